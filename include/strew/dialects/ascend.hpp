@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "strew/export.hpp"
+#include "strew/view.hpp"
+
+namespace strew::dialects::ascend {
+
+/// Ascend's `Scatter`, the in-place KV-cache update. `indices` is 0-d, [n] starts, or [n, 2] rows
+/// of batch entry and start.
+///
+/// Unlike the original it refuses a bad offset before writing, and overlapping windows always give
+/// the last writer.
+STREW_API void scatter(const MutableView& data, const View& indices, const View& updates, int axis);
+
+/// Ascend's `TensorScatterSub`: `y` is `x` less the slices of `updates`, taken in order and rounded
+/// each time.
+///
+/// A tuple with any component out of range is skipped. `flat_bounds` gives the device kernel's test
+/// instead, which skips a tuple only if its flat offset falls outside `x`.
+STREW_API void tensor_scatter_sub(const MutableView& y, const View& x, const View& indices,
+                                  const View& updates, bool flat_bounds = false);
+
+inline constexpr std::int64_t kUnknownExtent = -1;
+/// The only entry of a shape whose rank is unknown.
+inline constexpr std::int64_t kUnknownRank = -2;
+
+/// The shape of `y`. Without `updates` this makes the checks of the original's shape inference;
+/// with it, those of its tiling too. Throws `Error` if the known extents do not fit.
+STREW_API Dims infer_tensor_scatter_sub(const Dims& x, const Dims& indices,
+                                        const std::optional<Dims>& updates = std::nullopt);
+
+}  // namespace strew::dialects::ascend

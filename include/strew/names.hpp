@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include "strew/export.hpp"
+
+namespace strew {
+
+// Both are defined for DType, Op, Negative, Bounds, Accumulator, Nan, Backend, Isa, Strategy and
+// Form, and use the spelling of the Python interface.
+
+/// Empty for `unset` and for a number that is none of the enum's.
+template <class Enum>
+STREW_API std::string_view name_of(Enum value);
+
+/// Throws `Error`, listing the valid names, if `name` is none of them.
+template <class Enum>
+STREW_API Enum parse(std::string_view name);
+
+}  // namespace strew

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+
+#include "strew/dtype.hpp"
+#include "strew/executor.hpp"
+#include "strew/tuning.hpp"
+
+namespace strew {
+
+/// How an update combines with the element it reaches. There is no default.
+enum class Op : std::int32_t { unset, set, add, sub, mul, div, min, max, mean };
+
+/// What a negative index means. It is applied before `Bounds`, to each component.
+enum class Negative : std::int32_t {
+  unset,         ///< `from_end`, but `out_of_range` for caches and segments
+  from_end,      ///< add the axis's extent, once
+  drop,          ///< padding: skip the whole update
+  out_of_range,  ///< leave it to `Bounds`
+};
+
+/// What happens to a window that does not lie inside its axis.
+enum class Bounds : std::int32_t {
+  unset,     ///< `error`
+  error,     ///< refuse the call
+  drop,      ///< skip the whole window
+  clamp,     ///< move the window inside
+  crop,      ///< skip the elements outside
+  periodic,  ///< take each element's coordinate modulo the extent
+};
+
+/// What holds a float element's running value, from `x` to its one final rounding. A named type
+/// must be the element's own or the next wider.
+enum class Accumulator : std::int32_t {
+  unset,      ///< `automatic`
+  automatic,  ///< float32 for the 16-bit floats, else the element type
+  element,    ///< round at every update
+  float16,
+  bfloat16,
+  float32,
+  float64,
+  complex64,
+  complex128,
+};
+
+/// What `min` and `max` do with a NaN.
+enum class Nan : std::int32_t {
+  unset,      ///< `propagate`
+  propagate,  ///< a NaN on either side wins
+  skip,       ///< a NaN update is ignored; one already in `x` stays
+};
+
+enum class Backend : std::int32_t {
+  unset,      ///< the tuned code for the tensors' device
+  reference,  ///< the serial loop that defines every result; slow, and for the CPU only
+};
+
+/// One element, held by value.
+struct Scalar {
+  DType dtype;
+  std::array<std::byte, 16> bytes{};
+
+  Scalar(DType type, const void* element) : dtype(type) {
+    std::memcpy(bytes.data(), element, static_cast<std::size_t>(size_of(type)));
+  }
+
+  template <class T>
+  explicit Scalar(T value) : Scalar(dtype_of<T>(), &value) {}
+};
+
+/// The most scratch memory a call takes by default, apart from copies of inputs that overlap its
+/// output.
+inline constexpr std::size_t kDefaultScratchLimit = std::size_t{1} << 30;
+
+/// An option that cannot affect the call is ignored.
+struct Options {
+  Negative negative = Negative::unset;
+  Bounds bounds = Bounds::unset;
+  Accumulator accumulator = Accumulator::unset;
+  /// If false, an element's first update replaces its old value. Not for `sub` and `div`.
+  bool include_self = true;
+  Nan nan = Nan::unset;
+  /// What a gather gives for skipped elements, in the type of `x`. Zero if absent.
+  std::optional<Scalar> fill_value = std::nullopt;
+
+  // Nothing below changes a result.
+
+  /// An upper limit, which may exceed the cores. 0 stands for `get_num_threads()`, or for the
+  /// executor's concurrency.
+  int threads = 0;
+  Backend backend = Backend::unset;
+  Executor* executor = nullptr;
+  std::size_t scratch_limit = kDefaultScratchLimit;
+  /// The `cudaStream_t` for tensors on a GPU.
+  void* stream = nullptr;
+  Tuning tuning = {};
+};
+
+}  // namespace strew

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "strew/key.hpp"
+#include "strew/operator.hpp"
+#include "strew/options.hpp"
+#include "strew/view.hpp"
+#include "strew/window_dims.hpp"
+
+namespace strew {
+
+/// One scatter or gather, as its caller states it. Fields that the form does not use are ignored.
+struct Request {
+  const Operator* row = nullptr;
+
+  /// A scatter's `out` has the shape of `x`, and may be `x` itself.
+  MutableView out = {};
+  View x = {};
+  View indices = {};
+  View updates = {};
+  Op op = Op::unset;
+
+  /// Slices, elements and cache forms.
+  int axis = 0;
+  /// nd form: the leading axes that `x` and `indices` share.
+  int batch_dims = 0;
+  /// Windows form. A gather gives `GatherDims::mirrored()`.
+  ScatterDims dims = {};
+  /// A gather's window: one extent per axis of `x` (windows form), or the length (cache form).
+  Dims slice_sizes = {};
+  /// Key form, in place of `indices`.
+  Key key = {};
+  /// A dialect's own attribute, such as JAX's `mode`, for the row's `adapt` to read.
+  std::string_view mode = {};
+
+  Options options = {};
+  /// Starts as the row's; `adapt` may change it.
+  Quirks quirks = {};
+  /// The caller discards `out` if the call is refused, so indices need no check ahead of writing.
+  bool out_is_disposable = false;
+};
+
+}  // namespace strew

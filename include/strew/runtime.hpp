@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "strew/export.hpp"
+#include "strew/tuning.hpp"
+
+namespace strew {
+
+STREW_API std::string_view version();
+
+/// The default limit on a call's threads. It starts as `STREW_NUM_THREADS`, else
+/// `OMP_NUM_THREADS`, else the number of cores that this process may use.
+STREW_API int get_num_threads();
+/// Throws `Error` unless `threads` is positive.
+STREW_API void set_num_threads(int threads);
+
+/// The instruction sets that both this build and this processor have, the widest last.
+STREW_API std::vector<Isa> available_isas();
+/// The widest of those, or the one that `STREW_ISA` names. Throws `Error` if that is not available.
+STREW_API Isa active_isa();
+
+/// The back ends in this build.
+STREW_API std::vector<std::string_view> backends();
+
+}  // namespace strew

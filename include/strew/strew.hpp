@@ -1,0 +1,13 @@
+#pragma once
+
+// The whole C++ interface.
+
+#include "strew/call.hpp"
+#include "strew/dialects/ascend.hpp"
+#include "strew/dialects/jax.hpp"
+#include "strew/dialects/tenferro.hpp"
+#include "strew/error.hpp"
+#include "strew/gather.hpp"
+#include "strew/names.hpp"
+#include "strew/runtime.hpp"
+#include "strew/scatter.hpp"

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace strew {
+
+/// The instruction sets that the CPU kernels are built for.
+enum class Isa : std::int32_t { unset, baseline, avx2, avx512 };
+
+/// How the CPU back end divides a call among threads.
+enum class Strategy : std::int32_t {
+  unset,
+  split,      ///< cut along an axis whose parts share no destination; one part is the plain loop
+  scan,       ///< each thread reads every index and keeps those in its range of destinations
+  partition,  ///< deal the updates, in order, into ranges of destinations that fit a cache
+  sort,       ///< partition, then order each range by destination
+};
+
+/// The work that calls really did.
+struct Counters {
+  std::atomic<std::int64_t> steps_resolved{0};   ///< index tuples read, repeats included
+  std::atomic<std::int64_t> steps_dealt{0};      ///< moves of a step into a range or within one
+  std::atomic<std::int64_t> elements{0};         ///< elements combined or copied
+  std::atomic<std::int64_t> vector_elements{0};  ///< those of them that went through SIMD lanes
+};
+
+/// Overrides the planner, for tests and benchmarks. No setting changes a result.
+struct Tuning {
+  Isa isa = Isa::unset;
+  /// Used wherever it can serve the call.
+  Strategy strategy = Strategy::unset;
+  /// Use every thread allowed, however small the call.
+  bool eager_threads = false;
+  /// Plan as if each core's cache had this size.
+  std::int64_t cache_bytes = 0;
+  Counters* counters = nullptr;
+};
+
+}  // namespace strew

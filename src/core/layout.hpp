@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "strew/view.hpp"
+
+// Facts about views, and views of views. Nothing here reads a tensor's data.
+
+namespace strew {
+
+constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) {
+  return a / b + (a % b > 0 ? 1 : 0);
+}
+
+inline const std::byte* bytes_of(const View& view) {
+  return static_cast<const std::byte*>(view.data);
+}
+
+/// Throws `Error` if an extent is negative or the product overflows.
+std::int64_t element_count(const Dims& shape);
+
+/// Throws `Error` unless `view` is well formed and its offsets fit 64 bits.
+void check_view(const View& view, std::string_view name);
+
+/// Counts `axis` from the end if it is negative. Throws `Error` if `tensor` has no such axis.
+int normalize_axis(int axis, int rank, std::string_view tensor);
+
+/// `view` stretched to `shape` by NumPy's rules. Throws `Error` if it does not broadcast.
+View broadcast_to(const View& view, const Dims& shape, std::string_view name);
+
+/// `view` at `coordinate` on `axis`, which is removed.
+View select(const View& view, int axis, std::int64_t coordinate);
+
+/// `view` with a new axis of extent 1 at `axis`.
+View expand_dims(const View& view, int axis);
+
+/// `view` with each axis of stride 0 cut to one entry.
+View without_repeats(const View& view);
+
+/// Whether the two have the same elements at the same addresses.
+bool same_elements(const View& a, const View& b);
+
+/// Whether the address ranges meet.
+bool may_overlap(const View& a, const View& b);
+
+/// False if each axis strides over all that the finer ones span, as in any slice or transpose of a
+/// dense tensor.
+bool may_overlap_itself(const View& view);
+
+/// Whether the elements fill one block of memory that begins at `data`, in any order of axes.
+bool is_dense(const View& view);
+
+}  // namespace strew

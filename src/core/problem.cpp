@@ -1,0 +1,34 @@
+#include "core/problem.hpp"
+
+#include <algorithm>
+
+#include "core/layout.hpp"
+
+namespace strew {
+
+bool Problem::needs_copy() const {
+  return direction == Direction::scatter && !out.shape.contains(0) && !same_elements(x, out);
+}
+
+bool Problem::can_refuse() const {
+  if (flat_bounds || count_of(steps) == 0) return false;
+  return std::ranges::any_of(components, [](const Component& component) {
+    const AxisRule& rule = component.rule;
+    const bool skips = rule.bounds == Bounds::drop || rule.bounds == Bounds::crop;
+    return rule.bounds == Bounds::error || kFloats.contains(rule.dtype) ||
+           (rule.extent == 0 && !skips);
+  });
+}
+
+Problem copy_problem(const MutableView& to, const View& from) {
+  Problem problem;
+  problem.out = to;
+  problem.x = problem.target = to;
+  problem.values = from;
+  for (int axis = 0; axis < to.rank(); ++axis) problem.window.push_back(axis);
+  problem.walks = problem.window;
+  problem.reduction.element = to.dtype;
+  return problem;
+}
+
+}  // namespace strew
