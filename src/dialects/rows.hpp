@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+
+#include "strew/operator.hpp"
+
+// Each system's rows of the operator table.
+
+namespace strew::dialects {
+
+std::span<const Operator> native_rows();
+std::span<const Operator> ascend_rows();
+std::span<const Operator> jax_rows();
+std::span<const Operator> tenferro_rows();
+
+}  // namespace strew::dialects

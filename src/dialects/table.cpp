@@ -1,0 +1,29 @@
+#include <algorithm>
+#include <vector>
+
+#include "core/fail.hpp"
+#include "dialects/rows.hpp"
+
+namespace strew {
+
+std::span<const Operator> operators() {
+  using namespace dialects;
+  // Never destroyed: rows must outlive calls made while the process exits.
+  static const auto* const table = [] {
+    auto* all = new std::vector<Operator>;
+    for (const auto rows : {native_rows(), ascend_rows(), jax_rows(), tenferro_rows()}) {
+      all->insert(all->end(), rows.begin(), rows.end());
+    }
+    return all;
+  }();
+  return *table;
+}
+
+const Operator& find_operator(std::string_view name) {
+  const auto table = operators();
+  const auto row = std::ranges::find(table, name, &Operator::name);
+  if (row == table.end()) fail_value("there is no operator \"", name, '"');
+  return *row;
+}
+
+}  // namespace strew

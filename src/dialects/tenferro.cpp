@@ -1,0 +1,101 @@
+#include "strew/dialects/tenferro.hpp"
+
+#include "core/fail.hpp"
+#include "dialects/rows.hpp"
+#include "strew/call.hpp"
+
+namespace strew::dialects {
+namespace tenferro {
+namespace {
+
+using enum DType;
+
+constexpr DTypeSet kElementTypes{boolean, int32, int64, float32, float64, complex64, complex128};
+constexpr DTypeSet kIndexTypes{int32, int64, float32, float64};
+
+// The windows form checks the rest.
+void adapt_windows(Request& request) {
+  const ScatterDims& dims = request.dims;
+  const bool gathers = request.row->direction == Direction::gather;
+  if (!dims.input_batching_dims.empty() || !dims.scatter_indices_batching_dims.empty()) {
+    fail_value("tenferro has no batching dims");
+  }
+  if (!gathers && request.x.dtype == boolean) {
+    fail_type(
+        "bool is not supported, since this scatter only adds; use tenferro.set_at to overwrite");
+  }
+  for (const int axis : dims.inserted_window_dims) {
+    if (axis < 0 || axis >= request.x.rank()) continue;
+    if (request.x.shape[axis] == 0) {
+      fail_value("the window has extent 1 on axis ", axis, " of the operand, which is empty");
+    }
+    if (gathers && axis < request.slice_sizes.size() && request.slice_sizes[axis] != 1) {
+      fail_value("slice_sizes is ", request.slice_sizes, ", but collapsed axis ", axis,
+                 " needs size 1");
+    }
+  }
+}
+
+void adapt_set_at(Request& request) {
+  if (request.indices.rank() != 1)
+    fail_value("ids has shape ", request.indices.shape, ", but must be 1-D");
+  request.axis = 0;
+}
+
+constexpr Operator kScatter{.name = "tenferro.scatter",
+                            .form = Form::windows,
+                            .op = Op::add,
+                            .negative = Negative::out_of_range,
+                            .bounds = Bounds::clamp,
+                            .quirks = {.column_major_order = true, .unsorted_dims = true},
+                            .element_types = kElementTypes,
+                            .index_types = kIndexTypes,
+                            .adapt = adapt_windows};
+
+constexpr Operator kGather = [] {
+  Operator row = kScatter;
+  row.name = "tenferro.gather";
+  row.direction = Direction::gather;
+  row.op = Op::unset;
+  return row;
+}();
+
+constexpr Operator kSetAt{
+    .name = "tenferro.set_at", .op = Op::set, .bounds = Bounds::drop, .adapt = adapt_set_at};
+
+}  // namespace
+
+void scatter(const MutableView& out, const View& operand, const View& indices, const View& updates,
+             const ScatterDims& config) {
+  Call({.row = &kScatter,
+        .out = out,
+        .x = operand,
+        .indices = indices,
+        .updates = updates,
+        .dims = config})
+      .run();
+}
+
+void gather(const MutableView& out, const View& operand, const View& indices,
+            const GatherDims& config, const Dims& slice_sizes) {
+  Call({.row = &kGather,
+        .out = out,
+        .x = operand,
+        .indices = indices,
+        .dims = config.mirrored(),
+        .slice_sizes = slice_sizes})
+      .run();
+}
+
+void set_at(const MutableView& out, const View& x, const View& ids, const View& updates) {
+  Call({.row = &kSetAt, .out = out, .x = x, .indices = ids, .updates = updates}).run();
+}
+
+}  // namespace tenferro
+
+std::span<const Operator> tenferro_rows() {
+  static constexpr Operator kRows[] = {tenferro::kScatter, tenferro::kGather, tenferro::kSetAt};
+  return kRows;
+}
+
+}  // namespace strew::dialects

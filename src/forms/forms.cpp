@@ -1,0 +1,48 @@
+#include "forms/forms.hpp"
+
+#include "core/fail.hpp"
+
+namespace strew::forms {
+
+int add_step_axis(Problem& problem, std::int64_t extent, int walks) {
+  problem.steps.push_back(problem.values.rank());
+  problem.values.shape.push_back(extent);
+  problem.walks.push_back(walks);
+  return problem.steps.back();
+}
+
+void add_window_axis(Problem& problem, std::int64_t extent, int walks) {
+  if (extent > problem.target.shape[walks]) {
+    fail_value("the window has extent ", extent, " on axis ", walks, " of ", problem.wording.target,
+               ", which has only ", problem.target.shape[walks]);
+  }
+  problem.window.push_back(problem.values.rank());
+  problem.values.shape.push_back(extent);
+  problem.walks.push_back(walks);
+}
+
+void add_whole_axes(Problem& problem, int first, int end) {
+  for (int axis = first; axis < end; ++axis)
+    add_window_axis(problem, problem.target.shape[axis], axis);
+}
+
+Component& add_component(Problem& problem, const View& index, int target_axis,
+                         const Options& options) {
+  const int rank = problem.values.rank();
+  Component component{
+      View(index.data, index.dtype, Dims::filled(rank, 1), Dims::filled(rank, 0), index.device),
+      target_axis,
+      {problem.target.shape[target_axis], 1, index.dtype, options.negative, options.bounds},
+      true};
+  for (int i = 0; i < index.rank(); ++i) {
+    component.index.shape[problem.steps[i]] = index.shape[i];
+    component.index.strides[problem.steps[i]] = index.shape[i] == 1 ? 0 : index.strides[i];
+  }
+  for (const int axis : problem.window) {
+    if (problem.walks[axis] == target_axis) component.rule.window = problem.values.shape[axis];
+  }
+  problem.components.push_back(component);
+  return problem.components.back();
+}
+
+}  // namespace strew::forms

@@ -1,0 +1,151 @@
+#include "forms/lower.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/layout.hpp"
+#include "forms/forms.hpp"
+
+namespace strew::forms {
+namespace {
+
+template <class Enum>
+void settle_option(Enum& option, Enum fallback, std::string_view name) {
+  if (option == Enum::unset) {
+    option = fallback;
+  } else if (name_of(option).empty()) {
+    fail_value(name, " has the unknown value ", static_cast<int>(option));
+  }
+}
+
+void check_device(const View& view, std::string_view name, const View& x) {
+  if (view.device != x.device) {
+    fail_value(name, " is on ", view.device, ", but x is on ", x.device, "; move one of them");
+  }
+}
+
+void check_indices(const View& indices, const Request& request) {
+  check_view(indices, "indices");
+  check_device(indices, "indices", request.x);
+  if (!request.row->index_types.contains(indices.dtype)) {
+    fail_type("indices have dtype ", indices.dtype, ", but must be one of ",
+              request.row->index_types);
+  }
+}
+
+void check_same_dtype(DType dtype, std::string_view name, const View& x) {
+  if (dtype != x.dtype) {
+    fail_type(name, " has dtype ", dtype, ", but x has ", x.dtype, "; cast one to the other");
+  }
+}
+
+void check_out(const Request& request, const Dims& shape) {
+  const View out = request.out;
+  check_view(out, "out");
+  check_device(out, "out", request.x);
+  if (out.shape != shape || out.dtype != request.x.dtype) {
+    fail_value("out is ", out.dtype, " of shape ", out.shape, ", but the result is ",
+               request.x.dtype, " of shape ", shape);
+  }
+  if (may_overlap_itself(out)) {
+    fail_value("out has shape ", out.shape, " and byte strides ", out.strides,
+               ", so it may overlap itself; write to a copy");
+  }
+}
+
+void address(const Request& request, const View& target, Problem& problem) {
+  problem.direction = request.row->direction;
+  problem.target = target;
+  switch (request.row->form) {
+    case Form::slices:
+      return address_slices(request, problem);
+    case Form::nd:
+      return address_nd(request, problem);
+    case Form::elements:
+      return address_elements(request, problem);
+    case Form::windows:
+      return address_windows(request, problem);
+    case Form::cache:
+      return address_cache(request, problem);
+    case Form::key:
+      return address_key(request, problem);
+  }
+}
+
+View fit_updates(const Request& request, const Dims& shape) {
+  const Form form = request.row->form;
+  View updates = request.updates;
+  if ((form == Form::windows || form == Form::cache) && updates.shape != shape) {
+    fail_value("updates has shape ", updates.shape, ", but the indices call for ", shape);
+  }
+  // As in NumPy's assignment to a key.
+  while (form == Form::key && updates.rank() > shape.size() && updates.shape[0] == 1) {
+    updates = select(updates, 0, 0);
+  }
+  return broadcast_to(updates, shape, "updates");
+}
+
+}  // namespace
+
+void settle(Request& request) {
+  const Operator& row = *request.row;
+  check_view(request.x, "x");
+  if (!row.element_types.contains(request.x.dtype)) {
+    fail_type("x has dtype ", request.x.dtype, ", but must be one of ", row.element_types);
+  }
+  if (row.form != Form::key) check_indices(request.indices, request);
+  for (const KeyPart& part : request.key) {
+    if (part.kind == KeyPart::Kind::index) check_indices(part.index, request);
+  }
+  if (row.direction == Direction::scatter) {
+    check_view(request.updates, "updates");
+    check_device(request.updates, "updates", request.x);
+    check_same_dtype(request.updates.dtype, "updates", request.x);
+  }
+
+  Options& options = request.options;
+  if (options.threads < 0) fail_value("threads is ", options.threads, ", but must be positive");
+  if (row.op != Op::unset) request.op = row.op;
+  settle_option(options.negative, row.negative, "negative");
+  settle_option(options.bounds, row.bounds, "bounds");
+  settle_option(options.accumulator, row.accumulator, "accumulator");
+  settle_option(options.nan, row.nan, "nan");
+  settle_option(options.backend, Backend::unset, "backend");
+  request.quirks = row.quirks;
+  if (row.adapt != nullptr) row.adapt(request);
+}
+
+Dims result_shape(const Request& settled) {
+  if (settled.row->direction == Direction::scatter) return settled.x.shape;
+  Problem problem;
+  address(settled, settled.x, problem);
+  element_count(problem.values.shape);
+  return problem.values.shape;
+}
+
+void lower(const Request& settled, Problem& problem) {
+  problem.x = settled.x;
+  problem.out = settled.out;
+  if (settled.row->direction == Direction::scatter) {
+    problem.reduction = settle_reduction(settled);
+    check_out(settled, settled.x.shape);
+    address(settled, settled.out, problem);
+    element_count(problem.values.shape);
+    problem.values = fit_updates(settled, problem.values.shape);
+  } else {
+    problem.reduction.element = settled.x.dtype;
+    address(settled, settled.x, problem);
+    check_out(settled, problem.values.shape);
+    problem.values = settled.out;
+    if (const auto& fill = settled.options.fill_value) {
+      check_same_dtype(fill->dtype, "fill_value", settled.x);
+      problem.fill = fill->bytes;
+    }
+  }
+  if (settled.quirks.column_major_order) std::ranges::reverse(problem.steps);
+  problem.flat_bounds = settled.quirks.flat_bounds;
+  problem.out_is_disposable = settled.out_is_disposable;
+  problem.wording.advice = settled.row->advice;
+}
+
+}  // namespace strew::forms
