@@ -1,0 +1,30 @@
+#pragma once
+
+#include "strew/options.hpp"
+#include "strew/strew.h"
+
+namespace strew::c_api {
+
+/// The caller's parallel-for, as the library's `Executor`.
+class LentThreads final : public Executor {
+ public:
+  LentThreads() = default;
+  LentThreads(strew_parallel_for loop, void* pool) : loop_(loop), pool_(pool) {}
+
+  [[nodiscard]] int concurrency() const override;
+  void parallel_for(int count, Task task, void* context) noexcept override {
+    loop_(pool_, count, task, context);
+  }
+
+ private:
+  strew_parallel_for loop_ = nullptr;
+  void* pool_ = nullptr;
+};
+
+/// `element` is the type of `fill_value`. The result may point to `threads`.
+Options to_options(const strew_options* options, DType element, LentThreads& threads);
+
+/// The library refuses a number that is no op.
+inline Op to_op(strew_op op) { return static_cast<Op>(op); }
+
+}  // namespace strew::c_api

@@ -1,0 +1,104 @@
+#include "c_api/request.hpp"
+
+#include "c_api/structs.hpp"
+#include "core/fail.hpp"
+
+namespace strew::c_api {
+namespace {
+
+Axes to_axes(const strew_list& list, std::string_view name) {
+  Axes axes;
+  for (const std::int64_t axis : to_dims(list, name)) axes.push_back(to_int(axis, name));
+  return axes;
+}
+
+ScatterDims to_window_dims(const strew_scatter_dims* dims) {
+  const strew_scatter_dims given = read_struct(dims, "scatter_dims");
+  return {to_axes(given.update_window_dims, "update_window_dims"),
+          to_axes(given.inserted_window_dims, "inserted_window_dims"),
+          to_axes(given.scatter_dims_to_operand_dims, "scatter_dims_to_operand_dims"),
+          to_int(given.index_vector_dim, "index_vector_dim"),
+          to_axes(given.input_batching_dims, "input_batching_dims"),
+          to_axes(given.scatter_indices_batching_dims, "scatter_indices_batching_dims")};
+}
+
+ScatterDims to_window_dims(const strew_gather_dims* dims) {
+  const strew_gather_dims given = read_struct(dims, "gather_dims");
+  return GatherDims{to_axes(given.offset_dims, "offset_dims"),
+                    to_axes(given.collapsed_slice_dims, "collapsed_slice_dims"),
+                    to_axes(given.start_index_map, "start_index_map"),
+                    to_int(given.index_vector_dim, "index_vector_dim"),
+                    to_axes(given.operand_batching_dims, "operand_batching_dims"),
+                    to_axes(given.start_indices_batching_dims, "start_indices_batching_dims")}
+      .mirrored();
+}
+
+std::optional<std::int64_t> unless_none(std::int64_t value) {
+  return value == STREW_NONE ? std::nullopt : std::optional(value);
+}
+
+KeyPart to_key_part(const strew_key_part& part, Addresses addresses) {
+  switch (part.kind) {
+    case STREW_KEY_INDEX:
+      return KeyPart::take(to_view(part.index, "an index of the key", addresses));
+    case STREW_KEY_SLICE:
+      return KeyPart::slice(unless_none(part.start), unless_none(part.stop),
+                            unless_none(part.step).value_or(1));
+    case STREW_KEY_NEW_AXIS:
+      return {.kind = KeyPart::Kind::new_axis};
+    case STREW_KEY_ELLIPSIS:
+      return {.kind = KeyPart::Kind::ellipsis};
+    case STREW_KEY_TRUE:
+    case STREW_KEY_FALSE:
+      return {.kind = KeyPart::Kind::flag, .flag = part.kind == STREW_KEY_TRUE};
+    default:
+      fail_value("a part of the key has the unknown kind ", part.kind);
+  }
+}
+
+std::vector<KeyPart> to_key(const strew_key_part* parts, int size, Addresses addresses) {
+  if (size < 0) fail_value("key_size is ", size, ", below zero");
+  if (size > 0) required(parts, "key");
+  std::vector<KeyPart> key;
+  key.reserve(size);
+  for (int i = 0; i < size; ++i) key.push_back(to_key_part(parts[i], addresses));
+  return key;
+}
+
+}  // namespace
+
+OwnedRequest::OwnedRequest(const strew_request* request, Addresses addresses) {
+  const strew_request given = read_struct(request, "request");
+  request_.row = &find_operator(&required(given.name, "request.name"));
+  named(request_.row->name, [&] { convert(given, addresses); });
+}
+
+void OwnedRequest::convert(const strew_request& given, Addresses addresses) {
+  const Form form = request_.row->form;
+  const bool scatters = request_.row->direction == Direction::scatter;
+
+  request_.x = to_view(given.x, "x", addresses);
+  if (addresses == Addresses::needed) request_.out = to_view(given.out, "out");
+  if (form == Form::key) {
+    key_ = to_key(given.key, given.key_size, addresses);
+    request_.key = key_;
+  } else {
+    request_.indices = to_view(given.indices, "indices", addresses);
+  }
+  if (scatters) {
+    request_.updates = to_view(given.updates, "updates", addresses);
+    request_.op = to_op(given.op);
+  } else {
+    request_.slice_sizes = to_dims(given.slice_sizes, "slice_sizes");
+  }
+  if (form == Form::windows) {
+    request_.dims =
+        scatters ? to_window_dims(given.scatter_dims) : to_window_dims(given.gather_dims);
+  }
+  request_.axis = given.axis;
+  request_.batch_dims = given.batch_dims;
+  if (given.mode != nullptr) request_.mode = given.mode;
+  request_.options = to_options(given.options, request_.x.dtype, threads_);
+}
+
+}  // namespace strew::c_api

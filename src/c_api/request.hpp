@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "c_api/options.hpp"
+#include "c_api/tensor.hpp"
+#include "strew/request.hpp"
+#include "strew/strew.h"
+
+namespace strew::c_api {
+
+/// A C request as the library's, with the storage that it points to.
+class OwnedRequest {
+ public:
+  explicit OwnedRequest(const strew_request* request, Addresses addresses = Addresses::needed);
+  OwnedRequest(const OwnedRequest&) = delete;
+  OwnedRequest& operator=(const OwnedRequest&) = delete;
+
+  [[nodiscard]] const Request& get() const { return request_; }
+
+ private:
+  void convert(const strew_request& given, Addresses addresses);
+
+  Request request_;
+  std::vector<KeyPart> key_;
+  LentThreads threads_;
+};
+
+}  // namespace strew::c_api

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include "strew/strew.h"
+#include "strew/view.hpp"
+
+namespace strew::c_api {
+
+/// Shape inference takes tensors that have no memory yet.
+enum class Addresses { needed, ignored };
+
+MutableView to_view(const strew_tensor* tensor, std::string_view name,
+                    Addresses addresses = Addresses::needed);
+
+Dims to_dims(const strew_list& list, std::string_view name);
+Dims to_dims(const strew_shape* shape, std::string_view name);
+strew_shape to_shape(const Dims& dims);
+
+}  // namespace strew::c_api
