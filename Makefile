@@ -1,0 +1,70 @@
+# make run       set up .venv, build, and run the demo
+# make test      the C++ tests, and the Python tests that need only NumPy
+# make test-all  what needs heavy packages or further builds
+#
+# PYTHON=python3.12 picks the interpreter for .venv. ENV=/path/to/env uses an environment that
+# already holds the dependencies, and installs nothing. JOBS=2 limits the build.
+
+PYTHON ?= python3
+BUILD := build/dev
+.DEFAULT_GOAL := module
+# Several targets share one build tree and one environment.
+.NOTPARALLEL:
+
+ifeq ($(origin ENV),command line)
+  VENV := $(abspath $(ENV))
+  needs =
+else
+  VENV := $(CURDIR)/.venv
+  # $(call needs,test lint) is the prerequisite that installs these extras of pyproject.toml.
+  needs = $(addprefix .venv/installed-,build $(1))
+endif
+
+PY := $(VENV)/bin/python
+export PATH := $(VENV)/bin:$(PATH)
+export PYTHONPATH := $(CURDIR)/python
+
+WERROR := -DSTREW_WERROR=$(if $(CI),ON,OFF)
+CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(WERROR) -DSTREW_CUDA=OFF \
+	-DCMAKE_MAKE_PROGRAM="$$(command -v ninja)" -DSTREW_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(PY)"
+COMPILE = cmake --build $(BUILD) $(if $(JOBS),-j $(JOBS))
+
+.PHONY: module run test test-cpp test-python test-frameworks test-all clean
+
+.venv/pyvenv.cfg:
+	$(PYTHON) -m venv .venv
+
+# The editable install brings the dependencies and the `strew` command. `module` compiles.
+.venv/installed-%: pyproject.toml | .venv/pyvenv.cfg
+	"$(PY)" -m pip install --quiet --disable-pip-version-check \
+		--config-settings wheel.cmake=false --editable ".[$*]"
+	touch $@
+
+# Builds the extension module and puts it beside the Python source.
+module: $(call needs)
+	$(CONFIGURE)
+	$(COMPILE) --target _core
+	cmake --install $(BUILD) --component python --prefix python
+
+run: module
+	"$(VENV)/bin/strew" demo
+
+test: test-cpp test-python
+
+test-cpp: $(call needs)
+	$(CONFIGURE) -DSTREW_BUILD_TESTS=ON
+	$(COMPILE)
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error $(if $(JOBS),-j $(JOBS))
+
+test-python: module $(call needs,test)
+	"$(PY)" -m pytest
+
+test-frameworks: module $(call needs,test frameworks)
+	"$(PY)" -m pytest tests/frameworks
+
+test-all: test-frameworks
+
+clean:
+	rm -rf build python/strew/_core.*.so
+
+include $(wildcard make/*.mk)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "module.hpp"
+#include "strew/key.hpp"
+#include "strew/names.hpp"
+#include "strew/options.hpp"
+#include "strew/window_dims.hpp"
+
+// Arguments other than arrays. Each reader throws an `Error` that calls its argument `name`, where
+// nanobind's own conversion would only report that no overload matches.
+
+namespace strew::python {
+
+/// Valid while `text` lives.
+std::string_view read_text(nb::handle text, std::string_view name);
+std::int64_t read_integer(nb::handle number, std::string_view name);
+int read_axis(nb::handle number, std::string_view name);
+/// 0 for `None`.
+int read_threads(nb::handle number);
+Dims read_extents(nb::handle numbers, std::string_view name);
+/// Takes the six fields of a `ScatterDims` or a `GatherDims`, in their order.
+ScatterDims read_dims(nb::handle fields);
+/// Takes a name or a dtype.
+Accumulator read_accumulator(nb::handle accumulator);
+
+/// `unset` for `None`.
+template <class Enum>
+Enum read_enum(nb::handle text, std::string_view name) {
+  return text.is_none() ? Enum::unset : parse<Enum>(read_text(text, name));
+}
+
+/// Whether `read_key` takes `key`: it holds no integer, list or mask, which Python converts first.
+bool is_plain_key(nb::handle key);
+std::vector<KeyPart> read_key(nb::handle key);
+
+/// `None` for empty text, which is the name of `unset`.
+nb::object to_python(std::string_view text);
+nb::tuple to_python(const Dims& extents);
+
+}  // namespace strew::python

@@ -1,0 +1,240 @@
+#include "arrays.hpp"
+
+#include <nanobind/ndarray.h>
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#include <numpy/arrayobject.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <string>
+#include <utility>
+
+#include "arguments.hpp"
+#include "core/fail.hpp"
+
+// The only file that uses NumPy's C API, which costs a fraction of DLPack or the buffer protocol.
+
+namespace strew::python {
+namespace {
+
+// GPU memory that `owner` keeps alive.
+struct DeviceArray {
+  MutableView view;
+  nb::object dtype;
+  nb::object owner;
+  bool writable = false;
+};
+
+struct ExtensionType {
+  DType dtype;
+  PyObject* scalar_type;
+};
+
+std::array<ExtensionType, 3> extension_types{
+    {{DType::bfloat16, nullptr}, {DType::float8_e4m3fn, nullptr}, {DType::float8_e5m2, nullptr}}};
+
+PyArrayObject* as_array(nb::handle object) {
+  return reinterpret_cast<PyArrayObject*>(object.ptr());
+}
+
+PyArray_Descr* as_descr(nb::handle dtype) { return reinterpret_cast<PyArray_Descr*>(dtype.ptr()); }
+
+// For the NumPy functions that steal a reference.
+PyArray_Descr* give(PyArray_Descr* descr) {
+  Py_INCREF(descr);
+  return descr;
+}
+
+nb::object checked(PyObject* object) {
+  if (object == nullptr) nb::raise_python_error();
+  return nb::steal(object);
+}
+
+PyArray_Descr* descr_of(nb::handle buffer) {
+  if (PyArray_CheckExact(buffer.ptr())) return PyArray_DESCR(as_array(buffer));
+  return as_descr(nb::cast<const DeviceArray&>(buffer).dtype);
+}
+
+DType dtype_of_descr(PyArray_Descr* descr, std::string_view name) {
+  using enum DType;
+  const auto size = static_cast<std::size_t>(PyDataType_ELSIZE(descr));
+  const auto sized = [size](DType of_one_byte) {
+    return static_cast<DType>(static_cast<int>(of_one_byte) + std::countr_zero(size));
+  };
+  const int number = descr->type_num;
+  if (PyTypeNum_ISSIGNED(number)) return sized(int8);
+  if (PyTypeNum_ISUNSIGNED(number)) return sized(uint8);
+  if (number == NPY_FLOAT) return float32;
+  if (number == NPY_DOUBLE) return float64;
+  if (number == NPY_HALF) return float16;
+  if (number == NPY_BOOL) return boolean;
+  if (number == NPY_CFLOAT) return complex64;
+  if (number == NPY_CDOUBLE) return complex128;
+  for (const ExtensionType& type : extension_types) {
+    if (reinterpret_cast<PyObject*>(descr->typeobj) == type.scalar_type) return type.dtype;
+  }
+  if (PyDataType_REFCHK(descr) || !std::has_single_bit(size) || size > 16) {
+    fail_type(name, " has dtype ", nb::str(nb::handle(reinterpret_cast<PyObject*>(descr))).c_str(),
+              ", but elements must have 1, 2, 4, 8 or 16 bytes and hold no references");
+  }
+  return sized(bytes1);
+}
+
+template <class Memory>
+void read_any_view(nb::handle buffer, std::string_view name, BasicView<Memory>& view) {
+  if (!PyArray_CheckExact(buffer.ptr())) {
+    view = nb::cast<const DeviceArray&>(buffer).view;
+    return;
+  }
+  PyArrayObject* array = as_array(buffer);
+  const int rank = PyArray_NDIM(array);
+  if (rank > kMaxRank) fail_value(name, " has ", rank, " axes, but may have at most ", kMaxRank);
+  view.data = PyArray_DATA(array);
+  view.dtype = dtype_of_descr(PyArray_DESCR(array), name);
+  view.shape.clear();
+  view.strides.clear();
+  for (int axis = 0; axis < rank; ++axis) {
+    view.shape.push_back(PyArray_DIM(array, axis));
+    view.strides.push_back(PyArray_STRIDE(array, axis));
+  }
+}
+
+using NumPyDims = InlineVector<npy_intp, kMaxRank>;
+
+std::string numpy_name(nb::dlpack::dtype dtype) {
+  // In the order of DLPack's type codes.
+  static constexpr std::string_view kNames[] = {"int",           "uint",
+                                                "float",         "",
+                                                "bfloat",        "complex",
+                                                "bool",          "float8_e3m4",
+                                                "float8_e4m3",   "float8_e4m3b11fnuz",
+                                                "float8_e4m3fn", "float8_e4m3fnuz",
+                                                "float8_e5m2",   "float8_e5m2fnuz",
+                                                "float8_e8m0fnu"};
+  if (dtype.code >= std::size(kNames) || kNames[dtype.code].empty() || dtype.lanes != 1 ||
+      dtype.bits % 8 != 0) {
+    fail_type("DLPack type ", int{dtype.code}, " with ", dtype.lanes, " lanes of ", int{dtype.bits},
+              " bits is not supported");
+  }
+  const bool names_its_size = dtype.code >= static_cast<int>(nb::dlpack::dtype_code::Bool);
+  return std::string(kNames[dtype.code]) + (names_its_size ? "" : std::to_string(dtype.bits));
+}
+
+nb::object numpy_dtype(const std::string& name) {
+  PyArray_Descr* descr = nullptr;
+  PyArray_DescrConverter(nb::str(name.c_str()).ptr(), &descr);
+  return checked(reinterpret_cast<PyObject*>(descr));
+}
+
+nb::object import_dlpack(nb::handle capsule, nb::object dtype) {
+  using Tensor = nb::ndarray<nb::ro>;
+  nb::ndarray<> writable_tensor;
+  const bool writable = nb::try_cast(capsule, writable_tensor, false);
+  Tensor tensor(writable_tensor);
+  if (!writable && !nb::try_cast(capsule, tensor, false)) fail_type("not a usable DLPack capsule");
+  if (dtype.is_none()) dtype = numpy_dtype(numpy_name(tensor.dtype()));
+  const auto size = static_cast<std::int64_t>(tensor.itemsize());
+  if (!PyArray_DescrCheck(dtype.ptr()) || PyDataType_ELSIZE(as_descr(dtype)) != size) {
+    fail_type("the dtype does not have the size of the tensor's elements");
+  }
+
+  MutableView view;
+  view.data = const_cast<void*>(tensor.data());
+  view.dtype = dtype_of_descr(as_descr(dtype), "the tensor");
+  for (std::size_t axis = 0; axis < tensor.ndim(); ++axis) {
+    view.shape.push_back(static_cast<std::int64_t>(tensor.shape(axis)));
+    view.strides.push_back(tensor.stride(axis) * size);
+  }
+  const int device = tensor.device_type();
+  nb::capsule owner(new Tensor(tensor),
+                    [](void* held) noexcept { delete static_cast<Tensor*>(held); });
+  if (device == nb::device::cuda::value || device == nb::device::cuda_managed::value) {
+    view.device = {Device::Kind::cuda, tensor.device_id()};
+    return nb::cast(DeviceArray{view, std::move(dtype), std::move(owner), writable});
+  }
+  if (device != nb::device::cpu::value && device != nb::device::cuda_host::value) {
+    fail_value("the tensor is on DLPack device type ", device, "; move it to the CPU or to CUDA");
+  }
+  NumPyDims shape(view.shape.begin(), view.shape.end());
+  NumPyDims strides(view.strides.begin(), view.strides.end());
+  // Given no address, NumPy would allocate.
+  static std::byte nothing{};
+  nb::object array = checked(PyArray_NewFromDescr(
+      &PyArray_Type, give(as_descr(dtype)), shape.size(), shape.begin(), strides.begin(),
+      view.shape.contains(0) ? &nothing : view.data, writable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+  if (PyArray_DATA(as_array(array)) != view.data && !view.shape.contains(0)) {
+    fail_type("the tensor has no memory of its own");
+  }
+  if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) nb::raise_python_error();
+  return array;
+}
+
+}  // namespace
+
+bool is_host_buffer(nb::handle object) {
+  return PyArray_CheckExact(object.ptr()) && PyArray_ISNOTSWAPPED(as_array(object));
+}
+
+bool is_buffer(nb::handle object) {
+  return is_host_buffer(object) || nb::isinstance<DeviceArray>(object);
+}
+
+bool is_writable(nb::handle buffer) {
+  if (PyArray_CheckExact(buffer.ptr())) return PyArray_ISWRITEABLE(as_array(buffer));
+  return nb::cast<const DeviceArray&>(buffer).writable;
+}
+
+bool is_mask(nb::handle buffer) { return descr_of(buffer)->type_num == NPY_BOOL; }
+
+bool have_same_dtype(nb::handle buffer, nb::handle other) {
+  PyArray_Descr* first = descr_of(buffer);
+  PyArray_Descr* second = descr_of(other);
+  // NumPy calls some structured types equivalent whose bytes differ in meaning, so ask for
+  // equality.
+  return first == second || nb::handle(reinterpret_cast<PyObject*>(first))
+                                .equal(nb::handle(reinterpret_cast<PyObject*>(second)));
+}
+
+void read_view(nb::handle buffer, std::string_view name, View& view) {
+  read_any_view(buffer, name, view);
+}
+
+void read_view(nb::handle buffer, std::string_view name, MutableView& view) {
+  if (!is_writable(buffer)) fail_value(name, " is read-only; write to a copy");
+  read_any_view(buffer, name, view);
+}
+
+nb::object new_array(nb::handle like, const Dims& shape) {
+  PyArrayObject* model = as_array(like);
+  const int rank = PyArray_NDIM(model);
+  const bool same_shape =
+      rank == shape.size() && std::equal(shape.begin(), shape.end(), PyArray_DIMS(model));
+  // A broadcast axis says nothing about order.
+  const npy_intp* strides = PyArray_STRIDES(model);
+  if (same_shape && std::find(strides, strides + rank, 0) == strides + rank) {
+    return checked(PyArray_NewLikeArray(model, NPY_KEEPORDER, nullptr, 0));
+  }
+  NumPyDims extents(shape.begin(), shape.end());
+  return checked(PyArray_NewFromDescr(&PyArray_Type, give(PyArray_DESCR(model)), extents.size(),
+                                      extents.begin(), nullptr, nullptr,
+                                      PyArray_ISFORTRAN(model) ? 1 : 0, nullptr));
+}
+
+void bind_arrays(nb::module_& module) {
+  if (_import_array() < 0) nb::raise_python_error();
+  const nb::module_ ml_dtypes = nb::module_::import_("ml_dtypes");
+  for (ExtensionType& type : extension_types) {
+    type.scalar_type = nb::getattr(ml_dtypes, to_python(name_of(type.dtype))).release().ptr();
+  }
+
+  nb::class_<DeviceArray>(module, "DeviceArray")
+      .def_ro("dtype", &DeviceArray::dtype)
+      .def_prop_ro("shape", [](const DeviceArray& array) { return to_python(array.view.shape); })
+      .def_prop_ro("ndim", [](const DeviceArray& array) { return array.view.rank(); })
+      .def_prop_ro("device_id", [](const DeviceArray& array) { return array.view.device.id; });
+  module.def("import_dlpack", import_dlpack, nb::arg("capsule"), nb::arg("dtype") = nb::none());
+}
+
+}  // namespace strew::python

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string_view>
+
+#include "module.hpp"
+#include "strew/view.hpp"
+
+// A *buffer* is what the bindings take: a plain NumPy array in native byte order, or a
+// `DeviceArray`. `strew._operands` makes buffers of everything else.
+
+namespace strew::python {
+
+bool is_buffer(nb::handle object);
+bool is_host_buffer(nb::handle object);
+bool is_writable(nb::handle buffer);
+bool is_mask(nb::handle buffer);
+bool have_same_dtype(nb::handle buffer, nb::handle other);
+
+/// Describes `buffer` in `view`. Throws `Error`, which calls it `name`, if its dtype cannot be
+/// moved.
+void read_view(nb::handle buffer, std::string_view name, View& view);
+void read_view(nb::handle buffer, std::string_view name, MutableView& view);
+
+/// An uninitialised NumPy array with the dtype and the memory order of the NumPy array `like`.
+nb::object new_array(nb::handle like, const Dims& shape);
+
+}  // namespace strew::python

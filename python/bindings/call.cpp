@@ -1,0 +1,171 @@
+#include "strew/call.hpp"
+
+#include <vector>
+
+#include "arguments.hpp"
+#include "arrays.hpp"
+#include "core/fail.hpp"
+#include "module.hpp"
+#include "overrides.hpp"
+
+// The one entry through which Python runs any row of the operator table.
+
+namespace strew::python {
+namespace {
+
+// The array arguments of one call. Where several caches are updated, `x`, `updates` and `out` are
+// equally long tuples.
+struct Operands {
+  nb::handle x;
+  nb::handle indices;
+  nb::handle updates;
+  nb::handle out;
+  nb::handle fill_value;
+
+  [[nodiscard]] Operands part(Py_ssize_t i) const {
+    const auto item = [i](nb::handle tuple) { return PyTuple_GET_ITEM(tuple.ptr(), i); };
+    return {item(x), indices, item(updates), item(out), fill_value};
+  }
+};
+
+bool has_parts(const Operator& row, const Operands& operands) {
+  const auto is_like_x = [&](nb::handle other) {
+    return PyTuple_Check(other.ptr()) && nb::len(other) == nb::len(operands.x);
+  };
+  return row.in_place && row.form == Form::cache && PyTuple_Check(operands.x.ptr()) &&
+         is_like_x(operands.updates) && is_like_x(operands.out);
+}
+
+bool part_is_ready(const Operator& row, const Operands& operands) {
+  const auto is_like_x = [&](nb::handle other) {
+    return is_host_buffer(other) && have_same_dtype(operands.x, other);
+  };
+  if (!is_host_buffer(operands.x)) return false;
+  if (!operands.out.is_none() && !is_like_x(operands.out)) return false;
+  if (row.form == Form::key ? !is_plain_key(operands.indices) : !is_buffer(operands.indices)) {
+    return false;
+  }
+  return row.direction == Direction::scatter ? is_like_x(operands.updates)
+                                             : operands.fill_value.is_none();
+}
+
+// Whether the call can do without Python's conversions.
+bool is_ready(const Operator& row, const Operands& operands) {
+  if (!has_parts(row, operands)) return part_is_ready(row, operands);
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(operands.x.ptr()); ++i) {
+    if (!part_is_ready(row, operands.part(i))) return false;
+  }
+  return true;
+}
+
+void read_tensors(const Operands& operands, Request& request) {
+  const Operator& row = *request.row;
+  read_view(operands.x, "x", request.x);
+  if (row.form != Form::key) read_view(operands.indices, "the index", request.indices);
+  if (row.direction == Direction::scatter) {
+    read_view(operands.updates, "updates", request.updates);
+  } else if (!operands.fill_value.is_none()) {
+    View fill;
+    read_view(operands.fill_value, "fill_value", fill);
+    request.options.fill_value = Scalar(fill.dtype, fill.data);
+  }
+  if (!operands.out.is_none()) {
+    read_view(operands.out, row.in_place ? "the array to update" : "out", request.out);
+  }
+}
+
+void run_parts(const Request& common, const Operands& operands) {
+  std::vector<Request> requests(nb::len(operands.x), common);
+  named(common.row->name, [&] {
+    Py_ssize_t i = 0;
+    for (Request& request : requests) read_tensors(operands.part(i++), request);
+  });
+  Call call(requests);
+  run_or_explain(call, requests.front().x.device);
+}
+
+// Returns the buffer that holds the result. `allocate(shape)` makes it if the caller gave none.
+template <class Allocate>
+nb::object run(Request& request, const Operands& operands, const Allocate& allocate) {
+  const Operator& row = *request.row;
+  nb::object out = nb::borrow(operands.out);
+  if (has_parts(row, operands)) {
+    run_parts(request, operands);
+    return out;
+  }
+  std::vector<KeyPart> key;
+  named(row.name, [&] {
+    if (row.form == Form::key) request.key = key = read_key(operands.indices);
+    read_tensors(operands, request);
+  });
+  if (out.is_none()) {
+    out = allocate(row.direction == Direction::scatter ? request.x.shape : result_shape(request));
+    read_view(out, "the result", request.out);
+    request.out_is_disposable = true;
+  }
+  Call call(request);
+  run_or_explain(call, request.x.device);
+  return out;
+}
+
+nb::object convert_and_run(Request& request, nb::handle name, const Operands& given) {
+  static const nb::handle convert =
+      nb::getattr(nb::module_::import_("strew._operands"), "Operands").release();
+  const nb::object converted =
+      convert(name, given.x, given.indices, given.updates, given.out, given.fill_value);
+  const nb::tuple buffers(converted.attr("buffers"));
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): frameworks hand out their streams as integers
+  request.options.stream =
+      reinterpret_cast<void*>(nb::cast<std::uintptr_t>(converted.attr("stream")));
+  const Operands operands{buffers[0], buffers[1], buffers[2], buffers[3], buffers[4]};
+  const nb::object out = run(request, operands, [&](const Dims& shape) {
+    nb::object buffer = converted.attr("allocate")(to_python(shape));
+    return buffer.is_none() ? new_array(operands.x, shape) : buffer;
+  });
+  return converted.attr("finish")(out);
+}
+
+nb::object call(nb::handle name, nb::handle x, nb::handle indices, nb::handle updates,
+                nb::handle op, nb::handle out, nb::handle axis, nb::handle negative,
+                nb::handle bounds, nb::handle threads, nb::handle backend, nb::handle accumulator,
+                nb::handle include_self, nb::handle nan, nb::handle fill_value, nb::handle dims,
+                nb::handle slice_sizes, nb::handle batch_dims, nb::handle mode) {
+  const Operator& row = find_operator(read_text(name, "the operator's name"));
+  Request request;
+  request.row = &row;
+  Options& options = request.options;
+  named(row.name, [&] {
+    request.op = read_enum<Op>(op, "op");
+    request.axis = read_axis(axis, "axis");
+    if (!batch_dims.is_none()) request.batch_dims = read_axis(batch_dims, "batch_dims");
+    if (!dims.is_none()) request.dims = read_dims(dims);
+    if (!slice_sizes.is_none()) request.slice_sizes = read_extents(slice_sizes, "a slice size");
+    if (!mode.is_none()) request.mode = read_text(mode, "mode");
+    options.negative = read_enum<Negative>(negative, "negative");
+    options.bounds = read_enum<Bounds>(bounds, "bounds");
+    options.accumulator = read_accumulator(accumulator);
+    options.include_self = static_cast<bool>(nb::bool_(include_self));
+    options.nan = read_enum<Nan>(nan, "nan");
+    options.threads = read_threads(threads);
+    options.backend = read_enum<Backend>(backend, "backend");
+  });
+  apply_overrides(options);
+
+  const Operands operands{x, indices, updates, row.in_place && out.is_none() ? x : out, fill_value};
+  if (!is_ready(row, operands)) return convert_and_run(request, name, operands);
+  return run(request, operands, [&](const Dims& shape) { return new_array(x, shape); });
+}
+
+}  // namespace
+
+void bind_call(nb::module_& module) {
+  const auto given = [](const char* name) { return nb::arg(name).none(); };
+  const auto unset = [](const char* name) { return nb::arg(name) = nb::none(); };
+  module.def("call", call, given("name"), given("x"), given("indices"), unset("updates"),
+             unset("op"), unset("out"), given("axis") = 0, unset("negative"), unset("bounds"),
+             unset("threads"), unset("backend"), unset("accumulator"), given("include_self") = true,
+             unset("nan"), unset("fill_value"), unset("dims"), unset("slice_sizes"),
+             unset("batch_dims"), unset("mode"));
+}
+
+}  // namespace strew::python

@@ -1,0 +1,44 @@
+#include "module.hpp"
+
+#include <exception>
+
+#include "strew/error.hpp"
+
+namespace strew::python {
+namespace {
+
+PyObject* class_of(ErrorKind kind) {
+  switch (kind) {
+    case ErrorKind::index:
+      return PyExc_IndexError;
+    case ErrorKind::type:
+      return PyExc_TypeError;
+    case ErrorKind::value:
+      return PyExc_ValueError;
+    case ErrorKind::memory:
+      return PyExc_MemoryError;
+    default:
+      return PyExc_RuntimeError;
+  }
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    PyErr_SetString(class_of(error.kind()), error.what());
+  }
+}
+
+}  // namespace
+}  // namespace strew::python
+
+NB_MODULE(_core, module) {  // NOLINT: the macro's own names and by-value parameter
+  using namespace strew::python;
+  nb::register_exception_translator(translate);
+  bind_arrays(module);
+  bind_call(module);
+  bind_overrides(module);
+  bind_runtime(module);
+  bind_table(module);
+}

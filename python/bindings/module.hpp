@@ -1,0 +1,17 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+// The parts of `strew._core`, one per source file.
+
+namespace strew::python {
+
+namespace nb = nanobind;
+
+void bind_arrays(nb::module_& module);
+void bind_call(nb::module_& module);
+void bind_overrides(nb::module_& module);
+void bind_runtime(nb::module_& module);
+void bind_table(nb::module_& module);
+
+}  // namespace strew::python

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "strew/call.hpp"
+#include "strew/options.hpp"
+
+// What Python's context asks of the calls made inside it. This is how `strew.explain` and the tests
+// reach through functions that have no argument for the purpose, such as a dialect's.
+
+namespace strew::python {
+
+/// Applies what `strew._internals.tuned` has set, if anything.
+void apply_overrides(Options& options);
+
+/// Runs `call`, without the GIL if it is large. Inside `strew.explain`, raises `Explained` instead.
+void run_or_explain(Call& call, Device device);
+
+}  // namespace strew::python

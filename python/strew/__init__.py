@@ -1,0 +1,40 @@
+"""Exact, fast scatter and gather.
+
+Every result has the bits of the plain serial loop, at any thread count and on any device.
+
+>>> import numpy as np, strew
+>>> strew.scatter(np.array([10, 11, 12]), [1, 1, -1], [1, 2, 3], "add")
+array([10, 14, 15])
+"""
+
+from strew import _core, dialects
+from strew._at import at
+from strew._dims import GatherDims, ScatterDims
+from strew._explain import Explanation, explain
+from strew._gather import gather, gather_elements, gather_nd, gather_windows, read_cache
+from strew._scatter import scatter, scatter_elements, scatter_nd, scatter_windows, update_cache
+from strew._threads import get_num_threads, set_num_threads
+
+__version__: str = _core.version()
+
+__all__ = [
+    "Explanation",
+    "GatherDims",
+    "ScatterDims",
+    "__version__",
+    "at",
+    "dialects",
+    "explain",
+    "gather",
+    "gather_elements",
+    "gather_nd",
+    "gather_windows",
+    "get_num_threads",
+    "read_cache",
+    "scatter",
+    "scatter_elements",
+    "scatter_nd",
+    "scatter_windows",
+    "set_num_threads",
+    "update_cache",
+]

@@ -1,0 +1,90 @@
+"""Arrays of any framework. Each kind has a small adapter, loaded when its first array is seen."""
+
+import functools
+import importlib
+from typing import Any
+
+import numpy as np
+
+from strew._arrays.kind import Buffer, Kind
+from strew._arrays.numpy import NUMPY
+from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
+
+__all__ = [
+    "NUMPY",
+    "Buffer",
+    "Kind",
+    "as_numpy",
+    "astype",
+    "dtype_of",
+    "from_numpy",
+    "is_literal",
+    "kind_of",
+    "shape_of",
+]
+
+# The class that each framework's arrays derive from, by its package and name.
+_ADAPTERS = {
+    ("torch", "Tensor"): "torch",
+    ("jax", "Array"): "jax",
+    ("jax", "Tracer"): "jax",
+    ("jaxlib", "ArrayImpl"): "jax",
+    ("cupy", "ndarray"): "cupy",
+    ("tensorflow", "Tensor"): "tensorflow",
+    ("tensorflow", "Variable"): "tensorflow",
+}
+_LITERALS = (int, float, list, tuple, complex, range, np.generic, str, bytes)
+
+
+@functools.lru_cache(maxsize=256)
+def _kind_of_type(cls: type) -> Kind:
+    keys = ((base.__module__.partition(".")[0], base.__name__) for base in cls.__mro__)
+    adapter = next((_ADAPTERS[key] for key in keys if key in _ADAPTERS), None)
+    if adapter is None:
+        if issubclass(cls, (np.ndarray, *_LITERALS)) or not hasattr(cls, "__dlpack__"):
+            return NUMPY
+        adapter = "dlpack"
+    kind: Kind = importlib.import_module(f"{__name__}.{adapter}").KIND
+    return kind
+
+
+def kind_of(array: object) -> Kind:
+    """Return the adapter for `array`. Scalars and lists count as NumPy's."""
+    return NUMPY if type(array) is np.ndarray else _kind_of_type(type(array))  # type: ignore[arg-type]
+
+
+def is_literal(value: object) -> bool:
+    """Return whether `value` is a scalar or a list, which converts by value, and not an array."""
+    return isinstance(value, _LITERALS) or (
+        not hasattr(value, "__len__")
+        and not hasattr(value, "__array__")
+        and kind_of(value) is NUMPY
+    )
+
+
+def shape_of(array: ArrayLike) -> Shape:
+    """Return the shape of an array of any kind."""
+    return kind_of(array).expose(array, "an argument").shape
+
+
+def dtype_of(array: ArrayLike) -> DType:
+    """Return the NumPy dtype of an array of any kind."""
+    return kind_of(array).expose(array, "an argument").dtype
+
+
+def as_numpy(array: ArrayLike, name: str = "an argument") -> NumPyArray:
+    """Return a NumPy view of an array on the CPU, for reading. One on a GPU is refused."""
+    buffer = kind_of(array).expose(array, name)
+    if not isinstance(buffer, np.ndarray):
+        raise ValueError(f"{name} is on a GPU, but this call runs only on the CPU")
+    return buffer
+
+
+def from_numpy(values: NumPyArray, like: ArrayLike) -> Array:
+    """Return `values` as an array of the kind of `like`, on its device. They may share memory."""
+    return kind_of(like).from_numpy(values, like)
+
+
+def astype(array: ArrayLike, dtype: Any) -> Array:
+    """Cast to a NumPy dtype by the array's own rules, on its device. May return `array` itself."""
+    return kind_of(array).astype(array, np.dtype(dtype))

@@ -1,0 +1,63 @@
+"""Any other DLPack producer. New arrays of its kind come from its array API namespace."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from strew._arrays.cuda import wait_for_default_stream
+from strew._arrays.kind import Buffer, Kind, expose_dlpack
+from strew._types import Array, DType, NumPyArray, Shape
+
+
+def _namespace(array: Array) -> Any:
+    if not hasattr(array, "__array_namespace__"):
+        raise TypeError(
+            f"{type(array).__name__} has no __array_namespace__ to make arrays with; "
+            "pass out=, and arrays of the right dtype for the other arguments"
+        )
+    return array.__array_namespace__()
+
+
+def _is_on_cpu(array: Array) -> bool:
+    return isinstance(expose_dlpack(array, 0), np.ndarray)
+
+
+class _Producer(Kind):
+    def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
+        return expose_dlpack(array, stream)
+
+    def empty(self, like: Array, shape: Shape) -> Array | None:
+        if _is_on_cpu(like):
+            return None
+        return _namespace(like).empty(shape, dtype=like.dtype, device=like.device)
+
+    def finish(self, result: Array, like: Array) -> Array:
+        if isinstance(result, np.ndarray):
+            return self.from_numpy(result, like)
+        self.note_write(result)
+        return result
+
+    def note_write(self, array: Array) -> None:
+        if not _is_on_cpu(array):
+            wait_for_default_stream(array.__dlpack_device__()[1])
+
+    def from_numpy(self, values: NumPyArray, like: Array) -> Array:
+        if not _is_on_cpu(like):
+            return _namespace(like).asarray(values, device=like.device)
+        if hasattr(like, "__array_namespace__"):
+            return _namespace(like).from_dlpack(values)
+        return values
+
+    def astype(self, array: Array, dtype: DType) -> Array:
+        buffer = expose_dlpack(array, 0)
+        if isinstance(buffer, np.ndarray):
+            return self.from_numpy(buffer.astype(dtype), array)
+        namespace = _namespace(array)
+        return namespace.astype(array, getattr(namespace, dtype.name))
+
+    def nonzero(self, mask: Array) -> Sequence[Array]:
+        return tuple(_namespace(mask).nonzero(mask))
+
+
+KIND = _Producer()

@@ -1,0 +1,61 @@
+"""JAX arrays."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from strew._arrays.cuda import wait_for_default_stream
+from strew._arrays.kind import Buffer, Kind, expose_dlpack, refuse_immutable
+from strew._types import Array, DType, NumPyArray, Shape
+
+# XLA adopts host memory without a copy only if it is aligned to this many bytes.
+_ALIGNMENT = 64
+
+
+def _is_on_cpu(array: Array) -> bool:
+    return all(device.platform == "cpu" for device in array.devices())
+
+
+class _Jax(Kind):
+    def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
+        if isinstance(array, np.ndarray):
+            return array
+        if isinstance(array, jax.core.Tracer):
+            raise TypeError(
+                f"{name} is a JAX tracer, but strew cannot run inside jit, grad or vmap; "
+                "call it on concrete arrays"
+            )
+        if len(array.devices()) != 1:
+            raise ValueError(f"{name} is spread over several devices; put it on one")
+        return np.asarray(array) if _is_on_cpu(array) else expose_dlpack(array, stream)
+
+    def expose_output(self, array: Array, name: str, stream: int = 0) -> Buffer:
+        raise refuse_immutable(name, "a JAX array")
+
+    def empty(self, like: Array, shape: Shape) -> Array:
+        if not _is_on_cpu(like):
+            with jax.ensure_compile_time_eval():
+                fresh = jnp.empty(shape, like.dtype, device=like.device)
+                # A scalar may be a constant that JAX hands out again.
+                return fresh if shape else fresh.copy()
+        size = math.prod(shape) * like.dtype.itemsize
+        memory = np.empty(size + _ALIGNMENT, np.uint8)
+        return np.ndarray(shape, like.dtype, memory, -memory.ctypes.data % _ALIGNMENT)
+
+    def finish(self, result: Array, like: Array) -> Array:
+        if isinstance(result, np.ndarray):
+            return self.from_numpy(result, like)
+        # JAX takes the array to be complete, and reads it on streams of its own.
+        wait_for_default_stream(result.__dlpack_device__()[1])
+        return result
+
+    def from_numpy(self, values: NumPyArray, like: Array) -> Array:
+        return jax.device_put(values, like.device if like.committed else None)
+
+    def astype(self, array: Array, dtype: DType) -> Array:
+        return array.astype(dtype)
+
+
+KIND = _Jax()

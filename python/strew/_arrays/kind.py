@@ -1,0 +1,78 @@
+"""What strew needs from a kind of array."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TypeAlias
+
+from strew import _core
+from strew._types import Array, DType, NumPyArray, Shape
+
+Buffer: TypeAlias = NumPyArray | _core.DeviceArray
+"""An array's memory as the bindings take it: a NumPy view of it, unless it is on a GPU."""
+
+_DLPACK_CUDA_DEVICES = (2, 13)
+_DLPACK_DEFAULT_STREAM = 1
+
+
+class Kind(ABC):
+    """The adapter for one framework. `name` is what an error calls the array."""
+
+    @abstractmethod
+    def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
+        """Return the memory of `array`, ready for work that is queued on a CUDA `stream`."""
+
+    def expose_output(self, array: Array, name: str, stream: int = 0) -> Buffer:
+        """Do the same for an array that will be written, which rules out any copy."""
+        return self.expose(array, name, stream)
+
+    def stream(self, array: Array) -> int:
+        """Return the CUDA stream on which the framework would work on `array`."""
+        return 0
+
+    @abstractmethod
+    def empty(self, like: Array, shape: Shape) -> Array | None:
+        """Return an array for a result, with the dtype and device of `like`.
+
+        None asks for a NumPy array.
+        """
+
+    def expose_result(self, result: Array, stream: int) -> Buffer:
+        """Return the memory of what `empty` made."""
+        return self.expose(result, "the result", stream)
+
+    def finish(self, result: Array, like: Array) -> Array:
+        """Turn what `empty` made, now filled, into the array that the caller gets."""
+        return result
+
+    def note_write(self, array: Array) -> None:  # noqa: B027
+        """Tell the framework that `array` has changed."""
+
+    @abstractmethod
+    def from_numpy(self, values: NumPyArray, like: Array) -> Array:
+        """Return `values` as an array of this kind, on the device of `like`."""
+
+    @abstractmethod
+    def astype(self, array: Array, dtype: DType) -> Array:
+        """Cast `array` on its device."""
+
+    def nonzero(self, mask: Array) -> Sequence[Array]:
+        """Return the coordinates of a mask's true elements, on its device."""
+        coordinates: Sequence[Array] = mask.nonzero()
+        return coordinates
+
+
+def expose_dlpack(array: Array, stream: int, dtype: DType | None = None) -> Buffer:
+    """Return the memory of a DLPack producer, which orders its pending work before `stream`."""
+    options = {}
+    if array.__dlpack_device__()[0] in _DLPACK_CUDA_DEVICES:
+        options["stream"] = stream or _DLPACK_DEFAULT_STREAM
+    try:
+        capsule = array.__dlpack__(max_version=(1, 0), copy=False, **options)
+    except TypeError:  # A producer from before DLPack 1.0.
+        capsule = array.__dlpack__(**options)
+    return _core.import_dlpack(capsule, dtype)
+
+
+def refuse_immutable(name: str, what: str) -> ValueError:
+    """Return the error for an output that its framework does not let anyone write."""
+    return ValueError(f"{name} is {what}, which is immutable; use a call that returns a new array")

@@ -1,0 +1,101 @@
+"""PyTorch tensors."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch.autograd import forward_ad
+from torch.utils.dlpack import to_dlpack
+
+from strew import _core
+from strew._arrays.kind import Buffer, Kind, expose_dlpack
+from strew._dtypes import dtype_name
+from strew._types import Array, DType, NumPyArray, Shape
+
+_CARRIERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
+
+
+@functools.cache
+def _numpy_dtype(dtype: torch.dtype) -> DType:
+    name = dtype_name(dtype)
+    try:
+        return np.dtype(name)
+    except TypeError:
+        # Raw bytes, under a field name that keeps two such types apart.
+        return np.dtype([(name, f"V{dtype.itemsize}")])
+
+
+def _torch_dtype(dtype: DType) -> torch.dtype:
+    result = getattr(torch, dtype.names[0] if dtype.names else dtype.name, None)
+    if not isinstance(result, torch.dtype):
+        raise TypeError(f"PyTorch has no dtype {dtype}")
+    return result
+
+
+def _refuse_gradients(tensor: torch.Tensor, name: str) -> None:
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise TypeError(
+            f"{name} requires grad, but strew computes no gradients; "
+            "detach it, or call under torch.no_grad()"
+        )
+    if forward_ad.unpack_dual(tensor).tangent is not None:
+        raise TypeError(f"{name} has a forward-mode tangent, but strew computes no gradients")
+
+
+class _Torch(Kind):
+    def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
+        _refuse_gradients(array, name)
+        if not (array.is_cpu or array.is_cuda):
+            raise ValueError(f"{name} is on {array.device}; move it to the CPU or to CUDA")
+        if array.layout is not torch.strided or array.is_quantized or array.is_nested:
+            raise TypeError(f"{name} is a sparse, nested or quantized tensor; make it a dense one")
+        # DLPack ignores both of these lazy bits.
+        if array.is_conj() or array.is_neg():
+            array = array.resolve_conj().resolve_neg()
+        dtype = _numpy_dtype(array.dtype)
+        # Not every release exports every type, but all export the integers.
+        if dtype.isbuiltin != 1:
+            array = array.detach().view(_CARRIERS[dtype.itemsize])
+        if array.is_cuda and stream != self.stream(array):
+            with torch.cuda.device(array.device):
+                return expose_dlpack(array.detach(), stream, dtype)
+        try:
+            return _core.import_dlpack(to_dlpack(array), dtype)
+        except RuntimeError as error:
+            raise TypeError(
+                f"{name} has no memory to read, as inside torch.func or while tracing"
+            ) from error
+
+    def expose_output(self, array: Array, name: str, stream: int = 0) -> Buffer:
+        if array.is_conj() or array.is_neg():
+            raise ValueError(f"{name} is a lazily conjugated or negated view; write to a copy")
+        return self.expose(array, name, stream)
+
+    def stream(self, array: Array) -> int:
+        return int(torch.cuda.current_stream(array.device).cuda_stream) if array.is_cuda else 0
+
+    def empty(self, like: Array, shape: Shape) -> Array:
+        return torch.empty_like(like) if shape == like.shape else like.new_empty(shape)
+
+    def note_write(self, array: Array) -> None:
+        # Without this, autograd would use the new values where it saved the old ones.
+        if not array.is_inference():
+            torch.autograd.graph.increment_version(array)
+
+    def from_numpy(self, values: NumPyArray, like: Array) -> Array:
+        dtype = _torch_dtype(values.dtype)
+        if not values.flags.writeable or min(values.strides, default=0) < 0:
+            values = values.copy()
+        if values.dtype.isbuiltin != 1:
+            values = values.view(_numpy_dtype(_CARRIERS[values.itemsize]))
+        return torch.from_numpy(values).view(dtype).to(like.device)
+
+    def astype(self, array: Array, dtype: DType) -> Array:
+        return array.to(_torch_dtype(dtype))
+
+    def nonzero(self, mask: Array) -> Sequence[Array]:
+        return torch.nonzero(mask, as_tuple=True)
+
+
+KIND = _Torch()

@@ -1,0 +1,76 @@
+from collections.abc import Iterable
+from contextvars import ContextVar
+from typing import Any, final
+
+from strew._types import Accumulator, Array, ArrayLike, DType, NumPyArray, Shape
+
+@final
+class DeviceArray:
+    @property
+    def dtype(self) -> DType: ...
+    @property
+    def shape(self) -> Shape: ...
+    @property
+    def ndim(self) -> int: ...
+    @property
+    def device_id(self) -> int: ...
+
+@final
+class Overrides:
+    def __init__(
+        self,
+        threads: int | None,
+        backend: str | None,
+        isa: str | None,
+        strategy: str | None,
+        eager_threads: bool,
+        cache_bytes: int,
+        scratch_limit: int | None,
+        count: bool,
+    ) -> None: ...
+    @property
+    def steps_resolved(self) -> int: ...
+    @property
+    def steps_dealt(self) -> int: ...
+    @property
+    def elements(self) -> int: ...
+    @property
+    def vector_elements(self) -> int: ...
+
+class Explained(BaseException): ...
+
+overrides: ContextVar[Overrides]
+explaining: ContextVar[bool]
+
+def call(
+    name: str,
+    x: ArrayLike,
+    indices: ArrayLike,
+    updates: ArrayLike = None,
+    op: str | None = None,
+    out: Array | None = None,
+    axis: int = 0,
+    negative: str | None = None,
+    bounds: str | None = None,
+    threads: int | None = None,
+    backend: str | None = None,
+    accumulator: Accumulator | None = None,
+    include_self: bool = True,
+    nan: str | None = None,
+    fill_value: ArrayLike = None,
+    dims: tuple[Any, ...] | None = None,
+    slice_sizes: Iterable[int] | None = None,
+    batch_dims: int | None = None,
+    mode: str | None = None,
+) -> Array: ...
+def import_dlpack(capsule: object, dtype: DType | None = None) -> NumPyArray | DeviceArray: ...
+def operators() -> list[dict[str, Any]]: ...
+def infer_tensor_scatter_sub(
+    x: Iterable[int], indices: Iterable[int], updates: Iterable[int] | None
+) -> Shape: ...
+def version() -> str: ...
+def get_num_threads() -> int: ...
+def set_num_threads(threads: int, /) -> None: ...
+def active_isa() -> str: ...
+def available_isas() -> list[str]: ...
+def backends() -> list[str]: ...

@@ -1,0 +1,156 @@
+"""The rules for changing a value's type."""
+
+import functools
+import numbers
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from strew._types import DType, NumPyArray
+
+_INDEX = np.dtype(np.int64)
+
+
+def dtype_name(dtype: Any) -> str:
+    """Return NumPy's name for a dtype of any framework."""
+    try:
+        return str(np.dtype(dtype).name)
+    except TypeError:
+        return str(getattr(dtype, "name", dtype)).rpartition(".")[2]
+
+
+def in_native_order(array: NumPyArray) -> NumPyArray:
+    """Return `array`, or a copy of it if its bytes are swapped."""
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+@functools.lru_cache(maxsize=256)
+def _category(dtype: DType) -> str:
+    """Return "integer" (bool too), "float", "complex" or "other"."""
+    if dtype.type.__module__ == ml_dtypes.__name__:
+        name = dtype.type.__name__
+        return "complex" if "complex" in name else "float" if "float" in name else "integer"
+    if dtype.kind in "biu":
+        return "integer"
+    return {"f": "float", "c": "complex"}.get(dtype.kind, "other")
+
+
+@functools.lru_cache(maxsize=256)
+def is_lossless(source: DType, target: DType) -> bool:
+    """Return whether `target` holds every value of `source`.
+
+    This is stricter than NumPy's "safe", which lets int64 become float64.
+    """
+    if np.can_cast(source, target, "equiv"):
+        return True
+    origin, goal = _category(source), _category(target)
+    if "other" in (origin, goal):
+        return source.kind == target.kind in "SU" and source.itemsize <= target.itemsize
+    if origin != "integer" and goal not in (origin, "complex"):
+        return False
+    if source.itemsize <= 2:
+        # NumPy's casting table is not reliable for the types of ml_dtypes, so try every value.
+        patterns = np.arange(2 if source.kind == "b" else 256**source.itemsize)
+        with np.errstate(all="ignore"):
+            values = patterns.astype(f"u{source.itemsize}").view(source).astype(np.float64)
+            after = values.astype(target).astype(np.complex128)
+        return np.array_equal(values, after, equal_nan=True)
+    if origin == "integer" and goal != "integer":
+        return bool(8 * source.itemsize <= ml_dtypes.finfo(target).nmant + 1)
+    return source.itemsize <= target.itemsize and bool(np.can_cast(source, target, "safe"))
+
+
+def _exact_array(values: object) -> NumPyArray:
+    """Return `values` as an array, of objects where NumPy's choice may have rounded an integer."""
+    array = np.asarray(values)
+    if array.dtype == np.float64 and array.ndim > 0 and (np.abs(array) >= 2.0**53).any():
+        return np.array(values, dtype=object)
+    return array
+
+
+def index_by_value(values: object, name: str) -> NumPyArray:
+    """Convert a Python index. What is not made of integers is left for the operator to judge."""
+    array = _exact_array(values)
+    if array.size == 0:
+        return array.astype(_INDEX)
+    if array.dtype != object:
+        return in_native_order(array)
+    if not all(isinstance(value, numbers.Integral) for value in array.flat):
+        return np.asarray(values)
+    integers = [int(value) for value in array.flat]
+    low, high = min(integers), max(integers)
+    for dtype in (np.int64, np.uint64):
+        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+            return np.array(integers, dtype).reshape(array.shape)
+    raise IndexError(f"{name} holds {max(low, high, key=abs)}, which does not fit in int64")
+
+
+def _refuse_value(value: object, dtype: DType, name: str) -> ValueError:
+    return ValueError(f"{name} holds {value}, which does not fit in {dtype}")
+
+
+def _to_integers(array: NumPyArray, dtype: DType, name: str) -> NumPyArray:
+    if _category(array.dtype) != "integer":
+        with np.errstate(invalid="ignore"):
+            fractions = np.asarray(array % 1 != 0)
+        if fractions.any():
+            raise TypeError(
+                f"{name} holds {array[fractions][0]}, but x has dtype {dtype}; round it, or cast x"
+            )
+    limits = None if dtype.kind == "b" else ml_dtypes.iinfo(dtype)
+    low, high = (limits.min, limits.max) if limits else (0, 1)
+    for value in (int(array.min()), int(array.max())):
+        if not low <= value <= high:
+            raise _refuse_value(value, dtype, name)
+    return array.astype(dtype)
+
+
+def _to_floats(array: NumPyArray, dtype: DType, name: str) -> NumPyArray:
+    if array.dtype == object:
+        try:
+            array = array.astype(np.complex128 if _category(dtype) == "complex" else np.float64)
+        except OverflowError:
+            raise _refuse_value("an integer", dtype, name) from None
+    with np.errstate(all="ignore"):
+        result = array.astype(dtype)
+        overflows = np.isfinite(array) & ~np.isfinite(result)
+    if overflows.any():
+        raise _refuse_value(array[overflows][0], dtype, name)
+    return result
+
+
+@functools.lru_cache(maxsize=256)
+def _plain_range(kind: type, dtype: DType) -> tuple[float, float]:
+    """Return a range of Python numbers of this kind that surely need no check."""
+    if dtype.kind in "iu" and kind is int:
+        return np.iinfo(dtype).min, np.iinfo(dtype).max
+    if dtype.kind in "fc" and dtype.type.__module__ == "numpy":
+        return -float(np.finfo(np.float16).max), float(np.finfo(np.float16).max)
+    return 1, 0
+
+
+def by_value(values: Any, dtype: DType, name: str) -> NumPyArray:
+    """Convert scalars or nested lists. Floats round to `dtype`; any other change is refused."""
+    if type(values) is float or type(values) is int:
+        low, high = _plain_range(type(values), dtype)
+        if low <= values <= high:
+            return np.array(values, dtype)
+    goal = _category(dtype)
+    if goal == "other":
+        result = np.array(values, dtype)
+        if dtype.kind in "SU" and (result != np.array(values, dtype.kind)).any():
+            raise _refuse_value("a string", dtype, name)
+        return result
+    array = _exact_array(values)
+    if array.size == 0:
+        return np.empty(array.shape, dtype)
+    if array.dtype == object:
+        are_numbers = all(isinstance(value, numbers.Number) for value in array.flat)
+    else:
+        are_numbers = _category(array.dtype) != "other"
+    if not are_numbers:
+        raise TypeError(f"{name} must hold numbers, since x has dtype {dtype}")
+    if _category(array.dtype) == "complex" and goal != "complex":
+        raise TypeError(f"{name} is complex, but x has dtype {dtype}; cast x")
+    return (_to_integers if goal == "integer" else _to_floats)(array, dtype, name)

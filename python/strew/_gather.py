@@ -1,0 +1,144 @@
+"""The native gathers. Each reads the elements that the scatter of the same name writes."""
+
+from collections.abc import Sequence
+
+from strew._core import call
+from strew._dims import GatherDims
+from strew._types import Array, ArrayLike, Backend, Bounds, Negative
+
+
+def gather(
+    x: ArrayLike,
+    index: ArrayLike,
+    *,
+    axis: int = 0,
+    out: Array | None = None,
+    negative: Negative = "from_end",
+    bounds: Bounds = "error",
+    fill_value: ArrayLike = None,
+    threads: int | None = None,
+    backend: Backend | None = None,
+) -> Array:
+    """Read the slices of `x` that `index` names along `axis`.
+
+    The result has the shape of `x` with `axis` replaced by the shape of `index`. What `negative`
+    or `bounds` skips becomes `fill_value`, which is zero by default. The other options are those
+    of `scatter`.
+
+    >>> strew.gather(np.array([10, 11, 12]), [2, -3, 7], bounds="drop", fill_value=-1)
+    array([12, 10, -1])
+    """
+    return call(
+        "gather", x, index, None, None, out, axis,
+        negative, bounds, threads, backend, fill_value=fill_value,
+    )  # fmt: skip
+
+
+def gather_nd(
+    x: ArrayLike,
+    indices: ArrayLike,
+    *,
+    out: Array | None = None,
+    negative: Negative = "from_end",
+    bounds: Bounds = "error",
+    fill_value: ArrayLike = None,
+    threads: int | None = None,
+    backend: Backend | None = None,
+) -> Array:
+    """Read `x[tuple(indices[i])]` for each i.
+
+    `indices` has shape `(..., K)`, and the result `indices.shape[:-1] + x.shape[K:]`. The options
+    are those of `gather`.
+
+    >>> strew.gather_nd(np.array([[1, 2], [3, 4]]), [[1, 0], [0, 1]])
+    array([3, 2])
+    """
+    return call(
+        "gather_nd", x, indices, None, None, out, 0,
+        negative, bounds, threads, backend, fill_value=fill_value,
+    )  # fmt: skip
+
+
+def gather_elements(
+    x: ArrayLike,
+    index: ArrayLike,
+    *,
+    axis: int = 0,
+    out: Array | None = None,
+    negative: Negative = "from_end",
+    bounds: Bounds = "error",
+    fill_value: ArrayLike = None,
+    threads: int | None = None,
+    backend: Backend | None = None,
+) -> Array:
+    """Read, for each p, the element at p with its coordinate on `axis` set to `index[p]`.
+
+    The result has the shape of `index`. The options are those of `gather`.
+
+    >>> strew.gather_elements(np.array([[1, 2], [3, 4]]), [[1, 1], [0, 1]], axis=1)
+    array([[2, 2],
+           [3, 4]])
+    """
+    return call(
+        "gather_elements", x, index, None, None, out, axis,
+        negative, bounds, threads, backend, fill_value=fill_value,
+    )  # fmt: skip
+
+
+def gather_windows(
+    x: ArrayLike,
+    indices: ArrayLike,
+    dims: GatherDims,
+    slice_sizes: Sequence[int],
+    *,
+    out: Array | None = None,
+    negative: Negative = "from_end",
+    bounds: Bounds = "error",
+    fill_value: ArrayLike = None,
+    threads: int | None = None,
+    backend: Backend | None = None,
+) -> Array:
+    """Read a window of `x` at each index: StableHLO's gather.
+
+    `slice_sizes` has the window's extent on each axis of `x`. The options are those of `gather`.
+
+    >>> dims = strew.GatherDims([1], [], [0], index_vector_dim=1)
+    >>> strew.gather_windows(np.arange(5), [0, 4], dims, [3], bounds="periodic")
+    array([[0, 1, 2],
+           [4, 0, 1]])
+    """
+    if not isinstance(dims, GatherDims):
+        raise TypeError(f"gather_windows: dims must be a strew.GatherDims, not {dims!r}")
+    return call(
+        "gather_windows", x, indices, None, None, out, 0,
+        negative, bounds, threads, backend, fill_value=fill_value,
+        dims=dims, slice_sizes=slice_sizes,
+    )  # fmt: skip
+
+
+def read_cache(
+    cache: ArrayLike,
+    starts: ArrayLike,
+    length: int,
+    *,
+    axis: int = -2,
+    out: Array | None = None,
+    negative: Negative = "out_of_range",
+    bounds: Bounds = "error",
+    fill_value: ArrayLike = None,
+    threads: int | None = None,
+    backend: Backend | None = None,
+) -> Array:
+    """Read `length` positions on `axis` from each start.
+
+    `starts` is as for `update_cache`, and a scalar serves the whole batch. The options are those
+    of `gather`.
+
+    >>> strew.read_cache(np.array([[1, 2, 3, 4], [5, 6, 7, 8]]), [0, 2], 2, axis=1)
+    array([[1, 2],
+           [7, 8]])
+    """
+    return call(
+        "read_cache", cache, starts, None, None, out, axis,
+        negative, bounds, threads, backend, fill_value=fill_value, slice_sizes=(length,),
+    )  # fmt: skip

@@ -1,0 +1,61 @@
+"""NumPy keys, reduced to what the C++ key form takes: integer arrays, slices, None, ..., bools."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from strew._arrays import Buffer, kind_of
+from strew._core import DeviceArray
+from strew._types import ArrayLike, Key, Shape
+
+
+def _is_mask(part: object) -> bool:
+    return isinstance(part, np.ndarray | DeviceArray) and part.dtype.kind == "b"
+
+
+def _axes_named(part: Any) -> int:
+    if part is None or part is Ellipsis or isinstance(part, bool):
+        return 0
+    return int(part.ndim) if _is_mask(part) else 1
+
+
+def _read_part(part: Any, read_index: Callable[[ArrayLike], Buffer]) -> Any:
+    if part is None or part is Ellipsis or isinstance(part, slice | bool):
+        return part
+    if isinstance(part, np.bool_):
+        return bool(part)
+    if hasattr(part, "__index__") and not hasattr(part, "dtype"):
+        part = operator.index(part)
+    buffer = read_index(part)
+    return bool(part) if buffer.ndim == 0 and _is_mask(buffer) else buffer
+
+
+def read_key(
+    key: Key, shape: Shape, read_index: Callable[[ArrayLike], Buffer]
+) -> tuple[object, ...]:
+    """Return the parts of `key` for an array of `shape`, with coordinates in place of masks."""
+    given = key if isinstance(key, tuple) else (key,)
+    parts = [_read_part(part, read_index) for part in given]
+    if not any(map(_is_mask, parts)):
+        return tuple(parts)
+
+    named = sum(map(_axes_named, parts))
+    if named > len(shape):
+        raise IndexError(f"the key indexes {named} axes, but x has only {len(shape)}")
+    result: list[object] = []
+    axis = 0
+    for original, part in zip(given, parts, strict=True):
+        end = axis + (len(shape) - named if part is Ellipsis else _axes_named(part))
+        if not _is_mask(part):
+            result.append(part)
+        elif part.shape != shape[axis:end]:
+            raise IndexError(
+                f"a mask has shape {part.shape}, but x has {shape[axis:end]} from axis {axis} on"
+            )
+        else:
+            mask = part if isinstance(part, np.ndarray) else original
+            result.extend(map(read_index, kind_of(mask).nonzero(mask)))
+        axis = end
+    return tuple(result)

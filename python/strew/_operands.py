@@ -1,0 +1,155 @@
+"""The way into a call for everything that is not already a NumPy array of the right dtype."""
+
+from typing import Any
+
+import numpy as np
+
+from strew._arrays import Buffer, as_numpy, is_literal, kind_of
+from strew._dtypes import by_value, index_by_value, is_lossless
+from strew._keys import read_key
+from strew._table import OPERATORS
+from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
+
+
+class Operands:
+    """The array arguments of one call, converted.
+
+    `_core.call` makes this, runs on `buffers` and `stream`, asks `allocate` for an output if there
+    is none, and returns what `finish` makes of it.
+    """
+
+    __slots__ = ("_kind", "_on_cpu", "_out", "_result", "_x", "buffers", "stream")
+
+    def __init__(
+        self,
+        name: str,
+        x: ArrayLike,
+        indices: ArrayLike,
+        updates: ArrayLike,
+        out: Array | None,
+        fill_value: ArrayLike,
+    ) -> None:
+        row = OPERATORS[name]
+        self._out = out
+        self._result: Array | None = None
+        target = "the array to update" if row.in_place else "out"
+        try:
+            if row.in_place and row.form == "cache" and isinstance(x, tuple):
+                self._read_caches(x, indices, updates, target)
+                return
+            self._settle_kind(x)
+            source, destination = self._read_target(x, out, target)
+            if row.form == "key":
+                index: object = read_key(indices, source.shape, self._read_index)
+            else:
+                index = self._read_index(indices)
+            values = fill = None
+            if row.direction == "scatter":
+                values = self._read_values(updates, source.dtype, "updates")
+            elif fill_value is not None:
+                fill = _read_fill_value(fill_value, source.dtype)
+            self.buffers: tuple[object, ...] = (source, index, values, destination, fill)
+        except (IndexError, TypeError, ValueError) as error:
+            if type(error) in (IndexError, TypeError, ValueError):
+                error.args = (f"{name}: {error}",)
+            raise
+
+    def allocate(self, shape: Shape) -> Buffer | None:
+        """Return the memory of a new result, or None to ask for a NumPy array."""
+        self._result = self._kind.empty(self._x, shape)
+        if self._result is None:
+            return None
+        return self._kind.expose_result(self._result, self.stream)
+
+    def finish(self, filled: Buffer) -> Array:
+        """Return the call's result."""
+        if self._out is None:
+            return self._kind.finish(filled if self._result is None else self._result, self._x)
+        for array in self._out if isinstance(self._out, tuple) else (self._out,):
+            kind_of(array).note_write(array)
+        return self._out
+
+    def _settle_kind(self, x: ArrayLike) -> None:
+        self._x = x
+        self._kind = kind_of(x)
+        self.stream = self._kind.stream(x)
+
+    def _read_caches(
+        self, caches: tuple[Array, ...], starts: ArrayLike, updates: ArrayLike, name: str
+    ) -> None:
+        if not caches or not isinstance(updates, tuple) or len(updates) != len(caches):
+            raise ValueError("a tuple of caches needs an equally long tuple of updates, not empty")
+        self._settle_kind(caches[0])
+        targets = tuple(self._read_target(cache, cache, name)[0] for cache in caches)
+        values = tuple(
+            self._read_values(part, target.dtype, "updates")
+            for part, target in zip(updates, targets, strict=True)
+        )
+        self.buffers = (targets, self._read_index(starts), values, targets, None)
+
+    def _read_target(
+        self, x: ArrayLike, out: Array | None, name: str
+    ) -> tuple[Buffer, Buffer | None]:
+        destination = None if out is None else kind_of(out).expose_output(out, name, self.stream)
+        if destination is not None and out is x:
+            source = destination
+        else:
+            source = self._kind.expose(x, "x", self.stream)
+        if destination is not None and destination.dtype != source.dtype:
+            raise ValueError(f"out has dtype {destination.dtype}, but x has {source.dtype}")
+        self._on_cpu = isinstance(source, np.ndarray)
+        return source, destination
+
+    def _expose(self, array: Array, name: str) -> Buffer:
+        return kind_of(array).expose(array, name, self.stream)
+
+    def _place(self, values: NumPyArray) -> Buffer:
+        """Put converted scalars or lists on the device of x."""
+        if self._on_cpu:
+            return values
+        return self._expose(self._kind.from_numpy(values, self._x), "an argument")
+
+    def _read_index(self, index: ArrayLike) -> Buffer:
+        if not is_literal(index):
+            return self._expose(index, "the index")
+        values = index_by_value(index, "the index")
+        # A mask is turned into coordinates first, and any other type is about to be refused.
+        return self._place(values) if values.dtype.kind in "iuf" else values
+
+    def _read_values(self, values: ArrayLike, dtype: DType, name: str) -> Buffer:
+        if is_literal(values):
+            return self._place(by_value(values, dtype, name))
+        buffer = self._expose(values, name)
+        if buffer.dtype == dtype:
+            return buffer
+        _check_lossless(buffer.dtype, dtype, name)
+        if isinstance(buffer, np.ndarray):
+            return _cast(buffer, dtype)
+        return self._expose(kind_of(values).astype(values, dtype), name)
+
+
+def _check_lossless(source: DType, dtype: DType, name: str) -> None:
+    if not is_lossless(source, dtype):
+        raise TypeError(
+            f"{name} has dtype {source}, and not all of its values fit in the {dtype} of x; "
+            f"cast {name} to {dtype}, or x to a wider type"
+        )
+
+
+def _cast(array: NumPyArray, dtype: DType) -> NumPyArray:
+    """Cast without writing out the repeats of a broadcast array."""
+    if 0 not in array.strides:
+        return array.astype(dtype)
+    distinct = array[tuple(slice(None) if stride else slice(1) for stride in array.strides)]
+    return np.broadcast_to(distinct.astype(dtype), array.shape)
+
+
+def _read_fill_value(value: Any, dtype: DType) -> NumPyArray:
+    if is_literal(value):
+        fill = by_value(value, dtype, "fill_value")
+    else:
+        fill = as_numpy(value, "fill_value")
+        _check_lossless(fill.dtype, dtype, "fill_value")
+    if fill.ndim != 0:
+        raise ValueError(f"fill_value has shape {fill.shape}, but must be a scalar")
+    return fill.astype(dtype, copy=False)

@@ -1,0 +1,202 @@
+"""The native scatters.
+
+Each passes its options on by position, which keeps the cost of a tiny call low.
+"""
+
+from strew._core import call
+from strew._dims import ScatterDims
+from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op
+
+
+def scatter(
+    x: ArrayLike,
+    index: ArrayLike,
+    updates: ArrayLike,
+    op: Op,
+    *,
+    axis: int = 0,
+    out: Array | None = None,
+    negative: Negative = "from_end",
+    bounds: Bounds = "error",
+    accumulator: Accumulator = "auto",
+    include_self: bool = True,
+    nan: Nan = "propagate",
+    threads: int | None = None,
+    backend: Backend | None = None,
+) -> Array:
+    """Fold slice i of `updates` into slice `index[i]` of `x`, for i in order.
+
+    The result has the bits of that serial loop at any thread count. A refused call writes nothing.
+
+    Args:
+        x: The starting values: a NumPy, PyTorch, JAX or CuPy array, or any DLPack producer.
+        index: Integers, in an array of any rank.
+        updates: Broadcasts to the shape of `x` with `axis` replaced by the shape of `index`.
+            Scalars and lists convert by value; an array only if no value of its dtype can change.
+        op: "set" (the last wins), "add", "sub", "mul", "div", "min", "max" or "mean".
+        axis: The axis of `x` that `index` addresses.
+        out: Where the result goes. `out=x` works in place.
+        negative: What a negative index means: "from_end", "drop" (padding: skip the update) or
+            "out_of_range" (leave it to `bounds`).
+        bounds: What happens out of range: "error", "drop" (skip the whole window), "clamp" (move
+            it inside), "crop" (skip its elements that are outside) or "periodic".
+        accumulator: What holds a float's running value: "auto" (float32 for the 16-bit floats,
+            else the element type), "element" (round at every update), or a dtype, which must be
+            the element type or the next wider.
+        include_self: If false, an element's first update replaces its old value.
+        nan: For "min" and "max": "propagate", or "skip" to ignore NaN updates.
+        threads: An upper limit; by default `get_num_threads()`.
+        backend: "reference" runs the slow serial loop that defines the result.
+
+    Returns:
+        `out`, or else a new array of the kind of `x`.
+
+    Raises:
+        IndexError: An index is out of range.
+        TypeError: A dtype does not suit its argument or `op`.
+        ValueError: A shape, `axis`, an option or `out` is unusable.
+
+    Examples:
+        >>> x = np.array([10, 11, 12])
+        >>> strew.scatter(x, [1, 1, -1], [1, 2, 3], "add")
+        array([10, 14, 15])
+        >>> strew.scatter(x, [0, 7], 99, "set", bounds="drop", out=x)
+        array([99, 11, 12])
+    """
+    return call(
+        "scatter", x, index, updates, op, out, axis,
+        negative, bounds, threads, backend, accumulator, include_self, nan,
+    )  # fmt: skip
+
+
+def scatter_nd(
+    x: ArrayLike,
+    indices: ArrayLike,
+    updates: ArrayLike,
+    op: Op,
+    *,
+    out: Array | None = None,
+    negative: Negative = "from_end",
+    bounds: Bounds = "error",
+    accumulator: Accumulator = "auto",
+    include_self: bool = True,
+    nan: Nan = "propagate",
+    threads: int | None = None,
+    backend: Backend | None = None,
+) -> Array:
+    """Fold `updates[i]` into `x[tuple(indices[i])]`, for i in order.
+
+    `indices` has shape `(..., K)` and names the first K axes of `x`; K may be 0. `updates`
+    broadcasts to `indices.shape[:-1] + x.shape[K:]`. The options are those of `scatter`.
+
+    >>> strew.scatter_nd(np.ones((2, 2), int), [[0, 1], [1, 0], [0, 1]], [2, 3, 4], "mul")
+    array([[1, 8],
+           [3, 1]])
+    """
+    return call(
+        "scatter_nd", x, indices, updates, op, out, 0,
+        negative, bounds, threads, backend, accumulator, include_self, nan,
+    )  # fmt: skip
+
+
+def scatter_elements(
+    x: ArrayLike,
+    index: ArrayLike,
+    updates: ArrayLike,
+    op: Op,
+    *,
+    axis: int = 0,
+    out: Array | None = None,
+    negative: Negative = "from_end",
+    bounds: Bounds = "error",
+    accumulator: Accumulator = "auto",
+    include_self: bool = True,
+    nan: Nan = "propagate",
+    threads: int | None = None,
+    backend: Backend | None = None,
+) -> Array:
+    """Fold `updates[p]` into the element at p with its coordinate on `axis` set to `index[p]`.
+
+    `index` has the rank of `x`, and may be smaller on the other axes. `updates` broadcasts to its
+    shape. The options are those of `scatter`.
+
+    >>> strew.scatter_elements(np.zeros((2, 3), int), [[2], [0]], [[5], [6]], "max", axis=1)
+    array([[0, 0, 5],
+           [6, 0, 0]])
+    """
+    return call(
+        "scatter_elements", x, index, updates, op, out, axis,
+        negative, bounds, threads, backend, accumulator, include_self, nan,
+    )  # fmt: skip
+
+
+def scatter_windows(
+    x: ArrayLike,
+    indices: ArrayLike,
+    updates: ArrayLike,
+    op: Op,
+    dims: ScatterDims,
+    *,
+    out: Array | None = None,
+    negative: Negative = "from_end",
+    bounds: Bounds = "error",
+    accumulator: Accumulator = "auto",
+    include_self: bool = True,
+    nan: Nan = "propagate",
+    threads: int | None = None,
+    backend: Backend | None = None,
+) -> Array:
+    """Fold windows of `updates` into `x`, one whole window after another: StableHLO's scatter.
+
+    `updates` does not broadcast, since it gives the windows their extent. They may overlap in
+    part. The options are those of `scatter`.
+
+    >>> dims = strew.ScatterDims([1], [], [0], index_vector_dim=1)
+    >>> strew.scatter_windows(np.zeros(5, int), [0, 1], [[1, 2, 3], [10, 20, 30]], "add", dims)
+    array([ 1, 12, 23, 30,  0])
+    """
+    if not isinstance(dims, ScatterDims):
+        raise TypeError(f"scatter_windows: dims must be a strew.ScatterDims, not {dims!r}")
+    return call(
+        "scatter_windows", x, indices, updates, op, out, 0,
+        negative, bounds, threads, backend, accumulator, include_self, nan, None, dims,
+    )  # fmt: skip
+
+
+def update_cache(
+    cache: Array | tuple[Array, ...],
+    starts: ArrayLike,
+    updates: ArrayLike,
+    *,
+    axis: int = -2,
+    negative: Negative = "out_of_range",
+    bounds: Bounds = "error",
+    threads: int | None = None,
+    backend: Backend | None = None,
+) -> Array:
+    """Write batch entry i of `updates` into `cache` from position `starts[i]` on, in place.
+
+    Args:
+        cache: An array whose axis 0 is the batch, or a tuple of them, such as keys and values. If
+            the call is refused, none of them is written.
+        starts: A scalar for every batch entry of `updates`; `(n,)` for the first n entries of the
+            cache; or `(n, 2)` rows of batch entry and start, where the last writer wins.
+        updates: The shape of `cache` but for the batch and `axis`, or a tuple of such arrays.
+        axis: The axis of positions.
+        negative: As for `scatter`, and for the start only. Pass "drop" if -1 marks padding.
+        bounds: As for `scatter`, and for the start only. "periodic" makes a ring buffer.
+        threads: As for `scatter`.
+        backend: As for `scatter`.
+
+    Returns:
+        `cache`.
+
+    Examples:
+        >>> cache = np.zeros((2, 4), int)
+        >>> strew.update_cache(cache, [0, 2], [[1, 2], [3, 4]], axis=1)
+        array([[1, 2, 0, 0],
+               [0, 0, 3, 4]])
+    """
+    return call(
+        "update_cache", cache, starts, updates, None, None, axis, negative, bounds, threads, backend
+    )
