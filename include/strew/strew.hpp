@@ -11,3 +11,4 @@
 #include "strew/names.hpp"
 #include "strew/runtime.hpp"
 #include "strew/scatter.hpp"
+#include "strew/segments.hpp"

@@ -12,5 +12,6 @@ std::span<const Operator> native_rows();
 std::span<const Operator> ascend_rows();
 std::span<const Operator> jax_rows();
 std::span<const Operator> tenferro_rows();
+std::span<const Operator> segment_rows();
 
 }  // namespace strew::dialects

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "strew/export.hpp"
+#include "strew/options.hpp"
+#include "strew/view.hpp"
+
+// The shape of `data` begins with that of `ids`, which puts each slice of it into a segment. Ids
+// need not be sorted, and a negative one is out of range unless `Options::negative` says otherwise.
+// An input that overlaps an output is read as it was before the call. A refused call throws `Error`
+// and leaves its outputs as they were. Only `segment_reduce` takes tensors on a GPU.
+
+namespace strew {
+
+/// The largest id plus 1, or 0 if none is 0 or more.
+STREW_API std::int64_t count_segments(const View& ids, const Options& options = {});
+
+/// The shape of a result with one slice per segment. `num_segments` defaults to `count_segments`.
+STREW_API Dims segment_shape(const View& data, const View& ids,
+                             std::optional<std::int64_t> num_segments = std::nullopt,
+                             const Options& options = {});
+
+/// Folds each segment's slices, in order, into its slice of `out`, which has a `segment_shape`.
+///
+/// An empty segment gives `Options::fill_value`: 0 by default, 1 for `mul`. Not for `sub` or `div`.
+STREW_API void segment_reduce(const MutableView& out, const View& data, const View& ids, Op op,
+                              const Options& options = {});
+
+/// Where each segment first has the value that `segment_reduce` gives for `max`, as a row-major
+/// position in `ids`, or -1 if it is empty. `out` is int64 and has a `segment_shape`.
+STREW_API void segment_argmax(const MutableView& out, const View& data, const View& ids,
+                              const Options& options = {});
+STREW_API void segment_argmin(const MutableView& out, const View& data, const View& ids,
+                              const Options& options = {});
+
+/// The softmax of `data` within each segment; `out` has the shape and dtype of `data`.
+///
+/// Every step is rounded to the accumulator's type. A segment that holds a NaN or +inf, or only
+/// -inf, is NaN throughout. A skipped id gives `Options::fill_value`, 0 by default.
+STREW_API void segment_softmax(const MutableView& out, const View& data, const View& ids,
+                               std::optional<std::int64_t> num_segments = std::nullopt,
+                               const Options& options = {});
+
+/// Its logarithm, without the underflow. A skipped id gives -inf by default.
+STREW_API void segment_log_softmax(const MutableView& out, const View& data, const View& ids,
+                                   std::optional<std::int64_t> num_segments = std::nullopt,
+                                   const Options& options = {});
+
+/// The distinct values among `ids`, once `negative` and `bounds` have been applied. It keeps no
+/// reference to `ids`, and its size does not depend on how large they are.
+class STREW_API UniqueIds {
+ public:
+  explicit UniqueIds(const View& ids, std::optional<std::int64_t> num_segments = std::nullopt,
+                     const Options& options = {});
+
+  [[nodiscard]] std::int64_t size() const { return static_cast<std::int64_t>(sorted_.size()); }
+
+  /// Ascending, in the dtype of `ids`.
+  [[nodiscard]] View sorted() const;
+
+  /// For each of `ids`, its position in `sorted()`, or -1 if it is skipped.
+  [[nodiscard]] View inverse() const { return {inverse_.data(), shape_}; }
+
+ private:
+  DType dtype_;
+  Dims shape_;
+  std::vector<std::uint64_t> sorted_;
+  std::vector<std::int64_t> inverse_;
+};
+
+/// Writes the distinct ids in ascending order, and the sum of each one's slices. Both outputs have
+/// `ids.size()` entries on their first axis.
+STREW_API void coalesce(const MutableView& unique_ids, const MutableView& sums, const View& data,
+                        const UniqueIds& ids, const Options& options = {});
+
+}  // namespace strew

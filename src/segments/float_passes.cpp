@@ -1,0 +1,109 @@
+#include "segments/float_passes.hpp"
+
+#include <limits>
+
+#include "core/float_mode.hpp"
+#include "core/formats.hpp"
+#include "segments/exp_log.hpp"
+#include "segments/traverse.hpp"
+
+namespace strew::segments {
+namespace {
+
+// Elements pass through a block of doubles, so that no loop knows more than one type.
+constexpr std::int64_t kBlock = 256;
+
+template <class Visit>
+void with_float(DType dtype, Visit visit) {
+  if (dtype == DType::float16) return visit(Half{});
+  if (dtype == DType::bfloat16) return visit(BFloat16{});
+  return dtype == DType::float32 ? visit(float{}) : visit(double{});
+}
+
+void load(double* block, const std::byte* from, std::int64_t stride, std::int64_t count,
+          DType dtype) {
+  with_float(dtype, [=]<class T>(T /*type*/) {
+    for (std::int64_t i = 0; i < count; ++i) {
+      block[i] = convert<double>(read_as<T>(from + i * stride));
+    }
+  });
+}
+
+void store(const double* block, std::byte* to, std::int64_t stride, std::int64_t count,
+           DType dtype) {
+  with_float(dtype, [=]<class T>(T /*type*/) {
+    for (std::int64_t i = 0; i < count; ++i) write_at(to + i * stride, convert<T>(block[i]));
+  });
+}
+
+using Pair = double __attribute__((vector_size(2 * sizeof(double))));
+
+// out = function(a, b), two elements at a time. Without `b`, its place is taken by `a`.
+template <class Function>
+void map(const MutableView& out, const View& a, const View* b, const Options& options,
+         Function function) {
+  const auto visit = [&](const Run<3> run) {
+    std::array<double, kBlock + 1> first;
+    std::array<double, kBlock + 1> second;
+    const double* other = b != nullptr ? second.data() : first.data();
+    for (std::int64_t done = 0; done < run.count; done += kBlock) {
+      const std::int64_t count = std::min(kBlock, run.count - done);
+      load(first.data(), bytes_of(a) + run.offset(1, done), run.strides[1], count, a.dtype);
+      if (b != nullptr) {
+        load(second.data(), bytes_of(*b) + run.offset(2, done), run.strides[2], count, b->dtype);
+      }
+      first[count] = second[count] = 1;
+      for (std::int64_t i = 0; i < count; i += 2) {
+        write_at(&first[i], function(read_as<Pair>(&first[i]), read_as<Pair>(other + i)));
+      }
+      store(first.data(), static_cast<std::byte*>(out.data) + run.offset(0, done), run.strides[0],
+            count, out.dtype);
+    }
+  };
+  for_each_run<3>(out.shape, {out.strides, a.strides, (b != nullptr ? *b : a).strides}, options,
+                  visit);
+}
+
+template <class Function>
+void map_or_fill(const MutableView& out, const View& a, const View& b, std::optional<double> fill,
+                 const Options& options, Function function) {
+  using Limits = std::numeric_limits<double>;
+  const double mark = fill ? -Limits::infinity() : Limits::quiet_NaN();  // NaN equals nothing
+  const Pair filler{fill.value_or(0), fill.value_or(0)};
+  map(out, a, &b, options, [=](Pair x, Pair y) { return y == mark ? filler : function(x, y); });
+}
+
+}  // namespace
+
+void cast(const MutableView& out, const View& a, const Options& options) {
+  map(out, a, nullptr, options, [](Pair x, Pair) { return x; });
+}
+
+void subtract(const MutableView& out, const View& a, const View& b, std::optional<double> fill,
+              const Options& options) {
+  map_or_fill(out, a, b, fill, options, [](Pair x, Pair y) { return x - y; });
+}
+
+void divide(const MutableView& out, const View& a, const View& b, std::optional<double> fill,
+            const Options& options) {
+  map_or_fill(out, a, b, fill, options, [](Pair x, Pair y) { return x / y; });
+}
+
+void take_exp(const MutableView& out, const View& a, const Options& options) {
+  map(out, a, nullptr, options, [](Pair x, Pair) { return exponential(x); });
+}
+
+void take_log(const MutableView& out, const View& a, const Options& options) {
+  map(out, a, nullptr, options,
+      [](Pair x, Pair) { return Pair{logarithm(x[0]), logarithm(x[1])}; });
+}
+
+double to_double(const Scalar& scalar) {
+  const DefaultFloatMode mode;
+  double value = 0;
+  load(&value, scalar.bytes.data(), 0, 1, scalar.dtype);
+  const volatile double held = value;  // or the compiler may convert after the mode is restored
+  return held;
+}
+
+}  // namespace strew::segments

@@ -1,0 +1,217 @@
+#include "strew/segments.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/layout.hpp"
+#include "core/reduction.hpp"
+#include "dialects/rows.hpp"
+#include "segments/float_passes.hpp"
+#include "segments/groups.hpp"
+#include "segments/segments.hpp"
+#include "segments/support.hpp"
+#include "strew/call.hpp"
+
+namespace strew {
+namespace segments {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+Dims shape_for(std::int64_t num_segments, const View& data, const View& ids) {
+  check_view(data, "data");
+  check_view(ids, "ids");
+  if (ids.rank() > data.rank() ||
+      !std::equal(ids.shape.begin(), ids.shape.end(), data.shape.begin())) {
+    fail_value("data has shape ", data.shape, ", but must begin with the shape of ids, ",
+               ids.shape);
+  }
+  check_num_segments(num_segments);
+  Dims shape(data.shape.begin() + ids.rank(), data.shape.end());
+  shape.insert(0, num_segments);
+  element_count(shape);
+  return shape;
+}
+
+// The shape that `out` needs if its first axis runs over the segments.
+Dims shape_like(const View& out, const View& data, const View& ids) {
+  return shape_for(out.rank() > 0 ? out.shape[0] : 0, data, ids);
+}
+
+// `x` holds what the empty segments give.
+void adapt_reduce(Request& request) {
+  const Dims shape = shape_like(request.x, request.updates, request.indices);
+  if (request.x.shape != shape) {
+    fail_value("out has shape ", request.x.shape, ", but the result has shape ", shape);
+  }
+  if (request.op == Op::sub || request.op == Op::div) {
+    fail_value("op ", request.op, " needs a value to start from; use scatter");
+  }
+  request.axis = 0;
+  request.options.include_self = false;
+}
+
+// Among segment ids, -1 usually marks padding, and must not join the last segment.
+constexpr Operator kReduce{
+    .name = "segment_reduce", .negative = Negative::out_of_range, .adapt = adapt_reduce};
+
+constexpr Operator renamed(Operator row, std::string_view name) {
+  row.name = name;
+  return row;
+}
+
+Scalar fill_value(const Options& options, DType dtype, double fallback) {
+  if (!options.fill_value) return scalar_of(dtype, fallback);
+  if (options.fill_value->dtype != dtype) {
+    fail_type("fill_value has dtype ", options.fill_value->dtype, ", but data has ", dtype,
+              "; cast one to the other");
+  }
+  return *options.fill_value;
+}
+
+void check_data(const View& data, const View& ids, DTypeSet types) {
+  check_on_host(data, "data");
+  check_on_host(ids, "ids");
+  if (!types.contains(data.dtype)) {
+    fail_type("data has dtype ", data.dtype, ", but must be one of ", types);
+  }
+}
+
+// What every number replaces under `min` or `max`.
+Scalar identity_of(Op op, DType dtype) {
+  if (kFloats.contains(dtype)) return scalar_of(dtype, op == Op::max ? -kInfinity : kInfinity);
+  return op == Op::max ? lowest_of(dtype) : highest_of(dtype);
+}
+
+void find_extreme(std::string_view name, Op op, const MutableView& out, const View& data,
+                  const View& ids, const Options& options) {
+  named_once(name, [&] {
+    check_data(data, ids, kIntegers | kFloats | DTypeSet{DType::boolean});
+    check_result(out, DType::int64, shape_like(out, data, ids), "out");
+    const Groups groups{renamed(kReduce, name), ids, 0, options};
+    const Buffer extremes(data.dtype, out.shape);
+    groups.reduce(extremes.view(), Constant(identity_of(op, data.dtype)).view(out.shape), data, op);
+    groups.find(out, data, extremes.view(), Equality::identity, -1);
+  });
+}
+
+DType accumulator_type(const View& data, const Options& options) {
+  Request sum{.x = data, .op = Op::add, .options = options};
+  if (options.accumulator == Accumulator::unset) sum.options.accumulator = Accumulator::automatic;
+  return settle_reduction(sum).wide ? wider(data.dtype) : data.dtype;
+}
+
+void normalize(std::string_view name, bool log, const MutableView& out, const View& data,
+               const View& ids, std::optional<std::int64_t> num_segments, const Options& options) {
+  named_once(name, [&] {
+    check_data(data, ids, kFloats);
+    check_result(out, data.dtype, data.shape, "out");
+    const SoftmaxRules rules{
+        .log = log,
+        .steps = accumulator_type(data, options),
+        .fill = to_double(fill_value(options, data.dtype, log ? -kInfinity : 0))};
+    const Groups groups{renamed(kReduce, name), ids, 0, options};
+    const Buffer maxima(data.dtype, result_shape(name, data, ids, num_segments, options));
+    const Constant start(identity_of(Op::max, data.dtype));
+    groups.reduce(maxima.view(), start.view(maxima.view().shape), data, Op::max);
+    softmax(out, data, maxima.view(), groups, rules);
+  });
+}
+
+}  // namespace
+
+void check_num_segments(std::int64_t num_segments) {
+  if (num_segments < 0) fail_value("num_segments is ", num_segments, ", but cannot be negative");
+}
+
+Dims result_shape(std::string_view name, const View& data, const View& ids,
+                  std::optional<std::int64_t> num_segments, const Options& options) {
+  return named_once(name, [&] {
+    return shape_for(num_segments ? *num_segments : count_segments(ids, options, name), data, ids);
+  });
+}
+
+}  // namespace segments
+
+using namespace segments;
+
+std::span<const Operator> dialects::segment_rows() { return {&kReduce, 1}; }
+
+std::int64_t count_segments(const View& ids, const Options& options) {
+  return count_segments(ids, options, "count_segments");
+}
+
+Dims segment_shape(const View& data, const View& ids, std::optional<std::int64_t> num_segments,
+                   const Options& options) {
+  return segments::result_shape("segment_shape", data, ids, num_segments, options);
+}
+
+void segment_reduce(const MutableView& out, const View& data, const View& ids, Op op,
+                    const Options& options) {
+  named_once(kReduce.name, [&] {
+    check_view(data, "data");
+    const Constant empty(fill_value(options, data.dtype, op == Op::mul ? 1 : 0), data.device,
+                         options.stream);
+    Call({.row = &kReduce,
+          .out = out,
+          .x = empty.view(out.shape),
+          .indices = ids,
+          .updates = data,
+          .op = op,
+          .options = options})
+        .run();
+  });
+}
+
+void segment_argmax(const MutableView& out, const View& data, const View& ids,
+                    const Options& options) {
+  find_extreme("segment_argmax", Op::max, out, data, ids, options);
+}
+
+void segment_argmin(const MutableView& out, const View& data, const View& ids,
+                    const Options& options) {
+  find_extreme("segment_argmin", Op::min, out, data, ids, options);
+}
+
+void segment_softmax(const MutableView& out, const View& data, const View& ids,
+                     std::optional<std::int64_t> num_segments, const Options& options) {
+  normalize("segment_softmax", false, out, data, ids, num_segments, options);
+}
+
+void segment_log_softmax(const MutableView& out, const View& data, const View& ids,
+                         std::optional<std::int64_t> num_segments, const Options& options) {
+  normalize("segment_log_softmax", true, out, data, ids, num_segments, options);
+}
+
+void coalesce(const MutableView& unique_ids, const MutableView& sums, const View& data,
+              const UniqueIds& ids, const Options& options) {
+  static constexpr Operator kSum = renamed(kReduce, "coalesce");
+  static constexpr Operator kCopy{.name = kSum.name, .form = Form::nd, .op = Op::set};
+  named_once(kSum.name, [&] {
+    const View sorted = ids.sorted();
+    check_on_host(data, "data");
+    check_result(unique_ids, sorted.dtype, sorted.shape, "unique_ids");
+    check_result(sums, data.dtype, shape_for(ids.size(), data, ids.inverse()), "sums");
+    if (may_overlap(unique_ids, sums)) fail_value("unique_ids and sums overlap");
+    Options rules = execution_options(options);
+    rules.negative = Negative::drop;
+    rules.accumulator = options.accumulator;
+    // Every sum has a first term, so what `sums` holds now is never read.
+    const Request requests[] = {{.row = &kSum,
+                                 .out = sums,
+                                 .x = sums,
+                                 .indices = ids.inverse(),
+                                 .updates = data,
+                                 .op = Op::add,
+                                 .options = rules},
+                                {.row = &kCopy,
+                                 .out = unique_ids,
+                                 .x = unique_ids,
+                                 .indices = View(nullptr, DType::int64, {0}),
+                                 .updates = sorted,
+                                 .options = rules}};
+    Call(requests).run();
+  });
+}
+
+}  // namespace strew

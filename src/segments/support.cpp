@@ -1,0 +1,179 @@
+#include "segments/support.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "call/backends.hpp"
+#include "core/float_mode.hpp"
+#include "core/formats.hpp"
+#include "core/index_rules.hpp"
+#include "core/layout.hpp"
+#include "strew/call.hpp"
+
+namespace strew {
+namespace {
+
+// Integers are little-endian, so a narrow one is the start of a wide one.
+template <class T>
+Scalar scalar_from(DType dtype, T element) {
+  std::array<std::byte, 16> bytes{};
+  write_at(bytes.data(), element);
+  return {dtype, bytes.data()};
+}
+
+std::uint64_t sign_bit(DType dtype) { return std::uint64_t{1} << (8 * size_of(dtype) - 1); }
+
+}  // namespace
+
+Scalar scalar_of(DType dtype, double value) {
+  const DefaultFloatMode mode;
+  // Volatile, or the compiler may round before the mode is set.
+  const volatile double held = value;
+  switch (dtype) {
+    case DType::float16:
+      return scalar_from(dtype, convert<Half>(held));
+    case DType::bfloat16:
+      return scalar_from(dtype, convert<BFloat16>(held));
+    case DType::float32:
+    case DType::complex64:
+      return scalar_from(dtype, convert<float>(held));
+    case DType::float64:
+    case DType::complex128:
+      return scalar_from(dtype, value);
+    default:
+      if (kOpaque.contains(dtype) && value != 0) fail_type(dtype, " has no arithmetic");
+      return scalar_from(dtype, static_cast<Int128>(value));
+  }
+}
+
+Scalar highest_of(DType dtype) {
+  if (dtype == DType::boolean) return Scalar(true);
+  if (!kFloats.contains(dtype)) {
+    return scalar_from(dtype, kSigned.contains(dtype) ? sign_bit(dtype) - 1 : ~std::uint64_t{0});
+  }
+  const Scalar infinity = scalar_of(dtype, std::numeric_limits<double>::infinity());
+  return scalar_from(dtype, read_as<std::uint64_t>(infinity.bytes.data()) - 1);
+}
+
+Scalar lowest_of(DType dtype) {
+  if (!kFloats.contains(dtype)) {
+    return scalar_from(dtype, kSigned.contains(dtype) ? sign_bit(dtype) : 0);
+  }
+  return scalar_from(dtype,
+                     read_as<std::uint64_t>(highest_of(dtype).bytes.data()) | sign_bit(dtype));
+}
+
+Buffer::Buffer(DType dtype, const Dims& shape, Device device, void* stream)
+    : backend_(select_backend(device, Backend::unset)),
+      stream_(stream),
+      view_(nullptr, dtype, shape) {
+  const std::int64_t bytes = std::max<std::int64_t>(element_count(shape), 1) * size_of(dtype);
+  view_.device = device;
+  view_.data = backend_.allocate(static_cast<std::size_t>(bytes), device, stream);
+}
+
+Buffer::~Buffer() { backend_.release(static_cast<std::byte*>(view_.data), view_.device, stream_); }
+
+Constant::Constant(const Scalar& value, Device device, void* stream) : value_(value) {
+  if (device.kind == Device::Kind::cpu) return;
+  // Whatever the index holds, a gather from an empty tensor writes its fill value.
+  static constexpr Operator kFill{
+      .name = "fill", .direction = Direction::gather, .bounds = Bounds::drop};
+  const Buffer index(DType::int32, {}, device, stream);
+  Call({.row = &kFill,
+        .out = on_device_.emplace(value.dtype, Dims{}, device, stream).view(),
+        .x = View(nullptr, value.dtype, {0}, {0}, device),
+        .indices = index.view(),
+        .options = {.fill_value = value, .stream = stream}})
+      .run();
+}
+
+View Constant::view(const Dims& shape) const {
+  View view = on_device_ ? View(on_device_->view()) : View(value_.bytes.data(), value_.dtype, {});
+  view.shape = shape;
+  view.strides = Dims::filled(shape.size(), 0);
+  return view;
+}
+
+void combine(const MutableView& out, const View& x, const View& updates, Op op,
+             const Options& options, std::string_view name) {
+  const Operator row{.name = name, .form = Form::nd, .accumulator = Accumulator::element};
+  Call({.row = &row,
+        .out = out,
+        .x = x,
+        .indices = View(nullptr, DType::int64, {0}, {0}, x.device),
+        .updates = updates,
+        .op = op,
+        .options = execution_options(options)})
+      .run();
+}
+
+void copy(const MutableView& to, const View& from, const Options& options, std::string_view name) {
+  combine(to, to, from, Op::set, options, name);
+}
+
+std::int64_t count_segments(const View& ids, const Options& options, std::string_view name) {
+  return named_once(name, [&]() -> std::int64_t {
+    check_view(ids, "ids");
+    if (!kIntegers.contains(ids.dtype)) {
+      fail_type("ids have dtype ", ids.dtype, ", but must be integers");
+    }
+    if (ids.shape.contains(0)) return 0;
+    if (ids.device.kind != Device::Kind::cpu) {
+      fail_value("the ids are on ", ids.device, ", where their largest is not looked up; ",
+                 "give the number of segments");
+    }
+    View distinct = without_repeats(ids);
+    for (int axis = distinct.rank() - 1; axis >= 0; --axis) {
+      if (distinct.shape[axis] == 1) distinct = select(distinct, axis, 0);
+    }
+    Dims tuples = distinct.shape;
+    tuples.push_back(0);
+    Scalar largest = lowest_of(ids.dtype);
+    const MutableView out(largest.bytes.data(), ids.dtype, {});
+    const Operator row{.name = name, .form = Form::nd, .op = Op::max};
+    Call({.row = &row,
+          .out = out,
+          .x = out,
+          .indices = View(nullptr, DType::int64, tuples),
+          .updates = distinct,
+          .options = execution_options(options)})
+        .run();
+    const Int128 id = read_index(out.data, ids.dtype).value;
+    if (id >= std::numeric_limits<std::int64_t>::max()) {
+      fail_value("the largest id is ", static_cast<std::uint64_t>(id),
+                 ", and no result can have that many segments; give their number");
+    }
+    return id < 0 ? 0 : static_cast<std::int64_t>(id) + 1;
+  });
+}
+
+Options execution_options(const Options& options) {
+  return {.threads = options.threads,
+          .backend = options.backend,
+          .executor = options.executor,
+          .scratch_limit = options.scratch_limit,
+          .stream = options.stream,
+          .tuning = options.tuning};
+}
+
+void check_on_host(const View& view, std::string_view name) {
+  check_view(view, name);
+  if (view.device.kind != Device::Kind::cpu) {
+    fail_value(name, " is on ", view.device, ", but this call runs only on the CPU; move it there");
+  }
+}
+
+void check_result(const View& out, DType dtype, const Dims& shape, std::string_view name) {
+  check_on_host(out, name);
+  if (out.shape != shape || out.dtype != dtype) {
+    fail_value(name, " is ", out.dtype, " of shape ", out.shape, ", but the result is ", dtype,
+               " of shape ", shape);
+  }
+  if (may_overlap_itself(out)) {
+    fail_value(name, " has shape ", out.shape, " and byte strides ", out.strides,
+               ", so it may overlap itself; write to a copy");
+  }
+}
+
+}  // namespace strew

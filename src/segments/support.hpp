@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "core/backend.hpp"
+#include "core/fail.hpp"
+#include "strew/options.hpp"
+#include "strew/view.hpp"
+
+// What a call needs when it makes its own `x`, or is made of several scatters and gathers.
+
+namespace strew {
+
+/// `value` rounded to a float or complex type, or cast to an integer one, in which it must fit.
+/// Every other type has only 0.
+Scalar scalar_of(DType dtype, double value);
+
+/// The ends of a real type's finite range.
+Scalar lowest_of(DType dtype);
+Scalar highest_of(DType dtype);
+
+/// A dense row-major tensor with unspecified contents, for the length of one call.
+class Buffer {
+ public:
+  Buffer(DType dtype, const Dims& shape, Device device = {}, void* stream = nullptr);
+  ~Buffer();
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+
+  [[nodiscard]] const MutableView& view() const { return view_; }
+
+ private:
+  const BackendEntry& backend_;
+  void* stream_;
+  MutableView view_;
+};
+
+/// One element on a device, to be read as a tensor of any shape. It must outlive its views.
+class Constant {
+ public:
+  explicit Constant(const Scalar& value, Device device = {}, void* stream = nullptr);
+
+  /// All of its strides are 0.
+  [[nodiscard]] View view(const Dims& shape) const;
+
+ private:
+  Scalar value_;
+  std::optional<Buffer> on_device_;
+};
+
+/// Combines `updates`, broadcast, into `x` element by element: a scatter with one empty index.
+void combine(const MutableView& out, const View& x, const View& updates, Op op,
+             const Options& options, std::string_view name);
+
+void copy(const MutableView& to, const View& from, const Options& options, std::string_view name);
+
+/// The largest id plus 1, or 0 if none is 0 or more. Errors carry `name`.
+std::int64_t count_segments(const View& ids, const Options& options, std::string_view name);
+
+/// Only those options that cannot change a result.
+Options execution_options(const Options& options);
+
+/// Throws `Error` unless `view` is well formed and in the host's memory.
+void check_on_host(const View& view, std::string_view name);
+
+/// Throws `Error` unless a result of this dtype and shape can be written to `out`.
+void check_result(const View& out, DType dtype, const Dims& shape, std::string_view name);
+
+/// `named`, for a body whose inner calls already go by `name`.
+template <class Body>
+decltype(auto) named_once(std::string_view name, Body&& body) {
+  try {
+    return body();
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).starts_with(concat(name, ": "))) throw;
+    throw Error(error.kind(), concat(name, ": ", error.what()));
+  } catch (const std::bad_alloc&) {
+    throw Error(ErrorKind::memory, concat(name, ": out of memory"));
+  }
+}
+
+}  // namespace strew

@@ -1,0 +1,169 @@
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <limits>
+#include <utility>
+#include <vector>
+
+#include "core/index_rules.hpp"
+#include "segments/segments.hpp"
+#include "segments/support.hpp"
+#include "segments/traverse.hpp"
+#include "strew/segments.hpp"
+
+namespace strew {
+namespace segments {
+namespace {
+
+constexpr std::string_view kName = "coalesce";
+
+struct Entry {
+  std::uint64_t id;
+  /// -1 for an id that is skipped.
+  std::int64_t position;
+};
+
+Entry* entries_of(const Buffer& buffer) { return static_cast<Entry*>(buffer.view().data); }
+
+// Without `num_segments`, no id is too large.
+struct IdRule {
+  AxisRule axis;
+  bool bounded;
+};
+
+IdRule settle_rule(const View& ids, std::optional<std::int64_t> num_segments,
+                   const Options& options) {
+  const Negative negative =
+      options.negative == Negative::unset ? Negative::out_of_range : options.negative;
+  const Bounds bounds = options.bounds == Bounds::unset ? Bounds::error : options.bounds;
+  if (name_of(negative).empty() || name_of(bounds).empty()) {
+    fail_value("negative or bounds has an unknown value");
+  }
+  check_num_segments(num_segments.value_or(0));
+  IdRule rule{{num_segments.value_or(0), 1, ids.dtype, negative, bounds}, num_segments.has_value()};
+  const bool moves_ids =
+      negative == Negative::from_end || bounds == Bounds::clamp || bounds == Bounds::periodic;
+  if (!num_segments && moves_ids && kSigned.contains(ids.dtype)) {
+    rule.axis.extent = count_segments(ids, options, kName);
+  }
+  return rule;
+}
+
+[[noreturn]] void refuse(const View& ids, std::int64_t position, const IdRule& rule) {
+  Dims at = ids.shape;
+  for (int axis = ids.rank() - 1; axis >= 0; --axis) {
+    at[axis] = position % ids.shape[axis];
+    position /= ids.shape[axis];
+  }
+  const Int128 id = read_index(address_at(ids, at), ids.dtype).value;
+  const bool padding = id < 0 && rule.axis.negative == Negative::out_of_range;
+  fail_index(
+      "ids", at, " is ",
+      id < 0 ? concat(static_cast<std::int64_t>(id)) : concat(static_cast<std::uint64_t>(id)),
+      ", but ",
+      padding ? "cannot be negative" : concat("there are ", rule.axis.extent, " segments"),
+      padding ? "; pass negative=\"drop\" if negative ids are padding"
+              : "; pass bounds=\"drop\" to skip such ids");
+}
+
+// Returns the bits that are set in any id.
+std::uint64_t read_entries(Entry* entries, const View& ids, const IdRule& rule,
+                           const Options& options) {
+  constexpr std::int64_t kNone = std::numeric_limits<std::int64_t>::max();
+  std::atomic<std::int64_t> first_refused = kNone;
+  std::atomic<std::uint64_t> used_bits = 0;
+  for_each_run<1>(ids.shape, {ids.strides}, options, [&](const Run<1> run) {
+    std::uint64_t bits = 0;
+    for (std::int64_t i = 0; i < run.count; ++i) {
+      const Index index = read_index(bytes_of(ids) + run.offset(0, i), ids.dtype);
+      Entry entry{static_cast<std::uint64_t>(index.value), run.position + i};
+      if (rule.bounded || index.value < 0) {
+        const Placement placement = place(index, 0, rule.axis);
+        if (placement.fate == Fate::refused) {
+          std::int64_t seen = first_refused;
+          while (entry.position < seen &&
+                 !first_refused.compare_exchange_weak(seen, entry.position)) {
+          }
+          return;
+        }
+        entry = {static_cast<std::uint64_t>(placement.coordinate),
+                 placement.fate == Fate::inside ? entry.position : -1};
+      }
+      entries[run.position + i] = entry;
+      bits |= entry.id;
+    }
+    if ((bits & ~used_bits) != 0) used_bits |= bits;
+  });
+  if (first_refused != kNone) refuse(ids, first_refused, rule);
+  return used_bits;
+}
+
+// A radix sort on the lowest `bits` of the ids. Returns whichever array then holds the entries.
+Entry* sort_entries(Entry* entries, Entry* spare, std::int64_t count, int bits,
+                    const Options& options) {
+  if (bits == 0) return entries;
+  const int widest = std::clamp(static_cast<int>(std::bit_width(std::uint64_t(count))), 4, 11);
+  const auto width = static_cast<int>(ceil_div(bits, ceil_div(bits, widest)));
+  const std::size_t digits = std::size_t{1} << width;
+  const int parts = count_parts(count, options);
+  std::vector<std::int64_t> cursors(parts * digits);
+  for (int shift = 0; shift < bits; shift += width) {
+    const auto digit_of = [=](const Entry& entry) { return entry.id >> shift & (digits - 1); };
+    std::ranges::fill(cursors, 0);
+    for_each_part(parts, count, options, [&](int part, std::int64_t begin, std::int64_t end) {
+      std::int64_t* own = &cursors[part * digits];
+      for (const Entry& entry : std::span(entries + begin, entries + end)) ++own[digit_of(entry)];
+    });
+    std::int64_t start = 0;
+    for (std::size_t digit = 0; digit < digits; ++digit) {
+      for (int part = 0; part < parts; ++part) {
+        start += std::exchange(cursors[part * digits + digit], start);
+      }
+    }
+    for_each_part(parts, count, options, [&](int part, std::int64_t begin, std::int64_t end) {
+      std::int64_t* own = &cursors[part * digits];
+      for (const Entry& entry : std::span(entries + begin, entries + end)) {
+        spare[own[digit_of(entry)]++] = entry;
+      }
+    });
+    std::swap(entries, spare);
+  }
+  return entries;
+}
+
+}  // namespace
+}  // namespace segments
+
+UniqueIds::UniqueIds(const View& ids, std::optional<std::int64_t> num_segments,
+                     const Options& options)
+    : dtype_(ids.dtype), shape_(ids.shape) {
+  using namespace segments;
+  named_once(kName, [&] {
+    check_on_host(ids, "ids");
+    if (!kIntegers.contains(dtype_)) fail_type("ids have dtype ", dtype_, ", but must be integers");
+    const std::int64_t count = element_count(shape_);
+    const Buffer first(DType::bytes16, {count});
+    const Buffer second(DType::bytes16, {count});
+    const std::uint64_t used_bits =
+        read_entries(entries_of(first), ids, settle_rule(ids, num_segments, options), options);
+    const Entry* entries = sort_entries(entries_of(first), entries_of(second), count,
+                                        static_cast<int>(std::bit_width(used_bits)), options);
+    inverse_.assign(count, -1);
+    for (const Entry& entry : std::span(entries, entries + count)) {
+      if (entry.position < 0) continue;
+      if (sorted_.empty() || sorted_.back() != entry.id) sorted_.push_back(entry.id);
+      inverse_[entry.position] = size() - 1;
+    }
+    if (size() > 0 && sorted_.back() > read_index(highest_of(dtype_).bytes.data(), dtype_).value) {
+      fail_type("a negative id stands for ", sorted_.back(), ", which ", dtype_,
+                " cannot hold; cast ids to int64");
+    }
+  });
+}
+
+// Integers are little-endian, so a narrow one is the start of a wide one.
+View UniqueIds::sorted() const {
+  return {sorted_.data(), dtype_, {size()}, {sizeof(std::uint64_t)}};
+}
+
+}  // namespace strew

@@ -1,0 +1,135 @@
+#include <gtest/gtest.h>
+
+#include <cfenv>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <random>
+#include <vector>
+
+#include "segments/exp_log.hpp"
+#include "strew/strew.hpp"
+
+namespace strew {
+namespace {
+
+using Floats = std::vector<float>;
+using Ids = std::vector<std::int64_t>;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+template <class Body>
+std::string refusal(Body body) {
+  try {
+    body();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "not refused";
+}
+
+double ulps_from(double value, long double exact) {
+  const double nearest = std::abs(static_cast<double>(exact));
+  return static_cast<double>(std::abs(value - exact) /
+                             (std::nextafter(nearest, kInfinity) - nearest));
+}
+
+TEST(ExpLog, AreWithinOneUlp) {
+  if (std::numeric_limits<long double>::digits < 64) GTEST_SKIP() << "long double is no oracle";
+  std::mt19937_64 random(3);
+  std::uniform_real_distribution<double> unit(0, 1);
+  double worst_exp = 0;
+  double worst_log = 0;
+  for (int i = 0; i < 300000; ++i) {
+    for (const double x : {unit(random) * 1456 - 746.3, unit(random) * 4 - 2}) {
+      worst_exp = std::max(worst_exp, ulps_from(exponential(x), std::exp(1.0L * x)));
+    }
+    for (const double x : {std::exp(unit(random) * 1453 - 744), unit(random) * 2 + 0.5}) {
+      worst_log = std::max(worst_log, ulps_from(logarithm(x), std::log(1.0L * x)));
+    }
+  }
+  EXPECT_LT(worst_exp, 1);
+  EXPECT_LT(worst_log, 1);
+}
+
+TEST(ExpLog, AreExactAtTheEnds) {
+  EXPECT_EQ(exponential(0.0), 1);
+  EXPECT_EQ(exponential(-kInfinity), 0);
+  EXPECT_EQ(exponential(-745.0), std::numeric_limits<double>::denorm_min());
+  EXPECT_EQ(exponential(709.79), kInfinity);
+  EXPECT_EQ(exponential(kInfinity), kInfinity);
+  EXPECT_TRUE(std::isnan(exponential(std::nan(""))));
+  EXPECT_EQ(logarithm(1), 0);
+  EXPECT_EQ(logarithm(0), -kInfinity);
+  EXPECT_EQ(logarithm(kInfinity), kInfinity);
+  EXPECT_TRUE(std::isnan(logarithm(-1)));
+  EXPECT_TRUE(std::isnan(logarithm(std::nan(""))));
+}
+
+TEST(Segments, ReduceFoldsInOrderAndFillsTheEmpty) {
+  const Floats data{0x1p24F, 5, 1, -0x1p24F};
+  const Ids ids{2, 0, 2, 2};
+  ASSERT_EQ(segment_shape(data, ids), Dims{3});
+  Floats out(3, 9);
+  segment_reduce(out, data, ids, Op::add);
+  EXPECT_EQ(out, (Floats{5, 0, 0}));
+  segment_reduce(out, data, ids, Op::add,
+                 {.accumulator = Accumulator::float64, .fill_value = Scalar(7.0F)});
+  EXPECT_EQ(out, (Floats{5, 7, 1}));
+}
+
+TEST(Segments, ArgmaxTakesTheFirstOfATie) {
+  const Floats data{3, 8, -1, 8, 3};
+  const Ids ids{0, 0, 2, 0, 0};
+  Ids out(4);
+  segment_argmax(out, data, ids);
+  EXPECT_EQ(out, (Ids{1, -1, 2, -1}));
+  segment_argmin(out, data, ids);
+  EXPECT_EQ(out, (Ids{0, -1, 2, -1}));
+}
+
+TEST(Segments, SoftmaxIgnoresTheCallersRoundingMode) {
+  const Floats data{0.1F, 2.7F, -90, 1.3F, 5};
+  const Ids ids{0, 0, 0, 0, 1};
+  Floats expected(5);
+  segment_softmax(expected, data, ids);
+  EXPECT_EQ(expected[4], 1);
+  Floats out = data;
+  std::fesetround(FE_UPWARD);
+  segment_softmax(out, out, ids);
+  std::fesetround(FE_TONEAREST);
+  EXPECT_EQ(out, expected);
+}
+
+TEST(Segments, CoalesceSortsItsIds) {
+  const Floats data{1, 2, 4, 8};
+  const Ids ids{std::int64_t{1} << 62, -1, 7, std::int64_t{1} << 62};
+  const UniqueIds unique(ids, std::nullopt, {.negative = Negative::drop});
+  Ids sorted(unique.size());
+  Floats sums(unique.size());
+  coalesce(sorted, sums, data, unique);
+  EXPECT_EQ(sorted, (Ids{7, std::int64_t{1} << 62}));
+  EXPECT_EQ(sums, (Floats{4, 9}));
+}
+
+TEST(Segments, ARefusalNamesTheCallOnceAndWritesNothing) {
+  const Floats data{1, 2};
+  const Ids ids{0, -1};
+  Floats out{7, 7};
+  const std::string message = refusal([&] { segment_softmax(out, data, ids); });
+  EXPECT_EQ(message.rfind("segment_softmax: "), 0) << message;
+  EXPECT_NE(message.find("negative=\"drop\""), std::string::npos) << message;
+  EXPECT_EQ(out, (Floats{7, 7}));
+}
+
+TEST(Segments, HostPassesRefuseTensorsOnAGpu) {
+  Floats data{1, 2};
+  const Ids ids{0, 0};
+  View elsewhere = data;
+  elsewhere.device.kind = Device::Kind::cuda;
+  EXPECT_NE(refusal([&] { segment_softmax(data, elsewhere, ids); }).find("only on the CPU"),
+            std::string::npos);
+}
+
+}  // namespace
+}  // namespace strew
