@@ -1,5 +1,6 @@
 #include "segments/float_passes.hpp"
 
+#include <cmath>
 #include <limits>
 
 #include "core/float_mode.hpp"
@@ -91,6 +92,11 @@ void divide(const MutableView& out, const View& a, const View& b, std::optional<
 
 void take_exp(const MutableView& out, const View& a, const Options& options) {
   map(out, a, nullptr, options, [](Pair x, Pair) { return exponential(x); });
+}
+
+void take_sqrt(const MutableView& out, const View& a, const Options& options) {
+  map(out, a, nullptr, options,
+      [](Pair x, Pair) { return Pair{std::sqrt(x[0]), std::sqrt(x[1])}; });
 }
 
 void take_log(const MutableView& out, const View& a, const Options& options) {

@@ -20,6 +20,7 @@ void divide(const MutableView& out, const View& a, const View& b, std::optional<
             const Options& options);
 
 void take_exp(const MutableView& out, const View& a, const Options& options);
+void take_sqrt(const MutableView& out, const View& a, const Options& options);
 void take_log(const MutableView& out, const View& a, const Options& options);
 
 /// The value of a real float.
