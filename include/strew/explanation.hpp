@@ -37,7 +37,7 @@ struct Explanation {
 
   std::string_view backend;
   std::string_view strategy;
-  /// What takes the updates that reach a thread: `apply`, `last_writer` or `accumulate`.
+  /// What takes the updates that reach a thread: `apply`, or `accumulate` for running values.
   std::string_view kernel;
   std::string_view isa;
   int threads = 1;

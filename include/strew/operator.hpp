@@ -19,6 +19,8 @@ enum class Direction : std::int32_t { scatter = 1, gather };
 struct Quirks {
   /// Test a tuple's flat row-major offset, not each component, and skip it if that is outside.
   bool flat_bounds = false;
+  /// Refuse a negative index, whatever `bounds` does with a large one.
+  bool refuse_negative = false;
   /// Visit the index positions with their first axis fastest.
   bool column_major_order = false;
   /// Let the lists of a `ScatterDims` be unsorted, which transposes the window.
@@ -58,6 +60,9 @@ struct Operator {
   bool in_place = false;
   /// The way out that an index error offers. If empty, it names the native options.
   std::string_view advice = {};
+  /// What index errors call `x` and `indices`, if not what the form does.
+  std::string_view target_name = {};
+  std::string_view indices_name = {};
   /// Checks the original's constraints, and restates the request in native terms. It reads no
   /// tensor's data, and `request.out` may still be unset.
   void (*adapt)(Request& request) = nullptr;

@@ -97,6 +97,10 @@ struct Options {
   std::size_t scratch_limit = kDefaultScratchLimit;
   /// The `cudaStream_t` for tensors on a GPU.
   void* stream = nullptr;
+  /// A word in the tensors' GPU memory that takes the place of index errors, so that a call never
+  /// waits for the GPU. A refused index sets it to 1, and while it is not 0 no call that is given
+  /// it writes anything. The caller clears it. Ignored on the CPU.
+  std::int32_t* status = nullptr;
   Tuning tuning = {};
 };
 

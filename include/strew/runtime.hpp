@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -23,5 +24,8 @@ STREW_API Isa active_isa();
 
 /// The back ends in this build.
 STREW_API std::vector<std::string_view> backends();
+
+/// The names of the GPUs, by `Device::id`. Empty without the CUDA back end, a driver or a GPU.
+STREW_API std::vector<std::string> cuda_devices();
 
 }  // namespace strew

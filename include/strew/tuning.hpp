@@ -11,10 +11,11 @@ enum class Isa : std::int32_t { unset, baseline, avx2, avx512 };
 /// How the CPU back end divides a call among threads.
 enum class Strategy : std::int32_t {
   unset,
-  split,      ///< cut along an axis whose parts share no destination; one part is the plain loop
-  scan,       ///< each thread reads every index and keeps those in its range of destinations
-  partition,  ///< deal the updates, in order, into ranges of destinations that fit a cache
-  sort,       ///< partition, then order each range by destination
+  split,        ///< cut along an axis whose parts share no destination; one part is the plain loop
+  scan,         ///< each thread reads every index and keeps those in its range of destinations
+  partition,    ///< deal the updates, in order, into ranges of destinations that fit a cache
+  sort,         ///< partition, then order each range by destination
+  last_writer,  ///< for `set`: find each destination's last update, and copy only that
 };
 
 /// The work that calls really did.
@@ -24,6 +25,10 @@ struct Counters {
   std::atomic<std::int64_t> elements{0};         ///< elements combined or copied
   std::atomic<std::int64_t> vector_elements{0};  ///< those of them that went through SIMD lanes
 };
+
+namespace cuda {
+struct Limits;
+}
 
 /// Overrides the planner, for tests and benchmarks. No setting changes a result.
 struct Tuning {
@@ -35,6 +40,7 @@ struct Tuning {
   /// Plan as if each core's cache had this size.
   std::int64_t cache_bytes = 0;
   Counters* counters = nullptr;
+  const cuda::Limits* cuda_limits = nullptr;
 };
 
 }  // namespace strew

@@ -72,7 +72,7 @@ struct Call::State {
     copy.device = source.device;
     snapshots.push_front({&input, snapshot_space.used(), copy_problem(copy, source), nullptr});
     snapshots.front().job = prepare(snapshots.front().copy, options);
-    snapshot_space.take<std::byte>(element_count(copy.shape) * size_of(copy.dtype));
+    snapshot_space.take<std::byte>(byte_count(copy));
     input.data = nullptr;
     for (int axis = 0; axis < input.rank(); ++axis) {
       input.strides[axis] = copy.shape[axis] == 1 ? 0 : copy.strides[axis];
@@ -131,7 +131,8 @@ Dims result_shape(const Request& request) {
   return named(row_of(request).name, [&] {
     Request settled = request;
     forms::settle(settled);
-    return forms::result_shape(settled);
+    return request.row->direction == Direction::scatter ? request.x.shape
+                                                        : forms::gathered_shape(settled);
   });
 }
 

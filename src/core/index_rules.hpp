@@ -18,6 +18,7 @@ struct AxisRule {
   DType dtype;
   Negative negative;
   Bounds bounds;
+  bool refuses_negative = false;
 };
 
 /// A tuple's fate is the greatest among its components'.
@@ -79,7 +80,7 @@ struct Placement {
 
 /// Where element `offset` of the window at `index` lands on its axis.
 STREW_INLINE Placement place(Index index, std::int64_t offset, const AxisRule& rule) {
-  if (!index.valid) return {Fate::refused, 0};
+  if (!index.valid || (index.value < 0 && rule.refuses_negative)) return {Fate::refused, 0};
   if (index.value < 0 && rule.negative == Negative::drop) return {Fate::padding, 0};
   const Int128 start = start_of(index, rule);
   const Int128 element = start + offset;

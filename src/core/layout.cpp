@@ -168,6 +168,12 @@ bool may_overlap_itself(const View& view) {
   return false;
 }
 
+bool same_dense_layout(const View& a, const View& b) {
+  View moved = a;
+  moved.data = b.data;
+  return same_elements(moved, b) && is_dense(b);
+}
+
 bool is_dense(const View& view) {
   std::int64_t span = size_of(view.dtype);
   for (const int axis : finest_first(view)) {

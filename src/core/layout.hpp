@@ -21,6 +21,10 @@ inline const std::byte* bytes_of(const View& view) {
 /// Throws `Error` if an extent is negative or the product overflows.
 std::int64_t element_count(const Dims& shape);
 
+inline std::int64_t byte_count(const View& view) {
+  return element_count(view.shape) * size_of(view.dtype);
+}
+
 /// Throws `Error` unless `view` is well formed and its offsets fit 64 bits.
 void check_view(const View& view, std::string_view name);
 
@@ -51,5 +55,9 @@ bool may_overlap_itself(const View& view);
 
 /// Whether the elements fill one block of memory that begins at `data`, in any order of axes.
 bool is_dense(const View& view);
+
+/// Whether copying the bytes of one of two views with the same shape to the other copies its
+/// elements.
+bool same_dense_layout(const View& a, const View& b);
 
 }  // namespace strew

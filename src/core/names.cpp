@@ -18,22 +18,21 @@ constexpr auto spelling(std::string_view option, Names... names) {
 template <class Enum>
 constexpr auto kSpelling = nullptr;
 template <>
-constexpr auto kSpelling<DType> = spelling("dtype", "bool", "int8", "int16", "int32", "int64",
-                                           "uint8", "uint16", "uint32", "uint64", "float16",
-                                           "bfloat16", "float32", "float64", "complex64",
-                                           "complex128", "float8_e4m3fn", "float8_e5m2", "bytes1",
-                                           "bytes2", "bytes4", "bytes8", "bytes16");
+constexpr auto kSpelling<DType> =
+    spelling("dtype", "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32",
+             "uint64", "float16", "bfloat16", "float32", "float64", "complex64", "complex128",
+             "float8_e4m3fn", "float8_e5m2", "bytes1", "bytes2", "bytes4", "bytes8", "bytes16");
 template <>
-constexpr auto kSpelling<Op> = spelling("op", "set", "add", "sub", "mul", "div", "min", "max",
-                                        "mean");
+constexpr auto kSpelling<Op> =
+    spelling("op", "set", "add", "sub", "mul", "div", "min", "max", "mean");
 template <>
 constexpr auto kSpelling<Negative> = spelling("negative", "from_end", "drop", "out_of_range");
 template <>
 constexpr auto kSpelling<Bounds> = spelling("bounds", "error", "drop", "clamp", "crop", "periodic");
 template <>
-constexpr auto kSpelling<Accumulator> = spelling("accumulator", "auto", "element", "float16",
-                                                 "bfloat16", "float32", "float64", "complex64",
-                                                 "complex128");
+constexpr auto kSpelling<Accumulator> =
+    spelling("accumulator", "auto", "element", "float16", "bfloat16", "float32", "float64",
+             "complex64", "complex128");
 template <>
 constexpr auto kSpelling<Nan> = spelling("nan", "propagate", "skip");
 template <>
@@ -41,10 +40,11 @@ constexpr auto kSpelling<Backend> = spelling("backend", "reference");
 template <>
 constexpr auto kSpelling<Isa> = spelling("instruction set", "baseline", "avx2", "avx512");
 template <>
-constexpr auto kSpelling<Strategy> = spelling("strategy", "split", "scan", "partition", "sort");
+constexpr auto kSpelling<Strategy> =
+    spelling("strategy", "split", "scan", "partition", "sort", "last_writer");
 template <>
-constexpr auto kSpelling<Form> = spelling("form", "slices", "nd", "elements", "windows", "cache",
-                                          "key");
+constexpr auto kSpelling<Form> =
+    spelling("form", "slices", "nd", "elements", "windows", "cache", "key");
 
 }  // namespace
 

@@ -15,7 +15,7 @@ bool Problem::can_refuse() const {
   return std::ranges::any_of(components, [](const Component& component) {
     const AxisRule& rule = component.rule;
     const bool skips = rule.bounds == Bounds::drop || rule.bounds == Bounds::crop;
-    return rule.bounds == Bounds::error || kFloats.contains(rule.dtype) ||
+    return rule.bounds == Bounds::error || rule.refuses_negative || kFloats.contains(rule.dtype) ||
            (rule.extent == 0 && !skips);
   });
 }

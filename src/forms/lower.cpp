@@ -105,6 +105,9 @@ void settle(Request& request) {
 
   Options& options = request.options;
   if (options.threads < 0) fail_value("threads is ", options.threads, ", but must be positive");
+  if (row.op != Op::unset && request.op != Op::unset && request.op != row.op) {
+    fail_value("op is ", request.op, ", but this operator's is always ", row.op);
+  }
   if (row.op != Op::unset) request.op = row.op;
   settle_option(options.negative, row.negative, "negative");
   settle_option(options.bounds, row.bounds, "bounds");
@@ -115,8 +118,7 @@ void settle(Request& request) {
   if (row.adapt != nullptr) row.adapt(request);
 }
 
-Dims result_shape(const Request& settled) {
-  if (settled.row->direction == Direction::scatter) return settled.x.shape;
+Dims gathered_shape(const Request& settled) {
   Problem problem;
   address(settled, settled.x, problem);
   element_count(problem.values.shape);
@@ -145,7 +147,11 @@ void lower(const Request& settled, Problem& problem) {
   if (settled.quirks.column_major_order) std::ranges::reverse(problem.steps);
   problem.flat_bounds = settled.quirks.flat_bounds;
   problem.out_is_disposable = settled.out_is_disposable;
-  problem.wording.advice = settled.row->advice;
+  for (Component& c : problem.components) c.rule.refuses_negative = settled.quirks.refuse_negative;
+  const Operator& row = *settled.row;
+  problem.wording.advice = row.advice;
+  if (!row.target_name.empty()) problem.wording.target = row.target_name;
+  if (!row.indices_name.empty()) problem.wording.indices = row.indices_name;
 }
 
 }  // namespace strew::forms

@@ -8,8 +8,8 @@ namespace strew::forms {
 /// Checks a request's inputs against its row, fills in the row's defaults, and lets it adapt them.
 void settle(Request& request);
 
-/// The shape that a settled request's `out` must have.
-Dims result_shape(const Request& settled);
+/// The shape of a settled gather's result.
+Dims gathered_shape(const Request& settled);
 
 /// Checks the rest of a settled request and states it in `problem`, which must be new.
 void lower(const Request& settled, Problem& problem);

@@ -7,10 +7,15 @@ if(NOT GTest_FOUND)
   FetchContent_MakeAvailable(googletest)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp support/*.cpp)
+# Needs no test framework, so that it also runs where there is none.
+add_library(strew_test_support STATIC support/random_case.cpp)
+target_link_libraries(strew_test_support PUBLIC strew_static)
+target_include_directories(strew_test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(strew_test_support PRIVATE -O1)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(strew_tests ${sources})
-target_link_libraries(strew_tests PRIVATE strew_static GTest::gtest_main)
-target_include_directories(strew_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(strew_tests PRIVATE strew_test_support GTest::gtest_main)
 # The time goes into the library, which is optimised; this halves the tests' build.
 target_compile_options(strew_tests PRIVATE -O0)
 

@@ -1,3 +1,7 @@
+#include "cpu/machine.hpp"
+
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -30,16 +34,35 @@ std::vector<Isa> available_isas() {
 
 Isa active_isa() {
   static const Isa active = named("STREW_ISA", [] {
-    const std::vector<Isa> isas = available_isas();
     const char* name = std::getenv("STREW_ISA");
-    if (name == nullptr || *name == '\0') return isas.back();
-    const auto isa = parse<Isa>(name);
-    if (std::ranges::find(isas, isa) == isas.end()) {
-      fail_value("this processor has no ", isa, "; its widest instruction set is ", isas.back());
-    }
+    const Isa isa = name == nullptr || *name == '\0' ? available_isas().back() : parse<Isa>(name);
+    cpu::kernels_for(isa);
     return isa;
   });
   return active;
+}
+
+const cpu::Kernels& cpu::kernels_for(Isa isa) {
+  static const Isa widest = available_isas().back();
+  if (isa > widest) {
+    fail_value("this processor has no ", isa, "; its widest instruction set is ", widest);
+  }
+#ifdef __x86_64__
+  if (isa == Isa::avx512) return avx512::kKernels;
+  if (isa == Isa::avx2) return avx2::kKernels;
+#endif
+  return baseline::kKernels;
+}
+
+std::int64_t cpu::core_cache_bytes() {
+  static const std::int64_t bytes = [] {
+    std::int64_t reported = 0;
+#ifdef _SC_LEVEL2_CACHE_SIZE
+    reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+#endif
+    return reported > 0 ? std::clamp<std::int64_t>(reported, 256 << 10, 2 << 20) : 1 << 20;
+  }();
+  return bytes;
 }
 
 }  // namespace strew

@@ -1,0 +1,158 @@
+#include "cpu/backend.hpp"
+
+#include <cstring>
+#include <optional>
+
+#include "core/host_memory.hpp"
+#include "core/layout.hpp"
+#include "cpu/machine.hpp"
+#include "cpu/steps.hpp"
+#include "strew/names.hpp"
+#include "strew/runtime.hpp"
+
+namespace strew::cpu {
+namespace {
+
+std::unique_ptr<Job> prepare(const Problem& problem, const Options& options);
+
+// Copies `x` to `out`: as bytes if their layouts agree, or else as a problem of its own.
+class Copier {
+ public:
+  Copier(const Problem& problem, const Options& options) : problem_(problem) {
+    if (same_dense_layout(problem.x, problem.out)) {
+      constexpr double kBytesPerNanosecond = 16;
+      workers_ =
+          Workers(options, static_cast<double>(byte_count(problem.out)) / kBytesPerNanosecond);
+      workers_.start();
+    } else {
+      Options plain = options;
+      plain.tuning.strategy = Strategy::unset;
+      strided_ = std::make_unique<Problem>(copy_problem(problem.out, problem.x));
+      strided_job_ = prepare(*strided_, plain);
+    }
+  }
+
+  [[nodiscard]] int threads() const { return workers_.count(); }
+
+  void copy() const {
+    if (strided_) {
+      strided_->values.data = problem_.x.data;
+      return strided_job_->run({}, true);
+    }
+    const Range bytes{0, byte_count(problem_.out)};
+    workers_.run(workers_.count(), [&](int, std::int64_t part) {
+      const Range piece = bytes.part(part, workers_.count(), 4096);
+      std::memcpy(static_cast<std::byte*>(problem_.out.data) + piece.begin,
+                  bytes_of(problem_.x) + piece.begin, static_cast<std::size_t>(piece.size()));
+    });
+  }
+
+ private:
+  const Problem& problem_;
+  Workers workers_;
+  std::unique_ptr<Problem> strided_;
+  std::unique_ptr<Job> strided_job_;
+};
+
+class CpuJob final : public Job {
+ public:
+  CpuJob(const Problem& problem, const Options& options)
+      : problem_(problem),
+        isa_(options.tuning.isa == Isa::unset ? active_isa() : options.tuning.isa),
+        kernels_(kernels_for(isa_)),
+        counters_(options.tuning.counters),
+        has_values_(!problem.values.shape.contains(0)) {
+    if (problem.needs_copy()) copier_.emplace(problem, options);
+    if (!has_values_) return;
+    plan(problem, options, schedule_);
+    fold_ = kernels_.fold(schedule_.nest.reduction);
+  }
+
+  [[nodiscard]] std::size_t scratch_bytes() const override {
+    Arena arena;
+    const Scratch scratch(problem_, schedule_, arena);
+    return arena.used();
+  }
+
+  void describe(Explanation& explanation) const override {
+    explanation.backend = "cpu";
+    explanation.isa = name_of(isa_);
+    explanation.strategy = name_of(schedule_.strategy);
+    explanation.kernel = schedule_.tile.slots > 0 ? "accumulate" : "apply";
+    explanation.threads = std::max(schedule_.workers.count(), copier_ ? copier_->threads() : 1);
+    explanation.row_elements = schedule_.nest.row.extent;
+  }
+
+  [[nodiscard]] Survey survey(void* /*stream*/) const override { return survey_indices(problem_); }
+
+  void check(const Resources& resources) const override {
+    if (!problem_.can_refuse()) return;
+    if (!has_values_) {
+      survey_indices(problem_);
+      return;
+    }
+    with_run(resources, check_indices);
+  }
+
+  void run(const Resources& resources, bool checked) const override {
+    if (!checked && (!has_values_ || schedule_.guard == Guard::check_first)) check(resources);
+    if (!has_values_) return copy_x();
+    with_run(resources, [&](const Run& run) {
+      const bool undoes = !checked && schedule_.guard == Guard::undo;
+      const auto bytes = static_cast<std::size_t>(undoes ? byte_count(problem_.out) : 0);
+      if (undoes) std::memcpy(run.scratch.undo, problem_.out.data, bytes);
+      run_strategy(run);
+      if (undoes && run.refused) std::memcpy(problem_.out.data, run.scratch.undo, bytes);
+    });
+  }
+
+ private:
+  void copy_x() const {
+    if (copier_) copier_->copy();
+  }
+
+  static void run_strategy(const Run& run) {
+    switch (run.schedule.strategy) {
+      case Strategy::scan:
+        return run_scan(run);
+      case Strategy::partition:
+        return run_partition(run);
+      case Strategy::sort:
+        return run_sort(run);
+      case Strategy::last_writer:
+        return run_last_writer(run);
+      default:
+        return run_split(run);
+    }
+  }
+
+  template <class Body>
+  void with_run(const Resources& resources, Body body) const {
+    Arena arena(resources.scratch);
+    const auto copy = [this] { copy_x(); };
+    const Run run{problem_,  schedule_, schedule_.nest,
+                  kernels_,  fold_,     Scratch(problem_, schedule_, arena),
+                  counters_, copy};
+    body(run);
+    if (run.refused) refuse_indices(problem_);
+  }
+
+  const Problem& problem_;
+  const Isa isa_;
+  const Kernels& kernels_;
+  Counters* const counters_;
+  const bool has_values_;
+  std::optional<Copier> copier_;
+  Schedule schedule_;
+  FoldKernels fold_{};
+};
+
+std::unique_ptr<Job> prepare(const Problem& problem, const Options& options) {
+  return std::make_unique<CpuJob>(problem, options);
+}
+
+}  // namespace
+
+const BackendEntry kBackend{prepare, allocate_host, release_host};
+
+}  // namespace strew::cpu

@@ -1,0 +1,53 @@
+#include "cpu/kernels/kernels.hpp"
+
+#include "cpu/kernels/apply.hpp"
+#include "cpu/kernels/resolve.hpp"
+
+// Built once per instruction set, with STREW_ISA naming it.
+
+namespace strew::cpu::STREW_ISA {
+namespace {
+
+template <class To, class From>
+constexpr ApplyKernel copy_kernel() {
+  if constexpr (!std::is_same_v<To, From>) {
+    return Apply<To, From, Set>::run;
+  } else {
+    using Bits = std::conditional_t<
+        sizeof(To) <= 2, std::conditional_t<sizeof(To) == 1, std::uint8_t, std::uint16_t>,
+        std::conditional_t<sizeof(To) == 4, std::uint32_t,
+                           std::conditional_t<sizeof(To) == 8, std::uint64_t, Bytes16>>>;
+    return Apply<Bits, Bits, Set>::run;
+  }
+}
+
+template <class Element, class Running, class Combine>
+FoldKernels kernels_of(Arithmetic<Element, Running, Combine> /*types*/,
+                       const Reduction& reduction) {
+  constexpr bool kSums = std::is_same_v<Combine, Add>;
+  if constexpr (kIsComplex<Element> && (kSums || std::is_same_v<Combine, Sub>)) {
+    return {};  // the nest has split these into reals
+  } else {
+    FoldKernels kernels{Apply<Running, Element, Combine>::run, copy_kernel<Running, Element>(),
+                        nullptr, nullptr};
+    if constexpr (!std::is_same_v<Running, Int128>)
+      kernels.finish = copy_kernel<Element, Running>();
+    if constexpr (kSums && (!std::is_integral_v<Element> || std::is_same_v<Running, Int128>)) {
+      kernels.finish_mean = finish_mean<Element, Running>;
+    }
+    if constexpr (!std::is_empty_v<Combine>) {
+      if (reduction.keeps_old_if_nan) kernels.finish = Apply<Element, Element, SetUnlessNan>::run;
+    }
+    return kernels;
+  }
+}
+
+FoldKernels fold_kernels(const Reduction& reduction) {
+  return with_arithmetic(reduction, [&](auto types) { return kernels_of(types, reduction); });
+}
+
+}  // namespace
+
+const Kernels kKernels{fold_kernels, write_ramp, resolve, keep};
+
+}  // namespace strew::cpu::STREW_ISA

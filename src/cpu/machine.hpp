@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/kernels/kernels.hpp"
+#include "strew/tuning.hpp"
+
+namespace strew::cpu {
+
+/// The size of the largest cache that a core has to itself.
+std::int64_t core_cache_bytes();
+
+/// Throws `Error` if this processor lacks `isa`.
+const Kernels& kernels_for(Isa isa);
+
+}  // namespace strew::cpu

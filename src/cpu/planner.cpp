@@ -1,0 +1,328 @@
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+
+#include "core/layout.hpp"
+#include "cpu/machine.hpp"
+#include "cpu/schedule.hpp"
+#include "cpu/scratch.hpp"
+
+namespace strew::cpu {
+namespace {
+
+constexpr std::int64_t kLineBytes = 64;
+// A thread's stripe of a row must be this long for the processor to prefetch it well.
+constexpr std::int64_t kShortestStripeBytes = 1024;
+// Each scanning thread reads every index, so beyond this many, dealing them once is less work.
+constexpr int kMostScanners = 4;
+// Dealing into more buckets than this overflows the first-level cache and the TLB.
+constexpr int kMostBucketBits = 9;
+// Spare parts let a thread that starts late, or runs slowly, take fewer.
+constexpr std::int64_t kPartsPerThread = 4;
+
+int bits_for(std::int64_t count) { return std::bit_width(static_cast<std::uint64_t>(count - 1)); }
+
+class Planner {
+ public:
+  Planner(const Problem& problem, const Options& options, Schedule& schedule)
+      : problem_(problem),
+        options_(options),
+        schedule_(schedule),
+        nest_(schedule.nest),
+        forced_(options.tuning.strategy),
+        cache_(options.tuning.cache_bytes > 0 ? options.tuning.cache_bytes : core_cache_bytes()),
+        limit_(static_cast<std::int64_t>(std::min<std::size_t>(options.scratch_limit, INT64_MAX))) {
+  }
+
+  void plan() {
+    shape_nest();
+    choose_threads(INT64_MAX);
+    const Strategy preferred = can_use(forced_) ? forced_
+                               : stateless_     ? for_stateless()
+                                                : for_stateful();
+    // Scanning needs no scratch per update, so it serves whatever does not fit the limit.
+    configure(can_use(preferred) ? preferred : Strategy::scan);
+    choose_guard();
+    schedule_.workers.start();
+  }
+
+ private:
+  void shape_nest() {
+    const bool may_overlap = problem_.reduction.is_stateless() && forced_ <= Strategy::split;
+    nest_ = make_nest(problem_, may_overlap ? Sliding::keep_rows : Sliding::cut);
+    Reduction& reduction = nest_.reduction;
+    // One update gives the same bits whether or not it passes through a wider real type.
+    if (!nest_.has_order() && reduction.op != Op::mean && !kComplex.contains(reduction.element)) {
+      reduction.wide = false;
+    }
+    stateless_ = reduction.is_stateless();
+    size_ = size_of(reduction.element);
+    steps_ = nest_.step_count();
+
+    // Where steps lie closer in memory than a row's elements do, as in a column-major tensor, take
+    // the columns one at a time.
+    const WindowAxis row = nest_.row;
+    const std::int64_t value_step =
+        std::abs(nest_.steps.back().position_stride) * nest_.positions.unit;
+    if (row.extent > 1 && !nest_.rows_overlap && steps_ >= 16 &&
+        std::abs(row.target_stride) > nest_.keys.unit &&
+        std::abs(row.target_stride) >= kLineBytes &&
+        (std::abs(row.value_stride) > value_step || row.value_stride == 0)) {
+      nest_.planes.push_back(row);
+      nest_.row = {1, size_, size_};
+    }
+    planes_ = nest_.plane_count();
+    row_bytes_ = nest_.row.extent * size_;
+    keys_per_entry_ = Batch(nest_).keys_per_entry;
+    reach_ = keys_per_entry_ * std::min(nest_.keys.unit, std::max(row_bytes_, kLineBytes));
+  }
+
+  void choose_threads(std::int64_t most) {
+    const double per_row = 0.5 + static_cast<double>(row_bytes_) / 32;
+    const double per_step = (reach_ > cache_ ? 3 : 0.5) + static_cast<double>(planes_) * per_row;
+    if (!stateless_) most = std::min(most, limit_ / kLeastTileBytes);
+    schedule_.workers = Workers(options_, static_cast<double>(steps_) * per_step, most);
+    threads_ = schedule_.workers.count();
+  }
+
+  // Whether each plane lies apart from the others in the target, not between them.
+  [[nodiscard]] bool planes_are_coarse() const {
+    return planes_ > 1 && std::abs(nest_.planes.back().target_stride) > nest_.keys.unit;
+  }
+
+  struct Split {
+    SplitAxis axis;
+    std::int64_t most_parts;
+  };
+
+  // The first axis that divides well among the threads, or else the one that divides best.
+  [[nodiscard]] Split best_split() const {
+    if (threads_ == 1) return {SplitAxis::batch, 1};
+    const bool eager = options_.tuning.eager_threads;
+    const StepAxis& inner = nest_.steps.back();
+    const bool has_lanes = !inner.ordered && nest_.has_order();
+    const Split splits[] = {
+        {SplitAxis::batch, Batch(nest_).entries},
+        {SplitAxis::planes,
+         planes_are_coarse() || row_bytes_ >= 4 * kLineBytes || eager ? planes_ : 1},
+        {SplitAxis::lanes, has_lanes ? inner.extent / (eager ? 1 : kLineBytes) : 1},
+        {SplitAxis::columns,
+         nest_.rows_overlap ? 1 : row_bytes_ / (eager ? kLineBytes : kShortestStripeBytes)}};
+    const auto* good = std::ranges::find_if(splits, [&](Split s) { return divides_well(s); });
+    return good != std::end(splits) ? *good : std::ranges::max(splits, {}, &Split::most_parts);
+  }
+
+  [[nodiscard]] bool divides_well(Split split) const {
+    const bool any_cut = split.axis == SplitAxis::columns || split.axis == SplitAxis::lanes;
+    return split.most_parts >= threads_ &&
+           (any_cut || split.most_parts % threads_ == 0 || split.most_parts >= 4 * threads_);
+  }
+
+  [[nodiscard]] Strategy for_stateless() const {
+    if (!nest_.has_order() || nest_.rows_overlap) return Strategy::split;
+    const std::int64_t window_bytes = planes_ * row_bytes_;
+    const bool overwrites_much = steps_ >= 2 * nest_.keys.count && steps_ > kBlockSteps;
+    if (overwrites_much && (threads_ > 1 || window_bytes >= 16) && can_use(Strategy::last_writer)) {
+      return Strategy::last_writer;
+    }
+    if (divides_well(best_split())) return Strategy::split;
+    // Routing a narrow update to its owner costs as much as applying it to a cached target.
+    if (window_bytes < kLineBytes / 2 && reach_ <= cache_) return Strategy::split;
+    if (threads_ <= kMostScanners) return Strategy::scan;
+    return window_bytes < kLineBytes ? Strategy::partition : Strategy::sort;
+  }
+
+  [[nodiscard]] Strategy for_stateful() const {
+    const Batch batch(nest_);
+    const std::int64_t slots = tile_bytes() / slot_bytes(1, tile_columns());
+    // A tile indexed by key is cleared and searched whole, which must not outweigh the updates.
+    const bool dense = batch.keys_per_entry / 8 <= batch.steps_per_entry;
+    if (dense && batch.keys_per_entry <= slots) {
+      const bool splits = divides_well(best_split()) || planes_ * row_bytes_ < kLineBytes;
+      if (splits) return Strategy::split;
+      if (threads_ <= kMostScanners) return Strategy::scan;
+    }
+    const bool buckets_fit = nest_.keys.count >> kMostBucketBits <= slots / 2;
+    const bool narrow = planes_ * row_bytes_ < kLineBytes;
+    return narrow && buckets_fit && nest_.keys.count / 8 <= steps_ ? Strategy::partition
+                                                                   : Strategy::sort;
+  }
+
+  [[nodiscard]] bool can_use(Strategy strategy) const {
+    if (strategy == Strategy::unset) return false;
+    if (strategy == Strategy::split) return true;
+    if (problem_.direction == Direction::gather) return false;
+    if (strategy == Strategy::scan) return true;
+    if (strategy == Strategy::last_writer) {
+      return nest_.reduction.op == Op::set && nest_.positions.count < UINT32_MAX &&
+             most_tables() > 0;
+    }
+    const bool records_fit = bits_for(nest_.keys.count) + bits_for(nest_.positions.count) < 64;
+    // Running values do not survive from one slab of the steps to the next.
+    return records_fit &&
+           slab_steps(strategy) >= (stateless_ ? std::min(steps_, kBlockSteps) : steps_);
+  }
+
+  [[nodiscard]] std::int64_t most_tables() const {
+    const std::int64_t room = std::min(limit_ - kSlack, 16 * std::max(steps_, kBlockSteps));
+    return room / static_cast<std::int64_t>(sizeof(std::uint32_t)) / nest_.keys.count;
+  }
+
+  [[nodiscard]] std::int64_t slab_steps(Strategy strategy) const {
+    const std::int64_t counts = ((threads_ + 1) * std::int64_t{sizeof(std::int64_t)})
+                                << bucket_bits();
+    const std::int64_t tiles = stateless_ ? 0 : threads_ * tile_bytes();
+    const std::int64_t per_step =
+        (strategy == Strategy::sort ? 2 : 1) * std::int64_t{sizeof(Record)};
+    return std::min(steps_, (limit_ - kSlack - counts - tiles) / per_step);
+  }
+
+  // As many buckets as leave each some dozens of steps.
+  [[nodiscard]] int bucket_bits() const {
+    const std::int64_t steps_per_bucket = options_.tuning.eager_threads ? 4 : 64;
+    return std::min({kMostBucketBits, bits_for(nest_.keys.count),
+                     bits_for(ceil_div(steps_, steps_per_bucket))});
+  }
+
+  [[nodiscard]] std::int64_t tile_bytes() const {
+    return std::max(kLeastTileBytes / 4, std::min(cache_, limit_ / (4 * threads_)));
+  }
+
+  [[nodiscard]] std::int64_t tile_columns() const {
+    return std::min(nest_.row.extent, tile_bytes() / 4 / running_size(nest_.reduction));
+  }
+
+  [[nodiscard]] std::int64_t slot_bytes(std::int64_t planes, std::int64_t columns) const {
+    return planes * columns * running_size(nest_.reduction) + kSlotOverheadBytes;
+  }
+
+  void shape_tile() {
+    const bool sorted = schedule_.strategy == Strategy::sort;
+    // Sorted steps finish with a slot at once, so a small tile serves and stays hot.
+    const std::int64_t bytes = sorted ? tile_bytes() / 2 : tile_bytes();
+    std::int64_t wanted = std::min<std::int64_t>(steps_, 16);
+    if (schedule_.strategy == Strategy::split) wanted = keys_per_entry_;
+    if (schedule_.strategy == Strategy::scan) wanted = ceil_div(nest_.keys.count, threads_);
+    if (schedule_.strategy == Strategy::partition)
+      wanted = std::int64_t{1} << schedule_.bucket_shift;
+    TileShape& tile = schedule_.tile;
+    tile.columns = tile_columns();
+    tile.planes =
+        std::clamp<std::int64_t>(bytes / wanted / slot_bytes(1, tile.columns), 1, planes_);
+    const std::int64_t most = sorted ? std::min(steps_, kBlockSteps) : nest_.keys.count;
+    tile.slots = std::clamp<std::int64_t>(bytes / slot_bytes(tile.planes, tile.columns), 1, most);
+  }
+
+  void configure_split() {
+    const Split split = best_split();
+    const bool coarse = split.axis == SplitAxis::columns || split.axis == SplitAxis::lanes ||
+                        (split.axis == SplitAxis::planes && !planes_are_coarse());
+    schedule_.split_axis = split.axis;
+    schedule_.parts =
+        std::clamp<std::int64_t>(split.most_parts, 1, threads_ * (coarse ? 1 : kPartsPerThread));
+    if (schedule_.parts < threads_) choose_threads(schedule_.parts);
+  }
+
+  void configure_records() {
+    schedule_.position_bits = bits_for(nest_.positions.count);
+    schedule_.bucket_shift = bits_for(nest_.keys.count) - bucket_bits();
+    schedule_.buckets = ((nest_.keys.count - 1) >> schedule_.bucket_shift) + 1;
+    schedule_.slab_steps = slab_steps(schedule_.strategy);
+    schedule_.prefetch_values = nest_.positions.count * nest_.positions.unit > cache_;
+    // The keys must tile the output, so that a range of keys is a range of bytes.
+    schedule_.fuses_copy = schedule_.strategy == Strategy::partition &&
+                           schedule_.slab_steps == steps_ && problem_.needs_copy() &&
+                           same_dense_layout(problem_.x, problem_.out) &&
+                           same_elements(problem_.target, problem_.out) && nest_.keys.origin == 0 &&
+                           nest_.keys.unit == planes_ * row_bytes_ &&
+                           nest_.keys.count * nest_.keys.unit == byte_count(problem_.out);
+  }
+
+  void configure(Strategy strategy) {
+    schedule_.strategy = strategy;
+    // Starting a prefetch costs more than it saves on a handful of rows.
+    schedule_.prefetch_target = reach_ > cache_ && steps_ >= 16 && !(problem_.components.empty());
+    schedule_.planes_per_pass = planes_;
+    if (strategy == Strategy::split) {
+      configure_split();
+    } else if (strategy == Strategy::scan) {
+      if (nest_.keys.count < threads_) choose_threads(nest_.keys.count);
+      schedule_.prefetch_values = row_bytes_ >= kLineBytes;
+    } else if (strategy == Strategy::last_writer) {
+      schedule_.tables =
+          std::clamp<std::int64_t>(steps_ / nest_.keys.count, 1, std::min(threads_, most_tables()));
+      schedule_.prefetch_target = false;
+      schedule_.prefetch_values = true;
+    } else {
+      configure_records();
+    }
+    if (planes_are_coarse() && steps_ > kBlockSteps && strategy != Strategy::last_writer) {
+      schedule_.planes_per_pass =
+          std::clamp<std::int64_t>(cache_ / 2 / std::max(reach_, kLineBytes), 1, planes_);
+    }
+    if (!stateless_) shape_tile();
+  }
+
+  [[nodiscard]] bool reads_all_before_writing() const {
+    switch (schedule_.strategy) {
+      case Strategy::split:
+        return schedule_.parts == 1 && steps_ <= kBlockSteps && stateless_ &&
+               !problem_.needs_copy();
+      case Strategy::scan:
+        return false;
+      case Strategy::last_writer:
+        return true;
+      default:
+        return schedule_.slab_steps == steps_;
+    }
+  }
+
+  void choose_guard() {
+    if (problem_.out_is_disposable || !problem_.can_refuse() || reads_all_before_writing()) return;
+    const bool small =
+        byte_count(problem_.out) <= std::min(2 * steps_, limit_ / 4) && is_dense(problem_.out);
+    const bool room = schedule_.slab_steps == 0;
+    schedule_.guard = small && room ? Guard::undo : Guard::check_first;
+  }
+
+  // Per worker, the tile's own padding included.
+  static constexpr std::int64_t kLeastTileBytes = 4096;
+  // For the padding between the pieces of scratch.
+  static constexpr std::int64_t kSlack = 4096;
+
+  const Problem& problem_;
+  const Options& options_;
+  Schedule& schedule_;
+  Nest& nest_;
+  const Strategy forced_;
+  const std::int64_t cache_;
+  const std::int64_t limit_;
+
+  bool stateless_ = true;
+  std::int64_t size_ = 0;
+  std::int64_t steps_ = 0;
+  std::int64_t planes_ = 0;
+  std::int64_t row_bytes_ = 0;
+  std::int64_t keys_per_entry_ = 0;
+  // The bytes of one plane of the target over which one batch entry's steps may fall.
+  std::int64_t reach_ = 0;
+  std::int64_t threads_ = 1;
+};
+
+}  // namespace
+
+Batch::Batch(const Nest& nest) : keys_per_entry(nest.keys.count) {
+  for (; axes < nest.steps.size() && !nest.steps[axes].ordered; ++axes) {
+    const StepAxis& axis = nest.steps[axes];
+    entries *= axis.extent;
+    if (axis.slides == kNoAxis) keys_per_entry -= std::abs(axis.key_stride) * (axis.extent - 1);
+  }
+  for (int axis = axes; axis < nest.steps.size(); ++axis)
+    steps_per_entry *= nest.steps[axis].extent;
+}
+
+void plan(const Problem& problem, const Options& options, Schedule& schedule) {
+  Planner(problem, options, schedule).plan();
+}
+
+}  // namespace strew::cpu

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "cpu/sink.hpp"
+
+namespace strew::cpu {
+
+/// Deals some steps into `run.scratch.records`, by bucket and in order within each. Sets
+/// `run.refused` if an index is refused, and the records then mean nothing.
+void deal_steps(const Run& run, Range steps);
+
+/// Where a bucket's records lie.
+inline Range bucket_records(const Run& run, std::int64_t bucket) {
+  return {bucket == 0 ? 0 : run.scratch.bucket_ends[bucket - 1], run.scratch.bucket_ends[bucket]};
+}
+
+inline std::int64_t key_of(const Run& run, Record record) {
+  return static_cast<std::int64_t>(record >> run.schedule.position_bits);
+}
+
+/// Scatters some records, whose keys are all in `share.keys`.
+void scatter_records(const Run& run, Range records, const Share& share);
+
+/// Deals each slab of the steps and calls `finish_slab()`, until an index is refused.
+template <class FinishSlab>
+void for_each_dealt_slab(const Run& run, FinishSlab finish_slab) {
+  Range{0, run.nest.step_count()}.for_each_piece(run.schedule.slab_steps, [&](Range slab) {
+    deal_steps(run, slab);
+    if (run.refused) return;
+    if (slab.begin == 0 && !run.schedule.fuses_copy) run.copy_x();
+    finish_slab();
+  });
+}
+
+}  // namespace strew::cpu

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+
+#include "cpu/function_ref.hpp"
+#include "cpu/kernels/kernels.hpp"
+#include "cpu/schedule.hpp"
+#include "cpu/scratch.hpp"
+
+namespace strew::cpu {
+
+/// What the threads of one run share.
+struct Run {
+  const Problem& problem;
+  const Schedule& schedule;
+  const Nest& nest;
+  const Kernels& kernels;
+  const FoldKernels& fold;
+  Scratch scratch;
+  Counters* counters;
+  /// Copies `x` to `out`, if they differ. A strategy calls it once, as late as it can.
+  FunctionRef<void()> copy_x;
+  /// Set by whoever meets an index that is refused. Everyone then stops soon.
+  mutable std::atomic<bool> refused{false};
+
+  void count(std::atomic<std::int64_t> Counters::* counter, std::int64_t amount) const {
+    if (counters != nullptr) (counters->*counter).fetch_add(amount, std::memory_order_relaxed);
+  }
+};
+
+// The strategies. Each gives every destination to one thread, and that thread its updates in order.
+void run_split(const Run& run);
+void run_scan(const Run& run);
+void run_partition(const Run& run);
+void run_sort(const Run& run);
+void run_last_writer(const Run& run);
+
+}  // namespace strew::cpu

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/nest.hpp"
+#include "cpu/workers.hpp"
+#include "strew/tuning.hpp"
+
+namespace strew::cpu {
+
+/// Steps are resolved this many at a time, so that their keys stay in the first-level cache.
+inline constexpr std::int64_t kBlockSteps = 512;
+
+/// What `Strategy::split` cuts.
+enum class SplitAxis : std::uint8_t {
+  batch,  ///< the leading step axes that have no order
+  lanes,  ///< the innermost step axis, where it has no order
+  planes,
+  columns,
+};
+
+/// How the output survives an index that is refused.
+enum class Guard : std::uint8_t {
+  none,         ///< nothing is written before every index is read, or nothing need survive
+  check_first,  ///< a pass over the indices alone
+  undo,         ///< a copy of the output, which is small beside the indices
+};
+
+/// One worker's running values: `slots` destinations, each with a part of the window.
+struct TileShape {
+  std::int64_t slots = 0;
+  std::int64_t planes = 0;
+  std::int64_t columns = 0;
+};
+
+/// Every decision about one problem, made from shapes and strides alone.
+struct Schedule {
+  Nest nest;
+  Strategy strategy = Strategy::split;
+  Workers workers;
+  Guard guard = Guard::none;
+
+  bool prefetch_target = false;
+  bool prefetch_values = false;
+  /// Planes that take a block of steps together; the steps are replayed for the next ones.
+  std::int64_t planes_per_pass = 1;
+  /// No slots where the reduction is stateless.
+  TileShape tile;
+
+  // Strategy::split
+  SplitAxis split_axis = SplitAxis::batch;
+  std::int64_t parts = 1;
+
+  // Strategy::partition and Strategy::sort
+  /// A record holds a key above this many bits of position.
+  int position_bits = 0;
+  /// Keys that differ only below this bit share a bucket.
+  int bucket_shift = 0;
+  std::int64_t buckets = 0;
+  /// The most steps dealt at once.
+  std::int64_t slab_steps = 0;
+  /// Each bucket copies its part of `x` just before it updates it.
+  bool fuses_copy = false;
+
+  // Strategy::last_writer
+  std::int64_t tables = 0;
+};
+
+/// Fills in a new schedule for a problem whose values are not empty.
+void plan(const Problem& problem, const Options& options, Schedule& schedule);
+
+/// How the leading step axes that have no order divide the steps and the keys.
+struct Batch {
+  int axes = 0;
+  std::int64_t entries = 1;
+  std::int64_t steps_per_entry = 1;
+  /// The keys of one entry lie within this many consecutive ones.
+  std::int64_t keys_per_entry = 1;
+
+  explicit Batch(const Nest& nest);
+};
+
+}  // namespace strew::cpu

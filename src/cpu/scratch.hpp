@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "core/arena.hpp"
+#include "cpu/schedule.hpp"
+
+namespace strew::cpu {
+
+/// A step's key and position in one word.
+using Record = std::uint64_t;
+
+/// One worker's memory for running values.
+struct Tile {
+  /// Plane by plane, and within a plane slot by slot.
+  std::byte* values;
+  /// For each slot, the updates it has taken and its key.
+  std::int64_t* counts;
+  std::int64_t* keys;
+};
+inline constexpr std::int64_t kSlotOverheadBytes = 2 * sizeof(std::int64_t);
+
+/// The pieces of a call's workspace. Those that its strategy does not use are empty.
+struct Scratch {
+  Scratch(const Problem& problem, const Schedule& schedule, Arena& arena);
+
+  [[nodiscard]] Tile tile(int worker) const;
+
+  std::byte* undo = nullptr;
+  /// Scan: the first key of each worker, and the end.
+  std::int64_t* edges = nullptr;
+  /// Partition and sort: the records, and as many again to sort them with.
+  Record* records = nullptr;
+  Record* spare_records = nullptr;
+  /// One number per worker and bucket, and the end of each bucket.
+  std::int64_t* cursors = nullptr;
+  std::int64_t* bucket_ends = nullptr;
+  /// Last writer: for each table and key, 1 more than a position, or 0.
+  std::uint32_t* tables = nullptr;
+
+ private:
+  Tile carve_tile(Arena& arena) const;
+
+  const Schedule& schedule_;
+  std::byte* tiles_ = nullptr;
+  std::int64_t tile_bytes_ = 0;
+};
+
+}  // namespace strew::cpu

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "core/layout.hpp"
+#include "cpu/range.hpp"
+#include "cpu/run.hpp"
+
+namespace strew::cpu {
+
+/// Some columns of some planes. Different parts of the window share no element.
+struct WindowPart {
+  Range planes;
+  Range columns;
+};
+
+inline WindowPart whole_window(const Nest& nest) {
+  return {{0, nest.plane_count()}, {0, nest.row.extent}};
+}
+
+/// Calls `visit(plane, target rows by key, value rows by position)` for each plane of `part`,
+/// counting the planes from 0.
+template <class Visit>
+void for_each_plane(const Run& run, const WindowPart& part, Visit visit) {
+  const Nest& nest = run.nest;
+  Rows target{const_cast<std::byte*>(bytes_of(run.problem.target)), nest.keys.unit,
+              nest.row.target_stride, run.schedule.prefetch_target};
+  Rows values{const_cast<std::byte*>(bytes_of(run.problem.values)), nest.positions.unit,
+              nest.row.value_stride, run.schedule.prefetch_values};
+  const auto move = [&](const WindowAxis& axis, std::int64_t distance) {
+    target.base += distance * axis.target_stride;
+    values.base += distance * axis.value_stride;
+  };
+  target.base += nest.keys.origin;
+  values.base += nest.positions.origin;
+  move(nest.row, part.columns.begin);
+
+  auto coordinates = InlineVector<std::int64_t, kMaxRank + 1>::filled(nest.planes.size(), 0);
+  std::int64_t rest = part.planes.begin;
+  for (int axis = nest.planes.size() - 1; rest > 0 && axis >= 0; --axis) {
+    coordinates[axis] = rest % nest.planes[axis].extent;
+    rest /= nest.planes[axis].extent;
+    move(nest.planes[axis], coordinates[axis]);
+  }
+  for (std::int64_t plane = 0; plane < part.planes.size(); ++plane) {
+    visit(plane, target, values);
+    for (int axis = nest.planes.size() - 1; axis >= 0; --axis) {
+      const bool wraps = ++coordinates[axis] == nest.planes[axis].extent;
+      move(nest.planes[axis], wraps ? 1 - coordinates[axis] : 1);
+      if (!wraps) break;
+      coordinates[axis] = 0;
+    }
+  }
+}
+
+/// Runs an element kernel on rows of `width`, and counts its work.
+inline void transfer_rows(const Run& run, ApplyKernel kernel, const Pairs& pairs, const Rows& to,
+                          const Rows& from, std::int64_t width) {
+  run.count(&Counters::vector_elements, kernel(pairs, {to, from, width, run.nest.reduction.nan}));
+  run.count(&Counters::elements, pairs.count * width);
+}
+
+}  // namespace strew::cpu

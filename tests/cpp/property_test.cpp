@@ -1,0 +1,125 @@
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <map>
+#include <string>
+
+#include "core/fail.hpp"
+#include "cpu/pool.hpp"
+#include "support/random_case.hpp"
+
+// The tuned path against the reference loop, and the proof that the cases reach what they should.
+
+namespace strew::testing {
+namespace {
+
+// Runs on real threads, and notes how many tasks it was given at once.
+class WatchedExecutor final : public Executor {
+ public:
+  int most_tasks = 0;
+
+  [[nodiscard]] int concurrency() const override { return 8; }
+
+  void parallel_for(int count, Task task, void* context) noexcept override {
+    most_tasks = std::max(most_tasks, count);
+    cpu::default_pool(count).parallel_for(count, task, context);
+  }
+};
+
+// STREW_TEST_SCALE multiplies the number of cases, for a longer search.
+std::uint64_t scaled(std::uint64_t cases) {
+  const char* scale = std::getenv("STREW_TEST_SCALE");
+  return scale == nullptr ? cases : cases * std::stoull(scale);
+}
+
+class Property : public ::testing::Test {
+ protected:
+  void compare(std::uint64_t seed, std::int64_t elements, Strategy strategy) {
+    Case expected = random_case(seed, elements);
+    expected.request.options.backend = Backend::reference;
+    const auto refusal = run_or_refusal(expected.request);
+    ++seen_[refusal ? "refused" : "accepted"];
+    const Case original = random_case(seed, elements);
+    Case actual = random_case(seed, elements);
+    for (const Isa isa : available_isas()) {
+      for (const int threads : {1, 2, 3, 8}) {
+        std::ranges::copy(original.buffers, actual.buffers.begin());
+        WatchedExecutor executor;
+        Counters counters;
+        Options& options = actual.request.options;
+        options.threads = threads;
+        options.executor = &executor;
+        options.tuning = {
+            .isa = isa, .strategy = strategy, .eager_threads = true, .counters = &counters};
+        // A small cache and little scratch make small cases take the paths of large ones.
+        if (seed % 3 == 1) options.tuning.cache_bytes = 2048;
+        if (seed % 5 == 1) options.scratch_limit = seed % 2 == 0 ? 16 << 10 : 64 << 10;
+
+        const auto context = [&] {
+          return concat("seed ", seed, ", ", isa, ", ", threads, " threads: ", describe(actual));
+        };
+        ASSERT_EQ(run_or_refusal(actual.request), refusal) << context();
+        const auto found = difference(expected, actual);
+        ASSERT_FALSE(found) << found.value_or("") << "; " << context();
+        ASSERT_LE(executor.most_tasks, threads) << context();
+        if (refusal) continue;
+
+        std::ranges::copy(original.buffers, actual.buffers.begin());
+        const Explanation plan = Call(actual.request).explain();
+        ASSERT_EQ(plan.backend, "cpu") << context();
+        const bool overlaps = actual.request.updates.data == actual.request.out.data;
+        ASSERT_TRUE(overlaps || plan.scratch_bytes <= options.scratch_limit)
+            << plan.scratch_bytes << "; " << context();
+        if (counters.elements == 0) continue;
+        const bool in_parallel =
+            threads == 1 || (plan.threads == threads && executor.most_tasks == threads);
+        if (in_parallel) ++seen_[concat(plan.strategy, " ", plan.kernel, " ", isa, " ", threads)];
+        if (counters.vector_elements > 0)
+          ++seen_[concat(plan.strategy, " ", plan.kernel, " ", isa, " vector")];
+      }
+    }
+  }
+
+  void compare_many(Strategy strategy) {
+    const std::uint64_t first = static_cast<std::uint64_t>(strategy) << 32U;
+    for (std::uint64_t i = 0; i < scaled(1500) && !HasFatalFailure(); ++i) {
+      compare(first + i, i % 20 == 0 ? 20'000 : i % 2 == 0 ? 1500 : 100, strategy);
+    }
+    EXPECT_GT(seen_["refused"], 10);
+    EXPECT_GT(seen_["accepted"], 1000);
+  }
+
+  void expect_reached(Strategy strategy, std::string_view kernel) {
+    for (const Isa isa : available_isas()) {
+      for (const char* way : {"1", "2", "3", "8", "vector"}) {
+        const std::string path = concat(strategy, " ", kernel, " ", isa, " ", way);
+        EXPECT_GE(seen_[path], 10) << path;
+      }
+    }
+  }
+
+ private:
+  std::map<std::string, int> seen_;
+};
+
+TEST_F(Property, ThePlannersChoiceGivesTheReferenceBits) {
+  compare_many(Strategy::unset);
+  expect_reached(Strategy::split, "apply");
+  expect_reached(Strategy::split, "accumulate");
+}
+
+class ForcedProperty : public Property, public ::testing::WithParamInterface<Strategy> {};
+
+TEST_P(ForcedProperty, GivesTheReferenceBits) {
+  compare_many(GetParam());
+  expect_reached(GetParam(), "apply");
+  if (GetParam() != Strategy::last_writer) expect_reached(GetParam(), "accumulate");
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, ForcedProperty,
+                         ::testing::Values(Strategy::split, Strategy::scan, Strategy::partition,
+                                           Strategy::sort, Strategy::last_writer),
+                         [](const auto& named) { return std::string(name_of(named.param)); });
+
+}  // namespace
+}  // namespace strew::testing

@@ -1,0 +1,472 @@
+#include "support/random_case.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <random>
+
+#include "core/fail.hpp"
+#include "core/formats.hpp"
+#include "core/layout.hpp"
+#include "core/problem.hpp"
+
+namespace strew::testing {
+namespace {
+
+Axes all_axes(int rank) {
+  Axes axes;
+  for (int axis = 0; axis < rank; ++axis) axes.push_back(axis);
+  return axes;
+}
+
+template <class Visit>
+void for_each_element(const View& view, Visit visit) {
+  if (view.shape.contains(0)) return;
+  const Axes axes = all_axes(view.rank());
+  Dims position = Dims::filled(view.rank(), 0);
+  do {
+    visit(const_cast<std::byte*>(address_at(view, position)), position);
+  } while (advance(position, axes, view.shape));
+}
+
+// Calls `visit(address, Real{})` for an element that is a float, or for both parts of a complex
+// one.
+template <class Visit>
+void for_each_real(std::byte* element, DType dtype, Visit visit) {
+  if (dtype == DType::float16) visit(element, Half{});
+  if (dtype == DType::bfloat16) visit(element, BFloat16{});
+  if (dtype == DType::float32 || dtype == DType::complex64) visit(element, float{});
+  if (dtype == DType::float64 || dtype == DType::complex128) visit(element, double{});
+  if (dtype == DType::complex64) visit(element + 4, float{});
+  if (dtype == DType::complex128) visit(element + 8, double{});
+}
+
+class Generator {
+ public:
+  Generator(std::uint64_t seed, std::int64_t elements, Case& test)
+      : random_(seed), elements_(elements), test_(test), request_(test.request) {}
+
+  void generate() {
+    gathers_ = chance(20);
+    const auto form = static_cast<Form>(between(1, 6));
+    choose_row(form);
+    choose_options();
+    if (form == Form::slices) make_slices();
+    if (form == Form::nd) make_nd();
+    if (form == Form::elements) make_elements();
+    if (form == Form::windows) make_windows();
+    if (form == Form::cache) make_cache();
+    if (form == Form::key) make_key();
+    make_values(form);
+  }
+
+ private:
+  std::int64_t between(std::int64_t low, std::int64_t high) {
+    return low + static_cast<std::int64_t>(random_() % static_cast<std::uint64_t>(high - low + 1));
+  }
+  int below(int end) { return static_cast<int>(between(0, end - 1)); }
+  bool chance(int percent) { return below(100) < percent; }
+
+  template <class T>
+  T one_of(std::initializer_list<T> items) {
+    return items.begin()[below(static_cast<int>(items.size()))];
+  }
+
+  DType one_of(DTypeSet types) {
+    for (;;) {
+      const auto type = static_cast<DType>(between(1, static_cast<int>(DType::bytes16)));
+      if (types.contains(type)) return type;
+    }
+  }
+
+  template <class List>
+  void shuffle(List& list) {
+    for (int i = list.size() - 1; i > 0; --i) std::swap(list[i], list[below(i + 1)]);
+  }
+
+  // Extents whose product is at most about `most`.
+  Dims shape_of(int rank, std::int64_t most) {
+    Dims shape;
+    for (int axis = 0; axis < rank; ++axis) {
+      const double share =
+          chance(50) || axis == rank - 1 ? 1 : static_cast<double>(between(0, 100)) / 100;
+      const auto longest = static_cast<std::int64_t>(std::pow(static_cast<double>(most), share));
+      shape.push_back(below(150) == 0 ? 0 : between(1, std::max<std::int64_t>(longest, 2)));
+      most = std::max<std::int64_t>(most / std::max<std::int64_t>(shape.back(), 1), 1);
+    }
+    shuffle(shape);
+    return shape;
+  }
+
+  MutableView allocate(const Dims& shape, DType dtype, bool may_repeat) {
+    const bool plain = chance(50);
+    Axes order = all_axes(shape.size());
+    if (!plain && chance(60)) shuffle(order);
+    Dims strides = shape;
+    std::int64_t span = size_of(dtype);
+    std::int64_t origin = !plain && chance(15) ? between(1, 7) : 0;
+    const std::int64_t padding = origin;
+    for (int i = shape.size() - 1; i >= 0; --i) {
+      const int axis = order[i];
+      const std::int64_t extent = std::max<std::int64_t>(shape[axis], 1);
+      if (!plain && may_repeat && chance(20)) {
+        strides[axis] = 0;
+        continue;
+      }
+      if (!plain && chance(25)) span += chance(20) ? 1 : size_of(dtype) * between(1, 2);
+      strides[axis] = !plain && chance(20) ? -span : span;
+      if (strides[axis] < 0) origin += span * (extent - 1);
+      span *= extent;
+    }
+    auto& buffer = test_.buffers.emplace_back(span + padding);
+    for (std::size_t i = 0; i < buffer.size(); i += 8) {
+      const std::uint64_t bits = random_();
+      std::memcpy(&buffer[i], &bits, std::min<std::size_t>(8, buffer.size() - i));
+    }
+    return {buffer.data() + origin, dtype, shape, strides};
+  }
+
+  // Sums of these depend on their order, and products of them stay finite for a while.
+  double real() {
+    constexpr double kInfinity = std::numeric_limits<double>::infinity();
+    if (specials_ && chance(10)) {
+      return one_of(
+          {0.0, -0.0, kInfinity, -kInfinity, std::nan(""), 3e-7, 1e-40, -1e-310, 6e4, 3e38});
+    }
+    const double unit = static_cast<double>(random_() >> 11U) * 0x1p-53;
+    const bool multiplies = request_.op == Op::mul || request_.op == Op::div;
+    return (chance(50) ? 1 : -1) *
+           (multiplies ? 0.8 + 0.43 * unit : std::ldexp(unit, below(12) - 6));
+  }
+
+  MutableView values(const Dims& shape, bool may_repeat) {
+    const MutableView view = allocate(shape, dtype_, may_repeat);
+    if (request_.op == Op::set || gathers_) return view;
+    for_each_element(without_repeats(view), [&](std::byte* element, const Dims&) {
+      if (dtype_ == DType::boolean) *element = std::byte{chance(50)};
+      if (kIntegers.contains(dtype_) && request_.op == Op::mul) *element |= std::byte{1};
+      for_each_real(element, dtype_, [&]<class Real>(std::byte* part, Real) {
+        write_at(part, convert<Real>(real()));
+      });
+    });
+    return view;
+  }
+
+  std::int64_t index_value(std::int64_t extent, std::int64_t window) {
+    const std::int64_t last = std::max<std::int64_t>(extent - window, 0);
+    if (below(1000) < odd_per_mille_) {
+      if (chance(10))
+        return one_of<std::int64_t>({INT64_MIN, INT64_MAX, (std::int64_t{1} << 32) + 1, INT32_MIN});
+      return between(-2 * extent - 2, 2 * extent + 2);
+    }
+    if (counts_back_ && extent > 0 && chance(30)) return between(0, last) - extent;
+    return chance(hot_percent_) ? last / 2 : between(0, last);
+  }
+
+  // `range(position)` gives the extent and the window of the axis that an entry addresses.
+  template <class RangeAt>
+  View indices(const Dims& shape, RangeAt range, int tuple_axis = kNoAxis) {
+    const std::int64_t widest = *std::ranges::max_element(request_.x.shape);
+    const DTypeSet fitting =
+        kIntegers - (widest > 127 ? DTypeSet{DType::int8, DType::uint8} : DTypeSet{});
+    const DType dtype =
+        chance(50) ? DType::int64 : one_of(counts_back_ ? fitting - kUnsigned : fitting);
+    const View view = allocate(shape, dtype, tuple_axis == kNoAxis);
+    for_each_element(without_repeats(view), [&](std::byte* element, const Dims& position) {
+      const auto [extent, window] =
+          range(tuple_axis == kNoAxis ? 0 : static_cast<int>(position[tuple_axis]));
+      const std::int64_t value = index_value(extent, window);
+      std::memcpy(element, &value, static_cast<std::size_t>(size_of(dtype)));
+    });
+    return view;
+  }
+
+  View indices_into(const Dims& shape, int axis) {
+    return indices(shape, [&](int) { return std::pair(request_.x.shape[axis], std::int64_t{1}); });
+  }
+
+  void choose_row(Form form) {
+    for (const Operator& row : operators()) {
+      const bool matches = row.form == form && (row.direction == Direction::gather) == gathers_;
+      if (matches && test_.row.empty()) test_.row.push_back(row);  // the native rows come first
+    }
+    Operator& row = test_.row.front();
+    request_.row = &row;
+    row.quirks.flat_bounds = form == Form::nd && chance(10);
+    row.quirks.column_major_order = chance(10);
+    row.quirks.replace_stored_nan = chance(20);
+    row.quirks.mean_narrows_sum = chance(20);
+    row.quirks.mean_omits_self_from_count = chance(20);
+    row.quirks.mean_truncates = chance(20);
+  }
+
+  void choose_options() {
+    Options& options = request_.options;
+    const Op op = gathers_ || request_.row->op == Op::set ? Op::set
+                  : chance(25)                            ? Op::add
+                                                          : static_cast<Op>(between(1, 8));
+    DTypeSet types = op == Op::set ? kAllTypes : op == Op::div ? kFloats | kComplex : kNumbers;
+    if (op == Op::min || op == Op::max) types = types - kComplex;
+    if (op != Op::sub && op != Op::div && op != Op::mean) types = types | DTypeSet{DType::boolean};
+    dtype_ = one_of(chance(40) ? kFloats : types);
+    request_.op = gathers_ ? Op::unset : op;
+    options.include_self = op == Op::sub || op == Op::div || chance(75);
+    options.nan = one_of({Nan::propagate, Nan::skip});
+    options.accumulator = one_of({Accumulator::automatic, Accumulator::element});
+    if ((kFloats | kComplex).contains(dtype_) && chance(25))
+      options.accumulator = parse<Accumulator>(name_of(wider(dtype_)));
+    const std::uint64_t fill[] = {random_(), random_()};
+    if (chance(50)) options.fill_value = Scalar(dtype_, fill);
+
+    options.negative = static_cast<Negative>(between(1, 3));
+    options.bounds = static_cast<Bounds>(between(1, 5));
+    if (request_.row->quirks.flat_bounds) options.negative = Negative::out_of_range;
+    counts_back_ = options.negative != Negative::out_of_range && chance(30);
+    odd_per_mille_ = options.bounds == Bounds::error ? one_of({0, 0, 0, 3}) : one_of({0, 3, 300});
+    hot_percent_ = one_of({0, 0, 50, 100});
+    specials_ = chance(25);
+  }
+
+  void make_x(int lowest_rank) {
+    const auto rank = static_cast<int>(chance(5) ? 6 : between(lowest_rank, 3));
+    const Dims shape = shape_of(rank, std::max<std::int64_t>(elements_ >> below(7), 2));
+    in_place_ = !gathers_ && chance(60);
+    const MutableView x = values(shape, !in_place_);
+    request_.x = x;
+    if (in_place_) request_.out = x;
+  }
+
+  // The shape of steps that fill the budget, when each has a window of these axes of x.
+  Dims step_shape(int rank, std::int64_t window) {
+    return shape_of(rank, elements_ / std::max<std::int64_t>(window, 1));
+  }
+
+  [[nodiscard]] std::int64_t elements_apart_from(const Axes& axes) const {
+    Dims shape = request_.x.shape;
+    for (const int axis : axes) shape[axis] = 1;
+    return element_count(shape);
+  }
+
+  int choose_axis(int lowest) {
+    const auto axis = static_cast<int>(between(lowest, request_.x.rank() - 1));
+    request_.axis = chance(50) ? axis : axis - request_.x.rank();
+    return axis;
+  }
+
+  void make_slices() {
+    make_x(1);
+    const int axis = choose_axis(0);
+    request_.indices =
+        indices_into(step_shape(one_of({0, 1, 1, 1, 2, 3}), elements_apart_from({axis})), axis);
+  }
+
+  void make_nd() {
+    make_x(1);
+    const Dims& x = request_.x.shape;
+    const int batch = request_.batch_dims = chance(20) ? 1 : 0;
+    const int depth =
+        chance(5) ? 0 : static_cast<int>(between(std::min(1, x.size() - batch), x.size() - batch));
+    Axes indexed;
+    for (int c = 0; c < depth; ++c) indexed.push_back(batch + c);
+    Dims shape = step_shape(one_of({0, 1, 1, 1, 2}), elements_apart_from(indexed));
+    if (batch > 0) shape.insert(0, x[0]);
+    shape.push_back(depth);
+    request_.indices = indices(
+        shape, [&](int c) { return std::pair(x[batch + c], std::int64_t{1}); }, shape.size() - 1);
+  }
+
+  void make_elements() {
+    make_x(1);
+    const int axis = choose_axis(0);
+    Dims shape = request_.x.shape;
+    for (std::int64_t& extent : shape)
+      extent = extent > 0 && chance(20) ? between(1, extent) : extent;
+    shape[axis] = step_shape(1, elements_apart_from({axis}))[0];
+    request_.indices = indices_into(shape, axis);
+  }
+
+  void make_windows() {
+    make_x(1);
+    const Dims& x = request_.x.shape;
+    ScatterDims& dims = request_.dims;
+    Axes& map = dims.scatter_dims_to_operand_dims;
+    Dims& sizes = request_.slice_sizes;
+    int spanned = 0;
+    for (int axis = 0; axis < x.size(); ++axis) {
+      const int role = x[axis] == 0 ? 9 : below(10);
+      if (role == 0) dims.input_batching_dims.push_back(axis);
+      if (role > 0 && role < 4) dims.inserted_window_dims.push_back(axis);
+      if (role > 0 && chance(70)) map.push_back(axis);
+      sizes.push_back(role < 4 ? 1 : x[axis] == 0 || chance(30) ? x[axis] : between(1, x[axis]));
+      spanned += role >= 4 ? 1 : 0;
+    }
+    shuffle(map);
+
+    Dims shape = step_shape(
+        one_of({0, 1, 1, 2}),
+        element_count(sizes) * elements_apart_from(complement(dims.input_batching_dims)));
+    Axes& partners = dims.scatter_indices_batching_dims;
+    const auto insert_axis = [&](std::int64_t extent) {
+      const int position = below(shape.size() + 1);
+      shape.insert(position, extent);
+      for (int& partner : partners) partner += partner >= position ? 1 : 0;
+      return position;
+    };
+    for (const int axis : dims.input_batching_dims) partners.push_back(insert_axis(x[axis]));
+    Axes axes = all_axes(shape.size() + spanned);
+    shuffle(axes);
+    dims.update_window_dims = Axes(axes.begin(), axes.begin() + spanned);
+    std::ranges::sort(dims.update_window_dims);
+    const bool implicit = map.size() == 1 && chance(50);
+    dims.index_vector_dim = implicit ? shape.size() : insert_axis(map.size());
+    request_.indices = indices(
+        shape, [&](int c) { return std::pair(x[map[c]], sizes[map[c]]); },
+        implicit ? kNoAxis : dims.index_vector_dim);
+  }
+
+  [[nodiscard]] Axes complement(const Axes& axes) const {
+    Axes others;
+    for (int axis = 0; axis < request_.x.rank(); ++axis) {
+      if (!axes.contains(axis)) others.push_back(axis);
+    }
+    return others;
+  }
+
+  void make_cache() {
+    make_x(2);
+    const Dims& x = request_.x.shape;
+    const int axis = choose_axis(1);
+    const std::int64_t length = x[axis] == 0 ? 0 : chance(30) ? 1 : between(1, x[axis]);
+    request_.slice_sizes = {length};
+    const auto start = [&](int) { return std::pair(x[axis], length); };
+    const int rank = below(3);
+    if (rank == 0) request_.indices = indices({}, start);
+    if (rank == 1)
+      request_.indices = indices({between(std::min<std::int64_t>(x[0], 1), x[0])}, start);
+    if (rank < 2) return;
+    const std::int64_t rows = step_shape(1, length * elements_apart_from({0, axis}))[0];
+    request_.indices = indices({rows, 2}, start, 1);
+    // No policy covers the batch entries, so they are seldom odd.
+    const auto size = static_cast<std::size_t>(size_of(request_.indices.dtype));
+    for_each_element(select(request_.indices, 1, 0), [&](std::byte* element, const Dims&) {
+      const std::int64_t entry =
+          below(5000) == 0 ? -1 : between(0, std::max<std::int64_t>(x[0] - 1, 0));
+      std::memcpy(element, &entry, size);
+    });
+  }
+
+  void make_key() {
+    make_x(1);
+    const Dims& x = request_.x.shape;
+    Axes indexed;
+    for (int axis = 0; axis < x.size(); ++axis) {
+      if (chance(50)) indexed.push_back(axis);
+    }
+    const Dims steps = step_shape(one_of({0, 1, 1, 2}), elements_apart_from(indexed));
+    for (int axis = 0; axis < x.size(); ++axis) {
+      if (chance(10)) test_.key.push_back({.kind = KeyPart::Kind::new_axis});
+      Dims shape = steps;
+      for (std::int64_t& extent : shape) extent = chance(15) ? 1 : extent;
+      const auto bound = [&] {
+        return chance(70) ? std::nullopt : std::optional(between(-x[axis] - 1, x[axis] + 1));
+      };
+      const auto start = bound();
+      const auto stop = bound();
+      const KeyPart slice = KeyPart::slice(start, stop, one_of<std::int64_t>({1, 1, 1, 2, -1, -3}));
+      test_.key.push_back(indexed.contains(axis) ? KeyPart::take(indices_into(shape, axis))
+                                                 : slice);
+    }
+    request_.key = test_.key;
+  }
+
+  void make_values(Form form) {
+    Operator gather = *request_.row;
+    gather.direction = Direction::gather;
+    Request mirror = request_;
+    mirror.row = &gather;
+    const Dims shape = result_shape(mirror);
+    if (!in_place_) request_.out = allocate(gathers_ ? shape : request_.x.shape, dtype_, false);
+    if (gathers_) return;
+    const bool broadcasts =
+        form != Form::windows && form != Form::cache && !shape.empty() && chance(10);
+    request_.updates = values(broadcasts ? Dims(shape.begin() + 1, shape.end()) : shape, true);
+    if (chance(5) && element_count(shape) > 0 &&
+        element_count(shape) <= element_count(request_.x.shape) && is_dense(request_.out) &&
+        request_.op == Op::set) {
+      request_.updates =
+          View(request_.out.data, dtype_, shape);  // an input that overlaps the output
+    }
+  }
+
+  std::mt19937_64 random_;
+  const std::int64_t elements_;
+  Case& test_;
+  Request& request_;
+  DType dtype_ = DType::float32;
+  bool gathers_ = false;
+  bool in_place_ = false;
+  bool counts_back_ = false;
+  bool specials_ = false;
+  int odd_per_mille_ = 0;
+  int hot_percent_ = 0;
+};
+
+void unify_nans(const Request& request) {
+  if (request.op == Op::set || request.op == Op::unset) return;
+  for_each_element(request.out, [&](std::byte* element, const Dims&) {
+    for_each_real(element, request.out.dtype, []<class Real>(std::byte* part, Real) {
+      if (std::isnan(convert<double>(read_as<Real>(part))))
+        write_at(part, convert<Real>(std::nan("")));
+    });
+  });
+}
+
+std::string describe(std::string_view name, const View& view) {
+  return concat(", ", name, " ", view.dtype, view.shape, " strides ", view.strides);
+}
+
+}  // namespace
+
+Case random_case(std::uint64_t seed, std::int64_t elements) {
+  Case test;
+  Generator(seed, elements, test).generate();
+  return test;
+}
+
+std::optional<std::string> run_or_refusal(const Request& request) {
+  try {
+    Call(request).run();
+    return std::nullopt;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::index) throw;
+    return error.what();
+  }
+}
+
+std::optional<std::string> difference(Case& expected, Case& actual) {
+  const auto same = [](const std::vector<std::byte>& a, const std::vector<std::byte>& b) {
+    return std::memcmp(a.data(), b.data(), a.size()) == 0;
+  };
+  if (std::ranges::equal(expected.buffers, actual.buffers, same)) return std::nullopt;
+  unify_nans(expected.request);
+  unify_nans(actual.request);
+  const auto [wanted, got] = std::ranges::mismatch(expected.buffers, actual.buffers, same);
+  if (wanted == expected.buffers.end()) return std::nullopt;
+  const auto [right, wrong] = std::ranges::mismatch(*wanted, *got);
+  return concat("byte ", right - wanted->begin(), " of buffer ",
+                std::distance(expected.buffers.begin(), wanted), " is ",
+                std::to_integer<int>(*wrong), ", not ", std::to_integer<int>(*right));
+}
+
+std::string describe(const Case& test) {
+  const Request& request = test.request;
+  const Options& options = request.options;
+  return concat(request.row->name, " ", request.op, " axis ", request.axis,
+                describe("x", request.x), describe("out", request.out),
+                describe("indices", request.indices), describe("updates", request.updates), ", ",
+                options.negative, ", ", options.bounds, ", accumulator ", options.accumulator,
+                ", include_self ", options.include_self, ", nan ", options.nan);
+}
+
+}  // namespace strew::testing

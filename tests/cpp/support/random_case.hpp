@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "strew/strew.hpp"
+
+// Seeded requests over every form, type, layout, op and policy. It needs no test framework.
+
+namespace strew::testing {
+
+/// A request and the memory that it points into.
+struct Case {
+  Case() = default;
+  Case(Case&&) = default;
+
+  Request request;
+  /// Every view points into one of these. Bytes between a tensor's elements are random too.
+  std::list<std::vector<std::byte>> buffers;
+  std::vector<KeyPart> key;
+  /// The native row, with some of the dialects' quirks now and then.
+  std::list<Operator> row;
+};
+
+/// The same seed gives the same case. It has up to about `elements` updates; in some cases an index
+/// is one that its policy refuses.
+Case random_case(std::uint64_t seed, std::int64_t elements);
+
+/// Runs the request, and returns the message if an index is refused.
+std::optional<std::string> run_or_refusal(const Request& request);
+
+/// Compares all memory of two cases of one seed, and describes the first difference, if any. NaNs
+/// that went through arithmetic are first made equal, in place.
+std::optional<std::string> difference(Case& expected, Case& actual);
+
+/// Enough to tell what a failing case was.
+std::string describe(const Case& test);
+
+}  // namespace strew::testing
