@@ -1,0 +1,1 @@
+"""Times strew beside other libraries. Run `python -m benchmarks --help` in the checkout."""

@@ -1,0 +1,38 @@
+"""Each library's spellings of the workloads, one module a library.
+
+A module has `VERSION`; `COMPILES`, true if a spelling's first call compiles it; `load`, which
+turns a NumPy array that it may keep into the library's tensor; `unload`, the reverse; and, for
+each form that it can do, a function of that name which yields `Spelling`s.
+
+Views and constants are made ahead of the timed call. Whatever reads the values of the index or
+the updates happens inside it.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+# The quick ones come first, so that a hopeless spelling is known as such after one call.
+PEERS = ("numba", "torch", "jax", "tensorflow", "onnxruntime", "numpy")
+
+TITLES = {
+    "strew": "strew",
+    "numba": "Numba",
+    "torch": "PyTorch",
+    "jax": "JAX",
+    "tensorflow": "TensorFlow",
+    "onnxruntime": "ONNX Runtime",
+    "numpy": "NumPy",
+}
+
+
+@dataclass(frozen=True)
+class Spelling:
+    name: str
+    # Takes the loaded `x`, and returns the finished result.
+    call: Callable[[Any], Any]
+    # Stands in for the module's `load`.
+    load: Callable[[Any], Any] | None = None
+
+
+Spellings = Iterator[Spelling]

@@ -1,0 +1,138 @@
+"""The plain serial loop, compiled by Numba without index checks.
+
+Numba has no 16-bit floats: it can move them as integers, but not add them.
+"""
+
+from collections.abc import Callable
+
+import numba
+import numpy as np
+
+from benchmarks.libraries import Spelling, Spellings
+from benchmarks.workloads import Array, Workload
+
+VERSION = numba.__version__
+COMPILES = True
+unload = np.asarray
+
+
+def load(array: Array) -> Array:
+    return array.view(np.uint16) if array.itemsize == 2 else array
+
+
+# Unsigned indices spare Numba its test for negative ones.
+def _unsigned(work: Workload) -> Array:
+    return work.index.view(np.uint64)
+
+
+@numba.njit
+def _add_scalars(x: Array, index: Array, updates: Array) -> None:
+    for i in range(len(index)):
+        x[index[i]] += updates[i]
+
+
+@numba.njit
+def _add_rows(x: Array, index: Array, updates: Array) -> None:
+    for i in range(len(index)):
+        row = index[i]
+        for column in range(x.shape[1]):
+            x[row, column] += updates[i, column]
+
+
+@numba.njit
+def _add_columns(x: Array, index: Array, updates: Array) -> None:
+    for column in range(x.shape[1]):
+        for i in range(len(index)):
+            x[index[i], column] += updates[i, column]
+
+
+@numba.njit
+def _max_rows(x: Array, index: Array, updates: Array) -> None:
+    for i in range(len(index)):
+        row = index[i]
+        for column in range(x.shape[1]):
+            x[row, column] = max(x[row, column], updates[i, column])
+
+
+@numba.njit
+def _set_rows(x: Array, index: Array, updates: Array) -> None:
+    for i in range(len(index)):
+        row = index[i]
+        for column in range(x.shape[1]):
+            x[row, column] = updates[i, column]
+
+
+@numba.njit
+def _add_elements(x: Array, index: Array, updates: Array) -> None:
+    for row in range(index.shape[0]):
+        for i in range(index.shape[1]):
+            x[row, index[row, i]] += updates[row, i]
+
+
+@numba.njit
+def _write_cache(x: Array, starts: Array, updates: Array) -> None:
+    for entry in range(updates.shape[0]):
+        for head in range(updates.shape[1]):
+            for i in range(updates.shape[2]):
+                position = starts[entry] + np.uint64(i)
+                for column in range(updates.shape[3]):
+                    x[entry, head, position, column] = updates[entry, head, i, column]
+
+
+@numba.njit
+def _write_cache_last_axis(x: Array, starts: Array, updates: Array) -> None:
+    for entry in range(updates.shape[0]):
+        for head in range(updates.shape[1]):
+            for i in range(updates.shape[3]):
+                position = starts[entry] + np.uint64(i)
+                for row in range(updates.shape[2]):
+                    x[entry, head, row, position] = updates[entry, head, row, i]
+
+
+@numba.njit
+def _gather_rows(x: Array, index: Array, out: Array) -> None:
+    for i in range(len(index)):
+        row = index[i]
+        for column in range(x.shape[1]):
+            out[i, column] = x[row, column]
+
+
+def _in_place(loop: Callable[[Array, Array, Array], None], work: Workload) -> Spelling:
+    index, updates = _unsigned(work), load(work.updates)
+
+    def call(x: Array) -> Array:
+        loop(x, index, updates)
+        return x
+
+    return Spelling("loop", call)
+
+
+def rows(work: Workload) -> Spellings:
+    if work.op == "set":
+        yield _in_place(_set_rows, work)
+    elif work.op == "max":
+        yield _in_place(_max_rows, work)
+    elif work.x.ndim == 1:
+        yield _in_place(_add_scalars, work)
+    elif work.x.itemsize > 2:
+        yield _in_place(_add_columns if work.column_major else _add_rows, work)
+
+
+def elements(work: Workload) -> Spellings:
+    yield _in_place(_add_elements, work)
+
+
+def cache(work: Workload) -> Spellings:
+    yield _in_place(_write_cache if work.axis == 2 else _write_cache_last_axis, work)
+
+
+def gather(work: Workload) -> Spellings:
+    index = _unsigned(work)
+
+    def call(x: Array) -> Array:
+        # NumPy's allocator asks for huge pages, and Numba's does not.
+        out = np.empty((len(index), x.shape[1]), x.dtype)
+        _gather_rows(x, index, out)
+        return out
+
+    yield Spelling("loop", call)

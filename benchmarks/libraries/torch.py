@@ -1,0 +1,105 @@
+"""PyTorch, eagerly, on NumPy's memory (which has huge pages where PyTorch's own has none)."""
+
+import ml_dtypes
+import numpy as np
+import torch
+from torch import Tensor
+
+from benchmarks.libraries import Spelling, Spellings
+from benchmarks.workloads import Array, Workload
+
+VERSION = str(torch.__version__)
+COMPILES = False
+
+
+def load(array: Array) -> Tensor:
+    if array.dtype == ml_dtypes.bfloat16:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def unload(tensor: Tensor) -> Array:
+    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+
+
+def rows(work: Workload) -> Spellings:
+    index, updates = load(work.index), load(work.updates)
+    expanded = index if updates.ndim == 1 else index[:, None].expand_as(updates)
+    if work.column_major:
+        yield Spelling(
+            "scatter_add_, transposed", lambda x: x.T.scatter_add_(1, expanded.T, updates.T).T
+        )
+        yield Spelling("scatter_add_", lambda x: x.scatter_add_(0, expanded, updates))
+    elif work.op == "add":
+        yield Spelling("scatter_add_", lambda x: x.scatter_add_(0, expanded, updates))
+        yield Spelling("index_add_", lambda x: x.index_add_(0, index, updates))
+        yield Spelling("index_put_", lambda x: x.index_put_((index,), updates, True))
+    elif work.op == "max":
+        yield Spelling("scatter_reduce_", lambda x: x.scatter_reduce_(0, expanded, updates, "amax"))
+        yield Spelling("index_reduce_", lambda x: x.index_reduce_(0, index, updates, "amax"))
+    else:
+        yield Spelling("index_copy_", lambda x: x.index_copy_(0, index, updates))
+        yield Spelling("index_put_", lambda x: x.index_put_((index,), updates))
+        yield Spelling("scatter_", lambda x: x.scatter_(0, expanded, updates))
+
+
+def nd(work: Workload) -> Spellings:
+    index, updates = load(work.index), load(work.updates)
+
+    def flat_index(x: Tensor) -> Tensor:
+        return index[:, 0] * x.shape[1] + index[:, 1]
+
+    def index_add(x: Tensor) -> Tensor:
+        return x.flatten(0, 1).index_add(0, flat_index(x), updates, alpha=-1).view_as(x)
+
+    def scatter_add(x: Tensor) -> Tensor:
+        expanded = flat_index(x)[:, None].expand_as(updates)
+        return x.neg().flatten(0, 1).scatter_add_(0, expanded, updates).neg_().view_as(x)
+
+    yield Spelling("scatter_add_, negated", scatter_add)
+    yield Spelling("index_add", index_add)
+
+
+def elements(work: Workload) -> Spellings:
+    index, updates = load(work.index), load(work.updates)
+    yield Spelling("scatter_add_", lambda x: x.scatter_add_(1, index, updates))
+
+
+def cache(work: Workload) -> Spellings:
+    starts, updates, axis = load(work.index), load(work.updates), work.axis
+    length = updates.shape[axis]
+    entries, steps = torch.arange(len(starts))[:, None], torch.arange(length)
+    by_position = updates.movedim(axis, 1)
+    spread = [-1, 1, 1, 1]
+    spread[axis] = length
+
+    def positions() -> Tensor:
+        return starts[:, None] if length == 1 else starts[:, None] + steps
+
+    def slices(x: Tensor) -> Tensor:
+        for entry, start in enumerate(starts.tolist()):
+            x[entry].narrow(axis - 1, start, length).copy_(updates[entry])
+        return x
+
+    def index_put(x: Tensor) -> Tensor:
+        x.movedim(axis, 1).index_put_((entries, positions()), by_position)
+        return x
+
+    yield Spelling("slice assignment", slices)
+    yield Spelling("index_put_", index_put)
+    yield Spelling(
+        "scatter_", lambda x: x.scatter_(axis, positions().view(spread).expand_as(updates), updates)
+    )
+
+
+def gather(work: Workload) -> Spellings:
+    index = load(work.index)
+    expanded = index[:, None].expand(-1, work.x.shape[1])
+
+    def into_numpy(x: Tensor) -> Tensor:
+        out = load(np.empty(expanded.shape, work.x.dtype))
+        return torch.index_select(x, 0, index, out=out)
+
+    yield Spelling("index_select, out=np.empty", into_numpy)
+    yield Spelling("index_select", lambda x: x.index_select(0, index))
+    yield Spelling("gather", lambda x: x.gather(0, expanded))

@@ -1,0 +1,136 @@
+"""The results as Markdown."""
+
+from collections.abc import Iterable, Sequence
+from statistics import geometric_mean
+
+from benchmarks.libraries import TITLES
+from benchmarks.runner import Json
+
+
+def mean_ratio(rows: Iterable[Json]) -> float | None:
+    ratios = [row["ratio"] for row in rows if "ratio" in row]
+    return geometric_mean(ratios) if ratios else None
+
+
+def faults(results: Json) -> list[str]:
+    """Where strew failed, or did not give the serial loop's bits."""
+    return [
+        f"{row['name']} (threads: {threads}): {found['failure'] or 'the bits differ'}"
+        for row in results["rows"]
+        for threads, found in row.get("strew", {}).items()
+        if not found.get("same_bits")
+    ]
+
+
+def hardware(results: Json) -> str:
+    host = results["machine"]
+    return f"{host['cpu']}, {host['cores']} cores, {host['memory_bytes'] / 2**30:.0f} GiB"
+
+
+def _table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *lines))
+
+
+def _ms(found: Json) -> str:
+    if found["failure"]:
+        return "wrong" if found["failure"].startswith("wrong") else "-"
+    ms = found["seconds"] * 1e3
+    return f"{ms:.0f}" if ms >= 100 else f"{ms:#.3g}"
+
+
+def _ms_and_spread(found: Json) -> str:
+    several = len(found.get("rounds", ())) > 1
+    return _ms(found) + (f" (+{found['spread']:.0%})" if several else "")
+
+
+def _mib(found: Json) -> str:
+    size = found.get("extra_bytes")
+    return "-" if size is None else f"{size / 2**20:.1f}"
+
+
+def _summary_line(row: Json) -> list[str]:
+    ours = row["strew"]["default"]
+    rival = row["peers"].get(row.get("rival"))
+    everyone = {"strew": ours, **row["peers"]}
+    plan = ours.get("explanation")
+    return [
+        f"`{row['name']}`",
+        _ms_and_spread(ours),
+        f"{TITLES[row['rival']]} {_ms_and_spread(rival)}" if rival else "-",
+        f"**{row['ratio']:.2f}**" if rival else "-",
+        f"{row['target']:g}" + (" (missed)" if rival and row["ratio"] < row["target"] else ""),
+        "-" if ours["failure"] else f"{row['floor_seconds'] / ours['seconds']:.0%}",
+        _mib(ours) + (f" / {_mib(rival)}" if rival else ""),
+        ", ".join(str(plan[key] or "-") for key in ("strategy", "kernel", "threads"))
+        if plan
+        else "-",
+        ", ".join(
+            TITLES[name] for name, found in everyone.items() if found.get("same_bits") is False
+        )
+        or "none",
+    ]
+
+
+def summary(results: Json) -> str:
+    rows = [row for row in results["rows"] if "skipped" not in row]
+    header = ["Workload", "strew, ms", "Fastest peer, ms", "Ratio", "Target", "Share of floor"]
+    header += ["Extra MiB, strew / peer", "Strategy, kernel, threads", "Bits differ"]
+    parts = [_table(header, map(_summary_line, rows))]
+    for title, group in (("headline", [row for row in rows if row["headline"]]), ("timed", rows)):
+        if mean := mean_ratio(group):
+            count = sum("ratio" in row for row in group)
+            parts.append(
+                f"Geometric mean of the ratio over the {count} {title} rows: **{mean:.2f}**."
+            )
+    notes = [f"**strew is at fault** on {fault}" for fault in faults(results)]
+    notes += [f"Skipped `{r['name']}`: {r['skipped']}" for r in results["rows"] if "skipped" in r]
+    notes += [f"{TITLES[name]} was not timed: {why}" for name, why in results["missing"].items()]
+    return "\n\n".join([*parts, "\n".join(f"- {note}" for note in notes)]).strip()
+
+
+def scaling(results: Json) -> str:
+    rows = [row for row in results["rows"] if "skipped" not in row]
+    counts = [*map(str, results["settings"]["threads"]), "default"]
+    header = ["Workload", *(f"threads: {count}" for count in counts)]
+    return _table(header, ([f"`{r['name']}`", *(_ms(r["strew"][n]) for n in counts)] for r in rows))
+
+
+def _peer_cell(found: Json) -> str:
+    if found["failure"]:
+        return _ms(found)
+    return f"{_ms(found)}{'' if found['same_bits'] else ' ≠'} `{found['spelling']}`"
+
+
+def markdown(results: Json) -> str:
+    rows = [row for row in results["rows"] if "skipped" not in row]
+    peers = [name for name in results["versions"] if name != "strew"]
+    host, settings = results["machine"], results["settings"]
+    versions = ", ".join(f"{TITLES[name]} {number}" for name, number in results["versions"].items())
+    peer_lines = (
+        [f"`{row['name']}`", row["description"], *(_peer_cell(row["peers"][p]) for p in peers)]
+        for row in rows
+    )
+    peer_table = _table(
+        ["Workload", "Work at scale 1", *map(TITLES.__getitem__, peers)], peer_lines
+    )
+    return f"""# Benchmark results
+
+`{results["command"]}` on {hardware(results)}, {host["system"]}.
+Measured bandwidth: {results["bandwidth"] / 1e9:.1f} GB/s. Python {host["python"]}, {versions}.
+
+Scale {settings["scale"]:g}. A time is the minimum over {settings["rounds"]} rounds; in brackets,
+how much slower the worst round was. A ratio above 1 means that strew is faster.
+
+{summary(results)}
+
+## strew by thread count, ms
+
+{scaling(results)}
+
+## Each peer's fastest spelling, ms
+
+≠ marks bits that differ from the serial loop's, and - an operation that the peer lacks or that
+failed (the JSON says why).
+
+{peer_table}
+"""

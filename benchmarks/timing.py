@@ -1,0 +1,195 @@
+"""Times and checks one library's calls, inside that library's own process."""
+
+import gc
+import importlib
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks import machine, oracle
+from benchmarks.libraries import Spelling
+from benchmarks.workloads import Array, Workload
+
+# A spelling that is this many times slower than the fastest peer gets the least possible time.
+HOPELESS = 3.0
+# Beyond this relative error a result has lost updates, and is no mere matter of order.
+_WRONG = 0.25
+# Calls quicker than this are timed in batches.
+_BATCH_SECONDS = 1e-3
+_ARRAYS = ("x", "index", "updates")
+
+
+@dataclass
+class Measurement:
+    """One spelling's figures on one row."""
+
+    spelling: str
+    # The quickest call of each round.
+    rounds: list[float] = field(default_factory=list)
+    # None while every checked result has had the serial loop's bits.
+    relative_error: float | None = None
+    extra_bytes: int | None = None
+    # Why the spelling does not count.
+    failure: str | None = None
+    explanation: dict[str, Any] | None = None
+
+    @property
+    def seconds(self) -> float:
+        return math.inf if self.failure or not self.rounds else min(self.rounds)
+
+    def add_round(self, other: "Measurement") -> None:
+        self.rounds += other.rounds
+        self.failure = self.failure or other.failure
+        if other.relative_error is not None:
+            self.relative_error = max(self.relative_error or 0.0, other.relative_error)
+
+
+def share(work: Workload, expected: Array, folder: Path) -> tuple[Workload, Path]:
+    """Writes the arrays to files, and returns the small arguments of `Timer.open`."""
+    for name, array in {"expected": expected, **{n: getattr(work, n) for n in _ARRAYS}}.items():
+        np.save(folder / name, array.view(f"u{array.itemsize}"))
+    stubs: dict[str, Any] = {name: np.empty(0, getattr(work, name).dtype) for name in _ARRAYS}
+    return replace(work, **stubs), folder
+
+
+def _aligned_copy(array: Array) -> Array:
+    """Starts on a cache line, as the frameworks' own tensors do, so that none need copy it."""
+    memory = np.empty(array.nbytes + 64, np.uint8)
+    order: Any = "C" if array.flags.c_contiguous else "F"
+    copy: Array = np.ndarray(
+        array.shape, array.dtype, memory, -memory.ctypes.data % 64, order=order
+    )
+    copy[...] = array
+    return copy
+
+
+def _wait_for_idle_threads() -> None:
+    """A pool that still spins would take a core from the next library."""
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - before < 0.001:
+            return
+
+
+class Timer:
+    def __init__(self, library: str) -> None:
+        self._library = importlib.import_module(f"benchmarks.libraries.{library}")
+
+    def version(self) -> str:
+        return str(self._library.VERSION)
+
+    def open(self, stub: Workload, folder: Path) -> None:
+        def mapped(name: str, like: Array) -> Array:
+            return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")).view(like.dtype)
+
+        self._expected = mapped("expected", stub.x)
+        self._work = replace(
+            stub,
+            x=mapped("x", stub.x),
+            index=_aligned_copy(mapped("index", stub.index)),
+            updates=_aligned_copy(mapped("updates", stub.updates)),
+        )
+        self._chosen: Spelling | None = None
+
+    def close(self) -> None:
+        del self._work, self._expected, self._chosen
+        gc.collect()
+        machine.release_freed_memory()
+
+    def choose(self, seconds_to_beat: float, only: str | None) -> list[Measurement]:
+        """Tries a peer's spellings, and keeps the fastest for `time_round`."""
+        spellings = getattr(self._library, self._work.form, lambda _: ())
+        tried: list[Measurement] = []
+        for spelling in spellings(self._work):
+            if only not in (None, spelling.name):
+                continue
+            best = min((trial.seconds for trial in tried), default=math.inf)
+            tried.append(self._measure(spelling, 0.03, HOPELESS * min(best, seconds_to_beat)))
+            if tried[-1].seconds < best:
+                self._chosen = spelling
+        return tried
+
+    def time_round(self, seconds: float) -> Measurement:
+        assert self._chosen is not None
+        return self._measure(self._chosen, seconds, warm=True)
+
+    def time_strew(self, seconds: float, threads: int | None, first: bool) -> Measurement:
+        found = self._measure(self._library.spelling(self._work, threads), seconds, warm=not first)
+        if first and not found.failure:
+            found.explanation = self._library.explain(self._work, _aligned_copy(self._work.x))
+        return found
+
+    def _measure(
+        self, spelling: Spelling, seconds: float, give_up: float = math.inf, warm: bool = False
+    ) -> Measurement:
+        """Checks a call on a fresh `x`, then repeats it for about `seconds`."""
+        work, found = self._work, Measurement(spelling.name)
+
+        def fresh() -> Any:
+            return (spelling.load or self._library.load)(_aligned_copy(work.x))
+
+        try:
+            if self._library.COMPILES and not warm:
+                spelling.call(fresh())
+            x = fresh()
+            peak = None if warm else machine.PeakMemory()
+            start = time.perf_counter()
+            result = spelling.call(x)
+            first = time.perf_counter() - start
+            if peak and (rise := peak.rise()) is not None:
+                found.extra_bytes = max(0, rise - (0 if work.in_place else self._expected.nbytes))
+            self._check(result, found)
+            if work.in_place:
+                x = result
+            del result
+            # A short first call may be all warming up, so it condemns nothing.
+            if found.failure or first > max(give_up, 0.15):
+                found.rounds = [first]
+            else:
+                found.rounds = [min(first, self._repeat(spelling.call, x, fresh, seconds))]
+        except Exception as error:  # noqa: BLE001 - each library raises its own kinds
+            found.failure = f"{type(error).__name__}: {error}".splitlines()[0]
+        _wait_for_idle_threads()
+        return found
+
+    def _check(self, result: Any, found: Measurement) -> None:
+        work, expected = self._work, self._expected
+        array = self._library.unload(result)
+        if array.dtype.kind in "iu":
+            array = array.view(expected.dtype)
+        if work.column_major and array.flags.c_contiguous:
+            array = array.T
+        error = found.relative_error = oracle.relative_error(array, expected, work)
+        # Any winner among duplicates is a fair `set` for a library that promises no order.
+        if error is not None and not error <= _WRONG and work.op != "set":
+            found.failure = f"wrong result (relative error {error:.2g})"
+
+    def _repeat(
+        self, call: Callable[[Any], Any], x: Any, fresh: Callable[[], Any], seconds: float
+    ) -> float:
+        in_place = self._work.in_place
+        # A second `max` on the same `x` would change nothing, and be easier than the first.
+        needs_fresh = self._work.op == "max"
+        best, batch, deadline = math.inf, 1, time.perf_counter() + seconds
+        while True:
+            if needs_fresh:
+                x = fresh()
+            start = time.perf_counter()
+            if in_place:
+                for _ in range(batch):
+                    x = call(x)
+            else:
+                for _ in range(batch):
+                    call(x)
+            end = time.perf_counter()
+            best = min(best, (end - start) / batch)
+            if end > deadline:
+                return best
+            if not needs_fresh:
+                batch = math.ceil(_BATCH_SECONDS / best)

@@ -1,0 +1,280 @@
+"""What is timed: seeded NumPy data, and no library's way of working on it.
+
+To add a row, add an entry to `ROWS`. A new `form` also needs its serial result in `oracle.py`
+and a function of its name in each module of `libraries/` that can do it.
+"""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One call's arguments. Indices are int64 and in range.
+
+    | form       | meaning                                                            |
+    | ---------- | ------------------------------------------------------------------ |
+    | `rows`     | `x[index[i]] op= updates[i]`, where `x` has rank 1 or 2            |
+    | `nd`       | `x[index[i, 0], index[i, 1]] -= updates[i]`, on a copy of `x`      |
+    | `elements` | `x[i, index[i, j]] += updates[i, j]`                               |
+    | `cache`    | `updates[b]` replaces the part of `x[b]` from `index[b]` on `axis` |
+    | `gather`   | `x[index]`, in a new array; `updates` is empty                     |
+    """
+
+    form: Literal["rows", "nd", "elements", "cache", "gather"]
+    op: Literal["set", "add", "sub", "max", "get"]
+    x: Array
+    index: Array
+    updates: Array
+    axis: int = 0
+    # What a caller would know of the index, and may promise to a library that takes hints.
+    is_sorted: bool = False
+    is_unique: bool = False
+
+    @property
+    def in_place(self) -> bool:
+        return self.form not in ("nd", "gather")
+
+    @property
+    def column_major(self) -> bool:
+        return not self.x.flags.c_contiguous
+
+
+class MissingDataError(Exception):
+    """A row's data set is not on this machine."""
+
+
+class Source:
+    """Seeded values, and sizes at a scale.
+
+    The scale multiplies the number of updates. Below 1 it shrinks the destination too, so that a
+    trial run is small and still has duplicates.
+    """
+
+    def __init__(self, scale: float) -> None:
+        self.scale = scale
+        self.random = np.random.default_rng(0)
+
+    def count(self, updates: int) -> int:
+        return max(2, round(updates * self.scale))
+
+    def extent(self, destinations: int) -> int:
+        return min(destinations, self.count(destinations))
+
+    def values(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
+        """Uniform in [-0.5, 0.5), so that sums depend on their order."""
+        values = self.random.random(shape, np.float64 if dtype == np.float64 else np.float32)
+        values -= 0.5
+        return values.astype(dtype, copy=False)
+
+    def rows(
+        self,
+        op: Literal["set", "add", "max"],
+        index: Array,
+        size: int,
+        row: tuple[int, ...],
+        dtype: DTypeLike = np.float32,
+    ) -> Workload:
+        x = self.values((size, *row), dtype)
+        return Workload("rows", op, x, index, self.values((len(index), *row), dtype))
+
+    def real_index(self, index: Array) -> Array:
+        """Cut short or repeated, to fit the scale."""
+        return np.resize(index.astype(np.int64), self.count(len(index)))
+
+
+def _data_set(name: str) -> dict[str, Array]:
+    shared = os.environ.get("STREW_SHARED") or Path(__file__).resolve().parents[2] / "shared"
+    path = Path(shared) / "data" / name
+    if not path.is_file():
+        raise MissingDataError(f"data/{name} is not in ../shared or STREW_SHARED")
+    with np.load(path) as arrays:
+        return dict(arrays)
+
+
+def _uniform(
+    source: Source,
+    *,
+    count: int,
+    size: int,
+    row: tuple[int, ...] = (),
+    op: Literal["set", "add", "max"] = "add",
+    dtype: DTypeLike = np.float32,
+) -> Workload:
+    size = source.extent(size)
+    return source.rows(op, source.random.integers(size, size=source.count(count)), size, row, dtype)
+
+
+_graph = partial(_uniform, count=1_000_000, size=100_000, row=(64,))
+_histogram = partial(_uniform, count=2**22, size=4096)
+
+
+def _embedding(source: Source, dtype: DTypeLike = np.float32) -> Workload:
+    size = source.extent(50_257)
+    weights = np.arange(1, size + 1) ** -1.1
+    tokens = source.random.permutation(size)
+    index = source.random.choice(tokens, source.count(32_768), p=weights / weights.sum())
+    return source.rows("add", index, size, (768,), dtype)
+
+
+def _tensor_scatter_sub(source: Source) -> Workload:
+    x = source.values((source.extent(512), 512, 64), np.float16)
+    index = source.random.integers(x.shape[:2], size=(source.count(500_000), 2))
+    return Workload("nd", "sub", x, index, source.values((len(index), 64), np.float16))
+
+
+def _elements(source: Source) -> Workload:
+    shape = (source.count(2048), 2048)
+    index = source.random.integers(2048, size=shape)
+    return Workload("elements", "add", source.values(shape), index, source.values(shape), axis=1)
+
+
+def _cache(source: Source, *, positions: int, axis: int = 2) -> Workload:
+    batch = source.count(8)
+    heads = max(1, round(8 * 32 * source.scale / batch))
+
+    def tensor(length: int) -> Array:
+        tail = (length, 128) if axis == 2 else (128, length)
+        return source.values((batch, heads, *tail), np.float16)
+
+    starts = source.random.integers(1024 - positions + 1, size=batch)
+    return Workload("cache", "set", tensor(1024), starts, tensor(positions), axis=axis)
+
+
+def _tiny(source: Source) -> Workload:
+    return source.rows("add", np.array([1, 1], np.int64), 3, ())
+
+
+def _hot(source: Source, base: Callable[[Source], Workload]) -> Workload:
+    work = base(source)
+    return replace(work, index=np.full_like(work.index, len(work.x) // 2))
+
+
+def _sorted(source: Source) -> Workload:
+    work = _graph(source)
+    return replace(work, index=np.sort(work.index), is_sorted=True)
+
+
+def _unique(source: Source) -> Workload:
+    index = source.random.permutation(source.count(1_000_000))
+    return replace(source.rows("add", index, len(index), (64,)), is_unique=True)
+
+
+def _column_major(source: Source) -> Workload:
+    work = _graph(source)
+    x, updates = (array.reshape(64, -1).T for array in (work.x, work.updates))
+    return replace(work, x=x, updates=updates)
+
+
+def _gather_rows(source: Source) -> Workload:
+    x = source.values((source.extent(100_000), 64))
+    index = source.random.integers(len(x), size=source.count(1_000_000))
+    return Workload("gather", "get", x, index, source.values((0,)))
+
+
+def _pubmed(source: Source) -> Workload:
+    """The PubMed citation graph (Namata et al. 2012), as given by Yang et al. 2016."""
+    data = _data_set("citation_graphs.npz")
+    index = source.real_index(data["pubmed_edge_index"][1])
+    return source.rows("add", index, int(data["pubmed_num_nodes"]), (128,))
+
+
+def _tokens(source: Source) -> Workload:
+    """Shakespeare's words, from the excerpt compiled by Andrej Karpathy."""
+    index = source.real_index(_data_set("shakespeare_tokens.npz")["token_ids"])
+    return source.rows("add", index, int(index.max()) + 1, (256,))
+
+
+def _mesh(source: Source) -> Workload:
+    """The MFEM project's beam-sphere mesh."""
+    data = _data_set("beam_sphere_mesh.npz")
+    index = source.real_index(data["coo_to_csr"])
+    return source.rows("add", index, len(data["csr_indices"]), (), np.float64)
+
+
+def _paged_cache(source: Source) -> Workload:
+    """Slots simulated from Microsoft Azure's LLM inference trace (Patel et al. 2024)."""
+    index = source.real_index(_data_set("llm_kv_slots.npz")["prefill_slots"])
+    return source.rows("set", index, int(index.max()) + 1, (256,), np.float16)
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    description: str
+    build: Callable[[Source], Workload]
+    # The ratio to the fastest peer that strew is held to.
+    target: float = 1.0
+    # Whether the row counts towards the headline geometric mean.
+    headline: bool = False
+    # The one library and spelling to compare with, where that is not the fastest peer.
+    against: tuple[str, str] | None = None
+
+    def workload(self, scale: float = 1.0) -> Workload:
+        """The same data at every call. Raises `MissingDataError` if it needs an absent file."""
+        return self.build(Source(scale))
+
+
+_headline = partial(Row, headline=True)
+
+ROWS = (
+    _headline("histogram", "f32 add, 2^22 scalars into 4,096", _histogram, 0.9),
+    _headline(
+        "sparse", "f32 add, 2^22 scalars into 2^25", partial(_uniform, count=2**22, size=2**25), 2.0
+    ),
+    _headline(
+        "narrow",
+        "f64 add, 4M rows of 3 into 1M",
+        partial(_uniform, count=4_000_000, size=1_000_000, row=(3,), dtype=np.float64),
+        2.0,
+    ),
+    _headline("graph_add", "f32 add, 1M rows of 64 into 100k", _graph, 2.3),
+    _headline("graph_max", "f32 max, 1M rows of 64 into 100k", partial(_graph, op="max"), 2.0),
+    _headline("graph_set", "f32 set, 1M rows of 64 into 100k", partial(_graph, op="set"), 10.0),
+    _headline("embedding", "f32 add, 32,768 rows of 768 into 50,257, Zipf 1.1", _embedding, 1.1),
+    _headline(
+        "tensor_scatter_sub",
+        "f16 sub rounded each time, 500k index pairs into a copy of [512, 512, 64]",
+        _tensor_scatter_sub,
+        1.4,
+    ),
+    _headline("elements", "f32 add along axis 1, all [2048, 2048]", _elements, 0.8),
+    _headline(
+        "cache_decode",
+        "f16 cache [8, 32, 1024, 128], 1 position per batch entry",
+        partial(_cache, positions=1),
+        2.5,
+    ),
+    _headline("cache_prefill", "the same cache, 512 positions", partial(_cache, positions=512)),
+    Row("tiny", "2 updates into 3 elements, against np.add.at", _tiny, against=("numpy", "at")),
+    Row("hot_scalar", "histogram, all to one element", partial(_hot, base=_histogram), 0.9),
+    Row("hot_row", "graph_add, all to one row", partial(_hot, base=_graph)),
+    Row("sorted", "graph_add with sorted indices", _sorted),
+    Row("unique", "f32 add, a permutation of 1M rows of 64", _unique),
+    Row(
+        "embedding_bf16",
+        "embedding in bfloat16, summed in float32",
+        partial(_embedding, dtype=ml_dtypes.bfloat16),
+    ),
+    Row(
+        "cache_last_axis",
+        "cache_decode on [8, 32, 128, 1024], axis -1",
+        partial(_cache, positions=1, axis=3),
+    ),
+    Row("column_major", "graph_add with both tensors column-major", _column_major),
+    Row("gather_rows", "f32 gather, 1M rows of 64 from 100k into a new array", _gather_rows),
+    Row("pubmed", "f32 add, rows of 128 along PubMed's 88,648 edges", _pubmed),
+    Row("tokens", "f32 add, rows of 256 for 252,299 Shakespeare tokens", _tokens),
+    Row("mesh", "f64 matrix assembly on 1,869 hexahedra", _mesh),
+    Row("paged_cache", "f16 set, rows of 256 at 270,791 prefill slots", _paged_cache),
+)

@@ -1,0 +1,19 @@
+# make bench                      strew beside its peers on every workload; results in build/bench
+# make bench ROWS='graph_* mesh'  some of them
+# make bench ARGS='--quick'       strew alone; ARGS=--help lists the other options
+# make bench-kernels              the C++ kernels, with Google Benchmark; ARGS are its own
+
+.PHONY: bench bench-kernels test-bench
+
+bench: module $(call needs,bench)
+	"$(PY)" -m benchmarks $(if $(ROWS),'$(ROWS)') $(ARGS)
+
+bench-kernels: $(call needs)
+	$(CONFIGURE) -DSTREW_BUILD_BENCHMARKS=ON
+	$(COMPILE) --target strew_kernel_benchmarks
+	$(BUILD)/benchmarks/strew_kernel_benchmarks $(ARGS)
+
+test-bench: module $(call needs,test bench)
+	"$(PY)" -m pytest tests/benchmarks
+
+test-all: test-bench
