@@ -33,7 +33,7 @@ bool has_parts(const Operator& row, const Operands& operands) {
     return PyTuple_Check(other.ptr()) && nb::len(other) == nb::len(operands.x);
   };
   return row.in_place && row.form == Form::cache && PyTuple_Check(operands.x.ptr()) &&
-         is_like_x(operands.updates) && is_like_x(operands.out);
+         nb::len(operands.x) > 0 && is_like_x(operands.updates) && is_like_x(operands.out);
 }
 
 bool part_is_ready(const Operator& row, const Operands& operands) {
@@ -108,11 +108,12 @@ nb::object run(Request& request, const Operands& operands, const Allocate& alloc
   return out;
 }
 
-nb::object convert_and_run(Request& request, nb::handle name, const Operands& given) {
+nb::object convert_and_run(Request& request, nb::handle name, const Operands& given,
+                           nb::handle widen) {
   static const nb::handle convert =
       nb::getattr(nb::module_::import_("strew._operands"), "Operands").release();
   const nb::object converted =
-      convert(name, given.x, given.indices, given.updates, given.out, given.fill_value);
+      convert(name, given.x, given.indices, given.updates, given.out, given.fill_value, widen);
   const nb::tuple buffers(converted.attr("buffers"));
   // NOLINTNEXTLINE(performance-no-int-to-ptr): frameworks hand out their streams as integers
   request.options.stream =
@@ -129,7 +130,7 @@ nb::object call(nb::handle name, nb::handle x, nb::handle indices, nb::handle up
                 nb::handle op, nb::handle out, nb::handle axis, nb::handle negative,
                 nb::handle bounds, nb::handle threads, nb::handle backend, nb::handle accumulator,
                 nb::handle include_self, nb::handle nan, nb::handle fill_value, nb::handle dims,
-                nb::handle slice_sizes, nb::handle batch_dims, nb::handle mode) {
+                nb::handle slice_sizes, nb::handle batch_dims, nb::handle mode, nb::handle widen) {
   const Operator& row = find_operator(read_text(name, "the operator's name"));
   Request request;
   request.row = &row;
@@ -152,7 +153,7 @@ nb::object call(nb::handle name, nb::handle x, nb::handle indices, nb::handle up
   apply_overrides(options);
 
   const Operands operands{x, indices, updates, row.in_place && out.is_none() ? x : out, fill_value};
-  if (!is_ready(row, operands)) return convert_and_run(request, name, operands);
+  if (!is_ready(row, operands)) return convert_and_run(request, name, operands, widen);
   return run(request, operands, [&](const Dims& shape) { return new_array(x, shape); });
 }
 
@@ -165,7 +166,7 @@ void bind_call(nb::module_& module) {
              unset("op"), unset("out"), given("axis") = 0, unset("negative"), unset("bounds"),
              unset("threads"), unset("backend"), unset("accumulator"), given("include_self") = true,
              unset("nan"), unset("fill_value"), unset("dims"), unset("slice_sizes"),
-             unset("batch_dims"), unset("mode"));
+             unset("batch_dims"), unset("mode"), given("widen") = true);
 }
 
 }  // namespace strew::python

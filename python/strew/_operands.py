@@ -15,10 +15,11 @@ class Operands:
     """The array arguments of one call, converted.
 
     `_core.call` makes this, runs on `buffers` and `stream`, asks `allocate` for an output if there
-    is none, and returns what `finish` makes of it.
+    is none, and returns what `finish` makes of it. Without `widen`, an array of updates must have
+    the very dtype of x, as some dialects demand.
     """
 
-    __slots__ = ("_kind", "_on_cpu", "_out", "_result", "_x", "buffers", "stream")
+    __slots__ = ("_kind", "_on_cpu", "_out", "_result", "_widen", "_x", "buffers", "stream")
 
     def __init__(
         self,
@@ -28,9 +29,11 @@ class Operands:
         updates: ArrayLike,
         out: Array | None,
         fill_value: ArrayLike,
+        widen: bool,
     ) -> None:
         row = OPERATORS[name]
         self._out = out
+        self._widen = widen
         self._result: Array | None = None
         target = "the array to update" if row.in_place else "out"
         try:
@@ -95,6 +98,8 @@ class Operands:
             source = destination
         else:
             source = self._kind.expose(x, "x", self.stream)
+        if source.dtype.hasobject:
+            raise TypeError(f"x has dtype {source.dtype}, but its elements may hold no references")
         if destination is not None and destination.dtype != source.dtype:
             raise ValueError(f"out has dtype {destination.dtype}, but x has {source.dtype}")
         self._on_cpu = isinstance(source, np.ndarray)
@@ -122,6 +127,8 @@ class Operands:
         buffer = self._expose(values, name)
         if buffer.dtype == dtype:
             return buffer
+        if not self._widen:
+            raise TypeError(f"{name} has dtype {buffer.dtype}, but x has {dtype}; cast one of them")
         _check_lossless(buffer.dtype, dtype, name)
         if isinstance(buffer, np.ndarray):
             return _cast(buffer, dtype)

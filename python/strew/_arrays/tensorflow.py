@@ -14,7 +14,8 @@ class _TensorFlow(Kind):
             raise TypeError(f"{name} is symbolic, but strew cannot run inside tf.function")
         if tf.DeviceSpec.from_string(tensor.device).device_type != "CPU":
             raise ValueError(f"{name} is on {tensor.device}; move it to the CPU")
-        return np.asarray(tensor)
+        # A 0-d bfloat16 tensor fails to convert itself.
+        return np.asarray(tensor if tensor.shape.rank else tensor.numpy())
 
     def expose_output(self, array: Array, name: str, stream: int = 0) -> Buffer:
         raise refuse_immutable(name, "a TensorFlow tensor")

@@ -24,7 +24,7 @@ def scatter(
     array([[0, 0, 0, 0],
            [1, 3, 4, 0]], dtype=int32)
     """
-    return call("ascend.scatter", data, indices, updates, axis=axis, mode=reduce)
+    return call("ascend.scatter", data, indices, updates, axis=axis, mode=reduce, widen=False)
 
 
 def tensor_scatter_sub(
@@ -44,7 +44,7 @@ def tensor_scatter_sub(
            [ 0, -2,  0]], dtype=int32)
     """
     mode = "flat_bounds" if flat_bounds else None
-    return call("ascend.tensor_scatter_sub", x, indices, updates, mode=mode)
+    return call("ascend.tensor_scatter_sub", x, indices, updates, mode=mode, widen=False)
 
 
 def infer_tensor_scatter_sub(
