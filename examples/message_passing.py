@@ -1,0 +1,32 @@
+"""One round of message passing: each node sums, and takes the maximum of, its neighbours' features.
+
+    python examples/message_passing.py [citation_graphs.npz]
+
+Without a file the graph is random. The file holds `pubmed_edge_index` and `pubmed_num_nodes`: the
+PubMed citation graph (Namata et al. 2012), as published by Yang, Cohen and Salakhutdinov (2016).
+"""
+
+import sys
+
+import numpy as np
+
+import strew
+
+rng = np.random.default_rng(0)
+if len(sys.argv) > 1:
+    with np.load(sys.argv[1]) as graph:
+        nodes, (source, target) = int(graph["pubmed_num_nodes"]), graph["pubmed_edge_index"]
+else:
+    nodes = 2000
+    source, target = rng.integers(nodes, size=(2, 10_000))
+features = rng.standard_normal((nodes, 128), np.float32)
+
+messages = strew.gather(features, source)
+zeros = np.zeros_like(features)
+sums = strew.scatter(zeros, target, messages, "add")
+# The zeros take no part in the maximum, and stay only where a node gets no message.
+maxima = strew.scatter(zeros, target, messages, "max", include_self=False)
+
+busiest = np.bincount(target).argmax()
+print(f"{len(source):,} messages reached {len(np.unique(target)):,} of {nodes:,} nodes.")
+print(f"Node {busiest} got the most: sum {sums[busiest, :3]}, max {maxima[busiest, :3]}, ...")
