@@ -1,0 +1,164 @@
+"""How the command line reads arrays."""
+
+import io
+import os
+import pickle
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from strew.cli._reader import ArraySource
+from support import assert_same_bits
+from support.cli import refusal, run
+
+X = np.arange(1, 7, dtype=np.float64).reshape(2, 3)
+
+
+@pytest.fixture(autouse=True)
+def _in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def read(text):
+    return ArraySource.parse("--x", text).values()
+
+
+def refusal_of_x(text):
+    return refusal(f"run --x '{text}' --indices 0 --updates 1 --op set")
+
+
+def saved(save, *args, **options):
+    file = io.BytesIO()
+    save(file, *args, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("10,11,12", [10, 11, 12]),
+        (" [1, -1] ", [1, -1]),
+        ("-1", [-1]),
+        ("\N{MINUS SIGN}1, +2,", [-1, 2]),
+        ("[[1. 2.]\n [3. 4.]]", [[1, 2], [3, 4]]),
+        ("(1,2),(3,4)", [[1, 2], [3, 4]]),
+        ("007,1e-3,-0.0,NaN,-inf", [7, 1e-3, -0.0, np.nan, -np.inf]),
+        ("[]", []),
+    ],
+)
+def test_lists_are_float32(text, expected):
+    assert_same_bits(read(text), np.float32(expected))
+
+
+def test_typed_integers_are_exact():
+    assert_same_bits(ArraySource.parse("", "-1,2").indices(), np.int64([-1, 2]))
+    run(f"run --x {2**63 + 1},0 --indices 0 --updates 2 --op add --dtype uint64 -o y.npy")
+    assert_same_bits(np.load("y.npy"), np.uint64([2**63 + 3, 0]))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ("--x 1,,2", "comma"),
+        ("--x [1,2", "brackets"),
+        ("--x 1,2]", "brackets"),
+        ("--x 1;2", "'1;2' is not a number"),
+        ("--x ''", "blank"),
+        ("--x [[1,2],[3]]", "differ in length"),
+        ("--x 1e39", "does not fit in float32"),
+        ("--x 1e999", "too large"),
+        ("--x 300 --dtype int8", "does not fit in int8"),
+        ("--x 1.5 --dtype int8", "1.5"),
+        ("--x 1 --indices 0.5", "integers"),
+        (f"--x 1 --indices {2**64}", "does not fit"),
+        ("--x missing.npy", "cannot read missing.npy: No such file"),
+        ("--x missing.npz:x", "cannot read missing.npz: No such file"),
+        ("--x .", "directory"),
+    ],
+)
+def test_bad_lists_and_names_are_refused(options, words):
+    assert words in refusal(f"run --indices 0 --updates 1 --op set {options}")
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("byte_order", ["<", ">"])
+def test_npy_of_any_order_byte_order_and_version(version, order, byte_order):
+    for name, array in {"x": X, "i": np.int32([1, 1]), "u": np.float32(X)}.items():
+        stored = array.astype(array.dtype.newbyteorder(byte_order), order=order)
+        Path(name).write_bytes(saved(np.lib.format.write_array, stored, version))
+    run("run --x x --indices i --updates u --op add -o y.npy")
+    assert_same_bits(np.load("y.npy"), np.float64([[1, 2, 3], [9, 12, 15]]))
+
+
+def test_typed_updates_take_the_dtype_of_an_x_file():
+    np.save("x.npy", np.float64([0]))
+    run("run --x x.npy --indices 0 --updates 0.1 --op add -o y.npy")
+    assert_same_bits(np.load("y.npy"), np.float64([0.1]))
+    assert "not converted" in refusal("run --x x.npy --indices 0 --updates 1 --op add --dtype f4")
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_npz_keys(save):
+    save("a:b.npz", **{"x": X, "layer:0": -X})
+    save("one.npz", X)
+    assert_same_bits(read("a:b.npz:layer:0"), -X)
+    assert_same_bits(read("one.npz"), X)
+    assert "needs a key, as in FILE:KEY; its keys are x, layer:0" in refusal_of_x("a:b.npz")
+    assert "no 'y'; its keys are x, layer:0" in refusal_of_x("a:b.npz:y")
+
+
+def test_an_npy_file_has_no_keys():
+    np.save("x.npy", X)
+    assert "no key 'x'" in refusal_of_x("x.npy:x")
+
+
+def test_an_array_may_come_through_a_pipe():
+    reader, writer = os.pipe()
+    os.write(writer, saved(np.save, X))
+    os.close(writer)
+    assert_same_bits(read(f"/dev/fd/{reader}"), X)
+    os.close(reader)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("bfloat16", ""), ("float8_e4m3fn", "--dtype float8_e4m3fn"), ("float8_e5m2", "")],
+)
+def test_the_types_of_ml_dtypes_survive_np_save(name, options):
+    dtype = getattr(ml_dtypes, name)
+    np.save("x.npy", np.array([1.5, 2], dtype))
+    np.save("u.npy", np.array([-3], dtype))
+    run(f"run --x x.npy --indices 1 --updates u.npy --op set -o y.npy {options}")
+    assert_same_bits(np.load("y.npy").view(dtype), np.array([1.5, -3], dtype))
+
+
+def test_one_byte_of_unknown_type_is_not_guessed():
+    np.save("x.npy", np.ones(2, ml_dtypes.float8_e4m3fn))
+    assert "--dtype" in refusal_of_x("x.npy")
+
+
+@pytest.mark.parametrize("save", [np.save, np.savez, np.savez_compressed])
+def test_a_file_cut_anywhere_is_refused(save):
+    whole = saved(save, X)
+    for length in range(0, len(whole), 3):
+        Path("x.npy").write_bytes(whole[:length])
+        assert "--x: cannot read x.npy" in refusal_of_x("x.npy")
+
+
+class Trap:
+    def __reduce__(self):
+        return os.mkdir, ("unpickled",)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [pickle.dumps(Trap()), *(saved(save, np.array([Trap()])) for save in (np.save, np.savez))],
+    ids=["pickle", "npy", "npz"],
+)
+def test_pickles_are_never_loaded(content):
+    Path("x.npy").write_bytes(content)
+    assert "pickle" in refusal_of_x("x.npy")
+    assert not Path("unpickled").exists()
