@@ -59,7 +59,7 @@ def test_every_encoding_gives_the_same_words(file, encoding):
 
 
 def test_marks_and_invisible_characters_split_no_word(file):
-    file.write_bytes("cafe\u0301 soft\u00adware हिन्दी ".encode() + b"\xff end")
+    file.write_bytes("cafe\u0301 \x1b[1;31msoft\u00adware\x1b[0m हिन्दी ".encode() + b"\xff end")
     assert read_text(file).words == ["café", "software", "हिन्दी", "end"]
 
 
@@ -84,6 +84,13 @@ def test_a_file_without_text_is_refused(file, content, words):
 def test_a_missing_text_and_a_folder_are_refused(file):
     assert "No such file" in refusal(f"demo {file}")
     assert "directory" in refusal(f"demo {file.parent}")
+
+
+def test_a_file_name_need_not_fit_the_terminal(tmp_path):
+    file = tmp_path / "café.txt"
+    file.write_text("word")
+    environment = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert rb"caf\xe9.txt" in subprocess.check_output([*STREW, "demo", file], env=environment)
 
 
 def test_info_follows_the_environment():

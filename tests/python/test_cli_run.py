@@ -66,6 +66,8 @@ def test_bare_dialect_names_give_the_founding_table(indices, jax, tenferro):
             "--x [[1,2],[3,4]] --indices 1 --updates [[8],[9]] --form cache --axis 1",
             [[1, 8], [3, 9]],
         ),
+        ("--x false,false --indices 1 --updates true --op add --dtype bool", [False, True]),
+        ("--x 1+2j --indices 0 --updates -1j --op mul --dtype complex64", [2 - 1j]),
         ("--x 1,2 --indices [] --updates [] --op add --threads 3 --backend reference", [1, 2]),
         (
             (

@@ -5,6 +5,7 @@ A command is a module with `add_arguments(parser)` and `execute(arguments)`, nam
 
 import argparse
 import importlib
+import io
 import os
 import re
 import signal
@@ -97,6 +98,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status. A failure is one line on stderr."""
     if sys.stdout is None:
         sys.stdout = open(os.devnull, "w", encoding="utf-8")  # noqa: PTH123, SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for file names
     try:
         with _interrupted_by_sigterm():
             _execute(sys.argv[1:] if argv is None else argv)

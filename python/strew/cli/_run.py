@@ -115,7 +115,9 @@ def _review(
     operator: Operator, plan: strew.Explanation, arguments: argparse.Namespace
 ) -> list[str]:
     """Refuse options that the call would not honour, and return what the user should be told."""
-    if arguments.op not in (None, plan.op):
+    # On bool, add is carried out as max, and mul as min.
+    same = {"add": "max", "mul": "min"} if plan.accumulator == "bool" else {}
+    if arguments.op and plan.op not in (arguments.op, same.get(arguments.op)):
         raise UsageError(f"--op is {arguments.op}, but {operator.name} would do {plan.op}")
     if len(arguments.indices) > 1 and plan.form != "key":
         raise UsageError(f"{operator.name} takes --indices only once")

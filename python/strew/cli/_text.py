@@ -18,6 +18,7 @@ _MARKS = {
     codecs.BOM_UTF16_LE: "UTF-16",
     codecs.BOM_UTF16_BE: "UTF-16",
 }
+_TERMINAL_CODES = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
@@ -64,11 +65,10 @@ def read_text(path: Path) -> Text:
     except OSError as error:
         raise CommandError(f"cannot read {path}: {error.strerror}") from None
     encoding = _encoding(data)
-    decoded = data.decode(encoding, "replace")
+    decoded = _TERMINAL_CODES.sub("", data.decode(encoding, "replace"))
     if len(_CONTROLS.findall(decoded.rstrip("\0") or decoded)) > len(decoded) / 50:
         raise CommandError(f"{path} holds binary data; give a plain text file")
-    name = ascii(path.name)[1:-1] if not path.name.isprintable() else path.name
-    origin = name if encoding == "UTF-8" else f"{name} (read as {encoding})"
+    origin = path.name if encoding == "UTF-8" else f"{path.name} (read as {encoding})"
     text = _split(decoded, origin, is_whole=len(data) < _BYTE_LIMIT)
     if not text.words:
         raise CommandError(f"{path} {'holds no words' if data else 'is empty'}; give a text file")
