@@ -6,7 +6,6 @@
 #include <numpy/arrayobject.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <string>
 #include <utility>
@@ -26,14 +25,6 @@ struct DeviceArray {
   nb::object owner;
   bool writable = false;
 };
-
-struct ExtensionType {
-  DType dtype;
-  PyObject* scalar_type;
-};
-
-std::array<ExtensionType, 3> extension_types{
-    {{DType::bfloat16, nullptr}, {DType::float8_e4m3fn, nullptr}, {DType::float8_e5m2, nullptr}}};
 
 PyArrayObject* as_array(nb::handle object) {
   return reinterpret_cast<PyArrayObject*>(object.ptr());
@@ -72,9 +63,11 @@ DType dtype_of_descr(PyArray_Descr* descr, std::string_view name) {
   if (number == NPY_BOOL) return boolean;
   if (number == NPY_CFLOAT) return complex64;
   if (number == NPY_CDOUBLE) return complex128;
-  for (const ExtensionType& type : extension_types) {
-    if (reinterpret_cast<PyObject*>(descr->typeobj) == type.scalar_type) return type.dtype;
-  }
+  // Known by name, because ml_dtypes takes far longer to import than strew does.
+  const std::string_view scalar_type = descr->typeobj->tp_name;
+  if (scalar_type == "ml_dtypes.bfloat16") return bfloat16;
+  if (scalar_type == "ml_dtypes.float8_e4m3fn") return float8_e4m3fn;
+  if (scalar_type == "ml_dtypes.float8_e5m2") return float8_e5m2;
   if (PyDataType_REFCHK(descr) || !std::has_single_bit(size) || size > 16) {
     fail_type(name, " has dtype ", nb::str(nb::handle(reinterpret_cast<PyObject*>(descr))).c_str(),
               ", but elements must have 1, 2, 4, 8 or 16 bytes and hold no references");
@@ -123,6 +116,7 @@ std::string numpy_name(nb::dlpack::dtype dtype) {
 }
 
 nb::object numpy_dtype(const std::string& name) {
+  if (name.starts_with("bfloat") || name.starts_with("float8_")) nb::module_::import_("ml_dtypes");
   PyArray_Descr* descr = nullptr;
   PyArray_DescrConverter(nb::str(name.c_str()).ptr(), &descr);
   return checked(reinterpret_cast<PyObject*>(descr));
@@ -191,8 +185,6 @@ bool is_mask(nb::handle buffer) { return descr_of(buffer)->type_num == NPY_BOOL;
 bool have_same_dtype(nb::handle buffer, nb::handle other) {
   PyArray_Descr* first = descr_of(buffer);
   PyArray_Descr* second = descr_of(other);
-  // NumPy calls some structured types equivalent whose bytes differ in meaning, so ask for
-  // equality.
   return first == second || nb::handle(reinterpret_cast<PyObject*>(first))
                                 .equal(nb::handle(reinterpret_cast<PyObject*>(second)));
 }
@@ -224,10 +216,6 @@ nb::object new_array(nb::handle like, const Dims& shape) {
 
 void bind_arrays(nb::module_& module) {
   if (_import_array() < 0) nb::raise_python_error();
-  const nb::module_ ml_dtypes = nb::module_::import_("ml_dtypes");
-  for (ExtensionType& type : extension_types) {
-    type.scalar_type = nb::getattr(ml_dtypes, to_python(name_of(type.dtype))).release().ptr();
-  }
 
   nb::class_<DeviceArray>(module, "DeviceArray")
       .def_ro("dtype", &DeviceArray::dtype)

@@ -1,4 +1,4 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any, final
 
@@ -37,6 +37,10 @@ class Overrides:
     @property
     def vector_elements(self) -> int: ...
 
+@final
+class Shortcut:
+    def __call__(self, *args: Any, **options: Any) -> Any: ...
+
 class Explained(BaseException): ...
 
 overrides: ContextVar[Overrides]
@@ -64,6 +68,15 @@ def call(
     mode: str | None = None,
     widen: bool = True,
 ) -> Array: ...
+def make_shortcut(
+    kind: type[Shortcut],
+    function: Callable[..., Any],
+    target: Callable[..., Any],
+    defaults: tuple[object, ...],
+    positions: tuple[int, ...],
+    keywords: dict[str, int],
+    /,
+) -> Shortcut: ...
 def import_dlpack(capsule: object, dtype: DType | None = None) -> NumPyArray | DeviceArray: ...
 def operators() -> list[dict[str, Any]]: ...
 def infer_tensor_scatter_sub(

@@ -2,9 +2,9 @@
 
 import functools
 import numbers
+import sys
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from strew._types import DType, NumPyArray
@@ -28,7 +28,7 @@ def in_native_order(array: NumPyArray) -> NumPyArray:
 @functools.lru_cache(maxsize=256)
 def _category(dtype: DType) -> str:
     """Return "integer" (bool too), "float", "complex" or "other"."""
-    if dtype.type.__module__ == ml_dtypes.__name__:
+    if dtype.type.__module__ == "ml_dtypes":
         name = dtype.type.__name__
         return "complex" if "complex" in name else "float" if "float" in name else "integer"
     if dtype.kind in "biu":
@@ -57,7 +57,7 @@ def is_lossless(source: DType, target: DType) -> bool:
             after = values.astype(target).astype(np.complex128)
         return np.array_equal(values, after, equal_nan=True)
     if origin == "integer" and goal != "integer":
-        return bool(8 * source.itemsize <= ml_dtypes.finfo(target).nmant + 1)
+        return target.itemsize >= 8 and bool(8 * source.itemsize <= np.finfo(target).nmant + 1)
     return source.itemsize <= target.itemsize and bool(np.can_cast(source, target, "safe"))
 
 
@@ -90,6 +90,14 @@ def _refuse_value(value: object, dtype: DType, name: str) -> ValueError:
     return ValueError(f"{name} holds {value}, which does not fit in {dtype}")
 
 
+def _integer_range(dtype: DType) -> tuple[int, int]:
+    if dtype.kind == "b":
+        return 0, 1
+    # ml_dtypes is slow to import, and whoever has one of its types has done so already.
+    limits = sys.modules[dtype.type.__module__].iinfo(dtype)
+    return limits.min, limits.max
+
+
 def _to_integers(array: NumPyArray, dtype: DType, name: str) -> NumPyArray:
     if _category(array.dtype) != "integer":
         with np.errstate(invalid="ignore"):
@@ -98,8 +106,7 @@ def _to_integers(array: NumPyArray, dtype: DType, name: str) -> NumPyArray:
             raise TypeError(
                 f"{name} holds {array[fractions][0]}, but x has dtype {dtype}; round it, or cast x"
             )
-    limits = None if dtype.kind == "b" else ml_dtypes.iinfo(dtype)
-    low, high = (limits.min, limits.max) if limits else (0, 1)
+    low, high = _integer_range(dtype)
     for value in (int(array.min()), int(array.max())):
         if not low <= value <= high:
             raise _refuse_value(value, dtype, name)
@@ -124,7 +131,7 @@ def _to_floats(array: NumPyArray, dtype: DType, name: str) -> NumPyArray:
 def _plain_range(kind: type, dtype: DType) -> tuple[float, float]:
     """Return a range of Python numbers of this kind that surely need no check."""
     if dtype.kind in "iu" and kind is int:
-        return np.iinfo(dtype).min, np.iinfo(dtype).max
+        return _integer_range(dtype)
     if dtype.kind in "fc" and dtype.type.__module__ == "numpy":
         return -float(np.finfo(np.float16).max), float(np.finfo(np.float16).max)
     return 1, 0

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from strew._core import call
 from strew._dims import GatherDims
+from strew._shortcut import shortcut
 from strew._types import Array, ArrayLike, Backend, Bounds, Negative
 
 
+@shortcut
 def gather(
     x: ArrayLike,
     index: ArrayLike,
@@ -30,10 +32,11 @@ def gather(
     """
     return call(
         "gather", x, index, None, None, out, axis,
-        negative, bounds, threads, backend, fill_value=fill_value,
+        negative, bounds, threads, backend, None, True, None, fill_value,
     )  # fmt: skip
 
 
+@shortcut
 def gather_nd(
     x: ArrayLike,
     indices: ArrayLike,
@@ -55,10 +58,11 @@ def gather_nd(
     """
     return call(
         "gather_nd", x, indices, None, None, out, 0,
-        negative, bounds, threads, backend, fill_value=fill_value,
+        negative, bounds, threads, backend, None, True, None, fill_value,
     )  # fmt: skip
 
 
+@shortcut
 def gather_elements(
     x: ArrayLike,
     index: ArrayLike,
@@ -81,7 +85,7 @@ def gather_elements(
     """
     return call(
         "gather_elements", x, index, None, None, out, axis,
-        negative, bounds, threads, backend, fill_value=fill_value,
+        negative, bounds, threads, backend, None, True, None, fill_value,
     )  # fmt: skip
 
 

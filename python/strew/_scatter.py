@@ -1,13 +1,12 @@
-"""The native scatters.
-
-Each passes its options on by position, which keeps the cost of a tiny call low.
-"""
+"""The native scatters."""
 
 from strew._core import call
 from strew._dims import ScatterDims
+from strew._shortcut import shortcut
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op
 
 
+@shortcut
 def scatter(
     x: ArrayLike,
     index: ArrayLike,
@@ -69,6 +68,7 @@ def scatter(
     )  # fmt: skip
 
 
+@shortcut
 def scatter_nd(
     x: ArrayLike,
     indices: ArrayLike,
@@ -99,6 +99,7 @@ def scatter_nd(
     )  # fmt: skip
 
 
+@shortcut
 def scatter_elements(
     x: ArrayLike,
     index: ArrayLike,
@@ -163,6 +164,7 @@ def scatter_windows(
     )  # fmt: skip
 
 
+@shortcut
 def update_cache(
     cache: Array | tuple[Array, ...],
     starts: ArrayLike,

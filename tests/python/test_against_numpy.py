@@ -123,7 +123,7 @@ def test_elements(data, rng, shape):
 
 
 def draw_key(draw, rng, shape):
-    """Draw integers, lists, arrays, slices, masks, flags, None and an ellipsis that fit together."""
+    """Draw integers, lists, arrays, slices, masks, flags, None and an ellipsis that all fit."""
     count = draw(st.integers(1, 4))
     parts, axis = [], 0
     while axis < len(shape):

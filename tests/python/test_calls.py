@@ -1,6 +1,8 @@
 """What holds for every call: errors, overlap, several caches, explain, threads."""
 
 import dataclasses
+import inspect
+import pickle
 import subprocess
 import sys
 import threading
@@ -190,14 +192,39 @@ def test_other_threads_run_during_a_large_call():
         thread.join()
 
 
-def test_a_call_on_numpy_arrays_runs_no_python_but_its_own_function():
+def test_a_call_on_numpy_arrays_runs_no_python():
     x, index, called = np.zeros((2, 2)), np.array([0, 1]), []
     sys.setprofile(lambda frame, event, _: event == "call" and called.append(frame.f_code.co_name))
     strew.scatter(x, index, x, "add", out=x)
     strew.update_cache((x, x), index[:1], (x[:1], x[:1]), axis=1)
     strew.gather(x, index)
     sys.setprofile(None)
-    assert called == ["scatter", "update_cache", "gather"]
+    assert called == []
+
+
+@pytest.mark.parametrize("name", [name for name in OPERATORS if name in strew.__all__])
+def test_a_native_call_is_a_function_that_states_its_operators_defaults(name):
+    function = getattr(strew, name)
+    assert (function.__name__, pickle.loads(pickle.dumps(function))) == (name, function)
+    assert inspect.isroutine(function)
+    assert ">>>" in inspect.getdoc(function)
+    for option, parameter in inspect.signature(function).parameters.items():
+        assert parameter.annotation is not parameter.empty
+        if isinstance(parameter.default, str):
+            assert parameter.default == getattr(OPERATORS[name], option)
+
+
+def test_arguments_bind_as_in_any_python_function():
+    x = np.zeros(2)
+    assert strew.scatter(x, updates=3, op="add", index=[1]).tolist() == [0, 3]
+    for arguments, options, cause in (
+        ((), {}, "missing 1 required positional argument: 'op'"),
+        (("add", 0), {}, "takes 4 positional"),
+        (("add",), {"fill_value": 0}, "unexpected keyword"),
+        (("add",), {"x": x}, "multiple values"),
+    ):
+        with pytest.raises(TypeError, match=cause):
+            strew.scatter(x, [1], 3, *arguments, **options)
 
 
 def test_calls_keep_no_reference_to_their_arguments():

@@ -1,6 +1,7 @@
 """PyTorch tensors."""
 
 import functools
+import importlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,6 +20,8 @@ _CARRIERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16:
 @functools.cache
 def _numpy_dtype(dtype: torch.dtype) -> DType:
     name = dtype_name(dtype)
+    if not hasattr(np, name):
+        importlib.import_module("ml_dtypes")  # Teaches NumPy the names of its types.
     try:
         return np.dtype(name)
     except TypeError:
