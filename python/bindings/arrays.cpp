@@ -3,10 +3,12 @@
 #include <nanobind/ndarray.h>
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <string>
 #include <utility>
 
@@ -95,6 +97,15 @@ void read_any_view(nb::handle buffer, std::string_view name, BasicView<Memory>& 
 }
 
 using NumPyDims = InlineVector<npy_intp, kMaxRank>;
+
+// Null if NumPy refuses, as it does an integer that does not fit.
+nb::object pack(nb::handle number, int type_number) {
+  nb::object array = checked(PyArray_SimpleNew(0, nullptr, type_number));
+  PyArrayObject* element = as_array(array);
+  if (PyArray_Pack(PyArray_DESCR(element), PyArray_DATA(element), number.ptr()) == 0) return array;
+  PyErr_Clear();
+  return {};
+}
 
 std::string numpy_name(nb::dlpack::dtype dtype) {
   // In the order of DLPack's type codes.
@@ -212,6 +223,21 @@ nb::object new_array(nb::handle like, const Dims& shape) {
   return checked(PyArray_NewFromDescr(&PyArray_Type, give(PyArray_DESCR(model)), extents.size(),
                                       extents.begin(), nullptr, nullptr,
                                       PyArray_ISFORTRAN(model) ? 1 : 0, nullptr));
+}
+
+nb::object plain_index(nb::handle number) {
+  return PyLong_CheckExact(number.ptr()) ? pack(number, NPY_INT64) : nb::object();
+}
+
+nb::object plain_value(nb::handle number, nb::handle like) {
+  const int type = PyArray_TYPE(as_array(like));
+  const bool is_integer = PyLong_CheckExact(number.ptr());
+  if (is_integer && PyTypeNum_ISINTEGER(type)) return pack(number, type);
+  if (!PyTypeNum_ISFLOAT(type) || !(is_integer || PyFloat_CheckExact(number.ptr()))) return {};
+  constexpr double kLargestFloat16 = 65504;
+  double value = 0;
+  const bool fits = nb::try_cast(number, value) && std::abs(value) <= kLargestFloat16;
+  return fits ? pack(number, type) : nb::object();
 }
 
 void bind_arrays(nb::module_& module) {

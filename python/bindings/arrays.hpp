@@ -24,4 +24,9 @@ void read_view(nb::handle buffer, std::string_view name, MutableView& view);
 /// An uninitialised NumPy array with the dtype and the memory order of the NumPy array `like`.
 nb::object new_array(nb::handle like, const Dims& shape);
 
+/// A Python number as a 0-d NumPy array: an index as int64, a value in the dtype of the NumPy array
+/// `like`. Null if `number` is anything else, or if the rules of conversion have a say.
+nb::object plain_index(nb::handle number);
+nb::object plain_value(nb::handle number, nb::handle like);
+
 }  // namespace strew::python

@@ -152,7 +152,13 @@ nb::object call(nb::handle name, nb::handle x, nb::handle indices, nb::handle up
   });
   apply_overrides(options);
 
-  const Operands operands{x, indices, updates, row.in_place && out.is_none() ? x : out, fill_value};
+  // A single number is too common an argument to send through Python's conversions.
+  const bool on_host = is_host_buffer(x);
+  const nb::object index = on_host ? plain_index(indices) : nb::object();
+  const nb::object value = on_host ? plain_value(updates, x) : nb::object();
+  const Operands operands{x, index.is_valid() ? nb::handle(index) : indices,
+                          value.is_valid() ? nb::handle(value) : updates,
+                          row.in_place && out.is_none() ? x : out, fill_value};
   if (!is_ready(row, operands)) return convert_and_run(request, name, operands, widen);
   return run(request, operands, [&](const Dims& shape) { return new_array(x, shape); });
 }

@@ -127,22 +127,8 @@ def _to_floats(array: NumPyArray, dtype: DType, name: str) -> NumPyArray:
     return result
 
 
-@functools.lru_cache(maxsize=256)
-def _plain_range(kind: type, dtype: DType) -> tuple[float, float]:
-    """Return a range of Python numbers of this kind that surely need no check."""
-    if dtype.kind in "iu" and kind is int:
-        return _integer_range(dtype)
-    if dtype.kind in "fc" and dtype.type.__module__ == "numpy":
-        return -float(np.finfo(np.float16).max), float(np.finfo(np.float16).max)
-    return 1, 0
-
-
 def by_value(values: Any, dtype: DType, name: str) -> NumPyArray:
     """Convert scalars or nested lists. Floats round to `dtype`; any other change is refused."""
-    if type(values) is float or type(values) is int:
-        low, high = _plain_range(type(values), dtype)
-        if low <= values <= high:
-            return np.array(values, dtype)
     goal = _category(dtype)
     if goal == "other":
         result = np.array(values, dtype)

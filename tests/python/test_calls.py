@@ -198,6 +198,7 @@ def test_a_call_on_numpy_arrays_runs_no_python():
     strew.scatter(x, index, x, "add", out=x)
     strew.update_cache((x, x), index[:1], (x[:1], x[:1]), axis=1)
     strew.gather(x, index)
+    strew.scatter(x, 1, 0.5, "add")
     sys.setprofile(None)
     assert called == []
 

@@ -15,7 +15,7 @@ BFLOAT16, FLOAT8 = ml_dtypes.bfloat16, ml_dtypes.float8_e4m3fn
 
 
 def put(dtype, updates):
-    return strew.scatter(np.zeros(2, dtype), [0, 1], updates, "set")
+    return strew.scatter(np.zeros(2, dtype), np.array([0, 1]), updates, "set")
 
 
 @pytest.mark.parametrize(
@@ -53,6 +53,8 @@ def test_scalars_and_lists_convert_by_value(dtype, value):
         ("int8", 128),
         ("int8", [0, -129]),
         ("uint8", -1),
+        ("uint32", 2**32),
+        ("uint64", -1),
         ("uint8", np.int64(256)),
         ("int64", 2**63),
         ("int64", [-1, 2**63]),

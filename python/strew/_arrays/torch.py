@@ -98,7 +98,7 @@ class _Torch(Kind):
         return array.to(_torch_dtype(dtype))
 
     def nonzero(self, mask: Array) -> Sequence[Array]:
-        return torch.nonzero(mask, as_tuple=True)
+        return tuple(torch.nonzero(mask, as_tuple=True))
 
 
 KIND = _Torch()
