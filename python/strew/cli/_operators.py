@@ -23,7 +23,7 @@ _X = (
 )  # fmt: skip
 _INDICES = (
     "indices", "index", "scatter_indices", "ids", "ind", "key", "starts", "write_indices",
-    "start_indices", "start_index",
+    "start_indices", "start_index", "indptr",
 )  # fmt: skip
 _UPDATES = ("updates", "update", "src", "source", "values", "value", "b", "v")
 
@@ -116,7 +116,8 @@ class Operator:
     ) -> "Operator | None":
         """Return None unless `function` takes all three arrays."""
         signature = signature or inspect.signature(function)
-        if signature.return_annotation is NoReturn:  # It is there only to say that it is refused.
+        # A gather's `src` and `out` look like a scatter's. NoReturn marks what a dialect refuses.
+        if "gather" in name or signature.return_annotation is NoReturn:
             return None
         x, indices, updates = (
             next((name for name in names if name in signature.parameters), "")

@@ -118,7 +118,10 @@ def _review(
     # On bool, add is carried out as max, and mul as min.
     same = {"add": "max", "mul": "min"} if plan.accumulator == "bool" else {}
     if arguments.op and plan.op not in (arguments.op, same.get(arguments.op)):
-        raise UsageError(f"--op is {arguments.op}, but {operator.name} would do {plan.op}")
+        raise UsageError(
+            f"--op is {arguments.op}, but {operator.name} would do {plan.op}; "
+            f"it takes {operator.usage() or 'no options'}"
+        )
     if len(arguments.indices) > 1 and plan.form != "key":
         raise UsageError(f"{operator.name} takes --indices only once")
     return [f"skipped {plan.skipped} of {plan.steps} updates"] if plan.skipped else []
