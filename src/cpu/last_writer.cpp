@@ -11,11 +11,12 @@ void fill_table(const Run& run, std::int64_t index) {
   std::uint32_t* table = run.scratch.tables + index * run.nest.keys.count;
   std::fill_n(table, run.nest.keys.count, 0);
   const Range steps = Range{0, run.nest.step_count()}.part(index, run.schedule.tables);
-  resolve_steps(run, {steps}, all_keys(run), [table](Block& block) {
+  const auto note = [table](Block& block) {
     for (std::int64_t i = 0, count = block.count; i < count; ++i) {
       table[block.keys[i]] = static_cast<std::uint32_t>(block.positions[i] + 1);
     }
-  });
+  };
+  resolve_steps(run, {steps}, {note, all_keys(run)});
 }
 
 void list_winners(const Run& run, Range keys, Block& block) {

@@ -12,11 +12,13 @@ namespace {
 
 constexpr std::int64_t kLineBytes = 64;
 // A thread's stripe of a row must be this long for the processor to prefetch it well.
-constexpr std::int64_t kShortestStripeBytes = 1024;
+constexpr std::int64_t kShortestStripeBytes = 16 << 10;
 // Each scanning thread reads every index, so beyond this many, dealing them once is less work.
 constexpr int kMostScanners = 4;
 // Dealing into more buckets than this overflows the first-level cache and the TLB.
 constexpr int kMostBucketBits = 9;
+// A shorter run of steps does not repay a kernel call of its own.
+constexpr std::int64_t kShortestStream = 32;
 // Spare parts let a thread that starts late, or runs slowly, take fewer.
 constexpr std::int64_t kPartsPerThread = 4;
 
@@ -78,7 +80,8 @@ class Planner {
   }
 
   void choose_threads(std::int64_t most) {
-    const double per_row = 0.5 + static_cast<double>(row_bytes_) / 32;
+    const std::int64_t pitch = std::clamp(std::abs(nest_.row.target_stride), size_, kLineBytes);
+    const double per_row = 0.5 + static_cast<double>(nest_.row.extent * pitch) / 32;
     const double per_step = (reach_ > cache_ ? 3 : 0.5) + static_cast<double>(planes_) * per_row;
     if (!stateless_) most = std::min(most, limit_ / kLeastTileBytes);
     schedule_.workers = Workers(options_, static_cast<double>(steps_) * per_step, most);
@@ -213,6 +216,15 @@ class Planner {
     tile.slots = std::clamp<std::int64_t>(bytes / slot_bytes(tile.planes, tile.columns), 1, most);
   }
 
+  [[nodiscard]] bool can_stream() const {
+    if (!stateless_ || nest_.row.extent > 1 || problem_.components.size() != 1) return false;
+    const StepAxis& inner = nest_.steps.back();
+    const DType index = problem_.components[0].rule.dtype;
+    return (index == DType::int32 || index == DType::int64) &&
+           inner.index_strides[0] == size_of(index) && inner.extent >= kShortestStream &&
+           steps_ > kBlockSteps && (planes_ == 1 || planes_are_coarse());
+  }
+
   void configure_split() {
     const Split split = best_split();
     const bool coarse = split.axis == SplitAxis::columns || split.axis == SplitAxis::lanes ||
@@ -241,7 +253,7 @@ class Planner {
   void configure(Strategy strategy) {
     schedule_.strategy = strategy;
     // Starting a prefetch costs more than it saves on a handful of rows.
-    schedule_.prefetch_target = reach_ > cache_ && steps_ >= 16 && !(problem_.components.empty());
+    schedule_.prefetch_target = reach_ > cache_ && steps_ >= 16 && !problem_.components.empty();
     schedule_.planes_per_pass = planes_;
     if (strategy == Strategy::split) {
       configure_split();
@@ -259,6 +271,10 @@ class Planner {
     if (planes_are_coarse() && steps_ > kBlockSteps && strategy != Strategy::last_writer) {
       schedule_.planes_per_pass =
           std::clamp<std::int64_t>(cache_ / 2 / std::max(reach_, kLineBytes), 1, planes_);
+    }
+    if (strategy == Strategy::split && can_stream()) {
+      schedule_.streams = true;
+      schedule_.planes_per_pass = 1;
     }
     if (!stateless_) shape_tile();
   }

@@ -12,8 +12,8 @@ void deal_steps(const Run& run, Range steps) {
   const auto for_each_block = [&](auto visit) {
     schedule.workers.run(chunks, [&](int, std::int64_t chunk) {
       std::int64_t* cursors = run.scratch.cursors + chunk * buckets;
-      resolve_steps(run, {steps.part(chunk, chunks)}, all_keys(run),
-                    [&](Block& block) { visit(block, cursors); });
+      resolve_steps(run, {steps.part(chunk, chunks)},
+                    {[&](Block& block) { visit(block, cursors); }, all_keys(run)});
     });
   };
 

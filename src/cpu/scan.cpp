@@ -23,10 +23,11 @@ void choose_edges(const Run& run, std::int64_t ranges) {
     const Range stretch = steps.part(probe, probes);
     if (stretch.empty()) break;
     const std::int64_t first = stretch.begin + probe * 2654435761 % stretch.size();
-    resolve_steps(run, {{first, std::min(stretch.end, first + kStepsPerProbe)}}, all_keys(run),
-                  [&](Block& block) {
-                    sampled = std::copy_n(block.keys, block.count, sample + sampled) - sample;
-                  });
+    const auto note = [&](Block& block) {
+      sampled = std::copy_n(block.keys, block.count, sample + sampled) - sample;
+    };
+    resolve_steps(run, {{first, std::min(stretch.end, first + kStepsPerProbe)}},
+                  {note, all_keys(run)});
   }
   std::int64_t* edges = run.scratch.edges;
   edges[0] = 0;
@@ -49,8 +50,9 @@ void run_scan(const Run& run) {
   run.copy_x();
   run.schedule.workers.run(ranges, [&](int worker, std::int64_t part) {
     const Range owned{run.scratch.edges[part], run.scratch.edges[part + 1]};
-    scatter_share(run, {worker, owned, whole_window(run.nest)},
-                  [&](Range keys, Receiver receive) { resolve_steps(run, steps, keys, receive); });
+    scatter_share(run, {worker, owned, whole_window(run.nest)}, [&](Range keys, Receiver receive) {
+      resolve_steps(run, steps, {receive, keys});
+    });
   });
 }
 

@@ -50,6 +50,8 @@ struct Schedule {
   // Strategy::split
   SplitAxis split_axis = SplitAxis::batch;
   std::int64_t parts = 1;
+  /// Steps go to a `StreamKernel` where they can, one plane at a time.
+  bool streams = false;
 
   // Strategy::partition and Strategy::sort
   /// A record holds a key above this many bits of position.

@@ -12,6 +12,9 @@ struct Share {
   WindowPart window;
 };
 
+/// Combines a block into the target, where the reduction is stateless.
+void apply_block(const Run& run, const WindowPart& window, const Block& block);
+
 /// Scatters those of a source's steps that fall in `share`. The source holds every update that
 /// those destinations get, unless the reduction is stateless.
 void scatter_share(const Run& run, const Share& share, Source source);

@@ -8,26 +8,59 @@
 namespace strew::cpu {
 namespace {
 
-void gather_part(const Run& run, Steps steps, const WindowPart& window) {
-  const std::int64_t width = window.columns.size();
-  window.planes.for_each_piece(run.schedule.planes_per_pass, [&](Range planes) {
-    const auto copy = [&](const Block& block, bool fills) {
-      const Pairs pairs{block.positions, block.keys, block.count};
-      const Rows fill{const_cast<std::byte*>(run.problem.fill.data()), 0, 0, false};
-      for_each_plane(
-          run, {planes, window.columns}, [&](std::int64_t, const Rows& target, const Rows& values) {
-            transfer_rows(run, run.fold.apply, pairs, values, fills ? fill : target, width);
-          });
-    };
-    resolve_steps(
-        run, steps, [&](Block& block) { copy(block, false); },
-        [&](Block& block) { copy(block, true); });
+std::int64_t stream_stretch(const Run& run, const WindowPart& plane, const Stretch& stretch) {
+  const IndexRun& index = stretch.components[0];
+  const bool gathers = run.problem.direction == Direction::gather;
+  const StreamKernel kernel =
+      (gathers ? run.fold.gather_stream : run.fold.scatter_stream)[index.stride / 8];
+  std::int64_t done = 0;
+  for_each_plane(run, plane, [&](std::int64_t, const Rows& target, const Rows& values) {
+    done = kernel({.indices = index.data,
+                   .count = stretch.count,
+                   .starts = static_cast<std::uint64_t>(index.last + 1),
+                   .target = target.base + stretch.keys.first * target.unit,
+                   .index_stride = index.key_stride * target.unit,
+                   .target_step = stretch.keys.step * target.unit,
+                   .values = values.base + stretch.positions.first * values.unit,
+                   .value_step = stretch.positions.step * values.unit,
+                   .nan = run.nest.reduction.nan});
+  });
+  run.count(&Counters::elements, done);
+  return done;
+}
+
+void gather_block(const Run& run, const WindowPart& window, const Block& block, bool fills) {
+  const Pairs pairs{block.positions, block.keys, block.count};
+  const Rows fill{const_cast<std::byte*>(run.problem.fill.data()), 0, 0, false};
+  for_each_plane(run, window, [&](std::int64_t, const Rows& target, const Rows& values) {
+    transfer_rows(run, run.fold.apply, pairs, values, fills ? fill : target, window.columns.size());
   });
 }
 
-void scatter_part(const Run& run, Steps steps, const Share& share) {
-  scatter_share(run, share,
-                [&](Range keys, Receiver receive) { resolve_steps(run, steps, keys, receive); });
+// A gather, or a scatter without running values.
+void run_stateless_part(const Run& run, Steps steps, const WindowPart& part) {
+  const bool gathers = run.problem.direction == Direction::gather;
+  part.planes.for_each_piece(run.schedule.planes_per_pass, [&](Range planes) {
+    const WindowPart window{planes, part.columns};
+    const auto transfer = [&](Block& block) {
+      return gathers ? gather_block(run, window, block, false) : apply_block(run, window, block);
+    };
+    const auto fill = [&](Block& block) { gather_block(run, window, block, true); };
+    const auto stream = [&](const Stretch& stretch) {
+      return stream_stretch(run, window, stretch);
+    };
+    const Receiver receive_skipped = fill;
+    const Shortcut shortcut = stream;
+    resolve_steps(run, steps,
+                  {transfer, all_keys(run), gathers ? &receive_skipped : nullptr,
+                   run.schedule.streams ? &shortcut : nullptr});
+  });
+}
+
+void accumulate_steps(const Run& run, Steps steps, const Share& share) {
+  accumulate_share(run, share, [&](Range keys, Receiver receive) {
+    resolve_steps(run, steps, {receive, keys});
+  });
 }
 
 // The keys of some batch entries that differ only on the innermost batch axis.
@@ -62,7 +95,7 @@ void accumulate_part(const Run& run, const Batch& batch, Steps steps, Share shar
         std::min({at_once, end - entries.begin, axis.extent - entries.begin % axis.extent});
     share.keys = keys_of(run.nest, batch, entries);
     steps.numbers = {entries.begin * batch.steps_per_entry, entries.end * batch.steps_per_entry};
-    scatter_part(run, steps, share);
+    accumulate_steps(run, steps, share);
   }
 }
 
@@ -92,10 +125,10 @@ void run_split(const Run& run) {
         break;
     }
     const Share share{worker, all_keys(run), window};
-    if (run.problem.direction == Direction::gather) {
-      gather_part(run, steps, window);
-    } else if (nest.reduction.is_stateless() || batch.axes == 0) {
-      scatter_part(run, steps, share);
+    if (nest.reduction.is_stateless()) {
+      run_stateless_part(run, steps, window);
+    } else if (batch.axes == 0) {
+      accumulate_steps(run, steps, share);
     } else {
       accumulate_part(run, batch, steps, share);
     }

@@ -10,8 +10,9 @@ constexpr std::int64_t kSkipped = -1;
 // Walks the step axes in stretches of the innermost one, which the kernels resolve at once.
 class Walker {
  public:
-  Walker(const Run& run, Steps steps)
+  Walker(const Run& run, Steps steps, const Shortcut* shortcut)
       : run_(run),
+        shortcut_(shortcut),
         nest_(run.nest),
         inner_(nest_.steps.back()),
         steps_(steps),
@@ -39,10 +40,10 @@ class Walker {
       const std::int64_t end = std::min(inner_.extent, steps_.lanes.end);
       std::int64_t length = (lane < steps_.lanes.begin ? steps_.lanes.begin : inner_.extent) - lane;
       if (lane >= steps_.lanes.begin && lane < end) {
-        length = std::min({end - lane, steps_.numbers.end - next_, kBlockSteps - block.count});
-        append(block, length);
+        length = take(block, std::min(end - lane, steps_.numbers.end - next_));
       }
       move_on(length);
+      if (shortcut_ != nullptr && block.count > 0) break;
     }
     run_.count(&Counters::steps_resolved, block.count);
     return block.count > 0 && !run_.refused.load(std::memory_order_relaxed);
@@ -65,7 +66,8 @@ class Walker {
   }
 
  private:
-  void append(Block& block, std::int64_t length) {
+  // Takes some of the next `length` steps, and returns how many.
+  std::int64_t take(Block& block, std::int64_t length) {
     Ramp keys{nest_.first_key, inner_.key_stride};
     Ramp positions{nest_.first_position, inner_.position_stride};
     for (int c = 0; c < depth(); ++c) runs_[c].data = bytes_of(run_.problem.components[c].index);
@@ -75,11 +77,18 @@ class Walker {
       positions.first += coordinates_[axis] * step.position_stride;
       for (int c = 0; c < depth(); ++c) runs_[c].data += coordinates_[axis] * step.index_strides[c];
     }
+    if (shortcut_ != nullptr) {
+      const std::int64_t done = (*shortcut_)({runs_, keys, positions, length});
+      run_.count(&Counters::steps_resolved, done);
+      if (done > 0) return done;
+    }
+    length = std::min(length, kBlockSteps - block.count);
     std::int64_t* resolved = block.keys + block.count;
     run_.kernels.write_ramp(block.positions + block.count, length, positions);
     if (run_.kernels.resolve(resolved, length, keys, runs_, depth()))
       apply_policies(resolved, length, keys);
     block.count += length;
+    return length;
   }
 
   void apply_policies(std::int64_t* resolved, std::int64_t length, Ramp keys) {
@@ -107,6 +116,7 @@ class Walker {
   }
 
   const Run& run_;
+  const Shortcut* shortcut_;
   const Nest& nest_;
   const StepAxis& inner_;
   const Steps steps_;
@@ -123,25 +133,17 @@ void keep(const Run& run, Block& block, Range keys) {
 
 }  // namespace
 
-void resolve_steps(const Run& run, Steps steps, Range keys, Receiver receive) {
+void resolve_steps(const Run& run, Steps steps, const Takers& takers) {
   Block block;
-  for (Walker walker(run, steps); walker.next(block);) {
-    if (walker.has_skips() || keys != all_keys(run)) keep(run, block, keys);
-    if (block.count > 0) receive(block);
-  }
-}
-
-void resolve_steps(const Run& run, Steps steps, Receiver receive, Receiver receive_skipped) {
-  Block block;
-  for (Walker walker(run, steps); walker.next(block);) {
-    if (walker.has_skips()) {
+  for (Walker walker(run, steps, takers.shortcut); walker.next(block);) {
+    if (walker.has_skips() && takers.receive_skipped != nullptr) {
       Block skipped = block;
       keep(run, skipped, {kSkipped, kSkipped + 1});
       std::fill_n(skipped.keys, skipped.count, 0);
-      receive_skipped(skipped);
-      keep(run, block, all_keys(run));
+      (*takers.receive_skipped)(skipped);
     }
-    if (block.count > 0) receive(block);
+    if (walker.has_skips() || takers.keys != all_keys(run)) keep(run, block, takers.keys);
+    if (block.count > 0) takers.receive(block);
   }
 }
 
@@ -150,9 +152,19 @@ void check_indices(const Run& run) {
   const Range steps{0, run.nest.step_count()};
   const std::int64_t parts = std::min<std::int64_t>(ceil_div(steps.size(), kLeastStepsPerPart),
                                                     4 * run.schedule.workers.count());
+  const auto pass_plain = [&run](const Stretch& stretch) {
+    std::int64_t plain = stretch.count;
+    // Components that lie side by side should be read while they are in the cache.
+    if (run.problem.components.size() > 1) plain = std::min(plain, 2 * kBlockSteps);
+    for (int c = 0; c < run.problem.components.size(); ++c) {
+      plain = run.kernels.count_plain(stretch.components[c], plain);
+    }
+    return plain;
+  };
+  const Shortcut shortcut = pass_plain;
   run.schedule.workers.run(parts, [&](int, std::int64_t part) {
     Block block;
-    for (Walker walker(run, {steps.part(part, parts)}); walker.next(block);) {
+    for (Walker walker(run, {steps.part(part, parts)}, &shortcut); walker.next(block);) {
     }
   });
 }

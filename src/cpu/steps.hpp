@@ -11,14 +11,33 @@ struct Steps {
   Range lanes{0, INT64_MAX};
 };
 
+/// Consecutive steps along the innermost axis, as they would be with every index zero.
+struct Stretch {
+  const IndexRun* components;
+  Ramp keys;
+  Ramp positions;
+  std::int64_t count;
+};
+
+/// Deals with some leading steps of a stretch in place of resolving them, and returns how many.
+using Shortcut = FunctionRef<std::int64_t(const Stretch&)>;
+
+/// Whatever may take the steps on their way.
+struct Takers {
+  /// Gets, in order, the steps that no policy skips and whose keys are in `keys`.
+  Receiver receive;
+  Range keys;
+  /// Gets the skipped steps, each with key 0.
+  const Receiver* receive_skipped = nullptr;
+  /// Is offered each stretch first, when every earlier step has been handed on.
+  const Shortcut* shortcut = nullptr;
+};
+
 inline Range all_keys(const Run& run) { return {0, run.nest.keys.count}; }
 
-/// Reads the steps' indices and hands on, in order, those that a policy does not skip and whose
-/// keys are in `keys`. On a refused index it sets `run.refused` and stops before that block.
-void resolve_steps(const Run& run, Steps steps, Range keys, Receiver receive);
-
-/// The same for every key, and `receive_skipped` gets the other steps, each with key 0.
-void resolve_steps(const Run& run, Steps steps, Receiver receive, Receiver receive_skipped);
+/// Reads the steps' indices and hands them on. On a refused index it sets `run.refused` and stops
+/// before that block.
+void resolve_steps(const Run& run, Steps steps, const Takers& takers);
 
 /// Sets `run.refused` if any index is refused.
 void check_indices(const Run& run);

@@ -10,56 +10,27 @@
 namespace strew::cpu::STREW_ISA {
 
 constexpr std::int64_t kLineBytes = 64;
+// From here on the C library's copy is faster than a loop.
+constexpr std::int64_t kLongCopyBytes = 4096;
 
-/// Asks for the rows some pairs ahead, so that enough cache misses are always under way.
-class Prefetcher {
- public:
-  STREW_INLINE Prefetcher(const Pairs& pairs, const Transfer& transfer)
-      : pairs_(pairs), to_(transfer.to, transfer.width), from_(transfer.from, transfer.width) {
-    const std::int64_t lines = (to_.bytes + from_.bytes + kLineBytes - 1) / kLineBytes;
-    if (lines == 0) return;
-    distance_ = lines * 2 > kLinesAhead ? 2 : kLinesAhead / lines;
-    end_ = pairs.count;
-    for (std::int64_t i = -distance_; i < 0; ++i) ahead_of(i);
+/// How many rows cover the latency of memory.
+STREW_INLINE std::int64_t rows_ahead(std::int64_t row_bytes) {
+  constexpr std::int64_t kBytesAhead = 3072;
+  return 1 + kBytesAhead / (row_bytes + kLineBytes);
+}
+
+/// A pair of rows, and a pair that will come soon. Asking for its lines one by one among the work
+/// keeps cache misses under way, where a burst of requests would stall.
+struct RowPair {
+  std::byte* to;
+  const std::byte* from;
+  const std::byte* later_to;
+  const std::byte* later_from;
+
+  STREW_INLINE void prefetch(std::int64_t to_offset, std::int64_t from_offset) const {
+    __builtin_prefetch(later_to + to_offset);
+    __builtin_prefetch(later_from + from_offset);
   }
-
-  STREW_INLINE void ahead_of(std::int64_t i) const {
-    if (i + distance_ >= end_) return;
-    to_.fetch(pairs_.to[i + distance_]);
-    from_.fetch(pairs_.from[i + distance_]);
-  }
-
- private:
-  static constexpr std::int64_t kLinesAhead = 64;
-  // The processor's own prefetcher follows a longer row.
-  static constexpr std::int64_t kLongestFetch = 1024;
-
-  struct Side {
-    const std::byte* base;
-    std::int64_t unit;
-    std::int64_t bytes = 0;
-
-    STREW_INLINE Side(const Rows& rows, std::int64_t width) : base(rows.base), unit(rows.unit) {
-      if (!rows.prefetch) return;
-      bytes = rows.stride > 0 && rows.stride <= kLineBytes ? width * rows.stride : 1;
-      if (bytes > kLongestFetch) bytes = kLongestFetch;
-    }
-
-    STREW_INLINE void fetch(std::int64_t row) const {
-      if (bytes == 0) return;
-      const std::byte* first = base + row * unit;
-      for (std::int64_t offset = 0; offset < bytes; offset += kLineBytes) {
-        __builtin_prefetch(first + offset);
-      }
-      __builtin_prefetch(first + bytes - 1);
-    }
-  };
-
-  Pairs pairs_;
-  Side to_;
-  Side from_;
-  std::int64_t distance_ = 0;
-  std::int64_t end_ = 0;
 };
 
 /// `to = combine(to, from)`, computed in the wider of the two types.
@@ -89,6 +60,33 @@ class Apply {
     return 0;
   }
 
+  template <class Index, bool Gathers>
+  static std::int64_t stream(const Stream& given) {
+    const Stream s = given;
+    const auto combine = make_combine<Combine>(s.nan);
+    const auto start = [&s](std::int64_t i) {
+      return load<std::uint64_t, Index, 1>(s.indices + i * sizeof(Index));
+    };
+    std::byte* target = s.target;
+    std::byte* value = s.values;
+    const auto step = [&](std::uint64_t index) {
+      std::byte* element = target + static_cast<std::int64_t>(index) * s.index_stride;
+      update<1>(Gathers ? value : element, Gathers ? element : value, combine);
+      target += s.target_step;
+      value += s.value_step;
+    };
+    std::int64_t i = 0;
+    for (; i + 2 <= s.count; i += 2) {
+      const std::uint64_t first = start(i);
+      const std::uint64_t second = start(i + 1);
+      if (first >= s.starts || second >= s.starts) return i;
+      step(first);
+      step(second);
+    }
+    if (i < s.count && start(i) < s.starts) step(start(i++));
+    return i;
+  }
+
  private:
   using Value = Computed<std::conditional_t<(sizeof(To) > sizeof(From)), To, From>>;
   static constexpr std::int64_t kToSize = sizeof(To);
@@ -111,20 +109,28 @@ class Apply {
     Combine combine;
     std::int64_t width;
 
-    STREW_INLINE void operator()(std::byte* to, const std::byte* from) const {
-      if (kCopies && width * kToSize >= 2048) {
-        __builtin_memcpy(to, from, width * kToSize);
+    STREW_INLINE void operator()(const RowPair rows) const {
+      if (kCopies && width * kToSize >= kLongCopyBytes) {
+        __builtin_memcpy(rows.to, rows.from, width * kToSize);
         return;
       }
       std::int64_t c = 0;
       for (; c + 2 * kWide <= width; c += 2 * kWide) {
-        update<kWide>(to + c * kToSize, from + c * kFromSize, combine);
-        update<kWide>(to + (c + kWide) * kToSize, from + (c + kWide) * kFromSize, combine);
+        rows.prefetch(c * kToSize, c * kFromSize);
+        at<kWide>(rows, c);
+        if (kVectorBytes == kLineBytes)
+          rows.prefetch((c + kWide) * kToSize, (c + kWide) * kFromSize);
+        at<kWide>(rows, c + kWide);
       }
-      for (; c + kNarrow <= width; c += kNarrow) {
-        update<kNarrow>(to + c * kToSize, from + c * kFromSize, combine);
-      }
-      for (; c < width; ++c) update<1>(to + c * kToSize, from + c * kFromSize, combine);
+      if (c < width) rows.prefetch(c * kToSize, c * kFromSize);
+      rows.prefetch(width * kToSize - 1, width * kFromSize - 1);
+      for (; c + kNarrow <= width; c += kNarrow) at<kNarrow>(rows, c);
+      for (; c < width; ++c) at<1>(rows, c);
+    }
+
+    template <int N>
+    STREW_INLINE void at(const RowPair& rows, std::int64_t c) const {
+      update<N>(rows.to + c * kToSize, rows.from + c * kFromSize, combine);
     }
   };
 
@@ -133,13 +139,14 @@ class Apply {
     Combine combine;
     std::int64_t width;
 
-    STREW_INLINE void operator()(std::byte* to, const std::byte* from) const {
-      const Value value = load<Value, From, 1>(from);
+    STREW_INLINE void operator()(const RowPair rows) const {
+      const Value value = load<Value, From, 1>(rows.from);
       std::int64_t c = 0;
       for (; c + kNarrow <= width; c += kNarrow) {
-        update<kNarrow>(to + c * kToSize, splat<kNarrow>(value), combine);
+        __builtin_prefetch(rows.later_to + c * kToSize);
+        update<kNarrow>(rows.to + c * kToSize, splat<kNarrow>(value), combine);
       }
-      for (; c < width; ++c) update<1>(to + c * kToSize, value, combine);
+      for (; c < width; ++c) update<1>(rows.to + c * kToSize, value, combine);
     }
   };
 
@@ -149,9 +156,11 @@ class Apply {
     std::int64_t to_stride;
     std::int64_t from_stride;
 
-    STREW_INLINE void operator()(std::byte* to, const std::byte* from) const {
-      for (std::int64_t c = 0; c < width; ++c)
-        update<1>(to + c * to_stride, from + c * from_stride, combine);
+    STREW_INLINE void operator()(const RowPair rows) const {
+      rows.prefetch(0, 0);
+      for (std::int64_t c = 0; c < width; ++c) {
+        update<1>(rows.to + c * to_stride, rows.from + c * from_stride, combine);
+      }
     }
   };
 
@@ -159,11 +168,14 @@ class Apply {
   template <class Row>
   [[gnu::noinline]] static void for_each_row(const Pairs pairs, const Transfer transfer,
                                              const Row row) {
-    const Prefetcher prefetcher(pairs, transfer);
+    const Rows to = transfer.to;
+    const Rows from = transfer.from;
+    const std::int64_t ahead =
+        to.prefetch || from.prefetch ? rows_ahead(transfer.width * kFromSize) : 0;
     for (std::int64_t i = 0; i < pairs.count; ++i) {
-      prefetcher.ahead_of(i);
-      row(transfer.to.base + pairs.to[i] * transfer.to.unit,
-          transfer.from.base + pairs.from[i] * transfer.from.unit);
+      const std::int64_t later = i + ahead < pairs.count ? i + ahead : i;
+      row({to.base + pairs.to[i] * to.unit, from.base + pairs.from[i] * from.unit,
+           to.base + pairs.to[later] * to.unit, from.base + pairs.from[later] * from.unit});
     }
   }
 

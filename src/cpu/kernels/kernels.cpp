@@ -28,8 +28,18 @@ FoldKernels kernels_of(Arithmetic<Element, Running, Combine> /*types*/,
   if constexpr (kIsComplex<Element> && (kSums || std::is_same_v<Combine, Sub>)) {
     return {};  // the nest has split these into reals
   } else {
-    FoldKernels kernels{Apply<Running, Element, Combine>::run, copy_kernel<Running, Element>(),
-                        nullptr, nullptr};
+    using Kernel = Apply<Running, Element, Combine>;
+    FoldKernels kernels{};
+    kernels.apply = Kernel::run;
+    kernels.start = copy_kernel<Running, Element>();
+    if constexpr (std::is_same_v<Running, Element>) {
+      kernels.scatter_stream[0] = Kernel::template stream<std::int32_t, false>;
+      kernels.scatter_stream[1] = Kernel::template stream<std::int64_t, false>;
+    }
+    if constexpr (std::is_same_v<Combine, Set>) {
+      kernels.gather_stream[0] = Kernel::template stream<std::int32_t, true>;
+      kernels.gather_stream[1] = Kernel::template stream<std::int64_t, true>;
+    }
     if constexpr (!std::is_same_v<Running, Int128>)
       kernels.finish = copy_kernel<Element, Running>();
     if constexpr (kSums && (!std::is_integral_v<Element> || std::is_same_v<Running, Int128>)) {
@@ -48,6 +58,6 @@ FoldKernels fold_kernels(const Reduction& reduction) {
 
 }  // namespace
 
-const Kernels kKernels{fold_kernels, write_ramp, resolve, keep};
+const Kernels kKernels{fold_kernels, write_ramp, resolve, count_plain, keep};
 
 }  // namespace strew::cpu::STREW_ISA

@@ -42,6 +42,26 @@ using ApplyKernel = std::int64_t (*)(const Pairs& pairs, const Transfer& transfe
 using MeanKernel = void (*)(const Pairs& pairs, const Transfer& transfer,
                             const std::int64_t* counts, MeanRule rule);
 
+/// Consecutive steps of one element each, whose indices lie side by side. Step i pairs
+/// `values + i * value_step` with `target + i * target_step + indices[i] * index_stride`.
+struct Stream {
+  const std::byte* indices;
+  std::int64_t count;
+  /// The indices from 0 up to this need no policy.
+  std::uint64_t starts;
+  std::byte* target;
+  std::int64_t index_stride;
+  std::int64_t target_step;
+  std::byte* values;
+  std::int64_t value_step;
+  NanRule nan;
+};
+
+/// Runs steps straight from their indices, since for single elements a list of pairs would cost
+/// as much as the work. It stops at or before an index that needs a policy, and returns how many
+/// steps it did.
+using StreamKernel = std::int64_t (*)(const Stream& stream);
+
 /// The kernels of one reduction. A stateless one needs only `apply`.
 struct FoldKernels {
   /// Elements into running values.
@@ -50,6 +70,9 @@ struct FoldKernels {
   ApplyKernel start;
   ApplyKernel finish;
   MeanKernel finish_mean;
+  /// For int32 and int64 indices, where the reduction is stateless; the gathers under `set` only.
+  StreamKernel scatter_stream[2];
+  StreamKernel gather_stream[2];
 };
 
 /// Consecutive indices of one component.
@@ -79,6 +102,9 @@ struct Kernels {
   /// that a policy must decide, the key is negative; returns whether there is any such.
   bool (*resolve)(std::int64_t* keys, std::int64_t count, Ramp ramp, const IndexRun* components,
                   int depth);
+
+  /// A number of leading indices that need no policy: all `count`, if none does.
+  std::int64_t (*count_plain)(const IndexRun& component, std::int64_t count);
 
   /// Keeps, in order, the entries whose key is from `first` up to `end`, and returns their number.
   std::int64_t (*keep)(std::int64_t* keys, std::int64_t* positions, std::int64_t count,

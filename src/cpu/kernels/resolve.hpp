@@ -19,6 +19,16 @@ STREW_INLINE Numbers first_lanes(Ramp ramp) {
   return lanes;
 }
 
+STREW_INLINE bool any_sign(Numbers lanes) {
+#if defined(__AVX512F__)
+  return _mm512_movepi64_mask(bits_as<__m512i>(lanes)) != 0;
+#elif defined(__AVX2__)
+  return _mm256_movemask_pd(bits_as<__m256d>(lanes)) != 0;
+#else
+  return ((lanes[0] | lanes[1]) & kSignBit) != 0;
+#endif
+}
+
 inline void write_ramp(std::int64_t* numbers, std::int64_t count, Ramp ramp) {
   std::int64_t i = 0;
   const Number stride = static_cast<Number>(ramp.step) * kNumbers;
@@ -52,7 +62,7 @@ bool add_if_plain(std::int64_t* keys, std::int64_t count, Ramp ramp, const Index
     } else {
       add_lanes([key_stride](Numbers start) { return start * key_stride; });
     }
-    for (int lane = 0; lane < kNumbers; ++lane) odd |= odd_lanes[lane];
+    if (any_sign(odd_lanes)) return false;
   }
   for (; i < count; ++i) {
     const Number start = load<Number, Index, 1>(run.data + i * run.stride);
@@ -81,7 +91,7 @@ bool add_marking(std::int64_t* keys, std::int64_t count, const IndexRun run) {
 }
 
 template <class Visit>
-STREW_INLINE bool with_index_type(DType dtype, Visit visit) {
+STREW_INLINE auto with_index_type(DType dtype, Visit visit) {
   switch (dtype) {
     case DType::int8:
       return visit(std::int8_t{});
@@ -102,10 +112,41 @@ STREW_INLINE bool with_index_type(DType dtype, Visit visit) {
   }
 }
 
+STREW_INLINE bool is_float(DType dtype) {
+  return dtype == DType::float32 || dtype == DType::float64;
+}
+
+template <class Index>
+std::int64_t count_plain_as(const IndexRun run, std::int64_t count) {
+  constexpr std::int64_t kGroup = 16 * std::int64_t{kNumbers};
+  const auto last = static_cast<Number>(run.last);
+  std::int64_t i = 0;
+  for (; run.stride == sizeof(Index) && i + kGroup <= count; i += kGroup) {
+    Numbers odd_lanes{};
+#pragma GCC unroll 4
+    for (std::int64_t j = 0; j < kGroup; j += kNumbers) {
+      const Numbers start = load<Number, Index, kNumbers>(run.data + (i + j) * sizeof(Index));
+      odd_lanes |= start | (last - start);
+    }
+    if (any_sign(odd_lanes)) return i;
+  }
+  for (; i < count; ++i) {
+    const Number start = load<Number, Index, 1>(run.data + i * run.stride);
+    if (((start | (last - start)) & kSignBit) != 0) break;
+  }
+  return i;
+}
+
+inline std::int64_t count_plain(const IndexRun& component, std::int64_t count) {
+  if (is_float(component.dtype)) return 0;
+  return with_index_type(
+      component.dtype, [&]<class Index>(Index) { return count_plain_as<Index>(component, count); });
+}
+
 inline bool resolve(std::int64_t* keys, std::int64_t count, Ramp ramp, const IndexRun* components,
                     int depth) {
   for (int c = 0; c < depth; ++c) {
-    if (components[c].dtype != DType::float32 && components[c].dtype != DType::float64) continue;
+    if (!is_float(components[c].dtype)) continue;
     write_ramp(keys, count, {-1, 0});
     return true;
   }
