@@ -80,8 +80,9 @@ class Planner {
   }
 
   void choose_threads(std::int64_t most) {
-    const std::int64_t pitch = std::clamp(std::abs(nest_.row.target_stride), size_, kLineBytes);
-    const double per_row = 0.5 + static_cast<double>(nest_.row.extent * pitch) / 32;
+    // An element that has a cache line to itself costs a miss.
+    const bool scattered = nest_.row.extent > 1 && std::abs(nest_.row.target_stride) >= kLineBytes;
+    const double per_row = 0.5 + (scattered ? 3 * static_cast<double>(nest_.row.extent) : static_cast<double>(row_bytes_) / 32);
     const double per_step = (reach_ > cache_ ? 3 : 0.5) + static_cast<double>(planes_) * per_row;
     if (!stateless_) most = std::min(most, limit_ / kLeastTileBytes);
     schedule_.workers = Workers(options_, static_cast<double>(steps_) * per_step, most);
