@@ -6,6 +6,8 @@
 #include "strew/dialects/ascend.hpp"
 #include "strew/dialects/jax.hpp"
 #include "strew/dialects/tenferro.hpp"
+#include "strew/dialects/torch.hpp"
+#include "strew/dialects/torch_scatter.hpp"
 #include "strew/error.hpp"
 #include "strew/gather.hpp"
 #include "strew/names.hpp"

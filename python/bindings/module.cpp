@@ -40,6 +40,8 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own names and by-value parame
   bind_call(module);
   bind_overrides(module);
   bind_runtime(module);
+  bind_segments(module);
   bind_shortcut(module);
   bind_table(module);
+  bind_torch(module);
 }

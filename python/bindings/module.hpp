@@ -12,7 +12,9 @@ void bind_arrays(nb::module_& module);
 void bind_call(nb::module_& module);
 void bind_overrides(nb::module_& module);
 void bind_runtime(nb::module_& module);
+void bind_segments(nb::module_& module);
 void bind_shortcut(nb::module_& module);
 void bind_table(nb::module_& module);
+void bind_torch(nb::module_& module);
 
 }  // namespace strew::python

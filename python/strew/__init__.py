@@ -13,6 +13,14 @@ from strew._dims import GatherDims, ScatterDims
 from strew._explain import Explanation, explain
 from strew._gather import gather, gather_elements, gather_nd, gather_windows, read_cache
 from strew._scatter import scatter, scatter_elements, scatter_nd, scatter_windows, update_cache
+from strew._segments import (
+    coalesce,
+    segment_argmax,
+    segment_argmin,
+    segment_log_softmax,
+    segment_reduce,
+    segment_softmax,
+)
 from strew._threads import get_num_threads, set_num_threads
 
 __version__: str = _core.version()
@@ -23,6 +31,7 @@ __all__ = [
     "ScatterDims",
     "__version__",
     "at",
+    "coalesce",
     "dialects",
     "explain",
     "gather",
@@ -35,6 +44,11 @@ __all__ = [
     "scatter_elements",
     "scatter_nd",
     "scatter_windows",
+    "segment_argmax",
+    "segment_argmin",
+    "segment_log_softmax",
+    "segment_reduce",
+    "segment_softmax",
     "set_num_threads",
     "update_cache",
 ]

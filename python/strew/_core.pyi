@@ -1,6 +1,6 @@
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
-from typing import Any, final
+from typing import Any, TypeAlias, final
 
 from strew._types import Accumulator, Array, ArrayLike, DType, NumPyArray, Shape
 
@@ -14,6 +14,8 @@ class DeviceArray:
     def ndim(self) -> int: ...
     @property
     def device_id(self) -> int: ...
+
+_Buffer: TypeAlias = NumPyArray | DeviceArray
 
 @final
 class Overrides:
@@ -36,6 +38,28 @@ class Overrides:
     def elements(self) -> int: ...
     @property
     def vector_elements(self) -> int: ...
+
+@final
+class Settings:
+    def __init__(
+        self,
+        stream: int,
+        negative: str | None,
+        bounds: str | None,
+        accumulator: Accumulator | None,
+        nan: str | None,
+        fill_value: NumPyArray | None,
+        threads: int | None,
+        backend: str | None,
+    ) -> None: ...
+
+@final
+class UniqueIds:
+    def __init__(self, ids: _Buffer, num_segments: int | None, settings: Settings, /) -> None: ...
+    def sums_shape(self, data: _Buffer, /) -> Shape: ...
+    def coalesce(
+        self, unique_ids: _Buffer, sums: _Buffer, data: _Buffer, settings: Settings, /
+    ) -> None: ...
 
 @final
 class Shortcut:
@@ -88,3 +112,72 @@ def set_num_threads(threads: int, /) -> None: ...
 def active_isa() -> str: ...
 def available_isas() -> list[str]: ...
 def backends() -> list[str]: ...
+def segment_shape(
+    name: str, data: _Buffer, ids: _Buffer, num_segments: int | None, settings: Settings, /
+) -> Shape: ...
+def segment_reduce(
+    out: _Buffer, data: _Buffer, ids: _Buffer, op: str, settings: Settings, /
+) -> None: ...
+def segment_arg(
+    out: _Buffer, data: _Buffer, ids: _Buffer, maximum: bool, settings: Settings, /
+) -> None: ...
+def segment_softmax(
+    out: _Buffer,
+    data: _Buffer,
+    ids: _Buffer,
+    num_segments: int | None,
+    log: bool,
+    settings: Settings,
+    /,
+) -> None: ...
+def torch_scatter_value(
+    out: _Buffer,
+    input: _Buffer,
+    dim: int,
+    index: _Buffer,
+    value: NumPyArray,
+    reduce: str,
+    settings: Settings,
+    /,
+) -> None: ...
+def torch_index_add(
+    out: _Buffer,
+    input: _Buffer,
+    dim: int,
+    index: _Buffer,
+    source: _Buffer,
+    alpha: NumPyArray,
+    settings: Settings,
+    /,
+) -> None: ...
+def torch_scatter_shape(
+    function: str,
+    src: _Buffer,
+    index: _Buffer,
+    dim: int,
+    dim_size: int | None,
+    settings: Settings,
+    /,
+) -> Shape: ...
+def torch_scatter_run(
+    function: str,
+    out: _Buffer,
+    given: bool,
+    arg: _Buffer | None,
+    src: _Buffer,
+    index: _Buffer,
+    dim: int,
+    reduce: str,
+    settings: Settings,
+    /,
+) -> None: ...
+def torch_scatter_softmax(
+    out: _Buffer,
+    src: _Buffer,
+    index: _Buffer,
+    dim: int,
+    eps: float | None,
+    dim_size: int | None,
+    settings: Settings,
+    /,
+) -> None: ...

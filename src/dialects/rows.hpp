@@ -13,5 +13,7 @@ std::span<const Operator> ascend_rows();
 std::span<const Operator> jax_rows();
 std::span<const Operator> tenferro_rows();
 std::span<const Operator> segment_rows();
+std::span<const Operator> torch_rows();
+std::span<const Operator> torch_scatter_rows();
 
 }  // namespace strew::dialects

@@ -4,7 +4,6 @@
 
 #include "segments/float_passes.hpp"
 #include "segments/support.hpp"
-#include "strew/call.hpp"
 
 namespace strew::segments {
 namespace {
@@ -43,7 +42,7 @@ void Groups::reduce(const MutableView& table, const View& start, const View& dat
                   .options = options};
   request.options.accumulator = accumulator;
   request.options.include_self = true;
-  Call(request).run();
+  run_step(request);
 }
 
 void Groups::spread(const MutableView& out, const View& table,
@@ -57,7 +56,7 @@ void Groups::spread(const MutableView& out, const View& table,
                   .options = options,
                   .out_is_disposable = true};
   request.options.fill_value = fill;
-  Call(request).run();
+  run_step(request);
 }
 
 void Groups::find(const MutableView& out, const View& data, const View& table, Equality equality,

@@ -89,7 +89,7 @@ void expand_pointers(const MutableView& ids, const View& pointers, std::string_v
                   std::min(end - start, extent), line_at(pointers, start / extent));
     }
   };
-  for_each_part(count_parts(count, options), count, options, task);
+  for_each_part(workers_for(count, options), count, task);
 }
 
 }  // namespace strew::segments

@@ -10,7 +10,6 @@
 #include "segments/groups.hpp"
 #include "segments/segments.hpp"
 #include "segments/support.hpp"
-#include "strew/call.hpp"
 
 namespace strew {
 namespace segments {
@@ -52,8 +51,11 @@ void adapt_reduce(Request& request) {
 }
 
 // Among segment ids, -1 usually marks padding, and must not join the last segment.
-constexpr Operator kReduce{
-    .name = "segment_reduce", .negative = Negative::out_of_range, .adapt = adapt_reduce};
+constexpr Operator kReduce{.name = "segment_reduce",
+                           .negative = Negative::out_of_range,
+                           .target_name = "the table of segments",
+                           .indices_name = "ids",
+                           .adapt = adapt_reduce};
 
 constexpr Operator renamed(Operator row, std::string_view name) {
   row.name = name;
@@ -152,14 +154,13 @@ void segment_reduce(const MutableView& out, const View& data, const View& ids, O
     check_view(data, "data");
     const Constant empty(fill_value(options, data.dtype, op == Op::mul ? 1 : 0), data.device,
                          options.stream);
-    Call({.row = &kReduce,
-          .out = out,
-          .x = empty.view(out.shape),
-          .indices = ids,
-          .updates = data,
-          .op = op,
-          .options = options})
-        .run();
+    run_step({.row = &kReduce,
+              .out = out,
+              .x = empty.view(out.shape),
+              .indices = ids,
+              .updates = data,
+              .op = op,
+              .options = options});
   });
 }
 
@@ -210,7 +211,7 @@ void coalesce(const MutableView& unique_ids, const MutableView& sums, const View
                                  .indices = View(nullptr, DType::int64, {0}),
                                  .updates = sorted,
                                  .options = rules}};
-    Call(requests).run();
+    run_step(requests);
   });
 }
 

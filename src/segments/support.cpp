@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "call/backends.hpp"
 #include "core/float_mode.hpp"
@@ -12,6 +13,8 @@
 
 namespace strew {
 namespace {
+
+thread_local StepRunner::Function step_runner = nullptr;
 
 // Integers are little-endian, so a narrow one is the start of a wide one.
 template <class T>
@@ -95,6 +98,16 @@ View Constant::view(const Dims& shape) const {
   return view;
 }
 
+void run_step(std::span<const Request> requests) {
+  Call call(requests);
+  if (step_runner == nullptr) return call.run();
+  step_runner(call, requests.front().x.device);
+}
+
+StepRunner::StepRunner(Function run) : previous_(std::exchange(step_runner, run)) {}
+
+StepRunner::~StepRunner() { step_runner = previous_; }
+
 void combine(const MutableView& out, const View& x, const View& updates, Op op,
              const Options& options, std::string_view name) {
   const Operator row{.name = name, .form = Form::nd, .accumulator = Accumulator::element};
@@ -154,6 +167,7 @@ Options execution_options(const Options& options) {
           .executor = options.executor,
           .scratch_limit = options.scratch_limit,
           .stream = options.stream,
+          .status = options.status,
           .tuning = options.tuning};
 }
 

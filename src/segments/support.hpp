@@ -7,6 +7,7 @@
 
 #include "core/backend.hpp"
 #include "core/fail.hpp"
+#include "strew/call.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"
 
@@ -49,6 +50,25 @@ class Constant {
  private:
   Scalar value_;
   std::optional<Buffer> on_device_;
+};
+
+/// Runs one of the scatters or gathers that do a call's real work.
+void run_step(std::span<const Request> requests);
+inline void run_step(const Request& request) { run_step({&request, 1}); }
+
+/// While it lives, `run_step` on this thread hands each planned call to `run` in place of running
+/// it. That is how a call made of several steps is explained.
+class StepRunner {
+ public:
+  using Function = void (*)(Call& call, Device device);
+
+  explicit StepRunner(Function run);
+  ~StepRunner();
+  StepRunner(const StepRunner&) = delete;
+  StepRunner& operator=(const StepRunner&) = delete;
+
+ private:
+  Function previous_;
 };
 
 /// Combines `updates`, broadcast, into `x` element by element: a scatter with one empty index.

@@ -1,18 +1,24 @@
 #include "segments/traverse.hpp"
 
-#include "core/float_mode.hpp"
-
 namespace strew::segments {
 
-int count_parts(std::int64_t /*elements*/, const Options& /*options*/) { return 1; }
+cpu::Workers workers_for(std::int64_t elements, const Options& options) {
+  constexpr std::int64_t kMostParts = 256;
+  constexpr double kNanosecondsPerElement = 1.5;
+  if (options.backend == Backend::reference) return {};
+  const cpu::Workers workers(options, kNanosecondsPerElement * static_cast<double>(elements),
+                             std::clamp<std::int64_t>(elements, 1, kMostParts));
+  workers.start();
+  return workers;
+}
 
-void for_each_part(int parts, std::int64_t count, const Options& /*options*/,
-                   const std::function<void(int, std::int64_t, std::int64_t)>& task) {
-  const std::int64_t length = ceil_div(count, parts);
-  for (int part = 0; part < parts; ++part) {
-    const DefaultFloatMode mode;
-    task(part, std::min(part * length, count), std::min((part + 1) * length, count));
-  }
+void for_each_part(const cpu::Workers& workers, std::int64_t count,
+                   cpu::FunctionRef<void(int, std::int64_t, std::int64_t)> task) {
+  const std::int64_t length = ceil_div(count, workers.count());
+  workers.run(workers.count(), [&](int /*worker*/, std::int64_t part) {
+    task(static_cast<int>(part), std::min(part * length, count),
+         std::min((part + 1) * length, count));
+  });
 }
 
 void merge_axes(Dims& shape, std::span<Dims> strides) {

@@ -4,9 +4,10 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
+#include <span>
 
 #include "core/layout.hpp"
+#include "cpu/workers.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"
 
@@ -14,13 +15,13 @@
 
 namespace strew::segments {
 
-/// How many threads are worth waking for a pass over `elements`.
-int count_parts(std::int64_t elements, const Options& options);
+/// The threads worth waking for a pass over `elements`.
+cpu::Workers workers_for(std::int64_t elements, const Options& options);
 
-/// Cuts 0 to `count` into `parts` ranges and calls `task(part, begin, end)` for each, in parallel
-/// and in the default float mode. `task` must not throw.
-void for_each_part(int parts, std::int64_t count, const Options& options,
-                   const std::function<void(int, std::int64_t, std::int64_t)>& task);
+/// Cuts 0 to `count` into one range per worker and calls `task(part, begin, end)` for each, in the
+/// default float mode. `task` must not throw.
+void for_each_part(const cpu::Workers& workers, std::int64_t count,
+                   cpu::FunctionRef<void(int, std::int64_t, std::int64_t)> task);
 
 /// Evenly spaced elements of `N` tensors.
 template <std::size_t N>
@@ -65,7 +66,7 @@ void for_each_run(Dims shape, std::array<Dims, N> strides, const Options& option
       for (int axis = last - 1; axis >= 0 && ++at[axis] == shape[axis]; --axis) at[axis] = 0;
     }
   };
-  for_each_part(count_parts(count, options), count, options, task);
+  for_each_part(workers_for(count, options), count, task);
 }
 
 }  // namespace strew::segments

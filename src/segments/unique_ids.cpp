@@ -105,12 +105,13 @@ Entry* sort_entries(Entry* entries, Entry* spare, std::int64_t count, int bits,
   const int widest = std::clamp(static_cast<int>(std::bit_width(std::uint64_t(count))), 4, 11);
   const auto width = static_cast<int>(ceil_div(bits, ceil_div(bits, widest)));
   const std::size_t digits = std::size_t{1} << width;
-  const int parts = count_parts(count, options);
+  const cpu::Workers workers = workers_for(count, options);
+  const int parts = workers.count();
   std::vector<std::int64_t> cursors(parts * digits);
   for (int shift = 0; shift < bits; shift += width) {
     const auto digit_of = [=](const Entry& entry) { return entry.id >> shift & (digits - 1); };
     std::ranges::fill(cursors, 0);
-    for_each_part(parts, count, options, [&](int part, std::int64_t begin, std::int64_t end) {
+    for_each_part(workers, count, [&](int part, std::int64_t begin, std::int64_t end) {
       std::int64_t* own = &cursors[part * digits];
       for (const Entry& entry : std::span(entries + begin, entries + end)) ++own[digit_of(entry)];
     });
@@ -120,7 +121,7 @@ Entry* sort_entries(Entry* entries, Entry* spare, std::int64_t count, int bits,
         start += std::exchange(cursors[part * digits + digit], start);
       }
     }
-    for_each_part(parts, count, options, [&](int part, std::int64_t begin, std::int64_t end) {
+    for_each_part(workers, count, [&](int part, std::int64_t begin, std::int64_t end) {
       std::int64_t* own = &cursors[part * digits];
       for (const Entry& entry : std::span(entries + begin, entries + end)) {
         spare[own[digit_of(entry)]++] = entry;

@@ -1,0 +1,116 @@
+#include "strew/segments.hpp"
+
+#include "arguments.hpp"
+#include "overrides.hpp"
+#include "segments/segments.hpp"
+#include "steps.hpp"
+
+namespace strew::python {
+namespace {
+
+void make_settings(Options* place, std::uintptr_t stream, nb::handle negative, nb::handle bounds,
+                   nb::handle accumulator, nb::handle nan, nb::handle fill_value,
+                   nb::handle threads, nb::handle backend) {
+  Options options;
+  options.negative = read_enum<Negative>(negative, "negative");
+  options.bounds = read_enum<Bounds>(bounds, "bounds");
+  options.accumulator = read_accumulator(accumulator);
+  options.nan = read_enum<Nan>(nan, "nan");
+  if (!fill_value.is_none()) options.fill_value = read_scalar(fill_value, "fill_value");
+  options.threads = read_threads(threads);
+  options.backend = read_enum<Backend>(backend, "backend");
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): frameworks hand out their streams as integers
+  options.stream = reinterpret_cast<void*>(stream);
+  apply_overrides(options);
+  new (place) Options(options);
+}
+
+struct Segmented {
+  MutableView out;
+  View data;
+  View ids;
+
+  Segmented(nb::handle result, nb::handle values, nb::handle segments)
+      : out(output_view(result, "out")),
+        data(input_view(values, "data")),
+        ids(input_view(segments, "ids")) {}
+
+  void run(cpu::FunctionRef<void()> body) const { run_steps({out, data}, body); }
+};
+
+nb::tuple shape(nb::handle name, nb::handle data, nb::handle ids, nb::handle num_segments,
+                const Options& options) {
+  const std::string_view caller = read_text(name, "name");
+  const View values = input_view(data, "data");
+  const View segments = input_view(ids, "ids");
+  const auto count = read_count(num_segments, "num_segments");
+  Dims result;
+  const auto find = [&] {
+    result = segments::result_shape(caller, values, segments, count, options);
+  };
+  count ? find() : run_steps({segments}, find);
+  return to_python(result);
+}
+
+void reduce(nb::handle out, nb::handle data, nb::handle ids, nb::handle op,
+            const Options& options) {
+  const Segmented views(out, data, ids);
+  const Op reduction = read_enum<Op>(op, "op");
+  views.run([&] { segment_reduce(views.out, views.data, views.ids, reduction, options); });
+}
+
+void find_extreme(nb::handle out, nb::handle data, nb::handle ids, bool maximum,
+                  const Options& options) {
+  const Segmented views(out, data, ids);
+  const auto function = maximum ? segment_argmax : segment_argmin;
+  views.run([&] { function(views.out, views.data, views.ids, options); });
+}
+
+void normalize(nb::handle out, nb::handle data, nb::handle ids, nb::handle num_segments, bool log,
+               const Options& options) {
+  const Segmented views(out, data, ids);
+  const auto count = read_count(num_segments, "num_segments");
+  const auto function = log ? segment_log_softmax : segment_softmax;
+  views.run([&] { function(views.out, views.data, views.ids, count, options); });
+}
+
+void find_unique(UniqueIds* place, nb::handle ids, nb::handle num_segments,
+                 const Options& options) {
+  const View view = input_view(ids, "ids");
+  const auto count = read_count(num_segments, "num_segments");
+  run_steps({view}, [&] { new (place) UniqueIds(view, count, options); });
+}
+
+nb::tuple sums_shape(const UniqueIds& ids, nb::handle data) {
+  return to_python(
+      segments::result_shape("coalesce", input_view(data, "data"), ids.inverse(), ids.size(), {}));
+}
+
+void sum_unique(const UniqueIds& ids, nb::handle unique_ids, nb::handle sums, nb::handle data,
+                const Options& options) {
+  const MutableView first = output_view(unique_ids, "the unique ids");
+  const MutableView second = output_view(sums, "the sums");
+  const View values = input_view(data, "data");
+  run_steps({values}, [&] { coalesce(first, second, values, ids, options); });
+}
+
+}  // namespace
+
+void bind_segments(nb::module_& module) {
+  const auto named = [](const char* name) { return nb::arg(name).none(); };
+  const auto any = nb::arg().none();
+  nb::class_<Options>(module, "Settings")
+      .def("__init__", make_settings, named("stream"), named("negative"), named("bounds"),
+           named("accumulator"), named("nan"), named("fill_value"), named("threads"),
+           named("backend"));
+  nb::class_<UniqueIds>(module, "UniqueIds")
+      .def("__init__", find_unique, any, any, nb::arg())
+      .def("sums_shape", sums_shape)
+      .def("coalesce", sum_unique);
+  module.def("segment_shape", shape, any, any, any, any, nb::arg());
+  module.def("segment_reduce", reduce, any, any, any, any, nb::arg());
+  module.def("segment_arg", find_extreme);
+  module.def("segment_softmax", normalize, any, any, any, any, nb::arg(), nb::arg());
+}
+
+}  // namespace strew::python

@@ -1,0 +1,59 @@
+#include "steps.hpp"
+
+#include <algorithm>
+
+#include "arguments.hpp"
+#include "arrays.hpp"
+#include "core/layout.hpp"
+#include "overrides.hpp"
+#include "segments/support.hpp"
+
+namespace strew::python {
+namespace {
+
+bool is_explaining() {
+  static const nb::handle variable =
+      nb::getattr(nb::module_::import_("strew._core"), "explaining").release();
+  return nb::cast<bool>(variable.attr("get")(false));
+}
+
+bool may_take_long(const View& view) {
+  return view.device.kind != Device::Kind::cpu || element_count(view.shape) >= 1 << 13;
+}
+
+}  // namespace
+
+View input_view(nb::handle buffer, std::string_view name) {
+  View view;
+  read_view(buffer, name, view);
+  return view;
+}
+
+MutableView output_view(nb::handle buffer, std::string_view name) {
+  MutableView view;
+  read_view(buffer, name, view);
+  return view;
+}
+
+Scalar read_scalar(nb::handle buffer, std::string_view name) {
+  const View view = input_view(buffer, name);
+  if (view.rank() != 0 || !is_host_buffer(buffer)) fail_value(name, " must be a scalar");
+  return {view.dtype, view.data};
+}
+
+std::optional<std::int64_t> read_count(nb::handle number, std::string_view name) {
+  if (number.is_none()) return std::nullopt;
+  return read_integer(number, name);
+}
+
+void run_steps(std::initializer_list<View> tensors, cpu::FunctionRef<void()> body) {
+  if (is_explaining()) {
+    const StepRunner explainer(run_or_explain);
+    return body();
+  }
+  if (std::ranges::none_of(tensors, may_take_long)) return body();
+  const nb::gil_scoped_release unlocked;
+  body();
+}
+
+}  // namespace strew::python

@@ -1,0 +1,101 @@
+"""The way into the functions that are more than one row of the operator table."""
+
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from strew._arrays import Buffer, kind_of
+from strew._core import Settings
+from strew._operands import Operands, _read_fill_value
+from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
+
+
+class Steps(Operands):
+    """The arrays of one such call, whose results have the kind of `data`.
+
+    Inside its `with` block, errors get the call's name.
+    """
+
+    __slots__ = ("_data_name", "_name", "data")
+
+    data: Buffer
+
+    def __init__(self, name: str, data: ArrayLike, data_name: str, out: Array | None) -> None:
+        self._name = name
+        self._data_name = data_name
+        self._out = out
+        self._result = None
+        self._settle_kind(data)
+
+    def __enter__(self) -> Self:
+        try:
+            self.data = self._expose(self._x, self._data_name)
+        except (TypeError, ValueError) as error:
+            self._add_name(error)
+            raise
+        self._on_cpu = isinstance(self.data, np.ndarray)
+        return self
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if error is not None:
+            self._add_name(error)
+
+    def index(self, index: ArrayLike) -> Buffer:
+        """Return the memory of an index."""
+        return self._read_index(index)
+
+    def values(self, values: ArrayLike, name: str) -> Buffer:
+        """Return the memory of an argument that has the dtype of `data`."""
+        return self._read_values(values, self.data.dtype, name)
+
+    def settings(
+        self,
+        *,
+        negative: str | None = None,
+        bounds: str | None = None,
+        accumulator: Any = None,
+        nan: str | None = None,
+        fill_value: ArrayLike = None,
+        threads: int | None = None,
+        backend: str | None = None,
+    ) -> Settings:
+        """Return the call's options as the bindings take them."""
+        fill = None if fill_value is None else _read_fill_value(fill_value, self.data.dtype)
+        return Settings(self.stream, negative, bounds, accumulator, nan, fill, threads, backend)
+
+    def given(self) -> Buffer:
+        """Return the memory of `out`."""
+        return kind_of(self._out).expose_output(self._out, "out", self.stream)
+
+    def output(self, shape: Shape, dtype: DType | None = None) -> Buffer:
+        """Return the memory of `out`, or of a new result, by default of the dtype of `data`."""
+        wanted = self.data.dtype if dtype is None else dtype
+        if self._out is None:
+            buffer = self.allocate(shape) if dtype is None else None
+            return np.empty(shape, wanted) if buffer is None else buffer
+        buffer = self.given()
+        if buffer.shape != shape or buffer.dtype != wanted:
+            raise ValueError(
+                f"out is {buffer.dtype} of shape {buffer.shape}, "
+                f"but the result is {wanted} of shape {shape}"
+            )
+        return buffer
+
+    def finish(self, filled: Buffer) -> Array:
+        """Return the result whose memory `output` or `given` gave."""
+        if self._out is None and self._result is None and isinstance(filled, np.ndarray):
+            return self.wrap(filled)
+        return super().finish(filled)
+
+    def wrap(self, values: NumPyArray) -> Array:
+        """Return a further result as an array of the kind of `data`."""
+        return self._kind.from_numpy(values, self._x)
+
+    def _add_name(self, error: BaseException) -> None:
+        if type(error) in (IndexError, TypeError, ValueError):
+            message = str(error)
+            if not message.startswith(f"{self._name}: "):
+                error.args = (f"{self._name}: {message}",)

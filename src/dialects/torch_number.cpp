@@ -1,0 +1,99 @@
+#include "dialects/torch_number.hpp"
+
+#include <cmath>
+#include <cstring>
+
+#include "core/float_mode.hpp"
+#include "core/index_rules.hpp"
+#include "segments/float_passes.hpp"
+#include "segments/support.hpp"
+
+namespace strew::dialects::torch {
+namespace {
+
+using segments::to_double;
+
+struct Number {
+  /// Absent for a float.
+  std::optional<Int128> whole;
+  double real;
+  double imag;
+};
+
+DType part_of(DType type) {
+  if (type == DType::complex64) return DType::float32;
+  return type == DType::complex128 ? DType::float64 : type;
+}
+
+Int128 whole_of(const Scalar& scalar) {
+  return read_index(scalar.bytes.data(),
+                    scalar.dtype == DType::boolean ? DType::uint8 : scalar.dtype)
+      .value;
+}
+
+Number read_number(const Scalar& scalar) {
+  if (kOpaque.contains(scalar.dtype)) fail_type("a number cannot have dtype ", scalar.dtype);
+  const DType part = part_of(scalar.dtype);
+  if (!kFloats.contains(part)) return {whole_of(scalar), static_cast<double>(whole_of(scalar)), 0};
+  const std::byte* bytes = scalar.bytes.data();
+  return {std::nullopt, to_double({part, bytes}),
+          part == scalar.dtype ? 0 : to_double({part, bytes + size_of(part)})};
+}
+
+template <class Value>
+[[noreturn]] void refuse(Value value, DType dtype) {
+  fail_value("the number ", value, " does not fit in ", dtype);
+}
+
+Scalar to_float(double value, DType dtype) {
+  if (std::isfinite(value) && std::abs(value) > to_double(highest_of(dtype))) refuse(value, dtype);
+  return scalar_of(dtype, value);
+}
+
+Scalar to_integer(const Number& number, DType dtype) {
+  const Int128 highest = whole_of(highest_of(dtype));
+  const Int128 lowest = whole_of(lowest_of(dtype));
+  Int128 whole = 0;
+  if (number.whole) {
+    // A negative integer wraps into an unsigned type, if its magnitude fits.
+    whole = *number.whole;
+    if (whole > highest || whole < (lowest == 0 ? -highest : lowest)) refuse(number.real, dtype);
+  } else {
+    if (!(number.real >= static_cast<double>(lowest) &&
+          number.real <= static_cast<double>(highest))) {
+      refuse(number.real, dtype);
+    }
+    whole = static_cast<Int128>(number.real);
+    if (whole > highest) refuse(number.real, dtype);
+  }
+  return {dtype, &whole};  // little-endian
+}
+
+}  // namespace
+
+Scalar to_element(const Scalar& number, DType dtype) {
+  if (number.dtype == dtype) return number;
+  if (!(kNumbers | DTypeSet{DType::boolean}).contains(dtype)) {
+    fail_type("a number cannot be converted to ", dtype);
+  }
+  const DefaultFloatMode mode;
+  const Number value = read_number(number);
+  if (dtype == DType::boolean) return Scalar(value.real != 0 || value.imag != 0);
+  const DType part = part_of(dtype);
+  if (part == dtype && value.imag != 0) fail_type("a complex number does not fit in ", dtype);
+  if (kIntegers.contains(dtype)) return to_integer(value, dtype);
+  Scalar element = to_float(value.real, part);
+  if (part != dtype) {
+    const auto size = static_cast<std::size_t>(size_of(part));
+    std::memcpy(&element.bytes.at(size), to_float(value.imag, part).bytes.data(), size);
+    element.dtype = dtype;
+  }
+  return element;
+}
+
+bool is_one(const Scalar& number) {
+  const Number value = read_number(number);
+  return value.real == 1 && value.imag == 0;
+}
+
+}  // namespace strew::dialects::torch
