@@ -204,7 +204,8 @@ typedef struct strew_options {
   /** 1: an element's first update replaces its old value. Not for `sub` and `div`. */
   int32_t exclude_self;
   strew_backend backend;
-  /** What a gather gives for skipped elements: one element of the type of `x`, in host memory. */
+  /** What a gather gives for skipped elements, and an empty segment: one element of the type of `x`
+   * or `data`, in host memory. */
   const void* fill_value;
 
   /** An upper limit, which may exceed the cores. The default is `strew_get_num_threads()`. */
@@ -218,6 +219,10 @@ typedef struct strew_options {
   size_t scratch_limit;
   /** The `cudaStream_t` for tensors on a GPU. */
   void* stream;
+  /** A word in the tensors' GPU memory that takes the place of index errors, so that a call never
+   * waits for the GPU. A refused index sets it to 1, and while it is not 0 no call that is given it
+   * writes anything. The caller clears it. Ignored on the CPU. */
+  int32_t* status;
 } strew_options;
 
 /* ---- Windows and keys ------------------------------------------------------------------------ */
@@ -259,7 +264,7 @@ enum {
   STREW_KEY_FALSE = 6
 };
 
-/** Python's `None`, as a slice's start, stop or step. */
+/** Python's `None`: as a slice's start, stop or step, or as a number of segments. */
 #define STREW_NONE INT64_MIN
 
 /** One entry of a NumPy-style key such as `x[rows, 2:, ..., None]`. */
@@ -448,6 +453,62 @@ STREW_C_API strew_status strew_gather_at(const strew_tensor* out, const strew_te
 STREW_C_API strew_status strew_read_cache(const strew_tensor* out, const strew_tensor* cache,
                                           const strew_tensor* starts, int64_t length, int32_t axis,
                                           const strew_options* options);
+
+/* ---- Segments -------------------------------------------------------------------------------- */
+
+/* The shape of `data` begins with that of `ids`, which puts each slice of it into a segment. Ids
+ * need not be sorted. A `num_segments` of `STREW_NONE` stands for the largest id plus 1. `options`
+ * may be null. Only `strew_segment_reduce` takes tensors on a GPU. */
+
+/** The shape of a result with one slice per segment. It reads `ids` unless `num_segments` is given,
+ * and never reads `data`, so those addresses may be null. */
+STREW_C_API strew_status strew_segment_shape(const strew_tensor* data, const strew_tensor* ids,
+                                             int64_t num_segments, const strew_options* options,
+                                             strew_shape* shape);
+
+/** Folds each segment's slices, in order, into its slice of `out`. An empty segment gives the
+ * options' `fill_value`: 0 by default, 1 for `mul`. Not for `sub` or `div`. */
+STREW_C_API strew_status strew_segment_reduce(const strew_tensor* out, const strew_tensor* data,
+                                              const strew_tensor* ids, strew_op op,
+                                              const strew_options* options);
+
+/** Where each segment first has its greatest value, as a row-major position in `ids`, or -1 if it
+ * is empty. `out` is int64. */
+STREW_C_API strew_status strew_segment_argmax(const strew_tensor* out, const strew_tensor* data,
+                                              const strew_tensor* ids,
+                                              const strew_options* options);
+
+STREW_C_API strew_status strew_segment_argmin(const strew_tensor* out, const strew_tensor* data,
+                                              const strew_tensor* ids,
+                                              const strew_options* options);
+
+/** The softmax of `data` within each segment; `out` has the shape and dtype of `data`. */
+STREW_C_API strew_status strew_segment_softmax(const strew_tensor* out, const strew_tensor* data,
+                                               const strew_tensor* ids, int64_t num_segments,
+                                               const strew_options* options);
+
+STREW_C_API strew_status strew_segment_log_softmax(const strew_tensor* out,
+                                                   const strew_tensor* data,
+                                                   const strew_tensor* ids, int64_t num_segments,
+                                                   const strew_options* options);
+
+/** The distinct values among some ids, and which of them each id is. It does not refer to the ids.
+ */
+typedef struct strew_unique_ids strew_unique_ids;
+
+/** On failure, `*count` is 0 and `*found` is null. */
+STREW_C_API strew_status strew_find_unique_ids(const strew_tensor* ids, int64_t num_segments,
+                                               const strew_options* options, int64_t* count,
+                                               strew_unique_ids** found);
+
+/** Writes the distinct ids in ascending order, and the sum of each one's slices of `data`. Both
+ * outputs have `count` entries on their first axis. */
+STREW_C_API strew_status strew_coalesce(const strew_tensor* unique_ids, const strew_tensor* sums,
+                                        const strew_tensor* data, const strew_unique_ids* found,
+                                        const strew_options* options);
+
+/** Null is ignored. */
+STREW_C_API void strew_destroy_unique_ids(strew_unique_ids* found);
 
 /* ---- Ascend ---------------------------------------------------------------------------------- */
 

@@ -13,7 +13,7 @@ target_include_directories(strew_shared
             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_definitions(strew_shared PRIVATE STREW_VERSION="${PROJECT_VERSION}")
 # The C structs have no default member initialisers; a field left out is meant to be zero.
-target_compile_options(strew_shared PRIVATE -Wno-missing-field-initializers)
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -Wno-missing-field-initializers)
 # Every layer, with whatever it links.
 target_link_libraries(strew_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,strew_static>)
 set_target_properties(strew_shared PROPERTIES

@@ -38,7 +38,8 @@ static_assert(same(STREW_BACKEND_REFERENCE, Backend::reference));
 
 int LentThreads::concurrency() const { return get_num_threads(); }
 
-Options to_options(const strew_options* options, DType element, LentThreads& threads) {
+Options to_options(const strew_options* options, std::optional<DType> element,
+                   LentThreads& threads) {
   if (options == nullptr) return {};
   const strew_options given = read_struct(options, "options");
   if (given.exclude_self != 0 && given.exclude_self != 1) {
@@ -51,8 +52,10 @@ Options to_options(const strew_options* options, DType element, LentThreads& thr
                  .nan = static_cast<Nan>(given.nan),
                  .threads = to_int(given.threads, "threads"),
                  .backend = static_cast<Backend>(given.backend),
-                 .stream = given.stream};
-  if (given.fill_value != nullptr) result.fill_value = Scalar(element, given.fill_value);
+                 .stream = given.stream,
+                 .status = given.status};
+  if (element && given.fill_value != nullptr)
+    result.fill_value = Scalar(*element, given.fill_value);
   if (given.scratch_limit != 0) result.scratch_limit = given.scratch_limit;
   if (given.parallel_for != nullptr) {
     threads = LentThreads(given.parallel_for, given.pool);

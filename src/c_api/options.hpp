@@ -21,8 +21,10 @@ class LentThreads final : public Executor {
   void* pool_ = nullptr;
 };
 
-/// `element` is the type of `fill_value`. The result may point to `threads`.
-Options to_options(const strew_options* options, DType element, LentThreads& threads);
+/// `element` is the type of `fill_value`, if the call has a use for one. The result may point to
+/// `threads`.
+Options to_options(const strew_options* options, std::optional<DType> element,
+                   LentThreads& threads);
 
 /// The library refuses a number that is no op.
 inline Op to_op(strew_op op) { return static_cast<Op>(op); }

@@ -33,10 +33,6 @@ ScatterDims to_window_dims(const strew_gather_dims* dims) {
       .mirrored();
 }
 
-std::optional<std::int64_t> unless_none(std::int64_t value) {
-  return value == STREW_NONE ? std::nullopt : std::optional(value);
-}
-
 KeyPart to_key_part(const strew_key_part& part, Addresses addresses) {
   switch (part.kind) {
     case STREW_KEY_INDEX:

@@ -14,7 +14,7 @@ namespace {
 // Entry `index` of what `list` returns, as a C string that lives for ever. Each lambda has a type
 // of its own, and so its own copy.
 template <class List>
-const char* entry(std::size_t index, List list) noexcept {
+const char* entry(std::size_t index, List list) {
   const char* found = nullptr;
   guarded([&] {
     static const auto* const texts = [&] {

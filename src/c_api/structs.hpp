@@ -4,11 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
 #include "core/fail.hpp"
+#include "strew/strew.h"
 
 // Reads and writes the caller's structs, which may come from an older or a newer strew.h.
 
@@ -18,6 +20,10 @@ template <class T>
 T& required(T* pointer, std::string_view name) {
   if (pointer == nullptr) fail_value(name, " is null");
   return *pointer;
+}
+
+inline std::optional<std::int64_t> unless_none(std::int64_t value) {
+  return value == STREW_NONE ? std::nullopt : std::optional(value);
 }
 
 inline int to_int(std::int64_t value, std::string_view name) {

@@ -1,0 +1,96 @@
+#include "strew/segments.hpp"
+
+#include "c_api/options.hpp"
+#include "c_api/status.hpp"
+#include "c_api/structs.hpp"
+#include "c_api/tensor.hpp"
+
+using namespace strew::c_api;
+
+struct strew_unique_ids {
+  strew::UniqueIds ids;
+};
+
+namespace {
+
+// Calls `function(out, data, ids, extra..., options)`.
+template <class Function, class... Extra>
+strew_status run(Function function, const strew_tensor* out, const strew_tensor* data,
+                 const strew_tensor* ids, const strew_options* options, Extra... extra) {
+  return guarded([&] {
+    const strew::View values = to_view(data, "data");
+    LentThreads threads;
+    function(to_view(out, "out"), values, to_view(ids, "ids"), extra...,
+             to_options(options, values.dtype, threads));
+  });
+}
+
+}  // namespace
+
+strew_status strew_segment_shape(const strew_tensor* data, const strew_tensor* ids,
+                                 int64_t num_segments, const strew_options* options,
+                                 strew_shape* shape) {
+  return guarded([&] {
+    const auto count = unless_none(num_segments);
+    const strew::View values = to_view(data, "data", Addresses::ignored);
+    const strew::View groups = to_view(ids, "ids", count ? Addresses::ignored : Addresses::needed);
+    LentThreads threads;
+    required(shape, "shape") =
+        to_shape(segment_shape(values, groups, count, to_options(options, values.dtype, threads)));
+  });
+}
+
+strew_status strew_segment_reduce(const strew_tensor* out, const strew_tensor* data,
+                                  const strew_tensor* ids, strew_op op,
+                                  const strew_options* options) {
+  return run(strew::segment_reduce, out, data, ids, options, to_op(op));
+}
+
+strew_status strew_segment_argmax(const strew_tensor* out, const strew_tensor* data,
+                                  const strew_tensor* ids, const strew_options* options) {
+  return run(strew::segment_argmax, out, data, ids, options);
+}
+
+strew_status strew_segment_argmin(const strew_tensor* out, const strew_tensor* data,
+                                  const strew_tensor* ids, const strew_options* options) {
+  return run(strew::segment_argmin, out, data, ids, options);
+}
+
+strew_status strew_segment_softmax(const strew_tensor* out, const strew_tensor* data,
+                                   const strew_tensor* ids, int64_t num_segments,
+                                   const strew_options* options) {
+  return run(strew::segment_softmax, out, data, ids, options, unless_none(num_segments));
+}
+
+strew_status strew_segment_log_softmax(const strew_tensor* out, const strew_tensor* data,
+                                       const strew_tensor* ids, int64_t num_segments,
+                                       const strew_options* options) {
+  return run(strew::segment_log_softmax, out, data, ids, options, unless_none(num_segments));
+}
+
+strew_status strew_find_unique_ids(const strew_tensor* ids, int64_t num_segments,
+                                   const strew_options* options, int64_t* count,
+                                   strew_unique_ids** found) {
+  if (count != nullptr) *count = 0;
+  if (found != nullptr) *found = nullptr;
+  return guarded([&] {
+    std::int64_t& size = required(count, "count");
+    strew_unique_ids*& made = required(found, "found");
+    LentThreads threads;
+    made = new strew_unique_ids{strew::UniqueIds(to_view(ids, "ids"), unless_none(num_segments),
+                                                 to_options(options, std::nullopt, threads))};
+    size = made->ids.size();
+  });
+}
+
+strew_status strew_coalesce(const strew_tensor* unique_ids, const strew_tensor* sums,
+                            const strew_tensor* data, const strew_unique_ids* found,
+                            const strew_options* options) {
+  return guarded([&] {
+    LentThreads threads;
+    strew::coalesce(to_view(unique_ids, "unique_ids"), to_view(sums, "sums"), to_view(data, "data"),
+                    required(found, "found").ids, to_options(options, std::nullopt, threads));
+  });
+}
+
+void strew_destroy_unique_ids(strew_unique_ids* found) { delete found; }

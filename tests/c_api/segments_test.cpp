@@ -1,0 +1,81 @@
+#include <cmath>
+
+#include "support.hpp"
+
+namespace strew::c_test {
+namespace {
+
+class CSegments : public testing::Test {
+ protected:
+  Floats data{{4}, {5, 7, 2, 7}};
+  Indices ids{{4}, {2, 0, 2, 0}};
+  strew_options options{.struct_size = sizeof options};
+};
+
+TEST_F(CSegments, TheShapeReadsOnlyWhatItNeeds) {
+  strew_shape shape{};
+  data.c.data = nullptr;
+  ASSERT_TRUE(ok(strew_segment_shape(data, ids, STREW_NONE, nullptr, &shape)));
+  EXPECT_EQ(Shape(shape.extents, shape.extents + shape.ndim), Shape{3});
+  ids.c.data = nullptr;
+  ASSERT_TRUE(ok(strew_segment_shape(data, ids, 9, nullptr, &shape)));
+  EXPECT_EQ(shape.extents[0], 9);
+  EXPECT_TRUE(refused(strew_segment_shape(data, ids, STREW_NONE, nullptr, &shape),
+                      STREW_ERROR_VALUE, "null data"));
+}
+
+TEST_F(CSegments, AnEmptyOneGetsTheFillValue) {
+  const float fill = 0.5;
+  options.fill_value = &fill;
+  Floats out = unwritten({3});
+  ASSERT_TRUE(ok(strew_segment_reduce(out, data, ids, STREW_OP_MEAN, &options)));
+  EXPECT_TRUE(holds(out, {7, 0.5, 3.5}));
+
+  ids.values[2] = 3;
+  EXPECT_TRUE(refused(strew_segment_reduce(out, data, ids, STREW_OP_ADD, nullptr),
+                      STREW_ERROR_INDEX, "is 3"));
+  EXPECT_TRUE(refused(strew_segment_reduce(out, data, nullptr, STREW_OP_ADD, nullptr),
+                      STREW_ERROR_VALUE, "ids is null"));
+  EXPECT_TRUE(holds(out, {7, 0.5, 3.5}));
+}
+
+TEST_F(CSegments, ArgmaxAndArgminTakeTheFirstOfATie) {
+  Indices out({3}, {9, 9, 9});
+  ASSERT_TRUE(ok(strew_segment_argmax(out, data, ids, nullptr)));
+  EXPECT_TRUE(holds(out, {1, -1, 0}));
+  ASSERT_TRUE(ok(strew_segment_argmin(out, data, ids, nullptr)));
+  EXPECT_TRUE(holds(out, {1, -1, 2}));
+}
+
+TEST_F(CSegments, SoftmaxStaysWithinEachSegment) {
+  data.values[2] = -INFINITY;
+  Floats out = unwritten({4});
+  ASSERT_TRUE(ok(strew_segment_softmax(out, data, ids, STREW_NONE, nullptr)));
+  EXPECT_TRUE(holds(out, {1, 0.5, 0, 0.5}));
+
+  options.bounds = STREW_BOUNDS_DROP;
+  ASSERT_TRUE(ok(strew_segment_log_softmax(out, data, ids, 2, &options)));
+  EXPECT_TRUE(holds(out, {-INFINITY, -0.69314718F, -INFINITY, -0.69314718F}));
+}
+
+TEST_F(CSegments, CoalesceSortsItsIds) {
+  std::int64_t count = 0;
+  strew_unique_ids* found = nullptr;
+  ASSERT_TRUE(ok(strew_find_unique_ids(ids, STREW_NONE, nullptr, &count, &found)));
+  EXPECT_EQ(count, 2);
+  Indices unique({2}, {9, 9});
+  Floats sums = unwritten({2});
+  EXPECT_TRUE(ok(strew_coalesce(unique, sums, data, found, nullptr)));
+  strew_destroy_unique_ids(found);
+  EXPECT_TRUE(holds(unique, {0, 2}));
+  EXPECT_TRUE(holds(sums, {14, 7}));
+
+  EXPECT_TRUE(
+      refused(strew_find_unique_ids(ids, 2, nullptr, &count, &found), STREW_ERROR_INDEX, "is 2"));
+  EXPECT_EQ(count, 0);
+  EXPECT_TRUE(refused(strew_coalesce(unique, sums, data, found, nullptr), STREW_ERROR_VALUE,
+                      "found is null"));
+}
+
+}  // namespace
+}  // namespace strew::c_test
