@@ -6,6 +6,6 @@
 test-install: $(call needs,test)
 	$(CONFIGURE)
 	$(COMPILE) --target strew_shared
-	STREW_BUILD_DIR=$(BUILD) "$(PY)" -m pytest tests/install
+	STREW_BUILD_DIR=$(BUILD) "$(PY)" -m pytest --confcutdir tests/install tests/install
 
 test-all: test-install

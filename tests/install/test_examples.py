@@ -1,6 +1,7 @@
 """Builds the examples outside the tree, against the installed library alone."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+ROOT = Path(__file__).resolve().parents[2]
 WARNINGS = ["-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wcast-qual", "-Werror"]
 
 
@@ -16,7 +17,7 @@ WARNINGS = ["-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wcast-qual", "-We
 def run(tmp_path, library):
     """Runs a command beside a copy of the examples, and returns what it prints."""
     for language in ("c", "cpp", "rust"):
-        shutil.copytree(EXAMPLES / language, tmp_path / language)
+        shutil.copytree(ROOT / "examples" / language, tmp_path / language)
     environment = os.environ | {
         "PKG_CONFIG_PATH": str(library.parent / "pkgconfig"),
         "LD_LIBRARY_PATH": str(library.parent),
@@ -72,3 +73,28 @@ def test_rust_on_column_major_data(run):
 def test_the_c_header_is_also_old_cpp(run, prefix):
     header = prefix / "include" / "strew" / "strew.h"
     run("c++", "-std=c++11", *WARNINGS, "-fsyntax-only", "-x", "c++", header)
+
+
+@pytest.mark.parametrize(
+    ("language", "compiler", "element", "after_each_block"),
+    [
+        ("c", ["cc", "-std=c99", "-fopenmp"], "values[1]", "14 28 56 56"),
+        ("cpp", ["c++", "-std=c++20"], "x[1]", "14 17"),
+    ],
+)
+def test_the_code_in_the_manual_runs(run, tmp_path, language, compiler, element, after_each_block):
+    manual = (ROOT / "docs" / "c-and-cpp.md").read_text()
+    top = "#include <stdio.h>\n#include <stdlib.h>\n"
+    body = ""
+    for block in re.findall(rf"```{language}\n((?s:.*?))```", manual):
+        includes, rest = re.fullmatch(r"((?:#include .*\n)*)\n?((?s:.*))", block).groups()
+        top += includes
+        if rest.startswith("static "):
+            top += rest
+        else:
+            body += f'{rest}printf("%g ", {element});\n'
+    source = tmp_path / f"manual.{language}"
+    source.write_text(f"{top}int main(void) {{\n{body}}}\n")
+    flags = shlex.split(run("pkg-config", "--cflags", "--libs", "strew"))
+    run(*compiler, source, *flags, "-o", "manual")
+    assert run("./manual").strip() == after_each_block
