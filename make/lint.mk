@@ -1,34 +1,45 @@
-# Formatters and linters. They are pinned and come from PyPI, so that every machine gives the same
-# verdict; clang-tidy before 16 cannot read libstdc++'s ranges.
+# make lint    clang-format, clang-tidy and ruff on all code, and mypy on the Python source
+# make format  rewrites what the formatters can mend
+#
+# The tools are pinned in pyproject.toml, so that every machine gives the same verdict; clang-tidy
+# before 16 cannot read libstdc++'s ranges. Linting the benchmarks needs Google Benchmark.
 
-LINT_TOOLS := build/lint/bin
-LINT_JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+tracked = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+FORMATTED = $(call tracked,'*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh')
+CUDA_SOURCES = $(call tracked,'*cuda/*.cpp' '*.cu')
+CUDA_ROOT = $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc)))
 
-sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
-FORMATTED = $(call sources,'*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh')
-TIDY = xargs -r -P $(LINT_JOBS) -I {} $(LINT_TOOLS)/clang-tidy --quiet {}
+# $(call tidy,FILES,ARGUMENTS)
+tidy = printf '%s\n' $(1) | xargs -r -P $(or $(JOBS),$$(getconf _NPROCESSORS_ONLN)) -I {} \
+	clang-tidy --quiet {} $(2)
 
-.PHONY: lint lint-format lint-tidy lint-python format
+.PHONY: lint lint-format lint-python lint-cpp lint-cuda format
 
-lint: lint-format lint-python lint-tidy
+lint: lint-format lint-python lint-cpp lint-cuda
 
-lint-format: $(LINT_TOOLS)/.installed
-	@$(LINT_TOOLS)/clang-format --dry-run --Werror $(FORMATTED)
+lint-format: $(call needs,lint)
+	@clang-format --dry-run --Werror $(FORMATTED)
 
-lint-tidy: $(LINT_TOOLS)/.installed build
-	@printf '%s\n' $(call sources,'*.cpp') | $(TIDY) -p build/dev
+lint-python: $(call needs,lint)
+	"$(PY)" -m ruff format --check .
+	"$(PY)" -m ruff check .
+	"$(PY)" -m mypy
 
-lint-python: $(LINT_TOOLS)/.installed build
-	$(LINT_TOOLS)/ruff format --check .
-	$(LINT_TOOLS)/ruff check .
-	.venv/bin/python -m mypy
+# This tree is never built: it only lists every source's flags.
+lint-cpp: BUILD := build/lint
+lint-cpp: $(call needs,lint)
+	$(CONFIGURE) -DSTREW_BUILD_TESTS=ON -DSTREW_BUILD_BENCHMARKS=ON
+	@$(call tidy,$(filter-out $(CUDA_SOURCES),$(call tracked,'*.cpp')),-p $(BUILD))
+	@$(call tidy,$(call tracked,'*.c'),-- -std=c99 -Iinclude)
 
-format: $(LINT_TOOLS)/.installed
-	@$(LINT_TOOLS)/clang-format -i $(FORMATTED)
-	$(LINT_TOOLS)/ruff check --fix-only .
-	$(LINT_TOOLS)/ruff format .
+# nvcc's flags mean nothing to clang-tidy, so these get their own.
+lint-cuda: FLAGS = -std=c++20 -Iinclude -Isrc -Itests/cpp -isystem $(CUDA_ROOT)/include \
+	-isystem $(CUDA_ROOT)/include/cccl --cuda-path=$(CUDA_ROOT) --cuda-host-only \
+	-Wno-unknown-cuda-version
+lint-cuda: $(call needs,lint)
+	@$(if $(CUDA_ROOT),$(call tidy,$(CUDA_SOURCES),-- $(FLAGS)),echo "$@: skipped, nvcc is missing")
 
-$(LINT_TOOLS)/.installed: make/lint-requirements.txt
-	python3 -m venv build/lint
-	$(LINT_TOOLS)/pip install --quiet --requirement $<
-	touch $@
+format: $(call needs,lint)
+	@clang-format -i $(FORMATTED)
+	"$(PY)" -m ruff check --fix-only .
+	"$(PY)" -m ruff format .
