@@ -37,7 +37,7 @@ COMPILE = cmake --build $(BUILD) $(if $(JOBS),-j $(JOBS))
 # The editable install brings the dependencies and the `strew` command. `module` compiles.
 .venv/installed-%: pyproject.toml | .venv/pyvenv.cfg
 	"$(PY)" -m pip install --quiet --disable-pip-version-check \
-		--config-settings wheel.cmake=false --editable ".[$*]"
+		--config-settings wheel.cmake=false --config-settings editable.mode=inplace --editable ".[$*]"
 	touch $@
 
 # Builds the extension module and puts it beside the Python source.
