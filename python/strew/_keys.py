@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from strew._arrays import Buffer, kind_of
+from strew._arrays import Buffer, is_literal, kind_of
 from strew._core import DeviceArray
 from strew._types import ArrayLike, Key, Shape
 
@@ -54,6 +54,9 @@ def read_key(
             raise IndexError(
                 f"a mask has shape {part.shape}, but x has {shape[axis:end]} from axis {axis} on"
             )
+        elif is_literal(original):
+            # As lists, the coordinates too are sent to the device of x.
+            result.extend(read_index(places.tolist()) for places in part.nonzero())
         else:
             mask = part if isinstance(part, np.ndarray) else original
             result.extend(map(read_index, kind_of(mask).nonzero(mask)))
