@@ -21,3 +21,11 @@ target_compile_options(strew_tests PRIVATE -O0)
 
 include(GoogleTest)
 gtest_discover_tests(strew_tests DISCOVERY_MODE PRE_TEST)
+
+foreach(isa baseline avx2 avx512)
+  if(TARGET strew_${isa})
+    add_test(NAME Kernels.FuseNothingAndShareNothing/${isa}
+      COMMAND ${CMAKE_COMMAND} -DOBJDUMP=${CMAKE_OBJDUMP} -DNM=${CMAKE_NM}
+        "-DOBJECTS=$<TARGET_OBJECTS:strew_${isa}>" -P ${CMAKE_CURRENT_SOURCE_DIR}/check_kernels.cmake)
+  endif()
+endforeach()

@@ -83,7 +83,7 @@ class Property : public ::testing::Test {
   void compare_many(Strategy strategy) {
     const std::uint64_t first = static_cast<std::uint64_t>(strategy) << 32U;
     for (std::uint64_t i = 0; i < scaled(1500) && !HasFatalFailure(); ++i) {
-      compare(first + i, i % 20 == 0 ? 20'000 : i % 2 == 0 ? 1500 : 100, strategy);
+      compare(first + i, i % 8 == 0 ? 10'000 : i % 2 == 0 ? 1500 : 100, strategy);
     }
     EXPECT_GT(seen_["refused"], 10);
     EXPECT_GT(seen_["accepted"], 1000);
@@ -98,6 +98,8 @@ class Property : public ::testing::Test {
     }
   }
 
+  int streamed() { return seen_[concat("split stream ", active_isa(), " 1")]; }
+
  private:
   std::map<std::string, int> seen_;
 };
@@ -106,6 +108,7 @@ TEST_F(Property, ThePlannersChoiceGivesTheReferenceBits) {
   compare_many(Strategy::unset);
   expect_reached(Strategy::split, "apply");
   expect_reached(Strategy::split, "accumulate");
+  EXPECT_GE(streamed(), 10);
 }
 
 class ForcedProperty : public Property, public ::testing::WithParamInterface<Strategy> {};
