@@ -37,7 +37,8 @@ struct Explanation {
 
   std::string_view backend;
   std::string_view strategy;
-  /// What takes the updates that reach a thread: `apply`, or `accumulate` for running values.
+  /// What takes the updates that reach a thread: `apply` (rows), `stream` (single elements) or
+  /// `accumulate` (running values).
   std::string_view kernel;
   std::string_view isa;
   int threads = 1;

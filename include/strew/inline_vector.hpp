@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <new>
 #include <string>
 
 #include "strew/error.hpp"
@@ -31,15 +32,22 @@ class InlineVector {
   }
 
   InlineVector& operator=(const InlineVector& other) noexcept {
+    if (this == &other) return *this;
     size_ = other.size_;
-    for (int i = 0; i < size_; ++i) items_[i] = other.items_[i];
+    for (int i = 0, size = size_; i < size; ++i) {
+      new (items_ + i) T(other.items_[i]);
+      asm("");  // keeps the loop from becoming a call to memmove, which costs more for so few
+    }
     return *this;
   }
 
   [[nodiscard]] int size() const noexcept { return size_; }
   [[nodiscard]] bool empty() const noexcept { return size_ == 0; }
   [[nodiscard]] bool contains(const T& item) const {
-    return std::find(begin(), end(), item) != end();
+    for (const T& own : *this) {  // NOLINT(readability-use-anyofallof): that unrolls out of line
+      if (own == item) return true;
+    }
+    return false;
   }
 
   T& operator[](int i) noexcept { return items_[i]; }
@@ -53,22 +61,22 @@ class InlineVector {
 
   void push_back(const T& item) {
     if (size_ == Capacity) refuse_more_axes();
-    items_[size_++] = item;
+    new (items_ + size_++) T(item);
   }
   void pop_back() noexcept { --size_; }
   void clear() noexcept { size_ = 0; }
 
   void insert(int position, const T& item) {
     push_back(item);
-    std::rotate(begin() + position, end() - 1, end());
+    for (int i = size_ - 1; i > position; --i) std::swap(items_[i], items_[i - 1]);
   }
   void erase(int position) {
-    std::rotate(begin() + position, begin() + position + 1, end());
+    for (int i = position + 1; i < size_; ++i) std::swap(items_[i - 1], items_[i]);
     pop_back();
   }
 
   friend bool operator==(const InlineVector& a, const InlineVector& b) {
-    return std::equal(a.begin(), a.end(), b.begin(), b.end());
+    return a.size_ == b.size_ && std::mismatch(a.begin(), a.end(), b.begin()).first == a.end();
   }
 
  private:
@@ -78,7 +86,9 @@ class InlineVector {
   }
 
   int size_ = 0;
-  T items_[Capacity];
+  union {  // so that the unused entries are not constructed
+    T items_[Capacity];
+  };
 };
 
 }  // namespace strew

@@ -58,6 +58,7 @@ struct BasicView {
 
   /// The elements of a `std::vector`, `std::array` or `std::span`, as one axis.
   template <std::ranges::contiguous_range Range>
+    requires kHasDType<std::ranges::range_value_t<Range>>
   BasicView(Range& elements)
       : BasicView(std::ranges::data(elements),
                   {static_cast<std::int64_t>(std::ranges::size(elements))}) {}

@@ -16,6 +16,7 @@ namespace {
 struct Part {
   Part() {}  // NOLINT(modernize-use-equals-default): see InlineVector
   Problem problem;
+  Op op = Op::unset;
   Options options;
   std::unique_ptr<Job> job;
 };
@@ -50,6 +51,7 @@ struct Call::State {
       forms::settle(request);
       last = parts.emplace_after(last);
       forms::lower(request, last->problem);
+      last->op = request.op;
       last->options = request.options;
       if (request.x.device != requests[0].x.device) {
         fail_value("the tensors are on both ", requests[0].x.device, " and ", request.x.device);
@@ -177,7 +179,7 @@ Explanation Call::explain() const {
     Explanation explanation;
     explanation.name = state_->row->name;
     explanation.form = state_->row->form;
-    explanation.op = problem.direction == Direction::scatter ? reduction.op : Op::unset;
+    explanation.op = problem.direction == Direction::scatter ? part.op : Op::unset;
     explanation.negative = part.options.negative;
     explanation.bounds = part.options.bounds;
     explanation.accumulator = reduction.wide ? wider(reduction.element) : reduction.element;

@@ -46,7 +46,10 @@ Reduction settle_reduction(const Request& request) {
   if (name_of(op).empty())
     fail_value("no op was given; use set, add, sub, mul, div, min, max or mean");
   if (!types_with(op).contains(element)) {
-    fail_type("op ", op, " is not defined on ", element, "; it takes ", types_with(op));
+    const std::string type = element >= DType::bytes1
+                                 ? concat("this ", size_of(element), "-byte type")
+                                 : concat(element);
+    fail_type("op ", op, " is not defined on ", type, "; it takes ", types_with(op));
   }
   if (!options.include_self && (op == Op::sub || op == Op::div)) {
     fail_value("include_self=False is not defined for op ", op,

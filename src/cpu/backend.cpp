@@ -60,45 +60,49 @@ class CpuJob final : public Job {
       : problem_(problem),
         isa_(options.tuning.isa == Isa::unset ? active_isa() : options.tuning.isa),
         kernels_(kernels_for(isa_)),
-        counters_(options.tuning.counters),
-        has_values_(!problem.values.shape.contains(0)) {
+        counters_(options.tuning.counters) {
     if (problem.needs_copy()) copier_.emplace(problem, options);
-    if (!has_values_) return;
-    plan(problem, options, schedule_);
-    fold_ = kernels_.fold(schedule_.nest.reduction);
+    if (problem.values.shape.contains(0)) return;
+    fold_ = kernels_.fold(schedule_.emplace(problem, options).nest.reduction);
   }
 
   [[nodiscard]] std::size_t scratch_bytes() const override {
     Arena arena;
-    const Scratch scratch(problem_, schedule_, arena);
+    if (schedule_) Scratch(problem_, *schedule_, arena);
     return arena.used();
   }
 
   void describe(Explanation& explanation) const override {
     explanation.backend = "cpu";
     explanation.isa = name_of(isa_);
-    explanation.strategy = name_of(schedule_.strategy);
-    explanation.kernel = schedule_.tile.slots > 0 ? "accumulate" : "apply";
-    explanation.threads = std::max(schedule_.workers.count(), copier_ ? copier_->threads() : 1);
-    explanation.row_elements = schedule_.nest.row.extent;
+    explanation.strategy = "none";
+    explanation.kernel = "none";
+    if (copier_) explanation.threads = copier_->threads();
+    if (!schedule_) return;
+    explanation.strategy = name_of(schedule_->strategy);
+    explanation.kernel = schedule_->tile.slots > 0 ? "accumulate"
+                         : schedule_->streams      ? "stream"
+                                                   : "apply";
+    explanation.threads = std::max(explanation.threads, schedule_->workers.count());
+    explanation.row_elements = schedule_->nest.row.extent;
   }
 
   [[nodiscard]] Survey survey(void* /*stream*/) const override { return survey_indices(problem_); }
 
   void check(const Resources& resources) const override {
     if (!problem_.can_refuse()) return;
-    if (!has_values_) {
+    if (schedule_) {
+      with_run(*schedule_, resources, check_indices);
+    } else {
       survey_indices(problem_);
-      return;
     }
-    with_run(resources, check_indices);
   }
 
   void run(const Resources& resources, bool checked) const override {
-    if (!checked && (!has_values_ || schedule_.guard == Guard::check_first)) check(resources);
-    if (!has_values_) return copy_x();
-    with_run(resources, [&](const Run& run) {
-      const bool undoes = !checked && schedule_.guard == Guard::undo;
+    if (!checked && (!schedule_ || schedule_->guard == Guard::check_first)) check(resources);
+    if (!schedule_) return copy_x();
+    with_run(*schedule_, resources, [&](const Run& run) {
+      const bool undoes = !checked && run.schedule.guard == Guard::undo;
       const auto bytes = static_cast<std::size_t>(undoes ? byte_count(problem_.out) : 0);
       if (undoes) std::memcpy(run.scratch.undo, problem_.out.data, bytes);
       run_strategy(run);
@@ -127,11 +131,11 @@ class CpuJob final : public Job {
   }
 
   template <class Body>
-  void with_run(const Resources& resources, Body body) const {
+  void with_run(const Schedule& schedule, const Resources& resources, Body body) const {
     Arena arena(resources.scratch);
     const auto copy = [this] { copy_x(); };
-    const Run run{problem_,  schedule_, schedule_.nest,
-                  kernels_,  fold_,     Scratch(problem_, schedule_, arena),
+    const Run run{problem_,  schedule, schedule.nest,
+                  kernels_,  fold_,    Scratch(problem_, schedule, arena),
                   counters_, copy};
     body(run);
     if (run.refused) refuse_indices(problem_);
@@ -141,9 +145,9 @@ class CpuJob final : public Job {
   const Isa isa_;
   const Kernels& kernels_;
   Counters* const counters_;
-  const bool has_values_;
   std::optional<Copier> copier_;
-  Schedule schedule_;
+  // Absent if there is nothing to scatter or gather.
+  std::optional<Schedule> schedule_;
   FoldKernels fold_{};
 };
 

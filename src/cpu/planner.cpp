@@ -24,6 +24,12 @@ constexpr std::int64_t kPartsPerThread = 4;
 
 int bits_for(std::int64_t count) { return std::bit_width(static_cast<std::uint64_t>(count - 1)); }
 
+// Only a plain loop over stateless updates can take rows that overlap.
+Sliding sliding_for(const Problem& problem, const Options& options) {
+  const bool plain = problem.reduction.is_stateless() && options.tuning.strategy <= Strategy::split;
+  return plain ? Sliding::keep_rows : Sliding::cut;
+}
+
 class Planner {
  public:
   Planner(const Problem& problem, const Options& options, Schedule& schedule)
@@ -50,8 +56,6 @@ class Planner {
 
  private:
   void shape_nest() {
-    const bool may_overlap = problem_.reduction.is_stateless() && forced_ <= Strategy::split;
-    nest_ = make_nest(problem_, may_overlap ? Sliding::keep_rows : Sliding::cut);
     Reduction& reduction = nest_.reduction;
     // One update gives the same bits whether or not it passes through a wider real type.
     if (!nest_.has_order() && reduction.op != Op::mean && !kComplex.contains(reduction.element)) {
@@ -82,7 +86,8 @@ class Planner {
   void choose_threads(std::int64_t most) {
     // An element that has a cache line to itself costs a miss.
     const bool scattered = nest_.row.extent > 1 && std::abs(nest_.row.target_stride) >= kLineBytes;
-    const double per_row = 0.5 + (scattered ? 3 * static_cast<double>(nest_.row.extent) : static_cast<double>(row_bytes_) / 32);
+    const double per_row = 0.5 + (scattered ? 3 * static_cast<double>(nest_.row.extent)
+                                            : static_cast<double>(row_bytes_) / 32);
     const double per_step = (reach_ > cache_ ? 3 : 0.5) + static_cast<double>(planes_) * per_row;
     if (!stateless_) most = std::min(most, limit_ / kLeastTileBytes);
     schedule_.workers = Workers(options_, static_cast<double>(steps_) * per_step, most);
@@ -338,8 +343,9 @@ Batch::Batch(const Nest& nest) : keys_per_entry(nest.keys.count) {
     steps_per_entry *= nest.steps[axis].extent;
 }
 
-void plan(const Problem& problem, const Options& options, Schedule& schedule) {
-  Planner(problem, options, schedule).plan();
+Schedule::Schedule(const Problem& problem, const Options& options)
+    : nest(make_nest(problem, sliding_for(problem, options))) {
+  Planner(problem, options, *this).plan();
 }
 
 }  // namespace strew::cpu

@@ -35,6 +35,9 @@ struct TileShape {
 
 /// Every decision about one problem, made from shapes and strides alone.
 struct Schedule {
+  /// `problem.values` must not be empty.
+  Schedule(const Problem& problem, const Options& options);
+
   Nest nest;
   Strategy strategy = Strategy::split;
   Workers workers;
@@ -67,9 +70,6 @@ struct Schedule {
   // Strategy::last_writer
   std::int64_t tables = 0;
 };
-
-/// Fills in a new schedule for a problem whose values are not empty.
-void plan(const Problem& problem, const Options& options, Schedule& schedule);
 
 /// How the leading step axes that have no order divide the steps and the keys.
 struct Batch {

@@ -29,11 +29,15 @@ void add_whole_axes(Problem& problem, int first, int end) {
 Component& add_component(Problem& problem, const View& index, int target_axis,
                          const Options& options) {
   const int rank = problem.values.rank();
-  Component component{
-      View(index.data, index.dtype, Dims::filled(rank, 1), Dims::filled(rank, 0), index.device),
-      target_axis,
-      {problem.target.shape[target_axis], 1, index.dtype, options.negative, options.bounds},
-      true};
+  problem.components.push_back({.index = {},
+                                .target_axis = target_axis,
+                                .rule = {problem.target.shape[target_axis], 1, index.dtype,
+                                         options.negative, options.bounds},
+                                .follows_options = true});
+  Component& component = problem.components.back();
+  component.index = index;
+  component.index.shape = Dims::filled(rank, 1);
+  component.index.strides = Dims::filled(rank, 0);
   for (int i = 0; i < index.rank(); ++i) {
     component.index.shape[problem.steps[i]] = index.shape[i];
     component.index.strides[problem.steps[i]] = index.shape[i] == 1 ? 0 : index.strides[i];
@@ -41,8 +45,7 @@ Component& add_component(Problem& problem, const View& index, int target_axis,
   for (const int axis : problem.window) {
     if (problem.walks[axis] == target_axis) component.rule.window = problem.values.shape[axis];
   }
-  problem.components.push_back(component);
-  return problem.components.back();
+  return component;
 }
 
 }  // namespace strew::forms
