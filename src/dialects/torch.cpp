@@ -107,6 +107,8 @@ void adapt_scatter_reduce(Request& request) {
   if (request.op == Op::unset) {
     fail_value("reduce is \"", reduce, R"(", but must be "sum", "prod", "mean", "amax" or "amin")");
   }
+  // With nothing to reduce, PyTorch does not miss a complex `amax`; but it always divides a mean.
+  if (request.indices.shape.contains(0) && request.op != Op::mean) request.op = Op::set;
   adapt_elements(request);
 }
 
@@ -152,6 +154,7 @@ void adapt_index_reduce(Request& request) {
   if (request.op == Op::unset) {
     fail_value("reduce is \"", request.mode, R"(", but must be "prod", "mean", "amax" or "amin")");
   }
+  if (request.indices.shape.contains(0)) request.op = Op::set;
   adapt_equal_ranks(request);
 }
 
@@ -282,7 +285,10 @@ void scatter(const MutableView& out, const View& input, int dim, const View& ind
 void scatter(const MutableView& out, const View& input, int dim, const View& index,
              const Scalar& value, std::string_view reduce, const Options& options) {
   named_once(kScatterValue.name, [&] {
-    const Constant src(to_element(value, input.dtype), input.device, options.stream);
+    // PyTorch converts the value only if it has somewhere to write it.
+    const Constant src(
+        index.shape.contains(0) ? scalar_of(input.dtype, 0) : to_element(value, input.dtype),
+        input.device, options.stream);
     run_step(request_for(kScatterValue, out, input, dim, index, src.view({}), options, {reduce}));
   });
 }

@@ -59,12 +59,11 @@ Scalar to_integer(const Number& number, DType dtype) {
     whole = *number.whole;
     if (whole > highest || whole < (lowest == 0 ? -highest : lowest)) refuse(number.real, dtype);
   } else {
-    if (!(number.real >= static_cast<double>(lowest) &&
-          number.real <= static_cast<double>(highest))) {
+    // The fraction may pass the top of the range, but not its bottom.
+    if (!(number.real >= static_cast<double>(lowest) && number.real < static_cast<double>(highest + 1))) {
       refuse(number.real, dtype);
     }
     whole = static_cast<Int128>(number.real);
-    if (whole > highest) refuse(number.real, dtype);
   }
   return {dtype, &whole};  // little-endian
 }
@@ -82,7 +81,9 @@ Scalar to_element(const Scalar& number, DType dtype) {
   const DType part = part_of(dtype);
   if (part == dtype && value.imag != 0) fail_type("a complex number does not fit in ", dtype);
   if (kIntegers.contains(dtype)) return to_integer(value, dtype);
-  Scalar element = to_float(value.real, part);
+  // An integer goes straight to float32, without a first rounding to float64.
+  const bool direct = value.whole && part != DType::float64;
+  Scalar element = to_float(direct ? static_cast<float>(*value.whole) : value.real, part);
   if (part != dtype) {
     const auto size = static_cast<std::size_t>(size_of(part));
     std::memcpy(&element.bytes.at(size), to_float(value.imag, part).bytes.data(), size);

@@ -1,0 +1,300 @@
+"""The segment functions against plain loops and 50-digit arithmetic."""
+
+import decimal
+import hashlib
+import random
+from fractions import Fraction
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import strew
+from strew._internals import tuned
+from support import COMPLEX, FLOATS, INTEGERS, assert_same_bits, random_values
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+SEEDS = range(250)
+POSITIONS = [strew.segment_argmax, strew.segment_argmin]
+SOFTMAXES = [strew.segment_softmax, strew.segment_log_softmax]
+
+
+def add(data, ids, **options):
+    return strew.segment_reduce(data, ids, "add", **options)
+
+
+EVERY = [add, *POSITIONS, *SOFTMAXES, strew.coalesce]
+
+
+def segment_of(number, count, negative, bounds):
+    if number < 0 and negative == "drop":
+        return None
+    number += count if number < 0 and negative == "from_end" else 0
+    if 0 <= number < count:
+        return number
+    return {"clamp": min(max(number, 0), count - 1), "periodic": number % count}.get(bounds)
+
+
+class Case:
+    """Data and ids in some layout, the policies that let them pass, and each segment's members."""
+
+    def __init__(self, seed, dtypes, odd=True):
+        self.pick = pick = random.Random(seed).choice
+        self.rng = rng = np.random.default_rng(seed)
+        self.count = pick([1, 3, 8])
+        shape = pick([(), (0,), (9,), (30,), (30,), (4, 5)])
+        self.rest = pick([(), (), (3,), (2, 2), (0,)])
+        ids = np.asarray(rng.integers(0, self.count, shape))
+        negative, bounds = pick(["drop", "from_end", "out_of_range"]), "error"
+        if pick([True, False]):
+            ids = np.asarray(rng.integers(-self.count - 2, self.count + 2, shape))
+            bounds = pick(["drop", "crop", "clamp", "periodic"])
+        self.ids = self.lay_out(ids.astype(pick(INTEGERS if bounds == "error" else INTEGERS[:4])))
+        self.options = {"negative": negative, "bounds": bounds, "num_segments": self.count}
+        if ids.size and ids.max() >= 0 and pick([True, False]):
+            self.count = int(ids.max()) + 1
+            del self.options["num_segments"]
+
+        self.dtype = pick(dtypes)
+        data = random_values(rng, shape + self.rest, self.dtype)
+        if odd and pick([True, False]):
+            for value in [0, 1] + ([-0.0, np.nan, np.inf, -np.inf] if self.dtype in FLOATS else []):
+                data[rng.random(data.shape) < pick([0, 0.1, 0.6])] = value
+        self.data = self.lay_out(data)
+        self.rows = data.reshape(ids.size, *self.rest)
+        self.members = [[] for _ in range(self.count)]
+        for position, number in enumerate(ids.flat):
+            if (segment := segment_of(int(number), self.count, negative, bounds)) is not None:
+                self.members[segment].append(position)
+
+    def lay_out(self, array):
+        if array.ndim and self.pick([True, False]):
+            return np.stack([array[::-1]] * 2, -1)[::-1, ..., 0]
+        return np.array(array, order=self.pick("CF"))
+
+    def run(self, function, *arguments, **options):
+        with tuned(threads=self.pick([1, 2, 7]), eager_threads=True):
+            return function(self.data, self.ids, *arguments, **self.options, **options)
+
+    def columns(self):
+        """Yield the place of each result, with the positions and values that belong to it."""
+        for segment, positions in enumerate(self.members):
+            for at in np.ndindex(self.rest):
+                yield (segment, *at), positions, [self.rows[(p, *at)] for p in positions]
+
+
+def first_extreme(values, op, nan):
+    """Return an index into `values`, or None."""
+    numbers = [i for i, value in enumerate(values) if value == value]
+    if nan == "propagate" and len(numbers) < len(values):
+        return min(set(range(len(values))) - set(numbers))
+    best = max if op == "max" else min
+    return best(numbers, key=lambda i: (values[i], not np.signbit(values[i])), default=None)
+
+
+def fold(values, op, dtype, accumulator="auto"):
+    running = np.float32 if dtype in FLOATS[:2] and accumulator == "auto" else dtype.type
+    if op == "set":
+        return values[-1]
+    if op == "mean" and dtype in INTEGERS:
+        return sum(map(int, values)) // len(values)
+    total = running(values[0])
+    for value in values[1:]:
+        total = total * running(value) if op == "mul" else total + running(value)
+    return np.float64(total) / len(values) if op == "mean" else total
+
+
+@pytest.mark.parametrize("op", ["set", "add", "mul", "mean", "min", "max"])
+def test_reduce_folds_each_segment_in_order(op):
+    for seed in SEEDS:
+        case = Case(seed, FLOATS + INTEGERS + (COMPLEX if op in ("set", "add") else []))
+        fill, nan = case.pick([None, 5]), case.pick(["propagate", "skip"])
+        accumulator = case.pick(["auto", "element"])
+        expected = np.full((case.count, *case.rest), fill or int(op == "mul"), case.dtype)
+        for place, _, values in case.columns():
+            if op in ("min", "max"):
+                if (winner := first_extreme(values, op, nan)) is not None:
+                    expected[place] = values[winner]
+            elif values:
+                expected[place] = fold(values, op, case.dtype, accumulator)
+        actual = case.run(
+            strew.segment_reduce, op, fill_value=fill, nan=nan, accumulator=accumulator
+        )
+        assert_same_bits(actual, expected)
+
+
+@pytest.mark.parametrize("nan", ["propagate", "skip"])
+@pytest.mark.parametrize("op", ["min", "max"])
+def test_positions_are_those_of_the_first_extreme(op, nan):
+    for seed in SEEDS:
+        case = Case(seed, [*FLOATS, *FLOATS, *INTEGERS, np.dtype(bool)])
+        expected = np.full((case.count, *case.rest), -1)
+        for place, positions, values in case.columns():
+            if (winner := first_extreme(values, op, nan)) is not None:
+                expected[place] = positions[winner]
+        assert_same_bits(case.run(getattr(strew, f"segment_arg{op}"), nan=nan), expected)
+
+
+@pytest.mark.parametrize("dtype", INTEGERS)
+def test_the_ends_of_an_integer_type_have_positions(dtype):
+    data = np.array([np.iinfo(dtype).min, np.iinfo(dtype).max], dtype)
+    for function in POSITIONS:
+        assert function(data, [2, 0]).tolist() == [1, -1, 0]
+
+
+def test_coalesce_gives_the_segments_that_are_not_empty():
+    for seed in SEEDS:
+        case = Case(seed, FLOATS + INTEGERS + COMPLEX)
+        accumulator = case.pick(["auto", "element"])
+        sums = np.zeros((case.count, *case.rest), case.dtype)
+        for place, _, values in case.columns():
+            if values:
+                sums[place] = fold(values, "add", case.dtype, accumulator)
+        present = np.flatnonzero([len(positions) for positions in case.members])
+        unique, actual = case.run(strew.coalesce, accumulator=accumulator)
+        assert_same_bits(unique, present.astype(case.ids.dtype))
+        assert_same_bits(actual, sums[present])
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+@pytest.mark.parametrize("dtype", [np.uint8, np.int32, np.int64, np.uint64])
+def test_coalesce_sorts_ids_of_any_size(rng, dtype, threads):
+    pool = rng.integers(0, np.iinfo(dtype).max, 3000, dtype, endpoint=True)
+    ids = rng.choice(np.append(pool, dtype(np.iinfo(dtype).max)), 50_000)
+    data = random_values(rng, ids.shape, np.float32)
+    expected, inverse = np.unique(ids, return_inverse=True)
+    sums = np.zeros(expected.size, np.float32)
+    np.add.at(sums, inverse, data)
+    with tuned(eager_threads=True):
+        unique, actual = strew.coalesce(data, ids, threads=threads)
+    assert_same_bits(unique, expected)
+    assert_same_bits(actual, sums)
+
+
+def test_coalesce_refuses_an_id_that_its_dtype_cannot_hold():
+    with pytest.raises(TypeError, match="stands for 299"):
+        strew.coalesce([1], np.int8([-1]), num_segments=300, negative="from_end")
+
+
+def exact_softmax(values, log):
+    with decimal.localcontext(prec=50):
+        numbers = [decimal.Decimal(float(value)) for value in values]
+        shifted = [number - max(numbers) for number in numbers]
+        total = sum(number.exp() for number in shifted)
+        return [(x - total.ln() if log else x.exp() / total, x) for x in shifted]
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_softmax_is_as_accurate_as_its_steps_allow(log):
+    for seed in SEEDS:
+        case = Case(seed, FLOATS, odd=False)
+        accumulator = case.pick(["auto", "float64"]) if case.dtype == np.float32 else "auto"
+        step = 2.0**-53 if "float64" in (case.dtype.name, accumulator) else 2.0**-24
+        limits, fill = ml_dtypes.finfo(case.dtype), case.pick([None, 5])
+        actual = case.run(SOFTMAXES[log], fill_value=fill, accumulator=accumulator)
+        assert (actual.shape, actual.dtype) == (case.data.shape, case.dtype)
+        rows = actual.reshape(case.rows.shape)
+        for (_, *at), positions, values in case.columns():
+            results = exact_softmax(values, log)
+            for position, (exact, shifted) in zip(positions, results, strict=True):
+                # The subtraction's error grows through exp; each term of the sum adds one more.
+                working = step * (abs(float(shifted)) + len(values) + 4)
+                working *= 1 if log else float(exact)
+                final = float(limits.eps) / 2 * abs(float(exact)) + float(limits.smallest_subnormal)
+                error = abs(Fraction(float(rows[(position, *at)])) - Fraction(exact))
+                assert error <= working + final, seed
+        skipped = sorted(set(range(len(rows))).difference(*case.members))
+        assert (rows[skipped] == (fill or (-np.inf if log else 0))).all()
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_softmax_keeps_infinities_and_nans_within_their_segment(dtype):
+    inf, nan, big = np.inf, np.nan, float(ml_dtypes.finfo(dtype).max)
+    data = np.array([3, -inf, nan, 1, inf, 1, -inf, -inf, big, -big, -big, -big, nan], dtype)
+    ids = [0, 0, 1, 1, 2, 2, 3, 3, 4, 4, 6, 6, -1]
+    expected = np.array([1, 0, *[nan] * 6, 1, 0, 0.5, 0.5, 0])
+    assert_same_bits(strew.segment_softmax(data, ids, negative="drop"), expected.astype(dtype))
+    logs = strew.segment_log_softmax(data, ids, negative="drop")
+    assert_same_bits(logs, np.log(expected).astype(dtype))
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+def test_softmax_has_the_same_bits_everywhere(threads):
+    # The digest was recorded from this library on x86-64, so it pins the bits, not their accuracy.
+    steps = np.arange(60_000)
+    data, ids = (steps * 7919 % 4001 / 64).reshape(-1, 3), steps[:20_000] ** 2 % 1009
+    digest = hashlib.sha256()
+    for dtype in FLOATS:
+        for function in SOFTMAXES:
+            with tuned(eager_threads=True):
+                result = function(data.astype(dtype), ids, threads=threads)
+            digest.update(result.tobytes())
+    assert digest.hexdigest()[:16] == "a75e290116e8b1f0"
+
+
+@pytest.mark.parametrize("function", [add, *POSITIONS, *SOFTMAXES])
+def test_out_may_be_an_input(function):
+    ids = np.array([3, 0, 0, 1])
+    data = np.array([5, -2, 7, 1], np.int64 if function in POSITIONS else np.float64)
+    expected = function(data, ids)
+    for shared in (0, 1):
+        arguments = [data.copy(), ids.copy()]
+        out = arguments[shared].view(expected.dtype)[::-1]
+        assert function(*arguments, out=out) is out
+        assert_same_bits(out, expected)
+
+
+def test_out_gives_the_number_of_segments():
+    assert add([1, 2], [1, 1], out=np.full(3, 9)).tolist() == [0, 3, 0]
+    with pytest.raises(ValueError, match=r"out is int64 of shape \(3,\)"):
+        add([1, 2], [1, 1], out=np.full(3, 9), num_segments=2)
+
+
+@pytest.mark.parametrize("function", EVERY)
+@pytest.mark.parametrize(
+    ("ids", "options", "error", "words"),
+    [
+        ([0, -1], {}, IndexError, r'ids\[1\] is -1.*negative="drop"'),
+        ([0, 2], {"num_segments": 2}, IndexError, r'ids\[1\] is 2.*bounds="drop"'),
+        ([0, 0, 0], {}, ValueError, "must begin with the shape of ids"),
+        ([0.0, 1.0], {}, TypeError, "float64"),
+        ([0, 1], {"num_segments": -1}, ValueError, "num_segments is -1"),
+        ([0, 1], {"num_segments": 2.0}, TypeError, "num_segments is 2.0"),
+        ([0, 1], {"bounds": "wrap"}, ValueError, "wrap"),
+        ([0, 1], {"threads": 0}, ValueError, "threads"),
+    ],
+)
+def test_a_refusal_names_the_call_and_writes_nothing(function, ids, options, error, words):
+    name = "segment_reduce" if function is add else function.__name__
+    out = np.full(2, 9, np.int64 if function in POSITIONS else np.float64)
+    given = {} if function is strew.coalesce else {"out": out}
+    with pytest.raises(error, match=f"^{name}: (?!{name}).*{words}"):
+        function(np.array([1.0, 2.0]), ids, **options, **given)
+    assert out.tolist() == [9, 9]
+
+
+@pytest.mark.parametrize("function", [add, *POSITIONS, *SOFTMAXES])
+@pytest.mark.parametrize("largest", [2**50, 2**62, 2**63 - 1, 2**64 - 1])
+def test_an_absurd_number_of_segments_is_refused(function, largest):
+    with pytest.raises((MemoryError, ValueError)):
+        function([1.0], [largest])
+    with pytest.raises((MemoryError, ValueError)):
+        function([1.0], [0], num_segments=largest)
+
+
+def test_ops_and_types_without_a_meaning_are_refused():
+    with pytest.raises(ValueError, match="needs a value to start from"):
+        strew.segment_reduce([1.0], [0], "sub")
+    with pytest.raises(TypeError, match="data has dtype int64"):
+        strew.segment_softmax([1], [0])
+    with pytest.raises(TypeError, match="data has dtype complex128"):
+        strew.segment_argmax([1j], [0])
+    with pytest.raises(TypeError, match="accumulator"):
+        strew.segment_softmax([1.0], [0], accumulator="float32")
+
+
+@pytest.mark.parametrize("function", EVERY)
+def test_explain_describes_the_scatter(function):
+    plan = strew.explain(function, np.ones((3, 4)), [5, -1, 5], negative="drop")
+    assert (plan.steps, plan.window_elements, plan.skipped) == (3, 4, 1)
