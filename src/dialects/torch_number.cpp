@@ -60,7 +60,8 @@ Scalar to_integer(const Number& number, DType dtype) {
     if (whole > highest || whole < (lowest == 0 ? -highest : lowest)) refuse(number.real, dtype);
   } else {
     // The fraction may pass the top of the range, but not its bottom.
-    if (!(number.real >= static_cast<double>(lowest) && number.real < static_cast<double>(highest + 1))) {
+    if (!(number.real >= static_cast<double>(lowest) &&
+          number.real < static_cast<double>(highest + 1))) {
       refuse(number.real, dtype);
     }
     whole = static_cast<Int128>(number.real);

@@ -250,7 +250,19 @@ def test_index_add_accumulates_as_each_of_its_paths_does(dtype, index_type, alph
 @pytest.mark.parametrize("dtype", [torch.bool, *INTEGERS, *FLOATS, torch.complex64])
 def test_numbers_convert_as_in_pytorch(dtype):
     ties = [1 + 2.0**-bits + 2.0**-40 for bits in (8, 11, 24)]
-    ends = [2.0**63, 2**31 - 0.5, 127.5, -128.5, 255.5, -0.5, 65504.0, 65510.0, 2**63 - 1, -(2**63), 2**60 + 2**36 + 1]
+    ends = [
+        2.0**63,
+        2**31 - 0.5,
+        127.5,
+        -128.5,
+        255.5,
+        -0.5,
+        65504.0,
+        65510.0,
+        2**63 - 1,
+        -(2**63),
+        2**60 + 2**36 + 1,
+    ]
     x, index = torch.zeros(2, dtype=dtype), torch.tensor([1])
     for value in [*NUMBERS, *ties, *ends, float("nan"), float("inf")]:
         try:
