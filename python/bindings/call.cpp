@@ -118,6 +118,11 @@ nb::object convert_and_run(Request& request, nb::handle name, const Operands& gi
   // NOLINTNEXTLINE(performance-no-int-to-ptr): frameworks hand out their streams as integers
   request.options.stream =
       reinterpret_cast<void*>(nb::cast<std::uintptr_t>(converted.attr("stream")));
+  if (const nb::object status = converted.attr("status"); !status.is_none()) {
+    MutableView word;
+    named(request.row->name, [&] { read_view(status, "the status word", word); });
+    request.options.status = static_cast<std::int32_t*>(word.data);
+  }
   const Operands operands{buffers[0], buffers[1], buffers[2], buffers[3], buffers[4]};
   const nb::object out = run(request, operands, [&](const Dims& shape) {
     nb::object buffer = converted.attr("allocate")(to_python(shape));

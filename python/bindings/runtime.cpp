@@ -15,6 +15,11 @@ void bind_runtime(nb::module_& module) {
     for (const Isa isa : available_isas()) names.append(to_python(name_of(isa)));
     return names;
   });
+  module.def("cuda_devices", [] {
+    nb::list names;
+    for (const std::string& name : cuda_devices()) names.append(to_python(name));
+    return names;
+  });
   module.def("backends", [] {
     nb::list names;
     for (const std::string_view name : backends()) names.append(to_python(name));

@@ -21,6 +21,7 @@ from strew._segments import (
     segment_reduce,
     segment_softmax,
 )
+from strew._status import index_status
 from strew._threads import get_num_threads, set_num_threads
 
 __version__: str = _core.version()
@@ -39,6 +40,7 @@ __all__ = [
     "gather_nd",
     "gather_windows",
     "get_num_threads",
+    "index_status",
     "read_cache",
     "scatter",
     "scatter_elements",

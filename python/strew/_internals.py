@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from strew import _core
-from strew._core import active_isa, available_isas, backends
+from strew._core import active_isa, available_isas, backends, cuda_devices
 from strew._table import OPERATORS
 
-__all__ = ["OPERATORS", "active_isa", "available_isas", "backends", "tuned"]
+__all__ = ["OPERATORS", "active_isa", "available_isas", "backends", "cuda_devices", "tuned"]
 
 
 @contextmanager

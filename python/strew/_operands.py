@@ -7,6 +7,7 @@ import numpy as np
 from strew._arrays import Buffer, as_numpy, is_literal, kind_of
 from strew._dtypes import by_value, index_by_value, is_lossless
 from strew._keys import read_key
+from strew._status import status_for
 from strew._table import OPERATORS
 from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 
@@ -14,12 +15,22 @@ from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 class Operands:
     """The array arguments of one call, converted.
 
-    `_core.call` makes this, runs on `buffers` and `stream`, asks `allocate` for an output if there
-    is none, and returns what `finish` makes of it. Without `widen`, an array of updates must have
-    the very dtype of x, as some dialects demand.
+    `_core.call` makes this, runs on `buffers`, `stream` and `status`, asks `allocate` for an output
+    if there is none, and returns what `finish` makes of it. Without `widen`, an array of updates
+    must have the very dtype of x, as some dialects demand.
     """
 
-    __slots__ = ("_kind", "_on_cpu", "_out", "_result", "_widen", "_x", "buffers", "stream")
+    __slots__ = (
+        "_kind",
+        "_on_cpu",
+        "_out",
+        "_result",
+        "_widen",
+        "_x",
+        "buffers",
+        "status",
+        "stream",
+    )
 
     def __init__(
         self,
@@ -103,6 +114,7 @@ class Operands:
         if destination is not None and destination.dtype != source.dtype:
             raise ValueError(f"out has dtype {destination.dtype}, but x has {source.dtype}")
         self._on_cpu = isinstance(source, np.ndarray)
+        self.status = status_for(source, self.stream)
         return source, destination
 
     def _expose(self, array: Array, name: str) -> Buffer:

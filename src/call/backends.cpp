@@ -2,21 +2,32 @@
 
 #include "core/fail.hpp"
 #include "cpu/backend.hpp"
+#include "cuda/backend.hpp"
 #include "reference/reference.hpp"
 #include "strew/runtime.hpp"
 
 namespace strew {
 
 const BackendEntry& select_backend(Device device, Backend backend) {
-  if (device.kind != Device::Kind::cpu) {
-    fail_value("the tensors are on ", device, ", but this build has no CUDA back end");
+  if (device.kind == Device::Kind::cpu) {
+    return backend == Backend::reference ? reference::kBackend : cpu::kBackend;
   }
-  return backend == Backend::reference ? reference::kBackend : cpu::kBackend;
+  if (cuda::backend() == nullptr) {
+    fail_value("the tensors are on ", device, ", but this build has no CUDA back end; ",
+               "move them to the CPU, or build strew where nvcc is installed");
+  }
+  if (backend == Backend::reference) {
+    fail_value("the tensors are on ", device, ", but the reference loop runs only on the CPU");
+  }
+  return *cuda::backend();
 }
 
-std::vector<std::string_view> backends() { return {"cpu", "reference"}; }
+std::vector<std::string_view> backends() {
+  if (cuda::backend() == nullptr) return {"cpu", "reference"};
+  return {"cpu", "cuda", "reference"};
+}
 
-std::vector<std::string> cuda_devices() { return {}; }
+std::vector<std::string> cuda_devices() { return cuda::device_names(); }
 
 std::string_view version() { return STREW_VERSION; }
 

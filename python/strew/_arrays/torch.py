@@ -2,7 +2,7 @@
 
 import functools
 import importlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -15,6 +15,13 @@ from strew._dtypes import dtype_name
 from strew._types import Array, DType, NumPyArray, Shape
 
 _CARRIERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
+
+# The public way builds a Stream, which takes longer than a kernel launch.
+_current_stream: Callable[[int], int] = getattr(
+    torch._C,
+    "_cuda_getCurrentRawStream",
+    lambda device: torch.cuda.current_stream(device).cuda_stream,
+)
 
 
 @functools.cache
@@ -76,7 +83,7 @@ class _Torch(Kind):
         return self.expose(array, name, stream)
 
     def stream(self, array: Array) -> int:
-        return int(torch.cuda.current_stream(array.device).cuda_stream) if array.is_cuda else 0
+        return _current_stream(array.get_device()) if array.is_cuda else 0
 
     def empty(self, like: Array, shape: Shape) -> Array:
         return torch.empty_like(like) if shape == like.shape else like.new_empty(shape)

@@ -1,0 +1,205 @@
+"""Times the benchmark's rows on a GPU, and prints a table. `python -m benchmarks.gpu --help`."""
+
+import argparse
+import json
+import math
+import os
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from fnmatch import fnmatch
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+# JAX would otherwise take three quarters of the GPU's memory from the others.
+os.environ.setdefault("XLA_PYTHON_CLIENT_MEM_FRACTION", "0.55")
+
+import jax
+import torch
+from torch import Tensor
+
+import strew
+from benchmarks import machine, oracle
+from benchmarks.gpu import entrants
+from benchmarks.gpu.entrants import Entrant
+from benchmarks.libraries.torch import load
+from benchmarks.workloads import ROWS, Array, MissingDataError, Row, Workload
+
+_ROUNDS = 7
+_BATCH_SECONDS = 2e-3
+# An entrant gets no further round once it has had this long.
+_PATIENCE_SECONDS = 0.15
+# A serial chain grows in proportion, and one peer takes many seconds over the longer ones.
+_UNSCALED = ("hot_scalar", "hot_row")
+
+
+@dataclass
+class Prepared:
+    name: str
+    work: Workload
+    # What strew gives on the CPU.
+    expected: Array
+    floor_bytes: int
+    jax_programs: dict[str, Any]
+
+
+@dataclass
+class Timing:
+    column: str
+    name: str
+    seconds: float = math.inf
+    slowest_round: float = math.inf
+    exact: bool = False
+    failure: str | None = None
+
+
+def prepare(row: Row, options: argparse.Namespace) -> Prepared | None:
+    try:
+        work = row.workload(min(options.scale, 1) if row.name in _UNSCALED else options.scale)
+    except MissingDataError as error:
+        print(f"{row.name} is left out: {error}", file=sys.stderr)
+        return None
+    expected = entrants.strew_call(work, work.index, work.updates)(work.x.copy("K"))
+    programs = entrants.compile_jax(work, options.device) if "jax" in options.peers else {}
+    return Prepared(row.name, work, expected, oracle.floor_bytes(work), programs)
+
+
+def finish(tensor: Tensor) -> None:
+    if tensor.is_cuda:
+        torch.cuda.synchronize()
+
+
+def same_bits(actual: Tensor, expected: Tensor) -> bool:
+    bits = getattr(torch, f"int{8 * expected.itemsize}")
+    return bool(torch.equal(actual.view(bits), expected.view(bits)))
+
+
+def measure(entrant: Entrant, work: Workload, x: Tensor, expected: Tensor) -> Timing:
+    def run(calls: int) -> tuple[float, Any]:
+        operand = entrant.load(x)
+        finish(x)
+        start = time.perf_counter()
+        for _ in range(calls):
+            result = entrant.call(operand)
+            operand = result if work.in_place else operand
+        entrant.wait(result)
+        finish(x)
+        return (time.perf_counter() - start) / calls, result
+
+    timing = Timing(entrant.column, entrant.name)
+    try:
+        result = run(1)[1]
+        timing.exact = same_bits(entrant.unload(result), expected)
+        del result
+        rounds = [run(1)[0]]
+        # A second `max` on the same `x` would change nothing, and be easier than the first.
+        calls = 1 if work.op == "max" else math.ceil(_BATCH_SECONDS / rounds[0])
+        while len(rounds) < _ROUNDS and sum(rounds) * calls < _PATIENCE_SECONDS:
+            rounds.append(run(calls)[0])
+        timing.seconds, timing.slowest_round = min(rounds), max(rounds[1:] or rounds)
+    except Exception as error:  # noqa: BLE001 - each library raises its own kinds
+        timing.failure = f"{type(error).__name__}: {error}".splitlines()[0]
+    return timing
+
+
+def time_row(row: Prepared, options: argparse.Namespace) -> list[Timing]:
+    work = row.work
+    x, index, updates, expected = (
+        load(array).to(options.device) for array in (work.x, work.index, work.updates, row.expected)
+    )
+    field = [entrants.strew_entrants(work, index, updates)]
+    if "torch" in options.peers:
+        field.append(entrants.torch_entrants(work, index, updates))
+    if "jax" in options.peers:
+        field.append(entrants.jax_entrants(work, index, updates, row.jax_programs))
+    return [measure(entrant, work, x, expected) for entrant in chain(*field)]
+
+
+def bandwidth(device: str, size: int) -> float:
+    """Bytes read and written a second by a plain copy."""
+    source = torch.randint(2**31, (size // 8,), device=device)
+    target = torch.empty_like(source)
+    best = math.inf
+    for _ in range(_ROUNDS):
+        finish(source)
+        start = time.perf_counter()
+        target.copy_(source)
+        finish(source)
+        best = min(best, time.perf_counter() - start)
+    return 2 * source.nbytes / best
+
+
+def table_line(name: str, floor: float, timings: list[Timing]) -> str:
+    def best(column: str) -> Timing:
+        found = (timing for timing in timings if timing.column == column)
+        return min(found, key=lambda timing: timing.seconds, default=Timing(column, ""))
+
+    def milliseconds(seconds: float) -> str:
+        return f"{seconds * 1e3:#.3g}".rstrip(".") if seconds < 0.9995 else f"{seconds * 1e3:.0f}"
+
+    own = best("strew").seconds
+    cells = [f"`{name}`", f"{floor * 1e3:.2f}", milliseconds(own)]
+    cells.append(milliseconds(best("strew, no wait").seconds))
+    for peer in (best("deterministic"), best("default")):
+        if math.isinf(peer.seconds):
+            cells += ["", ""]
+        else:
+            library = peer.name.split()[0] + ("" if peer.exact else " ≠")
+            cells += [f"{milliseconds(peer.seconds)} {library}", f"{peer.seconds / own:.2f}"]
+    return f"| {' | '.join(cells)} |"
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
+    parser.add_argument("rows", nargs="*", default=["*"], help="names of rows, or patterns")
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--scale", type=float, default=16, help="times the CPU rows' updates")
+    parser.add_argument("--peers", nargs="*", choices=["torch", "jax"], default=["torch", "jax"])
+    parser.add_argument("--output", type=Path, help="a JSON file for every spelling's figures")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_options()
+    rows = [row for row in ROWS if any(fnmatch(row.name, pattern) for pattern in options.rows)]
+    if not rows:
+        sys.exit(f"no row matches {' '.join(options.rows)}")
+    speed = bandwidth(options.device, int(2**27 * options.scale))
+    setting = (
+        f"{torch.cuda.get_device_name() if options.device == 'cuda' else 'CPU'}, "
+        f"copying {speed / 1e9:.0f} GB/s; scale {options.scale:g}; strew {strew.__version__}, "
+        f"PyTorch {torch.__version__}, JAX {jax.__version__}"
+    )
+    print(f"{setting}\nTimes in ms. ≠: not the serial loop's bits.\n")
+    print("| Row | Floor | strew | No wait | Deterministic peer | Ratio | Default peer | Ratio |")
+    print("| --- " * 8 + "|", flush=True)
+
+    results: dict[str, list[Timing]] = {}
+    # Making the data takes longer than timing it, but must not go on at the same time.
+    side_by_side = max(1, min(machine.cores(), machine.describe()["memory_bytes"] // 10**10))
+    for first in range(0, len(rows), side_by_side):
+        with ThreadPoolExecutor(side_by_side) as pool:
+            ready = list(pool.map(lambda r: prepare(r, options), rows[first:][:side_by_side]))
+        while ready:
+            if row := ready.pop(0):
+                results[row.name] = time_row(row, options)
+                torch.cuda.empty_cache()
+                print(table_line(row.name, row.floor_bytes / speed, results[row.name]), flush=True)
+
+    if options.output:
+        figures = {name: [asdict(timing) for timing in row] for name, row in results.items()}
+        options.output.write_text(json.dumps({"setting": setting, "rows": figures}, indent=1))
+    wrong = False
+    for name, timings in results.items():
+        for timing in timings:
+            is_wrong = timing.name == "strew" and not timing.exact
+            wrong |= is_wrong
+            if timing.failure or is_wrong:
+                print(f"{name}, {timing.name} ({timing.column}): {timing.failure or 'WRONG BITS'}")
+    return int(wrong)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

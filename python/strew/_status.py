@@ -1,0 +1,50 @@
+"""Index checks that never wait for the GPU."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+
+from strew._arrays import Buffer, kind_of
+from strew._types import Array
+
+_status: ContextVar[Array | None] = ContextVar("strew.index_status", default=None)
+
+
+@contextmanager
+def index_status(word: Array) -> Iterator[None]:
+    """Report refused indices in `word` instead of raising, for GPU calls inside the block.
+
+    Such calls never wait for the GPU, so they can be captured in a CUDA graph. A refused index
+    sets `word` to 1, and while it is not 0 no call writes anything: an `out` keeps its values, and
+    a new result holds arbitrary ones. Read and clear it when that suits you. Calls on the CPU raise
+    as usual.
+
+    Args:
+        word: A writable int32 array of one element, on the GPU that the calls use.
+    """
+    buffer = kind_of(word).expose_output(word, "the status word", kind_of(word).stream(word))
+    if buffer.dtype != np.int32:
+        raise TypeError(f"index_status: the status word has dtype {buffer.dtype}, not int32")
+    if math.prod(buffer.shape) != 1:
+        raise ValueError(
+            f"index_status: the status word has shape {buffer.shape}, but must have one element"
+        )
+    token = _status.set(word)
+    try:
+        yield
+    finally:
+        _status.reset(token)
+
+
+def status_for(x: Buffer, stream: int) -> Buffer | None:
+    """Return the status word that a call on `x` must use, if any."""
+    word = _status.get()
+    if word is None or isinstance(x, np.ndarray):
+        return None
+    buffer = kind_of(word).expose_output(word, "the status word", stream)
+    if isinstance(buffer, np.ndarray) or buffer.device_id != x.device_id:
+        raise ValueError(f"x is on cuda:{x.device_id}, but the status word is not; move it there")
+    return buffer

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/backend.hpp"
+
+namespace strew::cuda {
+
+/// Null in a build without CUDA.
+const BackendEntry* backend();
+
+/// By device id. Empty where there is no driver.
+std::vector<std::string> device_names();
+
+}  // namespace strew::cuda

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+
+#include "cuda/kernels/launch.cuh"
+
+namespace strew::cuda {
+
+/// The first place after `begin`, up to `limit`, with another key. It doubles its stride and then
+/// halves it, so short runs cost one read and long ones a few.
+__device__ __forceinline__ std::uint32_t end_of_run(const Keys& keys, std::uint32_t begin,
+                                                    std::uint32_t limit) {
+  const std::int64_t key = keys[begin];
+  const auto continues = [&](std::uint32_t place) { return place < limit && keys[place] == key; };
+  std::uint32_t last = begin;
+  std::uint32_t stride = 1;
+  for (; continues(last + stride); stride *= 2) last += stride;
+  while ((stride /= 2) > 0) {
+    if (continues(last + stride)) last += stride;
+  }
+  return last + 1;
+}
+
+/// Places in a slab.
+struct Stretch {
+  std::uint32_t begin;
+  std::uint32_t end;
+};
+
+/// A whole block lists the runs that begin in `own`, a part of the stretch that is `sorted`.
+/// `heads` is shared memory with room for all of `own`.
+__device__ __forceinline__ void list_runs_in(const Runs& runs, std::int64_t skipped_key,
+                                             Stretch own, Stretch sorted, std::uint32_t* heads) {
+  __shared__ std::uint32_t head_count;
+  __shared__ std::uint32_t first_entry;
+  if (threadIdx.x == 0) head_count = 0;
+  __syncthreads();
+
+  const Keys& keys = runs.sorted.keys;
+  for (std::uint32_t place = own.begin + threadIdx.x; place < own.end; place += blockDim.x) {
+    const std::int64_t key = keys[place];
+    if (key == skipped_key || (place > sorted.begin && keys[place - 1] == key)) continue;
+    if (sorted.end - place >= runs.long_run && keys[place + runs.long_run - 1] == key) {
+      const std::uint32_t entry = runs.pair_count - 1 - atomicAdd(&runs.counts->long_runs, 1U);
+      runs.begins[entry] = place;
+      runs.ends[entry] = end_of_run(keys, place, sorted.end);
+    } else {
+      heads[atomicAdd(&head_count, 1U)] = place;
+    }
+  }
+  __syncthreads();
+  if (threadIdx.x == 0 && head_count > 0) {
+    first_entry = atomicAdd(&runs.counts->short_runs, head_count);
+  }
+  __syncthreads();
+  for (std::uint32_t head = threadIdx.x; head < head_count; head += blockDim.x) {
+    runs.begins[first_entry + head] = heads[head];
+    runs.ends[first_entry + head] = end_of_run(keys, heads[head], sorted.end);
+  }
+}
+
+}  // namespace strew::cuda

@@ -1,0 +1,168 @@
+#include <algorithm>
+#include <mutex>
+#include <random>
+#include <set>
+
+#include "core/formats.hpp"
+#include "cuda/limits.hpp"
+#include "harness.hpp"
+#include "on_gpu.hpp"
+
+// The GPU gives the bits of the reference loop.
+
+namespace strew::testing {
+namespace {
+
+// Pushes small calls onto the paths of large ones.
+cuda::Limits shaken_limits(std::mt19937_64& random) {
+  cuda::Limits limits;
+  if (random() % 4 == 0) return limits;
+  limits.use_atomics = random() % 2 == 0;
+  if (random() % 2 == 0) limits.election_entries_per_step = limits.free_election_entries = 0;
+  if (random() % 3 != 0) limits.block_steps = random() % 2 == 0 ? 0 : 100;
+  if (random() % 2 == 0) limits.long_run = static_cast<std::int64_t>(8 + random() % 30);
+  if (random() % 4 == 0) limits.largest_word = static_cast<std::int64_t>(random() % 200);
+  return limits;
+}
+
+// Returns the strategy and the kernel, or nothing if the call is refused.
+std::string compare_random_case(std::uint64_t seed, std::int64_t elements) {
+  Case expected = random_case(seed, elements);
+  Case actual = random_case(seed, elements);
+  std::mt19937_64 random(~seed);
+  OnGpu gpu(actual);
+  const cuda::Limits limits = shaken_limits(random);
+  gpu.request.options.tuning.cuda_limits = &limits;
+  if (random() % 4 == 0) gpu.request.options.scratch_limit = elements * (2 + random() % 8);
+  const bool has_status = random() % 4 == 0;
+  if (has_status) gpu.use_status();
+  gpu.request.out_is_disposable = gpu.request.out.data != gpu.request.x.data && random() % 2 == 0;
+
+  expected.request.options.backend = Backend::reference;
+  const auto refusal = run_or_refusal(expected.request);
+  std::string path;
+  if (!refusal) {
+    const Explanation explanation = Call(gpu.request).explain();
+    path = concat(explanation.strategy, " ", explanation.kernel);
+  }
+  const std::string name = concat(path, ": ", describe(actual));
+  const auto reported = run_or_refusal(gpu.request);
+  if (has_status) {
+    expect(!reported && gpu.status() == (refusal ? 1 : 0), "wrong status in " + name);
+  } else {
+    expect(reported == refusal, concat(reported.value_or("no refusal"), " in ", name));
+  }
+  if (refusal && gpu.request.out_is_disposable) return path;
+  gpu.download();
+  if (const auto found = difference(expected, actual)) expect(false, concat(*found, " in ", name));
+  return path;
+}
+
+void compare(const std::function<Case()>& make, const cuda::Limits& limits = {}) {
+  Case expected = make();
+  Case actual = make();
+  OnGpu gpu(actual);
+  gpu.request.options.tuning.cuda_limits = &limits;
+  Call(gpu.request).run();
+  gpu.download();
+  expect_reference_bits(expected, actual);
+}
+
+const Test kSmall("small_random_requests_match_on_every_path", [] {
+  std::mutex mutex;
+  std::set<std::string> paths;
+  for_seeds(6000, [&](std::uint64_t seed) {
+    const std::string path = compare_random_case(seed, 300);
+    const std::scoped_lock lock(mutex);
+    paths.insert(path);
+  });
+  for (const char* path :
+       {"", "direct apply", "atomic apply", "elect last_writer", "sort last_writer",
+        "sort accumulate", "block_sort last_writer", "block_sort accumulate"}) {
+    expect(paths.contains(path), concat("no case took the path '", path, "'"));
+  }
+});
+
+const Test kLarge("large_random_requests_match", [] {
+  for_seeds(kEmulated ? 100 : 1500, [](std::uint64_t seed) {
+    compare_random_case(1'000'000 + seed, kEmulated ? 10'000 : 200'000);
+  });
+});
+
+// Random layouts are seldom aligned enough for wide lanes, and their runs seldom fill many stages.
+const Test kRows("dense_rows_match_for_every_type_and_op", [] {
+  constexpr std::uint64_t kTypes = 14;
+  constexpr std::uint64_t kOps = 8;
+  for_seeds(kTypes * kOps * (kEmulated ? 3 : 12), [](std::uint64_t seed) {
+    std::mt19937_64 random(seed);
+    // 13 has no factor in common with the others, so a few seeds already cover many of both.
+    const std::uint64_t pair = seed * 13 % (kTypes * kOps);
+    const auto dtype = static_cast<DType>(static_cast<std::uint64_t>(DType::int8) + pair / kOps);
+    const auto op = static_cast<Op>(1 + pair % kOps);
+    if (op == Op::div && kIntegers.contains(dtype)) return;
+    if ((op == Op::min || op == Op::max) && kComplex.contains(dtype)) return;
+    constexpr std::int64_t kWidths[] = {1, 3, 8, 8, 24, 40};
+    const Rows rows{dtype, op, 40, kWidths[random() % 6], kEmulated ? 1500 : 9000, 80};
+    const bool include_self = op == Op::sub || op == Op::div || random() % 3 != 0;
+    const auto accumulator = random() % 2 == 0 && !kIntegers.contains(dtype)
+                                 ? parse<Accumulator>(name_of(wider(dtype)))
+                                 : Accumulator::element;
+    compare([&] {
+      Case test = rows.make(seed);
+      test.request.options.include_self = include_self;
+      test.request.options.accumulator = accumulator;
+      return test;
+    });
+  });
+});
+
+const Test kBlocks("batches_that_fill_several_sorting_blocks_match", [] {
+  for_seeds(4, [](std::uint64_t seed) {
+    const std::int64_t length = seed == 0 ? cuda::kBlockSortSteps : 700 * seed;
+    compare([&] {
+      Case test = Rows{.rows = 7, .width = length, .updates = 7}.make(seed);
+      const MutableView index = add_tensor(test, DType::int32, {7, length});
+      std::mt19937_64 random(seed);
+      std::generate_n(static_cast<std::int32_t*>(index.data), 7 * length,
+                      [&] { return random() % 3 == 0 ? 5 : random() % (length + 9); });
+      test.request.row = &find_operator("scatter_elements");
+      test.request.indices = index;
+      test.request.axis = 1;
+      test.request.options.bounds = Bounds::drop;
+      return test;
+    });
+  });
+});
+
+// The GPU converts these with instructions of its own.
+const Test kHalves("every_16_bit_float_is_rounded_as_on_the_cpu", [] {
+  for_seeds(kEmulated ? 4 : 64, [](std::uint64_t seed) {
+    compare([&] {
+      const DType dtype = seed % 2 == 0 ? DType::float16 : DType::bfloat16;
+      Case test = Rows{dtype, seed / 2 % 2 == 0 ? Op::add : Op::mul, 1, 1 << 16, 1}.make();
+      auto* x = static_cast<std::uint16_t*>(test.request.out.data);
+      auto* updates = static_cast<std::uint16_t*>(const_cast<void*>(test.request.updates.data));
+      std::mt19937_64 random(seed);
+      for (unsigned bits = 0; bits < 1 << 16; ++bits) {
+        x[bits] = static_cast<std::uint16_t>(bits);
+        // Partners of a like size make ties and cancellations.
+        updates[bits] =
+            static_cast<std::uint16_t>(bits ^ (random() & (seed < 32 ? 0x8FFF : 0xFFFF)));
+      }
+      return test;
+    });
+  });
+});
+
+const Test kSubnormals("subnormals_are_kept", [] {
+  Case test = Rows{.rows = 1, .width = 1, .updates = 2}.make();
+  write_at(test.request.out.data, 0x1p-149F);
+  std::fill_n(static_cast<float*>(const_cast<void*>(test.request.updates.data)), 2, 0x1p-148F);
+  const OnGpu gpu(test);
+  Call(gpu.request).run();
+  gpu.download();
+  expect(read_as<std::uint32_t>(test.request.out.data) == 5);
+});
+
+}  // namespace
+}  // namespace strew::testing

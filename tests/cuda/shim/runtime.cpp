@@ -1,0 +1,181 @@
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <utility>
+
+#include "emulator.hpp"
+
+struct EmulatedGraph {
+  std::vector<std::function<void()>> work;
+};
+
+struct EmulatedStream {
+  EmulatedGraph pending;
+  EmulatedGraph* capture = nullptr;
+};
+
+namespace {
+
+constexpr std::size_t kDeviceBytes = std::size_t{1} << 30;
+constexpr std::size_t kAllocationAlignment = 256;
+constexpr unsigned kLargestBlock = 1024;
+
+EmulatedStream& stream_at(cudaStream_t stream) {
+  static EmulatedStream default_stream;
+  return stream != nullptr ? *stream : default_stream;
+}
+
+template <class T>
+cudaError_t give(T* result, T value) {
+  *result = value;
+  return cudaSuccess;
+}
+
+}  // namespace
+
+namespace emulator {
+
+void enqueue(cudaStream_t stream, std::function<void()> work) {
+  EmulatedStream& state = stream_at(stream);
+  (state.capture != nullptr ? *state.capture : state.pending).work.push_back(std::move(work));
+}
+
+cudaError_t launch(unsigned blocks, unsigned threads, cudaStream_t stream,
+                   std::function<void()> thread) {
+  if (blocks == 0 || blocks > INT32_MAX || threads == 0 || threads > kLargestBlock) {
+    return cudaErrorInvalidConfiguration;
+  }
+  log().grids.push_back(blocks);
+  enqueue(stream, [=, thread = std::move(thread)] { run_grid(blocks, threads, thread); });
+  return cudaSuccess;
+}
+
+Log& log() {
+  static Log entries;
+  return entries;
+}
+
+}  // namespace emulator
+
+const char* cudaGetErrorString(cudaError_t error) {
+  return error == cudaErrorInvalidDevice ? "invalid device ordinal" : "emulated failure";
+}
+
+cudaError_t cudaGetDeviceCount(int* count) { return give(count, 1); }
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
+  return give(properties, {"emulated GPU"});
+}
+
+cudaError_t cudaGetDevice(int* device) { return give(device, 0); }
+
+cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidDevice; }
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
+  return give(stream, new EmulatedStream);
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  const cudaError_t result = cudaStreamSynchronize(stream);
+  delete stream;
+  return result;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  EmulatedStream& state = stream_at(stream);
+  if (state.capture != nullptr) return cudaErrorStreamCaptureUnsupported;
+  ++emulator::log().waits;
+  for (const auto& work : std::exchange(state.pending.work, {})) work();
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* status) {
+  return give(status, stream_at(stream).capture != nullptr ? cudaStreamCaptureStatusActive
+                                                           : cudaStreamCaptureStatusNone);
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
+  return give(&stream_at(stream).capture, new EmulatedGraph);
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  return give(graph, std::exchange(stream_at(stream).capture, nullptr));
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph) {
+  return give(executable, new EmulatedGraph(*graph));
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
+  for (const auto& work : executable->work) emulator::enqueue(stream, work);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
+  delete graph;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable) {
+  return cudaGraphDestroy(executable);
+}
+
+cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
+  ++emulator::log().allocations;
+  if (bytes > kDeviceBytes || posix_memalign(memory, kAllocationAlignment, bytes) != 0) {
+    return cudaErrorMemoryAllocation;
+  }
+  std::memset(*memory, 0xA5, bytes);
+  return cudaSuccess;
+}
+
+cudaError_t cudaFree(void* memory) {
+  std::free(memory);
+  return cudaSuccess;
+}
+
+cudaError_t cudaHostAlloc(void** memory, std::size_t bytes, unsigned /*flags*/) {
+  return cudaMalloc(memory, bytes);
+}
+
+cudaError_t cudaFreeHost(void* memory) { return cudaFree(memory); }
+
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* /*properties*/) {
+  return give<void*>(pool, nullptr);
+}
+
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*attribute*/,
+                                    void* /*value*/) {
+  return cudaSuccess;
+}
+
+// A graph's memory must last for every launch, so it stays with the graph.
+cudaError_t cudaMallocAsync(void** memory, std::size_t bytes, cudaStream_t stream) {
+  const cudaError_t result = cudaMalloc(memory, bytes);
+  if (result == cudaSuccess) {
+    emulator::enqueue(stream, [owner = std::shared_ptr<void>(*memory, cudaFree)] {});
+  }
+  return result;
+}
+
+cudaError_t cudaMallocFromPoolAsync(void** memory, std::size_t bytes, cudaMemPool_t /*pool*/,
+                                    cudaStream_t /*stream*/) {
+  return cudaMalloc(memory, bytes);
+}
+
+cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
+  if (stream_at(stream).capture == nullptr) emulator::enqueue(stream, [=] { cudaFree(memory); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemsetAsync(void* memory, int value, std::size_t bytes, cudaStream_t stream) {
+  emulator::enqueue(stream, [=] { std::memset(memory, value, bytes); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind /*kind*/,
+                            cudaStream_t stream) {
+  emulator::enqueue(stream, [=] { std::memcpy(to, from, bytes); });
+  return cudaSuccess;
+}

@@ -1,0 +1,187 @@
+#include <algorithm>
+
+#include "core/portable.hpp"
+#include "harness.hpp"
+#include "on_gpu.hpp"
+
+// Streams, graphs, workspaces, the status word and errors.
+
+namespace strew::testing {
+namespace {
+
+// One for each strategy that scatters rows.
+const Rows kMixtures[] = {{.hot_percent = 60},
+                          {.updates = 5000, .hot_percent = 60},
+                          {.op = Op::set},
+                          {.op = Op::set, .updates = 1},
+                          {.dtype = DType::int32}};
+
+void set_first_index(Case& test, std::int64_t value) {
+  write_at(const_cast<void*>(test.request.indices.data), value);
+}
+
+bool mentions(const Error& error, std::string_view text) {
+  return std::string_view(error.what()).find(text) != std::string_view::npos;
+}
+
+void replay_on_new_inputs(const Rows& rows, bool has_workspace, bool has_status) {
+  Case actual = rows.make(1);
+  OnGpu gpu(actual);
+  if (has_status) {
+    gpu.use_status();
+  } else {
+    gpu.request.options.bounds = Bounds::drop;
+  }
+  Call call(gpu.request);
+  const Memory workspace = gpu_memory(call.workspace_size() + 1);
+  const Graph graph(gpu.stream, [&] {
+    has_workspace ? call.run({workspace.get() + 1, call.workspace_size()}) : call.run();
+  });
+  for (const std::uint64_t seed : {2, 3}) {
+    Case expected = rows.make(seed);
+    auto buffer = actual.buffers.begin();
+    for (const auto& input : expected.buffers) std::ranges::copy(input, buffer++->begin());
+    gpu.upload();
+    graph.launch();
+    gpu.download();
+    expect_reference_bits(expected, actual);
+  }
+}
+
+const Test kGraphs("a_captured_call_replays_on_new_inputs", [] {
+  for (const Rows& rows : kMixtures) {
+    for (const bool has_workspace : {true, false}) {
+      for (const bool has_status : {true, false}) {
+        replay_on_new_inputs(rows, has_workspace, has_status);
+      }
+    }
+  }
+});
+
+const Test kCaptureRefused("a_call_that_must_wait_refuses_to_be_captured", [] {
+  Case test = Rows{}.make();
+  const OnGpu gpu(test);
+  const Error error =
+      error_from([&] { const Graph graph(gpu.stream, [&] { Call(gpu.request).run(); }); });
+  expect(error.kind() == ErrorKind::value && mentions(error, "status word"), error.what());
+});
+
+const Test kOrder("calls_on_one_stream_follow_each_other", [] {
+  for (const Rows& rows : kMixtures) {
+    Case expected = rows.make();
+    Case actual = rows.make();
+    OnGpu gpu(actual);
+    gpu.request.options.bounds = Bounds::clamp;
+    gpu.request.options.stream = nullptr;
+    Call call(gpu.request);
+    const Memory workspace = gpu_memory(call.workspace_size());
+    for (int round = 0; round < 5; ++round) {
+      call.run({workspace.get(), call.workspace_size()}, gpu.stream.get());
+      if (round > 0) Call(expected.request).run();
+    }
+    gpu.download();
+    expect_reference_bits(expected, actual);
+  }
+});
+
+const Test kStatus("the_status_word_stops_every_write_until_it_is_cleared", [] {
+  for (const Rows& rows : kMixtures) {
+    Case expected = rows.make();
+    Case actual = rows.make();
+    const auto first_index = read_as<std::int64_t>(actual.request.indices.data);
+    set_first_index(actual, rows.rows);
+    OnGpu gpu(actual);
+    gpu.use_status();
+    Call call(gpu.request);
+    call.run();
+    expect(gpu.status() == 1);
+
+    gpu.download();
+    set_first_index(actual, first_index);
+    gpu.upload();
+    call.run();
+    gpu.download();
+    expect(gpu.status() == 1 && !difference(expected, actual));
+
+    gpu.set_status(0);
+    call.run();
+    gpu.download();
+    expect(gpu.status() == 0);
+    expect_reference_bits(expected, actual);
+  }
+});
+
+const Test kSeveral("if_one_of_several_requests_is_refused_none_writes", [] {
+  for (const bool has_status : {false, true}) {
+    Case untouched = Rows{}.make();
+    Case good = Rows{}.make();
+    Case bad = Rows{}.make();
+    set_first_index(bad, 50);
+    OnGpu first(good);
+    const OnGpu second(bad);
+    if (has_status) first.use_status();
+    Request requests[] = {first.request, second.request};
+    requests[1].options = first.request.options;
+    Call call(requests);
+    if (has_status) {
+      call.run();
+      expect(first.status() == 1);
+    } else {
+      const Error error = error_from([&] { call.run(); });
+      expect(error.kind() == ErrorKind::index && mentions(error, "[0] is 50"), error.what());
+    }
+    first.download();
+    expect(!difference(untouched, good));
+  }
+});
+
+const Test kExplain("explain_counts_what_the_cpu_counts", [] {
+  Case test = Rows{}.make();
+  set_first_index(test, -51);
+  test.request.options.bounds = Bounds::drop;
+  const OnGpu gpu(test);
+  const Explanation explanation = Call(gpu.request).explain();
+  expect(explanation.backend == "cuda" && explanation.row_elements == 8);
+  expect(explanation.skipped == 1 && explanation.out_of_range == 1);
+});
+
+const Test kScratch("scratch_keeps_to_its_limit_and_ignores_the_size_of_the_target", [] {
+  Case test = Rows{}.make();
+  OnGpu gpu(test);
+  Request& request = gpu.request;
+  // Planning reads no memory, so the tensors may grow, if they are far enough apart.
+  request.indices.data = static_cast<const std::byte*>(request.x.data) + (1LL << 40);
+  request.updates.data = static_cast<const std::byte*>(request.x.data) + (2LL << 40);
+  request.x.shape[0] = request.out.shape[0] = 1 << 30;
+  for (const Op op : {Op::add, Op::set}) {
+    request.op = op;
+    expect(Call(request).workspace_size() < 1 << 14);
+  }
+  request.op = Op::add;
+  request.indices.shape[0] = request.updates.shape[0] = 1 << 24;
+  expect(Call(request).workspace_size() <= 17U << 24U);
+  request.options.scratch_limit = 1 << 24;
+  expect(Call(request).workspace_size() <= 1U << 24U);
+});
+
+const Test kMisuse("misuse_gets_an_error_that_names_the_cause", [] {
+  Case test = Rows{}.make();
+  const OnGpu gpu(test);
+  const auto error_if = [&](const std::function<void(Request&)>& spoil) {
+    Request request = gpu.request;
+    spoil(request);
+    return error_from([&] { Call(request).run(); });
+  };
+  expect(mentions(error_if([&](Request& r) { r.indices = test.request.indices; }), "move one"));
+  expect(mentions(error_if([](Request& r) { r.options.backend = Backend::reference; }),
+                  "only on the CPU"));
+  const Error error = error_if([](Request& r) {
+    r.x.device.id = r.out.device.id = r.indices.device.id = r.updates.device.id = 99;
+  });
+  expect(error.kind() == ErrorKind::device && mentions(error, "ordinal"), error.what());
+  Call(gpu.request).run();  // no error lingers
+  gpu.download();
+});
+
+}  // namespace
+}  // namespace strew::testing

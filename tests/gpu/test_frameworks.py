@@ -1,0 +1,223 @@
+"""GPU arrays of each framework give the CPU's bits, without a copy and on the right stream."""
+
+import cupy
+import jax
+import jax.numpy as jnp
+import ml_dtypes
+import numpy as np
+import pytest
+import torch
+
+import strew
+from strew._arrays import dtype_of, from_numpy
+from support import assert_same_bits, random_values
+
+# Enough for the host to run far ahead of the GPU.
+DELAY_CYCLES = 200_000_000
+
+
+class Foreign:
+    """An array that strew knows only through DLPack."""
+
+    def __init__(self, array):
+        self.__dlpack__ = array.__dlpack__
+        self.__dlpack_device__ = array.__dlpack_device__
+
+
+def to_torch(array):
+    return from_numpy(array, torch.empty(0, device="cuda"))
+
+
+def to_host(array):
+    if isinstance(array, torch.Tensor):
+        assert array.is_cuda
+        return array.cpu()
+    if isinstance(array, cupy.ndarray):
+        return array.get()
+    assert array.device.platform == "gpu"
+    return np.asarray(array)
+
+
+@pytest.fixture(params=["torch", "cupy", "jax"])
+def to_gpu(request):
+    return {"torch": to_torch, "cupy": cupy.asarray, "jax": jnp.asarray}[request.param]
+
+
+@pytest.fixture
+def rows(rng):
+    x, updates = (random_values(rng, (count, 8), np.float32) for count in (40, 6000))
+    return x, rng.integers(-40, 40, 6000, np.int32), updates
+
+
+WINDOWS = strew.ScatterDims(
+    update_window_dims=(1, 2),
+    inserted_window_dims=(),
+    scatter_dims_to_operand_dims=(0,),
+    index_vector_dim=1,
+)
+CALLS = {
+    "slices": lambda x, i, u: strew.scatter(x, i, u, "add"),
+    "mean": lambda x, i, u: strew.scatter(x, i, u, "mean", include_self=False),
+    "nd": lambda x, i, u: strew.scatter_nd(x, i.reshape(-1, 2), u[::2, 0], "max", bounds="drop"),
+    "elements": lambda x, i, u: strew.scatter_elements(x, i.reshape(-1, 8), u[:750], "set"),
+    "windows": lambda x, i, u: strew.scatter_windows(
+        x, i[:2000], u.reshape(-1, 3, 8), "sub", WINDOWS, bounds="crop"
+    ),
+    "key": lambda x, i, u: strew.at(x)[i, 1::2].add(u[:, :4]),
+    "mask": lambda x, i, u: strew.at(x)[i[:40] > 0].set(2.5),
+    "lists": lambda x, i, u: strew.scatter(x, [1, 1, -1], 0.1, "add"),
+    "gather": lambda x, i, u: strew.gather(x, i * 2, bounds="drop", fill_value=7),
+    "scalar": lambda x, i, u: strew.at(x)[3, 4].get(),
+    "nothing": lambda x, i, u: strew.scatter(x, i[:0], u[:0], "add"),
+    "dialect": lambda x, i, u: strew.dialects.jax.at(x)[i].add(u),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_each_form_gives_the_bits_of_the_cpu(name, to_gpu, rows):
+    x, index, updates = map(to_gpu, rows)
+    result = CALLS[name](x, index, updates)
+    assert type(result) is type(x)
+    assert_same_bits(to_host(result), CALLS[name](*rows))
+    assert_same_bits(to_host(x), rows[0])
+
+
+@pytest.mark.parametrize(
+    "dtype", [np.float16, ml_dtypes.bfloat16, np.complex64, np.int8, np.int32, np.bool_]
+)
+@pytest.mark.parametrize("move", [to_torch, jnp.asarray])
+def test_element_types_cross(move, dtype, rng, rows):
+    arrays = random_values(rng, (40, 8), dtype), rows[1], random_values(rng, (6000, 8), dtype)
+    result = strew.scatter(*map(move, arrays), "add")
+    assert dtype_of(result) == dtype
+    assert_same_bits(to_host(result), strew.scatter(*arrays, "add"))
+
+
+@pytest.mark.parametrize("move", [to_torch, cupy.asarray])
+def test_a_strided_view_is_updated_in_place(move, rows):
+    x, index, updates = rows
+    base = move(x)
+    view = base.T[1::2]
+    assert strew.scatter(view, move(index), move(updates).T[:4], "add", axis=1, out=view) is view
+    strew.scatter(x.T[1::2], index, updates.T[:4], "add", axis=1, out=x.T[1::2])
+    assert_same_bits(to_host(base), x)
+
+
+def test_negative_strides_cross(rows):
+    x, index, updates = (cupy.asarray(array)[::-1] for array in rows)
+    expected = strew.scatter(*(array[::-1] for array in rows), "add")
+    assert_same_bits(strew.scatter(x, index, updates, "add").get(), expected)
+
+
+def test_a_bad_index_raises_as_on_the_cpu(to_gpu, rows):
+    rows[1][4321] = 40
+    with pytest.raises(IndexError, match=r"\[4321\] is 40") as on_cpu:
+        strew.scatter(*rows, "add")
+    with pytest.raises(IndexError) as on_gpu:
+        strew.scatter(*map(to_gpu, rows), "add")
+    assert str(on_gpu.value) == str(on_cpu.value)
+
+
+def test_tensors_on_two_devices_are_refused(to_gpu, rows):
+    x, index, updates = rows
+    with pytest.raises(ValueError, match="move one of them"):
+        strew.scatter(to_gpu(x), index, to_gpu(updates), "add")
+    with pytest.raises(ValueError, match="move one of them"):
+        strew.scatter(x, to_gpu(index), updates, "add")
+
+
+def test_what_runs_only_on_the_cpu_says_so(rows):
+    x, index, updates = map(to_torch, rows)
+    with pytest.raises(ValueError, match="only on the CPU"):
+        strew.scatter(x, index, updates, "add", backend="reference")
+
+
+def test_explain_names_the_strategy(to_gpu, rows):
+    explanation = strew.explain(strew.scatter, *map(to_gpu, rows), "add")
+    assert (explanation.backend, explanation.strategy) == ("cuda", "sort")
+
+
+def late_copy(tensor):
+    """Return a copy that the current stream fills only after a while."""
+    copy = torch.zeros_like(tensor)
+    torch.cuda._sleep(DELAY_CYCLES)
+    return copy.copy_(tensor)
+
+
+def test_a_call_queues_on_the_current_stream_and_does_not_wait(rows):
+    x, index, updates = map(to_torch, rows)
+    strew.scatter(x, index, updates, "add", bounds="drop")  # loads the kernels, which may wait
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        result = strew.scatter(x, index, late_copy(updates), "add", bounds="drop")
+        assert not stream.query()
+        assert_same_bits(result.cpu(), strew.scatter(*rows, "add"))
+
+
+def test_a_call_queues_on_cupys_current_stream(rows):
+    x, index, updates = map(to_torch, rows)
+    torch.cuda.synchronize()
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        x, index, late = (cupy.from_dlpack(t) for t in (x, index, torch.zeros_like(updates)))
+        stream.synchronize()
+        with torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
+            torch.cuda._sleep(DELAY_CYCLES)
+        late[...] = cupy.from_dlpack(updates)
+        result = strew.scatter(x, index, late, "add", bounds="drop")
+        assert_same_bits(result.get(), strew.scatter(*rows, "add"))
+
+
+def test_a_call_waits_for_another_frameworks_stream(to_gpu, rows):
+    x, index, updates = to_gpu(rows[0]), to_gpu(rows[1]), to_torch(rows[2])
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        result = strew.scatter(x, index, late_copy(updates), "add", bounds="drop")
+        assert_same_bits(to_host(result), strew.scatter(*rows, "add"))
+
+
+def test_a_call_waits_for_what_jax_is_still_computing(rows):
+    x, index, updates = map(jnp.asarray, rows)
+    slowly = jax.jit(lambda u: jax.lax.fori_loop(0, 20_000, lambda _, v: -v, u))
+    result = strew.scatter(x, index, slowly(updates), "add", bounds="drop")
+    assert_same_bits(to_host(result + 0), strew.scatter(*rows, "add"))
+
+
+def test_any_dlpack_producer_is_updated_in_place(rows):
+    x, index, updates = map(cupy.asarray, rows)
+    target = Foreign(x)
+    strew.scatter(target, Foreign(index), Foreign(updates), "add", out=target)
+    assert_same_bits(x.get(), strew.scatter(*rows, "add"))
+
+
+def test_a_scatter_replays_in_a_graph(rows):
+    x, index, updates = (torch.zeros_like(to_torch(array)) for array in rows)
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        result = strew.scatter(x, index, updates, "add", bounds="drop")
+    for tensor, array in zip((x, index, updates), rows, strict=True):
+        tensor.copy_(to_torch(array))
+    graph.replay()
+    assert_same_bits(result.cpu(), strew.scatter(*rows, "add"))
+
+
+def test_a_decode_loop_is_checked_in_a_graph():
+    keys, values = (torch.zeros(2, 3, 4, 8, device="cuda") for _ in range(2))
+    new = torch.ones(2, 3, 1, 8, device="cuda")
+    starts = torch.tensor([0, 1], device="cuda")
+    status = torch.zeros(1, dtype=torch.int32, device="cuda")
+    with strew.index_status(status), torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        strew.update_cache((keys, values), starts, (new, -new))
+        starts += 1
+        new += 1
+    for step in range(5):
+        graph.replay()
+        assert status.item() == (step >= 3)
+    assert keys[:, 0, :, 0].tolist() == [[1, 2, 3, 0], [0, 1, 2, 3]]
+    assert torch.equal(values, -keys)
+
+
+def test_the_status_word_must_be_on_the_gpu(rows):
+    with (
+        strew.index_status(np.zeros(1, np.int32)),
+        pytest.raises(ValueError, match="status word is not"),
+    ):
+        strew.scatter(*map(to_torch, rows), "add")
