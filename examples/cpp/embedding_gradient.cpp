@@ -4,10 +4,11 @@
 
 #include <cstdint>
 #include <cstdio>
+#include <exception>
 #include <strew/strew.hpp>
 #include <vector>
 
-int main() {
+int main() try {
   std::vector<float> table{1, 1, 2, 2, 3, 3};
   const std::vector<std::int64_t> tokens{2, 0, -1, 2};  // -1 is padding
   const std::vector<float> gradients{10, 20, 30, 40, 50, 60, 70, 80};
@@ -27,4 +28,7 @@ int main() {
   for (int row = 0; row < 3; ++row) {
     std::printf("row %d: %g %g\n", row, table[2 * row], table[2 * row + 1]);
   }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }
