@@ -90,6 +90,9 @@ void adapt_tensor_scatter_sub(Request& request) {
     updates.strides.clear();
   }
   request.quirks.flat_bounds = request.mode == "flat_bounds";
+  if (!request.quirks.flat_bounds && !request.mode.empty()) {
+    fail_value("unknown mode \"", request.mode, R"("; use "flat_bounds" or none)");
+  }
 }
 
 using enum DType;

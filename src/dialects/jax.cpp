@@ -1,10 +1,13 @@
 #include "strew/dialects/jax.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "core/fail.hpp"
-#include "core/formats.hpp"
+#include "core/layout.hpp"
+#include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
+#include "segments/support.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -24,54 +27,106 @@ void apply_mode(Request& request) {
 }
 
 Scalar default_fill(DType dtype) {
-  constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-  const auto of = [dtype](auto element) {
-    Scalar scalar(std::uint8_t{0});
-    scalar.dtype = dtype;
-    write_at(scalar.bytes.data(), element);
-    return scalar;
-  };
-  if (kUnsigned.contains(dtype)) return of(~std::uint64_t{0});
-  if (kSigned.contains(dtype)) return of(std::uint64_t{1} << (8 * size_of(dtype) - 1));
-  switch (dtype) {
-    case DType::boolean:
-      return of(true);
-    case DType::float16:
-      return of(convert<Half>(kNan));
-    case DType::bfloat16:
-      return of(convert<BFloat16>(kNan));
-    case DType::float32:
-    case DType::complex64:
-      return of(kNan);
-    case DType::float64:
-    case DType::complex128:
-      return of(double{kNan});
-    case DType::float8_e4m3fn:
-      return of(std::uint8_t{0x7F});
-    case DType::float8_e5m2:
-      return of(std::uint8_t{0x7E});
-    default:
-      fail_type("JAX has no default fill_value for ", dtype, "; pass one");
+  if (kSigned.contains(dtype)) return lowest_of(dtype);
+  if (kUnsigned.contains(dtype) || dtype == DType::boolean) return highest_of(dtype);
+  if (!kOpaque.contains(dtype)) return scalar_of(dtype, std::numeric_limits<double>::quiet_NaN());
+  if (dtype != DType::float8_e4m3fn && dtype != DType::float8_e5m2) {
+    fail_type("JAX has no default fill_value for ", dtype, "; pass one");
   }
+  const std::uint8_t nan = dtype == DType::float8_e4m3fn ? 0x7F : 0x7E;
+  return {dtype, &nan};
 }
 
-void adapt_update(Request& request) {
-  apply_mode(request);
-  const Op op = request.op;
-  if (op == Op::mean || op == Op::div) fail_value("JAX has no scatter with op ", op);
-  if (request.x.dtype == DType::boolean && op != Op::set && op != Op::min && op != Op::max) {
-    fail_type("op ", op, " does not take bool; use max for OR and min for AND");
-  }
-  // JAX returns an empty array as it is, in every mode.
-  if (request.x.shape.contains(0)) request.options.bounds = Bounds::drop;
-}
-
-void adapt_get(Request& request) {
+void apply_gather_mode(Request& request) {
   apply_mode(request);
   Options& options = request.options;
   if (options.bounds == Bounds::drop && !options.fill_value) {
     options.fill_value = default_fill(request.x.dtype);
   }
+}
+
+void check_op(const Request& request) {
+  const Op op = request.op;
+  if (op == Op::mean || op == Op::div) fail_value("JAX has no scatter with op ", op);
+  if (request.x.dtype == DType::boolean && op != Op::set && op != Op::min && op != Op::max) {
+    fail_type("op ", op, " does not take bool; use max for OR and min for AND");
+  }
+}
+
+// JAX checks a key that holds no array against empty axes, and nothing else.
+Selection checked_selection(const Request& request) {
+  const auto is_array = [](const KeyPart& part) {
+    return part.kind == KeyPart::Kind::index && part.index.rank() > 0;
+  };
+  const Selection selection = selection_of(request);
+  if (selection.indexes_empty_axis && std::ranges::none_of(request.key, is_array)) {
+    fail_index("x has shape ", request.x.shape, ", and the key has an integer for an empty axis");
+  }
+  return selection;
+}
+
+void adapt_update(Request& request) {
+  apply_mode(request);
+  const Selection selection = checked_selection(request);
+  if (request.x.shape.contains(0)) request.options.bounds = Bounds::drop;
+  if (selection.shape.contains(0)) {
+    // JAX returns `x` before it looks at the updates.
+    request.op = Op::set;
+    request.updates.shape = selection.shape;
+    request.updates.strides = Dims::filled(selection.shape.size(), 0);
+    return;
+  }
+  check_op(request);
+  require_updates_rank_within(request, selection.shape);
+}
+
+void adapt_get(Request& request) {
+  apply_gather_mode(request);
+  if (!request.x.shape.contains(0)) return;
+  if (!checked_selection(request).shape.contains(0)) {
+    fail_index("x has shape ", request.x.shape, ", so there is nothing to read");
+  }
+  request.options.bounds = Bounds::drop;
+}
+
+void put_index_vectors_last(Request& request) {
+  if (request.indices.rank() == 0) {
+    fail_value("indices is 0-d, but needs a last axis that holds the index vectors");
+  }
+  request.dims.index_vector_dim = request.indices.rank() - 1;
+}
+
+void adapt_lax_scatter(Request& request) {
+  apply_mode(request);
+  check_op(request);
+  put_index_vectors_last(request);
+  tolerate_empty_operand(request);
+}
+
+// With no index vectors nothing is read, and JAX lets the slices be larger than the operand.
+void fit_operand_to_slices(Request& request) {
+  static constexpr std::byte kUnread{};
+  View& x = request.x;
+  if (request.slice_sizes.size() != x.rank()) return;
+  x.data = &kUnread;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    std::int64_t& size = request.slice_sizes[axis];
+    x.strides[axis] = 0;
+    if (!request.dims.input_batching_dims.contains(axis)) {
+      x.shape[axis] = std::max(x.shape[axis], size);
+    } else if (size == 1) {
+      size = 0;
+    }
+  }
+}
+
+void adapt_lax_gather(Request& request) {
+  apply_gather_mode(request);
+  put_index_vectors_last(request);
+  require_unit_collapsed_sizes(request);
+  const Dims& indices = request.indices.shape;
+  if (Dims(indices.begin(), indices.end() - 1).contains(0)) fit_operand_to_slices(request);
+  tolerate_empty_operand(request);
 }
 
 constexpr Operator kAt{.name = "jax.at",
@@ -84,8 +139,109 @@ constexpr Operator kAtGet{.name = "jax.at.get",
                           .direction = Direction::gather,
                           .form = Form::key,
                           .bounds = Bounds::clamp,
-                          .advice = "there is nothing to read",
                           .adapt = adapt_get};
+
+constexpr Operator kLaxScatter{.name = "jax.lax.scatter",
+                               .form = Form::windows,
+                               .negative = Negative::out_of_range,
+                               .bounds = Bounds::drop,
+                               .accumulator = Accumulator::element,
+                               .adapt = adapt_lax_scatter};
+
+constexpr Operator kLaxGather{.name = "jax.lax.gather",
+                              .direction = Direction::gather,
+                              .form = Form::windows,
+                              .negative = Negative::out_of_range,
+                              .bounds = Bounds::clamp,
+                              .adapt = adapt_lax_gather};
+
+constexpr Operator kSegment = [] {
+  Operator row = kAt;
+  row.name = "jax.segment";
+  row.negative = Negative::out_of_range;
+  return row;
+}();
+
+Scalar identity_of(Op op, DType dtype) {
+  if (op == Op::add || op == Op::mul) return scalar_of(dtype, op == Op::mul ? 1 : 0);
+  if (op != Op::min && op != Op::max) fail_value("JAX has no segment reduction with op ", op);
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  if (kFloats.contains(dtype)) return scalar_of(dtype, op == Op::min ? kInfinity : -kInfinity);
+  return op == Op::min ? highest_of(dtype) : lowest_of(dtype);
+}
+
+// Rows `first` to `first + buckets * size` of `view`, as [buckets, size, ...].
+View in_buckets(View view, std::int64_t first, std::int64_t buckets, std::int64_t size) {
+  if (!view.shape.contains(0)) view.data = bytes_of(view) + first * view.strides[0];
+  view.shape[0] = size;
+  view.shape.insert(0, buckets);
+  view.strides.insert(0, size * view.strides[0]);
+  return view;
+}
+
+// `whole` is the call without buckets, whose `x` holds the identity.
+void reduce_in_buckets(const Request& whole, const View& ids, std::int64_t bucket_size) {
+  if (bucket_size < 1) fail_value("bucket_size is ", bucket_size, ", but must be positive");
+  if (ids.rank() != 1) fail_value("bucket_size needs 1-D segment_ids, not shape ", ids.shape);
+  const Call checked(whole);
+  const std::int64_t rows = ids.shape[0];
+  if (rows == 0 && (whole.op == Op::min || whole.op == Op::max)) {
+    fail_value("segment_ids is empty, so there is no bucket to take the ", whole.op, " of");
+  }
+  if (rows == 0 || whole.out.shape.contains(0)) return Call(whole).run();
+
+  Dims shape = whole.out.shape;
+  shape[0] = rows;
+  const View data = broadcast_to(whole.updates, shape, "data");
+  shape = whole.out.shape;
+  shape.insert(0, ceil_div(rows, bucket_size));
+  const Buffer partials(data.dtype, shape, data.device, whole.options.stream);
+
+  static constexpr Operator kBuckets{.name = kSegment.name,
+                                     .form = Form::nd,
+                                     .negative = Negative::out_of_range,
+                                     .bounds = Bounds::drop,
+                                     .accumulator = Accumulator::element,
+                                     .adapt = apply_mode};
+  const auto reduce = [&](std::int64_t first, std::int64_t buckets, std::int64_t size) {
+    if (buckets == 0 || size == 0) return;
+    MutableView part = partials.view();
+    part.data = static_cast<std::byte*>(part.data) + first * part.strides[0];
+    part.shape[0] = buckets;
+    Call({.row = &kBuckets,
+          .out = part,
+          .x = broadcast_to(whole.x, part.shape, "x"),
+          .indices = expand_dims(in_buckets(ids, first * bucket_size, buckets, size), 2),
+          .updates = in_buckets(data, first * bucket_size, buckets, size),
+          .op = whole.op,
+          .batch_dims = 1,
+          .mode = whole.mode,
+          .options = whole.options})
+        .run();
+  };
+  reduce(0, rows / bucket_size, bucket_size);
+  reduce(rows / bucket_size, 1, rows % bucket_size);
+
+  // Unlike JAX's scatters, its reductions keep 16-bit floats in float32.
+  static constexpr Operator kTotal{.name = kSegment.name, .form = Form::nd};
+  Call({.row = &kTotal,
+        .out = whole.out,
+        .x = whole.x,
+        .indices = View(nullptr, DType::int64, {shape[0], 0}, {0, 0}, data.device),
+        .updates = partials.view(),
+        .op = whole.op,
+        .options = whole.options})
+      .run();
+}
+
+void divide(const MutableView& out, const View& x, Key key, const View& updates,
+            const AtOptions& options) {
+  check_view(x, "x");
+  const Buffer divisors(x.dtype, x.shape, x.device);
+  const Constant one(scalar_of(x.dtype, 1), x.device);
+  at_update(divisors.view(), one.view(x.shape), key, updates, Op::mul, options);
+  combine(out, x, divisors.view(), Op::div, {}, kAt.name);
+}
 
 Options native_options(const AtOptions& options) {
   return {.negative = options.wrap_negative_indices ? Negative::from_end : Negative::out_of_range,
@@ -96,6 +252,7 @@ Options native_options(const AtOptions& options) {
 
 void at_update(const MutableView& out, const View& x, Key key, const View& updates, Op op,
                const AtOptions& options) {
+  if (op == Op::div) return named_once(kAt.name, [&] { divide(out, x, key, updates, options); });
   Call({.row = &kAt,
         .out = out,
         .x = x,
@@ -117,10 +274,76 @@ void at_get(const MutableView& out, const View& x, Key key, const AtOptions& opt
       .run();
 }
 
+void lax_scatter(const MutableView& out, const View& operand, const View& scatter_indices,
+                 const View& updates, Op op, const ScatterDims& dimension_numbers,
+                 std::string_view mode) {
+  Call({.row = &kLaxScatter,
+        .out = out,
+        .x = operand,
+        .indices = scatter_indices,
+        .updates = updates,
+        .op = op,
+        .dims = dimension_numbers,
+        .mode = mode})
+      .run();
+}
+
+void lax_gather(const MutableView& out, const View& operand, const View& start_indices,
+                const GatherDims& dimension_numbers, const Dims& slice_sizes, std::string_view mode,
+                const std::optional<Scalar>& fill_value) {
+  Call({.row = &kLaxGather,
+        .out = out,
+        .x = operand,
+        .indices = start_indices,
+        .dims = dimension_numbers.mirrored(),
+        .slice_sizes = slice_sizes,
+        .mode = mode,
+        .options = {.fill_value = fill_value}})
+      .run();
+}
+
+Dims segment_shape(const View& data, const View& segment_ids,
+                   std::optional<std::int64_t> num_segments) {
+  return named_once(kSegment.name, [&] {
+    if (!num_segments && segment_ids.shape.contains(0)) {
+      fail_value("segment_ids is empty, so it has no largest id; give num_segments");
+    }
+    const std::int64_t count =
+        num_segments ? *num_segments : count_segments(segment_ids, {}, kSegment.name);
+    if (count < 0) fail_value("num_segments is ", count, ", below zero");
+    Dims shape = data.shape;
+    if (!shape.empty()) shape.erase(0);
+    shape.insert(0, count);
+    return shape;
+  });
+}
+
+void segment(const MutableView& out, const View& data, const View& segment_ids, Op op,
+             std::optional<std::int64_t> bucket_size, std::string_view mode,
+             const Options& execution) {
+  named_once(kSegment.name, [&] {
+    check_view(data, "data");
+    const Constant identity(identity_of(op, data.dtype), data.device, execution.stream);
+    const KeyPart key[] = {KeyPart::take(segment_ids)};
+    const Request request{
+        .row = &kSegment,
+        .out = out,
+        .x = identity.view(segment_shape(data, segment_ids, out.rank() > 0 ? out.shape[0] : 0)),
+        .updates = data,
+        .op = op,
+        .key = key,
+        .mode = mode,
+        .options = execution_options(execution)};
+    if (bucket_size) return reduce_in_buckets(request, segment_ids, *bucket_size);
+    Call(request).run();
+  });
+}
+
 }  // namespace jax
 
 std::span<const Operator> jax_rows() {
-  static constexpr Operator kRows[] = {jax::kAt, jax::kAtGet};
+  static constexpr Operator kRows[] = {jax::kAt, jax::kAtGet, jax::kLaxScatter, jax::kLaxGather,
+                                       jax::kSegment};
   return kRows;
 }
 

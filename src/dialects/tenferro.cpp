@@ -1,6 +1,7 @@
 #include "strew/dialects/tenferro.hpp"
 
 #include "core/fail.hpp"
+#include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
 #include "strew/call.hpp"
 
@@ -25,15 +26,13 @@ void adapt_windows(Request& request) {
         "bool is not supported, since this scatter only adds; use tenferro.set_at to overwrite");
   }
   for (const int axis : dims.inserted_window_dims) {
-    if (axis < 0 || axis >= request.x.rank()) continue;
-    if (request.x.shape[axis] == 0) {
+    if (axis >= 0 && axis < request.x.rank() && request.x.shape[axis] == 0) {
       fail_value("the window has extent 1 on axis ", axis, " of the operand, which is empty");
     }
-    if (gathers && axis < request.slice_sizes.size() && request.slice_sizes[axis] != 1) {
-      fail_value("slice_sizes is ", request.slice_sizes, ", but collapsed axis ", axis,
-                 " needs size 1");
-    }
   }
+  if (gathers) require_unit_collapsed_sizes(request);
+  // The window is then empty too, and there is nowhere to clamp it to.
+  if (request.x.shape.contains(0)) request.options.bounds = Bounds::drop;
 }
 
 void adapt_set_at(Request& request) {

@@ -1,0 +1,92 @@
+#include "strew/dialects/stablehlo.hpp"
+
+#include <vector>
+
+#include "core/fail.hpp"
+#include "dialects/common_rules.hpp"
+#include "dialects/rows.hpp"
+#include "strew/call.hpp"
+
+namespace strew::dialects {
+namespace stablehlo {
+namespace {
+
+// The windows form checks the constraints on the dimension numbers.
+void adapt_scatter(Request& request) {
+  const Bounds bounds = request.options.bounds;
+  if (bounds != Bounds::crop && bounds != Bounds::drop) {
+    fail_value("bounds is ", bounds, ", but must be crop (the specification) or drop (XLA)");
+  }
+  if (request.op == Op::mean) fail_value("no update computation gives a mean");
+  tolerate_empty_operand(request);
+}
+
+constexpr Operator kScatter{.name = "stablehlo.scatter",
+                            .form = Form::windows,
+                            .negative = Negative::out_of_range,
+                            .bounds = Bounds::crop,
+                            .accumulator = Accumulator::element,
+                            .adapt = adapt_scatter};
+
+constexpr Operator kGather{.name = "stablehlo.gather",
+                           .direction = Direction::gather,
+                           .form = Form::windows,
+                           .negative = Negative::out_of_range,
+                           .bounds = Bounds::clamp,
+                           .advice = "there is nothing to read",
+                           .adapt = tolerate_empty_operand};
+
+void require_one_shape(std::string_view name, const View& first, const View& other) {
+  if (first.shape != other.shape) {
+    fail_value(kScatter.name, ": all ", name, " must have one shape, but there are ", first.shape,
+               " and ", other.shape);
+  }
+}
+
+}  // namespace
+
+void scatter(const MutableView& result, const View& input, const View& scatter_indices,
+             const View& updates, Op op, const ScatterDims& dims, Bounds bounds) {
+  const Operand operand{result, input, updates, op};
+  scatter({&operand, 1}, scatter_indices, dims, bounds);
+}
+
+void scatter(std::span<const Operand> operands, const View& scatter_indices,
+             const ScatterDims& dims, Bounds bounds) {
+  if (operands.empty()) fail_value(kScatter.name, ": at least one input is needed");
+  std::vector<Request> requests;
+  requests.reserve(operands.size());
+  for (const Operand& operand : operands) {
+    require_one_shape("inputs", operands[0].input, operand.input);
+    require_one_shape("updates", operands[0].updates, operand.updates);
+    requests.push_back({.row = &kScatter,
+                        .out = operand.result,
+                        .x = operand.input,
+                        .indices = scatter_indices,
+                        .updates = operand.updates,
+                        .op = operand.op,
+                        .dims = dims,
+                        .options = {.bounds = bounds}});
+  }
+  Call(requests).run();
+}
+
+void gather(const MutableView& result, const View& operand, const View& start_indices,
+            const GatherDims& dims, const Dims& slice_sizes) {
+  Call({.row = &kGather,
+        .out = result,
+        .x = operand,
+        .indices = start_indices,
+        .dims = dims.mirrored(),
+        .slice_sizes = slice_sizes})
+      .run();
+}
+
+}  // namespace stablehlo
+
+std::span<const Operator> stablehlo_rows() {
+  static constexpr Operator kRows[] = {stablehlo::kScatter, stablehlo::kGather};
+  return kRows;
+}
+
+}  // namespace strew::dialects

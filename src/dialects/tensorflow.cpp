@@ -1,0 +1,247 @@
+#include "strew/dialects/tensorflow.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/layout.hpp"
+#include "dialects/common_rules.hpp"
+#include "dialects/rows.hpp"
+#include "segments/float_passes.hpp"
+#include "segments/support.hpp"
+#include "strew/call.hpp"
+
+namespace strew::dialects {
+namespace tensorflow {
+namespace {
+
+using enum DType;
+
+constexpr std::int64_t kDepthLimit = 7;
+constexpr DTypeSet kReals = kIntegers | kFloats;
+constexpr DTypeSet kNumbersAndBool = kNumbers | DTypeSet{boolean};
+constexpr std::string_view kPolicyAdvice = "pass bad_indices_policy=\"IGNORE\" to skip it";
+
+void apply_policy(Request& request) {
+  const std::string_view policy = request.mode;
+  if (policy == "IGNORE") {
+    request.options.bounds = Bounds::drop;
+  } else if (!policy.empty() && policy != "DEFAULT" && policy != "ERROR") {
+    fail_value("unknown bad_indices_policy \"", policy, R"("; use "DEFAULT", "ERROR" or "IGNORE")");
+  }
+}
+
+void adapt_scatter(Request& request) {
+  const Dims& indices = request.indices.shape;
+  apply_policy(request);
+  request.batch_dims = 0;
+  if (indices.size() < 2) {
+    fail_value("indices has shape ", indices,
+               ", but needs two axes or more; [[i, j]] is one tuple");
+  }
+  const int depth = tuple_depth(request);
+  if (depth < 1 || depth > kDepthLimit) {
+    fail_value("the index tuples name ", depth, " axes (valid: 1 to ", kDepthLimit, ")");
+  }
+  require_updates_shape(request, nd_updates_shape(request));
+  if (request.x.shape.contains(0) && !indices.contains(0)) {
+    fail_value("there are indices, but the tensor, of shape ", request.x.shape, ", is empty");
+  }
+}
+
+// The nd form checks the rest.
+void adapt_gather(Request& request) {
+  const Dims& params = request.x.shape;
+  const Dims& indices = request.indices.shape;
+  apply_policy(request);
+  if (request.batch_dims >= params.size()) {
+    fail_value("params has shape ", params, ", but needs an axis after its ", request.batch_dims,
+               " batch axes");
+  }
+  if (indices.empty() || std::find(indices.begin(), indices.end() - 1, 0) != indices.end() - 1) {
+    return;
+  }
+  if (params.contains(0)) {
+    fail_value("there are indices, but params, of shape ", params, ", is empty");
+  }
+  if (indices.back() > kDepthLimit - request.batch_dims) {
+    fail_value("batch_dims is ", request.batch_dims, " and the index tuples name ", indices.back(),
+               " more axes, but together they may come to at most ", kDepthLimit);
+  }
+}
+
+void check_ids_lead_data(const Dims& ids, const Dims& data) {
+  if (ids.size() > data.size() || !std::equal(ids.begin(), ids.end(), data.begin())) {
+    fail_value("segment_ids has shape ", ids, ", but must match the first axes of data, ", data);
+  }
+}
+
+void adapt_segment(Request& request) {
+  const Op op = request.op;
+  const DType dtype = request.x.dtype;
+  request.axis = 0;
+  if (op == Op::set || op == Op::sub || op == Op::div) {
+    fail_value("TensorFlow has no segment reduction with op ", op);
+  }
+  if (op == Op::mean && !kFloats.contains(dtype)) {
+    fail_type("the mean of ", dtype, " has no result of that dtype; take the sum and divide it");
+  }
+  if (request.indices.dtype == int16 && op != Op::add && op != Op::mean) {
+    fail_type("segment_ids have dtype int16, but for op ", op, " must be int32 or int64");
+  }
+  check_ids_lead_data(request.indices.shape, request.updates.shape);
+}
+
+constexpr Operator scatter_row(std::string_view name, Op op, DTypeSet element_types) {
+  return {.name = name,
+          .form = Form::nd,
+          .op = op,
+          .negative = Negative::out_of_range,
+          .accumulator = Accumulator::element,
+          .nan = Nan::skip,
+          .element_types = element_types,
+          .index_types = {int32, int64},
+          .advice = kPolicyAdvice,
+          .target_name = "the tensor",
+          .adapt = adapt_scatter};
+}
+
+constexpr Operator kTensorScatters[] = {
+    scatter_row("tensorflow.tensor_scatter_nd_update", Op::set, kNumbersAndBool),
+    scatter_row("tensorflow.tensor_scatter_nd_add", Op::add, kNumbers),
+    scatter_row("tensorflow.tensor_scatter_nd_sub", Op::sub, kNumbers),
+    scatter_row("tensorflow.tensor_scatter_nd_min", Op::min, kReals),
+    scatter_row("tensorflow.tensor_scatter_nd_max", Op::max, kReals)};
+
+constexpr Operator kScatterNd = scatter_row("tensorflow.scatter_nd", Op::add, kNumbersAndBool);
+
+constexpr Operator kGatherNd{.name = "tensorflow.gather_nd",
+                             .direction = Direction::gather,
+                             .form = Form::nd,
+                             .negative = Negative::out_of_range,
+                             .index_types = {int16, int32, int64},
+                             .advice = kPolicyAdvice,
+                             .target_name = "params",
+                             .adapt = adapt_gather};
+
+constexpr Operator kSegment{.name = "tensorflow.unsorted_segment",
+                            .negative = Negative::drop,
+                            .accumulator = Accumulator::element,
+                            .quirks = {.mean_omits_self_from_count = true},
+                            .element_types = kNumbers,
+                            .index_types = {int16, int32, int64},
+                            .advice = "raise num_segments, or make the id negative to skip it",
+                            .target_name = "the result",
+                            .indices_name = "segment_ids",
+                            .adapt = adapt_segment};
+
+Scalar start_of(Op op, DType dtype) {
+  if (op == Op::min && kReals.contains(dtype)) return highest_of(dtype);
+  if (op == Op::max && kReals.contains(dtype)) return lowest_of(dtype);
+  return scalar_of(dtype, op == Op::mul ? 1 : 0);
+}
+
+Dims shape_like(const MutableView& out, const View& data, const View& segment_ids) {
+  return unsorted_segment_shape(data, segment_ids, out.rank() > 0 ? out.shape[0] : 0);
+}
+
+}  // namespace
+
+void tensor_scatter_nd(const MutableView& out, const View& tensor, const View& indices,
+                       const View& updates, Op op, std::string_view bad_indices_policy) {
+  const Operator* row = std::ranges::find(kTensorScatters, op, &Operator::op);
+  if (row == std::end(kTensorScatters)) {
+    fail_value("tensorflow.tensor_scatter_nd: op must be set, add, sub, min or max");
+  }
+  Call({.row = row,
+        .out = out,
+        .x = tensor,
+        .indices = indices,
+        .updates = updates,
+        .mode = bad_indices_policy})
+      .run();
+}
+
+void scatter_nd(const MutableView& out, const View& indices, const View& updates,
+                std::string_view bad_indices_policy, const Options& execution) {
+  const Constant zero(scalar_of(updates.dtype, 0), updates.device, execution.stream);
+  Call({.row = &kScatterNd,
+        .out = out,
+        .x = zero.view(out.shape),
+        .indices = indices,
+        .updates = updates,
+        .mode = bad_indices_policy,
+        .options = execution_options(execution)})
+      .run();
+}
+
+void gather_nd(const MutableView& out, const View& params, const View& indices, int batch_dims,
+               std::string_view bad_indices_policy) {
+  Call({.row = &kGatherNd,
+        .out = out,
+        .x = params,
+        .indices = indices,
+        .batch_dims = batch_dims,
+        .mode = bad_indices_policy})
+      .run();
+}
+
+Dims unsorted_segment_shape(const View& data, const View& segment_ids, std::int64_t num_segments) {
+  return named(kSegment.name, [&] {
+    if (num_segments < 0) fail_value("num_segments is ", num_segments, ", below zero");
+    check_ids_lead_data(segment_ids.shape, data.shape);
+    Dims shape(data.shape.begin() + segment_ids.rank(), data.shape.end());
+    shape.insert(0, num_segments);
+    return shape;
+  });
+}
+
+void unsorted_segment(const MutableView& out, const View& data, const View& segment_ids, Op op,
+                      const Options& execution) {
+  named_once(kSegment.name, [&] {
+    const Constant start(start_of(op, data.dtype), data.device, execution.stream);
+    Call({.row = &kSegment,
+          .out = out,
+          .x = start.view(shape_like(out, data, segment_ids)),
+          .indices = segment_ids,
+          .updates = data,
+          .op = op,
+          .options = execution_options(execution)})
+        .run();
+  });
+}
+
+void unsorted_segment_sqrt_n(const MutableView& out, const View& data, const View& segment_ids,
+                             const Options& execution) {
+  named_once(kSegment.name, [&] {
+    check_on_host(data, "data");
+    if (!kFloats.contains(data.dtype)) {
+      fail_type("data has dtype ", data.dtype, ", but sqrt_n takes ", kFloats);
+    }
+    const Dims shape = shape_like(out, data, segment_ids);
+    const Buffer sums(data.dtype, shape);
+    unsorted_segment(sums.view(), data, segment_ids, Op::add, execution);
+
+    const Constant one(Scalar(1.0));
+    const Buffer counts(float64, {shape[0]});
+    unsorted_segment(counts.view(), one.view(segment_ids.shape), segment_ids, Op::add, execution);
+    combine(counts.view(), counts.view(), one.view({}), Op::max, execution, kSegment.name);
+    const Buffer roots(data.dtype, {shape[0]});
+    segments::take_sqrt(roots.view(), counts.view(), execution);
+
+    View divisors = roots.view();
+    while (divisors.rank() < shape.size()) divisors = expand_dims(divisors, 1);
+    combine(out, sums.view(), divisors, Op::div, execution, kSegment.name);
+  });
+}
+
+}  // namespace tensorflow
+
+std::span<const Operator> tensorflow_rows() {
+  using namespace tensorflow;
+  static constexpr Operator kRows[] = {
+      kTensorScatters[0], kTensorScatters[1], kTensorScatters[2], kTensorScatters[3],
+      kTensorScatters[4], kScatterNd,         kGatherNd,          kSegment};
+  return kRows;
+}
+
+}  // namespace strew::dialects
