@@ -38,6 +38,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own names and by-value parame
   nb::register_exception_translator(translate);
   bind_arrays(module);
   bind_call(module);
+  bind_dialects(module);
   bind_overrides(module);
   bind_runtime(module);
   bind_segments(module);

@@ -1,9 +1,14 @@
 """JAX's `x.at[key]`."""
 
+from typing import NoReturn
+
+import numpy as np
+
 from strew._core import call
 from strew._types import Array, ArrayLike, Key, Negative, Op
-
-__all__ = ["at"]
+from strew.dialects._arguments import Site
+from strew.dialects.jax._modes import Mode, mode_name
+from strew.dialects.jax._promotion import cast_back, cast_fill_value, common_dtype, quotient_dtype
 
 
 def _negative(wrap_negative_indices: bool) -> Negative:
@@ -25,7 +30,7 @@ class _Selection:
         *,
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
-        mode: str | None = None,
+        mode: Mode = None,
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Replace the elements; the last update of each wins."""
@@ -37,7 +42,7 @@ class _Selection:
         *,
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
-        mode: str | None = None,
+        mode: Mode = None,
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Add every update, in order."""
@@ -49,7 +54,7 @@ class _Selection:
         *,
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
-        mode: str | None = None,
+        mode: Mode = None,
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Subtract every update, in order."""
@@ -61,11 +66,38 @@ class _Selection:
         *,
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
-        mode: str | None = None,
+        mode: Mode = None,
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Multiply by every update, in order."""
         return self._update(values, "mul", mode, wrap_negative_indices)
+
+    mul = multiply
+
+    def divide(
+        self,
+        values: ArrayLike,
+        *,
+        indices_are_sorted: bool = False,
+        unique_indices: bool = False,
+        mode: Mode = None,
+        wrap_negative_indices: bool = True,
+    ) -> Array:
+        """Divide each element once, by the product of its updates. Integers give floats."""
+        site = Site("jax.at", self._x)
+        shape, dtype = site.buffer.shape, site.buffer.dtype
+        ones = _Selection(site.place(np.broadcast_to(np.ones((), dtype), shape)), self._key)
+        divisors = ones._update(values, "mul", mode, wrap_negative_indices)
+        x, divisors = (site.cast(array, quotient_dtype(dtype)) for array in (self._x, divisors))
+        return site.finish(call("at", x, (), divisors, "div"))
+
+    def power(self, values: ArrayLike, **options: object) -> NoReturn:
+        """Refuse, since no two libraries' `pow` give the same bits."""
+        raise TypeError("jax.at: power is not offered; write x ** at(ones)[key].multiply(values)")
+
+    def apply(self, func: object, **options: object) -> NoReturn:
+        """Refuse, since a scatter cannot call back into Python."""
+        raise TypeError("jax.at: apply is not offered; for unique indices, set func(x[key])")
 
     def min(
         self,
@@ -73,7 +105,7 @@ class _Selection:
         *,
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
-        mode: str | None = None,
+        mode: Mode = None,
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Keep the least of each element and its updates."""
@@ -85,7 +117,7 @@ class _Selection:
         *,
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
-        mode: str | None = None,
+        mode: Mode = None,
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Keep the greatest of each element and its updates."""
@@ -96,18 +128,37 @@ class _Selection:
         *,
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
-        mode: str | None = None,
+        mode: Mode = None,
         fill_value: ArrayLike = None,
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Read the elements. Out of range they are clamped, or filled under "drop" and "fill"."""
         negative = _negative(wrap_negative_indices)
         return call(
-            "jax.at.get", self._x, self._key, negative=negative, fill_value=fill_value, mode=mode
+            "jax.at.get",
+            self._x,
+            self._key,
+            negative=negative,
+            fill_value=cast_fill_value(self._x, fill_value),
+            mode=mode_name(mode),
         )
 
-    def _update(self, values: ArrayLike, op: Op, mode: str | None, wrap: bool) -> Array:
-        return call("jax.at", self._x, self._key, values, op, negative=_negative(wrap), mode=mode)
+    def _update(self, values: ArrayLike, op: Op, mode: Mode, wrap: bool) -> Array:
+        def scatter(x: Array, updates: Array) -> Array:
+            negative = _negative(wrap)
+            return call(
+                "jax.at", x, self._key, updates, op, negative=negative, mode=mode_name(mode)
+            )
+
+        x = self._x
+        if type(x) is type(values) is np.ndarray and x.dtype == values.dtype:
+            return scatter(x, values)
+        site = Site("jax.at", x)
+        dtype = common_dtype(site.buffer.dtype, values)
+        values = site.cast(values, dtype)
+        if dtype == site.buffer.dtype:
+            return scatter(x, values)
+        return site.finish(cast_back(site, scatter(site.cast(x, dtype), values)))
 
 
 class _Indexer:
@@ -125,7 +176,8 @@ def at(x: ArrayLike) -> _Indexer:
     """Stand for `x.at`, as in `at(x)[key].set(values)`.
 
     Negative indices count from the end, updates out of range are dropped (clamped under
-    `mode="clip"`), and 16-bit floats are rounded at every update.
+    `mode="clip"`), and 16-bit floats are rounded at every update. Values of another dtype are
+    promoted together with `x`, and the result is cast back once.
 
     >>> strew.dialects.jax.at(np.array([10, 11, 12]))[np.array([-1, 5])].set(99)
     array([10, 11, 99])

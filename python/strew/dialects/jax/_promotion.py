@@ -1,0 +1,63 @@
+"""JAX's type promotion and casts."""
+
+import numpy as np
+
+from strew._arrays import as_numpy, dtype_of, is_literal
+from strew._types import Array, ArrayLike, DType
+from strew.dialects._arguments import Site, kind_code
+
+_LEVELS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
+
+
+def _level(dtype: DType) -> int:
+    if kind_code(dtype) not in _LEVELS:
+        raise TypeError(f"jax.at: {dtype} cannot be promoted; give x and the values one dtype")
+    return _LEVELS[kind_code(dtype)]
+
+
+def common_dtype(dtype: DType, values: ArrayLike) -> DType:
+    """Return the type in which `values` meet an array of `dtype`.
+
+    Python's scalars and lists are weakly typed: they have a kind, but no width of their own.
+    """
+    other = dtype_of(values)
+    if other == dtype:
+        return dtype
+    weak = is_literal(values) and not isinstance(values, np.generic)
+    if weak and _level(other) <= _level(dtype):
+        return dtype
+    if weak and kind_code(dtype) == "f":
+        other = np.dtype(np.complex64)
+    low, high = sorted((dtype, other), key=_level)
+    if _level(low) < _LEVELS["f"] <= _level(high):
+        return high
+    return np.promote_types(*(np.float32 if t.name == "bfloat16" else t for t in (low, high)))
+
+
+def quotient_dtype(dtype: DType) -> DType:
+    """Return the type of `x / x`."""
+    if _level(dtype) >= _LEVELS["f"]:
+        return dtype
+    return np.dtype(np.float64 if dtype.itemsize == 8 else np.float32)
+
+
+def cast_back(site: Site, result: Array) -> Array:
+    """Cast to the dtype of `site` as XLA does: floats saturate an integer, and NaN becomes 0."""
+    dtype = site.buffer.dtype
+    if isinstance(result, np.ndarray) and result.dtype.kind == "c" and dtype.kind not in "bc":
+        result = result.real
+    cast = site.cast(result, dtype)
+    if isinstance(result, np.ndarray) and kind_code(result.dtype) == "f" and dtype.kind in "iu":
+        limits, exact = np.iinfo(dtype), result.astype(np.float64, copy=False)
+        cast[exact <= limits.min] = limits.min
+        cast[exact >= limits.max] = limits.max
+        cast[np.isnan(exact)] = 0
+    return cast
+
+
+def cast_fill_value(x: ArrayLike, fill_value: ArrayLike) -> Array | None:
+    """Cast a gather's `fill_value` to the dtype of `x`, even where that changes it."""
+    if fill_value is None:
+        return None
+    with np.errstate(all="ignore"):
+        return as_numpy(fill_value, "fill_value").astype(dtype_of(x))

@@ -1,0 +1,182 @@
+"""JAX's `lax.scatter*` and `lax.gather`. Negative indices do not wrap, and nothing is promoted.
+
+The hints `indices_are_sorted` and `unique_indices` change nothing.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, NoReturn
+
+from strew._core import call
+from strew._dims import GatherDims, ScatterDims
+from strew._types import Array, ArrayLike, Op
+from strew.dialects._arguments import require_same_dtype
+from strew.dialects.jax._modes import GatherScatterMode, Mode, mode_name
+from strew.dialects.jax._promotion import cast_fill_value
+
+__all__ = [
+    "GatherDimensionNumbers",
+    "GatherScatterMode",
+    "ScatterDimensionNumbers",
+    "gather",
+    "scatter",
+    "scatter_add",
+    "scatter_apply",
+    "scatter_max",
+    "scatter_min",
+    "scatter_mul",
+    "scatter_sub",
+]
+
+# The operator table puts the index vectors on the last axis, whatever it is told.
+_ANY_AXIS = 0
+
+
+class ScatterDimensionNumbers(NamedTuple):
+    """`strew.ScatterDims`, with the index vectors on the last axis. JAX's own serves as well."""
+
+    update_window_dims: Sequence[int]
+    inserted_window_dims: Sequence[int]
+    scatter_dims_to_operand_dims: Sequence[int]
+    operand_batching_dims: Sequence[int] = ()
+    scatter_indices_batching_dims: Sequence[int] = ()
+
+
+class GatherDimensionNumbers(NamedTuple):
+    """`strew.GatherDims`, with the index vectors on the last axis. JAX's own serves as well."""
+
+    offset_dims: Sequence[int]
+    collapsed_slice_dims: Sequence[int]
+    start_index_map: Sequence[int]
+    operand_batching_dims: Sequence[int] = ()
+    start_indices_batching_dims: Sequence[int] = ()
+
+
+def _scatter(
+    operand: ArrayLike,
+    indices: ArrayLike,
+    updates: ArrayLike,
+    op: Op,
+    numbers: ScatterDimensionNumbers,
+    mode: Mode,
+) -> Array:
+    require_same_dtype("jax.lax.scatter", operand, updates)
+    dims = ScatterDims(*numbers[:3], _ANY_AXIS, *numbers[3:])
+    return call("jax.lax.scatter", operand, indices, updates, op, dims=dims, mode=mode_name(mode))
+
+
+def scatter(
+    operand: ArrayLike,
+    scatter_indices: ArrayLike,
+    updates: ArrayLike,
+    dimension_numbers: ScatterDimensionNumbers,
+    *,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    mode: Mode = None,
+) -> Array:
+    """Replace windows of `operand`. One out of range is dropped, or clamped under "clip".
+
+    >>> lax = strew.dialects.jax.lax
+    >>> points = lax.ScatterDimensionNumbers((), (0,), (0,))
+    >>> lax.scatter(np.array([10, 11, 12]), [[1], [-1]], [98, 99], points)
+    array([10, 98, 12])
+    """
+    return _scatter(operand, scatter_indices, updates, "set", dimension_numbers, mode)
+
+
+def scatter_add(
+    operand: ArrayLike,
+    scatter_indices: ArrayLike,
+    updates: ArrayLike,
+    dimension_numbers: ScatterDimensionNumbers,
+    *,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    mode: Mode = None,
+) -> Array:
+    """Add windows of `updates`, in order."""
+    return _scatter(operand, scatter_indices, updates, "add", dimension_numbers, mode)
+
+
+def scatter_sub(
+    operand: ArrayLike,
+    scatter_indices: ArrayLike,
+    updates: ArrayLike,
+    dimension_numbers: ScatterDimensionNumbers,
+    *,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    mode: Mode = None,
+) -> Array:
+    """Subtract windows of `updates`, in order."""
+    return _scatter(operand, scatter_indices, updates, "sub", dimension_numbers, mode)
+
+
+def scatter_mul(
+    operand: ArrayLike,
+    scatter_indices: ArrayLike,
+    updates: ArrayLike,
+    dimension_numbers: ScatterDimensionNumbers,
+    *,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    mode: Mode = None,
+) -> Array:
+    """Multiply by windows of `updates`, in order."""
+    return _scatter(operand, scatter_indices, updates, "mul", dimension_numbers, mode)
+
+
+def scatter_min(
+    operand: ArrayLike,
+    scatter_indices: ArrayLike,
+    updates: ArrayLike,
+    dimension_numbers: ScatterDimensionNumbers,
+    *,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    mode: Mode = None,
+) -> Array:
+    """Keep the least of each element and its updates."""
+    return _scatter(operand, scatter_indices, updates, "min", dimension_numbers, mode)
+
+
+def scatter_max(
+    operand: ArrayLike,
+    scatter_indices: ArrayLike,
+    updates: ArrayLike,
+    dimension_numbers: ScatterDimensionNumbers,
+    *,
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    mode: Mode = None,
+) -> Array:
+    """Keep the greatest of each element and its updates."""
+    return _scatter(operand, scatter_indices, updates, "max", dimension_numbers, mode)
+
+
+def scatter_apply(*arguments: object, **options: object) -> NoReturn:
+    """Refuse, since a scatter cannot call back into Python."""
+    raise TypeError("jax.lax: scatter_apply is not offered; gather, apply the function and scatter")
+
+
+def gather(
+    operand: ArrayLike,
+    start_indices: ArrayLike,
+    dimension_numbers: GatherDimensionNumbers,
+    slice_sizes: Sequence[int],
+    *,
+    unique_indices: bool = False,
+    indices_are_sorted: bool = False,
+    mode: Mode = None,
+    fill_value: ArrayLike = None,
+) -> Array:
+    """Read slices of `operand`. One out of range is clamped, or filled under "fill" and "drop"."""
+    return call(
+        "jax.lax.gather",
+        operand,
+        start_indices,
+        dims=GatherDims(*dimension_numbers[:3], _ANY_AXIS, *dimension_numbers[3:]),
+        slice_sizes=slice_sizes,
+        mode=mode_name(mode),
+        fill_value=cast_fill_value(operand, fill_value),
+    )

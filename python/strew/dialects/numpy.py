@@ -1,0 +1,192 @@
+"""NumPy's `ufunc.at`, `put_along_axis`, `take_along_axis`, `put` and `bincount`.
+
+Negative indices count from the end, and a bad one is refused before anything is written.
+"""
+
+from typing import Literal
+
+import numpy as np
+
+from strew import _core
+from strew._arrays import as_numpy, dtype_of, is_literal
+from strew._core import call
+from strew._dtypes import is_lossless
+from strew._keys import read_key
+from strew._types import Array, ArrayLike, DType, Key, NumPyArray
+from strew.dialects._arguments import Site, kind_code
+
+__all__ = [
+    "add",
+    "bincount",
+    "divide",
+    "fmax",
+    "fmin",
+    "maximum",
+    "minimum",
+    "multiply",
+    "put",
+    "put_along_axis",
+    "subtract",
+    "take_along_axis",
+    "true_divide",
+]
+
+
+def _check_integers(site: Site, a: Array, key: tuple[object, ...]) -> None:
+    """Check the key's single integers, as NumPy does even beside an empty index array."""
+    parts = read_key(key, site.buffer.shape, lambda index: site.expose(site.index(index)))
+    if any(part is False or 0 in getattr(part, "shape", ()) for part in parts):
+        kept = (part for part in parts if not isinstance(part, bool))
+        call("at.get", a, tuple(slice(0) if getattr(part, "ndim", 0) else part for part in kept))
+
+
+class _Ufunc:
+    """One of NumPy's binary ufuncs, with its method `at` alone."""
+
+    __slots__ = ("_ordering", "_row", "_ufunc")
+
+    def __init__(self, ufunc: np.ufunc) -> None:
+        self._ufunc = ufunc
+        self._row = f"numpy.{ufunc.__name__}.at"
+        self._ordering = ufunc in (np.minimum, np.maximum, np.fmin, np.fmax)
+
+    def at(self, a: Array, indices: Key, b: ArrayLike, /) -> None:
+        """Combine `b` with `a[indices]` in place, once for each time that an element is named.
+
+        Where `b` is of a wider type, NumPy casts back to the dtype of `a` at each step. That is
+        refused if it would change a value.
+
+        >>> a = np.array([10, 11, 12])
+        >>> strew.dialects.numpy.add.at(a, [1, 1, -1], 1)
+        >>> a
+        array([10, 13, 13])
+        """
+        if isinstance(indices, tuple) and any(isinstance(i, int | np.integer) for i in indices):
+            _check_integers(Site(self._row, a), a, indices)
+        if not (type(a) is type(b) is np.ndarray and a.dtype == b.dtype):
+            b = self._narrowed(a, indices, b)
+        call(self._row, a, indices, b)
+
+    def _narrowed(self, a: Array, key: Key, b: ArrayLike) -> Array:
+        """Return `b` in a type in which the steps give what NumPy's do."""
+        site = Site(self._row, a)
+        dtype = site.buffer.dtype
+        if not is_literal(b) and is_lossless(dtype_of(b), dtype):
+            return b
+        given = as_numpy(b, f"{self._row}: b")
+        steps = self._ufunc.resolve_dtypes((dtype, given.dtype, None))[2]
+        if steps.kind != "c" or dtype.kind == "c":
+            with np.errstate(all="ignore"):
+                wide = given.astype(steps)
+                narrow = wide.astype(dtype)
+            if steps == dtype or self._casts_are_harmless(a, key, wide, narrow):
+                return site.place(narrow)
+        raise TypeError(
+            f"{self._row}: NumPy would compute each step in {steps} and cast it back to {dtype}, "
+            f"which changes values; cast b to {dtype}, or a to {steps}"
+        )
+
+    def _casts_are_harmless(self, a: Array, key: Key, wide: NumPyArray, narrow: NumPyArray) -> bool:
+        kinds = kind_code(narrow.dtype) + kind_code(wide.dtype)
+        # Wrapping commutes with integer arithmetic, and rounding with a float comparison.
+        if kinds == "ff" if self._ordering else set(kinds) <= {"i", "u"}:
+            return True
+        if not np.array_equal(narrow.astype(wide.dtype), wide, equal_nan=True):
+            return False
+        # A wider float has over twice the digits, so rounding twice is the same as rounding once.
+        return kinds not in ("if", "uf") or self._stays_exact(as_numpy(a), key, wide, narrow)
+
+    def _stays_exact(self, a: NumPyArray, key: Key, wide: NumPyArray, narrow: NumPyArray) -> bool:
+        """Try whole floats on copies of an integer array, both as floats and as integers."""
+        floats = call("at.get", call(self._row, a.astype(wide.dtype), key, wide), key)
+        integers = call("at.get", call(self._row, a.copy(), key, narrow), key)
+        with np.errstate(all="ignore"):
+            return bool(((floats == integers) & (floats.astype(a.dtype) == integers)).all())
+
+
+add = _Ufunc(np.add)
+subtract = _Ufunc(np.subtract)
+multiply = _Ufunc(np.multiply)
+divide = true_divide = _Ufunc(np.divide)
+minimum = _Ufunc(np.minimum)
+maximum = _Ufunc(np.maximum)
+fmin = _Ufunc(np.fmin)
+fmax = _Ufunc(np.fmax)
+
+
+def _assigned(site: Site, values: ArrayLike, dtype: DType) -> Array:
+    """Cast as an assignment does: freely, but that a Python integer must fit."""
+    if not is_literal(values):
+        return site.cast(values, dtype)
+    try:
+        return site.place(np.array(values, dtype))
+    except OverflowError as error:
+        raise ValueError(f"numpy: the values do not fit the array: {error}") from None
+
+
+def _positions(site: Site, index: ArrayLike) -> Array:
+    """Read an index where NumPy takes bools, and Python's floats too, for integers."""
+    if is_literal(index) and not isinstance(index, np.generic):
+        return _assigned(site, index, np.dtype(np.int64))
+    return site.cast(index, np.dtype(np.uint8)) if dtype_of(index).kind == "b" else index
+
+
+def put_along_axis(arr: Array, indices: ArrayLike, values: ArrayLike, axis: int | None) -> None:
+    """Set elements of `arr` in place, with `indices` giving their coordinates on `axis`.
+
+    `indices` and `arr` broadcast together on the other axes. Without an axis, `indices` is 1-D and
+    counts through `arr` in row-major order.
+
+    >>> a = np.array([[1, 2], [3, 4]])
+    >>> strew.dialects.numpy.put_along_axis(a, [[-1]], 9, axis=1)
+    >>> a.tolist()
+    [[1, 9], [3, 9]]
+    """
+    site = Site("numpy.put_along_axis", arr)
+    values = _assigned(site, values, site.buffer.dtype)
+    if axis is None:
+        site.update(_core.numpy_put_flat, site.expose(site.index(indices)), site.expose(values))
+    else:
+        call("numpy.put_along_axis", arr, indices, values, axis=axis)
+
+
+def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int | None = -1) -> Array:
+    """Read what `put_along_axis` writes."""
+    if axis is not None:
+        return call("numpy.take_along_axis", arr, indices, axis=axis)
+    site = Site("numpy.take_along_axis", arr)
+    source, index = site.buffer, site.expose(site.index(indices))
+    return site.finish(
+        site.produce(_core.numpy_take_flat, index.shape, source.dtype, source, index)
+    )
+
+
+def put(
+    a: Array, ind: ArrayLike, v: ArrayLike, mode: Literal["raise", "wrap", "clip"] = "raise"
+) -> None:
+    """Set the elements that `ind` counts to in row-major order, repeating `v` as often as needed.
+
+    "wrap" takes each index modulo the size, and "clip" sends every negative one to 0.
+    """
+    site = Site("numpy.put", a)
+    index, values = _positions(site, ind), _assigned(site, v, site.buffer.dtype)
+    site.update(_core.numpy_put, site.expose(index), site.expose(values), mode)
+
+
+def bincount(x: ArrayLike, /, weights: ArrayLike = None, minlength: int = 0) -> Array:
+    """Count how often each number from 0 up is in `x`, or sum its `weights` in float64.
+
+    >>> strew.dialects.numpy.bincount([2, 0, 2], minlength=4)
+    array([1, 0, 2, 0])
+    """
+    site = Site("numpy.bincount", x)
+    ids = site.expose(_positions(site, x))
+    shape = (_core.numpy_bincount_length(ids, minlength),)
+    if ids.shape == (0,):
+        weights = None  # NumPy then gives integer zeros, and does not look at the weights.
+    dtype: DType = np.dtype(np.int64 if weights is None else np.float64)
+    if weights is not None:
+        if not np.can_cast(dtype_of(weights), dtype):
+            raise TypeError(f"numpy.bincount: {dtype_of(weights)} weights do not fit in float64")
+        weights = site.expose(site.cast(weights, dtype))
+    return site.finish(site.produce(_core.numpy_bincount, shape, dtype, ids, weights))

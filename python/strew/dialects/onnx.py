@@ -1,0 +1,92 @@
+"""ONNX's scatter and gather operators, as ONNX Runtime runs them on one thread.
+
+A function takes its node's inputs in order, and then the attributes. Indices in [-n, n) are valid,
+and any other is refused. Under the reductions "max" and "min" an update replaces a stored NaN.
+"mean" counts the old value, floors integers, and sums 16-bit floats in float32.
+"""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from strew._core import call
+from strew._types import Array, ArrayLike
+from strew.dialects._arguments import Site, require_same_dtype
+
+__all__ = [
+    "gather",
+    "gather_elements",
+    "gather_nd",
+    "scatter",
+    "scatter_elements",
+    "scatter_nd",
+    "tensor_scatter",
+]
+
+_Reduction: TypeAlias = Literal["none", "add", "mul", "max", "min", "mean"]
+
+
+def scatter_nd(
+    data: ArrayLike, indices: ArrayLike, updates: ArrayLike, reduction: _Reduction = "none"
+) -> Array:
+    """Run `ScatterND`: combine `updates` with the slices that the index tuples name.
+
+    >>> strew.dialects.onnx.scatter_nd(np.array([10, 11, 12]), [[-1], [2]], [1, 2], "add")
+    array([10, 11, 15])
+    """
+    require_same_dtype("onnx.scatter_nd", data, updates)
+    return call("onnx.scatter_nd", data, indices, updates, mode=reduction)
+
+
+def scatter_elements(
+    data: ArrayLike,
+    indices: ArrayLike,
+    updates: ArrayLike,
+    axis: int = 0,
+    reduction: _Reduction = "none",
+) -> Array:
+    """Run `ScatterElements`: each update's coordinate on `axis` is given by its index."""
+    require_same_dtype("onnx.scatter_elements", data, updates)
+    return call("onnx.scatter_elements", data, indices, updates, axis=axis, mode=reduction)
+
+
+def scatter(data: ArrayLike, indices: ArrayLike, updates: ArrayLike, axis: int = 0) -> Array:
+    """Run the deprecated `Scatter`, which is `ScatterElements` without a reduction."""
+    return scatter_elements(data, indices, updates, axis)
+
+
+def tensor_scatter(
+    past_cache: ArrayLike,
+    update: ArrayLike,
+    write_indices: ArrayLike = None,
+    axis: int = -2,
+    mode: Literal["linear", "circular"] = "linear",
+) -> Array:
+    """Run `TensorScatter`: write each batch entry of `update` from its position, or from 0.
+
+    In "circular" mode positions wrap round `axis`. A negative index is refused in either mode.
+
+    >>> strew.dialects.onnx.tensor_scatter(np.array([[10, 11, 12]]), [[1, 2]], [2], 1, "circular")
+    array([[ 2, 11,  1]])
+    """
+    row = "onnx.tensor_scatter"
+    require_same_dtype(row, past_cache, update)
+    if write_indices is None:
+        site = Site(row, past_cache)
+        write_indices = site.place(np.zeros(site.buffer.shape[:1], np.int64))
+    return call(row, past_cache, write_indices, update, axis=axis, mode=mode)
+
+
+def gather(data: ArrayLike, indices: ArrayLike, axis: int = 0) -> Array:
+    """Run `Gather`: read whole slices along `axis`."""
+    return call("onnx.gather", data, indices, axis=axis)
+
+
+def gather_nd(data: ArrayLike, indices: ArrayLike, batch_dims: int = 0) -> Array:
+    """Run `GatherND`: read the slices that the index tuples name, past `batch_dims` axes."""
+    return call("onnx.gather_nd", data, indices, batch_dims=batch_dims)
+
+
+def gather_elements(data: ArrayLike, indices: ArrayLike, axis: int = 0) -> Array:
+    """Run `GatherElements`, whose result has the shape of `indices`."""
+    return call("onnx.gather_elements", data, indices, axis=axis)

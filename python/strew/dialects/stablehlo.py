@@ -1,0 +1,135 @@
+"""StableHLO's `scatter` and `gather`.
+
+The keywords that end in `dims`, `dim` or `map` are those of `ScatterDims` and `GatherDims`, and
+default as in MLIR's text. The promises `indices_are_sorted` and `unique_indices` change nothing.
+"""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from strew._arrays import is_literal, shape_of
+from strew._core import call
+from strew._dims import GatherDims, ScatterDims
+from strew._dtypes import by_value, dtype_name
+from strew._types import Array, ArrayLike, DType, Op
+from strew.dialects._arguments import Site, kind_code, require_same_dtype
+
+__all__ = ["gather", "scatter"]
+
+_SCATTER = "stablehlo.scatter"
+
+
+def _check_promotable(dtype: DType, wider: DType) -> None:
+    kinds = {kind_code(each).replace("u", "i") for each in (dtype, wider)}
+    if len(kinds) > 1 or wider.itemsize < dtype.itemsize:
+        raise TypeError(
+            f"{_SCATTER}: {dtype} cannot be promoted to {wider}; "
+            "computation_dtype must be of the same kind, and no narrower"
+        )
+
+
+def _scatter_one(
+    x: ArrayLike, indices: ArrayLike, updates: ArrayLike, op: Op, dtype: Any, **options: Any
+) -> Array:
+    require_same_dtype(_SCATTER, x, updates)
+    if dtype is None:
+        return call(_SCATTER, x, indices, updates, op, **options)
+    site, wider = Site(_SCATTER, x), np.dtype(dtype_name(dtype))
+    _check_promotable(site.buffer.dtype, wider)
+    if is_literal(updates):
+        updates = site.place(by_value(updates, site.buffer.dtype, f"{_SCATTER}: updates"))
+    x, updates = site.cast(x, wider), site.cast(updates, wider)
+    return site.finish(call(_SCATTER, x, indices, updates, op, **options))
+
+
+def _one_each(name: str, value: Any, count: int) -> Sequence[Any]:
+    values = value if isinstance(value, list | tuple) else [value] * count
+    if len(values) != count:
+        raise ValueError(f"{_SCATTER}: there are {count} inputs, but {name} has {len(values)}")
+    return values
+
+
+def scatter(
+    inputs: ArrayLike | Sequence[Array],
+    scatter_indices: ArrayLike,
+    updates: ArrayLike | Sequence[Array],
+    op: Op | Sequence[Op],
+    *,
+    update_window_dims: Sequence[int] = (),
+    inserted_window_dims: Sequence[int] = (),
+    scatter_dims_to_operand_dims: Sequence[int] = (),
+    index_vector_dim: int = 0,
+    input_batching_dims: Sequence[int] = (),
+    scatter_indices_batching_dims: Sequence[int] = (),
+    indices_are_sorted: bool = False,
+    unique_indices: bool = False,
+    computation_dtype: Any = None,
+    bounds: Literal["crop", "drop"] = "crop",
+) -> Array | tuple[Array, ...]:
+    """Combine windows of `updates` with a copy of the input, with `op` as the update computation.
+
+    Of a window that lies partly outside, the specification skips the elements outside ("crop"),
+    while XLA skips it whole ("drop"). A wider `computation_dtype` is also the result's.
+
+    Several inputs of one shape come as a list or tuple of arrays, with as many updates, and give a
+    tuple. `op` and `computation_dtype` may then have an entry for each.
+
+    >>> dims = dict(update_window_dims=[0], scatter_dims_to_operand_dims=[0])
+    >>> strew.dialects.stablehlo.scatter(np.array([0, 0, 0, 0]), [3], [1, 2], "set", **dims)
+    array([0, 0, 0, 1])
+    """
+    dims = ScatterDims(
+        update_window_dims,
+        inserted_window_dims,
+        scatter_dims_to_operand_dims,
+        index_vector_dim,
+        input_batching_dims,
+        scatter_indices_batching_dims,
+    )
+    several = isinstance(inputs, list | tuple) and not all(map(is_literal, inputs))
+    if not several:
+        inputs, updates = [inputs], [updates]
+    count = len(inputs)
+    updates = _one_each("updates", updates, count)
+    for name, arrays in (("inputs", inputs), ("updates", updates)):
+        if count > 1 and len(shapes := set(map(shape_of, arrays))) > 1:
+            raise ValueError(f"{_SCATTER}: all {name} must have one shape, not {sorted(shapes)}")
+    ops = _one_each("op", op, count)
+    dtypes = _one_each("computation_dtype", computation_dtype, count)
+    results = tuple(
+        _scatter_one(x, scatter_indices, *own, dims=dims, bounds=bounds)
+        for x, *own in zip(inputs, updates, ops, dtypes, strict=True)
+    )
+    return results if several else results[0]
+
+
+def gather(
+    operand: ArrayLike,
+    start_indices: ArrayLike,
+    *,
+    slice_sizes: Sequence[int],
+    offset_dims: Sequence[int] = (),
+    collapsed_slice_dims: Sequence[int] = (),
+    start_index_map: Sequence[int] = (),
+    index_vector_dim: int = 0,
+    operand_batching_dims: Sequence[int] = (),
+    start_indices_batching_dims: Sequence[int] = (),
+    indices_are_sorted: bool = False,
+) -> Array:
+    """Read slices of `operand`, each clamped inside.
+
+    >>> dims = dict(offset_dims=[0], start_index_map=[0])
+    >>> strew.dialects.stablehlo.gather(np.array([10, 11, 12]), [5], slice_sizes=[2], **dims)
+    array([11, 12])
+    """
+    dims = GatherDims(
+        offset_dims,
+        collapsed_slice_dims,
+        start_index_map,
+        index_vector_dim,
+        operand_batching_dims,
+        start_indices_batching_dims,
+    )
+    return call("stablehlo.gather", operand, start_indices, dims=dims, slice_sizes=slice_sizes)

@@ -1,0 +1,225 @@
+"""TensorFlow's scatters, `gather_nd` and unsorted segment reductions, by its rules on the CPU.
+
+Nothing broadcasts, negative indices do not wrap, and 16-bit floats are rounded at every update. A
+bad index is refused, or skipped under `bad_indices_policy="IGNORE"`. `name` changes nothing.
+"""
+
+from collections.abc import Iterable
+from types import SimpleNamespace
+
+import numpy as np
+
+from strew import _core
+from strew._arrays import is_literal
+from strew._core import call
+from strew._types import Array, ArrayLike, Op
+from strew.dialects._arguments import Site
+
+__all__ = [
+    "gather_nd",
+    "math",
+    "scatter_nd",
+    "tensor_scatter_nd_add",
+    "tensor_scatter_nd_max",
+    "tensor_scatter_nd_min",
+    "tensor_scatter_nd_sub",
+    "tensor_scatter_nd_update",
+    "unsorted_segment_max",
+    "unsorted_segment_mean",
+    "unsorted_segment_min",
+    "unsorted_segment_prod",
+    "unsorted_segment_sqrt_n",
+    "unsorted_segment_sum",
+]
+
+_SEGMENT = "tensorflow.unsorted_segment"
+
+
+def _as_tensor(value: ArrayLike) -> Array:
+    """Give Python's floats 32 bits, and its integers too where they fit."""
+    if not is_literal(value) or isinstance(value, np.generic):
+        return value
+    array = np.asarray(value)
+    if array.dtype.kind == "f":
+        return array.astype(np.float32)
+    if array.dtype.kind == "i" and np.array_equal(array, array.astype(np.int32)):
+        return array.astype(np.int32)
+    return array
+
+
+def _scatter(
+    op: str, tensor: ArrayLike, indices: ArrayLike, updates: ArrayLike, policy: str
+) -> Array:
+    row = f"tensorflow.tensor_scatter_nd_{op}"
+    return call(row, _as_tensor(tensor), indices, updates, mode=policy)
+
+
+def tensor_scatter_nd_update(
+    tensor: ArrayLike,
+    indices: ArrayLike,
+    updates: ArrayLike,
+    name: str | None = None,
+    *,
+    bad_indices_policy: str = "",
+) -> Array:
+    """Replace the slices that the tuples in `indices` name; the last update of each wins."""
+    return _scatter("update", tensor, indices, updates, bad_indices_policy)
+
+
+def tensor_scatter_nd_add(
+    tensor: ArrayLike,
+    indices: ArrayLike,
+    updates: ArrayLike,
+    bad_indices_policy: str = "",
+    name: str | None = None,
+) -> Array:
+    """Add `updates` to the slices that the tuples in `indices` name, in order.
+
+    >>> strew.dialects.tensorflow.tensor_scatter_nd_add([10, 11, 12], [[1], [1]], [1, 2])
+    array([10, 14, 12], dtype=int32)
+    """
+    return _scatter("add", tensor, indices, updates, bad_indices_policy)
+
+
+def tensor_scatter_nd_sub(
+    tensor: ArrayLike,
+    indices: ArrayLike,
+    updates: ArrayLike,
+    bad_indices_policy: str = "",
+    name: str | None = None,
+) -> Array:
+    """Subtract `updates` from the slices that the tuples in `indices` name, in order."""
+    return _scatter("sub", tensor, indices, updates, bad_indices_policy)
+
+
+def tensor_scatter_nd_min(
+    tensor: ArrayLike,
+    indices: ArrayLike,
+    updates: ArrayLike,
+    bad_indices_policy: str = "",
+    name: str | None = None,
+) -> Array:
+    """Keep the least of each element and its updates. A NaN update is ignored."""
+    return _scatter("min", tensor, indices, updates, bad_indices_policy)
+
+
+def tensor_scatter_nd_max(
+    tensor: ArrayLike,
+    indices: ArrayLike,
+    updates: ArrayLike,
+    bad_indices_policy: str = "",
+    name: str | None = None,
+) -> Array:
+    """Keep the greatest of each element and its updates. A NaN update is ignored."""
+    return _scatter("max", tensor, indices, updates, bad_indices_policy)
+
+
+def scatter_nd(
+    indices: ArrayLike,
+    updates: ArrayLike,
+    shape: Iterable[int],
+    bad_indices_policy: str = "",
+    name: str | None = None,
+) -> Array:
+    """Add `updates` into zeros of the given shape, so that duplicates sum."""
+    site = Site("tensorflow.scatter_nd", _as_tensor(updates))
+    arguments = site.expose(site.index(indices)), site.buffer, bad_indices_policy
+    return site.finish(
+        site.produce(_core.tensorflow_scatter_nd, tuple(shape), site.buffer.dtype, *arguments)
+    )
+
+
+def gather_nd(
+    params: ArrayLike,
+    indices: ArrayLike,
+    batch_dims: int = 0,
+    name: str | None = None,
+    bad_indices_policy: str = "",
+) -> Array:
+    """Read the slices that the tuples in `indices` name. An ignored index reads zeros."""
+    return call(
+        "tensorflow.gather_nd",
+        _as_tensor(params),
+        indices,
+        batch_dims=batch_dims,
+        mode=bad_indices_policy,
+    )
+
+
+def _reduce(site: Site, segment_ids: ArrayLike, num_segments: int, op: Op | None) -> Array:
+    """Reduce the array of `site`. No op stands for `sqrt_n`."""
+    data, ids = site.buffer, site.expose(site.index(segment_ids))
+    shape = _core.tensorflow_segment_shape(data, ids, num_segments)
+    if op is None:
+        return site.produce(_core.tensorflow_segment_sqrt_n, shape, data.dtype, data, ids)
+    return site.produce(_core.tensorflow_segment, shape, data.dtype, data, ids, op)
+
+
+def _segments(data: ArrayLike, segment_ids: ArrayLike, num_segments: int, op: Op | None) -> Array:
+    site = Site(_SEGMENT, _as_tensor(data))
+    dtype = site.buffer.dtype
+    if op != "mean" or dtype.kind not in "iu":
+        return site.finish(_reduce(site, segment_ids, num_segments, op))
+    # Integers are summed in their own type, and then divided as floats. The row's mean adds the old
+    # value to the sum but not to the count, so with updates of zero it divides by the count.
+    floats = np.dtype(np.float32 if dtype.itemsize <= 2 else np.float64)
+    sums = site.cast(_reduce(site, segment_ids, num_segments, "add"), floats)
+    zeros = site.place(np.broadcast_to(np.zeros((), floats), site.buffer.shape))
+    return site.finish(call(_SEGMENT, sums, segment_ids, zeros, "mean"))
+
+
+def unsorted_segment_sum(
+    data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
+) -> Array:
+    """Sum the slices of each segment. Negative ids are skipped, and too large ones refused.
+
+    >>> strew.dialects.tensorflow.unsorted_segment_sum([1, 2, 4, 8], [2, 0, 2, -1], 3)
+    array([2, 0, 5], dtype=int32)
+    """
+    return _segments(data, segment_ids, num_segments, "add")
+
+
+def unsorted_segment_prod(
+    data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
+) -> Array:
+    """Multiply the slices of each segment. An empty one gives 1."""
+    return _segments(data, segment_ids, num_segments, "mul")
+
+
+def unsorted_segment_min(
+    data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
+) -> Array:
+    """Take each segment's minimum, starting from the highest finite value."""
+    return _segments(data, segment_ids, num_segments, "min")
+
+
+def unsorted_segment_max(
+    data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
+) -> Array:
+    """Take each segment's maximum, starting from the lowest finite value."""
+    return _segments(data, segment_ids, num_segments, "max")
+
+
+def unsorted_segment_mean(
+    data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
+) -> Array:
+    """Divide each segment's sum by its size. An empty one gives 0, and integers give floats."""
+    return _segments(data, segment_ids, num_segments, "mean")
+
+
+def unsorted_segment_sqrt_n(
+    data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
+) -> Array:
+    """Divide each segment's sum by the square root of its size. For floats on the CPU."""
+    return _segments(data, segment_ids, num_segments, None)
+
+
+math = SimpleNamespace(
+    unsorted_segment_sum=unsorted_segment_sum,
+    unsorted_segment_prod=unsorted_segment_prod,
+    unsorted_segment_min=unsorted_segment_min,
+    unsorted_segment_max=unsorted_segment_max,
+    unsorted_segment_mean=unsorted_segment_mean,
+    unsorted_segment_sqrt_n=unsorted_segment_sqrt_n,
+)
+"""The segment reductions, where `tf.math` has them."""
