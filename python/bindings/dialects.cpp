@@ -1,135 +1,116 @@
 #include <cstdint>
 #include <optional>
+#include <type_traits>
 
 #include "arguments.hpp"
-#include "arrays.hpp"
-#include "core/fail.hpp"
-#include "module.hpp"
-#include "overrides.hpp"
+#include "steps.hpp"
 #include "strew/dialects/jax.hpp"
 #include "strew/dialects/numpy.hpp"
 #include "strew/dialects/tensorflow.hpp"
 
-// The dialects' calls that are more than one row of the table. Those that do the work take their
-// output first and a CUDA stream last, as `strew.dialects._arguments` passes them.
+// The parts of the dialects `jax`, `tensorflow` and `numpy` that are more than a row.
 
 namespace strew::python {
 namespace {
 
-using nb::handle;
+namespace jax = dialects::jax;
+namespace numpy = dialects::numpy;
+namespace tensorflow = dialects::tensorflow;
 
-template <class Tensor = View>
-Tensor view_of(handle buffer, std::string_view name) {
-  Tensor view;
-  read_view(buffer, name, view);
-  return view;
+struct Tensors {
+  MutableView out;
+  View values;
+  View indices;
+
+  Tensors(nb::handle written, nb::handle read, nb::handle index)
+      : out(output_view(written, "the array to write")),
+        values(input_view(read, "the values")),
+        indices(input_view(index, "the index")) {}
+
+  void run(cpu::FunctionRef<void()> body) const { run_steps({out, values, indices}, body); }
+};
+
+nb::tuple jax_segment_shape(nb::handle data, nb::handle ids, nb::handle num_segments) {
+  return to_python(jax::segment_shape(input_view(data, "data"), input_view(ids, "segment_ids"),
+                                      read_count(num_segments, "num_segments")));
 }
 
-std::optional<std::int64_t> optional_integer(handle number, std::string_view name) {
-  if (number.is_none()) return std::nullopt;
-  return read_integer(number, name);
+void jax_segment(nb::handle out, nb::handle data, nb::handle ids, nb::handle op,
+                 nb::handle bucket_size, nb::handle mode, const Options& options) {
+  const Tensors in(out, data, ids);
+  const Op reduction = read_enum<Op>(op, "op");
+  const auto size = read_count(bucket_size, "bucket_size");
+  const std::string_view text = read_text(mode, "mode");
+  in.run([&] { jax::segment(in.out, in.values, in.indices, reduction, size, text, options); });
 }
 
-// Calls `work(out, options)` without the GIL.
-template <class Work>
-void run(handle out, handle stream, const Work& work) {
-  const auto target = view_of<MutableView>(out, "the array to write");
-  Options options;
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): frameworks hand out their streams as integers
-  options.stream = reinterpret_cast<void*>(nb::cast<std::uintptr_t>(stream));
-  apply_overrides(options);
-  const nb::gil_scoped_release released;
-  work(target, options);
+void tensorflow_scatter_nd(nb::handle out, nb::handle indices, nb::handle updates,
+                           nb::handle policy, const Options& options) {
+  const Tensors in(out, updates, indices);
+  const std::string_view text = read_text(policy, "bad_indices_policy");
+  in.run([&] { tensorflow::scatter_nd(in.out, in.indices, in.values, text, options); });
 }
 
-nb::tuple jax_segment_shape(handle data, handle ids, handle num_segments) {
-  return to_python(dialects::jax::segment_shape(view_of(data, "data"), view_of(ids, "segment_ids"),
-                                                optional_integer(num_segments, "num_segments")));
+nb::tuple tensorflow_segment_shape(nb::handle data, nb::handle ids, nb::handle num_segments) {
+  return to_python(tensorflow::unsorted_segment_shape(input_view(data, "data"),
+                                                      input_view(ids, "segment_ids"),
+                                                      read_integer(num_segments, "num_segments")));
 }
 
-void jax_segment(handle out, handle data, handle ids, handle op, handle bucket_size, handle mode,
-                 handle stream) {
-  run(out, stream,
-      [data = view_of(data, "data"), ids = view_of(ids, "segment_ids"),
-       op = read_enum<Op>(op, "op"), size = optional_integer(bucket_size, "bucket_size"),
-       mode = read_text(mode, "mode")](const MutableView& target, const Options& options) {
-        dialects::jax::segment(target, data, ids, op, size, mode, options);
-      });
+void tensorflow_segment(nb::handle out, nb::handle data, nb::handle ids, nb::handle op,
+                        const Options& options) {
+  const Tensors in(out, data, ids);
+  const Op reduction = read_enum<Op>(op, "op");
+  in.run([&] { tensorflow::unsorted_segment(in.out, in.values, in.indices, reduction, options); });
 }
 
-void tensorflow_scatter_nd(handle out, handle indices, handle updates, handle policy,
-                           handle stream) {
-  run(out, stream,
-      [indices = view_of(indices, "indices"), updates = view_of(updates, "updates"),
-       policy = read_text(policy, "bad_indices_policy")](const MutableView& target,
-                                                         const Options& options) {
-        dialects::tensorflow::scatter_nd(target, indices, updates, policy, options);
-      });
+void tensorflow_sqrt_n(nb::handle out, nb::handle data, nb::handle ids, const Options& options) {
+  const Tensors in(out, data, ids);
+  in.run([&] { tensorflow::unsorted_segment_sqrt_n(in.out, in.values, in.indices, options); });
 }
 
-nb::tuple tensorflow_segment_shape(handle data, handle ids, handle num_segments) {
-  return to_python(dialects::tensorflow::unsorted_segment_shape(
-      view_of(data, "data"), view_of(ids, "segment_ids"),
-      read_integer(num_segments, "num_segments")));
+void numpy_put(nb::handle a, nb::handle ind, nb::handle v, nb::handle mode,
+               const Options& options) {
+  const Tensors in(a, v, ind);
+  const std::string_view text = read_text(mode, "mode");
+  in.run([&] { numpy::put(in.out, in.indices, in.values, text, options); });
 }
 
-void tensorflow_segment(handle out, handle data, handle ids, handle op, handle stream) {
-  run(out, stream,
-      [data = view_of(data, "data"), ids = view_of(ids, "segment_ids"),
-       op = read_enum<Op>(op, "op")](const MutableView& target, const Options& options) {
-        dialects::tensorflow::unsorted_segment(target, data, ids, op, options);
-      });
+void numpy_put_flat(nb::handle arr, nb::handle indices, nb::handle values, const Options& options) {
+  const Tensors in(arr, values, indices);
+  in.run([&] { numpy::put_along_axis(in.out, in.indices, in.values, std::nullopt, options); });
 }
 
-void tensorflow_segment_sqrt_n(handle out, handle data, handle ids, handle stream) {
-  run(out, stream,
-      [data = view_of(data, "data"), ids = view_of(ids, "segment_ids")](const MutableView& target,
-                                                                        const Options& options) {
-        dialects::tensorflow::unsorted_segment_sqrt_n(target, data, ids, options);
-      });
+void numpy_take_flat(nb::handle out, nb::handle arr, nb::handle indices, const Options& options) {
+  const Tensors in(out, arr, indices);
+  in.run([&] { numpy::take_along_axis(in.out, in.values, in.indices, std::nullopt, options); });
 }
 
-void numpy_put(handle a, handle ind, handle v, handle mode, handle stream) {
-  run(a, stream,
-      [ind = view_of(ind, "ind"), v = view_of(v, "v"), mode = read_text(mode, "mode")](
-          const MutableView& target, const Options& options) {
-        dialects::numpy::put(target, ind, v, mode, options);
-      });
+std::int64_t numpy_bincount_length(nb::handle x, nb::handle minlength) {
+  return numpy::bincount_length(input_view(x, "x"), read_integer(minlength, "minlength"));
 }
 
-void numpy_put_flat(handle arr, handle indices, handle values, handle stream) {
-  run(arr, stream,
-      [indices = view_of(indices, "indices"), values = view_of(values, "values")](
-          const MutableView& target, const Options& options) {
-        dialects::numpy::put_along_axis(target, indices, values, std::nullopt, options);
-      });
+void numpy_bincount(nb::handle out, nb::handle x, nb::handle weights, const Options& options) {
+  const MutableView bins = output_view(out, "the result");
+  const View ids = input_view(x, "x");
+  std::optional<View> values;
+  if (!weights.is_none()) values = input_view(weights, "weights");
+  run_steps({bins, ids}, [&] { numpy::bincount(bins, ids, values, options); });
 }
 
-void numpy_take_flat(handle out, handle arr, handle indices, handle stream) {
-  run(out, stream,
-      [arr = view_of(arr, "arr"), indices = view_of(indices, "indices")](const MutableView& target,
-                                                                         const Options& options) {
-        dialects::numpy::take_along_axis(target, arr, indices, std::nullopt, options);
-      });
+// Lets every handle be `None`, so that its reader is the one to judge it.
+template <class Argument>
+auto argument() {
+  if constexpr (std::is_same_v<Argument, nb::handle>) {
+    return nb::arg().none();
+  } else {
+    return nb::arg();
+  }
 }
 
-std::int64_t numpy_bincount_length(handle x, handle minlength) {
-  return dialects::numpy::bincount_length(view_of(x, "x"), read_integer(minlength, "minlength"));
-}
-
-void numpy_bincount(handle out, handle x, handle weights, handle stream) {
-  run(out, stream,
-      [x = view_of(x, "x"),
-       weights = weights.is_none() ? std::nullopt : std::optional(view_of(weights, "weights"))](
-          const MutableView& target, const Options& options) {
-        dialects::numpy::bincount(target, x, weights, options);
-      });
-}
-
-// Lets every argument be `None`, so that its reader is the one to judge it.
-template <class Result, class... Handles>
-void define(nb::module_& module, const char* name, Result (*function)(Handles...)) {
-  module.def(name, function, (static_cast<void>(sizeof(Handles)), nb::arg().none())...);
+template <class Result, class... Arguments>
+void define(nb::module_& module, const char* name, Result (*function)(Arguments...)) {
+  module.def(name, function, argument<Arguments>()...);
 }
 
 }  // namespace
@@ -140,7 +121,7 @@ void bind_dialects(nb::module_& module) {
   define(module, "tensorflow_scatter_nd", tensorflow_scatter_nd);
   define(module, "tensorflow_segment_shape", tensorflow_segment_shape);
   define(module, "tensorflow_segment", tensorflow_segment);
-  define(module, "tensorflow_segment_sqrt_n", tensorflow_segment_sqrt_n);
+  define(module, "tensorflow_sqrt_n", tensorflow_sqrt_n);
   define(module, "numpy_put", numpy_put);
   define(module, "numpy_put_flat", numpy_put_flat);
   define(module, "numpy_take_flat", numpy_take_flat);

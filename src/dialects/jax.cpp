@@ -188,7 +188,7 @@ void reduce_in_buckets(const Request& whole, const View& ids, std::int64_t bucke
   if (rows == 0 && (whole.op == Op::min || whole.op == Op::max)) {
     fail_value("segment_ids is empty, so there is no bucket to take the ", whole.op, " of");
   }
-  if (rows == 0 || whole.out.shape.contains(0)) return Call(whole).run();
+  if (rows == 0 || whole.out.shape.contains(0)) return run_step(whole);
 
   Dims shape = whole.out.shape;
   shape[0] = rows;
@@ -208,30 +208,28 @@ void reduce_in_buckets(const Request& whole, const View& ids, std::int64_t bucke
     MutableView part = partials.view();
     part.data = static_cast<std::byte*>(part.data) + first * part.strides[0];
     part.shape[0] = buckets;
-    Call({.row = &kBuckets,
-          .out = part,
-          .x = broadcast_to(whole.x, part.shape, "x"),
-          .indices = expand_dims(in_buckets(ids, first * bucket_size, buckets, size), 2),
-          .updates = in_buckets(data, first * bucket_size, buckets, size),
-          .op = whole.op,
-          .batch_dims = 1,
-          .mode = whole.mode,
-          .options = whole.options})
-        .run();
+    run_step({.row = &kBuckets,
+              .out = part,
+              .x = broadcast_to(whole.x, part.shape, "x"),
+              .indices = expand_dims(in_buckets(ids, first * bucket_size, buckets, size), 2),
+              .updates = in_buckets(data, first * bucket_size, buckets, size),
+              .op = whole.op,
+              .batch_dims = 1,
+              .mode = whole.mode,
+              .options = whole.options});
   };
   reduce(0, rows / bucket_size, bucket_size);
   reduce(rows / bucket_size, 1, rows % bucket_size);
 
   // Unlike JAX's scatters, its reductions keep 16-bit floats in float32.
   static constexpr Operator kTotal{.name = kSegment.name, .form = Form::nd};
-  Call({.row = &kTotal,
-        .out = whole.out,
-        .x = whole.x,
-        .indices = View(nullptr, DType::int64, {shape[0], 0}, {0, 0}, data.device),
-        .updates = partials.view(),
-        .op = whole.op,
-        .options = whole.options})
-      .run();
+  run_step({.row = &kTotal,
+            .out = whole.out,
+            .x = whole.x,
+            .indices = View(nullptr, DType::int64, {shape[0], 0}, {0, 0}, data.device),
+            .updates = partials.view(),
+            .op = whole.op,
+            .options = whole.options});
 }
 
 void divide(const MutableView& out, const View& x, Key key, const View& updates,
@@ -335,7 +333,7 @@ void segment(const MutableView& out, const View& data, const View& segment_ids, 
         .mode = mode,
         .options = execution_options(execution)};
     if (bucket_size) return reduce_in_buckets(request, segment_ids, *bucket_size);
-    Call(request).run();
+    run_step(request);
   });
 }
 

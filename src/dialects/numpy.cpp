@@ -177,7 +177,7 @@ void scatter_flat(const MutableView& array, Request request) {
   request.x = flat.view();
   request.out = MutableView(const_cast<void*>(request.x.data), array.dtype, request.x.shape,
                             request.x.strides, array.device);
-  Call(request).run();
+  run_step(request);
   if (const auto& written = flat.own_copy()) {
     copy(array, written->view(), request.options, request.row->name);
   }
@@ -215,13 +215,12 @@ void take_along_axis(const MutableView& out, const View& arr, const View& indice
                      std::optional<int> axis, const Options& execution) {
   named_once(kTakeAlongAxis.name, [&] {
     std::optional<Flattened> flat;
-    Call({.row = &kTakeAlongAxis,
-          .out = out,
-          .x = axis ? arr : flat.emplace(arr, execution, kTakeAlongAxis.name).view(),
-          .indices = indices,
-          .axis = axis.value_or(0),
-          .options = execution_options(execution)})
-        .run();
+    run_step({.row = &kTakeAlongAxis,
+              .out = out,
+              .x = axis ? arr : flat.emplace(arr, execution, kTakeAlongAxis.name).view(),
+              .indices = indices,
+              .axis = axis.value_or(0),
+              .options = execution_options(execution)});
   });
 }
 
@@ -268,13 +267,12 @@ void bincount(const MutableView& out, const View& x, const std::optional<View>& 
     if (out.rank() != 1) fail_value("out has shape ", out.shape, ", but must be 1-D");
     const Constant zero(scalar_of(weights ? float64 : int64, 0), x.device, execution.stream);
     const Constant one(Scalar(std::int64_t{1}), x.device, execution.stream);
-    Call({.row = &kBincount,
-          .out = out,
-          .x = zero.view(out.shape),
-          .indices = x,
-          .updates = weights.value_or(one.view(x.shape)),
-          .options = execution_options(execution)})
-        .run();
+    run_step({.row = &kBincount,
+              .out = out,
+              .x = zero.view(out.shape),
+              .indices = x,
+              .updates = weights.value_or(one.view(x.shape)),
+              .options = execution_options(execution)});
   });
 }
 

@@ -164,14 +164,13 @@ void tensor_scatter_nd(const MutableView& out, const View& tensor, const View& i
 void scatter_nd(const MutableView& out, const View& indices, const View& updates,
                 std::string_view bad_indices_policy, const Options& execution) {
   const Constant zero(scalar_of(updates.dtype, 0), updates.device, execution.stream);
-  Call({.row = &kScatterNd,
-        .out = out,
-        .x = zero.view(out.shape),
-        .indices = indices,
-        .updates = updates,
-        .mode = bad_indices_policy,
-        .options = execution_options(execution)})
-      .run();
+  run_step({.row = &kScatterNd,
+            .out = out,
+            .x = zero.view(out.shape),
+            .indices = indices,
+            .updates = updates,
+            .mode = bad_indices_policy,
+            .options = execution_options(execution)});
 }
 
 void gather_nd(const MutableView& out, const View& params, const View& indices, int batch_dims,
@@ -199,14 +198,13 @@ void unsorted_segment(const MutableView& out, const View& data, const View& segm
                       const Options& execution) {
   named_once(kSegment.name, [&] {
     const Constant start(start_of(op, data.dtype), data.device, execution.stream);
-    Call({.row = &kSegment,
-          .out = out,
-          .x = start.view(shape_like(out, data, segment_ids)),
-          .indices = segment_ids,
-          .updates = data,
-          .op = op,
-          .options = execution_options(execution)})
-        .run();
+    run_step({.row = &kSegment,
+              .out = out,
+              .x = start.view(shape_like(out, data, segment_ids)),
+              .indices = segment_ids,
+              .updates = data,
+              .op = op,
+              .options = execution_options(execution)});
   });
 }
 

@@ -1,14 +1,10 @@
 """Conversions of arguments that several dialects share."""
 
-from collections.abc import Callable
-
 import ml_dtypes
 import numpy as np
 
-from strew import _core
 from strew._arrays import Buffer, astype, dtype_of, from_numpy, is_literal, kind_of
-from strew._dtypes import index_by_value
-from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
+from strew._types import Array, ArrayLike, DType, NumPyArray
 
 
 def kind_code(dtype: DType) -> str:
@@ -27,9 +23,9 @@ def require_same_dtype(name: str, x: ArrayLike, updates: ArrayLike) -> None:
 
 
 class Site:
-    """The kind, device and stream of one array, for a call that takes several steps.
+    """The kind, device and stream of one array, for a call that casts its arguments.
 
-    On the CPU the steps work on NumPy views, so that no framework's own casts come between them.
+    On the CPU the casts are NumPy's, since a framework may lack a type or round in its own way.
     """
 
     __slots__ = ("_kind", "_like", "_name", "_stream", "buffer")
@@ -45,12 +41,6 @@ class Site:
         """Return the memory of an array."""
         return kind_of(array).expose(array, f"{self._name}: an argument", self._stream)
 
-    def index(self, index: ArrayLike) -> Array:
-        """Return an array for an index, which may be a scalar or a list."""
-        if not is_literal(index):
-            return index
-        return self.place(index_by_value(index, f"{self._name}: the index"))
-
     def place(self, values: NumPyArray) -> Array:
         """Put `values` on this device."""
         return values if isinstance(self.buffer, np.ndarray) else from_numpy(values, self._like)
@@ -65,30 +55,5 @@ class Site:
         return self.place(values) if is_literal(array) else values
 
     def finish(self, result: Array) -> Array:
-        """Return the last step's result as an array of this kind."""
+        """Return the result as an array of this kind."""
         return from_numpy(result, self._like) if isinstance(result, np.ndarray) else result
-
-    def produce(
-        self, function: Callable[..., None], shape: Shape, dtype: DType, *arguments: object
-    ) -> Array:
-        """Let a function of `_core` fill a new array on this device."""
-        self._refuse_to_explain()
-        if isinstance(self.buffer, np.ndarray):
-            filled = np.empty(shape, dtype)
-            function(filled, *arguments, self._stream)
-            return filled
-        like = self._like if dtype == self.buffer.dtype else self.place(np.zeros((), dtype))
-        result = self._kind.empty(like, shape)
-        function(self._kind.expose_result(result, self._stream), *arguments, self._stream)
-        return self._kind.finish(result, like)
-
-    def update(self, function: Callable[..., None], *arguments: object) -> None:
-        """Let a function of `_core` write to the array itself."""
-        self._refuse_to_explain()
-        name = f"{self._name}: the array to update"
-        function(self._kind.expose_output(self._like, name, self._stream), *arguments, self._stream)
-        self._kind.note_write(self._like)
-
-    def _refuse_to_explain(self) -> None:
-        if _core.explaining.get(False):
-            raise ValueError(f"{self._name}: this may take several scatters, so it has no one plan")

@@ -12,6 +12,7 @@ from strew._arrays import as_numpy, dtype_of, is_literal
 from strew._core import call
 from strew._dtypes import is_lossless
 from strew._keys import read_key
+from strew._steps import Steps
 from strew._types import Array, ArrayLike, DType, Key, NumPyArray
 from strew.dialects._arguments import Site, kind_code
 
@@ -32,9 +33,10 @@ __all__ = [
 ]
 
 
-def _check_integers(site: Site, a: Array, key: tuple[object, ...]) -> None:
+def _check_integers(name: str, a: Array, key: tuple[object, ...]) -> None:
     """Check the key's single integers, as NumPy does even beside an empty index array."""
-    parts = read_key(key, site.buffer.shape, lambda index: site.expose(site.index(index)))
+    with Steps(name, a, "a", None) as steps:
+        parts = read_key(key, steps.data.shape, steps.index)
     if any(part is False or 0 in getattr(part, "shape", ()) for part in parts):
         kept = (part for part in parts if not isinstance(part, bool))
         call("at.get", a, tuple(slice(0) if getattr(part, "ndim", 0) else part for part in kept))
@@ -62,7 +64,7 @@ class _Ufunc:
         array([10, 13, 13])
         """
         if isinstance(indices, tuple) and any(isinstance(i, int | np.integer) for i in indices):
-            _check_integers(Site(self._row, a), a, indices)
+            _check_integers(self._row, a, indices)
         if not (type(a) is type(b) is np.ndarray and a.dtype == b.dtype):
             b = self._narrowed(a, indices, b)
         call(self._row, a, indices, b)
@@ -121,7 +123,7 @@ def _assigned(site: Site, values: ArrayLike, dtype: DType) -> Array:
     try:
         return site.place(np.array(values, dtype))
     except OverflowError as error:
-        raise ValueError(f"numpy: the values do not fit the array: {error}") from None
+        raise ValueError(f"the values do not fit the array: {error}") from None
 
 
 def _positions(site: Site, index: ArrayLike) -> Array:
@@ -144,21 +146,24 @@ def put_along_axis(arr: Array, indices: ArrayLike, values: ArrayLike, axis: int 
     """
     site = Site("numpy.put_along_axis", arr)
     values = _assigned(site, values, site.buffer.dtype)
-    if axis is None:
-        site.update(_core.numpy_put_flat, site.expose(site.index(indices)), site.expose(values))
-    else:
+    if axis is not None:
         call("numpy.put_along_axis", arr, indices, values, axis=axis)
+        return
+    with Steps("numpy.put_along_axis", arr, "arr", arr) as steps:
+        out, index = steps.given(), steps.index(indices)
+        _core.numpy_put_flat(out, index, site.expose(values), steps.settings())
+        steps.finish(out)
 
 
 def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int | None = -1) -> Array:
     """Read what `put_along_axis` writes."""
     if axis is not None:
         return call("numpy.take_along_axis", arr, indices, axis=axis)
-    site = Site("numpy.take_along_axis", arr)
-    source, index = site.buffer, site.expose(site.index(indices))
-    return site.finish(
-        site.produce(_core.numpy_take_flat, index.shape, source.dtype, source, index)
-    )
+    with Steps("numpy.take_along_axis", arr, "arr", None) as steps:
+        index = steps.index(indices)
+        out = steps.output(index.shape)
+        _core.numpy_take_flat(out, steps.data, index, steps.settings())
+        return steps.finish(out)
 
 
 def put(
@@ -169,8 +174,11 @@ def put(
     "wrap" takes each index modulo the size, and "clip" sends every negative one to 0.
     """
     site = Site("numpy.put", a)
-    index, values = _positions(site, ind), _assigned(site, v, site.buffer.dtype)
-    site.update(_core.numpy_put, site.expose(index), site.expose(values), mode)
+    with Steps("numpy.put", a, "a", a) as steps:
+        out, index = steps.given(), steps.index(_positions(site, ind))
+        values = site.expose(_assigned(site, v, out.dtype))
+        _core.numpy_put(out, index, values, mode, steps.settings())
+        steps.finish(out)
 
 
 def bincount(x: ArrayLike, /, weights: ArrayLike = None, minlength: int = 0) -> Array:
@@ -180,13 +188,16 @@ def bincount(x: ArrayLike, /, weights: ArrayLike = None, minlength: int = 0) -> 
     array([1, 0, 2, 0])
     """
     site = Site("numpy.bincount", x)
-    ids = site.expose(_positions(site, x))
-    shape = (_core.numpy_bincount_length(ids, minlength),)
-    if ids.shape == (0,):
-        weights = None  # NumPy then gives integer zeros, and does not look at the weights.
-    dtype: DType = np.dtype(np.int64 if weights is None else np.float64)
-    if weights is not None:
-        if not np.can_cast(dtype_of(weights), dtype):
-            raise TypeError(f"numpy.bincount: {dtype_of(weights)} weights do not fit in float64")
-        weights = site.expose(site.cast(weights, dtype))
-    return site.finish(site.produce(_core.numpy_bincount, shape, dtype, ids, weights))
+    with Steps("numpy.bincount", x, "x", None) as steps:
+        ids = steps.index(_positions(site, x))
+        shape = (_core.numpy_bincount_length(ids, minlength),)
+        # For an empty `x` NumPy gives integer zeros, and does not look at the weights.
+        if weights is None or ids.shape == (0,):
+            out, weights = steps.output(shape, np.dtype(np.int64)), None
+        elif np.can_cast(dtype_of(weights), np.float64):
+            out = steps.output(shape, np.dtype(np.float64))
+            weights = site.expose(site.cast(weights, out.dtype))
+        else:
+            raise TypeError(f"weights of dtype {dtype_of(weights)} do not fit in float64")
+        _core.numpy_bincount(out, ids, weights, steps.settings())
+        return steps.finish(out)

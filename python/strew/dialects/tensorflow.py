@@ -4,14 +4,16 @@ Nothing broadcasts, negative indices do not wrap, and 16-bit floats are rounded 
 bad index is refused, or skipped under `bad_indices_policy="IGNORE"`. `name` changes nothing.
 """
 
+import operator
 from collections.abc import Iterable
 from types import SimpleNamespace
 
 import numpy as np
 
 from strew import _core
-from strew._arrays import is_literal
+from strew._arrays import dtype_of, is_literal
 from strew._core import call
+from strew._steps import Steps
 from strew._types import Array, ArrayLike, Op
 from strew.dialects._arguments import Site
 
@@ -122,11 +124,10 @@ def scatter_nd(
     name: str | None = None,
 ) -> Array:
     """Add `updates` into zeros of the given shape, so that duplicates sum."""
-    site = Site("tensorflow.scatter_nd", _as_tensor(updates))
-    arguments = site.expose(site.index(indices)), site.buffer, bad_indices_policy
-    return site.finish(
-        site.produce(_core.tensorflow_scatter_nd, tuple(shape), site.buffer.dtype, *arguments)
-    )
+    with Steps("tensorflow.scatter_nd", _as_tensor(updates), "updates", None) as steps:
+        tuples, out = steps.index(indices), steps.output(tuple(map(operator.index, shape)))
+        _core.tensorflow_scatter_nd(out, tuples, steps.data, bad_indices_policy, steps.settings())
+        return steps.finish(out)
 
 
 def gather_nd(
@@ -146,24 +147,25 @@ def gather_nd(
     )
 
 
-def _reduce(site: Site, segment_ids: ArrayLike, num_segments: int, op: Op | None) -> Array:
-    """Reduce the array of `site`. No op stands for `sqrt_n`."""
-    data, ids = site.buffer, site.expose(site.index(segment_ids))
-    shape = _core.tensorflow_segment_shape(data, ids, num_segments)
-    if op is None:
-        return site.produce(_core.tensorflow_segment_sqrt_n, shape, data.dtype, data, ids)
-    return site.produce(_core.tensorflow_segment, shape, data.dtype, data, ids, op)
-
-
 def _segments(data: ArrayLike, segment_ids: ArrayLike, num_segments: int, op: Op | None) -> Array:
-    site = Site(_SEGMENT, _as_tensor(data))
-    dtype = site.buffer.dtype
-    if op != "mean" or dtype.kind not in "iu":
-        return site.finish(_reduce(site, segment_ids, num_segments, op))
-    # Integers are summed in their own type, and then divided as floats. The row's mean adds the old
-    # value to the sum but not to the count, so with updates of zero it divides by the count.
-    floats = np.dtype(np.float32 if dtype.itemsize <= 2 else np.float64)
-    sums = site.cast(_reduce(site, segment_ids, num_segments, "add"), floats)
+    """Reduce the segments. No op stands for `sqrt_n`."""
+    with Steps(_SEGMENT, _as_tensor(data), "data", None) as steps:
+        ids = steps.index(segment_ids)
+        out = steps.output(_core.tensorflow_segment_shape(steps.data, ids, num_segments))
+        if op is None:
+            _core.tensorflow_sqrt_n(out, steps.data, ids, steps.settings())
+        else:
+            _core.tensorflow_segment(out, steps.data, ids, op, steps.settings())
+        return steps.finish(out)
+
+
+def _integer_mean(data: Array, segment_ids: ArrayLike, num_segments: int) -> Array:
+    """Sum in the integers' own type, and then divide as floats."""
+    site = Site(_SEGMENT, data)
+    floats = np.dtype(np.float32 if site.buffer.dtype.itemsize <= 2 else np.float64)
+    sums = site.cast(_segments(data, segment_ids, num_segments, "add"), floats)
+    # The row's mean adds the old value to the sum but not to the count, so with updates of zero it
+    # divides by the count.
     zeros = site.place(np.broadcast_to(np.zeros((), floats), site.buffer.shape))
     return site.finish(call(_SEGMENT, sums, segment_ids, zeros, "mean"))
 
@@ -204,6 +206,9 @@ def unsorted_segment_mean(
     data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
 ) -> Array:
     """Divide each segment's sum by its size. An empty one gives 0, and integers give floats."""
+    data = _as_tensor(data)
+    if dtype_of(data).kind in "iu":
+        return _integer_mean(data, segment_ids, num_segments)
     return _segments(data, segment_ids, num_segments, "mean")
 
 

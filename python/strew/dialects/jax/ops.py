@@ -5,8 +5,8 @@ reduced apart, and then the runs in order. The two hints change nothing.
 """
 
 from strew import _core
+from strew._steps import Steps
 from strew._types import Array, ArrayLike, Op
-from strew.dialects._arguments import Site
 from strew.dialects.jax._modes import Mode, mode_name
 
 __all__ = ["segment_max", "segment_min", "segment_prod", "segment_sum"]
@@ -20,11 +20,11 @@ def _reduce(
     bucket_size: int | None,
     mode: Mode,
 ) -> Array:
-    site = Site("jax.segment", data)
-    rows, ids = site.buffer, site.expose(site.index(segment_ids))
-    shape = _core.jax_segment_shape(rows, ids, num_segments)
-    arguments = rows, ids, op, bucket_size, mode_name(mode)
-    return site.finish(site.produce(_core.jax_segment, shape, rows.dtype, *arguments))
+    with Steps("jax.segment", data, "data", None) as steps:
+        ids = steps.index(segment_ids)
+        out = steps.output(_core.jax_segment_shape(steps.data, ids, num_segments))
+        _core.jax_segment(out, steps.data, ids, op, bucket_size, mode_name(mode), steps.settings())
+        return steps.finish(out)
 
 
 def segment_sum(
