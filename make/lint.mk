@@ -6,7 +6,6 @@
 
 tracked = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 FORMATTED = $(call tracked,'*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh')
-CUDA_SOURCES = $(call tracked,'*cuda/*.cpp' '*.cu')
 CUDA_ROOT = $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc)))
 
 # $(call tidy,FILES,ARGUMENTS)
@@ -25,19 +24,24 @@ lint-python: $(call needs,lint)
 	"$(PY)" -m ruff check .
 	"$(PY)" -m mypy
 
-# This tree is never built: it only lists every source's flags.
+# This tree is never built: it only lists every source's flags. The sanitizers' headers come with
+# the compiler, not with clang-tidy.
 lint-cpp: BUILD := build/lint
 lint-cpp: $(call needs,lint)
 	$(CONFIGURE) -DSTREW_BUILD_TESTS=ON -DSTREW_BUILD_BENCHMARKS=ON
-	@$(call tidy,$(filter-out $(CUDA_SOURCES),$(call tracked,'*.cpp')),-p $(BUILD))
+	@$(call tidy,$(call tracked,'*.cpp'),-p $(BUILD) \
+		--extra-arg=-idirafter$$($(CXX) -print-file-name=include))
 	@$(call tidy,$(call tracked,'*.c'),-- -std=c99 -Iinclude)
 
-# nvcc's flags mean nothing to clang-tidy, so these get their own.
-lint-cuda: FLAGS = -std=c++20 -Iinclude -Isrc -Itests/cpp -isystem $(CUDA_ROOT)/include \
-	-isystem $(CUDA_ROOT)/include/cccl --cuda-path=$(CUDA_ROOT) --cuda-host-only \
-	-Wno-unknown-cuda-version
+# nvcc's flags mean nothing to clang-tidy, so the kernels get their own.
 lint-cuda: $(call needs,lint)
-	@$(if $(CUDA_ROOT),$(call tidy,$(CUDA_SOURCES),-- $(FLAGS)),echo "$@: skipped, nvcc is missing")
+ifneq ($(CUDA_ROOT),)
+	@$(call tidy,$(call tracked,'*.cu'),-- -std=c++20 -Iinclude -Isrc --cuda-path=$(CUDA_ROOT) \
+		-isystem $(CUDA_ROOT)/include/cccl --cuda-host-only -Wno-unknown-cuda-version)
+else
+	@echo "nvcc is not on PATH, so the CUDA kernels $(if $(CI),cannot be linted,are skipped)"
+	@$(if $(CI),false)
+endif
 
 format: $(call needs,lint)
 	@clang-format -i $(FORMATTED)
