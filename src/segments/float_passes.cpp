@@ -21,10 +21,25 @@ void with_float(DType dtype, Visit visit) {
   return dtype == DType::float32 ? visit(float{}) : visit(double{});
 }
 
+using Pair = double __attribute__((vector_size(2 * sizeof(double))));
+using FourDoubles = double __attribute__((vector_size(4 * sizeof(double))));
+using FourFloats = float __attribute__((vector_size(4 * sizeof(float))));
+
+// How many of the first elements can be converted four at a time.
+std::int64_t dense_floats(std::int64_t stride, std::int64_t count, DType dtype) {
+  return dtype == DType::float32 && stride == sizeof(float) ? count / 4 * 4 : 0;
+}
+
 void load(double* block, const std::byte* from, std::int64_t stride, std::int64_t count,
           DType dtype) {
+  const std::int64_t dense = dense_floats(stride, count, dtype);
+  for (std::int64_t i = 0; i < dense; i += 4) {
+    const auto four = __builtin_convertvector(read_as<FourFloats>(from + i * stride), FourDoubles);
+    write_at(block + i, Pair{four[0], four[1]});
+    write_at(block + i + 2, Pair{four[2], four[3]});
+  }
   with_float(dtype, [=]<class T>(T /*type*/) {
-    for (std::int64_t i = 0; i < count; ++i) {
+    for (std::int64_t i = dense; i < count; ++i) {
       block[i] = convert<double>(read_as<T>(from + i * stride));
     }
   });
@@ -32,12 +47,15 @@ void load(double* block, const std::byte* from, std::int64_t stride, std::int64_
 
 void store(const double* block, std::byte* to, std::int64_t stride, std::int64_t count,
            DType dtype) {
+  const std::int64_t dense = dense_floats(stride, count, dtype);
+  for (std::int64_t i = 0; i < dense; i += 4) {
+    const FourDoubles four{block[i], block[i + 1], block[i + 2], block[i + 3]};
+    write_at(to + i * stride, __builtin_convertvector(four, FourFloats));
+  }
   with_float(dtype, [=]<class T>(T /*type*/) {
-    for (std::int64_t i = 0; i < count; ++i) write_at(to + i * stride, convert<T>(block[i]));
+    for (std::int64_t i = dense; i < count; ++i) write_at(to + i * stride, convert<T>(block[i]));
   });
 }
-
-using Pair = double __attribute__((vector_size(2 * sizeof(double))));
 
 // out = function(a, b), two elements at a time. Without `b`, its place is taken by `a`.
 template <class Function>
@@ -54,8 +72,9 @@ void map(const MutableView& out, const View& a, const View* b, const Options& op
         load(second.data(), bytes_of(*b) + run.offset(2, done), run.strides[2], count, b->dtype);
       }
       first[count] = second[count] = 1;
+      const Function own = function;  // whose constants no store can then change
       for (std::int64_t i = 0; i < count; i += 2) {
-        write_at(&first[i], function(read_as<Pair>(&first[i]), read_as<Pair>(other + i)));
+        write_at(&first[i], own(read_as<Pair>(&first[i]), read_as<Pair>(other + i)));
       }
       store(first.data(), static_cast<std::byte*>(out.data) + run.offset(0, done), run.strides[0],
             count, out.dtype);
