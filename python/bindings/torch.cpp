@@ -1,6 +1,9 @@
 #include "strew/dialects/torch.hpp"
 
+#include <cstring>
+
 #include "arguments.hpp"
+#include "dialects/torch_number.hpp"
 #include "steps.hpp"
 #include "strew/dialects/torch_scatter.hpp"
 
@@ -11,6 +14,13 @@ namespace {
 
 namespace torch = dialects::torch;
 namespace package = dialects::torch_scatter;
+
+// `element` is a 0-d NumPy array.
+void to_element(nb::handle element, nb::handle number) {
+  const MutableView result = output_view(element, "element");
+  const Scalar converted = torch::to_element(read_scalar(number, "values"), result.dtype);
+  std::memcpy(result.data, converted.bytes.data(), static_cast<std::size_t>(size_of(result.dtype)));
+}
 
 void scatter_value(nb::handle out, nb::handle input, nb::handle dim, nb::handle index,
                    nb::handle value, nb::handle reduce, const Options& options) {
@@ -100,6 +110,7 @@ void softmax(nb::handle out, nb::handle src, nb::handle index, nb::handle dim, n
 void bind_torch(nb::module_& module) {
   const auto any = nb::arg().none();
   const nb::arg typed;
+  module.def("torch_to_element", to_element);
   module.def("torch_scatter_value", scatter_value, any, any, any, any, any, any, typed);
   module.def("torch_index_add", index_add, any, any, any, any, any, any, typed);
   module.def("torch_scatter_shape", shape, any, any, any, any, any, typed);

@@ -131,6 +131,7 @@ def segment_softmax(
     settings: Settings,
     /,
 ) -> None: ...
+def torch_to_element(element: NumPyArray, number: NumPyArray, /) -> None: ...
 def torch_scatter_value(
     out: _Buffer,
     input: _Buffer,

@@ -168,8 +168,13 @@ void adapt_index_put(Request& request) {
   for (const KeyPart& part : request.key) {
     const bool is_flag = part.kind == KeyPart::Kind::flag;
     if (!is_flag && part.kind != KeyPart::Kind::index) fail_type("indices may hold only tensors");
-    index_rank = std::max(index_rank, is_flag ? 1 : part.index.rank());
+    index_rank = std::max(index_rank, is_flag ? 0 : part.index.rank());
     other_axes -= is_flag ? 0 : 1;
+  }
+  request.op = request.mode == "accumulate" ? Op::add : Op::set;
+  const bool fills = request.op == Op::set && request.updates.rank() == 0;
+  if (other_axes == request.x.rank() && !fills && !request.x.shape.contains(0)) {
+    fail_value("a 0-d mask can only overwrite with one value");
   }
   // NumPy would drop leading axes of extent 1.
   if (request.updates.rank() > index_rank + other_axes) {
@@ -177,7 +182,6 @@ void adapt_index_put(Request& request) {
                index_rank + other_axes, " axes");
   }
   check_no_sharing(request);
-  request.op = request.mode == "accumulate" ? Op::add : Op::set;
 }
 
 constexpr Operator rule(std::string_view name, Direction direction, Form form,

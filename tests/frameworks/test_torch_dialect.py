@@ -140,7 +140,6 @@ def make_index_put(m):
             mask = torch.as_tensor(m.rng.random(m.disturb([extent])) < 0.7)
             indices.append(mask.to(m.pick([torch.bool, torch.uint8])))
             common = [int(mask.sum())]
-            # With a mask alone and one value, PyTorch runs `masked_fill_`, by that one's rules.
             indices.append(m.index(common, -m.shape[1], m.shape[1]).contiguous())
             axis = 2
             break
@@ -151,6 +150,16 @@ def make_index_put(m):
     values = m.source(m.pick([shape, shape, shape[1:], []])).contiguous()
     m.input = m.input.contiguous()  # PyTorch's order follows memory.
     return (tuple(indices), values), {"accumulate": m.pick([True, False])}
+
+
+def make_masked_put(m):
+    leading = m.shape[: m.random.randint(0, len(m.shape))]
+    mask = torch.as_tensor(m.rng.random(m.disturb(leading)) < 0.6)
+    rest = m.shape[len(leading) :]
+    shape = m.pick([[], [], [1], [1, 1, 1], rest, [int(mask.sum()), *rest]])
+    values = m.values(shape, m.pick([m.dtype, m.dtype, m.pick(DTYPES)]))
+    mask = mask.to(torch.uint8) if m.random.random() < 0.15 else mask
+    return ((mask,), values), {"accumulate": m.pick([True, False, False])}
 
 
 CALLS = {
@@ -165,6 +174,7 @@ CALLS = {
     "index_copy": lambda m: (m.slices(), {}),
     "index_reduce": lambda m: (m.slices(), m.reduction(["prod", "mean", "amax", "amin"])),
     "index_put": make_index_put,
+    "index_put mask": make_masked_put,
     "gather": lambda m: ((m.dim, m.element_index()), {}),
     "index_select": lambda m: (m.slices()[:2], {}),
 }
@@ -353,6 +363,21 @@ def test_differs_in_having_kernels_for_every_type():
     with pytest.raises(NotImplementedError):
         x.index_reduce(0, index, x * 2j, "prod")
     assert dialect.index_reduce(x, 0, index, x * 2j, "prod").tolist() == [1, -4]
+
+
+def test_differs_in_refusing_arithmetic_on_8_bit_floats():
+    x, index = torch.ones(2).to(torch.float8_e5m2), (torch.tensor([1, 1]),)
+    assert_same_bits(dialect.index_put(x, index, x), x.index_put(index, x))
+    assert x.index_put(index, x, accumulate=True).tolist() == [1, 3]
+    with pytest.raises(TypeError, match="add is not defined on float8_e5m2"):
+        dialect.index_put(x, index, x, accumulate=True)
+
+
+def test_differs_in_never_resizing_out():
+    x, index = torch.ones(2), torch.tensor([1])
+    assert torch.gather(x, 0, index, out=torch.empty(0)).shape == (1,)
+    with pytest.raises(ValueError, match="shape"):
+        dialect.gather(x, 0, index, out=torch.empty(0))
 
 
 def test_differs_in_the_sign_of_a_zero():

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from strew import _core
-from strew._arrays import as_numpy, astype, dtype_of, is_literal
+from strew._arrays import as_numpy, astype, dtype_of, is_literal, kind_of
 from strew._core import call
 from strew._steps import Steps
 from strew._types import Array, ArrayLike, NumPyArray
@@ -245,9 +245,16 @@ def index_reduce_(
     return index_reduce(input, dim, index, source, reduce, include_self=include_self, out=input)
 
 
-def _as_mask_if_bytes(index: ArrayLike) -> ArrayLike:
-    is_bytes = str(getattr(index, "dtype", "")).endswith("uint8")
-    return astype(index, bool) if is_bytes else index
+def _has_dtype(array: ArrayLike, name: str) -> bool:
+    return str(getattr(array, "dtype", "")).endswith(name)
+
+
+def _fills_a_mask(indices: Sequence[ArrayLike], values: ArrayLike) -> bool:
+    """Return whether PyTorch would hand an `index_put` that overwrites to its `masked_fill`."""
+    if len(indices) != 1 or not (_has_dtype(indices[0], "bool") or _has_dtype(indices[0], "uint8")):
+        return False
+    buffer = None if is_literal(values) else kind_of(values).expose(values, "values")
+    return isinstance(buffer, np.ndarray) and buffer.size == 1
 
 
 def _index_put(
@@ -260,7 +267,14 @@ def _index_put(
     name = "torch.index_put"
     if not isinstance(indices, tuple | list):
         raise TypeError(f"{name}: indices must be a tuple of arrays, not {type(indices).__name__}")
-    key = tuple(map(_as_mask_if_bytes, indices))
+    if not accumulate and _fills_a_mask(indices, values):
+        if _has_dtype(indices[0], "uint8"):
+            raise TypeError(f"{name}: a mask that takes one value must be bool, not uint8")
+        with Steps(name, input, "input", None) as steps:
+            element = np.empty((), steps.data.dtype)
+            _core.torch_to_element(element, as_numpy(values).reshape(()))
+        values = element[()]
+    key = tuple(astype(index, bool) if _has_dtype(index, "uint8") else index for index in indices)
     mode = "accumulate" if accumulate else None
     return call(name, input, key, _like(input, values, name), None, out, mode=mode)
 
