@@ -151,12 +151,37 @@ def test_every_dialect_function_with_updates_is_reachable():
         for function in filter(inspect.isfunction, map(vars(module).get, module.__all__)):
             parameters = inspect.signature(function).parameters
             arrays = [p for p in parameters.values() if p.annotation is strew._types.Array]
-            # A segment reduction has three arrays too, if it is given weights or an output.
-            if len(arrays) >= 3 and not any(word in function.__name__ for word in NO_UPDATES):
+            # A gather into `out` has three arrays too.
+            if len(arrays) >= 3 and not re.search("gather|select", function.__name__):
                 assert function in reached, f"{name}.{function.__name__}"
 
 
-NO_UPDATES = ("segment", "gather", "select")
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("jax.lax.scatter_add --indices 1,-1", [10, 13, 12]),
+        ("stablehlo --op mul --indices 1,7", [10, 22, 12]),
+        ("numpy --op sub --indices -1,-1", [10, 11, 7]),
+        ("numpy.minimum --indices 0,0", [2, 11, 12]),
+        ("numpy.put --indices 3,4 --mode wrap", [2, 3, 12]),
+        ("numpy.put_along_axis --indices 2,0 --axis none", [3, 11, 2]),
+        ("onnx.scatter_nd --indices [[1],[-2]] --reduction add", [10, 16, 12]),
+        ("onnx.scatter_elements --indices 1,1 --reduction none", [10, 3, 12]),
+        (
+            "tensorflow.tensor_scatter_nd_sub --indices [[0],[9]] --bad-indices-policy IGNORE",
+            [8, 11, 12],
+        ),
+        ("torch.index_add --indices 0,0 --dim 0 --alpha -2", [0, 11, 12]),
+        ("torch.index_put_ --indices -1,-1 --accumulate", [10, 11, 17]),
+        (
+            "torch.scatter_reduce --indices 1,1 --axis 0 --reduce amax --no-include-self",
+            [10, 3, 12],
+        ),
+        ("torch_scatter.scatter_min --indices 1,1", [10, 2, 12]),
+    ],
+)
+def test_each_system_is_reached_under_its_own_names(options, expected):
+    assert printed(f"run --x 10,11,12 --updates 2,3 --dialect {options}") == expected
 
 
 def test_a_new_dialect_needs_no_change_here(monkeypatch):
