@@ -6,7 +6,7 @@ import platform
 import numpy as np
 
 import strew
-from strew._internals import active_isa, available_isas, backends
+from strew._internals import active_isa, available_isas, backends, cuda_devices
 from strew.cli._operators import dialect_operators
 
 
@@ -27,6 +27,7 @@ def execute(arguments: argparse.Namespace) -> None:
             "instruction set": f"{active_isa()} (available: {', '.join(available_isas())})",
             "threads": str(strew.get_num_threads()),
             "back ends": ", ".join(backends()),
+            **({"GPUs": ", ".join(cuda_devices()) or "none"} if "cuda" in backends() else {}),
             "dialects": ", ".join(dir(strew.dialects)),
             "platform": f"{platform.system()} {platform.machine()}, "
             f"Python {platform.python_version()}, NumPy {np.__version__}",
