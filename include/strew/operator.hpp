@@ -58,6 +58,8 @@ struct Operator {
   DTypeSet index_types = kIntegers;
   /// Whether the operator's own spelling updates its first argument.
   bool in_place = false;
+  /// Whether it scatters rows of `updates` that `Request::source_index` picks.
+  bool gathers_updates = false;
   /// The way out that an index error offers. If empty, it names the native options.
   std::string_view advice = {};
   /// What index errors call `x` and `indices`, if not what the form does.

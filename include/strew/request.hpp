@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "strew/key.hpp"
@@ -32,6 +33,9 @@ struct Request {
   Dims slice_sizes = {};
   /// Key form, in place of `indices`.
   Key key = {};
+  /// For a row that `gathers_updates`: step i takes `updates[source_index[i]] * weights[i]`.
+  View source_index = {};
+  std::optional<View> weights = std::nullopt;
   /// A dialect's own attribute, such as JAX's `mode`, for the row's `adapt` to read.
   std::string_view mode = {};
 

@@ -16,6 +16,7 @@ enum class Strategy : std::int32_t {
   partition,    ///< deal the updates, in order, into ranges of destinations that fit a cache
   sort,         ///< partition, then order each range by destination
   last_writer,  ///< for `set`: find each destination's last update, and copy only that
+  planned,      ///< take the order of destinations from a `Plan`
 };
 
 /// The work that calls really did.

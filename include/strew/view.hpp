@@ -31,6 +31,8 @@ struct Device {
 STREW_API Dims row_major_strides(const Dims& shape, DType dtype);
 STREW_API Dims column_major_strides(const Dims& shape, DType dtype);
 
+struct PlannedIndex;
+
 /// A tensor that someone else owns. Strides are in bytes and may be negative, zero (in inputs) or
 /// unaligned; `data` is the address of the element whose coordinates are all zero.
 template <class Memory>
@@ -40,6 +42,8 @@ struct BasicView {
   Dims shape;
   Dims strides;
   Device device;
+  /// Set only in the view that a `Plan` gives.
+  const PlannedIndex* plan = nullptr;
 
   BasicView() noexcept {}  // NOLINT(modernize-use-equals-default): see InlineVector
 

@@ -19,6 +19,8 @@ struct Part {
   Op op = Op::unset;
   Options options;
   std::unique_ptr<Job> job;
+  // Only checks.
+  std::unique_ptr<Job> feed_job;
 };
 
 // An input that overlaps an output, and is read from a copy in the workspace instead.
@@ -81,12 +83,24 @@ struct Call::State {
     }
   }
 
+  void plan_feed(Feed& feed, Part& part) {
+    protect(feed.gather.target, part.options);
+    protect(feed.gather.components[0].index, part.options);
+    if (feed.weights) protect(*feed.weights, part.options);
+    part.problem.values = feed.first_row();
+    part.feed_job = prepare(feed.gather, part.options);
+  }
+
   void plan() {
     for (Part& part : parts) {
       Problem& problem = part.problem;
       if (problem.needs_copy()) protect(problem.x, part.options);
-      protect(problem.direction == Direction::scatter ? problem.values : problem.target,
-              part.options);
+      if (problem.feed) {
+        plan_feed(*problem.feed, part);
+      } else {
+        protect(problem.direction == Direction::scatter ? problem.values : problem.target,
+                part.options);
+      }
       for (Component& component : problem.components) protect(component.index, part.options);
       part.job = prepare(problem, part.options);
     }
@@ -113,6 +127,11 @@ struct Call::State {
 
   void run(std::byte* workspace, void* stream) {
     const Resources resources = take_snapshots(workspace, stream);
+    for (Part& part : parts) {
+      if (!part.feed_job) continue;
+      part.problem.values.data = part.problem.feed->gather.target.data;
+      part.feed_job->check(resources);
+    }
     const bool several = std::next(parts.begin()) != parts.end();
     if (several) {
       for (const Part& part : parts) part.job->check(resources);
@@ -174,6 +193,7 @@ Explanation Call::explain() const {
     const Reduction& reduction = problem.reduction;
     const auto workspace = state_->allocate(state_->snapshots.empty() ? 0 : workspace_size());
     if (workspace) state_->take_snapshots(workspace.get(), part.options.stream);
+    if (part.feed_job) static_cast<void>(part.feed_job->survey(part.options.stream));
     const Survey survey = part.job->survey(part.options.stream);
 
     Explanation explanation;

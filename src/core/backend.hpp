@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <memory>
 
+#include "core/planned_index.hpp"
 #include "core/problem.hpp"
 #include "core/survey.hpp"
 #include "strew/explanation.hpp"
@@ -37,6 +38,13 @@ class Job {
   /// Does the work, and allocates nothing. Unless `checked` says that `check` has passed, it also
   /// throws for a refused index, leaving the output as it was if that is not disposable.
   virtual void run(const Resources& resources, bool checked) const = 0;
+
+  /// What a plan should keep of the index work, if anything. The job scatters single bytes, in
+  /// order, into a dense tensor, and its indices have been checked.
+  [[nodiscard]] virtual std::unique_ptr<const Grouping> group(
+      const Resources& /*resources*/) const {
+    return nullptr;
+  }
 };
 
 /// The entry points of one back end.

@@ -108,6 +108,7 @@ int normalize_axis(int axis, int rank, std::string_view tensor) {
 
 View broadcast_to(const View& view, const Dims& shape, std::string_view name) {
   View result(view.data, view.dtype, shape, Dims::filled(shape.size(), 0), view.device);
+  result.plan = view.plan;
   const int added = shape.size() - view.rank();
   bool fits = added >= 0;
   for (int axis = 0; fits && axis < view.rank(); ++axis) {

@@ -41,7 +41,7 @@ template <>
 constexpr auto kSpelling<Isa> = spelling("instruction set", "baseline", "avx2", "avx512");
 template <>
 constexpr auto kSpelling<Strategy> =
-    spelling("strategy", "split", "scan", "partition", "sort", "last_writer");
+    spelling("strategy", "split", "scan", "partition", "sort", "last_writer", "planned");
 template <>
 constexpr auto kSpelling<Form> =
     spelling("form", "slices", "nd", "elements", "windows", "cache", "key");

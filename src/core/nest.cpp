@@ -71,7 +71,8 @@ class NestBuilder {
     StepAxis step;
     step.extent = problem_.values.shape[axis];
     step.key_stride = target_stride(axis);
-    step.position_stride = problem_.values.strides[axis];
+    // A feed is looked up by step number.
+    step.position_stride = problem_.feed ? 1 : problem_.values.strides[axis];
     for (const Component& c : problem_.components)
       step.index_strides.push_back(c.index.strides[axis]);
     step.ordered = false;

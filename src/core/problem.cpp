@@ -11,7 +11,7 @@ bool Problem::needs_copy() const {
 }
 
 bool Problem::can_refuse() const {
-  if (flat_bounds || count_of(steps) == 0) return false;
+  if (flat_bounds || plan != nullptr || count_of(steps) == 0) return false;
   return std::ranges::any_of(components, [](const Component& component) {
     const AxisRule& rule = component.rule;
     const bool skips = rule.bounds == Bounds::drop || rule.bounds == Bounds::crop;

@@ -3,6 +3,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string_view>
 
 #include "core/index_rules.hpp"
@@ -23,6 +25,8 @@ struct Component {
   /// False where the caller's policies do not apply, as to a cache's batch entry.
   bool follows_options;
 };
+
+struct Feed;
 
 /// What every form and dialect lowers to: a loop over the elements of `values`, steps outside and
 /// the window inside, that pairs each with an element of `target`.
@@ -47,6 +51,10 @@ struct Problem {
   Axes walks;
   InlineVector<Component, kMaxRank> components;
   bool flat_bounds = false;
+  /// The plan that has checked these very tuples, if any.
+  const PlannedIndex* plan = nullptr;
+  /// If present, `values` is only the first row of the tensor that it gathers from.
+  std::shared_ptr<Feed> feed;
 
   /// A gather's is `set`.
   Reduction reduction;
@@ -76,6 +84,21 @@ struct Problem {
 
   /// Whether any index value would be refused.
   [[nodiscard]] bool can_refuse() const;
+};
+
+/// Where a scatter with one step axis gets its updates: from a gather of rows on axis 0 that never
+/// runs, each row times its weight.
+struct Feed {
+  Problem gather;
+  std::optional<View> weights;
+
+  /// The first row of what is gathered from, repeated for every step.
+  [[nodiscard]] View first_row() const {
+    View rows = gather.target;
+    rows.shape = gather.values.shape;
+    rows.strides[0] = 0;
+    return rows;
+  }
 };
 
 /// The problem of copying `from` to `to`, which has the same shape and does not overlap it.

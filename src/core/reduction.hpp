@@ -20,8 +20,8 @@ struct Reduction {
   bool include_self = true;
   /// What the old value adds to the count of a `mean`.
   std::int64_t self_count = 0;
-  NanRule nan;
-  MeanRule mean;
+  NanRule nan = {};
+  MeanRule mean = {};
   /// The running value is stored with `SetUnlessNan`.
   bool keeps_old_if_nan = false;
 

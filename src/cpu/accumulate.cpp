@@ -1,4 +1,5 @@
 #include "cpu/sink.hpp"
+#include "cpu/values.hpp"
 
 // A wide accumulator, a count and a first update that replaces the old value are all state beyond
 // the stored element. It lives in a tile from a destination's first update to its last, so the work
@@ -83,9 +84,13 @@ class Accumulator {
     const std::int64_t width = window_.columns.size();
     for_each_plane(run_, window_, [&](std::int64_t plane, const Rows& target, const Rows& values) {
       const Rows running = running_rows(plane);
-      transfer_rows(run_, run_.fold.start, {fresh.keys, fresh.positions, started}, running,
-                    from_old ? target : values, width);
-      transfer_rows(run_, run_.fold.apply, {slots, positions, kept}, running, values, width);
+      const Pairs firsts{fresh.keys, fresh.positions, started};
+      if (from_old) {
+        transfer_rows(run_, run_.fold.start, firsts, running, target, width);
+      } else {
+        start_from_updates(run_, firsts, running, values, width);
+      }
+      apply_updates(run_, {slots, positions, kept}, running, values, width);
     });
   }
 
@@ -129,7 +134,7 @@ void accumulate_share(const Run& run, const Share& share, Source source) {
   share.window.planes.for_each_piece(tile.planes, [&](Range planes) {
     share.window.columns.for_each_piece(tile.columns, [&](Range columns) {
       Accumulator accumulator(run, share.worker, {planes, columns});
-      if (run.schedule.strategy == Strategy::sort) {
+      if (has_runs(run.schedule.strategy)) {
         accumulator.take_sorted(share.keys, source);
       } else {
         share.keys.for_each_piece(tile.slots,

@@ -63,7 +63,12 @@ class CpuJob final : public Job {
         counters_(options.tuning.counters) {
     if (problem.needs_copy()) copier_.emplace(problem, options);
     if (problem.values.shape.contains(0)) return;
-    fold_ = kernels_.fold(schedule_.emplace(problem, options).nest.reduction);
+    const Reduction& reduction = schedule_.emplace(problem, options).nest.reduction;
+    fold_ = kernels_.fold(reduction);
+    if (!problem.feed) return;
+    copy_ = kernels_.fold({.op = Op::set, .element = reduction.element}).apply;
+    if (problem.feed->weights)
+      multiply_ = kernels_.fold({.op = Op::mul, .element = reduction.element}).apply;
   }
 
   [[nodiscard]] std::size_t scratch_bytes() const override {
@@ -110,6 +115,14 @@ class CpuJob final : public Job {
     });
   }
 
+  [[nodiscard]] std::unique_ptr<const Grouping> group(const Resources& resources) const override {
+    std::unique_ptr<const Grouping> grouping;
+    if (schedule_ && schedule_->strategy == Strategy::sort) {
+      with_run(*schedule_, resources, [&](const Run& run) { grouping = keep_sorted_steps(run); });
+    }
+    return grouping;
+  }
+
  private:
   void copy_x() const {
     if (copier_) copier_->copy();
@@ -125,6 +138,8 @@ class CpuJob final : public Job {
         return run_sort(run);
       case Strategy::last_writer:
         return run_last_writer(run);
+      case Strategy::planned:
+        return run_planned(run);
       default:
         return run_split(run);
     }
@@ -134,8 +149,8 @@ class CpuJob final : public Job {
   void with_run(const Schedule& schedule, const Resources& resources, Body body) const {
     Arena arena(resources.scratch);
     const auto copy = [this] { copy_x(); };
-    const Run run{problem_,  schedule, schedule.nest,
-                  kernels_,  fold_,    Scratch(problem_, schedule, arena),
+    const Run run{problem_,  schedule, schedule.nest, kernels_,
+                  fold_,     copy_,    multiply_,     Scratch(problem_, schedule, arena),
                   counters_, copy};
     body(run);
     if (run.refused) refuse_indices(problem_);
@@ -149,6 +164,8 @@ class CpuJob final : public Job {
   // Absent if there is nothing to scatter or gather.
   std::optional<Schedule> schedule_;
   FoldKernels fold_{};
+  ApplyKernel copy_ = nullptr;
+  ApplyKernel multiply_ = nullptr;
 };
 
 std::unique_ptr<Job> prepare(const Problem& problem, const Options& options) {

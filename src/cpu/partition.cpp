@@ -19,7 +19,8 @@ void run_partition(const Run& run) {
                     bytes_of(run.problem.x) + offset,
                     static_cast<std::size_t>(keys.size() * run.nest.keys.unit));
       }
-      scatter_records(run, bucket_records(run, bucket), {worker, keys, whole_window(run.nest)});
+      scatter_records(run, dealt_records(run), bucket_records(run, bucket),
+                      {worker, keys, whole_window(run.nest)});
     });
   });
 }

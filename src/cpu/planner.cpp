@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "core/layout.hpp"
+#include "core/planned_index.hpp"
 #include "cpu/machine.hpp"
 #include "cpu/schedule.hpp"
 #include "cpu/scratch.hpp"
@@ -17,6 +18,7 @@ constexpr std::int64_t kShortestStripeBytes = 16 << 10;
 constexpr int kMostScanners = 4;
 // Dealing into more buckets than this overflows the first-level cache and the TLB.
 constexpr int kMostBucketBits = 9;
+constexpr std::int64_t kScratchPerStep = 16;
 // A shorter run of steps does not repay a kernel call of its own.
 constexpr std::int64_t kShortestStream = 32;
 // Spare parts let a thread that starts late, or runs slowly, take fewer.
@@ -134,25 +136,36 @@ class Planner {
     if (overwrites_much && (threads_ > 1 || window_bytes >= 16) && can_use(Strategy::last_writer)) {
       return Strategy::last_writer;
     }
+    const bool wide = row_bytes_ >= kLineBytes;
+    if (wide && can_use(Strategy::planned)) return Strategy::planned;
+    // Messages are read in no order anyway, so sorting them costs no locality.
+    if (wide && problem_.feed && reach_ > cache_ && can_use(Strategy::sort)) return Strategy::sort;
     if (divides_well(best_split())) return Strategy::split;
     // Routing a narrow update to its owner costs as much as applying it to a cached target.
     if (window_bytes < kLineBytes / 2 && reach_ <= cache_) return Strategy::split;
     if (threads_ <= kMostScanners) return Strategy::scan;
+    if (can_use(Strategy::planned)) return Strategy::planned;
     return window_bytes < kLineBytes ? Strategy::partition : Strategy::sort;
   }
 
   [[nodiscard]] Strategy for_stateful() const {
+    if (row_bytes_ >= kLineBytes && can_use(Strategy::planned)) return Strategy::planned;
     const Batch batch(nest_);
-    const std::int64_t slots = tile_bytes() / slot_bytes(1, tile_columns());
+    const bool narrow = planes_ * row_bytes_ < kLineBytes;
+    const std::int64_t slot = slot_bytes(1, tile_columns());
+    const std::int64_t slots = tile_bytes(Strategy::split) / slot;
     // A tile indexed by key is cleared and searched whole, which must not outweigh the updates.
     const bool dense = batch.keys_per_entry / 8 <= batch.steps_per_entry;
     if (dense && batch.keys_per_entry <= slots) {
-      const bool splits = divides_well(best_split()) || planes_ * row_bytes_ < kLineBytes;
-      if (splits) return Strategy::split;
-      if (threads_ <= kMostScanners) return Strategy::scan;
+      const bool cached = batch.keys_per_entry * slot <= cache_;
+      if (divides_well(best_split()) || (narrow && cached)) return Strategy::split;
     }
-    const bool buckets_fit = nest_.keys.count >> kMostBucketBits <= slots / 2;
-    const bool narrow = planes_ * row_bytes_ < kLineBytes;
+    if (dense && threads_ <= kMostScanners &&
+        nest_.keys.count <= slots * std::max<std::int64_t>(threads_ * 3 / 4, 1))
+      return Strategy::scan;
+    if (can_use(Strategy::planned)) return Strategy::planned;
+    const bool buckets_fit =
+        (nest_.keys.count >> kMostBucketBits) * slot <= tile_bytes(Strategy::partition) / 2;
     return narrow && buckets_fit && nest_.keys.count / 8 <= steps_ ? Strategy::partition
                                                                    : Strategy::sort;
   }
@@ -162,6 +175,7 @@ class Planner {
     if (strategy == Strategy::split) return true;
     if (problem_.direction == Direction::gather) return false;
     if (strategy == Strategy::scan) return true;
+    if (strategy == Strategy::planned) return follows_plan();
     if (strategy == Strategy::last_writer) {
       return nest_.reduction.op == Op::set && nest_.positions.count < UINT32_MAX &&
              most_tables() > 0;
@@ -172,15 +186,26 @@ class Planner {
            slab_steps(strategy) >= (stateless_ ? std::min(steps_, kBlockSteps) : steps_);
   }
 
+  // Whether the steps are the plan's, in its order, and its destinations are evenly spaced keys.
+  [[nodiscard]] bool follows_plan() const {
+    const PlannedIndex* plan = problem_.plan;
+    if (plan == nullptr || !plan->grouping || nest_.steps.size() != 1 || !nest_.has_order())
+      return false;
+    const std::int64_t tuple_bytes = size_of(plan->indices.dtype) * plan->size.size();
+    return nest_.steps[0].index_strides[0] == tuple_bytes &&
+           steps_ * tuple_bytes == byte_count(plan->indices) && flat_key_stride(problem_, nest_);
+  }
+
   [[nodiscard]] std::int64_t most_tables() const {
-    const std::int64_t room = std::min(limit_ - kSlack, 16 * std::max(steps_, kBlockSteps));
+    const std::int64_t room =
+        std::min(limit_ - kSlack, kScratchPerStep * std::max(steps_, kBlockSteps));
     return room / static_cast<std::int64_t>(sizeof(std::uint32_t)) / nest_.keys.count;
   }
 
   [[nodiscard]] std::int64_t slab_steps(Strategy strategy) const {
     const std::int64_t counts = ((threads_ + 1) * std::int64_t{sizeof(std::int64_t)})
                                 << bucket_bits();
-    const std::int64_t tiles = stateless_ ? 0 : threads_ * tile_bytes();
+    const std::int64_t tiles = stateless_ ? 0 : threads_ * tile_bytes(strategy);
     const std::int64_t per_step =
         (strategy == Strategy::sort ? 2 : 1) * std::int64_t{sizeof(Record)};
     return std::min(steps_, (limit_ - kSlack - counts - tiles) / per_step);
@@ -193,12 +218,22 @@ class Planner {
                      bits_for(ceil_div(steps_, steps_per_bucket))});
   }
 
-  [[nodiscard]] std::int64_t tile_bytes() const {
-    return std::max(kLeastTileBytes / 4, std::min(cache_, limit_ / (4 * threads_)));
+  [[nodiscard]] std::int64_t tile_bytes(Strategy strategy) const {
+    std::int64_t bytes = cache_;
+    // Sorted steps finish with a slot at once, so a small tile serves and stays hot.
+    if (has_runs(strategy)) bytes = cache_ / 4;
+    // Dealing narrow updates costs more than missing the cache, so their tiles may have the memory
+    // that the records would.
+    if (strategy <= Strategy::scan && planes_ * row_bytes_ < kLineBytes) {
+      bytes =
+          std::max(bytes, kScratchPerStep * std::min(steps_, limit_ / kScratchPerStep) / threads_);
+    }
+    return std::max(kLeastTileBytes / 4, std::min(bytes, limit_ / (4 * threads_)));
   }
 
   [[nodiscard]] std::int64_t tile_columns() const {
-    return std::min(nest_.row.extent, tile_bytes() / 4 / running_size(nest_.reduction));
+    return std::min(nest_.row.extent,
+                    tile_bytes(Strategy::sort) / 4 / running_size(nest_.reduction));
   }
 
   [[nodiscard]] std::int64_t slot_bytes(std::int64_t planes, std::int64_t columns) const {
@@ -206,9 +241,8 @@ class Planner {
   }
 
   void shape_tile() {
-    const bool sorted = schedule_.strategy == Strategy::sort;
-    // Sorted steps finish with a slot at once, so a small tile serves and stays hot.
-    const std::int64_t bytes = sorted ? tile_bytes() / 2 : tile_bytes();
+    const bool sorted = has_runs(schedule_.strategy);
+    const std::int64_t bytes = tile_bytes(schedule_.strategy);
     std::int64_t wanted = std::min<std::int64_t>(steps_, 16);
     if (schedule_.strategy == Strategy::split) wanted = keys_per_entry_;
     if (schedule_.strategy == Strategy::scan) wanted = ceil_div(nest_.keys.count, threads_);
@@ -218,17 +252,29 @@ class Planner {
     tile.columns = tile_columns();
     tile.planes =
         std::clamp<std::int64_t>(bytes / wanted / slot_bytes(1, tile.columns), 1, planes_);
-    const std::int64_t most = sorted ? std::min(steps_, kBlockSteps) : nest_.keys.count;
+    std::int64_t most = sorted ? std::min(steps_, kBlockSteps) : nest_.keys.count;
+    // Several batch entries share a tile only as far as it stays in the cache.
+    if (schedule_.strategy == Strategy::split)
+      most = std::min(most, std::max(wanted, cache_ / 2 / slot_bytes(tile.planes, tile.columns)));
     tile.slots = std::clamp<std::int64_t>(bytes / slot_bytes(tile.planes, tile.columns), 1, most);
   }
 
   [[nodiscard]] bool can_stream() const {
-    if (!stateless_ || nest_.row.extent > 1 || problem_.components.size() != 1) return false;
+    if (!stateless_ || problem_.feed || nest_.row.extent > 1 || problem_.components.size() != 1)
+      return false;
     const StepAxis& inner = nest_.steps.back();
     const DType index = problem_.components[0].rule.dtype;
     return (index == DType::int32 || index == DType::int64) &&
            inner.index_strides[0] == size_of(index) && inner.extent >= kShortestStream &&
            steps_ > kBlockSteps && (planes_ == 1 || planes_are_coarse());
+  }
+
+  [[nodiscard]] bool can_sum_runs() const {
+    const Reduction& reduction = nest_.reduction;
+    const bool sums = (reduction.op == Op::add || reduction.op == Op::mean) &&
+                      kFloats.contains(reduction.element) && reduction.wide == (size_ == 2);
+    return sums && nest_.row.extent > 1 && nest_.row.value_stride == size_ &&
+           (!stateless_ || nest_.row.target_stride == size_);
   }
 
   void configure_split() {
@@ -246,7 +292,7 @@ class Planner {
     schedule_.bucket_shift = bits_for(nest_.keys.count) - bucket_bits();
     schedule_.buckets = ((nest_.keys.count - 1) >> schedule_.bucket_shift) + 1;
     schedule_.slab_steps = slab_steps(schedule_.strategy);
-    schedule_.prefetch_values = nest_.positions.count * nest_.positions.unit > cache_;
+
     // The keys must tile the output, so that a range of keys is a range of bytes.
     schedule_.fuses_copy = schedule_.strategy == Strategy::partition &&
                            schedule_.slab_steps == steps_ && problem_.needs_copy() &&
@@ -272,8 +318,11 @@ class Planner {
       schedule_.prefetch_target = false;
       schedule_.prefetch_values = true;
     } else {
-      configure_records();
+      schedule_.prefetch_values = nest_.positions.count * nest_.positions.unit > cache_;
+      if (strategy != Strategy::planned) configure_records();
     }
+    if (problem_.feed) schedule_.prefetch_values = true;
+    schedule_.sums_runs = can_sum_runs();
     if (planes_are_coarse() && steps_ > kBlockSteps && strategy != Strategy::last_writer) {
       schedule_.planes_per_pass =
           std::clamp<std::int64_t>(cache_ / 2 / std::max(reach_, kLineBytes), 1, planes_);
@@ -291,6 +340,7 @@ class Planner {
         return schedule_.parts == 1 && steps_ <= kBlockSteps && stateless_ &&
                !problem_.needs_copy();
       case Strategy::scan:
+      case Strategy::planned:
         return false;
       case Strategy::last_writer:
         return true;
@@ -332,6 +382,18 @@ class Planner {
 };
 
 }  // namespace
+
+std::optional<std::int64_t> flat_key_stride(const Problem& problem, const Nest& nest) {
+  std::int64_t stride = 0;
+  std::int64_t finer = 1;
+  for (int c = problem.components.size() - 1; c >= 0; --c) {
+    const std::int64_t extent = problem.components[c].rule.extent;
+    if (finer == 1) stride = nest.key_strides[c];
+    if (extent > 1 && nest.key_strides[c] != stride * finer) return std::nullopt;
+    finer *= extent;
+  }
+  return stride;
+}
 
 Batch::Batch(const Nest& nest) : keys_per_entry(nest.keys.count) {
   for (; axes < nest.steps.size() && !nest.steps[axes].ordered; ++axes) {

@@ -4,6 +4,32 @@
 
 namespace strew::cpu {
 
+namespace {
+
+void unpack(const Records records, Range piece, Block& block) {
+  const Record position_mask = (Record{1} << records.position_bits) - 1;
+  for (std::int64_t i = 0; i < piece.size(); ++i) {
+    const Record record = records.data[piece.begin + i];
+    block.keys[i] = records.keys.first +
+                    static_cast<std::int64_t>(record >> records.position_bits) * records.keys.step;
+    block.positions[i] = records.positions.first +
+                         static_cast<std::int64_t>(record & position_mask) * records.positions.step;
+  }
+  block.count = piece.size();
+}
+
+void keep_last_of_runs(Block& block) {
+  std::int64_t last = 0;
+  for (std::int64_t i = 1, count = block.count; i < count; ++i) {
+    last += block.keys[i] != block.keys[i - 1] ? 1 : 0;
+    block.keys[last] = block.keys[i];
+    block.positions[last] = block.positions[i];
+  }
+  block.count = std::min(block.count, last + 1);
+}
+
+}  // namespace
+
 void deal_steps(const Run& run, Range steps) {
   const Schedule& schedule = run.schedule;
   const std::int64_t chunks = schedule.workers.count();
@@ -44,22 +70,17 @@ void deal_steps(const Run& run, Range steps) {
   run.count(&Counters::steps_dealt, total);
 }
 
-void scatter_records(const Run& run, Range records, const Share& share) {
-  if (records.empty()) return;
+void scatter_records(const Run& run, const Records& records, Range some, const Share& share) {
+  if (some.empty()) return;
+  const bool overwrites = run.nest.reduction.op == Op::set && has_runs(run.schedule.strategy);
   scatter_share(run, share, [&](Range keys, Receiver receive) {
-    const int position_bits = run.schedule.position_bits;
-    const Record position_mask = (Record{1} << position_bits) - 1;
     Block block;
-    records.for_each_piece(kBlockSteps, [&](Range piece) {
-      const Record* first = run.scratch.records + piece.begin;
-      const std::int64_t count = piece.size();
-      for (std::int64_t i = 0; i < count; ++i) {
-        block.keys[i] = static_cast<std::int64_t>(first[i] >> position_bits);
-        block.positions[i] = static_cast<std::int64_t>(first[i] & position_mask);
-      }
-      block.count = keys == share.keys ? count
-                                       : run.kernels.keep(block.keys, block.positions, count,
-                                                          keys.begin, keys.end);
+    some.for_each_piece(kBlockSteps, [&](Range piece) {
+      unpack(records, piece, block);
+      if (keys != share.keys)
+        block.count =
+            run.kernels.keep(block.keys, block.positions, block.count, keys.begin, keys.end);
+      if (overwrites) keep_last_of_runs(block);
       if (block.count > 0) receive(block);
     });
   });

@@ -13,12 +13,20 @@ inline Range bucket_records(const Run& run, std::int64_t bucket) {
   return {bucket == 0 ? 0 : run.scratch.bucket_ends[bucket - 1], run.scratch.bucket_ends[bucket]};
 }
 
-inline std::int64_t key_of(const Run& run, Record record) {
-  return static_cast<std::int64_t>(record >> run.schedule.position_bits);
+/// Some records. The numbers in them count along the ramps, which give keys and positions.
+struct Records {
+  const Record* data;
+  int position_bits;
+  Ramp keys{0, 1};
+  Ramp positions{0, 1};
+};
+
+inline Records dealt_records(const Run& run) {
+  return {run.scratch.records, run.schedule.position_bits};
 }
 
-/// Scatters some records, whose keys are all in `share.keys`.
-void scatter_records(const Run& run, Range records, const Share& share);
+/// Scatters some of the records, whose keys are all in `share.keys`.
+void scatter_records(const Run& run, const Records& records, Range some, const Share& share);
 
 /// Deals each slab of the steps and calls `finish_slab()`, until an index is refused.
 template <class FinishSlab>

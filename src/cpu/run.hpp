@@ -1,7 +1,9 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 
+#include "core/planned_index.hpp"
 #include "cpu/function_ref.hpp"
 #include "cpu/kernels/kernels.hpp"
 #include "cpu/schedule.hpp"
@@ -16,6 +18,9 @@ struct Run {
   const Nest& nest;
   const Kernels& kernels;
   const FoldKernels& fold;
+  /// For building a feed's messages.
+  ApplyKernel copy;
+  ApplyKernel multiply;
   Scratch scratch;
   Counters* counters;
   /// Copies `x` to `out`, if they differ. A strategy calls it once, as late as it can.
@@ -34,5 +39,9 @@ void run_scan(const Run& run);
 void run_partition(const Run& run);
 void run_sort(const Run& run);
 void run_last_writer(const Run& run);
+void run_planned(const Run& run);
+
+/// The sorted steps of a run of `Strategy::sort`, for `run_planned` to use again.
+std::unique_ptr<const Grouping> keep_sorted_steps(const Run& run);
 
 }  // namespace strew::cpu

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "core/nest.hpp"
 #include "cpu/workers.hpp"
@@ -10,6 +11,11 @@ namespace strew::cpu {
 
 /// Steps are resolved this many at a time, so that their keys stay in the first-level cache.
 inline constexpr std::int64_t kBlockSteps = 512;
+
+/// Whether the steps of each key come one after another.
+constexpr bool has_runs(Strategy strategy) {
+  return strategy == Strategy::sort || strategy == Strategy::planned;
+}
 
 /// What `Strategy::split` cuts.
 enum class SplitAxis : std::uint8_t {
@@ -47,6 +53,8 @@ struct Schedule {
   bool prefetch_values = false;
   /// Planes that take a block of steps together; the steps are replayed for the next ones.
   std::int64_t planes_per_pass = 1;
+  /// The rows suit `FoldKernels::sum_runs`.
+  bool sums_runs = false;
   /// No slots where the reduction is stateless.
   TileShape tile;
 
@@ -70,6 +78,10 @@ struct Schedule {
   // Strategy::last_writer
   std::int64_t tables = 0;
 };
+
+/// The keys from one flat row-major destination of the indexed axes to the next, if that is the
+/// same throughout.
+std::optional<std::int64_t> flat_key_stride(const Problem& problem, const Nest& nest);
 
 /// How the leading step axes that have no order divide the steps and the keys.
 struct Batch {

@@ -1,11 +1,13 @@
 #include "cpu/sink.hpp"
 
+#include "cpu/values.hpp"
+
 namespace strew::cpu {
 
 void apply_block(const Run& run, const WindowPart& window, const Block& block) {
   const Pairs pairs{block.keys, block.positions, block.count};
   for_each_plane(run, window, [&](std::int64_t, const Rows& target, const Rows& values) {
-    transfer_rows(run, run.fold.apply, pairs, target, values, window.columns.size());
+    apply_updates(run, pairs, target, values, window.columns.size());
   });
 }
 

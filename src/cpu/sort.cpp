@@ -1,12 +1,14 @@
 #include <algorithm>
 #include <bit>
 #include <utility>
+#include <vector>
 
+#include "core/planned_index.hpp"
 #include "cpu/records.hpp"
 #include "cpu/steps.hpp"
 
 // Orders the steps by key, stably. Each destination is then visited once, and the work can be cut
-// evenly however skewed the keys are.
+// evenly however skewed the keys are. A plan keeps that order for later calls.
 
 namespace strew::cpu {
 namespace {
@@ -53,31 +55,66 @@ void sort_bucket(const Run& run, Range bucket) {
   if (from != home) std::copy_n(from, count, home);
 }
 
-// The first record at or after `place` that begins a run of equal keys.
-std::int64_t next_run(const Run& run, std::int64_t place, std::int64_t total) {
-  if (place == 0) return 0;
-  const Record* records = run.scratch.records;
-  const std::int64_t key = key_of(run, records[place - 1]);
-  const auto continues = [&](Record record) { return key_of(run, record) == key; };
-  return std::partition_point(records + place, records + total, continues) - records;
+// Returns the number of records.
+std::int64_t sort_buckets(const Run& run) {
+  const Schedule& schedule = run.schedule;
+  schedule.workers.run(schedule.buckets, [&](int, std::int64_t bucket) {
+    sort_bucket(run, bucket_records(run, bucket));
+  });
+  return run.scratch.bucket_ends[schedule.buckets - 1];
 }
+
+void scatter_sorted(const Run& run, const Records& records, std::int64_t total) {
+  // The first record at or after `place` that begins a run of equal keys.
+  const auto next_run = [&](std::int64_t place) -> std::int64_t {
+    if (place == 0) return 0;
+    const Record previous = records.data[place - 1];
+    const auto continues = [&](Record record) {
+      return (record ^ previous) >> records.position_bits == 0;
+    };
+    return std::partition_point(records.data + place, records.data + total, continues) -
+           records.data;
+  };
+  const Workers& workers = run.schedule.workers;
+  const std::int64_t parts = workers.count() == 1 ? 1 : 8 * workers.count();
+  workers.run(parts, [&](int worker, std::int64_t part) {
+    const Range even = Range{0, total}.part(part, parts);
+    scatter_records(run, records, {next_run(even.begin), next_run(even.end)},
+                    {worker, all_keys(run), whole_window(run.nest)});
+  });
+}
+
+// Each record holds a flat destination and a step number.
+struct SortedSteps final : Grouping {
+  std::vector<Record> records;
+  int position_bits = 0;
+};
 
 }  // namespace
 
 void run_sort(const Run& run) {
-  const Schedule& schedule = run.schedule;
-  const std::int64_t parts = schedule.workers.count() == 1 ? 1 : 8 * schedule.workers.count();
-  for_each_dealt_slab(run, [&] {
-    schedule.workers.run(schedule.buckets, [&](int, std::int64_t bucket) {
-      sort_bucket(run, bucket_records(run, bucket));
-    });
-    const std::int64_t total = run.scratch.bucket_ends[schedule.buckets - 1];
-    schedule.workers.run(parts, [&](int worker, std::int64_t part) {
-      const Range even = Range{0, total}.part(part, parts);
-      scatter_records(run, {next_run(run, even.begin, total), next_run(run, even.end, total)},
-                      {worker, all_keys(run), whole_window(run.nest)});
-    });
-  });
+  for_each_dealt_slab(run, [&] { scatter_sorted(run, dealt_records(run), sort_buckets(run)); });
+}
+
+std::unique_ptr<const Grouping> keep_sorted_steps(const Run& run) {
+  deal_steps(run, {0, run.nest.step_count()});
+  if (run.refused) return nullptr;
+  auto sorted = std::make_unique<SortedSteps>();
+  sorted->records.assign(run.scratch.records, run.scratch.records + sort_buckets(run));
+  sorted->position_bits = run.schedule.position_bits;
+  return sorted;
+}
+
+void run_planned(const Run& run) {
+  const Nest& nest = run.nest;
+  const auto& sorted = static_cast<const SortedSteps&>(*run.problem.plan->grouping);
+  run.copy_x();
+  scatter_sorted(run,
+                 {sorted.records.data(),
+                  sorted.position_bits,
+                  {nest.first_key, flat_key_stride(run.problem, nest).value_or(0)},
+                  {nest.first_position, nest.steps[0].position_stride}},
+                 std::ssize(sorted.records));
 }
 
 }  // namespace strew::cpu

@@ -53,8 +53,10 @@ void for_each_plane(const Run& run, const WindowPart& part, Visit visit) {
 
 /// Runs an element kernel on rows of `width`, and counts its work.
 inline void transfer_rows(const Run& run, ApplyKernel kernel, const Pairs& pairs, const Rows& to,
-                          const Rows& from, std::int64_t width) {
-  run.count(&Counters::vector_elements, kernel(pairs, {to, from, width, run.nest.reduction.nan}));
+                          const Rows& from, std::int64_t width,
+                          const std::byte* weights = nullptr) {
+  run.count(&Counters::vector_elements,
+            kernel(pairs, {to, from, width, run.nest.reduction.nan, weights}));
   run.count(&Counters::elements, pairs.count * width);
 }
 

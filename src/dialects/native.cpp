@@ -4,6 +4,7 @@
 #include "dialects/rows.hpp"
 #include "strew/call.hpp"
 #include "strew/gather.hpp"
+#include "strew/gather_scatter.hpp"
 #include "strew/scatter.hpp"
 
 // strew's own calls, which are rows like any other system's.
@@ -23,6 +24,11 @@ constexpr Operator kUpdateCache{.name = "update_cache",
                                 .negative = Negative::out_of_range,
                                 .in_place = true};
 
+constexpr Operator kGatherScatter{.name = "gather_scatter",
+                                  .gathers_updates = true,
+                                  .target_name = "the result",
+                                  .indices_name = "target_index"};
+
 constexpr Operator gather_of(const Operator& scatter, std::string_view name) {
   return {.name = name,
           .direction = Direction::gather,
@@ -41,8 +47,9 @@ constexpr Operator kReadCache = gather_of(kUpdateCache, "read_cache");
 
 std::span<const Operator> dialects::native_rows() {
   static constexpr Operator kRows[] = {
-      kScatter, kScatterNd, kScatterElements, kScatterWindows, kScatterAt, kUpdateCache,
-      kGather,  kGatherNd,  kGatherElements,  kGatherWindows,  kGatherAt,  kReadCache};
+      kScatter,     kScatterNd, kScatterElements, kScatterWindows, kScatterAt,
+      kUpdateCache, kGather,    kGatherNd,        kGatherElements, kGatherWindows,
+      kGatherAt,    kReadCache, kGatherScatter};
   return kRows;
 }
 
@@ -169,6 +176,23 @@ void gather_windows(const MutableView& out, const View& x, const View& indices,
 
 void gather_at(const MutableView& out, const View& x, Key key, const Options& options) {
   Call({.row = &kGatherAt, .out = out, .x = x, .key = key, .options = options}).run();
+}
+
+void gather_scatter(const MutableView& out, const View& x, const View& source_index,
+                    const View& target_index, Op op, const std::optional<View>& weights,
+                    const Options& options) {
+  static constexpr std::byte kZero[16] = {};
+  const View zeros(kZero, x.dtype, out.shape, Dims::filled(out.rank(), 0), x.device);
+  Call({.row = &kGatherScatter,
+        .out = out,
+        .x = zeros,
+        .indices = target_index,
+        .updates = x,
+        .op = op,
+        .source_index = source_index,
+        .weights = weights,
+        .options = options})
+      .run();
 }
 
 void read_cache(const MutableView& out, const View& cache, const View& starts, std::int64_t length,

@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "forms/forms.hpp"
+#include "forms/planned.hpp"
 
 namespace strew::forms {
 namespace {
@@ -37,6 +38,12 @@ void check_same_dtype(DType dtype, std::string_view name, const View& x) {
   if (dtype != x.dtype) {
     fail_type(name, " has dtype ", dtype, ", but x has ", x.dtype, "; cast one to the other");
   }
+}
+
+void check_values(const View& values, std::string_view name, const View& x) {
+  check_view(values, name);
+  check_device(values, name, x);
+  check_same_dtype(values.dtype, name, x);
 }
 
 void check_out(const Request& request, const Dims& shape) {
@@ -97,11 +104,7 @@ void settle(Request& request) {
   for (const KeyPart& part : request.key) {
     if (part.kind == KeyPart::Kind::index) check_indices(part.index, request);
   }
-  if (row.direction == Direction::scatter) {
-    check_view(request.updates, "updates");
-    check_device(request.updates, "updates", request.x);
-    check_same_dtype(request.updates.dtype, "updates", request.x);
-  }
+  if (row.direction == Direction::scatter) check_values(request.updates, "updates", request.x);
 
   Options& options = request.options;
   if (options.threads < 0) fail_value("threads is ", options.threads, ", but must be positive");
@@ -109,13 +112,23 @@ void settle(Request& request) {
     fail_value("op is ", request.op, ", but this operator's is always ", row.op);
   }
   if (row.op != Op::unset) request.op = row.op;
+  if (row.gathers_updates) {
+    check_indices(request.source_index, request);
+    if (request.weights) check_values(*request.weights, "weights", request.x);
+    // Each index may have a plan of its own, so only the caller's policies can conflict with it.
+    Options given = options;
+    adopt_policies(request.source_index, given);
+  }
+  adopt_policies(request);
   settle_option(options.negative, row.negative, "negative");
   settle_option(options.bounds, row.bounds, "bounds");
   settle_option(options.accumulator, row.accumulator, "accumulator");
   settle_option(options.nan, row.nan, "nan");
   settle_option(options.backend, Backend::unset, "backend");
   request.quirks = row.quirks;
-  if (row.adapt != nullptr) row.adapt(request);
+  if (row.adapt == nullptr) return;
+  row.adapt(request);
+  adopt_policies(request);
 }
 
 Dims gathered_shape(const Request& settled) {
@@ -133,7 +146,11 @@ void lower(const Request& settled, Problem& problem) {
     check_out(settled, settled.x.shape);
     address(settled, settled.out, problem);
     element_count(problem.values.shape);
-    problem.values = fit_updates(settled, problem.values.shape);
+    if (settled.row->gathers_updates) {
+      attach_feed(settled, problem);
+    } else {
+      problem.values = fit_updates(settled, problem.values.shape);
+    }
   } else {
     problem.reduction.element = settled.x.dtype;
     address(settled, settled.x, problem);
@@ -152,6 +169,7 @@ void lower(const Request& settled, Problem& problem) {
   problem.wording.advice = row.advice;
   if (!row.target_name.empty()) problem.wording.target = row.target_name;
   if (!row.indices_name.empty()) problem.wording.indices = row.indices_name;
+  bind_plan(problem);
 }
 
 }  // namespace strew::forms

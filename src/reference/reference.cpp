@@ -13,7 +13,7 @@
 namespace strew::reference {
 namespace {
 
-// Calls `visit(element of target, element of values)` for each step in order, and within it for
+// Calls `visit(element of target, position in values)` for each step in order, and within it for
 // each element of the window. The first is null where a policy skips the element.
 template <class Visit>
 void for_each_pair(const Problem& problem, Visit visit) {
@@ -31,8 +31,7 @@ void for_each_pair(const Problem& problem, Visit visit) {
       });
       const std::byte* element =
           fate == Fate::inside ? address_at(problem.target, destination) : nullptr;
-      visit(const_cast<std::byte*>(element),
-            const_cast<std::byte*>(address_at(problem.values, position)));
+      visit(const_cast<std::byte*>(element), position);
     } while (advance(position, problem.window, shape));
   } while (advance(position, problem.steps, shape));
 }
@@ -40,8 +39,32 @@ void for_each_pair(const Problem& problem, Visit visit) {
 void copy_x_to_out(const Problem& problem) {
   const auto size = static_cast<std::size_t>(size_of(problem.x.dtype));
   if (!problem.needs_copy()) return;
-  for_each_pair(copy_problem(problem.out, problem.x),
-                [size](std::byte* to, const std::byte* from) { std::memcpy(to, from, size); });
+  for_each_pair(copy_problem(problem.out, problem.x), [&](std::byte* to, const Dims& position) {
+    std::memcpy(to, address_at(problem.x, position), size);
+  });
+}
+
+// `product *= weight`, for two elements of `dtype`.
+void multiply(void* product, const void* weight, DType dtype) {
+  with_arithmetic({.op = Op::mul, .element = dtype}, [&]<class Types>(Types) {
+    using Element = Types::Element;
+    if constexpr (std::is_same_v<typename Types::Combine, Mul>) {
+      write_at(product, fold(read_as<Element>(product), read_as<Element>(weight), Mul{}));
+    }
+  });
+}
+
+template <class Element>
+Element update_at(const Problem& problem, Dims position) {
+  if (!problem.feed) return read_as<Element>(address_at(problem.values, position));
+  const Feed& feed = *problem.feed;
+  const Dims step{position[0]};
+  const Fate fate =
+      locate(TupleAt{feed.gather, position}, [&](int, std::int64_t row) { position[0] = row; });
+  Element message =
+      fate == Fate::inside ? read_as<Element>(address_at(feed.gather.target, position)) : Element{};
+  if (feed.weights) multiply(&message, address_at(*feed.weights, step), feed.weights->dtype);
+  return message;
 }
 
 template <class Element, class Running, class Combine>
@@ -54,15 +77,15 @@ void scatter(const Problem& problem, Arithmetic<Element, Running, Combine> /*typ
   };
   std::unordered_map<std::byte*, State> reached;
   // Where `out` will hold each old value, once there is no allocation left that could fail.
-  for_each_pair(problem, [&](std::byte* element, const std::byte*) {
+  for_each_pair(problem, [&](std::byte* element, const Dims&) {
     if (element != nullptr) reached[element];
   });
   copy_x_to_out(problem);
 
-  for_each_pair(problem, [&](std::byte* element, const std::byte* value) {
+  for_each_pair(problem, [&](std::byte* element, const Dims& position) {
     if (element == nullptr) return;
     State& state = reached.at(element);
-    const auto update = read_as<Element>(value);
+    const auto update = update_at<Element>(problem, position);
     if (state.count++ > 0) {
       state.value = fold(state.value, update, combine);
     } else if (reduction.include_self) {
@@ -88,7 +111,8 @@ void scatter(const Problem& problem, Arithmetic<Element, Running, Combine> /*typ
 
 void gather(const Problem& problem) {
   const auto size = static_cast<std::size_t>(size_of(problem.x.dtype));
-  for_each_pair(problem, [&](const std::byte* element, std::byte* value) {
+  for_each_pair(problem, [&](const std::byte* element, const Dims& position) {
+    auto* value = const_cast<std::byte*>(address_at(problem.values, position));
     std::memcpy(value, element != nullptr ? element : problem.fill.data(), size);
   });
 }

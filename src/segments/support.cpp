@@ -9,6 +9,7 @@
 #include "core/formats.hpp"
 #include "core/index_rules.hpp"
 #include "core/layout.hpp"
+#include "core/planned_index.hpp"
 #include "strew/call.hpp"
 
 namespace strew {
@@ -131,6 +132,7 @@ std::int64_t count_segments(const View& ids, const Options& options, std::string
     if (!kIntegers.contains(ids.dtype)) {
       fail_type("ids have dtype ", ids.dtype, ", but must be integers");
     }
+    if (ids.plan != nullptr && ids.plan->size.size() == 1) return ids.plan->size[0];
     if (ids.shape.contains(0)) return 0;
     if (ids.device.kind != Device::Kind::cpu) {
       fail_value("the ids are on ", ids.device, ", where their largest is not looked up; ",

@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "cpu/pool.hpp"
+#include "strew/plan.hpp"
 #include "support/random_case.hpp"
 
 // The tuned path against the reference loop, and the proof that the cases reach what they should.
@@ -32,15 +33,39 @@ std::uint64_t scaled(std::uint64_t cases) {
   return scale == nullptr ? cases : cases * std::stoull(scale);
 }
 
+// Puts a plan in the place of the request's index, if it has one that a plan accepts.
+std::optional<Plan> plan_index(Request& request) {
+  const Form form = request.row->form;
+  if (form != Form::slices && form != Form::elements && form != Form::nd) return std::nullopt;
+  const Dims& shape = request.x.shape;
+  try {
+    const auto* first = shape.begin() + request.batch_dims;
+    Plan plan =
+        form == Form::nd
+            ? Plan::for_tuples(request.indices, Dims(first, first + request.indices.shape.back()),
+                               request.options)
+            : Plan(request.indices, shape[(request.axis + shape.size()) % shape.size()],
+                   request.options);
+    request.indices = plan;
+    return plan;
+  } catch (const Error& error) {
+    EXPECT_EQ(error.kind(), ErrorKind::index) << error.what();
+    return std::nullopt;
+  }
+}
+
 class Property : public ::testing::Test {
  protected:
   void compare(std::uint64_t seed, std::int64_t elements, Strategy strategy) {
-    Case expected = random_case(seed, elements);
+    const auto generate = seed % 7 == 0 ? random_messages : random_case;
+    Case expected = generate(seed, elements);
     expected.request.options.backend = Backend::reference;
     const auto refusal = run_or_refusal(expected.request);
     ++seen_[refusal ? "refused" : "accepted"];
-    const Case original = random_case(seed, elements);
-    Case actual = random_case(seed, elements);
+    const Case original = generate(seed, elements);
+    Case actual = generate(seed, elements);
+    const bool planned = strategy == Strategy::planned || seed % 11 == 0;
+    const std::optional<Plan> index_plan = planned ? plan_index(actual.request) : std::nullopt;
     for (const Isa isa : available_isas()) {
       for (const int threads : {1, 2, 3, 8}) {
         std::ranges::copy(original.buffers, actual.buffers.begin());
@@ -121,7 +146,8 @@ TEST_P(ForcedProperty, GivesTheReferenceBits) {
 
 INSTANTIATE_TEST_SUITE_P(Each, ForcedProperty,
                          ::testing::Values(Strategy::split, Strategy::scan, Strategy::partition,
-                                           Strategy::sort, Strategy::last_writer),
+                                           Strategy::sort, Strategy::last_writer,
+                                           Strategy::planned),
                          [](const auto& named) { return std::string(name_of(named.param)); });
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "cpu/kernels/apply.hpp"
 #include "cpu/kernels/resolve.hpp"
+#include "cpu/kernels/sum_runs.hpp"
 
 // Built once per instruction set, with STREW_ISA naming it.
 
@@ -35,6 +36,10 @@ FoldKernels kernels_of(Arithmetic<Element, Running, Combine> /*types*/,
     if constexpr (std::is_same_v<Running, Element>) {
       kernels.scatter_stream[0] = Kernel::template stream<std::int32_t, false>;
       kernels.scatter_stream[1] = Kernel::template stream<std::int64_t, false>;
+    }
+    if constexpr (kSums && std::is_floating_point_v<Running> &&
+                  std::is_same_v<Running, Computed<Element>>) {
+      kernels.sum_runs = SumRuns<Running, Element>::run;
     }
     if constexpr (std::is_same_v<Combine, Set>) {
       kernels.gather_stream[0] = Kernel::template stream<std::int32_t, true>;

@@ -33,6 +33,8 @@ struct Transfer {
   Rows from;
   std::int64_t width;
   NanRule nan;
+  /// For `sum_runs`: null, or one element per pair, by which its row is multiplied.
+  const std::byte* weights = nullptr;
 };
 
 /// Combines the pairs in order. Returns how many elements went through SIMD lanes.
@@ -66,6 +68,9 @@ using StreamKernel = std::int64_t (*)(const Stream& stream);
 struct FoldKernels {
   /// Elements into running values.
   ApplyKernel apply;
+  /// Does the same for contiguous rows, faster where consecutive pairs share a destination. Only
+  /// sums in float32 and float64 have it.
+  ApplyKernel sum_runs;
   /// Copies elements to running values, and back.
   ApplyKernel start;
   ApplyKernel finish;

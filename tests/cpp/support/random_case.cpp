@@ -61,6 +61,22 @@ class Generator {
     make_values(form);
   }
 
+  void generate_messages() {
+    request_.row = &test_.row.emplace_back(find_operator("gather_scatter"));
+    choose_options();
+    make_x(1);
+    if (!in_place_) request_.out = allocate(request_.x.shape, dtype_, false);
+    const Dims edges = step_shape(1, elements_apart_from({0}));
+    request_.indices = indices_into(edges, 0);
+    Dims shape = request_.x.shape;
+    shape[0] = between(1, 100);
+    request_.updates = in_place_ && chance(20) ? request_.x : View(values(shape, true));
+    request_.source_index =
+        indices(edges, [&](int) { return std::pair(request_.updates.shape[0], std::int64_t{1}); });
+    if ((kIntegers | kFloats).contains(dtype_) && request_.op != Op::set && chance(70))
+      request_.weights = values(edges, true);
+  }
+
  private:
   std::int64_t between(std::int64_t low, std::int64_t high) {
     return low + static_cast<std::int64_t>(random_() % static_cast<std::uint64_t>(high - low + 1));
@@ -431,6 +447,12 @@ std::string describe(std::string_view name, const View& view) {
 Case random_case(std::uint64_t seed, std::int64_t elements) {
   Case test;
   Generator(seed, elements, test).generate();
+  return test;
+}
+
+Case random_messages(std::uint64_t seed, std::int64_t elements) {
+  Case test;
+  Generator(seed, elements, test).generate_messages();
   return test;
 }
 

@@ -30,6 +30,9 @@ struct Case {
 /// is one that its policy refuses.
 Case random_case(std::uint64_t seed, std::int64_t elements);
 
+/// Like those, but always `gather_scatter`, which runs only on the CPU.
+Case random_messages(std::uint64_t seed, std::int64_t elements);
+
 /// Runs the request, and returns the message if an index is refused.
 std::optional<std::string> run_or_refusal(const Request& request);
 

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "strew/export.hpp"
+#include "strew/options.hpp"
+#include "strew/view.hpp"
+
+namespace strew {
+
+/// An index whose work is done once: copied, checked, and grouped by destination.
+///
+/// It stands wherever an index does, and changes no result. It fixes `negative` and `bounds`: a
+/// call that asks for others, or whose indexed axes do not have the plan's size, is refused. A plan
+/// is immutable, so any threads may share it, and copies of it are cheap. It lives on its index's
+/// device, and must outlive a `Call` that uses it.
+class STREW_API Plan {
+ public:
+  /// For an index into one axis of extent `size`. Throws `Error` if an index is refused.
+  Plan(const View& index, std::int64_t size, const Options& options = {});
+  /// For the nd form: `indices` is [..., K], and `size` holds the K extents.
+  static Plan for_tuples(const View& indices, const Dims& size, const Options& options = {});
+
+  /// The plan's own copy of the index, marked so that calls find the rest.
+  [[nodiscard]] const View& index() const;
+  operator const View&() const { return index(); }
+
+  [[nodiscard]] const Dims& size() const;
+  [[nodiscard]] Negative negative() const;
+  [[nodiscard]] Bounds bounds() const;
+
+ private:
+  explicit Plan(std::shared_ptr<const PlannedIndex> planned) : planned_(std::move(planned)) {}
+
+  std::shared_ptr<const PlannedIndex> planned_;
+};
+
+}  // namespace strew

@@ -1,0 +1,102 @@
+#include "strew/plan.hpp"
+
+#include "call/backends.hpp"
+#include "core/arena.hpp"
+#include "core/fail.hpp"
+#include "core/layout.hpp"
+#include "core/planned_index.hpp"
+#include "forms/lower.hpp"
+
+namespace strew {
+namespace {
+
+// Memory on `device` that is aligned as an `Arena` needs.
+std::shared_ptr<std::byte> allocate(const BackendEntry& backend, std::size_t bytes, Device device,
+                                    void* stream) {
+  std::byte* memory = backend.allocate(bytes + Arena::kAlignment, device, stream);
+  // The caller's stream may be gone by the time that a plan is.
+  const std::shared_ptr<std::byte> owner(
+      memory, [&backend, device](std::byte* held) { backend.release(held, device, nullptr); });
+  return {owner, memory + -reinterpret_cast<std::uintptr_t>(memory) % Arena::kAlignment};
+}
+
+void copy_indices(const View& given, const BackendEntry& backend, const Options& options,
+                  PlannedIndex& plan) {
+  MutableView copy(nullptr, given.dtype, given.shape);
+  copy.device = given.device;
+  plan.memory =
+      allocate(backend, static_cast<std::size_t>(byte_count(copy)), copy.device, options.stream);
+  copy.data = plan.memory.get();
+  const Problem problem = copy_problem(copy, given);
+  const auto job = backend.prepare(problem, options);
+  job->run(
+      {allocate(backend, job->scratch_bytes(), copy.device, options.stream).get(), options.stream},
+      true);
+  plan.indices = copy;
+}
+
+// The index work is that of a scatter of single bytes, whose keys are then the flat destinations
+// and whose positions are the step numbers. It never runs, so its tensors need no memory.
+void lower_probe(Request& request, const Dims& size, bool tuples, Problem& problem) {
+  static constexpr Operator kSlices{
+      .name = "plan", .op = Op::set, .target_name = "the planned size"};
+  static constexpr Operator kTuples{
+      .name = "plan", .form = Form::nd, .op = Op::set, .target_name = kSlices.target_name};
+  static std::byte nowhere{};
+  Dims steps = request.indices.shape;
+  if (tuples && (steps.empty() || steps.back() != size.size())) {
+    fail_value("size is ", size, ", so indices needs a last axis of ", size.size(),
+               ", but has shape ", steps);
+  }
+  if (tuples) steps.pop_back();
+  request.row = tuples ? &kTuples : &kSlices;
+  request.out = MutableView(&nowhere, DType::bytes1, size);
+  request.updates = View(&nowhere, DType::bytes1, steps);
+  request.out.device = request.updates.device = request.indices.device;
+  request.x = request.out;
+  forms::settle(request);
+  forms::lower(request, problem);
+}
+
+std::shared_ptr<const PlannedIndex> make_plan(const View& indices, const Dims& size, bool tuples,
+                                              const Options& options) {
+  return named("plan", [&] {
+    auto plan = std::make_shared<PlannedIndex>();
+    Request request{.indices = indices, .options = options};
+    request.options.status = nullptr;
+    request.options.scratch_limit = SIZE_MAX;
+    request.options.tuning.strategy = Strategy::sort;
+    check_view(indices, "the index");
+    const BackendEntry& backend = select_backend(indices.device, options.backend);
+    copy_indices(indices, backend, options, *plan);
+    request.indices = plan->indices;
+
+    Problem problem;
+    lower_probe(request, size, tuples, problem);
+    const auto job = backend.prepare(problem, request.options);
+    const auto scratch = allocate(backend, job->scratch_bytes(), indices.device, options.stream);
+    job->check({scratch.get(), options.stream});
+    plan->grouping = job->group({scratch.get(), options.stream});
+    plan->size = size;
+    plan->negative = request.options.negative;
+    plan->bounds = request.options.bounds;
+    plan->indices.plan = plan.get();
+    return plan;
+  });
+}
+
+}  // namespace
+
+Plan::Plan(const View& index, std::int64_t size, const Options& options)
+    : Plan(make_plan(index, {size}, false, options)) {}
+
+Plan Plan::for_tuples(const View& indices, const Dims& size, const Options& options) {
+  return Plan(make_plan(indices, size, true, options));
+}
+
+const View& Plan::index() const { return planned_->indices; }
+const Dims& Plan::size() const { return planned_->size; }
+Negative Plan::negative() const { return planned_->negative; }
+Bounds Plan::bounds() const { return planned_->bounds; }
+
+}  // namespace strew

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "strew/options.hpp"
+#include "strew/view.hpp"
+
+namespace strew {
+
+/// A plan's steps in the order of their destinations, as its back end keeps them.
+struct Grouping {
+  virtual ~Grouping() = default;
+};
+
+/// What a `Plan` holds.
+struct PlannedIndex {
+  /// Dense and row-major, with each tuple's components last.
+  View indices;
+  /// One extent per component.
+  Dims size;
+  Negative negative = Negative::unset;
+  Bounds bounds = Bounds::unset;
+  /// Null if the back end has no use for one.
+  std::unique_ptr<const Grouping> grouping;
+  std::shared_ptr<void> memory;
+};
+
+}  // namespace strew

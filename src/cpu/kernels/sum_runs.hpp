@@ -1,0 +1,95 @@
+#pragma once
+
+#include "cpu/kernels/apply.hpp"
+
+namespace strew::cpu::STREW_ISA {
+
+/// Adds contiguous rows as `Apply` does, but holds a destination in registers while consecutive
+/// pairs share it. A weighted row is rounded to `Element` before it is added.
+template <class Running, class Element>
+class SumRuns {
+ public:
+  static std::int64_t run(const Pairs& pairs, const Transfer& transfer) {
+    if (transfer.weights == nullptr) {
+      all_runs<false>(pairs, transfer);
+    } else {
+      all_runs<true>(pairs, transfer);
+    }
+    return pairs.count * (transfer.width - transfer.width % kNarrow);
+  }
+
+ private:
+  static constexpr int kWide = kLanes<Running>;
+  static constexpr int kNarrow = kLanes<Running, 16>;
+  // As many as leave the narrowest instruction set some registers to work in.
+  static constexpr int kMostVectors = 8;
+
+  template <bool Weighted>
+  [[gnu::noinline]] static void all_runs(const Pairs pairs, const Transfer transfer) {
+    const std::int64_t width = transfer.width;
+    const std::int64_t ahead = rows_ahead(width * sizeof(Element));
+    for (std::int64_t first = 0, end = 0; first < pairs.count; first = end) {
+      const auto sum = [&]<int Vectors, int N>(std::int64_t& column) {
+        for (; column + Vectors * N <= width; column += Vectors * N) {
+          end = sum_columns<Weighted, Vectors, N>(pairs, transfer, first, column, ahead);
+        }
+      };
+      std::int64_t column = 0;
+      sum.template operator()<kMostVectors, kWide>(column);
+      if (column == width) continue;
+      sum.template operator()<2, kWide>(column);
+      sum.template operator()<1, kNarrow>(column);
+      sum.template operator()<1, 1>(column);
+    }
+  }
+
+  // Returns the end of the run that begins at pair `i`.
+  template <bool Weighted, int Vectors, int N>
+  STREW_INLINE static std::int64_t sum_columns(const Pairs& pairs, const Transfer& transfer,
+                                               std::int64_t i, std::int64_t column,
+                                               std::int64_t ahead) {
+    const std::int64_t key = pairs.to[i];
+    std::byte* const to_columns = transfer.to.base + column * sizeof(Running);
+    const std::byte* const from_columns = transfer.from.base + column * sizeof(Element);
+    std::byte* const to = to_columns + key * transfer.to.unit;
+    const auto later = [&] { return i + ahead < pairs.count ? i + ahead : i; };
+    prefetch<Vectors * N * sizeof(Running)>(to_columns + pairs.to[later()] * transfer.to.unit);
+    Lanes<Running, N> sums[Vectors];
+#pragma GCC unroll 8
+    for (int v = 0; v < Vectors; ++v)
+      sums[v] = load<Running, Running, N>(to + v * N * sizeof(Running));
+    do {
+      prefetch<Vectors * N * sizeof(Element)>(from_columns +
+                                              pairs.from[later()] * transfer.from.unit);
+      const std::byte* from = from_columns + pairs.from[i] * transfer.from.unit;
+      const Running weight =
+          Weighted ? load<Running, Element, 1>(transfer.weights + i * sizeof(Element)) : 1;
+#pragma GCC unroll 8
+      for (int v = 0; v < Vectors; ++v) {
+        auto update = load<Running, Element, N>(from + v * N * sizeof(Element));
+        if constexpr (Weighted) update = rounded<N>(Mul{}(update, splat<N>(weight)));
+        sums[v] = Add{}(sums[v], update);
+      }
+    } while (++i < pairs.count && pairs.to[i] == key);
+#pragma GCC unroll 8
+    for (int v = 0; v < Vectors; ++v)
+      store<Running, Running, N>(to + v * N * sizeof(Running), sums[v]);
+    return i;
+  }
+
+  template <int N>
+  STREW_INLINE static Lanes<Running, N> rounded(Lanes<Running, N> value) {
+    if constexpr (kIs16BitFloat<Element>) value = widen<Element, N>(narrow<Element, N>(value));
+    return value;
+  }
+
+  template <std::int64_t Bytes>
+  STREW_INLINE static void prefetch(const std::byte* first) {
+#pragma GCC unroll 8
+    for (std::int64_t offset = 0; offset < Bytes; offset += kLineBytes)
+      __builtin_prefetch(first + offset);
+    if (Bytes >= kLineBytes) __builtin_prefetch(first + Bytes - 1);
+  }
+};
+
+}  // namespace strew::cpu::STREW_ISA

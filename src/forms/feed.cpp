@@ -1,0 +1,56 @@
+#include "core/fail.hpp"
+#include "core/planned_index.hpp"
+#include "forms/forms.hpp"
+#include "forms/planned.hpp"
+
+namespace strew::forms {
+namespace {
+
+void check_edges(const Request& request) {
+  const Dims& edges = request.indices.shape;
+  if (edges.size() != 1 || request.source_index.shape != edges) {
+    fail_value("source_index has shape ", request.source_index.shape, " and target_index ", edges,
+               ", but they must be 1-D and equally long");
+  }
+  if (!request.weights) return;
+  if (request.weights->shape != edges) {
+    fail_value("weights has shape ", request.weights->shape, ", but the indices have ", edges);
+  }
+  if (!(kIntegers | kFloats).contains(request.x.dtype)) {
+    fail_type("weights cannot scale ", request.x.dtype, "; they take integers and real floats");
+  }
+}
+
+}  // namespace
+
+void attach_feed(const Request& request, Problem& problem) {
+  if (request.x.device.kind != Device::Kind::cpu) {
+    fail_value("the tensors are on ", request.x.device,
+               ", but this call runs only on the CPU; use gather and scatter");
+  }
+  check_edges(request);
+  problem.feed = std::make_shared<Feed>();
+  problem.feed->weights = request.weights;
+
+  Request sources{.indices = request.source_index, .options = request.options};
+  if (const PlannedIndex* plan = sources.indices.plan) {
+    sources.options.negative = plan->negative;
+    sources.options.bounds = plan->bounds;
+  }
+  Problem& gather = problem.feed->gather;
+  gather.direction = Direction::gather;
+  gather.x = gather.target = request.updates;
+  gather.reduction.element = gather.values.dtype = request.x.dtype;
+  gather.out_is_disposable = true;
+  address_slices(sources, gather);
+  gather.wording.indices = "source_index";
+  gather.values.strides = Dims::filled(gather.values.rank(), 0);
+  bind_plan(gather);
+  if (request.axis != 0 || gather.values.shape != problem.values.shape) {
+    fail_value("x has shape ", request.updates.shape, " and out ", request.out.shape,
+               ", but they may differ only on axis 0");
+  }
+  problem.values = problem.feed->first_row();
+}
+
+}  // namespace strew::forms
