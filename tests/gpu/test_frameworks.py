@@ -70,6 +70,8 @@ CALLS = {
     "scalar": lambda x, i, u: strew.at(x)[3, 4].get(),
     "nothing": lambda x, i, u: strew.scatter(x, i[:0], u[:0], "add"),
     "dialect": lambda x, i, u: strew.dialects.jax.at(x)[i].add(u),
+    "torch": lambda x, i, u: strew.dialects.torch.index_add(x, 0, abs(i) % 40, u, alpha=0.3),
+    "segments": lambda x, i, u: strew.segment_reduce(u, i, "max", num_segments=45, negative="drop"),
 }
 
 
@@ -130,6 +132,8 @@ def test_what_runs_only_on_the_cpu_says_so(rows):
     x, index, updates = map(to_torch, rows)
     with pytest.raises(ValueError, match="only on the CPU"):
         strew.scatter(x, index, updates, "add", backend="reference")
+    with pytest.raises(ValueError, match="only on the CPU"):
+        strew.segment_softmax(updates, abs(index), num_segments=41)
 
 
 def test_explain_names_the_strategy(to_gpu, rows):
