@@ -1,11 +1,16 @@
 #pragma once
 
+#include <cstdint>
+
 #include "core/formats.hpp"
 
 // The GPU's own 16-bit conversions. Like the portable ones they round to nearest even and keep
 // subnormals, in one instruction where those take ten.
+//
+// Results go through a 32-bit register. Asked to store the low byte of a 16-bit one that a
+// conversion wrote, ptxas 13.0 stores its value as a number instead.
 
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
 namespace strew {
 
 template <>
@@ -17,19 +22,17 @@ STREW_INLINE float convert<float, Half>(Half value) {
 
 template <>
 STREW_INLINE Half convert<Half, float>(float value) {
-  Half result;
-  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(result.bits) : "f"(value));
-  return result;
+  std::uint32_t pair;
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(0.0F), "f"(value));
+  return {static_cast<std::uint16_t>(pair)};
 }
 
-#if __CUDA_ARCH__ >= 800
 template <>
 STREW_INLINE BFloat16 convert<BFloat16, float>(float value) {
-  BFloat16 result;
-  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(result.bits) : "f"(value));
-  return result;
+  std::uint32_t pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(0.0F), "f"(value));
+  return {static_cast<std::uint16_t>(pair)};
 }
-#endif
 
 }  // namespace strew
 #endif
