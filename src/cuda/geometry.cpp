@@ -75,13 +75,12 @@ void add_slower_plane(Window& window, const WindowAxis& axis) {
   window.plane_count *= axis.extent;
 }
 
-// As in column-major tensors, where neighbouring steps are closer in memory than a row's elements.
+}  // namespace
+
 bool steps_are_finer(const Nest& nest) {
   return nest.step_count() >= kWarpSize && nest.positions.unit != 0 &&
          nest.positions.unit < std::abs(nest.row.value_stride);
 }
-
-}  // namespace
 
 Steps steps_of(const Problem& problem, const Nest& nest) {
   Steps steps = begin_steps(problem);

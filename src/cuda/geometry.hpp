@@ -20,6 +20,10 @@ std::int64_t element_alignment(const Problem& problem, const Nest& nest);
 /// The same for every row's address and size, if rows are contiguous; else 0.
 std::int64_t row_alignment(const Problem& problem, const Nest& nest);
 
+/// Whether neighbouring steps' values are closer than a row's, as in column-major tensors. The row
+/// is then taken as planes.
+bool steps_are_finer(const Nest& nest);
+
 /// Lanes wider than an element need such a `row_alignment`. Narrower ones cut each element up.
 Window window_of(const Problem& problem, const Nest& nest, std::int64_t lane_bytes);
 

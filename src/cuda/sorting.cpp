@@ -15,9 +15,17 @@ constexpr std::int64_t kLargestSlab = INT32_MAX;
 constexpr std::uint32_t kNoLongRuns = UINT32_MAX;
 
 // One thread folds a run at about 150 ns an update, in which time the whole GPU moves some 400 kB.
-// A run is long if it would outlast a quarter of the fold, but staging never pays for the shortest.
+// A run is long if it would outlast a quarter of the call, but staging never pays for the shortest.
 constexpr std::int64_t kBytesPerLongRunStep = 1'600'000;
 constexpr std::int64_t kShortestLongRun = 128;
+// Sorting a step takes as long as moving this many bytes.
+constexpr std::int64_t kSortingBytes = 96;
+
+// Column-major values are read at random, a column at a time, so a slab's columns should fit the
+// cache. That pays if there are several, and if each slab still has several updates a key.
+constexpr std::int64_t kCachedColumnBytes = 4 << 20;
+constexpr std::int64_t kFewestColumns = 8;
+constexpr std::int64_t kFewestUpdatesPerKey = 4;
 
 bool can_skip(const Problem& problem) {
   return problem.flat_bounds || std::ranges::any_of(problem.components, [](const Component& c) {
@@ -128,8 +136,13 @@ class Sorting final : public Method {
     }
     // The sort's own scratch stays under a byte a step.
     const std::int64_t step_bytes = 2 * (key_bytes() + 4) + (payload_ == Payload::slot ? 8 : 0) + 1;
-    const auto affordable =
+    auto affordable =
         static_cast<std::int64_t>(std::min<std::size_t>(scratch_limit / step_bytes, kLargestSlab));
+    if (steps_are_finer(nest_) && nest_.row.extent >= kFewestColumns &&
+        nest_.keys.count < affordable) {
+      affordable = std::min(affordable, std::max(kCachedColumnBytes / element_size(),
+                                                 kFewestUpdatesPerKey * nest_.keys.count));
+    }
     const std::int64_t grains = ceil_div(nest_.step_count(), grain);
     const std::int64_t slabs = ceil_div(grains, std::max<std::int64_t>(affordable / grain, 1));
     return std::min(ceil_div(grains, slabs) * grain, nest_.step_count());
@@ -139,7 +152,8 @@ class Sorting final : public Method {
     const std::int64_t length =
         limits.long_run > 0
             ? limits.long_run
-            : std::max(kShortestLongRun, slab_steps_ * window_bytes() / kBytesPerLongRunStep);
+            : std::max(kShortestLongRun, slab_steps_ * std::max(window_bytes(), kSortingBytes) /
+                                             kBytesPerLongRunStep);
     const bool occurs = length <= std::min(group, slab_steps_);
     return occurs && is_plain() && !copies() ? static_cast<std::uint32_t>(length) : kNoLongRuns;
   }

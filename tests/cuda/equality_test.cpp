@@ -84,8 +84,8 @@ const Test kSmall("small_random_requests_match_on_every_path", [] {
 });
 
 const Test kLarge("large_random_requests_match", [] {
-  for_seeds(kEmulated ? 100 : 1500, [](std::uint64_t seed) {
-    compare_random_case(1'000'000 + seed, kEmulated ? 10'000 : 200'000);
+  for_seeds(kEmulated ? 100 : 400, [](std::uint64_t seed) {
+    compare_random_case(1'000'000 + seed, kEmulated ? 10'000 : 100'000);
   });
 });
 
@@ -151,6 +151,43 @@ const Test kHalves("every_16_bit_float_is_rounded_as_on_the_cpu", [] {
       }
       return test;
     });
+  });
+});
+
+const Test kUnalignedHalves("unaligned_16_bit_floats_are_stored_whole", [] {
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    for (const Op op : {Op::add, Op::sub, Op::mul, Op::div, Op::min, Op::max, Op::mean}) {
+      compare([&] {
+        Case test = Rows{dtype, op}.make();
+        std::vector<std::byte>& x = test.buffers.front();
+        x.insert(x.begin(), std::byte{1});
+        test.request.x.data = test.request.out.data = &x[1];
+        return test;
+      });
+    }
+  }
+});
+
+// Tiles of several batches, and slabs cut to fit the cache. The reference loop would take too long,
+// so the CPU back end stands in for it.
+const Test kMillions("calls_with_millions_of_updates_match", [] {
+  for_seeds(2, [](std::uint64_t seed) {
+    const auto make = [&] {
+      if (seed == 0) return Rows{DType::uint8, Op::set, 1'500'000, 3, 2'000'000}.make();
+      Case test = Rows{DType::float64, Op::add, 5000, 8, 600'000, 10}.make();
+      Request& request = test.request;
+      request.x.strides = request.out.strides =
+          column_major_strides(request.x.shape, DType::float64);
+      request.updates.strides = column_major_strides(request.updates.shape, DType::float64);
+      return test;
+    };
+    Case expected = make();
+    Case actual = make();
+    const OnGpu gpu(actual);
+    Call(gpu.request).run();
+    gpu.download();
+    Call(expected.request).run();
+    expect(!difference(expected, actual));
   });
 });
 

@@ -5,6 +5,7 @@
 
 #include "core/formats.hpp"
 #include "core/layout.hpp"
+#include "cuda/runtime.hpp"
 #include "harness.hpp"
 
 namespace strew::testing {
@@ -53,10 +54,12 @@ void Stream::download(void* to, const void* from, std::size_t bytes) const {
   succeed(cudaStreamSynchronize(stream_));
 }
 
+// From the library's pool, since cudaMalloc and cudaFree would take most of the tests' time.
 Memory gpu_memory(std::size_t bytes) {
-  void* memory = nullptr;
-  succeed(cudaMalloc(&memory, std::max<std::size_t>(bytes, 1)));
-  return {static_cast<std::byte*>(memory), [](std::byte* taken) { cudaFree(taken); }};
+  Memory memory(cuda::allocate_on(kGpu.id, std::max<std::size_t>(bytes, 1), nullptr),
+                [](std::byte* taken) { cuda::release_on(kGpu.id, taken, nullptr); });
+  succeed(cudaStreamSynchronize(nullptr));
+  return memory;
 }
 
 Graph::Graph(const Stream& stream, const std::function<void()>& enqueue) : stream_(stream.get()) {

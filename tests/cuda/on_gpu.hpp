@@ -35,6 +35,7 @@ class Stream {
 
 using Memory = std::unique_ptr<std::byte, void (*)(std::byte*)>;
 
+/// Work that uses it must have finished before it is destroyed.
 Memory gpu_memory(std::size_t bytes);
 
 /// What `enqueue` puts on a stream, to be run any number of times.

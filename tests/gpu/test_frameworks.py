@@ -20,8 +20,13 @@ class Foreign:
     """An array that strew knows only through DLPack."""
 
     def __init__(self, array):
-        self.__dlpack__ = array.__dlpack__
-        self.__dlpack_device__ = array.__dlpack_device__
+        self._array = array
+
+    def __dlpack__(self, **options):
+        return self._array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self._array.__dlpack_device__()
 
 
 def to_torch(array):
@@ -71,6 +76,13 @@ CALLS = {
     "nothing": lambda x, i, u: strew.scatter(x, i[:0], u[:0], "add"),
     "dialect": lambda x, i, u: strew.dialects.jax.at(x)[i].add(u),
     "torch": lambda x, i, u: strew.dialects.torch.index_add(x, 0, abs(i) % 40, u, alpha=0.3),
+    "torch_value": lambda x, i, u: strew.dialects.torch.scatter(x, 0, abs(i[:8, None]) % 40, 2.5),
+    "torch_scatter": lambda x, i, u: strew.dialects.torch_scatter.scatter_sum(
+        u, abs(i), 0, dim_size=45
+    ),
+    "empty_segments": lambda x, i, u: strew.segment_reduce(
+        u, abs(i), "add", num_segments=45, fill_value=3
+    ),
     "segments": lambda x, i, u: strew.segment_reduce(u, i, "max", num_segments=45, negative="drop"),
 }
 

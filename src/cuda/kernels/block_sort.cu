@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(Threads, 2)
   // Both of these begin with a barrier.
   sort_stretch<Sort, Items>(runs.sorted, own, static_cast<std::uint32_t>(slab.skipped_key),
                             shared.sort);
-  list_runs_in(runs, slab.skipped_key, own, own, shared.heads);
+  list_runs_in<Items>(runs, slab.skipped_key, own, own, shared.heads);
 }
 
 }  // namespace

@@ -9,7 +9,6 @@ namespace {
 // Narrow strips make tall stages, which hide the latency of memory behind the fold; but below this
 // width, memory moves bytes that nobody asked for.
 constexpr std::int64_t kStripBytes = 64;
-static_assert(kStripBytes / sizeof(Half) <= kMostStripElements);
 constexpr std::int64_t kMostStripLanes = 8;
 constexpr std::int64_t kMostStagingBlocks = 4096;
 
@@ -26,9 +25,10 @@ FoldKernels kernels_for(const Reduction& reduction, bool wide_lanes) {
   }
 }
 
-Strips strips_of(const Window& window) {
+Strips strips_of(const Window& window, std::int64_t element_bytes) {
   const std::int64_t lanes = window.lanes.value();
-  const std::int64_t wanted = std::min({lanes, kStripBytes / window.lane_bytes, kMostStripLanes});
+  const std::int64_t bytes = std::min(kStripBytes, kMostStripElements * element_bytes);
+  const std::int64_t wanted = std::min({lanes, bytes / window.lane_bytes, kMostStripLanes});
   const auto shift = static_cast<unsigned>(std::bit_width(static_cast<std::uint64_t>(wanted - 1)));
   return {Divisor(((lanes - 1) >> shift) + 1), shift};
 }
@@ -44,7 +44,7 @@ void fold_runs(const Runs& runs, const Window& window, const Folding& folding, Q
       kernels_for(folding.reduction, window.lane_bytes > size_of(folding.reduction.element));
   const std::int64_t most_long_runs = std::min(runs.pair_count / runs.long_run, runs.most_runs);
   if (most_long_runs > 0) {
-    const Strips strips = strips_of(window);
+    const Strips strips = strips_of(window, size_of(folding.reduction.element));
     const std::int64_t items = window.plane_count * most_long_runs * strips.count.value();
     launch(kernels.long_runs, blocks_for(items, 1, kMostStagingBlocks), queue.stream, runs, window,
            folding, strips, queue.gate);

@@ -193,8 +193,7 @@ __global__ void __launch_bounds__(kThreads, 4)
   }
 }
 
-/// A strip is folded by one warp.
-inline constexpr std::int64_t kMostStripElements = 32;
+inline constexpr std::int64_t kMostStripElements = 16;
 
 /// How the rows of long runs are cut into strips, a block to each.
 struct Strips {

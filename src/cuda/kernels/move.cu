@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cuda/kernels/resolve.cuh"
 
 // Rows that may be moved in any order. A block takes a tile of consecutive lanes: first its threads
@@ -7,7 +9,18 @@ namespace strew::cuda {
 namespace {
 
 constexpr int kLanesPerThread = 4;
-constexpr int kTileLanes = kThreads * kLanesPerThread;
+constexpr unsigned kBatchLanes = kThreads * kLanesPerThread;
+// A large call's tiles hold several batches, if that makes no more rows than one batch has lanes.
+constexpr std::int64_t kMostBatches = 4;
+constexpr std::int64_t kFewestLongTiles = 2048;
+
+struct Tiling {
+  std::int64_t first_lane;
+  std::int64_t end_lane;
+  unsigned tile_lanes;
+  /// The rows and lanes from one of a thread's lanes to its next.
+  Division hop;
+};
 
 struct Row {
   /// Null if there is nothing to do.
@@ -90,12 +103,13 @@ __device__ __forceinline__ Lane fill_lane(const Bytes16& fill, std::int64_t lane
 template <class Lane, class Action>
 __global__ void __launch_bounds__(kThreads, 5)
     move_kernel(const __grid_constant__ Steps steps, const __grid_constant__ Window window,
-                const Selection selection, const Movement movement, std::int64_t first_lane,
-                std::int64_t end_lane, std::int32_t* refusal, const std::int32_t* gate) {
-  __shared__ Row rows[kTileLanes];
+                const Selection selection, const Movement movement, const Tiling tiling,
+                std::int32_t* refusal, const std::int32_t* gate) {
+  __shared__ Row rows[kBatchLanes];
   if (is_shut(gate)) return;
-  const std::int64_t tile = first_lane + std::int64_t{blockIdx.x} * kTileLanes;
-  const auto size = static_cast<unsigned>(min(end_lane - tile, std::int64_t{kTileLanes}));
+  const std::int64_t tile = tiling.first_lane + std::int64_t{blockIdx.x} * tiling.tile_lanes;
+  const auto size =
+      static_cast<unsigned>(min(tiling.end_lane - tile, std::int64_t{tiling.tile_lanes}));
   const Division first = window.lanes.divide(tile);
   const auto last_row =
       static_cast<unsigned>(window.lanes.divide(first.remainder + size - 1).quotient);
@@ -109,22 +123,30 @@ __global__ void __launch_bounds__(kThreads, 5)
 
   const std::int64_t to_stride = movement.gathers ? window.value_stride : window.target_stride;
   const std::int64_t from_stride = movement.gathers ? window.target_stride : window.value_stride;
-  std::byte* to[kLanesPerThread];
-  Lane lanes[kLanesPerThread];
+  const Division start = window.lanes.divide(first.remainder + threadIdx.x);
+  auto row_number = static_cast<unsigned>(start.quotient);
+  std::int64_t lane = start.remainder;
+#pragma unroll 1
+  for (unsigned batch = threadIdx.x; batch < size; batch += kBatchLanes) {
+    std::byte* to[kLanesPerThread];
+    Lane lanes[kLanesPerThread];
 #pragma unroll
-  for (int i = 0; i < kLanesPerThread; ++i) {
-    const unsigned in_tile = i * kThreads + threadIdx.x;
-    const auto [row_number, lane] = window.lanes.divide(first.remainder + in_tile);
-    const Row row = in_tile < size ? rows[row_number] : Row{};
-    to[i] = row.to != nullptr ? row.to + lane * to_stride : nullptr;
-    lanes[i] = fill_lane<Lane>(movement.fill, lane);
-    if (row.to != nullptr && row.from != nullptr) {
-      lanes[i] = load<Lane>(row.from + lane * from_stride);
+    for (int i = 0; i < kLanesPerThread; ++i) {
+      const Row row = batch + i * kThreads < size ? rows[row_number] : Row{};
+      to[i] = row.to != nullptr ? row.to + lane * to_stride : nullptr;
+      lanes[i] = fill_lane<Lane>(movement.fill, lane);
+      if (row.to != nullptr && row.from != nullptr) {
+        lanes[i] = load<Lane>(row.from + lane * from_stride);
+      }
+      lane += tiling.hop.remainder;
+      const bool wraps = lane >= window.lanes.value();
+      lane -= wraps ? window.lanes.value() : 0;
+      row_number += static_cast<unsigned>(tiling.hop.quotient) + (wraps ? 1 : 0);
     }
-  }
 #pragma unroll
-  for (int i = 0; i < kLanesPerThread; ++i) {
-    if (to[i] != nullptr) Action::put(to[i], lanes[i], movement);
+    for (int i = 0; i < kLanesPerThread; ++i) {
+      if (to[i] != nullptr) Action::put(to[i], lanes[i], movement);
+    }
   }
 }
 
@@ -144,9 +166,14 @@ auto kernel_for(std::int64_t lane_bytes, Op op) {
 void move_rows(const Steps& steps, const Window& window, const Selection& selection,
                const Movement& movement, std::int32_t* refusal, Queue queue) {
   const std::int64_t lanes = window.plane_count * selection.count.value() * window.lanes.value();
-  for (std::int64_t first = 0; first < lanes; first += kMostBlocks * kTileLanes) {
-    launch(kernel_for(window.lane_bytes, movement.op), blocks_for(lanes - first, kTileLanes),
-           queue.stream, steps, window, selection, movement, first, lanes, refusal, queue.gate);
+  const std::int64_t batches = std::clamp<std::int64_t>(
+      lanes / (kFewestLongTiles * kBatchLanes), 1, std::min(kMostBatches, window.lanes.value()));
+  Tiling tiling{0, lanes, static_cast<unsigned>(batches) * kBatchLanes,
+                window.lanes.divide(kThreads)};
+  for (; tiling.first_lane < lanes; tiling.first_lane += kMostBlocks * tiling.tile_lanes) {
+    launch(kernel_for(window.lane_bytes, movement.op),
+           blocks_for(lanes - tiling.first_lane, tiling.tile_lanes), queue.stream, steps, window,
+           selection, movement, tiling, refusal, queue.gate);
   }
 }
 

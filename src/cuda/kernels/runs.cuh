@@ -27,8 +27,9 @@ struct Stretch {
   std::uint32_t end;
 };
 
-/// A whole block lists the runs that begin in `own`, a part of the stretch that is `sorted`.
-/// `heads` is shared memory with room for all of `own`.
+/// A whole block lists the runs that begin in `own`, a part of the stretch that is `sorted` with at
+/// most `Items` places a thread. `heads` is shared memory with room for all of `own`.
+template <unsigned Items>
 __device__ __forceinline__ void list_runs_in(const Runs& runs, std::int64_t skipped_key,
                                              Stretch own, Stretch sorted, std::uint32_t* heads) {
   __shared__ std::uint32_t head_count;
@@ -37,9 +38,22 @@ __device__ __forceinline__ void list_runs_in(const Runs& runs, std::int64_t skip
   __syncthreads();
 
   const Keys& keys = runs.sorted.keys;
-  for (std::uint32_t place = own.begin + threadIdx.x; place < own.end; place += blockDim.x) {
+  // All of a thread's reads are in flight at once.
+  unsigned is_head = 0;
+#pragma unroll
+  for (unsigned i = 0; i < Items; ++i) {
+    const std::uint32_t place = own.begin + i * blockDim.x + threadIdx.x;
+    const std::uint32_t inside = min(place, own.end - 1);
+    const std::int64_t key = keys[inside];
+    const std::int64_t before = keys[max(inside, sorted.begin + 1) - 1];
+    const bool begins = key != before || place == sorted.begin;
+    if (begins && key != skipped_key && place < own.end) is_head |= 1U << i;
+  }
+#pragma unroll 1
+  for (std::uint32_t place = own.begin + threadIdx.x; is_head != 0;
+       is_head >>= 1U, place += blockDim.x) {
+    if ((is_head & 1U) == 0) continue;
     const std::int64_t key = keys[place];
-    if (key == skipped_key || (place > sorted.begin && keys[place - 1] == key)) continue;
     if (sorted.end - place >= runs.long_run && keys[place + runs.long_run - 1] == key) {
       const std::uint32_t entry = runs.pair_count - 1 - atomicAdd(&runs.counts->long_runs, 1U);
       runs.begins[entry] = place;

@@ -41,8 +41,9 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
 __global__ void __launch_bounds__(kThreads) runs_kernel(const Runs runs, std::int64_t skipped_key) {
   __shared__ std::uint32_t heads[kPlacesPerBlock];
   const std::uint32_t begin = blockIdx.x * kPlacesPerBlock;
-  list_runs_in(runs, skipped_key, {begin, min(begin + kPlacesPerBlock, runs.pair_count)},
-               {0, runs.pair_count}, heads);
+  list_runs_in<kPlacesPerBlock / kThreads>(runs, skipped_key,
+                                           {begin, min(begin + kPlacesPerBlock, runs.pair_count)},
+                                           {0, runs.pair_count}, heads);
 }
 
 unsigned blocks_for_steps(std::int64_t count) {
