@@ -89,8 +89,9 @@ void check_view(const View& view, std::string_view name) {
   for (int axis = 0; axis < view.rank(); ++axis) {
     if (view.shape[axis] <= 1) continue;
     std::int64_t reach = 0;
-    if (__builtin_mul_overflow(view.shape[axis] - 1, view.strides[axis], &reach) ||
-        reach < -kMaxSpan || reach > kMaxSpan || (span += std::abs(reach)) > kMaxSpan) {
+    const bool overflows = __builtin_mul_overflow(view.shape[axis] - 1, view.strides[axis], &reach);
+    span += std::abs(std::clamp(reach, -kMaxSpan - 1, kMaxSpan + 1));
+    if (overflows || span > kMaxSpan) {
       fail_value(name, " has shape ", view.shape, " and strides ", view.strides,
                  ", whose offsets overflow");
     }

@@ -9,9 +9,6 @@ namespace {
 
 using StepAxes = InlineVector<StepAxis, kMaxRank>;
 
-// An inner loop shorter than this costs more in overhead than its locality gains.
-constexpr std::int64_t kShortestInnerLoop = 16;
-
 // Inserts `item` into a list that is kept by descending `size`.
 template <class List, class Size>
 void insert_coarsest_first(List& list, const typename List::value_type& item, Size size) {
@@ -148,7 +145,7 @@ class NestBuilder {
   // Batch axes share no destination, so they go wherever the indices' memory has them.
   void arrange_steps() {
     int first_inner = batch_.size();
-    if (!sequence_.empty() && !batch_.empty() && batch_.back().extent >= kShortestInnerLoop) {
+    if (!sequence_.empty() && !batch_.empty()) {
       const std::int64_t stride = std::abs(sequence_.back().index_strides[0]);
       while (first_inner > 0 && std::abs(batch_[first_inner - 1].index_strides[0]) < stride)
         --first_inner;

@@ -6,18 +6,19 @@
 
 namespace strew {
 
+bool can_refuse(const AxisRule& rule) {
+  const bool skips = rule.bounds == Bounds::drop || rule.bounds == Bounds::crop;
+  return rule.bounds == Bounds::error || rule.refuses_negative || kFloats.contains(rule.dtype) ||
+         (rule.extent == 0 && !skips);
+}
+
 bool Problem::needs_copy() const {
   return direction == Direction::scatter && !out.shape.contains(0) && !same_elements(x, out);
 }
 
 bool Problem::can_refuse() const {
   if (flat_bounds || plan != nullptr || count_of(steps) == 0) return false;
-  return std::ranges::any_of(components, [](const Component& component) {
-    const AxisRule& rule = component.rule;
-    const bool skips = rule.bounds == Bounds::drop || rule.bounds == Bounds::crop;
-    return rule.bounds == Bounds::error || rule.refuses_negative || kFloats.contains(rule.dtype) ||
-           (rule.extent == 0 && !skips);
-  });
+  return std::ranges::any_of(components, strew::can_refuse, &Component::rule);
 }
 
 Problem copy_problem(const MutableView& to, const View& from) {

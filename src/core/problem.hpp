@@ -16,6 +16,9 @@ namespace strew {
 
 inline constexpr int kNoAxis = -1;
 
+/// Whether the rule refuses any value.
+bool can_refuse(const AxisRule& rule);
+
 /// One component of the index tuples.
 struct Component {
   /// Has the rank of `Problem::values`, and extent 1 on the window's axes.

@@ -337,8 +337,8 @@ class Planner {
   [[nodiscard]] bool reads_all_before_writing() const {
     switch (schedule_.strategy) {
       case Strategy::split:
-        return schedule_.parts == 1 && steps_ <= kBlockSteps && stateless_ &&
-               !problem_.needs_copy();
+        return schedule_.parts == 1 && steps_ <= kBlockSteps && nest_.steps.size() == 1 &&
+               stateless_ && !problem_.needs_copy();
       case Strategy::scan:
       case Strategy::planned:
         return false;

@@ -5,29 +5,45 @@
 namespace strew::cpu {
 namespace {
 
-constexpr std::int64_t kSkipped = -1;
+// Any negative key marks a step that is skipped.
+constexpr Range kSkippedKeys{INT64_MIN, 0};
 
-// Walks the step axes in stretches of the innermost one, which the kernels resolve at once.
+// A stretch shorter than this costs more to set up than to resolve.
+constexpr std::int64_t kShortestStretch = 16;
+
+// Whether a short innermost axis can be taken crosswise: lane by lane, over a block of the axis
+// outside it. That keeps each element's order unless both axes have one.
+bool goes_crosswise(const Nest& nest, Steps steps) {
+  const int last = nest.steps.size() - 1;
+  const StepAxis& inner = nest.steps[last];
+  return last > 0 && inner.extent < kShortestStretch && inner.slides == kNoAxis &&
+         !(inner.ordered && nest.steps[last - 1].ordered) && steps.lanes.begin == 0 &&
+         steps.lanes.end >= inner.extent;
+}
+
+// Walks the step axes in stretches along one of them, which the kernels resolve at once.
 class Walker {
  public:
   Walker(const Run& run, Steps steps, const Shortcut* shortcut)
       : run_(run),
-        shortcut_(shortcut),
         nest_(run.nest),
-        inner_(nest_.steps.back()),
+        inner_(nest_.steps.size() - 1),
         steps_(steps),
-        next_(steps.numbers.begin) {
-    coordinates_ = Dims::filled(nest_.steps.size(), 0);
+        crosswise_(goes_crosswise(nest_, steps)),
+        shortcut_(crosswise_ ? nullptr : shortcut),
+        next_(steps.numbers.begin),
+        coordinates_(Dims::filled(nest_.steps.size(), 0)),
+        drops_all_odd_(!is_flat()) {
     std::int64_t rest = next_;
-    for (int axis = nest_.steps.size() - 1; rest > 0 && axis >= 0; --axis) {
+    for (int axis = inner_; rest > 0 && axis >= 0; --axis) {
       coordinates_[axis] = rest % nest_.steps[axis].extent;
       rest /= nest_.steps[axis].extent;
     }
     for (int c = 0; c < depth(); ++c) {
       const AxisRule& axis = rule(c);
       const std::int64_t wrap = axis.negative == Negative::from_end ? axis.extent : 0;
-      runs_[c] = {nullptr, inner_.index_strides[c],   axis.dtype,
-                  wrap,    axis.extent - axis.window, nest_.key_strides[c]};
+      runs_[c] = {nullptr, 0, axis.dtype, wrap, axis.extent - axis.window, nest_.key_strides[c]};
+      drops_all_odd_ = drops_all_odd_ && axis.bounds == Bounds::drop && !can_refuse(axis);
     }
   }
 
@@ -36,14 +52,8 @@ class Walker {
     block.count = 0;
     has_skips_ = false;
     while (block.count < kBlockSteps && next_ < steps_.numbers.end) {
-      const std::int64_t lane = coordinates_.back();
-      const std::int64_t end = std::min(inner_.extent, steps_.lanes.end);
-      std::int64_t length = (lane < steps_.lanes.begin ? steps_.lanes.begin : inner_.extent) - lane;
-      if (lane >= steps_.lanes.begin && lane < end) {
-        length = take(block, std::min(end - lane, steps_.numbers.end - next_));
-      }
-      move_on(length);
-      if (shortcut_ != nullptr && block.count > 0) break;
+      if (!crosswise_ || !take_crosswise(block)) take_along_lanes(block);
+      if (block.count > 0 && (shortcut_ != nullptr || crosswise_)) break;
     }
     run_.count(&Counters::steps_resolved, block.count);
     return block.count > 0 && !run_.refused.load(std::memory_order_relaxed);
@@ -57,21 +67,48 @@ class Walker {
   [[nodiscard]] const AxisRule& rule(int c) const { return run_.problem.components[c].rule; }
   [[nodiscard]] const void* address(int c) const { return runs_[c].data + odd_ * runs_[c].stride; }
   [[nodiscard]] std::int64_t offset(int c) const {
-    for (int axis = nest_.steps.size() - 1; axis >= 0 && nest_.steps[axis].slides != kNoAxis;
-         --axis) {
-      if (nest_.steps[axis].slides == c)
-        return coordinates_[axis] + (&nest_.steps[axis] == &inner_ ? odd_ : 0);
+    for (int axis = inner_; axis >= 0 && nest_.steps[axis].slides != kNoAxis; --axis) {
+      if (nest_.steps[axis].slides == c) return coordinates_[axis] + (axis == inner_ ? odd_ : 0);
     }
     return 0;
   }
 
  private:
-  // Takes some of the next `length` steps, and returns how many.
-  std::int64_t take(Block& block, std::int64_t length) {
-    Ramp keys{nest_.first_key, inner_.key_stride};
-    Ramp positions{nest_.first_position, inner_.position_stride};
-    for (int c = 0; c < depth(); ++c) runs_[c].data = bytes_of(run_.problem.components[c].index);
-    for (int axis = 0; axis < nest_.steps.size(); ++axis) {
+  void take_along_lanes(Block& block) {
+    const std::int64_t lane = coordinates_[inner_];
+    const std::int64_t extent = nest_.steps[inner_].extent;
+    const std::int64_t end = std::min(extent, steps_.lanes.end);
+    std::int64_t length = (lane < steps_.lanes.begin ? steps_.lanes.begin : extent) - lane;
+    if (lane >= steps_.lanes.begin && lane < end)
+      length = take(block, inner_, std::min(end - lane, steps_.numbers.end - next_));
+    next_ += length;
+    move(inner_, length);
+  }
+
+  // False where no whole round of the lanes begins.
+  bool take_crosswise(Block& block) {
+    const int outer = inner_ - 1;
+    const std::int64_t lanes = nest_.steps[inner_].extent;
+    const std::int64_t length = std::min(nest_.steps[outer].extent - coordinates_[outer],
+                                         std::min(steps_.numbers.end - next_, kBlockSteps) / lanes);
+    if (coordinates_[inner_] != 0 || length == 0) return false;
+    for (; coordinates_[inner_] < lanes; ++coordinates_[inner_]) take(block, outer, length);
+    coordinates_[inner_] = 0;
+    next_ += length * lanes;
+    move(outer, length);
+    return true;
+  }
+
+  // Takes some of the next `length` steps along axis `along`, and returns how many.
+  std::int64_t take(Block& block, int along, std::int64_t length) {
+    const StepAxis& stretch = nest_.steps[along];
+    Ramp keys{nest_.first_key, stretch.key_stride};
+    Ramp positions{nest_.first_position, stretch.position_stride};
+    for (int c = 0; c < depth(); ++c) {
+      runs_[c].data = bytes_of(run_.problem.components[c].index);
+      runs_[c].stride = stretch.index_strides[c];
+    }
+    for (int axis = 0; axis <= inner_; ++axis) {
       const StepAxis& step = nest_.steps[axis];
       keys.first += coordinates_[axis] * step.key_stride;
       positions.first += coordinates_[axis] * step.position_stride;
@@ -92,36 +129,38 @@ class Walker {
   }
 
   void apply_policies(std::int64_t* resolved, std::int64_t length, Ramp keys) {
-    for (odd_ = 0; odd_ < length; ++odd_) {
+    has_skips_ = has_skips_ || drops_all_odd_;
+    for (odd_ = 0; !drops_all_odd_ && odd_ < length; ++odd_) {
       if (resolved[odd_] >= 0) continue;
       // The ramp already counts the offset within the window.
       std::int64_t key = keys.first + odd_ * keys.step;
       const Fate fate = locate(*this, [&](int c, std::int64_t coordinate) {
         key += (coordinate - offset(c)) * nest_.key_strides[c];
       });
-      resolved[odd_] = fate == Fate::inside ? key : kSkipped;
+      if (fate == Fate::inside) resolved[odd_] = key;
       has_skips_ = has_skips_ || fate != Fate::inside;
       if (fate == Fate::refused) run_.refused.store(true, std::memory_order_relaxed);
     }
   }
 
-  void move_on(std::int64_t length) {
-    next_ += length;
-    coordinates_.back() += length;
-    for (int axis = nest_.steps.size() - 1;
-         axis > 0 && coordinates_[axis] == nest_.steps[axis].extent; --axis) {
+  void move(int axis, std::int64_t length) {
+    coordinates_[axis] += length;
+    for (; axis > 0 && coordinates_[axis] == nest_.steps[axis].extent; --axis) {
       coordinates_[axis] = 0;
       ++coordinates_[axis - 1];
     }
   }
 
   const Run& run_;
-  const Shortcut* shortcut_;
   const Nest& nest_;
-  const StepAxis& inner_;
+  const int inner_;
   const Steps steps_;
+  const bool crosswise_;
+  const Shortcut* const shortcut_;
   std::int64_t next_;
   Dims coordinates_;
+  // The kernel's marks are then the whole verdict.
+  bool drops_all_odd_;
   IndexRun runs_[kMaxRank];
   std::int64_t odd_ = 0;
   bool has_skips_ = false;
@@ -138,7 +177,7 @@ void resolve_steps(const Run& run, Steps steps, const Takers& takers) {
   for (Walker walker(run, steps, takers.shortcut); walker.next(block);) {
     if (walker.has_skips() && takers.receive_skipped != nullptr) {
       Block skipped = block;
-      keep(run, skipped, {kSkipped, kSkipped + 1});
+      keep(run, skipped, kSkippedKeys);
       std::fill_n(skipped.keys, skipped.count, 0);
       (*takers.receive_skipped)(skipped);
     }

@@ -6,6 +6,7 @@
 #include "core/dispatch.hpp"
 #include "core/float_mode.hpp"
 #include "core/host_memory.hpp"
+#include "core/layout.hpp"
 
 // The specification: every other back end must give these bits. Unlike them, it allocates as it
 // runs.
@@ -58,12 +59,12 @@ template <class Element>
 Element update_at(const Problem& problem, Dims position) {
   if (!problem.feed) return read_as<Element>(address_at(problem.values, position));
   const Feed& feed = *problem.feed;
-  const Dims step{position[0]};
+  const std::int64_t step = position[0];
   const Fate fate =
       locate(TupleAt{feed.gather, position}, [&](int, std::int64_t row) { position[0] = row; });
   Element message =
       fate == Fate::inside ? read_as<Element>(address_at(feed.gather.target, position)) : Element{};
-  if (feed.weights) multiply(&message, address_at(*feed.weights, step), feed.weights->dtype);
+  if (feed.weights) multiply(&message, select(*feed.weights, 0, step).data, feed.weights->dtype);
   return message;
 }
 

@@ -189,15 +189,16 @@ constexpr Compactions kCompactions;
 // than the entries just read, so it works in place.
 inline std::int64_t keep(std::int64_t* keys, std::int64_t* positions, std::int64_t count,
                          std::int64_t first, std::int64_t end) {
-  const auto size = static_cast<Number>(end - first);
+  const Number size = static_cast<Number>(end) - first;
   std::int64_t kept = 0;
   std::int64_t i = 0;
 #if defined(__AVX512F__)
   for (; i + kNumbers <= count; i += kNumbers) {
     const __m512i key = _mm512_loadu_si512(keys + i);
     const __m512i position = _mm512_loadu_si512(positions + i);
-    const __mmask8 wanted = _mm512_cmplt_epu64_mask(_mm512_sub_epi64(key, _mm512_set1_epi64(first)),
-                                                    _mm512_set1_epi64(end - first));
+    const __mmask8 wanted =
+        _mm512_cmplt_epu64_mask(_mm512_sub_epi64(key, _mm512_set1_epi64(first)),
+                                _mm512_set1_epi64(static_cast<std::int64_t>(size)));
     _mm512_storeu_si512(keys + kept, _mm512_maskz_compress_epi64(wanted, key));
     _mm512_storeu_si512(positions + kept, _mm512_maskz_compress_epi64(wanted, position));
     kept += __builtin_popcount(wanted);
