@@ -14,6 +14,7 @@
 
 #include "arguments.hpp"
 #include "core/fail.hpp"
+#include "plan.hpp"
 
 // The only file that uses NumPy's C API, which costs a fraction of DLPack or the buffer protocol.
 
@@ -47,6 +48,7 @@ nb::object checked(PyObject* object) {
 
 PyArray_Descr* descr_of(nb::handle buffer) {
   if (PyArray_CheckExact(buffer.ptr())) return PyArray_DESCR(as_array(buffer));
+  if (const PlanObject* planned = as_plan(buffer)) return as_descr(planned->dtype);
   return as_descr(nb::cast<const DeviceArray&>(buffer).dtype);
 }
 
@@ -183,12 +185,13 @@ bool is_host_buffer(nb::handle object) {
 }
 
 bool is_buffer(nb::handle object) {
-  return is_host_buffer(object) || nb::isinstance<DeviceArray>(object);
+  return is_host_buffer(object) || as_plan(object) != nullptr ||
+         nb::isinstance<DeviceArray>(object);
 }
 
 bool is_writable(nb::handle buffer) {
   if (PyArray_CheckExact(buffer.ptr())) return PyArray_ISWRITEABLE(as_array(buffer));
-  return nb::cast<const DeviceArray&>(buffer).writable;
+  return as_plan(buffer) == nullptr && nb::cast<const DeviceArray&>(buffer).writable;
 }
 
 bool is_mask(nb::handle buffer) { return descr_of(buffer)->type_num == NPY_BOOL; }
@@ -201,7 +204,11 @@ bool have_same_dtype(nb::handle buffer, nb::handle other) {
 }
 
 void read_view(nb::handle buffer, std::string_view name, View& view) {
-  read_any_view(buffer, name, view);
+  if (const PlanObject* planned = as_plan(buffer)) {
+    view = planned->plan.index();
+  } else {
+    read_any_view(buffer, name, view);
+  }
 }
 
 void read_view(nb::handle buffer, std::string_view name, MutableView& view) {

@@ -5,8 +5,8 @@
 #include "module.hpp"
 #include "strew/view.hpp"
 
-// A *buffer* is what the bindings take: a plain NumPy array in native byte order, or a
-// `DeviceArray`. `strew._operands` makes buffers of everything else.
+// A *buffer* is what the bindings take: a plain NumPy array in native byte order, a
+// `DeviceArray`, or a plan. `strew._operands` makes buffers of everything else.
 
 namespace strew::python {
 

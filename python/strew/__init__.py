@@ -9,9 +9,12 @@ array([10, 14, 15])
 
 from strew import _core, dialects
 from strew._at import at
+from strew._core import Plan
 from strew._dims import GatherDims, ScatterDims
 from strew._explain import Explanation, explain
 from strew._gather import gather, gather_elements, gather_nd, gather_windows, read_cache
+from strew._gather_scatter import gather_scatter
+from strew._plan import plan
 from strew._scatter import scatter, scatter_elements, scatter_nd, scatter_windows, update_cache
 from strew._segments import (
     coalesce,
@@ -29,6 +32,7 @@ __version__: str = _core.version()
 __all__ = [
     "Explanation",
     "GatherDims",
+    "Plan",
     "ScatterDims",
     "__version__",
     "at",
@@ -38,9 +42,11 @@ __all__ = [
     "gather",
     "gather_elements",
     "gather_nd",
+    "gather_scatter",
     "gather_windows",
     "get_num_threads",
     "index_status",
+    "plan",
     "read_cache",
     "scatter",
     "scatter_elements",

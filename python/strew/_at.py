@@ -10,8 +10,8 @@ class Options(TypedDict, total=False):
     """The keyword arguments of an update, which are those of `scatter`."""
 
     out: Array | None
-    negative: Negative
-    bounds: Bounds
+    negative: Negative | None
+    bounds: Bounds | None
     accumulator: Accumulator
     include_self: bool
     nan: Nan
@@ -64,8 +64,8 @@ class Selection:
         self,
         *,
         out: Array | None = None,
-        negative: Negative = "from_end",
-        bounds: Bounds = "error",
+        negative: Negative | None = None,
+        bounds: Bounds | None = None,
         fill_value: ArrayLike = None,
         threads: int | None = None,
         backend: Backend | None = None,
@@ -83,8 +83,8 @@ class Selection:
         /,
         *,
         out: Array | None = None,
-        negative: Negative = "from_end",
-        bounds: Bounds = "error",
+        negative: Negative | None = None,
+        bounds: Bounds | None = None,
         accumulator: Accumulator = "auto",
         include_self: bool = True,
         nan: Nan = "propagate",

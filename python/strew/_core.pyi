@@ -2,7 +2,7 @@ from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any, TypeAlias, final
 
-from strew._types import Accumulator, Array, ArrayLike, DType, NumPyArray, Shape
+from strew._types import Accumulator, Array, ArrayLike, Bounds, DType, Negative, NumPyArray, Shape
 
 @final
 class DeviceArray:
@@ -15,7 +15,24 @@ class DeviceArray:
     @property
     def device_id(self) -> int: ...
 
-_Buffer: TypeAlias = NumPyArray | DeviceArray
+@final
+class Plan:
+    @property
+    def size(self) -> int | Shape: ...
+    @property
+    def dtype(self) -> DType: ...
+    @property
+    def shape(self) -> Shape: ...
+    @property
+    def ndim(self) -> int: ...
+    @property
+    def negative(self) -> Negative: ...
+    @property
+    def bounds(self) -> Bounds: ...
+    @property
+    def device(self) -> str: ...
+
+_Buffer: TypeAlias = NumPyArray | DeviceArray | Plan
 
 @final
 class Overrides:
@@ -113,6 +130,19 @@ def active_isa() -> str: ...
 def available_isas() -> list[str]: ...
 def cuda_devices() -> list[str]: ...
 def backends() -> list[str]: ...
+def make_plan(index: _Buffer, size: int | Shape, settings: Settings, /) -> Plan: ...
+def gather_scatter(
+    out: _Buffer,
+    out_is_new: bool,
+    x: _Buffer,
+    source_index: _Buffer,
+    target_index: _Buffer,
+    op: str,
+    weights: _Buffer | None,
+    include_self: bool,
+    settings: Settings,
+    /,
+) -> None: ...
 def segment_shape(
     name: str, data: _Buffer, ids: _Buffer, num_segments: int | None, settings: Settings, /
 ) -> Shape: ...

@@ -75,8 +75,8 @@ def explain(
     makes several calls, or updates several caches, the first is described.
 
     >>> x = np.zeros((4, 3), np.float16)
-    >>> plan = strew.explain(strew.scatter, x, [0, 9, 0], 1, "add", bounds="drop")
-    >>> plan.steps, plan.window_elements, plan.skipped, plan.accumulator
+    >>> found = strew.explain(strew.scatter, x, [0, 9, 0], 1, "add", bounds="drop")
+    >>> found.steps, found.window_elements, found.skipped, found.accumulator
     (3, 3, 1, 'float32')
     >>> strew.explain(strew.at(x)[[0, 2], 1:].add, 1).window_elements
     2

@@ -15,8 +15,8 @@ def scatter(
     *,
     axis: int = 0,
     out: Array | None = None,
-    negative: Negative = "from_end",
-    bounds: Bounds = "error",
+    negative: Negative | None = None,
+    bounds: Bounds | None = None,
     accumulator: Accumulator = "auto",
     include_self: bool = True,
     nan: Nan = "propagate",
@@ -29,16 +29,17 @@ def scatter(
 
     Args:
         x: The starting values: a NumPy, PyTorch, JAX or CuPy array, or any DLPack producer.
-        index: Integers, in an array of any rank.
+        index: Integers, in an array of any rank, or a `plan` of them.
         updates: Broadcasts to the shape of `x` with `axis` replaced by the shape of `index`.
             Scalars and lists convert by value; an array only if no value of its dtype can change.
         op: "set" (the last wins), "add", "sub", "mul", "div", "min", "max" or "mean".
         axis: The axis of `x` that `index` addresses.
         out: Where the result goes. `out=x` works in place.
         negative: What a negative index means: "from_end", "drop" (padding: skip the update) or
-            "out_of_range" (leave it to `bounds`).
+            "out_of_range" (leave it to `bounds`). By default a plan's rule, or else "from_end".
         bounds: What happens out of range: "error", "drop" (skip the whole window), "clamp" (move
-            it inside), "crop" (skip its elements that are outside) or "periodic".
+            it inside), "crop" (skip its elements that are outside) or "periodic". By default a
+            plan's rule, or else "error".
         accumulator: What holds a float's running value: "auto" (float32 for the 16-bit floats,
             else the element type), "element" (round at every update), or a dtype, which must be
             the element type or the next wider.
@@ -76,8 +77,8 @@ def scatter_nd(
     op: Op,
     *,
     out: Array | None = None,
-    negative: Negative = "from_end",
-    bounds: Bounds = "error",
+    negative: Negative | None = None,
+    bounds: Bounds | None = None,
     accumulator: Accumulator = "auto",
     include_self: bool = True,
     nan: Nan = "propagate",
@@ -108,8 +109,8 @@ def scatter_elements(
     *,
     axis: int = 0,
     out: Array | None = None,
-    negative: Negative = "from_end",
-    bounds: Bounds = "error",
+    negative: Negative | None = None,
+    bounds: Bounds | None = None,
     accumulator: Accumulator = "auto",
     include_self: bool = True,
     nan: Nan = "propagate",
@@ -139,8 +140,8 @@ def scatter_windows(
     dims: ScatterDims,
     *,
     out: Array | None = None,
-    negative: Negative = "from_end",
-    bounds: Bounds = "error",
+    negative: Negative | None = None,
+    bounds: Bounds | None = None,
     accumulator: Accumulator = "auto",
     include_self: bool = True,
     nan: Nan = "propagate",
@@ -171,8 +172,8 @@ def update_cache(
     updates: ArrayLike,
     *,
     axis: int = -2,
-    negative: Negative = "out_of_range",
-    bounds: Bounds = "error",
+    negative: Negative | None = None,
+    bounds: Bounds | None = None,
     threads: int | None = None,
     backend: Backend | None = None,
 ) -> Array:

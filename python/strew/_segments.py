@@ -25,8 +25,8 @@ def segment_reduce(
     num_segments: int | None = None,
     fill_value: ArrayLike = None,
     out: Array | None = None,
-    negative: Negative = "out_of_range",
-    bounds: Bounds = "error",
+    negative: Negative | None = None,
+    bounds: Bounds | None = None,
     accumulator: Accumulator = "auto",
     nan: Nan = "propagate",
     threads: int | None = None,
@@ -36,12 +36,12 @@ def segment_reduce(
 
     Args:
         data: An array of any kind, whose shape begins with that of `ids`.
-        ids: Integers in any order, in an array of any rank.
+        ids: Integers in any order, in an array of any rank, or a `plan` of them.
         op: "add", "mul", "min", "max", "mean", or "set" for each segment's last slice.
-        num_segments: By default the length of `out`, or else the largest id plus 1.
+        num_segments: By default the length of `out`, a plan's size, or the largest id plus 1.
         fill_value: What an empty segment gives: 0 by default, but 1 for "mul".
         out: Where the result goes. What it held takes no part.
-        negative: As in `scatter`. Pass "drop" if negative ids are padding.
+        negative: As in `scatter`, but "out_of_range" by default. Pass "drop" for padding.
         bounds: As in `scatter`.
         accumulator: As in `scatter`.
         nan: As in `scatter`. Under "skip", a segment of NaNs alone is empty.
@@ -89,8 +89,8 @@ def segment_argmax(
     *,
     num_segments: int | None = None,
     out: Array | None = None,
-    negative: Negative = "out_of_range",
-    bounds: Bounds = "error",
+    negative: Negative | None = None,
+    bounds: Bounds | None = None,
     nan: Nan = "propagate",
     threads: int | None = None,
     backend: Backend | None = None,
@@ -115,8 +115,8 @@ def segment_argmin(
     *,
     num_segments: int | None = None,
     out: Array | None = None,
-    negative: Negative = "out_of_range",
-    bounds: Bounds = "error",
+    negative: Negative | None = None,
+    bounds: Bounds | None = None,
     nan: Nan = "propagate",
     threads: int | None = None,
     backend: Backend | None = None,
@@ -150,8 +150,8 @@ def segment_softmax(
     num_segments: int | None = None,
     fill_value: ArrayLike = None,
     out: Array | None = None,
-    negative: Negative = "out_of_range",
-    bounds: Bounds = "error",
+    negative: Negative | None = None,
+    bounds: Bounds | None = None,
     accumulator: Accumulator = "auto",
     threads: int | None = None,
     backend: Backend | None = None,
@@ -178,8 +178,8 @@ def segment_log_softmax(
     num_segments: int | None = None,
     fill_value: ArrayLike = None,
     out: Array | None = None,
-    negative: Negative = "out_of_range",
-    bounds: Bounds = "error",
+    negative: Negative | None = None,
+    bounds: Bounds | None = None,
     accumulator: Accumulator = "auto",
     threads: int | None = None,
     backend: Backend | None = None,
@@ -202,8 +202,8 @@ def coalesce(
     ids: ArrayLike,
     *,
     num_segments: int | None = None,
-    negative: Negative = "out_of_range",
-    bounds: Bounds = "error",
+    negative: Negative | None = None,
+    bounds: Bounds | None = None,
     accumulator: Accumulator = "auto",
     threads: int | None = None,
     backend: Backend | None = None,

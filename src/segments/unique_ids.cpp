@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "core/index_rules.hpp"
+#include "core/planned_index.hpp"
+#include "forms/planned.hpp"
 #include "segments/segments.hpp"
 #include "segments/support.hpp"
 #include "segments/traverse.hpp"
@@ -31,8 +33,15 @@ struct IdRule {
   bool bounded;
 };
 
-IdRule settle_rule(const View& ids, std::optional<std::int64_t> num_segments,
-                   const Options& options) {
+IdRule settle_rule(const View& ids, std::optional<std::int64_t> num_segments, Options options) {
+  if (ids.plan != nullptr) {
+    forms::adopt_policies(ids, options);
+    const Dims& size = ids.plan->size;
+    if (size.size() != 1 || size[0] != num_segments.value_or(size[0])) {
+      fail_value("the plan was made for size ", size, ", which is not the number of segments");
+    }
+    num_segments = size[0];
+  }
   const Negative negative =
       options.negative == Negative::unset ? Negative::out_of_range : options.negative;
   const Bounds bounds = options.bounds == Bounds::unset ? Bounds::error : options.bounds;

@@ -8,6 +8,8 @@ import numpy as np
 
 from strew._arrays.kind import Buffer, Kind
 from strew._arrays.numpy import NUMPY
+from strew._arrays.plan import PLAN, refuse_plan
+from strew._core import Plan
 from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 
 __all__ = [
@@ -38,6 +40,8 @@ _LITERALS = (int, float, list, tuple, complex, range, np.generic, str, bytes)
 
 @functools.lru_cache(maxsize=256)
 def _kind_of_type(cls: type) -> Kind:
+    if cls is Plan:
+        return PLAN
     keys = ((base.__module__.partition(".")[0], base.__name__) for base in cls.__mro__)
     adapter = next((_ADAPTERS[key] for key in keys if key in _ADAPTERS), None)
     if adapter is None:
@@ -75,6 +79,8 @@ def dtype_of(array: ArrayLike) -> DType:
 def as_numpy(array: ArrayLike, name: str = "an argument") -> NumPyArray:
     """Return a NumPy view of an array on the CPU, for reading. One on a GPU is refused."""
     buffer = kind_of(array).expose(array, name)
+    if isinstance(buffer, Plan):
+        refuse_plan()
     if not isinstance(buffer, np.ndarray):
         raise ValueError(f"{name} is on a GPU, but this call runs only on the CPU")
     return buffer

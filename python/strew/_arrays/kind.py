@@ -7,7 +7,7 @@ from typing import TypeAlias
 from strew import _core
 from strew._types import Array, DType, NumPyArray, Shape
 
-Buffer: TypeAlias = NumPyArray | _core.DeviceArray
+Buffer: TypeAlias = NumPyArray | _core.DeviceArray | _core.Plan
 """An array's memory as the bindings take it: a NumPy view of it, unless it is on a GPU."""
 
 _DLPACK_CUDA_DEVICES = (2, 13)

@@ -1,0 +1,112 @@
+#include "plan.hpp"
+
+#include "arguments.hpp"
+#include "core/fail.hpp"
+#include "dialects/gather_scatter.hpp"
+#include "overrides.hpp"
+#include "steps.hpp"
+
+// Plans, and the message passing that most often uses them.
+
+namespace strew::python {
+namespace {
+
+constexpr const char* kDescription = R"(An index whose work is done once. `strew.plan` makes one.
+
+It stands wherever an index does, cannot change, and may be shared between threads.)";
+
+PyTypeObject* plan_type = nullptr;
+
+PlanObject make_plan(nb::handle index, nb::handle size, const Options& options) {
+  const View view = input_view(index, "the index");
+  const bool tuples = PyTuple_Check(size.ptr());
+  const Dims extents = tuples ? read_extents(size, "size") : Dims{read_integer(size, "size")};
+  for (const std::int64_t extent : extents) {
+    if (extent < 0) fail_value("size is ", nb::repr(size).c_str(), ", but cannot be negative");
+  }
+  const auto build = [&] {
+    const nb::gil_scoped_release unlocked;
+    return tuples ? Plan::for_tuples(view, extents, options) : Plan(view, extents[0], options);
+  };
+  return {build(), index.attr("dtype"),
+          tuples ? nb::object(to_python(extents)) : nb::object(nb::int_(extents[0]))};
+}
+
+nb::object device_of(const PlanObject& self) { return to_python(concat(self.plan.index().device)); }
+
+nb::str describe(nb::handle self) {
+  return nb::str(
+             "<strew.Plan of {0.dtype}{0.shape} into size {0.size}, negative={0.negative!r}, "
+             "bounds={0.bounds!r}, on {0.device}>")
+      .format(self);
+}
+
+void refuse_pickling(nb::handle /*self*/, nb::handle /*protocol*/) {
+  fail_type("a plan is no storage format and cannot be pickled; keep the index, and plan it again");
+}
+
+// An array would have lost the plan's policies.
+void refuse_conversion(nb::handle /*self*/, const nb::args& /*args*/,
+                       const nb::kwargs& /*kwargs*/) {
+  fail_type("a plan cannot be used as an array here; pass the index that it was made from");
+}
+
+void refuse_construction(nb::handle /*self*/, const nb::args& /*args*/,
+                         const nb::kwargs& /*kwargs*/) {
+  fail_type("make a Plan with strew.plan(index, size)");
+}
+
+void pass_messages(nb::handle out, bool out_is_new, nb::handle x, nb::handle source_index,
+                   nb::handle target_index, nb::handle op, nb::handle weights, bool include_self,
+                   const Options& options) {
+  Request request = dialects::gather_scatter_request(
+      output_view(out, "out"), input_view(x, "x"), input_view(source_index, "source_index"),
+      input_view(target_index, "target_index"), read_enum<Op>(op, "op"), std::nullopt, options);
+  if (!weights.is_none()) request.weights = input_view(weights, "weights");
+  request.options.include_self = include_self;
+  request.out_is_disposable = out_is_new;
+  Call call(request);
+  run_or_explain(call, request.x.device);
+}
+
+}  // namespace
+
+const PlanObject* as_plan(nb::handle object) {
+  const bool is_plan = Py_IS_TYPE(object.ptr(), plan_type) && nb::inst_ready(object);
+  return is_plan ? nb::inst_ptr<PlanObject>(object) : nullptr;
+}
+
+void bind_plan(nb::module_& module) {
+  using Self = const PlanObject&;
+  nb::class_<PlanObject> type(module, "Plan", kDescription, nb::is_final(),
+                              nb::is_weak_referenceable());
+  type.def("__init__", refuse_construction)
+      .def_ro("size", &PlanObject::size, "The extent of the indexed axis, or a tuple of them.")
+      .def_ro("dtype", &PlanObject::dtype, "The NumPy dtype of the index.")
+      .def_prop_ro(
+          "shape", [](Self self) { return to_python(self.plan.index().shape); },
+          "The shape of the index.")
+      .def_prop_ro(
+          "ndim", [](Self self) { return self.plan.index().rank(); }, "The rank of the index.")
+      .def_prop_ro(
+          "negative", [](Self self) { return to_python(name_of(self.plan.negative())); },
+          "The rule for negative indices.")
+      .def_prop_ro(
+          "bounds", [](Self self) { return to_python(name_of(self.plan.bounds())); },
+          "The rule for indices out of range.")
+      .def_prop_ro("device", device_of, "Where the plan lives, such as 'cpu' or 'cuda:0'.")
+      .def("__repr__", describe)
+      .def("__copy__", [](nb::object self) { return self; })
+      .def("__deepcopy__", [](nb::object self, nb::handle /*memo*/) { return self; })
+      .def("__reduce_ex__", refuse_pickling)
+      .def("__array__", refuse_conversion);
+  type.attr("__module__") = "strew";
+  plan_type = reinterpret_cast<PyTypeObject*>(type.ptr());
+
+  const auto any = nb::arg().none();
+  const nb::arg typed;
+  module.def("make_plan", make_plan, any, any, typed);
+  module.def("gather_scatter", pass_messages, any, typed, any, any, any, any, any, typed, typed);
+}
+
+}  // namespace strew::python

@@ -1,0 +1,47 @@
+"""Index work that is done once."""
+
+from strew import _core
+from strew._core import Plan
+from strew._steps import Steps
+from strew._types import ArrayLike, Bounds, Negative
+
+
+def plan(
+    index: ArrayLike,
+    size: int | tuple[int, ...],
+    *,
+    negative: Negative = "from_end",
+    bounds: Bounds = "error",
+    threads: int | None = None,
+) -> Plan:
+    """Copy and check `index` and group it by destination, for all the calls that will use it.
+
+    The plan stands wherever an index does, and changes no result. A call takes `negative` and
+    `bounds` from it; one that asks for others, or whose indexed axes do not have `size`, raises
+    `ValueError`. Later changes to `index` do not reach the plan.
+
+    Args:
+        index: Integers, in an array of any kind and rank. The plan lives on its device.
+        size: The extent of the indexed axis. For the nd form, a tuple with one extent for each
+            component on the last axis of `index`.
+        negative: As in `scatter`.
+        bounds: As in `scatter`.
+        threads: An upper limit for building the plan; each call that uses it has its own.
+
+    Raises:
+        IndexError: An index is out of range.
+
+    Examples:
+        >>> plan = strew.plan([2, 0, -1, 2], 3, negative="drop")
+        >>> plan
+        <strew.Plan of int64(4,) into size 3, negative='drop', bounds='error', on cpu>
+        >>> strew.scatter(np.array([10, 20, 30]), plan, [1, 2, 4, 8], "add")
+        array([12, 20, 39])
+        >>> strew.segment_reduce([1, 2, 4, 8], plan, "max")
+        array([2, 0, 8])
+        >>> strew.gather_nd(np.eye(2), strew.plan([[0, 0], [0, 1]], (2, 2)))
+        array([1., 0.])
+    """
+    with Steps("plan", index, "the index", None) as steps:
+        settings = steps.settings(negative=negative, bounds=bounds, threads=threads)
+        return _core.make_plan(steps.index(index), size, settings)

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "strew/request.hpp"
+
+namespace strew::dialects {
+
+/// The request behind `gather_scatter`: a scatter into zeros, whose updates are rows of `x`.
+inline Request gather_scatter_request(const MutableView& out, const View& x,
+                                      const View& source_index, const View& target_index, Op op,
+                                      const std::optional<View>& weights, const Options& options) {
+  static constexpr std::byte kZero[16] = {};
+  static const Operator& row = find_operator("gather_scatter");
+  return {.row = &row,
+          .out = out,
+          .x = View(kZero, x.dtype, out.shape, Dims::filled(out.rank(), 0), x.device),
+          .indices = target_index,
+          .updates = x,
+          .op = op,
+          .source_index = source_index,
+          .weights = weights,
+          .options = options};
+}
+
+}  // namespace strew::dialects
