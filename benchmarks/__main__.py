@@ -91,7 +91,7 @@ def _run(rows: list[Row], settings: Settings) -> Json:
             runner.start()
             for row in rows:
                 records.append(runner.run(row))
-                console.print(f"{row.name:20}{_outcome(records[-1])}")
+                console.print(f"{row.name:24} {_outcome(records[-1])}")
                 progress.advance(task)
         finally:
             runner.stop()

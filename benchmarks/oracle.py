@@ -22,6 +22,12 @@ def fold_rows(ufunc: np.ufunc, x: Array, index: Array, updates: Array) -> None:
         ufunc.at(x.reshape(-1), offsets.ravel(), updates[block].ravel())
 
 
+def grouped(work: Workload) -> tuple[Array, Array]:
+    """The steps in the order of their destinations, and where each destination's steps begin."""
+    counts = np.bincount(work.index, minlength=len(work.x))
+    return np.argsort(work.index, kind="stable"), np.concatenate([[0], np.cumsum(counts)])
+
+
 def _row_index(work: Workload) -> Array:
     """Each update's destination, once the indexed axes of `x` are merged."""
     if work.form == "nd":
@@ -34,6 +40,10 @@ def _row_index(work: Workload) -> Array:
 def serial_result(work: Workload) -> Array:
     if work.form == "gather":
         return np.asarray(work.x[work.index])
+    if work.form == "messages":
+        result = np.zeros_like(work.x)
+        fold_rows(np.add, result, work.index, work.x[work.sources] * work.updates[:, None])
+        return result
     if work.form == "cache":
         result = work.x.copy()
         target, source = (np.moveaxis(array, work.axis, 1) for array in (result, work.updates))
@@ -66,6 +76,9 @@ def floor_bytes(work: Workload) -> int:
     if work.form == "nd":
         return work.index.nbytes + work.updates.nbytes + 2 * work.x.nbytes
     row_bytes = work.x.itemsize if work.form == "elements" else work.x[0].nbytes
+    if work.form == "messages":
+        edges = work.index.nbytes + work.sources.nbytes + work.updates.nbytes
+        return edges + len(np.unique(work.sources)) * int(row_bytes) + work.x.nbytes
     touched = int(np.count_nonzero(np.bincount(_row_index(work)))) * row_bytes
     if work.form == "gather":
         return work.index.nbytes + touched + len(work.index) * row_bytes
@@ -77,7 +90,7 @@ def relative_error(result: Array, expected: Array, work: Workload) -> float | No
     if result.shape != expected.shape or result.dtype != expected.dtype:
         raise ValueError(f"gave {result.dtype}{result.shape}, not {expected.dtype}{expected.shape}")
     order: Literal["C", "F"] = "F" if work.column_major else "C"
-    before = np.zeros_like(expected) if work.form == "gather" else work.x
+    before = np.zeros_like(expected) if work.form in ("gather", "messages") else work.x
     got, wanted, old = (array.ravel(order) for array in (result, expected, before))
     bits = f"u{expected.itemsize}"
     blocks = [slice(i, i + _BLOCK_ELEMENTS) for i in range(0, wanted.size, _BLOCK_ELEMENTS)]

@@ -114,7 +114,7 @@ class Runner:
 
     def _open(self, work: Workload) -> None:
         expected = oracle.serial_result(work)
-        size = work.x.nbytes + work.index.nbytes + work.updates.nbytes + expected.nbytes
+        size = sum(a.nbytes for a in (work.x, work.index, work.updates, work.sources, expected))
         with tempfile.TemporaryDirectory(prefix="strew-", dir=_folder_for(size)) as folder:
             arguments = share(work, expected, Path(folder))
             for timer in self._timers.values():

@@ -21,7 +21,7 @@ HOPELESS = 3.0
 _WRONG = 0.25
 # Calls quicker than this are timed in batches.
 _BATCH_SECONDS = 1e-3
-_ARRAYS = ("x", "index", "updates")
+_ARRAYS = ("x", "index", "updates", "sources")
 
 
 @dataclass
@@ -94,6 +94,7 @@ class Timer:
             x=mapped("x", stub.x),
             index=_aligned_copy(mapped("index", stub.index)),
             updates=_aligned_copy(mapped("updates", stub.updates)),
+            sources=_aligned_copy(mapped("sources", stub.sources)),
         )
         self._chosen: Spelling | None = None
 

@@ -6,7 +6,7 @@ and a function of its name in each module of `libraries/` that can do it.
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -29,21 +29,26 @@ class Workload:
     | `elements` | `x[i, index[i, j]] += updates[i, j]`                               |
     | `cache`    | `updates[b]` replaces the part of `x[b]` from `index[b]` on `axis` |
     | `gather`   | `x[index]`, in a new array; `updates` is empty                     |
+    | `messages` | `y[index[i]] += x[sources[i]] * updates[i]`, in new zeros like `x` |
     """
 
-    form: Literal["rows", "nd", "elements", "cache", "gather"]
+    form: Literal["rows", "nd", "elements", "cache", "gather", "messages"]
     op: Literal["set", "add", "sub", "max", "get"]
     x: Array
     index: Array
     updates: Array
     axis: int = 0
+    sources: Array = field(default_factory=lambda: np.empty(0, np.int64))
     # What a caller would know of the index, and may promise to a library that takes hints.
     is_sorted: bool = False
     is_unique: bool = False
+    # Who may work on the index ahead of the timed call: strew with a plan, a peer in any way.
+    strew_plans: bool = False
+    peers_plan: bool = False
 
     @property
     def in_place(self) -> bool:
-        return self.form not in ("nd", "gather")
+        return self.form not in ("nd", "gather", "messages")
 
     @property
     def column_major(self) -> bool:
@@ -189,6 +194,23 @@ def _pubmed(source: Source) -> Workload:
     return source.rows("add", index, int(data["pubmed_num_nodes"]), (128,))
 
 
+def _graph_messages(source: Source) -> Workload:
+    x = source.values((source.extent(100_000), 64))
+    sources, targets = source.random.integers(len(x), size=(2, source.count(1_000_000)))
+    return Workload("messages", "add", x, targets, source.values(targets.shape), sources=sources)
+
+
+def _pubmed_messages(source: Source) -> Workload:
+    data = _data_set("citation_graphs.npz")
+    sources, targets = map(source.real_index, data["pubmed_edge_index"])
+    x = source.values((int(data["pubmed_num_nodes"]), 128))
+    return Workload("messages", "add", x, targets, source.values(targets.shape), sources=sources)
+
+
+def _planned(base: Callable[[Source], Workload], *, peers: bool) -> Callable[[Source], Workload]:
+    return lambda source: replace(base(source), strew_plans=True, peers_plan=peers)
+
+
 def _tokens(source: Source) -> Workload:
     """Shakespeare's words, from the excerpt compiled by Andrej Karpathy."""
     index = source.real_index(_data_set("shakespeare_tokens.npz")["token_ids"])
@@ -217,8 +239,8 @@ class Row:
     target: float = 1.0
     # Whether the row counts towards the headline geometric mean.
     headline: bool = False
-    # The one library and spelling to compare with, where that is not the fastest peer.
-    against: tuple[str, str] | None = None
+    # The one library to compare with, where that is not the fastest peer, and its one spelling.
+    against: tuple[str, str | None] | None = None
 
     def workload(self, scale: float = 1.0) -> Workload:
         """The same data at every call. Raises `MissingDataError` if it needs an absent file."""
@@ -226,6 +248,7 @@ class Row:
 
 
 _headline = partial(Row, headline=True)
+_against_torch = partial(Row, against=("torch", None))
 
 ROWS = (
     _headline("histogram", "f32 add, 2^22 scalars into 4,096", _histogram, 0.9),
@@ -239,6 +262,12 @@ ROWS = (
         2.0,
     ),
     _headline("graph_add", "f32 add, 1M rows of 64 into 100k", _graph, 2.3),
+    _headline(
+        "graph_add_planned",
+        "graph_add with a plan made beforehand; the peers as in graph_add",
+        _planned(_graph, peers=False),
+        3.0,
+    ),
     _headline("graph_max", "f32 max, 1M rows of 64 into 100k", partial(_graph, op="max"), 2.0),
     _headline("graph_set", "f32 set, 1M rows of 64 into 100k", partial(_graph, op="set"), 10.0),
     _headline("embedding", "f32 add, 32,768 rows of 768 into 50,257, Zipf 1.1", _embedding, 1.1),
@@ -277,4 +306,27 @@ ROWS = (
     Row("tokens", "f32 add, rows of 256 for 252,299 Shakespeare tokens", _tokens),
     Row("mesh", "f64 matrix assembly on 1,869 hexahedra", _mesh),
     Row("paged_cache", "f16 set, rows of 256 at 270,791 prefill slots", _paged_cache),
+    Row(
+        "graph_add_csr",
+        "graph_add_planned, but the peers too may sort the index beforehand",
+        _planned(_graph, peers=True),
+    ),
+    _against_torch(
+        "messages",
+        "f32 gather_scatter, 1M weighted edges among 100k rows of 64, against PyTorch's gather, "
+        "multiply and scatter",
+        _graph_messages,
+        3.0,
+    ),
+    _against_torch(
+        "messages_planned",
+        "the same with a plan, against PyTorch's CSR matrix product",
+        _planned(_graph_messages, peers=True),
+    ),
+    _against_torch("pubmed_messages", "messages on PubMed, rows of 128", _pubmed_messages, 3.0),
+    _against_torch(
+        "pubmed_messages_planned",
+        "messages_planned on PubMed, rows of 128",
+        _planned(_pubmed_messages, peers=True),
+    ),
 )

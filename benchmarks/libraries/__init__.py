@@ -5,7 +5,7 @@ turns a NumPy array that it may keep into the library's tensor; `unload`, the re
 each form that it can do, a function of that name which yields `Spelling`s.
 
 Views and constants are made ahead of the timed call. Whatever reads the values of the index or
-the updates happens inside it.
+the updates happens inside it, unless the workload lets the library plan.
 """
 
 from collections.abc import Callable, Iterator

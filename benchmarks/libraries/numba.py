@@ -9,6 +9,7 @@ import numba
 import numpy as np
 
 from benchmarks.libraries import Spelling, Spellings
+from benchmarks.oracle import grouped
 from benchmarks.workloads import Array, Workload
 
 VERSION = numba.__version__
@@ -37,6 +38,14 @@ def _add_rows(x: Array, index: Array, updates: Array) -> None:
         row = index[i]
         for column in range(x.shape[1]):
             x[row, column] += updates[i, column]
+
+
+@numba.njit
+def _add_rows_in_order(x: Array, index: Array, order: Array, updates: Array) -> None:
+    for i in range(len(index)):
+        row, step = index[i], order[i]
+        for column in range(x.shape[1]):
+            x[row, column] += updates[step, column]
 
 
 @numba.njit
@@ -97,6 +106,14 @@ def _gather_rows(x: Array, index: Array, out: Array) -> None:
             out[i, column] = x[row, column]
 
 
+@numba.njit
+def _pass_messages(out: Array, x: Array, sources: Array, targets: Array, weights: Array) -> None:
+    for i in range(len(targets)):
+        source, target, weight = sources[i], targets[i], weights[i]
+        for column in range(x.shape[1]):
+            out[target, column] += x[source, column] * weight
+
+
 def _in_place(loop: Callable[[Array, Array, Array], None], work: Workload) -> Spelling:
     index, updates = _unsigned(work), load(work.updates)
 
@@ -107,7 +124,20 @@ def _in_place(loop: Callable[[Array, Array, Array], None], work: Workload) -> Sp
     return Spelling("loop", call)
 
 
+def _add_in_groups(work: Workload) -> Spelling:
+    order = grouped(work)[0].view(np.uint64)
+    index, updates = _unsigned(work)[order], work.updates
+
+    def call(x: Array) -> Array:
+        _add_rows_in_order(x, index, order, updates)
+        return x
+
+    return Spelling("loop, sorted", call)
+
+
 def rows(work: Workload) -> Spellings:
+    if work.peers_plan:
+        yield _add_in_groups(work)
     if work.op == "set":
         yield _in_place(_set_rows, work)
     elif work.op == "max":
@@ -136,3 +166,15 @@ def gather(work: Workload) -> Spellings:
         return out
 
     yield Spelling("loop", call)
+
+
+def messages(work: Workload) -> Spellings:
+    order = grouped(work)[0] if work.peers_plan else slice(None)
+    edges = work.sources.view(np.uint64)[order], _unsigned(work)[order], work.updates[order]
+
+    def call(x: Array) -> Array:
+        out = np.zeros(x.shape, x.dtype)
+        _pass_messages(out, x, *edges)
+        return out
+
+    yield Spelling("loop, sorted" if work.peers_plan else "loop", call)

@@ -19,17 +19,20 @@ _FUNCTIONS = {
     "elements": strew.scatter_elements,
     "cache": strew.update_cache,
     "gather": strew.gather,
+    "messages": strew.gather_scatter,
 }
 
 
 def _call(work: Workload, function: Callable[..., Any]) -> Callable[[Any], Any]:
-    index, updates, op, axis = work.index, work.updates, work.op, work.axis
+    index = strew.plan(work.index, len(work.x)) if work.strew_plans else work.index
+    sources, updates, op, axis = work.sources, work.updates, work.op, work.axis
     calls: dict[str, Callable[[Any], Any]] = {
         "rows": lambda x: function(x, index, updates, op, out=x),
         "nd": lambda x: function(x, index, updates, op, accumulator="element"),
         "elements": lambda x: function(x, index, updates, op, axis=axis, out=x),
         "cache": lambda x: function(x, index, updates, axis=axis),
         "gather": lambda x: function(x, index),
+        "messages": lambda x: function(x, sources, index, op, weights=updates),
     }
     return calls[work.form]
 

@@ -1,15 +1,21 @@
 """PyTorch, eagerly, on NumPy's memory (which has huge pages where PyTorch's own has none)."""
 
+import warnings
+
 import ml_dtypes
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from benchmarks.libraries import Spelling, Spellings
+from benchmarks.oracle import grouped
 from benchmarks.workloads import Array, Workload
 
 VERSION = str(torch.__version__)
 COMPILES = False
+
+warnings.filterwarnings("ignore", "Sparse (CSR tensor support|invariant checks)")
 
 
 def load(array: Array) -> Tensor:
@@ -22,7 +28,28 @@ def unload(tensor: Tensor) -> Array:
     return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
 
 
+def _csr(work: Workload, columns: Array, values: Array, width: int, dtype: torch.dtype) -> Tensor:
+    """The matrix with `values[i]` at `[work.index[i], columns[i]]`."""
+    places = load(np.stack([work.index, columns]))
+    shape = (len(work.x), width)
+    matrix = torch.sparse_coo_tensor(places, load(values), shape).coalesce().to_sparse_csr()
+    starts, packed = matrix.crow_indices().to(dtype), matrix.col_indices().to(dtype)
+    return torch.sparse_csr_tensor(starts, packed, matrix.values(), shape)
+
+
+def _planned_rows(work: Workload) -> Spellings:
+    updates, count = load(work.updates), len(work.index)
+    matrix = _csr(work, np.arange(count), np.ones(count, work.x.dtype), count, torch.int32)
+    order, starts = (load(array.astype(np.int32)) for array in grouped(work))
+    yield Spelling("CSR addmm_", lambda x: x.addmm_(matrix, updates))
+    yield Spelling(
+        "embedding_bag", lambda x: x.add_(embedding_bag(order, updates, starts[:-1], mode="sum"))
+    )
+
+
 def rows(work: Workload) -> Spellings:
+    if work.peers_plan:
+        yield from _planned_rows(work)
     index, updates = load(work.index), load(work.updates)
     expanded = index if updates.ndim == 1 else index[:, None].expand_as(updates)
     if work.column_major:
@@ -103,3 +130,49 @@ def gather(work: Workload) -> Spellings:
     yield Spelling("index_select, out=np.empty", into_numpy)
     yield Spelling("index_select", lambda x: x.index_select(0, index))
     yield Spelling("gather", lambda x: x.gather(0, expanded))
+
+
+def _csr_products(work: Workload) -> Spellings:
+    narrow, wide = (
+        _csr(work, work.sources, work.updates, len(work.x), dtype)
+        for dtype in (torch.int32, torch.int64)
+    )
+
+    def into_numpy(x: Tensor) -> Tensor:
+        out = load(np.empty(work.x.shape, work.x.dtype))
+        return torch.addmm(out, narrow, x, beta=0, out=out)
+
+    def bags(x: Tensor) -> Tensor:
+        columns, starts, weights = narrow.col_indices(), narrow.crow_indices(), narrow.values()
+        return embedding_bag(columns, x, starts[:-1], mode="sum", per_sample_weights=weights)
+
+    yield Spelling("CSR addmm, out=np.empty", into_numpy)
+    yield Spelling("CSR @ x", lambda x: narrow @ x)
+    yield Spelling("CSR @ x, int64", lambda x: wide @ x)
+    yield Spelling("CSR sparse.mm, sum", lambda x: torch.sparse.mm(narrow, x, "sum"))
+    yield Spelling("CSR as embedding_bag", bags)
+
+
+def messages(work: Workload) -> Spellings:
+    if work.peers_plan:
+        yield from _csr_products(work)
+        return
+    sources, targets, weights = load(work.sources), load(work.index), load(work.updates)[:, None]
+    expanded = targets[:, None].expand(-1, work.x.shape[1])
+
+    def built(x: Tensor) -> Tensor:
+        out = load(np.empty(expanded.shape, work.x.dtype))
+        return torch.index_select(x, 0, sources, out=out).mul_(weights)
+
+    def zeros() -> Tensor:
+        return load(np.zeros(work.x.shape, work.x.dtype))
+
+    def own_memory(x: Tensor) -> Tensor:
+        scaled = x.index_select(0, sources).mul_(weights)
+        return torch.zeros_like(x).scatter_add_(0, expanded, scaled)
+
+    yield Spelling(
+        "scatter_add_, out=np.empty", lambda x: zeros().scatter_add_(0, expanded, built(x))
+    )
+    yield Spelling("index_add_, out=np.empty", lambda x: zeros().index_add_(0, targets, built(x)))
+    yield Spelling("scatter_add_", own_memory)
