@@ -111,11 +111,12 @@ ScatterDims read_dims(nb::handle fields) {
   return {axes(0), axes(1), axes(2), read_axis(fields[3], "index_vector_dim"), axes(4), axes(5)};
 }
 
-Accumulator read_accumulator(nb::handle accumulator) {
+Accumulator read_accumulator(nb::handle accumulator, nb::handle x) {
   if (accumulator.is_none() || PyUnicode_Check(accumulator.ptr())) {
     return read_enum<Accumulator>(accumulator, "accumulator");
   }
-  const nb::object name = nb::module_::import_("strew._dtypes").attr("dtype_name")(accumulator);
+  const nb::object name =
+      nb::module_::import_("strew._operands").attr("accumulator_name")(accumulator, x);
   return read_enum<Accumulator>(name, "accumulator");
 }
 

@@ -24,8 +24,8 @@ int read_threads(nb::handle number);
 Dims read_extents(nb::handle numbers, std::string_view name);
 /// Takes the six fields of a `ScatterDims` or a `GatherDims`, in their order.
 ScatterDims read_dims(nb::handle fields);
-/// Takes a name or a dtype.
-Accumulator read_accumulator(nb::handle accumulator);
+/// Takes a name or a dtype. Given `x`, its own dtype is understood even where that is no float.
+Accumulator read_accumulator(nb::handle accumulator, nb::handle x = nb::none());
 
 /// `unset` for `None`.
 template <class Enum>

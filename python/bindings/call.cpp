@@ -149,7 +149,7 @@ nb::object call(nb::handle name, nb::handle x, nb::handle indices, nb::handle up
     if (!mode.is_none()) request.mode = read_text(mode, "mode");
     options.negative = read_enum<Negative>(negative, "negative");
     options.bounds = read_enum<Bounds>(bounds, "bounds");
-    options.accumulator = read_accumulator(accumulator);
+    options.accumulator = read_accumulator(accumulator, x);
     options.include_self = static_cast<bool>(nb::bool_(include_self));
     options.nan = read_enum<Nan>(nan, "nan");
     options.threads = read_threads(threads);

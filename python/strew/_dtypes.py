@@ -76,6 +76,10 @@ def index_by_value(values: object, name: str) -> NumPyArray:
         return array.astype(_INDEX)
     if array.dtype != object:
         return in_native_order(array)
+    for value in array.flat:
+        if not isinstance(value, numbers.Number):
+            kind = type(value).__name__
+            raise TypeError(f"{name} holds a {kind}, but must be of an integer dtype")
     if not all(isinstance(value, numbers.Integral) for value in array.flat):
         return np.asarray(values)
     integers = [int(value) for value in array.flat]
@@ -113,6 +117,13 @@ def _to_integers(array: NumPyArray, dtype: DType, name: str) -> NumPyArray:
     return array.astype(dtype)
 
 
+def _saturates(array: NumPyArray, dtype: DType) -> NumPyArray:
+    """Mark the finite values that a cast would cut down to the largest number, not round to it."""
+    limits = sys.modules[dtype.type.__module__].finfo(dtype)
+    half_a_step = 2.0 ** (limits.maxexp - limits.nmant - 2)
+    return np.asarray(np.isfinite(array) & (np.abs(array) > float(limits.max) + half_a_step))
+
+
 def _to_floats(array: NumPyArray, dtype: DType, name: str) -> NumPyArray:
     if array.dtype == object:
         try:
@@ -121,7 +132,12 @@ def _to_floats(array: NumPyArray, dtype: DType, name: str) -> NumPyArray:
             raise _refuse_value("an integer", dtype, name) from None
     with np.errstate(all="ignore"):
         result = array.astype(dtype)
-        overflows = np.isfinite(array) & ~np.isfinite(result)
+        # Some 8-bit floats have no infinity, and narrower ones no NaN either.
+        overflows = (np.isfinite(array) != np.isfinite(result)) | (
+            np.isnan(array) != np.isnan(result)
+        )
+        if dtype.itemsize == 1:
+            overflows |= _saturates(array, dtype)
     if overflows.any():
         raise _refuse_value(array[overflows][0], dtype, name)
     return result
@@ -134,6 +150,11 @@ def by_value(values: Any, dtype: DType, name: str) -> NumPyArray:
         result = np.array(values, dtype)
         if dtype.kind in "SU" and (result != np.array(values, dtype.kind)).any():
             raise _refuse_value("a string", dtype, name)
+        if dtype.kind in "Mm":
+            times = np.asarray(values)
+            times = times.astype(dtype.kind) if times.dtype.kind in "SUO" else times
+            if times.dtype.kind == dtype.kind and ((result != times) & ~np.isnat(times)).any():
+                raise _refuse_value("a time", dtype, name)
         return result
     array = _exact_array(values)
     if array.size == 0:

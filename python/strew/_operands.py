@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from strew._arrays import Buffer, as_numpy, is_literal, kind_of
-from strew._dtypes import by_value, index_by_value, is_lossless
+from strew._arrays import Buffer, as_numpy, dtype_of, is_literal, kind_of
+from strew._dtypes import by_value, dtype_name, index_by_value, is_lossless
 from strew._keys import read_key
 from strew._status import status_for
 from strew._table import OPERATORS
@@ -62,6 +62,8 @@ class Operands:
                 values = self._read_values(updates, source.dtype, "updates")
             elif fill_value is not None:
                 fill = _read_fill_value(fill_value, source.dtype)
+            if name in ("scatter_nd", "gather_nd") and isinstance(indices, list) and not indices:
+                index = self._place(_no_tuples(source.shape, values))
             self.buffers: tuple[object, ...] = (source, index, values, destination, fill)
         except (IndexError, TypeError, ValueError) as error:
             if type(error) in (IndexError, TypeError, ValueError):
@@ -149,6 +151,28 @@ class Operands:
         if isinstance(buffer, np.ndarray):
             return _cast(buffer, dtype)
         return self._expose(kind_of(values).astype(values, dtype), name)
+
+
+def accumulator_name(dtype: Any, x: ArrayLike) -> str:
+    """Return the option's value for a dtype. Only floats have names of their own there."""
+    name = dtype_name(dtype)
+    is_integer = name.startswith(("int", "uint", "bool"))
+    return "element" if is_integer and name == dtype_of(x).name else name
+
+
+def _no_tuples(shape: Shape, updates: Buffer | None) -> NumPyArray:
+    """Return what `[]` means as a list of tuples: none, of a length that suits the updates.
+
+    Its own shape would make it one tuple of length 0, which addresses the whole of x.
+    """
+    given = () if updates is None else updates.shape
+
+    def suits(depth: int) -> bool:
+        wanted = (0, *shape[depth:])
+        pairs = zip(reversed(given), reversed(wanted), strict=False)
+        return len(given) <= len(wanted) and all(ours in (1, theirs) for ours, theirs in pairs)
+
+    return np.empty((0, next(filter(suits, range(len(shape), -1, -1)), len(shape))), np.int64)
 
 
 def _check_lossless(source: DType, dtype: DType, name: str) -> None:

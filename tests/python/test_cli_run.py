@@ -281,3 +281,10 @@ def test_the_manual_shows_what_the_commands_print():
     assert examples
     for command, output in examples:
         assert "".join(run(command)) == output
+
+
+def test_an_empty_list_holds_no_tuples():
+    assert printed("run --x [[1,2],[3,4]] --form nd --indices [] --updates 9 --op set") == [
+        [1, 2],
+        [3, 4],
+    ]

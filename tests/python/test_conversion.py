@@ -1,6 +1,7 @@
 """What arguments may be, and how they convert."""
 
 import array
+import datetime as dt
 import tracemalloc
 
 import ml_dtypes
@@ -37,7 +38,13 @@ def put(dtype, updates):
         (FLOAT8, [0.3, 448]),
         (ml_dtypes.int4, [-8, 7]),
         ("S4", [b"ab", b"abcd"]),
+        (ml_dtypes.float8_e5m2, [np.inf, np.nan]),
+        (ml_dtypes.float4_e2m1fn, [6.9, -6]),
         ("datetime64[D]", "2001-02-03"),
+        ("datetime64[D]", ["NaT", "2001-02-03T00:00"]),
+        ("datetime64[s]", dt.datetime(2001, 2, 3, 4)),
+        ("timedelta64[s]", [3, 4]),
+        ("timedelta64[s]", [dt.timedelta(days=1), np.timedelta64(2, "m")]),
     ],
     ids=str,
 )
@@ -65,6 +72,11 @@ def test_scalars_and_lists_convert_by_value(dtype, value):
         ("float32", 1e300),
         ("float64", 10**400),
         (FLOAT8, 1000),
+        (FLOAT8, np.inf),
+        (ml_dtypes.float4_e2m1fn, 7.1),
+        (ml_dtypes.float4_e2m1fn, np.nan),
+        ("datetime64[D]", "2001-02-03T12"),
+        ("timedelta64[s]", np.timedelta64(1500, "ms")),
         ("S2", b"abc"),
     ],
     ids=lambda value: str(value)[:20],
@@ -143,6 +155,36 @@ def test_an_empty_list_is_an_index():
     x = np.float32([1, 2])
     assert_same_bits(strew.scatter(x, [], [], "add"), x)
     assert_same_bits(strew.gather(x, []), np.float32([]))
+
+
+@pytest.mark.parametrize("updates", [1, [], [1, 2, 3], np.ones((0, 3)), np.ones((0, 2, 3))])
+def test_an_empty_list_holds_no_tuples(updates):
+    x = np.arange(6.0).reshape(2, 3)
+    assert_same_bits(strew.scatter_nd(x, [], updates, "add"), x)
+    assert strew.gather_nd(x, []).shape == (0,)
+
+
+@pytest.mark.parametrize("indices", [(), [[]], np.zeros(0, int)])
+def test_an_empty_tuple_addresses_everything(indices):
+    assert strew.scatter_nd(np.arange(2), indices, 1, "add").tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("index", [None, slice(1)])
+def test_an_index_that_is_no_number_is_named(index):
+    with pytest.raises(TypeError, match=f"^gather: the index holds a {type(index).__name__},"):
+        strew.gather(np.zeros(2), index)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint64", "bool", "float16", "complex64"])
+def test_the_element_type_is_always_an_accumulator(dtype):
+    arguments = np.array([2048, 1]).astype(dtype), [0] * 4, 1, "add"
+    expected = strew.scatter(*arguments, accumulator="element")
+    assert_same_bits(strew.scatter(*arguments, accumulator=np.dtype(dtype)), expected)
+
+
+def test_an_integer_accumulator_cannot_hold_floats():
+    with pytest.raises(ValueError, match="accumulator"):
+        strew.scatter(np.zeros(2), [0], 1, "add", accumulator=np.int64)
 
 
 def test_whatever_numpy_reads_as_an_array_is_one():

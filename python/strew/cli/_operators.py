@@ -13,7 +13,7 @@ from typing import Any, NoReturn, Union, get_args, get_origin
 import numpy as np
 
 import strew
-from strew._types import NumPyArray
+from strew._types import ArrayLike, NumPyArray
 from strew.cli._errors import UsageError
 from strew.cli._lists import parse_list, parse_number
 
@@ -153,7 +153,7 @@ class Operator:
     def bind(
         self,
         x: NumPyArray,
-        indices: Sequence[NumPyArray],
+        indices: Sequence[ArrayLike],
         updates: NumPyArray,
         options: Mapping[str, str],
     ) -> inspect.BoundArguments:

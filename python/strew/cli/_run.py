@@ -24,7 +24,7 @@ import numpy as np
 import strew
 from strew import _types
 from strew._internals import tuned
-from strew._types import NumPyArray
+from strew._types import ArrayLike, NumPyArray
 from strew.cli._errors import CommandError, UsageError
 from strew.cli._operators import FORMS, Operator, find_dialect_operator, flag, native_operator
 from strew.cli._reader import ArraySource, parse_dtype
@@ -160,9 +160,12 @@ def execute(arguments: argparse.Namespace) -> None:
     indices = [source.indices() for source in index_sources]
     updates = update_source.values(x.dtype)
     # One number is a list of one, unless the operator wants a scalar there.
-    index_readings = [indices]
+    index_readings: list[list[ArrayLike]] = [indices]
     if len(indices) == 1 and index_sources[0].is_one_number:
         index_readings.append([indices[0].reshape(())])
+    if arguments.form == "nd" and index_sources[0].path is None and indices[0].shape == (0,):
+        # As an array, this would be one tuple of length 0, which addresses the whole of x.
+        index_readings = [[[], *indices[1:]]]
     update_readings = [updates, updates.reshape(())] if update_source.is_one_number else [updates]
     calls = [
         operator.bind(x, index, values, options)
