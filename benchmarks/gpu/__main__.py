@@ -55,12 +55,18 @@ class Timing:
     failure: str | None = None
 
 
-def prepare(row: Row, options: argparse.Namespace) -> Prepared | None:
+def can_run(row: Row) -> bool:
+    """On a GPU there is no gather_scatter, and a plan saves only the check of the indices."""
     try:
-        work = row.workload(min(options.scale, 1) if row.name in _UNSCALED else options.scale)
+        sample = row.workload(1e-4)
     except MissingDataError as error:
         print(f"{row.name} is left out: {error}", file=sys.stderr)
-        return None
+        return False
+    return sample.form != "messages" and not sample.strew_plans
+
+
+def prepare(row: Row, options: argparse.Namespace) -> Prepared:
+    work = row.workload(min(options.scale, 1) if row.name in _UNSCALED else options.scale)
     expected = entrants.strew_call(work, work.index, work.updates)(work.x.copy("K"))
     programs = entrants.compile_jax(work, options.device) if "jax" in options.peers else {}
     return Prepared(row.name, work, expected, oracle.floor_bytes(work), programs)
@@ -164,8 +170,9 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     rows = [row for row in ROWS if any(fnmatch(row.name, pattern) for pattern in options.rows)]
+    rows = list(filter(can_run, rows))
     if not rows:
-        sys.exit(f"no row matches {' '.join(options.rows)}")
+        sys.exit(f"no GPU row matches {' '.join(options.rows)}")
     speed = bandwidth(options.device, int(2**27 * options.scale))
     setting = (
         f"{torch.cuda.get_device_name() if options.device == 'cuda' else 'CPU'}, "
@@ -183,10 +190,10 @@ def main() -> int:
         with ThreadPoolExecutor(side_by_side) as pool:
             ready = list(pool.map(lambda r: prepare(r, options), rows[first:][:side_by_side]))
         while ready:
-            if row := ready.pop(0):
-                results[row.name] = time_row(row, options)
-                torch.cuda.empty_cache()
-                print(table_line(row.name, row.floor_bytes / speed, results[row.name]), flush=True)
+            row = ready.pop(0)
+            results[row.name] = time_row(row, options)
+            torch.cuda.empty_cache()
+            print(table_line(row.name, row.floor_bytes / speed, results[row.name]), flush=True)
 
     if options.output:
         figures = {name: [asdict(timing) for timing in row] for name, row in results.items()}

@@ -3,6 +3,7 @@
 #include "core/portable.hpp"
 #include "harness.hpp"
 #include "on_gpu.hpp"
+#include "strew/plan.hpp"
 
 // Streams, graphs, workspaces, the status word and errors.
 
@@ -132,6 +133,22 @@ const Test kSeveral("if_one_of_several_requests_is_refused_none_writes", [] {
     }
     first.download();
     expect(!difference(untouched, good));
+  }
+});
+
+const Test kPlans("a_plan_is_checked_when_it_is_made_so_its_calls_can_be_captured", [] {
+  for (const Rows& rows : kMixtures) {
+    Case expected = rows.make();
+    Case actual = rows.make();
+    OnGpu gpu(actual);
+    const Options options = gpu.request.options;
+    expect(error_from([&] { Plan(gpu.request.indices, 0, options); }).kind() == ErrorKind::index);
+    const Plan plan(gpu.request.indices, rows.rows, options);
+    gpu.request.indices = plan;
+    const Graph graph(gpu.stream, [&] { Call(gpu.request).run(); });
+    graph.launch();
+    gpu.download();
+    expect_reference_bits(expected, actual);
   }
 });
 

@@ -83,6 +83,7 @@ CALLS = {
     "empty_segments": lambda x, i, u: strew.segment_reduce(
         u, abs(i), "add", num_segments=45, fill_value=3
     ),
+    "plan": lambda x, i, u: strew.scatter(x, strew.plan(i, 40), u, "add"),
     "segments": lambda x, i, u: strew.segment_reduce(u, i, "max", num_segments=45, negative="drop"),
 }
 
@@ -146,6 +147,8 @@ def test_what_runs_only_on_the_cpu_says_so(rows):
         strew.scatter(x, index, updates, "add", backend="reference")
     with pytest.raises(ValueError, match="only on the CPU"):
         strew.segment_softmax(updates, abs(index), num_segments=41)
+    with pytest.raises(ValueError, match="CPU"):
+        strew.gather_scatter(x, abs(index) % 40, abs(index) % 40, "add")
 
 
 def test_explain_names_the_strategy(to_gpu, rows):
