@@ -18,15 +18,21 @@ class Accumulator {
         capacity_(run.schedule.tile.slots),
         size_(running_size(reduction_)) {}
 
-  // Each key of a range that fits the tile has its own slot.
+  // Each key has its own slot, so keys beyond the tile wait for another pass over the source.
   void take_range(Range keys, Source source) {
-    std::fill_n(tile_.counts, keys.size(), 0);
-    source(keys, [&](Block& block) {
-      for (std::int64_t i = 0; i < block.count; ++i) block.keys[i] -= keys.begin;
-      add(block.keys, block.positions, block.count,
-          [&](std::int64_t slot) { return keys.begin + slot; });
-    });
-    finish(keys.size(), [&](std::int64_t slot) { return keys.begin + slot; });
+    while (!keys.empty()) {
+      const Range taken{keys.begin, std::min(keys.end, keys.begin + capacity_)};
+      const auto key_of = [&](std::int64_t slot) { return taken.begin + slot; };
+      std::int64_t next_key = keys.end;
+      std::fill_n(tile_.counts, taken.size(), 0);
+      source(keys, [&](Block& block) {
+        if (taken != keys) next_key = std::min(next_key, defer_from(taken.end, block));
+        for (std::int64_t i = 0; i < block.count; ++i) block.keys[i] -= taken.begin;
+        add(block.keys, block.positions, block.count, key_of);
+      });
+      finish(taken.size(), key_of);
+      keys.begin = next_key;
+    }
   }
 
   // Each run of equal keys takes the next slot, and a full tile is emptied between two runs.
@@ -56,6 +62,15 @@ class Accumulator {
   }
 
  private:
+  // Takes the keys from `end` on out of the block, and returns the least of them.
+  std::int64_t defer_from(std::int64_t end, Block& block) const {
+    std::int64_t least = INT64_MAX;
+    for (std::int64_t i = 0; i < block.count; ++i)
+      least = std::min(least, block.keys[i] >= end ? block.keys[i] : INT64_MAX);
+    block.count = run_.kernels.keep(block.keys, block.positions, block.count, 0, end);
+    return least;
+  }
+
   [[nodiscard]] Rows running_rows(std::int64_t plane) const {
     const std::int64_t row_bytes = window_.columns.size() * size_;
     return {tile_.values + plane * capacity_ * row_bytes, row_bytes, size_, false};
@@ -137,8 +152,7 @@ void accumulate_share(const Run& run, const Share& share, Source source) {
       if (has_runs(run.schedule.strategy)) {
         accumulator.take_sorted(share.keys, source);
       } else {
-        share.keys.for_each_piece(tile.slots,
-                                  [&](Range keys) { accumulator.take_range(keys, source); });
+        accumulator.take_range(share.keys, source);
       }
     });
   });

@@ -1,6 +1,7 @@
 #include <vector>
 
 #include "core/fail.hpp"
+#include "dialects/gather_scatter.hpp"
 #include "dialects/rows.hpp"
 #include "strew/call.hpp"
 #include "strew/gather.hpp"
@@ -181,17 +182,7 @@ void gather_at(const MutableView& out, const View& x, Key key, const Options& op
 void gather_scatter(const MutableView& out, const View& x, const View& source_index,
                     const View& target_index, Op op, const std::optional<View>& weights,
                     const Options& options) {
-  static constexpr std::byte kZero[16] = {};
-  const View zeros(kZero, x.dtype, out.shape, Dims::filled(out.rank(), 0), x.device);
-  Call({.row = &kGatherScatter,
-        .out = out,
-        .x = zeros,
-        .indices = target_index,
-        .updates = x,
-        .op = op,
-        .source_index = source_index,
-        .weights = weights,
-        .options = options})
+  Call(dialects::gather_scatter_request(out, x, source_index, target_index, op, weights, options))
       .run();
 }
 

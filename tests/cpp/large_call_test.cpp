@@ -4,6 +4,7 @@
 
 #include <cfenv>
 #include <cstdint>
+#include <filesystem>
 #include <random>
 #include <thread>
 #include <vector>
@@ -123,6 +124,15 @@ TEST(LargeCall, ASmallUpdateOfAHugeTensorNeedsLittleScratch) {
   }
 }
 
+TEST(LargeCall, LittleScratchCostsNothingForTheUntouchedPartOfATensor) {
+  const Rows few(2'000'000, 20, 1);
+  std::vector<float> out = few.x;
+  Counters counters;
+  Call(few.into(out, out, Op::mean, {.scratch_limit = 0, .tuning = {.counters = &counters}})).run();
+  EXPECT_NE(out, few.x);
+  EXPECT_LE(counters.steps_resolved, 30 * std::ssize(few.ids));
+}
+
 TEST(LargeCall, TheCallersFloatModeChangesNothingAndSurvives) {
   for (const float scale : {1.0F, 1e-39F}) {
     const Rows rows(20'000, 50'000, 16, scale);
@@ -162,7 +172,13 @@ TEST(LargeCall, AForkedChildMayUseThreads) {
   const Rows rows(20'000, 50'000, 16);
   const std::vector<float> expected = rows.sum({.threads = 4});
   const pid_t child = fork();
-  if (child == 0) _exit(rows.sum({.threads = 4}) == expected ? 0 : 1);
+  if (child == 0) {
+    const bool right = rows.sum({.threads = 4}) == expected;
+    // A child that still counted on its parent's threads would get the bits too, but alone.
+    const auto threads =
+        std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task"));
+    _exit(right && threads > 1 ? 0 : 1);
+  }
   int status = -1;
   ASSERT_EQ(waitpid(child, &status, 0), child);
   EXPECT_EQ(status, 0);

@@ -142,10 +142,14 @@ class Apply {
     STREW_INLINE void operator()(const RowPair rows) const {
       const Value value = load<Value, From, 1>(rows.from);
       std::int64_t c = 0;
-      for (; c + kNarrow <= width; c += kNarrow) {
+      for (; c + 2 * kWide <= width; c += 2 * kWide) {
         __builtin_prefetch(rows.later_to + c * kToSize);
-        update<kNarrow>(rows.to + c * kToSize, splat<kNarrow>(value), combine);
+        update<kWide>(rows.to + c * kToSize, splat<kWide>(value), combine);
+        update<kWide>(rows.to + (c + kWide) * kToSize, splat<kWide>(value), combine);
       }
+      __builtin_prefetch(rows.later_to + c * kToSize);
+      for (; c + kNarrow <= width; c += kNarrow)
+        update<kNarrow>(rows.to + c * kToSize, splat<kNarrow>(value), combine);
       for (; c < width; ++c) update<1>(rows.to + c * kToSize, value, combine);
     }
   };
