@@ -232,6 +232,16 @@ void reduce_in_buckets(const Request& whole, const View& ids, std::int64_t bucke
             .options = whole.options});
 }
 
+// Whether -1 is among ids that are all negative: of those, it alone reaches an axis of extent 1.
+bool holds_minus_one(const View& ids) {
+  static constexpr Operator kMark{.name = kSegment.name, .op = Op::set, .bounds = Bounds::drop};
+  const bool yes = true;
+  bool found = false;
+  const MutableView mark(&found, {1});
+  Call({.row = &kMark, .out = mark, .x = mark, .indices = ids, .updates = View(&yes, {})}).run();
+  return found;
+}
+
 void divide(const MutableView& out, const View& x, Key key, const View& updates,
             const AtOptions& options) {
   check_view(x, "x");
@@ -309,6 +319,9 @@ Dims segment_shape(const View& data, const View& segment_ids,
     const std::int64_t count =
         num_segments ? *num_segments : count_segments(segment_ids, {}, kSegment.name);
     if (count < 0) fail_value("num_segments is ", count, ", below zero");
+    if (!num_segments && count == 0 && !holds_minus_one(segment_ids)) {
+      fail_value("the largest id plus 1 is below zero; give num_segments");
+    }
     Dims shape = data.shape;
     if (!shape.empty()) shape.erase(0);
     shape.insert(0, count);

@@ -190,6 +190,27 @@ def test_buckets_change_the_rounding_as_in_jax(dtype):
     assert (ours.segment_sum(data, ids, 4, bucket_size=64) != ours.segment_sum(data, ids)).any()
 
 
+def test_buckets_are_combined_in_order():
+    draw = Draw("many buckets")
+    data, ids = draw.values(400, "f4"), np.zeros(400, "i4")
+    result = ours.segment_sum(data, ids, bucket_size=2)
+    assert_same_bits(result, np.cumsum(data[::2] + data[1::2])[-1:])
+    np.testing.assert_allclose(result, jax.ops.segment_sum(data, ids, bucket_size=2), atol=1e-4)
+
+
+@pytest.mark.parametrize(("ids", "accepted"), [([-1, -3], 1), ([-2, -3], 0)])
+def test_the_default_number_of_segments_may_be_zero_but_no_less(ids, accepted):
+    comparison = segment_comparison("segment_sum")
+    comparison.check(np.float32([1, 2]), np.array(ids))
+    assert comparison.accepted == accepted
+
+
+def test_a_0_d_operand_takes_a_batch_of_updates():
+    dims = jax.lax.ScatterDimensionNumbers((), (), ())
+    arguments = np.array(1.0), np.zeros((3, 0), "i4"), np.array([2.0, 4.0, 8.0]), dims
+    assert ours.lax.scatter_add(*arguments) == 15
+
+
 def test_takes_and_returns_jax_arrays():
     x, key = jnp.array([10, 11, 12], "int32"), jnp.array([1, 1, -1, 5])
     for method in ("add", "divide"):

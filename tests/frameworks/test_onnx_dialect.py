@@ -175,6 +175,13 @@ def test_float16_rounds_at_each_update_where_the_runtime_has_no_kernel():
     assert_same_bits(ours.scatter_nd(*inputs, reduction="add"), np.float16([2048]))
 
 
+def test_strings_are_moved_only_at_a_fixed_width():
+    data = np.array(["a", "bc"])
+    assert ours.scatter_nd(data, [[0]], ["de"]).tolist() == ["de", "bc"]
+    with pytest.raises(TypeError, match="object"):
+        ours.gather(data.astype(object), [0])
+
+
 def test_indices_of_empty_slices_are_checked():
     inputs = np.zeros((2, 0), "f4"), np.int64([[5]])
     assert runtime("GatherND")(*inputs).shape == (1, 0)

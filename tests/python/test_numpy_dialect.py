@@ -100,6 +100,14 @@ def test_values_broadcast_over_an_index_of_higher_rank():
     assert a.tolist() == [12, 10]
 
 
+@pytest.mark.parametrize("single", [5, np.int8(5), np.array(5)], ids=repr)
+@pytest.mark.parametrize("nothing", [np.zeros(0, int), np.zeros(3, bool), False], ids=repr)
+def test_a_single_integer_is_checked_beside_an_empty_index(single, nothing):
+    for module in (np, ours):
+        with pytest.raises(IndexError, match="5"):
+            module.add.at(np.zeros((3, 3)), (single, nothing), 1.0)
+
+
 def test_complex_extremes_are_refused():
     with pytest.raises(TypeError, match="max is not defined on complex128"):
         ours.maximum.at(np.array([1j]), [0], 2j)

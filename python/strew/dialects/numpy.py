@@ -33,6 +33,10 @@ __all__ = [
 ]
 
 
+def _is_single(part: object) -> bool:
+    return isinstance(part, int) or getattr(part, "ndim", None) == 0
+
+
 def _check_integers(name: str, a: Array, key: tuple[object, ...]) -> None:
     """Check the key's single integers, as NumPy does even beside an empty index array."""
     with Steps(name, a, "a", None) as steps:
@@ -63,7 +67,7 @@ class _Ufunc:
         >>> a
         array([10, 13, 13])
         """
-        if isinstance(indices, tuple) and any(isinstance(i, int | np.integer) for i in indices):
+        if isinstance(indices, tuple) and any(map(_is_single, indices)):
             _check_integers(self._row, a, indices)
         if not (type(a) is type(b) is np.ndarray and a.dtype == b.dtype):
             b = self._narrowed(a, indices, b)
