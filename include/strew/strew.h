@@ -310,6 +310,11 @@ typedef struct strew_request {
   const char* mode;
   /** May be null. */
   const strew_options* options;
+
+  /** For "gather_scatter", whose `indices` is the target index. `weights` may be null. Its result
+   * may have any length; `strew_result_shape` gives the target plan's size, or else that of `x`. */
+  const strew_tensor* source_index;
+  const strew_tensor* weights;
 } strew_request;
 
 /** The name of operator `index`, counting from 0, or null past the last. The order may change. */
@@ -453,6 +458,38 @@ STREW_C_API strew_status strew_gather_at(const strew_tensor* out, const strew_te
 STREW_C_API strew_status strew_read_cache(const strew_tensor* out, const strew_tensor* cache,
                                           const strew_tensor* starts, int64_t length, int32_t axis,
                                           const strew_options* options);
+
+/* ---- Plans and message passing --------------------------------------------------------------- */
+
+/** An index whose work is done once: copied, checked, and grouped by destination. It changes no
+ * result, lives on its index's device, and is immutable, so any threads may share it. */
+typedef struct strew_plan strew_plan;
+
+/** Plans `index` for an axis of extent `size`, under the options' `negative` and `bounds`. A call
+ * that asks for others, or whose axis has another extent, is refused. `options` may be null. On
+ * failure, `*plan` is null. */
+STREW_C_API strew_status strew_create_plan(const strew_tensor* index, int64_t size,
+                                           const strew_options* options, strew_plan** plan);
+
+/** The same for the nd form: `indices` is [..., K], and `size` holds the K extents. */
+STREW_C_API strew_status strew_create_nd_plan(const strew_tensor* indices, strew_list size,
+                                              const strew_options* options, strew_plan** plan);
+
+/** What to pass for any call's index, unchanged; it lives as long as the plan. It has the index's
+ * shape and dtype, but its `data` and `device` mean something only to strew. Null gives null. */
+STREW_C_API const strew_tensor* strew_plan_index(const strew_plan* plan);
+
+/** An executor that was prepared with the plan stays valid. Null is ignored. */
+STREW_C_API void strew_destroy_plan(strew_plan* plan);
+
+/** Folds `x[source_index[i]] * weights[i]` into `out[target_index[i]]`, which starts as zeros,
+ * without building those messages. The indices and weights are 1-D and equally long, and `out`
+ * differs from `x` only on axis 0. `weights` and `options` may be null. For the CPU only. */
+STREW_C_API strew_status strew_gather_scatter(const strew_tensor* out, const strew_tensor* x,
+                                              const strew_tensor* source_index,
+                                              const strew_tensor* target_index, strew_op op,
+                                              const strew_tensor* weights,
+                                              const strew_options* options);
 
 /* ---- Segments -------------------------------------------------------------------------------- */
 

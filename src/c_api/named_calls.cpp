@@ -173,6 +173,20 @@ strew_status strew_read_cache(const strew_tensor* out, const strew_tensor* cache
               .options = options});
 }
 
+strew_status strew_gather_scatter(const strew_tensor* out, const strew_tensor* x,
+                                  const strew_tensor* source_index,
+                                  const strew_tensor* target_index, strew_op op,
+                                  const strew_tensor* weights, const strew_options* options) {
+  return run({.name = "gather_scatter",
+              .out = out,
+              .x = x,
+              .indices = target_index,
+              .op = op,
+              .options = options,
+              .source_index = source_index,
+              .weights = weights});
+}
+
 strew_status strew_ascend_scatter(const strew_tensor* data, const strew_tensor* indices,
                                   const strew_tensor* updates, int64_t axis) {
   return run(ascend_scatter(data, indices, updates, axis));

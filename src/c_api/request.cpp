@@ -1,7 +1,9 @@
 #include "c_api/request.hpp"
 
+#include "c_api/plan.hpp"
 #include "c_api/structs.hpp"
 #include "core/fail.hpp"
+#include "dialects/gather_scatter.hpp"
 
 namespace strew::c_api {
 namespace {
@@ -33,10 +35,11 @@ ScatterDims to_window_dims(const strew_gather_dims* dims) {
       .mirrored();
 }
 
-KeyPart to_key_part(const strew_key_part& part, Addresses addresses) {
+template <class ToIndex>
+KeyPart to_key_part(const strew_key_part& part, const ToIndex& read_index) {
   switch (part.kind) {
     case STREW_KEY_INDEX:
-      return KeyPart::take(to_view(part.index, "an index of the key", addresses));
+      return KeyPart::take(read_index(part.index));
     case STREW_KEY_SLICE:
       return KeyPart::slice(unless_none(part.start), unless_none(part.stop),
                             unless_none(part.step).value_or(1));
@@ -52,12 +55,13 @@ KeyPart to_key_part(const strew_key_part& part, Addresses addresses) {
   }
 }
 
-std::vector<KeyPart> to_key(const strew_key_part* parts, int size, Addresses addresses) {
+template <class ToIndex>
+std::vector<KeyPart> to_key(const strew_key_part* parts, int size, const ToIndex& read_index) {
   if (size < 0) fail_value("key_size is ", size, ", below zero");
   if (size > 0) required(parts, "key");
   std::vector<KeyPart> key;
   key.reserve(size);
-  for (int i = 0; i < size; ++i) key.push_back(to_key_part(parts[i], addresses));
+  for (int i = 0; i < size; ++i) key.push_back(to_key_part(parts[i], read_index));
   return key;
 }
 
@@ -66,7 +70,33 @@ std::vector<KeyPart> to_key(const strew_key_part* parts, int size, Addresses add
 OwnedRequest::OwnedRequest(const strew_request* request, Addresses addresses) {
   const strew_request given = read_struct(request, "request");
   request_.row = &find_operator(&required(given.name, "request.name"));
-  named(request_.row->name, [&] { convert(given, addresses); });
+  named(request_.row->name, [&] {
+    request_.row->gathers_updates ? convert_messages(given, addresses) : convert(given, addresses);
+  });
+}
+
+View OwnedRequest::hold_index(const strew_tensor* index, std::string_view name,
+                              Addresses addresses) {
+  if (const Plan* plan = plan_in(index, name)) return plans_.emplace_back(*plan).index();
+  return to_view(index, name, addresses);
+}
+
+void OwnedRequest::convert_messages(const strew_request& given, Addresses addresses) {
+  const View x = to_view(given.x, "x", addresses);
+  const View sources = hold_index(given.source_index, "source_index", addresses);
+  const View targets = hold_index(given.indices, "target_index", addresses);
+  std::optional<View> weights;
+  if (given.weights != nullptr) weights = to_view(given.weights, "weights", addresses);
+  MutableView out;
+  if (addresses == Addresses::needed) {
+    out = to_view(given.out, "out");
+  } else {
+    out.shape = x.shape;
+    const Plan* plan = plan_in(given.indices, "target_index");
+    if (plan != nullptr && plan->size().size() == 1 && x.rank() > 0) out.shape[0] = plan->size()[0];
+  }
+  request_ = dialects::gather_scatter_request(out, x, sources, targets, to_op(given.op), weights,
+                                              to_options(given.options, std::nullopt, threads_));
 }
 
 void OwnedRequest::convert(const strew_request& given, Addresses addresses) {
@@ -76,10 +106,12 @@ void OwnedRequest::convert(const strew_request& given, Addresses addresses) {
   request_.x = to_view(given.x, "x", addresses);
   if (addresses == Addresses::needed) request_.out = to_view(given.out, "out");
   if (form == Form::key) {
-    key_ = to_key(given.key, given.key_size, addresses);
+    key_ = to_key(given.key, given.key_size, [&](const strew_tensor* index) {
+      return hold_index(index, "an index of the key", addresses);
+    });
     request_.key = key_;
   } else {
-    request_.indices = to_view(given.indices, "indices", addresses);
+    request_.indices = hold_index(given.indices, "indices", addresses);
   }
   if (scatters) {
     request_.updates = to_view(given.updates, "updates", addresses);

@@ -4,6 +4,7 @@
 
 #include "c_api/options.hpp"
 #include "c_api/tensor.hpp"
+#include "strew/plan.hpp"
 #include "strew/request.hpp"
 #include "strew/strew.h"
 
@@ -20,9 +21,12 @@ class OwnedRequest {
 
  private:
   void convert(const strew_request& given, Addresses addresses);
+  void convert_messages(const strew_request& given, Addresses addresses);
+  View hold_index(const strew_tensor* index, std::string_view name, Addresses addresses);
 
   Request request_;
   std::vector<KeyPart> key_;
+  std::vector<Plan> plans_;
   LentThreads threads_;
 };
 

@@ -1,6 +1,7 @@
 #include "strew/segments.hpp"
 
 #include "c_api/options.hpp"
+#include "c_api/plan.hpp"
 #include "c_api/status.hpp"
 #include "c_api/structs.hpp"
 #include "c_api/tensor.hpp"
@@ -20,7 +21,7 @@ strew_status run(Function function, const strew_tensor* out, const strew_tensor*
   return guarded([&] {
     const strew::View values = to_view(data, "data");
     LentThreads threads;
-    function(to_view(out, "out"), values, to_view(ids, "ids"), extra...,
+    function(to_view(out, "out"), values, to_index(ids, "ids"), extra...,
              to_options(options, values.dtype, threads));
   });
 }
@@ -33,7 +34,7 @@ strew_status strew_segment_shape(const strew_tensor* data, const strew_tensor* i
   return guarded([&] {
     const auto count = unless_none(num_segments);
     const strew::View values = to_view(data, "data", Addresses::ignored);
-    const strew::View groups = to_view(ids, "ids", count ? Addresses::ignored : Addresses::needed);
+    const strew::View groups = to_index(ids, "ids", count ? Addresses::ignored : Addresses::needed);
     LentThreads threads;
     required(shape, "shape") =
         to_shape(segment_shape(values, groups, count, to_options(options, values.dtype, threads)));
@@ -77,7 +78,7 @@ strew_status strew_find_unique_ids(const strew_tensor* ids, int64_t num_segments
     std::int64_t& size = required(count, "count");
     strew_unique_ids*& made = required(found, "found");
     LentThreads threads;
-    made = new strew_unique_ids{strew::UniqueIds(to_view(ids, "ids"), unless_none(num_segments),
+    made = new strew_unique_ids{strew::UniqueIds(to_index(ids, "ids"), unless_none(num_segments),
                                                  to_options(options, std::nullopt, threads))};
     size = made->ids.size();
   });

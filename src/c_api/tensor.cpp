@@ -62,6 +62,7 @@ DType to_dtype(strew_dtype dtype, std::string_view name) {
 
 Device to_device(strew_device device, std::string_view name) {
   if (device.type == STREW_DEVICE_CPU || device.type == STREW_DEVICE_CUDA_HOST) return {};
+  if (device.type == kPlanDevice) fail_value(name, " is a plan, but must be an ordinary tensor");
   if (device.type != STREW_DEVICE_CUDA && device.type != STREW_DEVICE_CUDA_MANAGED) {
     fail_value(name, " is on a device of type ", device.type,
                ", but must be on STREW_DEVICE_CPU or STREW_DEVICE_CUDA");

@@ -146,6 +146,22 @@ TEST(CAllocation, NoneInAGatherThatOverwritesItsInput) {
   expect_no_allocation(call);
 }
 
+TEST(CAllocation, NoneInMessagePassingWithOrWithoutAPlan) {
+  LargeScatter scatter(2000, 64, 20'000);
+  scatter.options.threads = 3;
+  const Floats weights = unwritten({20'000});
+  strew_request request = scatter.request();
+  request.name = "gather_scatter";
+  request.source_index = scatter.index;
+  request.weights = weights;
+  expect_no_allocation(Prepared(request));
+  strew_plan* plan = nullptr;
+  ASSERT_TRUE(ok(strew_create_plan(scatter.index, 2000, nullptr, &plan)));
+  request.indices = strew_plan_index(plan);
+  expect_no_allocation(Prepared(request));
+  strew_destroy_plan(plan);
+}
+
 TEST(CAllocation, NoneInTheAscendOperators) {
   ASSERT_TRUE(ok(strew_set_num_threads(4)));
   const Floats cache = unwritten({8, 4096, 128});

@@ -78,7 +78,7 @@ def test_the_c_header_is_also_old_cpp(run, prefix):
 @pytest.mark.parametrize(
     ("language", "compiler", "element", "after_each_block"),
     [
-        ("c", ["cc", "-std=c99", "-fopenmp"], "values[1]", "14 28 56 56"),
+        ("c", ["cc", "-std=c99", "-fopenmp"], "values[1]", "14 28 56 59 59"),
         ("cpp", ["c++", "-std=c++20"], "x[1]", "14 17"),
     ],
 )

@@ -1,0 +1,76 @@
+#include "c_api/plan.hpp"
+
+#include "c_api/options.hpp"
+#include "c_api/status.hpp"
+#include "c_api/structs.hpp"
+
+using namespace strew::c_api;
+
+struct strew_plan {
+  strew_plan(strew::Plan made, const strew_tensor* given) : plan(std::move(made)) {
+    std::memcpy(&index, given, sizeof index);
+    index = {.data = this,
+             .device = {kPlanDevice, 0},
+             .ndim = index.ndim,
+             .dtype = index.dtype,
+             .shape = plan.index().shape.begin()};
+  }
+
+  strew::Plan plan;
+  // Leads back here, even if the caller copies it.
+  strew_tensor index{};
+};
+
+namespace {
+
+template <class Make>
+strew_status create(const strew_tensor* index, const strew_options* options, strew_plan** plan,
+                    const Make& make) {
+  if (plan != nullptr) *plan = nullptr;
+  return guarded([&] {
+    strew_plan*& made = required(plan, "plan");
+    LentThreads threads;
+    made = new strew_plan(make(to_view(index, "index"), to_options(options, std::nullopt, threads)),
+                          index);
+  });
+}
+
+}  // namespace
+
+const strew::Plan* strew::c_api::plan_in(const strew_tensor* tensor, std::string_view name) {
+  strew_tensor given;
+  std::memcpy(&given, &required(tensor, name), sizeof given);
+  if (given.device.type != kPlanDevice) return nullptr;
+  const strew_plan& owner = required(static_cast<const strew_plan*>(given.data), name);
+  static_assert(std::has_unique_object_representations_v<strew_tensor>);
+  if (std::memcmp(&given, &owner.index, sizeof given) != 0) {
+    fail_value(name, " is a changed copy of a plan's index, which can only be passed as it is");
+  }
+  return &owner.plan;
+}
+
+strew::View strew::c_api::to_index(const strew_tensor* tensor, std::string_view name,
+                                   Addresses addresses) {
+  if (const Plan* plan = plan_in(tensor, name)) return plan->index();
+  return to_view(tensor, name, addresses);
+}
+
+strew_status strew_create_plan(const strew_tensor* index, int64_t size,
+                               const strew_options* options, strew_plan** plan) {
+  return create(index, options, plan, [&](const strew::View& view, const strew::Options& rules) {
+    return strew::Plan(view, size, rules);
+  });
+}
+
+strew_status strew_create_nd_plan(const strew_tensor* indices, strew_list size,
+                                  const strew_options* options, strew_plan** plan) {
+  return create(indices, options, plan, [&](const strew::View& view, const strew::Options& rules) {
+    return strew::Plan::for_tuples(view, to_dims(size, "size"), rules);
+  });
+}
+
+const strew_tensor* strew_plan_index(const strew_plan* plan) {
+  return plan == nullptr ? nullptr : &plan->index;
+}
+
+void strew_destroy_plan(strew_plan* plan) { delete plan; }
