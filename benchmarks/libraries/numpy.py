@@ -1,5 +1,7 @@
 """NumPy."""
 
+from typing import Any
+
 import numpy as np
 
 from benchmarks.libraries import Spelling, Spellings
@@ -92,10 +94,11 @@ def cache(work: Workload) -> Spellings:
 
     def slices(x: Array) -> Array:
         for entry, start in enumerate(starts.tolist()):
-            x[(entry, *between, slice(start, start + length))] = updates[entry]
+            window: tuple[Any, ...] = (entry, *between, slice(start, start + length))
+            x[window] = updates[entry]
         return x
 
-    key = (entries, *between, starts)
+    key: tuple[Any, ...] = (entries, *between, starts)
 
     def assign(x: Array) -> Array:
         x[key] = first

@@ -101,7 +101,7 @@ def elements(work: Workload) -> Spellings:
 def cache(work: Workload) -> Spellings:
     starts, updates, axis = load(work.index), load(work.updates), work.axis
     # Every coordinate of `updates` up to the axis; only the last one moves with the start.
-    grid = load(np.stack(np.indices(work.updates.shape[: axis + 1]), axis=-1))
+    grid = load(np.stack(list(np.indices(work.updates.shape[: axis + 1])), axis=-1))
     last = load(np.eye(axis + 1, dtype=np.int64)[-1])
     by_entry = tf.reshape(starts, [-1] + [1] * (axis + 1))
 
