@@ -264,6 +264,7 @@ void normalize(std::string_view name, segments::SoftmaxRules rules, const Mutabl
 
 // `indptr` with its leading axes broadcast to those of `src`.
 View stretch_pointers(const View& src, const View& indptr) {
+  if (indptr.plan != nullptr) fail_type("indptr is a plan, but must be an array of pointers");
   const int dim = last_axis(src, indptr, "indptr");
   return broadcast_to(indptr, leading_shape(src, dim, indptr.shape[dim]), "indptr");
 }

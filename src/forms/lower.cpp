@@ -119,15 +119,15 @@ void settle(Request& request) {
     Options given = options;
     adopt_policies(request.source_index, given);
   }
-  adopt_policies(request);
+  // A plan replaces strew's own defaults, but has to agree with another system's rules.
+  if (row.name.find('.') == row.name.npos || row.name == "at.get") adopt_policies(request);
   settle_option(options.negative, row.negative, "negative");
   settle_option(options.bounds, row.bounds, "bounds");
   settle_option(options.accumulator, row.accumulator, "accumulator");
   settle_option(options.nan, row.nan, "nan");
   settle_option(options.backend, Backend::unset, "backend");
   request.quirks = row.quirks;
-  if (row.adapt == nullptr) return;
-  row.adapt(request);
+  if (row.adapt != nullptr) row.adapt(request);
   adopt_policies(request);
 }
 
