@@ -1,5 +1,7 @@
 """Index work that is done once."""
 
+import numpy as np
+
 from strew import _core
 from strew._core import Plan
 from strew._steps import Steps
@@ -42,6 +44,8 @@ def plan(
         >>> strew.gather_nd(np.eye(2), strew.plan([[0, 0], [0, 1]], (2, 2)))
         array([1., 0.])
     """
+    if isinstance(size, tuple) and isinstance(index, list) and not index:
+        index = np.empty((0, len(size)), np.int64)
     with Steps("plan", index, "the index", None) as steps:
         settings = steps.settings(negative=negative, bounds=bounds, threads=threads)
         return _core.make_plan(steps.index(index), size, settings)

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 import numpy as np
 
 from strew._arrays import Buffer, kind_of
+from strew._core import DeviceArray
 from strew._types import Array
 
 _status: ContextVar[Array | None] = ContextVar("strew.index_status", default=None)
@@ -42,9 +43,9 @@ def index_status(word: Array) -> Iterator[None]:
 def status_for(x: Buffer, stream: int) -> Buffer | None:
     """Return the status word that a call on `x` must use, if any."""
     word = _status.get()
-    if word is None or isinstance(x, np.ndarray):
+    if word is None or not isinstance(x, DeviceArray):
         return None
     buffer = kind_of(word).expose_output(word, "the status word", stream)
-    if isinstance(buffer, np.ndarray) or buffer.device_id != x.device_id:
+    if not isinstance(buffer, DeviceArray) or buffer.device_id != x.device_id:
         raise ValueError(f"x is on cuda:{x.device_id}, but the status word is not; move it there")
     return buffer

@@ -25,6 +25,7 @@ class Steps(Operands):
         self._name = name
         self._data_name = data_name
         self._out = out
+        self._widen = True
         self._result = None
         self._settle_kind(data)
 

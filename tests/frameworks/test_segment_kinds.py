@@ -15,6 +15,8 @@ CALLS = {
     "segment_argmax": strew.segment_argmax,
     "segment_softmax": strew.segment_softmax,
     "coalesce": strew.coalesce,
+    "gather_scatter": lambda data, ids: strew.gather_scatter(data, ids, ids, "add", weights=data),
+    "plan": lambda data, ids: strew.scatter(data, strew.plan(ids, 4), data, "add"),
     "scatter": torch_scatter.scatter,
     "scatter_max": torch_scatter.scatter_max,
     "scatter_log_softmax": torch_scatter.scatter_log_softmax,
