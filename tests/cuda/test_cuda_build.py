@@ -16,7 +16,8 @@ FORBIDDEN = {
     "a flush to zero": r"\.ftz\b",
     "a fused multiply-add": r"\b(fma|mad)\S*\.b?f\d+",
     "arithmetic that ptxas may fuse": r"\b(add|sub|mul)\.b?f\d+",
-    "approximate arithmetic": r"\.(approx|full)\.",
+    # Not rcp.approx, which is how the compiler's exact 128-bit integer division begins.
+    "an approximate division": r"\bdiv\.(approx|full)\.",
 }
 
 CARELESS_KERNEL = """

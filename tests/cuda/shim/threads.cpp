@@ -14,6 +14,9 @@
 // A block's threads are fibres, which change places at barriers. ThreadSanitizer is told that only
 // barriers and the ends of blocks order them. This file itself is never instrumented.
 
+#ifdef __clang_analyzer__  // clang-tidy comes without the sanitizers' headers
+#undef STREW_EMULATOR_TSAN
+#endif
 #ifdef STREW_EMULATOR_TSAN
 #include <sanitizer/tsan_interface.h>
 #endif
