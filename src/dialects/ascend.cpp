@@ -105,7 +105,9 @@ constexpr Operator kScatter{
     .element_types = {int8, uint8, int32, float16, bfloat16, float32, float8_e4m3fn, float8_e5m2},
     .index_types = {int32, int64},
     .in_place = true,
-    .advice = "the original would write out of place, so correct the index",
+    .advice = "Ascend has no way to skip it, so correct the index",
+    .target_name = "data",
+    .indices_name = "indices",
     .adapt = adapt_scatter};
 
 constexpr Operator kTensorScatterSub{.name = "ascend.tensor_scatter_sub",

@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 
-from strew._arrays import Buffer, astype, dtype_of, from_numpy, is_literal, kind_of
+from strew._arrays import Buffer, astype, from_numpy, is_literal, kind_of
 from strew._types import Array, ArrayLike, DType, NumPyArray
 
 
@@ -11,15 +11,6 @@ def kind_code(dtype: DType) -> str:
     """Return NumPy's `dtype.kind`, which is right for bfloat16 and the 8-bit floats too."""
     of_ml_dtypes = dtype.type.__module__ == ml_dtypes.__name__
     return "f" if of_ml_dtypes and "float" in dtype.name else dtype.kind
-
-
-def require_same_dtype(name: str, x: ArrayLike, updates: ArrayLike) -> None:
-    """Refuse an array of updates that would need a cast. Scalars and lists convert by value."""
-    if not is_literal(updates) and dtype_of(updates) != dtype_of(x):
-        raise TypeError(
-            f"{name}: updates has dtype {dtype_of(updates)}, but x has {dtype_of(x)}; "
-            "cast one to the other"
-        )
 
 
 class Site:

@@ -11,7 +11,7 @@ import numpy as np
 
 from strew._core import call
 from strew._types import Array, ArrayLike
-from strew.dialects._arguments import Site, require_same_dtype
+from strew.dialects._arguments import Site
 
 __all__ = [
     "gather",
@@ -34,8 +34,7 @@ def scatter_nd(
     >>> strew.dialects.onnx.scatter_nd(np.array([10, 11, 12]), [[-1], [2]], [1, 2], "add")
     array([10, 11, 15])
     """
-    require_same_dtype("onnx.scatter_nd", data, updates)
-    return call("onnx.scatter_nd", data, indices, updates, mode=reduction)
+    return call("onnx.scatter_nd", data, indices, updates, mode=reduction, widen=False)
 
 
 def scatter_elements(
@@ -46,8 +45,9 @@ def scatter_elements(
     reduction: _Reduction = "none",
 ) -> Array:
     """Run `ScatterElements`: each update's coordinate on `axis` is given by its index."""
-    require_same_dtype("onnx.scatter_elements", data, updates)
-    return call("onnx.scatter_elements", data, indices, updates, axis=axis, mode=reduction)
+    return call(
+        "onnx.scatter_elements", data, indices, updates, axis=axis, mode=reduction, widen=False
+    )
 
 
 def scatter(data: ArrayLike, indices: ArrayLike, updates: ArrayLike, axis: int = 0) -> Array:
@@ -70,11 +70,10 @@ def tensor_scatter(
     array([[ 2, 11,  1]])
     """
     row = "onnx.tensor_scatter"
-    require_same_dtype(row, past_cache, update)
     if write_indices is None:
         site = Site(row, past_cache)
         write_indices = site.place(np.zeros(site.buffer.shape[:1], np.int64))
-    return call(row, past_cache, write_indices, update, axis=axis, mode=mode)
+    return call(row, past_cache, write_indices, update, axis=axis, mode=mode, widen=False)
 
 
 def gather(data: ArrayLike, indices: ArrayLike, axis: int = 0) -> Array:

@@ -9,12 +9,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from strew._arrays import is_literal, shape_of
+from strew._arrays import dtype_of, is_literal, shape_of
 from strew._core import call
 from strew._dims import GatherDims, ScatterDims
 from strew._dtypes import by_value, dtype_name
 from strew._types import Array, ArrayLike, DType, Op
-from strew.dialects._arguments import Site, kind_code, require_same_dtype
+from strew.dialects._arguments import Site, kind_code
 
 __all__ = ["gather", "scatter"]
 
@@ -33,13 +33,14 @@ def _check_promotable(dtype: DType, wider: DType) -> None:
 def _scatter_one(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, op: Op, dtype: Any, **options: Any
 ) -> Array:
-    require_same_dtype(_SCATTER, x, updates)
     if dtype is None:
-        return call(_SCATTER, x, indices, updates, op, **options)
+        return call(_SCATTER, x, indices, updates, op, widen=False, **options)
     site, wider = Site(_SCATTER, x), np.dtype(dtype_name(dtype))
     _check_promotable(site.buffer.dtype, wider)
     if is_literal(updates):
         updates = site.place(by_value(updates, site.buffer.dtype, f"{_SCATTER}: updates"))
+    elif dtype_of(updates) != site.buffer.dtype:
+        raise TypeError(f"{_SCATTER}: updates has dtype {dtype_of(updates)}, unlike its input")
     x, updates = site.cast(x, wider), site.cast(updates, wider)
     return site.finish(call(_SCATTER, x, indices, updates, op, **options))
 

@@ -38,7 +38,7 @@ def scatter(
     dims = ScatterDims(
         update_window_dims, inserted_window_dims, scatter_dims_to_operand_dims, index_vector_dim
     )
-    return call("tenferro.scatter", operand, indices, updates, dims=dims)
+    return call("tenferro.scatter", operand, indices, updates, dims=dims, widen=False)
 
 
 def gather(

@@ -9,7 +9,6 @@ from typing import NamedTuple, NoReturn
 from strew._core import call
 from strew._dims import GatherDims, ScatterDims
 from strew._types import Array, ArrayLike, Op
-from strew.dialects._arguments import require_same_dtype
 from strew.dialects.jax._modes import GatherScatterMode, Mode, mode_name
 from strew.dialects.jax._promotion import cast_fill_value
 
@@ -59,9 +58,17 @@ def _scatter(
     numbers: ScatterDimensionNumbers,
     mode: Mode,
 ) -> Array:
-    require_same_dtype("jax.lax.scatter", operand, updates)
     dims = ScatterDims(*numbers[:3], _ANY_AXIS, *numbers[3:])
-    return call("jax.lax.scatter", operand, indices, updates, op, dims=dims, mode=mode_name(mode))
+    return call(
+        "jax.lax.scatter",
+        operand,
+        indices,
+        updates,
+        op,
+        dims=dims,
+        mode=mode_name(mode),
+        widen=False,
+    )
 
 
 def scatter(
