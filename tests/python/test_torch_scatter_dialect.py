@@ -1,5 +1,6 @@
 """`strew.dialects.torch_scatter` against plain loops that state the package's rules."""
 
+import importlib
 import math
 import random
 
@@ -300,3 +301,21 @@ def test_differs_in_counting_past_a_narrow_type():
     src = np.zeros(300, np.uint8)
     src[0] = 200
     assert dialect.scatter_mean(src, np.zeros(300, np.int64)) == 0
+
+
+@pytest.mark.parametrize(
+    ("module", "name"),
+    [
+        ("composite", "scatter_softmax"),
+        ("composite", "scatter_log_softmax"),
+        ("scatter", "scatter"),
+        ("scatter", "scatter_max"),
+        ("segment_coo", "segment_coo"),
+        ("segment_coo", "gather_coo"),
+        ("segment_csr", "segment_csr"),
+        ("segment_csr", "gather_csr"),
+    ],
+)
+def test_functions_are_in_the_packages_own_modules_too(module, name):
+    found = getattr(importlib.import_module(f"{dialect.__name__}.{module}"), name)
+    assert found is getattr(dialect, name)

@@ -1,0 +1,38 @@
+"""The softmaxes."""
+
+from strew import _core
+from strew._steps import Steps
+from strew._types import Array, ArrayLike
+
+
+def _normalize(
+    function: str,
+    src: ArrayLike,
+    index: ArrayLike,
+    dim: int,
+    eps: float | None,
+    dim_size: int | None,
+) -> Array:
+    with Steps(f"torch_scatter.{function}", src, "src", None) as steps:
+        result = steps.output(steps.data.shape)
+        where = steps.index(index)
+        _core.torch_scatter_softmax(result, steps.data, where, dim, eps, dim_size, steps.settings())
+        return steps.finish(result)
+
+
+def scatter_softmax(
+    src: ArrayLike, index: ArrayLike, dim: int = -1, dim_size: int | None = None
+) -> Array:
+    """Return the softmax of the floats in `src` among those that share an index.
+
+    >>> strew.dialects.torch_scatter.scatter_softmax(np.array([1.0, 7.0, 1.0]), [0, 1, 0])
+    array([0.5, 1. , 0.5])
+    """
+    return _normalize("scatter_softmax", src, index, dim, None, dim_size)
+
+
+def scatter_log_softmax(
+    src: ArrayLike, index: ArrayLike, dim: int = -1, eps: float = 1e-12, dim_size: int | None = None
+) -> Array:
+    """Return the logarithm of `scatter_softmax`, with `eps` added to each sum."""
+    return _normalize("scatter_log_softmax", src, index, dim, float(eps), dim_size)

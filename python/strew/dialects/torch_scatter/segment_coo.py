@@ -1,0 +1,65 @@
+"""Segments that are given by sorted ids."""
+
+from strew._types import Array, ArrayLike
+from strew.dialects.torch_scatter._run import run
+
+
+def segment_coo(
+    src: ArrayLike,
+    index: ArrayLike,
+    out: Array | None = None,
+    dim_size: int | None = None,
+    reduce: str = "sum",
+) -> Array:
+    """Do `scatter` along the last axis of `index`, whose axes are the first of `src`.
+
+    There is no "mul", and an integer "mean" rounds towards zero.
+
+    >>> strew.dialects.torch_scatter.segment_coo(np.array([1, 2, 4]), [0, 0, 2])
+    array([3, 0, 4])
+    """
+    return run("segment_coo", src, index, out, reduce, dim_size=dim_size)[0]
+
+
+def segment_sum_coo(
+    src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
+) -> Array:
+    """Do `segment_coo` with "sum"."""
+    return segment_coo(src, index, out, dim_size, "sum")
+
+
+def segment_add_coo(
+    src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
+) -> Array:
+    """Do `segment_coo` with "add"."""
+    return segment_coo(src, index, out, dim_size, "add")
+
+
+def segment_mean_coo(
+    src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
+) -> Array:
+    """Do `segment_coo` with "mean"."""
+    return segment_coo(src, index, out, dim_size, "mean")
+
+
+def segment_min_coo(
+    src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
+) -> tuple[Array, Array]:
+    """Return the minima of `segment_coo`, and the position at which each first occurs."""
+    return run("segment_coo", src, index, out, "min", dim_size=dim_size, with_arg=True)
+
+
+def segment_max_coo(
+    src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
+) -> tuple[Array, Array]:
+    """Return the maxima of `segment_coo`, and the position at which each first occurs."""
+    return run("segment_coo", src, index, out, "max", dim_size=dim_size, with_arg=True)
+
+
+def gather_coo(src: ArrayLike, index: ArrayLike, out: Array | None = None) -> Array:
+    """Give each element its segment's slice of `src`. `index` must be sorted along its last axis.
+
+    >>> strew.dialects.torch_scatter.gather_coo(np.array([10, 11, 12]), [0, 0, 2])
+    array([10, 10, 12])
+    """
+    return run("gather_coo", src, index, out)[0]

@@ -1,0 +1,53 @@
+"""Segments that are given by pointers."""
+
+from strew._types import Array, ArrayLike
+from strew.dialects.torch_scatter._run import run
+
+
+def segment_csr(
+    src: ArrayLike, indptr: ArrayLike, out: Array | None = None, reduce: str = "sum"
+) -> Array:
+    """Do `segment_coo` on the segments from `indptr[j]` up to `indptr[j + 1]`, overwriting `out`.
+
+    >>> strew.dialects.torch_scatter.segment_csr(np.array([1, 2, 4]), [0, 2, 2, 3], reduce="max")
+    array([2, 0, 4])
+    """
+    return run("segment_csr", src, indptr, out, reduce)[0]
+
+
+def segment_sum_csr(src: ArrayLike, indptr: ArrayLike, out: Array | None = None) -> Array:
+    """Do `segment_csr` with "sum"."""
+    return segment_csr(src, indptr, out, "sum")
+
+
+def segment_add_csr(src: ArrayLike, indptr: ArrayLike, out: Array | None = None) -> Array:
+    """Do `segment_csr` with "add"."""
+    return segment_csr(src, indptr, out, "add")
+
+
+def segment_mean_csr(src: ArrayLike, indptr: ArrayLike, out: Array | None = None) -> Array:
+    """Do `segment_csr` with "mean"."""
+    return segment_csr(src, indptr, out, "mean")
+
+
+def segment_min_csr(
+    src: ArrayLike, indptr: ArrayLike, out: Array | None = None
+) -> tuple[Array, Array]:
+    """Return the minima of `segment_csr`, and the position at which each first occurs."""
+    return run("segment_csr", src, indptr, out, "min", with_arg=True)
+
+
+def segment_max_csr(
+    src: ArrayLike, indptr: ArrayLike, out: Array | None = None
+) -> tuple[Array, Array]:
+    """Return the maxima of `segment_csr`, and the position at which each first occurs."""
+    return run("segment_csr", src, indptr, out, "max", with_arg=True)
+
+
+def gather_csr(src: ArrayLike, indptr: ArrayLike, out: Array | None = None) -> Array:
+    """Do `gather_coo` by pointers. An element in no segment keeps its value in `out`, or is 0.
+
+    >>> strew.dialects.torch_scatter.gather_csr(np.array([10, 11, 12]), [0, 2, 2, 3])
+    array([10, 10, 12])
+    """
+    return run("gather_csr", src, indptr, out)[0]
