@@ -195,8 +195,10 @@ def assert_agrees(actual, expected, reduce):
         assert (
             error <= 200 * torch.finfo(expected.dtype).eps * expected[finite].abs() + 1e-30
         ).all()
-    else:
+    elif reduce is not None or expected.is_complex():
         assert_same_bits(without_signed_zeros(actual), without_signed_zeros(expected))
+    else:
+        assert_same_bits(actual, expected)
 
 
 def check_call(name, seed):
@@ -325,6 +327,25 @@ def test_out_takes_the_result():
     assert_same_bits(out, x.gather(0, index))
 
 
+@pytest.mark.parametrize(
+    "name",
+    [name for name in dialect.__all__ if f"{name}_" in dialect.__all__ and name != "index_put"]
+    + ["gather", "index_select"],
+)
+def test_an_out_with_no_elements_takes_the_shape_of_the_result(name):
+    x, index = torch.tensor([1.0, 2, 3]), torch.tensor([2, 2])
+    source = () if name in ("gather", "index_select") else (torch.tensor([5.0, 7]),)
+    rest = (*source, "prod") if name.endswith("reduce") else source
+    function, out = getattr(dialect, name), torch.empty(0)
+    with pytest.raises(IndexError):
+        function(x, 0, index + 1, *rest, out=out)
+    with pytest.raises(ValueError, match="out has dtype float64"):
+        function(x, 0, index, *rest, out=out.double())
+    assert out.shape == (0,)
+    assert function(x, 0, index, *rest, out=out) is out
+    assert_same_bits(out, getattr(torch, name)(x, 0, index, *rest, out=torch.empty(0)))
+
+
 # The differences that docs/dialects.md lists.
 
 
@@ -375,9 +396,9 @@ def test_differs_in_refusing_arithmetic_on_8_bit_floats():
 
 def test_differs_in_never_resizing_out():
     x, index = torch.ones(2), torch.tensor([1])
-    assert torch.gather(x, 0, index, out=torch.empty(0)).shape == (1,)
+    assert torch.gather(x, 0, index, out=torch.empty(3)).shape == (1,)
     with pytest.raises(ValueError, match="shape"):
-        dialect.gather(x, 0, index, out=torch.empty(0))
+        dialect.gather(x, 0, index, out=torch.empty(3))
 
 
 def test_differs_in_the_sign_of_a_zero():

@@ -6,7 +6,9 @@ and none may share memory with the one that is written. Unlike the original, a r
 nothing, and duplicates are taken in order at any thread count.
 """
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
+from typing import ParamSpec
 
 import numpy as np
 
@@ -36,6 +38,29 @@ __all__ = [
 ]
 
 
+_Arguments = ParamSpec("_Arguments")
+
+
+def _resizing_out(function: Callable[_Arguments, Array]) -> Callable[_Arguments, Array]:
+    """Let `out` be a tensor with no elements, which PyTorch gives the shape of the result."""
+
+    @functools.wraps(function)
+    def wrapper(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Array:
+        out: Array = options.get("out")
+        if not hasattr(out, "resize_") or out.numel():
+            return function(*arguments, **options)
+        options["out"] = None
+        result = function(*arguments, **options)
+        if dtype_of(result) != dtype_of(out):
+            raise ValueError(
+                f"torch.{function.__name__}: out has dtype {dtype_of(out)}, "
+                f"but the result has {dtype_of(result)}"
+            )
+        return call("at", out.resize_(result.shape), (), result, "set", out)
+
+    return wrapper
+
+
 def _like(input: ArrayLike, source: ArrayLike, name: str) -> ArrayLike:
     """Return `source`, which PyTorch never converts, even where no value would change."""
     if getattr(source, "dtype", None) is getattr(input, "dtype", None) or is_literal(source):
@@ -55,6 +80,7 @@ def _number(value: ArrayLike, name: str) -> NumPyArray:
     raise TypeError(f"{name} is {value!r}, but must be a number of at most 64 bits")
 
 
+@_resizing_out
 def scatter(
     input: ArrayLike,
     dim: int,
@@ -105,6 +131,7 @@ def scatter_(
     return scatter(input, dim, index, src, value=value, reduce=reduce, out=input)
 
 
+@_resizing_out
 def scatter_add(
     input: ArrayLike, dim: int, index: ArrayLike, src: ArrayLike, *, out: Array | None = None
 ) -> Array:
@@ -122,6 +149,7 @@ def scatter_add_(input: Array, dim: int, index: ArrayLike, src: ArrayLike) -> Ar
     return scatter_add(input, dim, index, src, out=input)
 
 
+@_resizing_out
 def scatter_reduce(
     input: ArrayLike,
     dim: int,
@@ -158,6 +186,7 @@ def scatter_reduce_(
     return scatter_reduce(input, dim, index, src, reduce, include_self=include_self, out=input)
 
 
+@_resizing_out
 def index_add(
     input: ArrayLike,
     dim: int,
@@ -195,6 +224,7 @@ def index_add_(
     return index_add(input, dim, index, source, alpha=alpha, out=input)
 
 
+@_resizing_out
 def index_copy(
     input: ArrayLike, dim: int, index: ArrayLike, source: ArrayLike, *, out: Array | None = None
 ) -> Array:
@@ -212,6 +242,7 @@ def index_copy_(input: Array, dim: int, index: ArrayLike, source: ArrayLike) -> 
     return index_copy(input, dim, index, source, out=input)
 
 
+@_resizing_out
 def index_reduce(
     input: ArrayLike,
     dim: int,
@@ -300,6 +331,7 @@ def index_put_(
     return _index_put(input, indices, values, accumulate, input)
 
 
+@_resizing_out
 def gather(
     input: ArrayLike,
     dim: int,
@@ -317,6 +349,7 @@ def gather(
     return call("torch.gather", input, index, None, None, out, dim)
 
 
+@_resizing_out
 def index_select(
     input: ArrayLike, dim: int, index: ArrayLike, *, out: Array | None = None
 ) -> Array:
