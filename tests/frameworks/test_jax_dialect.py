@@ -1,5 +1,7 @@
 """The jax dialect against JAX on the CPU, in 64-bit mode."""
 
+import inspect
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -100,6 +102,31 @@ def test_python_scalars_are_weakly_typed(scalar):
             lambda x: compiled(lambda x: x.at[key].add(scalar), x),
         )
         comparison.check(np.array([1, 0, 5]).astype(dtype))
+
+
+@pytest.mark.parametrize("scalar", [3, 0.1], ids=str)
+@pytest.mark.parametrize("dtype", ["i1", "f2", "bfloat16", "f4", "c8"])
+def test_arrays_made_from_scalars_are_weakly_typed(scalar, dtype):
+    key = np.zeros(50, "i4")
+    weak, strong = jnp.full(50, scalar), jnp.arange(50).astype(dtype)
+    for x, values in ((strong, weak), (weak, strong)):
+        assert_same_bits(ours.at(x)[key].add(values), x.at[key].add(values))
+
+
+def test_signatures_are_those_of_jax():
+    def parameters(function):
+        return [
+            (p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()
+        ]
+
+    methods = ["set", "add", "subtract", "multiply", "divide", "min", "max", "get"]
+    for mine, theirs, names in (
+        (ours.at(np.zeros(1))[0], jnp.zeros(1).at[0], methods),
+        (ours.lax, jax.lax, set(ours.lax.__all__) - {"scatter_apply"}),
+        (ours.ops, jax.ops, ours.ops.__all__),
+    ):
+        for name in names:
+            assert parameters(getattr(mine, name)) == parameters(getattr(theirs, name)), name
 
 
 def test_divide_multiplies_the_divisors_first():

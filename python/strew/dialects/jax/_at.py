@@ -16,7 +16,7 @@ def _negative(wrap_negative_indices: bool) -> Negative:
 
 
 class _Selection:
-    """`x.at[key]`. The hints `indices_are_sorted` and `unique_indices` change nothing."""
+    """`x.at[key]`. `indices_are_sorted`, `unique_indices` and `out_sharding` change nothing."""
 
     __slots__ = ("_key", "_x")
 
@@ -31,6 +31,7 @@ class _Selection:
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
         mode: Mode = None,
+        out_sharding: object = None,
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Replace the elements; the last update of each wins."""
@@ -43,6 +44,7 @@ class _Selection:
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
         mode: Mode = None,
+        out_sharding: object = None,
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Add every update, in order."""
@@ -55,6 +57,7 @@ class _Selection:
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
         mode: Mode = None,
+        out_sharding: object = None,
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Subtract every update, in order."""
@@ -67,6 +70,7 @@ class _Selection:
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
         mode: Mode = None,
+        out_sharding: object = None,
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Multiply by every update, in order."""
@@ -81,6 +85,7 @@ class _Selection:
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
         mode: Mode = None,
+        out_sharding: object = None,
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Divide each element once, by the product of its updates. Integers give floats."""
@@ -106,6 +111,7 @@ class _Selection:
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
         mode: Mode = None,
+        out_sharding: object = None,
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Keep the least of each element and its updates."""
@@ -118,6 +124,7 @@ class _Selection:
         indices_are_sorted: bool = False,
         unique_indices: bool = False,
         mode: Mode = None,
+        out_sharding: object = None,
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Keep the greatest of each element and its updates."""
@@ -130,6 +137,7 @@ class _Selection:
         unique_indices: bool = False,
         mode: Mode = None,
         fill_value: ArrayLike = None,
+        out_sharding: object = None,
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Read the elements. Out of range they are clamped, or filled under "drop" and "fill"."""
@@ -154,7 +162,7 @@ class _Selection:
         if type(x) is type(values) is np.ndarray and x.dtype == values.dtype:
             return scatter(x, values)
         site = Site("jax.at", x)
-        dtype = common_dtype(site.buffer.dtype, values)
+        dtype = common_dtype(x, values)
         values = site.cast(values, dtype)
         if dtype == site.buffer.dtype:
             return scatter(x, values)

@@ -15,15 +15,24 @@ def _level(dtype: DType) -> int:
     return _LEVELS[kind_code(dtype)]
 
 
-def common_dtype(dtype: DType, values: ArrayLike) -> DType:
-    """Return the type in which `values` meet an array of `dtype`.
+def _is_weak(values: ArrayLike) -> bool:
+    if is_literal(values):
+        return not isinstance(values, np.generic)
+    return getattr(values, "weak_type", False)
 
-    Python's scalars and lists are weakly typed: they have a kind, but no width of their own.
+
+def common_dtype(x: ArrayLike, values: ArrayLike) -> DType:
+    """Return the type in which `values` meet `x`.
+
+    Python's scalars and lists are weakly typed: they have a kind, but no width of their own. So are
+    the JAX arrays that are made from a scalar, such as `jnp.full(3, 0.1)`.
     """
-    other = dtype_of(values)
+    dtype, other = dtype_of(x), dtype_of(values)
     if other == dtype:
         return dtype
-    weak = is_literal(values) and not isinstance(values, np.generic)
+    weak = _is_weak(values)
+    if not weak and getattr(x, "weak_type", False):
+        dtype, other, weak = other, dtype, True
     if weak and _level(other) <= _level(dtype):
         return dtype
     if weak and kind_code(dtype) == "f":

@@ -1,7 +1,7 @@
 """JAX's `ops.segment_*`. Negative ids are out of range, and so are dropped by default.
 
 `num_segments` defaults to the largest id plus 1. With `bucket_size`, each run of that many rows is
-reduced apart, and then the runs in order. The two hints change nothing.
+reduced apart, and then the runs in order. The two hints and `out_sharding` change nothing.
 """
 
 from strew import _core
@@ -35,6 +35,7 @@ def segment_sum(
     unique_indices: bool = False,
     bucket_size: int | None = None,
     mode: Mode = None,
+    out_sharding: object = None,
 ) -> Array:
     """Sum the rows of each segment.
 
@@ -52,6 +53,7 @@ def segment_prod(
     unique_indices: bool = False,
     bucket_size: int | None = None,
     mode: Mode = None,
+    out_sharding: object = None,
 ) -> Array:
     """Multiply the rows of each segment. An empty one gives 1."""
     return _reduce(data, segment_ids, "mul", num_segments, bucket_size, mode)
@@ -65,6 +67,7 @@ def segment_min(
     unique_indices: bool = False,
     bucket_size: int | None = None,
     mode: Mode = None,
+    out_sharding: object = None,
 ) -> Array:
     """Take each segment's minimum. An empty one gives infinity, or the highest integer."""
     return _reduce(data, segment_ids, "min", num_segments, bucket_size, mode)
@@ -78,6 +81,7 @@ def segment_max(
     unique_indices: bool = False,
     bucket_size: int | None = None,
     mode: Mode = None,
+    out_sharding: object = None,
 ) -> Array:
     """Take each segment's maximum. An empty one gives -infinity, or the lowest integer."""
     return _reduce(data, segment_ids, "max", num_segments, bucket_size, mode)
