@@ -1,12 +1,14 @@
 """The tensorflow dialect against TensorFlow's CPU kernels."""
 
+import itertools
+
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from strew.dialects import tensorflow as ours
 from support import FLOATS, assert_same_bits
-from support.differential import WEIGHTED_DTYPES, Comparison, Draw
+from support.differential import DTYPES, WEIGHTED_DTYPES, Comparison, Draw
 
 POLICIES = ["", "DEFAULT", "ERROR", "IGNORE", "IGNORE", "IGNORE"] * 4 + ["ignore"]
 INDEX_DTYPES = ["i4", "i8"] * 10 + ["i2", "u1"]
@@ -101,6 +103,17 @@ def test_python_lists_become_32_bit_tensors():
         arguments = (tensor, [[0], [0]], [1, 2])
         expected = tf.tensor_scatter_nd_add(*arguments)
         assert_same_bits(ours.tensor_scatter_nd_add(*arguments), expected)
+
+
+@pytest.mark.filterwarnings("ignore:Casting complex values")
+@pytest.mark.parametrize("make_tensor", [np.asarray, tf.constant, np.ndarray.tolist])
+@pytest.mark.parametrize("make_updates", [np.asarray, tf.constant, np.ndarray.tolist])
+def test_dtypes_are_matched_as_in_tensorflow(make_tensor, make_updates):
+    comparison = Comparison(ours.tensor_scatter_nd_update, tf.tensor_scatter_nd_update)
+    for own, other in itertools.product(DTYPES, repeat=2):
+        tensor, updates = np.array([1.1, 2.2]).astype(own), np.array([7.3]).astype(other)
+        comparison.check(make_tensor(tensor), [[1]], make_updates(updates))
+    assert comparison.accepted >= len(DTYPES)
 
 
 def test_takes_tensorflow_tensors():

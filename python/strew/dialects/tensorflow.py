@@ -11,11 +11,12 @@ from types import SimpleNamespace
 import numpy as np
 
 from strew import _core
-from strew._arrays import dtype_of, is_literal
+from strew._arrays import NUMPY, dtype_of, is_literal, kind_of
 from strew._core import call
+from strew._dtypes import by_value
 from strew._steps import Steps
-from strew._types import Array, ArrayLike, Op
-from strew.dialects._arguments import Site
+from strew._types import Array, ArrayLike, DType, Op
+from strew.dialects._arguments import Site, kind_code
 
 __all__ = [
     "gather_nd",
@@ -35,6 +36,15 @@ __all__ = [
 ]
 
 _SEGMENT = "tensorflow.unsorted_segment"
+# The dtypes that a list of each kind converts to, by the start of their names.
+_INEXACT = ("float", "bfloat", "complex")
+_LISTS_BECOME = {
+    "b": ("int32", "int64", "uint64", "float", "complex128"),
+    "i": ("int", "uint", *_INEXACT),
+    "u": ("int", "uint", *_INEXACT),
+    "f": _INEXACT,
+    "c": ("complex",),
+}
 
 
 def _as_tensor(value: ArrayLike) -> Array:
@@ -49,11 +59,35 @@ def _as_tensor(value: ArrayLike) -> Array:
     return array
 
 
+def _is_tensor(value: ArrayLike) -> bool:
+    """Return whether `value` is a framework's array, which TensorFlow would never cast."""
+    return kind_of(value) is not NUMPY
+
+
+def _converted(row: str, name: str, value: ArrayLike, dtype: DType) -> ArrayLike:
+    """Cast a NumPy array freely, a list to no lower kind of number, and a tensor never."""
+    own = dtype_of(value)
+    if own == dtype:
+        return value
+    if is_literal(value):
+        if np.size(value) == 0 or dtype.name.startswith(_LISTS_BECOME.get(kind_code(own), ())):
+            return by_value(value, dtype, f"{row}: {name}")
+    elif not _is_tensor(value):
+        drops_imaginary = own.kind == "c" and dtype.kind not in "bc"
+        return Site(row, value).cast(np.real(value) if drops_imaginary else value, dtype)
+    raise TypeError(f"{row}: {name} has dtype {own}, but must have {dtype}; cast it")
+
+
 def _scatter(
     op: str, tensor: ArrayLike, indices: ArrayLike, updates: ArrayLike, policy: str
 ) -> Array:
     row = f"tensorflow.tensor_scatter_nd_{op}"
-    return call(row, _as_tensor(tensor), indices, updates, mode=policy)
+    if _is_tensor(updates) and not _is_tensor(tensor):
+        tensor = _converted(row, "tensor", tensor, dtype_of(updates))
+    else:
+        tensor = _as_tensor(tensor)
+        updates = _converted(row, "updates", updates, dtype_of(tensor))
+    return call(row, tensor, indices, updates, mode=policy)
 
 
 def tensor_scatter_nd_update(
