@@ -202,3 +202,18 @@ def test_bincount_agrees():
         minlength = draw.pick([0, 0, 0, 2, 7, 7, -1])
         comparison.check(x, weights if draw.chance(0.6) else None, minlength=minlength)
     comparison.assert_saw_both_outcomes()
+
+
+@pytest.mark.parametrize(
+    ("a", "cause"),
+    [
+        (np.array([1, 2], np.longdouble), "not defined"),
+        (np.array([1, 2], "m8[s]"), "not defined"),
+        (np.ma.array([1, 2]), "masked"),
+        (np.array([1, 2], np.dtype("f4").newbyteorder()), "byte order"),
+    ],
+)
+def test_arrays_that_the_core_cannot_update_are_refused(a, cause):
+    with pytest.raises((TypeError, ValueError), match=cause):
+        ours.add.at(a, [0], a[1:].copy())
+    assert a.astype(int).tolist() == [1, 2]
