@@ -51,6 +51,7 @@ class Messages {
   }
 
  private:
+  static constexpr std::int64_t kLookupsAhead = 32;
   static constexpr std::int64_t kBuiltBytes = 8192;
 
   // Inlined, so that the usual dtype's loop holds no switch.
@@ -62,6 +63,9 @@ class Messages {
     const Pairs pairs = pairs_;
     bool any_skipped = false;
     for (std::int64_t i = 0; i < pairs.count; ++i) {
+      // Sorted steps reach their indices in no order.
+      __builtin_prefetch(indices +
+                         pairs.from[std::min(i + kLookupsAhead, pairs.count - 1)] * stride);
       const Placement found = place(read_index(indices + pairs.from[i] * stride, dtype), 0, rule);
       rows_[i] = found.fate == Fate::inside ? found.coordinate : -1;
       any_skipped = any_skipped || found.fate != Fate::inside;
