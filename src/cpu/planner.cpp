@@ -143,7 +143,9 @@ class Planner {
     if (divides_well(best_split())) return Strategy::split;
     // Routing a narrow update to its owner costs as much as applying it to a cached target.
     if (window_bytes < kLineBytes / 2 && reach_ <= cache_) return Strategy::split;
-    if (threads_ <= kMostScanners) return Strategy::scan;
+    // Reading an index is cheap beside a line of the window, so wide windows afford more scanners.
+    if (threads_ <= std::max<std::int64_t>(kMostScanners, window_bytes / kLineBytes))
+      return Strategy::scan;
     if (can_use(Strategy::planned)) return Strategy::planned;
     return window_bytes < kLineBytes ? Strategy::partition : Strategy::sort;
   }
