@@ -195,7 +195,6 @@ class NestBuilder {
     const auto& components = problem_.components;
     for (const Component& c : components) {
       nest_.key_strides.push_back(problem_.target.strides[c.target_axis]);
-      nest_.index_offsets.push_back(0);
     }
     nest_.keys = to_numbers(nest_.first_key, [&](auto visit) {
       for (int c = 0; c < components.size(); ++c)

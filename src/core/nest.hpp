@@ -57,9 +57,8 @@ struct Nest {
   /// Of the first step, with every index zero.
   std::int64_t first_key = 0;
   std::int64_t first_position = 0;
-  /// For each component: the keys per unit of its coordinate, and its first index's byte offset.
+  /// For each component: the keys per unit of its coordinate.
   Dims key_strides;
-  Dims index_offsets;
 
   [[nodiscard]] std::int64_t step_count() const;
   [[nodiscard]] std::int64_t plane_count() const;

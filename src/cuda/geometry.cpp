@@ -87,7 +87,6 @@ Steps steps_of(const Problem& problem, const Nest& nest) {
   steps.first_key = nest.first_key;
   steps.first_position = nest.first_position;
   for (int c = 0; c < steps.depth; ++c) {
-    steps.components[c].index += nest.index_offsets[c];
     steps.components[c].key_stride = nest.key_strides[c];
   }
   for (int axis = nest.steps.size() - 1; axis >= 0; --axis) {

@@ -58,6 +58,13 @@ class CudaJob final : public Job {
     }
   }
 
+  // Keeps nothing yet, but a plan must be whole before any other stream may use it.
+  [[nodiscard]] std::unique_ptr<const Grouping> group(const Resources& resources) const override {
+    const OnDevice current(device());
+    wait_for(static_cast<cudaStream_t>(resources.stream));
+    return nullptr;
+  }
+
  private:
   [[nodiscard]] int device() const { return problem_.x.device.id; }
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import site
 import subprocess
 import sys
 from pathlib import Path
@@ -53,7 +54,8 @@ def test_the_search_finds_such_instructions(tmp_path):
 
 
 def run_without_a_gpu(*command):
-    environment = os.environ | {"PYTHONPATH": str(BUILD / "site"), "CUDA_VISIBLE_DEVICES": ""}
+    packages = os.pathsep.join([str(BUILD / "site"), *site.getsitepackages()])
+    environment = os.environ | {"PYTHONPATH": packages, "CUDA_VISIBLE_DEVICES": ""}
     return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
 
@@ -62,7 +64,8 @@ def test_the_package_serves_the_cpu_without_a_gpu():
         "import strew; from strew._internals import backends, cuda_devices;"
         "print('cuda' in backends(), cuda_devices(), strew.scatter([1, 2], [1, 1], 5, 'add'))"
     )
-    done = run_without_a_gpu(sys.executable, "-c", script)
+    # Without -S, the checkout's editable install would be found first.
+    done = run_without_a_gpu(sys.executable, "-S", "-c", script)
     assert done.stdout == "True [] [ 1 12]\n", done.stderr
 
 
