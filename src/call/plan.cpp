@@ -15,7 +15,7 @@ std::shared_ptr<std::byte> allocate(const BackendEntry& backend, std::size_t byt
                                     void* stream) {
   std::byte* memory = backend.allocate(bytes + Arena::kAlignment, device, stream);
   // The caller's stream may be gone by the time that a plan is.
-  const std::shared_ptr<std::byte> owner(
+  std::shared_ptr<std::byte> owner(
       memory, [&backend, device](std::byte* held) { backend.release(held, device, nullptr); });
   return {owner, memory + -reinterpret_cast<std::uintptr_t>(memory) % Arena::kAlignment};
 }

@@ -70,7 +70,8 @@ class SumRuns {
         if constexpr (Weighted) update = rounded<N>(Mul{}(update, splat<N>(weight)));
         sums[v] = Add{}(sums[v], update);
       }
-    } while (++i < pairs.count && pairs.to[i] == key);
+      ++i;
+    } while (i < pairs.count && pairs.to[i] == key);
 #pragma GCC unroll 8
     for (int v = 0; v < Vectors; ++v)
       store<Running, Running, N>(to + v * N * sizeof(Running), sums[v]);
