@@ -114,7 +114,7 @@ struct Call::State {
   // Returns what is left of the workspace for the jobs.
   Resources take_snapshots(std::byte* workspace, void* stream) {
     if (workspace_size() == 0) return {nullptr, stream};
-    workspace += -reinterpret_cast<std::uintptr_t>(workspace) % Arena::kAlignment;
+    workspace = Arena::align(workspace);
     const Resources resources{workspace + snapshot_space.used(), stream};
     for (Snapshot& snapshot : snapshots) {
       Problem& copy = snapshot.copy;

@@ -17,7 +17,7 @@ std::shared_ptr<std::byte> allocate(const BackendEntry& backend, std::size_t byt
   // The caller's stream may be gone by the time that a plan is.
   std::shared_ptr<std::byte> owner(
       memory, [&backend, device](std::byte* held) { backend.release(held, device, nullptr); });
-  return {owner, memory + -reinterpret_cast<std::uintptr_t>(memory) % Arena::kAlignment};
+  return {owner, Arena::align(memory)};
 }
 
 void copy_indices(const View& given, const BackendEntry& backend, const Options& options,

@@ -12,6 +12,11 @@ class Arena {
   /// Of the workspace and of every piece. Enough for CUB, and no two pieces share a cache line.
   static constexpr std::size_t kAlignment = 256;
 
+  /// The first aligned address at or after `memory`.
+  static std::byte* align(std::byte* memory) {
+    return memory + -reinterpret_cast<std::uintptr_t>(memory) % kAlignment;
+  }
+
   Arena() = default;
   explicit Arena(std::byte* memory) : memory_(memory) {}
 

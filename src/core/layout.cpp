@@ -98,6 +98,17 @@ void check_view(const View& view, std::string_view name) {
   }
 }
 
+void check_output(const View& out, DType dtype, const Dims& shape, std::string_view name) {
+  if (out.shape != shape || out.dtype != dtype) {
+    fail_value(name, " is ", out.dtype, " of shape ", out.shape, ", but the result is ", dtype,
+               " of shape ", shape);
+  }
+  if (may_overlap_itself(out)) {
+    fail_value(name, " has shape ", out.shape, " and byte strides ", out.strides,
+               ", so it may overlap itself; write to a copy");
+  }
+}
+
 int normalize_axis(int axis, int rank, std::string_view tensor) {
   if (rank == 0) fail_value(tensor, " is 0-d, so it has no axis ", axis);
   if (axis < -rank || axis >= rank) {

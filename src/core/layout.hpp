@@ -28,6 +28,9 @@ inline std::int64_t byte_count(const View& view) {
 /// Throws `Error` unless `view` is well formed and its offsets fit 64 bits.
 void check_view(const View& view, std::string_view name);
 
+/// Throws `Error` unless `out`, which is well formed, can hold a result of this dtype and shape.
+void check_output(const View& out, DType dtype, const Dims& shape, std::string_view name);
+
 /// Counts `axis` from the end if it is negative. Throws `Error` if `tensor` has no such axis.
 int normalize_axis(int axis, int rank, std::string_view tensor);
 

@@ -50,14 +50,7 @@ void check_out(const Request& request, const Dims& shape) {
   const View out = request.out;
   check_view(out, "out");
   check_device(out, "out", request.x);
-  if (out.shape != shape || out.dtype != request.x.dtype) {
-    fail_value("out is ", out.dtype, " of shape ", out.shape, ", but the result is ",
-               request.x.dtype, " of shape ", shape);
-  }
-  if (may_overlap_itself(out)) {
-    fail_value("out has shape ", out.shape, " and byte strides ", out.strides,
-               ", so it may overlap itself; write to a copy");
-  }
+  check_output(out, request.x.dtype, shape, "out");
 }
 
 void address(const Request& request, const View& target, Problem& problem) {

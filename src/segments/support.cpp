@@ -182,14 +182,7 @@ void check_on_host(const View& view, std::string_view name) {
 
 void check_result(const View& out, DType dtype, const Dims& shape, std::string_view name) {
   check_on_host(out, name);
-  if (out.shape != shape || out.dtype != dtype) {
-    fail_value(name, " is ", out.dtype, " of shape ", out.shape, ", but the result is ", dtype,
-               " of shape ", shape);
-  }
-  if (may_overlap_itself(out)) {
-    fail_value(name, " has shape ", out.shape, " and byte strides ", out.strides,
-               ", so it may overlap itself; write to a copy");
-  }
+  check_output(out, dtype, shape, name);
 }
 
 }  // namespace strew
