@@ -7,7 +7,7 @@ Every result has the bits of the plain serial loop, at any thread count and on a
 array([10, 14, 15])
 """
 
-from strew import _core, dialects
+from strew import _core, dialects, frameworks
 from strew._at import at
 from strew._core import Plan
 from strew._dims import GatherDims, ScatterDims
@@ -39,6 +39,7 @@ __all__ = [
     "coalesce",
     "dialects",
     "explain",
+    "frameworks",
     "gather",
     "gather_elements",
     "gather_nd",
