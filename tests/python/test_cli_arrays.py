@@ -1,13 +1,17 @@
 """How the command line reads arrays."""
 
 import io
+import json
 import os
 import pickle
+import tracemalloc
+import zipfile
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from strew.cli._reader import ArraySource
 from support import assert_same_bits
@@ -75,6 +79,7 @@ def test_typed_integers_are_exact():
         (f"--x 1 --indices {2**64}", "does not fit"),
         ("--x missing.npy", "cannot read missing.npy: No such file"),
         ("--x missing.npz:x", "cannot read missing.npz: No such file"),
+        ("--x missing.bin:int8:4", "cannot read missing.bin: No such file"),
         ("--x .", "directory"),
     ],
 )
@@ -140,7 +145,11 @@ def test_one_byte_of_unknown_type_is_not_guessed():
     assert "--dtype" in refusal_of_x("x.npy")
 
 
-@pytest.mark.parametrize("save", [np.save, np.savez, np.savez_compressed])
+def save_safetensors(file, array):
+    file.write(safetensors.numpy.save({"x": array}, metadata={"note": "a test"}))
+
+
+@pytest.mark.parametrize("save", [np.save, np.savez, np.savez_compressed, save_safetensors])
 def test_a_file_cut_anywhere_is_refused(save):
     whole = saved(save, X)
     for length in range(0, len(whole), 3):
@@ -162,3 +171,128 @@ def test_pickles_are_never_loaded(content):
     Path("x.npy").write_bytes(content)
     assert "pickle" in refusal_of_x("x.npy")
     assert not Path("unpickled").exists()
+
+
+def test_a_checkpoint_of_torch_is_called_a_pickle():
+    with zipfile.ZipFile("model.bin", "w") as archive:
+        archive.writestr("model/data.pkl", pickle.dumps(Trap()))
+    Path("plain.bin").write_bytes(pickle.dumps(Trap()))
+    for text in ("model.bin", "model.bin:uint8", "plain.bin:uint8"):
+        assert "pickle" in refusal_of_x(text)
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"", "it is empty"),
+        (b"1,2\r\n3,4\r\n", "it is text"),
+        (b"version https://git-lfs.example/spec/v1\n", "Git LFS"),
+        (X.tobytes(), "name a raw dump as FILE:DTYPE:SHAPE"),
+        (saved(np.save, X).replace(b"NUMPY\1", b"NUMPY\7"), "version 7"),
+        (saved(np.save, X).replace(b"(2, 3)", b"(-1,3)"), "damaged"),
+        (saved(np.save, X)[:-8], "float64 [2, 3] takes 48 bytes, and 40 are there"),
+        (saved(np.savez, X).replace(X.tobytes(), (-X).tobytes()), "CRC"),
+    ],
+    ids=range(8),
+)
+def test_an_unusable_file_is_told_apart(content, words):
+    Path("x").write_bytes(content)
+    assert words in refusal_of_x("x")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+        *("float16", "bfloat16", "float32", "float64", "complex64", "float8_e8m0fnu"),
+        *("float8_e4m3fn", "float8_e4m3fnuz", "float8_e5m2", "float8_e5m2fnuz"),
+    ],
+)
+def test_safetensors_and_dumps_keep_every_type(name):
+    array = X.astype(getattr(ml_dtypes, name, name))
+    others = {"none": array[:0], "one": array[0, 0, ...], "first": np.int64([7])}
+    safetensors.numpy.save_file({"layer:0": array, **others}, "m.safetensors")
+    for key, expected in {"layer:0": array, **others}.items():
+        assert_same_bits(read(f"m.safetensors:{key}"), expected)
+    Path("x.bin").write_bytes(array.tobytes())
+    assert_same_bits(read(f"x.bin:{name}:2x3"), array)
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"shape": [2, 4]}, "gives 48 bytes to float64 [2, 4]"),
+        ({"shape": [-2, -3]}, "natural number"),
+        ({"shape": 6}, "in its header"),
+        ({"data_offsets": [8, 56]}, "take 56 bytes, and 48 are there"),
+        ({"data_offsets": [0]}, "in its header"),
+        ({"dtype": "F4"}, "its type F4 is none of"),
+    ],
+)
+def test_a_safetensors_header_that_does_not_fit_is_refused(change, words):
+    entry = {"dtype": "F64", "shape": [2, 3], "data_offsets": [0, 48]} | change
+    header = json.dumps({"x": entry}).encode()
+    Path("x").write_bytes(len(header).to_bytes(8, "little") + header + X.tobytes())
+    assert words in refusal_of_x("x")
+
+
+@pytest.mark.parametrize(
+    ("layout", "shape"),
+    [("", (6,)), (":6", (6,)), (":-1x3", (2, 3)), (":3,-1", (3, 2)), (":[1, 2, 3]", (1, 2, 3))],
+)
+def test_the_shape_of_a_dump(layout, shape):
+    X.tofile("x.bin")
+    assert_same_bits(read(f"x.bin:float64{layout}"), X.reshape(shape))
+
+
+@pytest.mark.parametrize(
+    ("layout", "words"),
+    [
+        ("float64:2x4", "it has 48 bytes, but float64 [2, 4] takes 64"),
+        ("float32:2x3", "it has 48 bytes, but float32 [2, 3] takes 24"),
+        ("float64:-1x4", "takes a multiple of 32"),
+        ("float64:-1x0", "it has 48 bytes"),
+        ("float64:[]", "float64 [] takes 8"),
+        ("float:2x3", "'float' is not the full name of a type"),
+        ("2x3", "FILE:DTYPE:SHAPE"),
+        ("float64:-1x-1", "not a shape"),
+        ("float64:2.0x3", "not a shape"),
+    ],
+)
+def test_a_dump_must_fit_exactly(layout, words):
+    X.tofile("x.bin")
+    assert words in refusal_of_x(f"x.bin:{layout}")
+
+
+@pytest.mark.parametrize("content", [b"PK\3\4", b"\x80\4\0.", b"\x93NUMPY", b""])
+def test_a_dump_may_begin_like_another_format(content):
+    Path("x.bin").write_bytes(content)
+    assert read(f"x.bin:uint8:{len(content)}").tobytes() == content
+
+
+def test_formats_mix_and_an_operator_that_works_in_place_leaves_the_file():
+    X.tofile("x.bin")
+    safetensors.numpy.save_file({"i": np.int32([1, 1]), "u": X}, "m")
+    run("run --x x.bin:float64:2x3 --indices m:i --updates m:u --dialect numpy.add.at -o y.npy")
+    assert_same_bits(np.load("y.npy"), np.float64([[1, 2, 3], [9, 12, 15]]))
+    assert Path("x.bin").read_bytes() == X.tobytes()
+
+
+@pytest.mark.parametrize(
+    ("save", "key"),
+    [
+        (np.save, ""),
+        (np.savez, ""),
+        (save_safetensors, ""),
+        (lambda file, array: file.write(array.tobytes()), ":float64"),
+    ],
+)
+def test_files_are_mapped_and_not_loaded(save, key):
+    array = np.arange(2.0**21)
+    Path("x").write_bytes(saved(save, array))
+    tracemalloc.start()
+    found = read(f"x{key}")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < array.nbytes / 4
+    assert_same_bits(found, array)

@@ -1,6 +1,7 @@
 """The `strew` command.
 
 A command is a module with `add_arguments(parser)` and `execute(arguments)`, named in `_COMMANDS`.
+`execute` returns the exit status, or None for 0.
 """
 
 import argparse
@@ -58,16 +59,16 @@ def _attach_negative_values(words: Sequence[str]) -> list[str]:
     return joined
 
 
-def _execute(words: Sequence[str]) -> None:
+def _execute(words: Sequence[str]) -> int:
     parser = _make_parser()
     try:
         arguments, rest = parser.parse_known_args(_attach_negative_values(words or ["--help"]))
     except SystemExit:  # --help or --version has been printed.
-        return
+        return 0
     if rest and "rest" not in arguments:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
     arguments.rest = rest
-    arguments.execute(arguments)
+    return arguments.execute(arguments) or 0
 
 
 @contextmanager
@@ -102,7 +103,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # for file names
     try:
         with _interrupted_by_sigterm():
-            _execute(sys.argv[1:] if argv is None else argv)
+            status = _execute(sys.argv[1:] if argv is None else argv)
             sys.stdout.flush()
     except UsageError as error:
         return _fail(error, 2)
@@ -120,4 +121,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         if sys.flags.dev_mode:
             raise
         return _fail(f"{type(error).__name__}: {error} (PYTHONDEVMODE=1 shows where)")
-    return 0
+    return status

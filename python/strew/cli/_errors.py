@@ -1,4 +1,9 @@
-"""Failures that the command line reports in one line."""
+"""Failures that the command line reports in one line, and the statuses of verdicts."""
+
+# The command worked, and the results differ or the output is wrong.
+FAILED = 3
+# The command worked, and could not tell.
+UNDECIDED = 4
 
 
 class CommandError(Exception):

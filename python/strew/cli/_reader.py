@@ -1,14 +1,8 @@
-"""Arrays named on the command line: `file.npy`, `file.npz:key`, or a typed list."""
+"""Arrays named on the command line: a file, `file:key`, `file:dtype:shape`, or a typed list."""
 
-import io
 import re
-import warnings
-import zipfile
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from tokenize import TokenError
-from typing import IO
 
 import ml_dtypes
 import numpy as np
@@ -16,75 +10,25 @@ import numpy as np
 from strew._dtypes import by_value, in_native_order, index_by_value
 from strew._types import DType, NumPyArray
 from strew.cli._errors import CommandError, UsageError
+from strew.cli._formats import numeric_dtype, read_file
 from strew.cli._lists import parse_list
 
 _BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+_FILE_NAME = r".*\.(np[yz]|safetensors|bin|raw)(?=:|$)|.*/.*"
 
 
 def parse_dtype(name: str) -> DType:
-    """Return the numeric dtype of this name in NumPy or ml_dtypes."""
-    try:
-        dtype = np.dtype(getattr(ml_dtypes, name, name))
-        if dtype.kind in "biufc" or dtype.type.__module__ == ml_dtypes.__name__:
-            return dtype.newbyteorder("=") if not dtype.isnative else dtype
-    except (TypeError, ValueError, SyntaxError):
-        pass
-    raise UsageError(
-        f"--dtype: {name!r} is no type of number; use a name such as float32, bfloat16 or int64"
-    )
+    """Return the dtype that `--dtype` names."""
+    dtype = numeric_dtype(name)
+    if dtype is None:
+        raise UsageError(
+            f"--dtype: {name!r} is no type of number; use a name such as float32, bfloat16 or int64"
+        )
+    return dtype
 
 
 def _is_untyped(dtype: DType) -> bool:
     return dtype.type is np.void and dtype.names is None
-
-
-def _read_npy(file: IO[bytes]) -> NumPyArray:
-    start = file.read(64)
-    file.seek(0)
-    if not start.startswith(np.lib.format.MAGIC_PREFIX):
-        found = "empty" if not start else "a pickle" if start[0] == 0x80 else "something else"
-        raise CommandError(f"it is not a .npy or .npz file, but {found}; save it with numpy.save")
-    # np.save gives float8_e5m2 a type code that NumPy cannot read back.
-    if b"'<f1'" in start:
-        patched = io.BytesIO(file.read().replace(b"'<f1'", b"'|V1'", 1))
-        return np.asarray(_read_npy(patched).view(ml_dtypes.float8_e5m2))
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about headers that Python 2 wrote
-            return np.asarray(np.lib.format.read_array(file, allow_pickle=False))
-    except (ValueError, SyntaxError, TokenError, TypeError, OverflowError) as error:
-        if "allow_pickle" in str(error):
-            raise CommandError("it holds pickled objects, which are unsafe to load") from None
-        raise CommandError(f"it is cut short or damaged ({error})") from None
-
-
-def _read_npz(file: IO[bytes], key: str | None) -> NumPyArray:
-    try:
-        with zipfile.ZipFile(file) as archive:
-            keys = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
-            if not keys:
-                raise CommandError("it is a zip file that holds no NumPy arrays")
-            if key is None and len(keys) == 1:
-                [key] = keys
-            if key not in keys:
-                problem = "it needs a key, as in FILE:KEY" if key is None else f"it has no {key!r}"
-                raise CommandError(f"{problem}; its keys are {', '.join(keys)}")
-            with archive.open(f"{key}.npy") as member:
-                return _read_npy(member)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise CommandError(f"it is cut short or damaged ({error})") from None
-
-
-def _read_file(path: Path, key: str | None) -> NumPyArray:
-    with path.open("rb") as opened:
-        file = opened if opened.seekable() else io.BytesIO(opened.read())
-        is_archive = file.read(2) == b"PK"
-        file.seek(0)
-        if is_archive:
-            return _read_npz(file, key)
-        array = _read_npy(file)
-    if key is not None:
-        raise CommandError(f"it is not a .npz file, so it has no key {key!r}")
-    return array
 
 
 def _exists(text: str) -> bool:
@@ -113,7 +57,7 @@ class ArraySource:
             for colon in [len(text), *(match.start() for match in re.finditer(":", text))]:
                 if text[:colon] and _exists(text[:colon]):
                     return cls(option, text, Path(text[:colon]), text[colon + 1 :] or None)
-            if file := re.match(r".*\.np[yz](?=:|$)|.*/.*", text, re.IGNORECASE):
+            if file := re.match(_FILE_NAME, text, re.IGNORECASE):
                 return cls(option, text, Path(file[0]))
             shown = text if len(text) < 60 else f"{text[:57]}..."
             raise CommandError(
@@ -166,7 +110,7 @@ class ArraySource:
 
     def _load(self, path: Path) -> NumPyArray:
         try:
-            return in_native_order(_read_file(path, self.key))
+            return in_native_order(read_file(path, self.key))
         except OSError as error:
             reason = error.strerror or str(error)
         except MemoryError as error:
@@ -174,3 +118,14 @@ class ArraySource:
         except CommandError as error:
             reason = str(error)
         raise CommandError(f"{self.option}: cannot read {path}: {reason}")
+
+
+def read_x(source: ArraySource, dtype_name: str | None) -> NumPyArray:
+    """Read `x`, which must have the type that `--dtype` names, if it names one."""
+    dtype = None if dtype_name is None else parse_dtype(dtype_name)
+    x = source.values(dtype)
+    if dtype is not None and x.dtype != dtype:
+        raise CommandError(
+            f"--dtype is {dtype}, but {source.text} holds {x.dtype}, and files are not converted"
+        )
+    return x

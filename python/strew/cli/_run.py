@@ -1,6 +1,7 @@
 """Scatter updates into an array, by strew's rules or another system's.
 
-An array is a .npy file, file.npz:key, or a list such as 10,11,12 or "[[1, -1]]".
+An array is x.npy, file.npz:key, file.safetensors:key, a raw dump such as x.bin:float16:4x5, or a
+list such as 10,11,12 or "[[1, -1]]".
 
   strew run --x 10,11,12 --indices 1,1,-1 --updates 1,2,3 --op add
   strew run --x x.npy --indices graph.npz:target --updates u.npy --op max -o out.npy
@@ -27,7 +28,7 @@ from strew._internals import tuned
 from strew._types import ArrayLike, NumPyArray
 from strew.cli._errors import CommandError, UsageError
 from strew.cli._operators import FORMS, Operator, find_dialect_operator, flag, native_operator
-from strew.cli._reader import ArraySource, parse_dtype
+from strew.cli._reader import ArraySource, read_x
 from strew.cli._writer import check_output, write_array
 
 _PASSED_ON = ("axis", "negative", "bounds", "accumulator", "nan")
@@ -91,16 +92,6 @@ def _operator(arguments: argparse.Namespace) -> Operator:
     return native_operator(arguments.form or "slices")
 
 
-def _read_x(source: ArraySource, dtype_name: str | None) -> NumPyArray:
-    dtype = None if dtype_name is None else parse_dtype(dtype_name)
-    x = source.values(dtype)
-    if dtype is not None and x.dtype != dtype:
-        raise CommandError(
-            f"--dtype is {dtype}, but {source.text} holds {x.dtype}, and files are not converted"
-        )
-    return x if x.flags.writeable else x.copy()
-
-
 def _first_that_fits(
     operator: Operator, calls: list[BoundArguments]
 ) -> tuple[BoundArguments, strew.Explanation | None]:
@@ -156,7 +147,7 @@ def execute(arguments: argparse.Namespace) -> None:
     if arguments.output is not None:
         check_output(arguments.output, [x_source, *index_sources, update_source])
 
-    x = _read_x(x_source, arguments.dtype)
+    x = np.require(read_x(x_source, arguments.dtype), requirements="W")
     indices = [source.indices() for source in index_sources]
     updates = update_source.values(x.dtype)
     # One number is a list of one, unless the operator wants a scalar there.

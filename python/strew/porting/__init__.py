@@ -1,0 +1,1 @@
+"""Tools that tell whether two scatters agree, and check another kernel."""
