@@ -18,7 +18,8 @@ struct Explanation {
   Op op = Op::unset;
   Negative negative = Negative::unset;
   Bounds bounds = Bounds::unset;
-  DType accumulator = DType::float32;
+  /// The name of the type that holds an element's running value, or `exact`.
+  std::string_view accumulator;
 
   std::int64_t x_elements = 0;
   /// The row-major strides of the shape of `x`, in elements.
@@ -37,8 +38,8 @@ struct Explanation {
 
   std::string_view backend;
   std::string_view strategy;
-  /// What takes the updates that reach a thread: `apply` (rows), `stream` (single elements) or
-  /// `accumulate` (running values).
+  /// What takes the updates that reach a thread: `apply` (rows), `stream` (single elements),
+  /// `accumulate` (running values) or `exact` (exact sums).
   std::string_view kernel;
   std::string_view isa;
   int threads = 1;

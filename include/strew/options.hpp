@@ -45,6 +45,9 @@ enum class Accumulator : std::int32_t {
   float64,
   complex64,
   complex128,
+  /// For `add`, `sub` and `mean` on the CPU: the exact result, rounded once, so that the order of
+  /// the updates does not matter.
+  exact,
 };
 
 /// What `min` and `max` do with a NaN.

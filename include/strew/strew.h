@@ -172,7 +172,8 @@ enum {
   STREW_ACCUMULATOR_FLOAT32 = 5,
   STREW_ACCUMULATOR_FLOAT64 = 6,
   STREW_ACCUMULATOR_COMPLEX64 = 7,
-  STREW_ACCUMULATOR_COMPLEX128 = 8
+  STREW_ACCUMULATOR_COMPLEX128 = 8,
+  STREW_ACCUMULATOR_EXACT = 9 /* add, sub and mean on the CPU: the exact result, rounded once */
 };
 
 /** What `min` and `max` do with a NaN. */

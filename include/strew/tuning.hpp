@@ -17,6 +17,7 @@ enum class Strategy : std::int32_t {
   sort,         ///< partition, then order each range by destination
   last_writer,  ///< for `set`: find each destination's last update, and copy only that
   planned,      ///< take the order of destinations from a `Plan`
+  merge,        ///< for exact sums: sum a stretch of the steps on each thread, then add those
 };
 
 /// The work that calls really did.

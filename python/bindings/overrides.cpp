@@ -33,7 +33,7 @@ nb::dict fields_of(const Explanation& explanation) {
   fields["op"] = to_python(name_of(explanation.op));
   fields["negative"] = to_python(name_of(explanation.negative));
   fields["bounds"] = to_python(name_of(explanation.bounds));
-  fields["accumulator"] = to_python(name_of(explanation.accumulator));
+  fields["accumulator"] = to_python(explanation.accumulator);
   fields["x_elements"] = explanation.x_elements;
   fields["x_strides"] = to_python(explanation.x_strides);
   fields["steps"] = explanation.steps;

@@ -24,7 +24,7 @@ struct strew_executor {
                              .op = text(name_of(found.op)),
                              .negative = text(name_of(found.negative)),
                              .bounds = text(name_of(found.bounds)),
-                             .accumulator = text(name_of(found.accumulator)),
+                             .accumulator = text(found.accumulator),
                              .x_elements = found.x_elements,
                              .steps = found.steps,
                              .index_depth = found.index_depth,

@@ -30,7 +30,8 @@ static_assert(same(STREW_ACCUMULATOR_AUTO, Accumulator::automatic) &&
               same(STREW_ACCUMULATOR_FLOAT32, Accumulator::float32) &&
               same(STREW_ACCUMULATOR_FLOAT64, Accumulator::float64) &&
               same(STREW_ACCUMULATOR_COMPLEX64, Accumulator::complex64) &&
-              same(STREW_ACCUMULATOR_COMPLEX128, Accumulator::complex128));
+              same(STREW_ACCUMULATOR_COMPLEX128, Accumulator::complex128) &&
+              same(STREW_ACCUMULATOR_EXACT, Accumulator::exact));
 static_assert(same(STREW_NAN_PROPAGATE, Nan::propagate) && same(STREW_NAN_SKIP, Nan::skip));
 static_assert(same(STREW_BACKEND_REFERENCE, Backend::reference));
 

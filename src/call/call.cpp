@@ -202,7 +202,9 @@ Explanation Call::explain() const {
     explanation.op = problem.direction == Direction::scatter ? part.op : Op::unset;
     explanation.negative = part.options.negative;
     explanation.bounds = part.options.bounds;
-    explanation.accumulator = reduction.wide ? wider(reduction.element) : reduction.element;
+    explanation.accumulator =
+        reduction.exact ? name_of(Accumulator::exact)
+                        : name_of(reduction.wide ? wider(reduction.element) : reduction.element);
     explanation.x_elements = element_count(problem.x.shape);
     explanation.x_strides = row_major_strides(problem.x.shape, DType::bytes1);
     explanation.steps = problem.count_of(problem.steps);

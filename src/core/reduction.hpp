@@ -17,6 +17,8 @@ struct Reduction {
   DType element = DType::float32;
   /// The running value is held in the next wider float type.
   bool wide = false;
+  /// The running value is never rounded. Only sums have it, and then `wide` is false.
+  bool exact = false;
   bool include_self = true;
   /// What the old value adds to the count of a `mean`.
   std::int64_t self_count = 0;
@@ -26,7 +28,9 @@ struct Reduction {
   bool keeps_old_if_nan = false;
 
   /// Whether the stored element is the whole state, so that updates may be applied piecemeal.
-  [[nodiscard]] bool is_stateless() const { return !wide && include_self && op != Op::mean; }
+  [[nodiscard]] bool is_stateless() const {
+    return !wide && !exact && include_self && op != Op::mean;
+  }
 };
 
 /// Throws `Error` if the request's type does not have its op, or the options do not fit.
@@ -35,7 +39,8 @@ Reduction settle_reduction(const Request& request);
 /// The next wider float or complex type, or `type` itself if there is none.
 DType wider(DType type);
 
-/// Bytes of one running value.
+/// Bytes of one running value. That of an exact sum is one or two doubles, for as long as they hold
+/// it.
 std::int64_t running_size(const Reduction& reduction);
 
 /// Complex sums treat the two parts alike, so a back end may run them on twice as many reals.
