@@ -5,6 +5,7 @@
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "core/fail.hpp"
+#include "executor.hpp"
 #include "module.hpp"
 #include "overrides.hpp"
 
@@ -108,6 +109,37 @@ nb::object run(Request& request, const Operands& operands, const Allocate& alloc
   return out;
 }
 
+// The fields of a `strew._traced.operation.Operation` that have been read into `request`.
+nb::dict describe(const Request& request, bool has_dims, bool has_slice_sizes) {
+  const Options& options = request.options;
+  nb::dict fields;
+  fields["op"] = to_python(name_of(request.op));
+  fields["axis"] = request.axis;
+  fields["negative"] = to_python(name_of(options.negative));
+  fields["bounds"] = to_python(name_of(options.bounds));
+  fields["backend"] = to_python(name_of(options.backend));
+  fields["accumulator"] = to_python(name_of(options.accumulator));
+  fields["include_self"] = options.include_self;
+  fields["nan"] = to_python(name_of(options.nan));
+  fields["mode"] = to_python(request.mode);
+  if (options.threads != 0) fields["threads"] = options.threads;
+  if (request.batch_dims != 0) fields["batch_dims"] = request.batch_dims;
+  if (has_slice_sizes) fields["slice_sizes"] = to_python(request.slice_sizes);
+  if (has_dims) {
+    const auto axes = [](const Axes& list) { return to_python(Dims(list.begin(), list.end())); };
+    const ScatterDims& dims = request.dims;
+    fields["dims"] =
+        nb::make_tuple(axes(dims.update_window_dims), axes(dims.inserted_window_dims),
+                       axes(dims.scatter_dims_to_operand_dims), dims.index_vector_dim,
+                       axes(dims.input_batching_dims), axes(dims.scatter_indices_batching_dims));
+  }
+  return fields;
+}
+
+nb::handle from_traced(const char* name) {
+  return nb::getattr(nb::module_::import_("strew._traced.operands"), name).release();
+}
+
 nb::object convert_and_run(Request& request, nb::handle name, const Operands& given,
                            nb::handle widen) {
   static const nb::handle convert =
@@ -118,6 +150,7 @@ nb::object convert_and_run(Request& request, nb::handle name, const Operands& gi
   // NOLINTNEXTLINE(performance-no-int-to-ptr): frameworks hand out their streams as integers
   request.options.stream =
       reinterpret_cast<void*>(nb::cast<std::uintptr_t>(converted.attr("stream")));
+  request.options.executor = read_executor(converted.attr("executor"));
   if (const nb::object status = converted.attr("status"); !status.is_none()) {
     MutableView word;
     named(request.row->name, [&] { read_view(status, "the status word", word); });
@@ -155,7 +188,6 @@ nb::object call(nb::handle name, nb::handle x, nb::handle indices, nb::handle up
     options.threads = read_threads(threads);
     options.backend = read_enum<Backend>(backend, "backend");
   });
-  apply_overrides(options);
 
   // A single number is too common an argument to send through Python's conversions.
   const bool on_host = is_host_buffer(x);
@@ -164,8 +196,18 @@ nb::object call(nb::handle name, nb::handle x, nb::handle indices, nb::handle up
   const Operands operands{x, index.is_valid() ? nb::handle(index) : indices,
                           value.is_valid() ? nb::handle(value) : updates,
                           row.in_place && out.is_none() ? x : out, fill_value};
-  if (!is_ready(row, operands)) return convert_and_run(request, name, operands, widen);
-  return run(request, operands, [&](const Dims& shape) { return new_array(x, shape); });
+  if (is_ready(row, operands)) {
+    apply_overrides(options);
+    return run(request, operands, [&](const Dims& shape) { return new_array(x, shape); });
+  }
+  static const nb::handle trace_of = from_traced("trace_of");
+  static const nb::handle record = from_traced("call");
+  if (const nb::object trace = trace_of(name, x, indices, updates, out); !trace.is_none()) {
+    return record(trace, name, x, indices, updates, operands.out, fill_value, widen,
+                  describe(request, !dims.is_none(), !slice_sizes.is_none()));
+  }
+  apply_overrides(options);
+  return convert_and_run(request, name, operands, widen);
 }
 
 }  // namespace

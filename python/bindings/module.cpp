@@ -35,10 +35,13 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 
 NB_MODULE(_core, module) {  // NOLINT: the macro's own names and by-value parameter
   using namespace strew::python;
+  // A framework keeps the operators registered with it, and so parts of strew, past exit.
+  nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   bind_arrays(module);
   bind_call(module);
   bind_dialects(module);
+  bind_executor(module);
   bind_overrides(module);
   bind_plan(module);
   bind_runtime(module);

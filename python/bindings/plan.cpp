@@ -1,5 +1,7 @@
 #include "plan.hpp"
 
+#include <nanobind/ndarray.h>
+
 #include "arguments.hpp"
 #include "core/fail.hpp"
 #include "dialects/gather_scatter.hpp"
@@ -41,6 +43,27 @@ nb::str describe(nb::handle self) {
       .format(self);
 }
 
+// The capsule holds a share in the plan's memory.
+nb::object export_index(const PlanObject& self) {
+  const View& index = self.plan.index();
+  const InlineVector<std::size_t, kMaxRank> shape(index.shape.begin(), index.shape.end());
+  const auto code =
+      kUnsigned.contains(index.dtype) ? nb::dlpack::dtype_code::UInt : nb::dlpack::dtype_code::Int;
+  const nb::dlpack::dtype dtype{static_cast<std::uint8_t>(code),
+                                static_cast<std::uint8_t>(8 * size_of(index.dtype)), 1};
+  const nb::capsule owner(new Plan(self.plan),
+                          [](void* share) noexcept { delete static_cast<Plan*>(share); });
+  return nb::cast(nb::ndarray<>(const_cast<void*>(index.data), shape.size(), shape.begin(), owner,
+                                nullptr, dtype, static_cast<int>(index.device.kind),
+                                index.device.id));
+}
+
+// A getter in C, which is the one kind of computed attribute that torch.compile reads as it is.
+PyObject* parts_for_dynamo(PyObject* self, void* /*closure*/) {
+  const nb::object module = nb::steal(PyImport_ImportModule("strew.frameworks.torch._dynamo"));
+  return module.is_valid() ? PyObject_CallMethod(module.ptr(), "parts_of", "O", self) : nullptr;
+}
+
 void refuse_pickling(nb::handle /*self*/, nb::handle /*protocol*/) {
   fail_type("a plan is no storage format and cannot be pickled; keep the index, and plan it again");
 }
@@ -78,7 +101,9 @@ const PlanObject* as_plan(nb::handle object) {
 
 void bind_plan(nb::module_& module) {
   using Self = const PlanObject&;
-  nb::class_<PlanObject> type(module, "Plan", kDescription, nb::is_final(),
+  static PyGetSetDef getters[] = {{"_for_dynamo", parts_for_dynamo, nullptr, nullptr, nullptr}, {}};
+  static const PyType_Slot slots[] = {{Py_tp_getset, getters}, {}};
+  nb::class_<PlanObject> type(module, "Plan", kDescription, nb::is_final(), nb::type_slots(slots),
                               nb::is_weak_referenceable());
   type.def("__init__", refuse_construction)
       .def_ro("size", &PlanObject::size, "The extent of the indexed axis, or a tuple of them.")
@@ -95,6 +120,10 @@ void bind_plan(nb::module_& module) {
           "bounds", [](Self self) { return to_python(name_of(self.plan.bounds())); },
           "The rule for indices out of range.")
       .def_prop_ro("device", device_of, "Where the plan lives, such as 'cpu' or 'cuda:0'.")
+      .def_prop_ro(
+          "_address",
+          [](Self self) { return reinterpret_cast<std::uintptr_t>(self.plan.index().data); })
+      .def("_export", export_index)
       .def("__repr__", describe)
       .def("__copy__", [](nb::object self) { return self; })
       .def("__deepcopy__", [](nb::object self, nb::handle /*memo*/) { return self; })

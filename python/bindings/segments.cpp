@@ -1,15 +1,17 @@
 #include "strew/segments.hpp"
 
 #include "arguments.hpp"
+#include "executor.hpp"
 #include "overrides.hpp"
 #include "segments/segments.hpp"
+#include "segments/support.hpp"
 #include "steps.hpp"
 
 namespace strew::python {
 namespace {
 
-void make_settings(Options* place, std::uintptr_t stream, nb::handle negative, nb::handle bounds,
-                   nb::handle accumulator, nb::handle nan, nb::handle fill_value,
+void make_settings(Options* place, std::uintptr_t stream, nb::handle executor, nb::handle negative,
+                   nb::handle bounds, nb::handle accumulator, nb::handle nan, nb::handle fill_value,
                    nb::handle threads, nb::handle backend) {
   Options options;
   options.negative = read_enum<Negative>(negative, "negative");
@@ -21,6 +23,7 @@ void make_settings(Options* place, std::uintptr_t stream, nb::handle negative, n
   options.backend = read_enum<Backend>(backend, "backend");
   // NOLINTNEXTLINE(performance-no-int-to-ptr): frameworks hand out their streams as integers
   options.stream = reinterpret_cast<void*>(stream);
+  options.executor = read_executor(executor);
   apply_overrides(options);
   new (place) Options(options);
 }
@@ -81,6 +84,12 @@ void find_unique(UniqueIds* place, nb::handle ids, nb::handle num_segments,
   run_steps({view}, [&] { new (place) UniqueIds(view, count, options); });
 }
 
+void write_unique(const UniqueIds& ids, nb::handle distinct, nb::handle ranks,
+                  const Options& options) {
+  copy(output_view(distinct, "the unique ids"), ids.sorted(), options, "coalesce");
+  copy(output_view(ranks, "the ranks"), ids.inverse(), options, "coalesce");
+}
+
 nb::tuple sums_shape(const UniqueIds& ids, nb::handle data) {
   return to_python(
       segments::result_shape("coalesce", input_view(data, "data"), ids.inverse(), ids.size(), {}));
@@ -100,11 +109,13 @@ void bind_segments(nb::module_& module) {
   const auto named = [](const char* name) { return nb::arg(name).none(); };
   const auto any = nb::arg().none();
   nb::class_<Options>(module, "Settings")
-      .def("__init__", make_settings, named("stream"), named("negative"), named("bounds"),
-           named("accumulator"), named("nan"), named("fill_value"), named("threads"),
-           named("backend"));
+      .def("__init__", make_settings, named("stream"), named("executor"), named("negative"),
+           named("bounds"), named("accumulator"), named("nan"), named("fill_value"),
+           named("threads"), named("backend"));
   nb::class_<UniqueIds>(module, "UniqueIds")
       .def("__init__", find_unique, any, any, nb::arg())
+      .def("__len__", &UniqueIds::size)
+      .def("write", write_unique)
       .def("sums_shape", sums_shape)
       .def("coalesce", sum_unique);
   module.def("segment_shape", shape, any, any, any, any, nb::arg());

@@ -4,6 +4,8 @@ import operator
 
 from strew import _core
 from strew._steps import Steps
+from strew._traced import segments as traced
+from strew._traced.operands import trace_of
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op
 
 
@@ -72,6 +74,12 @@ def gather_scatter(
         array([[100. , 200. ],
                [  5.5,  11. ]])
     """
+    if trace := trace_of("gather_scatter", x, source_index, target_index, weights, out):
+        return traced.gather_scatter(
+            trace, x, source_index, target_index, weights, size, out, op=op, negative=negative,
+            bounds=bounds, accumulator=accumulator, include_self=bool(include_self), nan=nan,
+            threads=threads, backend=backend,
+        )  # fmt: skip
     with Steps("gather_scatter", x, "x", out) as steps:
         settings = steps.settings(
             negative=negative, bounds=bounds, accumulator=accumulator, nan=nan,

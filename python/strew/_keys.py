@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from strew._arrays import Buffer, is_literal, kind_of
+from strew._arrays import Buffer, dtype_of, is_literal, kind_of
 from strew._core import DeviceArray
 from strew._types import ArrayLike, Key, Shape
 
 
 def _is_mask(part: object) -> bool:
-    return isinstance(part, np.ndarray | DeviceArray) and part.dtype.kind == "b"
+    if isinstance(part, np.ndarray | DeviceArray):
+        return part.dtype.kind == "b"
+    return hasattr(part, "dtype") and dtype_of(part).kind == "b"
 
 
 def _axes_named(part: Any) -> int:
@@ -50,7 +52,7 @@ def read_key(
         end = axis + (len(shape) - named if part is Ellipsis else _axes_named(part))
         if not _is_mask(part):
             result.append(part)
-        elif part.shape != shape[axis:end]:
+        elif tuple(part.shape) != tuple(shape[axis:end]):
             raise IndexError(
                 f"a mask has shape {part.shape}, but x has {shape[axis:end]} from axis {axis} on"
             )

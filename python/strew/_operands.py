@@ -1,5 +1,6 @@
 """The way into a call for everything that is not already a NumPy array of the right dtype."""
 
+from types import TracebackType
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,9 @@ from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 class Operands:
     """The array arguments of one call, converted.
 
-    `_core.call` makes this, runs on `buffers`, `stream` and `status`, asks `allocate` for an output
-    if there is none, and returns what `finish` makes of it. Without `widen`, an array of updates
-    must have the very dtype of x, as some dialects demand.
+    `_core.call` makes this, runs on `buffers`, `stream`, `executor` and `status`, asks `allocate`
+    for an output if there is none, and returns what `finish` makes of it. Without `widen`, an array
+    of updates must have the very dtype of x, as some dialects demand.
     """
 
     __slots__ = (
@@ -28,6 +29,7 @@ class Operands:
         "_widen",
         "_x",
         "buffers",
+        "executor",
         "status",
         "stream",
     )
@@ -61,18 +63,21 @@ class Operands:
             if row.direction == "scatter":
                 values = self._read_values(updates, source.dtype, "updates")
             elif fill_value is not None:
-                fill = _read_fill_value(fill_value, source.dtype)
+                fill = read_fill_value(fill_value, source.dtype)
             if name in ("scatter_nd", "gather_nd") and isinstance(indices, list) and not indices:
-                index = self._place(_no_tuples(source.shape, values))
+                index = self._place(no_tuples(source.shape, values))
             self.buffers: tuple[object, ...] = (source, index, values, destination, fill)
         except (IndexError, TypeError, ValueError) as error:
-            if type(error) in (IndexError, TypeError, ValueError):
-                error.args = (f"{name}: {error}",)
+            add_name(error, name)
             raise
 
-    def allocate(self, shape: Shape) -> Buffer | None:
+    def allocate(self, shape: Shape, dtype: DType | None = None) -> Buffer | None:
         """Return the memory of a new result, or None to ask for a NumPy array."""
-        self._result = self._kind.empty(self._x, shape)
+        if dtype is None:
+            self._result = self._kind.empty(self._x, shape)
+        elif not self._on_cpu:
+            model = self._kind.from_numpy(np.empty(0, dtype), self._x)
+            self._result = self._kind.empty(model, shape)
         if self._result is None:
             return None
         return self._kind.expose_result(self._result, self.stream)
@@ -89,12 +94,12 @@ class Operands:
         self._x = x
         self._kind = kind_of(x)
         self.stream = self._kind.stream(x)
+        self.executor = self._kind.executor
 
     def _read_caches(
         self, caches: tuple[Array, ...], starts: ArrayLike, updates: ArrayLike, name: str
     ) -> None:
-        if not caches or not isinstance(updates, tuple) or len(updates) != len(caches):
-            raise ValueError("a tuple of caches needs an equally long tuple of updates, not empty")
+        check_caches(caches, updates)
         self._settle_kind(caches[0])
         targets = tuple(self._read_target(cache, cache, name)[0] for cache in caches)
         values = tuple(
@@ -145,12 +150,42 @@ class Operands:
         buffer = self._expose(values, name)
         if buffer.dtype == dtype:
             return buffer
-        if not self._widen:
-            raise TypeError(f"{name} has dtype {buffer.dtype}, but x has {dtype}; cast one of them")
-        _check_lossless(buffer.dtype, dtype, name)
+        check_conversion(buffer.dtype, dtype, name, self._widen)
         if isinstance(buffer, np.ndarray):
             return _cast(buffer, dtype)
         return self._expose(kind_of(values).astype(values, dtype), name)
+
+
+def add_name(error: BaseException, name: str) -> None:
+    """Begin the message of one of strew's errors with the name of the call."""
+    if type(error) in (IndexError, TypeError, ValueError):
+        message = str(error)
+        if not message.startswith(f"{name}: "):
+            error.args = (f"{name}: {message}",)
+
+
+class Named:
+    """A `with` block inside which errors get the name of a call."""
+
+    __slots__ = ("name",)
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(
+        self, kind: object, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if error is not None:
+            add_name(error, self.name)
+
+
+def check_caches(caches: tuple[Array, ...], updates: object) -> None:
+    """Refuse updates that are not one for each cache."""
+    if not caches or not isinstance(updates, tuple) or len(updates) != len(caches):
+        raise ValueError("a tuple of caches needs an equally long tuple of updates, not empty")
 
 
 def accumulator_name(dtype: Any, x: ArrayLike) -> str:
@@ -160,7 +195,7 @@ def accumulator_name(dtype: Any, x: ArrayLike) -> str:
     return "element" if is_integer and name == dtype_of(x).name else name
 
 
-def _no_tuples(shape: Shape, updates: Buffer | None) -> NumPyArray:
+def no_tuples(shape: Shape, updates: Buffer | None) -> NumPyArray:
     """Return what `[]` means as a list of tuples: none, of a length that suits the updates.
 
     Its own shape would make it one tuple of length 0, which addresses the whole of x.
@@ -175,7 +210,10 @@ def _no_tuples(shape: Shape, updates: Buffer | None) -> NumPyArray:
     return np.empty((0, next(filter(suits, range(len(shape), -1, -1)), len(shape))), np.int64)
 
 
-def _check_lossless(source: DType, dtype: DType, name: str) -> None:
+def check_conversion(source: DType, dtype: DType, name: str, widen: bool = True) -> None:
+    """Refuse to convert an array of another dtype, unless it may `widen` and no value changes."""
+    if not widen:
+        raise TypeError(f"{name} has dtype {source}, but x has {dtype}; cast one of them")
     if not is_lossless(source, dtype):
         raise TypeError(
             f"{name} has dtype {source}, and not all of its values fit in the {dtype} of x; "
@@ -191,12 +229,13 @@ def _cast(array: NumPyArray, dtype: DType) -> NumPyArray:
     return np.broadcast_to(distinct.astype(dtype), array.shape)
 
 
-def _read_fill_value(value: Any, dtype: DType) -> NumPyArray:
+def read_fill_value(value: Any, dtype: DType) -> NumPyArray:
+    """Return `fill_value` as one element of `dtype`."""
     if is_literal(value):
         fill = by_value(value, dtype, "fill_value")
     else:
         fill = as_numpy(value, "fill_value")
-        _check_lossless(fill.dtype, dtype, "fill_value")
+        check_conversion(fill.dtype, dtype, "fill_value")
     if fill.ndim != 0:
         raise ValueError(f"fill_value has shape {fill.shape}, but must be a scalar")
     return fill.astype(dtype, copy=False)

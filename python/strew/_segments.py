@@ -6,6 +6,8 @@ import numpy as np
 
 from strew import _core
 from strew._steps import Steps
+from strew._traced import segments as traced
+from strew._traced.operands import trace_of
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op
 
 _POSITION = np.dtype(np.int64)
@@ -57,6 +59,11 @@ def segment_reduce(
         >>> strew.segment_reduce([1.0, 2.0, 4.0], [0, -1, 0], "mean", negative="drop")
         array([2.5])
     """
+    if trace := trace_of("segment_reduce", data, ids, out):
+        return traced.segment_reduce(
+            trace, data, ids, op, num_segments, fill_value, out, negative=negative, bounds=bounds,
+            accumulator=accumulator, nan=nan, threads=threads, backend=backend,
+        )  # fmt: skip
     with Steps("segment_reduce", data, "data", out) as steps:
         settings = steps.settings(
             negative=negative, bounds=bounds, accumulator=accumulator, nan=nan,
@@ -74,6 +81,8 @@ def segment_reduce(
 def _find_extreme(
     name: str, data: ArrayLike, ids: ArrayLike, count: int | None, out: Array | None, **options: Any
 ) -> Array:
+    if trace := trace_of(name, data, ids, out):
+        return traced.within_segments(trace, data, ids, count, out, **options)
     with Steps(name, data, "data", out) as steps:
         settings = steps.settings(**options)
         index = steps.index(ids)
@@ -135,6 +144,8 @@ def segment_argmin(
 def _normalize(
     name: str, data: ArrayLike, ids: ArrayLike, count: int | None, out: Array | None, **options: Any
 ) -> Array:
+    if trace := trace_of(name, data, ids, out):
+        return traced.within_segments(trace, data, ids, count, out, **options)
     with Steps(name, data, "data", out) as steps:
         settings = steps.settings(**options)
         result = steps.output(steps.data.shape)
@@ -216,6 +227,11 @@ def coalesce(
     >>> strew.coalesce(np.array([1, 2, 4]), [10**12, 7, 10**12])
     (array([            7, 1000000000000]), array([2, 5]))
     """
+    if trace := trace_of("coalesce", data, ids):
+        return traced.coalesce(
+            trace, data, ids, num_segments, negative=negative, bounds=bounds,
+            accumulator=accumulator, threads=threads, backend=backend,
+        )  # fmt: skip
     with Steps("coalesce", data, "data", None) as steps:
         settings = steps.settings(
             negative=negative, bounds=bounds, accumulator=accumulator,
@@ -224,6 +240,19 @@ def coalesce(
         index = steps.index(ids)
         unique = _core.UniqueIds(index, num_segments, settings)
         sums = steps.output(unique.sums_shape(steps.data))
-        distinct = np.empty(sums.shape[0], index.dtype)
+        distinct, second = steps.further(sums.shape[:1], index.dtype)
         unique.coalesce(distinct, sums, steps.data, settings)
-        return steps.wrap(distinct), steps.finish(sums)
+        return second.finish(distinct), steps.finish(sums)
+
+
+def unique_ids(
+    ids: Array, num_segments: int | None, negative: str | None, bounds: str | None
+) -> tuple[Array, Array]:
+    """Return the ids of `coalesce`, and the rank of each of `ids` among them, -1 if skipped."""
+    with Steps("coalesce", ids, "ids", None) as steps:
+        settings = steps.settings(negative=negative, bounds=bounds)
+        unique = _core.UniqueIds(steps.data, num_segments, settings)
+        distinct = steps.output((len(unique),))
+        ranks, second = steps.further(steps.data.shape, _POSITION)
+        unique.write(distinct, ranks, settings)
+        return steps.finish(distinct), second.finish(ranks)

@@ -7,8 +7,8 @@ import numpy as np
 
 from strew._arrays import Buffer, kind_of
 from strew._core import Settings
-from strew._operands import Operands, _read_fill_value
-from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
+from strew._operands import Operands, add_name, read_fill_value
+from strew._types import Array, ArrayLike, DType, Shape
 
 
 class Steps(Operands):
@@ -33,7 +33,7 @@ class Steps(Operands):
         try:
             self.data = self._expose(self._x, self._data_name)
         except (TypeError, ValueError) as error:
-            self._add_name(error)
+            add_name(error, self._name)
             raise
         self._on_cpu = isinstance(self.data, np.ndarray)
         return self
@@ -42,7 +42,7 @@ class Steps(Operands):
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         if error is not None:
-            self._add_name(error)
+            add_name(error, self._name)
 
     def index(self, index: ArrayLike) -> Buffer:
         """Return the memory of an index."""
@@ -64,8 +64,10 @@ class Steps(Operands):
         backend: str | None = None,
     ) -> Settings:
         """Return the call's options as the bindings take them."""
-        fill = None if fill_value is None else _read_fill_value(fill_value, self.data.dtype)
-        return Settings(self.stream, negative, bounds, accumulator, nan, fill, threads, backend)
+        fill = None if fill_value is None else read_fill_value(fill_value, self.data.dtype)
+        return Settings(
+            self.stream, self.executor, negative, bounds, accumulator, nan, fill, threads, backend
+        )
 
     def given(self) -> Buffer:
         """Return the memory of `out`."""
@@ -75,7 +77,7 @@ class Steps(Operands):
         """Return the memory of `out`, or of a new result, by default of the dtype of `data`."""
         wanted = self.data.dtype if dtype is None else dtype
         if self._out is None:
-            buffer = self.allocate(shape) if dtype is None else None
+            buffer = self.allocate(shape, dtype)
             return np.empty(shape, wanted) if buffer is None else buffer
         buffer = self.given()
         if buffer.shape != shape or buffer.dtype != wanted:
@@ -88,15 +90,11 @@ class Steps(Operands):
     def finish(self, filled: Buffer) -> Array:
         """Return the result whose memory `output` or `given` gave."""
         if self._out is None and self._result is None and isinstance(filled, np.ndarray):
-            return self.wrap(filled)
+            return self._kind.from_numpy(filled, self._x)
         return super().finish(filled)
 
-    def wrap(self, values: NumPyArray) -> Array:
-        """Return a further result as an array of the kind of `data`."""
-        return self._kind.from_numpy(values, self._x)
-
-    def _add_name(self, error: BaseException) -> None:
-        if type(error) in (IndexError, TypeError, ValueError):
-            message = str(error)
-            if not message.startswith(f"{self._name}: "):
-                error.args = (f"{self._name}: {message}",)
+    def further(self, shape: Shape, dtype: DType) -> "tuple[Buffer, Steps]":
+        """Return the memory of a further result, and the steps that `finish` it."""
+        steps = Steps(self._name, self._x, self._data_name, None)
+        steps.data, steps._on_cpu = self.data, self._on_cpu
+        return steps.output(shape, dtype), steps

@@ -10,6 +10,7 @@ from strew._arrays.kind import Buffer, Kind
 from strew._arrays.numpy import NUMPY
 from strew._arrays.plan import PLAN, refuse_plan
 from strew._core import Plan
+from strew._traced.plans import TracedPlan
 from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 
 __all__ = [
@@ -40,7 +41,7 @@ _LITERALS = (int, float, list, tuple, complex, range, np.generic, str, bytes)
 
 @functools.lru_cache(maxsize=256)
 def _kind_of_type(cls: type) -> Kind:
-    if cls is Plan:
+    if cls in (Plan, TracedPlan):
         return PLAN
     keys = ((base.__module__.partition(".")[0], base.__name__) for base in cls.__mro__)
     adapter = next((_ADAPTERS[key] for key in keys if key in _ADAPTERS), None)
@@ -68,12 +69,12 @@ def is_literal(value: object) -> bool:
 
 def shape_of(array: ArrayLike) -> Shape:
     """Return the shape of an array of any kind."""
-    return kind_of(array).expose(array, "an argument").shape
+    return kind_of(array).shape(array)
 
 
 def dtype_of(array: ArrayLike) -> DType:
     """Return the NumPy dtype of an array of any kind."""
-    return kind_of(array).expose(array, "an argument").dtype
+    return kind_of(array).dtype(array)
 
 
 def as_numpy(array: ArrayLike, name: str = "an argument") -> NumPyArray:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from strew import _core
+from strew._traced.framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
 
 Buffer: TypeAlias = NumPyArray | _core.DeviceArray | _core.Plan
@@ -16,6 +17,21 @@ _DLPACK_DEFAULT_STREAM = 1
 
 class Kind(ABC):
     """The adapter for one framework. `name` is what an error calls the array."""
+
+    executor: _core.Executor | None = None
+    """The threads that the framework lends, if any."""
+
+    def framework(self, array: Array) -> Framework | None:
+        """Return the framework if it has to see a call on `array`, as it does for a gradient."""
+        return None
+
+    def dtype(self, array: Array) -> DType:
+        """Return the NumPy dtype of `array`, even if it is traced."""
+        return self.expose(array, "an argument").dtype
+
+    def shape(self, array: Array) -> Shape:
+        """Return the shape of `array`, even if it is traced."""
+        return self.expose(array, "an argument").shape
 
     @abstractmethod
     def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
@@ -50,6 +66,10 @@ class Kind(ABC):
     @abstractmethod
     def from_numpy(self, values: NumPyArray, like: Array) -> Array:
         """Return `values` as an array of this kind, on the device of `like`."""
+
+    def from_dlpack(self, producer: object) -> Array:
+        """Return an array of this kind that shares the producer's memory."""
+        raise TypeError("a plan on a GPU cannot be traced here; pass the index instead")
 
     @abstractmethod
     def astype(self, array: Array, dtype: DType) -> Array:

@@ -2,8 +2,11 @@
 
 from typing import NoReturn
 
+import numpy as np
+
 from strew._arrays.kind import Kind
 from strew._core import Plan
+from strew._dtypes import dtype_name
 from strew._types import Array, DType, NumPyArray, Shape
 
 
@@ -13,6 +16,9 @@ def refuse_plan() -> NoReturn:
 
 
 class _Plan(Kind):
+    def dtype(self, array: Array) -> DType:
+        return np.dtype(array.dtype if isinstance(array, Plan) else dtype_name(array.index.dtype))
+
     def expose(self, array: Plan, name: str, stream: int = 0) -> Plan:
         return array
 

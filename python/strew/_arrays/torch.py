@@ -1,5 +1,6 @@
 """PyTorch tensors."""
 
+import ctypes
 import functools
 import importlib
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ from strew._arrays.kind import Buffer, Kind, expose_dlpack
 from strew._dtypes import dtype_name
 from strew._types import Array, DType, NumPyArray, Shape
 
+_THREAD_FUNCTIONS = ("torch_parallel_for", "torch_get_num_threads")
 _CARRIERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
 
 # The public way builds a Stream, which takes longer than a kernel launch.
@@ -53,7 +55,27 @@ def _refuse_gradients(tensor: torch.Tensor, name: str) -> None:
         raise TypeError(f"{name} has a forward-mode tangent, but strew computes no gradients")
 
 
+def _borrow_threads() -> _core.Executor | None:
+    """Return PyTorch's threads, which it lends through its stable C interface from 2.10 on."""
+    library = ctypes.CDLL(torch._C.__file__)
+    functions = [getattr(library, name, None) for name in _THREAD_FUNCTIONS]
+    if None in functions:
+        return None
+    return _core.Executor(*(ctypes.cast(f, ctypes.c_void_p).value or 0 for f in functions if f))
+
+
 class _Torch(Kind):
+    executor = _borrow_threads()
+
+    def dtype(self, array: Array) -> DType:
+        return _numpy_dtype(array.dtype)
+
+    def shape(self, array: Array) -> Shape:
+        return tuple(array.shape)
+
+    def from_dlpack(self, producer: object) -> Array:
+        return torch.from_dlpack(producer)
+
     def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
         _refuse_gradients(array, name)
         if not (array.is_cpu or array.is_cuda):

@@ -1,9 +1,12 @@
 """Conversions of arguments that several dialects share."""
 
+from typing import Any
+
 import ml_dtypes
 import numpy as np
 
-from strew._arrays import Buffer, astype, from_numpy, is_literal, kind_of
+from strew._arrays import Buffer, astype, dtype_of, from_numpy, is_literal, kind_of, shape_of
+from strew._traced.framework import Spec
 from strew._types import Array, ArrayLike, DType, NumPyArray
 
 
@@ -13,20 +16,35 @@ def kind_code(dtype: DType) -> str:
     return "f" if of_ml_dtypes and "float" in dtype.name else dtype.kind
 
 
+def worst_finite(op: str, dtype: DType) -> Any:
+    """Return the finite number that loses every "min" or "max", or 0 if `dtype` has no order."""
+    if kind_code(dtype) not in "fiu":
+        return 0
+    info: Any = ml_dtypes.finfo if kind_code(dtype) == "f" else np.iinfo
+    limits = info(dtype)
+    return limits.max if op == "min" else limits.min
+
+
 class Site:
     """The kind, device and stream of one array, for a call that casts its arguments.
 
     On the CPU the casts are NumPy's, since a framework may lack a type or round in its own way.
+    A traced array has no memory, so its `buffer` is only a shape and a dtype.
     """
 
     __slots__ = ("_kind", "_like", "_name", "_stream", "buffer")
+
+    buffer: Buffer | Spec
 
     def __init__(self, name: str, like: ArrayLike) -> None:
         self._name = name
         self._like = like
         self._kind = kind_of(like)
-        self._stream = self._kind.stream(like)
-        self.buffer = self.expose(like)
+        if self._kind.framework(like):
+            self._stream, self.buffer = 0, Spec(shape_of(like), dtype_of(like))
+        else:
+            self._stream = self._kind.stream(like)
+            self.buffer = self.expose(like)
 
     def expose(self, array: Array) -> Buffer:
         """Return the memory of an array."""
@@ -34,10 +52,13 @@ class Site:
 
     def place(self, values: NumPyArray) -> Array:
         """Put `values` on this device."""
-        return values if isinstance(self.buffer, np.ndarray) else from_numpy(values, self._like)
+        stays = isinstance(self.buffer, np.ndarray | Spec)
+        return values if stays else from_numpy(values, self._like)
 
     def cast(self, array: ArrayLike, dtype: DType) -> Array:
         """Cast an array, a scalar or a list, whatever that does to its values."""
+        if framework := kind_of(array).framework(array):
+            return framework.astype(array, dtype)
         buffer = self.expose(array)
         if not isinstance(buffer, np.ndarray):
             return astype(array, dtype)

@@ -13,6 +13,8 @@ from strew._core import call
 from strew._dtypes import is_lossless
 from strew._keys import read_key
 from strew._steps import Steps
+from strew._traced.operands import Trace, trace_of
+from strew._traced.operation import Operation
 from strew._types import Array, ArrayLike, DType, Key, NumPyArray
 from strew.dialects._arguments import Site, kind_code
 
@@ -39,6 +41,8 @@ def _is_single(part: object) -> bool:
 
 def _check_integers(name: str, a: Array, key: tuple[object, ...]) -> None:
     """Check the key's single integers, as NumPy does even beside an empty index array."""
+    if trace_of(name, a, key):
+        return
     with Steps(name, a, "a", None) as steps:
         parts = read_key(key, steps.data.shape, steps.index)
     if any(part is False or 0 in getattr(part, "shape", ()) for part in parts):
@@ -137,6 +141,12 @@ def _positions(site: Site, index: ArrayLike) -> Array:
     return site.cast(index, np.dtype(np.uint8)) if dtype_of(index).kind == "b" else index
 
 
+def _put_flat(trace: Trace, a: Array, index: Array, values: Array, mode: str | None = None) -> None:
+    flat = trace.target(a, "the array to update").reshape(-1)
+    result = trace.apply(Operation(trace.name, mode=mode), flat, (index,), (values,))
+    trace.finish(result.reshape(a.shape), a)
+
+
 def put_along_axis(arr: Array, indices: ArrayLike, values: ArrayLike, axis: int | None) -> None:
     """Set elements of `arr` in place, with `indices` giving their coordinates on `axis`.
 
@@ -153,6 +163,10 @@ def put_along_axis(arr: Array, indices: ArrayLike, values: ArrayLike, axis: int 
     if axis is not None:
         call("numpy.put_along_axis", arr, indices, values, axis=axis)
         return
+    if trace := trace_of("numpy.put_along_axis", arr, indices, values):
+        with trace:
+            _put_flat(trace, arr, trace.index(indices), trace.array(values, "values"))
+        return
     with Steps("numpy.put_along_axis", arr, "arr", arr) as steps:
         out, index = steps.given(), steps.index(indices)
         _core.numpy_put_flat(out, index, site.expose(values), steps.settings())
@@ -163,6 +177,8 @@ def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int | None = -1) -
     """Read what `put_along_axis` writes."""
     if axis is not None:
         return call("numpy.take_along_axis", arr, indices, axis=axis)
+    if trace := trace_of("numpy.take_along_axis", arr, indices):
+        return call(trace.name, trace.array(arr, "arr").reshape(-1), indices)
     with Steps("numpy.take_along_axis", arr, "arr", None) as steps:
         index = steps.index(indices)
         out = steps.output(index.shape)
@@ -178,11 +194,38 @@ def put(
     "wrap" takes each index modulo the size, and "clip" sends every negative one to 0.
     """
     site = Site("numpy.put", a)
+    if trace := trace_of("numpy.put", a, ind, v):
+        with trace:
+            flat = trace.unplanned(trace.index(_positions(site, ind))).reshape(-1)
+            given = trace.array(_assigned(site, v, dtype_of(a)), "v").reshape(-1)
+            count = flat.shape[0] if given.shape[0] else 0
+            places = trace.framework.arange(count, trace.like)
+            repeated = call("gather", given, places, bounds="periodic")
+            _put_flat(trace, a, flat[:count], repeated, mode)
+        return
     with Steps("numpy.put", a, "a", a) as steps:
         out, index = steps.given(), steps.index(_positions(site, ind))
         values = site.expose(_assigned(site, v, out.dtype))
         _core.numpy_put(out, index, values, mode, steps.settings())
         steps.finish(out)
+
+
+def _weights(site: Site, weights: ArrayLike) -> Array:
+    if not np.can_cast(dtype_of(weights), np.float64):
+        raise TypeError(f"weights of dtype {dtype_of(weights)} do not fit in float64")
+    return site.cast(weights, np.dtype(np.float64))
+
+
+def _traced_bincount(trace: Trace, site: Site, x: Array, weights: Array, minlength: int) -> Array:
+    with trace:
+        ids = trace.index(_positions(site, x))
+        least = trace.count(ids, minlength, "minlength")
+        count = trace.framework.count(trace.unplanned(ids), "use strew.segment_reduce", least)
+        if weights is None or ids.shape == (0,):
+            weights = trace.full(ids.shape, 1, np.dtype(np.int64))
+        else:
+            weights = _weights(site, weights)
+    return call(trace.name, trace.full((count,), 0, dtype_of(weights)), ids, weights)
 
 
 def bincount(x: ArrayLike, /, weights: ArrayLike = None, minlength: int = 0) -> Array:
@@ -192,16 +235,16 @@ def bincount(x: ArrayLike, /, weights: ArrayLike = None, minlength: int = 0) -> 
     array([1, 0, 2, 0])
     """
     site = Site("numpy.bincount", x)
+    if trace := trace_of("numpy.bincount", x, weights):
+        return _traced_bincount(trace, site, x, weights, minlength)
     with Steps("numpy.bincount", x, "x", None) as steps:
         ids = steps.index(_positions(site, x))
         shape = (_core.numpy_bincount_length(ids, minlength),)
         # For an empty `x` NumPy gives integer zeros, and does not look at the weights.
         if weights is None or ids.shape == (0,):
             out, weights = steps.output(shape, np.dtype(np.int64)), None
-        elif np.can_cast(dtype_of(weights), np.float64):
-            out = steps.output(shape, np.dtype(np.float64))
-            weights = site.expose(site.cast(weights, out.dtype))
         else:
-            raise TypeError(f"weights of dtype {dtype_of(weights)} do not fit in float64")
+            weights = site.expose(_weights(site, weights))
+            out = steps.output(shape, weights.dtype)
         _core.numpy_bincount(out, ids, weights, steps.settings())
         return steps.finish(out)

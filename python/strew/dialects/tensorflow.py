@@ -15,8 +15,9 @@ from strew._arrays import NUMPY, dtype_of, is_literal, kind_of
 from strew._core import call
 from strew._dtypes import by_value
 from strew._steps import Steps
+from strew._traced.operands import Trace, trace_of
 from strew._types import Array, ArrayLike, DType, Op
-from strew.dialects._arguments import Site, kind_code
+from strew.dialects._arguments import Site, kind_code, worst_finite
 
 __all__ = [
     "gather_nd",
@@ -158,6 +159,12 @@ def scatter_nd(
     name: str | None = None,
 ) -> Array:
     """Add `updates` into zeros of the given shape, so that duplicates sum."""
+    if trace := trace_of("tensorflow.scatter_nd", indices, updates):
+        updates = _as_tensor(updates)
+        with trace:
+            extents = [trace.count(indices, extent, "an extent") for extent in shape]
+        zeros = trace.full(extents, 0, dtype_of(updates))
+        return call(trace.name, zeros, indices, updates, mode=bad_indices_policy)
     with Steps("tensorflow.scatter_nd", _as_tensor(updates), "updates", None) as steps:
         tuples, out = steps.index(indices), steps.output(tuple(map(operator.index, shape)))
         _core.tensorflow_scatter_nd(out, tuples, steps.data, bad_indices_policy, steps.settings())
@@ -181,8 +188,27 @@ def gather_nd(
     )
 
 
+def _traced_segments(trace: Trace, data: Array, ids: ArrayLike, count: int, op: Op | None) -> Array:
+    with trace:
+        data, ids = trace.array(data, "data"), trace.index(ids)
+        dtype, rest = dtype_of(data), data.shape[ids.ndim :]
+        if op is None and kind_code(dtype) != "f":
+            raise TypeError(f"data has dtype {dtype}, but sqrt_n takes floats")
+        count = trace.count(ids, count, "num_segments")
+    start = worst_finite(op, dtype) if op in ("min", "max") else op == "mul"
+    result = call(_SEGMENT, trace.full((count, *rest), start, dtype), ids, data, op or "add")
+    if op is not None:
+        return result
+    ones = trace.full(ids.shape, 1, np.dtype(np.float64))
+    sizes = call(_SEGMENT, trace.full((count,), 0, dtype_of(ones)), ids, ones, "add")
+    roots = trace.framework.astype((sizes + (sizes == 0)) ** 0.5, dtype)
+    return result / roots.reshape((count, *[1] * len(rest)))
+
+
 def _segments(data: ArrayLike, segment_ids: ArrayLike, num_segments: int, op: Op | None) -> Array:
     """Reduce the segments. No op stands for `sqrt_n`."""
+    if trace := trace_of(_SEGMENT, data, segment_ids):
+        return _traced_segments(trace, _as_tensor(data), segment_ids, num_segments, op)
     with Steps(_SEGMENT, _as_tensor(data), "data", None) as steps:
         ids = steps.index(segment_ids)
         out = steps.output(_core.tensorflow_segment_shape(steps.data, ids, num_segments))

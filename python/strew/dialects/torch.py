@@ -13,9 +13,11 @@ from typing import ParamSpec
 import numpy as np
 
 from strew import _core
-from strew._arrays import as_numpy, astype, dtype_of, is_literal, kind_of
+from strew._arrays import as_numpy, astype, dtype_of, is_literal, kind_of, shape_of
 from strew._core import call
+from strew._operands import Named
 from strew._steps import Steps
+from strew._traced.operands import trace_of
 from strew._types import Array, ArrayLike, NumPyArray
 
 __all__ = [
@@ -80,6 +82,13 @@ def _number(value: ArrayLike, name: str) -> NumPyArray:
     raise TypeError(f"{name} is {value!r}, but must be a number of at most 64 bits")
 
 
+def _element(number: NumPyArray, like: ArrayLike) -> ArrayLike:
+    """Convert a number to the dtype of `like`, by PyTorch's rules."""
+    element = np.empty((), dtype_of(like))
+    _core.torch_to_element(element, number)
+    return element[()]
+
+
 @_resizing_out
 def scatter(
     input: ArrayLike,
@@ -109,6 +118,11 @@ def scatter(
     if value is None and not isinstance(src, int | float | complex | np.generic):
         src = _like(input, src, "torch.scatter")
         return call("torch.scatter", input, index, src, None, out, dim, mode=reduce)
+    if trace := trace_of("torch.scatter.value", input, index, out):
+        with trace:
+            number = _number(src if value is None else value, "value")
+            element = 0 if 0 in shape_of(index) else _element(number, input)
+        return call(trace.name, input, index, element, None, out, dim, mode=reduce)
     with Steps("torch.scatter.value", input, "input", out) as steps:
         number = _number(src if value is None else value, "value")
         result = steps.output(steps.data.shape)
@@ -208,6 +222,13 @@ def index_add(
     source = _like(input, source, name)
     if type(alpha) is int and alpha == 1:
         return call(name, input, index, source, None, out, dim)
+    if trace := trace_of(name, input, index, source, out):
+        with trace:
+            if (number := _number(alpha, "alpha")) == 1:
+                return call(name, input, index, source, None, out, dim)
+            factor = trace.full((), _element(number, input), dtype_of(input))
+            scaled = trace.values(source, dtype_of(input), "source") * factor
+        return call(name, input, index, scaled, None, out, dim, mode="scaled")
     with Steps(name, input, "input", out) as steps:
         result = steps.output(steps.data.shape)
         _core.torch_index_add(
@@ -284,7 +305,9 @@ def _fills_a_mask(indices: Sequence[ArrayLike], values: ArrayLike) -> bool:
     """Return whether PyTorch would hand an `index_put` that overwrites to its `masked_fill`."""
     if len(indices) != 1 or not (_has_dtype(indices[0], "bool") or _has_dtype(indices[0], "uint8")):
         return False
-    buffer = None if is_literal(values) else kind_of(values).expose(values, "values")
+    if is_literal(values) or kind_of(values).framework(values):
+        return False
+    buffer = kind_of(values).expose(values, "values")
     return isinstance(buffer, np.ndarray) and buffer.size == 1
 
 
@@ -301,10 +324,8 @@ def _index_put(
     if not accumulate and _fills_a_mask(indices, values):
         if _has_dtype(indices[0], "uint8"):
             raise TypeError(f"{name}: a mask that takes one value must be bool, not uint8")
-        with Steps(name, input, "input", None) as steps:
-            element = np.empty((), steps.data.dtype)
-            _core.torch_to_element(element, as_numpy(values).reshape(()))
-        values = element[()]
+        with Named(name):
+            values = _element(as_numpy(values).reshape(()), input)
     key = tuple(astype(index, bool) if _has_dtype(index, "uint8") else index for index in indices)
     mode = "accumulate" if accumulate else None
     return call(name, input, key, _like(input, values, name), None, out, mode=mode)

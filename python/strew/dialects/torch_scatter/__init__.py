@@ -1,9 +1,9 @@
 """The functions of the torch_scatter package, by the rules of its CPU kernels.
 
 `from strew.dialects.torch_scatter import scatter` stands in for the original import, on any kind of
-array, but computes no gradients. Unlike the original, every index and pointer is checked, a refused
-call writes nothing, and an index may be int32 as well as int64. The modules have the original's
-names, so imports from them carry over too.
+array, with gradients in PyTorch and JAX. Unlike the original, every index and pointer is checked, a
+refused call writes nothing, and an index may be int32 as well as int64. The modules have the
+original's names, so imports from them carry over too.
 """
 
 from strew.dialects.torch_scatter.composite import scatter_log_softmax, scatter_softmax

@@ -4,7 +4,9 @@ import numpy as np
 
 from strew import _core
 from strew._steps import Steps
+from strew._traced.operands import trace_of
 from strew._types import Array, ArrayLike
+from strew.dialects.torch_scatter import _traced
 
 
 def run(
@@ -19,7 +21,10 @@ def run(
     with_arg: bool = False,
 ) -> tuple[Array, Array]:
     """Return the values and, if asked for, the positions of the extremes."""
-    with Steps(f"torch_scatter.{function}", src, "src", out) as steps:
+    name = f"torch_scatter.{function}"
+    if trace := trace_of(name, src, index, out):
+        return _traced.run(trace, function, src, index, out, reduce, dim, dim_size)
+    with Steps(name, src, "src", out) as steps:
         settings = steps.settings()
         where = steps.index(index)
         given = out is not None
@@ -28,8 +33,8 @@ def run(
         else:
             shape = _core.torch_scatter_shape(function, steps.data, where, dim, dim_size, settings)
             result = steps.output(shape)
-        arg = np.empty(result.shape, np.int64) if with_arg else None
+        arg, second = steps.further(result.shape, np.dtype(np.int64)) if with_arg else (None, steps)
         _core.torch_scatter_run(
             function, result, given, arg, steps.data, where, dim, reduce, settings
         )
-        return steps.finish(result), None if arg is None else steps.wrap(arg)
+        return steps.finish(result), None if arg is None else second.finish(arg)

@@ -2,7 +2,9 @@
 
 from strew import _core
 from strew._steps import Steps
+from strew._traced.operands import trace_of
 from strew._types import Array, ArrayLike
+from strew.dialects.torch_scatter import _traced
 
 
 def _normalize(
@@ -13,7 +15,10 @@ def _normalize(
     eps: float | None,
     dim_size: int | None,
 ) -> Array:
-    with Steps(f"torch_scatter.{function}", src, "src", None) as steps:
+    name = f"torch_scatter.{function}"
+    if trace := trace_of(name, src, index):
+        return _traced.normalize(trace, src, index, dim, eps, dim_size)
+    with Steps(name, src, "src", None) as steps:
         result = steps.output(steps.data.shape)
         where = steps.index(index)
         _core.torch_scatter_softmax(result, steps.data, where, dim, eps, dim_size, steps.settings())

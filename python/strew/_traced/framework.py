@@ -1,0 +1,111 @@
+"""What strew needs from a framework that traces its calls."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from strew._traced.operation import Operation
+from strew._types import Array, DType, NumPyArray, Shape
+
+Arrays: TypeAlias = tuple[Array, ...]
+
+
+class Spec(NamedTuple):
+    """An array without its values."""
+
+    shape: Shape
+    dtype: DType
+
+
+class Framework(ABC):
+    """The operations of one framework, all of which it can differentiate, batch and compile.
+
+    Beyond these, its arrays are used through their operators, basic indexing, `shape` and
+    `reshape`. An extent may be symbolic. A new array is made on the device of `like`.
+    """
+
+    @abstractmethod
+    def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
+        """Record and run `operation`."""
+
+    def outline(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Any:
+        """Check everything but the values of the indices, and describe the result."""
+        from strew._traced.native import outline  # noqa: PLC0415 - it imports this module
+
+        return outline(operation, x, indices, values)
+
+    def update(
+        self, operation: Operation, targets: Arrays, indices: Arrays, values: Sequence[Arrays]
+    ) -> None:
+        """Run a scatter in place on each target with its values. If one is refused, all are."""
+        pairs = zip(targets, values, strict=True)
+        results = [self.apply(operation, x, indices, own) for x, own in pairs]
+        for target, result in zip(targets, results, strict=True):
+            self.write(target, result)
+
+    def write(self, out: Array, result: Array) -> None:
+        """Overwrite `out`."""
+        raise ValueError("a traced array is immutable; use a call that returns a new array")
+
+    def count(self, ids: Array, advice: str, least: int = 0) -> int:
+        """Return the largest id plus 1, or `least`. `advice` says how to avoid the question."""
+        try:
+            return least if 0 in ids.shape else max(int(ids.max()) + 1, least)
+        except TypeError:
+            raise TypeError(f"the result's shape depends on traced values; {advice}") from None
+
+    def unique(self, operation: Operation, ids: Array) -> tuple[Array, Array]:
+        """Return the distinct ids of a `coalesce`, and each id's rank among them or -1."""
+        from strew._segments import unique_ids  # noqa: PLC0415 - it imports this module
+
+        return unique_ids(ids, operation.size, operation.negative, operation.bounds)
+
+    def adopt(self, value: object, like: Array) -> object:
+        """Return a symbolic integer as a 0-d int64 array, and anything else as it is."""
+        return value
+
+    @abstractmethod
+    def dtype(self, array: Array) -> DType:
+        """Return the NumPy dtype of `array`."""
+
+    @abstractmethod
+    def constant(self, values: NumPyArray, like: Array) -> Array:
+        """Return an array of `values`, which it may share memory with."""
+
+    @abstractmethod
+    def full(self, shape: Shape, value: Any, like: Array) -> Array:
+        """Repeat a NumPy scalar or 0-d array, in its own dtype. The result is not to be written."""
+
+    @abstractmethod
+    def arange(self, count: int, like: Array) -> Array:
+        """Count from 0, in the framework's widest integers."""
+
+    @abstractmethod
+    def astype(self, array: Array, dtype: DType) -> Array:
+        """Cast `array`."""
+
+    @abstractmethod
+    def where(self, condition: Array, chosen: Array, otherwise: Array) -> Array:
+        """Choose element by element."""
+
+    @abstractmethod
+    def broadcast_to(self, array: Array, shape: Shape) -> Array:
+        """Repeat `array` by NumPy's rules."""
+
+    @abstractmethod
+    def moveaxis(self, array: Array, source: int, destination: int) -> Array:
+        """Move one axis."""
+
+    @abstractmethod
+    def pad(self, array: Array, shape: Shape) -> Array:
+        """Add zeros at the end of each axis, up to `shape`."""
+
+    @abstractmethod
+    def map(
+        self, function: Callable[..., Array], arrays: Arrays, axes: Sequence[int | None]
+    ) -> Array:
+        """Stack `function` of each slice of `arrays` along their `axes`. None passes one whole."""
+
+    @abstractmethod
+    def stop_gradient(self, array: Array) -> Array:
+        """Return the values of `array` as a constant."""

@@ -1,0 +1,269 @@
+"""The way into a call that a framework traces: `strew._operands`, without reading any array."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from strew._arrays import as_numpy, dtype_of, is_literal, kind_of
+from strew._core import Plan
+from strew._dtypes import by_value, index_by_value
+from strew._keys import read_key
+from strew._operands import (
+    Named,
+    accumulator_name,
+    check_caches,
+    check_conversion,
+    no_tuples,
+    read_fill_value,
+)
+from strew._table import OPERATORS
+from strew._traced.framework import Arrays, Framework
+from strew._traced.operation import ELLIPSIS, INDEX, KeyPart, Operation
+from strew._traced.plans import PlannedIndex, TracedPlan
+from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
+
+_PLANS = (Plan, TracedPlan)
+
+
+def trace_of(name: str, *arguments: object) -> "Trace | None":
+    """Return the trace that the call `name` belongs to, or None if it can run on memory directly.
+
+    An argument may be an array, a key, a tuple of arrays, or anything else.
+    """
+    for argument in arguments:
+        if argument is None or type(argument) is np.ndarray:
+            continue
+        if isinstance(argument, tuple | TracedPlan):
+            parts = argument if isinstance(argument, tuple) else (argument.index,)
+            if trace := trace_of(name, *parts):
+                return trace
+        elif framework := kind_of(argument).framework(argument):
+            return Trace(name, framework, argument)
+    return None
+
+
+class Trace(Named):
+    """One traced call. Inside its `with` block, errors get the call's name."""
+
+    __slots__ = ("framework", "like")
+
+    def __init__(self, name: str, framework: Framework, like: Array) -> None:
+        super().__init__(name)
+        self.framework = framework
+        self.like = like
+
+    def array(self, array: ArrayLike, name: str) -> Array:
+        """Return an array of any kind as the framework's."""
+        if kind_of(array) is kind_of(self.like):
+            return array
+        # A copy, since the framework would not notice a write to it before the backward pass.
+        return self._constant(as_numpy(array, name))
+
+    def index(self, index: ArrayLike) -> Array:
+        """Return an index as the framework's array. A plan stays a plan."""
+        index = self.framework.adopt(index, self.like)
+        if isinstance(index, _PLANS):
+            return index
+        if not is_literal(index):
+            return self.array(index, "the index")
+        values = index_by_value(index, "the index")
+        if values.dtype.kind not in "biuf":
+            raise TypeError(f"the index has dtype {values.dtype}, but must be of an integer dtype")
+        array = self._constant(values)
+        # JAX narrows 64-bit numbers without a word.
+        if (values.astype(dtype := dtype_of(array)) != values).any():
+            raise IndexError(f"the index does not fit in the {dtype} that its framework uses")
+        return array
+
+    def values(self, values: ArrayLike, dtype: DType, name: str, widen: bool = True) -> Array:
+        """Return an argument that must have `dtype`."""
+        if is_literal(values):
+            number = operator.index(values) if _is_symbolic(values) else values
+            return self._constant(by_value(number, dtype, name))
+        if dtype_of(values) == dtype:
+            return self.array(values, name)
+        check_conversion(dtype_of(values), dtype, name, widen)
+        return self.framework.astype(self.array(values, name), dtype)
+
+    def full(self, shape: Iterable[int], value: Any, dtype: DType) -> Array:
+        """Repeat a number."""
+        return self.framework.full(tuple(shape), np.array(value, dtype), self.like)
+
+    def count(self, ids: Array, given: int | None, name: str) -> int:
+        """Return a number of segments: `given` as `name`, a plan's size, or the largest id + 1."""
+        if given is None and isinstance(ids, _PLANS):
+            if isinstance(ids.size, tuple):
+                raise ValueError("the plan was made for index tuples; give it an integer size")
+            return ids.size
+        if given is None:
+            if dtype_of(ids).kind not in "iu":
+                raise TypeError(f"the ids have dtype {dtype_of(ids)}, but must be integers")
+            return self.framework.count(ids, f"pass {name}")
+        if not hasattr(given, "__index__"):
+            raise TypeError(f"{name} is {given!r}, but must be an integer")
+        if given < 0:
+            raise ValueError(f"{name} is {given}, but cannot be negative")
+        return given if _is_symbolic(given) else operator.index(given)
+
+    @staticmethod
+    def is_plan(index: object) -> bool:
+        """Return whether `index` is a plan, whole or taken apart."""
+        return isinstance(index, _PLANS)
+
+    @staticmethod
+    def with_policies(operation: Operation, index: object) -> Operation:
+        """Fill in the policies that `operation` leaves to a plan."""
+        if not isinstance(index, _PLANS):
+            return operation
+        return operation.replace(
+            negative=operation.negative or index.negative, bounds=operation.bounds or index.bounds
+        )
+
+    def unplanned(self, index: Array) -> Array:
+        """Return the array that a plan was made from, or an index that is no plan."""
+        if isinstance(index, Plan):
+            if index.device == "cpu":
+                return self.framework.constant(np.from_dlpack(PlannedIndex(index)), self.like)
+            return kind_of(self.like).from_dlpack(PlannedIndex(index))
+        return index.index if isinstance(index, TracedPlan) else index
+
+    def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays = ()) -> Array:
+        """Run `operation`, whose indices may be plans."""
+        operation, indices = self._without_plans(operation, x, indices, values)
+        return self.framework.apply(operation, x, indices, values)
+
+    def update(
+        self, operation: Operation, targets: Arrays, indices: Arrays, values: list[Arrays]
+    ) -> None:
+        """Run a scatter in place on each of `targets`."""
+        operation, indices = self._without_plans(operation, targets[0], indices, values[0])
+        self.framework.update(operation, targets, indices, values)
+
+    def target(self, out: Array, name: str) -> Array:
+        """Return `out`, if the framework could write it."""
+        if kind_of(out) is not kind_of(self.like):
+            raise ValueError(
+                f"{name} is a {type(out).__name__}, which cannot hold a result that is traced or "
+                "has a gradient; pass an array of the same framework, or detach the arguments"
+            )
+        return out
+
+    def finish(self, result: Array, out: Array | None) -> Array:
+        """Return `result`, or `out` after writing it there."""
+        if out is None:
+            return result
+        self.target(out, "out")
+        if out.shape != result.shape or out.dtype != result.dtype:
+            raise ValueError(
+                f"out is {dtype_of(out)} of shape {tuple(out.shape)}, "
+                f"but the result is {dtype_of(result)} of shape {tuple(result.shape)}"
+            )
+        self.framework.write(out, result)
+        return out
+
+    def _constant(self, values: NumPyArray) -> Array:
+        distinct = values[(..., *(slice(None) if step else slice(1) for step in values.strides))]
+        array = self.framework.constant(distinct.copy(), self.like)
+        repeats = distinct.shape != values.shape
+        return self.framework.broadcast_to(array, values.shape) if repeats else array
+
+    def _without_plans(
+        self, operation: Operation, x: Array, indices: Arrays, values: Arrays
+    ) -> tuple[Operation, Arrays]:
+        plans = [index for index in indices if isinstance(index, _PLANS)]
+        if not plans:
+            return operation, indices
+        if all(isinstance(plan, Plan) for plan in plans):
+            self.framework.outline(operation, x, indices, values)
+        # Another system's operator keeps its own rules, which the plan has to agree with.
+        if "." not in operation.name or operation.name == "at.get":
+            operation = self.with_policies(operation, plans[0])
+        return operation.replace(planned=True), tuple(map(self.unplanned, indices))
+
+
+def _is_symbolic(number: object) -> bool:
+    return hasattr(number, "__index__") and not isinstance(number, int | np.generic)
+
+
+def operation_of(name: str, dtype: DType, fill_value: ArrayLike = None, **fields: Any) -> Operation:
+    """Describe a call on elements of `dtype`, given the options as its caller spelled them."""
+    if fill_value is not None:
+        fields["fill"] = read_fill_value(fill_value, dtype).tobytes()
+    if not isinstance(fields.get("accumulator"), str | None):
+        fields["accumulator"] = accumulator_name(fields["accumulator"], np.empty((), dtype))
+    if hasattr(fields.get("threads"), "__index__"):
+        fields["threads"] = operator.index(fields["threads"])
+    return Operation(name, **fields)
+
+
+def _describe_key(trace: Trace, key: object, shape: Shape) -> tuple[tuple[KeyPart, ...], Arrays]:
+    def read_index(index: ArrayLike) -> Array:
+        # A mask that is known now has a known number of coordinates.
+        if isinstance(index, list | np.ndarray) and (mask := np.asarray(index)).dtype.kind == "b":
+            return mask
+        return trace.index(index)
+
+    given = key if isinstance(key, tuple) else (key,)
+    adopted = tuple(trace.framework.adopt(part, trace.like) for part in given)
+    parts: list[KeyPart] = []
+    indices = []
+    for part in read_key(adopted, shape, read_index):
+        if isinstance(part, slice):
+            parts.append((_bound(part.start), _bound(part.stop), _bound(part.step)))
+        elif part is None or isinstance(part, bool):
+            parts.append(part)
+        elif part is Ellipsis:
+            parts.append(ELLIPSIS)
+        else:
+            parts.append(INDEX)
+            indices.append(part)
+    return tuple(parts), tuple(indices)
+
+
+def _bound(number: Any) -> int | None:
+    if number is not None and not hasattr(number, "__index__"):
+        raise TypeError(f"a slice's bound is {number!r}, but must be an integer")
+    return None if number is None else operator.index(number)
+
+
+def call(
+    trace: Trace,
+    name: str,
+    x: ArrayLike,
+    indices: ArrayLike,
+    updates: ArrayLike,
+    out: Array | None,
+    fill_value: ArrayLike,
+    widen: bool,
+    fields: dict[str, Any],
+) -> Array:
+    """Do `_core.call`, which has read the remaining arguments into `fields`."""
+    row = OPERATORS[name]
+    with trace:
+        several = row.in_place and row.form == "cache" and isinstance(x, tuple)
+        if several:
+            check_caches(x, updates)
+        in_place = out is x and row.direction == "scatter"
+        if in_place:
+            targets = tuple(trace.target(t, "the array to update") for t in (x if several else [x]))
+        else:
+            targets = (trace.array(x, "x"),)
+        first = targets[0]
+        values: list[Arrays] = [()]
+        if row.direction == "scatter":
+            fill_value = None
+            pairs = zip(targets, updates if several else [updates], strict=True)
+            values = [(trace.values(part, dtype_of(t), "updates", widen),) for t, part in pairs]
+        if row.form == "key":
+            fields["key"], where = _describe_key(trace, indices, first.shape)
+        elif name in ("scatter_nd", "gather_nd") and isinstance(indices, list) and not indices:
+            where = (trace.index(no_tuples(first.shape, next(iter(values[0]), None))),)
+        else:
+            where = (trace.index(indices),)
+        operation = operation_of(name, dtype_of(first), fill_value, **fields)
+        if in_place:
+            trace.update(operation, targets, where, values)
+            return x
+        return trace.finish(trace.apply(operation, first, where, values[0]), out)
