@@ -31,6 +31,7 @@ nb::list describe_operators() {
     fields["bounds"] = to_python(name_of(row.bounds));
     fields["accumulator"] = to_python(name_of(row.accumulator));
     fields["nan"] = to_python(name_of(row.nan));
+    fields["column_major_order"] = row.quirks.column_major_order;
     fields["element_types"] = names_in(row.element_types);
     fields["index_types"] = names_in(row.index_types);
     fields["in_place"] = row.in_place;

@@ -26,10 +26,12 @@ from strew._segments import (
 )
 from strew._status import index_status
 from strew._threads import get_num_threads, set_num_threads
+from strew.porting._compare import Comparison, compare
 
 __version__: str = _core.version()
 
 __all__ = [
+    "Comparison",
     "Explanation",
     "GatherDims",
     "Plan",
@@ -37,6 +39,7 @@ __all__ = [
     "__version__",
     "at",
     "coalesce",
+    "compare",
     "dialects",
     "explain",
     "frameworks",

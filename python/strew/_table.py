@@ -19,6 +19,7 @@ class Operator:
     bounds: str
     accumulator: str
     nan: str
+    column_major_order: bool
     element_types: tuple[str, ...]
     index_types: tuple[str, ...]
     in_place: bool

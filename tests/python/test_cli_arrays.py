@@ -49,6 +49,8 @@ def saved(save, *args, **options):
         ("[[1. 2.]\n [3. 4.]]", [[1, 2], [3, 4]]),
         ("(1,2),(3,4)", [[1, 2], [3, 4]]),
         ("007,1e-3,-0.0,NaN,-inf", [7, 1e-3, -0.0, np.nan, -np.inf]),
+        ("1\r\n2\r\n3\r\n", [1, 2, 3]),
+        ("1, 2,\n3\n", [1, 2, 3]),
         ("[]", []),
     ],
 )
@@ -69,6 +71,9 @@ def test_typed_integers_are_exact():
         ("--x [1,2", "brackets"),
         ("--x 1,2]", "brackets"),
         ("--x 1;2", "'1;2' is not a number"),
+        ("--x '1,2\r\n3,4'", "put each row in brackets"),
+        ("--x '1 2\n3 4\n'", "put each row in brackets"),
+        ("--x 1,n/a", "'n/a' is not a number"),
         ("--x ''", "blank"),
         ("--x [[1,2],[3]]", "differ in length"),
         ("--x 1e39", "does not fit in float32"),

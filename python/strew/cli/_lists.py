@@ -29,6 +29,8 @@ def parse_list(text: str) -> list[Any]:
     """Return nested lists; the outer brackets are optional. Raises `ValueError`."""
     if re.search(r"(^|[,\[(])\s*,", text):
         raise ValueError("a comma has no number before it")
+    if not re.search(r"[\[(]", text) and re.search(r"[^\s,][ \t,]+[^\s,]+[ \t]*[\r\n]\s*\S", text):
+        raise ValueError("its lines look like rows; put each row in brackets")
     lists: list[list[Any]] = [[]]
     closers = []
     for token in re.findall(r"[\[\]()]|[^\s,\[\]()]+", text):

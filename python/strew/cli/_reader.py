@@ -14,7 +14,7 @@ from strew.cli._formats import numeric_dtype, read_file
 from strew.cli._lists import parse_list
 
 _BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
-_FILE_NAME = r".*\.(np[yz]|safetensors|bin|raw)(?=:|$)|.*/.*"
+_FILE_NAME = r".*\.(np[yz]|safetensors|bin|raw)(?=:|$)|[^,]*/.*"
 
 
 def parse_dtype(name: str) -> DType:

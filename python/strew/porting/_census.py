@@ -1,0 +1,174 @@
+"""What indices and a shape alone say about a scatter."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from strew._types import NumPyArray, Shape
+from strew.porting._scatter import Scatter
+from strew.porting._spellings import Rules, Spelling
+
+_Treatment = Callable[[Spelling, Rules, Scatter], str]
+_OUT_OF_RANGE = {
+    "error": "refused",
+    "drop": "skipped",
+    "crop": "cropped",
+    "clamp": "clamped",
+    "periodic": "wrapped around",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """The updates of one kind.
+
+    Attributes:
+        count: How many there are.
+        first: The row-major position of the first, if there is one.
+        treatments: Each way in which they are treated, with the operators that do so. More than
+            one entry means that these updates split the operators.
+    """
+
+    count: int
+    first: int | None
+    treatments: dict[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True, slots=True)
+class Census:
+    """The indices of a scatter. Destinations are counted as if a negative index were from the end.
+
+    Attributes:
+        updates: The number of index positions.
+        duplicates: Updates with the very destination of an earlier one.
+        overlaps: Other updates whose window shares elements with an earlier one's.
+        negative: Updates with a negative component.
+        out_of_range: Updates that do not fit, even counted from the end.
+        hottest: The coordinates of the slice that most updates reach, if any reaches one.
+        hottest_count: How many reach it.
+    """
+
+    updates: int
+    duplicates: Tally
+    overlaps: Tally
+    negative: Tally
+    out_of_range: Tally
+    hottest: Shape | None
+    hottest_count: int
+
+
+def _is_repeat(values: NumPyArray) -> NumPyArray:
+    repeats = np.ones(values.size, bool)
+    repeats[np.unique(values, return_index=True)[1]] = False
+    return repeats.reshape(values.shape)
+
+
+def _corners(scatter: Scatter) -> tuple[NumPyArray, NumPyArray]:
+    """Return which updates fit, and the row-major number of the first slice of each that does."""
+    starts = scatter.tuples
+    if starts.dtype == np.uint64:
+        starts = np.minimum(starts, np.iinfo(np.int64).max)
+    starts = starts.astype(np.int64)
+    starts += (starts < 0) * np.array(scatter.extents)
+    last = np.subtract(scatter.extents, scatter.window or 1)
+    fits = np.asarray(((starts >= 0) & (starts <= last)).all(1))
+    return fits, np.asarray(np.ravel_multi_index(tuple(starts[fits].T), scatter.extents))
+
+
+def _slices(scatter: Scatter, corners: NumPyArray) -> NumPyArray:
+    """Return the numbers of the slices that each update reaches."""
+    if not scatter.window:
+        return corners[:, None]
+    offsets = np.ravel_multi_index(tuple(np.indices(scatter.window)), scatter.extents)
+    return np.asarray(corners[:, None] + offsets.ravel())
+
+
+def first_collision(scatter: Scatter) -> int | None:
+    """Return the first update that reaches an element which an earlier one reached."""
+    fits, corners = _corners(scatter)
+    positions = np.flatnonzero(fits)[_is_repeat(_slices(scatter, corners)).any(1)]
+    return int(positions[0]) if positions.size else None
+
+
+def flat_bounds_part(spelling: Spelling, scatter: Scatter) -> bool:
+    """Return whether the documented bounds rule skips a tuple that the kernel's rule applies."""
+    if scatter.depth == 1 or "flat_bounds" not in spelling.gaps:
+        return False
+    zero = np.zeros((), np.int8)
+    probe = replace(scatter, indices=scatter.tuples.astype(np.int64))
+    probe = probe.filled(np.broadcast_to(zero, scatter.extents), zero)
+    by_offset = spelling.with_options(flat_bounds=True)
+    return spelling.explain(probe).skipped != by_offset.explain(probe).skipped
+
+
+def _rules(spelling: Spelling, scatter: Scatter) -> Rules | None:
+    try:
+        return spelling.rules(scatter)
+    except (TypeError, ValueError):
+        return None
+
+
+def _collision(spelling: Spelling, rules: Rules, scatter: Scatter) -> str:
+    if "collisions" in spelling.gaps:
+        return "unspecified"
+    if rules.op == "set":
+        return "the last wins"
+    is_reordered = rules.column_major_order and sum(extent > 1 for extent in scatter.batch) > 1
+    text = "combined in column-major order" if is_reordered else "combined in order"
+    is_narrow = scatter.x.dtype.name in ("float16", "bfloat16") and rules.op not in ("min", "max")
+    is_wide = rules.accumulator != scatter.x.dtype.name
+    return text + (", rounded once" if is_wide else ", rounded each time") * is_narrow
+
+
+def _out_of_range(spelling: Spelling, rules: Rules, scatter: Scatter) -> str:
+    if "unchecked" in spelling.gaps or flat_bounds_part(spelling, scatter):
+        return "unspecified"
+    if dict(spelling.options).get("flat_bounds") and scatter.depth > 1:
+        return "judged by the flat offset"
+    is_whole = rules.bounds == "crop" and max(scatter.window, default=1) == 1
+    return _OUT_OF_RANGE["drop" if is_whole else rules.bounds]
+
+
+def _negative(spelling: Spelling, rules: Rules, scatter: Scatter) -> str:
+    if rules.negative == "from_end":
+        return "counted from the end"
+    if rules.negative == "drop":
+        return "skipped"
+    # An operator may refuse a negative index whatever it does with a large one.
+    if rules.bounds == "periodic":
+        try:
+            spelling.explain(replace(scatter, indices=scatter.indices.astype(np.int64)))
+        except IndexError:
+            return "refused"
+    return _out_of_range(spelling, rules, scatter)
+
+
+def take_census(scatter: Scatter, spellings: Sequence[Spelling]) -> Census:
+    """Count the updates of each kind, and group these operators by what they do with them."""
+    rules = {spelling: _rules(spelling, scatter) for spelling in spellings}
+
+    def tally(positions: NumPyArray, treat: _Treatment, subject: Scatter) -> Tally:
+        groups: dict[str, tuple[str, ...]] = {}
+        for spelling, own in rules.items() if positions.size else ():
+            treatment = treat(spelling, own, subject) if own else "types or ranks refused"
+            groups[treatment] = (*groups.get(treatment, ()), spelling.name)
+        return Tally(positions.size, int(positions[0]) if positions.size else None, groups)
+
+    zero = np.zeros((), np.int8)
+    bare = scatter.filled(np.broadcast_to(zero, scatter.extents), zero)
+    fits, corners = _corners(scatter)
+    inside, slices = np.flatnonzero(fits), _slices(scatter, corners)
+    negative, outside = np.flatnonzero((scatter.tuples < 0).any(1)), np.flatnonzero(~fits)
+    is_duplicate = _is_repeat(corners)
+    numbers, counts = np.unique(slices, return_counts=True)
+    hottest = np.unravel_index(numbers[counts.argmax()], scatter.extents) if inside.size else None
+    return Census(
+        updates=scatter.count,
+        duplicates=tally(inside[is_duplicate], _collision, scatter),
+        overlaps=tally(inside[_is_repeat(slices).any(1) & ~is_duplicate], _collision, scatter),
+        negative=tally(negative, _negative, bare.only(negative)),
+        out_of_range=tally(outside, _out_of_range, bare.only(outside)),
+        hottest=None if hottest is None else tuple(map(int, hottest)),
+        hottest_count=int(counts.max(initial=0)),
+    )

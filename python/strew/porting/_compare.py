@@ -1,0 +1,230 @@
+"""One scatter under several dialects' operators."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import get_args
+
+import numpy as np
+
+import strew
+from strew._types import ArrayLike, NumPyArray, Op, Shape
+from strew.porting._census import Census, take_census
+from strew.porting._parting import Rule, Verdict, agree, differing, part
+from strew.porting._port import port
+from strew.porting._scatter import Scatter
+from strew.porting._spellings import Outcome, Spelling, able_to_express, select
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """What one operator made of the scatter.
+
+    Attributes:
+        name: The operator, as `dialects` takes it.
+        op: How its updates combine.
+        call: The source that ran, with each dialect under its own name and NumPy as `np`.
+        result: Read-only, and shared among the operators that gave it. None if it refused.
+        refusal: The error's message, if it did.
+    """
+
+    name: str
+    op: str
+    call: str
+    result: NumPyArray | None
+    refusal: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Finding:
+    """How a second operator stands to the first.
+
+    Attributes:
+        first: The operator whose result counts as right.
+        second: The one compared with it.
+        verdict: "same", "rounding only", "different", or "unspecified" by either's original.
+        rule: What is responsible: "op", "duplicates", "negative", "bounds", "order",
+            "accumulator", "nan", or "inputs" if only one of them takes these types and shapes.
+        reason: The same in words.
+        update: The row-major position of the first update at which they part.
+        index: That update's index tuple.
+        elements: How many elements of the results differ, if both gave one.
+        fix: Source that gives the first one's outcome on this data, in the second's dialect if
+            that can be done. None if they are the same.
+    """
+
+    first: str
+    second: str
+    verdict: Verdict
+    rule: Rule | None
+    reason: str
+    update: int | None
+    index: Shape | None
+    elements: int | None
+    fix: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """The result of `compare`.
+
+    Attributes:
+        verdict: The worst of the findings, or None if there are none.
+        findings: One for each dialect that was named after the first.
+        runs: Each operator's result or refusal.
+        census: What the indices hold, and which operators that would split.
+        warnings: The differences that this data could not have shown.
+    """
+
+    verdict: Verdict | None
+    findings: tuple[Finding, ...]
+    runs: tuple[Run, ...]
+    census: Census
+    warnings: tuple[str, ...]
+
+
+def _index_warnings(scatter: Scatter, census: Census) -> Iterator[str]:
+    if not census.updates or not scatter.x.size:
+        yield "nothing is updated, so no rule can show"
+        return
+    if not census.duplicates.count and not census.overlaps.count:
+        yield "there are no duplicates, so the order, the accumulator and who wins cannot show"
+    if not census.negative.count:
+        yield "no index is negative, so the rules for those cannot show"
+    if not census.out_of_range.count:
+        yield "no index is out of range, so the rules for bounds cannot show"
+
+
+def _value_warnings(scatter: Scatter, census: Census) -> Iterator[str]:
+    if not census.hottest_count or not scatter.x.size:
+        return
+
+    def overwrite(subject: Scatter) -> NumPyArray:
+        rank, axes = len(subject.batch), range(subject.depth)
+        window = range(rank, subject.updates.ndim)
+        dims = strew.ScatterDims(window, () if subject.window else axes, axes, rank)
+        return np.asarray(
+            strew.scatter_windows(
+                subject.x, subject.indices, subject.updates, "set", dims, bounds="drop"
+            )
+        )
+
+    reached = overwrite(scatter.filled(np.zeros(scatter.extents, bool), np.array(True)))
+    if not scatter.x[reached].any():
+        yield "x is zero wherever it is updated, so adding looks like overwriting"
+    if not scatter.updates.any():
+        yield "every update is zero, so adding looks like skipping"
+    elif census.duplicates.count and scatter.x.itemsize in (1, 2, 4, 8, 16):
+        backwards = scatter.only(np.arange(scatter.count)[::-1])
+        if agree(overwrite(scatter), overwrite(backwards)):
+            yield "the first and the last of each duplicate are equal, so who wins cannot show"
+
+
+def _run_all(spellings: Sequence[Spelling], scatter: Scatter) -> list[Outcome]:
+    """Return the outcomes, with one array for all that are equal."""
+    distinct: list[NumPyArray] = []
+    outcomes = []
+    for spelling in spellings:
+        outcome = spelling.run(scatter)
+        if isinstance(outcome, np.ndarray):
+            equal = [known for known in distinct if agree(known, outcome)]
+            distinct += [] if equal else [outcome]
+            outcome = equal[0] if equal else outcome
+            outcome.flags.writeable = False
+        outcomes.append(outcome)
+    return outcomes
+
+
+def _find(
+    a: Spelling, b: Spelling, scatter: Scatter, ours: Outcome, theirs: Outcome, from_zeros: bool
+) -> Finding:
+    verdict, update, rule, reason = part(a, b, scatter, ours, theirs)
+    elements = None
+    if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray):
+        elements = int(np.count_nonzero(differing(ours, theirs)))
+    return Finding(
+        first=a.name,
+        second=b.name,
+        verdict=verdict,
+        rule=rule,
+        reason=reason,
+        update=update,
+        index=None if update is None else tuple(scatter.tuples[update].tolist()),
+        elements=elements,
+        fix=None if verdict == "same" else port(a, b, scatter, ours, from_zeros),
+    )
+
+
+def _compare(
+    scatter: Scatter, has_values: bool, names: Sequence[str] | None, op: str | None
+) -> Comparison:
+    from_zeros = has_values and not differing(scatter.x, np.zeros((), scatter.x.dtype)).any()
+    spellings = select(names, op, able_to_express(scatter, from_zeros))
+    census = take_census(scatter, spellings)
+    comparison = Comparison(None, (), (), census, tuple(_index_warnings(scatter, census)))
+    if not has_values:
+        return comparison
+
+    outcomes = _run_all(spellings, scatter)
+    runs = tuple(
+        Run(each.name, each.op, str(each.source(scatter)), None, str(outcome))
+        if isinstance(outcome, Exception)
+        else Run(each.name, each.op, str(each.source(scatter)), outcome, None)
+        for each, outcome in zip(spellings, outcomes, strict=True)
+    )
+    findings = tuple(
+        _find(spellings[0], spellings[n], scatter, outcomes[0], outcomes[n], from_zeros)
+        for n in range(1, len(names or ()))
+    )
+    warnings = [*_value_warnings(scatter, census), *comparison.warnings]
+    if all(run.result is None for run in runs):
+        warnings.insert(0, "every operator refused, so no results were compared")
+    verdict = max((each.verdict for each in findings), key=get_args(Verdict).index, default=None)
+    return replace(
+        comparison, verdict=verdict, findings=findings, runs=runs, warnings=tuple(warnings)
+    )
+
+
+def compare(
+    x: ArrayLike = None,
+    indices: ArrayLike = None,
+    updates: ArrayLike = None,
+    *,
+    dialects: str | Sequence[str] | None = None,
+    op: Op | None = None,
+    window: int | Sequence[int] = (),
+    shape: int | Sequence[int] | None = None,
+) -> Comparison:
+    """Run one scatter under several dialects' operators, and tell whether they agree.
+
+    Args:
+        x: The starting values, on the CPU. They are never changed.
+        indices: A list for axis 0, or else tuples for the leading axes, on the last axis.
+        updates: Broadcasts to the index positions, then `window`, then the other axes of `x`.
+            Without it nothing is run, and only the indices are studied.
+        dialects: Names such as "jax", "torch.index_add" or 'jax.at.add(mode="clip")'. Each is
+            judged against the first. By default all that can express the scatter run, unjudged.
+        op: Leaves out the operators that do anything else.
+        window: The length of each update along each indexed axis, if an index is only its start.
+        shape: Stands in for `x` when there are no `updates`.
+
+    Examples:
+        >>> found = strew.compare([10, 11, 12], [1, 1], 99, dialects=["jax", "tenferro"])
+        >>> [run.result.tolist() for run in found.runs]
+        [[10, 99, 12], [10, 209, 12]]
+        >>> found.verdict, found.findings[0].rule, found.findings[0].fix
+        ('different', 'op', 'tenferro.set_at(x, indices, updates)')
+        >>> strew.compare(indices=[0, 2, -1], shape=3).census.hottest
+        (2,)
+    """
+    names = [dialects] if isinstance(dialects, str) else dialects
+    try:
+        if indices is None or (x is None) == (shape is None) or (x is None and updates is not None):
+            raise TypeError("pass x, indices and updates, or else indices and a shape")
+        if names is not None and not names:
+            raise ValueError("dialects is empty; pass None for all of them")
+        if shape is not None:
+            x = np.broadcast_to(np.float32(0), shape)
+        return _compare(Scatter.read(x, indices, updates, window), updates is not None, names, op)
+    except (IndexError, TypeError, ValueError) as error:
+        error.args = (f"compare: {error}",)
+        raise

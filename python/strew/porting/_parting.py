@@ -1,0 +1,206 @@
+"""Whether two operators agree on a scatter, and where and why they part.
+
+Every answer comes from running the two again: on the first updates, on one alone, or with their
+order and accumulator made alike.
+"""
+
+import bisect
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from strew._types import NumPyArray
+from strew.porting._census import first_collision, flat_bounds_part
+from strew.porting._scatter import Scatter
+from strew.porting._spellings import Outcome, Spelling
+
+Verdict = Literal["same", "rounding only", "unspecified", "different"]
+Rule = Literal["op", "duplicates", "negative", "bounds", "order", "accumulator", "nan", "inputs"]
+
+# Each update that is tried in turn costs two calls on the whole of x.
+_MOST_TRIED = 256
+_ELEMENTS_TRIED = 1 << 24
+
+
+class Parting(NamedTuple):
+    """A verdict, with the first update and the rule that lead to it."""
+
+    verdict: Verdict
+    update: int | None
+    rule: Rule | None
+    reason: str
+
+
+def differing(a: NumPyArray, b: NumPyArray) -> NumPyArray:
+    """Mark the elements whose bits differ. Any NaN equals any other."""
+    if a.dtype != b.dtype:
+        return np.ones(a.shape, bool)
+    if a.dtype.kind == "c":
+        return np.asarray(differing(a.real, b.real) | differing(a.imag, b.imag))
+    bits = f"u{a.itemsize}" if a.itemsize in (1, 2, 4, 8) else f"V{a.itemsize}"
+    return np.asarray((a.view(bits) != b.view(bits)) & ((a == a) | (b == b)))
+
+
+def agree(a: Outcome, b: Outcome) -> bool:
+    """Return whether both are the same bits, or both are refusals."""
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        return not differing(a, b).any()
+    return isinstance(a, Exception) and isinstance(b, Exception)
+
+
+def _first_update(scatter: Scatter, have_parted: Callable[[int], bool]) -> int:
+    """Return the update after which `have_parted(count)` becomes true, as it is at the end."""
+    # A later update can heal a difference, which bisection alone would miss.
+    tried = min(scatter.count, _MOST_TRIED, max(1, _ELEMENTS_TRIED // max(scatter.x.size, 1)))
+    for update in range(tried):
+        if have_parted(update + 1):
+            return update
+    later = bisect.bisect_left(range(scatter.count), True, tried + 1, key=have_parted)
+    return min(later, scatter.count) - 1
+
+
+def _unrounded(spelling: Spelling, scatter: Scatter) -> Outcome:
+    """Run a list of updates with nothing left that depends on the operator's accumulator."""
+    if scatter.x.dtype.name in ("float16", "bfloat16"):
+        x, updates = scatter.x.astype(np.float32), scatter.updates.astype(np.float32)
+        scatter = replace(scatter, x=x, updates=updates)
+    options = [pair for pair in spelling.options if pair[0] != "accumulator"]
+    return replace(spelling, options=tuple(options)).run(scatter)
+
+
+def _differ_beyond_rounding(a: Spelling, b: Spelling, scatter: Scatter) -> bool:
+    ours, theirs = _unrounded(a, scatter), _unrounded(b, scatter)
+    if agree(ours, theirs):
+        return False
+    if isinstance(ours, Exception) or isinstance(theirs, Exception) or ours.dtype != theirs.dtype:
+        return True
+    if not a.op == b.op == "div":
+        return True
+    # Dividing by a product takes as many roundings as dividing in turn, but other ones.
+    error = 4 * scatter.count * float(np.finfo(ours.dtype).eps)
+    return not np.allclose(ours, theirs, rtol=error, atol=0, equal_nan=True)
+
+
+def _is_out_of_range(spelling: Spelling, update: Scatter) -> bool:
+    try:
+        return spelling.explain(update).out_of_range > 0
+    except IndexError:
+        return True
+
+
+def _index_rule(a: Spelling, b: Spelling, update: Scatter) -> Rule:
+    """Return "bounds" if both hold one update's index to be out of range."""
+    return "bounds" if _is_out_of_range(a, update) and _is_out_of_range(b, update) else "negative"
+
+
+def _landing(spelling: Spelling, update: Scatter) -> str:
+    """Say where one update goes, by running it on values that its op must change."""
+    start = np.full(update.extents, spelling.op in ("mul", "div"), np.float32)
+    result = spelling.run(update.filled(start, np.array(-2 if spelling.op == "min" else 2, "f4")))
+    if isinstance(result, Exception):
+        return "refuses it"
+    reached = np.argwhere(result != start)
+    if not reached.size:
+        return "skips it"
+    corners = zip(reached[0], reached[-1], strict=True)
+    key = ", ".join(f"{low}" if low == high else f"{low}:{high + 1}" for low, high in corners)
+    return f"applies it to x[{key}]"
+
+
+def _cause(a: Spelling, b: Spelling, scatter: Scatter, position: int) -> tuple[Rule, str]:
+    update = scatter.only([position])
+    ours, theirs = _landing(a, update), _landing(b, update)
+    if ours != theirs:
+        return _index_rule(a, b, update), f"{a.name} {ours}; {b.name} {theirs}"
+    ops = f"{a.name} does {a.op}; {b.name} does {b.op}"
+    if a.op == b.op in ("min", "max"):
+        with np.errstate(invalid="ignore"):
+            has_nan = np.isnan(scatter.x).any() or np.isnan(update.updates).any()
+        if has_nan:
+            return "nan", f"{a.name} and {b.name} treat a NaN differently in {a.op}"
+    if a.op == b.op:
+        return "op", f"{a.name} and {b.name} both do {a.op}, but define it differently"
+    if not _differ_beyond_rounding(a, b, update):
+        return "duplicates", f"an earlier update reached its destination, and {ops}"
+    return "op", ops
+
+
+def _rounding(a: Spelling, b: Spelling, scatter: Scatter) -> Parting:
+    ours, theirs = a.rules(scatter), b.rules(scatter)
+
+    def have_parted(count: int) -> bool:
+        first = a.run(scatter.first(count, ours.column_major_order))
+        return not agree(first, b.run(scatter.first(count, theirs.column_major_order)))
+
+    update, listed = _first_update(scatter, have_parted), scatter.first(scatter.count)
+    if agree(a.run(listed), b.run(listed)):
+        by_column, by_row = (a, b) if ours.column_major_order else (b, a)
+        reason = f"{by_column.name} visits the indices column-major; {by_row.name} row-major"
+        return Parting("rounding only", update, "order", reason)
+    if ours.accumulator != theirs.accumulator:
+        reason = (
+            f"{a.name} keeps its running value in {ours.accumulator}; "
+            f"{b.name} in {theirs.accumulator}"
+        )
+        return Parting("rounding only", update, "accumulator", reason)
+    rule: Rule = "order" if a.op == "div" else "accumulator"
+    reason = f"{a.name} and {b.name} round at different points of {a.op}"
+    return Parting("rounding only", update, rule, reason)
+
+
+def find_gap(
+    spelling: Spelling, other: Spelling, scatter: Scatter, outcome: Outcome
+) -> Parting | None:
+    """Return the first update whose effect the original leaves open."""
+    found: list[tuple[int, Rule, str]] = []
+    if flat_bounds_part(spelling, scatter):
+        update = _first_update(scatter, lambda n: flat_bounds_part(spelling, scatter.first(n)))
+        kernel = _landing(spelling.with_options(flat_bounds=True), scatter.only([update]))
+        reason = f"its documentation calls the tuple invalid, while its kernel {kernel}"
+        found.append((update, "bounds", reason))
+    if "unchecked" in spelling.gaps and isinstance(outcome, IndexError):
+        update = _first_update(
+            scatter, lambda n: isinstance(spelling.run(scatter.first(n)), IndexError)
+        )
+        rule = _index_rule(spelling, other, scatter.only([update]))
+        found.append((update, rule, "it does not check the index"))
+    if "collisions" in spelling.gaps and (collision := first_collision(scatter)) is not None:
+        found.append((collision, "duplicates", "it promises nothing where updates collide"))
+    if not found:
+        return None
+    update, rule, reason = min(found)
+    return Parting("unspecified", update, rule, f"the original of {spelling.name}: {reason}")
+
+
+def _specified(
+    a: Spelling, b: Spelling, scatter: Scatter, ours: Outcome, theirs: Outcome
+) -> Parting:
+    if agree(ours, theirs):
+        return Parting(
+            "same", None, None, "both refuse it" if isinstance(ours, Exception) else "bit for bit"
+        )
+    if not _differ_beyond_rounding(a, b, scatter.first(scatter.count)):
+        return _rounding(a, b, scatter)
+    update = _first_update(scatter, lambda n: _differ_beyond_rounding(a, b, scatter.first(n)))
+    return Parting("different", update, *_cause(a, b, scatter, update))
+
+
+def part(a: Spelling, b: Spelling, scatter: Scatter, ours: Outcome, theirs: Outcome) -> Parting:
+    """Judge the outcomes that two operators gave."""
+    for outcome in (ours, theirs):
+        if isinstance(outcome, TypeError | ValueError):
+            if agree(ours, theirs):
+                return Parting("same", None, None, "both refuse it")
+            return Parting("different", None, "inputs", str(outcome))
+    gaps = filter(None, (find_gap(a, b, scatter, ours), find_gap(b, a, scatter, theirs)))
+    gap = min(gaps, key=lambda found: found.update or 0, default=None)
+    if gap is None:
+        return _specified(a, b, scatter, ours, theirs)
+    if gap.update:
+        before = scatter.first(gap.update)
+        parting = _specified(a, b, before, a.run(before), b.run(before))
+        if parting.verdict == "different":
+            return parting
+    return gap

@@ -1,0 +1,132 @@
+"""Finds a call in one dialect that gives another's result. Each candidate is run to be sure."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from strew.porting._parting import agree, find_gap
+from strew.porting._scatter import Scatter
+from strew.porting._spellings import Outcome, Rules, Spelling, able_to_express
+
+# The options with which a dialect's operators change their rules.
+_KNOBS: dict[str, list[dict[str, object]]] = {
+    "jax": [
+        {"mode": "clip"},
+        {"wrap_negative_indices": False},
+        {"mode": "clip", "wrap_negative_indices": False},
+    ],
+    "numpy": [{"mode": "clip"}, {"mode": "wrap"}],
+    "onnx": [{"mode": "circular"}],
+    "stablehlo": [{"bounds": "drop"}],
+    "tensorflow": [{"bad_indices_policy": "IGNORE"}],
+}
+
+
+def _variants(spelling: Spelling, wanted: Rules, scatter: Scatter) -> Iterator[Spelling]:
+    """Yield those variants of an operator that exist and do the wanted op."""
+    for options in ({}, *_KNOBS.get(spelling.dialect, [])):
+        with suppress(TypeError, ValueError):
+            variant = spelling.with_options(**options)
+            if variant.rules(scatter).op == wanted.op:
+                yield variant
+
+
+def _native(wanted: Rules, scatter: Scatter) -> Spelling:
+    """Return strew's own call, with each option that differs from its default."""
+    [spelling] = (
+        each
+        for each in able_to_express(scatter, False)
+        if each.dialect == "strew" and each.op == wanted.op
+    )
+    defaults = spelling.rules(scatter)._asdict()
+    names = ("negative", "bounds", "accumulator", *(["nan"] * (wanted.op in ("min", "max"))))
+    changed = {name: getattr(wanted, name) for name in names}
+    return spelling.with_options(**{n: v for n, v in changed.items() if v != defaults[n]})
+
+
+def _preparation(wanted: Rules, scatter: Scatter) -> list[str]:
+    """Return statements that apply the wanted index rules and order ahead of the call."""
+    is_list = scatter.indices.ndim == 1
+    extents = np.array(scatter.extents)
+    last = extents - np.array(scatter.window or 1)
+    size, limit = (each.item() if each.size == 1 else each.tolist() for each in (extents, last))
+    lines = []
+    if wanted.column_major_order and len(scatter.batch) > 1:
+        lines.append(
+            f'indices = indices.reshape({(-1, scatter.depth)}, order="F"); '
+            f'updates = updates.reshape({(scatter.count, *scatter.update_shape)}, order="F")'
+        )
+    has_negative = (scatter.indices < 0).any()
+    if wanted.negative == "from_end" and has_negative:
+        lines.append(f"indices = np.where(indices < 0, indices + np.int64({size}), indices)")
+    starts = scatter.tuples + (scatter.tuples < 0) * extents * (wanted.negative == "from_end")
+    if ((starts >= 0) & (starts <= last)).all():
+        return lines
+    if wanted.bounds == "clamp":
+        return [*lines, f"indices = np.clip(indices, 0, {limit})"]
+    if wanted.bounds == "periodic":
+        return [*lines, f"indices = indices % np.int64({size})"]
+    fits = f"(indices >= 0) & (indices <= {limit})"
+    if wanted.bounds == "error":
+        return [*lines, f'if not ({fits}).all(): raise IndexError("out of range")']
+    keep = fits if is_list else f"({fits}).all(-1)"
+    return [*lines, f"keep = {keep}; indices, updates = indices[keep], updates[keep]"]
+
+
+def _attempt(
+    lines: list[str], spelling: Spelling, model: Spelling, scatter: Scatter, outcome: Outcome
+) -> str | None:
+    """Return the source of these statements and this call, if they are sure to give `outcome`."""
+    names = {"indices": scatter.indices, "updates": scatter.updates}
+    found: Outcome
+    try:
+        exec("\n".join(lines), {"np": np}, names)
+    except IndexError as error:
+        found = error
+    except (TypeError, OverflowError):  # A statement does not suit the dtypes.
+        return None
+    else:
+        scatter = replace(scatter, indices=names["indices"], updates=names["updates"])
+        found = spelling.run(scatter)
+        if isinstance(found, TypeError | ValueError) or find_gap(spelling, model, scatter, found):
+            return None
+    return "\n".join([*lines, str(spelling.source(scatter))]) if agree(found, outcome) else None
+
+
+def _candidates(
+    model: Spelling, target: Spelling, scatter: Scatter, starts_from_zeros: bool
+) -> Iterator[tuple[list[str], Spelling]]:
+    """Yield statements and the call that follows them, the smallest change to `target` first."""
+    wanted = model.rules(scatter)
+    able = able_to_express(scatter, starts_from_zeros)
+    siblings = [target, *(each for each in able if each.dialect == target.dialect)]
+    lines = _preparation(wanted, scatter)
+
+    def distance(variant: Spelling) -> int:
+        # A call with the same rules will agree on other data too.
+        rules = variant.rules(scatter)
+        return (rules.negative != wanted.negative) + (rules.bounds != wanted.bounds)
+
+    if target.dialect != "strew":
+        variants = [found for each in siblings for found in _variants(each, wanted, scatter)]
+        yield from (([], variant) for variant in sorted(variants, key=distance))
+        yield from ((lines, variant) for variant in variants if lines)
+        if opposite := {"add": "sub", "sub": "add"}.get(wanted.op):
+            for each in siblings:
+                for variant in _variants(each, wanted._replace(op=opposite), scatter):
+                    yield [*lines, "updates = -updates"], variant
+    yield [], _native(wanted, scatter)
+    yield lines, _native(wanted, scatter)
+
+
+def port(
+    model: Spelling, target: Spelling, scatter: Scatter, outcome: Outcome, starts_from_zeros: bool
+) -> str:
+    """Return source that gives the outcome of `model`: in the dialect of `target` if any does."""
+    if not isinstance(outcome, TypeError | ValueError):
+        for lines, spelling in _candidates(model, target, scatter, starts_from_zeros):
+            if source := _attempt(lines, spelling, model, scatter, outcome):
+                return source
+    return str(model.source(scatter))
