@@ -7,6 +7,9 @@ Every result has the bits of the plain serial loop, at any thread count and on a
 array([10, 14, 15])
 """
 
+import importlib as _importlib
+import typing as _typing
+
 from strew import _core, dialects, frameworks
 from strew._at import at
 from strew._core import Plan
@@ -26,7 +29,22 @@ from strew._segments import (
 )
 from strew._status import index_status
 from strew._threads import get_num_threads, set_num_threads
-from strew.porting._compare import Comparison, compare
+
+# The porting tools load on first use.
+_LAZY = {"Comparison": "porting._compare", "compare": "porting._compare"}
+
+if _typing.TYPE_CHECKING:
+    from strew.porting._compare import Comparison, compare
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'strew' has no attribute {name!r}")
+        return getattr(_importlib.import_module(f"strew.{_LAZY[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY})
+
 
 __version__: str = _core.version()
 
