@@ -12,6 +12,8 @@
 
 namespace strew {
 
+struct Mapping;
+
 /// One scatter or gather, as its caller states it. Fields that the form does not use are ignored.
 struct Request {
   const Operator* row = nullptr;
@@ -44,6 +46,8 @@ struct Request {
   Quirks quirks = {};
   /// The caller discards `out` if the call is refused, so indices need no check ahead of writing.
   bool out_is_disposable = false;
+  /// Set only by strew's own layers, when the tensors are the first of a batch of examples.
+  const Mapping* mapping = nullptr;
 };
 
 }  // namespace strew

@@ -132,6 +132,19 @@ def make_shortcut(
     keywords: dict[str, int],
     /,
 ) -> Shortcut: ...
+def outline_operation(
+    text: str, x: _Buffer, indices: list[_Buffer], values: list[_Buffer], /
+) -> tuple[Shape, str | None, bool, bool, int]: ...
+def run_operation(
+    text: str,
+    out: _Buffer,
+    x: _Buffer,
+    indices: list[_Buffer],
+    values: list[_Buffer],
+    settings: Settings,
+    status: _Buffer | None,
+    /,
+) -> None: ...
 def import_dlpack(capsule: object, dtype: DType | None = None) -> NumPyArray | DeviceArray: ...
 def operators() -> list[dict[str, Any]]: ...
 def infer_tensor_scatter_sub(

@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "forms/forms.hpp"
+#include "forms/mapped.hpp"
 #include "forms/planned.hpp"
 
 namespace strew::forms {
@@ -163,6 +164,7 @@ void lower(const Request& settled, Problem& problem) {
   if (!row.target_name.empty()) problem.wording.target = row.target_name;
   if (!row.indices_name.empty()) problem.wording.indices = row.indices_name;
   bind_plan(problem);
+  if (settled.mapping != nullptr) add_mapped_axes(*settled.mapping, problem);
 }
 
 }  // namespace strew::forms

@@ -1,0 +1,305 @@
+"""The derivatives of every operation, for every framework.
+
+They are those of the result as it is computed, and all their sums are strew's own scatters, so they
+too have the same bits in every run. None stands for zeros. Nothing is conjugated.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+from strew._table import OPERATORS
+from strew._traced.framework import Arrays, Framework
+from strew._traced.operation import Operation
+from strew._traced.pairing import Edges, Pairing, choose, filled, sum_along
+from strew._traced.slopes import SLOPES, Slopes, working_dtype
+from strew._types import Array
+
+
+class Needs(NamedTuple):
+    """The arrays whose values `vjp` reads. Of the rest it asks only `shape`."""
+
+    x: bool
+    values: bool
+    result: bool
+
+
+class _Rule:
+    """The derivatives of one call."""
+
+    def __init__(
+        self,
+        fw: Framework,
+        operation: Operation,
+        x: Array,
+        indices: Arrays,
+        values: Arrays,
+        result: Array,
+    ) -> None:
+        self.fw = fw
+        self.operation = operation
+        self.x = x
+        self.indices = indices
+        self.values = values
+        self.result = result
+
+    def needs(self) -> Needs:
+        raise NotImplementedError
+
+    def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
+        raise NotImplementedError
+
+    def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
+        raise NotImplementedError
+
+    def _or_zeros(self, tangent: Any, primal: Array) -> Array:
+        if tangent is not None:
+            return tangent
+        return filled(self.fw, primal.shape, 0, self.fw.dtype(primal), primal)
+
+    def _widen(self, array: Array) -> Array:
+        return self.fw.astype(array, working_dtype(self.fw.dtype(array)))
+
+
+class _Gather(_Rule):
+    def needs(self) -> Needs:
+        return Needs(False, False, False)
+
+    def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
+        zero = bytes(self.fw.dtype(x_dot).itemsize)
+        return self.fw.apply(self.operation.replace(fill=zero), x_dot, self.indices, ())
+
+    def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
+        pairing = Pairing(self.fw, self.operation, self.x.shape, self.indices, None, cotangent)
+        if 0 in cotangent.shape:
+            return (pairing.table(0, self.fw.dtype(cotangent)),)
+        return (pairing.total(cotangent),)
+
+
+class _Scatter(_Rule):
+    @functools.cached_property
+    def outline(self) -> Any:
+        return self.fw.outline(self.operation, self.x, self.indices, self.values)
+
+    @property
+    def is_linear(self) -> bool:
+        return SLOPES[self.outline.op].linear
+
+    def needs(self) -> Needs:
+        op = self.outline.op
+        reads_x = op in ("mul", "min", "max") and self.outline.include_self
+        return Needs(reads_x, not self.is_linear, op in ("div", "min", "max"))
+
+    def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
+        (updates,), (updates_dot,) = self.values, values_dot
+        if self.is_linear:
+            x_dot, updates_dot = self._or_zeros(x_dot, self.x), self._or_zeros(updates_dot, updates)
+            return self.fw.apply(self.operation, x_dot, self.indices, (updates_dot,))
+        slopes, dtype = self.slopes(self.result), self.fw.dtype(self.result)
+        pairing = slopes.pairing
+        if x_dot is None:
+            total = pairing.table(0, working_dtype(dtype))
+        else:
+            total = slopes.of_x(self._widen(x_dot))
+        if updates_dot is not None and 0 not in pairing.shape:
+            terms = slopes.of_updates(pairing.fit(self._widen(updates_dot), differentiated=True))
+            total = pairing.scatter(total, terms, "add")
+        return self.fw.astype(slopes.divide(total), dtype)
+
+    def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
+        slopes, dtype = self.slopes(cotangent), self.fw.dtype(cotangent)
+        pairing = slopes.pairing
+        shared = slopes.divide(self._widen(cotangent) if slopes.rounds else cotangent)
+        x_bar = slopes.of_x(shared) if wanted[0] else None
+        updates_bar = (
+            pairing.unfit(slopes.of_updates(pairing.gather(shared))) if wanted[1] else None
+        )
+        return tuple(
+            bar if bar is None else self.fw.astype(bar, dtype) for bar in (x_bar, updates_bar)
+        )
+
+    def slopes(self, like: Array) -> Slopes:
+        (updates,) = self.values
+        pairing = Pairing(self.fw, self.operation, self.x.shape, self.indices, updates.shape, like)
+        fit = functools.partial(pairing.fit, updates)
+        return SLOPES[self.outline.op](pairing, self.outline, self.x, fit, self.result)
+
+
+class _GatherScatter(_Rule):
+    """The chain rule over its three steps, but sums need no messages in either mode."""
+
+    @functools.cached_property
+    def _edges(self) -> Edges:
+        return Edges(self.fw, self.operation, self.indices)
+
+    @property
+    def _weights(self) -> Any:
+        return self.values[1] if len(self.values) == 2 else None
+
+    @property
+    def _is_linear(self) -> bool:
+        return SLOPES[str(self.operation.op)].linear
+
+    def needs(self) -> Needs:
+        curved = not self._is_linear
+        return Needs(curved, curved or self._weights is not None, curved)
+
+    def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
+        fw, edges, rows = self.fw, self._edges, self.values[0]
+        rows_dot, weights_dot = (*values_dot, None)[:2]
+        if self._is_linear:
+            terms = []
+            if x_dot is not None or rows_dot is not None:
+                values = (self._or_zeros(rows_dot, rows), *self.values[1:])
+                terms.append((self._or_zeros(x_dot, self.x), values))
+            if weights_dot is not None:
+                terms.append((self._or_zeros(None, self.x), (rows, weights_dot)))
+            parts = [fw.apply(self.operation, x, self.indices, values) for x, values in terms]
+            return sum(parts[1:], parts[0])
+        parts = [] if rows_dot is None else [edges.messages(rows_dot, self._weights)]
+        if weights_dot is not None:
+            sources = edges.read(rows, edges.sources)
+            parts.append(edges.weigh(sources, weights_dot, differentiated=True))
+        messages_dot = sum(parts[1:], parts[0]) if parts else None
+        return self._last_step(edges.messages(*self.values)).jvp(x_dot, (messages_dot,))
+
+    def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
+        fw, edges, rows = self.fw, self._edges, self.values[0]
+        dtype = fw.dtype(cotangent)
+        wants_weights = any(wanted[2:])
+        if self._is_linear:
+            shape = (edges.sources.shape[0], *rows.shape[1:])
+            last = self._last_step(filled(fw, shape, 0, dtype, cotangent))
+        else:
+            last = self._last_step(edges.messages(*self.values))
+        fuses = self.operation.op in ("add", "mean")
+        needs_messages = wants_weights or (wanted[1] and not fuses)
+        x_bar = messages_bar = rows_bar = weights_bar = None
+        if wanted[0] or needs_messages:
+            x_bar, messages_bar = last.vjp(cotangent, (wanted[0], needs_messages))
+        if wanted[1]:
+            zeros = filled(fw, rows.shape, 0, dtype, cotangent)
+            adding = self.operation.replace(op="add", include_self=True)
+            if fuses:
+                slopes = last.slopes(cotangent)
+                shared = slopes.divide(self._widen(cotangent)) if slopes.rounds else cotangent
+                values = (fw.astype(shared, dtype), *self.values[1:])
+                rows_bar = fw.apply(adding, zeros, self.indices[::-1], values)
+            else:
+                terms = (edges.weigh(messages_bar, self._weights),)
+                rows_bar = fw.apply(adding.replace(name="scatter"), zeros, (edges.sources,), terms)
+        if wants_weights:
+            products = self._widen(messages_bar) * self._widen(edges.read(rows, edges.sources))
+            for axis in range(1, len(products.shape)):
+                products = sum_along(fw, products, axis)
+            weights_bar = fw.astype(products.reshape(tuple(self._weights.shape)), dtype)
+        return (x_bar, rows_bar, weights_bar)[: len(wanted)]
+
+    def _last_step(self, messages: Array) -> _Scatter:
+        edges = self._edges
+        return _Scatter(self.fw, edges.scatter, self.x, (edges.targets,), (messages,), self.result)
+
+
+class _Softmax(_Rule):
+    def needs(self) -> Needs:
+        return Needs(self._is_log, False, not self._is_log)
+
+    def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
+        weights, tangent = self._weights, self._keep(self._widen(x_dot))
+        centred = tangent - self._sum_within(weights * tangent)
+        return self.fw.astype(centred if self._is_log else weights * centred, self.fw.dtype(x_dot))
+
+    def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
+        if not self._is_log:
+            return (self.jvp(cotangent, ()),)  # Its Jacobian is symmetric.
+        kept = self._keep(self._widen(cotangent))
+        x_bar = kept - self._weights * self._sum_within(kept)
+        return (self.fw.astype(x_bar, self.fw.dtype(cotangent)),)
+
+    @property
+    def _is_log(self) -> bool:
+        return self.operation.name.endswith("log_softmax")
+
+    @functools.cached_property
+    def _pairing(self) -> Pairing:
+        operation, (ids,), shape = self.operation, self.indices, tuple(self.x.shape)
+        size = operation.size or 0
+        if operation.name.startswith("segment_"):
+            row, table = "segment_reduce", (size, *shape[len(ids.shape) :])
+        else:
+            axis = operation.axis % len(shape)
+            row, table = "torch_scatter.scatter", (*shape[:axis], size, *shape[axis + 1 :])
+        sums = operation.replace(name=row, op="add", size=None, eps=None)
+        like = self.x if self._is_log else self.result
+        return Pairing(self.fw, sums, table, self.indices, shape, like)
+
+    @functools.cached_property
+    def _landed(self) -> Array:
+        return self._pairing.landed()
+
+    @property
+    def _weights(self) -> Array:
+        """The slope in each element of what its segment's logarithms have subtracted."""
+        if not self._is_log:
+            return self._keep(self._widen(self.result))
+        fw, pairing, eps = self.fw, self._pairing, self.operation.eps
+        name = self.operation.name.replace("log_softmax", "softmax")
+        softmax = self.operation.replace(name=name, fill=None, eps=None, accumulator=None)
+        weights = fw.apply(softmax, self._widen(self.x), self.indices, ())
+        if not eps:
+            return weights
+        # `eps` counts as one more element that stays below the maximum by a fixed amount.
+        dtype = fw.dtype(weights)
+        highest = pairing.gather(pairing.scatter(pairing.table(0, dtype), weights, "max"))
+        tied = fw.astype(weights == highest, dtype)
+        extra = eps * highest
+        return (weights + extra * tied / self._sum_within(tied)) / (1 + extra)
+
+    def _keep(self, array: Array) -> Array:
+        return choose(self.fw, self._landed, array)
+
+    def _sum_within(self, array: Array) -> Array:
+        return self._pairing.gather(self._pairing.total(array))
+
+
+def _rule_of(operation: Operation) -> type[_Rule]:
+    if operation.name == "gather_scatter":
+        return _GatherScatter
+    if operation.name not in OPERATORS:
+        return _Softmax
+    return _Scatter if OPERATORS[operation.name].direction == "scatter" else _Gather
+
+
+def needs(fw: Framework, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Needs:
+    """Return what has to be kept for `vjp`, besides the indices."""
+    return _rule_of(operation)(fw, operation, x, indices, values, None).needs()
+
+
+def jvp(
+    fw: Framework,
+    operation: Operation,
+    x: Array,
+    indices: Arrays,
+    values: Arrays,
+    result: Array,
+    x_dot: Any,
+    values_dot: Arrays,
+) -> Array:
+    """Return the tangent of `result`. At least one tangent is given."""
+    return _rule_of(operation)(fw, operation, x, indices, values, result).jvp(x_dot, values_dot)
+
+
+def vjp(
+    fw: Framework,
+    operation: Operation,
+    x: Array,
+    indices: Arrays,
+    values: Arrays,
+    result: Array,
+    cotangent: Array,
+    wanted: tuple[bool, ...],
+) -> Arrays:
+    """Return the cotangents of `x` and of each of `values`, or None for those not `wanted`.
+
+    An array that `needs` leaves out may be anything of its shape that `fw.outline` takes.
+    """
+    return _rule_of(operation)(fw, operation, x, indices, values, result).vjp(cotangent, wanted)

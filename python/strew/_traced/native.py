@@ -1,0 +1,98 @@
+"""Checks and runs an operation in C++."""
+
+import functools
+import struct
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from strew import _core
+from strew._arrays import Buffer
+from strew._status import status_for
+from strew._steps import Steps
+from strew._traced.framework import Arrays
+from strew._traced.operation import Operation
+from strew._types import Array, Shape
+
+POSITION_FINDERS = ("segment_argmax", "segment_argmin")
+
+_LONGEST_ELEMENT = bytes(16)
+_FARTHEST_BOUND = 2**63 - 1
+
+
+class Outline(NamedTuple):
+    """The shape of a result, and a scatter's reduction once its row has had its say.
+
+    `self_count` is what the old value adds to the count of a mean.
+    """
+
+    shape: Shape
+    op: str | None
+    include_self: bool
+    skips_nan: bool
+    self_count: int
+
+
+def _join(items: Iterable[object]) -> str:
+    return ",".join(map(str, items))
+
+
+def _key_part(part: object) -> str:
+    if not isinstance(part, tuple):
+        return str(part)
+    return _join(n and max(-_FARTHEST_BOUND, min(int(n), _FARTHEST_BOUND)) for n in part)
+
+
+def _spell(field: str, value: Any) -> str:
+    if field == "key":
+        return ";".join(map(_key_part, value))
+    if field == "dims":
+        return ";".join(_join(part) if isinstance(part, tuple) else str(part) for part in value)
+    if field == "eps":
+        return struct.pack(">d", value).hex()
+    if isinstance(value, bytes):
+        return value.hex()
+    return _join(value) if isinstance(value, tuple) else str(value)
+
+
+@functools.lru_cache(maxsize=1024)
+def encode(operation: Operation) -> str:
+    """Return the text that `python/bindings/description.cpp` reads."""
+    defaults = Operation._field_defaults
+    fields = [field for field in defaults if field not in ("planned", "mode")] + ["mode"]
+    given = ((field, getattr(operation, field)) for field in fields)
+    words = (f"{name}={_spell(name, value)}" for name, value in given if value != defaults[name])
+    return " ".join((operation.name, *words))
+
+
+def _stand_in(array: Any) -> Buffer:
+    if isinstance(array, _core.Plan):
+        return array
+    shape = tuple(array.shape)
+    return np.ndarray(shape, array.dtype, _LONGEST_ELEMENT, strides=(0,) * len(shape))
+
+
+def outline(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Outline:
+    """Check all but the indices' values. The arrays need only a shape and a NumPy dtype."""
+    fields = _core.outline_operation(
+        encode(operation), _stand_in(x), [*map(_stand_in, indices)], [*map(_stand_in, values)]
+    )
+    return Outline(*fields)
+
+
+def run(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
+    """Return the result, as a new array of the kind of `x`. An index may be a plan."""
+    text = encode(operation)
+    with Steps(operation.along[0] if operation.along else operation.name, x, "x", None) as steps:
+        arrays = (
+            steps.data,
+            [steps.index(index) for index in indices],
+            [steps.values(array, "updates") for array in values],
+        )
+        shape = steps.data.shape if values else _core.outline_operation(text, *arrays)[0]
+        dtype = np.dtype(np.int64) if operation.name in POSITION_FINDERS else None
+        result = steps.output(shape, dtype)
+        status = status_for(steps.data, steps.stream)
+        _core.run_operation(text, result, *arrays, steps.settings(), status)
+        return steps.finish(result)

@@ -1,0 +1,179 @@
+"""Scatters and gathers that pair elements as a given call does. Derivatives are made of them."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from strew._table import OPERATORS
+from strew._traced.framework import Arrays, Framework
+from strew._traced.operation import Operation
+from strew._types import Array, DType, Shape
+
+COUNT = np.dtype(np.int32)
+
+# A long sum would soon outgrow the precision of these.
+_WIDER = {"float32": "float64", "complex64": "complex128"}
+
+
+def filled(fw: Framework, shape: Shape, value: float, dtype: DType, like: Array) -> Array:
+    """Return an array that holds `value` throughout."""
+    return fw.full(tuple(shape), np.array(value, dtype), like)
+
+
+def choose(fw: Framework, condition: Array, array: Array, otherwise: float = 0) -> Array:
+    """Return `array` where `condition` holds. Unlike a product, this stops NaN and infinity."""
+    return fw.where(condition, array, filled(fw, (), otherwise, fw.dtype(array), array))
+
+
+def sum_along(fw: Framework, array: Array, axis: int) -> Array:
+    """Sum in order, down to an extent of 1. A framework's own sum may vary with its threads."""
+    dtype, shape = fw.dtype(array), tuple(array.shape)
+    total = Operation("scatter", "add", axis, bounds="drop", accumulator=_WIDER.get(dtype.name))
+    zeros = filled(fw, (*shape[:axis], 1, *shape[axis + 1 :]), 0, dtype, array)
+    return fw.apply(total, zeros, (filled(fw, (shape[axis],), 0, COUNT, array),), (array,))
+
+
+def repeat_along(fw: Framework, array: Array, axis: int, extent: int) -> Array:
+    """Stretch an axis of extent 1, in such a way that the transpose too is strew's own."""
+    index = filled(fw, (extent,), 0, COUNT, array)
+    return fw.apply(Operation("gather", axis=axis, bounds="drop"), array, (index,), ())
+
+
+class Pairing:
+    """Which element of `x` each element of one call's *selection* goes to, or comes from.
+
+    The selection is a gather's result, or a scatter's updates once they are broadcast. A *table* is
+    any array of the shape of `x`. Of `x` and the updates, only the shapes are kept.
+    """
+
+    def __init__(
+        self,
+        fw: Framework,
+        operation: Operation,
+        x_shape: Shape,
+        indices: Arrays,
+        updates_shape: Shape | None,
+        like: Array,
+    ) -> None:
+        self.fw = fw
+        self._like = like
+        self._x_shape = tuple(x_shape)
+        self._updates_shape = () if updates_shape is None else tuple(updates_shape)
+        self._indices = indices
+        if operation.along is None and updates_shape is not None:
+            # An empty array tells the shape of the updates, even where that is symbolic.
+            self._indices += (filled(fw, (*updates_shape, 0), 0, COUNT, like),)
+        along = operation.along or (operation.name, operation.op)
+        self._form = OPERATORS[along[0]].form
+        self._common = operation.replace(
+            along=along, accumulator=None, include_self=True, fill=None
+        )
+        self._gather = self._common.replace(
+            name="at.get" if self._form == "key" else "gather", op=None
+        )
+
+    @functools.cached_property
+    def shape(self) -> Shape:
+        """The shape of the selection."""
+        return tuple(self.fw.outline(self._gather, self.table(0, COUNT), self._indices, ())[0])
+
+    def table(self, value: float, dtype: DType) -> Array:
+        """Return a table of one value."""
+        return filled(self.fw, self._x_shape, value, dtype, self._like)
+
+    def selection(self, value: float, dtype: DType) -> Array:
+        """Return one value for `scatter` to take as a whole selection."""
+        defines_window = self._form in ("windows", "cache")
+        shape = self.shape if defines_window else (1,) * self._common.mapped
+        return filled(self.fw, shape, value, dtype, self._like)
+
+    def gather(self, table: Array) -> Array:
+        """Read a selection from `table`. What the call skips is 0."""
+        return self.fw.apply(self._gather, table, self._indices, ())
+
+    def scatter(self, table: Array, selection: Array, op: str) -> Array:
+        """Fold `selection` into `table`, in the call's order."""
+        operation = self._common.replace(name="at" if self._form == "key" else "scatter", op=op)
+        return self.fw.apply(operation, table, self._indices, (selection,))
+
+    def total(self, selection: Array) -> Array:
+        """Return the table of each element's sum."""
+        return self.scatter(self.table(0, self.fw.dtype(selection)), selection, "add")
+
+    def untouched(self) -> Array:
+        """Return the table of whether no update reaches an element."""
+        flag = np.dtype(np.bool_)
+        return self.scatter(self.table(True, flag), self.selection(False, flag), "set")
+
+    def landed(self) -> Array:
+        """Return the selection of whether an element is not skipped."""
+        return self.gather(self.table(True, np.dtype(np.bool_)))
+
+    def fit(self, updates: Array, *, differentiated: bool = False) -> Array:
+        """Return the selection that the call makes of `updates`, by cutting or broadcasting."""
+        if 0 in self.shape:
+            return filled(self.fw, self.shape, 0, self.fw.dtype(updates), self._like)
+        aligned = self._aligned()
+        updates = updates.reshape(aligned)
+        if any(own > wanted for own, wanted in zip(aligned, self.shape, strict=True)):
+            updates = updates[tuple(slice(extent) for extent in self.shape)]
+        if not differentiated:
+            return self.fw.broadcast_to(updates, self.shape)
+        for axis in self._stretched():
+            updates = repeat_along(self.fw, updates, axis, self.shape[axis])
+        return updates
+
+    def unfit(self, selection: Array) -> Array:
+        """Do the transpose of `fit`."""
+        # Asking for the shape would cost a call.
+        self.shape = tuple(selection.shape)
+        if self.shape == self._updates_shape:
+            return selection
+        if 0 in self.shape:
+            return filled(self.fw, self._updates_shape, 0, self.fw.dtype(selection), self._like)
+        for axis in self._stretched():
+            selection = sum_along(self.fw, selection, axis)
+        if tuple(selection.shape) != self._aligned():
+            selection = self.fw.pad(selection, self._aligned())
+        return selection.reshape(self._updates_shape)
+
+    def _aligned(self) -> Shape:
+        """Return the shape of the updates, with axes of extent 1 added or removed to suit."""
+        mapped = self._common.mapped
+        own = self._updates_shape[mapped:]
+        missing = len(self.shape) - mapped - len(own)
+        return (*self._updates_shape[:mapped], *(1,) * missing, *own[max(-missing, 0) :])
+
+    def _stretched(self) -> list[int]:
+        pairs = enumerate(zip(self._aligned(), self.shape, strict=True))
+        return [axis for axis, (own, wanted) in pairs if own < wanted]
+
+
+class Edges:
+    """A `gather_scatter`, as the gather, the product and the scatter that it stands for."""
+
+    def __init__(self, fw: Framework, operation: Operation, indices: Arrays) -> None:
+        self.fw = fw
+        self.targets, self.sources = indices
+        self.scatter = operation.replace(name="scatter")
+        self._gather = self.scatter.replace(name="gather", op=None, accumulator=None)
+        self._edge_axis = operation.mapped
+
+    def read(self, rows: Array, index: Array) -> Array:
+        """Return one of `rows` for each edge."""
+        return self.fw.apply(self._gather, rows, (index,), ())
+
+    def messages(self, rows: Array, weights: Any = None) -> Array:
+        """Return each edge's source, times its weight."""
+        return self.weigh(self.read(rows, self.sources), weights)
+
+    def weigh(self, messages: Array, weights: Any, *, differentiated: bool = False) -> Array:
+        """Multiply each of `messages` by its weight, if there are any."""
+        if weights is None:
+            return messages
+        columns = range(self._edge_axis + 1, len(messages.shape))
+        weights = weights.reshape((*weights.shape, *(1 for _ in columns)))
+        for axis in columns if differentiated else ():
+            weights = repeat_along(self.fw, weights, axis, messages.shape[axis])
+        return messages * weights

@@ -1,0 +1,173 @@
+"""The derivative of each op, stated once for the forward and the reverse mode.
+
+A scatter's tangent is `(x_slope(x_dot) + total(updates_slope(updates_dot))) / divisor`, where the
+slopes act element by element, and so are their own transposes.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from strew._traced.pairing import COUNT, Pairing, choose
+from strew._types import Array, DType
+
+
+def working_dtype(dtype: DType) -> DType:
+    """Return a type that can hold a count or a long product, as the 16-bit floats cannot."""
+    return np.dtype(np.float32) if dtype.itemsize < 4 else dtype
+
+
+class Slopes:
+    """Those of `add`, and the base of the others. Only the ops that are not linear read values."""
+
+    linear = True
+    #: Whether the slopes round, and so take their arguments in the `working_dtype`.
+    rounds = False
+
+    def __init__(
+        self, pairing: Pairing, outline: Any, x: Array, updates: Callable[[], Array], result: Array
+    ) -> None:
+        self.fw = pairing.fw
+        self.pairing = pairing
+        self.outline = outline
+        self.x = x
+        self.updates = updates
+        self.result = result
+
+    def of_x(self, table: Array) -> Array:
+        """Apply the slope of the result in `x`."""
+        if self.outline.include_self:
+            return table
+        return choose(self.fw, self.pairing.untouched(), table)
+
+    def of_updates(self, selection: Array) -> Array:
+        """Apply the slope of each update's destination in that update."""
+        return selection
+
+    def divide(self, table: Array) -> Array:
+        """Apply what the two slopes have in common."""
+        return table
+
+    def _share(self, table: Array, counts: Array) -> Array:
+        return table / self.fw.astype(choose(self.fw, counts > 0, counts, 1), self.fw.dtype(table))
+
+    def _widen(self, array: Array) -> Array:
+        return self.fw.astype(array, working_dtype(self.fw.dtype(array)))
+
+
+class _Sub(Slopes):
+    def of_updates(self, selection: Array) -> Array:
+        return -selection
+
+
+class _Set(Slopes):
+    def of_x(self, table: Array) -> Array:
+        return self.pairing.scatter(table, self.pairing.selection(0, self.fw.dtype(table)), "set")
+
+    def of_updates(self, selection: Array) -> Array:
+        # Numbered updates, set in the call's own order, show which of them win.
+        fw, pairing, shape = self.fw, self.pairing, tuple(selection.shape)
+        numbers = fw.arange(math.prod(shape), selection).reshape(shape) + 1
+        winners = pairing.scatter(pairing.table(0, fw.dtype(numbers)), numbers, "set")
+        return choose(fw, pairing.gather(winners) == numbers, selection)
+
+
+class _Mean(Slopes):
+    rounds = True
+
+    def divide(self, table: Array) -> Array:
+        pairing = self.pairing
+        start = pairing.table(self.outline.self_count, COUNT)
+        return self._share(table, pairing.scatter(start, pairing.selection(1, COUNT), "add"))
+
+
+class _Extreme(Slopes):
+    """Whatever equals the result shares equally. So do the NaNs that made it one."""
+
+    linear = False
+    rounds = True
+
+    @functools.cached_property
+    def _tied_updates(self) -> Array:
+        updates, reached = self.updates(), self.pairing.gather(self.result)
+        tied = updates == reached
+        return tied if self.outline.skips_nan else tied | (_is_nan(updates) & _is_nan(reached))
+
+    @functools.cached_property
+    def _update_counts(self) -> Array:
+        return self.pairing.total(self.fw.astype(self._tied_updates, COUNT))
+
+    @functools.cached_property
+    def _tied_x(self) -> Array:
+        if not self.outline.include_self:
+            return self._update_counts == 0
+        return (self.x == self.result) | (_is_nan(self.x) & _is_nan(self.result))
+
+    def of_x(self, table: Array) -> Array:
+        return choose(self.fw, self._tied_x, table)
+
+    def of_updates(self, selection: Array) -> Array:
+        return choose(self.fw, self._tied_updates, selection)
+
+    def divide(self, table: Array) -> Array:
+        return self._share(table, self._update_counts + self.fw.astype(self._tied_x, COUNT))
+
+
+class _Div(Slopes):
+    linear = False
+    rounds = True
+    _op = "div"
+
+    @functools.cached_property
+    def _factors(self) -> Array:
+        # A skipped update may hold anything, and 0 times that need not be 0.
+        return choose(self.fw, self.pairing.landed(), self._widen(self.updates()), 1)
+
+    def of_x(self, table: Array) -> Array:
+        ones = self.pairing.table(1, self.fw.dtype(table))
+        return super().of_x(table * self.pairing.scatter(ones, self._factors, self._op))
+
+    def of_updates(self, selection: Array) -> Array:
+        return selection * (-self.pairing.gather(self._widen(self.result)) / self._factors)
+
+
+class _Mul(_Div):
+    _op = "mul"
+
+    def of_updates(self, selection: Array) -> Array:
+        fw, pairing, factors = self.fw, self.pairing, self._factors
+        is_zero = factors == 0
+        nonzero = choose(fw, ~is_zero, factors, 1)
+        start = (
+            self._widen(self.x)
+            if self.outline.include_self
+            else pairing.table(1, fw.dtype(factors))
+        )
+        other_nonzeros = pairing.gather(pairing.scatter(start, nonzero, "mul")) / nonzero
+
+        def of_the_others(terms: Array) -> Array:
+            return pairing.gather(pairing.total(terms)) - terms
+
+        # A lone zero among the others stands for itself, which keeps second derivatives right.
+        zeros = of_the_others(fw.astype(is_zero, COUNT))
+        lone_zero = choose(fw, zeros == 1, of_the_others(choose(fw, is_zero, factors)))
+        return selection * (other_nonzeros * choose(fw, zeros > 0, lone_zero, 1))
+
+
+def _is_nan(array: Array) -> Array:
+    return array != array
+
+
+SLOPES: dict[str, type[Slopes]] = {
+    "set": _Set,
+    "add": Slopes,
+    "sub": _Sub,
+    "mul": _Mul,
+    "div": _Div,
+    "min": _Extreme,
+    "max": _Extreme,
+    "mean": _Mean,
+}

@@ -1,0 +1,347 @@
+"""The rules that every framework shares: derivatives against finite differences, and batching."""
+
+from typing import NamedTuple
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+from strew._internals import OPERATORS, tuned
+from strew._traced import gradients
+from strew._traced.batching import batch
+from strew._traced.framework import Spec
+from strew._traced.operation import Operation
+from support.numpy_framework import NumPyFramework
+
+FW = NumPyFramework()
+OPS = ["set", "add", "sub", "mul", "div", "min", "max", "mean"]
+
+
+class Case(NamedTuple):
+    operation: Operation
+    x: tuple
+    indices: tuple
+    values: tuple
+
+    def __str__(self):
+        return f"{self.operation.text()} {self.x} {self.values}"
+
+    def draw(self, rng, dtype=float):
+        def array(shape):
+            parts = rng.uniform(0.5, 2, (2, *shape)) * rng.choice([-1, 1], (2, *shape))
+            return np.asarray(parts[0] + 1j * parts[1] if dtype is complex else parts[0])
+
+        return tuple(map(array, (self.x, *self.values)))
+
+    def run(self, x, *values):
+        return FW.apply(self.operation, x, self.indices, values)
+
+    def jvp(self, arrays, tangents):
+        x, *values = arrays
+        call = (self.operation, x, self.indices, tuple(values), self.run(*arrays))
+        return gradients.jvp(FW, *call, tangents[0], tuple(tangents[1:]))
+
+    def vjp(self, arrays, cotangent):
+        """Gives the rule no more values than it says that it needs."""
+        x, *values = arrays
+        needs = gradients.needs(FW, self.operation, x, self.indices, tuple(values))
+
+        def kept(array, needed):
+            return array if needed else Spec(array.shape, array.dtype)
+
+        return gradients.vjp(
+            FW, self.operation, kept(x, needs.x), self.indices,
+            tuple(kept(array, needs.values) for array in values),
+            kept(self.run(*arrays), needs.result), cotangent, (True,) * len(arrays),
+        )  # fmt: skip
+
+
+def case(name, x, indices, *values, **fields):
+    parts = indices if isinstance(indices, tuple) else (indices,)
+    arrays = tuple(part if isinstance(part, np.ndarray) else np.int64(part) for part in parts)
+    return Case(Operation(name, **fields), x, tuple(map(np.asarray, arrays)), values)
+
+
+IDS = [2, 0, 2, 2, 3]
+ODD = [2, -1, 7, 2, -9, 0]
+TUPLES = [[1, 2], [0, 0], [1, 2]]
+GRID = [[1, 0], [1, 2], [1, 0]]
+# Windows along axis 0 that overlap in part.
+WINDOWS = ((1,), (1,), (0, 1), 1, (), ())
+STARTS = [[0, 1], [1, 1], [4, 1], [-1, 0], [1, 1]]
+KEY = ((None, None, -2), None, "index", "...", "index")
+NONE = np.zeros(0, np.int64)
+
+FORMS = [
+    case("scatter", (2, 4, 3), IDS, (2, 5, 3), axis=-2),
+    case("scatter", (4, 3), IDS, (3,)),
+    case("scatter", (4, 3), [[2, 0], [2, 1]], ()),
+    case("scatter", (4, 3), NONE, (1, 3)),
+    case("scatter", (4, 2), ODD, (6, 1), negative="drop", bounds="drop"),
+    case("scatter_nd", (2, 3, 2), TUPLES, (3, 2)),
+    case("scatter_nd", (2,), np.zeros((3, 0), np.int64), (3, 2)),
+    case("scatter_elements", (3, 3), GRID, (3, 2)),
+    case("scatter_windows", (5, 2), STARTS, (5, 3), dims=WINDOWS, bounds="crop"),
+    case("at", (3, 3, 2, 4), ([1, 1, 2], [0, 0, 3]), (1, 3, 2, 1, 1), key=KEY),
+    case("at", (), (), (), key=()),
+    case("gather_scatter", (4, 2), (IDS, [1, 1, 0, 2, 1]), (3, 2)),
+    case("gather_scatter", (4, 2, 2), (ODD, [1, 0, 0, 5, 1, 2]), (3, 2, 2), (6,), bounds="drop"),
+]
+SCATTERS = [
+    form._replace(operation=form.operation.replace(op=op, include_self=include_self))
+    for form in FORMS
+    for op in OPS
+    for include_self in (True, False)
+    if include_self or op not in ("set", "sub", "div")
+    if op != "div" or form is not FORMS[-1]  # whose skipped source is a row of zeros
+]
+POLICIES = [
+    one
+    for negative in ("from_end", "drop", "out_of_range")
+    for bounds in ("drop", "clamp", "crop", "periodic")
+    for rules in [{"dims": WINDOWS, "negative": negative, "bounds": bounds}]
+    for one in (
+        *(case("scatter_windows", (5, 2), STARTS, (5, 3), op=op, **rules) for op in ("set", "mul")),
+        case("gather_windows", (5, 2), STARTS, slice_sizes=(3, 1), **rules),
+    )
+]
+SEVEN = np.float64(7).tobytes()
+OTHERS = [
+    case("gather", (4, 2), ODD, bounds="drop", fill=SEVEN),
+    case("gather_nd", (2, 3, 2), TUPLES),
+    case("gather_elements", (3, 3), GRID, axis=1),
+    case("at.get", (3, 3, 2, 4), ([1, 1, 2], [0, 0, 3]), key=KEY),
+    case("read_cache", (3, 4, 2), [[1, 0], [1, 1]], axis=-2, slice_sizes=(2,)),
+    case("update_cache", (3, 4, 2), 1, (2, 2, 2), axis=-2),
+    case("update_cache", (3, 4, 2), [[1, 0], [1, 1], [2, -1]], (3, 2, 2), axis=1, negative="drop"),
+    *(case("segment_reduce", (5, 2), IDS, (5, 2), op=op) for op in ("add", "mul", "max", "mean")),
+    case("segment_softmax", (6, 2), ODD, size=4, bounds="drop", fill=SEVEN),
+    case("segment_log_softmax", (6, 2), ODD, size=4, bounds="drop", fill=SEVEN),
+    case("segment_softmax", (3, 2), GRID, size=3),
+]
+LAX = ((1,), (1,), (0, 1), 0, (), ())
+COLUMNS = ((), (0,), (0,), 2, (), ())
+DIALECTS = [
+    case("ascend.scatter", (3, 4, 2), [1, 0], (2, 2, 2), axis=1),
+    case("ascend.tensor_scatter_sub", (2, 3), [[0, 4], [1, 1], [2, 0]], (3,), mode="flat_bounds"),
+    case("ascend.tensor_scatter_sub", (2, 3), [1, 1], (1, 1)),
+    case("jax.at", (4, 2), ODD, (6, 2), op="mul", key=("index",), mode="clip"),
+    case("jax.at", (4, 2), NONE, (7,), op="mul", key=("index",)),
+    case("jax.at.get", (4, 2), ODD, key=("index",)),
+    case("jax.segment", (4, 2), ODD, (6, 2), op="max", key=("index",)),
+    case("jax.lax.scatter", (5, 2), STARTS, (5, 3), op="min", dims=LAX),
+    case("jax.lax.scatter", (5, 0), STARTS, (5, 3), op="mul", dims=LAX),
+    case("jax.lax.gather", (5, 2), STARTS, dims=LAX, slice_sizes=(3, 1)),
+    case("jax.lax.gather", (5, 2), np.zeros((0, 2), int), dims=LAX, slice_sizes=(9, 1)),
+    *(
+        case(name, (4,), IDS, (5,), key=("index",))
+        for name, row in OPERATORS.items()
+        if name.startswith("numpy.") and row.form == "key"
+    ),
+    case("numpy.put_along_axis", (3, 1), GRID, (1, 1, 2)),
+    case("numpy.take_along_axis", (3, 4), [[1], [1]]),
+    case("numpy.put", (4,), ODD, (6,), mode="wrap"),
+    case("numpy.bincount", (4,), IDS, (5,)),
+    case("onnx.scatter_nd", (2, 3), TUPLES, (3,), mode="mean"),
+    case("onnx.scatter_elements", (3, 3), GRID, (3, 2), mode="max"),
+    case("onnx.tensor_scatter", (2, 4, 2), [3, 9], (2, 2, 2), axis=-2, mode="circular"),
+    case("onnx.gather", (4, 2), IDS),
+    case("onnx.gather_elements", (3, 3), GRID),
+    case("onnx.gather_nd", (2, 3), [[[1], [1]], [[0], [2]]], batch_dims=1),
+    case("tenferro.scatter", (3,), np.float32([[1, 7], [-1, 2]]), (2, 2), dims=COLUMNS),
+    case("tenferro.gather", (5, 2), STARTS, dims=WINDOWS, slice_sizes=(3, 1)),
+    case("tenferro.set_at", (4, 2), ODD, (6, 2)),
+    case("stablehlo.scatter", (5, 2), STARTS, (5, 3), op="max", dims=WINDOWS),
+    case("stablehlo.gather", (5, 2), STARTS, dims=WINDOWS, slice_sizes=(3, 1)),
+    *(
+        case(f"tensorflow.tensor_scatter_nd_{op}", (2, 3, 2), TUPLES, (3, 2))
+        for op in ("update", "add", "sub", "min", "max")
+    ),
+    case("tensorflow.scatter_nd", (2, 3), TUPLES, (3,)),
+    case("tensorflow.gather_nd", (2, 3), TUPLES),
+    case("tensorflow.unsorted_segment", (4, 2), [2, -1, 2], (3, 2), op="mul"),
+    case("torch_scatter.segment_coo", (3, 2), [0, 0, 2], (3, 2), mode="mean"),
+    case("torch_scatter.gather_coo", (3, 2), [0, 0, 2]),
+    case("torch.scatter", (3, 3), GRID, (4, 5)),
+    case("torch.scatter", (), 0, (), mode="multiply"),
+    case("torch.scatter", (3, 3), NONE, (4, 5), mode="multiply"),
+    case("torch.scatter.value", (3, 3), GRID, ()),
+    case("torch.scatter_add", (3, 3), GRID, (3, 3)),
+    case("torch.scatter_reduce", (3, 3), GRID, (4, 2), mode="amin", include_self=False),
+    case("torch.scatter_reduce", (3, 3), GRID, (4, 2), mode="prod"),
+    case("torch.index_add", (), [0], ()),
+    case("torch.index_copy", (2, 4), IDS, (2, 5), axis=1),
+    case("torch.index_reduce", (4, 2), IDS, (5, 2), mode="mean", include_self=False),
+    case("torch.index_put", (4, 2), IDS, (2,), key=("index",), mode="accumulate"),
+    case("torch.gather", (3, 3), GRID),
+    case("torch.gather", (3,), 1),
+    case("torch.gather", (3,), np.zeros((0, 2), int)),
+    case("torch.index_select", (), [0]),
+    *(
+        case("torch_scatter.scatter", (2, 4), IDS, (2, 5), axis=1, mode=mode)
+        for mode in ("sum", "mul", "mean", "max")
+    ),
+    case("torch_scatter.scatter_softmax", (2, 5), IDS, axis=-1, size=4),
+    case("torch_scatter.scatter_log_softmax", (5, 2), IDS, size=4, eps=0.25),
+]
+CASES = SCATTERS + POLICIES + OTHERS + DIALECTS
+
+
+def only_float32(one):
+    row = OPERATORS.get(one.operation.name)
+    return row is not None and "float64" not in row.element_types
+
+
+def check_derivatives(one, arrays, rng, dtype=float):
+    step, tolerance = 1e-6, 1e-6
+    if only_float32(one):
+        arrays, step, tolerance = [array.astype(np.float32) for array in arrays], 1, 1e-4
+    result = one.run(*arrays)
+    cotangent = one._replace(x=result.shape).draw(rng, dtype)[0].astype(result.dtype)
+    cotangents = one.vjp(arrays, cotangent)
+    tangents = [t.astype(result.dtype) for t in one.draw(rng, dtype)]
+    everything = range(len(arrays))
+    for moving in [*([i] for i in everything), everything]:
+        chosen = [tangents[i] if i in moving else None for i in everything]
+
+        def moved(by, chosen=chosen):
+            pairs = zip(arrays, chosen, strict=True)
+            return one.run(*(a if t is None else a + by * t for a, t in pairs))
+
+        tangent = one.jvp(arrays, chosen)
+        assert (tangent.shape, tangent.dtype) == (result.shape, result.dtype)
+        differences = (moved(step) - moved(-step)) / (2 * step)
+        np.testing.assert_allclose(tangent, differences, rtol=tolerance, atol=tolerance)
+        assert all(cotangents[i].shape == arrays[i].shape for i in moving)
+        transposed = sum((cotangents[i] * tangents[i]).sum() for i in moving)
+        assert transposed == pytest.approx(
+            (cotangent * tangent).sum(), rel=tolerance, abs=tolerance
+        )
+
+
+@pytest.mark.parametrize("one", CASES, ids=str)
+def test_both_modes_match_finite_differences(one, rng):
+    check_derivatives(one, one.draw(rng), rng)
+
+
+def test_every_row_has_a_case():
+    assert set(OPERATORS) - {one.operation.name for one in CASES} == set()
+
+
+@pytest.mark.parametrize("op", ["set", "add", "sub", "mul", "div", "mean"])
+def test_complex_derivatives(op, rng):
+    one = case("scatter", (4, 2), ODD, (6, 1), op=op, bounds="drop")
+    check_derivatives(one, one.draw(rng, complex), rng, complex)
+
+
+@pytest.mark.parametrize("include_self", [True, False])
+def test_products_with_no_one_and_two_zeros(include_self, rng):
+    one = case("scatter", (5,), [0, 0, 1, 1, 2, 2, 2, 3], (8,), op="mul", include_self=include_self)
+    arrays = np.array([2.0, 3, 4, 0, 0]), np.array([5.0, 6, 0, 7, 0, 8, 0, 9])
+    check_derivatives(one, arrays, rng)
+
+
+def gradient(op, x, index, updates, cotangent=None, dtype=np.float64, **fields):
+    one = case("scatter", (), index, op=op, **fields)
+    arrays = np.array(x, dtype), np.array(updates, dtype)
+    cotangent = np.ones_like(arrays[0]) if cotangent is None else np.array(cotangent, dtype)
+    return [bar.tolist() for bar in one.vjp(arrays, cotangent)]
+
+
+@pytest.mark.parametrize(("op", "sign"), [("max", 1), ("min", -1)])
+def test_ties_share_equally(op, sign):
+    call = op, sign * np.array([4, 9, 1]), [0, 0, 0, 1], sign * np.array([4, 1, 4, 2]), [6, 5, 3]
+    assert gradient(*call) == [[2, 5, 3], [2, 0, 2, 0]]
+    assert gradient(*call, include_self=False) == [[0, 0, 3], [3, 0, 3, 5]]
+
+
+def test_a_nan_gets_the_gradient_only_where_it_is_the_result():
+    call = "max", [1, np.nan, 1, np.nan], [0, 0, 1, 2], [np.nan, 2, 2, np.nan]
+    assert gradient(*call) == [[0, 1, 0, 1], [1, 0, 0, 1]]
+    assert gradient(*call, nan="skip") == [[0, 1, 1, 1], [0, 1, 0, 0]]
+    assert gradient(*call, nan="skip", include_self=False) == [[0, 0, 1, 1], [0, 1, 1, 0]]
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_a_skipped_update_gets_zero_whatever_it_holds(op):
+    skipped = [0, np.nan, np.inf]
+    x_bar, updates_bar = gradient(op, [2], [0, 1, 1, 1], [4, *skipped], bounds="drop")
+    assert [x_bar, updates_bar[:1]] == gradient(op, [2], [0], [4])
+    assert updates_bar[1:] == [0, 0, 0]
+
+
+def test_a_loser_gets_zero_even_of_an_infinite_gradient():
+    assert gradient("set", [0], [0, 0], [1, 2], [np.inf]) == [[0], [0, np.inf]]
+    assert gradient("max", [0], [0, 0], [1, 2], [np.inf]) == [[0], [0, np.inf]]
+
+
+@pytest.mark.parametrize("op", ["mean", "max"])
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_16_bit_floats_count_beyond_their_range(op, dtype):
+    count = 2**17
+    bars = gradient(op, [0], [0] * count, [1] * count, [2**10], dtype, include_self=False)
+    assert set(bars[1]) == {2**-7}
+
+
+@pytest.mark.parametrize("op", ["add", "mul", "max", "mean"])
+def test_gradients_have_the_same_bits_on_any_threads(op, rng):
+    edges = tuple(rng.integers(0, 300, (2, 2000)))
+    one = case("gather_scatter", (300, 8), edges, (300, 8), (2000,), op=op, include_self=False)
+    arrays = [array.astype(np.float32) for array in one.draw(rng)]
+
+    def bits(**settings):
+        with tuned(**settings):
+            return [bar.tobytes() for bar in one.vjp(arrays, arrays[0])]
+
+    assert bits(threads=3, eager_threads=True) == bits(backend="reference")
+
+
+BATCHED = [one for one in SCATTERS if one.operation.op in ("set", "mean")] + OTHERS + DIALECTS
+BATCHED += [case("segment_argmax", (5, 2), IDS, size=4)]
+
+
+@pytest.mark.parametrize("one", BATCHED, ids=str)
+def test_a_batch_equals_its_examples(one, rng):
+    def example():
+        x, *values = (a.astype(np.float32 if only_float32(one) else float) for a in one.draw(rng))
+        return x, *(rng.permutation(i) if i.ndim else i for i in one.indices), *values
+
+    def run(x, *rest):
+        return x, rest[: len(one.indices)], rest[len(one.indices) :]
+
+    examples = [example() for _ in range(3)]
+    everything = range(len(examples[0]))
+    for mapped in [*([i] for i in everything), everything]:
+        chosen = [
+            [(own if i in mapped else examples[0])[i] for i in everything] for own in examples
+        ]
+        arrays = [
+            np.stack([e[i] for e in chosen], -1) if i in mapped else chosen[0][i]
+            for i in everything
+        ]
+        axes = [arrays[i].ndim - 1 if i in mapped else None for i in everything]
+        result = batch(FW, one.operation, *run(*arrays), axes)
+        expected = np.stack([FW.apply(one.operation, *run(*own)) for own in chosen])
+        assert (result.shape, result.tobytes()) == (expected.shape, expected.tobytes())
+
+
+@pytest.mark.parametrize(
+    "one",
+    [
+        *(case("scatter", (2, 4, 3), [IDS, IDS[::-1]], (1, 3), op=op, mapped=1) for op in OPS),
+        case("scatter", (2, 3, 4), [[IDS]], (2, 1), op="max", mapped=2),
+        case("gather", (1, 4, 3), [IDS, IDS[::-1]], mapped=1),
+        case("gather", (2, 1, 4), [[IDS, IDS[::-1], IDS]], mapped=2),
+        case("gather", (1, 4), np.zeros((0, 5), int), mapped=1),
+        case("update_cache", (2, 3, 4), [1, 2], (1, 2, 2), axis=1, mapped=1),
+    ],
+    ids=str,
+)
+def test_derivatives_of_a_batch(one, rng):
+    check_derivatives(one, one.draw(rng), rng)
+
+
+def test_an_index_error_in_a_batch_names_the_example():
+    one = case("gather", (2, 4), [[0, 1], [2, 9]], mapped=1)
+    with pytest.raises(IndexError, match=r"index\[1, 1\] is 9, but axis 0 of x has extent 4"):
+        one.run(np.zeros((2, 4)))
