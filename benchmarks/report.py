@@ -27,7 +27,7 @@ def hardware(results: Json) -> str:
     return f"{host['cpu']}, {host['cores']} cores, {host['memory_bytes'] / 2**30:.0f} GiB"
 
 
-def _table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+def table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *lines))
 
 
@@ -75,7 +75,7 @@ def summary(results: Json) -> str:
     rows = [row for row in results["rows"] if "skipped" not in row]
     header = ["Workload", "strew, ms", "Fastest peer, ms", "Ratio", "Target", "Share of floor"]
     header += ["Extra MiB, strew / peer", "Strategy, kernel, threads", "Bits differ"]
-    parts = [_table(header, map(_summary_line, rows))]
+    parts = [table(header, map(_summary_line, rows))]
     for title, group in (("headline", [row for row in rows if row["headline"]]), ("timed", rows)):
         if mean := mean_ratio(group):
             count = sum("ratio" in row for row in group)
@@ -92,7 +92,7 @@ def scaling(results: Json) -> str:
     rows = [row for row in results["rows"] if "skipped" not in row]
     counts = [*map(str, results["settings"]["threads"]), "default"]
     header = ["Workload", *(f"threads: {count}" for count in counts)]
-    return _table(header, ([f"`{r['name']}`", *(_ms(r["strew"][n]) for n in counts)] for r in rows))
+    return table(header, ([f"`{r['name']}`", *(_ms(r["strew"][n]) for n in counts)] for r in rows))
 
 
 def _peer_cell(found: Json) -> str:
@@ -110,9 +110,7 @@ def markdown(results: Json) -> str:
         [f"`{row['name']}`", row["description"], *(_peer_cell(row["peers"][p]) for p in peers)]
         for row in rows
     )
-    peer_table = _table(
-        ["Workload", "Work at scale 1", *map(TITLES.__getitem__, peers)], peer_lines
-    )
+    peer_table = table(["Workload", "Work at scale 1", *map(TITLES.__getitem__, peers)], peer_lines)
     return f"""# Benchmark results
 
 `{results["command"]}` on {hardware(results)}, {host["system"]}.

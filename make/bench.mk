@@ -1,12 +1,16 @@
 # make bench                      strew beside its peers on every workload; results in build/bench
 # make bench ROWS='graph_* mesh'  some of them
 # make bench ARGS='--quick'       strew alone; ARGS=--help lists the other options
+# make bench-exact                exact sums beside the default ones
 # make bench-kernels              the C++ kernels, with Google Benchmark; ARGS are its own
 
-.PHONY: bench bench-kernels test-bench
+.PHONY: bench bench-exact bench-kernels test-bench
 
 bench: module $(call needs,bench)
 	"$(PY)" -m benchmarks $(if $(ROWS),'$(ROWS)') $(ARGS)
+
+bench-exact: module $(call needs)
+	"$(PY)" -m benchmarks.exact $(ARGS)
 
 bench-kernels: $(call needs)
 	$(CONFIGURE) -DSTREW_BUILD_BENCHMARKS=ON

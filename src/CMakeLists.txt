@@ -19,7 +19,7 @@ foreach(layer core forms dialects reference cpu call segments)
 endforeach()
 target_compile_definitions(strew_call PRIVATE STREW_VERSION="${PROJECT_VERSION}")
 
-# One kernel source, built once per instruction set, each time into a namespace of its own.
+# The kernels are built once per instruction set, each time into a namespace of its own.
 set(isas baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND isas avx2 avx512)
@@ -27,7 +27,7 @@ endif()
 set(avx2_flags -mavx2 -mf16c)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 foreach(isa IN LISTS isas)
-  strew_add_layer(${isa} cpu/kernels/kernels.cpp)
+  strew_add_layer(${isa} cpu/kernels/kernels.cpp cpu/kernels/exact.cpp)
   target_compile_definitions(strew_${isa} PRIVATE STREW_ISA=${isa})
   # Optimised in every build type, so that no shared inline function is emitted with AVX in it.
   target_compile_options(strew_${isa} PRIVATE -O2 ${${isa}_flags})

@@ -19,7 +19,7 @@ class Explanation:
         op: How updates combine; None for a gather.
         negative: The rule for negative indices.
         bounds: The rule for indices out of range.
-        accumulator: The type that holds an element's running value.
+        accumulator: The type that holds an element's running value, or "exact".
         x_elements: The number of elements in `x`.
         x_strides: The row-major strides of the shape of `x`, in elements.
         steps: The number of index positions.

@@ -41,8 +41,9 @@ def scatter(
             it inside), "crop" (skip its elements that are outside) or "periodic". By default a
             plan's rule, or else "error".
         accumulator: What holds a float's running value: "auto" (float32 for the 16-bit floats,
-            else the element type), "element" (round at every update), or a dtype, which must be
-            the element type or the next wider.
+            else the element type), "element" (round at every update), a dtype, which must be
+            the element type or the next wider, or "exact" (for "add", "sub" and "mean" on the CPU:
+            the exact result rounded once, which is the same in any order).
         include_self: If false, an element's first update replaces its old value.
         nan: For "min" and "max": "propagate", or "skip" to ignore NaN updates.
         threads: An upper limit; by default `get_num_threads()`.

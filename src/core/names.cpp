@@ -32,7 +32,7 @@ constexpr auto kSpelling<Bounds> = spelling("bounds", "error", "drop", "clamp", 
 template <>
 constexpr auto kSpelling<Accumulator> =
     spelling("accumulator", "auto", "element", "float16", "bfloat16", "float32", "float64",
-             "complex64", "complex128");
+             "complex64", "complex128", "exact");
 template <>
 constexpr auto kSpelling<Nan> = spelling("nan", "propagate", "skip");
 template <>
@@ -41,7 +41,7 @@ template <>
 constexpr auto kSpelling<Isa> = spelling("instruction set", "baseline", "avx2", "avx512");
 template <>
 constexpr auto kSpelling<Strategy> =
-    spelling("strategy", "split", "scan", "partition", "sort", "last_writer", "planned");
+    spelling("strategy", "split", "scan", "partition", "sort", "last_writer", "planned", "merge");
 template <>
 constexpr auto kSpelling<Form> =
     spelling("form", "slices", "nd", "elements", "windows", "cache", "key");

@@ -37,6 +37,17 @@ bool is_wide(Accumulator accumulator, DType element) {
             wider(element));
 }
 
+void check_exact(Op op, Device device) {
+  if (op == Op::mul || op == Op::div) {
+    fail_value("accumulator exact is for add, sub and mean, not for ", op,
+               "; use the next wider type");
+  }
+  if (device.kind != Device::Kind::cpu) {
+    fail_value("the tensors are on ", device, ", but accumulator exact runs only on the CPU; ",
+               "move them there, or use another accumulator");
+  }
+}
+
 }  // namespace
 
 Reduction settle_reduction(const Request& request) {
@@ -70,7 +81,10 @@ Reduction settle_reduction(const Request& request) {
     reduction.nan = {!skips, request.quirks.replace_stored_nan || reduction.keeps_old_if_nan};
     return reduction;
   }
-  reduction.wide = (kFloats | kComplex).contains(element) && is_wide(options.accumulator, element);
+  const bool rounds = (kFloats | kComplex).contains(element);
+  reduction.exact = rounds && options.accumulator == Accumulator::exact;
+  if (reduction.exact) check_exact(op, request.x.device);
+  reduction.wide = rounds && !reduction.exact && is_wide(options.accumulator, element);
   reduction.self_count = options.include_self && !request.quirks.mean_omits_self_from_count ? 1 : 0;
   reduction.mean = {request.quirks.mean_narrows_sum, request.quirks.mean_truncates};
   return reduction;
@@ -84,6 +98,7 @@ DType wider(DType type) {
 
 std::int64_t running_size(const Reduction& reduction) {
   if (reduction.op == Op::mean && kIntegers.contains(reduction.element)) return sizeof(Int128);
+  if (reduction.exact) return reduction.element == DType::float64 ? 16 : 8;
   return size_of(reduction.wide ? wider(reduction.element) : reduction.element);
 }
 

@@ -85,9 +85,10 @@ class CpuJob final : public Job {
     if (copier_) explanation.threads = copier_->threads();
     if (!schedule_) return;
     explanation.strategy = name_of(schedule_->strategy);
-    explanation.kernel = schedule_->tile.slots > 0 ? "accumulate"
-                         : schedule_->streams      ? "stream"
-                                                   : "apply";
+    explanation.kernel = schedule_->nest.reduction.exact ? "exact"
+                         : schedule_->tile.slots > 0     ? "accumulate"
+                         : schedule_->streams            ? "stream"
+                                                         : "apply";
     explanation.threads = std::max(explanation.threads, schedule_->workers.count());
     explanation.row_elements = schedule_->nest.row.extent;
   }
@@ -140,6 +141,8 @@ class CpuJob final : public Job {
         return run_last_writer(run);
       case Strategy::planned:
         return run_planned(run);
+      case Strategy::merge:
+        return run_merge(run);
       default:
         return run_split(run);
     }

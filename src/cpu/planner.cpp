@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdlib>
 
 #include "core/layout.hpp"
@@ -61,7 +62,7 @@ class Planner {
     Reduction& reduction = nest_.reduction;
     // One update gives the same bits whether or not it passes through a wider real type.
     if (!nest_.has_order() && reduction.op != Op::mean && !kComplex.contains(reduction.element)) {
-      reduction.wide = false;
+      reduction.wide = reduction.exact = false;
     }
     stateless_ = reduction.is_stateless();
     size_ = size_of(reduction.element);
@@ -152,6 +153,9 @@ class Planner {
 
   [[nodiscard]] Strategy for_stateful() const {
     if (row_bytes_ >= kLineBytes && can_use(Strategy::planned)) return Strategy::planned;
+    if (threads_ > 1 && most_mergers() > 1 && !divides_well(best_split()) &&
+        can_use(Strategy::merge))
+      return Strategy::merge;
     const Batch batch(nest_);
     const bool narrow = planes_ * row_bytes_ < kLineBytes;
     const std::int64_t slot = slot_bytes(1, tile_columns());
@@ -178,6 +182,12 @@ class Planner {
     if (problem_.direction == Direction::gather) return false;
     if (strategy == Strategy::scan) return true;
     if (strategy == Strategy::planned) return follows_plan();
+    if (strategy == Strategy::merge) {
+      return nest_.reduction.exact &&
+             nest_.keys.count <=
+                 tile_bytes(Strategy::split) /
+                     cpu::slot_bytes(nest_.reduction, strategy, planes_ * nest_.row.extent);
+    }
     if (strategy == Strategy::last_writer) {
       return nest_.reduction.op == Op::set && nest_.positions.count < UINT32_MAX &&
              most_tables() > 0;
@@ -196,6 +206,13 @@ class Planner {
     const std::int64_t tuple_bytes = size_of(plan->indices.dtype) * plan->size.size();
     return nest_.steps[0].index_strides[0] == tuple_bytes &&
            steps_ * tuple_bytes == byte_count(plan->indices) && flat_key_stride(problem_, nest_);
+  }
+
+  // One thread adds up all tiles, which must take no longer than filling one.
+  [[nodiscard]] std::int64_t most_mergers() const {
+    constexpr std::int64_t kStepsPerMergedKey = 16;
+    if (options_.tuning.eager_threads) return threads_;
+    return static_cast<std::int64_t>(std::sqrt(steps_ / nest_.keys.count / kStepsPerMergedKey));
   }
 
   [[nodiscard]] std::int64_t most_tables() const {
@@ -222,8 +239,9 @@ class Planner {
 
   [[nodiscard]] std::int64_t tile_bytes(Strategy strategy) const {
     std::int64_t bytes = cache_;
-    // Sorted steps finish with a slot at once, so a small tile serves and stays hot.
-    if (has_runs(strategy)) bytes = cache_ / 4;
+    // Sorted steps finish with a slot at once, so a small tile serves and stays hot. Most
+    // of an exact one is seldom touched.
+    if (has_runs(strategy) && !nest_.reduction.exact) bytes = cache_ / 4;
     // Dealing narrow updates costs more than missing the cache, so their tiles may have the memory
     // that the records would.
     if (strategy <= Strategy::scan && planes_ * row_bytes_ < kLineBytes) {
@@ -234,17 +252,17 @@ class Planner {
   }
 
   [[nodiscard]] std::int64_t tile_columns() const {
-    return std::min(nest_.row.extent,
-                    tile_bytes(Strategy::sort) / 4 / running_size(nest_.reduction));
+    return std::clamp<std::int64_t>(
+        tile_bytes(Strategy::sort) / 4 / most_element_bytes(nest_.reduction), 1, nest_.row.extent);
   }
 
   [[nodiscard]] std::int64_t slot_bytes(std::int64_t planes, std::int64_t columns) const {
-    return planes * columns * running_size(nest_.reduction) + kSlotOverheadBytes;
+    return cpu::slot_bytes(nest_.reduction, schedule_.strategy, planes * columns);
   }
 
   void shape_tile() {
     const bool sorted = has_runs(schedule_.strategy);
-    const std::int64_t bytes = tile_bytes(schedule_.strategy);
+    std::int64_t bytes = tile_bytes(schedule_.strategy);
     std::int64_t wanted = std::min<std::int64_t>(steps_, 16);
     if (schedule_.strategy == Strategy::split) wanted = keys_per_entry_;
     if (schedule_.strategy == Strategy::scan) wanted = ceil_div(nest_.keys.count, threads_);
@@ -252,8 +270,10 @@ class Planner {
       wanted = std::int64_t{1} << schedule_.bucket_shift;
     TileShape& tile = schedule_.tile;
     tile.columns = tile_columns();
-    tile.planes =
-        std::clamp<std::int64_t>(bytes / wanted / slot_bytes(1, tile.columns), 1, planes_);
+    const std::int64_t reserve = reserve_bytes(nest_.reduction, schedule_.strategy, tile.columns);
+    tile.planes = std::clamp<std::int64_t>(
+        bytes / wanted / (slot_bytes(1, tile.columns) + ceil_div(reserve, wanted)), 1, planes_);
+    bytes -= tile.planes * reserve;
     std::int64_t most = sorted ? std::min(steps_, kBlockSteps) : nest_.keys.count;
     // Several batch entries share a tile only as far as it stays in the cache.
     if (schedule_.strategy == Strategy::split)
@@ -274,7 +294,8 @@ class Planner {
   [[nodiscard]] bool can_sum_runs() const {
     const Reduction& reduction = nest_.reduction;
     const bool sums = (reduction.op == Op::add || reduction.op == Op::mean) &&
-                      kFloats.contains(reduction.element) && reduction.wide == (size_ == 2);
+                      kFloats.contains(reduction.element) && reduction.wide == (size_ == 2) &&
+                      !reduction.exact;
     return sums && nest_.row.extent > 1 && nest_.row.value_stride == size_ &&
            (!stateless_ || nest_.row.target_stride == size_);
   }
@@ -306,6 +327,11 @@ class Planner {
 
   void configure(Strategy strategy) {
     schedule_.strategy = strategy;
+    if (strategy == Strategy::merge) {
+      choose_threads(std::min(threads_, most_mergers()));
+      schedule_.tile = {nest_.keys.count, planes_, nest_.row.extent};
+      return;
+    }
     // Starting a prefetch costs more than it saves on a handful of rows.
     schedule_.prefetch_target = reach_ > cache_ && steps_ >= 16 && !problem_.components.empty();
     schedule_.planes_per_pass = planes_;
@@ -345,6 +371,7 @@ class Planner {
       case Strategy::planned:
         return false;
       case Strategy::last_writer:
+      case Strategy::merge:
         return true;
       default:
         return schedule_.slab_steps == steps_;

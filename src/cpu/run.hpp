@@ -40,6 +40,8 @@ void run_partition(const Run& run);
 void run_sort(const Run& run);
 void run_last_writer(const Run& run);
 void run_planned(const Run& run);
+/// For exact sums, which need neither.
+void run_merge(const Run& run);
 
 /// The sorted steps of a run of `Strategy::sort`, for `run_planned` to use again.
 std::unique_ptr<const Grouping> keep_sorted_steps(const Run& run);

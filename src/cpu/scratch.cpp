@@ -16,21 +16,14 @@ Scratch::Scratch(const Problem& problem, const Schedule& schedule, Arena& arena)
   tables = arena.take<std::uint32_t>(schedule.tables * schedule.nest.keys.count);
   if (schedule.tile.slots == 0) return;
   Arena one_tile;
-  carve_tile(one_tile);
+  carve_tile(schedule, one_tile);
   tile_bytes_ = static_cast<std::int64_t>(one_tile.used());
   tiles_ = arena.take<std::byte>(workers * tile_bytes_);
 }
 
 Tile Scratch::tile(int worker) const {
   Arena arena(tiles_ + worker * tile_bytes_);
-  return carve_tile(arena);
-}
-
-Tile Scratch::carve_tile(Arena& arena) const {
-  const TileShape& shape = schedule_.tile;
-  const std::int64_t size = running_size(schedule_.nest.reduction);
-  return {arena.take<std::byte>(shape.planes * shape.slots * shape.columns * size),
-          arena.take<std::int64_t>(shape.slots), arena.take<std::int64_t>(shape.slots)};
+  return carve_tile(schedule_, arena);
 }
 
 }  // namespace strew::cpu

@@ -5,21 +5,12 @@
 
 #include "core/arena.hpp"
 #include "cpu/schedule.hpp"
+#include "cpu/tile.hpp"
 
 namespace strew::cpu {
 
 /// A step's key and position in one word.
 using Record = std::uint64_t;
-
-/// One worker's memory for running values.
-struct Tile {
-  /// Plane by plane, and within a plane slot by slot.
-  std::byte* values;
-  /// For each slot, the updates it has taken and its key.
-  std::int64_t* counts;
-  std::int64_t* keys;
-};
-inline constexpr std::int64_t kSlotOverheadBytes = 2 * sizeof(std::int64_t);
 
 /// The pieces of a call's workspace. Those that its strategy does not use are empty.
 struct Scratch {
@@ -40,8 +31,6 @@ struct Scratch {
   std::uint32_t* tables = nullptr;
 
  private:
-  Tile carve_tile(Arena& arena) const;
-
   const Schedule& schedule_;
   std::byte* tiles_ = nullptr;
   std::int64_t tile_bytes_ = 0;

@@ -1,9 +1,12 @@
 #include "reference/reference.hpp"
 
 #include <cstring>
+#include <functional>
 #include <unordered_map>
+#include <vector>
 
 #include "core/dispatch.hpp"
+#include "core/exact_sum.hpp"
 #include "core/float_mode.hpp"
 #include "core/host_memory.hpp"
 #include "core/layout.hpp"
@@ -68,9 +71,46 @@ Element update_at(const Problem& problem, Dims position) {
   return message;
 }
 
+// The result for one real number, whose updates `part` picks from the elements.
+template <class Real, class Element, class Part>
+Real exact_result(const Reduction& reduction, Real old, const std::vector<Element>& updates,
+                  Part part) {
+  ExactSum<double> sum;
+  if (reduction.include_self) sum.add(convert<double>(old));
+  for (const Element& update : updates) {
+    const auto term = convert<double>(std::invoke(part, update));
+    sum.add(reduction.op == Op::sub ? -term : term);
+  }
+  const auto count = reduction.op == Op::mean ? std::ssize(updates) + reduction.self_count : 1;
+  return convert<Real>(sum.rounded(reduction.element, count));
+}
+
+template <class Element>
+void scatter_exactly(const Problem& problem) {
+  std::unordered_map<std::byte*, std::vector<Element>> reached;
+  for_each_pair(problem, [&](std::byte* element, const Dims& position) {
+    if (element != nullptr) reached[element].push_back(update_at<Element>(problem, position));
+  });
+  copy_x_to_out(problem);
+
+  const Reduction& reduction = problem.reduction;
+  for (const auto& [element, updates] : reached) {
+    const auto old = read_as<Element>(element);
+    if constexpr (kIsComplex<Element>) {
+      write_at(element, Element{exact_result(reduction, old.real, updates, &Element::real),
+                                exact_result(reduction, old.imag, updates, &Element::imag)});
+    } else {
+      write_at(element, exact_result(reduction, old, updates, std::identity{}));
+    }
+  }
+}
+
 template <class Element, class Running, class Combine>
 void scatter(const Problem& problem, Arithmetic<Element, Running, Combine> /*types*/) {
   const Reduction& reduction = problem.reduction;
+  if constexpr (!std::is_integral_v<Element> && !std::is_same_v<Combine, Set>) {
+    if (reduction.exact) return scatter_exactly<Element>(problem);
+  }
   const auto combine = make_combine<Combine>(reduction.nan);
   struct State {
     Running value;

@@ -99,7 +99,8 @@ void find_extreme(std::string_view name, Op op, const MutableView& out, const Vi
 
 DType accumulator_type(const View& data, const Options& options) {
   Request sum{.x = data, .op = Op::add, .options = options};
-  if (options.accumulator == Accumulator::unset) sum.options.accumulator = Accumulator::automatic;
+  if (options.accumulator == Accumulator::unset || options.accumulator == Accumulator::exact)
+    sum.options.accumulator = Accumulator::automatic;
   return settle_reduction(sum).wide ? wider(data.dtype) : data.dtype;
 }
 
@@ -111,6 +112,8 @@ void normalize(std::string_view name, bool log, const MutableView& out, const Vi
     const SoftmaxRules rules{
         .log = log,
         .steps = accumulator_type(data, options),
+        .accumulator =
+            options.accumulator == Accumulator::exact ? Accumulator::exact : Accumulator::element,
         .fill = to_double(fill_value(options, data.dtype, log ? -kInfinity : 0))};
     const Groups groups{renamed(kReduce, name), ids, 0, options};
     const Buffer maxima(data.dtype, result_shape(name, data, ids, num_segments, options));

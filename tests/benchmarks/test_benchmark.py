@@ -87,6 +87,32 @@ strew.scatter = scatter
     assert report.faults(results)[0] == "histogram (threads: default): the bits differ"
 
 
+def test_exact_sums_are_timed_and_checked(tmp_path):
+    def run(**environment):
+        command = [sys.executable, "-m", "benchmarks.exact", *TINY]
+        return subprocess.run(
+            command,
+            cwd=ROOT,
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+
+    done = run()
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "`hot_scalar`" in done.stdout
+    sabotage = """
+import strew
+def scatter(*args, real=strew.scatter, **options):
+    return real(*args, **options | {"accumulator": "auto"})
+strew.scatter = scatter
+"""
+    done = run(PYTHONPATH=shadow(tmp_path, "sitecustomize", sabotage))
+    assert done.returncode == 1
+    assert "WRONG" in done.stdout
+
+
 def test_the_oracle_keeps_input_order():
     # 1 + 2**24 rounds to 2**24, so input order ends at 3, and the reverse at 4.
     updates = np.float32([2**24, -(2**24), 3])

@@ -122,6 +122,7 @@ TEST(CAllocation, NoneWhateverTheOpAndTheScratch) {
     for (const strew_options& options :
          {strew_options{.threads = 1}, strew_options{.threads = 3},
           strew_options{.accumulator = STREW_ACCUMULATOR_FLOAT64, .exclude_self = 1, .threads = 3},
+          strew_options{.accumulator = STREW_ACCUMULATOR_EXACT, .threads = 3},
           strew_options{.threads = 3, .scratch_limit = 1 << 20}}) {
       for (const strew_op op : {STREW_OP_SET, STREW_OP_ADD, STREW_OP_MAX, STREW_OP_MEAN}) {
         SCOPED_TRACE(testing::Message() << "width " << width << ", op " << op);

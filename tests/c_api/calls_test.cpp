@@ -29,6 +29,14 @@ TEST_F(CCalls, DuplicatesFoldInInputOrder) {
   EXPECT_TRUE(holds(one, {3}));
 }
 
+TEST_F(CCalls, AnExactSumLosesNothing) {
+  Floats one({1}, {1});
+  options.accumulator = STREW_ACCUMULATOR_EXACT;
+  ASSERT_TRUE(ok(strew_scatter(one, one, Indices({3}, {0, 0, 0}),
+                               Floats({3}, {0x1p100F, -0x1p100F, 3}), STREW_OP_ADD, 0, &options)));
+  EXPECT_TRUE(holds(one, {4}));
+}
+
 TEST_F(CCalls, EveryOpHasItsNumber) {
   const std::pair<strew_op, float> results[] = {
       {STREW_OP_SET, 4}, {STREW_OP_ADD, 30}, {STREW_OP_SUB, 18}, {STREW_OP_MUL, 192},

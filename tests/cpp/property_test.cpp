@@ -57,7 +57,7 @@ std::optional<Plan> plan_index(Request& request) {
 class Property : public ::testing::Test {
  protected:
   void compare(std::uint64_t seed, std::int64_t elements, Strategy strategy) {
-    const auto generate = seed % 7 == 0 ? random_messages : random_case;
+    const auto generate = exact_ ? random_exact_sum : seed % 7 == 0 ? random_messages : random_case;
     Case expected = generate(seed, elements);
     expected.request.options.backend = Backend::reference;
     const auto refusal = run_or_refusal(expected.request);
@@ -125,7 +125,16 @@ class Property : public ::testing::Test {
 
   int streamed() { return seen_[concat("split stream ", active_isa(), " 1")]; }
 
+  void compare_exact_sums(Strategy strategy) {
+    exact_ = true;
+    const std::uint64_t first = static_cast<std::uint64_t>(strategy) << 32U;
+    for (std::uint64_t i = 0; i < scaled(400) && !HasFatalFailure(); ++i) {
+      compare(first + i, i % 8 == 0 ? 10'000 : i % 2 == 0 ? 1500 : 100, strategy);
+    }
+  }
+
  private:
+  bool exact_ = false;
   std::map<std::string, int> seen_;
 };
 
@@ -149,6 +158,22 @@ INSTANTIATE_TEST_SUITE_P(Each, ForcedProperty,
                                            Strategy::sort, Strategy::last_writer,
                                            Strategy::planned),
                          [](const auto& named) { return std::string(name_of(named.param)); });
+
+class ExactProperty : public ForcedProperty {};
+
+TEST_P(ExactProperty, GivesTheReferenceBits) {
+  compare_exact_sums(GetParam());
+  expect_reached(GetParam() == Strategy::unset ? Strategy::split : GetParam(), "exact");
+}
+
+INSTANTIATE_TEST_SUITE_P(Each, ExactProperty,
+                         ::testing::Values(Strategy::unset, Strategy::scan, Strategy::partition,
+                                           Strategy::sort, Strategy::planned, Strategy::merge),
+                         [](const auto& named) {
+                           return named.param == Strategy::unset
+                                      ? "chosen"
+                                      : std::string(name_of(named.param));
+                         });
 
 }  // namespace
 }  // namespace strew::testing

@@ -1,5 +1,6 @@
 """The scripts in examples/, on generated and on real data, against NumPy's serial loops."""
 
+import math
 import runpy
 import sys
 from pathlib import Path
@@ -80,3 +81,13 @@ def test_paged_cache(run_example):
         if slot >= 0:
             expected[divmod(slot, ran.block_size)] = ran.keys[place]
     assert_same_bits(ran.cache, expected)
+
+
+def test_shuffled_mesh(run_example):
+    ran, _ = run_example("shuffled_mesh.py", "beam_sphere_mesh.npz")
+    terms = [[] for _ in ran.nonzeros]
+    for place, term in zip(ran.places.flat, ran.local_matrices.flat, strict=True):
+        terms[place].append(term)
+    for matrix in ran.matrices["exact"]:
+        assert_same_bits(matrix, np.array([math.fsum(some) for some in terms]))
+    assert len({matrix.tobytes() for matrix in ran.matrices["auto"]}) == len(ran.orders)

@@ -1,6 +1,7 @@
 #include "cpu/kernels/kernels.hpp"
 
 #include "cpu/kernels/apply.hpp"
+#include "cpu/kernels/exact.hpp"
 #include "cpu/kernels/resolve.hpp"
 #include "cpu/kernels/sum_runs.hpp"
 
@@ -58,6 +59,7 @@ FoldKernels kernels_of(Arithmetic<Element, Running, Combine> /*types*/,
 }
 
 FoldKernels fold_kernels(const Reduction& reduction) {
+  if (reduction.exact) return exact_kernels(reduction.element);
   return with_arithmetic(reduction, [&](auto types) { return kernels_of(types, reduction); });
 }
 

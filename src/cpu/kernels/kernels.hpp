@@ -12,6 +12,8 @@
 
 namespace strew::cpu {
 
+class Spills;
+
 /// Row `from[i]` goes to row `to[i]`, for i = 0, 1, 2, ...
 struct Pairs {
   const std::int64_t* to;
@@ -26,6 +28,8 @@ struct Rows {
   std::int64_t stride;
   /// The rows come in no order and are not in the cache.
   bool prefetch;
+  /// Where the rows are exact sums: what takes over those that would round.
+  Spills* spills = nullptr;
 };
 
 struct Transfer {
@@ -43,6 +47,11 @@ using ApplyKernel = std::int64_t (*)(const Pairs& pairs, const Transfer& transfe
 /// Stores each row of sums as its mean. `counts` has one entry per pair.
 using MeanKernel = void (*)(const Pairs& pairs, const Transfer& transfer,
                             const std::int64_t* counts, MeanRule rule);
+
+/// Adds to each row of exact sums its old value, as the reduction says, and stores it. For a
+/// `mean`, `counts` has one entry per pair.
+using ExactKernel = void (*)(const Pairs& pairs, const Transfer& transfer,
+                             const std::int64_t* counts);
 
 /// Consecutive steps of one element each, whose indices lie side by side. Step i pairs
 /// `values + i * value_step` with `target + i * target_step + indices[i] * index_stride`.
@@ -75,6 +84,8 @@ struct FoldKernels {
   ApplyKernel start;
   ApplyKernel finish;
   MeanKernel finish_mean;
+  /// With `apply`, all that an exact sum has.
+  ExactKernel finish_exact;
   /// For int32 and int64 indices, where the reduction is stateless; the gathers under `set` only.
   StreamKernel scatter_stream[2];
   StreamKernel gather_stream[2];

@@ -44,12 +44,13 @@ void for_each_real(std::byte* element, DType dtype, Visit visit) {
 
 class Generator {
  public:
-  Generator(std::uint64_t seed, std::int64_t elements, Case& test)
-      : random_(seed), elements_(elements), test_(test), request_(test.request) {}
+  Generator(std::uint64_t seed, std::int64_t elements, Case& test, bool exact = false)
+      : random_(seed), elements_(elements), exact_(exact), test_(test), request_(test.request) {}
 
   void generate() {
-    gathers_ = chance(20);
-    const auto form = static_cast<Form>(between(1, 6));
+    gathers_ = !exact_ && chance(20);
+    auto form = static_cast<Form>(between(1, 6));
+    if (exact_ && form == Form::cache) form = Form::slices;  // which only sets
     choose_row(form);
     choose_options();
     if (form == Form::slices) make_slices();
@@ -143,6 +144,19 @@ class Generator {
     return {buffer.data() + origin, dtype, shape, strides};
   }
 
+  // From all over the type's range, or else from a few numbers that cancel and make ties.
+  double hard_term(double unit) {
+    const bool is_double = dtype_ == DType::float64 || dtype_ == DType::complex128;
+    const int most = is_double ? 1023 : dtype_ == DType::float16 ? 15 : 127;
+    const int digits = is_double                   ? 53
+                       : dtype_ == DType::float16  ? 11
+                       : dtype_ == DType::bfloat16 ? 8
+                                                   : 24;
+    const int least = 2 - most - digits;
+    if (!ties_) return std::ldexp(unit, static_cast<int>(between(least, most)));
+    return chance(20) ? 0 : std::ldexp(1, one_of({least, -digits, 1 - digits, 0, 0, most}));
+  }
+
   // Sums of these depend on their order, and products of them stay finite for a while.
   double real() {
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -151,6 +165,7 @@ class Generator {
           {0.0, -0.0, kInfinity, -kInfinity, std::nan(""), 3e-7, 1e-40, -1e-310, 6e4, 3e38});
     }
     const double unit = static_cast<double>(random_() >> 11U) * 0x1p-53;
+    if (hard_percent_ > 0 && chance(hard_percent_)) return (chance(50) ? 1 : -1) * hard_term(unit);
     const bool multiplies = request_.op == Op::mul || request_.op == Op::div;
     return (chance(50) ? 1 : -1) *
            (multiplies ? 0.8 + 0.43 * unit : std::ldexp(unit, below(12) - 6));
@@ -242,6 +257,18 @@ class Generator {
     odd_per_mille_ = options.bounds == Bounds::error ? one_of({0, 0, 0, 3}) : one_of({0, 3, 300});
     hot_percent_ = one_of({0, 0, 50, 100});
     specials_ = chance(25);
+    if (exact_) choose_exact_sum();
+  }
+
+  void choose_exact_sum() {
+    Options& options = request_.options;
+    dtype_ = one_of(kFloats | kComplex);
+    request_.op = one_of({Op::add, Op::add, Op::sub, Op::mean});
+    options.include_self = request_.op == Op::sub || chance(70);
+    options.accumulator = Accumulator::exact;
+    options.fill_value = std::nullopt;
+    hard_percent_ = one_of({0, 1, 30, 100});
+    ties_ = chance(50);
   }
 
   void make_x(int lowest_rank) {
@@ -417,6 +444,7 @@ class Generator {
 
   std::mt19937_64 random_;
   const std::int64_t elements_;
+  const bool exact_;
   Case& test_;
   Request& request_;
   DType dtype_ = DType::float32;
@@ -424,6 +452,8 @@ class Generator {
   bool in_place_ = false;
   bool counts_back_ = false;
   bool specials_ = false;
+  bool ties_ = false;
+  int hard_percent_ = 0;
   int odd_per_mille_ = 0;
   int hot_percent_ = 0;
 };
@@ -453,6 +483,17 @@ Case random_case(std::uint64_t seed, std::int64_t elements) {
 Case random_messages(std::uint64_t seed, std::int64_t elements) {
   Case test;
   Generator(seed, elements, test).generate_messages();
+  return test;
+}
+
+Case random_exact_sum(std::uint64_t seed, std::int64_t elements) {
+  Case test;
+  Generator generator(seed, elements, test, true);
+  if (seed % 7 == 0) {
+    generator.generate_messages();
+  } else {
+    generator.generate();
+  }
   return test;
 }
 

@@ -33,6 +33,9 @@ Case random_case(std::uint64_t seed, std::int64_t elements);
 /// Like those, but always `gather_scatter`, which runs only on the CPU.
 Case random_messages(std::uint64_t seed, std::int64_t elements);
 
+/// Either kind, but always an exact sum, and often of terms that no double can add up.
+Case random_exact_sum(std::uint64_t seed, std::int64_t elements);
+
 /// Runs the request, and returns the message if an index is refused.
 std::optional<std::string> run_or_refusal(const Request& request);
 

@@ -1,0 +1,169 @@
+#pragma once
+
+#include <utility>
+
+#include "cpu/kernels/lanes.hpp"
+
+// Sums in one or two doubles that notice whenever they round. Infinities, NaN and overflow count as
+// rounding, so a sum that has noticed nothing is finite and exact.
+
+namespace strew::cpu::STREW_ISA {
+
+template <int N>
+using Doubles = Lanes<double, N>;
+
+template <int N>
+using Words = Lanes<std::uint64_t, N>;
+
+/// Not zero in the lanes that have failed.
+template <int N>
+using Failures = Lanes<std::int64_t, N>;
+
+template <int N>
+STREW_INLINE bool any(Failures<N> failures) {
+  if constexpr (N == 1) {
+    return failures != 0;
+#ifdef __AVX2__
+  } else if constexpr (N == 4) {
+    return _mm256_movemask_pd(bits_as<__m256d>(failures)) != 0;
+#endif
+#ifdef __AVX512F__
+  } else if constexpr (N == 8) {
+    return _mm512_movepi64_mask(bits_as<__m512i>(failures)) != 0;
+#endif
+  } else {
+    static_assert(N == 2);
+    return (failures[0] | failures[1]) != 0;
+  }
+}
+
+/// The vector of `lane(0)`, `lane(1)`, ...
+template <class T, int N, class Lane>
+STREW_INLINE Lanes<T, N> make_lanes(Lane lane) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
+    return Lanes<T, N>{lane(I)...};
+  }(std::make_integer_sequence<int, N>{});
+}
+
+/// Taking the larger term from a rounded sum is exact, so it gives back the smaller one only if the
+/// sum was exact too.
+template <int N>
+STREW_INLINE Doubles<N> add_checked(Doubles<N> a, Doubles<N> b, Failures<N>& failures) {
+  const Doubles<N> sum = a + b;
+  failures |= (sum - a != b) | (sum - b != a);
+  return sum;
+}
+
+/// What `sum`, the rounded `a + b`, lacks (Knuth's two-sum).
+template <class V>
+STREW_INLINE V rounding_error(V a, V b, V sum) {
+  const V b_kept = sum - a;
+  return (a - (sum - b_kept)) + (b - b_kept);
+}
+
+/// `N` sums of `Element`s. Each starts at -0, which adds nothing, and `high` stays -0 for as long
+/// as every term is. In memory each is `high`, followed by `low` if the elements are doubles.
+template <class Element, int N>
+struct CheckedSum {
+  static constexpr bool kHasLow = std::is_same_v<Element, double>;
+  static constexpr std::int64_t kBytes = (kHasLow ? 2 : 1) * sizeof(double);
+
+  Doubles<N> high = splat<N>(-0.0);
+  Doubles<N> low = {};
+
+  STREW_INLINE static CheckedSum read(const std::byte* address) {
+    const auto first = read_as<Doubles<N>>(address);
+    if constexpr (!kHasLow) {
+      return {first};
+    } else {
+      const auto second = read_as<Doubles<N>>(address + sizeof(first));
+      if constexpr (N == 1) {
+        return {first, second};
+      } else {
+        return unzip(first, second, std::make_integer_sequence<int, N>{});
+      }
+    }
+  }
+
+  STREW_INLINE void write(std::byte* address) const {
+    if constexpr (!kHasLow) {
+      write_at(address, high);
+    } else if constexpr (N == 1) {
+      write_at(address, high);
+      write_at(address + sizeof(high), low);
+    } else {
+      write_at(address, zip<0>(std::make_integer_sequence<int, N>{}));
+      write_at(address + sizeof(high), zip<N / 2>(std::make_integer_sequence<int, N>{}));
+    }
+  }
+
+  STREW_INLINE void add(Doubles<N> term, Failures<N>& failures) {
+    if constexpr (kHasLow) {
+      const Doubles<N> sum = high + term;
+      low = add_checked<N>(low, rounding_error(high, term, sum), failures);
+      high = sum;
+    } else {
+      high = add_checked<N>(high, term, failures);
+    }
+  }
+
+  /// The nearest double.
+  [[nodiscard]] STREW_INLINE Doubles<N> total() const {
+    if constexpr (kHasLow) {
+      return high - (0.0 - low);  // a `low` of either zero leaves the sign of `high`
+    } else {
+      return high;
+    }
+  }
+
+  /// A double that rounds to `Element` as the sum over `count` does.
+  ///
+  /// Rounding twice is safe here. A tie has few digits and so has `count`, which makes their
+  /// product a double; any other double is too far from that for its quotient to round to the tie.
+  [[nodiscard]] STREW_INLINE Doubles<N> mean(std::int64_t count, Failures<N>& failures) const {
+    if (count >= 1 << 26) failures = ~Failures<N>{};
+    const auto divisor = static_cast<double>(count);
+    const Doubles<N> sum = total();
+    const Doubles<N> quotient = sum / divisor;
+    if constexpr (kHasLow) {
+      // Each half of the quotient has an exact product, so the remainder is exact but for
+      // underflow.
+      const auto head = bits_as<Doubles<N>>(bits_as<Words<N>>(quotient) >> 27U << 27U);
+      const Doubles<N> remainder = (sum - head * divisor) - (quotient - head) * divisor;
+      failures |= (sum != 0) & (sum < 0x1p-900) & (sum > -0x1p-900);
+      const Doubles<N> rest = add_checked<N>(remainder, rounding_error(high, low, sum), failures);
+      return quotient - (0.0 - rest) / divisor;
+    } else {
+      return quotient;
+    }
+  }
+
+ private:
+  template <int... I>
+  STREW_INLINE static CheckedSum unzip(Doubles<N> first, Doubles<N> second,
+                                       std::integer_sequence<int, I...> /*lanes*/) {
+    return {__builtin_shufflevector(first, second, (2 * I)...),
+            __builtin_shufflevector(first, second, (2 * I + 1)...)};
+  }
+
+  template <int First, int... I>
+  [[nodiscard]] STREW_INLINE Doubles<N> zip(std::integer_sequence<int, I...> /*lanes*/) const {
+    return __builtin_shufflevector(high, low, (First + I / 2 + I % 2 * N)...);
+  }
+};
+
+/// Writes doubles as `Element`s, with a single rounding.
+template <class Element, int N>
+STREW_INLINE void store_rounded(std::byte* address, Doubles<N> value) {
+  if constexpr (kIs16BitFloat<Element>) {
+    // Rounded to odd at 13 digits, a number passes through float unharmed.
+    constexpr std::uint64_t kCut = (std::uint64_t{1} << 40U) - 1;
+    const auto bits = bits_as<Words<N>>(value);
+    const auto odd = bits_as<Doubles<N>>((bits | ((bits & kCut) + kCut)) & ~kCut);
+    store<float, Element, N>(address, convert_lanes<float, double, N>(odd));
+  } else {
+    store<double, Element, N>(address, value);
+  }
+}
+
+}  // namespace strew::cpu::STREW_ISA
