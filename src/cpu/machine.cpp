@@ -65,4 +65,15 @@ std::int64_t cpu::core_cache_bytes() {
   return bytes;
 }
 
+std::int64_t cpu::shared_cache_bytes() {
+  static const std::int64_t bytes = [] {
+    std::int64_t reported = 0;
+#ifdef _SC_LEVEL3_CACHE_SIZE
+    reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
+#endif
+    return reported > 0 ? std::clamp<std::int64_t>(reported, 4 << 20, 32 << 20) : 32 << 20;
+  }();
+  return bytes;
+}
+
 }  // namespace strew

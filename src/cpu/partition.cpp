@@ -1,5 +1,3 @@
-#include <cstring>
-
 #include "cpu/records.hpp"
 
 // Deals the steps into ranges of keys, and gives each range to one thread. The total work does not
@@ -13,12 +11,7 @@ void run_partition(const Run& run) {
     schedule.workers.run(schedule.buckets, [&](int worker, std::int64_t bucket) {
       const Range keys{bucket << schedule.bucket_shift,
                        std::min((bucket + 1) << schedule.bucket_shift, run.nest.keys.count)};
-      if (schedule.fuses_copy) {
-        const std::int64_t offset = keys.begin * run.nest.keys.unit;
-        std::memcpy(static_cast<std::byte*>(run.problem.out.data) + offset,
-                    bytes_of(run.problem.x) + offset,
-                    static_cast<std::size_t>(keys.size() * run.nest.keys.unit));
-      }
+      if (schedule.fuses_copy) copy_keys(run, keys);
       scatter_records(run, dealt_records(run), bucket_records(run, bucket),
                       {worker, keys, whole_window(run.nest)});
     });

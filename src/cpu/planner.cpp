@@ -12,7 +12,6 @@
 namespace strew::cpu {
 namespace {
 
-constexpr std::int64_t kLineBytes = 64;
 // A thread's stripe of a row must be this long for the processor to prefetch it well.
 constexpr std::int64_t kShortestStripeBytes = 16 << 10;
 // Each scanning thread reads every index, so beyond this many, dealing them once is less work.
@@ -42,6 +41,7 @@ class Planner {
         nest_(schedule.nest),
         forced_(options.tuning.strategy),
         cache_(options.tuning.cache_bytes > 0 ? options.tuning.cache_bytes : core_cache_bytes()),
+        shared_cache_(options.tuning.cache_bytes > 0 ? 8 * cache_ : shared_cache_bytes()),
         limit_(static_cast<std::int64_t>(std::min<std::size_t>(options.scratch_limit, INT64_MAX))) {
   }
 
@@ -142,6 +142,7 @@ class Planner {
     // Messages are read in no order anyway, so sorting them costs no locality.
     if (wide && problem_.feed && reach_ > cache_ && can_use(Strategy::sort)) return Strategy::sort;
     if (divides_well(best_split())) return Strategy::split;
+    if (const Strategy dealing = for_cold_target(); can_use(dealing)) return dealing;
     // Routing a narrow update to its owner costs as much as applying it to a cached target.
     if (window_bytes < kLineBytes / 2 && reach_ <= cache_) return Strategy::split;
     // Reading an index is cheap beside a line of the window, so wide windows afford more scanners.
@@ -149,6 +150,17 @@ class Planner {
       return Strategy::scan;
     if (can_use(Strategy::planned)) return Strategy::planned;
     return window_bytes < kLineBytes ? Strategy::partition : Strategy::sort;
+  }
+
+  // Dealing repays itself, even on few threads, where it saves many trips to memory.
+  [[nodiscard]] Strategy for_cold_target() const {
+    if (reach_ < shared_cache_ / 2 || planes_ > 1) return Strategy::unset;
+    if (row_bytes_ >= 2 * kLineBytes) {
+      if (steps_ >= 4 * nest_.keys.count) return Strategy::sort;
+      if (2 * steps_ >= nest_.keys.count && keys_tile_a_copy()) return Strategy::partition;
+    }
+    const bool fills_lines = steps_ * kLineBytes >= reach_ && reach_ >= 2 * shared_cache_;
+    return fills_lines && can_carry_values() ? Strategy::partition : Strategy::unset;
   }
 
   [[nodiscard]] Strategy for_stateful() const {
@@ -221,6 +233,16 @@ class Planner {
     return room / static_cast<std::int64_t>(sizeof(std::uint32_t)) / nest_.keys.count;
   }
 
+  // Fetching a single value by its position would cost a miss.
+  [[nodiscard]] bool can_carry_values() const {
+    return planes_ == 1 && nest_.row.extent == 1 && size_ <= 4 && !problem_.feed &&
+           values_exceed_cache() && bits_for(nest_.keys.count) + 8 * size_ < 64;
+  }
+
+  [[nodiscard]] bool values_exceed_cache() const {
+    return nest_.positions.count * nest_.positions.unit > cache_;
+  }
+
   [[nodiscard]] std::int64_t slab_steps(Strategy strategy) const {
     const std::int64_t counts = ((threads_ + 1) * std::int64_t{sizeof(std::int64_t)})
                                 << bucket_bits();
@@ -291,12 +313,8 @@ class Planner {
            steps_ > kBlockSteps && (planes_ == 1 || planes_are_coarse());
   }
 
-  [[nodiscard]] bool can_sum_runs() const {
-    const Reduction& reduction = nest_.reduction;
-    const bool sums = (reduction.op == Op::add || reduction.op == Op::mean) &&
-                      kFloats.contains(reduction.element) && reduction.wide == (size_ == 2) &&
-                      !reduction.exact;
-    return sums && nest_.row.extent > 1 && nest_.row.value_stride == size_ &&
+  [[nodiscard]] bool has_contiguous_rows() const {
+    return nest_.row.extent > 1 && nest_.row.value_stride == size_ &&
            (!stateless_ || nest_.row.target_stride == size_);
   }
 
@@ -315,14 +333,30 @@ class Planner {
     schedule_.bucket_shift = bits_for(nest_.keys.count) - bucket_bits();
     schedule_.buckets = ((nest_.keys.count - 1) >> schedule_.bucket_shift) + 1;
     schedule_.slab_steps = slab_steps(schedule_.strategy);
+    schedule_.carries_values = can_carry_values();
+    if (schedule_.carries_values) {
+      schedule_.position_bits = static_cast<int>(8 * size_);
+      schedule_.prefetch_values = false;
+    }
+  }
 
-    // The keys must tile the output, so that a range of keys is a range of bytes.
-    schedule_.fuses_copy = schedule_.strategy == Strategy::partition &&
-                           schedule_.slab_steps == steps_ && problem_.needs_copy() &&
-                           same_dense_layout(problem_.x, problem_.out) &&
-                           same_elements(problem_.target, problem_.out) && nest_.keys.origin == 0 &&
-                           nest_.keys.unit == planes_ * row_bytes_ &&
-                           nest_.keys.count * nest_.keys.unit == byte_count(problem_.out);
+  // Whether a range of keys is a range of bytes of an output that starts as a copy.
+  [[nodiscard]] bool keys_tile_a_copy() const {
+    return problem_.needs_copy() &&
+           (is_constant(problem_.x) ? is_dense(problem_.out)
+                                    : same_dense_layout(problem_.x, problem_.out)) &&
+           same_elements(problem_.target, problem_.out) && nest_.keys.origin == 0 &&
+           nest_.keys.unit == planes_ * row_bytes_ &&
+           nest_.keys.unit % size_of(problem_.x.dtype) == 0 &&
+           nest_.keys.count * nest_.keys.unit == byte_count(problem_.out);
+  }
+
+  [[nodiscard]] bool overflows_cache() const {
+    const bool mostly_distinct = !nest_.has_order() || steps_ <= nest_.keys.count ||
+                                 schedule_.strategy == Strategy::last_writer;
+    const std::int64_t rows = nest_.has_order() ? std::min(steps_, nest_.keys.count) : steps_;
+    return nest_.reduction.op == Op::set && mostly_distinct && !schedule_.fuses_copy &&
+           rows * planes_ * row_bytes_ >= shared_cache_ / 2;
   }
 
   void configure(Strategy strategy) {
@@ -346,11 +380,18 @@ class Planner {
       schedule_.prefetch_target = false;
       schedule_.prefetch_values = true;
     } else {
-      schedule_.prefetch_values = nest_.positions.count * nest_.positions.unit > cache_;
+      schedule_.prefetch_values = values_exceed_cache();
       if (strategy != Strategy::planned) configure_records();
+      schedule_.fuses_copy = keys_tile_a_copy() &&
+                             (strategy == Strategy::planned ? flat_key_stride(problem_, nest_) == 1
+                                                            : schedule_.slab_steps == steps_);
+      schedule_.sorted_parts =
+          std::max(threads_ == 1 ? 1 : 8 * threads_,
+                   schedule_.fuses_copy ? 4 * byte_count(problem_.out) / cache_ : 1);
     }
+    schedule_.bypasses_cache = overflows_cache();
     if (problem_.feed) schedule_.prefetch_values = true;
-    schedule_.sums_runs = can_sum_runs();
+    schedule_.contiguous_rows = has_contiguous_rows();
     if (planes_are_coarse() && steps_ > kBlockSteps && strategy != Strategy::last_writer) {
       schedule_.planes_per_pass =
           std::clamp<std::int64_t>(cache_ / 2 / std::max(reach_, kLineBytes), 1, planes_);
@@ -397,6 +438,7 @@ class Planner {
   Nest& nest_;
   const Strategy forced_;
   const std::int64_t cache_;
+  const std::int64_t shared_cache_;
   const std::int64_t limit_;
 
   bool stateless_ = true;

@@ -1,22 +1,10 @@
 #include "cpu/records.hpp"
 
-#include "cpu/steps.hpp"
+#include <cstring>
+#include <span>
 
 namespace strew::cpu {
-
 namespace {
-
-void unpack(const Records records, Range piece, Block& block) {
-  const Record position_mask = (Record{1} << records.position_bits) - 1;
-  for (std::int64_t i = 0; i < piece.size(); ++i) {
-    const Record record = records.data[piece.begin + i];
-    block.keys[i] = records.keys.first +
-                    static_cast<std::int64_t>(record >> records.position_bits) * records.keys.step;
-    block.positions[i] = records.positions.first +
-                         static_cast<std::int64_t>(record & position_mask) * records.positions.step;
-  }
-  block.count = piece.size();
-}
 
 void keep_last_of_runs(Block& block) {
   std::int64_t last = 0;
@@ -28,47 +16,20 @@ void keep_last_of_runs(Block& block) {
   block.count = std::min(block.count, last + 1);
 }
 
-}  // namespace
-
-void deal_steps(const Run& run, Range steps) {
-  const Schedule& schedule = run.schedule;
-  const std::int64_t chunks = schedule.workers.count();
-  const std::int64_t buckets = schedule.buckets;
-  const int shift = schedule.bucket_shift;
-  const auto for_each_block = [&](auto visit) {
-    schedule.workers.run(chunks, [&](int, std::int64_t chunk) {
-      std::int64_t* cursors = run.scratch.cursors + chunk * buckets;
-      resolve_steps(run, {steps.part(chunk, chunks)},
-                    {[&](Block& block) { visit(block, cursors); }, all_keys(run)});
-    });
-  };
-
-  std::fill_n(run.scratch.cursors, chunks * buckets, 0);
-  for_each_block([shift](const Block& block, std::int64_t* counts) {
-    for (std::int64_t i = 0, count = block.count; i < count; ++i) ++counts[block.keys[i] >> shift];
-  });
-  if (run.refused) return;
-
-  // Summing by bucket, and within it by chunk, is what keeps the steps in order.
-  std::int64_t total = 0;
-  for (std::int64_t bucket = 0; bucket < buckets; ++bucket) {
-    for (std::int64_t chunk = 0; chunk < chunks; ++chunk) {
-      total += std::exchange(run.scratch.cursors[chunk * buckets + bucket], total);
-    }
-    run.scratch.bucket_ends[bucket] = total;
+void unpack(const Run& run, const Records& records, Range piece, Block& block) {
+  const Record* first = records.data + piece.begin;
+  const int bits = records.position_bits;
+  block.count = piece.size();
+  run.kernels.unpack(block.keys, first, block.count, {bits, UINT64_MAX}, records.keys);
+  if (run.schedule.carries_values) {
+    run.kernels.write_ramp(block.positions, block.count, {piece.begin, 1});
+  } else {
+    run.kernels.unpack(block.positions, first, block.count, {0, (Record{1} << bits) - 1},
+                       records.positions);
   }
-
-  for_each_block([&run, shift](const Block& block, std::int64_t* cursors) {
-    Record* records = run.scratch.records;
-    const int position_bits = run.schedule.position_bits;
-    for (std::int64_t i = 0, count = block.count; i < count; ++i) {
-      const std::int64_t key = block.keys[i];
-      records[cursors[key >> shift]++] =
-          static_cast<Record>(key << position_bits | block.positions[i]);
-    }
-  });
-  run.count(&Counters::steps_dealt, total);
 }
+
+}  // namespace
 
 void scatter_records(const Run& run, const Records& records, Range some, const Share& share) {
   if (some.empty()) return;
@@ -76,7 +37,7 @@ void scatter_records(const Run& run, const Records& records, Range some, const S
   scatter_share(run, share, [&](Range keys, Receiver receive) {
     Block block;
     some.for_each_piece(kBlockSteps, [&](Range piece) {
-      unpack(records, piece, block);
+      unpack(run, records, piece, block);
       if (keys != share.keys)
         block.count =
             run.kernels.keep(block.keys, block.positions, block.count, keys.begin, keys.end);
@@ -84,6 +45,27 @@ void scatter_records(const Run& run, const Records& records, Range some, const S
       if (block.count > 0) receive(block);
     });
   });
+}
+
+void copy_keys(const Run& run, Range keys) {
+  const View& x = run.problem.x;
+  const std::int64_t offset = keys.begin * run.nest.keys.unit;
+  const std::int64_t bytes = keys.size() * run.nest.keys.unit;
+  std::byte* to = static_cast<std::byte*>(run.problem.out.data) + offset;
+  if (!is_constant(x)) {
+    std::memcpy(to, bytes_of(x) + offset, static_cast<std::size_t>(bytes));
+    return;
+  }
+  const std::span element(bytes_of(x), static_cast<std::size_t>(size_of(x.dtype)));
+  if (std::ranges::all_of(element, [](std::byte part) { return part == std::byte{0}; })) {
+    std::memset(to, 0, static_cast<std::size_t>(bytes));
+    return;
+  }
+  const std::int64_t row = 0;
+  const std::int64_t size = std::ssize(element);
+  const Rows repeated{const_cast<std::byte*>(element.data()), 0, 0, false};
+  run.kernels.fold({.op = Op::set, .element = x.dtype})
+      .apply({&row, &row, 1}, {{to, 0, size, false}, repeated, bytes / size, {}});
 }
 
 }  // namespace strew::cpu

@@ -4,8 +4,8 @@
 
 namespace strew::cpu {
 
-/// Deals some steps into `run.scratch.records`, by bucket and in order within each. Sets
-/// `run.refused` if an index is refused, and the records then mean nothing.
+/// Deals some steps into the scratch, by bucket and in order within each. Sets `run.refused` if an
+/// index is refused, and the scratch then means nothing.
 void deal_steps(const Run& run, Range steps);
 
 /// Where a bucket's records lie.
@@ -27,6 +27,9 @@ inline Records dealt_records(const Run& run) {
 
 /// Scatters some of the records, whose keys are all in `share.keys`.
 void scatter_records(const Run& run, const Records& records, Range some, const Share& share);
+
+/// Copies the rows of `x` that have these keys to `out`, under `Schedule::fuses_copy`.
+void copy_keys(const Run& run, Range keys);
 
 /// Deals each slab of the steps and calls `finish_slab()`, until an index is refused.
 template <class FinishSlab>

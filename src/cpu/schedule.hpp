@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -15,6 +16,11 @@ inline constexpr std::int64_t kBlockSteps = 512;
 /// Whether the steps of each key come one after another.
 constexpr bool has_runs(Strategy strategy) {
   return strategy == Strategy::sort || strategy == Strategy::planned;
+}
+
+/// Whether all elements of `view` are one in memory.
+inline bool is_constant(const View& view) {
+  return std::ranges::all_of(view.strides, [](std::int64_t stride) { return stride == 0; });
 }
 
 /// What `Strategy::split` cuts.
@@ -51,10 +57,12 @@ struct Schedule {
 
   bool prefetch_target = false;
   bool prefetch_values = false;
+  /// See `Rows::bypasses_cache`.
+  bool bypasses_cache = false;
   /// Planes that take a block of steps together; the steps are replayed for the next ones.
   std::int64_t planes_per_pass = 1;
-  /// The rows suit `FoldKernels::sum_runs`.
-  bool sums_runs = false;
+  /// The rows suit `FoldKernels::fold_runs`.
+  bool contiguous_rows = false;
   /// No slots where the reduction is stateless.
   TileShape tile;
 
@@ -72,8 +80,12 @@ struct Schedule {
   std::int64_t buckets = 0;
   /// The most steps dealt at once.
   std::int64_t slab_steps = 0;
-  /// Each bucket copies its part of `x` just before it updates it.
+  /// Each bucket, or part of the sorted steps, copies its rows of `x` just before it updates them.
   bool fuses_copy = false;
+  /// A record holds the step's one small value in place of its position.
+  bool carries_values = false;
+  /// Sort and planned: the pieces into which the sorted steps are cut.
+  std::int64_t sorted_parts = 1;
 
   // Strategy::last_writer
   std::int64_t tables = 0;

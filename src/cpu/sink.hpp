@@ -12,8 +12,8 @@ struct Share {
   WindowPart window;
 };
 
-/// Combines a block into the target, where the reduction is stateless.
-void apply_block(const Run& run, const WindowPart& window, const Block& block);
+/// Combines positions into keys, where the reduction is stateless.
+void apply_pairs(const Run& run, const WindowPart& window, const Pairs& pairs);
 
 /// Scatters those of a source's steps that fall in `share`. The source holds every update that
 /// those destinations get, unless the reduction is stateless.

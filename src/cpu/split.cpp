@@ -8,22 +8,48 @@
 namespace strew::cpu {
 namespace {
 
+// `Stream::skips`, from what the rule does with the two extremes.
+unsigned skipped_sides(const AxisRule& rule) {
+  const auto skips = [&rule](Int128 value) {
+    const Fate fate = place({value, true}, 0, rule).fate;
+    return fate == Fate::skipped || fate == Fate::padding ? 1U : 0U;
+  };
+  return skips(INT64_MAX) | skips(INT64_MIN) << 1U;
+}
+
+// Where the steps of the next batch entry will fall, if there are enough to touch most of it.
+void aim_at_next_entry(const Nest& nest, Stream& stream) {
+  stream.next_target = stream.target;
+  if (nest.steps.size() < 2 || stream.target_step != 0 || stream.index_stride < 0) return;
+  const std::int64_t step =
+      ceil_div(static_cast<std::int64_t>(stream.starts) * stream.index_stride, stream.count);
+  if (step > kLineBytes / 8) return;
+  stream.next_target += nest.steps[nest.steps.size() - 2].key_stride * nest.keys.unit;
+  stream.next_step = step;
+}
+
 std::int64_t stream_stretch(const Run& run, const WindowPart& plane, const Stretch& stretch) {
   const IndexRun& index = stretch.components[0];
   const bool gathers = run.problem.direction == Direction::gather;
   const StreamKernel kernel =
       (gathers ? run.fold.gather_stream : run.fold.scatter_stream)[index.stride / 8];
+  auto outside = run.problem.fill;
   std::int64_t done = 0;
   for_each_plane(run, plane, [&](std::int64_t, const Rows& target, const Rows& values) {
-    done = kernel({.indices = index.data,
-                   .count = stretch.count,
-                   .starts = static_cast<std::uint64_t>(index.last + 1),
-                   .target = target.base + stretch.keys.first * target.unit,
-                   .index_stride = index.key_stride * target.unit,
-                   .target_step = stretch.keys.step * target.unit,
-                   .values = values.base + stretch.positions.first * values.unit,
-                   .value_step = stretch.positions.step * values.unit,
-                   .nan = run.nest.reduction.nan});
+    Stream stream{.indices = index.data,
+                  .count = stretch.count,
+                  .starts = static_cast<std::uint64_t>(index.last + 1),
+                  .target = target.base + stretch.keys.first * target.unit,
+                  .index_stride = index.key_stride * target.unit,
+                  .target_step = stretch.keys.step * target.unit,
+                  .values = values.base + stretch.positions.first * values.unit,
+                  .value_step = stretch.positions.step * values.unit,
+                  .nan = run.nest.reduction.nan,
+                  .wrap = index.wrap,
+                  .skips = skipped_sides(run.problem.components[0].rule),
+                  .outside = outside.data()};
+    aim_at_next_entry(run.nest, stream);
+    done = kernel(stream);
   });
   run.count(&Counters::elements, done);
   return done;
@@ -43,7 +69,8 @@ void run_stateless_part(const Run& run, Steps steps, const WindowPart& part) {
   part.planes.for_each_piece(run.schedule.planes_per_pass, [&](Range planes) {
     const WindowPart window{planes, part.columns};
     const auto transfer = [&](Block& block) {
-      return gathers ? gather_block(run, window, block, false) : apply_block(run, window, block);
+      if (gathers) return gather_block(run, window, block, false);
+      apply_pairs(run, window, {block.keys, block.positions, block.count});
     };
     const auto fill = [&](Block& block) { gather_block(run, window, block, true); };
     const auto stream = [&](const Stretch& stretch) {
@@ -121,7 +148,7 @@ void run_split(const Run& run) {
         break;
       case SplitAxis::columns:
         window.columns =
-            window.columns.part(part, schedule.parts, 64 / size_of(nest.reduction.element));
+            window.columns.part(part, schedule.parts, kLineBytes / size_of(nest.reduction.element));
         break;
     }
     const Share share{worker, all_keys(run), window};

@@ -10,10 +10,14 @@
 namespace strew::cpu {
 namespace {
 
+bool has_run_kernel(const Run& run) {
+  return run.schedule.contiguous_rows && run.fold.fold_runs != nullptr;
+}
+
 void apply_rows(const Run& run, const Pairs& pairs, const Rows& to, const Rows& from,
                 std::int64_t width) {
-  const bool in_registers = run.schedule.sums_runs && has_runs(run.schedule.strategy);
-  transfer_rows(run, in_registers ? run.fold.sum_runs : run.fold.apply, pairs, to, from, width);
+  const bool in_registers = has_run_kernel(run) && has_runs(run.schedule.strategy);
+  transfer_rows(run, in_registers ? run.fold.fold_runs : run.fold.apply, pairs, to, from, width);
 }
 
 class Messages {
@@ -21,7 +25,8 @@ class Messages {
   Messages(const Run& run, const Pairs& pairs, const Rows& values)
       : run_(run),
         feed_(*run.problem.feed),
-        pairs_(pairs),
+        pairs_{pairs.to, pairs.from, pairs.count, std::min(pairs.upcoming, kMostUpcoming)},
+        last_known_(pairs.count + pairs.upcoming - 1),
         size_(size_of(run.nest.reduction.element)),
         sources_{values.base, feed_.gather.target.strides[0], values.stride, values.prefetch} {
     if (feed_.gather.components[0].rule.dtype == DType::int64) {
@@ -43,15 +48,17 @@ class Messages {
   }
 
   void apply(const Rows& to, std::int64_t width) {
-    const Pairs pairs{pairs_.to, rows_, pairs_.count};
-    if (any_skipped_ || (feed_.weights && !run_.schedule.sums_runs))
+    const Pairs pairs{pairs_.to, rows_, pairs_.count, pairs_.upcoming};
+    if (any_skipped_ || (feed_.weights && !has_run_kernel(run_)))
       return transfer_built(run_.fold.apply, to, width);
     if (!feed_.weights) return apply_rows(run_, pairs, to, sources_, width);
-    transfer_rows(run_, run_.fold.sum_runs, pairs, to, sources_, width, weights_);
+    transfer_rows(run_, run_.fold.fold_runs, pairs, to, sources_, width, weights_);
   }
 
  private:
-  static constexpr std::int64_t kLookupsAhead = 32;
+  static constexpr std::int64_t kLookupsAhead = 24;
+  // Their sources are looked up twice, and wide rows need no more.
+  static constexpr std::int64_t kMostUpcoming = 12;
   static constexpr std::int64_t kBuiltBytes = 8192;
 
   // Inlined, so that the usual dtype's loop holds no switch.
@@ -60,12 +67,16 @@ class Messages {
     const AxisRule rule = source.rule;
     const std::byte* indices = bytes_of(source.index);
     const std::int64_t stride = source.index.strides[0];
-    const Pairs pairs = pairs_;
+    const Pairs pairs{pairs_.to, pairs_.from, pairs_.count + pairs_.upcoming};
     bool any_skipped = false;
+    const View& factors = feed_.weights ? *feed_.weights : source.index;
+    const std::byte* weights = bytes_of(factors);
+    const std::int64_t weight_stride = factors.strides[0];
     for (std::int64_t i = 0; i < pairs.count; ++i) {
-      // Sorted steps reach their indices in no order.
-      __builtin_prefetch(indices +
-                         pairs.from[std::min(i + kLookupsAhead, pairs.count - 1)] * stride);
+      // Sorted steps reach their indices and weights in no order.
+      const std::int64_t later = pairs.from[std::min(i + kLookupsAhead, last_known_)];
+      __builtin_prefetch(indices + later * stride);
+      __builtin_prefetch(weights + later * weight_stride);
       const Placement found = place(read_index(indices + pairs.from[i] * stride, dtype), 0, rule);
       rows_[i] = found.fate == Fate::inside ? found.coordinate : -1;
       any_skipped = any_skipped || found.fate != Fate::inside;
@@ -109,11 +120,12 @@ class Messages {
   const Run& run_;
   const Feed& feed_;
   const Pairs pairs_;
+  const std::int64_t last_known_;
   const std::int64_t size_;
   const Rows sources_;
   bool any_skipped_ = false;
   // For each pair: its source's row, or -1 if that is skipped; its weight; and its own number.
-  std::int64_t rows_[kBlockSteps];
+  std::int64_t rows_[kBlockSteps + kMostUpcoming];
   std::byte weights_[kBlockSteps * sizeof(double)];
   std::int64_t numbers_[kBlockSteps];
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+
 #include "core/layout.hpp"
 #include "cpu/range.hpp"
 #include "cpu/run.hpp"
@@ -16,21 +18,34 @@ inline WindowPart whole_window(const Nest& nest) {
   return {{0, nest.plane_count()}, {0, nest.row.extent}};
 }
 
+/// The first plane of the problem's values, by position.
+inline Rows given_rows(const Run& run) {
+  const Nest& nest = run.nest;
+
+  return {const_cast<std::byte*>(bytes_of(run.problem.values)) + nest.positions.origin,
+          nest.positions.unit, nest.row.value_stride, run.schedule.prefetch_values,
+          run.schedule.bypasses_cache};
+}
+
+/// Their copies in the records, under `Schedule::carries_values`.
+inline Rows carried_rows(const Run& run) {
+  static_assert(std::endian::native == std::endian::little, "a value is a record's low bits");
+  return {reinterpret_cast<std::byte*>(run.scratch.records), sizeof(Record), 0, false};
+}
+
 /// Calls `visit(plane, target rows by key, value rows by position)` for each plane of `part`,
 /// counting the planes from 0.
 template <class Visit>
 void for_each_plane(const Run& run, const WindowPart& part, Visit visit) {
   const Nest& nest = run.nest;
   Rows target{const_cast<std::byte*>(bytes_of(run.problem.target)), nest.keys.unit,
-              nest.row.target_stride, run.schedule.prefetch_target};
-  Rows values{const_cast<std::byte*>(bytes_of(run.problem.values)), nest.positions.unit,
-              nest.row.value_stride, run.schedule.prefetch_values};
+              nest.row.target_stride, run.schedule.prefetch_target, run.schedule.bypasses_cache};
+  Rows values = run.schedule.carries_values ? carried_rows(run) : given_rows(run);
   const auto move = [&](const WindowAxis& axis, std::int64_t distance) {
     target.base += distance * axis.target_stride;
     values.base += distance * axis.value_stride;
   };
   target.base += nest.keys.origin;
-  values.base += nest.positions.origin;
   move(nest.row, part.columns.begin);
 
   auto coordinates = InlineVector<std::int64_t, kMaxRank + 1>::filled(nest.planes.size(), 0);

@@ -1,37 +1,13 @@
 #pragma once
 
 #include "core/dispatch.hpp"
-#include "cpu/kernels/kernels.hpp"
-#include "cpu/kernels/lanes.hpp"
+#include "cpu/kernels/copy.hpp"
+#include "cpu/kernels/rows.hpp"
 
 // The element kernels. Pairs are taken in order and lanes hold different columns, so vectorising
 // reorders no arithmetic.
 
 namespace strew::cpu::STREW_ISA {
-
-constexpr std::int64_t kLineBytes = 64;
-// From here on the C library's copy is faster than a loop.
-constexpr std::int64_t kLongCopyBytes = 4096;
-
-/// How many rows cover the latency of memory.
-STREW_INLINE std::int64_t rows_ahead(std::int64_t row_bytes) {
-  constexpr std::int64_t kBytesAhead = 3072;
-  return 1 + kBytesAhead / (row_bytes + kLineBytes);
-}
-
-/// A pair of rows, and a pair that will come soon. Asking for its lines one by one among the work
-/// keeps cache misses under way, where a burst of requests would stall.
-struct RowPair {
-  std::byte* to;
-  const std::byte* from;
-  const std::byte* later_to;
-  const std::byte* later_from;
-
-  STREW_INLINE void prefetch(std::int64_t to_offset, std::int64_t from_offset) const {
-    __builtin_prefetch(later_to + to_offset);
-    __builtin_prefetch(later_from + from_offset);
-  }
-};
 
 /// `to = combine(to, from)`, computed in the wider of the two types.
 template <class To, class From, class Combine>
@@ -44,47 +20,24 @@ class Apply {
       scalars(pairs, transfer, combine);
       return 0;
     }
+    const auto rows = [&](auto row) {
+      for_each_row(pairs, transfer.to, transfer.from, width * kFromSize, row);
+    };
     if constexpr (kNarrow > 1) {
       if (transfer.to.stride == kToSize &&
           (transfer.from.stride == kFromSize || transfer.from.stride == 0)) {
         if (transfer.from.stride == 0) {
-          for_each_row(pairs, transfer, Repeated{combine, width});
+          rows(Repeated{combine, width});
+        } else if constexpr (kCopies) {
+          copy_rows(pairs, transfer.to, transfer.from, width * kToSize);
         } else {
-          for_each_row(pairs, transfer, Contiguous{combine, width});
+          rows(Contiguous{combine, width});
         }
         return pairs.count * (width - width % kNarrow);
       }
     }
-    for_each_row(pairs, transfer,
-                 Strided{combine, width, transfer.to.stride, transfer.from.stride});
+    rows(Strided{combine, width, transfer.to.stride, transfer.from.stride});
     return 0;
-  }
-
-  template <class Index, bool Gathers>
-  static std::int64_t stream(const Stream& given) {
-    const Stream s = given;
-    const auto combine = make_combine<Combine>(s.nan);
-    const auto start = [&s](std::int64_t i) {
-      return load<std::uint64_t, Index, 1>(s.indices + i * sizeof(Index));
-    };
-    std::byte* target = s.target;
-    std::byte* value = s.values;
-    const auto step = [&](std::uint64_t index) {
-      std::byte* element = target + static_cast<std::int64_t>(index) * s.index_stride;
-      update<1>(Gathers ? value : element, Gathers ? element : value, combine);
-      target += s.target_step;
-      value += s.value_step;
-    };
-    std::int64_t i = 0;
-    for (; i + 2 <= s.count; i += 2) {
-      const std::uint64_t first = start(i);
-      const std::uint64_t second = start(i + 1);
-      if (first >= s.starts || second >= s.starts) return i;
-      step(first);
-      step(second);
-    }
-    if (i < s.count && start(i) < s.starts) step(start(i++));
-    return i;
   }
 
  private:
@@ -110,10 +63,6 @@ class Apply {
     std::int64_t width;
 
     STREW_INLINE void operator()(const RowPair rows) const {
-      if (kCopies && width * kToSize >= kLongCopyBytes) {
-        __builtin_memcpy(rows.to, rows.from, width * kToSize);
-        return;
-      }
       std::int64_t c = 0;
       for (; c + 2 * kWide <= width; c += 2 * kWide) {
         rows.prefetch(c * kToSize, c * kFromSize);
@@ -122,10 +71,21 @@ class Apply {
           rows.prefetch((c + kWide) * kToSize, (c + kWide) * kFromSize);
         at<kWide>(rows, c + kWide);
       }
-      if (c < width) rows.prefetch(c * kToSize, c * kFromSize);
       rows.prefetch(width * kToSize - 1, width * kFromSize - 1);
-      for (; c + kNarrow <= width; c += kNarrow) at<kNarrow>(rows, c);
-      for (; c < width; ++c) at<1>(rows, c);
+      if (c == width) return;
+      rows.prefetch(c * kToSize, c * kFromSize);
+      rest<kWide>(rows, c);
+    }
+
+    // Fewer than `2 * N` columns, which is all of a narrow row, by the bits of their number.
+    template <int N>
+    STREW_INLINE void rest(const RowPair& rows, std::int64_t c) const {
+      if constexpr (N >= kNarrow || N == 1) {
+        if ((width & N) != 0) at<N>(rows, c);
+        if constexpr (N > 1) rest<N / 2>(rows, c + (width & N));
+      } else {
+        for (; c < width; ++c) at<1>(rows, c);
+      }
     }
 
     template <int N>
@@ -168,35 +128,22 @@ class Apply {
     }
   };
 
-  // Arguments are taken by value, or every store through a byte pointer would force a reload.
-  template <class Row>
-  [[gnu::noinline]] static void for_each_row(const Pairs pairs, const Transfer transfer,
-                                             const Row row) {
-    const Rows to = transfer.to;
-    const Rows from = transfer.from;
-    const std::int64_t ahead =
-        to.prefetch || from.prefetch ? rows_ahead(transfer.width * kFromSize) : 0;
-    for (std::int64_t i = 0; i < pairs.count; ++i) {
-      const std::int64_t later = i + ahead < pairs.count ? i + ahead : i;
-      row({to.base + pairs.to[i] * to.unit, from.base + pairs.from[i] * from.unit,
-           to.base + pairs.to[later] * to.unit, from.base + pairs.from[later] * from.unit});
-    }
-  }
-
   [[gnu::noinline]] static void scalars(const Pairs pairs, const Transfer transfer,
                                         const Combine combine) {
-    constexpr std::int64_t kAhead = 48;
     const Rows to = transfer.to;
     const Rows from = transfer.from;
     std::int64_t i = 0;
     if (to.prefetch || from.prefetch) {
       const Rows cold = to.prefetch ? to : from;
       const std::int64_t* rows = to.prefetch ? pairs.to : pairs.from;
-      for (std::int64_t j = 0; j < kAhead && j < pairs.count; ++j) {
+      // Where pairs are upcoming, the last call has asked for the first of these.
+      for (std::int64_t j = 0; pairs.upcoming == 0 && j < kMostPairsAhead && j < pairs.count; ++j) {
         __builtin_prefetch(cold.base + rows[j] * cold.unit);
       }
-      for (; i + kAhead < pairs.count; ++i) {
-        __builtin_prefetch(cold.base + rows[i + kAhead] * cold.unit);
+      const std::int64_t ends =
+          pairs.upcoming < kMostPairsAhead ? kMostPairsAhead - pairs.upcoming : 0;
+      for (; i + ends < pairs.count; ++i) {
+        __builtin_prefetch(cold.base + rows[i + kMostPairsAhead] * cold.unit);
         update<1>(to.base + pairs.to[i] * to.unit, from.base + pairs.from[i] * from.unit, combine);
       }
     } else if (to.unit == kToSize && from.unit == kFromSize) {

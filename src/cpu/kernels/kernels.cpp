@@ -2,8 +2,9 @@
 
 #include "cpu/kernels/apply.hpp"
 #include "cpu/kernels/exact.hpp"
+#include "cpu/kernels/fold_runs.hpp"
 #include "cpu/kernels/resolve.hpp"
-#include "cpu/kernels/sum_runs.hpp"
+#include "cpu/kernels/stream.hpp"
 
 // Built once per instruction set, with STREW_ISA naming it.
 
@@ -30,21 +31,23 @@ FoldKernels kernels_of(Arithmetic<Element, Running, Combine> /*types*/,
   if constexpr (kIsComplex<Element> && (kSums || std::is_same_v<Combine, Sub>)) {
     return {};  // the nest has split these into reals
   } else {
-    using Kernel = Apply<Running, Element, Combine>;
     FoldKernels kernels{};
-    kernels.apply = Kernel::run;
+    kernels.apply = Apply<Running, Element, Combine>::run;
     kernels.start = copy_kernel<Running, Element>();
     if constexpr (std::is_same_v<Running, Element>) {
-      kernels.scatter_stream[0] = Kernel::template stream<std::int32_t, false>;
-      kernels.scatter_stream[1] = Kernel::template stream<std::int64_t, false>;
+      kernels.scatter_stream[0] = StreamSteps<Element, Combine, std::int32_t, false>::run;
+      kernels.scatter_stream[1] = StreamSteps<Element, Combine, std::int64_t, false>::run;
     }
-    if constexpr (kSums && std::is_floating_point_v<Running> &&
+    constexpr bool kIsCommon =
+        kSums || (std::is_same_v<Running, Element> &&
+                  (std::is_same_v<Combine, Sub> || !std::is_empty_v<Combine>));
+    if constexpr (kIsCommon && std::is_floating_point_v<Running> &&
                   std::is_same_v<Running, Computed<Element>>) {
-      kernels.sum_runs = SumRuns<Running, Element>::run;
+      kernels.fold_runs = FoldRuns<Running, Element, Combine>::run;
     }
     if constexpr (std::is_same_v<Combine, Set>) {
-      kernels.gather_stream[0] = Kernel::template stream<std::int32_t, true>;
-      kernels.gather_stream[1] = Kernel::template stream<std::int64_t, true>;
+      kernels.gather_stream[0] = StreamSteps<Element, Combine, std::int32_t, true>::run;
+      kernels.gather_stream[1] = StreamSteps<Element, Combine, std::int64_t, true>::run;
     }
     if constexpr (!std::is_same_v<Running, Int128>)
       kernels.finish = copy_kernel<Element, Running>();
@@ -65,6 +68,6 @@ FoldKernels fold_kernels(const Reduction& reduction) {
 
 }  // namespace
 
-const Kernels kKernels{fold_kernels, write_ramp, resolve, count_plain, keep};
+const Kernels kKernels{fold_kernels, write_ramp, unpack, resolve, count_plain, keep};
 
 }  // namespace strew::cpu::STREW_ISA

@@ -12,6 +12,10 @@
 
 namespace strew::cpu {
 
+inline constexpr std::int64_t kLineBytes = 64;
+/// No kernel prefetches for a pair much further on than this.
+inline constexpr std::int64_t kMostPairsAhead = 48;
+
 class Spills;
 
 /// Row `from[i]` goes to row `to[i]`, for i = 0, 1, 2, ...
@@ -19,6 +23,8 @@ struct Pairs {
   const std::int64_t* to;
   const std::int64_t* from;
   std::int64_t count;
+  /// Further pairs in the same lists, which a later call will take, and this one may prefetch for.
+  std::int64_t upcoming = 0;
 };
 
 /// Element c of row n lies at `base + n * unit + c * stride`.
@@ -28,6 +34,8 @@ struct Rows {
   std::int64_t stride;
   /// The rows come in no order and are not in the cache.
   bool prefetch;
+  /// Too many rows are written for the cache to keep, so a copy may go straight to memory.
+  bool bypasses_cache = false;
   /// Where the rows are exact sums: what takes over those that would round.
   Spills* spills = nullptr;
 };
@@ -37,7 +45,7 @@ struct Transfer {
   Rows from;
   std::int64_t width;
   NanRule nan;
-  /// For `sum_runs`: null, or one element per pair, by which its row is multiplied.
+  /// For `fold_runs`: null, or one element per pair, by which its row is multiplied.
   const std::byte* weights = nullptr;
 };
 
@@ -66,10 +74,19 @@ struct Stream {
   std::byte* values;
   std::int64_t value_step;
   NanRule nan;
+  /// What to add to a negative index.
+  std::int64_t wrap;
+  /// Bit 0 is set if a start that is too large is skipped, and bit 1 if a negative one is.
+  unsigned skips;
+  /// What a skipped step takes in place of an element of the target.
+  std::byte* outside;
+  /// Step i prefetches `next_target + i * next_step`.
+  const std::byte* next_target = nullptr;
+  std::int64_t next_step = 0;
 };
 
 /// Runs steps straight from their indices, since for single elements a list of pairs would cost
-/// as much as the work. It stops at or before an index that needs a policy, and returns how many
+/// as much as the work. It stops at an index that only a policy can place, and returns how many
 /// steps it did.
 using StreamKernel = std::int64_t (*)(const Stream& stream);
 
@@ -78,8 +95,8 @@ struct FoldKernels {
   /// Elements into running values.
   ApplyKernel apply;
   /// Does the same for contiguous rows, faster where consecutive pairs share a destination. Only
-  /// sums in float32 and float64 have it.
-  ApplyKernel sum_runs;
+  /// sums, differences and extremes in float32 and float64 have it.
+  ApplyKernel fold_runs;
   /// Copies elements to running values, and back.
   ApplyKernel start;
   ApplyKernel finish;
@@ -109,10 +126,20 @@ struct Ramp {
   std::int64_t step;
 };
 
+/// The bits `word >> shift & mask`.
+struct Field {
+  int shift;
+  std::uint64_t mask;
+};
+
 struct Kernels {
   FoldKernels (*fold)(const Reduction& reduction);
 
   void (*write_ramp)(std::int64_t* numbers, std::int64_t count, Ramp ramp);
+
+  /// Writes, for each word, the number of `ramp` that its field names.
+  void (*unpack)(std::int64_t* numbers, const std::uint64_t* words, std::int64_t count, Field field,
+                 Ramp ramp);
 
   /// Writes `ramp` plus the keys that the components give. Where a window does not simply fit, so
   /// that a policy must decide, the key is negative; returns whether there is any such.

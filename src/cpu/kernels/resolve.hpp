@@ -12,6 +12,10 @@ using Number = std::uint64_t;
 constexpr int kNumbers = kLanes<Number>;
 using Numbers = Lanes<Number, kNumbers>;
 constexpr Number kSignBit = Number{1} << 63U;
+// A block ahead, so that the next one arrives while this one is applied.
+constexpr std::int64_t kIndexBytesAhead = 4096;
+
+STREW_INLINE Number from_end(Number index, Number wrap) { return index + (-(index >> 63U) & wrap); }
 
 STREW_INLINE Numbers first_lanes(Ramp ramp) {
   Numbers lanes{};
@@ -38,6 +42,19 @@ inline void write_ramp(std::int64_t* numbers, std::int64_t count, Ramp ramp) {
   for (; i < count; ++i) numbers[i] = ramp.first + i * ramp.step;
 }
 
+inline void unpack(std::int64_t* numbers, const Number* words, std::int64_t count, Field field,
+                   Ramp ramp) {
+  const auto first = static_cast<Number>(ramp.first);
+  std::int64_t i = 0;
+  for (; ramp.step == 1 && i + kNumbers <= count; i += kNumbers) {
+    __builtin_prefetch(words + i + kIndexBytesAhead / sizeof(Number));
+    write_at(numbers + i, first + (read_as<Numbers>(words + i) >> field.shift & field.mask));
+  }
+  for (; i < count; ++i)
+    numbers[i] =
+        static_cast<std::int64_t>(first + (words[i] >> field.shift & field.mask) * ramp.step);
+}
+
 // Adds one component to the keys, or to `ramp` if it is the first, as if every index were a start
 // in range. Returns whether that is so.
 template <class Index, bool First>
@@ -52,6 +69,7 @@ bool add_if_plain(std::int64_t* keys, std::int64_t count, Ramp ramp, const Index
     const Number ramp_stride = static_cast<Number>(ramp.step) * kNumbers;
     const auto add_lanes = [&](auto scale) {
       for (; i + kNumbers <= count; i += kNumbers, ramp_lanes += ramp_stride) {
+        __builtin_prefetch(run.data + i * sizeof(Index) + kIndexBytesAhead);
         const Numbers start = load<Number, Index, kNumbers>(run.data + i * sizeof(Index));
         odd_lanes |= start | (last - start);
         write_at(keys + i, (First ? ramp_lanes : read_as<Numbers>(keys + i)) + scale(start));
@@ -80,8 +98,7 @@ bool add_marking(std::int64_t* keys, std::int64_t count, const IndexRun run) {
   const Number wrap = std::is_signed_v<Index> ? run.wrap : 0;
   Number marks = 0;
   for (std::int64_t i = 0; i < count; ++i) {
-    Number start = load<Number, Index, 1>(run.data + i * run.stride);
-    start += -(start >> 63U) & wrap;
+    const Number start = from_end(load<Number, Index, 1>(run.data + i * run.stride), wrap);
     const auto key = static_cast<Number>(keys[i]);
     const Number mark = (key | start | (run.last - start)) & kSignBit;
     keys[i] = static_cast<std::int64_t>((key + start * run.key_stride) | mark);
@@ -125,6 +142,7 @@ std::int64_t count_plain_as(const IndexRun run, std::int64_t count) {
     Numbers odd_lanes{};
 #pragma GCC unroll 4
     for (std::int64_t j = 0; j < kGroup; j += kNumbers) {
+      __builtin_prefetch(run.data + (i + j) * sizeof(Index) + kIndexBytesAhead);
       const Numbers start = load<Number, Index, kNumbers>(run.data + (i + j) * sizeof(Index));
       odd_lanes |= start | (last - start);
     }

@@ -1,13 +1,14 @@
 #pragma once
 
-#include "cpu/kernels/apply.hpp"
+#include "core/dispatch.hpp"
+#include "cpu/kernels/rows.hpp"
 
 namespace strew::cpu::STREW_ISA {
 
-/// Adds contiguous rows as `Apply` does, but holds a destination in registers while consecutive
-/// pairs share it. A weighted row is rounded to `Element` before it is added.
-template <class Running, class Element>
-class SumRuns {
+/// Combines contiguous rows as `Apply` does, but holds a destination in registers while consecutive
+/// pairs share it. A weighted row is rounded to `Element` before that.
+template <class Running, class Element, class Combine>
+class FoldRuns {
  public:
   static std::int64_t run(const Pairs& pairs, const Transfer& transfer) {
     if (transfer.weights == nullptr) {
@@ -29,11 +30,12 @@ class SumRuns {
     const std::int64_t width = transfer.width;
     const std::int64_t ahead = rows_ahead(width * sizeof(Element));
     for (std::int64_t first = 0, end = 0; first < pairs.count; first = end) {
-      const auto sum = [&]<int Vectors, int N>(std::int64_t& column) {
-        for (; column + Vectors * N <= width; column += Vectors * N) {
-          end = sum_columns<Weighted, Vectors, N>(pairs, transfer, first, column, ahead);
-        }
-      };
+      const auto sum =
+          [&]<int Vectors, int N>(std::int64_t& column) __attribute__((always_inline)) {
+            for (; column + Vectors * N <= width; column += Vectors * N) {
+              end = fold_columns<Weighted, Vectors, N>(pairs, transfer, first, column, ahead);
+            }
+          };
       std::int64_t column = 0;
       sum.template operator()<kMostVectors, kWide>(column);
       if (column == width) continue;
@@ -45,14 +47,15 @@ class SumRuns {
 
   // Returns the end of the run that begins at pair `i`.
   template <bool Weighted, int Vectors, int N>
-  STREW_INLINE static std::int64_t sum_columns(const Pairs& pairs, const Transfer& transfer,
-                                               std::int64_t i, std::int64_t column,
-                                               std::int64_t ahead) {
+  STREW_INLINE static std::int64_t fold_columns(const Pairs& pairs, const Transfer& transfer,
+                                                std::int64_t i, std::int64_t column,
+                                                std::int64_t ahead) {
+    const auto combine = make_combine<Combine>(transfer.nan);
     const std::int64_t key = pairs.to[i];
     std::byte* const to_columns = transfer.to.base + column * sizeof(Running);
     const std::byte* const from_columns = transfer.from.base + column * sizeof(Element);
     std::byte* const to = to_columns + key * transfer.to.unit;
-    const auto later = [&] { return i + ahead < pairs.count ? i + ahead : i; };
+    const auto later = [&] { return later_pair(pairs, i, ahead); };
     prefetch<Vectors * N * sizeof(Running)>(to_columns + pairs.to[later()] * transfer.to.unit);
     Lanes<Running, N> sums[Vectors];
 #pragma GCC unroll 8
@@ -68,7 +71,7 @@ class SumRuns {
       for (int v = 0; v < Vectors; ++v) {
         auto update = load<Running, Element, N>(from + v * N * sizeof(Element));
         if constexpr (Weighted) update = rounded<N>(Mul{}(update, splat<N>(weight)));
-        sums[v] = Add{}(sums[v], update);
+        sums[v] = combine(sums[v], update);
       }
       ++i;
     } while (i < pairs.count && pairs.to[i] == key);
