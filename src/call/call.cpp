@@ -7,6 +7,7 @@
 #include "core/arena.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "core/recycling.hpp"
 #include "forms/lower.hpp"
 
 namespace strew {
@@ -41,7 +42,7 @@ const Operator& row_of(const Request& request) {
 struct Call::State {
   const Operator* row = nullptr;
   const BackendEntry* backend = nullptr;
-  std::forward_list<Part> parts;
+  std::forward_list<Part, Recycling<Part>> parts;
   std::forward_list<Snapshot> snapshots;
   Arena snapshot_space;
   std::size_t scratch_bytes = 0;

@@ -5,7 +5,9 @@
 
 #include "core/host_memory.hpp"
 #include "core/layout.hpp"
+#include "core/recycling.hpp"
 #include "cpu/machine.hpp"
+#include "cpu/sample.hpp"
 #include "cpu/steps.hpp"
 #include "strew/names.hpp"
 #include "strew/runtime.hpp"
@@ -54,7 +56,7 @@ class Copier {
   std::unique_ptr<Job> strided_job_;
 };
 
-class CpuJob final : public Job {
+class CpuJob final : public Job, public Recycled<CpuJob> {
  public:
   CpuJob(const Problem& problem, const Options& options)
       : problem_(problem),
@@ -65,6 +67,8 @@ class CpuJob final : public Job {
     if (problem.values.shape.contains(0)) return;
     const Reduction& reduction = schedule_.emplace(problem, options).nest.reduction;
     fold_ = kernels_.fold(reduction);
+    if (schedule_->counts_on_spread)
+      if_clustered_ = std::make_unique<Schedule>(problem, options, Spread::clustered);
     if (!problem.feed) return;
     copy_ = kernels_.fold({.op = Op::set, .element = reduction.element}).apply;
     if (problem.feed->weights)
@@ -72,9 +76,12 @@ class CpuJob final : public Job {
   }
 
   [[nodiscard]] std::size_t scratch_bytes() const override {
-    Arena arena;
-    if (schedule_) Scratch(problem_, *schedule_, arena);
-    return arena.used();
+    const auto bytes = [this](const Schedule& schedule) {
+      Arena arena;
+      Scratch(problem_, schedule, arena);
+      return arena.used();
+    };
+    return std::max(schedule_ ? bytes(*schedule_) : 0, if_clustered_ ? bytes(*if_clustered_) : 0);
   }
 
   void describe(Explanation& explanation) const override {
@@ -84,7 +91,7 @@ class CpuJob final : public Job {
     explanation.kernel = "none";
     if (copier_) explanation.threads = copier_->threads();
     if (!schedule_) return;
-    explanation.strategy = name_of(schedule_->strategy);
+    explanation.strategy = name_of(suited_schedule()->strategy);
     explanation.kernel = schedule_->nest.reduction.exact ? "exact"
                          : schedule_->tile.slots > 0     ? "accumulate"
                          : schedule_->streams            ? "stream"
@@ -105,9 +112,11 @@ class CpuJob final : public Job {
   }
 
   void run(const Resources& resources, bool checked) const override {
-    if (!checked && (!schedule_ || schedule_->guard == Guard::check_first)) check(resources);
-    if (!schedule_) return copy_x();
-    with_run(*schedule_, resources, [&](const Run& run) {
+    const Schedule* schedule = suited_schedule();
+    if (!checked && (schedule == nullptr || schedule->guard == Guard::check_first))
+      check(resources);
+    if (schedule == nullptr) return copy_x();
+    with_run(*schedule, resources, [&](const Run& run) {
       const bool undoes = !checked && run.schedule.guard == Guard::undo;
       const auto bytes = static_cast<std::size_t>(undoes ? byte_count(problem_.out) : 0);
       if (undoes) std::memcpy(run.scratch.undo, problem_.out.data, bytes);
@@ -125,6 +134,15 @@ class CpuJob final : public Job {
   }
 
  private:
+  // Null if there is none. Sampling the indices needs no scratch.
+  [[nodiscard]] const Schedule* suited_schedule() const {
+    if (!schedule_) return nullptr;
+    bool clustered = false;
+    if (if_clustered_)
+      with_run(*schedule_, {}, [&](const Run& run) { clustered = steps_cluster(run); });
+    return clustered ? if_clustered_.get() : &*schedule_;
+  }
+
   void copy_x() const {
     if (copier_) copier_->copy();
   }
@@ -166,6 +184,7 @@ class CpuJob final : public Job {
   std::optional<Copier> copier_;
   // Absent if there is nothing to scatter or gather.
   std::optional<Schedule> schedule_;
+  std::unique_ptr<Schedule> if_clustered_;
   FoldKernels fold_{};
   ApplyKernel copy_ = nullptr;
   ApplyKernel multiply_ = nullptr;

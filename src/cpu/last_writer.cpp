@@ -12,7 +12,9 @@ void fill_table(const Run& run, std::int64_t index) {
   std::fill_n(table, run.nest.keys.count, 0);
   const Range steps = Range{0, run.nest.step_count()}.part(index, run.schedule.tables);
   const auto note = [table](Block& block) {
-    for (std::int64_t i = 0, count = block.count; i < count; ++i) {
+    const std::int64_t count = block.count;
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < count; ++i) {
       table[block.keys[i]] = static_cast<std::uint32_t>(block.positions[i] + 1);
     }
   };

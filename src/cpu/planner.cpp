@@ -34,12 +34,13 @@ Sliding sliding_for(const Problem& problem, const Options& options) {
 
 class Planner {
  public:
-  Planner(const Problem& problem, const Options& options, Schedule& schedule)
+  Planner(const Problem& problem, const Options& options, Spread spread, Schedule& schedule)
       : problem_(problem),
         options_(options),
         schedule_(schedule),
         nest_(schedule.nest),
         forced_(options.tuning.strategy),
+        spread_(spread),
         cache_(options.tuning.cache_bytes > 0 ? options.tuning.cache_bytes : core_cache_bytes()),
         shared_cache_(options.tuning.cache_bytes > 0 ? 8 * cache_ : shared_cache_bytes()),
         limit_(static_cast<std::int64_t>(std::min<std::size_t>(options.scratch_limit, INT64_MAX))) {
@@ -53,6 +54,8 @@ class Planner {
                                                 : for_stateful();
     // Scanning needs no scratch per update, so it serves whatever does not fit the limit.
     configure(can_use(preferred) ? preferred : Strategy::scan);
+    schedule_.counts_on_spread =
+        forced_ == Strategy::unset && stateless_ && preferred == for_cold_target();
     choose_guard();
     schedule_.workers.start();
   }
@@ -154,7 +157,8 @@ class Planner {
 
   // Dealing repays itself, even on few threads, where it saves many trips to memory.
   [[nodiscard]] Strategy for_cold_target() const {
-    if (reach_ < shared_cache_ / 2 || planes_ > 1) return Strategy::unset;
+    if (spread_ == Spread::clustered || reach_ < shared_cache_ / 2 || planes_ > 1)
+      return Strategy::unset;
     if (row_bytes_ >= 2 * kLineBytes) {
       if (steps_ >= 4 * nest_.keys.count) return Strategy::sort;
       if (2 * steps_ >= nest_.keys.count && keys_tile_a_copy()) return Strategy::partition;
@@ -333,7 +337,7 @@ class Planner {
     schedule_.bucket_shift = bits_for(nest_.keys.count) - bucket_bits();
     schedule_.buckets = ((nest_.keys.count - 1) >> schedule_.bucket_shift) + 1;
     schedule_.slab_steps = slab_steps(schedule_.strategy);
-    schedule_.carries_values = can_carry_values();
+    schedule_.carries_values = schedule_.strategy == Strategy::partition && can_carry_values();
     if (schedule_.carries_values) {
       schedule_.position_bits = static_cast<int>(8 * size_);
       schedule_.prefetch_values = false;
@@ -437,6 +441,7 @@ class Planner {
   Schedule& schedule_;
   Nest& nest_;
   const Strategy forced_;
+  const Spread spread_;
   const std::int64_t cache_;
   const std::int64_t shared_cache_;
   const std::int64_t limit_;
@@ -476,9 +481,9 @@ Batch::Batch(const Nest& nest) : keys_per_entry(nest.keys.count) {
     steps_per_entry *= nest.steps[axis].extent;
 }
 
-Schedule::Schedule(const Problem& problem, const Options& options)
+Schedule::Schedule(const Problem& problem, const Options& options, Spread spread)
     : nest(make_nest(problem, sliding_for(problem, options))) {
-  Planner(problem, options, *this).plan();
+  Planner(problem, options, spread, *this).plan();
 }
 
 }  // namespace strew::cpu

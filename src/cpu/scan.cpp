@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cpu/sample.hpp"
 #include "cpu/sink.hpp"
 #include "cpu/steps.hpp"
 
@@ -11,32 +12,17 @@ namespace {
 
 // Cuts the keys where a sample of the steps says that the ranges get equal work.
 void choose_edges(const Run& run, std::int64_t ranges) {
-  constexpr std::int64_t kMostProbes = 256;
-  constexpr std::int64_t kStepsPerProbe = 4;
-  const Range steps{0, run.nest.step_count()};
-  const std::int64_t probes =
-      ranges == 1 ? 0 : std::clamp<std::int64_t>(steps.size() / 256, 8, kMostProbes);
-  std::int64_t sample[kMostProbes * kStepsPerProbe];
-  std::int64_t sampled = 0;
-  for (std::int64_t probe = 0; probe < probes; ++probe) {
-    // Each probe sits elsewhere in its stretch, or periodic indices would all look alike.
-    const Range stretch = steps.part(probe, probes);
-    if (stretch.empty()) break;
-    const std::int64_t first = stretch.begin + probe * 2654435761 % stretch.size();
-    const auto note = [&](Block& block) {
-      sampled = std::copy_n(block.keys, block.count, sample + sampled) - sample;
-    };
-    resolve_steps(run, {{first, std::min(stretch.end, first + kStepsPerProbe)}},
-                  {note, all_keys(run)});
-  }
   std::int64_t* edges = run.scratch.edges;
   edges[0] = 0;
   edges[ranges] = run.nest.keys.count;
-  std::int64_t* done = sample;
+  if (ranges == 1) return;
+  KeySample sample(run);
+  const std::span keys = sample.keys();
+  auto done = keys.begin();
   for (std::int64_t i = 1; i < ranges; ++i) {
-    std::int64_t* quantile = sample + sampled * i / ranges;
-    std::nth_element(done, quantile, sample + sampled);
-    edges[i] = sampled > 0 ? *quantile : all_keys(run).part(i, ranges).begin;
+    const auto quantile = keys.begin() + std::ssize(keys) * i / ranges;
+    std::nth_element(done, quantile, keys.end());
+    edges[i] = keys.empty() ? all_keys(run).part(i, ranges).begin : *quantile;
     done = quantile;
   }
 }

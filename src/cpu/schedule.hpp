@@ -45,15 +45,20 @@ struct TileShape {
   std::int64_t columns = 0;
 };
 
+/// What the planner takes the indices to be.
+enum class Spread : std::uint8_t { random, clustered };
+
 /// Every decision about one problem, made from shapes and strides alone.
 struct Schedule {
   /// `problem.values` must not be empty.
-  Schedule(const Problem& problem, const Options& options);
+  Schedule(const Problem& problem, const Options& options, Spread spread = Spread::random);
 
   Nest nest;
   Strategy strategy = Strategy::split;
   Workers workers;
   Guard guard = Guard::none;
+  /// The strategy only repays itself under `Spread::random`.
+  bool counts_on_spread = false;
 
   bool prefetch_target = false;
   bool prefetch_values = false;

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "cpu/run.hpp"
+
+namespace strew::cpu {
+
+/// The keys of a few consecutive steps at each of some places spread over the call.
+class KeySample {
+ public:
+  explicit KeySample(const Run& run);
+
+  [[nodiscard]] std::span<std::int64_t> keys() { return {keys_.data(), count_}; }
+
+ private:
+  static constexpr std::int64_t kMostProbes = 256;
+  static constexpr std::int64_t kStepsPerProbe = 4;
+
+  std::array<std::int64_t, kMostProbes * kStepsPerProbe> keys_{};
+  std::size_t count_ = 0;
+};
+
+/// Whether most steps fall near another, as sorted and skewed ones do, so that little of even a
+/// large target needs to be in the cache at once.
+bool steps_cluster(const Run& run);
+
+}  // namespace strew::cpu
