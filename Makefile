@@ -3,7 +3,7 @@
 # make test-all  what needs heavy packages or further builds
 #
 # PYTHON=python3.12 picks the interpreter for .venv. ENV=/path/to/env uses an environment that
-# already holds the dependencies, and installs nothing. JOBS=2 limits the build.
+# already holds the dependencies and a jaxlib, and installs nothing. JOBS=2 limits the build.
 
 PYTHON ?= python3
 BUILD := build/dev
@@ -17,7 +17,8 @@ ifeq ($(origin ENV),command line)
 else
   VENV := $(CURDIR)/.venv
   # $(call needs,test lint) is the prerequisite that installs these extras of pyproject.toml.
-  needs = $(addprefix .venv/installed-,build $(1))
+  needs = $(addprefix .venv/installed-,build $(1)) .venv/xla-header
+  JAXLIB := $(VENV)/xla-header/jaxlib
 endif
 
 PY := $(VENV)/bin/python
@@ -26,7 +27,8 @@ export PYTHONPATH := $(CURDIR)/python
 
 WERROR := -DSTREW_WERROR=$(if $(CI),ON,OFF)
 CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(WERROR) -DSTREW_CUDA=OFF \
-	-DCMAKE_MAKE_PROGRAM="$$(command -v ninja)" -DSTREW_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(PY)"
+	-DCMAKE_MAKE_PROGRAM="$$(command -v ninja)" -DSTREW_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(PY)" \
+	-DSTREW_JAXLIB_DIR="$(JAXLIB)"
 COMPILE = cmake --build $(BUILD) $(if $(JOBS),-j $(JOBS))
 
 .PHONY: module run test test-cpp test-python test-frameworks test-all clean
@@ -36,9 +38,13 @@ COMPILE = cmake --build $(BUILD) $(if $(JOBS),-j $(JOBS))
 
 # The editable install brings the dependencies and the `strew` command. `module` compiles.
 .venv/installed-%: pyproject.toml | .venv/pyvenv.cfg
-	"$(PY)" -m pip install --quiet --disable-pip-version-check \
-		--config-settings wheel.cmake=false --config-settings editable.mode=inplace --editable ".[$*]"
+	STREW_DEPENDENCIES_ONLY=1 "$(PY)" -m pip install --quiet --disable-pip-version-check \
+		--config-settings editable.mode=inplace --editable ".[$*]"
 	touch $@
+
+# Only the header of the pinned jaxlib is unpacked, so that any JAX can be installed beside it.
+.venv/xla-header: pyproject.toml make/xla_header.py | .venv/pyvenv.cfg
+	"$(PY)" make/xla_header.py $@
 
 # Builds the extension module and puts it beside the Python source.
 module: $(call needs)

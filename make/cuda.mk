@@ -32,7 +32,7 @@ ifneq ($(shell command -v nvcc),)
 test-cuda-build: $(call needs,test)
 	mkdir -p build/cuda/ptx
 	$(call build_with_cuda,build/cuda,$(PY),-DCMAKE_CUDA_ARCHITECTURES="80-real;90" \
-		-DSTREW_KEEP_PTX="$(CURDIR)/build/cuda/ptx")
+		-DSTREW_JAXLIB_DIR="$(JAXLIB)" -DSTREW_KEEP_PTX="$(CURDIR)/build/cuda/ptx")
 	PYTHONPATH=build/cuda/site "$(PY)" -m pytest tests/cuda
 else
 test-cuda-build:

@@ -18,4 +18,24 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 endif()
 
+# JAX's custom call takes one C header from a jaxlib, and links nothing. The module then serves that
+# jaxlib and later ones, so pip and `make` use the oldest that is supported.
+option(STREW_JAX "Build the custom call that runs inside jax.jit" ON)
+set(STREW_JAXLIB_DIR "" CACHE PATH "The jaxlib package to take the header from; by default Python's")
+if(STREW_JAX)
+  set(jaxlib ${STREW_JAXLIB_DIR})
+  if(NOT jaxlib)
+    execute_process(COMMAND ${Python_EXECUTABLE} -c "import jaxlib; print(*jaxlib.__path__)"
+      OUTPUT_VARIABLE jaxlib OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  endif()
+  if(NOT EXISTS "${jaxlib}/include/xla/ffi/api/c_api.h")
+    message(FATAL_ERROR "XLA's FFI header was not found. Install jaxlib for ${Python_EXECUTABLE}, "
+      "set STREW_JAXLIB_DIR to an unpacked one, or pass -DSTREW_JAX=OFF.")
+  endif()
+  set(xla_sources bindings/xla/handler.cpp bindings/xla/host.cpp)
+  target_sources(_core PRIVATE ${xla_sources})
+  set_property(SOURCE ${xla_sources} PROPERTY COMPILE_OPTIONS -isystem ${jaxlib}/include)
+  set_property(SOURCE bindings/module.cpp APPEND PROPERTY COMPILE_DEFINITIONS STREW_JAX)
+endif()
+
 install(TARGETS _core LIBRARY DESTINATION strew COMPONENT python EXCLUDE_FROM_ALL)

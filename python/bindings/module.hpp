@@ -20,5 +20,6 @@ void bind_segments(nb::module_& module);
 void bind_shortcut(nb::module_& module);
 void bind_table(nb::module_& module);
 void bind_torch(nb::module_& module);
+void bind_xla(nb::module_& module);
 
 }  // namespace strew::python

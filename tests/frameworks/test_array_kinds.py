@@ -57,12 +57,6 @@ def test_an_immutable_array_is_no_output(name):
     assert not as_numpy(x).any()
 
 
-@pytest.mark.parametrize("transform", [jax.jit, jax.vmap, jax.jacfwd])
-def test_a_jax_tracer_is_refused(transform):
-    with pytest.raises(TypeError, match="tracer"):
-        transform(lambda x: strew.gather(x, [0]))(jnp.ones((2, 2)))
-
-
 def test_a_symbolic_tensorflow_tensor_is_refused():
     with pytest.raises(TypeError, match=r"tf\.function"):
         tf.function(lambda x: strew.gather(x, [0]), autograph=False)(tf.ones(2))

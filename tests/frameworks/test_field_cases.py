@@ -6,6 +6,7 @@ Each case's own setup makes the inputs. Its call is spelled here for the dialect
 import json
 import re
 
+import jax
 import numpy as np
 import pytest
 
@@ -63,6 +64,19 @@ CALLS = {
     ),
 }
 
+# Each is summed, and differentiated in its updates.
+GRADIENTS = {
+    "jax_multiply_gradient_with_duplicates_and_zero": lambda x, idx, upd: strew.dialects.jax.at(x)[
+        idx
+    ].multiply(upd),
+    "torch_amax_gradient_ignores_excluded_self": lambda x, idx, upd: (
+        strew.dialects.torch.scatter_reduce(x, 0, idx, upd, "amax", include_self=False)
+    ),
+    "tf_update_gradient_goes_to_the_winner": lambda x, idx, upd: (
+        strew.dialects.tensorflow.tensor_scatter_nd_update(x, idx, upd) * np.float32([2, 3, 7])
+    ),
+}
+
 # What the error must be, and what it must name.
 ERRORS = {
     "numpy_read_only_destination": (ValueError, ["read-only"]),
@@ -78,8 +92,18 @@ def cases(shared):
     return {case["name"]: case for case in listed}
 
 
-def test_every_case_but_the_gradients_is_run(cases):
-    assert set(CALLS) == {name for name in cases if "gradient" not in name}
+def test_every_case_is_run(cases):
+    assert {*CALLS, *GRADIENTS} == set(cases)
+
+
+@pytest.mark.parametrize("differentiate", [jax.grad, jax.jacfwd])
+@pytest.mark.parametrize("name", GRADIENTS)
+def test_gradient_case(cases, name, differentiate):
+    scope = {}
+    exec(cases[name]["setup"], scope)
+    x, idx, upd = (np.asarray(scope[array]) for array in ("x", "idx", "upd"))
+    gradient = jax.jit(differentiate(lambda upd: GRADIENTS[name](x, idx, upd).sum()))(upd)
+    assert gradient.tolist() == cases[name]["expect"]
 
 
 @pytest.mark.parametrize("threads", [1, 3])

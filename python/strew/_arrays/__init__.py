@@ -31,6 +31,7 @@ _ADAPTERS = {
     ("torch", "Tensor"): "torch",
     ("jax", "Array"): "jax",
     ("jax", "Tracer"): "jax",
+    ("jax", "Ref"): "jax",
     ("jaxlib", "ArrayImpl"): "jax",
     ("cupy", "ndarray"): "cupy",
     ("tensorflow", "Tensor"): "tensorflow",

@@ -1,6 +1,9 @@
 """JAX arrays."""
 
+import functools
+import importlib
 import math
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +11,7 @@ import numpy as np
 
 from strew._arrays.cuda import wait_for_default_stream
 from strew._arrays.kind import Buffer, Kind, expose_dlpack, refuse_immutable
+from strew._traced.framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
 
 # XLA adopts host memory without a copy only if it is aligned to this many bytes.
@@ -18,14 +22,36 @@ def _is_on_cpu(array: Array) -> bool:
     return all(device.platform == "cpu" for device in array.devices())
 
 
+@functools.cache
+def _load_framework() -> Framework:
+    framework: Framework = importlib.import_module("strew.frameworks.jax").JAX
+    return framework
+
+
+# Older releases, which strew cannot run inside, have no references.
+_TRACED = (jax.core.Tracer, getattr(jax, "Ref", jax.core.Tracer))
+
+
 class _Jax(Kind):
+    def framework(self, array: Array) -> Framework | None:
+        # Only XLA can bring together an array that is spread over several devices.
+        if isinstance(array, _TRACED) or len(array.devices()) != 1:
+            return _load_framework()
+        return None
+
+    def dtype(self, array: Array) -> DType:
+        return np.dtype(array.dtype)
+
+    def shape(self, array: Array) -> Shape:
+        return tuple(array.shape)
+
     def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
         if isinstance(array, np.ndarray):
             return array
-        if isinstance(array, jax.core.Tracer):
+        if isinstance(array, _TRACED):
             raise TypeError(
-                f"{name} is a JAX tracer, but strew cannot run inside jit, grad or vmap; "
-                "call it on concrete arrays"
+                f"{name} is a JAX tracer or reference, but here its values must be known; "
+                "pass an array that is made outside jit, grad and vmap"
             )
         if len(array.devices()) != 1:
             raise ValueError(f"{name} is spread over several devices; put it on one")
@@ -53,6 +79,16 @@ class _Jax(Kind):
 
     def from_numpy(self, values: NumPyArray, like: Array) -> Array:
         return jax.device_put(values, like.device if like.committed else None)
+
+    def from_dlpack(self, producer: object) -> Array:
+        with jax.ensure_compile_time_eval():
+            return jax.dlpack.from_dlpack(producer)
+
+    def nonzero(self, mask: Array) -> Sequence[Array]:
+        if isinstance(mask, _TRACED):
+            raise TypeError("a traced mask selects an unknown number of elements; use jnp.where")
+        with jax.ensure_compile_time_eval():
+            return super().nonzero(mask)
 
     def astype(self, array: Array, dtype: DType) -> Array:
         return array.astype(dtype)

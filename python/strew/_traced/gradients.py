@@ -42,6 +42,10 @@ class _Rule:
         self.values = values
         self.result = result
 
+    @property
+    def is_linear(self) -> bool:
+        return False
+
     def needs(self) -> Needs:
         raise NotImplementedError
 
@@ -61,6 +65,10 @@ class _Rule:
 
 
 class _Gather(_Rule):
+    @property
+    def is_linear(self) -> bool:
+        return True
+
     def needs(self) -> Needs:
         return Needs(False, False, False)
 
@@ -136,17 +144,17 @@ class _GatherScatter(_Rule):
         return self.values[1] if len(self.values) == 2 else None
 
     @property
-    def _is_linear(self) -> bool:
+    def is_linear(self) -> bool:
         return SLOPES[str(self.operation.op)].linear
 
     def needs(self) -> Needs:
-        curved = not self._is_linear
+        curved = not self.is_linear
         return Needs(curved, curved or self._weights is not None, curved)
 
     def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
         fw, edges, rows = self.fw, self._edges, self.values[0]
         rows_dot, weights_dot = (*values_dot, None)[:2]
-        if self._is_linear:
+        if self.is_linear:
             terms = []
             if x_dot is not None or rows_dot is not None:
                 values = (self._or_zeros(rows_dot, rows), *self.values[1:])
@@ -166,7 +174,7 @@ class _GatherScatter(_Rule):
         fw, edges, rows = self.fw, self._edges, self.values[0]
         dtype = fw.dtype(cotangent)
         wants_weights = any(wanted[2:])
-        if self._is_linear:
+        if self.is_linear:
             shape = (edges.sources.shape[0], *rows.shape[1:])
             last = self._last_step(filled(fw, shape, 0, dtype, cotangent))
         else:
@@ -267,6 +275,13 @@ def _rule_of(operation: Operation) -> type[_Rule]:
     if operation.name not in OPERATORS:
         return _Softmax
     return _Scatter if OPERATORS[operation.name].direction == "scatter" else _Gather
+
+
+def is_linear(
+    fw: Framework, operation: Operation, x: Array, indices: Arrays, values: Arrays
+) -> bool:
+    """Return whether the result is linear in each array, so that `vjp` is its transpose."""
+    return _rule_of(operation)(fw, operation, x, indices, values, None).is_linear
 
 
 def needs(fw: Framework, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Needs:

@@ -202,7 +202,8 @@ def _traced_segments(trace: Trace, data: Array, ids: ArrayLike, count: int, op: 
     ones = trace.full(ids.shape, 1, np.dtype(np.float64))
     sizes = call(_SEGMENT, trace.full((count,), 0, dtype_of(ones)), ids, ones, "add")
     roots = trace.framework.astype((sizes + (sizes == 0)) ** 0.5, dtype)
-    return result / roots.reshape((count, *[1] * len(rest)))
+    # XLA would multiply by the reciprocal of a broadcast divisor.
+    return call("at", result, (), roots.reshape((count, *[1] * len(rest))), "div")
 
 
 def _segments(data: ArrayLike, segment_ids: ArrayLike, num_segments: int, op: Op | None) -> Array:

@@ -4,6 +4,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from strew._arrays import dtype_of
 from strew._core import call
 from strew._types import Array, ArrayLike, Key, Negative, Op
 from strew.dialects._arguments import Site
@@ -163,10 +164,11 @@ class _Selection:
             return scatter(x, values)
         site = Site("jax.at", x)
         dtype = common_dtype(x, values)
-        values = site.cast(values, dtype)
         if dtype == site.buffer.dtype:
-            return scatter(x, values)
-        return site.finish(cast_back(site, scatter(site.cast(x, dtype), values)))
+            return scatter(x, site.cast(values, dtype))
+        # A traced array may stay narrower than asked, if JAX's 64-bit types are turned off.
+        x = site.cast(x, dtype)
+        return site.finish(cast_back(site, scatter(x, site.cast(values, dtype_of(x)))))
 
 
 class _Indexer:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from strew._arrays import as_numpy, dtype_of, is_literal
+from strew._traced.operands import trace_of
 from strew._types import Array, ArrayLike, DType
 from strew.dialects._arguments import Site, kind_code
 
@@ -53,14 +54,21 @@ def quotient_dtype(dtype: DType) -> DType:
 def cast_back(site: Site, result: Array) -> Array:
     """Cast to the dtype of `site` as XLA does: floats saturate an integer, and NaN becomes 0."""
     dtype = site.buffer.dtype
-    if isinstance(result, np.ndarray) and result.dtype.kind == "c" and dtype.kind not in "bc":
+    trace = trace_of("jax.at", result)
+    if not (trace or isinstance(result, np.ndarray)):
+        return site.cast(result, dtype)
+    if dtype_of(result).kind == "c" and dtype.kind not in "bc":
         result = result.real
     cast = site.cast(result, dtype)
-    if isinstance(result, np.ndarray) and kind_code(result.dtype) == "f" and dtype.kind in "iu":
-        limits, exact = np.iinfo(dtype), result.astype(np.float64, copy=False)
-        cast[exact <= limits.min] = limits.min
-        cast[exact >= limits.max] = limits.max
-        cast[np.isnan(exact)] = 0
+    if kind_code(dtype_of(result)) != "f" or dtype.kind not in "iu":
+        return cast
+    limits, exact = np.iinfo(dtype), site.cast(result, np.dtype(np.float64))
+    ends = (exact <= float(limits.min), limits.min), (exact >= float(limits.max), limits.max)
+    for beyond, value in (*ends, (exact != exact, 0)):
+        if trace:
+            cast = trace.framework.where(beyond, trace.full((), value, dtype), cast)
+        else:
+            cast[beyond] = value
     return cast
 
 

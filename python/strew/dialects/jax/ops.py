@@ -6,8 +6,10 @@ reduced apart, and then the runs in order. The two hints and `out_sharding` chan
 
 from strew import _core
 from strew._steps import Steps
+from strew._traced.operands import trace_of
 from strew._types import Array, ArrayLike, Op
 from strew.dialects.jax._modes import Mode, mode_name
+from strew.dialects.jax._traced import reduce_traced
 
 __all__ = ["segment_max", "segment_min", "segment_prod", "segment_sum"]
 
@@ -20,6 +22,10 @@ def _reduce(
     bucket_size: int | None,
     mode: Mode,
 ) -> Array:
+    if trace := trace_of("jax.segment", data, segment_ids):
+        return reduce_traced(
+            trace, data, segment_ids, op, num_segments, bucket_size, mode_name(mode)
+        )
     with Steps("jax.segment", data, "data", None) as steps:
         ids = steps.index(segment_ids)
         out = steps.output(_core.jax_segment_shape(steps.data, ids, num_segments))

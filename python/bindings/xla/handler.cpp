@@ -1,0 +1,164 @@
+#include <exception>
+#include <new>
+#include <string_view>
+
+#include "../module.hpp"
+#include "../operation.hpp"
+#include "core/fail.hpp"
+#include "host.hpp"
+
+// The custom call behind JAX's primitive. Its arguments are `x`, the indices and the values, and
+// its attributes the operation's `text` and the number of `indices`.
+
+namespace strew::python::xla {
+namespace {
+
+DType dtype_of(XLA_FFI_DataType type) {
+  using enum DType;
+  static constexpr std::pair<XLA_FFI_DataType, DType> kTypes[] = {
+      {XLA_FFI_DataType_F32, float32},        {XLA_FFI_DataType_S32, int32},
+      {XLA_FFI_DataType_F64, float64},        {XLA_FFI_DataType_S64, int64},
+      {XLA_FFI_DataType_BF16, bfloat16},      {XLA_FFI_DataType_F16, float16},
+      {XLA_FFI_DataType_PRED, boolean},       {XLA_FFI_DataType_S8, int8},
+      {XLA_FFI_DataType_S16, int16},          {XLA_FFI_DataType_U8, uint8},
+      {XLA_FFI_DataType_U16, uint16},         {XLA_FFI_DataType_U32, uint32},
+      {XLA_FFI_DataType_U64, uint64},         {XLA_FFI_DataType_C64, complex64},
+      {XLA_FFI_DataType_C128, complex128},    {XLA_FFI_DataType_F8E4M3FN, float8_e4m3fn},
+      {XLA_FFI_DataType_F8E5M2, float8_e5m2}, {XLA_FFI_DataType_F8E3M4, bytes1},
+      {XLA_FFI_DataType_F8E4M3, bytes1},      {XLA_FFI_DataType_F8E4M3B11FNUZ, bytes1},
+      {XLA_FFI_DataType_F8E4M3FNUZ, bytes1},  {XLA_FFI_DataType_F8E5M2FNUZ, bytes1},
+      {XLA_FFI_DataType_F8E8M0FNU, bytes1}};
+  for (const auto& [theirs, ours] : kTypes) {
+    if (theirs == type) return ours;
+  }
+  fail_type("XLA's element type ", static_cast<int>(type),
+            " is not supported; XLA packs those of less than a byte, so cast to a wider one");
+}
+
+MutableView view_of(void* argument, Device device) {
+  const auto& buffer = *static_cast<const XLA_FFI_Buffer*>(argument);
+  MutableView view(buffer.data, dtype_of(buffer.dtype),
+                   Dims(buffer.dims, buffer.dims + buffer.rank));
+  view.device = device;
+  return view;
+}
+
+template <class Value>
+const Value& attribute(const XLA_FFI_Attrs& attributes, std::string_view name,
+                       XLA_FFI_AttrType type) {
+  for (std::int64_t i = 0; i < attributes.size; ++i) {
+    const XLA_FFI_ByteSpan& own = *attributes.names[i];
+    if (std::string_view(own.ptr, own.len) == name && attributes.types[i] == type) {
+      return *static_cast<const Value*>(attributes.attrs[i]);
+    }
+  }
+  fail_value("strew's custom call lacks its attribute \"", name, "\"");
+}
+
+Tensors tensors_of(const XLA_FFI_CallFrame& frame, Device device) {
+  const auto& count = attribute<XLA_FFI_Scalar>(frame.attrs, "indices", XLA_FFI_AttrType_SCALAR);
+  if (count.dtype != XLA_FFI_DataType_S32 || frame.args.size < 1 || frame.rets.size != 1) {
+    fail_value("strew's custom call takes x, indices and values, and gives one result");
+  }
+  const std::int32_t indices = *static_cast<const std::int32_t*>(count.value);
+  Tensors tensors{view_of(frame.args.args[0], device), {}, {}};
+  for (std::int64_t i = 1; i < frame.args.size; ++i) {
+    auto& list = i <= indices ? tensors.indices : tensors.values;
+    list.emplace_back(view_of(frame.args.args[i], device));
+  }
+  return tensors;
+}
+
+// JAX may have its 64-bit types turned off, so positions travel as pairs of 32-bit words.
+MutableView result_of(const XLA_FFI_CallFrame& frame, std::string_view name, Device device) {
+  MutableView out = view_of(frame.rets.rets[0], device);
+  if (!finds_positions(name)) return out;
+  if (out.dtype != DType::int32 || out.rank() == 0 || out.shape.back() != 2) {
+    fail_value(name, ": the result must hold pairs of int32");
+  }
+  out.dtype = DType::int64;
+  out.shape.pop_back();
+  out.strides.pop_back();
+  return out;
+}
+
+void execute(const XLA_FFI_CallFrame& frame, Device::Kind kind) {
+  const auto& text = attribute<XLA_FFI_ByteSpan>(frame.attrs, "text", XLA_FFI_AttrType_STRING);
+  Description description({text.ptr, text.len});
+  Options& options = description.request.options;
+  const bool on_cpu = kind == Device::Kind::cpu;
+  const Device device = on_cpu ? Device{} : gpu_of(frame);
+  Threads threads(frame);
+  if (on_cpu) {
+    options.executor = &threads;
+  } else {
+    options.stream = stream_of(frame);
+  }
+  run_operation(description, result_of(frame, description.name, device), tensors_of(frame, device),
+                [&](Call& call) {
+                  if (on_cpu) return call.run();
+                  const Scratch scratch(frame, call.workspace_size());
+                  call.run(scratch.memory(), options.stream);
+                });
+}
+
+XLA_FFI_Error* report(const XLA_FFI_CallFrame& frame, XLA_FFI_Error_Code code,
+                      const char* message) {
+  XLA_FFI_Error_Create_Args error{sizeof(error), nullptr, message, code};
+  return frame.api->XLA_FFI_Error_Create(&error);
+}
+
+XLA_FFI_Error_Code code_of(ErrorKind kind) {
+  if (kind == ErrorKind::index) return XLA_FFI_Error_Code_OUT_OF_RANGE;
+  if (kind == ErrorKind::memory) return XLA_FFI_Error_Code_RESOURCE_EXHAUSTED;
+  return kind == ErrorKind::device ? XLA_FFI_Error_Code_INTERNAL
+                                   : XLA_FFI_Error_Code_INVALID_ARGUMENT;
+}
+
+// XLA asks this when the handler is registered. It claims no trait: a call may wait for the GPU to
+// check an index, so XLA must not record it in a command buffer.
+bool describes_itself(const XLA_FFI_CallFrame& frame) {
+  for (auto* link = frame.extension_start; link != nullptr; link = link->next) {
+    if (link->type != XLA_FFI_Extension_Metadata) continue;
+    XLA_FFI_Metadata& metadata = *reinterpret_cast<XLA_FFI_Metadata_Extension*>(link)->metadata;
+    metadata.api_version = {XLA_FFI_Api_Version_STRUCT_SIZE, nullptr, XLA_FFI_API_MAJOR,
+                            XLA_FFI_API_MINOR};
+    metadata.traits = 0;
+    metadata.state_type_id = {};
+    return true;
+  }
+  return false;
+}
+
+template <Device::Kind Kind>
+XLA_FFI_Error* handle(XLA_FFI_CallFrame* frame) noexcept {
+  if (describes_itself(*frame)) return nullptr;
+  try {
+    execute(*frame, Kind);
+    return nullptr;
+  } catch (const Error& error) {
+    return report(*frame, code_of(error.kind()), error.what());
+  } catch (const std::bad_alloc&) {
+    return report(*frame, XLA_FFI_Error_Code_RESOURCE_EXHAUSTED, "strew: out of memory");
+  } catch (const std::exception& error) {
+    return report(*frame, XLA_FFI_Error_Code_INTERNAL, error.what());
+  }
+}
+
+nb::capsule capsule_of(XLA_FFI_Handler* handler) {
+  return nb::capsule(reinterpret_cast<const void*>(handler));
+}
+
+}  // namespace
+}  // namespace strew::python::xla
+
+void strew::python::bind_xla(nb::module_& module) {
+  module.attr("XLA_FFI_VERSION") = nb::make_tuple(XLA_FFI_API_MAJOR, XLA_FFI_API_MINOR);
+  module.def("xla_handlers", [] {
+    nb::dict handlers;
+    handlers["cpu"] = xla::capsule_of(xla::handle<Device::Kind::cpu>);
+    handlers["CUDA"] = xla::capsule_of(xla::handle<Device::Kind::cuda>);
+    return handlers;
+  });
+  module.def("xla_tasks_scheduled", xla::Threads::scheduled);
+}

@@ -1,0 +1,61 @@
+"""An operation as one custom call of XLA's, which runs without Python."""
+
+import re
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from strew import _core
+from strew._traced import native
+from strew._traced.framework import Arrays
+from strew._traced.operation import Operation
+from strew._types import Array
+
+_TARGET = "strew"
+
+
+def _installed_version() -> tuple[int, ...]:
+    header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text()
+    return tuple(map(int, re.findall(r"#define XLA_FFI_API_M(?:AJ|IN)OR (\d+)", header)))
+
+
+def check_version(built: tuple[int, ...], installed: tuple[int, ...]) -> None:
+    """Refuse to register a handler that XLA would reject, which would keep JAX from starting."""
+    if installed[:1] == built[:1] and installed >= built:
+        return
+    ours, theirs = (".".join(map(str, version)) for version in (built, installed))
+    way_out = "upgrade JAX" if installed < built else "upgrade strew"
+    raise ImportError(
+        f"strew was built for version {ours} of XLA's FFI, but JAX {jax.__version__} has {theirs}; "
+        f"{way_out}"
+    )
+
+
+def register() -> None:
+    """Give XLA the handlers. That for CUDA waits until JAX has such a back end, if ever."""
+    if not hasattr(_core, "xla_handlers"):
+        raise ImportError("strew was built with STREW_JAX=OFF, so JAX cannot trace it; rebuild it")
+    check_version(_core.XLA_FFI_VERSION, _installed_version())
+    for platform, handler in _core.xla_handlers().items():
+        jax.ffi.register_ffi_target(_TARGET, handler, platform=platform)
+
+
+def custom_call(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
+    """Stage `operation`. A scatter works on the memory of `x`, which XLA copies only if it must."""
+    shape = native.outline(operation, x, indices, values).shape
+    finds_positions = operation.name in native.POSITION_FINDERS
+    # Positions are int64, which JAX may have turned off, so they come as their two halves.
+    spec = ((*shape, 2), np.int32) if finds_positions else (shape, x.dtype)
+    call = jax.ffi.ffi_call(
+        _TARGET, jax.ShapeDtypeStruct(*spec), input_output_aliases={0: 0} if values else {}
+    )
+    result = call(
+        x, *indices, *values, text=native.encode(operation), indices=np.int32(len(indices))
+    )
+    if not finds_positions:
+        return result
+    if jax.config.jax_enable_x64:
+        return jax.lax.bitcast_convert_type(result, jnp.int64)
+    return result[..., 0]
