@@ -325,7 +325,7 @@ def test_the_dialect_promotes_inside_jit_as_jax_does(x64):
     x, i = np.int8([1, 2, 3]), np.array([0, 0, 1, 2])
     updates = np.float32([0.5, 0.5, 1e3, np.nan])
     with jax.enable_x64(x64):
-        assert jax.jit(lambda u: d.jax.at(x)[i].add(u))(updates).tolist() == [2, 127, 0]
+        assert jax.jit(d.jax.at(x)[i].add)(updates).tolist() == [2, 127, 0]
         wide = jax.jit(lambda x: d.jax.at(x)[i].add(np.ones(4)))(np.float32([1, 2, 3]))
         assert_same_bits(wide, np.float32([3, 3, 4]))
 
@@ -357,6 +357,11 @@ def test_an_older_or_incompatible_ffi_is_refused():
         check_version((0, 2), (1, 0))
 
 
+def run_script(script, **variables):
+    environment = {**os.environ, "JAX_PLATFORMS": "cpu", **variables}
+    subprocess.run([sys.executable, "-c", textwrap.dedent(script)], env=environment, check=True)
+
+
 def test_arrays_on_several_devices():
     script = """
         import jax, jax.numpy as jnp, numpy as np, strew
@@ -369,10 +374,24 @@ def test_arrays_on_several_devices():
 
         @jax.shard_map(mesh=mesh, in_specs=(P(), P("d")), out_specs=P("d"))
         def look_up(table, ids):
-            return strew.gather(table, ids) * strew.segment_reduce(table, ids, "max", num_segments=2)
+            greatest = strew.segment_reduce(table, ids, "max", num_segments=2)
+            return strew.gather(table, ids) * greatest
 
         total, slope = jax.jit(jax.value_and_grad(lambda t: look_up(t, ids).sum()))(table)
         assert (total, slope.tolist()) == (201, [2, 40]), (total, slope)
     """
-    environment = {**os.environ, "JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
-    subprocess.run([sys.executable, "-c", textwrap.dedent(script)], env=environment, check=True)
+    run_script(script, JAX_NUM_CPU_DEVICES="2")
+
+
+def test_an_exported_function_runs_in_another_process(tmp_path):
+    function = jax.jit(lambda x: strew.scatter(x, strew.plan([1, 1], 2), x, "add"))
+    unchecked = [jax.export.DisabledSafetyCheck.custom_call("strew")]
+    exported = jax.export.export(function, platforms=["cpu", "cuda"], disabled_checks=unchecked)
+    (tmp_path / "function").write_bytes(exported(jnp.zeros(2)).serialize())
+    script = f"""
+        import pathlib, jax, strew.frameworks.jax
+        stored = pathlib.Path({str(tmp_path)!r}, "function").read_bytes()
+        function = jax.export.deserialize(bytearray(stored))
+        assert function.call(jax.numpy.array([1.0, 2.0])).tolist() == [1, 5]
+    """
+    run_script(script)
