@@ -40,7 +40,8 @@ class _Jax(Kind):
         return None
 
     def dtype(self, array: Array) -> DType:
-        return np.dtype(array.dtype)
+        dtype: DType = array.dtype
+        return dtype
 
     def shape(self, array: Array) -> Shape:
         return tuple(array.shape)

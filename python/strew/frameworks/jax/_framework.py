@@ -5,7 +5,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from strew._traced.framework import Arrays, Framework
 from strew._traced.operation import Operation
@@ -59,7 +58,8 @@ class _Jax(Framework):
             return super().unique(operation, ids)
 
     def dtype(self, array: Array) -> DType:
-        return np.dtype(array.dtype)
+        dtype: DType = array.dtype
+        return dtype
 
     def constant(self, values: NumPyArray, like: Array) -> Array:
         narrow = jax.dtypes.canonicalize_dtype(values.dtype)
