@@ -4,7 +4,6 @@
 #include <atomic>
 #include <memory>
 #include <new>
-#include <string>
 #include <string_view>
 
 #include "core/fail.hpp"
@@ -26,7 +25,7 @@ Arguments arguments_for(const XLA_FFI_CallFrame& frame) {
   return arguments;
 }
 
-// Releases `error`, if there is one.
+// Releases `error`, if there is one. The function that reads it has changed its name over time.
 bool succeeded(const XLA_FFI_CallFrame& frame, XLA_FFI_Error* error) noexcept {
   if (error == nullptr) return true;
   XLA_FFI_Error_Destroy_Args destroy{sizeof(destroy), nullptr, error};
@@ -34,14 +33,8 @@ bool succeeded(const XLA_FFI_CallFrame& frame, XLA_FFI_Error* error) noexcept {
   return false;
 }
 
-void expect_success(const XLA_FFI_CallFrame& frame, XLA_FFI_Error* error, ErrorKind kind,
-                    std::string_view action) {
-  if (error == nullptr) return;
-  XLA_FFI_Error_GetMessage_Args reason{sizeof(reason), nullptr, error, nullptr};
-  frame.api->XLA_FFI_Error_GetMessage(&reason);
-  const std::string message = concat("XLA could not ", action, ": ", reason.message);
-  succeeded(frame, error);
-  throw Error(kind, message);
+void expect_success(const XLA_FFI_CallFrame& frame, XLA_FFI_Error* error, std::string_view action) {
+  if (!succeeded(frame, error)) throw Error(ErrorKind::device, concat("XLA could not ", action));
 }
 
 // The caller may itself be one of XLA's threads, and all the others may be callers too. So it
@@ -110,8 +103,9 @@ Scratch::Scratch(const XLA_FFI_CallFrame& frame, std::size_t bytes) : frame_(fra
   auto request = arguments_for<XLA_FFI_DeviceMemory_Allocate_Args>(frame);
   request.size = bytes;
   request.alignment = kScratchAlignment;
-  expect_success(frame, frame.api->XLA_FFI_DeviceMemory_Allocate(&request), ErrorKind::memory,
-                 "allocate the workspace");
+  if (!succeeded(frame, frame.api->XLA_FFI_DeviceMemory_Allocate(&request))) {
+    throw Error(ErrorKind::memory, concat("XLA could not lend a workspace of ", bytes, " bytes"));
+  }
   memory_ = {static_cast<std::byte*>(request.data), bytes};
 }
 
@@ -125,15 +119,13 @@ Scratch::~Scratch() {
 
 void* stream_of(const XLA_FFI_CallFrame& frame) {
   auto query = arguments_for<XLA_FFI_Stream_Get_Args>(frame);
-  expect_success(frame, frame.api->XLA_FFI_Stream_Get(&query), ErrorKind::device,
-                 "name its stream");
+  expect_success(frame, frame.api->XLA_FFI_Stream_Get(&query), "name its stream");
   return query.stream;
 }
 
 Device gpu_of(const XLA_FFI_CallFrame& frame) {
   auto query = arguments_for<XLA_FFI_DeviceOrdinal_Get_Args>(frame);
-  expect_success(frame, frame.api->XLA_FFI_DeviceOrdinal_Get(&query), ErrorKind::device,
-                 "name its GPU");
+  expect_success(frame, frame.api->XLA_FFI_DeviceOrdinal_Get(&query), "name its GPU");
   return {Device::Kind::cuda, query.device_ordinal};
 }
 
