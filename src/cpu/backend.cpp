@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <optional>
+#include <vector>
 
 #include "core/host_memory.hpp"
 #include "core/layout.hpp"
@@ -67,8 +68,10 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
     if (problem.values.shape.contains(0)) return;
     const Reduction& reduction = schedule_.emplace(problem, options).nest.reduction;
     fold_ = kernels_.fold(reduction);
-    if (schedule_->counts_on_spread)
-      if_clustered_ = std::make_unique<Schedule>(problem, options, Spread::clustered);
+    if (schedule_->counts_on_spread) {
+      for (const Spread spread : {Spread::clustered, Spread::confined})
+        alternatives_.emplace_back(problem, options, spread);
+    }
     if (!problem.feed) return;
     copy_ = kernels_.fold({.op = Op::set, .element = reduction.element}).apply;
     if (problem.feed->weights)
@@ -76,12 +79,15 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
   }
 
   [[nodiscard]] std::size_t scratch_bytes() const override {
-    const auto bytes = [this](const Schedule& schedule) {
+    std::size_t most = 0;
+    const auto count = [&](const Schedule& schedule) {
       Arena arena;
       Scratch(problem_, schedule, arena);
-      return arena.used();
+      most = std::max(most, arena.used());
     };
-    return std::max(schedule_ ? bytes(*schedule_) : 0, if_clustered_ ? bytes(*if_clustered_) : 0);
+    if (schedule_) count(*schedule_);
+    std::ranges::for_each(alternatives_, count);
+    return most;
   }
 
   void describe(Explanation& explanation) const override {
@@ -91,13 +97,14 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
     explanation.kernel = "none";
     if (copier_) explanation.threads = copier_->threads();
     if (!schedule_) return;
-    explanation.strategy = name_of(suited_schedule()->strategy);
-    explanation.kernel = schedule_->nest.reduction.exact ? "exact"
-                         : schedule_->tile.slots > 0     ? "accumulate"
-                         : schedule_->streams            ? "stream"
-                                                         : "apply";
-    explanation.threads = std::max(explanation.threads, schedule_->workers.count());
-    explanation.row_elements = schedule_->nest.row.extent;
+    const Schedule& schedule = *suited_schedule();
+    explanation.strategy = name_of(schedule.strategy);
+    explanation.kernel = schedule.nest.reduction.exact ? "exact"
+                         : schedule.tile.slots > 0     ? "accumulate"
+                         : schedule.streams            ? "stream"
+                                                       : "apply";
+    explanation.threads = std::max(explanation.threads, schedule.workers.count());
+    explanation.row_elements = schedule.nest.row.extent;
   }
 
   [[nodiscard]] Survey survey(void* /*stream*/) const override { return survey_indices(problem_); }
@@ -137,10 +144,10 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
   // Null if there is none. Sampling the indices needs no scratch.
   [[nodiscard]] const Schedule* suited_schedule() const {
     if (!schedule_) return nullptr;
-    bool clustered = false;
-    if (if_clustered_)
-      with_run(*schedule_, {}, [&](const Run& run) { clustered = steps_cluster(run); });
-    return clustered ? if_clustered_.get() : &*schedule_;
+    Spread spread = Spread::random;
+    if (!alternatives_.empty()) with_run(*schedule_, {}, [&](const Run& run) { spread = sample_spread(run); });
+    const auto found = std::ranges::find(alternatives_, spread, &Schedule::spread);
+    return found == alternatives_.end() ? &*schedule_ : &*found;
   }
 
   void copy_x() const {
@@ -184,7 +191,8 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
   std::optional<Copier> copier_;
   // Absent if there is nothing to scatter or gather.
   std::optional<Schedule> schedule_;
-  std::unique_ptr<Schedule> if_clustered_;
+  // For the other spreads, where they call for another strategy.
+  std::vector<Schedule> alternatives_;
   FoldKernels fold_{};
   ApplyKernel copy_ = nullptr;
   ApplyKernel multiply_ = nullptr;

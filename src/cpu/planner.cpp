@@ -21,6 +21,8 @@ constexpr int kMostBucketBits = 9;
 constexpr std::int64_t kScratchPerStep = 16;
 // A shorter run of steps does not repay a kernel call of its own.
 constexpr std::int64_t kShortestStream = 32;
+// Below this, sampling the indices would cost more than a better strategy saves.
+constexpr std::int64_t kLeastSampledSteps = 1 << 15;
 // Spare parts let a thread that starts late, or runs slowly, take fewer.
 constexpr std::int64_t kPartsPerThread = 4;
 
@@ -54,8 +56,10 @@ class Planner {
                                                 : for_stateful();
     // Scanning needs no scratch per update, so it serves whatever does not fit the limit.
     configure(can_use(preferred) ? preferred : Strategy::scan);
-    schedule_.counts_on_spread =
-        forced_ == Strategy::unset && stateless_ && preferred == for_cold_target();
+    schedule_.counts_on_spread = forced_ == Strategy::unset && stateless_ &&
+                                 steps_ >= kLeastSampledSteps &&
+                                 (preferred == for_cold_target() ||
+                                  (preferred == Strategy::scan && stays_serial(Spread::clustered)));
     choose_guard();
     schedule_.workers.start();
   }
@@ -146,13 +150,23 @@ class Planner {
     if (wide && problem_.feed && reach_ > cache_ && can_use(Strategy::sort)) return Strategy::sort;
     if (divides_well(best_split())) return Strategy::split;
     if (const Strategy dealing = for_cold_target(); can_use(dealing)) return dealing;
-    // Routing a narrow update to its owner costs as much as applying it to a cached target.
-    if (window_bytes < kLineBytes / 2 && reach_ <= cache_) return Strategy::split;
+
+    if (stays_serial(spread_)) return Strategy::split;
     // Reading an index is cheap beside a line of the window, so wide windows afford more scanners.
     if (threads_ <= std::max<std::int64_t>(kMostScanners, window_bytes / kLineBytes))
       return Strategy::scan;
     if (can_use(Strategy::planned)) return Strategy::planned;
     return window_bytes < kLineBytes ? Strategy::partition : Strategy::sort;
+  }
+
+  // Routing a narrow update to its owner costs as much as applying it to a cached target, and a few
+  // threads that pick among the same lines of the values each end up reading them all.
+  [[nodiscard]] bool stays_serial(Spread spread) const {
+    const std::int64_t window_bytes = planes_ * row_bytes_;
+    if (threads_ > kMostScanners) return window_bytes < kLineBytes / 2 && reach_ <= cache_;
+    if (window_bytes < kLineBytes && spread == Spread::clustered) return true;
+    if (window_bytes <= 8) return reach_ <= std::max(cache_, shared_cache_ / 8);
+    return reach_ <= cache_ && window_bytes * threads_ <= 4 * kLineBytes;
   }
 
   // Dealing repays itself, even on few threads, where it saves many trips to memory.
@@ -308,8 +322,15 @@ class Planner {
   }
 
   [[nodiscard]] bool can_stream() const {
-    if (!stateless_ || problem_.feed || nest_.row.extent > 1 || problem_.components.size() != 1)
-      return false;
+    if (!stateless_ || problem_.feed || problem_.components.size() != 1) return false;
+    if (nest_.row.extent > 1) {
+      const bool has_kernel =
+          problem_.direction == Direction::scatter && (size_ == 4 || size_ == 8) &&
+          (nest_.reduction.op == Op::set || !kComplex.contains(nest_.reduction.element));
+      const bool cached = reach_ <= cache_ || spread_ == Spread::clustered;
+      if (!has_kernel || !cached || !has_contiguous_rows() || schedule_.bypasses_cache)
+        return false;
+    }
     const StepAxis& inner = nest_.steps.back();
     const DType index = problem_.components[0].rule.dtype;
     return (index == DType::int32 || index == DType::int64) &&

@@ -8,7 +8,7 @@ namespace strew::cpu {
 
 KeySample::KeySample(const Run& run) {
   const Range steps{0, run.nest.step_count()};
-  const std::int64_t probes = std::clamp<std::int64_t>(steps.size() / 256, 8, kMostProbes);
+  const std::int64_t probes = std::clamp<std::int64_t>(steps.size() / 2048, 16, kMostProbes);
   const auto note = [this](Block& block) {
     std::copy_n(block.keys, block.count, keys_.data() + count_);
     count_ += static_cast<std::size_t>(block.count);
@@ -23,13 +23,15 @@ KeySample::KeySample(const Run& run) {
   }
 }
 
-bool steps_cluster(const Run& run) {
+Spread sample_spread(const Run& run) {
   constexpr std::int64_t kPageBytes = 4096;
   KeySample sample(run);
   const std::span pages = sample.keys();
   for (std::int64_t& key : pages) key = key * run.nest.keys.unit / kPageBytes;
   std::ranges::sort(pages);
-  return 2 * std::ranges::unique(pages).size() >= pages.size();
+  const std::size_t distinct = pages.size() - std::ranges::unique(pages).size();
+  if (8 * distinct <= pages.size()) return Spread::confined;
+  return 2 * distinct <= pages.size() ? Spread::clustered : Spread::random;
 }
 
 }  // namespace strew::cpu

@@ -22,8 +22,6 @@ class KeySample {
   std::size_t count_ = 0;
 };
 
-/// Whether most steps fall near another, as sorted and skewed ones do, so that little of even a
-/// large target needs to be in the cache at once.
-bool steps_cluster(const Run& run);
+Spread sample_spread(const Run& run);
 
 }  // namespace strew::cpu

@@ -45,19 +45,24 @@ struct TileShape {
   std::int64_t columns = 0;
 };
 
-/// What the planner takes the indices to be.
-enum class Spread : std::uint8_t { random, clustered };
+/// How the steps fall on a large target.
+enum class Spread : std::uint8_t {
+  random,
+  clustered,  ///< most near another, as sorted and skewed ones do
+  confined,   ///< nearly all on a part that fits the cache
+};
 
 /// Every decision about one problem, made from shapes and strides alone.
 struct Schedule {
   /// `problem.values` must not be empty.
-  Schedule(const Problem& problem, const Options& options, Spread spread = Spread::random);
+  Schedule(const Problem& problem, const Options& options, Spread assumed = Spread::random);
 
   Nest nest;
+  Spread spread;
   Strategy strategy = Strategy::split;
   Workers workers;
   Guard guard = Guard::none;
-  /// The strategy only repays itself under `Spread::random`.
+  /// The strategy only repays itself under `Spread::random`, and the call is worth sampling.
   bool counts_on_spread = false;
 
   bool prefetch_target = false;

@@ -20,7 +20,9 @@ unsigned skipped_sides(const AxisRule& rule) {
 // Where the steps of the next batch entry will fall, if there are enough to touch most of it.
 void aim_at_next_entry(const Nest& nest, Stream& stream) {
   stream.next_target = stream.target;
-  if (nest.steps.size() < 2 || stream.target_step != 0 || stream.index_stride < 0) return;
+  if (nest.steps.size() < 2 || stream.width > 1 || stream.target_step != 0 ||
+      stream.index_stride < 0)
+    return;
   const std::int64_t step =
       ceil_div(static_cast<std::int64_t>(stream.starts) * stream.index_stride, stream.count);
   if (step > kLineBytes / 8) return;
@@ -28,11 +30,16 @@ void aim_at_next_entry(const Nest& nest, Stream& stream) {
   stream.next_step = step;
 }
 
+StreamKernel stream_kernel(const Run& run) {
+  const int wide_index = run.problem.components[0].rule.dtype == DType::int64 ? 1 : 0;
+  if (run.problem.direction == Direction::gather) return run.fold.gather_stream[wide_index];
+  return (run.nest.row.extent > 1 ? run.fold.scatter_row_stream
+                                  : run.fold.scatter_stream)[wide_index];
+}
+
 std::int64_t stream_stretch(const Run& run, const WindowPart& plane, const Stretch& stretch) {
   const IndexRun& index = stretch.components[0];
-  const bool gathers = run.problem.direction == Direction::gather;
-  const StreamKernel kernel =
-      (gathers ? run.fold.gather_stream : run.fold.scatter_stream)[index.stride / 8];
+  const StreamKernel kernel = stream_kernel(run);
   auto outside = run.problem.fill;
   std::int64_t done = 0;
   for_each_plane(run, plane, [&](std::int64_t, const Rows& target, const Rows& values) {
@@ -44,6 +51,7 @@ std::int64_t stream_stretch(const Run& run, const WindowPart& plane, const Stret
                   .target_step = stretch.keys.step * target.unit,
                   .values = values.base + stretch.positions.first * values.unit,
                   .value_step = stretch.positions.step * values.unit,
+                  .width = plane.columns.size(),
                   .nan = run.nest.reduction.nan,
                   .wrap = index.wrap,
                   .skips = skipped_sides(run.problem.components[0].rule),

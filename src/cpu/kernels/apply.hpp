@@ -58,42 +58,51 @@ class Apply {
     update<N>(to, load<Value, From, N>(from), combine);
   }
 
+ public:
   struct Contiguous {
     Combine combine;
     std::int64_t width;
 
     STREW_INLINE void operator()(const RowPair rows) const {
+      combine_into(rows.to, rows.from, [rows](std::int64_t c) __attribute__((always_inline)) {
+        rows.prefetch(c * kToSize, c * kFromSize);
+      });
+      rows.prefetch(width * kToSize - 1, width * kFromSize - 1);
+    }
+
+    /// Calls `prefetch(column)` about once a line.
+    template <class Prefetch>
+    STREW_INLINE void combine_into(std::byte* to, const std::byte* from, Prefetch prefetch) const {
       std::int64_t c = 0;
       for (; c + 2 * kWide <= width; c += 2 * kWide) {
-        rows.prefetch(c * kToSize, c * kFromSize);
-        at<kWide>(rows, c);
-        if (kVectorBytes == kLineBytes)
-          rows.prefetch((c + kWide) * kToSize, (c + kWide) * kFromSize);
-        at<kWide>(rows, c + kWide);
+        prefetch(c);
+        at<kWide>(to, from, c);
+        if (kVectorBytes == kLineBytes) prefetch(c + kWide);
+        at<kWide>(to, from, c + kWide);
       }
-      rows.prefetch(width * kToSize - 1, width * kFromSize - 1);
       if (c == width) return;
-      rows.prefetch(c * kToSize, c * kFromSize);
-      rest<kWide>(rows, c);
+      prefetch(c);
+      rest<kWide>(to, from, c);
     }
 
     // Fewer than `2 * N` columns, which is all of a narrow row, by the bits of their number.
     template <int N>
-    STREW_INLINE void rest(const RowPair& rows, std::int64_t c) const {
-      if constexpr (N >= kNarrow || N == 1) {
-        if ((width & N) != 0) at<N>(rows, c);
-        if constexpr (N > 1) rest<N / 2>(rows, c + (width & N));
+    STREW_INLINE void rest(std::byte* to, const std::byte* from, std::int64_t c) const {
+      if constexpr (N >= kNarrow || N == 1 || (kToSize >= 4 && kFromSize >= 4)) {
+        if ((width & N) != 0) at<N>(to, from, c);
+        if constexpr (N > 1) rest<N / 2>(to, from, c + (width & N));
       } else {
-        for (; c < width; ++c) at<1>(rows, c);
+        for (; c < width; ++c) at<1>(to, from, c);
       }
     }
 
     template <int N>
-    STREW_INLINE void at(const RowPair& rows, std::int64_t c) const {
-      update<N>(rows.to + c * kToSize, rows.from + c * kFromSize, combine);
+    STREW_INLINE void at(std::byte* to, const std::byte* from, std::int64_t c) const {
+      update<N>(to + c * kToSize, from + c * kFromSize, combine);
     }
   };
 
+ private:
   // One update for the whole row.
   struct Repeated {
     Combine combine;

@@ -5,6 +5,7 @@
 #include "cpu/kernels/fold_runs.hpp"
 #include "cpu/kernels/resolve.hpp"
 #include "cpu/kernels/stream.hpp"
+#include "cpu/kernels/stream_rows.hpp"
 
 // Built once per instruction set, with STREW_ISA naming it.
 
@@ -37,6 +38,10 @@ FoldKernels kernels_of(Arithmetic<Element, Running, Combine> /*types*/,
     if constexpr (std::is_same_v<Running, Element>) {
       kernels.scatter_stream[0] = StreamSteps<Element, Combine, std::int32_t, false>::run;
       kernels.scatter_stream[1] = StreamSteps<Element, Combine, std::int64_t, false>::run;
+      if constexpr (std::is_arithmetic_v<Element> && sizeof(Element) >= 4) {
+        kernels.scatter_row_stream[0] = StreamRows<Element, Combine, std::int32_t>::run;
+        kernels.scatter_row_stream[1] = StreamRows<Element, Combine, std::int64_t>::run;
+      }
     }
     constexpr bool kIsCommon =
         kSums || (std::is_same_v<Running, Element> &&

@@ -61,7 +61,7 @@ using MeanKernel = void (*)(const Pairs& pairs, const Transfer& transfer,
 using ExactKernel = void (*)(const Pairs& pairs, const Transfer& transfer,
                              const std::int64_t* counts);
 
-/// Consecutive steps of one element each, whose indices lie side by side. Step i pairs
+/// Consecutive steps of one contiguous row each, whose indices lie side by side. Step i pairs
 /// `values + i * value_step` with `target + i * target_step + indices[i] * index_stride`.
 struct Stream {
   const std::byte* indices;
@@ -73,6 +73,7 @@ struct Stream {
   std::int64_t target_step;
   std::byte* values;
   std::int64_t value_step;
+  std::int64_t width;
   NanRule nan;
   /// What to add to a negative index.
   std::int64_t wrap;
@@ -85,7 +86,7 @@ struct Stream {
   std::int64_t next_step = 0;
 };
 
-/// Runs steps straight from their indices, since for single elements a list of pairs would cost
+/// Runs steps straight from their indices, since for narrow rows a list of pairs would cost
 /// as much as the work. It stops at an index that only a policy can place, and returns how many
 /// steps it did.
 using StreamKernel = std::int64_t (*)(const Stream& stream);
@@ -106,6 +107,8 @@ struct FoldKernels {
   /// For int32 and int64 indices, where the reduction is stateless; the gathers under `set` only.
   StreamKernel scatter_stream[2];
   StreamKernel gather_stream[2];
+  /// The same for wider rows, where the elements have 4 or 8 bytes.
+  StreamKernel scatter_row_stream[2];
 };
 
 /// Consecutive indices of one component.

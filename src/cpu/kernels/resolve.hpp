@@ -17,6 +17,11 @@ constexpr std::int64_t kIndexBytesAhead = 4096;
 
 STREW_INLINE Number from_end(Number index, Number wrap) { return index + (-(index >> 63U) & wrap); }
 
+/// 1 if the stream skips this start, which is out of range, and else 0.
+STREW_INLINE Number skips(const Stream& stream, Number start) {
+  return stream.skips >> (start >> 63U) & 1U;
+}
+
 STREW_INLINE Numbers first_lanes(Ramp ramp) {
   Numbers lanes{};
   for (int i = 0; i < kNumbers; ++i) lanes[i] = ramp.first + static_cast<Number>(ramp.step) * i;

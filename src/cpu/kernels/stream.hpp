@@ -7,8 +7,8 @@
 
 namespace strew::cpu::STREW_ISA {
 
-/// The `StreamKernel`s. A group's indices are all read before its first store, so that no load of
-/// one waits on the guess that the stores before it lie elsewhere.
+/// The `StreamKernel`s for single elements. A group's indices are all read before its first store,
+/// so that no load of one waits on the guess that the stores before it lie elsewhere.
 template <class Element, class Combine, class Index, bool Gathers>
 class StreamSteps {
  public:
@@ -108,8 +108,7 @@ class StreamSteps {
     for (; i < end; ++i) {
       const Number start = from_end(index_at(s, i), s.wrap);
       const Number inside = -static_cast<Number>(start < s.starts);
-      const Number skipped = s.skips >> (start >> 63U) & 1U;
-      if ((inside | skipped) == 0) break;
+      if ((inside | skips(s, start)) == 0) break;
       const Number element =
           reinterpret_cast<Number>(s.target + i * s.target_step) + start * s.index_stride;
       // NOLINTNEXTLINE(performance-no-int-to-ptr): a conditional would be compiled to a branch
