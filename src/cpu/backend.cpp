@@ -145,7 +145,8 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
   [[nodiscard]] const Schedule* suited_schedule() const {
     if (!schedule_) return nullptr;
     Spread spread = Spread::random;
-    if (!alternatives_.empty()) with_run(*schedule_, {}, [&](const Run& run) { spread = sample_spread(run); });
+    if (!alternatives_.empty())
+      with_run(*schedule_, {}, [&](const Run& run) { spread = sample_spread(run); });
     const auto found = std::ranges::find(alternatives_, spread, &Schedule::spread);
     return found == alternatives_.end() ? &*schedule_ : &*found;
   }

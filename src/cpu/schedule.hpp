@@ -105,6 +105,9 @@ struct Schedule {
 /// same throughout.
 std::optional<std::int64_t> flat_key_stride(const Problem& problem, const Nest& nest);
 
+/// Whether the steps are a plan's, in its order, and its destinations are evenly spaced keys.
+bool follows_plan(const Problem& problem, const Nest& nest);
+
 /// How the leading step axes that have no order divide the steps and the keys.
 struct Batch {
   int axes = 0;

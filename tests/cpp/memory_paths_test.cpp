@@ -1,0 +1,147 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+#include <random>
+#include <vector>
+
+#include "strew/names.hpp"
+#include "strew/strew.hpp"
+
+// What the CPU back end does only for tensors beyond its caches, here made small.
+
+namespace strew {
+namespace {
+
+constexpr Tuning kSmallCache{.eager_threads = true, .cache_bytes = 4096};
+
+using Ids = std::vector<std::int64_t>;
+
+Ids random_ids(std::int64_t count, std::int64_t low, std::int64_t end) {
+  std::mt19937 random(1);
+  std::uniform_int_distribution<std::int64_t> any(low, end - 1);
+  Ids ids(count);
+  for (std::int64_t& id : ids) id = any(random);
+  return ids;
+}
+
+template <class T>
+std::vector<T> random_values(std::int64_t count) {
+  std::mt19937 random(static_cast<unsigned>(count));
+  std::uniform_real_distribution<double> any(0, 120);
+  std::vector<T> values(count);
+  for (T& value : values) value = static_cast<T>(any(random));
+  return values;
+}
+
+// Scatters rows in place on every instruction set, expects the reference's result and untouched
+// surroundings, and returns what the last call did. `skew` elements precede the tensor.
+template <class T>
+Explanation check_rows(const Dims& shape, const View& ids, Op op, Options options,
+                       std::int64_t skew = 0) {
+  constexpr std::int64_t kLine = 64;
+  const std::vector<T> updates = random_values<T>(ids.shape[0] * shape[1]);
+  const std::vector<T> before = random_values<T>(shape[0] * shape[1] + 2 * kLine);
+  std::vector<T> memory = before;
+  const auto to_line = -reinterpret_cast<std::uintptr_t>(memory.data()) % kLine / sizeof(T);
+  const MutableView x(memory.data() + to_line + skew, shape);
+  const auto run = [&](const Options& chosen) {
+    std::ranges::copy(before, memory.begin());
+    Call call({.row = &find_operator("scatter"),
+               .out = x,
+               .x = x,
+               .indices = ids,
+               .updates = {updates.data(), {ids.shape[0], shape[1]}},
+               .op = op,
+               .options = chosen});
+    call.run();
+    return call.explain();
+  };
+  run({.negative = options.negative, .bounds = options.bounds, .backend = Backend::reference});
+  const std::vector<T> expected = memory;
+  Explanation explanation;
+  for (const Isa isa : available_isas()) {
+    options.tuning.isa = isa;
+    explanation = run(options);
+    EXPECT_TRUE(memory == expected) << name_of(isa) << ' ' << name_of(op) << ", width " << shape[1];
+  }
+  return explanation;
+}
+
+TEST(MemoryPaths, CopiesRowsOfAnyLengthAndAlignment) {
+  Ids ids(600);
+  std::iota(ids.rbegin(), ids.rend(), 0);
+  for (const std::int64_t width : {2, 3, 7, 17, 33, 63, 64, 65, 127, 256, 4096, 4097, 4159}) {
+    for (const std::int64_t skew : {0, 1, 63}) {
+      for (const Tuning& tuning : {Tuning{}, kSmallCache})
+        check_rows<std::uint8_t>({600, width}, ids, Op::set, {.threads = 2, .tuning = tuning},
+                                 skew);
+    }
+  }
+}
+
+TEST(MemoryPaths, SmallValuesTravelWithTheirKeys) {
+  const Ids ids = random_ids(9000, -20'000, 20'000);
+  Options options{.threads = 3, .tuning = kSmallCache};
+  options.tuning.strategy = Strategy::partition;
+  for (const Op op : {Op::set, Op::add, Op::mean}) {
+    check_rows<std::int8_t>({20'000, 1}, ids, op, options);
+    check_rows<std::int16_t>({20'000, 1}, ids, op, options);
+    check_rows<float>({20'000, 1}, ids, op, options);
+  }
+}
+
+TEST(MemoryPaths, StreamsTakeRunsAndOddIndices) {
+  Ids ids = random_ids(3000, -60, 60);
+  std::sort(ids.begin() + 1000, ids.end());
+  ids[1500] = INT64_MIN;
+  ids[2500] = INT64_MAX;
+  for (const Negative negative : {Negative::from_end, Negative::drop, Negative::out_of_range}) {
+    for (const Bounds bounds : {Bounds::drop, Bounds::clamp, Bounds::periodic}) {
+      for (const std::int64_t width : {1, 2, 3, 4, 5, 8, 15, 47}) {
+        const Options options{.negative = negative, .bounds = bounds, .threads = 1};
+        EXPECT_EQ(check_rows<float>({50, width}, ids, Op::add, options).kernel, "stream");
+        EXPECT_EQ(check_rows<double>({50, width}, ids, Op::max, options).kernel, "stream");
+      }
+    }
+  }
+}
+
+TEST(MemoryPaths, TheSpreadOfTheIndicesPicksTheStrategy) {
+  const Options options{.threads = 2, .tuning = {.cache_bytes = 256 << 10}};
+  const auto strategy = [&](const Ids& ids) {
+    return check_rows<float>({20'000, 32}, ids, Op::add, options).strategy;
+  };
+  Ids ids = random_ids(100'000, 0, 20'000);
+  EXPECT_EQ(strategy(ids), "sort");
+  std::ranges::sort(ids);
+  EXPECT_EQ(strategy(ids), "scan");
+  EXPECT_EQ(strategy(Ids(ids.size(), 7)), "split");
+}
+
+TEST(MemoryPaths, RowsThatNoUpdateReachesAreCopiedToo) {
+  const Dims shape{3000, 16};
+  const Ids ids = random_ids(500, 1000, 1400);
+  const Plan plan(ids, shape[0]);
+  const std::vector<float> values = random_values<float>(shape[0] * shape[1]);
+  const float zero = 0;
+  const View updates(values.data(), {std::ssize(ids), shape[1]});
+  for (const View& x : {View(values.data(), shape), View(&zero, DType::float32, shape, {0, 0}),
+                        View(values.data(), DType::float32, shape, {0, 0})}) {
+    const auto sum = [&](const View& index, const Options& options) {
+      std::vector<float> out(values.size(), -1);
+      scatter({out.data(), shape}, x, index, updates, Op::add, 0, options);
+      return out;
+    };
+    const std::vector<float> expected = sum(ids, {.backend = Backend::reference});
+    for (const Strategy strategy : {Strategy::partition, Strategy::sort, Strategy::planned}) {
+      Options options{.threads = 3, .tuning = kSmallCache};
+      options.tuning.strategy = strategy;
+      EXPECT_TRUE(sum(plan, options) == expected) << name_of(strategy);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace strew
