@@ -19,6 +19,7 @@ void bind_runtime(nb::module_& module);
 void bind_segments(nb::module_& module);
 void bind_shortcut(nb::module_& module);
 void bind_table(nb::module_& module);
+void bind_tensorflow_kernels(nb::module_& module);
 void bind_torch(nb::module_& module);
 void bind_xla(nb::module_& module);
 

@@ -34,6 +34,10 @@ void adapt_scatter(Request& request) {
   const Dims& indices = request.indices.shape;
   apply_policy(request);
   request.batch_dims = 0;
+  // The one flat list that TensorFlow takes is an empty one, for a tensor with no rows.
+  if (indices == Dims{0} && request.x.rank() > 0 && request.x.shape[0] == 0) {
+    request.indices = expand_dims(request.indices, 1);
+  }
   if (indices.size() < 2) {
     fail_value("indices has shape ", indices,
                ", but needs two axes or more; [[i, j]] is one tuple");
