@@ -17,7 +17,9 @@ from strew._dims import GatherDims, ScatterDims
 from strew._explain import Explanation, explain
 from strew._gather import gather, gather_elements, gather_nd, gather_windows, read_cache
 from strew._gather_scatter import gather_scatter
+from strew._patch import Patch, patch
 from strew._plan import plan
+from strew._report import Report
 from strew._scatter import scatter, scatter_elements, scatter_nd, scatter_windows, update_cache
 from strew._segments import (
     coalesce,
@@ -52,7 +54,9 @@ __all__ = [
     "Comparison",
     "Explanation",
     "GatherDims",
+    "Patch",
     "Plan",
+    "Report",
     "ScatterDims",
     "__version__",
     "at",
@@ -68,6 +72,7 @@ __all__ = [
     "gather_windows",
     "get_num_threads",
     "index_status",
+    "patch",
     "plan",
     "read_cache",
     "scatter",

@@ -166,6 +166,8 @@ void adapt_index_put(Request& request) {
   int index_rank = 0;
   int other_axes = request.x.rank();
   for (const KeyPart& part : request.key) {
+    // ATen's operator takes these, as None; `x[:, index] = values` makes one.
+    if (part.kind == KeyPart::Kind::slice && !part.start && !part.stop && part.step == 1) continue;
     const bool is_flag = part.kind == KeyPart::Kind::flag;
     if (!is_flag && part.kind != KeyPart::Kind::index) fail_type("indices may hold only tensors");
     index_rank = std::max(index_rank, is_flag ? 0 : part.index.rank());
