@@ -1,0 +1,9 @@
+# make test-models  the examples that train PyTorch Geometric layers and decode with transformers.
+#                   Downloads distilbert/distilgpt2 (350 MB) on its first run.
+
+.PHONY: test-models
+
+test-models: module $(call needs,test models)
+	"$(PY)" -m pytest tests/models
+
+test-all: test-models
