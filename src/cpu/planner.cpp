@@ -95,7 +95,11 @@ class Planner {
     if (problem_.feed) schedule_.prefetch_values = true;
     schedule_.contiguous_rows = nest_.row.extent > 1 && nest_.row.value_stride == call_.element &&
                                 (!call_.stateless || nest_.row.target_stride == call_.element);
-    if (call_.steps > kBlockSteps) configure_passes(strategy);
+    if (call_.steps > kBlockSteps) {
+      configure_passes(strategy);
+    } else {
+      schedule_.kernel_walks_planes = nest_.planes.size() == 1 && !problem_.feed;
+    }
     if (!call_.stateless) shape_tile(strategy);
   }
 

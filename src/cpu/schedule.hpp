@@ -71,6 +71,8 @@ struct Schedule {
   bool bypasses_cache = false;
   /// Planes that take a block of steps together; the steps are replayed for the next ones.
   std::int64_t planes_per_pass = 1;
+  /// There is one axis of planes, and so few steps that a kernel call for each would be felt.
+  bool kernel_walks_planes = false;
   /// The rows suit `FoldKernels::fold_runs`.
   bool contiguous_rows = false;
   /// No slots where the reduction is stateless.

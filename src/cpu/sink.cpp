@@ -5,6 +5,16 @@
 namespace strew::cpu {
 namespace {
 
+void apply_to_planes(const Run& run, const WindowPart& window, const Pairs& pairs) {
+  const WindowAxis& axis = run.nest.planes[0];
+  const Planes planes{window.planes.size(), axis.target_stride, axis.value_stride};
+  const WindowPart first{{window.planes.begin, window.planes.begin + 1}, window.columns};
+  for_each_plane(run, first, [&](std::int64_t, const Rows& target, const Rows& values) {
+    transfer_rows(run, run.fold.apply, pairs, target, values, window.columns.size(), nullptr,
+                  planes);
+  });
+}
+
 // Holds back the last steps of each block, so that the kernel which takes the others can prefetch
 // for them, and no block starts cold.
 void apply_overlapped(const Run& run, const WindowPart& window, Range wanted, Source source) {
@@ -28,6 +38,8 @@ void apply_overlapped(const Run& run, const WindowPart& window, Range wanted, So
 }  // namespace
 
 void apply_pairs(const Run& run, const WindowPart& window, const Pairs& pairs) {
+  if (run.schedule.kernel_walks_planes && window.columns.size() > 1)
+    return apply_to_planes(run, window, pairs);
   for_each_plane(run, window, [&](std::int64_t, const Rows& target, const Rows& values) {
     apply_updates(run, pairs, target, values, window.columns.size());
   });

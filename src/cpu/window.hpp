@@ -68,11 +68,11 @@ void for_each_plane(const Run& run, const WindowPart& part, Visit visit) {
 
 /// Runs an element kernel on rows of `width`, and counts its work.
 inline void transfer_rows(const Run& run, ApplyKernel kernel, const Pairs& pairs, const Rows& to,
-                          const Rows& from, std::int64_t width,
-                          const std::byte* weights = nullptr) {
+                          const Rows& from, std::int64_t width, const std::byte* weights = nullptr,
+                          Planes planes = {}) {
   run.count(&Counters::vector_elements,
-            kernel(pairs, {to, from, width, run.nest.reduction.nan, weights}));
-  run.count(&Counters::elements, pairs.count * width);
+            kernel(pairs, {to, from, width, run.nest.reduction.nan, weights, planes}));
+  run.count(&Counters::elements, planes.count * pairs.count * width);
 }
 
 }  // namespace strew::cpu

@@ -20,20 +20,18 @@ class Apply {
       scalars(pairs, transfer, combine);
       return 0;
     }
-    const auto rows = [&](auto row) {
-      for_each_row(pairs, transfer.to, transfer.from, width * kFromSize, row);
-    };
+    const auto rows = [&](auto row) { for_each_row(pairs, transfer, width * kFromSize, row); };
     if constexpr (kNarrow > 1) {
       if (transfer.to.stride == kToSize &&
           (transfer.from.stride == kFromSize || transfer.from.stride == 0)) {
         if (transfer.from.stride == 0) {
           rows(Repeated{combine, width});
         } else if constexpr (kCopies) {
-          copy_rows(pairs, transfer.to, transfer.from, width * kToSize);
+          copy_rows(pairs, transfer, width * kToSize);
         } else {
           rows(Contiguous{combine, width});
         }
-        return pairs.count * (width - width % kNarrow);
+        return transfer.planes.count * pairs.count * (width - width % kNarrow);
       }
     }
     rows(Strided{combine, width, transfer.to.stride, transfer.from.stride});

@@ -103,23 +103,24 @@ struct CopyRowPastCache {
 };
 
 // A line that is written in part must be read, and reading it would undo a neighbour's gain.
-STREW_INLINE bool can_pass_cache(const Rows& to, std::int64_t bytes) {
-  const auto misfit = reinterpret_cast<std::intptr_t>(to.base) | to.unit | bytes;
+STREW_INLINE bool can_pass_cache(const Transfer& transfer, std::int64_t bytes) {
+  const auto misfit = reinterpret_cast<std::intptr_t>(transfer.to.base) | transfer.to.unit |
+                      transfer.planes.to_stride | bytes;
   return bytes >= kLongCopyBytes || (misfit & (kLineBytes - 1)) == 0;
 }
 
-inline void copy_rows(const Pairs& pairs, const Rows& to, const Rows& from, std::int64_t bytes) {
-  if (to.bypasses_cache && can_pass_cache(to, bytes)) {
-    for_each_row(pairs, to, from, bytes, CopyRowPastCache{bytes});
+inline void copy_rows(const Pairs& pairs, const Transfer& transfer, std::int64_t bytes) {
+  if (transfer.to.bypasses_cache && can_pass_cache(transfer, bytes)) {
+    for_each_row(pairs, transfer, bytes, CopyRowPastCache{bytes});
 #ifdef __x86_64__
     _mm_sfence();  // such stores are ordered by nothing else
 #endif
   } else if (bytes >= kLongCopyBytes) {
-    for_each_row(pairs, to, from, bytes, CopyLongRow{bytes});
-  } else if (to.prefetch || from.prefetch) {
-    for_each_row(pairs, to, from, bytes, CopyRow<true>{bytes});
+    for_each_row(pairs, transfer, bytes, CopyLongRow{bytes});
+  } else if (transfer.to.prefetch || transfer.from.prefetch) {
+    for_each_row(pairs, transfer, bytes, CopyRow<true>{bytes});
   } else {
-    for_each_row(pairs, to, from, bytes, CopyRow<false>{bytes});
+    for_each_row(pairs, transfer, bytes, CopyRow<false>{bytes});
   }
 }
 

@@ -40,6 +40,13 @@ struct Rows {
   Spills* spills = nullptr;
 };
 
+/// The same pairs are taken `count` times, each time this many bytes further on.
+struct Planes {
+  std::int64_t count = 1;
+  std::int64_t to_stride = 0;
+  std::int64_t from_stride = 0;
+};
+
 struct Transfer {
   Rows to;
   Rows from;
@@ -47,6 +54,8 @@ struct Transfer {
   NanRule nan;
   /// For `fold_runs`: null, or one element per pair, by which its row is multiplied.
   const std::byte* weights = nullptr;
+  /// For `apply` on rows of more than one element, where the reduction is stateless.
+  Planes planes = {};
 };
 
 /// Combines the pairs in order. Returns how many elements went through SIMD lanes.

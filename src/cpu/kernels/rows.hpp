@@ -32,15 +32,22 @@ struct RowPair {
   }
 };
 
-// Arguments are taken by value, or every store through a byte pointer would force a reload.
+// Everything is copied, or each store through a byte pointer would force a reload.
 template <class Row>
-[[gnu::noinline]] void for_each_row(const Pairs pairs, const Rows to, const Rows from,
+[[gnu::noinline]] void for_each_row(const Pairs& given, const Transfer& transfer,
                                     std::int64_t row_bytes, const Row row) {
+  const Pairs pairs = given;
+  Rows to = transfer.to;
+  Rows from = transfer.from;
   const std::int64_t ahead = to.prefetch || from.prefetch ? rows_ahead(row_bytes) : 0;
-  for (std::int64_t i = 0; i < pairs.count; ++i) {
-    const std::int64_t later = later_pair(pairs, i, ahead);
-    row({to.base + pairs.to[i] * to.unit, from.base + pairs.from[i] * from.unit,
-         to.base + pairs.to[later] * to.unit, from.base + pairs.from[later] * from.unit});
+  for (std::int64_t plane = 0; plane < transfer.planes.count; ++plane) {
+    for (std::int64_t i = 0; i < pairs.count; ++i) {
+      const std::int64_t later = later_pair(pairs, i, ahead);
+      row({to.base + pairs.to[i] * to.unit, from.base + pairs.from[i] * from.unit,
+           to.base + pairs.to[later] * to.unit, from.base + pairs.from[later] * from.unit});
+    }
+    to.base += transfer.planes.to_stride;
+    from.base += transfer.planes.from_stride;
   }
 }
 
