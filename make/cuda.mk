@@ -55,7 +55,7 @@ gpu-test: gpu-build
 	$(GPU_PYTHON) -m pytest tests/gpu
 
 gpu-sanitize: gpu-build
-	$(SANITIZE) memcheck $(GPU_TESTS) --percent 10 small_random dense_rows batches
+	$(SANITIZE) memcheck $(GPU_TESTS) --percent 10 small_random dense_rows batches segment a_plan
 	$(SANITIZE) racecheck $(GPU_TESTS) --percent 3 small_random dense_rows batches
 
 gpu-bench: gpu-build

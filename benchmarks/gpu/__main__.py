@@ -7,7 +7,7 @@ import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatch
 from itertools import chain
 from pathlib import Path
@@ -23,7 +23,7 @@ from torch import Tensor
 import strew
 from benchmarks import machine, oracle
 from benchmarks.gpu import entrants
-from benchmarks.gpu.entrants import Entrant
+from benchmarks.gpu.entrants import Entrant, Operands
 from benchmarks.libraries.torch import load
 from benchmarks.workloads import ROWS, Array, MissingDataError, Row, Workload
 
@@ -56,18 +56,20 @@ class Timing:
 
 
 def can_run(row: Row) -> bool:
-    """On a GPU there is no gather_scatter, and a plan saves only the check of the indices."""
     try:
-        sample = row.workload(1e-4)
+        row.workload(1e-4)
     except MissingDataError as error:
         print(f"{row.name} is left out: {error}", file=sys.stderr)
         return False
-    return sample.form != "messages" and not sample.strew_plans
+    return True
 
 
 def prepare(row: Row, options: argparse.Namespace) -> Prepared:
     work = row.workload(min(options.scale, 1) if row.name in _UNSCALED else options.scale)
-    expected = entrants.strew_call(work, work.index, work.updates)(work.x.copy("K"))
+    if options.plan and work.form == "rows":
+        work = replace(work, strew_plans=True)
+    operands = Operands(work.index, work.updates, work.sources)
+    expected = entrants.strew_call(replace(work, strew_plans=False), operands)(work.x.copy("K"))
     programs = entrants.compile_jax(work, options.device) if "jax" in options.peers else {}
     return Prepared(row.name, work, expected, oracle.floor_bytes(work), programs)
 
@@ -112,14 +114,14 @@ def measure(entrant: Entrant, work: Workload, x: Tensor, expected: Tensor) -> Ti
 
 def time_row(row: Prepared, options: argparse.Namespace) -> list[Timing]:
     work = row.work
-    x, index, updates, expected = (
-        load(array).to(options.device) for array in (work.x, work.index, work.updates, row.expected)
-    )
-    field = [entrants.strew_entrants(work, index, updates)]
+    arrays = (work.x, row.expected, work.index, work.updates, work.sources)
+    x, expected, *rest = (load(array).to(options.device) for array in arrays)
+    operands = Operands(*rest)
+    field = [entrants.strew_entrants(work, operands)]
     if "torch" in options.peers:
-        field.append(entrants.torch_entrants(work, index, updates))
+        field.append(entrants.torch_entrants(work, operands))
     if "jax" in options.peers:
-        field.append(entrants.jax_entrants(work, index, updates, row.jax_programs))
+        field.append(entrants.jax_entrants(work, operands, row.jax_programs))
     return [measure(entrant, work, x, expected) for entrant in chain(*field)]
 
 
@@ -163,6 +165,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--scale", type=float, default=16, help="times the CPU rows' updates")
     parser.add_argument("--peers", nargs="*", choices=["torch", "jax"], default=["torch", "jax"])
+    parser.add_argument("--plan", action="store_true", help="give every scatter of rows a plan")
     parser.add_argument("--output", type=Path, help="a JSON file for every spelling's figures")
     return parser.parse_args()
 
@@ -176,7 +179,8 @@ def main() -> int:
     speed = bandwidth(options.device, int(2**27 * options.scale))
     setting = (
         f"{torch.cuda.get_device_name() if options.device == 'cuda' else 'CPU'}, "
-        f"copying {speed / 1e9:.0f} GB/s; scale {options.scale:g}; strew {strew.__version__}, "
+        f"copying {speed / 1e9:.0f} GB/s; scale {options.scale:g}; "
+        f"strew {strew.__version__}{' with plans' * options.plan}, "
         f"PyTorch {torch.__version__}, JAX {jax.__version__}"
     )
     print(f"{setting}\nTimes in ms. ≠: not the serial loop's bits.\n")

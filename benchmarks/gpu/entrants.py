@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 import torch
 from jax import lax
 from torch import Tensor
 
 import strew
+from benchmarks.libraries.torch import csr_matrix
 from benchmarks.workloads import Workload
 
 jax.config.update("jax_enable_x64", True)
@@ -29,6 +31,14 @@ class NotRunError(Exception):
     """A spelling that is not worth starting."""
 
 
+class Operands(NamedTuple):
+    """A workload's arrays other than `x`."""
+
+    indices: Any
+    updates: Any
+    sources: Any
+
+
 @dataclass(frozen=True)
 class Entrant:
     # "strew", "strew, no wait", "default" or "deterministic".
@@ -41,7 +51,12 @@ class Entrant:
     unload: Callable[[Any], Tensor] = lambda result: result
 
 
-def strew_call(work: Workload, index: Any, updates: Any, **options: Any) -> Callable[[Any], Any]:
+def strew_call(work: Workload, operands: Operands, **options: Any) -> Callable[[Any], Any]:
+    index, updates, sources = operands
+    if work.strew_plans:
+        index = strew.plan(index, len(work.x), **options)
+    if work.strew_plans and work.form == "messages":
+        sources = strew.plan(sources, len(work.x), **options)
     op: Any = work.op
     calls: dict[str, Callable[[Any], Any]] = {
         "rows": lambda x: strew.scatter(x, index, updates, op, out=x, **options),
@@ -51,18 +66,38 @@ def strew_call(work: Workload, index: Any, updates: Any, **options: Any) -> Call
         ),
         "cache": lambda x: strew.update_cache(x, index, updates, axis=work.axis, **options),
         "gather": lambda x: strew.gather(x, index, **options),
+        "messages": lambda x: strew.gather_scatter(
+            x, sources, index, op, weights=updates, **options
+        ),
     }
     return calls[work.form]
 
 
-def strew_entrants(work: Workload, index: Tensor, updates: Tensor) -> Iterator[Entrant]:
-    yield Entrant("strew", "strew", strew_call(work, index, updates))
-    yield Entrant("strew, no wait", "strew", strew_call(work, index, updates, bounds="clamp"))
+def strew_entrants(work: Workload, operands: Operands) -> Iterator[Entrant]:
+    yield Entrant("strew", "strew", strew_call(work, operands))
+    yield Entrant("strew, no wait", "strew", strew_call(work, operands, bounds="clamp"))
 
 
-def _torch_spellings(
-    work: Workload, index: Tensor, updates: Tensor
-) -> dict[str, Callable[[Tensor], Tensor]]:
+def _prepared_spellings(work: Workload, updates: Tensor) -> dict[str, Callable[[Tensor], Tensor]]:
+    """What PyTorch can do once it has sorted the index."""
+    device, count = updates.device.type, len(work.index)
+    if work.form == "messages":
+        edges = csr_matrix(work, work.sources, work.updates, len(work.x), torch.int32, device)
+        return {"CSR @ x": lambda x: edges @ x}
+    ones = np.ones(count, work.x.dtype)
+    sums = csr_matrix(work, np.arange(count), ones, count, torch.int32, device)
+    return {"CSR addmm_": lambda x: x.addmm_(sums, updates)}
+
+
+def _torch_spellings(work: Workload, operands: Operands) -> dict[str, Callable[[Tensor], Tensor]]:
+    index, updates, sources = operands
+    if work.form == "messages":
+
+        def pass_messages(x: Tensor) -> Tensor:
+            messages = x.index_select(0, sources).mul_(updates[:, None])
+            return torch.zeros_like(x).index_add_(0, index, messages)
+
+        return {"index_add_": pass_messages}
     if work.form == "gather":
         return {"index_select": lambda x: x.index_select(0, index), "x[index]": lambda x: x[index]}
     if work.form == "elements":
@@ -108,17 +143,18 @@ def _torch_spellings(
     }
 
 
-def torch_entrants(work: Workload, index: Tensor, updates: Tensor) -> Iterator[Entrant]:
+def torch_entrants(work: Workload, operands: Operands) -> Iterator[Entrant]:
     """Each entrant's mode holds until the next is asked for."""
-    spellings = _torch_spellings(work, index, updates)
-    for name, call in spellings.items():
+    spellings = _torch_spellings(work, operands)
+    prepared = _prepared_spellings(work, operands.updates) if work.peers_plan else {}
+    for name, call in (spellings | prepared).items():
         yield Entrant("default", f"PyTorch {name}", call)
     torch.use_deterministic_algorithms(True)
     torch.utils.deterministic.fill_uninitialized_memory = False
     try:
         for name, call in spellings.items():
             # In this mode it is index_add_'s sort, on every element instead of every row.
-            if not (name == "scatter_add_" and work.form == "rows" and updates.ndim > 1):
+            if not (name == "scatter_add_" and work.form == "rows" and work.updates.ndim > 1):
                 yield Entrant("deterministic", f"PyTorch {name}", call)
     finally:
         torch.use_deterministic_algorithms(False)
@@ -139,14 +175,25 @@ def _jax_function(work: Workload) -> Callable[[Any, Any, Any], Any]:
     return functions[work.form]
 
 
+def _jax_messages(x: Any, index: Any, weights: Any, sources: Any) -> Any:
+    messages = x.at[sources].get(**_UNCHECKED) * weights[:, None]
+    return jax.numpy.zeros_like(x).at[index].add(messages, **_UNCHECKED)
+
+
+def _jax_arity(work: Workload) -> int:
+    """How many of the operands its program takes."""
+    return 3 if work.form == "messages" else 2
+
+
 def compile_jax(work: Workload, device: str) -> dict[str, Any]:
     """A program for each mode. It needs only shapes, so rows may be compiled side by side."""
     sharding = jax.sharding.SingleDeviceSharding(jax.devices(device)[0])
     shapes = [
         jax.ShapeDtypeStruct((a.T if work.column_major else a).shape, a.dtype, sharding=sharding)
-        for a in (work.x, work.index, work.updates)
+        for a in (work.x, *(work.index, work.updates, work.sources)[: _jax_arity(work)])
     ]
-    lowered = jax.jit(_jax_function(work), donate_argnums=(0,) * work.in_place).lower(*shapes)
+    function = _jax_messages if work.form == "messages" else _jax_function(work)
+    lowered = jax.jit(function, donate_argnums=(0,) * work.in_place).lower(*shapes)
     return {"default": lowered.compile(), "deterministic": lowered.compile(_JAX_DETERMINISTIC)}
 
 
@@ -157,9 +204,7 @@ def _refusal(work: Workload, program: Any) -> str | None:
     return f"needs {temporary / 1e9:.0f} GB" if temporary > _MOST_TEMPORARY_BYTES else None
 
 
-def jax_entrants(
-    work: Workload, index: Tensor, updates: Tensor, programs: dict[str, Any]
-) -> Iterator[Entrant]:
+def jax_entrants(work: Workload, operands: Operands, programs: dict[str, Any]) -> Iterator[Entrant]:
     def turned(tensor: Tensor) -> Tensor:
         return tensor.t() if work.column_major else tensor
 
@@ -169,12 +214,12 @@ def jax_entrants(
         # Only a buffer of JAX's own can be donated.
         return jax.dlpack.from_dlpack(turned(x)).copy().block_until_ready()
 
-    operands = [jax.dlpack.from_dlpack(turned(tensor)) for tensor in (index, updates)]
+    arrays = [jax.dlpack.from_dlpack(turned(tensor)) for tensor in operands[: _jax_arity(work)]]
     for column, program in programs.items():
         yield Entrant(
             column,
             "JAX",
-            partial(lambda run, x: run(x, *operands), program),
+            partial(lambda run, x: run(x, *arrays), program),
             partial(load, _refusal(work, program)),
             jax.block_until_ready,
             lambda result: turned(torch.from_dlpack(result)),

@@ -28,18 +28,27 @@ def unload(tensor: Tensor) -> Array:
     return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
 
 
-def _csr(work: Workload, columns: Array, values: Array, width: int, dtype: torch.dtype) -> Tensor:
+def csr_matrix(
+    work: Workload,
+    columns: Array,
+    values: Array,
+    width: int,
+    dtype: torch.dtype,
+    device: str = "cpu",
+) -> Tensor:
     """The matrix with `values[i]` at `[work.index[i], columns[i]]`."""
     places = load(np.stack([work.index, columns]))
     shape = (len(work.x), width)
-    matrix = torch.sparse_coo_tensor(places, load(values), shape).coalesce().to_sparse_csr()
+    matrix = (
+        torch.sparse_coo_tensor(places, load(values), shape).to(device).coalesce().to_sparse_csr()
+    )
     starts, packed = matrix.crow_indices().to(dtype), matrix.col_indices().to(dtype)
     return torch.sparse_csr_tensor(starts, packed, matrix.values(), shape)
 
 
 def _planned_rows(work: Workload) -> Spellings:
     updates, count = load(work.updates), len(work.index)
-    matrix = _csr(work, np.arange(count), np.ones(count, work.x.dtype), count, torch.int32)
+    matrix = csr_matrix(work, np.arange(count), np.ones(count, work.x.dtype), count, torch.int32)
     order, starts = (load(array.astype(np.int32)) for array in grouped(work))
     yield Spelling("CSR addmm_", lambda x: x.addmm_(matrix, updates))
     yield Spelling(
@@ -134,7 +143,7 @@ def gather(work: Workload) -> Spellings:
 
 def _csr_products(work: Workload) -> Spellings:
     narrow, wide = (
-        _csr(work, work.sources, work.updates, len(work.x), dtype)
+        csr_matrix(work, work.sources, work.updates, len(work.x), dtype)
         for dtype in (torch.int32, torch.int64)
     )
 

@@ -14,7 +14,7 @@ namespace strew {
 /// It stands wherever an index does, and changes no result. It fixes `negative` and `bounds`: a
 /// call that asks for others, or whose indexed axes do not have the plan's size, is refused. A plan
 /// is immutable, so any threads may share it, and copies of it are cheap. It lives on its index's
-/// device, and must outlive a `Call` that uses it and any GPU work that such a call has queued.
+/// device, and must outlive a `Call` or a CUDA graph that uses it, but not other queued GPU work.
 class STREW_API Plan {
  public:
   /// For an index into one axis of extent `size`. Throws `Error` if an index is refused.

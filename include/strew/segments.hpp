@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
-#include <vector>
 
 #include "strew/export.hpp"
 #include "strew/options.hpp"
@@ -11,7 +11,8 @@
 // The shape of `data` begins with that of `ids`, which puts each slice of it into a segment. Ids
 // need not be sorted, and a negative one is out of range unless `Options::negative` says otherwise.
 // An input that overlaps an output is read as it was before the call. A refused call throws `Error`
-// and leaves its outputs as they were. Only `segment_reduce` takes tensors on a GPU.
+// and leaves its outputs as they were. On a GPU, finding the number of segments or the distinct ids
+// waits for the stream.
 
 namespace strew {
 
@@ -49,26 +50,29 @@ STREW_API void segment_log_softmax(const MutableView& out, const View& data, con
                                    std::optional<std::int64_t> num_segments = std::nullopt,
                                    const Options& options = {});
 
-/// The distinct values among `ids`, once `negative` and `bounds` have been applied. It keeps no
-/// reference to `ids`, and its size does not depend on how large they are.
+/// The distinct values among `ids`, once `negative` and `bounds` have been applied. It lives on
+/// their device, keeps no reference to them, and its size does not depend on how large they are.
 class STREW_API UniqueIds {
  public:
   explicit UniqueIds(const View& ids, std::optional<std::int64_t> num_segments = std::nullopt,
                      const Options& options = {});
 
-  [[nodiscard]] std::int64_t size() const { return static_cast<std::int64_t>(sorted_.size()); }
+  [[nodiscard]] std::int64_t size() const { return sorted_.shape[0]; }
 
   /// Ascending, in the dtype of `ids`.
-  [[nodiscard]] View sorted() const;
+  [[nodiscard]] View sorted() const { return sorted_; }
 
   /// For each of `ids`, its position in `sorted()`, or -1 if it is skipped.
-  [[nodiscard]] View inverse() const { return {inverse_.data(), shape_}; }
+  [[nodiscard]] View inverse() const { return inverse_; }
+
+  /// Keeps the GPU memory of both views until the work now queued on `stream` is done, even if this
+  /// object is destroyed first. `coalesce` does so for its own work.
+  void note_use(void* stream) const;
 
  private:
-  DType dtype_;
-  Dims shape_;
-  std::vector<std::uint64_t> sorted_;
-  std::vector<std::int64_t> inverse_;
+  std::shared_ptr<void> memory_;
+  View sorted_;
+  View inverse_;
 };
 
 /// Writes the distinct ids in ascending order, and the sum of each one's slices. Both outputs have

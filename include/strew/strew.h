@@ -485,7 +485,7 @@ STREW_C_API void strew_destroy_plan(strew_plan* plan);
 
 /** Folds `x[source_index[i]] * weights[i]` into `out[target_index[i]]`, which starts as zeros,
  * without building those messages. The indices and weights are 1-D and equally long, and `out`
- * differs from `x` only on axis 0. `weights` and `options` may be null. For the CPU only. */
+ * differs from `x` only on axis 0. `weights` and `options` may be null. */
 STREW_C_API strew_status strew_gather_scatter(const strew_tensor* out, const strew_tensor* x,
                                               const strew_tensor* source_index,
                                               const strew_tensor* target_index, strew_op op,
@@ -496,7 +496,7 @@ STREW_C_API strew_status strew_gather_scatter(const strew_tensor* out, const str
 
 /* The shape of `data` begins with that of `ids`, which puts each slice of it into a segment. Ids
  * need not be sorted. A `num_segments` of `STREW_NONE` stands for the largest id plus 1. `options`
- * may be null. Only `strew_segment_reduce` takes tensors on a GPU. */
+ * may be null. */
 
 /** The shape of a result with one slice per segment. It reads `ids` unless `num_segments` is given,
  * and never reads `data`, so those addresses may be null. */

@@ -30,9 +30,10 @@ struct Tensors {
   void run(cpu::FunctionRef<void()> body) const { run_steps({out, values, indices}, body); }
 };
 
-nb::tuple jax_segment_shape(nb::handle data, nb::handle ids, nb::handle num_segments) {
+nb::tuple jax_segment_shape(nb::handle data, nb::handle ids, nb::handle num_segments,
+                            const Options& options) {
   return to_python(jax::segment_shape(input_view(data, "data"), input_view(ids, "segment_ids"),
-                                      read_count(num_segments, "num_segments")));
+                                      read_count(num_segments, "num_segments"), options));
 }
 
 void jax_segment(nb::handle out, nb::handle data, nb::handle ids, nb::handle op,
@@ -86,8 +87,8 @@ void numpy_take_flat(nb::handle out, nb::handle arr, nb::handle indices, const O
   in.run([&] { numpy::take_along_axis(in.out, in.values, in.indices, std::nullopt, options); });
 }
 
-std::int64_t numpy_bincount_length(nb::handle x, nb::handle minlength) {
-  return numpy::bincount_length(input_view(x, "x"), read_integer(minlength, "minlength"));
+std::int64_t numpy_bincount_length(nb::handle x, nb::handle minlength, const Options& options) {
+  return numpy::bincount_length(input_view(x, "x"), read_integer(minlength, "minlength"), options);
 }
 
 void numpy_bincount(nb::handle out, nb::handle x, nb::handle weights, const Options& options) {

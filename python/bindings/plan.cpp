@@ -4,6 +4,7 @@
 
 #include "arguments.hpp"
 #include "core/fail.hpp"
+#include "core/planned_steps.hpp"
 #include "dialects/gather_scatter.hpp"
 #include "overrides.hpp"
 #include "steps.hpp"
@@ -43,16 +44,29 @@ nb::str describe(nb::handle self) {
       .format(self);
 }
 
-// The capsule holds a share in the plan's memory.
-nb::object export_index(const PlanObject& self) {
+// A share in a plan's memory, for a framework that reads it on `stream`.
+struct Loan {
+  Plan plan;
+  void* stream;
+};
+
+void end_loan(void* share) noexcept {
+  const std::unique_ptr<Loan> loan(static_cast<Loan*>(share));
+  try {
+    note_plan_use(loan->plan.index(), loan->stream);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the device has failed, and the next call says so
+  }
+}
+
+nb::object export_index(const PlanObject& self, std::uintptr_t stream) {
   const View& index = self.plan.index();
   const InlineVector<std::size_t, kMaxRank> shape(index.shape.begin(), index.shape.end());
   const auto code =
       kUnsigned.contains(index.dtype) ? nb::dlpack::dtype_code::UInt : nb::dlpack::dtype_code::Int;
   const nb::dlpack::dtype dtype{static_cast<std::uint8_t>(code),
                                 static_cast<std::uint8_t>(8 * size_of(index.dtype)), 1};
-  const nb::capsule owner(new Plan(self.plan),
-                          [](void* share) noexcept { delete static_cast<Plan*>(share); });
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): frameworks hand out their streams as integers
+  const nb::capsule owner(new Loan{self.plan, reinterpret_cast<void*>(stream)}, end_loan);
   return nb::cast(nb::ndarray<>(const_cast<void*>(index.data), shape.size(), shape.begin(), owner,
                                 nullptr, dtype, static_cast<int>(index.device.kind),
                                 index.device.id));

@@ -10,9 +10,9 @@
 namespace strew::python {
 namespace {
 
-void make_settings(Options* place, std::uintptr_t stream, nb::handle executor, nb::handle negative,
-                   nb::handle bounds, nb::handle accumulator, nb::handle nan, nb::handle fill_value,
-                   nb::handle threads, nb::handle backend) {
+void make_settings(Options* place, std::uintptr_t stream, nb::handle executor, nb::handle status,
+                   nb::handle negative, nb::handle bounds, nb::handle accumulator, nb::handle nan,
+                   nb::handle fill_value, nb::handle threads, nb::handle backend) {
   Options options;
   options.negative = read_enum<Negative>(negative, "negative");
   options.bounds = read_enum<Bounds>(bounds, "bounds");
@@ -24,6 +24,9 @@ void make_settings(Options* place, std::uintptr_t stream, nb::handle executor, n
   // NOLINTNEXTLINE(performance-no-int-to-ptr): frameworks hand out their streams as integers
   options.stream = reinterpret_cast<void*>(stream);
   options.executor = read_executor(executor);
+  if (!status.is_none()) {
+    options.status = static_cast<std::int32_t*>(output_view(status, "the status word").data);
+  }
   apply_overrides(options);
   new (place) Options(options);
 }
@@ -88,6 +91,7 @@ void write_unique(const UniqueIds& ids, nb::handle distinct, nb::handle ranks,
                   const Options& options) {
   copy(output_view(distinct, "the unique ids"), ids.sorted(), options, "coalesce");
   copy(output_view(ranks, "the ranks"), ids.inverse(), options, "coalesce");
+  ids.note_use(options.stream);
 }
 
 nb::tuple sums_shape(const UniqueIds& ids, nb::handle data) {
@@ -109,9 +113,9 @@ void bind_segments(nb::module_& module) {
   const auto named = [](const char* name) { return nb::arg(name).none(); };
   const auto any = nb::arg().none();
   nb::class_<Options>(module, "Settings")
-      .def("__init__", make_settings, named("stream"), named("executor"), named("negative"),
-           named("bounds"), named("accumulator"), named("nan"), named("fill_value"),
-           named("threads"), named("backend"));
+      .def("__init__", make_settings, named("stream"), named("executor"), named("status"),
+           named("negative"), named("bounds"), named("accumulator"), named("nan"),
+           named("fill_value"), named("threads"), named("backend"));
   nb::class_<UniqueIds>(module, "UniqueIds")
       .def("__init__", find_unique, any, any, nb::arg())
       .def("__len__", &UniqueIds::size)

@@ -24,15 +24,13 @@ nb::tuple outline(nb::handle text, nb::handle x, const nb::list& indices, const 
 
 // `settings` says only how to run: on which stream and threads, and with what tuning.
 void run(nb::handle text, nb::handle out, nb::handle x, const nb::list& indices,
-         const nb::list& values, const Options& settings, nb::handle status) {
+         const nb::list& values, const Options& settings) {
   Description description(read_text(text, "the text"));
   Options& options = description.request.options;
   apply_overrides(options);
   options.stream = settings.stream;
   options.executor = settings.executor;
-  if (!status.is_none()) {
-    options.status = static_cast<std::int32_t*>(output_view(status, "the status word").data);
-  }
+  options.status = settings.status;
   const Tensors tensors = read_tensors(x, indices, values);
   const MutableView result = output_view(out, "the result");
   const auto body = [&] {
@@ -47,7 +45,7 @@ void run(nb::handle text, nb::handle out, nb::handle x, const nb::list& indices,
 void bind_operation(nb::module_& module) {
   module.def("outline_operation", outline);
   const nb::arg given;
-  module.def("run_operation", run, given, given, given, given, given, given, nb::arg().none());
+  module.def("run_operation", run, given, given, given, given, given, given);
 }
 
 }  // namespace strew::python

@@ -41,7 +41,6 @@ def gather_scatter(
     """Fold `x[source_index[i]] * weights[i]` into row `target_index[i]` of zeros, for i in order.
 
     The result has the bits of that gather, product and scatter, but the messages are never built.
-    It runs on the CPU.
 
     Args:
         x: An array of any kind, with one row per source.

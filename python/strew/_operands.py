@@ -76,8 +76,7 @@ class Operands:
         if dtype is None:
             self._result = self._kind.empty(self._x, shape)
         elif not self._on_cpu:
-            model = self._kind.from_numpy(np.empty(0, dtype), self._x)
-            self._result = self._kind.empty(model, shape)
+            self._result = self._kind.empty_as(self._x, shape, dtype)
         if self._result is None:
             return None
         return self._kind.expose_result(self._result, self.stream)

@@ -8,6 +8,7 @@ import numpy as np
 from strew._arrays import Buffer, kind_of
 from strew._core import Settings
 from strew._operands import Operands, add_name, read_fill_value
+from strew._status import status_for
 from strew._types import Array, ArrayLike, DType, Shape
 
 
@@ -66,8 +67,9 @@ class Steps(Operands):
         """Return the call's options as the bindings take them."""
         fill = None if fill_value is None else read_fill_value(fill_value, self.data.dtype)
         return Settings(
-            self.stream, self.executor, negative, bounds, accumulator, nan, fill, threads, backend
-        )
+            self.stream, self.executor, status_for(self.data, self.stream),
+            negative, bounds, accumulator, nan, fill, threads, backend,
+        )  # fmt: skip
 
     def given(self) -> Buffer:
         """Return the memory of `out`."""

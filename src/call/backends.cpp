@@ -22,6 +22,12 @@ const BackendEntry& select_backend(Device device, Backend backend) {
   return *cuda::backend();
 }
 
+const Accelerator* accelerator_of(Device device, Backend backend) {
+  if (device.kind == Device::Kind::cpu) return nullptr;
+  select_backend(device, backend);
+  return cuda::accelerator();
+}
+
 std::vector<std::string_view> backends() {
   if (cuda::backend() == nullptr) return {"cpu", "reference"};
   return {"cpu", "cuda", "reference"};

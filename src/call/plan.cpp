@@ -1,6 +1,7 @@
 #include "strew/plan.hpp"
 
 #include "call/backends.hpp"
+#include "core/accelerator.hpp"
 #include "core/arena.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
@@ -14,9 +15,8 @@ namespace {
 std::shared_ptr<std::byte> allocate(const BackendEntry& backend, std::size_t bytes, Device device,
                                     void* stream) {
   std::byte* memory = backend.allocate(bytes + Arena::kAlignment, device, stream);
-  // The caller's stream may be gone by the time that a plan is.
   std::shared_ptr<std::byte> owner(
-      memory, [&backend, device](std::byte* held) { backend.release(held, device, nullptr); });
+      memory, [=, &backend](std::byte* held) { backend.release(held, device, stream); });
   return {owner, Arena::align(memory)};
 }
 
@@ -24,14 +24,22 @@ void copy_indices(const View& given, const BackendEntry& backend, const Options&
                   PlannedIndex& plan) {
   MutableView copy(nullptr, given.dtype, given.shape);
   copy.device = given.device;
-  plan.memory =
-      allocate(backend, static_cast<std::size_t>(byte_count(copy)), copy.device, options.stream);
-  copy.data = plan.memory.get();
+  const auto bytes = static_cast<std::size_t>(byte_count(copy));
+  std::shared_ptr<KeptMemory> kept;
+  if (const Accelerator* accelerator = accelerator_of(copy.device)) {
+    plan.memory = kept = accelerator->keep(bytes, copy.device, options.stream);
+  } else {
+    plan.memory = allocate(backend, bytes, copy.device, nullptr);
+  }
+  copy.data = kept ? kept->data() : plan.memory.get();
   const Problem problem = copy_problem(copy, given);
-  const auto job = backend.prepare(problem, options);
+  Options ungated = options;
+  ungated.status = nullptr;
+  const auto job = backend.prepare(problem, ungated);
   job->run(
       {allocate(backend, job->scratch_bytes(), copy.device, options.stream).get(), options.stream},
       true);
+  if (kept) kept->note_use(options.stream);
   plan.indices = copy;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/planned_steps.hpp"
 #include "cpu/tile.hpp"
 
 namespace strew::cpu {

@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "core/layout.hpp"
-#include "core/planned_index.hpp"
+#include "core/planned_steps.hpp"
 #include "cpu/choice.hpp"
 #include "cpu/schedule.hpp"
 #include "cpu/tile.hpp"
@@ -221,28 +221,6 @@ class Planner {
 };
 
 }  // namespace
-
-bool follows_plan(const Problem& problem, const Nest& nest) {
-  const PlannedIndex* plan = problem.plan;
-  if (plan == nullptr || !plan->grouping || nest.steps.size() != 1 || !nest.has_order())
-    return false;
-  const std::int64_t tuple_bytes = size_of(plan->indices.dtype) * plan->size.size();
-  return nest.steps[0].index_strides[0] == tuple_bytes &&
-         nest.step_count() * tuple_bytes == byte_count(plan->indices) &&
-         flat_key_stride(problem, nest);
-}
-
-std::optional<std::int64_t> flat_key_stride(const Problem& problem, const Nest& nest) {
-  std::int64_t stride = 0;
-  std::int64_t finer = 1;
-  for (int c = problem.components.size() - 1; c >= 0; --c) {
-    const std::int64_t extent = problem.components[c].rule.extent;
-    if (finer == 1) stride = nest.key_strides[c];
-    if (extent > 1 && nest.key_strides[c] != stride * finer) return std::nullopt;
-    finer *= extent;
-  }
-  return stride;
-}
 
 Batch::Batch(const Nest& nest) : keys_per_entry(nest.keys.count) {
   for (; axes < nest.steps.size() && !nest.steps[axes].ordered; ++axes) {

@@ -103,13 +103,6 @@ struct Schedule {
   std::int64_t tables = 0;
 };
 
-/// The keys from one flat row-major destination of the indexed axes to the next, if that is the
-/// same throughout.
-std::optional<std::int64_t> flat_key_stride(const Problem& problem, const Nest& nest);
-
-/// Whether the steps are a plan's, in its order, and its destinations are evenly spaced keys.
-bool follows_plan(const Problem& problem, const Nest& nest);
-
 /// How the leading step axes that have no order divide the steps and the keys.
 struct Batch {
   int axes = 0;

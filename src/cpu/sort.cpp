@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/planned_index.hpp"
+#include "core/planned_steps.hpp"
 #include "cpu/records.hpp"
 #include "cpu/steps.hpp"
 

@@ -6,6 +6,8 @@ namespace strew::cuda {
 
 const BackendEntry* backend() { return nullptr; }
 
+const Accelerator* accelerator() { return nullptr; }
+
 std::vector<std::string> device_names() { return {}; }
 
 }  // namespace strew::cuda

@@ -5,10 +5,15 @@
 
 #include "core/backend.hpp"
 
+namespace strew {
+class Accelerator;
+}
+
 namespace strew::cuda {
 
-/// Null in a build without CUDA.
+/// Both are null in a build without CUDA.
 const BackendEntry* backend();
+const Accelerator* accelerator();
 
 /// By device id. Empty where there is no driver.
 std::vector<std::string> device_names();

@@ -1,5 +1,3 @@
-#include <array>
-
 #include "cuda/geometry.hpp"
 #include "cuda/method.hpp"
 
@@ -8,10 +6,8 @@ namespace {
 
 Movement movement_of(const Problem& problem) {
   const DType element = problem.reduction.element;
-  std::array<std::byte, sizeof(Bytes16)> fill{};
-  for (std::size_t i = 0; i < fill.size(); ++i) fill[i] = problem.fill[i % size_of(element)];
   return {problem.direction == Direction::gather, problem.reduction.op, kSigned.contains(element),
-          bits_as<Bytes16>(fill)};
+          repeated(problem.fill.data(), element)};
 }
 
 bool has_atomic(const Reduction& reduction) {
@@ -51,6 +47,7 @@ class Direct final : public Method {
 }  // namespace
 
 std::unique_ptr<Method> plan_direct(const Brief& brief) {
+  if (brief.problem.feed) return nullptr;
   const Nest& nest = brief.nest;
   const bool copies = nest.reduction.op == Op::set && !nest.has_order();
   // Only a copy in the workspace changes its address after planning, and that is aligned.

@@ -5,7 +5,7 @@
 #include <ranges>
 
 #include "core/layout.hpp"
-#include "cuda/kernels/launchers.hpp"
+#include "core/merge_axes.hpp"
 
 namespace strew::cuda {
 namespace {
@@ -61,9 +61,14 @@ void add_slower_axis(Steps& steps, const StepAxis& axis) {
   steps.count *= axis.extent;
 }
 
+// A feed's positions are step numbers, which lead to rows of the tensor that it gathers from.
+std::int64_t value_unit(const Problem& problem, const Nest& nest) {
+  return problem.feed ? problem.feed->gather.target.strides[0] : nest.positions.unit;
+}
+
 std::int64_t row_address_bits(const Problem& problem, const Nest& nest) {
   std::int64_t bits = bits_of(problem.target.data) | bits_of(problem.values.data) | nest.keys.unit |
-                      nest.positions.unit;
+                      value_unit(problem, nest);
   for (const WindowAxis& plane : nest.planes) bits |= plane.target_stride | plane.value_stride;
   return bits;
 }
@@ -77,10 +82,12 @@ void add_slower_plane(Window& window, const WindowAxis& axis) {
 
 }  // namespace
 
-bool steps_are_finer(const Nest& nest) {
-  return nest.step_count() >= kWarpSize && nest.positions.unit != 0 &&
+bool steps_are_finer(const Problem& problem, const Nest& nest) {
+  return nest.step_count() >= kWarpSize && !problem.feed && nest.positions.unit != 0 &&
          nest.positions.unit < std::abs(nest.row.value_stride);
 }
+
+std::int64_t window_elements(const Nest& nest) { return nest.plane_count() * nest.row.extent; }
 
 Steps steps_of(const Problem& problem, const Nest& nest) {
   Steps steps = begin_steps(problem);
@@ -127,7 +134,7 @@ Window window_of(const Problem& problem, const Nest& nest, std::int64_t lane_byt
   window.target = const_cast<std::byte*>(bytes_of(problem.target)) + nest.keys.origin;
   window.values = const_cast<std::byte*>(bytes_of(problem.values)) + nest.positions.origin;
   window.key_unit = nest.keys.unit;
-  window.position_unit = nest.positions.unit;
+  window.position_unit = value_unit(problem, nest);
   window.lane_bytes = lane_bytes;
   window.plane_count = 1;
 
@@ -135,7 +142,7 @@ Window window_of(const Problem& problem, const Nest& nest, std::int64_t lane_byt
   WindowAxis lanes = nest.row;
   if (row_alignment(problem, nest) != 0) {
     lanes = {nest.row.extent * size / lane_bytes, lane_bytes, lane_bytes};
-  } else if (lane_bytes < size || steps_are_finer(nest)) {
+  } else if (lane_bytes < size || steps_are_finer(problem, nest)) {
     lanes = {size / lane_bytes, lane_bytes, lane_bytes};
     add_slower_plane(window, nest.row);
   }
@@ -154,6 +161,22 @@ Window window_to_copy(const Problem& problem, const Nest& nest) {
     lane_bytes = std::min(size_of(nest.reduction.element), element_alignment(problem, nest));
   }
   return window_of(problem, nest, lane_bytes);
+}
+
+Walk walk_of(Dims shape, std::vector<Dims> strides) {
+  merge_axes(shape, strides);
+  Walk walk{element_count(shape), 0, {}};
+  for (int axis = shape.size() - 1; axis >= 0; --axis) {
+    Walk::Axis& added = walk.axes[walk.axis_count++];
+    added.extent = Divisor(shape[axis]);
+    for (std::size_t t = 0; t < strides.size(); ++t) added.strides[t] = strides[t][axis];
+  }
+  return walk;
+}
+
+Operand operand_of(const View& view) {
+  return {const_cast<std::byte*>(bytes_of(view)), view.dtype,
+          static_cast<unsigned>(size_of(view.dtype))};
 }
 
 }  // namespace strew::cuda

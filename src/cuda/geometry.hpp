@@ -1,11 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "core/nest.hpp"
-#include "cuda/kernels/arguments.hpp"
+#include "cuda/kernels/elementwise.hpp"
 
-// Writes a nest, at the problem's present addresses, in the form that kernels take.
+// Writes nests and views, at their present addresses, in the form that kernels take.
 
 namespace strew::cuda {
 
@@ -22,12 +23,19 @@ std::int64_t row_alignment(const Problem& problem, const Nest& nest);
 
 /// Whether neighbouring steps' values are closer than a row's, as in column-major tensors. The row
 /// is then taken as planes.
-bool steps_are_finer(const Nest& nest);
+bool steps_are_finer(const Problem& problem, const Nest& nest);
+
+std::int64_t window_elements(const Nest& nest);
 
 /// Lanes wider than an element need such a `row_alignment`. Narrower ones cut each element up.
 Window window_of(const Problem& problem, const Nest& nest, std::int64_t lane_bytes);
 
 /// The window with the widest lanes that bytes can be copied in.
 Window window_to_copy(const Problem& problem, const Nest& nest);
+
+/// Takes the strides of up to `Walk::kWalked` tensors of one shape, which must not be empty.
+Walk walk_of(Dims shape, std::vector<Dims> strides);
+
+Operand operand_of(const View& view);
 
 }  // namespace strew::cuda

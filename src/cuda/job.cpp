@@ -1,4 +1,4 @@
-#include "core/fail.hpp"
+#include "core/planned_steps.hpp"
 #include "cuda/backend.hpp"
 #include "cuda/method.hpp"
 #include "cuda/runtime.hpp"
@@ -6,24 +6,35 @@
 namespace strew::cuda {
 namespace {
 
-std::unique_ptr<Method> plan(const Brief& brief) {
+std::unique_ptr<Method> plan(const Brief& brief, Strategy forced) {
+  if (forced == Strategy::sort && brief.problem.direction == Direction::scatter) {
+    return plan_sort(brief);
+  }
   if (auto method = plan_direct(brief)) return method;
+  if (auto method = plan_from_plan(brief)) return method;
   if (auto method = plan_election(brief)) return method;
   return plan_sort(brief);
+}
+
+// Keeps the plans whose indices the queued work reads from being released under it.
+void note_plans(const Problem& problem, void* stream) {
+  for (const Component& component : problem.components) note_plan_use(component.index, stream);
+  note_plan_use(problem.x, stream);
+  note_plan_use(problem.values, stream);
+  if (problem.feed) note_plans(problem.feed->gather, stream);
 }
 
 class CudaJob final : public Job {
  public:
   CudaJob(const Problem& problem, const Options& options)
       : problem_(problem), status_(options.status) {
-    if (reinterpret_cast<std::uintptr_t>(status_) % sizeof(*status_) != 0) {
-      fail_value("the status word must be aligned to 4 bytes");
-    }
+    check_status_word(status_);
     const OnDevice current(device());
     if (problem.values.shape.contains(0)) return;
     const Limits* limits = options.tuning.cuda_limits;
     nest_ = make_nest(problem, Sliding::cut);
-    method_ = plan({problem, nest_, limits != nullptr ? *limits : Limits{}, options.scratch_limit});
+    method_ = plan({problem, nest_, limits != nullptr ? *limits : Limits{}, options.scratch_limit},
+                   options.tuning.strategy);
   }
 
   [[nodiscard]] std::size_t scratch_bytes() const override {
@@ -56,13 +67,15 @@ class CudaJob final : public Job {
       pass.check_indices();
       pass.begin_writing();
     }
+    note_plans(problem_, resources.stream);
   }
 
-  // Keeps nothing yet, but a plan must be whole before any other stream may use it.
   [[nodiscard]] std::unique_ptr<const Grouping> group(const Resources& resources) const override {
     const OnDevice current(device());
-    wait_for(static_cast<cudaStream_t>(resources.stream));
-    return nullptr;
+    Pass pass(problem_, nullptr, resources, true);
+    auto grouping = method_ ? method_->group(pass) : nullptr;
+    wait_for(pass.stream());  // a plan must be whole before any other stream may use it
+    return grouping;
   }
 
  private:

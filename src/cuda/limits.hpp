@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "cuda/kernels/launchers.hpp"
@@ -20,6 +21,8 @@ struct Limits {
   std::int64_t long_run = 0;
   /// Keys and positions above this do not travel as 32-bit words.
   std::int64_t largest_word = UINT32_MAX;
+  /// Running values are not carried between slabs for the sake of a lower scratch limit than this.
+  std::size_t least_scratch = 1 << 20;
 };
 
 }  // namespace strew::cuda

@@ -21,6 +21,10 @@ class Method {
   [[nodiscard]] virtual std::string_view kernel() const = 0;
   [[nodiscard]] virtual std::size_t scratch_bytes() const = 0;
   virtual void run(Pass& pass) const = 0;
+  /// As `Job::group`.
+  [[nodiscard]] virtual std::unique_ptr<const Grouping> group(Pass& /*pass*/) const {
+    return nullptr;
+  }
 };
 
 struct Brief {
@@ -35,6 +39,9 @@ struct Brief {
 /// One launch, where order cannot show: gathers, sets whose steps share no element, and integer
 /// atomics.
 std::unique_ptr<Method> plan_direct(const Brief& brief);
+
+/// Folds the runs that a plan has kept.
+std::unique_ptr<Method> plan_from_plan(const Brief& brief);
 
 /// For `set`: finds each row's last writer, and copies only those.
 std::unique_ptr<Method> plan_election(const Brief& brief);

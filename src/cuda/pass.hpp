@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "core/backend.hpp"
 #include "cuda/kernels/launchers.hpp"
@@ -40,6 +41,21 @@ class Pass {
   std::int32_t* refusal_ = nullptr;
   bool copied_ = false;
 };
+
+void check_status_word(const std::int32_t* status);
+
+/// Where a kernel reports a refusal: `status`, or else a cleared word that the host may read once
+/// it has waited for `stream`.
+std::int32_t* refusal_word(std::int32_t* status, cudaStream_t stream);
+
+/// One element, as `Movement::fill` wants it.
+Bytes16 repeated(const std::byte* element, DType dtype);
+
+/// `out` must not be empty.
+void fill_tensor(const MutableView& out, const Scalar& value, Queue queue);
+
+/// Returns the same elements in `copy`, on the host.
+View copy_to_host(const View& view, std::vector<std::byte>& copy, cudaStream_t stream);
 
 /// `survey_indices` on a host copy of the indices.
 Survey survey_on_host(const Problem& problem, cudaStream_t stream);

@@ -66,6 +66,23 @@ void wait_for(cudaStream_t stream) {
   expect_success(cudaStreamSynchronize(stream), "finish the stream's work");
 }
 
+void expect_to_wait(cudaStream_t stream, std::string_view cause, std::string_view advice) {
+  if (!is_capturing(stream)) return;
+  fail_value(cause, " means waiting for the GPU, which a stream that is being captured cannot do; ",
+             advice);
+}
+
+void download(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
+  expect_success(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream),
+                 "read from the GPU");
+  wait_for(stream);
+}
+
+void copy_on_device(void* to, const void* from, std::size_t bytes, cudaStream_t stream) {
+  expect_success(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream),
+                 "copy on the GPU");
+}
+
 void clear(void* memory, std::size_t bytes, cudaStream_t stream) {
   expect_success(cudaMemsetAsync(memory, 0, bytes, stream), "clear the workspace");
 }

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
 // The CUDA runtime, as the back end uses it.
 
@@ -29,6 +30,14 @@ bool is_capturing(cudaStream_t stream);
 
 void wait_for(cudaStream_t stream);
 
+/// Throws `Error` if `stream` is being captured. `cause` says why the host must wait for it.
+void expect_to_wait(cudaStream_t stream, std::string_view cause, std::string_view advice);
+
+/// Copies to the host, and waits.
+void download(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
+
+void copy_on_device(void* to, const void* from, std::size_t bytes, cudaStream_t stream);
+
 void clear(void* memory, std::size_t bytes, cudaStream_t stream);
 
 /// The calling thread's word of host memory that kernels on any device can write.
@@ -37,5 +46,22 @@ std::int32_t* host_word();
 /// Memory that is ready in `stream`'s order. Neither function waits for the GPU.
 std::byte* allocate_on(int device, std::size_t bytes, cudaStream_t stream);
 void release_on(int device, std::byte* memory, cudaStream_t stream) noexcept;
+
+/// Such memory, for work on that one stream.
+class StreamMemory {
+ public:
+  StreamMemory(int device, std::size_t bytes, cudaStream_t stream)
+      : device_(device), stream_(stream), data_(allocate_on(device, bytes, stream)) {}
+  StreamMemory(const StreamMemory&) = delete;
+  StreamMemory& operator=(const StreamMemory&) = delete;
+  ~StreamMemory() { release_on(device_, data_, stream_); }
+
+  [[nodiscard]] std::byte* data() const { return data_; }
+
+ private:
+  int device_;
+  cudaStream_t stream_;
+  std::byte* data_;
+};
 
 }  // namespace strew::cuda

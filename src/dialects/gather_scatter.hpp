@@ -1,8 +1,8 @@
 #pragma once
 
-#include <cstddef>
 #include <optional>
 
+#include "core/zeros.hpp"
 #include "strew/request.hpp"
 
 namespace strew::dialects {
@@ -11,11 +11,10 @@ namespace strew::dialects {
 inline Request gather_scatter_request(const MutableView& out, const View& x,
                                       const View& source_index, const View& target_index, Op op,
                                       const std::optional<View>& weights, const Options& options) {
-  static constexpr std::byte kZero[16] = {};
   static const Operator& row = find_operator("gather_scatter");
   return {.row = &row,
           .out = out,
-          .x = View(kZero, x.dtype, out.shape, Dims::filled(out.rank(), 0), x.device),
+          .x = zeros(x.dtype, out.shape, x.device),
           .indices = target_index,
           .updates = x,
           .op = op,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/accelerator.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "dialects/common_rules.hpp"
@@ -233,7 +234,12 @@ void reduce_in_buckets(const Request& whole, const View& ids, std::int64_t bucke
 }
 
 // Whether -1 is among ids that are all negative: of those, it alone reaches an axis of extent 1.
-bool holds_minus_one(const View& ids) {
+bool holds_minus_one(View ids, const Options& execution) {
+  std::vector<std::byte> copy;
+  if (const Accelerator* accelerator = accelerator_for({ids}, execution)) {
+    ids = accelerator->download(ids, copy, execution.stream);
+    ids.plan = nullptr;
+  }
   static constexpr Operator kMark{.name = kSegment.name, .op = Op::set, .bounds = Bounds::drop};
   const bool yes = true;
   bool found = false;
@@ -311,15 +317,15 @@ void lax_gather(const MutableView& out, const View& operand, const View& start_i
 }
 
 Dims segment_shape(const View& data, const View& segment_ids,
-                   std::optional<std::int64_t> num_segments) {
+                   std::optional<std::int64_t> num_segments, const Options& execution) {
   return named_once(kSegment.name, [&] {
     if (!num_segments && segment_ids.shape.contains(0)) {
       fail_value("segment_ids is empty, so it has no largest id; give num_segments");
     }
     const std::int64_t count =
-        num_segments ? *num_segments : count_segments(segment_ids, {}, kSegment.name);
+        num_segments ? *num_segments : count_segments(segment_ids, execution, kSegment.name);
     if (count < 0) fail_value("num_segments is ", count, ", below zero");
-    if (!num_segments && count == 0 && !holds_minus_one(segment_ids)) {
+    if (!num_segments && count == 0 && !holds_minus_one(segment_ids, execution)) {
       fail_value("the largest id plus 1 is below zero; give num_segments");
     }
     Dims shape = data.shape;

@@ -253,11 +253,11 @@ void put(const MutableView& a, const View& ind, const View& v, std::string_view 
   });
 }
 
-std::int64_t bincount_length(const View& x, std::int64_t minlength) {
+std::int64_t bincount_length(const View& x, std::int64_t minlength, const Options& execution) {
   return named_once(kBincount.name, [&] {
     check_bin_ids(x);
     if (minlength < 0) fail_value("minlength is ", minlength, ", below zero");
-    return std::max(count_segments(x, {}, kBincount.name), minlength);
+    return std::max(count_segments(x, execution, kBincount.name), minlength);
   });
 }
 

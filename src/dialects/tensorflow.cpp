@@ -215,19 +215,19 @@ void unsorted_segment(const MutableView& out, const View& data, const View& segm
 void unsorted_segment_sqrt_n(const MutableView& out, const View& data, const View& segment_ids,
                              const Options& execution) {
   named_once(kSegment.name, [&] {
-    check_on_host(data, "data");
+    check_view(data, "data");
     if (!kFloats.contains(data.dtype)) {
       fail_type("data has dtype ", data.dtype, ", but sqrt_n takes ", kFloats);
     }
     const Dims shape = shape_like(out, data, segment_ids);
-    const Buffer sums(data.dtype, shape);
+    const Buffer sums(data.dtype, shape, data.device, execution.stream);
     unsorted_segment(sums.view(), data, segment_ids, Op::add, execution);
 
-    const Constant one(Scalar(1.0));
-    const Buffer counts(float64, {shape[0]});
+    const Constant one(Scalar(1.0), data.device, execution.stream);
+    const Buffer counts(float64, {shape[0]}, data.device, execution.stream);
     unsorted_segment(counts.view(), one.view(segment_ids.shape), segment_ids, Op::add, execution);
     combine(counts.view(), counts.view(), one.view({}), Op::max, execution, kSegment.name);
-    const Buffer roots(data.dtype, {shape[0]});
+    const Buffer roots(data.dtype, {shape[0]}, data.device, execution.stream);
     segments::take_sqrt(roots.view(), counts.view(), execution);
 
     View divisors = roots.view();

@@ -187,17 +187,18 @@ Scalar worst_finite(Op op, DType dtype) {
 template <class Finish>
 void find_extremes(const Output& out, const View& start, const Request& request, Finish finish) {
   const View& src = request.updates;
-  check_on_host(src, "src");
-  check_result(out.values, src.dtype, out.values.shape, "out");
+  void* stream = request.options.stream;
+  check_result(out.values, src.dtype, out.values.shape, src.device, "out");
   if (out.arg) {
-    check_result(*out.arg, DType::int64, out.values.shape, "arg");
+    check_result(*out.arg, DType::int64, out.values.shape, src.device, "arg");
     if (may_overlap(*out.arg, out.values)) fail_value("arg and out overlap");
   }
-  const Buffer extremes(src.dtype, out.values.shape);
+  const Buffer extremes(src.dtype, out.values.shape, src.device, stream);
   reduce_into(extremes.view(), start, request);
   std::optional<Buffer> arg;
   if (out.arg) {
-    const MutableView& first = arg.emplace(DType::int64, out.values.shape).view();
+    const MutableView& first =
+        arg.emplace(DType::int64, out.values.shape, src.device, stream).view();
     const std::int64_t none = src.shape[request.axis];
     groups_of(request).find(first, src, extremes.view(), Equality::numeric, none);
     // Only a strict improvement wins.
@@ -217,7 +218,7 @@ void reduce_by_index(const Output& out, Op op, const Request& request) {
               "; cast one to the other");
   }
   if (op == Op::min || op == Op::max) {
-    const Constant worst(worst_finite(op, src.dtype));
+    const Constant worst(worst_finite(op, src.dtype), src.device, request.options.stream);
     const View start = out.given ? View(out.values) : worst.view(shape);
     return find_extremes(out, start, request, [&](const MutableView& extremes) {
       if (out.given) return;
@@ -243,18 +244,18 @@ void normalize(std::string_view name, segments::SoftmaxRules rules, const Mutabl
                const View& src, const View& index, int dim, std::optional<std::int64_t> dim_size,
                const Options& options) {
   named_once(name, [&] {
-    check_on_host(src, "src");
     check_operands(src, index, "index");
     if (!kFloats.contains(src.dtype)) {
       fail_type("src has dtype ", src.dtype, ", but must be one of ", kFloats);
     }
-    check_result(out, src.dtype, src.shape, "out");
+    check_result(out, src.dtype, src.shape, src.device, "out");
     Operator row = kScatter;
     row.name = name;
     dim = normalize_axis(dim, src.rank(), "src");
     const Request request = request_for(row, src, index, dim, "max", options);
     const Groups groups = groups_of(request);
-    const Buffer maxima(src.dtype, shape_by_index(name, src, groups.ids, dim, dim_size, options));
+    const Buffer maxima(src.dtype, shape_by_index(name, src, groups.ids, dim, dim_size, options),
+                        src.device, options.stream);
     reduce_by_index({maxima.view()}, Op::max, request);
     rules.steps = src.dtype;
     rules.accumulator = Accumulator::automatic;
@@ -287,9 +288,9 @@ class ExpandedPointers {
  public:
   ExpandedPointers(const View& src, const View& indptr, std::int64_t extent, const Options& options)
       : shape_(leading_shape(src, indptr.rank() - 1, extent)),
-        ids_(DType::int64, with_extent(indptr.shape, indptr.rank() - 1, extent)) {
-    check_on_host(src, "src");
-    check_on_host(indptr, "indptr");
+        ids_(DType::int64, with_extent(indptr.shape, indptr.rank() - 1, extent), src.device,
+             options.stream) {
+    check_on(src.device, indptr, "indptr");
     segments::expand_pointers(ids_.view(), indptr, "indptr", options);
   }
 
@@ -368,7 +369,7 @@ void segment_csr(const Output& out, const View& src, const View& indptr, std::st
     const Request request = request_for(kSegmentCsr, src, ids.view(), dim, reduce, options);
     // With nothing to reduce, the original leaves a given `out` alone.
     if (out.given && src.shape.contains(0)) return reduce_by_index(out, op, request);
-    check_result(out.values, src.dtype, shape, "out");
+    check_result(out.values, src.dtype, shape, src.device, "out");
     if (op != Op::min && op != Op::max)
       return reduce_by_index({out.values, false, out.arg}, op, request);
 
@@ -376,7 +377,8 @@ void segment_csr(const Output& out, const View& src, const View& indptr, std::st
     const double infinity = std::numeric_limits<double>::infinity();
     const bool narrow = src.dtype == DType::float16 || src.dtype == DType::bfloat16;
     const Constant start(narrow ? scalar_of(src.dtype, op == Op::max ? -infinity : infinity)
-                                : worst_finite(op, src.dtype));
+                                : worst_finite(op, src.dtype),
+                         src.device, options.stream);
     find_extremes(out, start.view(shape), request, [&](const MutableView& extremes) {
       fill_where_equal(extremes, pointer_of_each(indptr, 0, shape),
                        pointer_of_each(indptr, 1, shape), scalar_of(src.dtype, 0), options);
@@ -406,7 +408,6 @@ void gather_coo(const MutableView& out, const View& src, const View& index,
 
 Dims gather_csr_shape(const View& src, const View& indptr, const Options& options) {
   return named_once(kGatherCsr.name, [&] {
-    check_on_host(indptr, "indptr");
     const View pointers = stretch_pointers(src, indptr);
     const std::int64_t largest = count_segments(pointers, options, kGatherCsr.name) - 1;
     return with_extent(src.shape, pointers.rank() - 1,
@@ -425,7 +426,7 @@ void gather_csr(const Output& out, const View& src, const View& indptr, const Op
     }
     if (out.arg) fail_value("only min and max give an arg");
     check_other_axes(out.values, src, dim);
-    check_result(out.values, src.dtype, shape, "out");
+    check_result(out.values, src.dtype, shape, src.device, "out");
     if (src.shape.contains(0) && (out.given || shape.contains(0))) return;
 
     const ExpandedPointers ids(src, indptr, shape[dim], options);
@@ -437,11 +438,11 @@ void gather_csr(const Output& out, const View& src, const View& indptr, const Op
     if (!out.given) return run_step(request);
 
     // Gathers aside, then puts back the old values of the elements in no segment.
-    const Buffer gathered(src.dtype, shape);
+    const Buffer gathered(src.dtype, shape, src.device, options.stream);
     request.out = gathered.view();
     run_step(request);
-    const Buffer kept(DType::int64, request.indices.shape);
-    const Constant outside(Scalar(std::int64_t{-1}));
+    const Buffer kept(DType::int64, request.indices.shape, src.device, options.stream);
+    const Constant outside(Scalar(std::int64_t{-1}), src.device, options.stream);
     segments::mark_equal(kept.view(), request.indices, outside.view(request.indices.shape),
                          Equality::numeric, with_extent(Dims::filled(dim + 1, 0), dim, 1), -1,
                          options);

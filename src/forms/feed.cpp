@@ -24,10 +24,6 @@ void check_edges(const Request& request) {
 }  // namespace
 
 void attach_feed(const Request& request, Problem& problem) {
-  if (request.x.device.kind != Device::Kind::cpu) {
-    fail_value("the tensors are on ", request.x.device,
-               ", but this call runs only on the CPU; use gather and scatter");
-  }
   check_edges(request);
   problem.feed = std::make_shared<Feed>();
   problem.feed->weights = request.weights;

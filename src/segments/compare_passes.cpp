@@ -2,50 +2,40 @@
 
 #include <cstring>
 
-#include "core/portable.hpp"
+#include "core/accelerator.hpp"
 #include "segments/support.hpp"
 #include "segments/traverse.hpp"
 
 namespace strew::segments {
 namespace {
 
-// Compares elements as bits, so that one loop serves every type of a size.
-template <class Bits>
-struct Equal {
-  Bits magnitude;
-  /// No magnitude above this is a number.
-  Bits infinity;
-  bool numeric;
+Equal equal_for(DType dtype, Equality equality) {
+  const std::uint64_t ones = ~std::uint64_t{0} >> (64 - 8 * size_of(dtype));
+  const bool numeric = equality == Equality::numeric;
+  if (!kFloats.contains(dtype)) return {ones, ones, numeric};
+  return {ones >> 1U, read_as<std::uint64_t>(highest_of(dtype).bytes.data()) + 1, numeric};
+}
 
-  STREW_INLINE bool operator()(const std::byte* first, const std::byte* second) const {
-    const auto a = read_as<Bits>(first);
-    const auto b = read_as<Bits>(second);
-    if ((a & magnitude) > infinity) return !numeric && (b & magnitude) > infinity;
-    // Without a branch on the outcome, which no processor could predict.
-    const Bits compared = numeric && (a & magnitude) == 0 ? magnitude : static_cast<Bits>(-1);
-    return ((a ^ b) & compared) == 0;
-  }
-};
-
+// Calls `visit` with a function that compares the elements at two addresses.
 template <class Visit>
 void with_equal(DType dtype, Equality equality, Visit visit) {
-  const auto as = [&]<class Bits>(Bits ones) {
-    Equal<Bits> equal{ones, ones, equality == Equality::numeric};
-    if (kFloats.contains(dtype)) {
-      equal.magnitude >>= 1U;
-      equal.infinity = static_cast<Bits>(read_as<Bits>(highest_of(dtype).bytes.data()) + 1U);
-    }
-    visit(equal);
+  const auto as = [&]<class Bits>(Bits /*type*/) {
+    visit([equal = equal_for(dtype, equality)](const std::byte* a, const std::byte* b) {
+      return equal(read_as<Bits>(a), read_as<Bits>(b));
+    });
   };
-  if (size_of(dtype) == 1) return as(std::uint8_t{0xFF});
-  if (size_of(dtype) == 2) return as(std::uint16_t{0xFFFF});
-  return size_of(dtype) == 4 ? as(~std::uint32_t{0}) : as(~std::uint64_t{0});
+  if (size_of(dtype) == 1) return as(std::uint8_t{});
+  if (size_of(dtype) == 2) return as(std::uint16_t{});
+  return size_of(dtype) == 4 ? as(std::uint32_t{}) : as(std::uint64_t{});
 }
 
 }  // namespace
 
 void mark_equal(const MutableView& out, const View& a, const View& b, Equality equality,
                 const Dims& weights, std::int64_t none, const Options& options) {
+  if (const Accelerator* accelerator = accelerator_for({out, a, b}, options)) {
+    return accelerator->mark_equal(out, a, b, equal_for(a.dtype, equality), weights, none, options);
+  }
   with_equal(a.dtype, equality, [&](auto equal) {
     const auto visit = [=, to = static_cast<std::byte*>(out.data), first = bytes_of(a),
                         second = bytes_of(b)](const Run<4> run) {
@@ -61,6 +51,10 @@ void mark_equal(const MutableView& out, const View& a, const View& b, Equality e
 
 void fill_where_equal(const MutableView& out, const View& a, const View& b, const Scalar& value,
                       const Options& options) {
+  if (const Accelerator* accelerator = accelerator_for({out, a, b}, options)) {
+    return accelerator->fill_where_equal(out, a, b, equal_for(a.dtype, Equality::numeric), value,
+                                         options);
+  }
   const auto size = static_cast<std::size_t>(size_of(value.dtype));
   with_equal(a.dtype, Equality::numeric, [&](auto equal) {
     for_each_run<3>(out.shape, {out.strides, a.strides, b.strides}, options, [&](const Run<3> run) {

@@ -5,7 +5,7 @@
 #include "strew/options.hpp"
 #include "strew/view.hpp"
 
-// Comparisons of two tensors of one shape and one real type, on the host.
+// Comparisons of two tensors of one shape and one real type, on one device.
 
 namespace strew::segments {
 

@@ -1,11 +1,11 @@
 #include "segments/float_passes.hpp"
 
-#include <cmath>
 #include <limits>
 
+#include "core/accelerator.hpp"
 #include "core/float_mode.hpp"
 #include "core/formats.hpp"
-#include "segments/exp_log.hpp"
+#include "segments/support.hpp"
 #include "segments/traverse.hpp"
 
 namespace strew::segments {
@@ -59,8 +59,8 @@ void store(const double* block, std::byte* to, std::int64_t stride, std::int64_t
 
 // out = function(a, b), two elements at a time. Without `b`, its place is taken by `a`.
 template <class Function>
-void map(const MutableView& out, const View& a, const View* b, const Options& options,
-         Function function) {
+void map_on_host(const MutableView& out, const View& a, const View* b, const Options& options,
+                 Function function) {
   const auto visit = [&](const Run<3> run) {
     std::array<double, kBlock + 1> first;
     std::array<double, kBlock + 1> second;
@@ -84,43 +84,51 @@ void map(const MutableView& out, const View& a, const View* b, const Options& op
                   visit);
 }
 
-template <class Function>
-void map_or_fill(const MutableView& out, const View& a, const View& b, std::optional<double> fill,
-                 const Options& options, Function function) {
-  using Limits = std::numeric_limits<double>;
-  const double mark = fill ? -Limits::infinity() : Limits::quiet_NaN();  // NaN equals nothing
-  const Pair filler{fill.value_or(0), fill.value_or(0)};
-  map(out, a, &b, options, [=](Pair x, Pair y) { return y == mark ? filler : function(x, y); });
+void map(const MutableView& out, const View& a, const View* b, const FloatFunction& function,
+         const Options& options) {
+  const View& second = b != nullptr ? *b : a;
+  if (const Accelerator* accelerator = accelerator_for({out, a, second}, options)) {
+    return accelerator->map(out, a, second, function, options);
+  }
+  const Pair mark{function.mark, function.mark};
+  const Pair filler{function.filler, function.filler};
+  with_formula(function.formula, [&]<class Tag>(Tag) {
+    map_on_host(out, a, b, options,
+                [=](Pair x, Pair y) { return evaluate<Tag::value>(x, y, mark, filler); });
+  });
+}
+
+FloatFunction filling(Formula formula, std::optional<double> fill) {
+  if (!fill) return {formula};
+  return {formula, -std::numeric_limits<double>::infinity(), *fill};
 }
 
 }  // namespace
 
 void cast(const MutableView& out, const View& a, const Options& options) {
-  map(out, a, nullptr, options, [](Pair x, Pair) { return x; });
+  map(out, a, nullptr, {Formula::same}, options);
 }
 
 void subtract(const MutableView& out, const View& a, const View& b, std::optional<double> fill,
               const Options& options) {
-  map_or_fill(out, a, b, fill, options, [](Pair x, Pair y) { return x - y; });
+  map(out, a, &b, filling(Formula::subtract, fill), options);
 }
 
 void divide(const MutableView& out, const View& a, const View& b, std::optional<double> fill,
             const Options& options) {
-  map_or_fill(out, a, b, fill, options, [](Pair x, Pair y) { return x / y; });
+  map(out, a, &b, filling(Formula::divide, fill), options);
 }
 
 void take_exp(const MutableView& out, const View& a, const Options& options) {
-  map(out, a, nullptr, options, [](Pair x, Pair) { return exponential(x); });
+  map(out, a, nullptr, {Formula::exp}, options);
 }
 
 void take_sqrt(const MutableView& out, const View& a, const Options& options) {
-  map(out, a, nullptr, options,
-      [](Pair x, Pair) { return Pair{std::sqrt(x[0]), std::sqrt(x[1])}; });
+  map(out, a, nullptr, {Formula::sqrt}, options);
 }
 
 void take_log(const MutableView& out, const View& a, const Options& options) {
-  map(out, a, nullptr, options,
-      [](Pair x, Pair) { return Pair{logarithm(x[0]), logarithm(x[1])}; });
+  map(out, a, nullptr, {Formula::log}, options);
 }
 
 double to_double(const Scalar& scalar) {

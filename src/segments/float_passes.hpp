@@ -5,7 +5,7 @@
 #include "strew/options.hpp"
 #include "strew/view.hpp"
 
-// Arithmetic on tensors of one shape and any real float types, on the host. Each works in float64
+// Arithmetic on tensors of one shape and any real float types, on one device. Each works in float64
 // and rounds once, which for a narrower type is that type's own operation. `out` may be an input,
 // but may not overlap one in any other way.
 

@@ -62,25 +62,25 @@ void Groups::spread(const MutableView& out, const View& table,
 void Groups::find(const MutableView& out, const View& data, const View& table, Equality equality,
                   std::int64_t none) const {
   // As unsigned numbers, among which -1 is the greatest.
-  const Buffer positions(DType::uint64, data.shape);
+  const Buffer positions(DType::uint64, data.shape, data.device, options.stream);
   {
-    const Buffer wanted(data.dtype, data.shape);
+    const Buffer wanted(data.dtype, data.shape, data.device, options.stream);
     spread(wanted.view(), table);
     mark_equal(positions.view(), data, wanted.view(), equality,
                position_weights(*this, data.rank()), none, options);
   }
   MutableView first = out;
   first.dtype = DType::uint64;
-  const Constant start(Scalar(static_cast<std::uint64_t>(none)));
+  const Constant start(Scalar(static_cast<std::uint64_t>(none)), data.device, options.stream);
   reduce(first, start.view(out.shape), positions.view(), Op::min);
 }
 
 void softmax(const MutableView& out, const View& data, const View& shifts, const Groups& groups,
              const SoftmaxRules& rules) {
   const Options& options = groups.options;
-  const Buffer table_memory(rules.steps, shifts.shape);
-  const Buffer shifted_memory(rules.steps, data.shape);
-  const Buffer powers_memory(rules.steps, data.shape);
+  const Buffer table_memory(rules.steps, shifts.shape, data.device, options.stream);
+  const Buffer shifted_memory(rules.steps, data.shape, data.device, options.stream);
+  const Buffer powers_memory(rules.steps, data.shape, data.device, options.stream);
   const MutableView& table = table_memory.view();
   const MutableView& shifted = shifted_memory.view();
   const MutableView& powers = powers_memory.view();
@@ -89,13 +89,13 @@ void softmax(const MutableView& out, const View& data, const View& shifts, const
   groups.spread(shifted, table);
   subtract(shifted, data, shifted, std::nullopt, options);
   take_exp(powers, shifted, options);
-  const Constant zero(scalar_of(rules.steps, 0));
+  const Constant zero(scalar_of(rules.steps, 0), data.device, options.stream);
   groups.reduce(table, zero.view(table.shape), powers, Op::add, rules.accumulator);
 
   // A group that holds its own shift sums to 1 or more, so -inf is free to mark what is skipped.
   const Scalar skipped = scalar_of(rules.steps, -std::numeric_limits<double>::infinity());
   if (rules.log) {
-    const Constant offset(scalar_of(rules.steps, -rules.epsilon));
+    const Constant offset(scalar_of(rules.steps, -rules.epsilon), data.device, options.stream);
     subtract(table, table, offset.view(table.shape), std::nullopt, options);
     take_log(table, table, options);
     groups.spread(powers, table, skipped);

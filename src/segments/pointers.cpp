@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <ranges>
 
+#include "core/accelerator.hpp"
 #include "core/fail.hpp"
 #include "core/problem.hpp"
+#include "segments/support.hpp"
 #include "segments/traverse.hpp"
 
 namespace strew::segments {
@@ -55,6 +57,18 @@ void expand_line(std::int64_t* ids, std::int64_t begin, std::int64_t end, const 
   std::fill(ids + begin, ids + end, -1);
 }
 
+void check_pointers(const View& pointers, std::int64_t extent, std::string_view name) {
+  check_sorted(pointers, name);
+  for (std::int64_t number = 0, lines = count_lines(pointers); number < lines; ++number) {
+    const Line line = line_at(pointers, number);
+    for (const std::int64_t i : {std::int64_t{0}, line.size - 1}) {
+      if (line[i] >= 0 && line[i] <= extent) continue;
+      fail_index(line.describe(name, i), ", but it points into ", extent, " elements (valid: 0 to ",
+                 extent, ")");
+    }
+  }
+}
+
 }  // namespace
 
 void check_sorted(const View& values, std::string_view name) {
@@ -72,15 +86,13 @@ void check_sorted(const View& values, std::string_view name) {
 void expand_pointers(const MutableView& ids, const View& pointers, std::string_view name,
                      const Options& options) {
   const std::int64_t extent = ids.shape.back();
-  check_sorted(pointers, name);
-  for (std::int64_t number = 0, lines = count_lines(pointers); number < lines; ++number) {
-    const Line line = line_at(pointers, number);
-    for (const std::int64_t i : {std::int64_t{0}, line.size - 1}) {
-      if (line[i] >= 0 && line[i] <= extent) continue;
-      fail_index(line.describe(name, i), ", but it points into ", extent, " elements (valid: 0 to ",
-                 extent, ")");
-    }
+  if (const Accelerator* accelerator = accelerator_for({ids, pointers}, options)) {
+    if (accelerator->expand_pointers(ids, pointers, options)) return;
+    std::vector<std::byte> copy;
+    check_pointers(accelerator->download(pointers, copy, options.stream), extent, name);
+    fail_index(name, " changed while the call was reading it");
   }
+  check_pointers(pointers, extent, name);
   const std::int64_t count = element_count(ids.shape);
   if (count == 0) return;
   const auto task = [&](int /*part*/, std::int64_t begin, std::int64_t end) {

@@ -6,12 +6,11 @@
 #include "strew/options.hpp"
 #include "strew/view.hpp"
 
-// Segments given by where they start, as in a CSR matrix. The tensors are on the host, and hold
-// signed integers.
+// Segments given by where they start, as in a CSR matrix. The tensors hold signed integers.
 
 namespace strew::segments {
 
-/// Throws `Error` if `values` decreases anywhere along its last axis.
+/// Throws `Error` if `values`, on the host, decreases anywhere along its last axis.
 void check_sorted(const View& values, std::string_view name);
 
 /// Gives each entry on the last axis of the dense int64 `ids` the j for which it lies between

@@ -72,8 +72,8 @@ Scalar fill_value(const Options& options, DType dtype, double fallback) {
 }
 
 void check_data(const View& data, const View& ids, DTypeSet types) {
-  check_on_host(data, "data");
-  check_on_host(ids, "ids");
+  check_view(data, "data");
+  check_on(data.device, ids, "ids");
   if (!types.contains(data.dtype)) {
     fail_type("data has dtype ", data.dtype, ", but must be one of ", types);
   }
@@ -89,10 +89,11 @@ void find_extreme(std::string_view name, Op op, const MutableView& out, const Vi
                   const View& ids, const Options& options) {
   named_once(name, [&] {
     check_data(data, ids, kIntegers | kFloats | DTypeSet{DType::boolean});
-    check_result(out, DType::int64, shape_like(out, data, ids), "out");
+    check_result(out, DType::int64, shape_like(out, data, ids), data.device, "out");
     const Groups groups{renamed(kReduce, name), ids, 0, options};
-    const Buffer extremes(data.dtype, out.shape);
-    groups.reduce(extremes.view(), Constant(identity_of(op, data.dtype)).view(out.shape), data, op);
+    const Buffer extremes(data.dtype, out.shape, data.device, options.stream);
+    const Constant start(identity_of(op, data.dtype), data.device, options.stream);
+    groups.reduce(extremes.view(), start.view(out.shape), data, op);
     groups.find(out, data, extremes.view(), Equality::identity, -1);
   });
 }
@@ -108,7 +109,7 @@ void normalize(std::string_view name, bool log, const MutableView& out, const Vi
                const View& ids, std::optional<std::int64_t> num_segments, const Options& options) {
   named_once(name, [&] {
     check_data(data, ids, kFloats);
-    check_result(out, data.dtype, data.shape, "out");
+    check_result(out, data.dtype, data.shape, data.device, "out");
     const SoftmaxRules rules{
         .log = log,
         .steps = accumulator_type(data, options),
@@ -116,8 +117,9 @@ void normalize(std::string_view name, bool log, const MutableView& out, const Vi
             options.accumulator == Accumulator::exact ? Accumulator::exact : Accumulator::element,
         .fill = to_double(fill_value(options, data.dtype, log ? -kInfinity : 0))};
     const Groups groups{renamed(kReduce, name), ids, 0, options};
-    const Buffer maxima(data.dtype, result_shape(name, data, ids, num_segments, options));
-    const Constant start(identity_of(Op::max, data.dtype));
+    const Buffer maxima(data.dtype, result_shape(name, data, ids, num_segments, options),
+                        data.device, options.stream);
+    const Constant start(identity_of(Op::max, data.dtype), data.device, options.stream);
     groups.reduce(maxima.view(), start.view(maxima.view().shape), data, Op::max);
     softmax(out, data, maxima.view(), groups, rules);
   });
@@ -193,9 +195,10 @@ void coalesce(const MutableView& unique_ids, const MutableView& sums, const View
   static constexpr Operator kCopy{.name = kSum.name, .form = Form::nd, .op = Op::set};
   named_once(kSum.name, [&] {
     const View sorted = ids.sorted();
-    check_on_host(data, "data");
-    check_result(unique_ids, sorted.dtype, sorted.shape, "unique_ids");
-    check_result(sums, data.dtype, shape_for(ids.size(), data, ids.inverse()), "sums");
+    check_view(data, "data");
+    check_on(data.device, sorted, "ids");
+    check_result(unique_ids, sorted.dtype, sorted.shape, data.device, "unique_ids");
+    check_result(sums, data.dtype, shape_for(ids.size(), data, ids.inverse()), data.device, "sums");
     if (may_overlap(unique_ids, sums)) fail_value("unique_ids and sums overlap");
     Options rules = execution_options(options);
     rules.negative = Negative::drop;
@@ -211,10 +214,11 @@ void coalesce(const MutableView& unique_ids, const MutableView& sums, const View
                                 {.row = &kCopy,
                                  .out = unique_ids,
                                  .x = unique_ids,
-                                 .indices = View(nullptr, DType::int64, {0}),
+                                 .indices = View(nullptr, DType::int64, {0}, {0}, data.device),
                                  .updates = sorted,
                                  .options = rules}};
     run_step(requests);
+    ids.note_use(options.stream);
   });
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "call/backends.hpp"
+#include "core/accelerator.hpp"
 #include "core/float_mode.hpp"
 #include "core/formats.hpp"
 #include "core/index_rules.hpp"
@@ -26,6 +27,31 @@ Scalar scalar_from(DType dtype, T element) {
 }
 
 std::uint64_t sign_bit(DType dtype) { return std::uint64_t{1} << (8 * size_of(dtype) - 1); }
+
+// Any negative number if no id is 0 or more.
+Int128 largest_id(const View& ids, const Options& options, std::string_view name) {
+  if (const Accelerator* accelerator = accelerator_for({ids}, options)) {
+    const auto largest = accelerator->largest_id(ids, options.stream);
+    return largest ? Int128{*largest} : -1;
+  }
+  View distinct = without_repeats(ids);
+  for (int axis = distinct.rank() - 1; axis >= 0; --axis) {
+    if (distinct.shape[axis] == 1) distinct = select(distinct, axis, 0);
+  }
+  Dims tuples = distinct.shape;
+  tuples.push_back(0);
+  Scalar largest = lowest_of(ids.dtype);
+  const MutableView out(largest.bytes.data(), ids.dtype, {});
+  const Operator row{.name = name, .form = Form::nd, .op = Op::max};
+  Call({.row = &row,
+        .out = out,
+        .x = out,
+        .indices = View(nullptr, DType::int64, tuples),
+        .updates = distinct,
+        .options = execution_options(options)})
+      .run();
+  return read_index(out.data, ids.dtype).value;
+}
 
 }  // namespace
 
@@ -79,17 +105,10 @@ Buffer::Buffer(DType dtype, const Dims& shape, Device device, void* stream)
 Buffer::~Buffer() { backend_.release(static_cast<std::byte*>(view_.data), view_.device, stream_); }
 
 Constant::Constant(const Scalar& value, Device device, void* stream) : value_(value) {
-  if (device.kind == Device::Kind::cpu) return;
-  // Whatever the index holds, a gather from an empty tensor writes its fill value.
-  static constexpr Operator kFill{
-      .name = "fill", .direction = Direction::gather, .bounds = Bounds::drop};
-  const Buffer index(DType::int32, {}, device, stream);
-  Call({.row = &kFill,
-        .out = on_device_.emplace(value.dtype, Dims{}, device, stream).view(),
-        .x = View(nullptr, value.dtype, {0}, {0}, device),
-        .indices = index.view(),
-        .options = {.fill_value = value, .stream = stream}})
-      .run();
+  if (const Accelerator* accelerator = accelerator_of(device)) {
+    accelerator->fill(on_device_.emplace(value.dtype, Dims{}, device, stream).view(), value,
+                      stream);
+  }
 }
 
 View Constant::view(const Dims& shape) const {
@@ -134,27 +153,7 @@ std::int64_t count_segments(const View& ids, const Options& options, std::string
     }
     if (ids.plan != nullptr && ids.plan->size.size() == 1) return ids.plan->size[0];
     if (ids.shape.contains(0)) return 0;
-    if (ids.device.kind != Device::Kind::cpu) {
-      fail_value("the ids are on ", ids.device, ", where their largest is not looked up; ",
-                 "give the number of segments");
-    }
-    View distinct = without_repeats(ids);
-    for (int axis = distinct.rank() - 1; axis >= 0; --axis) {
-      if (distinct.shape[axis] == 1) distinct = select(distinct, axis, 0);
-    }
-    Dims tuples = distinct.shape;
-    tuples.push_back(0);
-    Scalar largest = lowest_of(ids.dtype);
-    const MutableView out(largest.bytes.data(), ids.dtype, {});
-    const Operator row{.name = name, .form = Form::nd, .op = Op::max};
-    Call({.row = &row,
-          .out = out,
-          .x = out,
-          .indices = View(nullptr, DType::int64, tuples),
-          .updates = distinct,
-          .options = execution_options(options)})
-        .run();
-    const Int128 id = read_index(out.data, ids.dtype).value;
+    const Int128 id = largest_id(ids, options, name);
     if (id >= std::numeric_limits<std::int64_t>::max()) {
       fail_value("the largest id is ", static_cast<std::uint64_t>(id),
                  ", and no result can have that many segments; give their number");
@@ -173,15 +172,25 @@ Options execution_options(const Options& options) {
           .tuning = options.tuning};
 }
 
-void check_on_host(const View& view, std::string_view name) {
+const Accelerator* accelerator_for(std::initializer_list<View> tensors, const Options& options) {
+  const Device device = tensors.begin()->device;
+  for (const View& tensor : tensors) {
+    if (tensor.device == device) continue;
+    fail_value("the tensors are on both ", device, " and ", tensor.device, "; move one of them");
+  }
+  return accelerator_of(device, options.backend);
+}
+
+void check_on(Device device, const View& view, std::string_view name) {
   check_view(view, name);
-  if (view.device.kind != Device::Kind::cpu) {
-    fail_value(name, " is on ", view.device, ", but this call runs only on the CPU; move it there");
+  if (view.device != device) {
+    fail_value(name, " is on ", view.device, ", but the data is on ", device, "; move one of them");
   }
 }
 
-void check_result(const View& out, DType dtype, const Dims& shape, std::string_view name) {
-  check_on_host(out, name);
+void check_result(const View& out, DType dtype, const Dims& shape, Device device,
+                  std::string_view name) {
+  check_on(device, out, name);
   check_output(out, dtype, shape, name);
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <string_view>
 
@@ -14,6 +15,8 @@
 // What a call needs when it makes its own `x`, or is made of several scatters and gathers.
 
 namespace strew {
+
+class Accelerator;
 
 /// `value` rounded to a float or complex type, or cast to an integer one, in which it must fit.
 /// Every other type has only 0.
@@ -77,17 +80,22 @@ void combine(const MutableView& out, const View& x, const View& updates, Op op,
 
 void copy(const MutableView& to, const View& from, const Options& options, std::string_view name);
 
-/// The largest id plus 1, or 0 if none is 0 or more. Errors carry `name`.
+/// The largest id plus 1, or 0 if none is 0 or more. Errors carry `name`. On a GPU it waits.
 std::int64_t count_segments(const View& ids, const Options& options, std::string_view name);
 
 /// Only those options that cannot change a result.
 Options execution_options(const Options& options);
 
-/// Throws `Error` unless `view` is well formed and in the host's memory.
-void check_on_host(const View& view, std::string_view name);
+/// Null if the tensors are on the CPU. Throws `Error` unless they are on one device.
+const Accelerator* accelerator_for(std::initializer_list<View> tensors, const Options& options);
 
-/// Throws `Error` unless a result of this dtype and shape can be written to `out`.
-void check_result(const View& out, DType dtype, const Dims& shape, std::string_view name);
+/// Throws `Error` unless `view` is well formed and on the device of the call's data.
+void check_on(Device device, const View& view, std::string_view name);
+
+/// Throws `Error` unless a result of this dtype and shape, made on `device`, can be written to
+/// `out`.
+void check_result(const View& out, DType dtype, const Dims& shape, Device device,
+                  std::string_view name);
 
 /// `named`, for a body whose inner calls already go by `name`.
 template <class Body>

@@ -4,9 +4,9 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 
 #include "core/layout.hpp"
+#include "core/merge_axes.hpp"
 #include "cpu/workers.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"
@@ -36,9 +36,6 @@ struct Run {
     return offsets[tensor] + i * strides[tensor];
   }
 };
-
-/// Joins the neighbouring axes that all of `strides` walk as one, and leaves at least one axis.
-void merge_axes(Dims& shape, std::span<Dims> strides);
 
 /// Calls `visit(run)`, in parallel, until the runs have covered `shape`.
 template <std::size_t N, class Visit>

@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "core/index_rules.hpp"
+#include "core/accelerator.hpp"
 #include "core/planned_index.hpp"
 #include "forms/planned.hpp"
 #include "segments/segments.hpp"
@@ -26,12 +26,6 @@ struct Entry {
 };
 
 Entry* entries_of(const Buffer& buffer) { return static_cast<Entry*>(buffer.view().data); }
-
-// Without `num_segments`, no id is too large.
-struct IdRule {
-  AxisRule axis;
-  bool bounded;
-};
 
 IdRule settle_rule(const View& ids, std::optional<std::int64_t> num_segments, Options options) {
   if (ids.plan != nullptr) {
@@ -84,20 +78,15 @@ std::uint64_t read_entries(Entry* entries, const View& ids, const IdRule& rule,
   for_each_run<1>(ids.shape, {ids.strides}, options, [&](const Run<1> run) {
     std::uint64_t bits = 0;
     for (std::int64_t i = 0; i < run.count; ++i) {
-      const Index index = read_index(bytes_of(ids) + run.offset(0, i), ids.dtype);
-      Entry entry{static_cast<std::uint64_t>(index.value), run.position + i};
-      if (rule.bounded || index.value < 0) {
-        const Placement placement = place(index, 0, rule.axis);
-        if (placement.fate == Fate::refused) {
-          std::int64_t seen = first_refused;
-          while (entry.position < seen &&
-                 !first_refused.compare_exchange_weak(seen, entry.position)) {
-          }
-          return;
+      const PlacedId placed = place_id(bytes_of(ids) + run.offset(0, i), rule);
+      const std::int64_t position = run.position + i;
+      if (placed.fate == Fate::refused) {
+        std::int64_t seen = first_refused;
+        while (position < seen && !first_refused.compare_exchange_weak(seen, position)) {
         }
-        entry = {static_cast<std::uint64_t>(placement.coordinate),
-                 placement.fate == Fate::inside ? entry.position : -1};
+        return;
       }
+      const Entry entry{placed.id, placed.fate == Fate::inside ? position : -1};
       entries[run.position + i] = entry;
       bits |= entry.id;
     }
@@ -141,39 +130,66 @@ Entry* sort_entries(Entry* entries, Entry* spare, std::int64_t count, int bits,
   return entries;
 }
 
+struct HostIds {
+  std::vector<std::uint64_t> sorted;
+  std::vector<std::int64_t> inverse;
+};
+
+DistinctIds find_on_host(const View& ids, const IdRule& rule, const Options& options) {
+  const std::int64_t count = element_count(ids.shape);
+  const Buffer first(DType::bytes16, {count});
+  const Buffer second(DType::bytes16, {count});
+  const std::uint64_t used_bits = read_entries(entries_of(first), ids, rule, options);
+  const Entry* entries = sort_entries(entries_of(first), entries_of(second), count,
+                                      static_cast<int>(std::bit_width(used_bits)), options);
+  const auto found = std::make_shared<HostIds>();
+  auto& [sorted, inverse] = *found;
+  inverse.assign(count, -1);
+  for (const Entry& entry : std::span(entries, entries + count)) {
+    if (entry.position < 0) continue;
+    if (sorted.empty() || sorted.back() != entry.id) sorted.push_back(entry.id);
+    inverse[entry.position] = std::ssize(sorted) - 1;
+  }
+  return {found, sorted.data(), inverse.data(), std::ssize(sorted),
+          sorted.empty() ? 0 : sorted.back()};
+}
+
+DistinctIds find_distinct(const View& ids, const IdRule& rule, const Options& options) {
+  const Accelerator* accelerator = accelerator_for({ids}, options);
+  if (ids.shape.contains(0)) return {};
+  if (accelerator == nullptr) return find_on_host(ids, rule, options);
+  if (auto found = accelerator->find_distinct(ids, rule, options.stream)) return *found;
+  std::vector<std::byte> copy;
+  find_on_host(accelerator->download(ids, copy, options.stream), rule, options);
+  fail_index("ids changed while the call was reading them");
+}
+
 }  // namespace
 }  // namespace segments
 
 UniqueIds::UniqueIds(const View& ids, std::optional<std::int64_t> num_segments,
-                     const Options& options)
-    : dtype_(ids.dtype), shape_(ids.shape) {
+                     const Options& options) {
   using namespace segments;
   named_once(kName, [&] {
-    check_on_host(ids, "ids");
-    if (!kIntegers.contains(dtype_)) fail_type("ids have dtype ", dtype_, ", but must be integers");
-    const std::int64_t count = element_count(shape_);
-    const Buffer first(DType::bytes16, {count});
-    const Buffer second(DType::bytes16, {count});
-    const std::uint64_t used_bits =
-        read_entries(entries_of(first), ids, settle_rule(ids, num_segments, options), options);
-    const Entry* entries = sort_entries(entries_of(first), entries_of(second), count,
-                                        static_cast<int>(std::bit_width(used_bits)), options);
-    inverse_.assign(count, -1);
-    for (const Entry& entry : std::span(entries, entries + count)) {
-      if (entry.position < 0) continue;
-      if (sorted_.empty() || sorted_.back() != entry.id) sorted_.push_back(entry.id);
-      inverse_[entry.position] = size() - 1;
-    }
-    if (size() > 0 && sorted_.back() > read_index(highest_of(dtype_).bytes.data(), dtype_).value) {
-      fail_type("a negative id stands for ", sorted_.back(), ", which ", dtype_,
+    check_view(ids, "ids");
+    const DType dtype = ids.dtype;
+    if (!kIntegers.contains(dtype)) fail_type("ids have dtype ", dtype, ", but must be integers");
+    const DistinctIds found = find_distinct(ids, settle_rule(ids, num_segments, options), options);
+    if (found.largest > read_index(highest_of(dtype).bytes.data(), dtype).value) {
+      fail_type("a negative id stands for ", found.largest, ", which ", dtype,
                 " cannot hold; cast ids to int64");
     }
+    memory_ = found.memory;
+    // Integers are little-endian, so a narrow one is the start of a wide one.
+    sorted_ = {found.sorted, dtype, {found.size}, {sizeof(std::uint64_t)}, ids.device};
+    inverse_ = {found.inverse, ids.shape};
+    inverse_.device = ids.device;
   });
 }
 
-// Integers are little-endian, so a narrow one is the start of a wide one.
-View UniqueIds::sorted() const {
-  return {sorted_.data(), dtype_, {size()}, {sizeof(std::uint64_t)}};
+void UniqueIds::note_use(void* stream) const {
+  if (!memory_ || sorted_.device.kind == Device::Kind::cpu) return;
+  static_cast<const KeptMemory*>(memory_.get())->note_use(stream);
 }
 
 }  // namespace strew

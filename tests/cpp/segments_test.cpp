@@ -7,7 +7,7 @@
 #include <random>
 #include <vector>
 
-#include "segments/exp_log.hpp"
+#include "core/exp_log.hpp"
 #include "strew/strew.hpp"
 
 namespace strew {
@@ -122,12 +122,12 @@ TEST(Segments, ARefusalNamesTheCallOnceAndWritesNothing) {
   EXPECT_EQ(out, (Floats{7, 7}));
 }
 
-TEST(Segments, HostPassesRefuseTensorsOnAGpu) {
+TEST(Segments, TensorsOnTwoDevicesAreRefused) {
   Floats data{1, 2};
   const Ids ids{0, 0};
   View elsewhere = data;
   elsewhere.device.kind = Device::Kind::cuda;
-  EXPECT_NE(refusal([&] { segment_softmax(data, elsewhere, ids); }).find("only on the CPU"),
+  EXPECT_NE(refusal([&] { segment_softmax(data, elsewhere, ids); }).find("move one of them"),
             std::string::npos);
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/formats.hpp"
+#include "core/layout.hpp"
 #include "cuda/limits.hpp"
 #include "harness.hpp"
 #include "on_gpu.hpp"
@@ -25,21 +26,40 @@ cuda::Limits shaken_limits(std::mt19937_64& random) {
   return limits;
 }
 
+// Nothing where the request's index cannot be planned.
+std::optional<Plan> plan_for(const Request& request) {
+  const View& index = request.indices;
+  const Dims& shape = request.x.shape;
+  if (!kIntegers.contains(index.dtype) || request.row->quirks.flat_bounds) return std::nullopt;
+  if (request.row->form == Form::slices || request.row->form == Form::elements) {
+    return Plan(index, shape[normalize_axis(request.axis, shape.size(), "x")], request.options);
+  }
+  if (request.row->form != Form::nd || index.shape.back() == 0) return std::nullopt;
+  const auto* first = shape.begin() + request.batch_dims;
+  return Plan::for_tuples(index, {first, first + index.shape.back()}, request.options);
+}
+
+using Generator = Case (*)(std::uint64_t seed, std::int64_t elements);
+
 // Returns the strategy and the kernel, or nothing if the call is refused.
-std::string compare_random_case(std::uint64_t seed, std::int64_t elements) {
-  Case expected = random_case(seed, elements);
-  Case actual = random_case(seed, elements);
+std::string compare_random_case(Generator generate, std::uint64_t seed, std::int64_t elements) {
+  Case expected = generate(seed, elements);
+  Case actual = generate(seed, elements);
   std::mt19937_64 random(~seed);
   OnGpu gpu(actual);
-  const cuda::Limits limits = shaken_limits(random);
+  cuda::Limits limits = shaken_limits(random);
   gpu.request.options.tuning.cuda_limits = &limits;
   if (random() % 4 == 0) gpu.request.options.scratch_limit = elements * (2 + random() % 8);
+  // A large target would take too many passes.
+  if (element_count(gpu.request.out.shape) <= elements) limits.least_scratch = 8 * elements;
   const bool has_status = random() % 4 == 0;
   if (has_status) gpu.use_status();
   gpu.request.out_is_disposable = gpu.request.out.data != gpu.request.x.data && random() % 2 == 0;
 
   expected.request.options.backend = Backend::reference;
   const auto refusal = run_or_refusal(expected.request);
+  const auto plan = !refusal && random() % 3 == 0 ? plan_for(gpu.request) : std::nullopt;
+  if (plan) gpu.request.indices = *plan;
   std::string path;
   if (!refusal) {
     const Explanation explanation = Call(gpu.request).explain();
@@ -58,42 +78,64 @@ std::string compare_random_case(std::uint64_t seed, std::int64_t elements) {
   return path;
 }
 
-void compare(const std::function<Case()>& make, const cuda::Limits& limits = {}) {
+// Returns the strategy.
+std::string compare(const std::function<Case()>& make, const cuda::Limits& limits = {},
+                    bool planned = false) {
   Case expected = make();
   Case actual = make();
   OnGpu gpu(actual);
   gpu.request.options.tuning.cuda_limits = &limits;
-  Call(gpu.request).run();
+  const auto plan = planned ? plan_for(gpu.request) : std::nullopt;
+  if (plan) gpu.request.indices = *plan;
+  Call call(gpu.request);
+  call.run();
   gpu.download();
   expect_reference_bits(expected, actual);
+  return std::string(call.explain().strategy);
 }
 
-const Test kSmall("small_random_requests_match_on_every_path", [] {
+void compare_on_paths(Generator generate, std::uint64_t count,
+                      std::initializer_list<const char*> wanted) {
   std::mutex mutex;
   std::set<std::string> paths;
-  for_seeds(6000, [&](std::uint64_t seed) {
-    const std::string path = compare_random_case(seed, 300);
+  for_seeds(count, [&](std::uint64_t seed) {
+    const std::string path = compare_random_case(generate, seed, 300);
     const std::scoped_lock lock(mutex);
     paths.insert(path);
   });
-  for (const char* path :
-       {"", "direct apply", "atomic apply", "elect last_writer", "sort last_writer",
-        "sort accumulate", "block_sort last_writer", "block_sort accumulate"}) {
+  for (const char* path : wanted) {
     expect(paths.contains(path), concat("no case took the path '", path, "'"));
   }
+}
+
+const Test kSmall("small_random_requests_match_on_every_path", [] {
+  compare_on_paths(
+      random_case, 6000,
+      {"", "direct apply", "atomic apply", "elect last_writer", "sort last_writer",
+       "sort accumulate", "block_sort last_writer", "block_sort accumulate", "planned accumulate"});
+});
+
+const Test kMessages("random_messages_match_on_every_path", [] {
+  compare_on_paths(
+      random_messages, 1500,
+      {"", "sort last_writer", "sort accumulate", "block_sort last_writer", "block_sort accumulate",
+       "planned last_writer", "planned accumulate", "carry accumulate"});
 });
 
 const Test kLarge("large_random_requests_match", [] {
-  for_seeds(kEmulated ? 100 : 400, [](std::uint64_t seed) {
-    compare_random_case(1'000'000 + seed, kEmulated ? 10'000 : 100'000);
+  for_seeds(kEmulated ? 120 : 480, [](std::uint64_t seed) {
+    compare_random_case(seed % 6 == 5 ? random_messages : random_case, 1'000'000 + seed,
+                        kEmulated ? 10'000 : 100'000);
   });
 });
 
 // Random layouts are seldom aligned enough for wide lanes, and their runs seldom fill many stages.
-const Test kRows("dense_rows_match_for_every_type_and_op", [] {
+// Calls `check(rows, options, seed)` for every type and op, `rounds` times.
+void for_dense_rows(std::uint64_t rounds,
+                    const std::function<void(Rows, Options, std::uint64_t)>& check) {
   constexpr std::uint64_t kTypes = 14;
   constexpr std::uint64_t kOps = 8;
-  for_seeds(kTypes * kOps * (kEmulated ? 3 : 12), [](std::uint64_t seed) {
+  for_seeds(kTypes * kOps * rounds, [&](std::uint64_t seed) {
     std::mt19937_64 random(seed);
     // 13 has no factor in common with the others, so a few seeds already cover many of both.
     const std::uint64_t pair = seed * 13 % (kTypes * kOps);
@@ -107,12 +149,42 @@ const Test kRows("dense_rows_match_for_every_type_and_op", [] {
     const auto accumulator = random() % 2 == 0 && !kIntegers.contains(dtype)
                                  ? parse<Accumulator>(name_of(wider(dtype)))
                                  : Accumulator::element;
-    compare([&] {
-      Case test = rows.make(seed);
-      test.request.options.include_self = include_self;
-      test.request.options.accumulator = accumulator;
-      return test;
-    });
+    check(rows, {.accumulator = accumulator, .include_self = include_self}, seed);
+  });
+}
+
+Case with_rules(Case test, const Options& rules) {
+  test.request.options.include_self = rules.include_self;
+  test.request.options.accumulator = rules.accumulator;
+  test.request.options.scratch_limit = rules.scratch_limit;
+  return test;
+}
+
+const Test kRows("dense_rows_match_for_every_type_and_op", [] {
+  for_dense_rows(kEmulated ? 3 : 12, [](Rows rows, Options rules, std::uint64_t seed) {
+    compare([&] { return with_rules(rows.make(seed), rules); }, {}, seed % 3 == 2);
+  });
+});
+
+const Test kMessageRows("dense_rows_of_messages_match_for_every_type_and_op", [] {
+  for_dense_rows(kEmulated ? 2 : 12, [](Rows rows, Options rules, std::uint64_t seed) {
+    rows.sources = 30;
+    const bool planned = seed % 3 == 2;
+    const std::string strategy =
+        compare([&] { return with_rules(rows.make(seed), rules); }, {}, planned);
+    expect(planned == (strategy == "planned"), strategy);
+  });
+});
+
+const Test kCarried("dense_rows_carry_their_running_values_between_slabs", [] {
+  for_dense_rows(kEmulated ? 1 : 6, [](Rows rows, Options rules, std::uint64_t seed) {
+    if (rows.op == Op::set || rows.op == Op::sub || rows.op == Op::div) rows.op = Op::mean;
+    if (rows.op != Op::mean) rules.include_self = false;
+    rows.sources = seed % 3 == 0 ? 30 : 0;
+    rules.scratch_limit = 16 * rows.updates;
+    const std::string strategy =
+        compare([&] { return with_rules(rows.make(seed), rules); }, {.least_scratch = 0});
+    expect(strategy == "carry", strategy);
   });
 });
 

@@ -6,6 +6,7 @@
 #include "core/formats.hpp"
 #include "core/layout.hpp"
 #include "cuda/runtime.hpp"
+#include "dialects/gather_scatter.hpp"
 #include "harness.hpp"
 
 namespace strew::testing {
@@ -18,6 +19,8 @@ void fill_reals(std::vector<std::byte>& buffer, std::mt19937_64& random) {
     write_at(&buffer[at], convert<Real>(random() % 2 == 0 ? size : -size));
   }
 }
+
+}  // namespace
 
 MutableView add_values(Case& test, DType dtype, const Dims& shape, std::mt19937_64& random) {
   MutableView view = add_tensor(test, dtype, shape);
@@ -35,8 +38,6 @@ MutableView add_values(Case& test, DType dtype, const Dims& shape, std::mt19937_
   }
   return view;
 }
-
-}  // namespace
 
 void succeed(cudaError_t result) { expect(result == cudaSuccess, cudaGetErrorString(result)); }
 
@@ -96,10 +97,22 @@ void OnGpu::move_view(AnyView& view) const {
   }
 }
 
+View OnGpu::moved(View view) const {
+  move_view(view);
+  return view;
+}
+
+MutableView OnGpu::moved(MutableView view) const {
+  move_view(view);
+  return view;
+}
+
 OnGpu::OnGpu(Case& host) : request(host.request), host_(host), key_(host.key) {
   for (const auto& buffer : host.buffers) buffers_.push_back(gpu_memory(buffer.size()));
   move_view(request.out);
-  for (View* view : {&request.x, &request.indices, &request.updates}) move_view(*view);
+  for (View* view : {&request.x, &request.indices, &request.updates, &request.source_index})
+    move_view(*view);
+  if (request.weights) move_view(*request.weights);
   for (KeyPart& part : key_) move_view(part.index);
   request.key = key_;
   request.options.stream = stream.get();
@@ -143,12 +156,28 @@ Case Rows::make(std::uint64_t seed) const {
   request.row = &find_operator("scatter");
   request.op = op;
   request.x = request.out = add_values(test, dtype, {rows, width}, random);
-  request.updates = add_values(test, dtype, {updates, width}, random);
+  request.updates = add_values(test, dtype, {sources > 0 ? sources : updates, width}, random);
   const MutableView index = add_tensor(test, DType::int64, {updates});
   std::generate_n(static_cast<std::int64_t*>(index.data), updates,
                   [&] { return random() % 100 < hot_percent ? rows / 2 : random() % rows; });
   request.indices = index;
+  if (sources == 0) return test;
+
+  const MutableView from = add_tensor(test, DType::int32, {updates});
+  std::generate_n(static_cast<std::int32_t*>(from.data), updates,
+                  [&] { return static_cast<std::int64_t>(random() % (sources + 1)) - 1; });
+  std::optional<View> weights;
+  if (!kComplex.contains(dtype)) weights = add_values(test, dtype, {updates}, random);
+  // Where zeros would end every product, -1 is the last row instead.
+  const bool multiplies = op == Op::mul || op == Op::div;
+  request = dialects::gather_scatter_request(
+      request.out, request.updates, from, index, op, weights,
+      {.negative = multiplies ? Negative::from_end : Negative::drop});
   return test;
+}
+
+bool mentions(const Error& error, std::string_view text) {
+  return std::string_view(error.what()).find(text) != std::string_view::npos;
 }
 
 void expect_reference_bits(Case& expected, Case& actual) {

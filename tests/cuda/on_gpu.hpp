@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <random>
 #include <vector>
 
 #include "support/random_case.hpp"
@@ -66,6 +67,10 @@ class OnGpu {
   [[nodiscard]] std::int32_t status() const;
   void set_status(std::int32_t value) const;
 
+  /// The copy of a tensor in the case's memory.
+  [[nodiscard]] View moved(View view) const;
+  [[nodiscard]] MutableView moved(MutableView view) const;
+
   Stream stream;
   Request request;
 
@@ -82,6 +87,9 @@ class OnGpu {
 /// Adds a dense tensor of zeros to a case.
 MutableView add_tensor(Case& test, DType dtype, const Dims& shape);
 
+/// Adds a dense tensor of random numbers, whose floats are near 1 or -1.
+MutableView add_values(Case& test, DType dtype, const Dims& shape, std::mt19937_64& random);
+
 /// A scatter of whole rows, in place, whose floats depend on their order.
 struct Rows {
   DType dtype = DType::float32;
@@ -92,8 +100,13 @@ struct Rows {
   /// The share of updates that go to one row.
   unsigned hot_percent = 0;
 
+  /// If not 0, it is a weighted `gather_scatter` from this many rows, and some sources are -1.
+  std::int64_t sources = 0;
+
   [[nodiscard]] Case make(std::uint64_t seed = 0) const;
 };
+
+bool mentions(const Error& error, std::string_view text);
 
 /// Runs the reference loop on `expected`, and fails unless `actual` has its bits.
 void expect_reference_bits(Case& expected, Case& actual);

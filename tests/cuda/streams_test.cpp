@@ -3,7 +3,6 @@
 #include "core/portable.hpp"
 #include "harness.hpp"
 #include "on_gpu.hpp"
-#include "strew/plan.hpp"
 
 // Streams, graphs, workspaces, the status word and errors.
 
@@ -11,18 +10,13 @@ namespace strew::testing {
 namespace {
 
 // One for each strategy that scatters rows.
-const Rows kMixtures[] = {{.hot_percent = 60},
-                          {.updates = 5000, .hot_percent = 60},
-                          {.op = Op::set},
-                          {.op = Op::set, .updates = 1},
-                          {.dtype = DType::int32}};
+const Rows kMixtures[] = {
+    {.hot_percent = 60},     {.updates = 5000, .hot_percent = 60},
+    {.op = Op::set},         {.op = Op::set, .updates = 1},
+    {.dtype = DType::int32}, {.updates = 5000, .hot_percent = 60, .sources = 30}};
 
 void set_first_index(Case& test, std::int64_t value) {
   write_at(const_cast<void*>(test.request.indices.data), value);
-}
-
-bool mentions(const Error& error, std::string_view text) {
-  return std::string_view(error.what()).find(text) != std::string_view::npos;
 }
 
 void replay_on_new_inputs(const Rows& rows, bool has_workspace, bool has_status) {
@@ -136,22 +130,6 @@ const Test kSeveral("if_one_of_several_requests_is_refused_none_writes", [] {
   }
 });
 
-const Test kPlans("a_plan_is_checked_when_it_is_made_so_its_calls_can_be_captured", [] {
-  for (const Rows& rows : kMixtures) {
-    Case expected = rows.make();
-    Case actual = rows.make();
-    OnGpu gpu(actual);
-    const Options options = gpu.request.options;
-    expect(error_from([&] { Plan(gpu.request.indices, 0, options); }).kind() == ErrorKind::index);
-    const Plan plan(gpu.request.indices, rows.rows, options);
-    gpu.request.indices = plan;
-    const Graph graph(gpu.stream, [&] { Call(gpu.request).run(); });
-    graph.launch();
-    gpu.download();
-    expect_reference_bits(expected, actual);
-  }
-});
-
 const Test kExplain("explain_counts_what_the_cpu_counts", [] {
   Case test = Rows{}.make();
   set_first_index(test, -51);
@@ -179,6 +157,14 @@ const Test kScratch("scratch_keeps_to_its_limit_and_ignores_the_size_of_the_targ
   expect(Call(request).workspace_size() <= 17U << 24U);
   request.options.scratch_limit = 1 << 24;
   expect(Call(request).workspace_size() <= 1U << 24U);
+  request.op = Op::mean;
+  for (const std::int64_t updates : {1LL << 24, 1LL << 32}) {
+    request.indices.shape[0] = request.updates.shape[0] = updates;
+    for (const std::size_t limit : {1U << 20U, 1U << 24U, 1U << 30U}) {
+      request.options.scratch_limit = limit;
+      expect(Call(request).workspace_size() <= limit, concat(updates, " updates in ", limit));
+    }
+  }
 });
 
 const Test kMisuse("misuse_gets_an_error_that_names_the_cause", [] {

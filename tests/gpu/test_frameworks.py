@@ -85,6 +85,25 @@ CALLS = {
     ),
     "plan": lambda x, i, u: strew.scatter(x, strew.plan(i, 40), u, "add"),
     "segments": lambda x, i, u: strew.segment_reduce(u, i, "max", num_segments=45, negative="drop"),
+    "counted_segments": lambda x, i, u: strew.segment_reduce(u, abs(i), "mean"),
+    "softmax": lambda x, i, u: strew.segment_softmax(u, i, negative="drop"),
+    "log_softmax": lambda x, i, u: strew.segment_log_softmax(u, abs(i), num_segments=45),
+    "messages": lambda x, i, u: strew.gather_scatter(x, i, -1 - i, "add", weights=u[:, 0]),
+    "planned_messages": lambda x, i, u: strew.gather_scatter(
+        x, i, strew.plan(i // 2, 40), "mean", include_self=False
+    ),
+    "scatter_softmax": lambda x, i, u: strew.dialects.torch_scatter.scatter_softmax(u, abs(i), 0),
+    "gather_csr": lambda x, i, u: strew.dialects.torch_scatter.gather_csr(x[:3], [0, 2, 2, 9]),
+    "sqrt_n": lambda x, i, u: strew.dialects.tensorflow.unsorted_segment_sqrt_n(u, i, 45),
+    "jax_segments": lambda x, i, u: strew.dialects.jax.ops.segment_sum(u, i),
+}
+# Each gives integers beside, or in place of, values.
+SEVERAL = {
+    "argmax": lambda i, u: (strew.segment_argmax(u, abs(i), num_segments=45),),
+    "argmin": lambda i, u: (strew.segment_argmin(u, i, negative="drop"),),
+    "coalesce": lambda i, u: strew.coalesce(u, i * 1000, negative="drop"),
+    "scatter_max": lambda i, u: strew.dialects.torch_scatter.scatter_max(u, abs(i), 0),
+    "min_csr": lambda i, u: strew.dialects.torch_scatter.segment_min_csr(u, [0, 7, 7, 5000]),
 }
 
 
@@ -95,6 +114,21 @@ def test_each_form_gives_the_bits_of_the_cpu(name, to_gpu, rows):
     assert type(result) is type(x)
     assert_same_bits(to_host(result), CALLS[name](*rows))
     assert_same_bits(to_host(x), rows[0])
+
+
+@pytest.mark.parametrize("name", SEVERAL)
+def test_results_of_another_dtype_stay_on_the_gpu(name, to_gpu, rows):
+    index, updates = map(to_gpu, rows[1:])
+    with jax.enable_x64():
+        results = SEVERAL[name](index, updates)
+    for result, expected in zip(results, SEVERAL[name](*rows[1:]), strict=True):
+        assert type(result) is type(updates)
+        assert_same_bits(to_host(result), expected)
+
+
+def test_positions_take_the_integers_that_jax_uses(rows):
+    result = strew.segment_argmax(jnp.asarray(rows[2]), jnp.asarray(abs(rows[1])))
+    assert_same_bits(to_host(result), strew.segment_argmax(rows[2], abs(rows[1])).astype(np.int32))
 
 
 @pytest.mark.parametrize(
@@ -145,10 +179,6 @@ def test_what_runs_only_on_the_cpu_says_so(rows):
     x, index, updates = map(to_torch, rows)
     with pytest.raises(ValueError, match="only on the CPU"):
         strew.scatter(x, index, updates, "add", backend="reference")
-    with pytest.raises(ValueError, match="only on the CPU"):
-        strew.segment_softmax(updates, abs(index), num_segments=41)
-    with pytest.raises(ValueError, match="CPU"):
-        strew.gather_scatter(x, abs(index) % 40, abs(index) % 40, "add")
 
 
 def test_explain_names_the_strategy(to_gpu, rows):
@@ -232,6 +262,36 @@ def test_a_decode_loop_is_checked_in_a_graph():
         assert status.item() == (step >= 3)
     assert keys[:, 0, :, 0].tolist() == [[1, 2, 3, 0], [0, 1, 2, 3]]
     assert torch.equal(values, -keys)
+
+
+@pytest.mark.parametrize("name", ["empty_segments", "log_softmax", "torch_scatter", "messages"])
+def test_a_call_of_several_steps_is_checked_in_a_graph(name, rows):
+    x, index, updates = map(to_torch, rows)
+    status = torch.zeros(1, dtype=torch.int32, device="cuda")
+    with strew.index_status(status), torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        result = CALLS[name](x, index, updates)
+    graph.replay()
+    assert status.item() == 0
+    assert_same_bits(result.cpu(), CALLS[name](*rows))
+    index[7] = 99
+    graph.replay()
+    assert status.item() == 1
+
+
+def test_a_plan_may_be_dropped_while_its_work_is_queued(rows):
+    x, index, updates = map(to_torch, rows)
+    plan = strew.plan(index, 40)
+    assert strew.explain(strew.scatter, x, plan, updates, "add").strategy == "planned"
+    strew.scatter(x, plan, updates, "add")  # loads the kernels, which may wait
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        result = strew.scatter(x, plan, late_copy(updates), "add")
+    del plan
+    assert not stream.query()
+    others = [strew.plan(torch.zeros_like(index), 40) for _ in range(4)]
+    stream.synchronize()
+    assert_same_bits(result.cpu(), strew.scatter(*rows, "add"))
+    del others
 
 
 def test_the_status_word_must_be_on_the_gpu(rows):

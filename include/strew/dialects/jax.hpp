@@ -48,7 +48,8 @@ STREW_API void lax_gather(const MutableView& out, const View& operand, const Vie
 
 /// The shape of a `segment` call's result. Without `num_segments` it reads the largest id.
 STREW_API Dims segment_shape(const View& data, const View& segment_ids,
-                             std::optional<std::int64_t> num_segments = std::nullopt);
+                             std::optional<std::int64_t> num_segments = std::nullopt,
+                             const Options& execution = {});
 
 /// `segment_sum`, `segment_prod`, `segment_min` and `segment_max`, into the segments that `out`
 /// has. An empty one holds the identity of `op`, and negative ids are out of range.

@@ -34,7 +34,8 @@ STREW_API void put(const MutableView& a, const View& ind, const View& v,
                    std::string_view mode = "raise", const Options& execution = {});
 
 /// The length of `bincount`'s result: the largest entry of `x` plus 1, and at least `minlength`.
-STREW_API std::int64_t bincount_length(const View& x, std::int64_t minlength = 0);
+STREW_API std::int64_t bincount_length(const View& x, std::int64_t minlength = 0,
+                                       const Options& execution = {});
 
 /// Counts the entries of the 1-D `x` into int64 bins, or sums their float64 `weights`.
 STREW_API void bincount(const MutableView& out, const View& x,

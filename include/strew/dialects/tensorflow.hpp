@@ -37,7 +37,7 @@ STREW_API Dims unsorted_segment_shape(const View& data, const View& segment_ids,
 STREW_API void unsorted_segment(const MutableView& out, const View& data, const View& segment_ids,
                                 Op op, const Options& execution = {});
 
-/// Each segment's sum over the square root of its size. For the CPU only.
+/// Each segment's sum over the square root of its size.
 STREW_API void unsorted_segment_sqrt_n(const MutableView& out, const View& data,
                                        const View& segment_ids, const Options& execution = {});
 

@@ -10,7 +10,7 @@
 
 // The rules of the torch_scatter package on the CPU. Unlike the original, these check every index
 // and pointer, and a refused call writes nothing. Of `options`, only those that cannot change a
-// result are read. Only the sums, products and means by an index, and `gather_coo`, run on a GPU.
+// result are read.
 
 namespace strew::dialects::torch_scatter {
 

@@ -71,12 +71,19 @@ class _Jax(Kind):
         memory = np.empty(size + _ALIGNMENT, np.uint8)
         return np.ndarray(shape, like.dtype, memory, -memory.ctypes.data % _ALIGNMENT)
 
+    def empty_as(self, like: Array, shape: Shape, dtype: DType) -> Array | None:
+        with jax.enable_x64():
+            return super().empty_as(like, shape, dtype)
+
     def finish(self, result: Array, like: Array) -> Array:
         if isinstance(result, np.ndarray):
             return self.from_numpy(result, like)
         # JAX takes the array to be complete, and reads it on streams of its own.
         wait_for_default_stream(result.__dlpack_device__()[1])
-        return result
+        if result.dtype == like.dtype:
+            return result
+        # As `from_numpy` narrows positions, unless JAX is in its 64-bit mode.
+        return result.astype(jax.dtypes.canonicalize_dtype(result.dtype))
 
     def from_numpy(self, values: NumPyArray, like: Array) -> Array:
         return jax.device_put(values, like.device if like.committed else None)

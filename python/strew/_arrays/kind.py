@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TypeAlias
 
+import numpy as np
+
 from strew import _core
 from strew._traced.framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
@@ -51,6 +53,10 @@ class Kind(ABC):
 
         None asks for a NumPy array.
         """
+
+    def empty_as(self, like: Array, shape: Shape, dtype: DType) -> Array | None:
+        """Return an array for a result of another dtype, on the GPU of `like`."""
+        return self.empty(self.from_numpy(np.empty(0, dtype), like), shape)
 
     def expose_result(self, result: Array, stream: int) -> Buffer:
         """Return the memory of what `empty` made."""

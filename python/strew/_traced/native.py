@@ -9,7 +9,6 @@ import numpy as np
 
 from strew import _core
 from strew._arrays import Buffer
-from strew._status import status_for
 from strew._steps import Steps
 from strew._traced.framework import Arrays
 from strew._traced.operation import Operation
@@ -93,6 +92,5 @@ def run(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Arra
         shape = steps.data.shape if values else _core.outline_operation(text, *arrays)[0]
         dtype = np.dtype(np.int64) if operation.name in POSITION_FINDERS else None
         result = steps.output(shape, dtype)
-        status = status_for(steps.data, steps.stream)
-        _core.run_operation(text, result, *arrays, steps.settings(), status)
+        _core.run_operation(text, result, *arrays, steps.settings())
         return steps.finish(result)

@@ -44,9 +44,9 @@ class PlannedIndex:
         if plan._address:
             BY_ADDRESS[plan._address] = plan
 
-    def __dlpack__(self, **options: object) -> Any:
+    def __dlpack__(self, *, stream: int | None = None, **options: object) -> Any:
         # A plan is complete when it is returned, so no stream has to wait for it.
-        return self._plan._export()
+        return self._plan._export(max(stream or 0, 0))
 
     def __dlpack_device__(self) -> tuple[int, int]:
         kind, _, number = self._plan.device.partition(":")

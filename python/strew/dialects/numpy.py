@@ -239,7 +239,7 @@ def bincount(x: ArrayLike, /, weights: ArrayLike = None, minlength: int = 0) -> 
         return _traced_bincount(trace, site, x, weights, minlength)
     with Steps("numpy.bincount", x, "x", None) as steps:
         ids = steps.index(_positions(site, x))
-        shape = (_core.numpy_bincount_length(ids, minlength),)
+        shape = (_core.numpy_bincount_length(ids, minlength, steps.settings()),)
         # For an empty `x` NumPy gives integer zeros, and does not look at the weights.
         if weights is None or ids.shape == (0,):
             out, weights = steps.output(shape, np.dtype(np.int64)), None

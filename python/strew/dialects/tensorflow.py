@@ -276,7 +276,7 @@ def unsorted_segment_mean(
 def unsorted_segment_sqrt_n(
     data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
 ) -> Array:
-    """Divide each segment's sum by the square root of its size. For floats on the CPU."""
+    """Divide each segment's sum by the square root of its size. For floats."""
     return _segments(data, segment_ids, num_segments, None)
 
 

@@ -114,6 +114,14 @@ struct Keys {
     if (wide) return static_cast<const std::int64_t*>(words)[i];
     return static_cast<const std::uint32_t*>(words)[i];
   }
+
+  STREW_INLINE void set(std::int64_t i, std::int64_t key) const {
+    if (wide) {
+      static_cast<std::int64_t*>(words)[i] = key;
+    } else {
+      static_cast<std::uint32_t*>(words)[i] = static_cast<std::uint32_t>(key);
+    }
+  }
 };
 
 /// One entry per step of a slab: its key, and a payload that leads to its update.
@@ -135,7 +143,9 @@ enum class Payload : std::uint8_t {
 struct Slab {
   std::int64_t first_step;
   std::uint32_t count;
-  /// The key of skipped steps, greater than any other.
+  /// Keys are counted from this one, and steps with a lower one are skipped.
+  std::int64_t first_key;
+  /// The key of skipped steps. Steps that reach it are skipped too.
   std::int64_t skipped_key;
   Payload payload;
   /// For `Payload::value`: where position 0 lies, the bytes to the next, and the bytes of one.
@@ -161,9 +171,46 @@ struct Runs {
   std::uint32_t* ends;
   RunCounts* counts;
   std::uint32_t pair_count;
+  /// The length of `begins` and `ends`.
+  std::uint32_t list_size;
   /// No slab has more runs than this.
   std::uint32_t most_runs;
   std::uint32_t long_run;
+
+  [[nodiscard]] STREW_INLINE std::uint32_t entry_of_long(std::uint32_t run) const {
+    return list_size - 1 - run;
+  }
+};
+
+/// A table that takes the place of the payloads, with an entry for each sorted pair.
+struct Sources {
+  /// The update's position, or -1 for a row of zeros.
+  std::int64_t* positions = nullptr;
+  /// An element that the update is multiplied by. Null if there is none.
+  std::byte* weights = nullptr;
+};
+
+/// Running values that last from one slab to the next, for a range of keys.
+struct Carry {
+  /// Dense, by key, plane and element. Null if each run is all of its key's updates.
+  std::byte* running = nullptr;
+  /// For each key, its updates in the slabs before.
+  std::int64_t* counts = nullptr;
+  std::int64_t key_count = 0;
+};
+
+/// Up to `kWalked` tensors of one shape, element by element in row-major order.
+struct Walk {
+  static constexpr int kWalked = 4;
+
+  struct Axis {
+    Divisor extent;
+    std::int64_t strides[kWalked];
+  };
+
+  std::int64_t count;
+  int axis_count;
+  Axis axes[kMostAxes];
 };
 
 }  // namespace strew::cuda

@@ -2,6 +2,6 @@
 
 namespace strew::cuda {
 
-template FoldKernels fold_kernels<Family::bfloat16>(const Reduction&, bool);
+template FoldKernels fold_kernels<Family::bfloat16, false>(const Reduction&, bool);
 
 }  // namespace strew::cuda

@@ -2,6 +2,6 @@
 
 namespace strew::cuda {
 
-template FoldKernels fold_kernels<Family::float16>(const Reduction&, bool);
+template FoldKernels fold_kernels<Family::float16, false>(const Reduction&, bool);
 
 }  // namespace strew::cuda

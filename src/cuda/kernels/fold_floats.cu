@@ -2,6 +2,6 @@
 
 namespace strew::cuda {
 
-template FoldKernels fold_kernels<Family::floats>(const Reduction&, bool);
+template FoldKernels fold_kernels<Family::floats, false>(const Reduction&, bool);
 
 }  // namespace strew::cuda

@@ -2,6 +2,6 @@
 
 namespace strew::cuda {
 
-template FoldKernels fold_kernels<Family::integers>(const Reduction&, bool);
+template FoldKernels fold_kernels<Family::integers, false>(const Reduction&, bool);
 
 }  // namespace strew::cuda

@@ -22,6 +22,11 @@ inline unsigned blocks_for(std::int64_t items, std::int64_t per_block,
   return static_cast<unsigned>(blocks < most ? blocks : most);
 }
 
+/// For a kernel whose threads stride over `items`.
+inline unsigned looping_blocks(std::int64_t items) {
+  return blocks_for(items, kThreads, kMostLoopingBlocks);
+}
+
 template <int Threads = kThreads, class... Parameters, class... Arguments>
 void launch(void (*kernel)(Parameters...), unsigned blocks, cudaStream_t stream,
             const Arguments&... arguments) {

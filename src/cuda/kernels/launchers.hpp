@@ -40,7 +40,31 @@ std::size_t sort_scratch_bytes(std::uint32_t count, bool wide_keys, int key_bits
 void sort_pairs(Pairs& pairs, Pairs& spare, std::uint32_t count, int key_bits, std::byte* scratch,
                 std::size_t scratch_bytes, cudaStream_t stream);
 
+std::size_t scan_scratch_bytes(std::uint32_t count);
+
+/// Replaces each word by the sum of all up to it.
+void scan_words(std::uint32_t* words, std::uint32_t count, std::byte* scratch,
+                std::size_t scratch_bytes, cudaStream_t stream);
+
 void list_runs(const Runs& runs, std::int64_t skipped_key, cudaStream_t stream);
+
+/// Raises `longest` to the length of the longest short run.
+void find_longest(const Runs& runs, std::uint32_t* longest, cudaStream_t stream);
+
+/// One element for each position.
+struct Weights {
+  const std::byte* data;
+  std::int64_t stride;
+  unsigned bytes;
+};
+
+/// Fills in `sources`. If `rows` has a component, an update is the row that is the key of step
+/// number `position` there.
+void list_sources(const Runs& runs, const Steps& rows, const Weights& weights,
+                  const Sources& sources, cudaStream_t stream);
+
+/// Adds each run's length to its key's count.
+void tally_runs(const Runs& runs, const Carry& carry, Queue queue);
 
 /// All of `make_pairs`, `sort_pairs` and `list_runs` in one launch, for 32-bit keys. Each block
 /// takes `block_steps` steps, which must share no key with another block's.
@@ -69,7 +93,7 @@ struct Movement {
   /// Anything but `set` is done with atomics, on lanes that are integers of 4 or 8 bytes.
   Op op = Op::set;
   bool is_signed = false;
-  /// What a gather gives for skipped steps, repeated.
+  /// What a gather gives for skipped steps, and a scatter for values at address 0, repeated.
   Bytes16 fill = {};
 };
 
@@ -81,14 +105,24 @@ struct Folding {
   Reduction reduction;
   /// The window's values are the payloads themselves, so a pair's position is its place.
   bool values_are_sorted;
-  /// False if elements are unaligned or payloads are slots. Such folds take the slowest loop, and
-  /// must have no long runs.
+  /// False if elements are unaligned, or if payloads are slots and there are no `sources`. Such
+  /// folds take the slowest loop, and must have no long runs.
   bool is_plain;
+  Sources sources = {};
+  // These two need `sources`.
+  /// Each run is cut down to its last update.
+  bool last_only = false;
+  /// If there is one, the fold writes to it instead of the target.
+  Carry carry = {};
 };
 
 /// Whether `fold_runs` takes lanes of `kWidestLane` bytes as well as single elements.
 bool has_wide_lanes(const Reduction& reduction);
 
 void fold_runs(const Runs& runs, const Window& window, const Folding& folding, Queue queue);
+
+/// Writes the result of each carried key that has had an update. Lanes must be single elements.
+void finish_carried(const Carry& carry, const Window& window, const Reduction& reduction,
+                    Queue queue);
 
 }  // namespace strew::cuda

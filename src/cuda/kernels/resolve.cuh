@@ -113,13 +113,8 @@ __device__ __forceinline__ void make_pair(const Steps& steps, const Slab& slab, 
     slab.positions[place] = origin.position;
     payload = place;
   }
-  std::int64_t key = key_of(steps, step, origin, refusal);
-  if (key == kSkipped) key = slab.skipped_key;
-  if (pairs.keys.wide) {
-    static_cast<std::int64_t*>(pairs.keys.words)[place] = key;
-  } else {
-    static_cast<std::uint32_t*>(pairs.keys.words)[place] = static_cast<std::uint32_t>(key);
-  }
+  const std::int64_t key = key_of(steps, step, origin, refusal) - slab.first_key;
+  pairs.keys.set(place, key < 0 || key > slab.skipped_key ? slab.skipped_key : key);
   pairs.payloads[place] = payload;
 }
 

@@ -55,7 +55,7 @@ __device__ __forceinline__ void list_runs_in(const Runs& runs, std::int64_t skip
     if ((is_head & 1U) == 0) continue;
     const std::int64_t key = keys[place];
     if (sorted.end - place >= runs.long_run && keys[place + runs.long_run - 1] == key) {
-      const std::uint32_t entry = runs.pair_count - 1 - atomicAdd(&runs.counts->long_runs, 1U);
+      const std::uint32_t entry = runs.entry_of_long(atomicAdd(&runs.counts->long_runs, 1U));
       runs.begins[entry] = place;
       runs.ends[entry] = end_of_run(keys, place, sorted.end);
     } else {

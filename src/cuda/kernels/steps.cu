@@ -1,7 +1,7 @@
 #include "cuda/kernels/resolve.cuh"
 #include "cuda/kernels/runs.cuh"
 
-// The kernels that look at every step once.
+// The kernels that look at every step, or every run, once.
 
 namespace strew::cuda {
 namespace {
@@ -46,28 +46,73 @@ __global__ void __launch_bounds__(kThreads) runs_kernel(const Runs runs, std::in
                                            {0, runs.pair_count}, heads);
 }
 
-unsigned blocks_for_steps(std::int64_t count) {
-  return blocks_for(count, kThreads, kMostLoopingBlocks);
+__global__ void __launch_bounds__(kThreads, kResidentBlocks)
+    sources_kernel(const __grid_constant__ Steps steps, const Runs runs, const Weights weights,
+                   const Sources sources) {
+  for (std::int64_t place = thread_in_grid(); place < runs.pair_count; place += threads_in_grid()) {
+    const std::uint32_t payload = runs.sorted.payloads[place];
+    const std::int64_t position = runs.positions != nullptr ? runs.positions[payload] : payload;
+    if (sources.weights != nullptr) {
+      store_bits(sources.weights + place * weights.bytes,
+                 load_bits(weights.data + position * weights.stride, weights.bytes), weights.bytes);
+    }
+    sources.positions[place] = steps.depth == 0 ? position : key_of(steps, position, {}, nullptr);
+  }
+}
+
+__global__ void __launch_bounds__(kThreads)
+    longest_kernel(const Runs runs, std::uint32_t* longest) {
+  for (std::int64_t run = thread_in_grid(); run < runs.counts->short_runs;
+       run += threads_in_grid()) {
+    const std::uint32_t length = runs.ends[run] - runs.begins[run];
+    if (__ldcg(longest) < length) atomicMax(longest, length);
+  }
+}
+
+__global__ void __launch_bounds__(kThreads)
+    tally_kernel(const Runs runs, const Carry carry, const std::int32_t* gate) {
+  if (is_shut(gate)) return;
+  const RunCounts counts = *runs.counts;
+  for (std::int64_t i = thread_in_grid(); i < counts.short_runs + counts.long_runs;
+       i += threads_in_grid()) {
+    const auto run = static_cast<std::uint32_t>(i);
+    const std::uint32_t entry =
+        run < counts.short_runs ? run : runs.entry_of_long(run - counts.short_runs);
+    carry.counts[runs.sorted.keys[runs.begins[entry]]] += runs.ends[entry] - runs.begins[entry];
+  }
 }
 
 }  // namespace
 
 void check_steps(const Steps& steps, std::int32_t* refusal, cudaStream_t stream) {
-  launch(check_kernel, blocks_for_steps(steps.count), stream, steps, refusal);
+  launch(check_kernel, looping_blocks(steps.count), stream, steps, refusal);
 }
 
 void elect_writers(const Steps& steps, std::uint32_t* winners, std::int32_t* refusal,
                    cudaStream_t stream) {
-  launch(elect_kernel, blocks_for_steps(steps.count), stream, steps, winners, refusal);
+  launch(elect_kernel, looping_blocks(steps.count), stream, steps, winners, refusal);
 }
 
 void make_pairs(const Steps& steps, const Slab& slab, Pairs pairs, RunCounts* counts,
                 std::int32_t* refusal, cudaStream_t stream) {
-  launch(pairs_kernel, blocks_for_steps(slab.count), stream, steps, slab, pairs, counts, refusal);
+  launch(pairs_kernel, looping_blocks(slab.count), stream, steps, slab, pairs, counts, refusal);
 }
 
 void list_runs(const Runs& runs, std::int64_t skipped_key, cudaStream_t stream) {
   launch(runs_kernel, blocks_for(runs.pair_count, kPlacesPerBlock), stream, runs, skipped_key);
+}
+
+void list_sources(const Runs& runs, const Steps& rows, const Weights& weights,
+                  const Sources& sources, cudaStream_t stream) {
+  launch(sources_kernel, looping_blocks(runs.pair_count), stream, rows, runs, weights, sources);
+}
+
+void find_longest(const Runs& runs, std::uint32_t* longest, cudaStream_t stream) {
+  launch(longest_kernel, looping_blocks(runs.most_runs), stream, runs, longest);
+}
+
+void tally_runs(const Runs& runs, const Carry& carry, Queue queue) {
+  launch(tally_kernel, looping_blocks(runs.most_runs), queue.stream, runs, carry, queue.gate);
 }
 
 }  // namespace strew::cuda

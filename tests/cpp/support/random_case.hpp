@@ -30,7 +30,7 @@ struct Case {
 /// is one that its policy refuses.
 Case random_case(std::uint64_t seed, std::int64_t elements);
 
-/// Like those, but always `gather_scatter`, which runs only on the CPU.
+/// Like those, but always `gather_scatter`.
 Case random_messages(std::uint64_t seed, std::int64_t elements);
 
 /// Either kind, but always an exact sum, and often of terms that no double can add up.

@@ -8,7 +8,7 @@
 
 // Runs the real kernels on the host, as unhelpfully as a GPU may: a stream does nothing until it is
 // waited for, blocks run in a shuffled order, so do a block's threads between barriers, and new
-// memory holds rubbish.
+// or released memory holds rubbish.
 
 namespace emulator {
 

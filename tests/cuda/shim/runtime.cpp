@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -13,6 +15,18 @@ struct EmulatedGraph {
 struct EmulatedStream {
   EmulatedGraph pending;
   EmulatedGraph* capture = nullptr;
+  unsigned long long id = ++count;
+
+  static inline unsigned long long count = 0;
+
+  void finish() {
+    for (const auto& work : std::exchange(pending.work, {})) work();
+  }
+};
+
+struct EmulatedEvent {
+  EmulatedStream* stream = nullptr;
+  std::shared_ptr<bool> has_happened = std::make_shared<bool>(true);
 };
 
 namespace {
@@ -20,6 +34,7 @@ namespace {
 constexpr std::size_t kDeviceBytes = std::size_t{1} << 30;
 constexpr std::size_t kAllocationAlignment = 256;
 constexpr unsigned kLargestBlock = 1024;
+constexpr int kRubbish = 0xA5;
 
 EmulatedStream& stream_at(cudaStream_t stream) {
   static EmulatedStream default_stream;
@@ -86,7 +101,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   EmulatedStream& state = stream_at(stream);
   if (state.capture != nullptr) return cudaErrorStreamCaptureUnsupported;
   ++emulator::log().waits;
-  for (const auto& work : std::exchange(state.pending.work, {})) work();
+  state.finish();
   return cudaSuccess;
 }
 
@@ -101,6 +116,42 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   return give(graph, std::exchange(stream_at(stream).capture, nullptr));
+}
+
+cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
+  return give(id, stream_at(stream).id);
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  emulator::enqueue(stream, [awaited = *event] {
+    if (!*awaited.has_happened) awaited.stream->finish();
+  });
+  return cudaSuccess;
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  static cudaStreamCaptureMode current = cudaStreamCaptureModeGlobal;
+  std::swap(*mode, current);
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+  return give(event, new EmulatedEvent);
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  *event = {&stream_at(stream), std::make_shared<bool>(false)};
+  emulator::enqueue(stream, [has_happened = event->has_happened] { *has_happened = true; });
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  return *event->has_happened ? cudaSuccess : cudaErrorNotReady;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  delete event;
+  return cudaSuccess;
 }
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph) {
@@ -126,11 +177,12 @@ cudaError_t cudaMalloc(void** memory, std::size_t bytes) {
   if (bytes > kDeviceBytes || posix_memalign(memory, kAllocationAlignment, bytes) != 0) {
     return cudaErrorMemoryAllocation;
   }
-  std::memset(*memory, 0xA5, bytes);
+  std::memset(*memory, kRubbish, bytes);
   return cudaSuccess;
 }
 
 cudaError_t cudaFree(void* memory) {
+  if (memory != nullptr) std::memset(memory, kRubbish, malloc_usable_size(memory));
   std::free(memory);
   return cudaSuccess;
 }

@@ -28,7 +28,7 @@ def _reduce(
         )
     with Steps("jax.segment", data, "data", None) as steps:
         ids = steps.index(segment_ids)
-        out = steps.output(_core.jax_segment_shape(steps.data, ids, num_segments))
+        out = steps.output(_core.jax_segment_shape(steps.data, ids, num_segments, steps.settings()))
         _core.jax_segment(out, steps.data, ids, op, bucket_size, mode_name(mode), steps.settings())
         return steps.finish(out)
 

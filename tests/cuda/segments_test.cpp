@@ -1,0 +1,343 @@
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <limits>
+
+#include "core/layout.hpp"
+#include "harness.hpp"
+#include "on_gpu.hpp"
+#include "segments/float_passes.hpp"
+#include "segments/support.hpp"
+#include "strew/dialects/jax.hpp"
+#include "strew/dialects/tensorflow.hpp"
+#include "strew/dialects/torch_scatter.hpp"
+
+// The functions that are several steps give the CPU's bits and the CPU's errors.
+
+namespace strew::testing {
+namespace {
+
+namespace ts = dialects::torch_scatter;
+
+constexpr DType kFloatTypes[] = {DType::float16, DType::bfloat16, DType::float32, DType::float64};
+constexpr DType kIntegerTypes[] = {DType::int32, DType::int64,  DType::int8,   DType::int16,
+                                   DType::uint8, DType::uint16, DType::uint32, DType::uint64};
+
+struct Tensors {
+  View data;
+  View ids;
+  View pointers;
+  /// With a slice for each segment, and for each id.
+  MutableView table;
+  MutableView spread;
+  MutableView positions;
+  MutableView unique;
+  Options options;
+};
+
+struct Scene {
+  Case test;
+  Tensors on_host;
+};
+
+struct Demands {
+  bool floats = false;
+  /// The ids are what torch_scatter takes.
+  bool dialect = false;
+  bool may_be_refused = true;
+};
+
+void set_element(const MutableView& dense, std::int64_t i, const Scalar& value) {
+  const auto size = static_cast<std::size_t>(size_of(dense.dtype));
+  std::memcpy(static_cast<std::byte*>(dense.data) + i * size, value.bytes.data(), size);
+}
+
+MutableView add_data(Case& test, DType dtype, const Dims& shape, std::mt19937_64& random) {
+  MutableView data = add_values(test, dtype, shape, random);
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  constexpr double kSpecial[] = {0.0,   -0.0,      -kInfinity,
+                                 -700,  -95,       30,
+                                 1e-40, kInfinity, std::numeric_limits<double>::quiet_NaN()};
+  for (std::int64_t i = 0; i < element_count(shape); ++i) {
+    if (random() % 8 != 0) continue;
+    // Ties are common, and NaNs rare enough to leave most segments alone.
+    const double special = kSpecial[random() % (random() % 20 == 0 ? 9 : 7)];
+    set_element(data, i, scalar_of(dtype, kFloats.contains(dtype) ? special : 127));
+  }
+  if (random() % 3 == 0) data.strides = column_major_strides(shape, dtype);
+  if (random() % 4 == 0) {
+    std::vector<std::byte>& bytes = test.buffers.back();
+    bytes.insert(bytes.begin(), std::byte{});
+    data.data = bytes.data() + 1;
+  }
+  return data;
+}
+
+Scene make_scene(std::uint64_t seed, const Demands& demands) {
+  std::mt19937_64 random(seed);
+  const auto below = [&](std::int64_t end) { return static_cast<std::int64_t>(random() % end); };
+  Scene scene;
+  Case& test = scene.test;
+  Tensors& t = scene.on_host;
+  const DType dtype =
+      demands.floats || below(2) == 0 ? kFloatTypes[below(4)] : kIntegerTypes[below(8)];
+  const DType id_type = kIntegerTypes[below(demands.dialect ? 2 : 8)];
+  const std::int64_t count = below(20) == 0 ? 0 : below(!kEmulated && below(4) == 0 ? 20'000 : 300);
+  const std::int64_t segments = 1 + below(60);
+  const std::int64_t width = below(30) == 0 ? 0 : 1 + below(3) * below(5);
+  const bool strays = demands.may_be_refused && below(demands.dialect ? 10 : 2) == 0;
+  t.data = add_data(test, dtype, {count, width}, random);
+
+  const MutableView ids = add_tensor(test, id_type, {count});
+  for (std::int64_t i = 0; i < count; ++i) {
+    const std::int64_t id = strays ? below(segments + 4) - 2 : below(segments);
+    set_element(ids, i, scalar_of(id_type, static_cast<double>(id)));
+  }
+  t.ids = ids;
+  std::vector<std::int64_t> cuts(segments + 1);
+  std::ranges::generate(cuts, [&] { return below(count + 1); });
+  std::ranges::sort(cuts);
+  if (strays) cuts[below(segments + 1)] = below(count + 9) - 4;
+  const MutableView pointers = add_tensor(test, kIntegerTypes[below(2)], {segments + 1});
+  for (std::int64_t j = 0; j <= segments; ++j) set_element(pointers, j, Scalar(cuts[j]));
+  t.pointers = pointers;
+
+  t.table = add_data(test, dtype, {segments, width}, random);
+  t.spread = add_data(test, dtype, {count, width}, random);
+  t.positions = add_tensor(test, DType::int64, {segments, width});
+  t.unique = add_tensor(test, id_type, {count});
+  if (strays) {
+    t.options.negative = static_cast<Negative>(below(4));
+    t.options.bounds = static_cast<Bounds>(below(6));
+  }
+  test.request.row = &find_operator("scatter");
+  test.request.op = Op::add;
+  return scene;
+}
+
+Tensors moved(const OnGpu& gpu, const Tensors& t) {
+  Options options = t.options;
+  options.stream = gpu.stream.get();
+  options.status = gpu.request.options.status;
+  return {gpu.moved(t.data),   gpu.moved(t.ids),       gpu.moved(t.pointers), gpu.moved(t.table),
+          gpu.moved(t.spread), gpu.moved(t.positions), gpu.moved(t.unique),   options};
+}
+
+void expect_same(Scene& expected, Scene& actual) {
+  // Each look makes the NaNs of one output equal.
+  std::optional<std::string> found;
+  for (const auto output : {&Tensors::table, &Tensors::spread}) {
+    expected.test.request.out = expected.on_host.*output;
+    actual.test.request.out = actual.on_host.*output;
+    found = difference(expected.test, actual.test);
+  }
+  expect(!found, concat(found.value_or(""), " with data of ", actual.on_host.data.dtype));
+}
+
+// Returns a number that the host got, such as an extent.
+using Function = std::function<std::int64_t(const Tensors&, std::uint64_t seed)>;
+
+// The number, or else the error.
+std::string outcome_of(const Function& function, const Tensors& tensors, std::uint64_t seed) {
+  try {
+    return concat(function(tensors, seed));
+  } catch (const Error& error) {
+    return concat("refused: ", error.what());
+  }
+}
+
+void compare(const Demands& demands, const Function& function) {
+  std::atomic<int> served = 0;
+  std::atomic<int> refused = 0;
+  for_seeds(kEmulated ? 150 : 600, [&](std::uint64_t seed) {
+    Scene expected = make_scene(seed, demands);
+    Scene actual = make_scene(seed, demands);
+    const OnGpu gpu(actual.test);
+    const std::string wanted = outcome_of(function, expected.on_host, seed);
+    const std::string got = outcome_of(function, moved(gpu, actual.on_host), seed);
+    gpu.download();
+    expect(got == wanted, concat(got, ", not ", wanted));
+    expect_same(expected, actual);
+    ++(wanted.starts_with("refused") ? refused : served);
+  });
+  expect(served > refused, concat(refused.load(), " cases were refused"));
+}
+
+std::optional<std::int64_t> segments_of(const Tensors& t, std::uint64_t seed) {
+  // Without it, a stray unsigned id would call for billions.
+  const bool looks_up =
+      seed % 3 == 0 && (kSigned.contains(t.ids.dtype) || size_of(t.ids.dtype) == 1);
+  return looks_up ? std::nullopt : std::optional(t.table.shape[0]);
+}
+
+std::int64_t normalize(const Tensors& t, std::uint64_t seed) {
+  Options options = t.options;
+  if (seed % 5 == 0) options.accumulator = Accumulator::element;
+  const auto function = seed % 2 == 0 ? segment_softmax : segment_log_softmax;
+  function(t.spread, t.data, t.ids, segments_of(t, seed), options);
+  return 0;
+}
+
+std::int64_t find_extremes(const Tensors& t, std::uint64_t seed) {
+  (seed % 2 == 0 ? segment_argmax : segment_argmin)(t.positions, t.data, t.ids, t.options);
+  return 0;
+}
+
+ts::Output output_for(const Tensors& t, std::string_view reduce, std::uint64_t seed) {
+  const bool has_arg = reduce == "min" || reduce == "max";
+  return {t.table, seed % 3 == 0, has_arg ? std::optional(t.positions) : std::nullopt};
+}
+
+constexpr std::string_view kReductions[] = {"sum", "mean", "min", "max"};
+
+std::int64_t reduce_by_index(const Tensors& t, std::uint64_t seed) {
+  const std::string_view reduce = kReductions[seed % 4];
+  if (seed / 4 % 2 == 0) {
+    ts::scatter(output_for(t, reduce, seed), t.data, t.ids, 0, reduce, t.options);
+  } else {
+    ts::segment_coo(output_for(t, reduce, seed), t.data, t.ids, reduce, t.options);
+  }
+  return 0;
+}
+
+std::int64_t use_pointers(const Tensors& t, std::uint64_t seed) {
+  if (seed % 5 == 4) {
+    ts::gather_csr({t.spread, seed % 2 == 0}, t.table, t.pointers, t.options);
+  } else {
+    const std::string_view reduce = kReductions[seed % 5];
+    ts::segment_csr(output_for(t, reduce, seed), t.data, t.pointers, reduce, t.options);
+  }
+  return 0;
+}
+
+const Test kSoftmax("segment_softmax_matches", [] { compare({.floats = true}, normalize); });
+
+const Test kArg("segment_argmax_and_argmin_match", [] { compare({}, find_extremes); });
+
+const Test kCounts("segment_counts_match", [] {
+  compare({}, [](const Tensors& t, std::uint64_t seed) {
+    if (seed % 2 == 0) return count_segments(t.ids, t.options);
+    return dialects::jax::segment_shape(t.data, t.ids, std::nullopt, t.options)[0];
+  });
+});
+
+const Test kCoalesce("segment_coalescing_matches", [] {
+  compare({}, [](Tensors t, std::uint64_t seed) {
+    const UniqueIds ids(t.ids, seed % 2 == 0 ? std::optional(t.table.shape[0]) : std::nullopt,
+                        t.options);
+    t.unique.shape[0] = t.spread.shape[0] = ids.size();
+    coalesce(t.unique, t.spread, t.data, ids, t.options);
+    return ids.size();
+  });
+});
+
+const Test kRoots("segment_sums_over_square_roots_match", [] {
+  compare({.floats = true, .dialect = true}, [](const Tensors& t, std::uint64_t /*seed*/) {
+    dialects::tensorflow::unsorted_segment_sqrt_n(t.table, t.data, t.ids, t.options);
+    return 0;
+  });
+});
+
+const Test kDialect("segment_functions_of_torch_scatter_match", [] {
+  compare({.dialect = true}, reduce_by_index);
+  compare({.dialect = true}, use_pointers);
+  compare({.floats = true, .dialect = true}, [](const Tensors& t, std::uint64_t seed) {
+    if (seed % 2 == 0) {
+      ts::scatter_softmax(t.spread, t.data, t.ids, 0, segments_of(t, seed), t.options);
+    } else {
+      ts::scatter_log_softmax(t.spread, t.data, t.ids, 0, 1e-3, segments_of(t, seed), t.options);
+    }
+    return 0;
+  });
+});
+
+const Test kBatchedPointers("segment_pointers_may_differ_by_batch_entry", [] {
+  compare({.dialect = true}, [](Tensors t, std::uint64_t /*seed*/) {
+    // Column j of the data takes every pointer but the first j, and as many segments as all can.
+    const std::int64_t lines = std::min(t.data.shape[1], t.table.shape[0]);
+    const std::int64_t segments = t.table.shape[0] + 1 - std::max<std::int64_t>(lines, 1);
+    const auto turn = [&](auto& view, std::int64_t length) {
+      view.shape = {lines, length};
+      view.strides = {view.strides[1], view.strides[0]};
+    };
+    turn(t.data, t.data.shape[0]);
+    turn(t.table, segments);
+    t.pointers.shape = {lines, segments + 1};
+    t.pointers.strides = Dims::filled(2, t.pointers.strides[0]);
+    ts::segment_csr({t.table}, t.data, t.pointers, "sum", t.options);
+    return 0;
+  });
+});
+
+// Softmax meets only a few of the arguments that these can take.
+const Test kFormulas("segment_passes_match_on_random_bits", [] {
+  constexpr std::int64_t kCount = kEmulated ? 2000 : 1 << 18;
+  for_seeds(4 * 4 * 6, [](std::uint64_t seed) {
+    const auto make = [&] {
+      Scene scene = make_scene(0, {});
+      std::mt19937_64 random(seed);
+      const MutableView data = add_tensor(scene.test, kFloatTypes[seed % 4], {2, kCount});
+      for (std::int64_t i = 0; i < 2 * kCount; ++i) {
+        const double moderate = 1500 * 0x1p-64 * static_cast<double>(random()) - 760;
+        set_element(data, i, i % 2 == 0 ? Scalar(random()) : scalar_of(data.dtype, moderate));
+      }
+      scene.on_host.data = data;
+      scene.on_host.spread = add_tensor(scene.test, kFloatTypes[seed / 4 % 4], {kCount});
+      return scene;
+    };
+    const auto run = [formula = seed / 16](const Tensors& t) {
+      const View a = select(t.data, 0, 0);
+      const View b = select(t.data, 0, 1);
+      if (formula == 0) segments::cast(t.spread, a, t.options);
+      if (formula == 1) segments::subtract(t.spread, a, b, -0.0, t.options);
+      if (formula == 2) segments::divide(t.spread, a, b, std::nullopt, t.options);
+      if (formula == 3) segments::take_exp(t.spread, a, t.options);
+      if (formula == 4) segments::take_sqrt(t.spread, a, t.options);
+      if (formula == 5) segments::take_log(t.spread, a, t.options);
+    };
+    Scene expected = make();
+    Scene actual = make();
+    const OnGpu gpu(actual.test);
+    run(expected.on_host);
+    run(moved(gpu, actual.on_host));
+    gpu.download();
+    expect_same(expected, actual);
+  });
+});
+
+const Test kStatus("segment_functions_are_captured_and_checked_with_a_status_word", [] {
+  const Function functions[] = {normalize, find_extremes, reduce_by_index, use_pointers};
+  for (const Function& function : functions) {
+    int refusals = 0;
+    // None of these seeds has the number of segments looked up.
+    for (std::uint64_t seed = 1; seed < 200; seed += 3) {
+      const Demands demands{.floats = true, .dialect = true};
+      Scene expected = make_scene(seed, demands);
+      Scene actual = make_scene(seed, demands);
+      const bool refused = outcome_of(function, expected.on_host, seed).starts_with("refused");
+      OnGpu gpu(actual.test);
+      gpu.use_status();
+      const Graph graph(gpu.stream, [&] { function(moved(gpu, actual.on_host), seed); });
+      graph.launch();
+      gpu.download();
+      expect(gpu.status() == (refused ? 1 : 0), concat("wrong status for seed ", seed));
+      expect_same(expected, actual);
+      refusals += refused ? 1 : 0;
+    }
+    expect(refusals > 0);
+  }
+});
+
+const Test kWaits("segment_functions_that_must_wait_refuse_to_be_captured", [] {
+  Scene scene = make_scene(1, {.may_be_refused = false});
+  const OnGpu gpu(scene.test);
+  const Tensors t = moved(gpu, scene.on_host);
+  const auto error_in = [&](const std::function<void()>& body) {
+    return error_from([&] { const Graph graph(gpu.stream, body); });
+  };
+  expect(mentions(error_in([&] { count_segments(t.ids, t.options); }), "number of segments"));
+  expect(mentions(error_in([&] { UniqueIds(t.ids, 100, t.options); }), "distinct ids"));
+});
+
+}  // namespace
+}  // namespace strew::testing
