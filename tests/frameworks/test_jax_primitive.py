@@ -144,6 +144,17 @@ def test_every_dtype_has_the_bits_of_the_direct_call(rng):
         assert_same_bits(actual, expected)
 
 
+@pytest.mark.parametrize("number", [0.1, 3])
+def test_a_python_number_converts_by_value_even_as_an_argument(number):
+    def add(x, number):
+        return strew.scatter(x, [0, 0], number, "add")
+
+    x = jnp.ones(2, jnp.bfloat16)
+    assert_same_bits(jax.jit(add)(x, number), add(x, number))
+    with pytest.raises(TypeError, match="cast updates"):
+        jax.eval_shape(add, x, jnp.float32(number))
+
+
 def test_the_program_is_one_custom_call_and_no_callback(rng):
     x, i, u = draw(rng, np.float32)
     batched = jax.vmap(jax.vmap(CALLS["add"], (None, None, 0)), (None, 0, None))

@@ -186,7 +186,8 @@ class _GatherScatter(_Rule):
             x_bar, messages_bar = last.vjp(cotangent, (wanted[0], needs_messages))
         if wanted[1]:
             zeros = filled(fw, rows.shape, 0, dtype, cotangent)
-            adding = self.operation.replace(op="add", include_self=True)
+            accumulator = self.operation.accumulator if fuses else None
+            adding = self.operation.replace(op="add", include_self=True, accumulator=accumulator)
             if fuses:
                 slopes = last.slopes(cotangent)
                 shared = slopes.divide(self._widen(cotangent)) if slopes.rounds else cotangent

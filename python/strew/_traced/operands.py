@@ -84,7 +84,8 @@ class Trace(Named):
             return self._constant(by_value(number, dtype, name))
         if dtype_of(values) == dtype:
             return self.array(values, name)
-        check_conversion(dtype_of(values), dtype, name, widen)
+        if not _is_real_number_for(values, dtype):
+            check_conversion(dtype_of(values), dtype, name, widen)
         return self.framework.astype(self.array(values, name), dtype)
 
     def full(self, shape: Iterable[int], value: Any, dtype: DType) -> Array:
@@ -181,6 +182,12 @@ class Trace(Named):
         if "." not in operation.name or operation.name == "at.get":
             operation = self.with_policies(operation, plans[0])
         return operation.replace(planned=True), tuple(map(self.unplanned, indices))
+
+
+def _is_real_number_for(values: Array, dtype: DType) -> bool:
+    """Return whether `values` is what JAX makes of a Python number, which any float type takes."""
+    is_inexact = "float" in dtype.name or dtype.kind == "c"
+    return is_inexact and getattr(values, "weak_type", False) and dtype_of(values).kind != "c"
 
 
 def _is_symbolic(number: object) -> bool:

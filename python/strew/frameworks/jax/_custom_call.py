@@ -39,7 +39,11 @@ def register() -> None:
         raise ImportError("strew was built with STREW_JAX=OFF, so JAX cannot trace it; rebuild it")
     check_version(_core.XLA_FFI_VERSION, _installed_version())
     for platform, handler in _core.xla_handlers().items():
-        jax.ffi.register_ffi_target(_TARGET, handler, platform=platform)
+        try:
+            jax.ffi.register_ffi_target(_TARGET, handler, platform=platform)
+        except jax.errors.JaxRuntimeError as error:
+            # Only XLA knows how old a version it still takes.
+            raise ImportError(f"JAX {jax.__version__} refuses this strew; upgrade strew") from error
 
 
 def custom_call(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
