@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <memory>
 
 #include "core/fail.hpp"
 
@@ -19,8 +20,8 @@ std::string_view take_until(std::string_view& text, char separator) {
 template <class Integer>
 Integer read_number(std::string_view text, int base = 10) {
   Integer number = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number, base);
+  const char* end = std::to_address(text.end());
+  const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, number, base);
   if (error != std::errc() || stop != end) fail_value(text, " is not an integer in range");
   return number;
 }

@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from strew._table import OPERATORS
 from strew._traced.framework import Arrays, Framework
 from strew._traced.operation import Operation
 from strew._types import Array, DType, NumPyArray, Shape
@@ -34,10 +35,13 @@ def _vary_alike(operands: list[Array]) -> list[Array]:
 
 class _Jax(Framework):
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
-        operands = _vary_alike([_read(array) for array in (x, *indices, *values)])
+        marker = None
+        if operation.along and OPERATORS[operation.along[0]].direction == "scatter":
+            indices, marker = indices[:-1], tuple(indices[-1].shape)
         # XLA keeps a copy of a plan's index, which cannot lead back to the plan.
-        operation = operation.replace(planned=False)
-        return _primitive.PRIMITIVE.bind(*operands, operation=operation, count=len(indices))
+        call = _primitive.Signature(operation.replace(planned=False), len(indices), marker)
+        operands = _vary_alike([_read(array) for array in (x, *indices, *values)])
+        return _primitive.PRIMITIVE.bind(*operands, call=call)
 
     def write(self, out: Array, result: Array) -> None:
         if not isinstance(out, jax.Ref):

@@ -1,6 +1,7 @@
-"""The primitive. Its operands are `x`, then `count` indices, then the values."""
+"""The primitive and its rules."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -14,34 +15,51 @@ from strew._traced import gradients, native
 from strew._traced.batching import batch
 from strew._traced.framework import Arrays, Framework, Spec
 from strew._traced.operation import Operation
-from strew._types import Array
+from strew._types import Array, Shape
 from strew.frameworks.jax import _custom_call
 
 PRIMITIVE = Primitive("strew")
 
 
-def _split(operands: Sequence[Any], count: int) -> tuple[Array, Arrays, Arrays]:
-    return operands[0], tuple(operands[1 : 1 + count]), tuple(operands[1 + count :])
+@dataclass(frozen=True, slots=True, repr=False)
+class Signature:
+    """The primitive's one parameter. Its operands are `x`, `count` indices, and the values.
+
+    `marker` is the shape of the empty array with which a derivative's indices may end. As an
+    operand it would be saved for the backward pass, which crashes `shard_map` in JAX 0.11.
+    """
+
+    operation: Operation
+    count: int
+    marker: Shape | None
+
+    def __repr__(self) -> str:
+        return repr(native.encode(self.operation))
+
+    def split(self, operands: Sequence[Any]) -> tuple[Operation, Array, Arrays, Arrays]:
+        """Return the operation, `x`, the indices and the values."""
+        indices = tuple(operands[1 : 1 + self.count])
+        if self.marker is not None:
+            indices += (np.empty(self.marker, np.int32),)
+        return self.operation, operands[0], indices, tuple(operands[1 + self.count :])
 
 
-def _stage(*operands: Array, operation: Operation, count: int) -> Array:
-    return _custom_call.custom_call(operation, *_split(operands, count))
+def _stage(*operands: Array, call: Signature) -> Array:
+    return _custom_call.custom_call(*call.split(operands))
 
 
-_compiled = jax.jit(_stage, static_argnames=("operation", "count"))
+_compiled = jax.jit(_stage, static_argnames="call")
 
 
-def _run(*operands: Array, operation: Operation, count: int) -> Array:
+def _run(*operands: Array, call: Signature) -> Array:
     arrays = [jnp.asarray(operand) for operand in operands]
     devices = {device for array in arrays for device in array.devices()}
     # The direct path compiles nothing, and raises IndexError as any other call does.
-    if len(devices) == 1:
-        return native.run(operation, *_split(arrays, count))
-    return _compiled(*arrays, operation=operation, count=count)
+    return native.run(*call.split(arrays)) if len(devices) == 1 else _compiled(*arrays, call=call)
 
 
-def _describe(*operands: Any, operation: Operation, count: int) -> Any:
-    x, indices, values = _split(operands, count)
+def _describe(*operands: Any, call: Signature) -> Any:
+    operation, x, indices, values = call.split(operands)
     shape = native.outline(operation, x, indices, values).shape
     if values:
         return x.update(weak_type=False)
@@ -54,37 +72,34 @@ def _describe(*operands: Any, operation: Operation, count: int) -> Any:
 def define(fw: Framework) -> None:
     """Register the custom call, and give the primitive its rules."""
 
-    def jvp(primals: Arrays, tangents: Arrays, *, operation: Operation, count: int) -> Any:
-        result = PRIMITIVE.bind(*primals, operation=operation, count=count)
+    def jvp(primals: Arrays, tangents: Arrays, *, call: Signature) -> Any:
+        result = PRIMITIVE.bind(*primals, call=call)
         given = [None if isinstance(tangent, ad.Zero) else tangent for tangent in tangents]
-        x_dot, _, values_dot = _split(given, count)
+        _, x_dot, _, values_dot = call.split(given)
         is_constant = x_dot is None and all(tangent is None for tangent in values_dot)
         if is_constant or not jnp.issubdtype(result.dtype, jnp.inexact):
             return result, ad.Zero(jax.typeof(result).to_tangent_aval())
-        arrays = _split([jnp.asarray(primal) for primal in primals], count)
-        return result, gradients.jvp(fw, operation, *arrays, result, x_dot, values_dot)
+        arguments = call.split([jnp.asarray(primal) for primal in primals])
+        return result, gradients.jvp(fw, *arguments, result, x_dot, values_dot)
 
-    # JAX transposes only what `jvp` has applied to tangents, which is linear in those.
-    def transpose(cotangent: Array, *operands: Any, operation: Operation, count: int) -> Arrays:
+    def transpose(cotangent: Array, *operands: Any, call: Signature) -> Arrays:
         if isinstance(cotangent, ad.Zero):
             return (None,) * len(operands)
         unknown = [ad.is_undefined_primal(operand) for operand in operands]
         pairs = zip(operands, unknown, strict=True)
-        known = [Spec(a.aval.shape, a.aval.dtype) if linear else a for a, linear in pairs]
-        x, indices, values = _split(known, count)
-        wanted = (unknown[0], *unknown[1 + count :])
-        if not gradients.is_linear(fw, operation, x, indices, values):
-            raise TypeError(f"{operation.name} with this op is not linear, so it has no transpose")
-        bars = gradients.vjp(
-            fw, operation, x, indices, values, None, jnp.asarray(cotangent), wanted
-        )
-        return (bars[0], *[None] * count, *bars[1:])
+        arguments = call.split([Spec(a.aval.shape, a.aval.dtype) if u else a for a, u in pairs])
+        if not gradients.is_linear(fw, *arguments):
+            name = call.operation.name
+            raise TypeError(f"{name} with this op is not linear, so it has no transpose")
+        wanted = (unknown[0], *unknown[1 + call.count :])
+        bars = gradients.vjp(fw, *arguments, None, jnp.asarray(cotangent), wanted)
+        return (bars[0], *[None] * call.count, *bars[1:])
 
-    def vmap(
-        operands: Arrays, axes: Sequence[int | None], *, operation: Operation, count: int
-    ) -> Any:
-        arrays = [jnp.asarray(operand) for operand in operands]
-        return batch(fw, operation, *_split(arrays, count), axes), 0
+    def vmap(operands: Arrays, axes: Sequence[int | None], *, call: Signature) -> Any:
+        every = list(axes)
+        if call.marker is not None:
+            every.insert(1 + call.count, None)
+        return batch(fw, *call.split([jnp.asarray(operand) for operand in operands]), every), 0
 
     _custom_call.register()
     PRIMITIVE.def_impl(_run)
