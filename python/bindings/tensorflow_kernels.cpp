@@ -168,11 +168,10 @@ class Kernel {
 template <std::size_t Index>
 void* create(Construction* node) noexcept {
   const OwnedStatus status = new_status();
-  Kernel* kernel = nullptr;
-  if (!succeeds(status.get(), [&] { kernel = new Kernel(Index, node, status.get()); })) {
-    api.fail_construction(node, status.get());
-  }
-  return kernel;
+  std::unique_ptr<Kernel> kernel;
+  const auto make = [&] { kernel = std::make_unique<Kernel>(Index, node, status.get()); };
+  if (!succeeds(status.get(), make)) api.fail_construction(node, status.get());
+  return kernel.release();
 }
 
 void compute(void* kernel, Context* context) noexcept {

@@ -183,6 +183,21 @@ def test_dynamo_does_not_trace_the_kernels():
     assert (report.taken, report.declined, len(graphs)) == (2, 0, 1)
 
 
+def test_whole_axes_may_stand_anywhere_among_the_indices(rng):
+    parts = [None, None, INDEX, INDEX[:2, None], INDEX[0]]
+    for _ in range(100):
+        x = torch.randn(3, 4, 3, 3)
+        key = [parts[i] for i in rng.integers(len(parts), size=rng.integers(1, 5))]
+        if all(index is None for index in key):
+            continue
+        values, accumulate = torch.randn_like(torch.ops.aten.index(x, key)), bool(rng.integers(2))
+        expected = torch.ops.aten.index_put(x, key, values, accumulate)
+        with strew.patch("torch") as report:
+            result = torch.ops.aten.index_put(x, key, values, accumulate)
+        assert report.taken == 1
+        torch.testing.assert_close(result, expected)
+
+
 def test_overwriting_a_saved_tensor_is_still_noticed():
     saved = torch.ones(3, requires_grad=True).exp()
     with strew.patch("torch"):

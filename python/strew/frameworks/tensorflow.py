@@ -32,7 +32,7 @@ class _KernelReport(Report):
 def _function_finder() -> Callable[[str], int]:
     """Return what gives the address of a C function in the TensorFlow that is running."""
     folder = Path(tf.sysconfig.get_lib())
-    # Only the file under the name that TensorFlow loaded: another would be a second copy.
+    # Only a library that is loaded already will do: another file would be a second TensorFlow.
     loaded = []
     for path in folder.glob("libtensorflow_framework*"):
         with contextlib.suppress(OSError):
@@ -54,8 +54,8 @@ def register_kernels() -> Report:
     """Make TensorFlow run strew for `tensor_scatter_nd_{update,add,sub,min,max}` on the CPU.
 
     This holds for the whole process and cannot be undone. Gradients and `bad_indices_policy` stay
-    TensorFlow's own. Call it before a `tf.function` or a session first runs: those that have run
-    may keep the stock kernels, and `jit_compile=True` uses no kernels at all.
+    TensorFlow's own. A session that has already run may keep the stock kernels, and
+    `jit_compile=True` uses no kernels at all.
 
     Returns:
         A report that counts the kernels' executions from now on. Calling again registers nothing
@@ -66,6 +66,6 @@ def register_kernels() -> Report:
         if not _registered:
             _core.tensorflow_register_kernels(_function_finder())
             _registered = True
-            # Eager operations that have run would otherwise keep their kernels.
+            # Eager operations and functions that have run would otherwise keep their kernels.
             context.context().clear_kernel_cache()
     return _KernelReport()
