@@ -17,8 +17,10 @@ class RoundedValues {
 
   void clear(std::int64_t slots) const { std::fill_n(tile_.counts, slots, 0); }
 
-  void add(std::int64_t* slots, std::int64_t* positions, std::int64_t count,
-           const SlotKeys keys) const {
+  void add(Block& block, Range some, const SlotKeys keys) const {
+    std::int64_t* slots = block.keys + some.begin;
+    std::int64_t* positions = block.positions + some.begin;
+    const std::int64_t count = some.size();
     // A slot starts from the old value, or else from its first update, which then leaves the list.
     const bool from_old = reduction_.include_self;
     std::int64_t* counts = tile_.counts;
@@ -97,10 +99,13 @@ class Accumulator {
       values_.clear(taken.size());
       source(keys, [&](Block& block) {
         if (taken != keys) next_key = std::min(next_key, defer_from(taken.end, block));
-        for (std::int64_t i = 0, count = block.count; taken.begin != 0 && i < count; ++i)
-          block.keys[i] -= slots.first;
-        values_.add(block.keys, block.positions, block.count, slots);
+        if (taken.begin != 0) {
+          run_.kernels.unpack(block.keys, reinterpret_cast<const std::uint64_t*>(block.keys),
+                              block.count, {0, UINT64_MAX}, {-taken.begin, 1});
+        }
+        values_.add(block, {0, block.count}, slots);
       });
+      if (run_.refused) return;
       if (values_.has_overflowed()) {
         capacity_ = ceil_div(taken.size(), 2);
         continue;
@@ -120,7 +125,7 @@ class Accumulator {
       for (std::int64_t i = 0; i < block.count; ++i) {
         const bool is_new = block.keys[i] != last_key;
         if (slots.count == capacity_ && is_new) {
-          values_.add(block.keys + first, block.positions + first, i - first, slots);
+          values_.add(block, {first, i}, slots);
           values_.finish(slots);
           values_.clear(capacity_);
           first = i;
@@ -129,7 +134,7 @@ class Accumulator {
         if (is_new) tile_.keys[slots.count++] = last_key = block.keys[i];
         block.keys[i] = slots.count - 1;
       }
-      values_.add(block.keys + first, block.positions + first, block.count - first, slots);
+      values_.add(block, {first, block.count}, slots);
     });
     values_.finish(slots);
   }

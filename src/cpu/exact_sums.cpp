@@ -41,15 +41,15 @@ void ExactSums::clear(std::int64_t slots) {
   }
 }
 
-void ExactSums::add(const std::int64_t* slots, const std::int64_t* positions, std::int64_t count,
-                    const SlotKeys& /*keys*/) {
+void ExactSums::add(const Block& block, Range some, const SlotKeys& /*keys*/) {
   if (has_overflowed()) return;
+  const Pairs pairs{block.keys + some.begin, block.positions + some.begin, some.size(), block.count - some.end};
   if (!is_one_row_) {
     std::int64_t* counts = tile_.counts;
-    for (std::int64_t i = 0; i < count; ++i) ++counts[slots[i]];
+    for (std::int64_t i = 0; i < pairs.count; ++i) ++counts[pairs.to[i]];
   }
   for_each_plane(run_, window_, [&](std::int64_t plane, const Rows&, const Rows& values) {
-    apply_updates(run_, {slots, positions, count}, running_rows(plane), values,
+    apply_updates(run_, pairs, running_rows(plane), values,
                   window_.columns.size());
   });
 }

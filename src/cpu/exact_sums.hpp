@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/source.hpp"
 #include "cpu/tile.hpp"
 #include "cpu/window.hpp"
 
@@ -13,8 +14,8 @@ class ExactSums {
 
   void clear(std::int64_t slots);
 
-  void add(const std::int64_t* slots, const std::int64_t* positions, std::int64_t count,
-           const SlotKeys& keys);
+  /// Adds some steps of a block, whose keys have been replaced by slots.
+  void add(const Block& block, Range some, const SlotKeys& keys);
 
   /// Adds another tile, in which the same slots have the same keys.
   void add(const Tile& other);

@@ -14,7 +14,7 @@ void run_merge(const Run& run) {
   const auto sum_stretch = [&](ExactSums& sums, std::int64_t part) {
     sums.clear(keys.count);
     const auto add = [&](Block& block) {
-      sums.add(block.keys, block.positions, block.count, keys);
+      sums.add(block, {0, block.count}, keys);
     };
     resolve_steps(run, {steps.part(part, tiles)}, {add, all_keys(run)});
   };

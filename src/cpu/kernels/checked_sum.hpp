@@ -45,12 +45,43 @@ STREW_INLINE Lanes<T, N> make_lanes(Lane lane) {
   }(std::make_integer_sequence<int, N>{});
 }
 
+/// Reads `N` elements as doubles.
+template <class Element, int N>
+STREW_INLINE Doubles<N> load_doubles(const std::byte* address) {
+  if constexpr (std::is_same_v<Element, double> || N <= 2) {
+    return load<double, Element, N>(address);
+  } else {
+    // g++ 12 would convert each half of the vector on its own.
+    const auto floats = load<float, Element, N>(address);
+#ifdef __AVX512F__
+    if constexpr (N == 8)
+      return bits_as<Doubles<N>>(_mm512_maskz_cvtps_pd(0xFF, bits_as<__m256>(floats)));
+#endif
+#ifdef __AVX2__
+    if constexpr (N == 4) return bits_as<Doubles<N>>(_mm256_cvtps_pd(bits_as<__m128>(floats)));
+#endif
+  }
+}
+
+template <class V>
+STREW_INLINE void write_upper_half(std::byte* address, V lanes) {
+#ifdef __AVX2__
+  write_at(address, _mm256_extractf128_pd(bits_as<__m256d>(lanes), 1));  // one instruction
+#else
+  write_at(address, __builtin_shufflevector(lanes, lanes, 2, 3));
+#endif
+}
+
 /// Taking the larger term from a rounded sum is exact, so it gives back the smaller one only if the
 /// sum was exact too.
 template <int N>
 STREW_INLINE Doubles<N> add_checked(Doubles<N> a, Doubles<N> b, Failures<N>& failures) {
   const Doubles<N> sum = a + b;
   failures |= (sum - a != b) | (sum - b != a);
+#ifdef __x86_64__
+  // Or g++ would put off the checks of an unrolled loop, and run out of registers.
+  if constexpr (N > 1) asm("" : "+v"(failures));
+#endif
   return sum;
 }
 
@@ -94,6 +125,40 @@ struct CheckedSum {
     } else {
       write_at(address, zip<0>(std::make_integer_sequence<int, N>{}));
       write_at(address + sizeof(high), zip<N / 2>(std::make_integer_sequence<int, N>{}));
+    }
+  }
+
+  /// The sums at `N` addresses, for `N` up to 4.
+  STREW_INLINE static CheckedSum read(std::byte* const (&addresses)[N]) {
+    if constexpr (!kHasLow) {
+      return {make_lanes<double, N>([&](int lane) { return read_as<double>(addresses[lane]); })};
+    } else {
+      const auto pair = [&](int lane) { return read_as<Doubles<2>>(addresses[lane]); };
+      if constexpr (N == 2) {
+        return unzip(pair(0), pair(1), std::make_integer_sequence<int, N>{});
+      } else {
+        const auto even = __builtin_shufflevector(pair(0), pair(2), 0, 1, 2, 3);
+        const auto odd = __builtin_shufflevector(pair(1), pair(3), 0, 1, 2, 3);
+        return {__builtin_shufflevector(even, odd, 0, 4, 2, 6),
+                __builtin_shufflevector(even, odd, 1, 5, 3, 7)};
+      }
+    }
+  }
+
+  STREW_INLINE void write(std::byte* const (&addresses)[N]) const {
+    if constexpr (!kHasLow) {
+#pragma GCC unroll 4
+      for (int lane = 0; lane < N; ++lane) write_at(addresses[lane], double{high[lane]});
+    } else if constexpr (N == 2) {
+      write_at(addresses[0], __builtin_shufflevector(high, low, 0, 2));
+      write_at(addresses[1], __builtin_shufflevector(high, low, 1, 3));
+    } else {
+      const auto even = __builtin_shufflevector(high, low, 0, 4, 2, 6);
+      const auto odd = __builtin_shufflevector(high, low, 1, 5, 3, 7);
+      write_at(addresses[0], __builtin_shufflevector(even, even, 0, 1));
+      write_at(addresses[1], __builtin_shufflevector(odd, odd, 0, 1));
+      write_upper_half(addresses[2], even);
+      write_upper_half(addresses[3], odd);
     }
   }
 

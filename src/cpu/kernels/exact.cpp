@@ -1,7 +1,7 @@
 #include "cpu/kernels/exact.hpp"
 
-#include "cpu/kernels/apply.hpp"
 #include "cpu/kernels/checked_sum.hpp"
+#include "cpu/kernels/rows.hpp"
 #include "cpu/spills.hpp"
 
 // Built once per instruction set. Each kernel tries many additions at once and stores them only if
@@ -13,13 +13,25 @@ namespace {
 
 constexpr int kWide = kLanes<double>;
 
+// Fails unless the keys all differ.
+template <int N>
+STREW_INLINE Failures<N> repeats(const std::int64_t* first) {
+  const auto keys = read_as<Lanes<std::int64_t, N>>(first);
+  if constexpr (N == 2) {
+    return keys == __builtin_shufflevector(keys, keys, 1, 0);
+  } else {
+    return (keys == __builtin_shufflevector(keys, keys, 1, 2, 3, 0)) |
+           (keys == __builtin_shufflevector(keys, keys, 2, 3, 0, 1));
+  }
+}
+
 template <class Element>
 class AddExactly {
  public:
   static std::int64_t run(const Pairs& pairs, const Transfer& transfer) {
     const AddExactly kernel(pairs, transfer);
     if (transfer.width == 1) {
-      kernel.scalars();
+      kernel.is_dense() ? kernel.template scalars<true>() : kernel.template scalars<false>();
       return 0;
     }
     const bool contiguous = transfer.from.stride == kSize;
@@ -35,15 +47,18 @@ class AddExactly {
   static constexpr std::int64_t kSumSize = Sum<1>::kBytes;
   // As many as leave the narrowest instruction set some registers to work in.
   static constexpr int kMostVectors = Sum<1>::kHasLow ? 4 : 8;
+  static constexpr int kGroup = kWide < 4 ? kWide : 4;
   // A shorter run of single elements does not repay adding up its lanes.
   static constexpr std::int64_t kShortestRun = 32;
+  static constexpr std::int64_t kBytesAhead = 2048;
+  static constexpr std::int64_t kLeastRowsAhead = 3;
 
   AddExactly(const Pairs& pairs, const Transfer& transfer)
       : pairs_(pairs),
         to_(transfer.to),
         from_(transfer.from),
         sign_(to_.spills->reduction.op == Op::sub ? -1 : 1),
-        ahead_(from_.prefetch ? rows_ahead(transfer.width * kSize) : 0) {}
+        ahead_(kLeastRowsAhead + rows_ahead(transfer.width * kSize)) {}
 
   [[nodiscard]] STREW_INLINE std::byte* running(std::int64_t i) const {
     return to_.base + pairs_.to[i] * to_.unit;
@@ -53,20 +68,46 @@ class AddExactly {
     return from_.base + pairs_.from[i] * from_.unit;
   }
 
-  [[nodiscard]] STREW_INLINE std::int64_t later(std::int64_t i) const {
-    return i + ahead_ < pairs_.count ? i + ahead_ : i;
+  [[nodiscard]] STREW_INLINE const std::byte* later_update(std::int64_t i) const {
+    return update(later_pair(pairs_, i, ahead_));
   }
 
   template <int N>
   [[nodiscard]] STREW_INLINE Doubles<N> terms_at(const std::byte* address) const {
-    return load<double, Element, N>(address) * sign_;
+    return load_doubles<Element, N>(address) * sign_;
+  }
+
+  // Whether the sums are single ones, and the pairs' updates lie side by side.
+  [[nodiscard]] bool is_dense() const {
+    if (to_.unit != kSumSize || from_.unit != kSize || pairs_.count < kShortestRun) return false;
+    using Positions = Lanes<std::int64_t, kWide>;
+    const std::int64_t* from = pairs_.from;
+    const std::int64_t last = pairs_.count - 1;
+    if (from[last] - from[0] != last) return false;
+    Failures<kWide> gaps = {};
+    const auto check = [&](std::int64_t i) {
+      gaps |= read_as<Positions>(from + i) + 1 != read_as<Positions>(from + i + 1);
+    };
+    for (std::int64_t i = 0; i < last - kWide; i += kWide) check(i);
+    check(last - kWide);
+    return !any<kWide>(gaps);
   }
 
   // The updates of the pairs from `i` on.
-  [[nodiscard]] STREW_INLINE Doubles<kWide> terms_from(std::int64_t i) const {
-    return make_lanes<double, kWide>(
-               [&](int lane) { return load<double, Element, 1>(update(i + lane)); }) *
-           sign_;
+  template <bool Dense, int N>
+  [[nodiscard]] STREW_INLINE Doubles<N> terms_from(std::int64_t i) const {
+    if constexpr (Dense) {
+      const std::byte* first = from_.base + pairs_.from[i] * kSize;
+      __builtin_prefetch(first + kBytesAhead);
+      return terms_at<N>(first);
+    } else {
+      using Stored = std::conditional_t<kIs16BitFloat<Element>, std::uint16_t, Element>;
+      const auto elements = make_lanes<Stored, N>([&](int lane) {
+        if (from_.prefetch) __builtin_prefetch(later_update(i + lane));
+        return read_as<Stored>(update(i + lane));
+      });
+      return terms_at<N>(reinterpret_cast<const std::byte*>(&elements));
+    }
   }
 
   STREW_INLINE void add_one(std::byte* address, double term) const {
@@ -86,7 +127,7 @@ class AddExactly {
     for (std::int64_t i = first; i < end; ++i) {
       std::byte* to = self.running(i);
       const std::byte* from = self.update(i);
-      __builtin_prefetch(self.update(self.later(i)));
+      __builtin_prefetch(self.later_update(i));
       for (std::int64_t c = column; c < column + columns; ++c)
         self.add_one(to + c * kSumSize, self.terms_at<1>(from + c * self.from_.stride));
     }
@@ -97,7 +138,9 @@ class AddExactly {
     const AddExactly self = *this;
     for (std::int64_t first = 0, end = 0; in_lanes > 0 && first < self.pairs_.count; first = end) {
       const std::int64_t key = self.pairs_.to[first];
-      while (end < self.pairs_.count && self.pairs_.to[end] == key) ++end;
+      // The columns are taken in turns, so a longer run would catch up with its prefetching.
+      const std::int64_t most = self.pairs_.count < first + self.ahead_ ? self.pairs_.count : first + self.ahead_;
+      while (end < most && self.pairs_.to[end] == key) ++end;
       std::int64_t column = 0;
       for (; column + kMostVectors * kWide <= in_lanes; column += kMostVectors * kWide) {
         if (!self.try_run<kMostVectors>(first, end, column)) [[unlikely]]
@@ -132,7 +175,7 @@ class AddExactly {
     for (int v = 0; v < Vectors; ++v) sums[v] = Sum<kWide>::read(to + v * kWide * kSumSize);
     for (std::int64_t i = first; i < end; ++i) {
       const std::byte* from = update(i) + column * kSize;
-      const std::byte* soon = update(later(i)) + column * kSize;
+      const std::byte* soon = later_update(i) + column * kSize;
 #pragma GCC unroll 8
       for (std::int64_t offset = 0; offset < Vectors * kWide * kSize; offset += kLineBytes)
         __builtin_prefetch(soon + offset);
@@ -147,22 +190,43 @@ class AddExactly {
     return true;
   }
 
+  template <bool Dense>
   [[gnu::noinline]] void scalars() const {
-    const AddExactly self = *this;
-    const std::int64_t count = self.pairs_.count;
+    AddExactly self = *this;
+    if constexpr (Dense) self.to_.unit = kSumSize;
     std::int64_t i = 0;
-    while (i + kShortestRun <= count) {
-      const std::int64_t end = self.end_of_run(i);
-      if (end >= i + kShortestRun) {
-        add_run(i, end);
-        i = end;
-        continue;
-      }
-      for (const std::int64_t stop = i + kShortestRun; i < stop; ++i) {
-        self.add_one(self.running(i), self.terms_at<1>(self.update(i)));
+    while (i + kGroup <= self.pairs_.count) {
+      if (self.template try_group<Dense>(i)) [[likely]] {
+        i += kGroup;
+      } else {
+        i = add_otherwise<Dense>(i);
       }
     }
-    one_by_one(i, count, 0, 1);
+    one_by_one(i, self.pairs_.count, 0, 1);
+  }
+
+  // Takes a group that has failed, or the run that it begins, and returns where it stopped.
+  template <bool Dense>
+  [[gnu::noinline]] std::int64_t add_otherwise(std::int64_t first) const {
+    std::int64_t end = end_of_run(first);
+    if (end >= first + kShortestRun && try_scalar_run<Dense>(first, end)) return end;
+    if (end == first) end += kGroup;
+    one_by_one(first, end, 0, 1);
+    return end;
+  }
+
+  // Adds single elements that have different destinations, one in each lane.
+  template <bool Dense>
+  [[nodiscard]] STREW_INLINE bool try_group(std::int64_t i) const {
+    Failures<kGroup> failures = repeats<kGroup>(pairs_.to + i);
+    std::byte* addresses[kGroup];
+#pragma GCC unroll 4
+    for (int lane = 0; lane < kGroup; ++lane) addresses[lane] = running(i + lane);
+    auto sums = Sum<kGroup>::read(addresses);
+    sums.add(terms_from<Dense, kGroup>(i), failures);
+    if (any<kGroup>(failures)) return false;
+    sums.write(addresses);
+    return true;
   }
 
   // As far as whole vectors of pairs share the destination of the first.
@@ -175,25 +239,27 @@ class AddExactly {
   }
 
   // An exact sum has no order, so each lane may take a share of one element's updates.
-  [[gnu::noinline]] void add_run(std::int64_t first, std::int64_t end) const {
+  template <bool Dense>
+  [[nodiscard]] bool try_scalar_run(std::int64_t first, std::int64_t end) const {
     Failures<kWide> failures = {};
     Sum<kWide> sum;
-    for (std::int64_t i = first; i < end; i += kWide) sum.add(terms_from(i), failures);
-    if (any<kWide>(failures)) return one_by_one(first, end, 0, 1);
+    for (std::int64_t i = first; i < end; i += kWide) sum.add(terms_from<Dense, kWide>(i), failures);
+    if (any<kWide>(failures)) return false;
     for (int lane = 0; lane < kWide; ++lane) {
       add_one(running(first), sum.high[lane]);
       if (sum.low[lane] != 0) add_one(running(first), sum.low[lane]);
     }
+    return true;
   }
 
   const Pairs pairs_;
-  const Rows to_;
+  Rows to_;
   const Rows from_;
   const double sign_;
   const std::int64_t ahead_;
 };
 
-template <class Element>
+template <class Element, bool IsMean>
 class FinishExactly {
  public:
   static void run(const Pairs& given, const Transfer& transfer, const std::int64_t* counts) {
@@ -203,21 +269,20 @@ class FinishExactly {
     const std::int64_t width = transfer.width;
     const std::int64_t in_lanes = to.stride == kSize ? width - width % kWide : 0;
     const std::int64_t ahead = to.prefetch ? rows_ahead(width * kSize) : 0;
-    FinishExactly kernel(*from.spills);
     for (std::int64_t i = 0; i < pairs.count; ++i) {
       std::byte* elements = to.base + pairs.to[i] * to.unit;
-      const std::byte* soon = to.base + pairs.to[i + ahead < pairs.count ? i + ahead : i] * to.unit;
+      const std::byte* soon = to.base + pairs.to[later_pair(pairs, i, ahead)] * to.unit;
       const std::byte* sums = from.base + pairs.from[i] * from.unit;
-      if (kernel.is_mean_) kernel.count_ = counts[i];
+      const FinishExactly kernel(*from.spills, IsMean ? counts[i] : 1);
       for (std::int64_t c = 0; c < in_lanes; c += kWide) {
         __builtin_prefetch(soon + c * kSize);
         if (!kernel.try_lanes<kWide>(elements + c * kSize, sums + c * kSumSize))
-          kernel.one_by_one(elements + c * kSize, kSize, sums + c * kSumSize, kWide);
+          one_by_one(kernel, elements + c * kSize, kSize, sums + c * kSumSize, kWide);
       }
       if (in_lanes == width) continue;
       __builtin_prefetch(soon + in_lanes * to.stride);
-      kernel.one_by_one(elements + in_lanes * to.stride, to.stride, sums + in_lanes * kSumSize,
-                        width - in_lanes);
+      one_by_one(kernel, elements + in_lanes * to.stride, to.stride, sums + in_lanes * kSumSize,
+                 width - in_lanes);
     }
   }
 
@@ -225,21 +290,19 @@ class FinishExactly {
   static constexpr std::int64_t kSize = sizeof(Element);
   static constexpr std::int64_t kSumSize = CheckedSum<Element, 1>::kBytes;
 
-  explicit FinishExactly(const Spills& spills)
-      : spills_(spills),
-        includes_self_(spills.reduction.include_self),
-        is_mean_(spills.reduction.op == Op::mean) {}
+  FinishExactly(const Spills& spills, std::int64_t count)
+      : spills_(spills), includes_self_(spills.reduction.include_self), count_(count) {}
 
   // Where a sum would change nothing. The element may then belong to someone else.
   template <int N>
   [[nodiscard]] STREW_INLINE bool is_any_idle(const CheckedSum<Element, N>& sum) const {
-    return includes_self_ && !is_mean_ &&
+    return includes_self_ && !IsMean &&
            any<N>(bits_as<Words<N>>(sum.high) == bits_as<std::uint64_t>(-0.0));
   }
 
   template <int N>
   [[nodiscard]] STREW_INLINE Doubles<N> old_values(const std::byte* elements) const {
-    return includes_self_ ? load<double, Element, N>(elements) : splat<N>(-0.0);
+    return includes_self_ ? load_doubles<Element, N>(elements) : splat<N>(-0.0);
   }
 
   template <int N>
@@ -248,31 +311,39 @@ class FinishExactly {
     if (is_any_idle(sum)) return N == 1;
     Failures<N> failures = {};
     sum.add(old_values<N>(elements), failures);
-    const Doubles<N> result = is_mean_ ? sum.mean(count_, failures) : sum.total();
+    const Doubles<N> result = IsMean ? sum.mean(count_, failures) : sum.total();
     if (any<N>(failures)) return false;
     store_rounded<Element, N>(elements, result);
     return true;
   }
 
-  [[gnu::noinline]] void one_by_one(std::byte* element, std::int64_t stride, const std::byte* sum,
-                                    std::int64_t elements) const {
+  [[gnu::noinline]] static void one_by_one(const FinishExactly self, std::byte* element,
+                                           std::int64_t stride, const std::byte* sum,
+                                           std::int64_t elements) {
     for (; elements > 0; --elements, element += stride, sum += kSumSize) {
-      if (try_lanes<1>(element, sum)) continue;
-      write_at(element, convert<Element>(spills_.rounded(sum, old_values<1>(element), count_)));
+      if (self.try_lanes<1>(element, sum)) continue;
+      write_at(element, convert<Element>(
+                            self.spills_.rounded(sum, self.old_values<1>(element), self.count_)));
     }
   }
 
   const Spills& spills_;
   const bool includes_self_;
-  const bool is_mean_;
-  std::int64_t count_ = 1;
+  const std::int64_t count_;
 };
+
+template <class Element>
+void finish(const Pairs& pairs, const Transfer& transfer, const std::int64_t* counts) {
+  if (transfer.from.spills->reduction.op == Op::mean)
+    return FinishExactly<Element, true>::run(pairs, transfer, counts);
+  FinishExactly<Element, false>::run(pairs, transfer, counts);
+}
 
 template <class Element>
 FoldKernels kernels_of() {
   FoldKernels kernels{};
   kernels.apply = AddExactly<Element>::run;
-  kernels.finish_exact = FinishExactly<Element>::run;
+  kernels.finish_exact = finish<Element>;
   return kernels;
 }
 
