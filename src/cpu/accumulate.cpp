@@ -53,18 +53,19 @@ class RoundedValues {
 
   static bool has_overflowed() { return false; }
 
-  void finish(const SlotKeys& keys) const {
+  void finish(const SlotKeys& keys, std::int64_t slots) const {
     const std::int64_t width = window_.columns.size();
-    for_each_reached(tile_, keys, reduction_, [&](const Pairs& pairs, const std::int64_t* counts) {
-      for_each_plane(run_, window_, [&](std::int64_t plane, const Rows& target, const Rows&) {
-        if (reduction_.op == Op::mean) {
-          run_.fold.finish_mean(pairs, {target, running_rows(plane), width, {}}, counts,
-                                reduction_.mean);
-        } else {
-          transfer_rows(run_, run_.fold.finish, pairs, target, running_rows(plane), width);
-        }
-      });
-    });
+    for_each_reached(
+        tile_, keys, {0, slots}, reduction_, [&](const Pairs& pairs, const std::int64_t* counts) {
+          for_each_plane(run_, window_, [&](std::int64_t plane, const Rows& target, const Rows&) {
+            if (reduction_.op == Op::mean) {
+              run_.fold.finish_mean(pairs, {target, running_rows(plane), width, {}}, counts,
+                                    reduction_.mean);
+            } else {
+              transfer_rows(run_, run_.fold.finish, pairs, target, running_rows(plane), width);
+            }
+          });
+        });
   }
 
  private:
@@ -94,7 +95,7 @@ class Accumulator {
   void take_range(Range keys, Source source) {
     while (!keys.empty()) {
       const Range taken{keys.begin, std::min(keys.end, keys.begin + capacity_)};
-      const SlotKeys slots{nullptr, taken.begin, taken.size()};
+      const SlotKeys slots{nullptr, taken.begin};
       std::int64_t next_key = keys.end;
       values_.clear(taken.size());
       source(keys, [&](Block& block) {
@@ -110,33 +111,34 @@ class Accumulator {
         capacity_ = ceil_div(taken.size(), 2);
         continue;
       }
-      values_.finish(slots);
+      values_.finish(slots, taken.size());
       keys.begin = next_key;
     }
   }
 
   // Each run of equal keys takes the next slot, and a full tile is emptied between two runs.
   void take_sorted(Range keys, Source source) {
-    SlotKeys slots{tile_.keys, 0, 0};
+    const SlotKeys slots{tile_.keys, 0};
+    std::int64_t used = 0;
     std::int64_t last_key = -1;
     values_.clear(capacity_);
     source(keys, [&](Block& block) {
       std::int64_t first = 0;
       for (std::int64_t i = 0; i < block.count; ++i) {
         const bool is_new = block.keys[i] != last_key;
-        if (slots.count == capacity_ && is_new) {
+        if (used == capacity_ && is_new) {
           values_.add(block, {first, i}, slots);
-          values_.finish(slots);
+          values_.finish(slots, used);
           values_.clear(capacity_);
           first = i;
-          slots.count = 0;
+          used = 0;
         }
-        if (is_new) tile_.keys[slots.count++] = last_key = block.keys[i];
-        block.keys[i] = slots.count - 1;
+        if (is_new) tile_.keys[used++] = last_key = block.keys[i];
+        block.keys[i] = used - 1;
       }
       values_.add(block, {first, block.count}, slots);
     });
-    values_.finish(slots);
+    values_.finish(slots, used);
   }
 
   // Takes the keys from `end` on out of the block, and returns the least of them.

@@ -19,9 +19,11 @@ bool can_use(const Traits& call, Strategy strategy) {
   if (strategy == Strategy::scan) return true;
   if (strategy == Strategy::planned) return follows_plan(call.problem, nest);
   if (strategy == Strategy::merge) {
-    return nest.reduction.exact && nest.keys.count <= call.tile_bytes(Strategy::split) /
-                                                          slot_bytes(nest.reduction, strategy,
-                                                                     call.planes * nest.row.extent);
+    const std::int64_t elements = call.planes * nest.row.extent;
+    const std::int64_t room =
+        call.tile_bytes(Strategy::split) - reserve_bytes(nest.reduction, strategy, elements);
+    return nest.reduction.exact &&
+           nest.keys.count <= room / slot_bytes(nest.reduction, strategy, elements);
   }
   if (strategy == Strategy::last_writer) {
     return nest.reduction.op == Op::set && nest.positions.count < UINT32_MAX &&
@@ -80,9 +82,12 @@ Strategy for_stateless(const Traits& call) {
 Strategy for_stateful(const Traits& call) {
   if (call.row >= kLineBytes && can_use(call, Strategy::planned)) return Strategy::planned;
   const bool splits = call.divides_well(call.best_split());
-  if (!splits && call.most_mergers() > 1 && can_use(call, Strategy::merge)) return Strategy::merge;
   const Batch& batch = call.batch;
   const std::int64_t keys = call.nest.keys.count;
+  // Tiles pass between the threads' caches, which must cost little beside the updates.
+  const bool merges = call.threads == 1 ? batch.entries == 1 && keys / 8 <= call.steps
+                                        : !splits && 8 * call.threads <= call.steps / keys;
+  if (merges && can_use(call, Strategy::merge)) return Strategy::merge;
   const bool narrow = call.window < kLineBytes;
   const std::int64_t slot = slot_bytes(call.nest.reduction, Strategy::split, call.tile_columns());
   const std::int64_t slots = call.tile_bytes(Strategy::split) / slot;

@@ -17,13 +17,17 @@ class ExactSums {
   /// Adds some steps of a block, whose keys have been replaced by slots.
   void add(const Block& block, Range some, const SlotKeys& keys);
 
-  /// Adds another tile, in which the same slots have the same keys.
-  void add(const Tile& other);
+  /// Adds the updates at `pairs.from` to the slots `pairs.to`.
+  void add(const Pairs& pairs);
 
   /// Whether too many sums have outgrown their running values. Fewer slots will do, one always.
   [[nodiscard]] bool has_overflowed() const { return spills_.has_overflowed(); }
 
-  void finish(const SlotKeys& keys);
+  /// Seals the tile and stores its first `slots`.
+  void finish(const SlotKeys& keys, std::int64_t slots);
+
+  /// Rounds some sums of a sealed tile into the target. Threads may store different slots at once.
+  void store(const SlotKeys& keys, Range slots) const;
 
  private:
   [[nodiscard]] Rows running_rows(std::int64_t plane) const;
@@ -32,8 +36,6 @@ class ExactSums {
   const Tile tile_;
   const WindowPart window_;
   Spills& spills_;
-  // Single elements with consecutive keys are finished as one row, without a list of those reached.
-  const bool is_one_row_;
 };
 
 }  // namespace strew::cpu

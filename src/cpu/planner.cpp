@@ -70,7 +70,6 @@ class Planner {
 
   void configure(Strategy strategy) {
     if (strategy == Strategy::merge) {
-      limit_threads(std::min(call_.threads, call_.most_mergers()));
       schedule_.tile = {nest_.keys.count, call_.planes, nest_.row.extent};
       return;
     }
@@ -196,6 +195,8 @@ class Planner {
         return schedule_.parts == 1 && call_.steps <= kBlockSteps && nest_.steps.size() == 1 &&
                call_.stateless && !problem_.needs_copy();
       case Strategy::scan:
+        // A tile is emptied only after a pass over every index.
+        return !call_.stateless && !problem_.needs_copy();
       case Strategy::planned:
         return false;
       case Strategy::last_writer:

@@ -1,7 +1,6 @@
 #include "cpu/traits.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <cstdlib>
 
 #include "core/layout.hpp"
@@ -99,13 +98,6 @@ bool Traits::divides_well(Split split) const {
          (any_cut || split.most_parts % threads == 0 || split.most_parts >= 4 * threads);
 }
 
-// One thread adds up all tiles, which must take no longer than filling one.
-std::int64_t Traits::most_mergers() const {
-  constexpr std::int64_t kStepsPerMergedKey = 16;
-  if (options.tuning.eager_threads) return threads;
-  return static_cast<std::int64_t>(std::sqrt(steps / nest.keys.count / kStepsPerMergedKey));
-}
-
 std::int64_t Traits::most_tables() const {
   const std::int64_t room =
       std::min(limit - kSlack, kScratchPerStep * std::max(steps, kBlockSteps));
@@ -114,7 +106,7 @@ std::int64_t Traits::most_tables() const {
 
 std::int64_t Traits::slab_steps(Strategy strategy) const {
   const std::int64_t counts = ((threads + 1) * std::int64_t{sizeof(std::int64_t)}) << bucket_bits();
-  const std::int64_t tiles = stateless ? 0 : threads * tile_bytes(strategy);
+  const std::int64_t tiles = stateless ? 0 : threads * (tile_bytes(strategy) + kTilePaddingBytes);
   const std::int64_t per_step = (strategy == Strategy::sort ? 2 : 1) * std::int64_t{sizeof(Record)};
   return std::min(steps, (limit - kSlack - counts - tiles) / per_step);
 }

@@ -62,7 +62,6 @@ struct Traits {
   [[nodiscard]] Split best_split() const;
   [[nodiscard]] bool divides_well(Split split) const;
 
-  [[nodiscard]] std::int64_t most_mergers() const;
   [[nodiscard]] std::int64_t most_tables() const;
   [[nodiscard]] std::int64_t slab_steps(Strategy strategy) const;
   [[nodiscard]] int bucket_bits() const;

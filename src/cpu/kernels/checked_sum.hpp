@@ -72,16 +72,23 @@ STREW_INLINE void write_upper_half(std::byte* address, V lanes) {
 #endif
 }
 
+/// Keeps g++ from turning an OR of masks into a blend, and from putting off the checks of an
+/// unrolled loop until it runs out of registers.
+template <int N>
+STREW_INLINE Failures<N> opaque(Failures<N> failures) {
+#ifdef __x86_64__
+  if constexpr (N > 1) asm("" : "+v"(failures));
+#endif
+  return failures;
+}
+
 /// Taking the larger term from a rounded sum is exact, so it gives back the smaller one only if the
 /// sum was exact too.
 template <int N>
 STREW_INLINE Doubles<N> add_checked(Doubles<N> a, Doubles<N> b, Failures<N>& failures) {
   const Doubles<N> sum = a + b;
-  failures |= (sum - a != b) | (sum - b != a);
-#ifdef __x86_64__
-  // Or g++ would put off the checks of an unrolled loop, and run out of registers.
-  if constexpr (N > 1) asm("" : "+v"(failures));
-#endif
+  const auto rounded = opaque<N>(sum - a != b) | opaque<N>(sum - b != a);
+  failures = opaque<N>(failures | rounded);
   return sum;
 }
 
@@ -170,6 +177,21 @@ struct CheckedSum {
     } else {
       high = add_checked<N>(high, term, failures);
     }
+  }
+
+  /// Marks the lanes that are not -0, and so have had a term that matters.
+  [[nodiscard]] STREW_INLINE Failures<N> busy() const {
+    return bits_as<Words<N>>(high) != bits_as<std::uint64_t>(-0.0);
+  }
+
+  STREW_INLINE void add(const CheckedSum& other, Failures<N>& failures) {
+    if (!any<N>(other.busy())) return;
+    if (!any<N>(busy())) {
+      *this = other;
+      return;
+    }
+    if constexpr (kHasLow) low = add_checked<N>(low, other.low, failures);
+    add(other.high, failures);
   }
 
   /// The nearest double.

@@ -84,13 +84,14 @@ class AddExactly {
     const std::int64_t* from = pairs_.from;
     const std::int64_t last = pairs_.count - 1;
     if (from[last] - from[0] != last) return false;
-    Failures<kWide> gaps = {};
-    const auto check = [&](std::int64_t i) {
-      gaps |= read_as<Positions>(from + i) + 1 != read_as<Positions>(from + i + 1);
-    };
-    for (std::int64_t i = 0; i < last - kWide; i += kWide) check(i);
-    check(last - kWide);
-    return !any<kWide>(gaps);
+    auto wanted = make_lanes<std::int64_t, kWide>([&](int lane) { return from[0] + lane; });
+    Positions differences = {};
+    std::int64_t i = 0;
+#pragma GCC unroll 4
+    for (; i + kWide <= last + 1; i += kWide, wanted += kWide)
+      differences |= read_as<Positions>(from + i) ^ wanted;
+    while (i < last && from[i] == from[0] + i) ++i;
+    return i >= last && !any<kWide>(differences != 0);
   }
 
   // The updates of the pairs from `i` on.
@@ -139,7 +140,8 @@ class AddExactly {
     for (std::int64_t first = 0, end = 0; in_lanes > 0 && first < self.pairs_.count; first = end) {
       const std::int64_t key = self.pairs_.to[first];
       // The columns are taken in turns, so a longer run would catch up with its prefetching.
-      const std::int64_t most = self.pairs_.count < first + self.ahead_ ? self.pairs_.count : first + self.ahead_;
+      const std::int64_t most =
+          self.pairs_.count < first + self.ahead_ ? self.pairs_.count : first + self.ahead_;
       while (end < most && self.pairs_.to[end] == key) ++end;
       std::int64_t column = 0;
       for (; column + kMostVectors * kWide <= in_lanes; column += kMostVectors * kWide) {
@@ -243,7 +245,8 @@ class AddExactly {
   [[nodiscard]] bool try_scalar_run(std::int64_t first, std::int64_t end) const {
     Failures<kWide> failures = {};
     Sum<kWide> sum;
-    for (std::int64_t i = first; i < end; i += kWide) sum.add(terms_from<Dense, kWide>(i), failures);
+    for (std::int64_t i = first; i < end; i += kWide)
+      sum.add(terms_from<Dense, kWide>(i), failures);
     if (any<kWide>(failures)) return false;
     for (int lane = 0; lane < kWide; ++lane) {
       add_one(running(first), sum.high[lane]);
@@ -291,13 +294,15 @@ class FinishExactly {
   static constexpr std::int64_t kSumSize = CheckedSum<Element, 1>::kBytes;
 
   FinishExactly(const Spills& spills, std::int64_t count)
-      : spills_(spills), includes_self_(spills.reduction.include_self), count_(count) {}
+      : spills_(spills),
+        next_(spills.next),
+        includes_self_(spills.reduction.include_self),
+        count_(count) {}
 
   // Where a sum would change nothing. The element may then belong to someone else.
   template <int N>
   [[nodiscard]] STREW_INLINE bool is_any_idle(const CheckedSum<Element, N>& sum) const {
-    return includes_self_ && !IsMean &&
-           any<N>(bits_as<Words<N>>(sum.high) == bits_as<std::uint64_t>(-0.0));
+    return includes_self_ && !IsMean && any<N>(sum.busy() == 0);
   }
 
   template <int N>
@@ -308,8 +313,10 @@ class FinishExactly {
   template <int N>
   [[nodiscard]] STREW_INLINE bool try_lanes(std::byte* elements, const std::byte* sums) const {
     auto sum = CheckedSum<Element, N>::read(sums);
-    if (is_any_idle(sum)) return N == 1;
     Failures<N> failures = {};
+    for (const Spills* tile = next_; tile != nullptr; tile = tile->next)
+      sum.add(CheckedSum<Element, N>::read(tile->values + (sums - spills_.values)), failures);
+    if (is_any_idle(sum)) return N == 1;
     sum.add(old_values<N>(elements), failures);
     const Doubles<N> result = IsMean ? sum.mean(count_, failures) : sum.total();
     if (any<N>(failures)) return false;
@@ -328,6 +335,7 @@ class FinishExactly {
   }
 
   const Spills& spills_;
+  const Spills* const next_;
   const bool includes_self_;
   const std::int64_t count_;
 };
