@@ -82,17 +82,18 @@ def _quickest(call: Callable[[], object], seconds: float) -> float:
 
 def _line(row: Row, work: Workload, options: argparse.Namespace) -> list[str]:
     x = work.x.copy()
-    arguments = x, work.index, work.updates, "add"
+    arguments = x, work.index, work.updates
 
     def time_of(accumulator: str) -> float:
         x[...] = work.x
         return _quickest(
-            lambda: strew.scatter(*arguments, out=x, accumulator=accumulator), options.seconds
+            lambda: strew.scatter(*arguments, "add", out=x, accumulator=accumulator),
+            options.seconds,
         )
 
     rounds = [(time_of("auto"), time_of("exact")) for _ in range(options.rounds)]
     default, exact = np.min(rounds, axis=0)
-    plan = strew.explain(strew.scatter, *arguments, out=x, accumulator="exact")
+    plan = strew.explain(strew.scatter, *arguments, "add", out=x, accumulator="exact")
     missed = row.target is not None and exact > row.target * default
     return [
         f"`{row.name}`",
