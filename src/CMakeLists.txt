@@ -11,7 +11,7 @@ function(strew_add_layer name)
   set_property(GLOBAL APPEND PROPERTY STREW_LAYERS strew_${name})
 endfunction()
 
-foreach(layer core forms dialects reference cpu call segments)
+foreach(layer core forms dialects reference cpu call segments replay)
   file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
   if(sources)
     strew_add_layer(${layer} ${sources})

@@ -81,6 +81,7 @@ void run_parts(const Request& common, const Operands& operands) {
     Py_ssize_t i = 0;
     for (Request& request : requests) read_tensors(operands.part(i++), request);
   });
+  stop_if_observed(requests);
   Call call(requests);
   run_or_explain(call, requests.front().x.device);
 }
@@ -99,6 +100,7 @@ nb::object run(Request& request, const Operands& operands, const Allocate& alloc
     if (row.form == Form::key) request.key = key = read_key(operands.indices);
     read_tensors(operands, request);
   });
+  stop_if_observed({&request, 1});
   if (out.is_none()) {
     out = allocate(row.direction == Direction::scatter ? request.x.shape : result_shape(request));
     read_view(out, "the result", request.out);

@@ -45,6 +45,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own names and by-value parame
   bind_operation(module);
   bind_overrides(module);
   bind_plan(module);
+  bind_replay(module);
   bind_runtime(module);
   bind_segments(module);
   bind_shortcut(module);

@@ -15,6 +15,7 @@ void bind_executor(nb::module_& module);
 void bind_operation(nb::module_& module);
 void bind_overrides(nb::module_& module);
 void bind_plan(nb::module_& module);
+void bind_replay(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_segments(nb::module_& module);
 void bind_shortcut(nb::module_& module);

@@ -2,6 +2,7 @@
 
 #include "arguments.hpp"
 #include "module.hpp"
+#include "replay.hpp"
 
 namespace strew::python {
 namespace {
@@ -80,6 +81,13 @@ void apply_overrides(Options& options) {
   if (options.backend == Backend::unset) options.backend = given.backend;
   options.scratch_limit = given.scratch_limit;
   options.tuning = given.tuning;
+}
+
+void stop_if_observed(std::span<const Request> requests, bool is_step) {
+  const nb::object observer = value_of(explaining_variable);
+  if (!observer.is_valid() || PyCallable_Check(observer.ptr()) == 0) return;
+  PyErr_SetObject(explained_class, nb::make_tuple(observe(observer, requests, is_step)).ptr());
+  nb::raise_python_error();
 }
 
 void run_or_explain(Call& call, Device device) {

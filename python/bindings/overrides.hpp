@@ -11,6 +11,10 @@ namespace strew::python {
 /// Applies what `strew._internals.tuned` has set, if anything.
 void apply_overrides(Options& options);
 
+/// Inside `strew.verify`, shows it the requests and raises `Explained` with its answer. Their `out`
+/// may still be unset. A step is one of several that its function may make.
+void stop_if_observed(std::span<const Request> requests, bool is_step = false);
+
 /// Runs `call`, without the GIL if it is large. Inside `strew.explain`, raises `Explained` instead.
 void run_or_explain(Call& call, Device device);
 

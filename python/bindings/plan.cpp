@@ -102,6 +102,7 @@ void pass_messages(nb::handle out, bool out_is_new, nb::handle x, nb::handle sou
   if (!weights.is_none()) request.weights = input_view(weights, "weights");
   request.options.include_self = include_self;
   request.out_is_disposable = out_is_new;
+  stop_if_observed({&request, 1}, true);
   Call call(request);
   run_or_explain(call, request.x.device);
 }

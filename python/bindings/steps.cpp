@@ -14,7 +14,13 @@ namespace {
 bool is_explaining() {
   static const nb::handle variable =
       nb::getattr(nb::module_::import_("strew._core"), "explaining").release();
-  return nb::cast<bool>(variable.attr("get")(false));
+  return static_cast<bool>(nb::bool_(variable.attr("get")(false)));
+}
+
+void explain_step(std::span<const Request> requests) {
+  stop_if_observed(requests, true);
+  Call call(requests);
+  run_or_explain(call, requests.front().x.device);
 }
 
 bool may_take_long(const View& view) {
@@ -48,7 +54,7 @@ std::optional<std::int64_t> read_count(nb::handle number, std::string_view name)
 
 void run_steps(std::initializer_list<View> tensors, cpu::FunctionRef<void()> body) {
   if (is_explaining()) {
-    const StepRunner explainer(run_or_explain);
+    const StepRunner explainer(explain_step);
     return body();
   }
   if (std::ranges::none_of(tensors, may_take_long)) return body();

@@ -33,16 +33,26 @@ from strew._status import index_status
 from strew._threads import get_num_threads, set_num_threads
 
 # The porting tools load on first use.
-_LAZY = {"Comparison": "porting._compare", "compare": "porting._compare"}
+_LAZY = {
+    "Comparison": "porting._compare",
+    "Verification": "porting._verdicts",
+    "compare": "porting._compare",
+    "testing": "testing",
+    "verify": "porting._verify",
+}
 
 if _typing.TYPE_CHECKING:
+    from strew import testing
     from strew.porting._compare import Comparison, compare
+    from strew.porting._verdicts import Verification
+    from strew.porting._verify import verify
 else:
 
     def __getattr__(name: str) -> object:
         if name not in _LAZY:
             raise AttributeError(f"module 'strew' has no attribute {name!r}")
-        return getattr(_importlib.import_module(f"strew.{_LAZY[name]}"), name)
+        module = _importlib.import_module(f"strew.{_LAZY[name]}")
+        return module if name == _LAZY[name] else getattr(module, name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *_LAZY})
@@ -58,6 +68,7 @@ __all__ = [
     "Plan",
     "Report",
     "ScatterDims",
+    "Verification",
     "__version__",
     "at",
     "coalesce",
@@ -85,5 +96,7 @@ __all__ = [
     "segment_reduce",
     "segment_softmax",
     "set_num_threads",
+    "testing",
     "update_cache",
+    "verify",
 ]

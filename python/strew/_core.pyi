@@ -97,11 +97,63 @@ class UniqueIds:
 class Shortcut:
     def __call__(self, *args: Any, **options: Any) -> Any: ...
 
+@final
+class PendingCall:
+    @property
+    def form(self) -> str: ...
+    @property
+    def is_step(self) -> bool: ...
+    @property
+    def is_scatter(self) -> bool: ...
+    @property
+    def parts(self) -> int: ...
+    @property
+    def shape(self) -> Shape: ...
+    @property
+    def strides(self) -> Shape: ...
+    @property
+    def element_type(self) -> str: ...
+
+@final
+class Replay:
+    def __init__(
+        self,
+        call: PendingCall,
+        column_major: bool,
+        negative: str | None = None,
+        bounds: str | None = None,
+        flat_bounds: bool | None = None,
+        unchecked: bool = False,
+        index_type: str | None = None,
+        cuts_start: bool = False,
+        offset_type: str | None = None,
+        wraps_leading_axes: bool = False,
+    ) -> None: ...
+    def rules(self) -> dict[str, Any]: ...
+    def check(self) -> None: ...
+    def count(self, begin: int, end: int, width: int, /) -> NumPyArray: ...
+    def pairs(self, begin: int, end: int, /) -> tuple[NumPyArray, NumPyArray]: ...
+    def tuple_at(self, position: int, /) -> tuple[int, ...]: ...
+    def read_x(self, begin: int, to: NumPyArray, /) -> None: ...
+    def read_updates(self, positions: NumPyArray, to: NumPyArray, /) -> None: ...
+    def fold(
+        self,
+        values: NumPyArray,
+        slots: NumPyArray,
+        updates: NumPyArray,
+        op: str,
+        accumulator: str,
+        include_self: bool,
+        nan: str,
+        replaces_stored_nan: bool,
+        /,
+    ) -> None: ...
+
 class Explained(BaseException): ...
 
 overrides: ContextVar[Overrides]
-explaining: ContextVar[bool]
 XLA_FFI_VERSION: tuple[int, int]
+explaining: ContextVar[bool | Callable[[PendingCall], object]]
 
 def call(
     name: str,

@@ -119,9 +119,8 @@ View Constant::view(const Dims& shape) const {
 }
 
 void run_step(std::span<const Request> requests) {
-  Call call(requests);
-  if (step_runner == nullptr) return call.run();
-  step_runner(call, requests.front().x.device);
+  if (step_runner == nullptr) return Call(requests).run();
+  step_runner(requests);
 }
 
 StepRunner::StepRunner(Function run) : previous_(std::exchange(step_runner, run)) {}

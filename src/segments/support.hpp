@@ -59,11 +59,11 @@ class Constant {
 void run_step(std::span<const Request> requests);
 inline void run_step(const Request& request) { run_step({&request, 1}); }
 
-/// While it lives, `run_step` on this thread hands each planned call to `run` in place of running
-/// it. That is how a call made of several steps is explained.
+/// While it lives, `run_step` on this thread hands its requests to `run` in place of running
+/// them. That is how a call made of several steps is explained.
 class StepRunner {
  public:
-  using Function = void (*)(Call& call, Device device);
+  using Function = void (*)(std::span<const Request> requests);
 
   explicit StepRunner(Function run);
   ~StepRunner();

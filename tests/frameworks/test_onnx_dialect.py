@@ -4,7 +4,6 @@ import importlib
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 from onnx.backend.test.case import node as node_cases
 from onnx.reference import ReferenceEvaluator
@@ -12,6 +11,7 @@ from onnx.reference import ReferenceEvaluator
 from strew.dialects import onnx as ours
 from support import INTEGERS, assert_same_bits
 from support.differential import BOOL, Comparison, Draw
+from support.onnx_runtime import runtime
 
 FUNCTIONS = {
     "Gather": ours.gather,
@@ -25,28 +25,6 @@ FUNCTIONS = {
 REDUCTIONS = ["none", "add", "mul", "min", "max"]
 NUMBERS = INTEGERS + [np.dtype("f4"), np.dtype("f8")] * 4
 COPYABLE = NUMBERS + BOOL + [np.dtype("f2")]
-
-
-def runtime(op_type):
-    def run(*inputs, **attributes):
-        helper = onnx.helper
-        if op_type.endswith("ND") and inputs[1].dtype == np.int32:
-            # Opset 29 allows these, but the runtime is asked for 24.
-            inputs = (inputs[0], inputs[1].astype(np.int64), *inputs[2:])
-        feeds = {f"input{i}": np.array(array, order="C") for i, array in enumerate(inputs)}
-        described = [
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), None)
-            for name, array in [*feeds.items(), ("output", inputs[0])]
-        ]
-        node = helper.make_node(op_type, list(feeds), ["output"], **attributes)
-        graph = helper.make_graph([node], op_type, described[:-1], described[-1:])
-        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 24)], ir_version=10)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feeds)[0]
-
-    return run
 
 
 def comparison_for(op_type, reduction="none"):

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 import strew
-from strew.cli._operators import dialect_operators
+from strew.porting._operators import dialect_operators
 from support import assert_same_bits, random_values
 from support.cli import printed, refusal, run
 
@@ -277,7 +277,8 @@ def test_a_pipe_is_written_to_and_not_replaced():
 
 def test_the_manual_shows_what_the_commands_print():
     manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
-    examples = re.findall(r"^\$ strew (.*)\n((?:[^$`].*\n)*)", manual, re.MULTILINE)
+    pattern = r"^\$ strew ((?:run|verify) .*)\n((?:(?!\$ |```).*\n)*)"
+    examples = re.findall(pattern, manual, re.MULTILINE)
     assert examples
     for command, output in examples:
         assert "".join(run(command)) == output

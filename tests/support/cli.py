@@ -16,7 +16,8 @@ class Outcome(NamedTuple):
     stderr: str
 
 
-def _execute(command):
+def execute(command):
+    """Return the exit status and the outcome."""
     with redirect_stdout(io.StringIO()) as stdout, redirect_stderr(io.StringIO()) as stderr:
         status = main(shlex.split(command))
     return status, Outcome(stdout.getvalue(), stderr.getvalue())
@@ -24,7 +25,7 @@ def _execute(command):
 
 def run(command):
     """Run a command that must succeed."""
-    status, outcome = _execute(command)
+    status, outcome = execute(command)
     assert status == 0, outcome.stderr
     return outcome
 
@@ -36,7 +37,7 @@ def printed(command):
 
 def refusal(command):
     """Return the one line with which a command must fail, having foreseen the failure."""
-    status, outcome = _execute(command)
+    status, outcome = execute(command)
     assert status != 0
     assert not outcome.stdout
     assert outcome.stderr.count("\n") == 1

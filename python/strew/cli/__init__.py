@@ -21,7 +21,7 @@ from strew.cli._errors import CommandError, UsageError
 
 __all__ = ["main"]
 
-_COMMANDS = ("run", "compare", "demo", "info")
+_COMMANDS = ("run", "compare", "verify", "cases", "demo", "info")
 _NEGATIVE_VALUE = re.compile(r"-(\d|\.\d|inf|nan)", re.IGNORECASE)
 
 

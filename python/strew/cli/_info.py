@@ -7,7 +7,8 @@ import numpy as np
 
 import strew
 from strew._internals import active_isa, available_isas, backends, cuda_devices
-from strew.cli._operators import dialect_operators
+from strew.cli._operators import usage
+from strew.porting._operators import dialect_operators
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> None:
     """Print one fact a line."""
     if arguments.dialects:
-        lines = {name: operator.usage() for name, operator in dialect_operators().items()}
+        lines = {name: usage(operator) for name, operator in dialect_operators().items()}
     else:
         lines = {
             "version": strew.__version__,

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from strew._types import NumPyArray
+from strew.porting._bits import same_number
 from strew.porting._census import first_collision, flat_bounds_part
 from strew.porting._scatter import Scatter
 from strew.porting._spellings import Outcome, Spelling
@@ -37,10 +38,7 @@ def differing(a: NumPyArray, b: NumPyArray) -> NumPyArray:
     """Mark the elements whose bits differ. Any NaN equals any other."""
     if a.dtype != b.dtype:
         return np.ones(a.shape, bool)
-    if a.dtype.kind == "c":
-        return np.asarray(differing(a.real, b.real) | differing(a.imag, b.imag))
-    bits = f"u{a.itemsize}" if a.itemsize in (1, 2, 4, 8) else f"V{a.itemsize}"
-    return np.asarray((a.view(bits) != b.view(bits)) & ((a == a) | (b == b)))
+    return np.asarray(~same_number(a, b))
 
 
 def agree(a: Outcome, b: Outcome) -> bool:

@@ -1,0 +1,139 @@
+"""The options that state one scatter, which `run` and `verify` share."""
+
+import argparse
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from inspect import BoundArguments
+from itertools import product
+from typing import get_args
+
+from strew import _core, _types
+from strew._types import ArrayLike, NumPyArray
+from strew.cli._errors import CommandError, UsageError
+from strew.cli._operators import bind, flag, loose_options, usage
+from strew.cli._reader import ArraySource
+from strew.porting._calls import Call
+from strew.porting._operators import FORMS, Operator, find_operator, native_operator
+
+_PASSED_ON = ("axis", "negative", "bounds", "accumulator", "nan")
+
+
+def add_scatter_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options."""
+    add = parser.add_argument
+    add("--x", required=True, metavar="ARRAY", help="the starting values")
+    add(
+        "--indices",
+        required=True,
+        action="append",
+        metavar="ARRAY",
+        help="where the updates go; once for each axis if the operator takes a NumPy key",
+    )
+    add("--updates", required=True, metavar="ARRAY", help="the values to fold in")
+    add("--op", choices=get_args(_types.Op), help="how an update combines with its element")
+    add("--dialect", metavar="NAME", help="follow another system, as in onnx.scatter_nd or jax")
+    add("--dtype", help="the type of lists (default: that of an x file, else float32)")
+
+    add = parser.add_argument_group("strew's own rules").add_argument
+    add("--form", choices=FORMS, help="how the indices address x (default: slices)")
+    add("--axis", metavar="N", help="the axis that they address")
+    add("--negative", choices=get_args(_types.Negative), help="what a negative index means")
+    add("--bounds", choices=get_args(_types.Bounds), help="what happens out of range")
+    add("--accumulator", metavar="TYPE", help="auto, element, exact, or the next wider type")
+    add("--nan", choices=get_args(_types.Nan), help="what min and max do with a NaN update")
+    add("--no-include-self", action="store_true", help="an element's first update replaces it")
+    parser.set_defaults(rest=[])
+
+
+def _operator(arguments: argparse.Namespace) -> Operator:
+    if arguments.dialect is not None:
+        if arguments.form:
+            raise UsageError("--form cannot go with --dialect, whose operator has its own")
+        try:
+            return find_operator(arguments.dialect, arguments.op)
+        except ValueError as error:
+            raise UsageError(f"--dialect: {error}") from None
+    if not arguments.op and arguments.form != "cache":
+        raise UsageError(
+            f"choose --op OP or --dialect NAME; see `strew {arguments.command} --help`"
+        )
+    return native_operator(arguments.form or "slices")
+
+
+def as_flags(advice: str) -> str:
+    """Respell the way out that an error offers: `bounds="drop"` becomes `--bounds drop`."""
+    return re.sub(r'(\w+)="(\w+)"', lambda found: f"{flag(found[1])} {found[2]}", advice)
+
+
+@contextmanager
+def advice_as_flags() -> Iterator[None]:
+    """Do that to the errors of the calls inside."""
+    try:
+        yield
+    except (IndexError, TypeError, ValueError) as error:
+        raise CommandError(as_flags(str(error))) from None
+
+
+class StatedScatter:
+    """The operator and the arrays that the options name. No file has been read yet."""
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self._arguments = arguments
+        self.operator = _operator(arguments)
+        given = {
+            name: text for name in _PASSED_ON if (text := getattr(arguments, name)) is not None
+        }
+        words = [*arguments.rest, *(["--no-include-self"] if arguments.no_include_self else [])]
+        self._options = given | loose_options(words)
+        if arguments.op and "op" in self.operator.options:
+            self._options["op"] = arguments.op
+        self.x = ArraySource.parse("--x", arguments.x)
+        self.indices = [ArraySource.parse("--indices", text) for text in arguments.indices]
+        self.updates = ArraySource.parse("--updates", arguments.updates)
+
+    def call(self, x: NumPyArray) -> BoundArguments:
+        """Read the other arrays, and return the operator's arguments."""
+        indices = [source.indices() for source in self.indices]
+        updates = self.updates.values(x.dtype)
+        # One number is a list of one, unless the operator wants a scalar there.
+        index_readings: list[list[ArrayLike]] = [indices]
+        if len(indices) == 1 and self.indices[0].is_one_number:
+            index_readings.append([indices[0].reshape(())])
+        if (
+            self._arguments.form == "nd"
+            and self.indices[0].path is None
+            and indices[0].shape == (0,)
+        ):
+            # As an array, this would be one tuple of length 0, which addresses the whole of x.
+            index_readings = [[[], *indices[1:]]]
+        update_readings = (
+            [updates, updates.reshape(())] if self.updates.is_one_number else [updates]
+        )
+        calls = [
+            bind(self.operator, x, index, values, self._options)
+            for index, values in product(index_readings, update_readings)
+        ]
+        for call in calls:
+            with suppress(ValueError):
+                if Call(self.operator.function, call.args, call.kwargs).observe(self._review):
+                    return call
+        # This one has nothing to do, or will itself say what is wrong.
+        return calls[0]
+
+    def _review(self, pending: _core.PendingCall) -> bool:
+        """Refuse options that the call would not honour."""
+        operator, op = self.operator, self._arguments.op
+        if not pending.is_scatter:
+            return True
+        if len(self.indices) > 1 and pending.form != "key":
+            raise UsageError(f"{operator.name} takes --indices only once")
+        done = _core.Replay(pending, False).rules()["op"]
+        # On bool, add is carried out as max, and mul as min.
+        same = {"add": "max", "mul": "min"} if pending.element_type == "bool" else {}
+        if op and done not in (op, same.get(op)):
+            raise UsageError(
+                f"--op is {op}, but {operator.name} would do {done}; "
+                f"it takes {usage(operator) or 'no options'}"
+            )
+        return True

@@ -1,0 +1,53 @@
+"""Judge the output of another kernel: identical, rounding, inconclusive or wrong.
+
+The scatter is stated as for `strew run`, and files of any size are streamed.
+
+  strew verify --x 10,11,12 --indices 1,5 --updates 99 --dialect jax --got 10,110,12
+  strew verify --x x.npy --indices i.npy --updates u.npy --op add --got y.bin:float16:4096x512
+
+The exit status is 0 for identical and rounding, 3 for wrong and 4 for inconclusive.
+"""
+
+import argparse
+import sys
+
+from rich.console import Console
+from rich.progress import Progress
+
+from strew.cli._errors import FAILED, UNDECIDED
+from strew.cli._reader import ArraySource, read_x
+from strew.cli._scatter import StatedScatter, add_scatter_arguments, advice_as_flags, as_flags
+from strew.cli._tables import print_json
+from strew.porting._calls import Call
+from strew.porting._verify import Examination
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the options."""
+    add_scatter_arguments(parser)
+    add = parser.add_argument
+    add("--got", required=True, metavar="ARRAY", help="the output to judge")
+    add("--strict", action="store_true", help="exit with 3 unless the output is identical")
+    add("--json", action="store_true", help="print the result as JSON")
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    """Verify one output."""
+    stated = StatedScatter(arguments)
+    x = read_x(stated.x, arguments.dtype)
+    output = ArraySource.parse("--got", arguments.got).values(x.dtype)
+    bar = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    with advice_as_flags(), bar:
+        task = bar.add_task("verifying", total=None)
+        bound = stated.call(x)
+        found = Examination(
+            Call(stated.operator.function, bound.args, bound.kwargs),
+            lambda done, total: bar.update(task, completed=done, total=total),
+        ).judge(output)
+    if arguments.json:
+        print_json(found)
+    else:
+        print(as_flags(str(found)))
+    if found.verdict == "wrong" or (arguments.strict and found.verdict != "identical"):
+        return FAILED
+    return UNDECIDED if found.verdict == "inconclusive" else 0

@@ -1,0 +1,92 @@
+"""Stops or runs a caller's function without letting it write to the caller's arrays."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import copy_context
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from strew import _core
+from strew._arrays import NUMPY, as_numpy, from_numpy, is_literal, kind_of
+from strew._types import Array, NumPyArray
+
+_Answer = TypeVar("_Answer")
+
+
+def _is_array(value: object) -> bool:
+    return hasattr(value, "shape") and not is_literal(value) and not isinstance(value, _core.Plan)
+
+
+def _seemingly_writable(value: Any) -> Any:
+    """Return an alias of a read-only array, for an operator in place that will never run."""
+    if not isinstance(value, np.ndarray) or value.flags.writeable or value.dtype.hasobject:
+        return value
+    interface = dict(value.__array_interface__, typestr=f"|V{value.itemsize}")
+    interface["data"] = (interface["data"][0], False)
+    del interface["descr"]
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=value)).view(value.dtype)
+
+
+@dataclass(frozen=True)
+class Call:
+    """`function(*args, **options)`."""
+
+    function: Callable[..., object]
+    args: tuple[Any, ...]
+    options: Mapping[str, Any]
+
+    @property
+    def is_strews(self) -> bool:
+        """Whether the function is strew's own, and so does nothing unknown around its scatter."""
+        return str(getattr(self.function, "__module__", "")).partition(".")[0] == "strew"
+
+    def numpy_arrays(self) -> Iterator[NumPyArray]:
+        """Yield those among the arguments."""
+        for value in (*self.args, *self.options.values()):
+            parts = value if isinstance(value, tuple) else (value,)
+            yield from (part for part in parts if isinstance(part, np.ndarray))
+
+    def observe(self, observer: Callable[[_core.PendingCall], _Answer]) -> _Answer | None:
+        """Return what `observer` makes of the first scatter or gather, or None if there is none."""
+        call = self._with(_seemingly_writable) if self.is_strews else self
+        # The observer's own calls must run.
+        outside = copy_context()
+        token = _core.explaining.set(lambda pending: outside.run(observer, pending))
+        try:
+            call.function(*call.args, **call.options)
+        except _core.Explained as stopped:
+            answer: _Answer = stopped.args[0]
+            # A call that is only explained, such as a framework's own operation, shows nothing.
+            return None if isinstance(answer, dict) else answer
+        finally:
+            _core.explaining.reset(token)
+        return None
+
+    def result(self, x_size: int | None) -> NumPyArray:
+        """Run the function, on copies of `out` and of each array that is large enough to be `x`."""
+
+        def protect(value: Any) -> Any:
+            if not _is_array(value):
+                return value
+            if math.prod(value.shape) != x_size and value is not self.options.get("out"):
+                return value
+            array = as_numpy(value)
+            is_immutable = kind_of(value) is not NUMPY and not array.flags.writeable
+            return value if is_immutable else from_numpy(array.copy(), value)
+
+        call = self._with(protect)
+        result: Array = call.function(*call.args, **call.options)
+        # Some originals work in place and return nothing, and some add the winners' positions.
+        if result is None and call.args:
+            result = call.args[0]
+        return as_numpy(result[0] if isinstance(result, tuple) else result, "the result")
+
+    def _with(self, change: Callable[[Any], Any]) -> "Call":
+        """Change each argument once, so that `out=x` stays so."""
+        changed = {id(value): value for value in (*self.args, *self.options.values())}
+        changed = {key: change(value) for key, value in changed.items()}
+        options = {name: changed[id(value)] for name, value in self.options.items()}
+        return Call(self.function, tuple(changed[id(value)] for value in self.args), options)

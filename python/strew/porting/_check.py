@@ -1,0 +1,150 @@
+"""Runs the conformance suite on a kernel that Python can call."""
+
+import copy
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from strew._arrays import as_numpy
+from strew.porting._case import Case
+from strew.porting._judge import Answer, Outcome, expectation, finding, grouped, judge, report
+from strew.porting._operators import Operator
+from strew.porting._report import Report
+from strew.porting._shrink import shrink
+from strew.porting._suite import DEFAULT_COUNT, Suite, is_well_formed, operator_named
+
+_LAYOUT_FAULTS = {
+    "column-major": "depends on the memory layout",
+    "strided": "depends on the memory layout",
+    "expanded": "depends on the memory layout",
+    "aliased": "updates read after they were overwritten",
+}
+
+
+@dataclass(frozen=True)
+class _Kernel:
+    function: Callable[..., Any]
+    operator: Operator
+
+    def answer(self, case: Case) -> Answer:
+        """Run a case. A fault that goes away on dense arrays of their own may be the layout's."""
+        answer = self._run(case)
+        if case.layout not in _LAYOUT_FAULTS or answer.fault or self._is_right(case, answer):
+            return answer
+        dense = replace(case, layout="dense")
+        is_refused = isinstance(expectation(case, self.operator), ValueError)
+        if is_refused or not self._is_right(dense, self._run(dense)):
+            return answer
+        return answer._replace(layout_fault=_LAYOUT_FAULTS[case.layout])
+
+    def _is_right(self, case: Case, answer: Answer) -> bool:
+        return judge(case, self.operator, answer, ()).verdict != "wrong"
+
+    def _run(self, case: Case) -> Answer:
+        x, indices, updates = case.arrays()
+        try:
+            result = self.function(x, indices, updates, **copy.deepcopy(dict(case.options)))
+        except Exception as error:  # noqa: BLE001 - any error is how a kernel refuses
+            message = " ".join(f"the kernel raised {type(error).__name__}: {error}".split())[:300]
+            fault = "wrote before refusing" if x.tobytes() != case.x.tobytes() else None
+            return Answer(None, fault, message)
+        result = x if result is None else result[0] if isinstance(result, tuple) else result
+        output = as_numpy(result, "the kernel's result")
+        # A kernel that works in place writes to x, and so to updates that are a view of it.
+        inputs = [*(indices if isinstance(indices, tuple) else [indices]), updates, x]
+        for array, original in zip(inputs, [*case.index_arrays, case.updates, case.x], strict=True):
+            may_change = np.may_share_memory(array, x) and x.tobytes() == output.tobytes()
+            if array.tobytes() != original.tobytes() and not may_change:
+                return Answer(None, "changed its inputs")
+        return Answer(output.copy())
+
+    def shrunk(self, rule: str | None, failure: Outcome) -> Outcome:
+        """Return the outcome of a small case that is wrong under the same rule."""
+
+        def fails(case: Case) -> bool:
+            nonlocal failure
+            if not is_well_formed(case, self.operator):
+                return False
+            outcome = judge(case, self.operator, self.answer(case), [rule] if rule else None)
+            is_alike = outcome.verdict == "wrong" and (
+                rule in outcome.rules if rule else not outcome.rules
+            )
+            failure = outcome if is_alike else failure
+            return is_alike
+
+        elements = failure.verification.elements if failure.verification else ()
+        shrink(failure.case, next(iter(elements), None), fails)
+        return failure
+
+
+def cases(
+    dialect: str,
+    *,
+    count: int = DEFAULT_COUNT,
+    seed: int = 0,
+    dtypes: Collection[Any] | None = None,
+    index_dtypes: Collection[Any] | None = None,
+    skip: Collection[str] = (),
+    **options: Any,
+) -> list[Case]:
+    """Return the cases that `check_kernel` runs, given the same arguments.
+
+    >>> sorted({case.x.dtype.name for case in strew.testing.cases("ascend.tensor_scatter_sub")})
+    ['float16', 'float32', 'int32', 'int8', 'uint8']
+    """
+    return Suite(operator_named(dialect), options, seed).cases(count, dtypes, index_dtypes, skip)
+
+
+def check_kernel(
+    fn: Callable[..., Any],
+    dialect: str,
+    *,
+    count: int = DEFAULT_COUNT,
+    seed: int = 0,
+    dtypes: Collection[Any] | None = None,
+    index_dtypes: Collection[Any] | None = None,
+    skip: Collection[str] = (),
+    **options: Any,
+) -> Report:
+    """Hold a kernel to a dialect's operator on seeded cases, and shrink what it gets wrong.
+
+    Args:
+        fn: Is called as `fn(x, indices, updates, **options)` with NumPy arrays; `indices` is a
+            tuple of them if the operator takes a NumPy key. It returns the result, or writes it to
+            `x` and returns None. To refuse a call it raises any `Exception`.
+        dialect: An operator that `strew info --dialects` lists, or one of strew's own scatters.
+        count: The number of cases.
+        seed: Chooses them.
+        dtypes: The element types to use; by default all that the operator takes.
+        index_dtypes: The same for indices.
+        skip: Kinds of case to leave out, such as "above" for a kernel that checks no index.
+        options: Parameters of the operator to hold fixed. Otherwise its axis, its dimension
+            numbers and whatever has no default vary from case to case, and the rest are not passed.
+
+    Returns:
+        A `Report`, which is true if no case is wrong.
+
+    Examples:
+        >>> def kernel(x, indices, updates):
+        ...     x[indices] += updates
+        >>> report = strew.testing.check_kernel(kernel, "numpy.add.at", count=9, dtypes=["int32"])
+        >>> report.passed, report.rule
+        (False, 'a lost update')
+    """
+    if not callable(fn):
+        raise TypeError(f"check_kernel: the kernel must be a function, not {fn!r}")
+    suite = Suite(operator_named(dialect), options, seed)
+    kernel = _Kernel(fn, suite.operator)
+    answers = [
+        (case, kernel.answer(case)) for case in suite.cases(count, dtypes, index_dtypes, skip)
+    ]
+    outcomes, groups = grouped(suite.operator, answers)
+    findings = [
+        finding(
+            rule, group, kernel.shrunk(rule, group[0]) if group[0].verdict == "wrong" else group[0]
+        )
+        for rule, group in groups
+    ]
+    return report(suite, outcomes, findings)

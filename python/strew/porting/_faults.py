@@ -1,0 +1,126 @@
+"""The ways in which kernels are known to depart from a call, and the names of those rules."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from strew._types import DType
+from strew.porting._model import Rules, Variant, rounds
+
+LOST_UPDATE = "a lost update"
+
+_OPS = {
+    "add": "added",
+    "set": "set",
+    "sub": "subtracted",
+    "mul": "multiplied",
+    "min": "minimum",
+    "max": "maximum",
+    "div": "divided",
+    "mean": "averaged",
+}
+_BOUNDS = {
+    "drop": "dropped",
+    "clamp": "clamped",
+    "periodic": "wrapped",
+    "crop": "cropped",
+    "error": "refused",
+}
+_WIDER = {
+    "float16": "float32",
+    "bfloat16": "float32",
+    "float32": "float64",
+    "complex64": "complex128",
+}
+
+
+def _fate_of_negative(negative: str, bounds: str) -> str:
+    return {"from_end": "counted from the end", "drop": "dropped"}.get(negative, _BOUNDS[bounds])
+
+
+def _policies(rules: Rules) -> Iterator[Variant]:
+    own = "refused" if rules.refuses_negative else _fate_of_negative(rules.negative, rules.bounds)
+    # A rule for negative indices alone claims less, and so comes first.
+    policies = dict.fromkeys([rules.bounds, *_BOUNDS])
+    for bounds, negative in product(policies, ("out_of_range", "from_end", "drop")):
+        if bounds == "error" != rules.bounds:
+            continue
+        names = []
+        if bounds != rules.bounds:
+            names.append(f"{_BOUNDS[bounds]} instead of {_BOUNDS[rules.bounds]}")
+        fate = _fate_of_negative(negative, bounds)
+        if fate != own and (negative != rules.negative or rules.refuses_negative):
+            names.append(f"a negative index {fate} instead of {own}")
+        if names:
+            addressing = {"negative": negative, "bounds": bounds, "flat_bounds": False}
+            yield Variant(" and ".join(names), addressing)
+
+
+def addressing_faults(rules: Rules) -> Iterator[Variant]:
+    """Yield the faults that send updates to other elements, or to none."""
+    if rules.index_type is None:
+        return
+    yield from _policies(rules)
+    if rules.flat_bounds:
+        yield Variant("bounds on each axis instead of the flat offset", {"flat_bounds": False})
+    else:
+        yield Variant("flat-offset bounds", {"flat_bounds": True})
+        yield Variant("flat-offset bounds", {"unchecked": True})
+    if rules.bounds != "clamp":
+        name = f"clamped instead of {_BOUNDS[rules.bounds]} and flat-offset bounds"
+        yield Variant(name, {"unchecked": True, "bounds": "clamp"})
+    if rules.index_type in ("int64", "uint64"):
+        yield Variant("an index cut to 32 bits", {"index_type": "int32"})
+    if rules.index_type.startswith("u"):
+        yield Variant("an unsigned index read as signed", {"index_type": rules.index_type[1:]})
+    for offset_type in ("int32", "uint32"):
+        yield Variant("an offset cut to 32 bits", {"offset_type": offset_type})
+    if rules.index_type in ("int8", "uint8", "int16", "uint16"):
+        for addressing in ({"cuts_start": True}, {"offset_type": rules.index_type}):
+            yield Variant("arithmetic in the index's narrow type", addressing)
+    if rules.bounds == "periodic":
+        yield Variant("the leading axes wrapped too", {"wraps_leading_axes": True})
+
+
+def arithmetic_faults(rules: Rules, dtype: DType) -> Iterator[Variant]:
+    """Yield the faults that make another value of the same updates. Not all suit every dtype."""
+    for op, done in _OPS.items():
+        if op != rules.op:
+            changes = (
+                {"op": op, "accumulator": "element"}
+                if rules.op in ("set", "min", "max")
+                else {"op": op}
+            )
+            yield Variant(f"{done} instead of {_OPS[rules.op]}", arithmetic=changes)
+    yield Variant("started from zeros instead of x", arithmetic={"starts_from_zeros": True})
+    if rules.op != "set":
+        name = "the old value left out" if rules.include_self else "the old value included"
+        yield Variant(name, arithmetic={"include_self": not rules.include_self})
+    if rounds(dtype):
+        yield Variant("a NaN's payload changed", arithmetic={"ignores_nan_payloads": True})
+    if not rounds(dtype) or rules.op == "set":
+        return
+    if rules.op in ("min", "max"):
+        for nan, replaces in product(("skip", "propagate"), (False, True)):
+            if (nan, replaces) != (rules.nan, rules.replaces_stored_nan):
+                name = "a NaN ignored" if nan == "skip" or replaces else "a NaN propagated"
+                yield Variant(name, arithmetic={"nan": nan, "replaces_stored_nan": replaces})
+    yield Variant("subnormals flushed to zero", arithmetic={"flushes_subnormals": True})
+
+
+def liberties(rules: Rules, dtype: DType) -> Iterator[Variant]:
+    """Yield the departures that are no fault, since they change only the rounding or a winner."""
+    if rounds(dtype) and rules.op != "set":
+        yield Variant("the sign of a zero", arithmetic={"ignores_sign_of_zero": True})
+    yield Variant("reverse order", arithmetic={"order": "reversed"})
+    if not rounds(dtype) or rules.op in ("set", "min", "max"):
+        return
+    accumulators = {"element": "rounded at every update"}
+    if dtype.name in _WIDER:
+        accumulators[_WIDER[dtype.name]] = f"accumulated in {_WIDER[dtype.name]}"
+    if rules.op not in ("mul", "div"):
+        accumulators["exact"] = "summed exactly"
+    for accumulator, name in accumulators.items():
+        if accumulator != rules.accumulator:
+            yield Variant(name, arithmetic={"accumulator": accumulator})
+    if rules.include_self and rules.op != "mean":
+        yield Variant("the old value taken last", arithmetic={"order": "x last"})

@@ -1,0 +1,206 @@
+"""Judges a kernel's answers to cases, and finds the fewest rules that explain them."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from strew._types import NumPyArray
+from strew.porting._case import Case
+from strew.porting._faults import LOST_UPDATE
+from strew.porting._kinds import KINDS
+from strew.porting._operators import Operator
+from strew.porting._report import Finding, Report
+from strew.porting._shrink import size_of
+from strew.porting._suite import Suite
+from strew.porting._tolerance import Grade
+from strew.porting._verdicts import Verdict, Verification
+from strew.porting._verify import Examination
+
+# After this many cases without a rule, only the rules already seen are tried.
+_MOST_UNEXPLAINED = 20
+_REFUSED = "refused a valid call"
+_EXACT_KINDS = {kind.name for kind in KINDS if kind.values in ("exact", "ones")}
+
+
+class Answer(NamedTuple):
+    """What a kernel did with a case: it gave an `output`, refused, or committed a `fault`."""
+
+    output: NumPyArray | None = None
+    fault: str | None = None
+    message: str | None = None
+    # The rule to suspect because the kernel got the same values right in another layout.
+    layout_fault: str | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The verdict on an answer, and every rule that explains it."""
+
+    case: Case
+    answer: Answer
+    verdict: Verdict
+    rules: tuple[str, ...] = ()
+    verification: Verification | None = None
+    message: str | None = None
+
+
+def expectation(case: Case, operator: Operator) -> NumPyArray | Exception:
+    """Return the dialect's result, or its refusal."""
+    try:
+        return case.call(operator).result(None)
+    except (IndexError, ValueError) as error:
+        return error
+
+
+def judge(
+    case: Case, operator: Operator, answer: Answer, suspects: Collection[str] | None = None
+) -> Outcome:
+    """Judge one answer. Given `suspects`, no other rule is tried on its output."""
+    layout = (answer.layout_fault,) if answer.layout_fault else ()
+
+    def wrong(rule: str, message: str | None) -> Outcome:
+        return Outcome(case, answer, "wrong", (*layout, rule), message=message)
+
+    if answer.fault:
+        return wrong(answer.fault, answer.message)
+    output, expected = answer.output, expectation(case, operator)
+    if output is None and not isinstance(expected, Exception):
+        return wrong(_REFUSED, answer.message)
+    if output is None:
+        return Outcome(case, answer, "identical")
+    if isinstance(expected, ValueError):
+        return wrong("took an output that it must refuse", str(expected))
+    if (output.shape, output.dtype) != (case.x.shape, case.x.dtype):
+        return wrong("another shape or type", f"it gave {output.dtype} {list(output.shape)}")
+    if not isinstance(expected, Exception) and output.tobytes() == expected.tobytes():
+        return Outcome(case, answer, "identical")
+    try:
+        found = Examination(case.call(operator), suspects=suspects).judge(output)
+    except IndexError:
+        return wrong("took an index that it must refuse", str(expected))
+    if found.verdict == "inconclusive" and found.note and case.kind in _EXACT_KINDS:
+        # No bound is known for the function, but on these values none is needed.
+        found = replace(found, verdict="wrong", note=None)
+    rules = (found.rule, *found.alternatives) if found.rule else ()
+    return Outcome(case, answer, found.verdict, (*layout, *rules), found)
+
+
+def _diagnosed(operator: Operator, answers: Sequence[tuple[Case, Answer]]) -> list[Outcome]:
+    """Judge every answer, by the rules that smaller ones have shown where those suffice."""
+    suspects: dict[str, None] = {}
+    outcomes, tried = [], []
+    unexplained: Counter[Verdict] = Counter()
+    for case, answer in sorted(answers, key=lambda pair: pair[0].x.size + pair[0].updates.size):
+        outcome = judge(case, operator, answer, list(suspects))
+        is_open = outcome.verdict != "identical" and not outcome.rules
+        if is_open and unexplained[outcome.verdict] < _MOST_UNEXPLAINED:
+            outcome = judge(case, operator, answer)
+            unexplained[outcome.verdict] += not outcome.rules
+        suspects |= dict.fromkeys(outcome.rules if outcome.verification else ())
+        outcomes.append(outcome)
+        tried.append(len(suspects))
+    for i, outcome in enumerate(outcomes):
+        if outcome.verification and outcome.verdict != "identical" and tried[i] < len(suspects):
+            outcomes[i] = judge(outcome.case, operator, outcome.answer, list(suspects))
+    return outcomes
+
+
+def _with_missing_types(outcomes: list[Outcome]) -> list[Outcome]:
+    """Tell the refusals of types that the kernel never takes from its other refusals."""
+
+    def types(case: Case) -> tuple[str, str]:
+        op = case.options.get("reduce", case.options.get("op"))
+        element = case.x.dtype.name + (f" under {op}" if op else "")
+        return element, f"{case.index_arrays[0].dtype} indices"
+
+    worked = [outcome for outcome in outcomes if outcome.case.updates.size]
+    taken = {name for each in worked if each.answer.output is not None for name in types(each.case)}
+    missing = {
+        name for each in worked if _REFUSED in each.rules for name in types(each.case)
+    } - taken
+    if not taken:
+        return outcomes
+    message = f"it never takes {', '.join(sorted(missing))}; choose the types to leave those out"
+    return [
+        replace(
+            each,
+            rules=("no kernel for a type",),
+            message=f"{each.message or ''}\n{message}".lstrip(),
+        )
+        if _REFUSED in each.rules and missing.intersection(types(each.case))
+        else each
+        for each in outcomes
+    ]
+
+
+def _groups(outcomes: list[Outcome]) -> Iterator[tuple[str | None, list[Outcome]]]:
+    """Cover the outcomes with rules, the one that explains the most first."""
+    unexplained = [outcome for outcome in outcomes if not outcome.rules]
+    left = [outcome for outcome in outcomes if outcome.rules]
+    while left:
+        counts = Counter(rule for outcome in left for rule in outcome.rules)
+        best = Counter(outcome.rules[0] for outcome in left)
+        rule = max(counts, key=lambda r: (counts[r], r != LOST_UPDATE, -r.count(" and "), best[r]))
+        group = [outcome for outcome in left if rule in outcome.rules]
+        left = [outcome for outcome in left if rule not in outcome.rules]
+        # An unknown fault now and then looks like a known one.
+        if len(group) < sum(not outcome.rules for outcome in outcomes) and group[0].verification:
+            unexplained += group
+        else:
+            yield rule, group
+    if unexplained:
+        yield None, unexplained
+
+
+def grouped(
+    operator: Operator, answers: Sequence[tuple[Case, Answer]]
+) -> tuple[list[Outcome], list[tuple[str | None, list[Outcome]]]]:
+    """Return every outcome, and by rule those that are not identical, the smallest first."""
+    outcomes = _with_missing_types(_diagnosed(operator, answers))
+    groups = [
+        (
+            rule,
+            sorted(
+                group,
+                key=lambda outcome: (rule is None and bool(outcome.rules), size_of(outcome.case)),
+            ),
+        )
+        for verdict in ("wrong", "inconclusive", "rounding")
+        for rule, group in _groups([outcome for outcome in outcomes if outcome.verdict == verdict])
+    ]
+    return outcomes, groups
+
+
+def finding(rule: str | None, group: list[Outcome], example: Outcome) -> Finding:
+    """Describe a group of outcomes."""
+    found = example.verification
+    return Finding(
+        verdict=example.verdict,
+        rule=rule,
+        cases=tuple(sorted(outcome.case.name for outcome in group)),
+        kinds=tuple(
+            kind for kind, _ in Counter(outcome.case.kind for outcome in group).most_common()
+        ),
+        example=example.case,
+        verification=found and replace(found, rule=rule, alternatives=()),
+        message=example.message,
+    )
+
+
+def report(suite: Suite, outcomes: list[Outcome], findings: list[Finding]) -> Report:
+    """Sum up."""
+    counts = Counter(outcome.verdict for outcome in outcomes)
+    verdict = findings[0].verdict if findings else "identical"
+    rules = [each.rule for each in findings if each.verdict == verdict]
+    parts = dict.fromkeys(part for rule in rules for part in (rule or "").split(" and "))
+    return Report(
+        operator=suite.operator.name,
+        options=suite.options,
+        seed=suite.seed,
+        verdict=verdict,
+        passed=verdict != "wrong",
+        rule=" and ".join(parts) if rules and all(rules) else None,
+        counts={each.name: counts[each.name] for each in Grade},  # type: ignore[misc, index]
+        findings=tuple(findings),
+    )

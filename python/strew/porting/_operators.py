@@ -1,0 +1,173 @@
+"""Finds the functions that take x, indices and updates.
+
+All that is known of a function comes from its signature, so a new dialect needs no entry here.
+"""
+
+import difflib
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+
+import strew
+from strew._types import ArrayLike
+
+# What the various systems call the three arrays. The earlier name wins.
+_X = (
+    "x", "operand", "tensor", "input", "inputs", "data", "a", "arr", "cache", "past_cache", "out",
+)  # fmt: skip
+_INDICES = (
+    "indices", "index", "scatter_indices", "ids", "ind", "key", "starts", "write_indices",
+    "start_indices", "start_index", "indptr",
+)  # fmt: skip
+_UPDATES = ("updates", "update", "src", "source", "values", "value", "b", "v")
+
+# What a dialect's bare name stands for, where one operator is the obvious one.
+_NATURAL = {"jax": "jax.at.set", "stablehlo": "stablehlo.scatter", "tenferro": "tenferro.scatter"}
+# Other systems' names for an op, as in `jax.at.subtract` and `numpy.maximum.at`.
+_OP_NAMES = {
+    "sub": ("subtract",),
+    "mul": ("multiply",),
+    "div": ("divide",),
+    "min": ("minimum",),
+    "max": ("maximum",),
+}
+
+FORMS: Mapping[str, Callable[..., Any]] = {
+    "slices": strew.scatter,
+    "nd": strew.scatter_nd,
+    "elements": strew.scatter_elements,
+    "windows": strew.scatter_windows,
+    "cache": strew.update_cache,
+}
+
+
+def _is_record(parameter: inspect.Parameter) -> bool:
+    """Return whether this is a named tuple, such as `ScatterDims`, whose fields are options."""
+    return hasattr(parameter.annotation, "_fields")
+
+
+@dataclass(frozen=True)
+class Operator:
+    """A scatter under the name that `--dialect` gives it."""
+
+    name: str
+    function: Callable[..., Any]
+    signature: inspect.Signature
+    # Which parameters take x, the indices and the updates.
+    roles: tuple[str, str, str]
+
+    @classmethod
+    def of(
+        cls, name: str, function: Callable[..., Any], signature: inspect.Signature | None = None
+    ) -> "Operator | None":
+        """Return None unless `function` takes all three arrays."""
+        signature = signature or inspect.signature(function)
+        # A gather's `src` and `out` look like a scatter's. NoReturn marks what a dialect refuses.
+        if "gather" in name or signature.return_annotation is NoReturn:
+            return None
+        x, indices, updates = (
+            next((name for name in names if name in signature.parameters), "")
+            for names in (_X, _INDICES, _UPDATES)
+        )
+        return (
+            cls(name, function, signature, (x, indices, updates))
+            if x and indices and updates
+            else None
+        )
+
+    @functools.cached_property
+    def options(self) -> dict[str, inspect.Parameter]:
+        """The other parameters, with a record's fields in place of the record."""
+        found: dict[str, inspect.Parameter] = {}
+        for name, parameter in self.signature.parameters.items():
+            if _is_record(parameter):
+                found |= inspect.signature(parameter.annotation).parameters
+            elif name not in (*self.roles, "out"):
+                found[name] = parameter
+        return found
+
+    def arguments(
+        self, x: ArrayLike, indices: ArrayLike, updates: ArrayLike, options: Mapping[str, object]
+    ) -> inspect.BoundArguments:
+        """Return the arguments of a call, with any fields among `options` made into a record."""
+        values = dict(options)
+        for name, parameter in self.signature.parameters.items():
+            if _is_record(parameter):
+                fields = values.keys() & set(parameter.annotation._fields)
+                values[name] = parameter.annotation(
+                    **{field: values.pop(field) for field in fields}
+                )
+        arguments = self.signature.bind_partial()
+        arguments.arguments.update(
+            values | dict(zip(self.roles, (x, indices, updates), strict=True))
+        )
+        arguments.apply_defaults()
+        return arguments
+
+
+def _indexer_methods(name: str, at: Callable[[Any], Any]) -> Iterator[Operator | None]:
+    """Yield `at(x)[key].method(...)` as functions of `x`, `key` and the method's parameters."""
+
+    def flatten(method: str) -> Callable[..., Any]:
+        return lambda x, key, *args, **options: getattr(at(x)[key], method)(*args, **options)
+
+    leading = [inspect.Parameter(word, inspect.Parameter.POSITIONAL_ONLY) for word in ("x", "key")]
+    for method, bound in inspect.getmembers(at(np.zeros(1))[0], inspect.ismethod):
+        if not method.startswith("_"):
+            signature = inspect.signature(bound)
+            signature = signature.replace(parameters=[*leading, *signature.parameters.values()])
+            yield Operator.of(f"{name}.{method}", flatten(method), signature)
+
+
+def _walk(name: str, thing: Any) -> Iterator[Operator | None]:
+    if name.count(".") == 1 and name.endswith(".at"):
+        yield from _indexer_methods(name, thing)
+    elif inspect.isfunction(thing) or inspect.ismethod(thing):
+        yield Operator.of(name, thing)
+    elif name.count(".") < 2:  # a module, or a namespace such as `jax.lax` or `numpy.add`
+        for member in getattr(thing, "__all__", None) or dir(thing):
+            if not member.startswith("_"):
+                yield from _walk(f"{name}.{member}", getattr(thing, member))
+
+
+def dialect_operators() -> dict[str, Operator]:
+    """Return every dialect's operators that take x, indices and updates."""
+    dialects = ((name, getattr(strew.dialects, name)) for name in dir(strew.dialects))
+    return {
+        found.name: found for name, module in dialects for found in _walk(name, module) if found
+    }
+
+
+def native_operator(form: str) -> Operator:
+    """Return strew's own scatter of this form."""
+    operator = Operator.of(FORMS[form].__name__, FORMS[form])
+    assert operator is not None
+    return operator
+
+
+def find_operator(name: str, op: str | None = None) -> Operator:
+    """Return the operator that `name` spells, or that it and `op` leave no doubt about."""
+    operators = dialect_operators()
+    name = name.lower().replace("-", "_").removesuffix(".at") if name not in operators else name
+    dialect = name.partition(".")[0]
+    spellings = [name, f"{name}.at"]
+    for word in (op, *_OP_NAMES.get(op, ())) if op else ():
+        spellings += [f"{name}.at.{word}", f"{name}.{word}.at"]
+    for spelling in (*spellings, _NATURAL.get(name)):
+        if spelling in operators:
+            return operators[spelling]
+
+    if choices := [found for found in operators if found.startswith(f"{dialect}.")]:
+        if name == dialect:
+            raise ValueError(f"{name} has several operators; choose one of {', '.join(choices)}")
+        close = difflib.get_close_matches(name, choices, n=5, cutoff=0)
+        raise ValueError(
+            f"no operator that takes x, indices and updates is called {name}; "
+            f"the nearest are {', '.join(close)}"
+        )
+    dialects = ", ".join(dir(strew.dialects))
+    raise ValueError(f"there is no dialect {dialect!r}; choose one of {dialects}")

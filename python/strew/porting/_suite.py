@@ -1,0 +1,223 @@
+"""The seeded cases for one operator."""
+
+import functools
+import itertools
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, get_args
+
+import ml_dtypes
+import numpy as np
+
+from strew import _core
+from strew._dims import ScatterDims
+from strew._dtypes import dtype_name
+from strew._types import Op
+from strew.porting._case import Case
+from strew.porting._kinds import KINDS, Kind, Variety, draw_values
+from strew.porting._model import limits_of, rounds
+from strew.porting._operators import FORMS, Operator, find_operator, native_operator
+from strew.porting._shapes import Draft, draw_indices
+
+DEFAULT_COUNT = 424
+
+_INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (32, 64, 8, 16)]
+_INDEX_TYPES = [*_INTEGERS, "float32", "float64"]
+_TYPES = [
+    "float32",
+    "float16",
+    "bfloat16",
+    "float64",
+    *_INTEGERS,
+    "bool",
+    "complex64",
+    "complex128",
+    "float8_e4m3fn",
+    "float8_e5m2",
+]
+# What a parameter without a default may be.
+_CHOICES = {"op": get_args(Op), "reduce": ("sum", "prod", "mean", "amax", "amin")}
+_ATTEMPTS = 40
+
+
+def operator_named(name: str) -> Operator:
+    """Return a dialect's operator, or one of strew's own."""
+    forms = [form for form, function in FORMS.items() if function.__name__ == name]
+    return native_operator(forms[0]) if forms else find_operator(name)
+
+
+def _chosen(known: list[str], wanted: Collection[Any] | None, what: str) -> list[str]:
+    names = known if wanted is None else [wanted] if isinstance(wanted, str) else wanted
+    names = [name if isinstance(name, str) else dtype_name(name) for name in names]
+    if unknown := [name for name in names if name not in known]:
+        raise ValueError(f"{unknown[0]!r} is no {what}; choose among {', '.join(known)}")
+    return names
+
+
+def _op_of(pending: _core.PendingCall) -> str:
+    return str(_core.Replay(pending, False).rules()["op"]) if pending.is_scatter else "set"
+
+
+@dataclass(frozen=True)
+class Suite:
+    """The cases of an operator, some of whose options are fixed."""
+
+    operator: Operator
+    options: Mapping[str, Any]
+    seed: int
+
+    def __post_init__(self) -> None:
+        name, known = self.operator.name, self.operator.options.keys() - set(ScatterDims._fields)
+        known -= {"operand_batching_dims"}
+        if unknown := self.options.keys() - known:
+            takes = ", ".join(sorted(known)) or "none"
+            raise ValueError(f"{name} has no option {min(unknown)} to fix; it has {takes}")
+        if self.seed < 0:
+            raise ValueError(f"the seed is {self.seed}, but cannot be negative")
+
+    def cases(
+        self,
+        count: int,
+        dtypes: Collection[Any] | None,
+        index_dtypes: Collection[Any] | None,
+        skip: Collection[str],
+    ) -> list[Case]:
+        """Go round the kinds, giving each the types and options that it has had least."""
+        if count < 1:
+            raise ValueError(f"the count is {count}, but must be positive")
+        skipped = _chosen([kind.name for kind in KINDS], skip, "kind of case")
+        varieties = self._varieties(
+            _chosen(_TYPES, dtypes, "element type"),
+            _chosen(_INDEX_TYPES, index_dtypes, "index type"),
+        )
+        kinds = {
+            kind: [v for v in varieties if kind.suits(v)]
+            for kind in KINDS
+            if kind.name not in skipped and self._applies(kind)
+        }
+        uses: Counter[object] = Counter()
+        cases: list[Case] = []
+        for turn, kind in enumerate(itertools.cycle(KINDS)):
+            if len(cases) == count:
+                break
+            if turn > len(KINDS) and not any(kinds.values()):
+                raise ValueError(f"no kind of case is left for {self.operator.name}")
+            if not kinds.get(kind):
+                continue
+            rng = np.random.default_rng([self.seed, turn])
+
+            def aspects(v: Variety, name: str = kind.name) -> tuple[object, ...]:
+                return (
+                    (name, v.dtype),
+                    (name, v.choices),
+                    (name, *v[:2]),
+                    v[:2],
+                    (name, v.index_dtype, None),
+                )
+
+            suited = [kinds[kind][i] for i in rng.permutation(len(kinds[kind]))]
+            variety = min(suited, key=lambda v: [uses[aspect] for aspect in aspects(v)])
+            if case := self._valid_case(rng, kind, variety):
+                uses.update(aspects(variety))
+                cases.append(replace(case, name=f"{len(cases):03}"))
+            elif not uses[kind.name]:
+                del kinds[kind]  # The operator takes no such shapes.
+            uses[kind.name] += 1
+        return cases
+
+    def _applies(self, kind: Kind) -> bool:
+        """Return false where only NumPy's own operators give the layout a meaning."""
+        is_numpys = self.operator.name.startswith("numpy.")
+        return is_numpys or kind.layout not in ("aliased", "read-only")
+
+    def _varieties(self, dtypes: list[str], index_dtypes: list[str]) -> list[Variety]:
+        free = {
+            name: [(name, choice) for choice in _CHOICES[name]]
+            for name, option in self.operator.options.items()
+            if name in _CHOICES and option.default is option.empty and name not in self.options
+        }
+        found, refusal = [], None
+        for names in itertools.product(dtypes, index_dtypes):
+            dtype, index_dtype = (np.dtype(getattr(ml_dtypes, name, name)) for name in names)
+            for choices in itertools.product(*free.values()):
+                try:
+                    found.append(self._variety(Variety(dtype, index_dtype, choices, "set")))
+                except (IndexError, TypeError, ValueError) as error:
+                    refusal = refusal or error
+        if not found:
+            raise ValueError(f"{self.operator.name} takes no such call: {refusal}")
+        return found
+
+    def _variety(self, variety: Variety) -> Variety:
+        """Return it with its op, or raise what the dialect does."""
+        case = self._probe
+        case = replace(
+            case.with_indices([index.astype(variety.index_dtype) for index in case.index_arrays]),
+            x=np.ones(case.x.shape, variety.dtype),
+            updates=np.ones(case.updates.shape, variety.dtype),
+            options={**case.options, **dict(variety.choices)},
+        )
+        call = case.call(self.operator)
+        op = call.observe(_op_of) or "set"
+        if call.result(None).dtype != variety.dtype:
+            raise TypeError(f"its result for {variety.dtype} has another type")
+        if variety.index_dtype == np.uint8 and "index_put" in self.operator.name:
+            raise TypeError("such an index is a mask")
+        return variety._replace(op=op)
+
+    @functools.cached_property
+    def _probe(self) -> Case:
+        """A small case whose shapes the operator takes."""
+        required = {"op": "add", "reduce": "prod"}
+        choices = tuple(
+            (name, required[name])
+            for name, option in self.operator.options.items()
+            if name in required and option.default is option.empty
+        )
+        variety = Variety(np.dtype(np.float32), np.dtype(np.int64), choices, "set")
+        rng = np.random.default_rng(0)
+        kind = Kind("probe", ranks=(1, 8), steps=(2, 2))
+        return self._valid_case(rng, kind, variety) or next(self._drafts(rng, kind, variety))
+
+    def _valid_case(self, rng: np.random.Generator, kind: Kind, variety: Variety) -> Case | None:
+        for case in itertools.islice(self._drafts(rng, kind, variety), _ATTEMPTS):
+            if is_well_formed(case, self.operator):
+                return case
+        return None
+
+    def _drafts(self, rng: np.random.Generator, kind: Kind, variety: Variety) -> Iterator[Case]:
+        while True:
+            steps = int(rng.integers(*kind.steps, endpoint=True))
+            if rounds(variety.dtype):
+                # A sum of more ones than this would round.
+                steps = min(steps, 3 << limits_of(variety.dtype).nmant - 1)
+            options = dict(variety.choices) | dict(self.options)
+            draft = Draft(rng, kind, self.operator, variety.index_dtype, steps, options)
+            is_key = draw_indices(draft)
+            x, updates = (
+                draw_values(rng, kind, variety, draft.shape(draft.labels[i]), steps, i == 0)
+                for i in (0, 2)
+            )
+            if kind.layout == "aliased":
+                updates = np.resize(x, updates.shape)
+            yield Case(
+                name="",
+                kind=kind.name,
+                x=x,
+                indices=tuple(draft.indices) if is_key else draft.indices[0],
+                updates=updates,
+                options=options,
+                layout=kind.layout,
+                labels=draft.labels,
+            )
+
+
+def is_well_formed(case: Case, operator: Operator) -> bool:
+    """Return whether the dialect takes the case's shapes and types, whatever its indices hold."""
+    zeroed = case.with_indices([np.zeros_like(index) for index in case.index_arrays])
+    try:
+        replace(zeroed, layout="dense").call(operator).result(None)
+    except (IndexError, TypeError, ValueError):
+        return False
+    return True

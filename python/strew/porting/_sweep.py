@@ -1,0 +1,164 @@
+"""One pass over an output, in bounded memory."""
+
+import mmap
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from strew._types import NumPyArray
+from strew.porting._bits import same_bits, same_number
+from strew.porting._model import Batch, Model, rounds
+from strew.porting._tolerance import Grade, grade
+
+CHUNK_BYTES = 1 << 23
+# How many elements of each grade are remembered.
+_SAMPLES = 24
+
+Progress: TypeAlias = Callable[[int, int], None]
+"""Is told how many elements are done, and how many there are."""
+
+
+class Sample(NamedTuple):
+    """An element that is not identical. `positions` are those of the updates that reach it."""
+
+    element: int
+    old: np.generic | None
+    expected: np.generic
+    got: np.generic
+    positions: NumPyArray
+    error: float = np.nan
+    bound: float = np.nan
+
+
+@dataclass
+class Tally:
+    """What a pass found: for each grade, the number of elements and the first of them."""
+
+    counts: list[int] = field(default_factory=lambda: [0] * len(Grade))
+    samples: list[list[Sample]] = field(default_factory=lambda: [[] for _ in Grade])
+    # Wrong elements that no update reaches.
+    strays: int = 0
+    # Inconclusive elements whose value the scatter alone does not give.
+    unmodelled: int = 0
+    largest_error: float = 0.0
+    largest_bound: float = 0.0
+
+    @property
+    def worst(self) -> Grade:
+        """The greatest grade of any element."""
+        return max((each for each in Grade if self.counts[each]), default=Grade.identical)
+
+    def add(
+        self, found: Grade, mask: NumPyArray, offset: int, sample: Callable[[int], Sample]
+    ) -> int:
+        """Count the elements of a mask, none of which lies before `offset`, and return how many."""
+        count = int(np.count_nonzero(mask))
+        self.counts[found] += count
+        samples = self.samples[found]
+        if count and (len(samples) < _SAMPLES or offset < samples[-1].element):
+            samples += map(sample, np.flatnonzero(mask)[:_SAMPLES].tolist())
+            samples.sort(key=lambda each: each.element)
+            del samples[_SAMPLES:]
+        return count
+
+
+def read_only_maps(arrays: Iterable[NumPyArray]) -> Iterator[mmap.mmap]:
+    """Yield the files behind these arrays whose pages can be given back without loss."""
+    for array in arrays:
+        owner: object = array
+        while isinstance(owner, np.ndarray | memoryview):
+            owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+        if isinstance(owner, mmap.mmap) and memoryview(owner).readonly:
+            yield owner
+
+
+@dataclass(frozen=True)
+class Output:
+    """A kernel's result as one axis, in the numbering of the models."""
+
+    values: NumPyArray
+    # The function's own result, unless that is too large to be made.
+    truth: NumPyArray | None = None
+    maps: tuple[mmap.mmap, ...] = ()
+    progress: Progress | None = None
+
+    def sweep(
+        self, model: Model, span: tuple[int, int] | None = None, limit: Grade = Grade.wrong
+    ) -> Tally:
+        """Grade a range of elements, by default all. Stops early at a grade above `limit`."""
+        tally = Tally()
+        for begin, end in model.ranges(*span or (0, self.values.size)):
+            elements, positions = model.replay.pairs(begin, end)
+            reached, slots = np.unique(elements, return_inverse=True)
+            del elements
+            old, got = np.empty((2, reached.size), model.dtype)
+            step = CHUNK_BYTES // model.dtype.itemsize
+            for low in range(begin, end, step):
+                high = min(low + step, end)
+                part = slice(*np.searchsorted(reached, (low, high)))
+                x, inside = model.read_x(low, high), reached[part] - low
+                old[part], got[part] = x[inside], self.values[low:high][inside]
+                self._compare_unreached(model, x, low, inside, tally)
+                for file in self.maps:
+                    file.madvise(mmap.MADV_DONTNEED)
+                if tally.worst > limit:
+                    return tally
+                if self.progress and not span:
+                    self.progress(high, self.values.size)
+            batch = Batch(old, got, model.read_updates(positions), slots)
+            self._grade_reached(model, batch, reached, positions, tally)
+            if tally.worst > limit:
+                break
+        return tally
+
+    def _compare_unreached(
+        self, model: Model, x: NumPyArray, low: int, reached: NumPyArray, tally: Tally
+    ) -> None:
+        got = self.values[low : low + x.size]
+        expected = x if self.truth is None else self.truth[low : low + x.size]
+        differs = ~(same_number if model.rules.ignores_nan_payloads else same_bits)(expected, got)
+        differs[reached] = False
+
+        def sample(i: int) -> Sample:
+            return Sample(low + i, x[i], expected[i], got[i], reached[:0])
+
+        tally.strays += tally.add(Grade.wrong, differs, low, sample)
+
+    def _grade_reached(
+        self, model: Model, batch: Batch, reached: NumPyArray, positions: NumPyArray, tally: Tally
+    ) -> None:
+        expected, grades, error, bound = grade(model, batch)
+        if self.truth is not None:
+            # A function of several steps may go on to change what its scatter gave.
+            modelled, expected = expected, self.truth[reached]
+            changed = ~same_number(modelled, expected)
+            is_inexact = rounds(model.dtype) and model.rules.op not in ("set", "min", "max")
+            grades[changed] = Grade.inconclusive if is_inexact else Grade.wrong
+            grades[changed & same_number(batch.got, expected)] = Grade.identical
+            error[changed] = bound[changed] = np.nan
+            tally.unmodelled += int(np.count_nonzero(grades[changed] == Grade.inconclusive))
+        if not grades.any():
+            return
+
+        def sample(i: int) -> Sample:
+            values = batch.old[i], expected[i], batch.got[i]
+            return Sample(int(reached[i]), *values, positions[batch.slots == i], error[i], bound[i])
+
+        for found in (Grade.rounding, Grade.inconclusive, Grade.wrong):
+            tally.add(found, grades == found, reached[0], sample)
+        within = (grades != Grade.identical) & (error <= bound)
+        tally.largest_error = float(error[within].max(initial=tally.largest_error))
+        tally.largest_bound = float(bound[within].max(initial=tally.largest_bound))
+
+    def compare(self, found: Grade) -> Tally:
+        """Give one grade to every element that is not the function's own."""
+        truth, got, tally = self.truth, self.values, Tally()
+        assert truth is not None
+        nothing = np.empty(0, np.int64)
+        tally.add(
+            found, ~same_number(truth, got), 0, lambda i: Sample(i, None, truth[i], got[i], nothing)
+        )
+        tally.unmodelled = tally.counts[Grade.inconclusive]
+        return tally

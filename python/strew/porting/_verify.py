@@ -1,0 +1,200 @@
+"""Judges another kernel's output."""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+from typing import Literal, ParamSpec, cast
+
+import numpy as np
+
+from strew import _core
+from strew._arrays import as_numpy, is_literal
+from strew._dtypes import by_value
+from strew._types import ArrayLike, NumPyArray, Shape
+from strew.porting._bits import same_bits
+from strew.porting._calls import Call
+from strew.porting._diagnosis import diagnose
+from strew.porting._model import Model, Variant, rounds
+from strew.porting._sweep import CHUNK_BYTES, Output, Progress, Sample, Tally, read_only_maps
+from strew.porting._tolerance import Grade
+from strew.porting._verdicts import Element, Update, Verdict, Verification
+
+_Arguments = ParamSpec("_Arguments")
+
+_ELEMENTS_SHOWN = 5
+_UPDATES_SHOWN = 4
+_SEVERAL_STEPS = "the function is more than one scatter, so no bound on its rounding is known"
+
+
+def _coordinates(number: int, shape: Shape, order: Literal["C", "F"] = "C") -> Shape:
+    return tuple(map(int, np.unravel_index(number, shape, order)))
+
+
+def _check_shape(output: NumPyArray, shape: Shape) -> None:
+    if output.shape != shape:
+        raise ValueError(f"verify: the output has shape {output.shape}, but the call gives {shape}")
+
+
+def _check_like(output: NumPyArray, result: NumPyArray) -> None:
+    _check_shape(output, result.shape)
+    if output.dtype != result.dtype:
+        raise TypeError(
+            f"verify: the output has dtype {output.dtype}, but the call gives {result.dtype}"
+        )
+
+
+def _gives(pending: _core.PendingCall, output: NumPyArray) -> bool:
+    """Return whether this is a scatter into such an array, or into its elements as one axis."""
+    same_type = pending.element_type in (output.dtype.name, f"bytes{output.itemsize}")
+    return pending.is_scatter and same_type and pending.shape in (output.shape, (output.size,))
+
+
+def _is_whole(pending: _core.PendingCall) -> bool:
+    """Return whether the call that one of strew's functions starts with is all that it does."""
+    # One that starts from a constant makes an intermediate result.
+    return pending.is_scatter and not pending.is_step and any(pending.strides)
+
+
+@dataclass(frozen=True)
+class Examination:
+    """One use of `verify`, with what only strew's own tools ask for."""
+
+    call: Call
+    progress: Progress | None = None
+    # If given, only these rules are tried.
+    suspects: Collection[str] | None = None
+
+    def judge(self, output: ArrayLike) -> Verification:
+        """Do what `verify` does."""
+        given = None if is_literal(output) else as_numpy(output, "verify: the output")
+        x_size = None
+
+        def begin(pending: _core.PendingCall) -> Verification | None:
+            nonlocal x_size
+            x_size = math.prod(pending.shape)
+            if pending.parts > 1:
+                raise ValueError("verify: the call updates several arrays; verify one at a time")
+            if given is None or given.nbytes <= CHUNK_BYTES or not self.call.is_strews:
+                return None
+            if not _is_whole(pending):
+                return None
+            _check_shape(given, pending.shape)
+            return self._judge_scatter(pending, given, None) if _gives(pending, given) else None
+
+        return self.call.observe(begin) or self._judge_by_running(output, given, x_size)
+
+    def _judge_by_running(
+        self, output: ArrayLike, given: NumPyArray | None, x_size: int | None
+    ) -> Verification:
+        try:
+            truth = self.call.result(x_size)
+        except IndexError:
+            if found := self.call.observe(lambda call: self._judge_refused(call, output, given)):
+                return found
+            raise
+        array = by_value(output, truth.dtype, "verify: the output") if given is None else given
+        _check_like(array, truth)
+        flat = Output(array.ravel(), truth.ravel())
+        if same_bits(flat.values, truth.ravel()).all():
+            return _report(Tally(), array.shape, "C", None)
+
+        def judge(pending: _core.PendingCall | None) -> Verification:
+            if pending and _gives(pending, array):
+                return self._judge_scatter(pending, array, truth)
+            only_moves = pending is not None and not pending.is_scatter
+            found = Grade.inconclusive if rounds(array.dtype) and not only_moves else Grade.wrong
+            return _report(flat.compare(found), array.shape, "C", None)
+
+        return self.call.observe(judge) or judge(None)
+
+    def _judge_refused(
+        self, pending: _core.PendingCall, output: ArrayLike, given: NumPyArray | None
+    ) -> Verification | None:
+        if given is None and not pending.element_type.startswith("bytes"):
+            given = by_value(output, np.dtype(pending.element_type), "verify: the output")
+        if given is None or not _gives(pending, given):
+            return None
+        found = self._judge_scatter(pending, given, None)
+        return found if found.note else None
+
+    def _judge_scatter(
+        self, pending: _core.PendingCall, array: NumPyArray, truth: NumPyArray | None
+    ) -> Verification:
+        # A large output is read in the order of its memory.
+        by_column = truth is None and np.isfortran(array) and pending.shape == array.shape
+        order: Literal["C", "F"] = "F" if by_column and array.nbytes > CHUNK_BYTES else "C"
+        maps = tuple(read_only_maps([array, *self.call.numpy_arrays()]))
+        flat = None if truth is None else truth.ravel()
+        output = Output(array.ravel(order), flat, maps, self.progress)
+        model = Model(pending, array.dtype, order == "F", Variant())
+        refusal = model.refusal() if truth is None else None
+        with np.errstate(all="ignore"):
+            tally = output.sweep(model)
+            is_odd = bool(refusal) or tally.worst != Grade.identical
+            rules = diagnose(model, output, tally, bool(refusal), self.suspects) if is_odd else []
+        found = _report(tally, array.shape, order, model)
+        if refusal:
+            found = replace(found, verdict="wrong", note=f"the call must be refused: {refusal}")
+        return replace(found, rule=next(iter(rules), None), alternatives=tuple(rules[1:]))
+
+
+def _report(
+    tally: Tally, shape: Shape, order: Literal["C", "F"], model: Model | None
+) -> Verification:
+    def describe(sample: Sample) -> Element:
+        shown, updates = sample.positions[:_UPDATES_SHOWN], []
+        for number, value in zip(
+            shown.tolist(), model.read_updates(shown) if model else (), strict=True
+        ):
+            assert model is not None
+            position = _coordinates(number, model.rules.updates_shape)
+            updates.append(Update(position, model.replay.tuple_at(number), value))
+        return Element(
+            position=_coordinates(sample.element, shape, order),
+            original=sample.old,
+            expected=sample.expected,
+            got=sample.got,
+            bound=None if math.isnan(sample.bound) else float(sample.bound),
+            update_count=sample.positions.size,
+            updates=tuple(updates),
+        )
+
+    counts = [math.prod(shape) - sum(tally.counts), *tally.counts[1:]]
+    return Verification(
+        verdict=cast("Verdict", tally.worst.name),
+        counts={cast("Verdict", each.name): counts[each] for each in Grade},
+        elements=tuple(map(describe, tally.samples[tally.worst][:_ELEMENTS_SHOWN])),
+        largest_error=tally.largest_error,
+        largest_bound=tally.largest_bound,
+        note=_SEVERAL_STEPS if tally.unmodelled and tally.worst != Grade.wrong else None,
+    )
+
+
+def verify(
+    output: ArrayLike,
+    function: Callable[_Arguments, object],
+    /,
+    *args: _Arguments.args,
+    **options: _Arguments.kwargs,
+) -> Verification:
+    """Judge whether `output`, from another kernel, is the result of `function(*args, **options)`.
+
+    `function` is any function of strew or of a dialect, or a method of `at(x)[key]`. No argument is
+    written, even by an operator that works in place. Memory-mapped arrays are streamed.
+
+    Returns:
+        A `Verification`, whose `verdict` is "identical"; "rounding" if another order or accumulator
+        could give every element; "inconclusive" if so, but within a bound that could hide a lost
+        update; or "wrong", as is any output for an index that the call refuses.
+
+    Raises:
+        TypeError: The output has another dtype, or the call refuses one.
+        ValueError: The output has another shape, or the call refuses a shape or an option.
+
+    Examples:
+        >>> x, ids = np.float32([10, 11, 12]), np.array([1, 5])
+        >>> found = strew.verify([10, 110, 12], strew.dialects.jax.at(x)[ids].set, 99)
+        >>> found.verdict, found.rule
+        ('wrong', 'added instead of set')
+    """
+    return Examination(Call(function, args, options)).judge(output)

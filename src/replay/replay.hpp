@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/problem.hpp"
+#include "strew/request.hpp"
+
+namespace strew {
+
+/// How a faulty kernel may address its target otherwise than the call says.
+struct Deviation {
+  Negative negative = Negative::unset;
+  Bounds bounds = Bounds::unset;
+  /// Ignored unless each component names a single coordinate.
+  std::optional<bool> flat_bounds = std::nullopt;
+  /// No component is tested, so that a write lands wherever its 64-bit offset points inside the
+  /// tensor. Under `Bounds::clamp` that offset is moved inside.
+  bool unchecked = false;
+  /// The type as which an index is read, if that is no wider than its own.
+  std::optional<DType> index_type = std::nullopt;
+  /// The extent is added to a negative index in the index's own type.
+  bool cuts_start = false;
+  /// The type in which an element's offset is held. A negative offset is skipped.
+  std::optional<DType> offset_type = std::nullopt;
+  /// The coordinates before an indexed axis are also taken modulo its extent.
+  bool wraps_leading_axes = false;
+};
+
+/// A scatter taken apart, so that any range of its result can be worked out without the rest.
+///
+/// *Elements* of `x` are numbered in row-major or column-major order, and *positions* in the
+/// broadcast updates in row-major order. The request's tensors must outlive this; none is written.
+class Replay {
+ public:
+  struct Pairs {
+    std::vector<std::int64_t> elements;
+    std::vector<std::int64_t> positions;
+  };
+
+  /// Ignores `request.out`. Throws `Error` where `Call` would, and for tensors on a GPU.
+  Replay(const Request& request, bool column_major, const Deviation& deviation);
+
+  [[nodiscard]] const Request& settled() const { return request_; }
+  [[nodiscard]] const Problem& problem() const { return problem_; }
+
+  /// Throws `Error` for the first index that is refused. All else here skips such updates.
+  void check() const;
+
+  /// How many updates reach each run of `width` elements, from `begin` up to `end`.
+  [[nodiscard]] std::vector<std::int64_t> count(std::int64_t begin, std::int64_t end,
+                                                std::int64_t width) const;
+
+  /// Every update that reaches those elements. One element's come in the serial loop's order.
+  [[nodiscard]] Pairs pairs(std::int64_t begin, std::int64_t end) const;
+
+  /// The index tuple that sends the update at `position` on its way.
+  [[nodiscard]] std::vector<Int128> tuple_at(std::int64_t position) const;
+
+  /// Each fills a dense 1-D tensor of the type of `x`.
+  void read_x(std::int64_t begin, const MutableView& to) const;
+  void read_updates(std::span<const std::int64_t> positions, const MutableView& to) const;
+
+  /// Scatters 1-D `updates` into 1-D `values`, in place, with the call's quirks of `mean`.
+  void fold(const MutableView& values, const View& slots, const View& updates, Op op,
+            const Options& options, bool replace_stored_nan) const;
+
+ private:
+  void deviate();
+  void check_destination(const MutableView& to) const;
+  [[nodiscard]] std::int64_t unchecked_shift(const TupleAt& tuple) const;
+  [[nodiscard]] std::optional<std::int64_t> element_at(const Dims& position) const;
+  template <class Visit>
+  void for_each_pair(std::int64_t begin, std::int64_t end, Visit visit) const;
+
+  Request request_;
+  Problem problem_;
+  Deviation deviation_;
+  /// `x` with its axes in the order of the numbering.
+  View numbered_x_;
+  /// The number of the target's first element, and how its coordinates change that.
+  std::int64_t origin_ = 0;
+  Dims strides_;
+};
+
+}  // namespace strew

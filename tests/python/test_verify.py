@@ -1,0 +1,308 @@
+"""`strew.verify` on outputs whose history is known."""
+
+import tracemalloc
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from ml_dtypes import bfloat16, finfo
+
+import strew
+from strew.dialects import ascend, jax, numpy, tensorflow, torch, torch_scatter
+from strew.porting import _model, _sweep, _verify
+from strew.porting._calls import Call
+from support import assert_same_bits
+from support.differential import Draw
+
+X = np.float32([10, 11, 12])
+FLOATS = [np.float16, bfloat16, np.float32, np.float64]
+
+
+def judged(*args, **options):
+    found = strew.verify(*args, **options)
+    return found.verdict, found.rule
+
+
+@pytest.fixture
+def tiny_batches(monkeypatch):
+    """Make small arrays take the path of those that do not fit in memory."""
+    monkeypatch.setattr(_model, "_BATCH_UPDATES", 5)
+    monkeypatch.setattr(_model, "_BINS", 3)
+    monkeypatch.setattr(_sweep, "CHUNK_BYTES", 48)
+    monkeypatch.setattr(_verify, "CHUNK_BYTES", 0)
+
+
+@pytest.mark.parametrize(
+    ("ids", "output", "verdict", "rule"),
+    [
+        ([1], [10, 99, 12], "identical", None),
+        ([1], [10, 110, 12], "wrong", "added instead of set"),
+        ([5], [10, 11, 99], "wrong", "clamped instead of dropped"),
+        ([5], [10, 11, 111], "wrong", "added instead of set and clamped instead of dropped"),
+        ([-1], [10, 11, 12], "wrong", "a negative index dropped instead of counted from the end"),
+        ([2**32 + 1], [10, 99, 12], "wrong", "an index cut to 32 bits"),
+        ([0, 1], [99, 11, 12], "wrong", "a lost update"),
+        ([1], [10, 98, 12], "wrong", None),
+    ],
+)
+def test_the_rule_that_explains_an_output_is_named(ids, output, verdict, rule):
+    assert judged(output, jax.at(X)[np.array(ids)].set, 99) == (verdict, rule)
+
+
+def test_a_wrong_element_comes_with_the_updates_that_reach_it():
+    x, indices = np.zeros((2, 3), np.int32), [[1, 1], [0, 4], [1, 1]]
+    found = strew.verify([[0, 0, 0], [0, -7, 0]], ascend.tensor_scatter_sub, x, indices, [1, 2, 4])
+    assert (found.verdict, found.rule) == ("wrong", "flat-offset bounds")
+    assert found.counts == {"identical": 5, "rounding": 0, "inconclusive": 0, "wrong": 1}
+    [element] = found.elements
+    assert (element.position, element.original, element.expected, element.got) == (
+        (1, 1),
+        0,
+        -5,
+        -7,
+    )
+    assert [(u.position, u.index, u.value) for u in element.updates] == [
+        ((0,), (1, 1), 1),
+        ((2,), (1, 1), 4),
+    ]
+
+
+def test_any_competing_update_may_win_a_set_but_not_the_old_value():
+    call = (strew.scatter, X, [1, 1, 1], [1, 2, 3], "set")
+    assert judged([10, 1, 12], *call) == ("rounding", "reverse order")
+    assert judged([10, 2, 12], *call) == ("rounding", None)
+    assert judged([10, 11, 12], *call) == ("wrong", "a lost update")
+
+
+def test_an_untouched_element_must_keep_its_very_bits():
+    x = np.float32([0.0, np.nan, 1])
+    for place, bits, rule in ((0, 0x80000000, None), (1, 0x7FC00001, "a NaN's payload changed")):
+        output = strew.scatter(x, [2], 1, "add")
+        output.view(np.uint32)[place] = bits
+        assert judged(output, strew.scatter, x, [2], 1, "add") == ("wrong", rule)
+
+
+def test_an_output_for_a_refused_index_is_wrong():
+    found = strew.verify(X, tensorflow.tensor_scatter_nd_sub, X, [[6]], [1])
+    assert (found.verdict, found.rule) == ("wrong", "dropped instead of refused")
+    assert "is 6" in found.note
+
+
+def tree_sum(rng, terms, dtype):
+    terms = [dtype(term) for term in terms]
+    while len(terms) > 1:
+        terms.append(terms.pop(rng.integers(len(terms))) + terms.pop(rng.integers(len(terms))))
+    return terms[0]
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("accumulator", ["element", "auto", "exact"])
+def test_no_order_or_tree_of_sums_is_wrong(rng, dtype, accumulator):
+    ids = rng.integers(40, size=400) ** 2 // 40
+    x, updates = (
+        (rng.normal(size=n) * 4.0 ** rng.integers(-4, 4, n)).astype(dtype) for n in (40, 400)
+    )
+    for inner in {dtype, np.float64}:
+        output = np.array(
+            [tree_sum(rng, [x[i], *updates[ids == i]], inner) for i in range(40)]
+        ).astype(dtype)
+        found = strew.verify(output, strew.scatter, x, ids, updates, "add", accumulator=accumulator)
+        assert found.verdict != "wrong", str(found)
+        assert found.largest_error <= found.largest_bound
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_the_bound_is_met_by_the_worst_order_and_no_wider(dtype):
+    # Each update is half a unit in the last place of 1, so the serial loop loses all eight.
+    roundoff = float(finfo(dtype).eps) / 2
+    call = (strew.scatter, np.ones(1, dtype), [0] * 8, np.full(8, roundoff, dtype), "add")
+    found = strew.verify(np.ones(1, dtype), *call, accumulator="exact")
+    assert (found.verdict, found.rule) == ("inconclusive", "rounded at every update")
+    assert Fraction(found.largest_error) == 8 * Fraction(roundoff)
+    assert found.largest_bound < 9.1 * roundoff
+    assert strew.verify(np.array([1 - 2 * roundoff], dtype), *call).verdict == "wrong"
+
+
+def test_a_single_update_leaves_no_room_for_rounding():
+    x, update = np.array([1], bfloat16), np.array([0.007], bfloat16)
+    assert judged(x, strew.scatter, x, [0], update, "add")[0] == "wrong"
+
+
+def test_the_bound_is_too_wide_after_256_bfloat16_updates(rng):
+    def verdict(dtype, count):
+        x, ids = np.zeros((1, 8), dtype), np.zeros(count, int)
+        updates = rng.uniform(1, 2, (count, 8)).astype(dtype)
+        output = strew.scatter(x, ids, updates[::-1], "add", accumulator="element")
+        return strew.verify(output, strew.scatter, x, ids, updates, "add").verdict
+
+    assert verdict(bfloat16, 256) == "inconclusive"
+    assert verdict(bfloat16, 6) == verdict(np.float32, 256) == "rounding"
+
+
+def test_a_sum_that_is_exact_in_any_order_has_no_tolerance():
+    call = (strew.scatter, np.zeros(1, bfloat16), [0] * 256, 1, "add")
+    assert judged(np.array([255], bfloat16), *call) == ("wrong", "a lost update")
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, np.complex64, np.complex128])
+@pytest.mark.parametrize("op", ["add", "sub", "mul", "div", "mean"])
+def test_reverse_order_is_rounding_and_a_lost_update_is_wrong(rng, dtype, op):
+    def draw(*shape):
+        values = rng.uniform(1.5, 2.5, shape)
+        return (
+            values * np.exp(1j * rng.random(shape)) if np.dtype(dtype).kind == "c" else values
+        ).astype(dtype)
+
+    x, ids, updates = draw(3, 40), np.array([0, 2, 0, 0, 2]), draw(5, 40)
+    call = (strew.scatter, x, ids, updates, op)
+    reverse = strew.scatter(x, ids[::-1], updates[::-1], op, accumulator="element")
+    assert judged(reverse, *call, accumulator="element") == ("rounding", "reverse order")
+    assert judged(strew.scatter(x, ids[:-1], updates[:-1], op), *call) == ("wrong", "a lost update")
+
+
+def test_overflow_in_another_order_is_inconclusive_and_not_where_none_is_possible():
+    big = np.float16([60000, -60000, 60000])
+    call = (strew.scatter, np.zeros(1, np.float16), [0, 0, 0])
+    assert judged(np.float16([np.inf]), *call, big, "add")[0] == "inconclusive"
+    for odd in (np.inf, np.nan):
+        assert judged(np.float16([odd]), *call, big / 8, "add")[0] == "wrong"
+    assert judged(np.float16([5]), *call, [np.inf, 1, 4], "add")[0] == "wrong"
+
+
+def test_nan_payloads_and_the_sign_of_a_zero_are_no_fault():
+    call = (strew.scatter, np.float32([0.0, 1]), [0, 1], [-0.0, np.nan], "max")
+    assert judged(np.float32([0.0, -np.nan]), *call) == ("identical", None)
+    assert judged(np.float32([-0.0, np.nan]), *call) == ("rounding", "the sign of a zero")
+
+
+@pytest.mark.parametrize("streams", [False, True])
+@pytest.mark.parametrize("writable", [False, True])
+def test_no_argument_is_written(request, streams, writable):
+    if streams:
+        request.getfixturevalue("tiny_batches")
+    x = np.int32([[10, 11, 12]])
+    x.flags.writeable = writable
+    ids, nine = np.array([[1]]), np.int32([[9]])
+    for function, args, options in [
+        (numpy.put, (x, ids, nine), {}),
+        (numpy.put_along_axis, (x, ids, nine, 1), {}),
+        (ascend.scatter, (x, ids[0], nine, 1), {}),
+        (torch.scatter_, (x, 1, ids, 9), {}),
+        (strew.scatter, (x, [1], 9, "set"), {"axis": 1, "out": x}),
+    ]:
+        assert judged(np.int32([[10, 9, 12]]), function, *args, **options) == ("identical", None)
+        assert (
+            judged(np.int32([[10, 20, 12]]), function, *args, **options)[1]
+            == "added instead of set"
+        )
+        assert x.tolist() == [[10, 11, 12]]
+
+
+@pytest.mark.usefixtures("tiny_batches")
+def test_streaming_agrees_with_the_call_itself_on_every_form():
+    draw, checked = Draw("streaming"), 0
+    for _ in range(120):
+        dtype, bounds = (
+            draw.pick(["f2", "f4", "i1", "c16"]),
+            draw.pick(["drop", "clamp", "crop", "periodic"]),
+        )
+        if draw.chance(0.5):
+            shape, indices, updates_shape, _, dims = draw.windows()
+            function, more = strew.scatter_windows, (strew.ScatterDims(**dims),)
+            x, updates = (draw.laid_out(draw.values(s, dtype)) for s in (shape, updates_shape))
+            args = (x, indices, updates, draw.pick(["set", "add", "mean"]), *more)
+        else:
+            x = draw.laid_out(draw.values(draw.shape(), dtype))
+            function, args = strew.at(x)[draw.key(x.shape)].add, (draw.values((), dtype),)
+        try:
+            output = function(*args, bounds=bounds)
+        except (IndexError, ValueError):
+            continue
+        assert strew.verify(output, function, *args, bounds=bounds).verdict == "identical"
+        if output.size:
+            position = tuple(draw.integer(0, n - 1) for n in output.shape)
+            output[position] = 99 if output[position] != 99 else 98
+            found = strew.verify(output, function, *args, bounds=bounds)
+            assert [element.position for element in found.elements] == [position]
+            checked += 1
+    assert checked > 60
+
+
+def sparse(path, dtype, shape):
+    return np.lib.format.open_memmap(path, "w+", dtype, shape)
+
+
+def test_a_mapped_tensor_is_not_loaded(tmp_path):
+    x, output = (sparse(tmp_path / name, np.float16, (1 << 16, 1024)) for name in ("x", "y"))
+    ids = np.array([[5], [65535], [5]])
+    output[5], output[65535] = -2, -1
+    tracemalloc.start()
+    found = strew.verify(output, ascend.tensor_scatter_sub, x, ids, np.ones((3, 1024), np.float16))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.verdict == "identical"
+    assert peak < x.nbytes / 3
+
+
+def test_an_offset_cut_to_32_bits_is_named():
+    # Pages of zeros that are never written take no memory.
+    x, output = np.zeros((2, 70001, 30720), np.uint8)
+    key = (np.int32([70000, 0, 70000]), np.int32([30000, 9, 9]))
+    output[0, 9] = 1
+    found = strew.verify(output, numpy.add.at, x, key, np.uint8([4, 1, 2]))
+    assert (found.verdict, found.rule) == ("wrong", "an offset cut to 32 bits")
+    assert [element.position for element in found.elements] == [(70000, 9), (70000, 30000)]
+
+
+def test_functions_other_than_one_scatter_are_judged(rng):
+    data, ids = rng.uniform(1, 2, (30, 4)).astype(np.float32), rng.integers(5, size=30) * 2
+    sums = strew.segment_reduce(data[::-1], ids[::-1], "add")
+    assert judged(sums, strew.segment_reduce, data, ids, "add") == ("rounding", "reverse order")
+
+    sources, weights = rng.integers(30, size=30), data[:, 0].copy()
+    call = (strew.gather_scatter, data, sources, ids, "add")
+    messages = data[sources] * weights[:, None]
+    for kept, verdict in ((slice(None, None, -1), "rounding"), (slice(1, None), "wrong")):
+        output = strew.scatter(np.zeros_like(data), ids[kept], messages[kept], "add")
+        assert judged(output, *call, weights=weights, size=30)[0] == verdict
+
+    maxima = torch_scatter.scatter_max(data, ids, 0)[0]
+    assert judged(maxima, torch_scatter.scatter_max, data, ids, 0)[0] == "identical"
+    assert judged(maxima + 1, torch_scatter.scatter_max, data, ids, 0)[0] == "wrong"
+    assert judged([12, 10], strew.gather, X, [2, 0])[0] == "identical"
+    assert judged([12, 11], strew.gather, X, [2, 0])[0] == "wrong"
+
+
+@pytest.mark.usefixtures("tiny_batches")
+def test_a_function_that_goes_on_after_its_scatter_gets_no_false_verdict():
+    def halved(x):
+        return strew.scatter(x, [0, 1, 2], 2, "add") / 2
+
+    for function, args in ((halved, (X,)), (jax.at(X)[np.array([1, 1])].divide, (3,))):
+        output = function(*args)
+        assert judged(output, function, *args)[0] == "identical"
+        output[1] = np.nextafter(output[1], 0)
+        found = strew.verify(output, function, *args)
+        assert found.verdict == "inconclusive"
+        assert "no bound" in found.note
+
+
+def test_a_replay_cannot_outlive_its_call():
+    call = Call(strew.scatter, ([1.0], [0], 2.0, "add"), {})
+    replay = call.observe(lambda pending: strew._core.Replay(pending, False))
+    with pytest.raises(ValueError, match="the call has ended"):
+        replay.pairs(0, 1)
+    assert_same_bits(strew.scatter(X, [0], 1, "add"), np.float32([11, 11, 12]))
+
+
+def test_what_cannot_be_judged_is_refused():
+    call = (strew.scatter, X, [0], 1, "add")
+    with pytest.raises(ValueError, match=r"has shape \(2,\), but the call gives \(3,\)"):
+        strew.verify(X[:2], *call)
+    with pytest.raises(TypeError, match="has dtype float64, but the call gives float32"):
+        strew.verify(X.astype(float), *call)
+    with pytest.raises(ValueError, match="op"):
+        strew.verify(X, strew.scatter, X, [0], 1, "plus")
+    cache = np.zeros((1, 2, 1))
+    with pytest.raises(ValueError, match="one at a time"):
+        strew.verify(cache, strew.update_cache, (cache, cache.copy()), 0, (cache + 1, cache + 1))
