@@ -42,6 +42,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own names and by-value parame
   bind_call(module);
   bind_dialects(module);
   bind_executor(module);
+  bind_locate(module);
   bind_operation(module);
   bind_overrides(module);
   bind_plan(module);

@@ -12,6 +12,7 @@ void bind_arrays(nb::module_& module);
 void bind_call(nb::module_& module);
 void bind_dialects(nb::module_& module);
 void bind_executor(nb::module_& module);
+void bind_locate(nb::module_& module);
 void bind_operation(nb::module_& module);
 void bind_overrides(nb::module_& module);
 void bind_plan(nb::module_& module);

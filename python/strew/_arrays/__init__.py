@@ -33,6 +33,7 @@ _ADAPTERS = {
     ("jax", "Tracer"): "jax",
     ("jax", "Ref"): "jax",
     ("jaxlib", "ArrayImpl"): "jax",
+    ("dask", "Array"): "dask",
     ("cupy", "ndarray"): "cupy",
     ("tensorflow", "Tensor"): "tensorflow",
     ("tensorflow", "Variable"): "tensorflow",

@@ -1,0 +1,47 @@
+"""Dask arrays, which have no memory to expose: every call on one becomes part of a graph."""
+
+from typing import NoReturn
+
+import dask.array as da
+import numpy as np
+
+from strew._arrays.kind import Kind
+from strew._traced.framework import Framework
+from strew._types import Array, DType, NumPyArray, Shape
+
+
+class _Dask(Kind):
+    def framework(self, array: Array) -> Framework:
+        from strew.frameworks.dask import FRAMEWORK  # noqa: PLC0415 - it imports this package
+
+        return FRAMEWORK
+
+    def dtype(self, array: Array) -> DType:
+        # Every call asks this of every array.
+        if any(np.isnan(extent) for extent in array.shape):
+            raise ValueError(
+                f"a Dask array has shape {array.shape}; call its compute_chunk_sizes() first"
+            )
+        dtype: DType = array.dtype
+        return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+    def shape(self, array: Array) -> Shape:
+        return tuple(array.shape)
+
+    def expose(self, array: Array, name: str, stream: int = 0) -> NoReturn:
+        raise TypeError(f"{name} is a Dask array, but this call needs its values; compute it first")
+
+    def empty(self, like: Array, shape: Shape) -> None:
+        return None
+
+    def from_numpy(self, values: NumPyArray, like: Array) -> Array:
+        return da.from_array(values)
+
+    def astype(self, array: Array, dtype: DType) -> Array:
+        return array.astype(dtype)
+
+    def nonzero(self, mask: Array) -> NoReturn:
+        self.expose(mask, "the mask")
+
+
+KIND = _Dask()
