@@ -12,7 +12,7 @@ import pytest
 
 import strew
 from strew.cli import main
-from strew.cli._operators import dialect_operators
+from strew.porting._operators import dialect_operators
 from strew.porting._spellings import SPELLINGS
 from support import assert_same_bits
 from support.cli import refusal, run
