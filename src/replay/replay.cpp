@@ -28,14 +28,14 @@ Dims unravel(std::int64_t number, const Dims& shape) {
   return position;
 }
 
-// A tuple whose starts have been through the index's own type: a narrow integer is the beginning of
-// a wide one.
+// A tuple whose starts are cut to the type of their rule: a narrow integer is the beginning of a
+// wide one.
 struct CutStarts : TupleAt {
   std::array<std::int64_t, kMaxRank> starts{};
 
   explicit CutStarts(const TupleAt& whole) : TupleAt(whole) {
     for (int c = 0; c < depth(); ++c) {
-      const Index index = read_index(whole.address(c), rule(c).dtype);
+      const Index index = read_index(whole.address(c), problem.components[c].index.dtype);
       starts[static_cast<std::size_t>(c)] = static_cast<std::int64_t>(start_of(index, rule(c)));
     }
   }

@@ -22,7 +22,7 @@ struct Deviation {
   bool unchecked = false;
   /// The type as which an index is read, if that is no wider than its own.
   std::optional<DType> index_type = std::nullopt;
-  /// The extent is added to a negative index in the index's own type.
+  /// An index is cut to that type, or to its own, only after the extent has been added.
   bool cuts_start = false;
   /// The type in which an element's offset is held. A negative offset is skipped.
   std::optional<DType> offset_type = std::nullopt;

@@ -16,6 +16,7 @@ import torch
 
 import strew
 from strew._arrays import as_numpy, from_numpy
+from strew.porting._kinds import KINDS
 from strew.testing import cases, check_kernel
 from support.onnx_runtime import runtime
 
@@ -72,7 +73,7 @@ NARROW_COUNTS = Difference(
 )
 WIDE_INDICES = Difference(
     "test_wide_indices_are_not_truncated",
-    ("an index cut to 32 bits", "wrong"),
+    ("an index cut to 32 bits",),
     lambda case: abs(np.array(case.index_arrays, float)).max() >= 2**31,
 )
 NARROW_INDICES = Difference(
@@ -180,9 +181,15 @@ def test_jax():
         with jax.enable_x64(True):
             return np.asarray(add(*arrays))
 
-    shown = [SUBNORMALS, WIDE_INDICES, NARROW_INDICES]
+    shown = [SUBNORMALS, NARROW_INDICES]
     # Each shape is compiled anew.
-    assert_differences(kernel, "jax.at.add", shown, [ZEROS_AND_NANS], count=23, dtypes=["float32"])
+    few = {"dialect": "jax.at.add", "dtypes": ["float32"]}
+    assert_differences(
+        kernel, shown=shown, possible=[ZEROS_AND_NANS, WIDE_INDICES], count=23, **few
+    )
+    others = [kind.name for kind in KINDS if kind.name != "past-32-bits"]
+    signed = {"index_dtypes": ["int64"], "skip": others}
+    assert_differences(kernel, shown=[WIDE_INDICES], count=6, **signed, **few)
 
 
 def runtime_kernel(op_type):

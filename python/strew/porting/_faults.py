@@ -69,7 +69,8 @@ def addressing_faults(rules: Rules) -> Iterator[Variant]:
         name = f"clamped instead of {_BOUNDS[rules.bounds]} and flat-offset bounds"
         yield Variant(name, {"unchecked": True, "bounds": "clamp"})
     if rules.index_type in ("int64", "uint64"):
-        yield Variant("an index cut to 32 bits", {"index_type": "int32"})
+        for is_late in (False, True):
+            yield Variant("an index cut to 32 bits", {"index_type": "int32", "cuts_start": is_late})
     if rules.index_type.startswith("u"):
         yield Variant("an unsigned index read as signed", {"index_type": rules.index_type[1:]})
     for offset_type in ("int32", "uint32"):
