@@ -66,6 +66,24 @@ nb::object make_shortcut(nb::handle type, nb::object function, nb::object target
   return nb::borrow(self);
 }
 
+PyObject* pass_on(PyObject* self, PyObject* const* given, std::size_t flags, PyObject* names) {
+  return PyObject_Vectorcall(as_shortcut(self).function, given, flags, names);
+}
+
+// A shortcut that only calls its function.
+nb::object make_passage(nb::handle type, const nb::object& function) {
+  nb::object self = make_shortcut(type, function, function, {}, {}, {});
+  as_shortcut(self.ptr()).vectorcall = pass_on;
+  return self;
+}
+
+// Sets `__call__` but leaves the native slots, which an assignment would replace.
+void show_as_call(nb::handle type, nb::handle function) {
+  auto* fields = reinterpret_cast<PyTypeObject*>(type.ptr());
+  nb::handle(fields->tp_dict)["__call__"] = function;
+  PyType_Modified(fields);
+}
+
 // Binds like a function, which is also how `inspect` and `help` recognise one.
 PyObject* bind_to(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
   return instance == nullptr ? Py_NewRef(self) : PyMethod_New(self, instance);
@@ -105,6 +123,8 @@ nb::object make_type() {
 void bind_shortcut(nb::module_& module) {
   module.attr("Shortcut") = make_type();
   module.def("make_shortcut", make_shortcut);
+  module.def("make_passage", make_passage);
+  module.def("show_as_call", show_as_call);
 }
 
 }  // namespace strew::python

@@ -2,8 +2,11 @@
 
 from typing import TypedDict, Unpack
 
-from strew._core import call
+from strew import _core
+from strew._shortcut import entry
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Key, Nan, Negative, Op
+
+_call = entry(_core.call)
 
 
 class Options(TypedDict, total=False):
@@ -71,7 +74,7 @@ class Selection:
         backend: Backend | None = None,
     ) -> Array:
         """Read the elements into a new array, with the options of `gather`."""
-        return call(
+        return _call(
             "at.get", self._x, self._key, None, None, out, 0,
             negative, bounds, threads, backend, fill_value=fill_value,
         )  # fmt: skip
@@ -91,7 +94,7 @@ class Selection:
         threads: int | None = None,
         backend: Backend | None = None,
     ) -> Array:
-        return call(
+        return _call(
             "at", self._x, self._key, updates, op, out, 0,
             negative, bounds, threads, backend, accumulator, include_self, nan,
         )  # fmt: skip

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from strew._core import call
 from strew._dims import GatherDims
-from strew._shortcut import shortcut
+from strew._shortcut import entry, shortcut
 from strew._types import Array, ArrayLike, Backend, Bounds, Negative
 
 
@@ -89,6 +89,7 @@ def gather_elements(
     )  # fmt: skip
 
 
+@entry
 def gather_windows(
     x: ArrayLike,
     indices: ArrayLike,
@@ -120,6 +121,7 @@ def gather_windows(
     )  # fmt: skip
 
 
+@entry
 def read_cache(
     cache: ArrayLike,
     starts: ArrayLike,

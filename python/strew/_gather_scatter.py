@@ -3,6 +3,7 @@
 import operator
 
 from strew import _core
+from strew._shortcut import entry
 from strew._steps import Steps
 from strew._traced import segments as traced
 from strew._traced.operands import trace_of
@@ -21,6 +22,7 @@ def _rows(steps: Steps, size: int | None, target_index: ArrayLike, out: Array | 
     return operator.index(size)
 
 
+@entry
 def gather_scatter(
     x: ArrayLike,
     source_index: ArrayLike,

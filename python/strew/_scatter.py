@@ -2,7 +2,7 @@
 
 from strew._core import call
 from strew._dims import ScatterDims
-from strew._shortcut import shortcut
+from strew._shortcut import entry, shortcut
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op
 
 
@@ -133,6 +133,7 @@ def scatter_elements(
     )  # fmt: skip
 
 
+@entry
 def scatter_windows(
     x: ArrayLike,
     indices: ArrayLike,

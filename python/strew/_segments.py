@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from strew import _core
+from strew._shortcut import entry
 from strew._steps import Steps
 from strew._traced import segments as traced
 from strew._traced.operands import trace_of
@@ -19,6 +20,7 @@ def _count_in(steps: Steps, out: Array | None, num_segments: int | None) -> int 
     return num_segments
 
 
+@entry
 def segment_reduce(
     data: ArrayLike,
     ids: ArrayLike,
@@ -92,6 +94,7 @@ def _find_extreme(
         return steps.finish(result)
 
 
+@entry
 def segment_argmax(
     data: ArrayLike,
     ids: ArrayLike,
@@ -118,6 +121,7 @@ def segment_argmax(
     )  # fmt: skip
 
 
+@entry
 def segment_argmin(
     data: ArrayLike,
     ids: ArrayLike,
@@ -154,6 +158,7 @@ def _normalize(
         return steps.finish(result)
 
 
+@entry
 def segment_softmax(
     data: ArrayLike,
     ids: ArrayLike,
@@ -182,6 +187,7 @@ def segment_softmax(
     )  # fmt: skip
 
 
+@entry
 def segment_log_softmax(
     data: ArrayLike,
     ids: ArrayLike,
@@ -208,6 +214,7 @@ def segment_log_softmax(
     )  # fmt: skip
 
 
+@entry
 def coalesce(
     data: ArrayLike,
     ids: ArrayLike,

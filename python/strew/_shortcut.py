@@ -1,6 +1,7 @@
-"""Spares the commonest calls the cost of entering a Python function."""
+"""The public functions as native objects, which cost less to call, and which Dynamo can trace."""
 
 import functools
+import sys
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar, cast
@@ -9,11 +10,38 @@ from strew import _core
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+ENTRIES: dict[str, Callable[..., Any]] = {}
+
+
+def _call_in_python(self: Any, /, *arguments: Any, **options: Any) -> Any:
+    """Stand as `Shortcut.__call__`, which an ordinary call bypasses but `torch.compile` reads."""
+    if "torch" not in sys.modules or not sys.modules["torch"].compiler.is_dynamo_compiling():
+        return self(*arguments, **options)
+    # Dynamo runs imports as it reads, so this may be the first that PyTorch hears of strew.
+    from strew.frameworks.torch._dynamo import record  # noqa: PLC0415
+
+    return record(self._entry, arguments, options)
+
+
+_core.show_as_call(_core.Shortcut, _call_in_python)
+
+
+def _publish(native: Any, function: _Function) -> _Function:
+    functools.update_wrapper(native, function)
+    native._entry = f"{function.__module__}.{function.__qualname__}"
+    ENTRIES[native._entry] = function
+    return cast("_Function", native)
+
+
+def entry(function: _Function) -> _Function:
+    """Let `torch.compile` take a call of `function` whole. Any other call passes straight on."""
+    return _publish(_core.make_passage(_core.Shortcut, function), function)
+
 
 def shortcut(function: _Function) -> _Function:
     """Replace a function that only hands its arguments to `call`, by position, with native code.
 
-    The body runs once, on markers, to learn where each argument goes.
+    The body runs once, on markers, to learn where each argument goes. The result is an `entry`.
     """
     code, defaults = function.__code__, function.__kwdefaults__ or {}
     names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
@@ -31,4 +59,4 @@ def shortcut(function: _Function) -> _Function:
         tuple(places[name] for name in names[: code.co_argcount]),
         {name: places[name] for name in defaults},
     )
-    return cast("_Function", functools.update_wrapper(native, function))
+    return _publish(native, function)

@@ -13,10 +13,17 @@ from torch.utils.dlpack import to_dlpack
 from strew import _core
 from strew._arrays.kind import Buffer, Kind, expose_dlpack
 from strew._dtypes import dtype_name
+from strew._traced.framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
 
 _THREAD_FUNCTIONS = ("torch_parallel_for", "torch_get_num_threads")
 _CARRIERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
+
+_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
+is_transformed: Callable[[], bool] = torch._C._are_functorch_transforms_active
+_count_dispatch_modes = torch._C._len_torch_dispatch_stack
+_is_jit_tracing = torch._C._is_tracing
 
 # The public way builds a Stream, which takes longer than a kernel launch.
 _current_stream: Callable[[int], int] = getattr(
@@ -38,21 +45,41 @@ def _numpy_dtype(dtype: torch.dtype) -> DType:
         return np.dtype([(name, f"V{dtype.itemsize}")])
 
 
-def _torch_dtype(dtype: DType) -> torch.dtype:
+@functools.cache
+def torch_dtype(dtype: DType) -> torch.dtype:
+    """Return PyTorch's dtype for NumPy's."""
     result = getattr(torch, dtype.names[0] if dtype.names else dtype.name, None)
     if not isinstance(result, torch.dtype):
         raise TypeError(f"PyTorch has no dtype {dtype}")
     return result
 
 
-def _refuse_gradients(tensor: torch.Tensor, name: str) -> None:
+def carries_gradient(tensor: torch.Tensor) -> bool:
+    """Return whether autograd follows `tensor`, in either mode."""
     if tensor.requires_grad and torch.is_grad_enabled():
-        raise TypeError(
-            f"{name} requires grad, but strew computes no gradients; "
-            "detach it, or call under torch.no_grad()"
-        )
-    if forward_ad.unpack_dual(tensor).tangent is not None:
-        raise TypeError(f"{name} has a forward-mode tangent, but strew computes no gradients")
+        return True
+    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def needs_tracing(tensor: torch.Tensor) -> bool:
+    """Return whether PyTorch would miss a call that went straight to the memory of `tensor`."""
+    return bool(
+        type(tensor) not in _PLAIN_TYPES
+        or is_watched()
+        or tensor.is_meta
+        or carries_gradient(tensor)
+    )
+
+
+def is_watched() -> bool:
+    """Return whether a transform, a dispatch mode or a tracer wants to see every operation."""
+    return bool(is_transformed() or _count_dispatch_modes() or _is_jit_tracing())
+
+
+@functools.cache
+def _framework() -> Framework:
+    framework: Framework = importlib.import_module("strew.frameworks.torch").FRAMEWORK
+    return framework
 
 
 def _borrow_threads() -> _core.Executor | None:
@@ -67,6 +94,9 @@ def _borrow_threads() -> _core.Executor | None:
 class _Torch(Kind):
     executor = _borrow_threads()
 
+    def framework(self, array: Array) -> Framework | None:
+        return _framework() if needs_tracing(array) else None
+
     def dtype(self, array: Array) -> DType:
         return _numpy_dtype(array.dtype)
 
@@ -77,7 +107,8 @@ class _Torch(Kind):
         return torch.from_dlpack(producer)
 
     def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
-        _refuse_gradients(array, name)
+        if carries_gradient(array):
+            raise TypeError(f"{name} requires grad, but has no gradient in this call; detach it")
         if not (array.is_cpu or array.is_cuda):
             raise ValueError(f"{name} is on {array.device}; move it to the CPU or to CUDA")
         if array.layout is not torch.strided or array.is_quantized or array.is_nested:
@@ -116,7 +147,7 @@ class _Torch(Kind):
             torch.autograd.graph.increment_version(array)
 
     def from_numpy(self, values: NumPyArray, like: Array) -> Array:
-        dtype = _torch_dtype(values.dtype)
+        dtype = torch_dtype(values.dtype)
         if not values.flags.writeable or min(values.strides, default=0) < 0:
             values = values.copy()
         if values.dtype.isbuiltin != 1:
@@ -124,7 +155,7 @@ class _Torch(Kind):
         return torch.from_numpy(values).view(dtype).to(like.device)
 
     def astype(self, array: Array, dtype: DType) -> Array:
-        return array.to(_torch_dtype(dtype))
+        return array.to(torch_dtype(dtype))
 
     def nonzero(self, mask: Array) -> Sequence[Array]:
         return tuple(torch.nonzero(mask, as_tuple=True))

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from strew import _core
 from strew._core import call
+from strew._shortcut import entry
 from strew._types import Array, ArrayLike
 
 __all__ = ["infer_tensor_scatter_sub", "scatter", "tensor_scatter_sub"]
 
 
+@entry
 def scatter(
     data: Array, indices: ArrayLike, updates: ArrayLike, axis: int, *, reduce: str = "update"
 ) -> Array:
@@ -27,6 +29,7 @@ def scatter(
     return call("ascend.scatter", data, indices, updates, axis=axis, mode=reduce, widen=False)
 
 
+@entry
 def tensor_scatter_sub(
     x: ArrayLike, indices: ArrayLike, updates: ArrayLike, flat_bounds: bool = False
 ) -> Array:

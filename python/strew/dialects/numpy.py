@@ -12,6 +12,7 @@ from strew._arrays import as_numpy, dtype_of, is_literal
 from strew._core import call
 from strew._dtypes import is_lossless
 from strew._keys import read_key
+from strew._shortcut import entry
 from strew._steps import Steps
 from strew._traced.operands import Trace, trace_of
 from strew._traced.operation import Operation
@@ -147,6 +148,7 @@ def _put_flat(trace: Trace, a: Array, index: Array, values: Array, mode: str | N
     trace.finish(result.reshape(a.shape), a)
 
 
+@entry
 def put_along_axis(arr: Array, indices: ArrayLike, values: ArrayLike, axis: int | None) -> None:
     """Set elements of `arr` in place, with `indices` giving their coordinates on `axis`.
 
@@ -173,6 +175,7 @@ def put_along_axis(arr: Array, indices: ArrayLike, values: ArrayLike, axis: int 
         steps.finish(out)
 
 
+@entry
 def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int | None = -1) -> Array:
     """Read what `put_along_axis` writes."""
     if axis is not None:
@@ -186,6 +189,7 @@ def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int | None = -1) -
         return steps.finish(out)
 
 
+@entry
 def put(
     a: Array, ind: ArrayLike, v: ArrayLike, mode: Literal["raise", "wrap", "clip"] = "raise"
 ) -> None:
@@ -228,6 +232,7 @@ def _traced_bincount(trace: Trace, site: Site, x: Array, weights: Array, minleng
     return call(trace.name, trace.full((count,), 0, dtype_of(weights)), ids, weights)
 
 
+@entry
 def bincount(x: ArrayLike, /, weights: ArrayLike = None, minlength: int = 0) -> Array:
     """Count how often each number from 0 up is in `x`, or sum its `weights` in float64.
 

@@ -10,6 +10,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from strew._core import call
+from strew._shortcut import entry
 from strew._types import Array, ArrayLike
 from strew.dialects._arguments import Site
 
@@ -26,6 +27,7 @@ __all__ = [
 _Reduction: TypeAlias = Literal["none", "add", "mul", "max", "min", "mean"]
 
 
+@entry
 def scatter_nd(
     data: ArrayLike, indices: ArrayLike, updates: ArrayLike, reduction: _Reduction = "none"
 ) -> Array:
@@ -37,6 +39,7 @@ def scatter_nd(
     return call("onnx.scatter_nd", data, indices, updates, mode=reduction, widen=False)
 
 
+@entry
 def scatter_elements(
     data: ArrayLike,
     indices: ArrayLike,
@@ -50,11 +53,13 @@ def scatter_elements(
     )
 
 
+@entry
 def scatter(data: ArrayLike, indices: ArrayLike, updates: ArrayLike, axis: int = 0) -> Array:
     """Run the deprecated `Scatter`, which is `ScatterElements` without a reduction."""
     return scatter_elements(data, indices, updates, axis)
 
 
+@entry
 def tensor_scatter(
     past_cache: ArrayLike,
     update: ArrayLike,
@@ -76,16 +81,19 @@ def tensor_scatter(
     return call(row, past_cache, write_indices, update, axis=axis, mode=mode, widen=False)
 
 
+@entry
 def gather(data: ArrayLike, indices: ArrayLike, axis: int = 0) -> Array:
     """Run `Gather`: read whole slices along `axis`."""
     return call("onnx.gather", data, indices, axis=axis)
 
 
+@entry
 def gather_nd(data: ArrayLike, indices: ArrayLike, batch_dims: int = 0) -> Array:
     """Run `GatherND`: read the slices that the index tuples name, past `batch_dims` axes."""
     return call("onnx.gather_nd", data, indices, batch_dims=batch_dims)
 
 
+@entry
 def gather_elements(data: ArrayLike, indices: ArrayLike, axis: int = 0) -> Array:
     """Run `GatherElements`, whose result has the shape of `indices`."""
     return call("onnx.gather_elements", data, indices, axis=axis)

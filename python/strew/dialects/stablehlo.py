@@ -13,6 +13,7 @@ from strew._arrays import dtype_of, is_literal, shape_of
 from strew._core import call
 from strew._dims import GatherDims, ScatterDims
 from strew._dtypes import by_value, dtype_name
+from strew._shortcut import entry
 from strew._types import Array, ArrayLike, DType, Op
 from strew.dialects._arguments import Site, kind_code
 
@@ -52,6 +53,7 @@ def _one_each(name: str, value: Any, count: int) -> Sequence[Any]:
     return values
 
 
+@entry
 def scatter(
     inputs: ArrayLike | Sequence[Array],
     scatter_indices: ArrayLike,
@@ -106,6 +108,7 @@ def scatter(
     return results if several else results[0]
 
 
+@entry
 def gather(
     operand: ArrayLike,
     start_indices: ArrayLike,

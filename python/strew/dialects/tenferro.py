@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from strew._core import call
 from strew._dims import GatherDims, ScatterDims
+from strew._shortcut import entry
 from strew._types import Array, ArrayLike
 
 __all__ = ["gather", "scatter", "set_at"]
 
 
+@entry
 def scatter(
     operand: ArrayLike,
     indices: ArrayLike,
@@ -41,6 +43,7 @@ def scatter(
     return call("tenferro.scatter", operand, indices, updates, dims=dims, widen=False)
 
 
+@entry
 def gather(
     operand: ArrayLike,
     indices: ArrayLike,
@@ -69,6 +72,7 @@ def gather(
     return call("tenferro.gather", operand, indices, dims=dims, slice_sizes=slice_sizes)
 
 
+@entry
 def set_at(x: ArrayLike, ids: ArrayLike, updates: ArrayLike) -> Array:
     """Return JAX's `x.at[ids].set(updates)`, for 1-D `ids` on axis 0.
 

@@ -14,6 +14,7 @@ from strew import _core
 from strew._arrays import NUMPY, dtype_of, is_literal, kind_of
 from strew._core import call
 from strew._dtypes import by_value
+from strew._shortcut import entry
 from strew._steps import Steps
 from strew._traced.operands import Trace, trace_of
 from strew._types import Array, ArrayLike, DType, Op
@@ -91,6 +92,7 @@ def _scatter(
     return call(row, tensor, indices, updates, mode=policy)
 
 
+@entry
 def tensor_scatter_nd_update(
     tensor: ArrayLike,
     indices: ArrayLike,
@@ -103,6 +105,7 @@ def tensor_scatter_nd_update(
     return _scatter("update", tensor, indices, updates, bad_indices_policy)
 
 
+@entry
 def tensor_scatter_nd_add(
     tensor: ArrayLike,
     indices: ArrayLike,
@@ -118,6 +121,7 @@ def tensor_scatter_nd_add(
     return _scatter("add", tensor, indices, updates, bad_indices_policy)
 
 
+@entry
 def tensor_scatter_nd_sub(
     tensor: ArrayLike,
     indices: ArrayLike,
@@ -129,6 +133,7 @@ def tensor_scatter_nd_sub(
     return _scatter("sub", tensor, indices, updates, bad_indices_policy)
 
 
+@entry
 def tensor_scatter_nd_min(
     tensor: ArrayLike,
     indices: ArrayLike,
@@ -140,6 +145,7 @@ def tensor_scatter_nd_min(
     return _scatter("min", tensor, indices, updates, bad_indices_policy)
 
 
+@entry
 def tensor_scatter_nd_max(
     tensor: ArrayLike,
     indices: ArrayLike,
@@ -151,6 +157,7 @@ def tensor_scatter_nd_max(
     return _scatter("max", tensor, indices, updates, bad_indices_policy)
 
 
+@entry
 def scatter_nd(
     indices: ArrayLike,
     updates: ArrayLike,
@@ -171,6 +178,7 @@ def scatter_nd(
         return steps.finish(out)
 
 
+@entry
 def gather_nd(
     params: ArrayLike,
     indices: ArrayLike,
@@ -231,6 +239,7 @@ def _integer_mean(data: Array, segment_ids: ArrayLike, num_segments: int) -> Arr
     return site.finish(call(_SEGMENT, sums, segment_ids, zeros, "mean"))
 
 
+@entry
 def unsorted_segment_sum(
     data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
 ) -> Array:
@@ -242,6 +251,7 @@ def unsorted_segment_sum(
     return _segments(data, segment_ids, num_segments, "add")
 
 
+@entry
 def unsorted_segment_prod(
     data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
 ) -> Array:
@@ -249,6 +259,7 @@ def unsorted_segment_prod(
     return _segments(data, segment_ids, num_segments, "mul")
 
 
+@entry
 def unsorted_segment_min(
     data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
 ) -> Array:
@@ -256,6 +267,7 @@ def unsorted_segment_min(
     return _segments(data, segment_ids, num_segments, "min")
 
 
+@entry
 def unsorted_segment_max(
     data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
 ) -> Array:
@@ -263,6 +275,7 @@ def unsorted_segment_max(
     return _segments(data, segment_ids, num_segments, "max")
 
 
+@entry
 def unsorted_segment_mean(
     data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
 ) -> Array:
@@ -273,6 +286,7 @@ def unsorted_segment_mean(
     return _segments(data, segment_ids, num_segments, "mean")
 
 
+@entry
 def unsorted_segment_sqrt_n(
     data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
 ) -> Array:

@@ -16,6 +16,7 @@ from strew import _core
 from strew._arrays import as_numpy, astype, dtype_of, is_literal, kind_of, shape_of
 from strew._core import call
 from strew._operands import Named
+from strew._shortcut import entry
 from strew._steps import Steps
 from strew._traced.operands import trace_of
 from strew._types import Array, ArrayLike, NumPyArray
@@ -89,6 +90,7 @@ def _element(number: NumPyArray, like: ArrayLike) -> ArrayLike:
     return element[()]
 
 
+@entry
 @_resizing_out
 def scatter(
     input: ArrayLike,
@@ -132,6 +134,7 @@ def scatter(
         return steps.finish(result)
 
 
+@entry
 def scatter_(
     input: Array,
     dim: int,
@@ -145,6 +148,7 @@ def scatter_(
     return scatter(input, dim, index, src, value=value, reduce=reduce, out=input)
 
 
+@entry
 @_resizing_out
 def scatter_add(
     input: ArrayLike, dim: int, index: ArrayLike, src: ArrayLike, *, out: Array | None = None
@@ -158,11 +162,13 @@ def scatter_add(
     return call(name, input, index, _like(input, src, name), None, out, dim)
 
 
+@entry
 def scatter_add_(input: Array, dim: int, index: ArrayLike, src: ArrayLike) -> Array:
     """Do `scatter_add` in place, and return `input`."""
     return scatter_add(input, dim, index, src, out=input)
 
 
+@entry
 @_resizing_out
 def scatter_reduce(
     input: ArrayLike,
@@ -187,6 +193,7 @@ def scatter_reduce(
     return call(name, input, index, src, None, out, dim, include_self=include_self, mode=reduce)
 
 
+@entry
 def scatter_reduce_(
     input: Array,
     dim: int,
@@ -200,6 +207,7 @@ def scatter_reduce_(
     return scatter_reduce(input, dim, index, src, reduce, include_self=include_self, out=input)
 
 
+@entry
 @_resizing_out
 def index_add(
     input: ArrayLike,
@@ -238,6 +246,7 @@ def index_add(
         return steps.finish(result)
 
 
+@entry
 def index_add_(
     input: Array, dim: int, index: ArrayLike, source: ArrayLike, *, alpha: complex = 1
 ) -> Array:
@@ -245,6 +254,7 @@ def index_add_(
     return index_add(input, dim, index, source, alpha=alpha, out=input)
 
 
+@entry
 @_resizing_out
 def index_copy(
     input: ArrayLike, dim: int, index: ArrayLike, source: ArrayLike, *, out: Array | None = None
@@ -258,11 +268,13 @@ def index_copy(
     return call(name, input, index, _like(input, source, name), None, out, dim)
 
 
+@entry
 def index_copy_(input: Array, dim: int, index: ArrayLike, source: ArrayLike) -> Array:
     """Do `index_copy` in place, and return `input`."""
     return index_copy(input, dim, index, source, out=input)
 
 
+@entry
 @_resizing_out
 def index_reduce(
     input: ArrayLike,
@@ -284,6 +296,7 @@ def index_reduce(
     return call(name, input, index, source, None, out, dim, include_self=include_self, mode=reduce)
 
 
+@entry
 def index_reduce_(
     input: Array,
     dim: int,
@@ -331,6 +344,7 @@ def _index_put(
     return call(name, input, key, _like(input, values, name), None, out, mode=mode)
 
 
+@entry
 def index_put(
     input: ArrayLike, indices: Sequence[ArrayLike], values: ArrayLike, accumulate: bool = False
 ) -> Array:
@@ -345,6 +359,7 @@ def index_put(
     return _index_put(input, indices, values, accumulate, None)
 
 
+@entry
 def index_put_(
     input: Array, indices: Sequence[ArrayLike], values: ArrayLike, accumulate: bool = False
 ) -> Array:
@@ -352,6 +367,7 @@ def index_put_(
     return _index_put(input, indices, values, accumulate, input)
 
 
+@entry
 @_resizing_out
 def gather(
     input: ArrayLike,
@@ -370,6 +386,7 @@ def gather(
     return call("torch.gather", input, index, None, None, out, dim)
 
 
+@entry
 @_resizing_out
 def index_select(
     input: ArrayLike, dim: int, index: ArrayLike, *, out: Array | None = None

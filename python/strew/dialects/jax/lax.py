@@ -8,6 +8,7 @@ from typing import NamedTuple, NoReturn
 
 from strew._core import call
 from strew._dims import GatherDims, ScatterDims
+from strew._shortcut import entry
 from strew._types import Array, ArrayLike, Op
 from strew.dialects.jax._modes import GatherScatterMode, Mode, mode_name
 from strew.dialects.jax._promotion import cast_fill_value
@@ -71,6 +72,7 @@ def _scatter(
     )
 
 
+@entry
 def scatter(
     operand: ArrayLike,
     scatter_indices: ArrayLike,
@@ -91,6 +93,7 @@ def scatter(
     return _scatter(operand, scatter_indices, updates, "set", dimension_numbers, mode)
 
 
+@entry
 def scatter_add(
     operand: ArrayLike,
     scatter_indices: ArrayLike,
@@ -105,6 +108,7 @@ def scatter_add(
     return _scatter(operand, scatter_indices, updates, "add", dimension_numbers, mode)
 
 
+@entry
 def scatter_sub(
     operand: ArrayLike,
     scatter_indices: ArrayLike,
@@ -119,6 +123,7 @@ def scatter_sub(
     return _scatter(operand, scatter_indices, updates, "sub", dimension_numbers, mode)
 
 
+@entry
 def scatter_mul(
     operand: ArrayLike,
     scatter_indices: ArrayLike,
@@ -133,6 +138,7 @@ def scatter_mul(
     return _scatter(operand, scatter_indices, updates, "mul", dimension_numbers, mode)
 
 
+@entry
 def scatter_min(
     operand: ArrayLike,
     scatter_indices: ArrayLike,
@@ -147,6 +153,7 @@ def scatter_min(
     return _scatter(operand, scatter_indices, updates, "min", dimension_numbers, mode)
 
 
+@entry
 def scatter_max(
     operand: ArrayLike,
     scatter_indices: ArrayLike,
@@ -166,6 +173,7 @@ def scatter_apply(*arguments: object, **options: object) -> NoReturn:
     raise TypeError("jax.lax: scatter_apply is not offered; gather, apply the function and scatter")
 
 
+@entry
 def gather(
     operand: ArrayLike,
     start_indices: ArrayLike,

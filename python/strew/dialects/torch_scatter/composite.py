@@ -1,6 +1,7 @@
 """The softmaxes."""
 
 from strew import _core
+from strew._shortcut import entry
 from strew._steps import Steps
 from strew._traced.operands import trace_of
 from strew._types import Array, ArrayLike
@@ -25,6 +26,7 @@ def _normalize(
         return steps.finish(result)
 
 
+@entry
 def scatter_softmax(
     src: ArrayLike, index: ArrayLike, dim: int = -1, dim_size: int | None = None
 ) -> Array:
@@ -36,6 +38,7 @@ def scatter_softmax(
     return _normalize("scatter_softmax", src, index, dim, None, dim_size)
 
 
+@entry
 def scatter_log_softmax(
     src: ArrayLike, index: ArrayLike, dim: int = -1, eps: float = 1e-12, dim_size: int | None = None
 ) -> Array:

@@ -1,9 +1,11 @@
 """`scatter` and its named forms."""
 
+from strew._shortcut import entry
 from strew._types import Array, ArrayLike
 from strew.dialects.torch_scatter._run import run
 
 
+@entry
 def scatter(
     src: ArrayLike,
     index: ArrayLike,
@@ -27,6 +29,7 @@ def scatter(
     return run("scatter", src, index, out, reduce, dim, dim_size)[0]
 
 
+@entry
 def scatter_sum(
     src: ArrayLike,
     index: ArrayLike,
@@ -38,6 +41,7 @@ def scatter_sum(
     return scatter(src, index, dim, out, dim_size, "sum")
 
 
+@entry
 def scatter_add(
     src: ArrayLike,
     index: ArrayLike,
@@ -49,6 +53,7 @@ def scatter_add(
     return scatter(src, index, dim, out, dim_size, "add")
 
 
+@entry
 def scatter_mul(
     src: ArrayLike,
     index: ArrayLike,
@@ -60,6 +65,7 @@ def scatter_mul(
     return scatter(src, index, dim, out, dim_size, "mul")
 
 
+@entry
 def scatter_mean(
     src: ArrayLike,
     index: ArrayLike,
@@ -71,6 +77,7 @@ def scatter_mean(
     return scatter(src, index, dim, out, dim_size, "mean")
 
 
+@entry
 def scatter_max(
     src: ArrayLike,
     index: ArrayLike,
@@ -89,6 +96,7 @@ def scatter_max(
     return run("scatter", src, index, out, "max", dim, dim_size, with_arg=True)
 
 
+@entry
 def scatter_min(
     src: ArrayLike,
     index: ArrayLike,

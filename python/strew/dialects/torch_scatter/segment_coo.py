@@ -1,9 +1,11 @@
 """Segments that are given by sorted ids."""
 
+from strew._shortcut import entry
 from strew._types import Array, ArrayLike
 from strew.dialects.torch_scatter._run import run
 
 
+@entry
 def segment_coo(
     src: ArrayLike,
     index: ArrayLike,
@@ -21,6 +23,7 @@ def segment_coo(
     return run("segment_coo", src, index, out, reduce, dim_size=dim_size)[0]
 
 
+@entry
 def segment_sum_coo(
     src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
 ) -> Array:
@@ -28,6 +31,7 @@ def segment_sum_coo(
     return segment_coo(src, index, out, dim_size, "sum")
 
 
+@entry
 def segment_add_coo(
     src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
 ) -> Array:
@@ -35,6 +39,7 @@ def segment_add_coo(
     return segment_coo(src, index, out, dim_size, "add")
 
 
+@entry
 def segment_mean_coo(
     src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
 ) -> Array:
@@ -42,6 +47,7 @@ def segment_mean_coo(
     return segment_coo(src, index, out, dim_size, "mean")
 
 
+@entry
 def segment_min_coo(
     src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
 ) -> tuple[Array, Array]:
@@ -49,6 +55,7 @@ def segment_min_coo(
     return run("segment_coo", src, index, out, "min", dim_size=dim_size, with_arg=True)
 
 
+@entry
 def segment_max_coo(
     src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
 ) -> tuple[Array, Array]:
@@ -56,6 +63,7 @@ def segment_max_coo(
     return run("segment_coo", src, index, out, "max", dim_size=dim_size, with_arg=True)
 
 
+@entry
 def gather_coo(src: ArrayLike, index: ArrayLike, out: Array | None = None) -> Array:
     """Give each element its segment's slice of `src`. `index` must be sorted along its last axis.
 

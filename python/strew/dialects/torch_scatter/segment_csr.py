@@ -1,9 +1,11 @@
 """Segments that are given by pointers."""
 
+from strew._shortcut import entry
 from strew._types import Array, ArrayLike
 from strew.dialects.torch_scatter._run import run
 
 
+@entry
 def segment_csr(
     src: ArrayLike, indptr: ArrayLike, out: Array | None = None, reduce: str = "sum"
 ) -> Array:
@@ -15,21 +17,25 @@ def segment_csr(
     return run("segment_csr", src, indptr, out, reduce)[0]
 
 
+@entry
 def segment_sum_csr(src: ArrayLike, indptr: ArrayLike, out: Array | None = None) -> Array:
     """Do `segment_csr` with "sum"."""
     return segment_csr(src, indptr, out, "sum")
 
 
+@entry
 def segment_add_csr(src: ArrayLike, indptr: ArrayLike, out: Array | None = None) -> Array:
     """Do `segment_csr` with "add"."""
     return segment_csr(src, indptr, out, "add")
 
 
+@entry
 def segment_mean_csr(src: ArrayLike, indptr: ArrayLike, out: Array | None = None) -> Array:
     """Do `segment_csr` with "mean"."""
     return segment_csr(src, indptr, out, "mean")
 
 
+@entry
 def segment_min_csr(
     src: ArrayLike, indptr: ArrayLike, out: Array | None = None
 ) -> tuple[Array, Array]:
@@ -37,6 +43,7 @@ def segment_min_csr(
     return run("segment_csr", src, indptr, out, "min", with_arg=True)
 
 
+@entry
 def segment_max_csr(
     src: ArrayLike, indptr: ArrayLike, out: Array | None = None
 ) -> tuple[Array, Array]:
@@ -44,6 +51,7 @@ def segment_max_csr(
     return run("segment_csr", src, indptr, out, "max", with_arg=True)
 
 
+@entry
 def gather_csr(src: ArrayLike, indptr: ArrayLike, out: Array | None = None) -> Array:
     """Do `gather_coo` by pointers. An element in no segment keeps its value in `out`, or is 0.
 

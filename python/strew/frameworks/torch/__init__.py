@@ -1,0 +1,8 @@
+"""strew's operators in PyTorch, which importing this module registers.
+
+A call that needs them imports it. Import it yourself only to load a saved graph that holds them.
+"""
+
+from strew.frameworks.torch._framework import FRAMEWORK
+
+__all__ = ["FRAMEWORK"]

@@ -1,0 +1,75 @@
+"""How `torch.compile` meets a strew call.
+
+Its front end, Dynamo, cannot read the extension. So it puts the whole call into its graph as one
+node, and the next stage runs that on fake tensors, which makes it record strew's operators.
+"""
+
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import torch
+
+from strew._arrays.torch import needs_tracing
+from strew._core import Plan
+from strew._plan import plan
+from strew._shortcut import ENTRIES
+from strew._traced.plans import PlannedIndex, TracedPlan
+from strew._types import Array, Bounds, Negative, Shape
+from strew.frameworks.torch._kernels import plan_or_index
+
+
+class PlanParts(NamedTuple):
+    """A plan in a graph's arguments. Its index is an input, so a new plan needs no new graph."""
+
+    tensor: Array
+    size: int | Shape
+    negative: Negative
+    bounds: Bounds
+
+
+_PARTS: WeakKeyDictionary[Plan, tuple[Any, ...]] = WeakKeyDictionary()
+
+
+def parts_of(whole: Plan) -> tuple[Any, ...]:
+    """Return `Plan._for_dynamo`."""
+    if whole not in _PARTS:
+        index = torch.from_dlpack(PlannedIndex(whole))
+        _PARTS[whole] = (index, whole.size, whole.negative, whole.bounds)
+    return _PARTS[whole]
+
+
+def _pack(argument: Any) -> Any:
+    if type(argument) is Plan:
+        return PlanParts(*argument._for_dynamo)
+    if type(argument) is tuple:
+        return tuple(_pack(part) for part in argument)
+    return argument
+
+
+def _unpack(argument: Any) -> Any:
+    if isinstance(argument, PlanParts):
+        index, size, negative, bounds = argument
+        if needs_tracing(index):
+            return TracedPlan(index, size, negative, bounds)
+        whole = plan_or_index(index)
+        return plan(index, size, negative=negative, bounds=bounds) if whole is index else whole
+    if type(argument) is tuple:
+        return tuple(map(_unpack, argument))
+    if isinstance(argument, torch.SymFloat | torch.SymBool):
+        return float(argument) if isinstance(argument, torch.SymFloat) else bool(argument)
+    return argument
+
+
+def strew_call(name: str, /, *arguments: Any, **options: Any) -> Any:
+    """Run the function that `ENTRIES` has under `name`."""
+    given = {option: _unpack(value) for option, value in options.items()}
+    return ENTRIES[name](*map(_unpack, arguments), **given)
+
+
+torch.compiler.allow_in_graph(strew_call)
+
+
+def record(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Put a call into the graph. Dynamo reads this function, and never runs it."""
+    given = {option: _pack(value) for option, value in options.items()}
+    return strew_call(name, *_pack(arguments), **given)

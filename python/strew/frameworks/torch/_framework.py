@@ -1,0 +1,223 @@
+"""PyTorch as a `Framework`, and the node that joins strew's gradient rules to its autograd."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+
+from strew._arrays.torch import KIND, carries_gradient, is_transformed, needs_tracing, torch_dtype
+from strew._traced import batching, gradients
+from strew._traced.framework import Arrays, Framework, Spec
+from strew._traced.native import POSITION_FINDERS, Outline
+from strew._traced.operation import Operation
+from strew._types import Array, DType, NumPyArray, Shape
+from strew.frameworks.torch import _kernels, _shapes
+from strew.frameworks.torch._operators import LIBRARY, parse
+
+
+class _Call:
+    """An operation, and how its tensors divide. `torch.func` would take a tuple apart."""
+
+    __slots__ = ("_end", "operation")
+
+    def __init__(self, operation: Operation, index_count: int) -> None:
+        self.operation = operation
+        self._end = 1 + index_count
+
+    def split(self, tensors: Sequence[Any]) -> tuple[Any, Arrays, Arrays]:
+        return tensors[0], tuple(tensors[1 : self._end]), tuple(tensors[self._end :])
+
+
+def _conjugate(tensor: Array) -> Array:
+    return tensor.conj() if isinstance(tensor, torch.Tensor) and tensor.is_complex() else tensor
+
+
+class Strew(torch.autograd.Function):
+    """Unlike `torch.library.register_autograd`, this serves forward mode and `torch.func` too."""
+
+    @staticmethod
+    def forward(call: _Call, *tensors: Array) -> Array:
+        """Run the operation, through the dispatcher if anyone there is waiting for it."""
+        operation = call.operation
+        if not any(map(needs_tracing, tensors)):
+            return _kernels.apply(operation, *call.split(tensors))
+        text = operation.replace(size=None).text()
+        with torch._C._AutoDispatchBelowAutograd():
+            return torch.ops.strew.apply.default(text, *call.split(tensors), operation.size)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Array) -> None:
+        """Keep the tensors that the derivatives read, and the shapes of the rest."""
+        call, *tensors = inputs
+        ctx.call = call
+        ctx.set_materialize_grads(False)
+        if call.operation.planned:
+            ctx.call = _Call(call.operation.replace(planned=False), len(call.split(tensors)[1]))
+        if not (output.is_floating_point() or output.is_complex()):
+            ctx.mark_non_differentiable(output)
+            return
+        ctx.save_for_forward(*tensors, output)
+        if not any(ctx.needs_input_grad):
+            return
+        x, indices, values = call.split(tensors)
+        needs = gradients.needs(FRAMEWORK, call.operation, x, indices, values)
+        wanted = (needs.x, *[True] * len(indices), *[needs.values] * len(values), needs.result)
+        pairs = list(zip((*tensors, output), wanted, strict=True))
+        ctx.save_for_backward(*(tensor if keep else None for tensor, keep in pairs))
+        ctx.specs = [None if keep else Spec(t.shape, KIND.dtype(t)) for t, keep in pairs]
+
+    @staticmethod
+    def backward(ctx: Any, cotangent: Array) -> tuple[Array, ...]:
+        """Apply the transpose, conjugated as PyTorch's convention has it."""
+        if cotangent is None:
+            return (None,) * len(ctx.needs_input_grad)
+        kept = zip(ctx.saved_tensors, ctx.specs, strict=True)
+        *arrays, result = (spec or tensor for tensor, spec in kept)
+        x, indices, values = ctx.call.split(arrays)
+        wants_x, _, wants_values = ctx.call.split(ctx.needs_input_grad[1:])
+        bars = gradients.vjp(
+            FRAMEWORK, ctx.call.operation, x, indices, values, result,
+            _conjugate(cotangent), (wants_x, *wants_values),
+        )  # fmt: skip
+        x_bar, *values_bar = map(_conjugate, bars)
+        return (None, x_bar, *[None] * len(indices), *values_bar)
+
+    @staticmethod
+    def jvp(ctx: Any, _: None, *tangents: Array) -> Array:
+        """Apply the derivative."""
+        x_dot, _, values_dot = ctx.call.split(tangents)
+        # PyTorch turns forward mode off in here, which would give an outer `jvp` zeros.
+        with forward_ad._set_fwd_grad_enabled(True):
+            *arrays, result = (forward_ad.unpack_dual(t).primal for t in ctx.saved_tensors)
+            return gradients.jvp(
+                FRAMEWORK, ctx.call.operation, *ctx.call.split(arrays), result, x_dot, values_dot
+            )
+
+    @staticmethod
+    def vmap(info: object, axes: Sequence[Any], call: _Call, *tensors: Array) -> tuple[Array, int]:
+        """Run all the examples."""
+        operation = call.operation.replace(planned=False)
+        return batching.batch(FRAMEWORK, operation, *call.split(tensors), axes[1:]), 0
+
+
+class _PyTorch(Framework):
+    def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
+        if operation.name in POSITION_FINDERS:
+            x = x.detach()
+        # Whole floats serve as indices in one dialect.
+        indices = tuple(index.detach() if index.is_floating_point() else index for index in indices)
+        tensors = (x, *indices, *values)
+        if not any(map(needs_tracing, tensors)):
+            return _kernels.apply(operation, x, indices, values)
+        return Strew.apply(_Call(operation, len(indices)), *tensors)
+
+    def outline(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Outline:
+        return _shapes.outline(operation, x, indices, values)
+
+    def update(
+        self, operation: Operation, targets: Arrays, indices: Arrays, values: Sequence[Arrays]
+    ) -> None:
+        updates = [own[0] for own in values]
+        if not is_transformed() and not any(map(carries_gradient, (*targets, *updates))):
+            torch.ops.strew.update.default(operation.text(), targets, indices, updates)
+            return
+        results = []
+        for target, own in zip(targets, values, strict=True):
+            needs = gradients.needs(self, operation, target, indices, own)
+            x = target.clone() if needs.x else target
+            results.append(self.apply(operation, x, indices, own))
+        for target, result in zip(targets, results, strict=True):
+            self.write(target, result)
+
+    def write(self, out: Array, result: Array) -> None:
+        out.copy_(result)
+
+    def count(self, ids: Array, advice: str, least: int = 0) -> int:
+        if 0 in ids.shape:
+            return least
+        largest = ids.to(torch.int64).max()
+        if is_transformed():
+            try:
+                return max(int(largest) + 1, least)
+            except RuntimeError:
+                raise TypeError(f"the result's shape depends on batched ids; {advice}") from None
+        count: int = (largest + 1).clamp(min=least).item()
+        torch._check(count >= 0)
+        return count
+
+    def unique(self, operation: Operation, ids: Array) -> tuple[Array, Array]:
+        distinct, ranks = torch.ops.strew.unique.default(operation.text(), ids)
+        return distinct, ranks
+
+    def adopt(self, value: object, like: Array) -> object:
+        if isinstance(value, torch.SymInt):
+            return torch.full((), value, dtype=torch.int64, device=like.device)
+        return value
+
+    def dtype(self, array: Array) -> DType:
+        return array.dtype if isinstance(array, Spec) else KIND.dtype(array)
+
+    def constant(self, values: NumPyArray, like: Array) -> Array:
+        return KIND.from_numpy(values, like)
+
+    def full(self, shape: Shape, value: Any, like: Array) -> Array:
+        dtype = torch_dtype(value.dtype)
+        return torch.full((), value.item(), dtype=dtype, device=like.device).expand(shape)
+
+    def arange(self, count: int, like: Array) -> Array:
+        return torch.arange(count, device=like.device)
+
+    def astype(self, array: Array, dtype: DType) -> Array:
+        return KIND.astype(array, dtype)
+
+    def where(self, condition: Array, chosen: Array, otherwise: Array) -> Array:
+        return torch.where(condition, chosen, otherwise)
+
+    def broadcast_to(self, array: Array, shape: Shape) -> Array:
+        return array.expand(shape)
+
+    def moveaxis(self, array: Array, source: int, destination: int) -> Array:
+        return array.movedim(source, destination)
+
+    def pad(self, array: Array, shape: Shape) -> Array:
+        extents = zip(reversed(array.shape), reversed(shape), strict=True)
+        return torch.constant_pad_nd(array, [n for own, new in extents for n in (0, new - own)])
+
+    def map(
+        self, function: Callable[..., Array], arrays: Arrays, axes: Sequence[int | None]
+    ) -> Array:
+        pairs = list(zip(arrays, axes, strict=True))
+        count = next(array.shape[axis] for array, axis in pairs if axis is not None)
+        examples = (
+            [a if axis is None else a.select(axis, i) for a, axis in pairs] for i in range(count)
+        )
+        return torch.stack([function(*example) for example in examples])
+
+    def stop_gradient(self, array: Array) -> Array:
+        return array.detach()
+
+
+FRAMEWORK = _PyTorch()
+
+
+# A recorded graph calls the operator itself, so that too must differentiate and batch.
+def _apply_with_gradients(
+    text: str, x: Array, indices: Sequence[Array], values: Sequence[Array], size: int | None = None
+) -> Array:
+    if any(map(carries_gradient, (x, *values))):
+        return FRAMEWORK.apply(parse(text, size), x, tuple(indices), tuple(values))
+    with torch._C._AutoDispatchBelowAutograd():
+        return torch.ops.strew.apply.default(text, x, indices, values, size)
+
+
+def _apply_to_batch(
+    info: object, axes: Sequence[Any], text: str, x: Array, indices: Sequence[Array],
+    values: Sequence[Array], size: int | None = None,
+) -> tuple[Array, int]:  # fmt: skip
+    flat = (None, axes[1], *axes[2], *axes[3])
+    return Strew.vmap(info, flat, _Call(parse(text, size), len(indices)), x, *indices, *values)
+
+
+LIBRARY.impl("apply", _apply_with_gradients, "Autograd")
+torch.library.register_vmap("strew::apply", _apply_to_batch, lib=LIBRARY)

@@ -1,0 +1,68 @@
+"""What the operators do with tensors that have memory."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import torch
+
+from strew._core import call
+from strew._traced import native
+from strew._traced.framework import Arrays
+from strew._traced.operation import ELLIPSIS, INDEX, Operation
+from strew._traced.plans import BY_ADDRESS
+from strew._types import Array, Key
+
+_Result = TypeVar("_Result")
+
+
+def plan_or_index(index: Array) -> Array:
+    """Return the plan whose own index this is, or else `index`."""
+    plan = BY_ADDRESS.get(index.data_ptr())
+    is_whole = plan is not None and plan.shape == index.shape and index.is_contiguous()
+    return plan if is_whole else index
+
+
+def _with_plans(
+    operation: Operation, indices: Sequence[Array], work: Callable[[Arrays], _Result]
+) -> _Result:
+    planned = tuple(map(plan_or_index, indices))
+    if not all(isinstance(index, torch.Tensor) for index in planned):
+        try:
+            return work(planned)
+        except ValueError:
+            # A gradient may use a plan's index in a way that the plan was not made for.
+            if operation.planned:
+                raise
+    return work(tuple(indices))
+
+
+def apply(operation: Operation, x: Array, indices: Sequence[Array], values: Arrays) -> Array:
+    """Return a new tensor."""
+    return _with_plans(operation, indices, lambda where: native.run(operation, x, where, values))
+
+
+def _key(operation: Operation, indices: Arrays) -> Key:
+    remaining = iter(indices)
+
+    def restore(part: object) -> object:
+        if isinstance(part, tuple):
+            return slice(*part)
+        return next(remaining) if part == INDEX else ... if part == ELLIPSIS else part
+
+    return indices[0] if operation.key is None else tuple(map(restore, operation.key))
+
+
+def update(operation: Operation, targets: Arrays, indices: Sequence[Array], values: Arrays) -> None:
+    """Scatter in place."""
+    x, updates = (targets[0], values[0]) if len(targets) == 1 else (targets, values)
+    defaults = Operation._field_defaults
+    options = {
+        field: getattr(operation, field)
+        for field, default in defaults.items()
+        if field not in ("key", "planned") and getattr(operation, field) != default
+    }
+    _with_plans(
+        operation,
+        indices,
+        lambda where: call(operation.name, x, _key(operation, where), updates, out=x, **options),
+    )

@@ -1,0 +1,95 @@
+"""The operators `torch.ops.strew.*`, whose first argument is the text of an `Operation`."""
+
+from collections.abc import Sequence
+
+import torch
+
+from strew._arrays.torch import carries_gradient
+from strew._segments import unique_ids
+from strew._traced.native import POSITION_FINDERS
+from strew._traced.operation import Operation
+from strew._types import Array
+from strew.frameworks.torch import _kernels
+from strew.frameworks.torch._shapes import outline
+
+LIBRARY = torch.library.Library("strew", "DEF")
+_TAGS = (torch.Tag.pt2_compliant_tag,)
+
+# `size` stands outside the text so that it can be symbolic.
+LIBRARY.define(
+    "apply(str operation, Tensor x, Tensor[] indices, Tensor[] values, SymInt? size=None) "
+    "-> Tensor",
+    tags=_TAGS,
+)
+LIBRARY.define(
+    "update(str operation, Tensor(a!)[] targets, Tensor[] indices, Tensor[] values) -> ()",
+    tags=_TAGS,
+)
+LIBRARY.define("unique(str operation, Tensor ids) -> (Tensor, Tensor)", tags=_TAGS)
+
+
+def parse(text: str, size: int | None) -> Operation:
+    """Return the operation that `apply` is given."""
+    operation = Operation.parse(text)
+    return operation if size is None else operation.replace(size=size)
+
+
+def _apply(
+    text: str, x: Array, indices: Sequence[Array], values: Sequence[Array], size: int | None = None
+) -> Array:
+    with torch.no_grad():
+        return _kernels.apply(parse(text, size), x, indices, tuple(values)).contiguous()
+
+
+def _fake_apply(
+    text: str, x: Array, indices: Sequence[Array], values: Sequence[Array], size: int | None = None
+) -> Array:
+    operation = parse(text, size)
+    shape = outline(operation, x, tuple(indices), tuple(values)).shape
+    return x.new_empty(shape, dtype=torch.int64 if operation.name in POSITION_FINDERS else x.dtype)
+
+
+def _update(
+    text: str, targets: Sequence[Array], indices: Sequence[Array], values: Sequence[Array]
+) -> None:
+    with torch.no_grad():
+        _kernels.update(Operation.parse(text), tuple(targets), indices, tuple(values))
+
+
+def _fake_update(
+    text: str, targets: Sequence[Array], indices: Sequence[Array], values: Sequence[Array]
+) -> None:
+    for target, updates in zip(targets, values, strict=True):
+        outline(Operation.parse(text), target, tuple(indices), (updates,))
+
+
+def _update_without_gradients(
+    text: str, targets: Sequence[Array], indices: Sequence[Array], values: Sequence[Array]
+) -> None:
+    if any(map(carries_gradient, (*targets, *values))):
+        raise RuntimeError(
+            "strew::update has no gradient; trace the graph with the tensors that require one"
+        )
+    with torch._C._AutoDispatchBelowAutograd():
+        torch.ops.strew.update.default(text, targets, indices, values)
+
+
+def _unique(text: str, ids: Array) -> tuple[Array, Array]:
+    operation = Operation.parse(text)
+    distinct, ranks = unique_ids(ids, operation.size, operation.negative, operation.bounds)
+    return distinct, ranks.contiguous()
+
+
+def _fake_unique(text: str, ids: Array) -> tuple[Array, Array]:
+    count = torch.library.get_ctx().new_dynamic_size()
+    return ids.new_empty(count), ids.new_empty(ids.shape, dtype=torch.int64)
+
+
+for _name, _kernel, _fake in (
+    ("apply", _apply, _fake_apply),
+    ("update", _update, _fake_update),
+    ("unique", _unique, _fake_unique),
+):
+    LIBRARY.impl(_name, _kernel, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"strew::{_name}", _fake, lib=LIBRARY)
+LIBRARY.impl("update", _update_without_gradients, "Autograd")
