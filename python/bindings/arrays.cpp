@@ -149,7 +149,6 @@ nb::object import_dlpack(nb::handle capsule, nb::object dtype) {
 
   MutableView view;
   view.data = const_cast<void*>(tensor.data());
-  view.dtype = dtype_of_descr(as_descr(dtype), "the tensor");
   for (std::size_t axis = 0; axis < tensor.ndim(); ++axis) {
     view.shape.push_back(static_cast<std::int64_t>(tensor.shape(axis)));
     view.strides.push_back(tensor.stride(axis) * size);
@@ -159,10 +158,18 @@ nb::object import_dlpack(nb::handle capsule, nb::object dtype) {
                     [](void* held) noexcept { delete static_cast<Tensor*>(held); });
   if (device == nb::device::cuda::value || device == nb::device::cuda_managed::value) {
     view.device = {Device::Kind::cuda, tensor.device_id()};
-    return nb::cast(DeviceArray{view, std::move(dtype), std::move(owner), writable});
-  }
-  if (device != nb::device::cpu::value && device != nb::device::cuda_host::value) {
+  } else if (device != nb::device::cpu::value && device != nb::device::cuda_host::value) {
     fail_value("the tensor is on DLPack device type ", device, "; move it to the CPU or to CUDA");
+  }
+  return make_buffer(view, std::move(dtype), std::move(owner), writable);
+}
+
+}  // namespace
+
+nb::object make_buffer(MutableView view, nb::object dtype, nb::object owner, bool writable) {
+  view.dtype = dtype_of_descr(as_descr(dtype), "the tensor");
+  if (view.device.kind == Device::Kind::cuda) {
+    return nb::cast(DeviceArray{view, std::move(dtype), std::move(owner), writable});
   }
   NumPyDims shape(view.shape.begin(), view.shape.end());
   NumPyDims strides(view.strides.begin(), view.strides.end());
@@ -177,8 +184,6 @@ nb::object import_dlpack(nb::handle capsule, nb::object dtype) {
   if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) nb::raise_python_error();
   return array;
 }
-
-}  // namespace
 
 bool is_host_buffer(nb::handle object) {
   return PyArray_CheckExact(object.ptr()) && PyArray_ISNOTSWAPPED(as_array(object));

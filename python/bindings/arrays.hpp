@@ -16,6 +16,9 @@ bool is_writable(nb::handle buffer);
 bool is_mask(nb::handle buffer);
 bool have_same_dtype(nb::handle buffer, nb::handle other);
 
+/// A buffer over the memory of `view`, which `owner` keeps alive. `dtype` is NumPy's.
+nb::object make_buffer(MutableView view, nb::object dtype, nb::object owner, bool writable);
+
 /// Describes `buffer` in `view`. Throws `Error`, which calls it `name`, if its dtype cannot be
 /// moved.
 void read_view(nb::handle buffer, std::string_view name, View& view);

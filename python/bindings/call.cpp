@@ -8,6 +8,8 @@
 #include "executor.hpp"
 #include "module.hpp"
 #include "overrides.hpp"
+#include "plan.hpp"
+#include "tensors.hpp"
 
 // The one entry through which Python runs any row of the operator table.
 
@@ -37,11 +39,12 @@ bool has_parts(const Operator& row, const Operands& operands) {
          nb::len(operands.x) > 0 && is_like_x(operands.updates) && is_like_x(operands.out);
 }
 
-bool part_is_ready(const Operator& row, const Operands& operands) {
+template <class IsArray>
+bool part_is_ready(const Operator& row, const Operands& operands, const IsArray& is_array) {
   const auto is_like_x = [&](nb::handle other) {
-    return is_host_buffer(other) && have_same_dtype(operands.x, other);
+    return is_array(other) && have_same_dtype(operands.x, other);
   };
-  if (!is_host_buffer(operands.x)) return false;
+  if (!is_array(operands.x)) return false;
   if (!operands.out.is_none() && !is_like_x(operands.out)) return false;
   if (row.form == Form::key ? !is_plain_key(operands.indices) : !is_buffer(operands.indices)) {
     return false;
@@ -51,10 +54,11 @@ bool part_is_ready(const Operator& row, const Operands& operands) {
 }
 
 // Whether the call can do without Python's conversions.
-bool is_ready(const Operator& row, const Operands& operands) {
-  if (!has_parts(row, operands)) return part_is_ready(row, operands);
+template <class IsArray>
+bool is_ready(const Operator& row, const Operands& operands, const IsArray& is_array) {
+  if (!has_parts(row, operands)) return part_is_ready(row, operands, is_array);
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(operands.x.ptr()); ++i) {
-    if (!part_is_ready(row, operands.part(i))) return false;
+    if (!part_is_ready(row, operands.part(i), is_array)) return false;
   }
   return true;
 }
@@ -109,6 +113,32 @@ nb::object run(Request& request, const Operands& operands, const Allocate& alloc
   Call call(request);
   run_or_explain(call, request.x.device);
   return out;
+}
+
+// Null, with nothing done, if the call needs Python's conversions after all.
+nb::object run_on_tensors(Request& request, const Operands& given) {
+  const nb::object x = tensors::buffers_of(given.x);
+  if (!x.is_valid()) return {};
+  const bool on_host = is_host_buffer(PyTuple_Check(x.ptr()) ? x[0] : x);
+  nb::object indices = on_host ? plain_index(given.indices) : nb::object();
+  nb::object updates = is_host_buffer(x) ? plain_value(given.updates, x) : nb::object();
+  if (!indices.is_valid()) indices = tensors::buffers_of(given.indices);
+  if (!updates.is_valid()) updates = tensors::buffers_of(given.updates);
+  const nb::object out = given.out.is(given.x) ? x : tensors::buffers_of(given.out);
+  if (!indices.is_valid() || !updates.is_valid() || !out.is_valid()) return {};
+  const Operands operands{x, indices, updates, out, given.fill_value};
+  const auto is_array = [](nb::handle object) { return is_buffer(object) && !as_plan(object); };
+  if (!is_ready(*request.row, operands, is_array)) return {};
+
+  apply_overrides(request.options);
+  named(request.row->name, [&] { tensors::set_execution(request.options, given.x, x); });
+  nb::object result = nb::borrow(given.out);
+  run(request, operands, [&](const Dims& shape) {
+    result = tensors::new_tensor(given.x, shape);
+    return tensors::result_buffer(result);
+  });
+  tensors::note_write(given.out);
+  return result;
 }
 
 // The fields of a `strew._traced.operation.Operation` that have been read into `request`.
@@ -198,9 +228,12 @@ nb::object call(nb::handle name, nb::handle x, nb::handle indices, nb::handle up
   const Operands operands{x, index.is_valid() ? nb::handle(index) : indices,
                           value.is_valid() ? nb::handle(value) : updates,
                           row.in_place && out.is_none() ? x : out, fill_value};
-  if (is_ready(row, operands)) {
+  if (is_ready(row, operands, is_host_buffer)) {
     apply_overrides(options);
     return run(request, operands, [&](const Dims& shape) { return new_array(x, shape); });
+  }
+  if (tensors::go_direct(x)) {
+    if (nb::object result = run_on_tensors(request, operands); result.is_valid()) return result;
   }
   static const nb::handle trace_of = from_traced("trace_of");
   static const nb::handle record = from_traced("call");

@@ -52,6 +52,7 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own names and by-value parame
   bind_shortcut(module);
   bind_table(module);
   bind_tensorflow_kernels(module);
+  bind_tensors(module);
   bind_torch(module);
 #ifdef STREW_JAX
   bind_xla(module);

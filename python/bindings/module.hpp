@@ -22,6 +22,7 @@ void bind_segments(nb::module_& module);
 void bind_shortcut(nb::module_& module);
 void bind_table(nb::module_& module);
 void bind_tensorflow_kernels(nb::module_& module);
+void bind_tensors(nb::module_& module);
 void bind_torch(nb::module_& module);
 void bind_xla(nb::module_& module);
 

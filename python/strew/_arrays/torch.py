@@ -19,7 +19,8 @@ from strew._types import Array, DType, NumPyArray, Shape
 _THREAD_FUNCTIONS = ("torch_parallel_for", "torch_get_num_threads")
 _CARRIERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
 
-_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+_NO_DISPATCH = torch.Tensor.__torch_dispatch__
+_AUTOGRAD = torch._C.DispatchKey.AutogradFunctionality
 
 is_transformed: Callable[[], bool] = torch._C._are_functorch_transforms_active
 _count_dispatch_modes = torch._C._len_torch_dispatch_stack
@@ -33,16 +34,22 @@ _current_stream: Callable[[int], int] = getattr(
 )
 
 
-@functools.cache
-def _numpy_dtype(dtype: torch.dtype) -> DType:
-    name = dtype_name(dtype)
-    if not hasattr(np, name):
-        importlib.import_module("ml_dtypes")  # Teaches NumPy the names of its types.
-    try:
-        return np.dtype(name)
-    except TypeError:
-        # Raw bytes, under a field name that keeps two such types apart.
-        return np.dtype([(name, f"V{dtype.itemsize}")])
+class _NumPyDTypes(dict[torch.dtype, DType]):
+    """NumPy's dtype for each of PyTorch's that has been seen. The bindings read it too."""
+
+    def __missing__(self, dtype: torch.dtype) -> DType:
+        name = dtype_name(dtype)
+        if not hasattr(np, name):
+            importlib.import_module("ml_dtypes")  # Teaches NumPy the names of its types.
+        try:
+            known = np.dtype(name)
+        except TypeError:
+            # Raw bytes, under a field name that keeps two such types apart.
+            return np.dtype([(name, f"V{dtype.itemsize}")])
+        return self.setdefault(dtype, known)
+
+
+_NUMPY_DTYPES = _NumPyDTypes()
 
 
 @functools.cache
@@ -58,13 +65,23 @@ def carries_gradient(tensor: torch.Tensor) -> bool:
     """Return whether autograd follows `tensor`, in either mode."""
     if tensor.requires_grad and torch.is_grad_enabled():
         return True
-    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+    return _is_forward_mode() and forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def _is_forward_mode() -> bool:
+    # Inside a kernel, autograd has had its turn, and a tangent may not be asked for.
+    is_open = forward_ad._current_level >= 0
+    return is_open and not torch._C._dispatch_tls_is_dispatch_key_excluded(_AUTOGRAD)
+
+
+def _may_go_direct() -> bool:
+    return not (is_watched() or _is_forward_mode())
 
 
 def needs_tracing(tensor: torch.Tensor) -> bool:
     """Return whether PyTorch would miss a call that went straight to the memory of `tensor`."""
     return bool(
-        type(tensor) not in _PLAIN_TYPES
+        type(tensor).__torch_dispatch__ is not _NO_DISPATCH
         or is_watched()
         or tensor.is_meta
         or carries_gradient(tensor)
@@ -98,7 +115,7 @@ class _Torch(Kind):
         return _framework() if needs_tracing(array) else None
 
     def dtype(self, array: Array) -> DType:
-        return _numpy_dtype(array.dtype)
+        return _NUMPY_DTYPES[array.dtype]
 
     def shape(self, array: Array) -> Shape:
         return tuple(array.shape)
@@ -109,6 +126,9 @@ class _Torch(Kind):
     def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
         if carries_gradient(array):
             raise TypeError(f"{name} requires grad, but has no gradient in this call; detach it")
+        is_in_order = array.is_cpu or stream == self.stream(array)
+        if is_in_order and (buffer := _core.tensor_buffer(array)) is not None:
+            return buffer
         if not (array.is_cpu or array.is_cuda):
             raise ValueError(f"{name} is on {array.device}; move it to the CPU or to CUDA")
         if array.layout is not torch.strided or array.is_quantized or array.is_nested:
@@ -116,7 +136,7 @@ class _Torch(Kind):
         # DLPack ignores both of these lazy bits.
         if array.is_conj() or array.is_neg():
             array = array.resolve_conj().resolve_neg()
-        dtype = _numpy_dtype(array.dtype)
+        dtype = _NUMPY_DTYPES[array.dtype]
         # Not every release exports every type, but all export the integers.
         if dtype.isbuiltin != 1:
             array = array.detach().view(_CARRIERS[dtype.itemsize])
@@ -143,15 +163,14 @@ class _Torch(Kind):
 
     def note_write(self, array: Array) -> None:
         # Without this, autograd would use the new values where it saved the old ones.
-        if not array.is_inference():
-            torch.autograd.graph.increment_version(array)
+        torch.autograd.graph.increment_version(array)
 
     def from_numpy(self, values: NumPyArray, like: Array) -> Array:
         dtype = torch_dtype(values.dtype)
         if not values.flags.writeable or min(values.strides, default=0) < 0:
             values = values.copy()
         if values.dtype.isbuiltin != 1:
-            values = values.view(_numpy_dtype(_CARRIERS[values.itemsize]))
+            values = values.view(_NUMPY_DTYPES[_CARRIERS[values.itemsize]])
         return torch.from_numpy(values).view(dtype).to(like.device)
 
     def astype(self, array: Array, dtype: DType) -> Array:
@@ -162,3 +181,6 @@ class _Torch(Kind):
 
 
 KIND = _Torch()
+_core.learn_torch(
+    torch.Tensor, torch.nn.Parameter, _NUMPY_DTYPES, _may_go_direct, torch.is_grad_enabled, KIND
+)

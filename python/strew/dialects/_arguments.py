@@ -7,7 +7,7 @@ import numpy as np
 
 from strew._arrays import Buffer, astype, dtype_of, from_numpy, is_literal, kind_of, shape_of
 from strew._traced.framework import Spec
-from strew._types import Array, ArrayLike, DType, NumPyArray
+from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 
 
 def kind_code(dtype: DType) -> str:
@@ -54,6 +54,13 @@ class Site:
         """Put `values` on this device."""
         stays = isinstance(self.buffer, np.ndarray | Spec)
         return values if stays else from_numpy(values, self._like)
+
+    def repeat(self, value: int, shape: Shape, dtype: DType) -> Array:
+        """Return an array on this device that holds `value` throughout."""
+        element = np.array(value, dtype)
+        if framework := self._kind.framework(self._like):
+            return framework.full(shape, element, self._like)
+        return self.place(np.broadcast_to(element, shape))
 
     def cast(self, array: ArrayLike, dtype: DType) -> Array:
         """Cast an array, a scalar or a list, whatever that does to its values."""

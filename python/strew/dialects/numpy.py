@@ -59,6 +59,7 @@ class _Ufunc:
     def __init__(self, ufunc: np.ufunc) -> None:
         self._ufunc = ufunc
         self._row = f"numpy.{ufunc.__name__}.at"
+        _UFUNCS[self._row] = self
         self._ordering = ufunc in (np.minimum, np.maximum, np.fmin, np.fmax)
 
     def at(self, a: Array, indices: Key, b: ArrayLike, /) -> None:
@@ -72,6 +73,12 @@ class _Ufunc:
         >>> a
         array([10, 13, 13])
         """
+        if type(a) is type(b) is type(indices) is np.ndarray and a.dtype == b.dtype:
+            call(self._row, a, indices, b)
+        else:
+            _at(self._row, a, indices, b)
+
+    def _convert_and_run(self, a: Array, indices: Key, b: ArrayLike) -> None:
         if isinstance(indices, tuple) and any(map(_is_single, indices)):
             _check_integers(self._row, a, indices)
         if not (type(a) is type(b) is np.ndarray and a.dtype == b.dtype):
@@ -113,6 +120,14 @@ class _Ufunc:
         integers = call("at.get", call(self._row, a.copy(), key, narrow), key)
         with np.errstate(all="ignore"):
             return bool(((floats == integers) & (floats.astype(a.dtype) == integers)).all())
+
+
+_UFUNCS: dict[str, _Ufunc] = {}
+
+
+@entry
+def _at(row: str, a: Array, indices: Key, b: ArrayLike) -> None:
+    _UFUNCS[row]._convert_and_run(a, indices, b)
 
 
 add = _Ufunc(np.add)

@@ -235,7 +235,7 @@ def _integer_mean(data: Array, segment_ids: ArrayLike, num_segments: int) -> Arr
     sums = site.cast(_segments(data, segment_ids, num_segments, "add"), floats)
     # The row's mean adds the old value to the sum but not to the count, so with updates of zero it
     # divides by the count.
-    zeros = site.place(np.broadcast_to(np.zeros((), floats), site.buffer.shape))
+    zeros = site.repeat(0, site.buffer.shape, floats)
     return site.finish(call(_SEGMENT, sums, segment_ids, zeros, "mean"))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from strew._arrays import dtype_of
 from strew._core import call
+from strew._shortcut import entry
 from strew._types import Array, ArrayLike, Key, Negative, Op
 from strew.dialects._arguments import Site
 from strew.dialects.jax._modes import Mode, mode_name
@@ -14,6 +15,39 @@ from strew.dialects.jax._promotion import cast_back, cast_fill_value, common_dty
 
 def _negative(wrap_negative_indices: bool) -> Negative:
     return "from_end" if wrap_negative_indices else "out_of_range"
+
+
+@entry
+def _update(x: ArrayLike, key: Key, values: ArrayLike, op: Op, mode: Mode, wrap: bool) -> Array:
+    def scatter(x: Array, updates: Array) -> Array:
+        return call("jax.at", x, key, updates, op, negative=_negative(wrap), mode=mode_name(mode))
+
+    if type(x) is type(values) is np.ndarray and x.dtype == values.dtype:
+        return scatter(x, values)
+    site = Site("jax.at", x)
+    dtype = common_dtype(x, values)
+    if dtype == site.buffer.dtype:
+        return scatter(x, site.cast(values, dtype))
+    # A traced array may stay narrower than asked, if JAX's 64-bit types are turned off.
+    x = site.cast(x, dtype)
+    return site.finish(cast_back(site, scatter(x, site.cast(values, dtype_of(x)))))
+
+
+@entry
+def _divide(x: ArrayLike, key: Key, values: ArrayLike, mode: Mode, wrap: bool) -> Array:
+    site = Site("jax.at", x)
+    shape, dtype = site.buffer.shape, site.buffer.dtype
+    divisors = _update(site.repeat(1, shape, dtype), key, values, "mul", mode, wrap)
+    x, divisors = (site.cast(array, quotient_dtype(dtype)) for array in (x, divisors))
+    return site.finish(call("at", x, (), divisors, "div"))
+
+
+@entry
+def _get(x: ArrayLike, key: Key, mode: Mode, fill_value: ArrayLike, wrap: bool) -> Array:
+    fill = cast_fill_value(x, fill_value)
+    return call(
+        "jax.at.get", x, key, negative=_negative(wrap), fill_value=fill, mode=mode_name(mode)
+    )
 
 
 class _Selection:
@@ -36,7 +70,7 @@ class _Selection:
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Replace the elements; the last update of each wins."""
-        return self._update(values, "set", mode, wrap_negative_indices)
+        return _update(self._x, self._key, values, "set", mode, wrap_negative_indices)
 
     def add(
         self,
@@ -49,7 +83,7 @@ class _Selection:
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Add every update, in order."""
-        return self._update(values, "add", mode, wrap_negative_indices)
+        return _update(self._x, self._key, values, "add", mode, wrap_negative_indices)
 
     def subtract(
         self,
@@ -62,7 +96,7 @@ class _Selection:
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Subtract every update, in order."""
-        return self._update(values, "sub", mode, wrap_negative_indices)
+        return _update(self._x, self._key, values, "sub", mode, wrap_negative_indices)
 
     def multiply(
         self,
@@ -75,7 +109,7 @@ class _Selection:
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Multiply by every update, in order."""
-        return self._update(values, "mul", mode, wrap_negative_indices)
+        return _update(self._x, self._key, values, "mul", mode, wrap_negative_indices)
 
     mul = multiply
 
@@ -90,12 +124,7 @@ class _Selection:
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Divide each element once, by the product of its updates. Integers give floats."""
-        site = Site("jax.at", self._x)
-        shape, dtype = site.buffer.shape, site.buffer.dtype
-        ones = _Selection(site.place(np.broadcast_to(np.ones((), dtype), shape)), self._key)
-        divisors = ones._update(values, "mul", mode, wrap_negative_indices)
-        x, divisors = (site.cast(array, quotient_dtype(dtype)) for array in (self._x, divisors))
-        return site.finish(call("at", x, (), divisors, "div"))
+        return _divide(self._x, self._key, values, mode, wrap_negative_indices)
 
     def power(self, values: ArrayLike, **options: object) -> NoReturn:
         """Refuse, since no two libraries' `pow` give the same bits."""
@@ -116,7 +145,7 @@ class _Selection:
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Keep the least of each element and its updates."""
-        return self._update(values, "min", mode, wrap_negative_indices)
+        return _update(self._x, self._key, values, "min", mode, wrap_negative_indices)
 
     def max(
         self,
@@ -129,7 +158,7 @@ class _Selection:
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Keep the greatest of each element and its updates."""
-        return self._update(values, "max", mode, wrap_negative_indices)
+        return _update(self._x, self._key, values, "max", mode, wrap_negative_indices)
 
     def get(
         self,
@@ -142,33 +171,7 @@ class _Selection:
         wrap_negative_indices: bool = True,
     ) -> Array:
         """Read the elements. Out of range they are clamped, or filled under "drop" and "fill"."""
-        negative = _negative(wrap_negative_indices)
-        return call(
-            "jax.at.get",
-            self._x,
-            self._key,
-            negative=negative,
-            fill_value=cast_fill_value(self._x, fill_value),
-            mode=mode_name(mode),
-        )
-
-    def _update(self, values: ArrayLike, op: Op, mode: Mode, wrap: bool) -> Array:
-        def scatter(x: Array, updates: Array) -> Array:
-            negative = _negative(wrap)
-            return call(
-                "jax.at", x, self._key, updates, op, negative=negative, mode=mode_name(mode)
-            )
-
-        x = self._x
-        if type(x) is type(values) is np.ndarray and x.dtype == values.dtype:
-            return scatter(x, values)
-        site = Site("jax.at", x)
-        dtype = common_dtype(x, values)
-        if dtype == site.buffer.dtype:
-            return scatter(x, site.cast(values, dtype))
-        # A traced array may stay narrower than asked, if JAX's 64-bit types are turned off.
-        x = site.cast(x, dtype)
-        return site.finish(cast_back(site, scatter(x, site.cast(values, dtype_of(x)))))
+        return _get(self._x, self._key, mode, fill_value, wrap_negative_indices)
 
 
 class _Indexer:

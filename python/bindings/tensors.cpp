@@ -1,0 +1,159 @@
+#include "tensors.hpp"
+
+#include "arguments.hpp"
+#include "arrays.hpp"
+#include "executor.hpp"
+#include "steps.hpp"
+
+namespace strew::python {
+namespace {
+
+nb::object interned(const char* name) { return nb::steal(PyUnicode_InternFromString(name)); }
+
+// What `strew._arrays.torch` hands over when it is imported.
+struct Torch {
+  nb::object tensor_type;
+  nb::object parameter_type;
+  nb::dict numpy_dtypes;
+  nb::object may_go_direct;
+  nb::object is_grad_enabled;
+  nb::object kind;
+  nb::object status_for;
+
+  nb::object data_ptr = interned("data_ptr");
+  nb::object dtype = interned("dtype");
+  nb::object get_device = interned("get_device");
+  nb::object is_conj = interned("is_conj");
+  nb::object is_cpu = interned("is_cpu");
+  nb::object is_cuda = interned("is_cuda");
+  nb::object is_neg = interned("is_neg");
+  nb::object requires_grad = interned("requires_grad");
+  nb::object shape = interned("shape");
+  nb::object stride = interned("stride");
+  nb::object empty = kind.attr("empty");
+  nb::object note_write = kind.attr("note_write");
+  nb::object itemsize = interned("itemsize");
+  Executor* executor = read_executor(kind.attr("executor"));
+};
+
+// Never freed, since it would outlive the interpreter.
+const Torch* torch = nullptr;
+
+bool is_tensor(nb::handle object) {
+  const nb::handle type = object.type();
+  return torch != nullptr && (type.is(torch->tensor_type) || type.is(torch->parameter_type));
+}
+
+nb::handle first_of(nb::handle x) {
+  const bool several = PyTuple_CheckExact(x.ptr()) && PyTuple_GET_SIZE(x.ptr()) > 0;
+  return several ? PyTuple_GET_ITEM(x.ptr(), 0) : x;
+}
+
+bool is_true(nb::handle flag) { return flag.ptr() == Py_True; }
+
+// Throws for a tensor that has no memory or no strides, such as a sparse one.
+nb::object read_tensor(nb::handle tensor) {
+  const nb::handle dtype =
+      PyDict_GetItem(torch->numpy_dtypes.ptr(), nb::getattr(tensor, torch->dtype).ptr());
+  if (!dtype.is_valid()) return {};
+  if (is_true(tensor.attr(torch->requires_grad)) && is_true(torch->is_grad_enabled())) return {};
+  if (is_true(tensor.attr(torch->is_neg)()) || is_true(tensor.attr(torch->is_conj)())) return {};
+
+  MutableView view;
+  if (!is_true(tensor.attr(torch->is_cpu))) {
+    if (!is_true(tensor.attr(torch->is_cuda))) return {};
+    view.device = {Device::Kind::cuda, nb::cast<std::int32_t>(tensor.attr(torch->get_device)())};
+  }
+  view.data = PyLong_AsVoidPtr(tensor.attr(torch->data_ptr)().ptr());
+  const nb::object strides = tensor.attr(torch->stride)();
+  const nb::object shape = tensor.attr(torch->shape);
+  const Py_ssize_t rank = PyTuple_GET_SIZE(shape.ptr());
+  if (view.data == nullptr || rank > kMaxRank) return {};
+  const auto size = nb::cast<std::int64_t>(dtype.attr(torch->itemsize));
+  for (Py_ssize_t axis = 0; axis < rank; ++axis) {
+    view.shape.push_back(nb::cast<std::int64_t>(PyTuple_GET_ITEM(shape.ptr(), axis)));
+    view.strides.push_back(nb::cast<std::int64_t>(PyTuple_GET_ITEM(strides.ptr(), axis)) * size);
+  }
+  return make_buffer(view, nb::borrow(dtype), nb::borrow(tensor), true);
+}
+
+nb::object buffer_of(nb::handle object) {
+  if (!is_tensor(object)) return nb::borrow(object);
+  try {
+    return read_tensor(object);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_RuntimeError)) throw;
+    return {};
+  }
+}
+
+nb::object tensor_buffer(nb::handle tensor) {
+  nb::object buffer = is_tensor(tensor) ? buffer_of(tensor) : nb::object();
+  return buffer.is_valid() ? buffer : nb::none();
+}
+
+void learn_torch(nb::handle tensor_type, nb::handle parameter_type, const nb::dict& numpy_dtypes,
+                 nb::handle may_go_direct, nb::handle is_grad_enabled, nb::handle kind) {
+  torch = new Torch{nb::borrow(tensor_type),
+                    nb::borrow(parameter_type),
+                    numpy_dtypes,
+                    nb::borrow(may_go_direct),
+                    nb::borrow(is_grad_enabled),
+                    nb::borrow(kind),
+                    nb::module_::import_("strew._status").attr("status_for")};
+}
+
+}  // namespace
+
+bool tensors::go_direct(nb::handle x) {
+  return is_tensor(first_of(x)) && is_true(torch->may_go_direct());
+}
+
+nb::object tensors::buffers_of(nb::handle argument) {
+  if (!PyTuple_CheckExact(argument.ptr())) return buffer_of(argument);
+  nb::list parts;
+  for (const nb::handle part : argument) {
+    const nb::object buffer = buffer_of(part);
+    if (!buffer.is_valid()) return {};
+    parts.append(buffer);
+  }
+  return nb::tuple(parts);
+}
+
+void tensors::set_execution(Options& options, nb::handle x, nb::handle its_buffer) {
+  options.executor = torch->executor;
+  if (is_host_buffer(first_of(its_buffer))) return;
+  const nb::object stream = torch->kind.attr("stream")(first_of(x));
+  options.stream = PyLong_AsVoidPtr(stream.ptr());
+  if (const nb::object word = torch->status_for(first_of(its_buffer), stream); !word.is_none()) {
+    options.status = static_cast<std::int32_t*>(output_view(word, "the status word").data);
+  }
+}
+
+nb::object tensors::new_tensor(nb::handle like, const Dims& shape) {
+  return torch->empty(like, to_python(shape));
+}
+
+nb::object tensors::result_buffer(nb::handle tensor) {
+  nb::object buffer = buffer_of(tensor);
+  return buffer.is_valid()
+             ? buffer
+             : torch->kind.attr("expose_result")(tensor, torch->kind.attr("stream")(tensor));
+}
+
+void tensors::note_write(nb::handle out) {
+  if (!PyTuple_CheckExact(out.ptr())) {
+    if (is_tensor(out)) torch->note_write(out);
+    return;
+  }
+  for (const nb::handle part : out) {
+    if (is_tensor(part)) torch->note_write(part);
+  }
+}
+
+void bind_tensors(nb::module_& module) {
+  module.def("learn_torch", learn_torch);
+  module.def("tensor_buffer", tensor_buffer);
+}
+
+}  // namespace strew::python
