@@ -71,8 +71,8 @@ nb::object read_tensor(nb::handle tensor) {
   if (view.data == nullptr || rank > kMaxRank) return {};
   const auto size = nb::cast<std::int64_t>(dtype.attr(torch->itemsize));
   for (Py_ssize_t axis = 0; axis < rank; ++axis) {
-    view.shape.push_back(nb::cast<std::int64_t>(PyTuple_GET_ITEM(shape.ptr(), axis)));
-    view.strides.push_back(nb::cast<std::int64_t>(PyTuple_GET_ITEM(strides.ptr(), axis)) * size);
+    view.shape.push_back(PyLong_AsLongLong(PyTuple_GET_ITEM(shape.ptr(), axis)));
+    view.strides.push_back(PyLong_AsLongLong(PyTuple_GET_ITEM(strides.ptr(), axis)) * size);
   }
   return make_buffer(view, nb::borrow(dtype), nb::borrow(tensor), true);
 }

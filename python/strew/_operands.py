@@ -171,8 +171,8 @@ class Named:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def __enter__(self) -> None:
-        pass
+    def __enter__(self) -> str:
+        return self.name
 
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import torch
-from torch.autograd import forward_ad
 
 import strew
 from strew._arrays import as_numpy, from_numpy
@@ -90,17 +89,6 @@ def test_a_torch_result_has_the_memory_order_of_x():
 def test_a_torch_dtype_names_an_accumulator():
     x = torch.tensor([2.0**24])
     assert strew.scatter(x, [0, 0], 1, "add", accumulator=torch.float64).item() == 2**24 + 2
-
-
-def test_a_gradient_is_never_lost_silently():
-    weights = torch.nn.Parameter(torch.ones(2))
-    for x, updates in ((weights, 1), (torch.ones(2), weights)):
-        with pytest.raises(TypeError, match="requires grad"):
-            strew.scatter(x, [0, 1], updates, "add")
-    with forward_ad.dual_level(), pytest.raises(TypeError, match="tangent"):
-        strew.gather(forward_ad.make_dual(torch.ones(2), torch.ones(2)), [0])
-    with torch.no_grad():
-        assert strew.scatter(weights, [0], 1, "add", out=weights).tolist() == [2, 1]
 
 
 def test_autograd_notices_a_write_to_a_tensor_that_it_saved():

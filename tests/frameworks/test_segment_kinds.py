@@ -48,8 +48,3 @@ def test_autograd_learns_that_out_was_written():
     assert torch_scatter.scatter_max(torch.tensor([5.0]), torch.tensor([1]), out=out)[0] is out
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
-
-
-def test_a_gradient_is_refused_and_not_dropped():
-    with pytest.raises(TypeError, match=r"^torch_scatter\.scatter: src requires grad"):
-        torch_scatter.scatter(torch.ones(2, requires_grad=True), torch.tensor([0, 0]))

@@ -319,3 +319,41 @@ def test_differs_in_counting_past_a_narrow_type():
 def test_functions_are_in_the_packages_own_modules_too(module, name):
     found = getattr(importlib.import_module(f"{dialect.__name__}.{module}"), name)
     assert found is getattr(dialect, name)
+
+
+@pytest.mark.parametrize("unbiased", [True, False])
+def test_std_is_that_of_each_group(unbiased, rng):
+    src, index = rng.normal(size=(2, 9, 3)), np.array([3, 0, 3, 3, 1, 0, 3, 0, 0])
+    expected = np.zeros((2, 5, 3))
+    for group in (0, 3):
+        expected[:, group] = src[:, index == group].std(axis=1, ddof=unbiased)
+    for laid in (index, np.broadcast_to(index[:, None], src.shape)):
+        found = dialect.scatter_std(src, laid, 1, dim_size=5, unbiased=unbiased)
+        np.testing.assert_allclose(found, expected, rtol=1e-6)
+
+
+def test_std_of_integers_is_a_float_and_out_takes_the_squares():
+    assert_same_bits(dialect.scatter_std([1, 3, 5], [0, 0, 0]), np.float32([1.9999995]))
+    out = np.array([10.0])
+    assert dialect.scatter_std([1.0, 3.0, 5.0], [0, 0, 0], out=out) == pytest.approx(3)
+    assert out.tolist() == [18]
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_logsumexp_ignores_nan_and_gives_0_for_nothing(dtype):
+    src = np.array([200, 200, np.nan, -3, -np.inf, np.inf], dtype)
+    found = dialect.scatter_logsumexp(src, [0, 0, 1, 1, 2, 4])
+    assert found.dtype == dtype
+    expected = [200 + math.log(2), -3, 0, 0, float(worst(dtype, "min"))]
+    np.testing.assert_allclose(
+        found.astype(float), expected, rtol=float(ml_dtypes.finfo(dtype).eps) + 1e-12
+    )
+
+
+def test_logsumexp_includes_out_and_keeps_it_in_an_empty_group():
+    out = np.array([1.0, 5.0])
+    assert dialect.scatter_logsumexp([2.0], [0], out=out) is out
+    np.testing.assert_allclose(out, [np.logaddexp(1, 2), 5])
+    with pytest.raises(IndexError, match="is 2"):
+        dialect.scatter_logsumexp([2.0], [2], out=out)
+    np.testing.assert_allclose(out, [np.logaddexp(1, 2), 5])

@@ -1,5 +1,7 @@
 """CuPy arrays."""
 
+from typing import Any
+
 import cupy
 
 from strew._arrays.kind import Buffer, Kind, expose_dlpack
@@ -18,6 +20,9 @@ class _CuPy(Kind):
     def empty(self, like: Array, shape: Shape) -> Array:
         with like.device:
             return cupy.empty_like(like) if shape == like.shape else cupy.empty(shape, like.dtype)
+
+    def namespace(self, array: Array) -> Any:
+        return cupy
 
     def from_numpy(self, values: NumPyArray, like: Array) -> Array:
         with like.device:

@@ -4,6 +4,7 @@ import functools
 import importlib
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -84,6 +85,9 @@ class _Jax(Kind):
             return result
         # As `from_numpy` narrows positions, unless JAX is in its 64-bit mode.
         return result.astype(jax.dtypes.canonicalize_dtype(result.dtype))
+
+    def namespace(self, array: Array) -> Any:
+        return jnp
 
     def from_numpy(self, values: NumPyArray, like: Array) -> Array:
         return jax.device_put(values, like.device if like.committed else None)

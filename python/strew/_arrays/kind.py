@@ -2,7 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+import numpy as np
 
 import numpy as np
 
@@ -72,6 +74,10 @@ class Kind(ABC):
     @abstractmethod
     def from_numpy(self, values: NumPyArray, like: Array) -> Array:
         """Return `values` as an array of this kind, on the device of `like`."""
+
+    def namespace(self, array: Array) -> Any:
+        """Return the module whose elementwise functions take `array`, or NumPy for a view of it."""
+        return np
 
     def from_dlpack(self, producer: object) -> Array:
         """Return an array of this kind that shares the producer's memory."""

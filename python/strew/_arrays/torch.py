@@ -4,6 +4,7 @@ import ctypes
 import functools
 import importlib
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -164,6 +165,9 @@ class _Torch(Kind):
     def note_write(self, array: Array) -> None:
         # Without this, autograd would use the new values where it saved the old ones.
         torch.autograd.graph.increment_version(array)
+
+    def namespace(self, array: Array) -> Any:
+        return torch
 
     def from_numpy(self, values: NumPyArray, like: Array) -> Array:
         dtype = torch_dtype(values.dtype)

@@ -6,7 +6,12 @@ refused call writes nothing, and an index may be int32 as well as int64. The mod
 original's names, so imports from them carry over too.
 """
 
-from strew.dialects.torch_scatter.composite import scatter_log_softmax, scatter_softmax
+from strew.dialects.torch_scatter.composite import (
+    scatter_log_softmax,
+    scatter_logsumexp,
+    scatter_softmax,
+    scatter_std,
+)
 from strew.dialects.torch_scatter.scatter import (
     scatter,
     scatter_add,
@@ -41,11 +46,13 @@ __all__ = [
     "scatter",
     "scatter_add",
     "scatter_log_softmax",
+    "scatter_logsumexp",
     "scatter_max",
     "scatter_mean",
     "scatter_min",
     "scatter_mul",
     "scatter_softmax",
+    "scatter_std",
     "scatter_sum",
     "segment_add_coo",
     "segment_add_csr",

@@ -1,4 +1,4 @@
-"""The softmaxes."""
+"""The softmaxes, and the other functions of several steps."""
 
 from strew import _core
 from strew._shortcut import entry
@@ -6,6 +6,9 @@ from strew._steps import Steps
 from strew._traced.operands import trace_of
 from strew._types import Array, ArrayLike
 from strew.dialects.torch_scatter import _traced
+from strew.dialects.torch_scatter._statistics import scatter_logsumexp, scatter_std
+
+__all__ = ["scatter_log_softmax", "scatter_logsumexp", "scatter_softmax", "scatter_std"]
 
 
 def _normalize(

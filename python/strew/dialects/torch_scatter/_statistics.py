@@ -1,0 +1,131 @@
+"""The reductions that are scatters with arithmetic between, which is the array's own library's."""
+
+import numpy as np
+
+from strew._arrays import as_numpy, astype, dtype_of, from_numpy, kind_of
+from strew._core import call
+from strew._operands import Named
+from strew._shortcut import entry
+from strew._traced.operands import trace_of
+from strew._types import Array, ArrayLike
+from strew.dialects._arguments import kind_code, worst_finite
+from strew.dialects.torch_scatter._traced import axis_of, laid_shape
+from strew.dialects.torch_scatter.scatter import scatter_sum
+
+
+class _Groups:
+    """`src` and `index` as arrays of one library, `xp`, and the steps that pair them."""
+
+    def __init__(self, name: str, src: ArrayLike, index: ArrayLike, dim: int, out: Array) -> None:
+        self._trace = trace = trace_of(name, src, index, out)
+        self._like = src
+        if trace:
+            src, index = trace.array(src, "src"), trace.unplanned(trace.index(index))
+        elif kind_of(src).namespace(src) is np:
+            src = as_numpy(src, "src")
+        if kind_of(index) is not kind_of(src) or not hasattr(index, "dtype"):
+            values = as_numpy(index, "index")
+            index = from_numpy(values if values.size else values.astype(np.int64), src)
+        self.xp, self.src = kind_of(src).namespace(src), src
+        self.dim = axis_of(dim, src.ndim)
+        self.index = index.reshape(laid_shape(index.shape, self.dim, src.ndim))
+
+    def spread(self, table: Array) -> Array:
+        """Give each element of `src` its group's entry."""
+        index = self.xp.broadcast_to(self.index, self.src.shape)
+        return call("gather_elements", table, index, axis=self.dim)
+
+    def sum(self, values: Array, size: int | None, out: Array | None = None) -> Array:
+        """Sum each group's `values`."""
+        return scatter_sum(values, self.index, self.dim, out, size)
+
+    def constant(self, array: Array) -> Array:
+        """Return `array` without a gradient."""
+        return self._trace.framework.stop_gradient(array) if self._trace else array
+
+    def own(self, array: Array) -> Array:
+        """Return an array of the caller's as one of `xp`."""
+        return as_numpy(array, "out") if self.xp is np else array
+
+    def finish(self, result: Array) -> Array:
+        """Return the result in the kind of the caller's `src`."""
+        return from_numpy(result, self._like) if self.xp is np else result
+
+
+@entry
+def scatter_std(
+    src: ArrayLike,
+    index: ArrayLike,
+    dim: int = -1,
+    out: Array | None = None,
+    dim_size: int | None = None,
+    unbiased: bool = True,
+) -> Array:
+    """Return each group's standard deviation, with the original's 1e-6 added to the divisor.
+
+    The result is a new array even with `out`, which has the squared deviations added to it.
+
+    >>> strew.dialects.torch_scatter.scatter_std(np.array([1.0, 7.0, 3.0, 5.0]), [0, 1, 0, 0])
+    array([1.9999995, 0.       ])
+    """
+    with Named("torch_scatter.scatter_std") as name, np.errstate(all="ignore"):
+        groups = _Groups(name, src, index, dim, out)
+        xp, src, dim = groups.xp, groups.src, groups.dim
+        dtype = dtype_of(src) if kind_code(dtype_of(src)) in "fc" else np.dtype(np.float32)
+        sums = groups.sum(src, dim_size if out is None else out.shape[dim])
+        size, laid = sums.shape[dim], groups.index.shape
+        ones = xp.broadcast_to(
+            xp.ones_like(groups.index), (*laid[:dim], src.shape[dim], *laid[dim + 1 :])
+        )
+        counts = groups.sum(ones, size)
+
+        def divisors(least: int) -> Array:
+            return astype(xp.where(counts > least, counts - least, 1), dtype)
+
+        deviations = astype(src, dtype) - groups.spread(astype(sums, dtype) / divisors(0))
+        squares = groups.own(groups.sum(deviations * deviations, size, out))
+        variances = squares / astype(divisors(int(unbiased)) + 1e-6, dtype)
+        # The root has no slope at 0, which would turn the gradient of a lone element into NaN.
+        is_zero = variances == 0
+        roots = xp.sqrt(xp.where(is_zero, xp.ones_like(variances), variances))
+        return groups.finish(xp.where(is_zero, variances, roots))
+
+
+@entry
+def scatter_logsumexp(
+    src: ArrayLike,
+    index: ArrayLike,
+    dim: int = -1,
+    out: Array | None = None,
+    dim_size: int | None = None,
+    eps: float = 1e-12,
+) -> Array:
+    """Return the logarithm of each group's summed exponentials, without overflow. NaNs are ignored.
+
+    An empty group gives 0. If `out` is given, its values take part, and stay where the result would
+    not be finite.
+
+    >>> strew.dialects.torch_scatter.scatter_logsumexp(np.array([1e3, 1e3]), [1, 1])
+    array([   0.        , 1000.69314718])
+    """
+    with Named("torch_scatter.scatter_logsumexp") as name, np.errstate(all="ignore"):
+        groups = _Groups(name, src, index, dim, out)
+        xp, src, dtype = groups.xp, groups.src, dtype_of(groups.src)
+        if kind_code(dtype) != "f":
+            raise TypeError(f"src has dtype {dtype}, but must be of floats")
+        size = dim_size if out is None else out.shape[groups.dim]
+        plain = groups.constant(src)
+        lowest = xp.full_like(groups.sum(plain, size), -np.inf)
+        tops = call("torch_scatter.scatter", lowest, groups.index, plain, axis=dim, mode="max")
+        centred = src - groups.spread(tops)
+        terms = xp.exp(xp.where(xp.isnan(centred), xp.full_like(centred, -np.inf), centred))
+        zeros = xp.zeros_like(tops)
+        old = None if out is None else groups.own(out)
+        start = zeros if old is None else xp.exp(xp.where(xp.isfinite(tops), old - tops, zeros))
+        sums = call("torch_scatter.scatter", start, groups.index, terms, axis=dim)
+        result = xp.log(astype(sums + eps, dtype)) + tops
+        if old is not None:
+            return call("at", out, (), xp.where(xp.isfinite(result), result, old), "set", out)
+        largest = xp.full_like(tops, float(worst_finite("min", dtype)))
+        infinite = xp.where(tops > 0, largest, zeros)
+        return groups.finish(xp.where(xp.isfinite(result), result, infinite))

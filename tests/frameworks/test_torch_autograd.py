@@ -1,0 +1,291 @@
+"""On PyTorch tensors, every call differentiates and batches as one of PyTorch's own would."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from torch import func
+from torch.autograd import forward_ad, gradcheck, gradgradcheck
+
+import strew
+from strew._arrays.torch import KIND
+from strew._internals import tuned
+from strew.dialects import torch_scatter
+from support import assert_same_bits
+from support.differentiable_calls import CALLS, DATA_DEPENDENT, ODD, ROWS, arguments
+
+ALL_CALLS = CALLS | DATA_DEPENDENT
+
+
+def each_of(calls):
+    return pytest.mark.parametrize("call", calls.values(), ids=calls)
+
+
+def leaf(values):
+    return torch.tensor(values, dtype=torch.float32, requires_grad=True)
+
+
+@each_of(ALL_CALLS)
+def test_asking_for_a_gradient_changes_no_bit(call):
+    result = call(*arguments(dtype=torch.float32, requires_grad=True))
+    assert result.requires_grad
+    assert_same_bits(result.detach(), call(*arguments(dtype=torch.float32)))
+
+
+@each_of(ALL_CALLS)
+def test_first_and_second_derivatives_match_finite_differences(call):
+    inputs = arguments(requires_grad=True)
+    assert gradcheck(call, inputs, check_forward_ad=True, fast_mode=True)
+    assert gradgradcheck(call, inputs, check_fwd_over_rev=True, fast_mode=True)
+
+
+@each_of(ALL_CALLS)
+def test_torch_func_agrees_with_autograd(call):
+    inputs, tangents = arguments(), arguments(seed=1)
+
+    def loss(x, u):
+        return call(x, u).sin().sum()
+
+    leaves = arguments(requires_grad=True)
+    expected = torch.autograd.grad(loss(*leaves), leaves, materialize_grads=True)
+    torch.testing.assert_close(func.grad(loss, (0, 1))(*inputs), expected)
+    slope = sum((bar * dot).sum() for bar, dot in zip(expected, tangents, strict=True))
+    torch.testing.assert_close(func.jvp(loss, inputs, tangents)[1], slope)
+
+
+@each_of(ALL_CALLS)
+def test_vmap_gives_the_bits_of_a_loop(call):
+    xs, us = arguments(2)
+    expected = torch.stack([call(x, u) for x, u in zip(xs, us, strict=True)])
+    assert_same_bits(func.vmap(call, (0, 2))(xs, us.movedim(0, 2)), expected)
+
+
+def test_vmap_over_the_index_alone():
+    x, u = arguments()
+    indices = torch.stack([ROWS, ODD])
+
+    def call(index):
+        reduced = strew.scatter(x, index, u, "max", bounds="drop")
+        return reduced + strew.segment_argmax(u, index, num_segments=4, bounds="drop")
+
+    assert_same_bits(func.vmap(call)(indices), torch.stack([call(index) for index in indices]))
+    with pytest.raises(TypeError, match=r"^segment_reduce: .* pass num_segments"):
+        func.vmap(lambda index: strew.segment_reduce(u, index, "add"))(indices)
+
+
+@pytest.mark.parametrize("outer", [func.jacfwd, func.jacrev])
+@pytest.mark.parametrize("inner", [func.jacfwd, func.jacrev])
+def test_every_nesting_of_modes_gives_the_hessian(outer, inner):
+    def product(u):
+        return strew.scatter(torch.ones(1), [0, 0, 0], u, "mul").sum()
+
+    hessian = outer(inner(product))(torch.tensor([2.0, 0.0, 5.0]))
+    assert hessian.tolist() == [[0, 5, 0], [5, 0, 2], [0, 2, 0]]
+
+
+@pytest.mark.parametrize("op", ["set", "add", "mul", "div", "mean"])
+def test_complex_gradients_follow_pytorchs_convention(op):
+    inputs = arguments(dtype=torch.complex128, requires_grad=True)
+    assert gradcheck(CALLS[f"scatter-{op}"], inputs, check_forward_ad=True, fast_mode=True)
+
+
+@pytest.mark.parametrize(
+    ("op", "of_x", "of_updates"),
+    [
+        ("set", [0, 0, 1], [0, 0, 1, 0, 1]),
+        ("max", [0.25, 1, 1], [0.25, 0.25, 0.25, 0, 0]),
+        ("mul", [8, 0, 1], [8, 8, 8, 0, 3]),
+    ],
+)
+def test_duplicates_ties_zeros_and_skipped_updates(op, of_x, of_updates):
+    x, updates = leaf([2, 3, 4]), leaf([2, 2, 2, np.nan, 0])
+    strew.scatter(x, [0, 0, 0, 9, 1], updates, op, bounds="drop").sum().backward()
+    assert (x.grad.tolist(), updates.grad.tolist()) == (of_x, of_updates)
+
+
+def test_torch_scatter_gives_a_whole_tie_to_its_arg():
+    src = leaf([5, 1, 5, -0.0, 0.0])
+    values, arg = torch_scatter.scatter_max(src, torch.tensor([0, 0, 0, 2, 2]))
+    values.sum().backward()
+    assert_same_bits(values.detach(), np.float32([5, 0, 0]))
+    assert (arg.tolist(), src.grad.tolist()) == ([0, 5, 3], [1, 0, 0, 1, 0])
+
+
+FIELD_LOSSES = {
+    "jax_multiply_gradient_with_duplicates_and_zero": lambda x, idx, u: (
+        strew.dialects.jax.at(x)[idx].multiply(u).sum()
+    ),
+    "torch_amax_gradient_ignores_excluded_self": lambda x, idx, u: (
+        strew.dialects.torch.scatter_reduce(x, 0, idx, u, "amax", include_self=False).sum()
+    ),
+    "tf_update_gradient_goes_to_the_winner": lambda x, idx, u: (
+        strew.dialects.tensorflow.tensor_scatter_nd_update(x, idx, u) @ torch.tensor([2.0, 3, 7])
+    ),
+}
+
+
+def test_the_gradients_that_other_libraries_get_wrong(shared):
+    listed = json.loads((shared / "cases" / "field_cases.json").read_text())
+    cases = {case["name"]: case for case in listed if "gradient" in case["name"]}
+    assert set(cases) == set(FIELD_LOSSES)
+    for name, case in cases.items():
+        scope = {}
+        exec(case["setup"], scope)
+        inputs = (torch.tensor(np.asarray(scope[key])) for key in ("x", "idx", "upd"))
+        assert func.grad(FIELD_LOSSES[name], 2)(*inputs).tolist() == case["expect"], name
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_gradient_has_the_bits_of_the_serial_sum_on_any_threads(dtype, rng):
+    ids = torch.from_numpy(rng.zipf(1.3, 5000) % 50)
+    cotangent = torch.from_numpy(rng.normal(size=(5000, 4))).to(dtype)
+    table = torch.zeros(50, 4, dtype=dtype, requires_grad=True)
+    expected = strew.scatter(table.detach(), ids, cotangent, "add", backend="reference")
+    for threads in (1, 3):
+        with tuned(threads=threads, eager_threads=True):
+            (gradient,) = torch.autograd.grad(strew.gather(table, ids), table, cotangent)
+        assert_same_bits(gradient, expected)
+
+
+def test_other_arrays_join_as_constants():
+    index, updates = np.array([1, 1]), torch.ones(2, dtype=torch.float16, requires_grad=True)
+    result = strew.scatter(np.float32([5, 6]), index, updates, "add")
+    index[:] = 0
+    result.backward(torch.tensor([2.0, 3.0]))
+    assert (result.tolist(), updates.grad.tolist()) == ([5, 8], [3, 3])
+
+
+def test_a_plan_may_die_before_the_backward_pass():
+    x = leaf([1, 2, 3])
+    result = strew.gather(x, strew.plan([2, -1, 2], 3, negative="drop"))
+    result.sum().backward()
+    assert x.grad.tolist() == [0, 0, 2]
+
+
+def test_a_plan_serves_both_passes():
+    x, plan = torch.ones(50, 64, requires_grad=True), strew.plan(np.arange(500) % 50, 50)
+    with tuned(strategy="planned"):
+        assert strew.explain(strew.scatter, x, plan, 1, "add").strategy == "planned"
+        backward = strew.gather(x, plan).sum().backward
+        assert strew.explain(backward).strategy == "planned"
+
+
+def test_a_linear_call_keeps_only_its_index():
+    saved = []
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t) or t, lambda t: t):
+        CALLS["scatter-add"](*arguments(requires_grad=True))
+    assert [tensor.dtype for tensor in saved] == [torch.int64]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        (lambda x: strew.scatter(x, [3], 1, "add"), IndexError, r"scatter: index\[0\] is 3"),
+        (lambda x: strew.scatter(x, [0], x.double(), "add"), TypeError, "scatter: updates has"),
+        (lambda x: strew.scatter(x, [0], x, "add"), ValueError, "scatter: updates has shape"),
+        (lambda x: strew.gather(x, strew.plan([0], 2)), ValueError, "gather: the plan was made"),
+        (lambda x: strew.gather(x, [0], out=np.ones(1, "f")), ValueError, "gather: out is a nd"),
+        (lambda x: strew.gather(x, [0], out=torch.ones(2)), ValueError, "gather: out is float32"),
+        (lambda x: strew.gather(x, [0], fill_value=x[0]), TypeError, "gather: fill_value requ"),
+        (lambda x: torch_scatter.segment_csr(x, [0, 2, 1]), ValueError, ".*must not decrease"),
+    ],
+)
+def test_bad_arguments_are_refused_as_without_gradients(call, error, words):
+    with pytest.raises(error, match=f"^{words}"):
+        call(leaf([1, 2, 3]))
+
+
+# In place.
+
+
+@pytest.mark.parametrize("op", ["set", "mul", "max"])
+def test_in_place_calls_differentiate(op):
+    def call(x, u):
+        whole = torch.cat([x, x])
+        view = whole[2:6]
+        assert strew.scatter(view, ROWS, u, op, out=view) is view
+        return whole
+
+    assert gradcheck(call, arguments(requires_grad=True), check_forward_ad=True)
+
+
+def test_a_plain_tensor_gains_the_gradient_of_what_is_written_to_it():
+    cache, new = torch.zeros(1, 3), leaf([[7]])
+    strew.update_cache(cache, 1, new, axis=1)
+    (cache * 2).sum().backward()
+    assert new.grad.tolist() == [[2]]
+    with forward_ad.dual_level():
+        cache = torch.zeros(1, 3)
+        strew.update_cache(cache, 1, forward_ad.make_dual(new.detach(), new.grad), axis=1)
+        assert forward_ad.unpack_dual(cache).tangent.tolist() == [[0, 2, 0]]
+
+
+def test_a_leaf_is_written_only_without_grad_mode():
+    x = leaf([1, 2])
+    with pytest.raises(RuntimeError, match="leaf Variable"):
+        strew.scatter(x, [0], 1, "add", out=x)
+    assert x.tolist() == [1, 2]
+    with torch.no_grad():
+        assert strew.scatter(x, [0], 1, "add", out=x).tolist() == [2, 2]
+
+
+@pytest.mark.parametrize("new", [torch.ones(1, 1), leaf([[1]]), [[1]]], ids=type)
+def test_autograd_notices_a_write_to_any_cache_that_it_saved(new):
+    caches = torch.ones(1, 2), torch.ones(1, 2)
+    losses = [(leaf([1, 1]) * cache).sum() for cache in caches]
+    strew.update_cache(caches, torch.tensor([0]), (new, new), axis=1)
+    for loss in losses:
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            loss.backward()
+
+
+def test_a_refused_call_writes_no_cache():
+    caches, new = (torch.zeros(1, 4), torch.zeros(1, 2)), leaf([[1]])
+    with pytest.raises(IndexError):
+        strew.update_cache(caches, 3, (new, new), axis=1)
+    assert not any(cache.any() or cache.requires_grad for cache in caches)
+
+
+def test_inference_tensors_are_written_in_inference_mode():
+    with torch.inference_mode():
+        cache = torch.zeros(1, 2)
+        assert strew.update_cache(cache, 1, torch.ones(1, 1), axis=1).tolist() == [[0, 1]]
+
+
+# The direct path.
+
+
+@each_of(ALL_CALLS)
+def test_a_call_without_gradients_goes_past_the_operators(call, monkeypatch):
+    framework = KIND.framework(leaf([0]))
+    monkeypatch.setattr(type(framework), "apply", None)
+    monkeypatch.setattr(type(framework), "update", None)
+    with torch.no_grad():
+        assert not call(*arguments(requires_grad=True)).requires_grad
+
+
+@pytest.fixture
+def torch_threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize("name", ["scatter-add", "segment_reduce-max", "torch.index_add"])
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_work_runs_on_pytorchs_threads_where_it_lends_them(name, requires_grad, torch_threads):
+    assert (KIND.executor is not None) == (torch.__version__ >= "2.10")
+    if KIND.executor is None:
+        pytest.skip("this release lends no threads")
+    inputs, loops = arguments(requires_grad=requires_grad), []
+    limit = strew.get_num_threads()
+    strew.set_num_threads(2)
+    for threads in (1, 2):
+        torch_threads(threads)
+        before = KIND.executor.loops
+        with tuned(eager_threads=True):
+            CALLS[name](*inputs)
+        loops.append(KIND.executor.loops - before)
+    strew.set_num_threads(limit)
+    assert loops[0] == 0 < loops[1]
