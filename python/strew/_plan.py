@@ -4,10 +4,12 @@ import numpy as np
 
 from strew import _core
 from strew._core import Plan
+from strew._shortcut import entry
 from strew._steps import Steps
 from strew._types import ArrayLike, Bounds, Negative
 
 
+@entry
 def plan(
     index: ArrayLike,
     size: int | tuple[int, ...],

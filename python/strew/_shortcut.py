@@ -11,6 +11,7 @@ from strew import _core
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 ENTRIES: dict[str, Callable[..., Any]] = {}
+ON_NEW_ENTRY: list[Callable[[Callable[..., Any]], None]] = []
 
 
 def _call_in_python(self: Any, /, *arguments: Any, **options: Any) -> Any:
@@ -30,6 +31,8 @@ def _publish(native: Any, function: _Function) -> _Function:
     functools.update_wrapper(native, function)
     native._entry = f"{function.__module__}.{function.__qualname__}"
     ENTRIES[native._entry] = function
+    for notify in ON_NEW_ENTRY:
+        notify(function)
     return cast("_Function", native)
 
 

@@ -9,8 +9,10 @@ import re
 import jax
 import numpy as np
 import pytest
+import torch
 
 import strew
+from strew._arrays import from_numpy
 from strew._internals import tuned
 from support import assert_same_bits
 
@@ -73,7 +75,8 @@ GRADIENTS = {
         strew.dialects.torch.scatter_reduce(x, 0, idx, upd, "amax", include_self=False)
     ),
     "tf_update_gradient_goes_to_the_winner": lambda x, idx, upd: (
-        strew.dialects.tensorflow.tensor_scatter_nd_update(x, idx, upd) * np.float32([2, 3, 7])
+        strew.dialects.tensorflow.tensor_scatter_nd_update(x, idx, upd)
+        * from_numpy(np.float32([2, 3, 7]), x)
     ),
 }
 
@@ -103,6 +106,16 @@ def test_gradient_case(cases, name, differentiate):
     exec(cases[name]["setup"], scope)
     x, idx, upd = (np.asarray(scope[array]) for array in ("x", "idx", "upd"))
     gradient = jax.jit(differentiate(lambda upd: GRADIENTS[name](x, idx, upd).sum()))(upd)
+    assert gradient.tolist() == cases[name]["expect"]
+
+
+@pytest.mark.parametrize("differentiate", [torch.func.grad, torch.func.jacfwd])
+@pytest.mark.parametrize("name", GRADIENTS)
+def test_gradient_case_in_pytorch(cases, name, differentiate):
+    scope = {}
+    exec(cases[name]["setup"], scope)
+    x, idx, upd = (torch.tensor(np.asarray(scope[array])) for array in ("x", "idx", "upd"))
+    gradient = differentiate(lambda upd: GRADIENTS[name](x, idx, upd).sum())(upd)
     assert gradient.tolist() == cases[name]["expect"]
 
 

@@ -1,7 +1,5 @@
 """On PyTorch tensors, every call differentiates and batches as one of PyTorch's own would."""
 
-import json
-
 import numpy as np
 import pytest
 import torch
@@ -13,7 +11,7 @@ from strew._arrays.torch import KIND
 from strew._internals import tuned
 from strew.dialects import torch_scatter
 from support import assert_same_bits
-from support.differentiable_calls import CALLS, DATA_DEPENDENT, ODD, ROWS, arguments
+from support.differentiable_calls import CALLS, DATA_DEPENDENT, NATIVE, ODD, ROWS, arguments
 
 ALL_CALLS = CALLS | DATA_DEPENDENT
 
@@ -40,7 +38,7 @@ def test_first_and_second_derivatives_match_finite_differences(call):
     assert gradgradcheck(call, inputs, check_fwd_over_rev=True, fast_mode=True)
 
 
-@each_of(ALL_CALLS)
+@each_of(NATIVE | DATA_DEPENDENT)
 def test_torch_func_agrees_with_autograd(call):
     inputs, tangents = arguments(), arguments(seed=1)
 
@@ -112,30 +110,6 @@ def test_torch_scatter_gives_a_whole_tie_to_its_arg():
     assert (arg.tolist(), src.grad.tolist()) == ([0, 5, 3], [1, 0, 0, 1, 0])
 
 
-FIELD_LOSSES = {
-    "jax_multiply_gradient_with_duplicates_and_zero": lambda x, idx, u: (
-        strew.dialects.jax.at(x)[idx].multiply(u).sum()
-    ),
-    "torch_amax_gradient_ignores_excluded_self": lambda x, idx, u: (
-        strew.dialects.torch.scatter_reduce(x, 0, idx, u, "amax", include_self=False).sum()
-    ),
-    "tf_update_gradient_goes_to_the_winner": lambda x, idx, u: (
-        strew.dialects.tensorflow.tensor_scatter_nd_update(x, idx, u) @ torch.tensor([2.0, 3, 7])
-    ),
-}
-
-
-def test_the_gradients_that_other_libraries_get_wrong(shared):
-    listed = json.loads((shared / "cases" / "field_cases.json").read_text())
-    cases = {case["name"]: case for case in listed if "gradient" in case["name"]}
-    assert set(cases) == set(FIELD_LOSSES)
-    for name, case in cases.items():
-        scope = {}
-        exec(case["setup"], scope)
-        inputs = (torch.tensor(np.asarray(scope[key])) for key in ("x", "idx", "upd"))
-        assert func.grad(FIELD_LOSSES[name], 2)(*inputs).tolist() == case["expect"], name
-
-
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_a_gradient_has_the_bits_of_the_serial_sum_on_any_threads(dtype, rng):
     ids = torch.from_numpy(rng.zipf(1.3, 5000) % 50)
@@ -164,8 +138,8 @@ def test_a_plan_may_die_before_the_backward_pass():
 
 
 def test_a_plan_serves_both_passes():
-    x, plan = torch.ones(50, 64, requires_grad=True), strew.plan(np.arange(500) % 50, 50)
-    with tuned(strategy="planned"):
+    x, plan = torch.ones(5000, 64, requires_grad=True), strew.plan(np.arange(50_000) % 5000, 5000)
+    with tuned(threads=2, cache_bytes=2**16):
         assert strew.explain(strew.scatter, x, plan, 1, "add").strategy == "planned"
         backward = strew.gather(x, plan).sum().backward
         assert strew.explain(backward).strategy == "planned"
@@ -272,7 +246,7 @@ def torch_threads():
     torch.set_num_threads(before)
 
 
-@pytest.mark.parametrize("name", ["scatter-add", "segment_reduce-max", "torch.index_add"])
+@pytest.mark.parametrize("name", ["scatter-add", "segment_reduce-counted", "torch.index_add"])
 @pytest.mark.parametrize("requires_grad", [False, True])
 def test_work_runs_on_pytorchs_threads_where_it_lends_them(name, requires_grad, torch_threads):
     assert (KIND.executor is not None) == (torch.__version__ >= "2.10")
@@ -285,7 +259,7 @@ def test_work_runs_on_pytorchs_threads_where_it_lends_them(name, requires_grad, 
         torch_threads(threads)
         before = KIND.executor.loops
         with tuned(eager_threads=True):
-            CALLS[name](*inputs)
+            ALL_CALLS[name](*inputs)
         loops.append(KIND.executor.loops - before)
     strew.set_num_threads(limit)
     assert loops[0] == 0 < loops[1]

@@ -14,6 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import strew
 import strew.frameworks.torch
 from strew._core import Shortcut
+from strew._internals import tuned
 from strew.dialects import torch_scatter
 from support import assert_same_bits
 from support.differentiable_calls import CALLS, DATA_DEPENDENT, NATIVE, PLAN, ROWS, arguments
@@ -59,7 +60,7 @@ def test_dynamo_can_take_every_public_function():
         for name in module.__all__:
             function = getattr(module, name)
             if inspect.isroutine(function) and "Array" in str(inspect.signature(function)):
-                takes_arrays = name not in ("at", "plan", "index_status", "compare", "verify")
+                takes_arrays = name not in ("at", "index_status", "compare", "verify")
                 assert isinstance(function, Shortcut) or not takes_arrays, name
 
 
@@ -122,11 +123,11 @@ def test_a_new_plan_is_used_and_needs_no_new_graph(backend):
     compiled = torch.compile(
         lambda u, plan: strew.segment_reduce(u, plan, "add"), backend=counter, fullgraph=True
     )
-    u = torch.rand(5, 64)
-    for index in (ROWS, ROWS.flip(0), ROWS.numpy() - 1):
-        plan = strew.plan(index, 4, negative="drop")
+    u, ids = torch.rand(50_000, 64), torch.arange(50_000) % 5000
+    for index in (ids, ids.flip(0), ids.numpy() - 1):
+        plan = strew.plan(index, 5000, negative="drop")
         assert_same_bits(compiled(u, plan), strew.segment_reduce(u, plan, "add"))
-        with strew._internals.tuned(strategy="planned"):
+        with tuned(threads=2, cache_bytes=2**16):
             assert strew.explain(compiled, u, plan).strategy == "planned"
     assert counter.frame_count == 1
 

@@ -6,8 +6,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-import numpy as np
-
 from strew import _core
 from strew._traced.framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape

@@ -75,7 +75,8 @@ def _is_forward_mode() -> bool:
     return is_open and not torch._C._dispatch_tls_is_dispatch_key_excluded(_AUTOGRAD)
 
 
-def _may_go_direct() -> bool:
+def may_go_direct() -> bool:
+    """Return whether only a tensor's own flags could make PyTorch want to see a call."""
     return not (is_watched() or _is_forward_mode())
 
 
@@ -186,5 +187,5 @@ class _Torch(Kind):
 
 KIND = _Torch()
 _core.learn_torch(
-    torch.Tensor, torch.nn.Parameter, _NUMPY_DTYPES, _may_go_direct, torch.is_grad_enabled, KIND
+    torch.Tensor, torch.nn.Parameter, _NUMPY_DTYPES, may_go_direct, torch.is_grad_enabled, KIND
 )

@@ -5,6 +5,7 @@ reduced apart, and then the runs in order. The two hints and `out_sharding` chan
 """
 
 from strew import _core
+from strew._shortcut import entry
 from strew._steps import Steps
 from strew._traced.operands import trace_of
 from strew._types import Array, ArrayLike, Op
@@ -33,6 +34,7 @@ def _reduce(
         return steps.finish(out)
 
 
+@entry
 def segment_sum(
     data: ArrayLike,
     segment_ids: ArrayLike,
@@ -51,6 +53,7 @@ def segment_sum(
     return _reduce(data, segment_ids, "add", num_segments, bucket_size, mode)
 
 
+@entry
 def segment_prod(
     data: ArrayLike,
     segment_ids: ArrayLike,
@@ -65,6 +68,7 @@ def segment_prod(
     return _reduce(data, segment_ids, "mul", num_segments, bucket_size, mode)
 
 
+@entry
 def segment_min(
     data: ArrayLike,
     segment_ids: ArrayLike,
@@ -79,6 +83,7 @@ def segment_min(
     return _reduce(data, segment_ids, "min", num_segments, bucket_size, mode)
 
 
+@entry
 def segment_max(
     data: ArrayLike,
     segment_ids: ArrayLike,

@@ -8,11 +8,16 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import torch
+from torch._dynamo.eval_frame import set_code_exec_strategy
+from torch._dynamo.types import FrameAction, FrameExecStrategy
 
-from strew._arrays.torch import needs_tracing
+from strew._arrays.torch import KIND, may_go_direct, needs_tracing
 from strew._core import Plan
+from strew._operands import Operands
 from strew._plan import plan
-from strew._shortcut import ENTRIES
+from strew._shortcut import ENTRIES, ON_NEW_ENTRY
+from strew._status import status_for
+from strew._traced import operands
 from strew._traced.plans import PlannedIndex, TracedPlan
 from strew._types import Array, Bounds, Negative, Shape
 from strew.frameworks.torch._kernels import plan_or_index
@@ -71,5 +76,23 @@ torch.compiler.allow_in_graph(strew_call)
 
 def record(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """Put a call into the graph. Dynamo reads this function, and never runs it."""
+    if name == "strew._plan.plan":
+        torch._dynamo.graph_break()
+        return plan(*arguments, **options)
     given = {option: _pack(value) for option, value in options.items()}
     return strew_call(name, *_pack(arguments), **given)
+
+
+def _hide(function: object) -> None:
+    """Keep Dynamo out of a function that runs for real, after a graph break."""
+    if code := getattr(function, "__code__", None):
+        set_code_exec_strategy(code, FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP))
+
+
+_CALLED_FROM_BINDINGS = (
+    operands.trace_of, operands.call, Operands.__init__, Operands.allocate, Operands.finish,
+    may_go_direct, status_for, KIND.empty, KIND.stream, KIND.note_write, KIND.expose_result,
+)  # fmt: skip
+for _function in (*ENTRIES.values(), *_CALLED_FROM_BINDINGS):
+    _hide(_function)
+ON_NEW_ENTRY.append(_hide)
