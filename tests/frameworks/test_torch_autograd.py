@@ -140,9 +140,9 @@ def test_a_plan_may_die_before_the_backward_pass():
 def test_a_plan_serves_both_passes():
     x, plan = torch.ones(5000, 64, requires_grad=True), strew.plan(np.arange(50_000) % 5000, 5000)
     with tuned(threads=2, cache_bytes=2**16):
-        assert strew.explain(strew.scatter, x, plan, 1, "add").strategy == "planned"
-        backward = strew.gather(x, plan).sum().backward
-        assert strew.explain(backward).strategy == "planned"
+        rows = torch.ones(50_000, 64)
+        assert strew.explain(strew.scatter, x, plan, rows, "add").strategy == "planned"
+        assert strew.explain(strew.gather(x, plan).backward, rows).strategy == "planned"
 
 
 def test_a_linear_call_keeps_only_its_index():
@@ -246,20 +246,27 @@ def torch_threads():
     torch.set_num_threads(before)
 
 
-@pytest.mark.parametrize("name", ["scatter-add", "segment_reduce-counted", "torch.index_add"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        strew.gather,
+        lambda rows, ids: strew.scatter(rows, ids, 1, "add", accumulator=torch.float64),
+        lambda rows, ids: strew.segment_reduce(rows, ids, "add", num_segments=len(ids)),
+    ],
+)
 @pytest.mark.parametrize("requires_grad", [False, True])
-def test_work_runs_on_pytorchs_threads_where_it_lends_them(name, requires_grad, torch_threads):
+def test_work_runs_on_pytorchs_threads_where_it_lends_them(call, requires_grad, torch_threads):
     assert (KIND.executor is not None) == (torch.__version__ >= "2.10")
     if KIND.executor is None:
         pytest.skip("this release lends no threads")
-    inputs, loops = arguments(requires_grad=requires_grad), []
+    rows, loops = torch.ones(20_000, 32, requires_grad=requires_grad), []
     limit = strew.get_num_threads()
     strew.set_num_threads(2)
     for threads in (1, 2):
         torch_threads(threads)
         before = KIND.executor.loops
         with tuned(eager_threads=True):
-            ALL_CALLS[name](*inputs)
+            call(rows, torch.arange(len(rows)))
         loops.append(KIND.executor.loops - before)
     strew.set_num_threads(limit)
     assert loops[0] == 0 < loops[1]

@@ -148,7 +148,7 @@ def test_every_dialect_function_with_updates_is_reachable():
     reached = {operator.function for operator in dialect_operators().values()}
     for name in dir(strew.dialects):
         module = getattr(strew.dialects, name)
-        for function in filter(inspect.isfunction, map(vars(module).get, module.__all__)):
+        for function in filter(inspect.isroutine, map(vars(module).get, module.__all__)):
             parameters = inspect.signature(function).parameters
             arrays = [p for p in parameters.values() if p.annotation is strew._types.Array]
             # A gather into `out` has three arrays too.

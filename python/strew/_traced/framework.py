@@ -60,6 +60,10 @@ class Framework(ABC):
 
         return unique_ids(ids, operation.size, operation.negative, operation.bounds)
 
+    def is_empty(self, shape: Shape) -> bool:
+        """Return whether `shape` is known to hold no element."""
+        return 0 in shape
+
     def adopt(self, value: object, like: Array) -> object:
         """Return a symbolic integer as a 0-d int64 array, and anything else as it is."""
         return value

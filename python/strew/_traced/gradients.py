@@ -78,7 +78,7 @@ class _Gather(_Rule):
 
     def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
         pairing = Pairing(self.fw, self.operation, self.x.shape, self.indices, None, cotangent)
-        if 0 in cotangent.shape:
+        if self.fw.is_empty(cotangent.shape):
             return (pairing.table(0, self.fw.dtype(cotangent)),)
         return (pairing.total(cotangent),)
 

@@ -112,7 +112,7 @@ class Pairing:
 
     def fit(self, updates: Array, *, differentiated: bool = False) -> Array:
         """Return the selection that the call makes of `updates`, by cutting or broadcasting."""
-        if 0 in self.shape:
+        if self.fw.is_empty(self.shape):
             return filled(self.fw, self.shape, 0, self.fw.dtype(updates), self._like)
         aligned = self._aligned()
         updates = updates.reshape(aligned)
@@ -130,7 +130,7 @@ class Pairing:
         self.shape = tuple(selection.shape)
         if self.shape == self._updates_shape:
             return selection
-        if 0 in self.shape:
+        if self.fw.is_empty(self.shape):
             return filled(self.fw, self._updates_shape, 0, self.fw.dtype(selection), self._like)
         for axis in self._stretched():
             selection = sum_along(self.fw, selection, axis)

@@ -126,7 +126,7 @@ def _indexer_methods(name: str, at: Callable[[Any], Any]) -> Iterator[Operator |
 def _walk(name: str, thing: Any) -> Iterator[Operator | None]:
     if name.count(".") == 1 and name.endswith(".at"):
         yield from _indexer_methods(name, thing)
-    elif inspect.isfunction(thing) or inspect.ismethod(thing):
+    elif inspect.isfunction(inspect.unwrap(thing)) or inspect.ismethod(thing):
         yield Operator.of(name, thing)
     elif name.count(".") < 2:  # a module, or a namespace such as `jax.lax` or `numpy.add`
         for member in getattr(thing, "__all__", None) or dir(thing):

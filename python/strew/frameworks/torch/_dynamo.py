@@ -68,7 +68,12 @@ def _unpack(argument: Any) -> Any:
 def strew_call(name: str, /, *arguments: Any, **options: Any) -> Any:
     """Run the function that `ENTRIES` has under `name`."""
     given = {option: _unpack(value) for option, value in options.items()}
-    return ENTRIES[name](*map(_unpack, arguments), **given)
+    result = ENTRIES[name](*map(_unpack, arguments), **given)
+    mode = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE)
+    if sizes := getattr(mode, "shape_env", None):
+        # A size that depends on data need not show in the result, as a softmax's segments do not.
+        sizes.ignorable_fresh_unbacked_symbols.extend(sizes.pending_fresh_unbacked_symbols)
+    return result
 
 
 torch.compiler.allow_in_graph(strew_call)

@@ -150,6 +150,10 @@ class _PyTorch(Framework):
         distinct, ranks = torch.ops.strew.unique.default(operation.text(), ids)
         return distinct, ranks
 
+    def is_empty(self, shape: Shape) -> bool:
+        # An extent that depends on data has no value yet to compare.
+        return any(n == 0 for n in shape if type(n) is int or n.node.hint is not None)
+
     def adopt(self, value: object, like: Array) -> object:
         if isinstance(value, torch.SymInt):
             return torch.full((), value, dtype=torch.int64, device=like.device)
