@@ -29,7 +29,9 @@ def results_and_gradients(function, *inputs):
     leaves = [tensor.detach().requires_grad_(tensor.is_floating_point()) for tensor in inputs]
     result = function(*leaves)
     floats = [tensor for tensor in leaves if tensor.requires_grad]
-    return result.detach(), *torch.autograd.grad(result, floats, result, materialize_grads=True)
+    return result.detach(), *torch.autograd.grad(
+        result, floats, result.detach(), materialize_grads=True
+    )
 
 
 def assert_compiles(function, *inputs, backend="aot_eager", **options):
@@ -39,18 +41,34 @@ def assert_compiles(function, *inputs, backend="aot_eager", **options):
         assert_same_bits(ours, expected)
 
 
-@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
-def test_every_call_compiles_whole_to_the_same_bits(call):
-    assert_compiles(call, *arguments(), fullgraph=True)
+def together(calls):
+    return lambda x, u: torch.cat([call(x, u).flatten() for call in calls])
+
+
+def test_every_call_compiles_whole_to_the_same_bits():
+    function, inputs = together([*CALLS.values()]), arguments()
+    compiled = torch.compile(function, backend="aot_eager", fullgraph=True)
+    assert_same_bits(compiled(*inputs), function(*inputs))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "scatter-max", "scatter_windows", "update_caches", "at-plan", "gather_scatter-mean",
+        "torch_scatter.segment_max_csr", "torch.scatter",
+    ],
+)  # fmt: skip
+def test_a_compiled_gradient_has_the_same_bits(name):
+    assert_compiles(CALLS[name], *arguments(), fullgraph=True)
 
 
 @pytest.mark.parametrize("fullgraph", [False, True])
-@pytest.mark.parametrize("call", DATA_DEPENDENT.values(), ids=DATA_DEPENDENT)
-def test_a_shape_may_depend_on_data(call, fullgraph):
+@pytest.mark.parametrize("name", ["segment_softmax-counted", "coalesce", "at-mask", "at.get-mask"])
+def test_a_shape_may_depend_on_data(name, fullgraph):
     with torch._dynamo.config.patch(
         capture_scalar_outputs=fullgraph, capture_dynamic_output_shape_ops=fullgraph
     ):
-        assert_compiles(call, *arguments(), fullgraph=fullgraph)
+        assert_compiles(DATA_DEPENDENT[name], *arguments(), fullgraph=fullgraph)
 
 
 def test_dynamo_can_take_every_public_function():

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from strew._traced.operation import Operation
 from strew._types import Array, DType, NumPyArray, Shape
 
@@ -62,7 +64,15 @@ class Framework(ABC):
 
     def is_empty(self, shape: Shape) -> bool:
         """Return whether `shape` is known to hold no element."""
-        return 0 in shape
+        return any(self.surely(extent == 0) for extent in shape)
+
+    def surely(self, comparison: Any) -> bool:
+        """Return a comparison of extents, or False if it depends on data yet to come."""
+        return bool(comparison)
+
+    def share(self, producer: Any, like: Array) -> Array:
+        """Return a constant in the memory of a DLPack producer on the CPU."""
+        return self.constant(np.from_dlpack(producer), like)
 
     def adopt(self, value: object, like: Array) -> object:
         """Return a symbolic integer as a 0-d int64 array, and anything else as it is."""

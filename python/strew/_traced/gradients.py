@@ -231,7 +231,7 @@ class _Softmax(_Rule):
     @functools.cached_property
     def _pairing(self) -> Pairing:
         operation, (ids,), shape = self.operation, self.indices, tuple(self.x.shape)
-        size = operation.size or 0
+        size = 0 if operation.size is None else operation.size
         if operation.name.startswith("segment_"):
             row, table = "segment_reduce", (size, *shape[len(ids.shape) :])
         else:

@@ -126,7 +126,7 @@ class Trace(Named):
         """Return the array that a plan was made from, or an index that is no plan."""
         if isinstance(index, Plan):
             if index.device == "cpu":
-                return self.framework.constant(np.from_dlpack(PlannedIndex(index)), self.like)
+                return self.framework.share(PlannedIndex(index), self.like)
             return kind_of(self.like).from_dlpack(PlannedIndex(index))
         return index.index if isinstance(index, TracedPlan) else index
 

@@ -116,7 +116,7 @@ class Pairing:
             return filled(self.fw, self.shape, 0, self.fw.dtype(updates), self._like)
         aligned = self._aligned()
         updates = updates.reshape(aligned)
-        if any(own > wanted for own, wanted in zip(aligned, self.shape, strict=True)):
+        if any(self.fw.surely(own > n) for own, n in zip(aligned, self.shape, strict=True)):
             updates = updates[tuple(slice(extent) for extent in self.shape)]
         if not differentiated:
             return self.fw.broadcast_to(updates, self.shape)
@@ -128,13 +128,13 @@ class Pairing:
         """Do the transpose of `fit`."""
         # Asking for the shape would cost a call.
         self.shape = tuple(selection.shape)
-        if self.shape == self._updates_shape:
+        if self._is_shape_of(selection, self._updates_shape):
             return selection
         if self.fw.is_empty(self.shape):
             return filled(self.fw, self._updates_shape, 0, self.fw.dtype(selection), self._like)
         for axis in self._stretched():
             selection = sum_along(self.fw, selection, axis)
-        if tuple(selection.shape) != self._aligned():
+        if not self._is_shape_of(selection, self._aligned()):
             selection = self.fw.pad(selection, self._aligned())
         return selection.reshape(self._updates_shape)
 
@@ -147,7 +147,12 @@ class Pairing:
 
     def _stretched(self) -> list[int]:
         pairs = enumerate(zip(self._aligned(), self.shape, strict=True))
-        return [axis for axis, (own, wanted) in pairs if own < wanted]
+        surely = self.fw.surely
+        return [axis for axis, (own, n) in pairs if surely(own == 1) and not surely(n <= 1)]
+
+    def _is_shape_of(self, array: Array, shape: Shape) -> bool:
+        pairs = zip(array.shape, shape, strict=False)
+        return len(array.shape) == len(shape) and all(self.fw.surely(a == b) for a, b in pairs)
 
 
 class Edges:

@@ -33,7 +33,7 @@ def _conjugate(tensor: Array) -> Array:
     return tensor.conj() if isinstance(tensor, torch.Tensor) and tensor.is_complex() else tensor
 
 
-class Strew(torch.autograd.Function):
+class Strew(torch.autograd.Function):  # type: ignore[misc]
     """Unlike `torch.library.register_autograd`, this serves forward mode and `torch.func` too."""
 
     @staticmethod
@@ -90,8 +90,9 @@ class Strew(torch.autograd.Function):
         # PyTorch turns forward mode off in here, which would give an outer `jvp` zeros.
         with forward_ad._set_fwd_grad_enabled(True):
             *arrays, result = (forward_ad.unpack_dual(t).primal for t in ctx.saved_tensors)
+            x, indices, values = ctx.call.split(arrays)
             return gradients.jvp(
-                FRAMEWORK, ctx.call.operation, *ctx.call.split(arrays), result, x_dot, values_dot
+                FRAMEWORK, ctx.call.operation, x, indices, values, result, x_dot, values_dot
             )
 
     @staticmethod
@@ -150,9 +151,14 @@ class _PyTorch(Framework):
         distinct, ranks = torch.ops.strew.unique.default(operation.text(), ids)
         return distinct, ranks
 
-    def is_empty(self, shape: Shape) -> bool:
-        # An extent that depends on data has no value yet to compare.
-        return any(n == 0 for n in shape if type(n) is int or n.node.hint is not None)
+    def surely(self, comparison: Any) -> bool:
+        if isinstance(comparison, torch.SymBool) and comparison.node.hint is None:
+            return bool(torch.fx.experimental.symbolic_shapes.statically_known_true(comparison))
+        return bool(comparison)
+
+    def share(self, producer: Any, like: Array) -> Array:
+        # Lifting is how a tracer learns of a constant.
+        return torch.ops.aten.lift_fresh.default(torch.from_dlpack(producer))
 
     def adopt(self, value: object, like: Array) -> object:
         if isinstance(value, torch.SymInt):
@@ -205,6 +211,14 @@ class _PyTorch(Framework):
 FRAMEWORK = _PyTorch()
 
 
+class _InsideDispatcher(_PyTorch):
+    """For the operator's own rules, where `torch.func` cannot take an `autograd.Function`."""
+
+    def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
+        text = operation.replace(size=None).text()
+        return torch.ops.strew.apply.default(text, x, indices, values, operation.size)
+
+
 # A recorded graph calls the operator itself, so that too must differentiate and batch.
 def _apply_with_gradients(
     text: str, x: Array, indices: Sequence[Array], values: Sequence[Array], size: int | None = None
@@ -219,8 +233,8 @@ def _apply_to_batch(
     info: object, axes: Sequence[Any], text: str, x: Array, indices: Sequence[Array],
     values: Sequence[Array], size: int | None = None,
 ) -> tuple[Array, int]:  # fmt: skip
-    flat = (None, axes[1], *axes[2], *axes[3])
-    return Strew.vmap(info, flat, _Call(parse(text, size), len(indices)), x, *indices, *values)
+    operation, flat = parse(text, size).replace(planned=False), (axes[1], *axes[2], *axes[3])
+    return batching.batch(_InsideDispatcher(), operation, x, (*indices,), (*values,), flat), 0
 
 
 LIBRARY.impl("apply", _apply_with_gradients, "Autograd")
