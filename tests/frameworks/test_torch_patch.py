@@ -148,6 +148,8 @@ class _Subclass(torch.Tensor):
 
 CONTEXTS = {
     "vmap": lambda x: torch.func.vmap(_scatter_add)(torch.stack([x, 2 * x])),
+    "jvp": lambda x: torch.func.jvp(_scatter_add, (x,), (x,))[1],
+    "hessian": torch.func.hessian(lambda x: _scatter_add(x).square().sum()),
     "conjugate": lambda x: _scatter_add(torch.complex(x, x).conj()),
     "subclass": lambda x: _scatter_add(x.as_subclass(_Subclass)),
     "inference": _in_inference_mode,
