@@ -69,7 +69,9 @@ bool Traits::can_carry_values() const {
 }
 
 bool Traits::keys_tile_a_copy() const {
-  return problem.needs_copy() &&
+  const bool window_is_dense =
+      planes == 1 && (nest.row.extent == 1 || nest.row.target_stride == element);
+  return window_is_dense && problem.needs_copy() &&
          (is_constant(problem.x) ? is_dense(problem.out)
                                  : same_dense_layout(problem.x, problem.out)) &&
          same_elements(problem.target, problem.out) && nest.keys.origin == 0 &&

@@ -143,5 +143,21 @@ TEST(MemoryPaths, RowsThatNoUpdateReachesAreCopiedToo) {
   }
 }
 
+// Such a window has as many bytes as a row of `x`, but is not one.
+TEST(MemoryPaths, AWindowAcrossTheRowsSurvivesTheCopy) {
+  constexpr std::int64_t kSide = 256;
+  const std::vector<float> x(kSide * kSide, 0);
+  const std::vector<float> ones(kSide, 1);
+  const Ids start{0};
+  for (const Strategy strategy : {Strategy::unset, Strategy::partition, Strategy::sort}) {
+    std::vector<float> out(x.size(), -1);
+    Options options{.threads = 1, .tuning = kSmallCache};
+    options.tuning.strategy = strategy;
+    scatter_windows({out.data(), {kSide, kSide}}, {x.data(), {kSide, kSide}}, start,
+                    {ones.data(), {kSide, 1}}, Op::mean, {{0, 1}, {}, {0}, 0}, options);
+    EXPECT_EQ(std::ranges::count(out, 0.5F), kSide) << name_of(strategy);
+  }
+}
+
 }  // namespace
 }  // namespace strew
