@@ -197,4 +197,5 @@ def test_a_worker_killed_in_mid_run_changes_nothing(client):
     os.kill(client.run(os.getpid)[victims[0]], signal.SIGKILL)
     Event("go on").set()
     assert_same_bits(future.result(PATIENCE), strew.scatter(x, index, updates, "mean"))
+    client.wait_for_workers(WORKERS, PATIENCE)
     assert victims[0] not in client.nthreads()
