@@ -29,9 +29,8 @@ def results_and_gradients(function, *inputs):
     leaves = [tensor.detach().requires_grad_(tensor.is_floating_point()) for tensor in inputs]
     result = function(*leaves)
     floats = [tensor for tensor in leaves if tensor.requires_grad]
-    return result.detach(), *torch.autograd.grad(
-        result, floats, result.detach(), materialize_grads=True
-    )
+    gradients = torch.autograd.grad(result, floats, result.detach(), materialize_grads=True)
+    return [tensor.detach() for tensor in (result, *gradients)]
 
 
 def assert_compiles(function, *inputs, backend="aot_eager", **options):

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch._dynamo.eval_frame import set_code_exec_strategy
 from torch._dynamo.types import FrameAction, FrameExecStrategy
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 from strew._arrays.torch import KIND, may_go_direct, needs_tracing
 from strew._core import Plan
@@ -70,9 +71,10 @@ def strew_call(name: str, /, *arguments: Any, **options: Any) -> Any:
     given = {option: _unpack(value) for option, value in options.items()}
     result = ENTRIES[name](*map(_unpack, arguments), **given)
     mode = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE)
-    if sizes := getattr(mode, "shape_env", None):
+    sizes = getattr(mode, "shape_env", None)
+    if sizes and (fresh := sizes.pending_fresh_unbacked_symbols):
         # A size that depends on data need not show in the result, as a softmax's segments do not.
-        sizes.ignorable_fresh_unbacked_symbols.extend(sizes.pending_fresh_unbacked_symbols)
+        fresh[:] = [symbol for symbol in fresh if symbol in free_unbacked_symbols(result)]
     return result
 
 

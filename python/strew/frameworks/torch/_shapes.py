@@ -4,6 +4,7 @@ The rules stand in C++, which knows only numbers. So it is asked about an exampl
 one in which a symbol has another value: the extents that move with it are that symbol.
 """
 
+import functools
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, TypeAlias
@@ -26,6 +27,8 @@ _REFUSALS = (IndexError, ValueError)
 # An extent of 0 or 1 changes the rules, which is why PyTorch never gives one a symbol.
 _LEAST = 2
 
+_remembered_outline = functools.lru_cache(maxsize=1024)(native.outline)
+
 
 def outline(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Outline:
     """Do `native.outline` for tensors."""
@@ -42,7 +45,9 @@ def outline(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> 
             return Spec(tuple(map(number, array.shape)), dtype)
 
         known = operation.replace(size=number(operation.size)) if example else operation
-        return native.outline(known, spec(x), (*map(spec, indices),), (*map(spec, values),))
+        # The cache would keep a plan alive.
+        find = native.outline if Plan in map(type, indices) else _remembered_outline
+        return find(known, spec(x), (*map(spec, indices),), (*map(spec, values),))
 
     extents = [operation.size, *(extent for array in arrays for extent in array.shape)]
     if torch.SymInt not in map(type, extents):
