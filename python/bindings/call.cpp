@@ -1,5 +1,8 @@
-#include "strew/call.hpp"
+#include "call.hpp"
 
+#include <exception>
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "arguments.hpp"
@@ -9,6 +12,7 @@
 #include "module.hpp"
 #include "overrides.hpp"
 #include "plan.hpp"
+#include "strew/call.hpp"
 #include "tensors.hpp"
 
 // The one entry through which Python runs any row of the operator table.
@@ -245,9 +249,37 @@ nb::object call(nb::handle name, nb::handle x, nb::handle indices, nb::handle up
   return convert_and_run(request, name, operands, widen);
 }
 
+// Only nanobind's own dispatch translates an exception, so `call_directly` sends one through it.
+std::exception_ptr unraised;  // NOLINT(bugprone-throw-keyword-missing)
+PyObject* raise_unraised = nullptr;
+
 }  // namespace
 
+CallArguments default_call_arguments() {
+  constexpr std::size_t kAxis = 6;
+  constexpr std::size_t kIncludeSelf = 12;
+  constexpr std::size_t kWiden = 19;
+  CallArguments arguments;
+  arguments.fill(Py_None);
+  arguments[kAxis] = nb::int_(0).release().ptr();
+  arguments[kIncludeSelf] = arguments[kWiden] = Py_True;
+  return arguments;
+}
+
+PyObject* call_directly(const CallArguments& arguments) noexcept {
+  try {
+    return std::apply(call, arguments).release().ptr();
+  } catch (...) {
+    unraised = std::current_exception();
+  }
+  return PyObject_CallNoArgs(raise_unraised);
+}
+
 void bind_call(nb::module_& module) {
+  raise_unraised =
+      nb::cpp_function([] { std::rethrow_exception(std::exchange(unraised, nullptr)); })
+          .release()
+          .ptr();
   const auto given = [](const char* name) { return nb::arg(name).none(); };
   const auto unset = [](const char* name) { return nb::arg(name) = nb::none(); };
   module.def("call", call, given("name"), given("x"), given("indices"), unset("updates"),

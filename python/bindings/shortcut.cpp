@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 
+#include "call.hpp"
 #include "module.hpp"
 
 // Stands in for a Python function that only passes its arguments on, in another order. Entering
@@ -13,18 +14,16 @@
 namespace strew::python {
 namespace {
 
-constexpr Py_ssize_t kMostArguments = 32;
-
-// `strew._shortcut` fills in the fields, and says what they mean.
 struct Shortcut {
   PyObject head;
   vectorcallfunc vectorcall;
   PyObject* attributes;
   PyObject* function;
-  PyObject* target;
-  PyObject* defaults;
-  PyObject* positions;
-  PyObject* keywords;
+  CallArguments defaults;
+  // Of each of the function's parameters, the positional ones first: its name and its place.
+  CallArguments names;
+  std::array<std::size_t, std::tuple_size_v<CallArguments>> places;
+  Py_ssize_t positional;
 };
 
 Shortcut& as_shortcut(PyObject* self) { return *reinterpret_cast<Shortcut*>(self); }
@@ -34,35 +33,37 @@ PyObject* invoke(PyObject* self, PyObject* const* given, std::size_t flags, PyOb
   // The function itself deals with any other spelling of the call, and words the errors.
   const auto delegate = [&] { return PyObject_Vectorcall(shortcut.function, given, flags, names); };
   const Py_ssize_t positional = PyVectorcall_NARGS(flags);
-  if (positional != PyTuple_GET_SIZE(shortcut.positions)) return delegate();
+  if (positional != shortcut.positional) return delegate();
 
-  std::array<PyObject*, kMostArguments> arguments;  // NOLINT(*-member-init): filled next
-  const Py_ssize_t count = PyTuple_GET_SIZE(shortcut.defaults);
-  std::copy_n(PySequence_Fast_ITEMS(shortcut.defaults), count, arguments.begin());
-  for (Py_ssize_t i = 0; i < positional; ++i) {
-    arguments[PyLong_AsSize_t(PyTuple_GET_ITEM(shortcut.positions, i))] = given[i];
-  }
+  CallArguments arguments = shortcut.defaults;
+  for (Py_ssize_t i = 0; i < positional; ++i) arguments[shortcut.places[i]] = given[i];
   for (Py_ssize_t i = 0; names != nullptr && i < PyTuple_GET_SIZE(names); ++i) {
-    PyObject* place = PyDict_GetItem(shortcut.keywords, PyTuple_GET_ITEM(names, i));
-    if (place == nullptr) return delegate();
-    arguments[PyLong_AsSize_t(place)] = given[positional + i];
+    // A keyword that is written in the source is interned, and so is this very object.
+    const auto* name = std::find(shortcut.names.begin() + positional, shortcut.names.end(),
+                                 PyTuple_GET_ITEM(names, i));
+    if (name == shortcut.names.end()) return delegate();
+    arguments[shortcut.places[name - shortcut.names.begin()]] = given[positional + i];
   }
-  return PyObject_Vectorcall(shortcut.target, arguments.data(), count, nullptr);
+  return call_directly(arguments);
 }
 
 // Shortcuts are made at import and never freed, so they need no destructor.
-nb::object make_shortcut(nb::handle type, nb::object function, nb::object target,
-                         nb::tuple defaults, nb::tuple positions, nb::dict keywords) {
-  if (defaults.size() > kMostArguments) throw nb::value_error("too many arguments");
+nb::object make_shortcut(nb::handle type, nb::object function, const nb::tuple& defaults,
+                         const nb::dict& places, Py_ssize_t positional) {
   PyObject* self = PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(type.ptr()), 0);
   if (self == nullptr) nb::raise_python_error();
   Shortcut& shortcut = as_shortcut(self);
   shortcut.vectorcall = invoke;
   shortcut.function = function.release().ptr();
-  shortcut.target = target.release().ptr();
-  shortcut.defaults = defaults.release().ptr();
-  shortcut.positions = positions.release().ptr();
-  shortcut.keywords = keywords.release().ptr();
+  shortcut.positional = positional;
+  shortcut.defaults = default_call_arguments();
+  std::size_t i = 0;
+  for (const nb::handle value : defaults) shortcut.defaults.at(i++) = value.inc_ref().ptr();
+  i = 0;
+  for (const auto [name, place] : places) {
+    shortcut.names.at(i) = name.inc_ref().ptr();
+    shortcut.places.at(i++) = nb::cast<std::size_t>(place);
+  }
   return nb::borrow(self);
 }
 
@@ -72,7 +73,7 @@ PyObject* pass_on(PyObject* self, PyObject* const* given, std::size_t flags, PyO
 
 // A shortcut that only calls its function.
 nb::object make_passage(nb::handle type, const nb::object& function) {
-  nb::object self = make_shortcut(type, function, function, {}, {}, {});
+  nb::object self = make_shortcut(type, function, {}, {}, 0);
   as_shortcut(self.ptr()).vectorcall = pass_on;
   return self;
 }

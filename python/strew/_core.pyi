@@ -180,10 +180,9 @@ def call(
 def make_shortcut(
     kind: type[Shortcut],
     function: Callable[..., Any],
-    target: Callable[..., Any],
     defaults: tuple[object, ...],
-    positions: tuple[int, ...],
-    keywords: dict[str, int],
+    places: dict[str, int],
+    positional: int,
     /,
 ) -> Shortcut: ...
 def outline_operation(

@@ -54,12 +54,5 @@ def shortcut(function: _Function) -> _Function:
     for name, default in defaults.items():
         # A named default is the operator's own, which None selects with nothing to parse.
         passed[places[name]] = None if isinstance(default, str) else default
-    native = _core.make_shortcut(
-        _core.Shortcut,
-        function,
-        _core.call,
-        tuple(passed),
-        tuple(places[name] for name in names[: code.co_argcount]),
-        {name: places[name] for name in defaults},
-    )
+    native = _core.make_shortcut(_core.Shortcut, function, tuple(passed), places, code.co_argcount)
     return _publish(native, function)
