@@ -8,9 +8,9 @@ import ml_dtypes
 import numpy as np
 
 from strew._dtypes import by_value, in_native_order, index_by_value
+from strew._formats import FormatError, numeric_dtype, read_file
 from strew._types import DType, NumPyArray
 from strew.cli._errors import CommandError, UsageError
-from strew.cli._formats import numeric_dtype, read_file
 from strew.cli._lists import parse_list
 
 _BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
@@ -115,7 +115,7 @@ class ArraySource:
             reason = error.strerror or str(error)
         except MemoryError as error:
             reason = f"it is damaged, or too large for memory ({error})"
-        except CommandError as error:
+        except FormatError as error:
             reason = str(error)
         raise CommandError(f"{self.option}: cannot read {path}: {reason}")
 

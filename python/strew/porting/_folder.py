@@ -14,9 +14,8 @@ import ml_dtypes
 import numpy as np
 
 from strew._dtypes import in_native_order
+from strew._formats import FormatError, numeric_dtype, read_file
 from strew._types import NumPyArray
-from strew.cli._errors import CommandError
-from strew.cli._formats import numeric_dtype, read_file
 from strew.porting._case import Case
 from strew.porting._judge import Answer, expectation, finding, grouped, report
 from strew.porting._kinds import KINDS
@@ -124,7 +123,7 @@ def _read_array(path: Path, dtype_name: str, shape: Iterable[int]) -> NumPyArray
     try:
         # A copy, since each mapping holds a file open.
         array = in_native_order(read_file(path, layout if path.suffix == ".bin" else None)).copy()
-    except (CommandError, OSError) as error:
+    except (FormatError, OSError) as error:
         raise ValueError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
     dtype = numeric_dtype(dtype_name)
     if array.dtype.type is np.void and dtype is not None and dtype.itemsize == array.itemsize:

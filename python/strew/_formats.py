@@ -22,7 +22,6 @@ import ml_dtypes
 import numpy as np
 
 from strew._types import DType, NumPyArray, Shape
-from strew.cli._errors import CommandError
 
 _RAW_SPELLING = "FILE:DTYPE:SHAPE, as in x.bin:float16:4x5"
 # NumPy refuses a .npy header of over 10,000 bytes.
@@ -42,6 +41,10 @@ _SAFETENSORS_DTYPES = {
 }
 
 
+class FormatError(Exception):
+    """A file cannot be read. The message calls it "it", for the caller to name."""
+
+
 def numeric_dtype(name: str) -> DType | None:
     """Return the numeric dtype of this name in NumPy or ml_dtypes, if there is one."""
     try:
@@ -52,8 +55,8 @@ def numeric_dtype(name: str) -> DType | None:
     return None if not is_numeric else dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
-def _damaged(reason: object) -> CommandError:
-    return CommandError(f"it is cut short or damaged ({reason})")
+def _damaged(reason: object) -> FormatError:
+    return FormatError(f"it is cut short or damaged ({reason})")
 
 
 def _view(
@@ -77,7 +80,7 @@ def _choose(keys: Sequence[str], key: str | None) -> str:
     if key is None or key not in keys:
         problem = "it needs a key, as in FILE:KEY" if key is None else f"it has no {key!r}"
         more = f" and {len(keys) - 20:,} more" if len(keys) > 20 else ""
-        raise CommandError(f"{problem}; its keys are {', '.join(keys[:20])}{more}")
+        raise FormatError(f"{problem}; its keys are {', '.join(keys[:20])}{more}")
     return key
 
 
@@ -89,7 +92,7 @@ def _read_npy(content: NumPyArray) -> NumPyArray:
     try:
         major, _ = np.lib.format.read_magic(header)
         if major not in (1, 2, 3):
-            raise CommandError(f"it is in version {major} of the .npy format, which is unknown")
+            raise FormatError(f"it is in version {major} of the .npy format, which is unknown")
         # Version 3 differs from 2 only in how the names of a record's fields are encoded.
         formats = np.lib.format
         read = formats.read_array_header_1_0 if major == 1 else formats.read_array_header_2_0
@@ -98,7 +101,7 @@ def _read_npy(content: NumPyArray) -> NumPyArray:
     except (ValueError, SyntaxError, TokenError, TypeError, OverflowError) as error:
         raise _damaged(error) from None
     if dtype.hasobject:
-        raise CommandError("it holds pickled objects, which are unsafe to load")
+        raise FormatError("it holds pickled objects, which are unsafe to load")
     if min(shape, default=0) < 0:
         raise _damaged(f"its shape is {list(shape)}")
     dtype = np.dtype(ml_dtypes.float8_e5m2) if is_e5m2 else dtype
@@ -112,7 +115,7 @@ def _read_npz(file: io.BufferedIOBase, content: NumPyArray, key: str | None) -> 
             if not keys and any(name.endswith(".pkl") for name in archive.namelist()):
                 raise _pickled("a pickle from torch.save")
             if not keys:
-                raise CommandError("it is a zip file that holds no NumPy arrays")
+                raise FormatError("it is a zip file that holds no NumPy arrays")
             entry = archive.getinfo(f"{_choose(keys, key)}.npy")
             with archive.open(entry) as member:
                 if entry.compress_type != zipfile.ZIP_STORED:
@@ -135,7 +138,7 @@ def _read_safetensors(content: NumPyArray, key: str | None) -> NumPyArray:
         entries = json.loads(content[8:end_of_header].tobytes())
         entries.pop("__metadata__", None)
         if not entries:
-            raise CommandError("it is a safetensors file that holds no tensors")
+            raise FormatError("it is a safetensors file that holds no tensors")
         needed = max(entry["data_offsets"][1] for entry in entries.values())
         entry = entries[_choose(list(entries), key)]
         code, shape, (start, stop) = str(entry["dtype"]), entry["shape"], entry["data_offsets"]
@@ -147,7 +150,7 @@ def _read_safetensors(content: NumPyArray, key: str | None) -> NumPyArray:
         raise _damaged(f"its tensors take {needed:,} bytes, and {data.size:,} are there")
     dtype = numeric_dtype(_SAFETENSORS_DTYPES.get(code, ""))
     if dtype is None:
-        raise CommandError(f"its type {code} is none of {', '.join(_SAFETENSORS_DTYPES)}")
+        raise FormatError(f"its type {code} is none of {', '.join(_SAFETENSORS_DTYPES)}")
     if stop - start != math.prod(shape) * dtype.itemsize:
         raise _damaged(f"its header gives {stop - start:,} bytes to {dtype} {shape}")
     return _view(data[start:stop], dtype, tuple(shape))
@@ -158,7 +161,7 @@ def _raw_layout(key: str) -> tuple[DType, Shape]:
     dtype = numeric_dtype(name)
     # A short name is a trap: `float` is 64 bits to NumPy and 32 to a C compiler.
     if dtype is None or dtype.name != name:
-        raise CommandError(
+        raise FormatError(
             f"{name!r} is not the full name of a type, such as float32 or bfloat16; "
             f"a raw dump is {_RAW_SPELLING}"
         )
@@ -166,7 +169,7 @@ def _raw_layout(key: str) -> tuple[DType, Shape]:
         return dtype, ()
     words = re.split(r"\s*[x,\N{MULTIPLICATION SIGN}]\s*", extents.strip("[](), ").lower() or "-1")
     if not all(re.fullmatch(r"[0-9]+|-1", word) for word in words) or words.count("-1") > 1:
-        raise CommandError(f"{extents!r} is not a shape, such as 4x5 or -1x5")
+        raise FormatError(f"{extents!r} is not a shape, such as 4x5 or -1x5")
     return dtype, tuple(map(int, words))
 
 
@@ -175,7 +178,7 @@ def _read_raw(content: NumPyArray, key: str) -> NumPyArray:
     unit = abs(math.prod(given)) * dtype.itemsize
     shape = tuple(content.size // max(unit, 1) if extent < 0 else extent for extent in given)
     if math.prod(shape) * dtype.itemsize != content.size:
-        raise CommandError(
+        raise FormatError(
             f"it has {content.size:,} bytes, but {dtype} {list(given)} takes "
             f"{'a multiple of ' if -1 in given else ''}{unit:,}"
         )
@@ -186,13 +189,13 @@ def _is_exactly_raw(content: NumPyArray, key: str | None) -> bool:
     """Return whether the key accounts for every byte, whatever a dump's first values spell."""
     try:
         dtype, shape = _raw_layout(key or "")
-    except CommandError:
+    except FormatError:
         return False
     return math.prod(shape) * dtype.itemsize == content.size
 
 
-def _pickled(what: str) -> CommandError:
-    return CommandError(
+def _pickled(what: str) -> FormatError:
+    return FormatError(
         f"it is {what}, which is unsafe to load; save the array with numpy.save or as safetensors"
     )
 
@@ -201,7 +204,7 @@ def _read(file: io.BufferedIOBase, content: NumPyArray, key: str | None) -> NumP
     start = b"" if _is_exactly_raw(content, key) else content[:64].tobytes()
     if start.startswith(np.lib.format.MAGIC_PREFIX):
         if key is not None:
-            raise CommandError(f"it is a .npy file, so it has no key {key!r}")
+            raise FormatError(f"it is a .npy file, so it has no key {key!r}")
         return _read_npy(content)
     if start.startswith((b"PK\3\4", b"PK\5\6")):
         return _read_npz(file, content, key)
@@ -212,12 +215,12 @@ def _read(file: io.BufferedIOBase, content: NumPyArray, key: str | None) -> NumP
     if key is not None:
         return _read_raw(content, key)
     if not start:
-        raise CommandError("it is empty")
+        raise FormatError("it is empty")
     if start.startswith(b"version https://git-lfs"):
-        raise CommandError("it is a Git LFS pointer; fetch the file with `git lfs pull`")
+        raise FormatError("it is a Git LFS pointer; fetch the file with `git lfs pull`")
     if re.fullmatch(rb"(\xef\xbb\xbf)?[ -~\t\r\n]+", start):
-        raise CommandError("it is text; read it with numpy.loadtxt, and save it with numpy.save")
-    raise CommandError(f"it is not .npy, .npz or safetensors; name a raw dump as {_RAW_SPELLING}")
+        raise FormatError("it is text; read it with numpy.loadtxt, and save it with numpy.save")
+    raise FormatError(f"it is not .npy, .npz or safetensors; name a raw dump as {_RAW_SPELLING}")
 
 
 def read_file(path: Path, key: str | None) -> NumPyArray:
