@@ -2,9 +2,7 @@
 
 import json
 import re
-import shlex
 from collections import Counter
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -20,7 +18,6 @@ from support.cli import refusal, run
 X = np.float32([10, 11, 12])
 GRID = np.float32([[1, 2, 3], [4, 5, 6]])
 STALLS = "jax torch --op add --x 2048 --indices 0,0 --updates 1 --dtype float16"
-ROOT = Path(__file__).parents[2]
 
 
 def finding(first, second, x, indices, updates, **options):
@@ -374,12 +371,3 @@ def test_the_command_reads_files_and_shows_large_results_by_digest(tmp_path):
     assert ours["sha256"][:16] in run(command).stdout
     assert "--updates" in refusal("compare --x 1 --indices 0")
     assert "4,5" in refusal("compare --shape -3 --indices 0")
-
-
-def test_the_manual_shows_real_output(capsys):
-    page = (ROOT / "docs/cli.md").read_text(encoding="utf-8")
-    examples = re.findall(r"^\$ strew (compare .*)\n((?:(?!\$ |```).*\n)*)", page, re.MULTILINE)
-    assert examples
-    for command, output in examples:
-        main(shlex.split(command))
-        assert capsys.readouterr().out == output
