@@ -88,6 +88,8 @@ nb::dict rules_of(const OpenReplay& replay) {
   rules["include_self"] = reduction.include_self;
   rules["nan"] = to_python(name_of(request.options.nan));
   rules["replaces_stored_nan"] = request.quirks.replace_stored_nan;
+  rules["updates_are_products"] =
+      (problem.feed && problem.feed->weights) || request.mode == "scaled";
   rules["index_type"] = problem.components.empty()
                             ? nb::none()
                             : to_python(name_of(problem.components[0].index.dtype));

@@ -175,6 +175,15 @@ def test_senseless_options_are_refused(words, message):
     assert message in refusal(f"cases {words}")
 
 
+def test_a_kernel_that_exits_does_not_pass():
+    Path("script.py").write_text("raise SystemExit(0)")
+    assert "cannot load script.py: SystemExit" in refusal(f"cases {SUB} --kernel script.py:run")
+    Path("quits.py").write_text("def run(*arrays): raise SystemExit(0)")
+    status, outcome = execute(f"cases {SUB} --kernel quits.py:run --count 2")
+    assert status == 3
+    assert "the kernel raised SystemExit" in outcome.stdout
+
+
 def test_the_guide_shows_what_the_commands_print():
     guide = (ROOT / "docs" / "porting.md").read_text(encoding="utf-8")
     commands = 0

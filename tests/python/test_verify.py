@@ -9,7 +9,7 @@ from ml_dtypes import bfloat16, finfo
 
 import strew
 from strew.dialects import ascend, jax, numpy, tensorflow, torch, torch_scatter
-from strew.porting import _model, _sweep, _verify
+from strew.porting import _model, _sweep, _tolerance, _verify
 from strew.porting._calls import Call
 from support import assert_same_bits
 from support.differential import Draw
@@ -28,6 +28,7 @@ def tiny_batches(monkeypatch):
     """Make small arrays take the path of those that do not fit in memory."""
     monkeypatch.setattr(_model, "_BATCH_UPDATES", 5)
     monkeypatch.setattr(_model, "_BINS", 3)
+    monkeypatch.setattr(_tolerance, "_PIECE_UPDATES", 2)
     monkeypatch.setattr(_sweep, "CHUNK_BYTES", 48)
     monkeypatch.setattr(_verify, "CHUNK_BYTES", 0)
 
@@ -65,6 +66,10 @@ def test_a_wrong_element_comes_with_the_updates_that_reach_it():
         ((0,), (1, 1), 1),
         ((2,), (1, 1), 4),
     ]
+
+
+def test_ones_that_had_no_effect_are_lost_rather_than_multiplied():
+    assert judged(X, strew.scatter, X, [0, 2], 1, "add") == ("wrong", "a lost update")
 
 
 def test_any_competing_update_may_win_a_set_but_not_the_old_value():
@@ -169,6 +174,61 @@ def test_overflow_in_another_order_is_inconclusive_and_not_where_none_is_possibl
     assert judged(np.float16([5]), *call, [np.inf, 1, 4], "add")[0] == "wrong"
 
 
+def test_an_order_that_avoids_the_overflow_of_the_call_is_not_wrong():
+    updates = np.float16([2**15, 2**15, -(2**15)])
+    call = (strew.scatter, np.zeros(1, np.float16), [0, 0, 0], updates, "add")
+    assert judged([2**15], *call, accumulator="element") == ("rounding", "reverse order")
+    assert judged([2**14], *call, accumulator="element")[0] == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("old", "updates", "possible"),
+    [(0, [300, 300], np.nan), (0.01, [0.01, 0.01], 0), (np.nan, [300, 300], np.nan)],
+)
+def test_a_product_that_may_leave_the_range_does_not_excuse_any_value(old, updates, possible):
+    call = (strew.scatter, np.float16([old]), [0, 0], updates, "mul")
+    assert judged([possible], *call)[0] != "wrong"
+    assert judged([7], *call)[0] == "wrong"
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, np.complex64, np.complex128])
+@pytest.mark.parametrize("op", ["add", "sub", "mul", "div", "mean"])
+def test_no_order_of_values_at_the_ends_of_the_range_is_wrong(rng, dtype, op):
+    limits = finfo(dtype)
+    big, small = float(limits.max), float(limits.smallest_subnormal)
+    sizes = [0, 1, 0.6, 3, big, 2.0 ** (limits.maxexp - 1), big**0.5, big**-0.5, small, np.inf]
+
+    def draw(count):
+        parts = rng.choice(sizes, 2 * count) * rng.choice([-1, 1], 2 * count)
+        return (parts.view(complex) if np.dtype(dtype).kind == "c" else parts[:count]).astype(dtype)
+
+    x, ids, updates = draw(3000), rng.integers(3000, size=9000), draw(9000)
+    order = rng.permutation(9000)
+    output = strew.scatter(x, ids[order], updates[order], op, accumulator="element")
+    found = strew.verify(output, strew.scatter, x, ids, updates, op, accumulator="element")
+    assert found.verdict == "inconclusive", str(found)
+
+
+@pytest.mark.parametrize(("dtype", "wide"), [("f2", "f4"), ("f4", "f8"), ("c8", "c16")])
+def test_a_kernel_that_fuses_alpha_into_the_sum_is_not_wrong(rng, dtype, wide):
+    x, source = rng.uniform(1, 2, (2, 200)).astype(dtype)
+    alpha = np.array(-0.7 + 0.1j if dtype == "c8" else -0.7, dtype)
+    call = (torch.index_add, x, 0, np.arange(200), source)
+    fused = (x + source.astype(wide) * alpha).astype(dtype)
+    assert judged(fused, *call, alpha=alpha.item())[0] == "rounding"
+    fused[3] = x[3]
+    assert judged(fused, *call, alpha=alpha.item()) == ("wrong", "a lost update")
+
+
+def test_a_kernel_that_fuses_the_weights_into_the_sum_is_not_wrong(rng):
+    data, ids = rng.uniform(1, 1.3, (2, 200)).astype(np.float32), np.array([0, 0])
+    weights = np.float32([1.1, -1.2])
+    call = (strew.gather_scatter, data, [0, 1], ids, "add")
+    fused = (weights.astype(float) @ data).astype(np.float32)[None]
+    assert judged(fused, *call, weights=weights, size=1)[0] == "rounding"
+    assert judged(fused + 1e-5, *call, weights=weights, size=1)[0] == "wrong"
+
+
 def test_nan_payloads_and_the_sign_of_a_zero_are_no_fault():
     call = (strew.scatter, np.float32([0.0, 1]), [0, 1], [-0.0, np.nan], "max")
     assert judged(np.float32([0.0, -np.nan]), *call) == ("identical", None)
@@ -196,6 +256,17 @@ def test_no_argument_is_written(request, streams, writable):
             == "added instead of set"
         )
         assert x.tolist() == [[10, 11, 12]]
+
+
+def test_a_function_of_another_library_writes_to_no_argument():
+    def doubled_first(x):
+        x *= 2
+        return strew.scatter(x, [1], 1, "add")
+
+    x = np.int32([10, 11, 12])
+    assert judged([10, 14, 12], np.add.at, x, [1, 1], [1, 2])[0] == "identical"
+    assert judged([20, 23, 24], doubled_first, x)[0] == "identical"
+    assert x.tolist() == [10, 11, 12]
 
 
 @pytest.mark.usefixtures("tiny_batches")
@@ -242,6 +313,17 @@ def test_a_mapped_tensor_is_not_loaded(tmp_path):
     tracemalloc.stop()
     assert found.verdict == "identical"
     assert peak < x.nbytes / 3
+
+
+def test_memory_stays_bounded_when_a_whole_batch_is_wrong():
+    x = np.zeros((2048, 1024), np.float16)
+    ids, ones = np.arange(2048)[:, None], np.ones_like(x)
+    tracemalloc.start()
+    found = strew.verify(x, ascend.tensor_scatter_sub, x, ids, ones)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (found.counts["wrong"], found.rule) == (_model._BATCH_UPDATES, "a lost update")
+    assert peak < 256 << 20
 
 
 def test_an_offset_cut_to_32_bits_is_named():
@@ -303,6 +385,8 @@ def test_what_cannot_be_judged_is_refused():
         strew.verify(X.astype(float), *call)
     with pytest.raises(ValueError, match="op"):
         strew.verify(X, strew.scatter, X, [0], 1, "plus")
+    with pytest.raises(TypeError, match="second argument is a str, but must be a function"):
+        strew.verify(X, "jax", X, [0], 1)
     cache = np.zeros((1, 2, 1))
     with pytest.raises(ValueError, match="one at a time"):
         strew.verify(cache, strew.update_cache, (cache, cache.copy()), 0, (cache + 1, cache + 1))

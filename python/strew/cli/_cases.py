@@ -62,7 +62,7 @@ def _load_kernel(text: str) -> Callable[..., Any]:
     sys.path.insert(0, os.path.dirname(os.path.abspath(module if is_file else "_")))  # noqa: PTH100, PTH120
     try:
         names = runpy.run_path(module) if is_file else vars(importlib.import_module(module))
-    except Exception as error:  # noqa: BLE001 - somebody else's code
+    except (Exception, SystemExit) as error:  # noqa: BLE001 - somebody else's code
         raise CommandError(
             f"--kernel: cannot load {module}: {type(error).__name__}: {error}"
         ) from None

@@ -1,7 +1,9 @@
 """Stops or runs a caller's function without letting it write to the caller's arrays."""
 
 import math
+import sys
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import copy_context
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -16,6 +18,12 @@ from strew._types import Array, NumPyArray
 _Answer = TypeVar("_Answer")
 
 
+def without_gradients() -> AbstractContextManager[object]:
+    """Let tensors that require grad be read as plain values, wherever a call holds them."""
+    torch = sys.modules.get("torch")
+    return torch.no_grad() if torch else nullcontext()
+
+
 def _is_array(value: object) -> bool:
     return hasattr(value, "shape") and not is_literal(value) and not isinstance(value, _core.Plan)
 
@@ -28,6 +36,15 @@ def _seemingly_writable(value: Any) -> Any:
     interface["data"] = (interface["data"][0], False)
     del interface["descr"]
     return np.asarray(SimpleNamespace(__array_interface__=interface, owner=value)).view(value.dtype)
+
+
+def _copied(value: Any) -> Any:
+    """Return a copy of an array that could be written, and anything else as it is."""
+    if not _is_array(value):
+        return value
+    array = as_numpy(value)
+    is_immutable = kind_of(value) is not NUMPY and not array.flags.writeable
+    return value if is_immutable else from_numpy(array.copy(), value)
 
 
 @dataclass(frozen=True)
@@ -51,7 +68,8 @@ class Call:
 
     def observe(self, observer: Callable[[_core.PendingCall], _Answer]) -> _Answer | None:
         """Return what `observer` makes of the first scatter or gather, or None if there is none."""
-        call = self._with(_seemingly_writable) if self.is_strews else self
+        # Any other function may write before it comes to a call of strew's, if it ever does.
+        call = self._with(_seemingly_writable if self.is_strews else _copied)
         # The observer's own calls must run.
         outside = copy_context()
         token = _core.explaining.set(lambda pending: outside.run(observer, pending))
@@ -66,16 +84,12 @@ class Call:
         return None
 
     def result(self, x_size: int | None) -> NumPyArray:
-        """Run the function, on copies of `out` and of each array that is large enough to be `x`."""
+        """Run the function, on copies of the arrays that it may write. `x_size` narrows those."""
 
         def protect(value: Any) -> Any:
-            if not _is_array(value):
-                return value
-            if math.prod(value.shape) != x_size and value is not self.options.get("out"):
-                return value
-            array = as_numpy(value)
-            is_immutable = kind_of(value) is not NUMPY and not array.flags.writeable
-            return value if is_immutable else from_numpy(array.copy(), value)
+            may_be_x = _is_array(value) and math.prod(value.shape) == x_size
+            may_write = may_be_x or value is self.options.get("out") or not self.is_strews
+            return _copied(value) if may_write else value
 
         call = self._with(protect)
         result: Array = call.function(*call.args, **call.options)

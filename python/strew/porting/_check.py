@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from strew._arrays import as_numpy
+from strew.porting._calls import without_gradients
 from strew.porting._case import Case
 from strew.porting._judge import Answer, Outcome, expectation, finding, grouped, judge, report
 from strew.porting._operators import Operator
@@ -46,12 +47,13 @@ class _Kernel:
         x, indices, updates = case.arrays()
         try:
             result = self.function(x, indices, updates, **copy.deepcopy(dict(case.options)))
-        except Exception as error:  # noqa: BLE001 - any error is how a kernel refuses
+        except (Exception, SystemExit) as error:  # noqa: BLE001 - that is how a kernel refuses
             message = " ".join(f"the kernel raised {type(error).__name__}: {error}".split())[:300]
             fault = "wrote before refusing" if x.tobytes() != case.x.tobytes() else None
             return Answer(None, fault, message)
         result = x if result is None else result[0] if isinstance(result, tuple) else result
-        output = as_numpy(result, "the kernel's result")
+        with without_gradients():
+            output = as_numpy(result, "the kernel's result")
         # A kernel that works in place writes to x, and so to updates that are a view of it.
         inputs = [*(indices if isinstance(indices, tuple) else [indices]), updates, x]
         for array, original in zip(inputs, [*case.index_arrays, case.updates, case.x], strict=True):

@@ -8,6 +8,7 @@ import numpy as np
 
 import strew
 from strew._types import ArrayLike, NumPyArray, Op, Shape
+from strew.porting._calls import without_gradients
 from strew.porting._census import Census, take_census
 from strew.porting._parting import Rule, Verdict, agree, differing, part
 from strew.porting._port import port
@@ -224,7 +225,9 @@ def compare(
             raise ValueError("dialects is empty; pass None for all of them")
         if shape is not None:
             x = np.broadcast_to(np.float32(0), shape)
-        return _compare(Scatter.read(x, indices, updates, window), updates is not None, names, op)
+        with without_gradients():
+            scatter = Scatter.read(x, indices, updates, window)
+        return _compare(scatter, updates is not None, names, op)
     except (IndexError, TypeError, ValueError) as error:
         error.args = (f"compare: {error}",)
         raise

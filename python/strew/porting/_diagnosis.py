@@ -140,5 +140,8 @@ def diagnose(
         found.append(LOST_UPDATE)
     if not found if suspects is None else any(" and " in name for name in suspects):
         found += explaining(_pairs_of_faults(model))
-    # These two explain any update that had no effect, and are seldom the cause.
-    return sorted(found, key=lambda name: name.startswith(("minimum", "maximum")))
+    # These explain updates that had no effect, the last two if they are ones, and seldom cause it.
+    idle: tuple[str, ...] = ("minimum", "maximum")
+    if all(sample.got == sample.old for sample in tally.samples[Grade.wrong]):
+        idle += ("multiplied", "divided")
+    return sorted(found, key=lambda name: name.startswith(idle))

@@ -30,6 +30,8 @@ class Rules:
     include_self: bool
     nan: str
     replaces_stored_nan: bool
+    # The call rounds each weighted update, which a kernel with a fused multiply-add does not.
+    updates_are_products: bool
     index_type: str | None
     updates_shape: Shape
     order: Literal["serial", "reversed", "x last"] = "serial"

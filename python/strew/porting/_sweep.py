@@ -15,6 +15,7 @@ from strew.porting._tolerance import Grade, grade
 CHUNK_BYTES = 1 << 23
 # How many elements of each grade are remembered.
 _SAMPLES = 24
+_NO_POSITIONS = np.empty(0, np.int64)
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Is told how many elements are done, and how many there are."""
@@ -109,6 +110,7 @@ class Output:
                     self.progress(high, self.values.size)
             batch = Batch(old, got, model.read_updates(positions), slots)
             self._grade_reached(model, batch, reached, positions, tally)
+            del batch, reached, positions, slots  # before the next ones are made
             if tally.worst > limit:
                 break
         return tally
@@ -122,7 +124,7 @@ class Output:
         differs[reached] = False
 
         def sample(i: int) -> Sample:
-            return Sample(low + i, x[i], expected[i], got[i], reached[:0])
+            return Sample(low + i, x[i], expected[i], got[i], _NO_POSITIONS)
 
         tally.strays += tally.add(Grade.wrong, differs, low, sample)
 
@@ -156,9 +158,11 @@ class Output:
         """Give one grade to every element that is not the function's own."""
         truth, got, tally = self.truth, self.values, Tally()
         assert truth is not None
-        nothing = np.empty(0, np.int64)
         tally.add(
-            found, ~same_number(truth, got), 0, lambda i: Sample(i, None, truth[i], got[i], nothing)
+            found,
+            ~same_number(truth, got),
+            0,
+            lambda i: Sample(i, None, truth[i], got[i], _NO_POSITIONS),
         )
         tally.unmodelled = tally.counts[Grade.inconclusive]
         return tally

@@ -12,7 +12,7 @@ from strew._arrays import as_numpy, is_literal
 from strew._dtypes import by_value
 from strew._types import ArrayLike, NumPyArray, Shape
 from strew.porting._bits import same_bits
-from strew.porting._calls import Call
+from strew.porting._calls import Call, without_gradients
 from strew.porting._diagnosis import diagnose
 from strew.porting._model import Model, Variant, rounds
 from strew.porting._sweep import CHUNK_BYTES, Output, Progress, Sample, Tally, read_only_maps
@@ -23,7 +23,7 @@ _Arguments = ParamSpec("_Arguments")
 
 _ELEMENTS_SHOWN = 5
 _UPDATES_SHOWN = 4
-_SEVERAL_STEPS = "the function is more than one scatter, so no bound on its rounding is known"
+_SEVERAL_STEPS = "the function is not just one of strew's scatters, so no bound is known for it"
 
 
 def _coordinates(number: int, shape: Shape, order: Literal["C", "F"] = "C") -> Shape:
@@ -197,4 +197,10 @@ def verify(
         >>> found.verdict, found.rule
         ('wrong', 'added instead of set')
     """
-    return Examination(Call(function, args, options)).judge(output)
+    if not callable(function):
+        raise TypeError(
+            f"verify: the second argument is a {type(function).__name__}, but must be a function, "
+            'as in verify(output, strew.scatter, x, indices, updates, "add")'
+        )
+    with without_gradients():
+        return Examination(Call(function, args, options)).judge(output)
