@@ -61,6 +61,18 @@ def is_lossless(source: DType, target: DType) -> bool:
     return source.itemsize <= target.itemsize and bool(np.can_cast(source, target, "safe"))
 
 
+def refuse_tangents(values: object, name: str) -> None:
+    """Refuse a list of PyTorch's dual tensors, which NumPy would strip without a word."""
+    forward_ad = sys.modules.get("torch.autograd.forward_ad")
+    if forward_ad is None or forward_ad._current_level < 0:
+        return
+    if isinstance(values, list | tuple):
+        for value in values:
+            refuse_tangents(value, name)
+    elif hasattr(values, "grad_fn") and forward_ad.unpack_dual(values).tangent is not None:
+        raise TypeError(f"{name} is a list of tensors, whose tangents would be lost; stack them")
+
+
 def _exact_array(values: object) -> NumPyArray:
     """Return `values` as an array, of objects where NumPy's choice may have rounded an integer."""
     array = np.asarray(values)
@@ -145,6 +157,7 @@ def _to_floats(array: NumPyArray, dtype: DType, name: str) -> NumPyArray:
 
 def by_value(values: Any, dtype: DType, name: str) -> NumPyArray:
     """Convert scalars or nested lists. Floats round to `dtype`; any other change is refused."""
+    refuse_tangents(values, name)
     goal = _category(dtype)
     if goal == "other":
         result = np.array(values, dtype)

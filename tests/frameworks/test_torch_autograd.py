@@ -170,6 +170,48 @@ def test_bad_arguments_are_refused_as_without_gradients(call, error, words):
         call(leaf([1, 2, 3]))
 
 
+def test_a_list_of_dual_tensors_is_refused():
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(torch.tensor(2.0), torch.tensor(1.0))
+        with pytest.raises(TypeError, match="updates is a list of tensors"):
+            strew.scatter(torch.zeros(2, 1), [0], [[dual]], "add")
+        with pytest.raises(TypeError, match="x is a list of tensors"):
+            strew.scatter([dual], [0], dual, "add")
+
+
+def test_the_older_batching_of_autograd_is_refused_by_name():
+    with pytest.raises(TypeError, match="vectorize=True"):
+        torch.autograd.functional.jacobian(
+            lambda x: strew.gather(x, [0]), torch.ones(2), vectorize=True
+        )
+
+
+def test_autograds_zero_tensors_are_read_and_never_written():
+    def loss(x):
+        picked = strew.gather(x, [1, 1, 0])
+        return picked.abs().sum() + (strew.gather(x, [1]) ** 2).sum()
+
+    x = torch.tensor([1.0, -2.0])
+    assert torch.autograd.functional.hessian(loss, x).tolist() == [[0, 0], [0, 2]]
+    assert not func.jacfwd(func.jacfwd(lambda x: strew.gather(x * 2 + 1, [0])))(x).any()
+    with pytest.raises(ValueError, match="immutable zero"):
+        strew.gather(x, [0], out=torch._efficientzerotensor(1))
+
+
+def test_a_skipped_edge_gets_zero_where_the_indices_follow_different_rules():
+    x, weights = leaf([3, np.nan]), leaf([2, np.nan])
+    sources, targets = strew.plan([0, -1], 2), strew.plan([0, -1], 2, negative="drop")
+    strew.gather_scatter(x, sources, targets, "add", weights=weights).sum().backward()
+    assert (x.grad.tolist(), weights.grad.tolist()) == ([2, 0], [3, 0])
+
+
+def test_a_traced_gather_coo_takes_an_unsorted_index():
+    x = leaf([1, 2])
+    result = torch_scatter.gather_coo(x, [1, 0, 1])
+    result.sum().backward()
+    assert (result.tolist(), x.grad.tolist()) == ([2, 1, 2], [1, 2])
+
+
 # In place.
 
 
@@ -193,6 +235,17 @@ def test_a_plain_tensor_gains_the_gradient_of_what_is_written_to_it():
         cache = torch.zeros(1, 3)
         strew.update_cache(cache, 1, forward_ad.make_dual(new.detach(), new.grad), axis=1)
         assert forward_ad.unpack_dual(cache).tangent.tolist() == [[0, 2, 0]]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_jit_trace_does_not_lose_a_write():
+    def call(x):
+        copy = x.clone()
+        strew.scatter(copy, torch.tensor([0]), x[1:], "add", out=copy)
+        return copy
+
+    traced = torch.jit._trace.trace(call, torch.zeros(2), check_trace=False)
+    assert traced(torch.tensor([1.0, 2.0])).tolist() == [3, 2]
 
 
 def test_a_leaf_is_written_only_without_grad_mode():

@@ -248,6 +248,33 @@ def gradient(op, x, index, updates, cotangent=None, dtype=np.float64, **fields):
     return [bar.tolist() for bar in one.vjp(arrays, cotangent)]
 
 
+@pytest.mark.filterwarnings("ignore:overflow", "ignore:invalid value")
+@pytest.mark.parametrize(
+    ("x", "updates", "expected"),
+    [
+        (1, [2.0**-100, 2.0**-90, 4], [2.0**-88, 2.0**-98, 0]),
+        (2.0**-100, [2.0**-90, 2], [2.0**-99, 0]),
+        (1, [2.0**-100, -(2.0**-100)], [-(2.0**-100), 2.0**-100]),
+        (1, [2.0**100, 2.0**100, 0.5], [2.0**99, 2.0**99, np.inf]),
+        (2, [np.inf, -3], [-6, np.inf]),
+        (2, [3, np.nan], [np.nan, 6]),
+    ],
+)
+def test_a_factor_keeps_its_gradient_when_the_product_leaves_the_range(x, updates, expected):
+    index = [0] * len(updates) + [1, 1, 2]
+    bars = gradient("mul", [x, 2], index, [*updates, 3, 5, 0], dtype=np.float32, bounds="drop")
+    np.testing.assert_array_equal(bars[1], [*expected, 10, 6, 0])
+
+
+@pytest.mark.parametrize("op", ["add", "mean", "max", "mul"])
+def test_a_skipped_edge_gets_zero_and_gives_none_whatever_it_holds(op):
+    one = case("gather_scatter", (), ([0, -1, -1], [0, 0, 1]), op=op, negative="drop")
+    one = one._replace(operation=one.operation.replace(include_self=False))
+    arrays = np.zeros(1), np.array([3, np.nan]), np.array([2, np.nan, 5])
+    _, rows_bar, weights_bar = one.vjp(arrays, np.ones(1))
+    assert (rows_bar.tolist(), weights_bar.tolist()) == ([2, 0], [3, 0, 0])
+
+
 @pytest.mark.parametrize(("op", "sign"), [("max", 1), ("min", -1)])
 def test_ties_share_equally(op, sign):
     call = op, sign * np.array([4, 9, 1]), [0, 0, 0, 1], sign * np.array([4, 1, 4, 2]), [6, 5, 3]

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from strew._arrays.kind import Kind
-from strew._dtypes import in_native_order
+from strew._dtypes import in_native_order, refuse_tangents
 from strew._types import Array, DType, NumPyArray, Shape
 
 
@@ -19,6 +19,7 @@ class _NumPy(Kind):
                     f"{name} is a masked array, whose mask would be ignored; "
                     "pass its .filled(value) or its .data"
                 )
+            refuse_tangents(array, name)
             array = np.asarray(array)
         return in_native_order(array)
 

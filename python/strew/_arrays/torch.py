@@ -135,6 +135,11 @@ class _Torch(Kind):
             raise ValueError(f"{name} is on {array.device}; move it to the CPU or to CUDA")
         if array.layout is not torch.strided or array.is_quantized or array.is_nested:
             raise TypeError(f"{name} is a sparse, nested or quantized tensor; make it a dense one")
+        if torch._C._functorch.is_legacy_batchedtensor(array):
+            raise TypeError("vectorize=True and is_grads_batched are not supported; use torch.func")
+        # Autograd passes these around, as the gradient of `sgn` for one, and they have no memory.
+        if array._is_zerotensor():
+            array = torch.zeros((), dtype=array.dtype, device=array.device).expand(array.shape)
         # DLPack ignores both of these lazy bits.
         if array.is_conj() or array.is_neg():
             array = array.resolve_conj().resolve_neg()
@@ -155,6 +160,8 @@ class _Torch(Kind):
     def expose_output(self, array: Array, name: str, stream: int = 0) -> Buffer:
         if array.is_conj() or array.is_neg():
             raise ValueError(f"{name} is a lazily conjugated or negated view; write to a copy")
+        if array._is_zerotensor():
+            raise ValueError(f"{name} is one of autograd's immutable zero tensors; write to a copy")
         return self.expose(array, name, stream)
 
     def stream(self, array: Array) -> int:

@@ -7,6 +7,8 @@ too have the same bits in every run. None stands for zeros. Nothing is conjugate
 import functools
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from strew._table import OPERATORS
 from strew._traced.framework import Arrays, Framework
 from strew._traced.operation import Operation
@@ -185,23 +187,32 @@ class _GatherScatter(_Rule):
         if wanted[0] or needs_messages:
             x_bar, messages_bar = last.vjp(cotangent, (wanted[0], needs_messages))
         if wanted[1]:
+            weights = [self._unless_skipped(array) for array in self.values[1:]]
             zeros = filled(fw, rows.shape, 0, dtype, cotangent)
             accumulator = self.operation.accumulator if fuses else None
             adding = self.operation.replace(op="add", include_self=True, accumulator=accumulator)
             if fuses:
                 slopes = last.slopes(cotangent)
                 shared = slopes.divide(self._widen(cotangent)) if slopes.rounds else cotangent
-                values = (fw.astype(shared, dtype), *self.values[1:])
+                values = (fw.astype(shared, dtype), *weights)
                 rows_bar = fw.apply(adding, zeros, self.indices[::-1], values)
             else:
-                terms = (edges.weigh(messages_bar, self._weights),)
+                terms = (edges.weigh(messages_bar, *weights),)
                 rows_bar = fw.apply(adding.replace(name="scatter"), zeros, (edges.sources,), terms)
         if wants_weights:
             products = self._widen(messages_bar) * self._widen(edges.read(rows, edges.sources))
             for axis in range(1, len(products.shape)):
                 products = sum_along(fw, products, axis)
             weights_bar = fw.astype(products.reshape(tuple(self._weights.shape)), dtype)
+            weights_bar = self._unless_skipped(weights_bar)
         return (x_bar, rows_bar, weights_bar)[: len(wanted)]
+
+    def _unless_skipped(self, per_edge: Array) -> Array:
+        """Give a skipped edge 0. Its weight and source may be NaN, which a product would keep."""
+        if self.operation.negative != "drop" and self.operation.bounds in (None, "error"):
+            return per_edge
+        everywhere = filled(self.fw, self.x.shape[:1], True, np.dtype(np.bool_), per_edge)
+        return choose(self.fw, self._edges.read(everywhere, self._edges.targets), per_edge)
 
     def _last_step(self, messages: Array) -> _Scatter:
         edges = self._edges

@@ -173,7 +173,7 @@ class Edges:
         """Return each edge's source, times its weight."""
         return self.weigh(self.read(rows, self.sources), weights)
 
-    def weigh(self, messages: Array, weights: Any, *, differentiated: bool = False) -> Array:
+    def weigh(self, messages: Array, weights: Any = None, *, differentiated: bool = False) -> Array:
         """Multiply each of `messages` by its weight, if there are any."""
         if weights is None:
             return messages

@@ -78,7 +78,7 @@ def gather_scatter(
     out: Array | None,
     **options: Any,
 ) -> Array:
-    """Pass the messages in one operation, or in three where the two indices follow other rules."""
+    """Pass the messages in one operation, or in two where the two indices follow other rules."""
     with trace:
         x = trace.array(x, "x")
         if x.ndim == 0:
@@ -97,9 +97,8 @@ def gather_scatter(
         plain = (trace.unplanned(targets), trace.unplanned(sources))
         trace.framework.outline(operation, zeros, plain, (x, *factors))
         messages = call("gather", x, sources, threads=gather.threads, backend=gather.backend)
-        for factor in factors:
-            messages = messages * factor.reshape((factor.shape[0], *[1] * (x.ndim - 1)))
-        result = trace.apply(scatter.replace(name="scatter"), zeros, (targets,), (messages,))
+        each = trace.framework.arange(messages.shape[0], trace.like)
+        result = trace.apply(scatter, zeros, (plain[0], each), (messages, *factors))
         return trace.finish(result, out)
 
 

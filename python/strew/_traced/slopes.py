@@ -57,6 +57,10 @@ class Slopes:
     def _widen(self, array: Array) -> Array:
         return self.fw.astype(array, working_dtype(self.fw.dtype(array)))
 
+    def _numbers(self, selection: Array) -> Array:
+        shape = tuple(selection.shape)
+        return self.fw.arange(math.prod(shape), selection).reshape(shape) + 1
+
 
 class _Sub(Slopes):
     def of_updates(self, selection: Array) -> Array:
@@ -69,8 +73,7 @@ class _Set(Slopes):
 
     def of_updates(self, selection: Array) -> Array:
         # Numbered updates, set in the call's own order, show which of them win.
-        fw, pairing, shape = self.fw, self.pairing, tuple(selection.shape)
-        numbers = fw.arange(math.prod(shape), selection).reshape(shape) + 1
+        fw, pairing, numbers = self.fw, self.pairing, self._numbers(selection)
         winners = pairing.scatter(pairing.table(0, fw.dtype(numbers)), numbers, "set")
         return choose(fw, pairing.gather(winners) == numbers, selection)
 
@@ -146,7 +149,7 @@ class _Mul(_Div):
             if self.outline.include_self
             else pairing.table(1, fw.dtype(factors))
         )
-        other_nonzeros = pairing.gather(pairing.scatter(start, nonzero, "mul")) / nonzero
+        other_nonzeros = self._other_factors(start, nonzero)
 
         def of_the_others(terms: Array) -> Array:
             return pairing.gather(pairing.total(terms)) - terms
@@ -155,6 +158,32 @@ class _Mul(_Div):
         zeros = of_the_others(fw.astype(is_zero, COUNT))
         lone_zero = choose(fw, zeros == 1, of_the_others(choose(fw, is_zero, factors)))
         return selection * (other_nonzeros * choose(fw, zeros > 0, lone_zero, 1))
+
+    def _other_factors(self, start: Array, factors: Array) -> Array:
+        """Divide each factor out of its product, from which a pivot is held back until then."""
+        fw, pairing = self.fw, self.pairing
+        has_pivot, is_pivot = self._pivots(fw.stop_gradient(start), fw.stop_gradient(factors))
+        rest = choose(fw, ~is_pivot, factors, 1)
+        pivot = pairing.gather(pairing.total(choose(fw, is_pivot, factors)))
+        others = pairing.gather(pairing.scatter(start, rest, "mul")) / rest
+        return others * choose(fw, has_pivot & ~is_pivot, pivot, 1)
+
+    def _pivots(self, start: Array, factors: Array) -> tuple[Array, Array]:
+        """Pick one least factor of a product that underflows, and one greatest if it overflows.
+
+        If the rest still leave the range, then so does the product without any other one factor.
+        """
+        fw, pairing = self.fw, self.pairing
+        product, sizes = abs(pairing.gather(pairing.scatter(start, factors, "mul"))), abs(factors)
+        limits = np.finfo(fw.dtype(sizes))
+        underflows = product < float(limits.smallest_normal)
+        has_pivot = underflows | ~(product <= float(limits.max))
+        ranks = choose(fw, ~_is_nan(sizes), fw.where(underflows, -sizes, sizes), math.inf)
+        highest = pairing.scatter(pairing.table(-math.inf, fw.dtype(ranks)), ranks, "max")
+        numbers = self._numbers(factors)
+        tied = choose(fw, has_pivot & (ranks == pairing.gather(highest)), numbers)
+        last = pairing.scatter(pairing.table(0, fw.dtype(numbers)), tied, "max")
+        return has_pivot, pairing.gather(last) == numbers
 
 
 def _is_nan(array: Array) -> Array:

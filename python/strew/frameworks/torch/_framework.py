@@ -120,7 +120,9 @@ class _PyTorch(Framework):
         self, operation: Operation, targets: Arrays, indices: Arrays, values: Sequence[Arrays]
     ) -> None:
         updates = [own[0] for own in values]
-        if not is_transformed() and not any(map(carries_gradient, (*targets, *updates))):
+        # `torch.jit.trace` would drop an operator that returns nothing.
+        needs_result = is_transformed() or torch.jit.is_tracing()
+        if not needs_result and not any(map(carries_gradient, (*targets, *updates))):
             torch.ops.strew.update.default(operation.text(), targets, indices, updates)
             return
         results = []
