@@ -6,12 +6,17 @@
 .PHONY: test-cuda test-cuda-emulated test-cuda-build
 .PHONY: gpu-check gpu-build gpu-test gpu-sanitize gpu-bench
 
+# A tree keeps the generator that it was made with. Unlike Ninja, Make must be told to use the cores.
+generator_for = $(if $(wildcard $(1)/Makefile),,$(if $(shell PATH="$(PATH)"; command -v ninja),\
+	-G Ninja -DCMAKE_MAKE_PROGRAM="$$(command -v ninja)"))
+CORES = $(shell env -u OMP_NUM_THREADS nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
+
 # $(call build_with_cuda,tree,python,CMake options) leaves a whole package in tree/site.
 define build_with_cuda
-	cmake -S . -B $(1) -G Ninja --log-level=WARNING $(WERROR) -DSTREW_CUDA=ON \
-		-DCMAKE_MAKE_PROGRAM="$$(command -v ninja)" -DSTREW_BUILD_PYTHON=ON \
+	cmake -S . -B $(1) $(or $(call generator_for,$(1)),-G "Unix Makefiles") \
+		--log-level=WARNING $(WERROR) -DSTREW_CUDA=ON -DSTREW_BUILD_PYTHON=ON \
 		-DPython_EXECUTABLE="$$(command -v "$(2)")" $(3)
-	cmake --build $(1) $(if $(JOBS),-j $(JOBS)) --target _core strew_gpu_tests
+	MAKEFLAGS= cmake --build $(1) -j $(or $(JOBS),$(CORES)) --target _core strew_gpu_tests
 	rm -rf $(1)/site && mkdir $(1)/site && cp -R python/strew $(1)/site && rm -f $(1)/site/strew/*.so
 	cmake --install $(1) --component python --prefix $(1)/site
 endef
