@@ -4,6 +4,9 @@
 namespace strew::cuda {
 namespace {
 
+// No more indices than a block has lanes to move.
+constexpr std::int64_t kMostStepsCheckedByEachBlock = 1024;
+
 Movement movement_of(const Problem& problem) {
   const DType element = problem.reduction.element;
   return {problem.direction == Direction::gather, problem.reduction.op, kSigned.contains(element),
@@ -28,11 +31,19 @@ class Direct final : public Method {
   [[nodiscard]] std::size_t scratch_bytes() const override { return 0; }
 
   void run(Pass& pass) const override {
-    if (!pass.may_write_unchecked()) pass.check_indices();
     const Steps steps = steps_of(problem_, nest_);
+    Selection selection{.count = Divisor(steps.count)};
+    if (pass.refusal() != nullptr && !pass.may_write_unchecked()) {
+      // A copy of `x` would come before the kernel's own verdict.
+      if (steps.count <= kMostStepsCheckedByEachBlock && !problem_.needs_copy()) {
+        selection.kind = Selection::Kind::all_or_none;
+      } else {
+        pass.check_indices();
+      }
+    }
     const Window window = copies() ? window_to_copy(problem_, nest_)
                                    : window_of(problem_, nest_, size_of(nest_.reduction.element));
-    move_rows(steps, window, {.count = Divisor(steps.count)}, movement_of(problem_), pass.refusal(),
+    move_rows(steps, window, selection, movement_of(problem_), pass.refusal(),
               pass.begin_writing());
     pass.take_verdict();
   }

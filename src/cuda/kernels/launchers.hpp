@@ -75,6 +75,7 @@ void sort_in_blocks(const Steps& steps, const Slab& slab, std::uint32_t block_st
 struct Selection {
   enum class Kind : std::uint8_t {
     steps,          ///< every step
+    all_or_none,    ///< every step, unless one is refused; a gate must be the `refusal` word
     winning_steps,  ///< every step that `winners` names for its key
     winners,        ///< every entry of `winners`
     runs,           ///< the last of each run

@@ -51,6 +51,29 @@ __device__ __forceinline__ Origin select(const Steps& steps, const Selection& se
   return {lost ? kSkipped : key, origin.position};
 }
 
+[[gnu::noinline]] static __device__ Fate fate_by_rules(const Steps& steps, std::int64_t step) {
+  return locate(TupleOfStep{steps, step}, [](int /*c*/, std::int64_t /*coordinate*/) {});
+}
+
+__device__ __forceinline__ bool is_refused(const Steps& steps, std::int64_t step) {
+  return key_of(steps, step, {}, nullptr) == kSkipped &&
+         fate_by_rules(steps, step) == Fate::refused;
+}
+
+// Other blocks may be setting the status word, so threads can see different values in it. They
+// vote, and all leave together.
+__device__ __forceinline__ bool block_refuses(const Steps& steps, std::int32_t* refusal,
+                                              bool is_gate) {
+  bool found = is_gate && __ldcg(refusal) != 0;
+#pragma unroll 1
+  for (unsigned step = threadIdx.x; step < steps.count; step += kThreads) {
+    if (!is_refused(steps, step)) continue;
+    __stwt(refusal, 1);
+    found = true;
+  }
+  return __syncthreads_or(found) != 0;
+}
+
 __device__ __forceinline__ Row row_at(const Window& window, std::int64_t plane, Origin pair,
                                       bool gathers) {
   const Corner corner = corner_of(window, plane, 0);
@@ -106,7 +129,8 @@ __global__ void __launch_bounds__(kThreads, 5)
                 const Selection selection, const Movement movement, const Tiling tiling,
                 std::int32_t* refusal, const std::int32_t* gate) {
   __shared__ Row rows[kBatchLanes];
-  if (is_shut(gate)) return;
+  const bool checks = selection.kind == Selection::Kind::all_or_none;
+  if (checks ? block_refuses(steps, refusal, gate != nullptr) : is_shut(gate)) return;
   const std::int64_t tile = tiling.first_lane + std::int64_t{blockIdx.x} * tiling.tile_lanes;
   const auto size =
       static_cast<unsigned>(min(tiling.end_lane - tile, std::int64_t{tiling.tile_lanes}));
