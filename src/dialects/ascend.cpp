@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "dialects/rows.hpp"
+#include "segments/support.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -122,24 +123,27 @@ constexpr Operator kTensorScatterSub{.name = "ascend.tensor_scatter_sub",
 
 }  // namespace
 
-void scatter(const MutableView& data, const View& indices, const View& updates, int axis) {
+void scatter(const MutableView& data, const View& indices, const View& updates, int axis,
+             const Options& execution) {
   Call({.row = &kScatter,
         .out = data,
         .x = data,
         .indices = indices,
         .updates = updates,
-        .axis = axis})
+        .axis = axis,
+        .options = execution_options(execution)})
       .run();
 }
 
 void tensor_scatter_sub(const MutableView& y, const View& x, const View& indices,
-                        const View& updates, bool flat_bounds) {
+                        const View& updates, bool flat_bounds, const Options& execution) {
   Call({.row = &kTensorScatterSub,
         .out = y,
         .x = x,
         .indices = indices,
         .updates = updates,
-        .mode = flat_bounds ? "flat_bounds" : ""})
+        .mode = flat_bounds ? "flat_bounds" : "",
+        .options = execution_options(execution)})
       .run();
 }
 

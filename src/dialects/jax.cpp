@@ -249,24 +249,27 @@ bool holds_minus_one(View ids, const Options& execution) {
 }
 
 void divide(const MutableView& out, const View& x, Key key, const View& updates,
-            const AtOptions& options) {
+            const AtOptions& options, const Options& execution) {
   check_view(x, "x");
-  const Buffer divisors(x.dtype, x.shape, x.device);
-  const Constant one(scalar_of(x.dtype, 1), x.device);
-  at_update(divisors.view(), one.view(x.shape), key, updates, Op::mul, options);
-  combine(out, x, divisors.view(), Op::div, {}, kAt.name);
+  const Buffer divisors(x.dtype, x.shape, x.device, execution.stream);
+  const Constant one(scalar_of(x.dtype, 1), x.device, execution.stream);
+  at_update(divisors.view(), one.view(x.shape), key, updates, Op::mul, options, execution);
+  combine(out, x, divisors.view(), Op::div, execution, kAt.name);
 }
 
-Options native_options(const AtOptions& options) {
-  return {.negative = options.wrap_negative_indices ? Negative::from_end : Negative::out_of_range,
-          .fill_value = options.fill_value};
+Options native_options(const AtOptions& options, const Options& execution) {
+  Options native = execution_options(execution);
+  native.negative = options.wrap_negative_indices ? Negative::from_end : Negative::out_of_range;
+  native.fill_value = options.fill_value;
+  return native;
 }
 
 }  // namespace
 
 void at_update(const MutableView& out, const View& x, Key key, const View& updates, Op op,
-               const AtOptions& options) {
-  if (op == Op::div) return named_once(kAt.name, [&] { divide(out, x, key, updates, options); });
+               const AtOptions& options, const Options& execution) {
+  if (op == Op::div)
+    return named_once(kAt.name, [&] { divide(out, x, key, updates, options, execution); });
   Call({.row = &kAt,
         .out = out,
         .x = x,
@@ -274,23 +277,24 @@ void at_update(const MutableView& out, const View& x, Key key, const View& updat
         .op = op,
         .key = key,
         .mode = options.mode,
-        .options = native_options(options)})
+        .options = native_options(options, execution)})
       .run();
 }
 
-void at_get(const MutableView& out, const View& x, Key key, const AtOptions& options) {
+void at_get(const MutableView& out, const View& x, Key key, const AtOptions& options,
+            const Options& execution) {
   Call({.row = &kAtGet,
         .out = out,
         .x = x,
         .key = key,
         .mode = options.mode,
-        .options = native_options(options)})
+        .options = native_options(options, execution)})
       .run();
 }
 
 void lax_scatter(const MutableView& out, const View& operand, const View& scatter_indices,
                  const View& updates, Op op, const ScatterDims& dimension_numbers,
-                 std::string_view mode) {
+                 std::string_view mode, const Options& execution) {
   Call({.row = &kLaxScatter,
         .out = out,
         .x = operand,
@@ -298,13 +302,16 @@ void lax_scatter(const MutableView& out, const View& operand, const View& scatte
         .updates = updates,
         .op = op,
         .dims = dimension_numbers,
-        .mode = mode})
+        .mode = mode,
+        .options = execution_options(execution)})
       .run();
 }
 
 void lax_gather(const MutableView& out, const View& operand, const View& start_indices,
                 const GatherDims& dimension_numbers, const Dims& slice_sizes, std::string_view mode,
-                const std::optional<Scalar>& fill_value) {
+                const std::optional<Scalar>& fill_value, const Options& execution) {
+  Options options = execution_options(execution);
+  options.fill_value = fill_value;
   Call({.row = &kLaxGather,
         .out = out,
         .x = operand,
@@ -312,7 +319,7 @@ void lax_gather(const MutableView& out, const View& operand, const View& start_i
         .dims = dimension_numbers.mirrored(),
         .slice_sizes = slice_sizes,
         .mode = mode,
-        .options = {.fill_value = fill_value}})
+        .options = options})
       .run();
 }
 

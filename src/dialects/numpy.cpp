@@ -185,14 +185,21 @@ void scatter_flat(const MutableView& array, Request request) {
 
 }  // namespace
 
-void ufunc_at(std::string_view ufunc, const MutableView& a, Key key, const View& b) {
+void ufunc_at(std::string_view ufunc, const MutableView& a, Key key, const View& b,
+              const Options& execution) {
   const std::string name = concat("numpy.", ufunc, ".at");
   const Operator* row = std::ranges::find(kRows, name, &Operator::name);
   if (row == std::end(kRows)) {
     fail_value(name, ": no such call; use add, subtract, multiply, divide, minimum, maximum, ",
                "fmin or fmax");
   }
-  Call({.row = row, .out = a, .x = a, .updates = b, .key = key}).run();
+  Call({.row = row,
+        .out = a,
+        .x = a,
+        .updates = b,
+        .key = key,
+        .options = execution_options(execution)})
+      .run();
 }
 
 void put_along_axis(const MutableView& arr, const View& indices, const View& values,

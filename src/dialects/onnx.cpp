@@ -106,32 +106,36 @@ constexpr Operator kTensorScatter{
 }  // namespace
 
 void scatter_nd(const MutableView& output, const View& data, const View& indices,
-                const View& updates, std::string_view reduction) {
+                const View& updates, std::string_view reduction, const Options& execution) {
   Call({.row = &kScatterNd,
         .out = output,
         .x = data,
         .indices = indices,
         .updates = updates,
-        .mode = reduction})
+        .mode = reduction,
+        .options = execution_options(execution)})
       .run();
 }
 
 void scatter_elements(const MutableView& output, const View& data, const View& indices,
-                      const View& updates, int axis, std::string_view reduction) {
+                      const View& updates, int axis, std::string_view reduction,
+                      const Options& execution) {
   Call({.row = &kScatterElements,
         .out = output,
         .x = data,
         .indices = indices,
         .updates = updates,
         .axis = axis,
-        .mode = reduction})
+        .mode = reduction,
+        .options = execution_options(execution)})
       .run();
 }
 
 void tensor_scatter(const MutableView& present_cache, const View& past_cache, const View& update,
-                    const std::optional<View>& write_indices, int axis, std::string_view mode) {
+                    const std::optional<View>& write_indices, int axis, std::string_view mode,
+                    const Options& execution) {
   std::optional<Constant> zero;
-  if (!write_indices) zero.emplace(Scalar(std::int64_t{0}), past_cache.device);
+  if (!write_indices) zero.emplace(Scalar(std::int64_t{0}), past_cache.device, execution.stream);
   const std::int64_t batch = past_cache.rank() > 0 ? past_cache.shape[0] : 0;
   Call({.row = &kTensorScatter,
         .out = present_cache,
@@ -139,21 +143,42 @@ void tensor_scatter(const MutableView& present_cache, const View& past_cache, co
         .indices = write_indices ? *write_indices : zero->view({batch}),
         .updates = update,
         .axis = axis,
-        .mode = mode})
+        .mode = mode,
+        .options = execution_options(execution)})
       .run();
 }
 
-void gather(const MutableView& output, const View& data, const View& indices, int axis) {
-  Call({.row = &kGather, .out = output, .x = data, .indices = indices, .axis = axis}).run();
-}
-
-void gather_nd(const MutableView& output, const View& data, const View& indices, int batch_dims) {
-  Call({.row = &kGatherNd, .out = output, .x = data, .indices = indices, .batch_dims = batch_dims})
+void gather(const MutableView& output, const View& data, const View& indices, int axis,
+            const Options& execution) {
+  Call({.row = &kGather,
+        .out = output,
+        .x = data,
+        .indices = indices,
+        .axis = axis,
+        .options = execution_options(execution)})
       .run();
 }
 
-void gather_elements(const MutableView& output, const View& data, const View& indices, int axis) {
-  Call({.row = &kGatherElements, .out = output, .x = data, .indices = indices, .axis = axis}).run();
+void gather_nd(const MutableView& output, const View& data, const View& indices, int batch_dims,
+               const Options& execution) {
+  Call({.row = &kGatherNd,
+        .out = output,
+        .x = data,
+        .indices = indices,
+        .batch_dims = batch_dims,
+        .options = execution_options(execution)})
+      .run();
+}
+
+void gather_elements(const MutableView& output, const View& data, const View& indices, int axis,
+                     const Options& execution) {
+  Call({.row = &kGatherElements,
+        .out = output,
+        .x = data,
+        .indices = indices,
+        .axis = axis,
+        .options = execution_options(execution)})
+      .run();
 }
 
 }  // namespace onnx

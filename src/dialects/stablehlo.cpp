@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
+#include "segments/support.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -46,14 +47,17 @@ void require_one_shape(std::string_view name, const View& first, const View& oth
 }  // namespace
 
 void scatter(const MutableView& result, const View& input, const View& scatter_indices,
-             const View& updates, Op op, const ScatterDims& dims, Bounds bounds) {
+             const View& updates, Op op, const ScatterDims& dims, Bounds bounds,
+             const Options& execution) {
   const Operand operand{result, input, updates, op};
-  scatter({&operand, 1}, scatter_indices, dims, bounds);
+  scatter({&operand, 1}, scatter_indices, dims, bounds, execution);
 }
 
 void scatter(std::span<const Operand> operands, const View& scatter_indices,
-             const ScatterDims& dims, Bounds bounds) {
+             const ScatterDims& dims, Bounds bounds, const Options& execution) {
   if (operands.empty()) fail_value(kScatter.name, ": at least one input is needed");
+  Options options = execution_options(execution);
+  options.bounds = bounds;
   std::vector<Request> requests;
   requests.reserve(operands.size());
   for (const Operand& operand : operands) {
@@ -66,19 +70,20 @@ void scatter(std::span<const Operand> operands, const View& scatter_indices,
                         .updates = operand.updates,
                         .op = operand.op,
                         .dims = dims,
-                        .options = {.bounds = bounds}});
+                        .options = options});
   }
   Call(requests).run();
 }
 
 void gather(const MutableView& result, const View& operand, const View& start_indices,
-            const GatherDims& dims, const Dims& slice_sizes) {
+            const GatherDims& dims, const Dims& slice_sizes, const Options& execution) {
   Call({.row = &kGather,
         .out = result,
         .x = operand,
         .indices = start_indices,
         .dims = dims.mirrored(),
-        .slice_sizes = slice_sizes})
+        .slice_sizes = slice_sizes,
+        .options = execution_options(execution)})
       .run();
 }
 

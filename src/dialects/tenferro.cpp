@@ -3,6 +3,7 @@
 #include "core/fail.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
+#include "segments/support.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -65,29 +66,38 @@ constexpr Operator kSetAt{
 }  // namespace
 
 void scatter(const MutableView& out, const View& operand, const View& indices, const View& updates,
-             const ScatterDims& config) {
+             const ScatterDims& config, const Options& execution) {
   Call({.row = &kScatter,
         .out = out,
         .x = operand,
         .indices = indices,
         .updates = updates,
-        .dims = config})
+        .dims = config,
+        .options = execution_options(execution)})
       .run();
 }
 
 void gather(const MutableView& out, const View& operand, const View& indices,
-            const GatherDims& config, const Dims& slice_sizes) {
+            const GatherDims& config, const Dims& slice_sizes, const Options& execution) {
   Call({.row = &kGather,
         .out = out,
         .x = operand,
         .indices = indices,
         .dims = config.mirrored(),
-        .slice_sizes = slice_sizes})
+        .slice_sizes = slice_sizes,
+        .options = execution_options(execution)})
       .run();
 }
 
-void set_at(const MutableView& out, const View& x, const View& ids, const View& updates) {
-  Call({.row = &kSetAt, .out = out, .x = x, .indices = ids, .updates = updates}).run();
+void set_at(const MutableView& out, const View& x, const View& ids, const View& updates,
+            const Options& execution) {
+  Call({.row = &kSetAt,
+        .out = out,
+        .x = x,
+        .indices = ids,
+        .updates = updates,
+        .options = execution_options(execution)})
+      .run();
 }
 
 }  // namespace tenferro

@@ -151,7 +151,8 @@ Dims shape_like(const MutableView& out, const View& data, const View& segment_id
 }  // namespace
 
 void tensor_scatter_nd(const MutableView& out, const View& tensor, const View& indices,
-                       const View& updates, Op op, std::string_view bad_indices_policy) {
+                       const View& updates, Op op, std::string_view bad_indices_policy,
+                       const Options& execution) {
   const Operator* row = std::ranges::find(kTensorScatters, op, &Operator::op);
   if (row == std::end(kTensorScatters)) {
     fail_value("tensorflow.tensor_scatter_nd: op must be set, add, sub, min or max");
@@ -161,7 +162,8 @@ void tensor_scatter_nd(const MutableView& out, const View& tensor, const View& i
         .x = tensor,
         .indices = indices,
         .updates = updates,
-        .mode = bad_indices_policy})
+        .mode = bad_indices_policy,
+        .options = execution_options(execution)})
       .run();
 }
 
@@ -178,13 +180,14 @@ void scatter_nd(const MutableView& out, const View& indices, const View& updates
 }
 
 void gather_nd(const MutableView& out, const View& params, const View& indices, int batch_dims,
-               std::string_view bad_indices_policy) {
+               std::string_view bad_indices_policy, const Options& execution) {
   Call({.row = &kGatherNd,
         .out = out,
         .x = params,
         .indices = indices,
         .batch_dims = batch_dims,
-        .mode = bad_indices_policy})
+        .mode = bad_indices_policy,
+        .options = execution_options(execution)})
       .run();
 }
 

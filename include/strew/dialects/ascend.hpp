@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "strew/export.hpp"
+#include "strew/options.hpp"
 #include "strew/view.hpp"
 
 namespace strew::dialects::ascend {
@@ -13,7 +14,8 @@ namespace strew::dialects::ascend {
 ///
 /// Unlike the original it refuses a bad offset before writing, and overlapping windows always give
 /// the last writer.
-STREW_API void scatter(const MutableView& data, const View& indices, const View& updates, int axis);
+STREW_API void scatter(const MutableView& data, const View& indices, const View& updates, int axis,
+                       const Options& execution = {});
 
 /// Ascend's `TensorScatterSub`: `y` is `x` less the slices of `updates`, taken in order and rounded
 /// each time.
@@ -21,7 +23,8 @@ STREW_API void scatter(const MutableView& data, const View& indices, const View&
 /// A tuple with any component out of range is skipped. `flat_bounds` gives the device kernel's test
 /// instead, which skips a tuple only if its flat offset falls outside `x`.
 STREW_API void tensor_scatter_sub(const MutableView& y, const View& x, const View& indices,
-                                  const View& updates, bool flat_bounds = false);
+                                  const View& updates, bool flat_bounds = false,
+                                  const Options& execution = {});
 
 inline constexpr std::int64_t kUnknownExtent = -1;
 /// The only entry of a shape whose rank is unknown.

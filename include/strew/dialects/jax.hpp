@@ -27,24 +27,25 @@ struct AtOptions {
 /// are dropped, and 16-bit floats are rounded at every update. `Op::div` multiplies each element's
 /// divisors together, and then divides once.
 STREW_API void at_update(const MutableView& out, const View& x, Key key, const View& updates, Op op,
-                         const AtOptions& options = {});
+                         const AtOptions& options = {}, const Options& execution = {});
 
 /// `x.at[key].get()`, which clamps by default.
-STREW_API void at_get(const MutableView& out, const View& x, Key key,
-                      const AtOptions& options = {});
+STREW_API void at_get(const MutableView& out, const View& x, Key key, const AtOptions& options = {},
+                      const Options& execution = {});
 
 /// `lax.scatter`, `scatter_add`, `scatter_sub`, `scatter_mul`, `scatter_min` and `scatter_max`.
 /// Negative indices do not wrap. The index vectors lie along the last axis, whatever
 /// `index_vector_dim` says.
 STREW_API void lax_scatter(const MutableView& out, const View& operand, const View& scatter_indices,
                            const View& updates, Op op, const ScatterDims& dimension_numbers,
-                           std::string_view mode = {});
+                           std::string_view mode = {}, const Options& execution = {});
 
 /// `lax.gather`, which clamps by default.
 STREW_API void lax_gather(const MutableView& out, const View& operand, const View& start_indices,
                           const GatherDims& dimension_numbers, const Dims& slice_sizes,
                           std::string_view mode = {},
-                          const std::optional<Scalar>& fill_value = std::nullopt);
+                          const std::optional<Scalar>& fill_value = std::nullopt,
+                          const Options& execution = {});
 
 /// The shape of a `segment` call's result. Without `num_segments` it reads the largest id.
 STREW_API Dims segment_shape(const View& data, const View& segment_ids,

@@ -17,7 +17,8 @@ namespace strew::dialects::numpy {
 
 /// `ufunc.at(a, key, b)`, in place. `ufunc` is "add", "subtract", "multiply", "divide", "minimum",
 /// "maximum", "fmin" or "fmax"; 16-bit floats are rounded at every update.
-STREW_API void ufunc_at(std::string_view ufunc, const MutableView& a, Key key, const View& b);
+STREW_API void ufunc_at(std::string_view ufunc, const MutableView& a, Key key, const View& b,
+                        const Options& execution = {});
 
 /// Sets elements in place. `indices` and `arr` broadcast together on the other axes. Without an
 /// axis, `indices` is 1-D and counts through `arr` in row-major order.

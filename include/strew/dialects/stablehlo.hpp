@@ -17,7 +17,7 @@ namespace strew::dialects::stablehlo {
 /// pass `input` and `updates` in that type.
 STREW_API void scatter(const MutableView& result, const View& input, const View& scatter_indices,
                        const View& updates, Op op, const ScatterDims& dims,
-                       Bounds bounds = Bounds::crop);
+                       Bounds bounds = Bounds::crop, const Options& execution = {});
 
 /// One input of a variadic scatter, with its own part of the update computation.
 struct Operand {
@@ -29,10 +29,12 @@ struct Operand {
 
 /// Scatters several inputs of one shape together. If one is refused, none is written.
 STREW_API void scatter(std::span<const Operand> operands, const View& scatter_indices,
-                       const ScatterDims& dims, Bounds bounds = Bounds::crop);
+                       const ScatterDims& dims, Bounds bounds = Bounds::crop,
+                       const Options& execution = {});
 
 /// StableHLO's `gather`, which clamps every slice inside.
 STREW_API void gather(const MutableView& result, const View& operand, const View& start_indices,
-                      const GatherDims& dims, const Dims& slice_sizes);
+                      const GatherDims& dims, const Dims& slice_sizes,
+                      const Options& execution = {});
 
 }  // namespace strew::dialects::stablehlo

@@ -17,7 +17,8 @@ namespace strew::dialects::tensorflow {
 /// NaN update.
 STREW_API void tensor_scatter_nd(const MutableView& out, const View& tensor, const View& indices,
                                  const View& updates, Op op,
-                                 std::string_view bad_indices_policy = {});
+                                 std::string_view bad_indices_policy = {},
+                                 const Options& execution = {});
 
 /// Adds `updates` into zeros of the shape of `out`.
 STREW_API void scatter_nd(const MutableView& out, const View& indices, const View& updates,
@@ -25,7 +26,8 @@ STREW_API void scatter_nd(const MutableView& out, const View& indices, const Vie
 
 /// An ignored index reads zeros.
 STREW_API void gather_nd(const MutableView& out, const View& params, const View& indices,
-                         int batch_dims = 0, std::string_view bad_indices_policy = {});
+                         int batch_dims = 0, std::string_view bad_indices_policy = {},
+                         const Options& execution = {});
 
 /// The shape of an `unsorted_segment` call's result.
 STREW_API Dims unsorted_segment_shape(const View& data, const View& segment_ids,
