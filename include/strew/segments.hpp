@@ -6,6 +6,7 @@
 
 #include "strew/export.hpp"
 #include "strew/options.hpp"
+#include "strew/routine.hpp"
 #include "strew/view.hpp"
 
 // The shape of `data` begins with that of `ids`, which puts each slice of it into a segment. Ids
@@ -79,5 +80,26 @@ class STREW_API UniqueIds {
 /// `ids.size()` entries on their first axis.
 STREW_API void coalesce(const MutableView& unique_ids, const MutableView& sums, const View& data,
                         const UniqueIds& ids, const Options& options = {});
+
+// The same functions in two phases, for a caller who lends the workspace. `num_segments` must be
+// given, unless `ids` is a plan.
+
+STREW_API Routine prepare_segment_reduce(const MutableView& out, const View& data, const View& ids,
+                                         Op op, const Options& options = {});
+STREW_API Routine prepare_segment_argmax(const MutableView& out, const View& data, const View& ids,
+                                         const Options& options = {});
+STREW_API Routine prepare_segment_argmin(const MutableView& out, const View& data, const View& ids,
+                                         const Options& options = {});
+STREW_API Routine prepare_segment_softmax(const MutableView& out, const View& data, const View& ids,
+                                          std::optional<std::int64_t> num_segments,
+                                          const Options& options = {});
+STREW_API Routine prepare_segment_log_softmax(const MutableView& out, const View& data,
+                                              const View& ids,
+                                              std::optional<std::int64_t> num_segments,
+                                              const Options& options = {});
+/// It keeps a share of `ids`.
+STREW_API Routine prepare_coalesce(const MutableView& unique_ids, const MutableView& sums,
+                                   const View& data, const UniqueIds& ids,
+                                   const Options& options = {});
 
 }  // namespace strew

@@ -344,7 +344,8 @@ STREW_C_API strew_status strew_prepare_all(const strew_request* const* requests,
                                            size_t* workspace_size, strew_executor** executor);
 
 /** The second phase: checks the index values and does the work. It allocates nothing, unless it
- * fails or runs `STREW_BACKEND_REFERENCE`.
+ * fails or runs `STREW_BACKEND_REFERENCE`. A segment function's executor takes every tensor from
+ * the workspace too, but plans its steps in a few small allocations on the host.
  *
  * `workspace` lives on the tensors' device, needs no alignment, overlaps no tensor, and may be null
  * if the first phase asked for 0 bytes. `stream`, unless null, stands in for the options' own. */
@@ -547,6 +548,38 @@ STREW_C_API strew_status strew_coalesce(const strew_tensor* unique_ids, const st
 
 /** Null is ignored. */
 STREW_C_API void strew_destroy_unique_ids(strew_unique_ids* found);
+
+/* The first phases of the same functions; `strew_execute` is the second. `num_segments` must be
+ * given, unless `ids` is a plan. `strew_explain` refuses these executors. */
+
+STREW_C_API strew_status strew_segment_reduce_prepare(
+    const strew_tensor* out, const strew_tensor* data, const strew_tensor* ids, strew_op op,
+    const strew_options* options, size_t* workspace_size, strew_executor** executor);
+
+STREW_C_API strew_status strew_segment_argmax_prepare(
+    const strew_tensor* out, const strew_tensor* data, const strew_tensor* ids,
+    const strew_options* options, size_t* workspace_size, strew_executor** executor);
+
+STREW_C_API strew_status strew_segment_argmin_prepare(
+    const strew_tensor* out, const strew_tensor* data, const strew_tensor* ids,
+    const strew_options* options, size_t* workspace_size, strew_executor** executor);
+
+STREW_C_API strew_status strew_segment_softmax_prepare(
+    const strew_tensor* out, const strew_tensor* data, const strew_tensor* ids,
+    int64_t num_segments, const strew_options* options, size_t* workspace_size,
+    strew_executor** executor);
+
+STREW_C_API strew_status strew_segment_log_softmax_prepare(
+    const strew_tensor* out, const strew_tensor* data, const strew_tensor* ids,
+    int64_t num_segments, const strew_options* options, size_t* workspace_size,
+    strew_executor** executor);
+
+/** The executor keeps what it needs of `found`. */
+STREW_C_API strew_status strew_coalesce_prepare(const strew_tensor* unique_ids,
+                                                const strew_tensor* sums, const strew_tensor* data,
+                                                const strew_unique_ids* found,
+                                                const strew_options* options,
+                                                size_t* workspace_size, strew_executor** executor);
 
 /* ---- Ascend ---------------------------------------------------------------------------------- */
 

@@ -17,6 +17,7 @@
 #include "strew/gather_scatter.hpp"
 #include "strew/names.hpp"
 #include "strew/plan.hpp"
+#include "strew/routine.hpp"
 #include "strew/runtime.hpp"
 #include "strew/scatter.hpp"
 #include "strew/segments.hpp"

@@ -40,9 +40,9 @@ bool is_torch_scatter_softmax(std::string_view name) {
 }
 
 void run_function(const Description& description, const MutableView& out, const View& data,
-                  const View& ids, int dim, std::optional<std::int64_t> size) {
+                  const View& ids, int dim, std::optional<std::int64_t> size,
+                  const Options& options) {
   const std::string_view name = description.name;
-  const Options options = options_of(description, data.dtype);
   if (name == "segment_argmax") return segment_argmax(out, data, ids, options);
   if (name == "segment_argmin") return segment_argmin(out, data, ids, options);
   if (name == "segment_softmax") return segment_softmax(out, data, ids, size, options);
@@ -59,7 +59,7 @@ Dims function_shape(const Description& description, const View& data, const View
   // On empty tensors a function does nothing but check the dtypes and the options.
   const auto empty = [](DType dtype) { return MutableView(unused, dtype, {0}); };
   run_function(description, empty(finds ? DType::int64 : data.dtype), empty(data.dtype),
-               empty(ids.dtype), 0, 0);
+               empty(ids.dtype), 0, 0, options_of(description, data.dtype));
   const std::int64_t size = description.size.value_or(0);
   const Dims table = is_torch_scatter_softmax(name)
                          ? torch_scatter::scatter_shape(data, ids, description.request.axis, size)
@@ -201,12 +201,25 @@ Outline outline_of(const Description& description, const Tensors& tensors) {
   return {.shape = function_shape(description, tensors.x, tensors.indices[0])};
 }
 
+Routine prepare_function(const Description& description, const MutableView& out,
+                         const Tensors& tensors) {
+  expect_counts(tensors, 1, 0);
+  const View& data = tensors.x;
+  const View& ids = tensors.indices[0];
+  const Options options = options_of(description, data.dtype);
+  std::optional<std::int64_t> size = description.size;
+  if (!size && !finds_positions(description.name)) size = count_segments(ids, options);
+  return {data.device, options, [=, &description](const Options& now) {
+            run_function(description, out, data, ids, description.request.axis, size, now);
+          }};
+}
+
 void run_operation(const Description& description, const MutableView& out, const Tensors& tensors,
                    cpu::FunctionRef<void(Call&)> execute) {
   if (!is_one_call(description)) {
     expect_counts(tensors, 1, 0);
     return run_function(description, out, tensors.x, tensors.indices[0], description.request.axis,
-                        description.size);
+                        description.size, options_of(description, tensors.x.dtype));
   }
   Statement statement(description, tensors);
   Request& request = statement.request;

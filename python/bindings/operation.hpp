@@ -7,6 +7,7 @@
 #include "cpu/function_ref.hpp"
 #include "description.hpp"
 #include "strew/call.hpp"
+#include "strew/routine.hpp"
 
 // Checks and runs the one operation that each framework registers. Nothing here needs Python.
 
@@ -36,6 +37,11 @@ bool finds_positions(std::string_view name);
 
 /// Whether `run_operation` hands all of the work to `execute`.
 bool is_one_call(const Description& description);
+
+/// The first phase of an operation that is not one call. `description` must outlive the result. It
+/// reads the ids if the number of segments is needed and not given.
+Routine prepare_function(const Description& description, const MutableView& out,
+                         const Tensors& tensors);
 
 /// `out` is the caller's to discard if this throws. It may be `x`.
 void run_operation(const Description& description, const MutableView& out, const Tensors& tensors,

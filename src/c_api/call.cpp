@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 
+#include "c_api/executor.hpp"
 #include "c_api/request.hpp"
 #include "c_api/status.hpp"
 #include "c_api/structs.hpp"
@@ -13,10 +14,16 @@
 
 using namespace strew::c_api;
 
-struct strew_executor {
-  explicit strew_executor(std::span<const strew_request* const> given) : call(convert(given)) {}
+namespace {
 
-  strew_explanation explain() {
+struct CallExecutor final : strew_executor {
+  explicit CallExecutor(std::span<const strew_request* const> given) : call(convert(given)) {}
+
+  [[nodiscard]] std::size_t workspace_size() const override { return call.workspace_size(); }
+
+  void run(std::span<std::byte> workspace, void* stream) override { call.run(workspace, stream); }
+
+  strew_explanation explain() override {
     const strew::Explanation found = call.explain();
     const auto text = [this](std::string_view view) { return texts.emplace(view).first->c_str(); };
     strew_explanation result{.name = text(found.name),
@@ -58,6 +65,8 @@ struct strew_executor {
   std::set<std::string> texts;
 };
 
+}  // namespace
+
 strew_status strew_run(const strew_request* request) {
   return guarded([&] { strew::Call(OwnedRequest(request).get()).run(); });
 }
@@ -76,21 +85,16 @@ strew_status strew_prepare(const strew_request* request, size_t* workspace_size,
 
 strew_status strew_prepare_all(const strew_request* const* requests, size_t count,
                                size_t* workspace_size, strew_executor** executor) {
-  if (workspace_size != nullptr) *workspace_size = 0;
-  if (executor != nullptr) *executor = nullptr;
-  return guarded([&] {
-    std::size_t& size = required(workspace_size, "workspace_size");
-    strew_executor*& made = required(executor, "executor");
-    made = new strew_executor({&required(requests, "requests"), count});
-    size = made->call.workspace_size();
+  return prepare(workspace_size, executor, [&] {
+    return std::make_unique<CallExecutor>(std::span(&required(requests, "requests"), count));
   });
 }
 
 strew_status strew_execute(void* workspace, size_t workspace_size, strew_executor* executor,
                            void* stream) {
   return guarded([&] {
-    strew::Call& call = required(executor, "executor").call;
-    call.run({static_cast<std::byte*>(workspace), workspace_size}, stream);
+    required(executor, "executor")
+        .run({static_cast<std::byte*>(workspace), workspace_size}, stream);
   });
 }
 

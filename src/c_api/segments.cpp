@@ -1,10 +1,12 @@
 #include "strew/segments.hpp"
 
+#include "c_api/executor.hpp"
 #include "c_api/options.hpp"
 #include "c_api/plan.hpp"
 #include "c_api/status.hpp"
 #include "c_api/structs.hpp"
 #include "c_api/tensor.hpp"
+#include "core/fail.hpp"
 
 using namespace strew::c_api;
 
@@ -24,6 +26,41 @@ strew_status run(Function function, const strew_tensor* out, const strew_tensor*
     function(to_view(out, "out"), values, to_index(ids, "ids"), extra...,
              to_options(options, values.dtype, threads));
   });
+}
+
+struct RoutineExecutor final : strew_executor {
+  template <class Make>
+  explicit RoutineExecutor(Make make) : routine(make(threads, plan)) {}
+
+  [[nodiscard]] std::size_t workspace_size() const override { return routine.workspace_size(); }
+
+  void run(std::span<std::byte> workspace, void* stream) override {
+    routine.run(workspace, stream);
+  }
+
+  strew_explanation explain() override {
+    strew::fail_value(
+        "the executor is a segment function's, and only a request's can be explained");
+  }
+
+  // `routine` refers to both.
+  LentThreads threads;
+  std::optional<strew::Plan> plan;
+  strew::Routine routine;
+};
+
+// `run`, for a function that returns a routine.
+template <class Function, class... Extra>
+strew_status prepare_routine(Function function, const strew_tensor* out, const strew_tensor* data,
+                             const strew_tensor* ids, const strew_options* options,
+                             size_t* workspace_size, strew_executor** executor, Extra... extra) {
+  const auto make = [&](LentThreads& threads, std::optional<strew::Plan>& kept) {
+    const strew::View values = to_view(data, "data");
+    if (const strew::Plan* plan = plan_in(ids, "ids")) kept = *plan;
+    return function(to_view(out, "out"), values, to_index(ids, "ids"), extra...,
+                    to_options(options, values.dtype, threads));
+  };
+  return prepare(workspace_size, executor, [&] { return std::make_unique<RoutineExecutor>(make); });
 }
 
 }  // namespace
@@ -95,3 +132,53 @@ strew_status strew_coalesce(const strew_tensor* unique_ids, const strew_tensor* 
 }
 
 void strew_destroy_unique_ids(strew_unique_ids* found) { delete found; }
+
+strew_status strew_segment_reduce_prepare(const strew_tensor* out, const strew_tensor* data,
+                                          const strew_tensor* ids, strew_op op,
+                                          const strew_options* options, size_t* workspace_size,
+                                          strew_executor** executor) {
+  return prepare_routine(strew::prepare_segment_reduce, out, data, ids, options, workspace_size,
+                         executor, to_op(op));
+}
+
+strew_status strew_segment_argmax_prepare(const strew_tensor* out, const strew_tensor* data,
+                                          const strew_tensor* ids, const strew_options* options,
+                                          size_t* workspace_size, strew_executor** executor) {
+  return prepare_routine(strew::prepare_segment_argmax, out, data, ids, options, workspace_size,
+                         executor);
+}
+
+strew_status strew_segment_argmin_prepare(const strew_tensor* out, const strew_tensor* data,
+                                          const strew_tensor* ids, const strew_options* options,
+                                          size_t* workspace_size, strew_executor** executor) {
+  return prepare_routine(strew::prepare_segment_argmin, out, data, ids, options, workspace_size,
+                         executor);
+}
+
+strew_status strew_segment_softmax_prepare(const strew_tensor* out, const strew_tensor* data,
+                                           const strew_tensor* ids, int64_t num_segments,
+                                           const strew_options* options, size_t* workspace_size,
+                                           strew_executor** executor) {
+  return prepare_routine(strew::prepare_segment_softmax, out, data, ids, options, workspace_size,
+                         executor, unless_none(num_segments));
+}
+
+strew_status strew_segment_log_softmax_prepare(const strew_tensor* out, const strew_tensor* data,
+                                               const strew_tensor* ids, int64_t num_segments,
+                                               const strew_options* options, size_t* workspace_size,
+                                               strew_executor** executor) {
+  return prepare_routine(strew::prepare_segment_log_softmax, out, data, ids, options,
+                         workspace_size, executor, unless_none(num_segments));
+}
+
+strew_status strew_coalesce_prepare(const strew_tensor* unique_ids, const strew_tensor* sums,
+                                    const strew_tensor* data, const strew_unique_ids* found,
+                                    const strew_options* options, size_t* workspace_size,
+                                    strew_executor** executor) {
+  const auto make = [&](LentThreads& threads, std::optional<strew::Plan>& /*kept*/) {
+    return strew::prepare_coalesce(to_view(unique_ids, "unique_ids"), to_view(sums, "sums"),
+                                   to_view(data, "data"), required(found, "found").ids,
+                                   to_options(options, std::nullopt, threads));
+  };
+  return prepare(workspace_size, executor, [&] { return std::make_unique<RoutineExecutor>(make); });
+}

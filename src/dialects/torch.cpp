@@ -299,6 +299,13 @@ void scatter(const MutableView& out, const View& input, int dim, const View& ind
   });
 }
 
+Routine prepare_scatter(const MutableView& out, const View& input, int dim, const View& index,
+                        const Scalar& value, std::string_view reduce, const Options& options) {
+  return {input.device, options, [=, reduce = std::string(reduce)](const Options& now) {
+            scatter(out, input, dim, index, value, reduce, now);
+          }};
+}
+
 void scatter_add(const MutableView& out, const View& input, int dim, const View& index,
                  const View& src, const Options& options) {
   run_step(request_for(kScatterAdd, out, input, dim, index, src, options));

@@ -33,6 +33,7 @@ void with_equal(DType dtype, Equality equality, Visit visit) {
 
 void mark_equal(const MutableView& out, const View& a, const View& b, Equality equality,
                 const Dims& weights, std::int64_t none, const Options& options) {
+  if (Workspace::is_rehearsal()) return;
   if (const Accelerator* accelerator = accelerator_for({out, a, b}, options)) {
     return accelerator->mark_equal(out, a, b, equal_for(a.dtype, equality), weights, none, options);
   }
@@ -51,6 +52,7 @@ void mark_equal(const MutableView& out, const View& a, const View& b, Equality e
 
 void fill_where_equal(const MutableView& out, const View& a, const View& b, const Scalar& value,
                       const Options& options) {
+  if (Workspace::is_rehearsal()) return;
   if (const Accelerator* accelerator = accelerator_for({out, a, b}, options)) {
     return accelerator->fill_where_equal(out, a, b, equal_for(a.dtype, Equality::numeric), value,
                                          options);

@@ -87,6 +87,7 @@ void map_on_host(const MutableView& out, const View& a, const View* b, const Opt
 void map(const MutableView& out, const View& a, const View* b, const FloatFunction& function,
          const Options& options) {
   const View& second = b != nullptr ? *b : a;
+  if (Workspace::is_rehearsal()) return;
   if (const Accelerator* accelerator = accelerator_for({out, a, second}, options)) {
     return accelerator->map(out, a, second, function, options);
   }

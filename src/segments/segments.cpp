@@ -202,6 +202,7 @@ void coalesce(const MutableView& unique_ids, const MutableView& sums, const View
     if (may_overlap(unique_ids, sums)) fail_value("unique_ids and sums overlap");
     Options rules = execution_options(options);
     rules.negative = Negative::drop;
+    rules.bounds = Bounds::drop;  // the ids have been checked, so no GPU need be waited for
     rules.accumulator = options.accumulator;
     // Every sum has a first term, so what `sums` holds now is never read.
     const Request requests[] = {{.row = &kSum,
@@ -218,8 +219,43 @@ void coalesce(const MutableView& unique_ids, const MutableView& sums, const View
                                  .updates = sorted,
                                  .options = rules}};
     run_step(requests);
-    ids.note_use(options.stream);
+    if (!Workspace::is_rehearsal()) ids.note_use(options.stream);
   });
+}
+
+Routine prepare_segment_reduce(const MutableView& out, const View& data, const View& ids, Op op,
+                               const Options& options) {
+  return {data.device, options,
+          [=](const Options& now) { segment_reduce(out, data, ids, op, now); }};
+}
+
+Routine prepare_segment_argmax(const MutableView& out, const View& data, const View& ids,
+                               const Options& options) {
+  return {data.device, options, [=](const Options& now) { segment_argmax(out, data, ids, now); }};
+}
+
+Routine prepare_segment_argmin(const MutableView& out, const View& data, const View& ids,
+                               const Options& options) {
+  return {data.device, options, [=](const Options& now) { segment_argmin(out, data, ids, now); }};
+}
+
+Routine prepare_segment_softmax(const MutableView& out, const View& data, const View& ids,
+                                std::optional<std::int64_t> num_segments, const Options& options) {
+  return {data.device, options,
+          [=](const Options& now) { segment_softmax(out, data, ids, num_segments, now); }};
+}
+
+Routine prepare_segment_log_softmax(const MutableView& out, const View& data, const View& ids,
+                                    std::optional<std::int64_t> num_segments,
+                                    const Options& options) {
+  return {data.device, options,
+          [=](const Options& now) { segment_log_softmax(out, data, ids, num_segments, now); }};
+}
+
+Routine prepare_coalesce(const MutableView& unique_ids, const MutableView& sums, const View& data,
+                         const UniqueIds& ids, const Options& options) {
+  return {data.device, options,
+          [=](const Options& now) { coalesce(unique_ids, sums, data, ids, now); }};
 }
 
 }  // namespace strew

@@ -28,6 +28,19 @@ Scalar scalar_from(DType dtype, T element) {
 
 std::uint64_t sign_bit(DType dtype) { return std::uint64_t{1} << (8 * size_of(dtype) - 1); }
 
+std::size_t bytes_for(const MutableView& dense) {
+  return static_cast<std::size_t>(std::max<std::int64_t>(element_count(dense.shape), 1) *
+                                  size_of(dense.dtype));
+}
+
+void run_call(std::span<const Request> requests) {
+  Call call(requests);
+  const Workspace::Piece scratch(requests[0].x.device, call.workspace_size());
+  if (Workspace::is_rehearsal()) return;
+  if (scratch.data() == nullptr) return call.run();
+  call.run({scratch.data(), call.workspace_size()});
+}
+
 // Any negative number if no id is 0 or more.
 Int128 largest_id(const View& ids, const Options& options, std::string_view name) {
   if (const Accelerator* accelerator = accelerator_for({ids}, options)) {
@@ -96,18 +109,22 @@ Scalar lowest_of(DType dtype) {
 Buffer::Buffer(DType dtype, const Dims& shape, Device device, void* stream)
     : backend_(select_backend(device, Backend::unset)),
       stream_(stream),
-      view_(nullptr, dtype, shape) {
-  const std::int64_t bytes = std::max<std::int64_t>(element_count(shape), 1) * size_of(dtype);
+      view_(nullptr, dtype, shape),
+      lent_(device, bytes_for(view_)) {
   view_.device = device;
-  view_.data = backend_.allocate(static_cast<std::size_t>(bytes), device, stream);
+  view_.data =
+      lent_.data() != nullptr ? lent_.data() : backend_.allocate(bytes_for(view_), device, stream);
 }
 
-Buffer::~Buffer() { backend_.release(static_cast<std::byte*>(view_.data), view_.device, stream_); }
+Buffer::~Buffer() {
+  if (lent_.data() != nullptr) return;
+  backend_.release(static_cast<std::byte*>(view_.data), view_.device, stream_);
+}
 
 Constant::Constant(const Scalar& value, Device device, void* stream) : value_(value) {
   if (const Accelerator* accelerator = accelerator_of(device)) {
-    accelerator->fill(on_device_.emplace(value.dtype, Dims{}, device, stream).view(), value,
-                      stream);
+    on_device_.emplace(value.dtype, Dims{}, device, stream);
+    if (!Workspace::is_rehearsal()) accelerator->fill(on_device_->view(), value, stream);
   }
 }
 
@@ -119,7 +136,7 @@ View Constant::view(const Dims& shape) const {
 }
 
 void run_step(std::span<const Request> requests) {
-  if (step_runner == nullptr) return Call(requests).run();
+  if (step_runner == nullptr) return run_call(requests);
   step_runner(requests);
 }
 
@@ -130,14 +147,14 @@ StepRunner::~StepRunner() { step_runner = previous_; }
 void combine(const MutableView& out, const View& x, const View& updates, Op op,
              const Options& options, std::string_view name) {
   const Operator row{.name = name, .form = Form::nd, .accumulator = Accumulator::element};
-  Call({.row = &row,
-        .out = out,
-        .x = x,
-        .indices = View(nullptr, DType::int64, {0}, {0}, x.device),
-        .updates = updates,
-        .op = op,
-        .options = execution_options(options)})
-      .run();
+  const Request request{.row = &row,
+                        .out = out,
+                        .x = x,
+                        .indices = View(nullptr, DType::int64, {0}, {0}, x.device),
+                        .updates = updates,
+                        .op = op,
+                        .options = execution_options(options)};
+  run_call({&request, 1});
 }
 
 void copy(const MutableView& to, const View& from, const Options& options, std::string_view name) {
@@ -152,6 +169,9 @@ std::int64_t count_segments(const View& ids, const Options& options, std::string
     }
     if (ids.plan != nullptr && ids.plan->size.size() == 1) return ids.plan->size[0];
     if (ids.shape.contains(0)) return 0;
+    if (Workspace::is_rehearsal()) {
+      fail_value("a call cannot be prepared without the number of segments; give it");
+    }
     const Int128 id = largest_id(ids, options, name);
     if (id >= std::numeric_limits<std::int64_t>::max()) {
       fail_value("the largest id is ", static_cast<std::uint64_t>(id),

@@ -8,6 +8,7 @@
 
 #include "core/backend.hpp"
 #include "core/fail.hpp"
+#include "segments/workspace.hpp"
 #include "strew/call.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"
@@ -26,10 +27,11 @@ Scalar scalar_of(DType dtype, double value);
 Scalar lowest_of(DType dtype);
 Scalar highest_of(DType dtype);
 
-/// A dense row-major tensor with unspecified contents, for the length of one call.
+/// A dense row-major tensor with unspecified contents, for the length of one call. It lies in the
+/// thread's `Workspace`, if there is one.
 class Buffer {
  public:
-  Buffer(DType dtype, const Dims& shape, Device device = {}, void* stream = nullptr);
+  Buffer(DType dtype, const Dims& shape, Device device, void* stream);
   ~Buffer();
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
@@ -40,12 +42,13 @@ class Buffer {
   const BackendEntry& backend_;
   void* stream_;
   MutableView view_;
+  Workspace::Piece lent_;
 };
 
 /// One element on a device, to be read as a tensor of any shape. It must outlive its views.
 class Constant {
  public:
-  explicit Constant(const Scalar& value, Device device = {}, void* stream = nullptr);
+  Constant(const Scalar& value, Device device, void* stream);
 
   /// All of its strides are 0.
   [[nodiscard]] View view(const Dims& shape) const;

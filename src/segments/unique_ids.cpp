@@ -137,8 +137,8 @@ struct HostIds {
 
 DistinctIds find_on_host(const View& ids, const IdRule& rule, const Options& options) {
   const std::int64_t count = element_count(ids.shape);
-  const Buffer first(DType::bytes16, {count});
-  const Buffer second(DType::bytes16, {count});
+  const Buffer first(DType::bytes16, {count}, Device{}, nullptr);
+  const Buffer second(DType::bytes16, {count}, Device{}, nullptr);
   const std::uint64_t used_bits = read_entries(entries_of(first), ids, rule, options);
   const Entry* entries = sort_entries(entries_of(first), entries_of(second), count,
                                       static_cast<int>(std::bit_width(used_bits)), options);

@@ -47,6 +47,72 @@ TEST_F(CSegments, ArgmaxAndArgminTakeTheFirstOfATie) {
   EXPECT_TRUE(holds(out, {1, -1, 2}));
 }
 
+TEST_F(CSegments, AnExecutorReadsTheTensorsOnlyWhenItRuns) {
+  Indices out({3}, {9, 9, 9});
+  size_t size = 0;
+  strew_executor* executor = nullptr;
+  ids.values[0] = 100;
+  ASSERT_TRUE(ok(strew_segment_argmax_prepare(out, data, ids, nullptr, &size, &executor)));
+  std::vector<std::byte> workspace(size + 1);
+  const auto execute = [&](size_t bytes) {
+    return strew_execute(workspace.data() + 1, bytes, executor, nullptr);
+  };
+  EXPECT_TRUE(refused(execute(size), STREW_ERROR_INDEX, "is 100"));
+  ids.values[0] = 2;
+  EXPECT_TRUE(refused(execute(size - 1), STREW_ERROR_VALUE, "workspace"));
+  EXPECT_TRUE(holds(out, {9, 9, 9}));
+  EXPECT_TRUE(ok(execute(size)));
+  EXPECT_TRUE(holds(out, {1, -1, 0}));
+  data.values[3] = 8;
+  EXPECT_TRUE(ok(execute(size)));
+  EXPECT_TRUE(holds(out, {3, -1, 0}));
+  strew_explanation explanation{.struct_size = sizeof explanation};
+  EXPECT_TRUE(refused(strew_explain(executor, &explanation), STREW_ERROR_VALUE, "segment"));
+  strew_destroy_executor(executor);
+}
+
+TEST_F(CSegments, EachHasTwoPhases) {
+  size_t size = 0;
+  strew_executor* executor = nullptr;
+  const auto finish = [&](strew_status prepared) {
+    ASSERT_TRUE(ok(prepared));
+    std::vector<std::byte> workspace(size);
+    EXPECT_TRUE(ok(strew_execute(workspace.data(), size, executor, nullptr)));
+    strew_destroy_executor(executor);
+  };
+  Floats table = unwritten({3});
+  finish(strew_segment_reduce_prepare(table, data, ids, STREW_OP_ADD, nullptr, &size, &executor));
+  EXPECT_TRUE(holds(table, {14, 0, 7}));
+  Indices positions({3}, {9, 9, 9});
+  finish(strew_segment_argmin_prepare(positions, data, ids, nullptr, &size, &executor));
+  EXPECT_TRUE(holds(positions, {1, -1, 2}));
+
+  Floats once = unwritten({4});
+  Floats out = unwritten({4});
+  ASSERT_TRUE(ok(strew_segment_softmax(once, data, ids, 3, nullptr)));
+  finish(strew_segment_softmax_prepare(out, data, ids, 3, nullptr, &size, &executor));
+  EXPECT_EQ(out.values, once.values);
+  ASSERT_TRUE(ok(strew_segment_log_softmax(once, data, ids, 3, nullptr)));
+  finish(strew_segment_log_softmax_prepare(out, data, ids, 3, nullptr, &size, &executor));
+  EXPECT_EQ(out.values, once.values);
+  EXPECT_TRUE(
+      refused(strew_segment_softmax_prepare(out, data, ids, STREW_NONE, nullptr, &size, &executor),
+              STREW_ERROR_VALUE, "number of segments"));
+  EXPECT_EQ(executor, nullptr);
+
+  int64_t count = 0;
+  strew_unique_ids* found = nullptr;
+  ASSERT_TRUE(ok(strew_find_unique_ids(ids, STREW_NONE, nullptr, &count, &found)));
+  Indices unique({2}, {9, 9});
+  Floats sums = unwritten({2});
+  const strew_status prepared =
+      strew_coalesce_prepare(unique, sums, data, found, nullptr, &size, &executor);
+  strew_destroy_unique_ids(found);
+  finish(prepared);
+  EXPECT_TRUE(holds(unique, {0, 2}));
+  EXPECT_TRUE(holds(sums, {14, 7}));
+}
+
 TEST_F(CSegments, SoftmaxStaysWithinEachSegment) {
   data.values[2] = -INFINITY;
   Floats out = unwritten({4});

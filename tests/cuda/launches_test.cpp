@@ -3,6 +3,7 @@
 #include "emulator.hpp"
 #include "harness.hpp"
 #include "on_gpu.hpp"
+#include "strew/strew.hpp"
 
 // What the host asks of the GPU, which only the emulator can see.
 
@@ -10,15 +11,17 @@ namespace strew::testing {
 namespace {
 
 // The launches are captured and never run, so the tensors may be large and have no memory.
-emulator::Log log_of(Request request) {
+template <class Prepared>
+emulator::Log log_of_run(Prepared call) {
   const Stream stream;
-  request.options.stream = stream.get();
-  Call call(request);
   const Memory workspace = gpu_memory(call.workspace_size());
   emulator::log() = {};
-  const Graph graph(stream, [&] { call.run({workspace.get(), call.workspace_size()}); });
+  const Graph graph(stream,
+                    [&] { call.run({workspace.get(), call.workspace_size()}, stream.get()); });
   return emulator::log();
 }
+
+emulator::Log log_of(const Request& request) { return log_of_run(Call(request)); }
 
 MutableView tensor(std::uintptr_t number, DType dtype, const Dims& shape) {
   return {reinterpret_cast<void*>(number << 40U), dtype, shape, row_major_strides(shape, dtype),
@@ -59,11 +62,110 @@ std::vector<Request> requests_of_size(std::int64_t n, Op op, KeyPart& key) {
   requests.push_back(request_of("at", op, {n, 4}, {n}, {n, 4}));
   key = KeyPart::take(requests.back().indices);
   requests.back().key = {&key, 1};
+  requests.push_back(request_of("gather_scatter", op, {n, 16}, {n}, {n, 16}));
+  requests.back().source_index = tensor(4, DType::int64, {n});
+  requests.back().weights = tensor(5, DType::float32, {n});
   for (Request& request : requests) request.axis = request.row->form == Form::cache ? 1 : 0;
   // No policy covers a cache's batch entries.
   requests[5].options.status = &status_word;
   return requests;
 }
+
+// Each function that has a `Routine`, but for `coalesce`, which needs real ids.
+std::vector<Routine> routines_of_size(std::int64_t n, const Options& options) {
+  const MutableView table = tensor(1, DType::float32, {n / 2, 4});
+  const MutableView positions = tensor(1, DType::int64, {n / 2, 4});
+  const MutableView spread = tensor(1, DType::float32, {n, 4});
+  const View ids = tensor(2, DType::int64, {n});
+  const View data = tensor(3, DType::float32, {n, 4});
+  Options checked = options;
+  checked.status = &status_word;  // PyTorch has no policy but to refuse
+  return {prepare_segment_reduce(table, data, ids, Op::add, options),
+          prepare_segment_reduce(table, data, ids, Op::mean, options),
+          prepare_segment_argmax(positions, data, ids, options),
+          prepare_segment_argmin(positions, data, ids, options),
+          prepare_segment_softmax(spread, data, ids, n / 2, options),
+          prepare_segment_log_softmax(spread, data, ids, n / 2, options),
+          dialects::torch::prepare_scatter(table, table, 0, tensor(2, DType::int64, {n, 4}),
+                                           Scalar(2.0), "add", checked)};
+}
+
+// Launch by launch. The first `constants` that have one block may stay so: each fills one element.
+void expect_growth(const emulator::Log& small, const emulator::Log& large, int constants,
+                   const std::string& what) {
+  expect(small.grids.size() == large.grids.size() && std::ssize(small.grids) > constants,
+         concat(what, " has ", small.grids.size(), " and ", large.grids.size(), " launches"));
+  for (std::size_t i = 0; i < small.grids.size(); ++i) {
+    if (large.grids[i] == 1 && constants-- > 0) continue;
+    expect(large.grids[i] >= 4 * small.grids[i],
+           concat(what, ", launch ", i, ": ", small.grids[i], " to ", large.grids[i]));
+  }
+}
+
+// Every id twice, in real memory.
+class PairedIds {
+ public:
+  explicit PairedIds(std::int64_t n) : memory_(gpu_memory(n * sizeof(std::int64_t))), n_(n) {
+    std::vector<std::int64_t> ids(n);
+    for (std::int64_t i = 0; i < n; ++i) ids[i] = i % (n / 2);
+    Stream().upload(memory_.get(), ids.data(), n * sizeof(std::int64_t));
+  }
+
+  [[nodiscard]] View view() const { return {memory_.get(), DType::int64, {n_}, {8}, kGpu}; }
+
+ private:
+  Memory memory_;
+  std::int64_t n_;
+};
+
+const Test kSegmentGrowth("every_grid_grows_with_the_work_in_the_segment_functions", [] {
+  const std::vector<Routine> small = routines_of_size(1 << 13, {.bounds = Bounds::drop});
+  const std::vector<Routine> large = routines_of_size(1 << 16, {.bounds = Bounds::drop});
+  const int constants[] = {1, 1, 2, 2, 2, 3, 1};
+  for (std::size_t i = 0; i < small.size(); ++i) {
+    expect_growth(log_of_run(small[i]), log_of_run(large[i]), constants[i], concat("routine ", i));
+  }
+});
+
+const Test kKeptGrowth("plans_and_distinct_ids_give_growing_grids_and_need_no_allocation", [] {
+  const auto logs_of_size = [](std::int64_t n) {
+    const PairedIds ids(n);
+    const Plan plan(ids.view(), n / 2, {.bounds = Bounds::drop});
+    std::vector<emulator::Log> logs;
+    for (const std::string_view name : {"scatter", "gather_scatter"}) {
+      Request request = request_of(name, Op::add, {n / 2, 16}, {n}, {n, 16});
+      request.indices = plan;
+      request.source_index = ids.view();
+      expect(Call(request).explain().strategy == "planned");
+      logs.push_back(log_of(request));
+    }
+    const UniqueIds distinct(ids.view());
+    logs.push_back(log_of_run(prepare_coalesce(tensor(1, DType::int64, {n / 2}),
+                                               tensor(2, DType::float32, {n / 2, 16}),
+                                               tensor(3, DType::float32, {n, 16}), distinct)));
+    return logs;
+  };
+  const std::vector<emulator::Log> small = logs_of_size(1 << 13);
+  const std::vector<emulator::Log> large = logs_of_size(1 << 16);
+  for (std::size_t i = 0; i < small.size(); ++i) {
+    expect_growth(small[i], large[i], 0, concat("call ", i));
+    expect(large[i].waits == 0 && large[i].allocations == 0);
+  }
+});
+
+const Test kQuietRoutines("a_prepared_segment_function_neither_waits_nor_allocates", [] {
+  for (const Bounds bounds : {Bounds::error, Bounds::drop, Bounds::clamp, Bounds::periodic}) {
+    emulator::log() = {};
+    const std::vector<Routine> routines = routines_of_size(
+        1 << 13, {.bounds = bounds, .status = bounds == Bounds::error ? &status_word : nullptr});
+    const emulator::Log preparing = emulator::log();
+    expect(preparing.grids.empty() && preparing.waits == 0 && preparing.allocations == 0);
+    for (const Routine& routine : routines) {
+      const emulator::Log log = log_of_run(routine);
+      expect(!log.grids.empty() && log.waits == 0 && log.allocations == 0);
+    }
+  }
+});
 
 const Test kGrowth("every_grid_grows_with_the_work_in_every_form", [] {
   for (const Op op : {Op::add, Op::set}) {
@@ -102,6 +204,26 @@ const Test kFewLaunches("small_calls_take_few_launches", [] {
   expect(log_of(decode).grids.size() == 1 && Call(decode).workspace_size() == 0);
   expect(log_of(request_of("scatter", Op::add, {1 << 30}, {100}, {100})).grids ==
          std::vector<unsigned>{1, 1});
+});
+
+const Test kCheckedDecode("a_checked_cache_update_is_one_launch", [] {
+  for (const std::int64_t batch : {1, 8, 1024}) {
+    Request decode =
+        request_of("update_cache", Op::set, {batch, 32, 1024, 128}, {batch}, {batch, 32, 1, 128});
+    decode.axis = -2;
+    decode.options = {.status = &status_word};
+    expect(log_of(decode).grids.size() == 1);
+  }
+  // Without a status word the call waits, so it must really run.
+  Case test;
+  test.request = {.row = &find_operator("update_cache"), .op = Op::set, .axis = 1};
+  test.request.x = test.request.out = add_tensor(test, DType::float32, {8, 5, 4});
+  test.request.indices = add_tensor(test, DType::int64, {8});
+  test.request.updates = add_tensor(test, DType::float32, {8, 1, 4});
+  const OnGpu gpu(test);
+  emulator::log() = {};
+  Call(gpu.request).run();
+  expect(emulator::log().grids.size() == 1 && emulator::log().waits == 1);
 });
 
 }  // namespace

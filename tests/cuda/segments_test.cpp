@@ -10,6 +10,7 @@
 #include "segments/support.hpp"
 #include "strew/dialects/jax.hpp"
 #include "strew/dialects/tensorflow.hpp"
+#include "strew/dialects/torch.hpp"
 #include "strew/dialects/torch_scatter.hpp"
 
 // The functions that are several steps give the CPU's bits and the CPU's errors.
@@ -326,6 +327,73 @@ const Test kStatus("segment_functions_are_captured_and_checked_with_a_status_wor
     }
     expect(refusals > 0);
   }
+});
+
+// Runs a routine in exactly the memory that it asks for, unaligned and fenced.
+void run_in_two_phases(Routine routine, void* stream) {
+  constexpr std::size_t kFence = 257;
+  const std::size_t size = routine.workspace_size();
+  const std::vector<std::byte> before(size + 2 * kFence, std::byte{0x5A});
+  std::vector<std::byte> after = before;
+  const Stream copying;
+  const Memory memory = gpu_memory(before.size());
+  copying.upload(memory.get(), before.data(), before.size());
+  const auto finish = [&] { succeed(cudaStreamSynchronize(static_cast<cudaStream_t>(stream))); };
+  try {
+    routine.run({memory.get() + kFence, size}, stream);
+  } catch (const Error&) {
+    finish();
+    throw;
+  }
+  finish();
+  copying.download(after.data(), memory.get(), after.size());
+  std::fill_n(after.begin() + kFence, size, before[0]);
+  expect(after == before, "a write fell outside the workspace");
+}
+
+// On the CPU the one-shot function, and on the GPU its routine.
+const Test kRoutines("segment_routines_match_the_one_shot_functions", [] {
+  compare({.floats = true, .dialect = true}, [](Tensors t, std::uint64_t seed) {
+    const bool on_gpu = t.data.device == kGpu;
+    // The second phase brings the stream.
+    Options first = t.options;
+    first.stream = nullptr;
+    const auto either = [&](auto function, auto prepare, const auto&... arguments) {
+      if (!on_gpu) return function(arguments..., t.options);
+      run_in_two_phases(prepare(arguments..., first), t.options.stream);
+    };
+    const std::int64_t count = t.table.shape[0];
+    const std::uint64_t choice = seed % 8;
+    if (choice == 0)
+      either(segment_reduce, prepare_segment_reduce, t.table, t.data, t.ids, Op::mean);
+    if (choice == 1) either(segment_argmax, prepare_segment_argmax, t.positions, t.data, t.ids);
+    if (choice == 2) either(segment_argmin, prepare_segment_argmin, t.positions, t.data, t.ids);
+    if (choice == 3)
+      either(segment_softmax, prepare_segment_softmax, t.spread, t.data, t.ids, count);
+    if (choice == 4) {
+      either(segment_log_softmax, prepare_segment_log_softmax, t.spread, t.spread, t.ids, count);
+    }
+    if (choice == 5) {
+      const UniqueIds ids(t.ids, count, t.options);
+      t.unique.shape[0] = t.spread.shape[0] = ids.size();
+      either(coalesce, prepare_coalesce, t.unique, t.spread, t.data, ids);
+    }
+    if (choice == 6) {
+      const auto scatter = [](const auto&... all) { dialects::torch::scatter(all...); };
+      View index = t.ids;
+      index.shape.push_back(t.table.shape[1]);
+      index.strides.push_back(0);
+      either(scatter, dialects::torch::prepare_scatter, t.table, t.table, 0, index, Scalar(0.3),
+             "add");
+    }
+    if (choice == 7) {  // as JAX's handler runs it
+      const auto body = [&](const Options& now) {
+        ts::scatter_softmax(t.spread, t.data, t.ids, 0, count, now);
+      };
+      either(body, [&](const Options& options) { return Routine(kGpu, options, body); });
+    }
+    return 0;
+  });
 });
 
 const Test kWaits("segment_functions_that_must_wait_refuse_to_be_captured", [] {

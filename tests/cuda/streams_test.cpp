@@ -3,6 +3,7 @@
 #include "core/portable.hpp"
 #include "harness.hpp"
 #include "on_gpu.hpp"
+#include "strew/strew.hpp"
 
 // Streams, graphs, workspaces, the status word and errors.
 
@@ -104,6 +105,65 @@ const Test kStatus("the_status_word_stops_every_write_until_it_is_cleared", [] {
     expect(gpu.status() == 0);
     expect_reference_bits(expected, actual);
   }
+});
+
+// Many blocks, of which only one has the rows of the refused entry.
+const Test kWholeCache("one_bad_position_stops_every_block_of_a_cache_update", [] {
+  for (const std::int64_t batch : {7, 300, 1025}) {
+    const auto make = [&](std::int64_t last_position) {
+      std::mt19937_64 random(1);
+      Case test;
+      test.request = {.row = &find_operator("update_cache"), .op = Op::set, .axis = 1};
+      const std::int64_t width = (kEmulated ? 1 << 14 : 1 << 20) / batch;
+      test.request.x = test.request.out =
+          add_values(test, DType::float32, {batch, 2, width}, random);
+      test.request.updates = add_values(test, DType::float32, {batch, 1, width}, random);
+      const MutableView positions = add_tensor(test, DType::int64, {batch});
+      static_cast<std::int64_t*>(positions.data)[batch - 1] = last_position;
+      test.request.indices = positions;
+      return test;
+    };
+    for (const bool has_status : {false, true}) {
+      for (const std::int64_t position : {1, 2, -1}) {
+        Case expected = make(position);
+        Case actual = make(position);
+        OnGpu gpu(actual);
+        if (has_status) gpu.use_status();
+        const bool refused = position != 1;
+        if (refused && !has_status) {
+          expect(error_from([&] { Call(gpu.request).run(); }).kind() == ErrorKind::index);
+        } else {
+          Call(gpu.request).run();
+        }
+        gpu.download();
+        if (has_status) expect(gpu.status() == (refused ? 1 : 0));
+        if (!refused) Call(expected.request).run();
+        expect(!difference(expected, actual), concat("position ", position, " in ", batch));
+      }
+    }
+  }
+});
+
+// A step on another stream would not be captured, and would run once or never.
+const Test kDialectStreams("a_dialect_keeps_all_of_its_steps_on_the_stream", [] {
+  const auto steps = [](const Request& r) {
+    const KeyPart key[] = {KeyPart::take(r.indices)};
+    dialects::jax::at_update(r.out, r.x, key, r.updates, Op::div, {}, r.options);
+    View block = r.updates;
+    block.shape = {r.x.shape[0], 2};
+    dialects::onnx::tensor_scatter(r.out, r.x, block, std::nullopt, 1, "linear", r.options);
+  };
+  Case expected = Rows{}.make();
+  Case actual = Rows{}.make();
+  OnGpu gpu(actual);
+  gpu.use_status();
+  const Graph graph(gpu.stream, [&] { steps(gpu.request); });
+  for (int round = 0; round < 2; ++round) {
+    graph.launch();
+    steps(expected.request);
+  }
+  gpu.download();
+  expect(gpu.status() == 0 && !difference(expected, actual));
 });
 
 const Test kSeveral("if_one_of_several_requests_is_refused_none_writes", [] {

@@ -79,7 +79,7 @@ def test_the_c_header_is_also_old_cpp(run, prefix):
     ("language", "compiler", "element", "after_each_block"),
     [
         ("c", ["cc", "-std=c99", "-fopenmp"], "values[1]", "14 28 56 59 59"),
-        ("cpp", ["c++", "-std=c++20"], "x[1]", "14 17"),
+        ("cpp", ["c++", "-std=c++20"], "x[1]", "14 17 17"),
     ],
 )
 def test_the_code_in_the_manual_runs(run, tmp_path, language, compiler, element, after_each_block):

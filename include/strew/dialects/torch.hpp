@@ -5,6 +5,7 @@
 
 #include "strew/export.hpp"
 #include "strew/options.hpp"
+#include "strew/routine.hpp"
 #include "strew/view.hpp"
 
 // PyTorch's rules on the CPU. Pass the same view as `out` and `input` for the in-place form.
@@ -23,6 +24,11 @@ STREW_API void scatter(const MutableView& out, const View& input, int dim, const
 STREW_API void scatter(const MutableView& out, const View& input, int dim, const View& index,
                        const Scalar& value, std::string_view reduce = {},
                        const Options& options = {});
+
+/// The same in two phases.
+STREW_API Routine prepare_scatter(const MutableView& out, const View& input, int dim,
+                                  const View& index, const Scalar& value,
+                                  std::string_view reduce = {}, const Options& options = {});
 
 /// Sums 16-bit floats in float32, as do `scatter` and `scatter_reduce`.
 STREW_API void scatter_add(const MutableView& out, const View& input, int dim, const View& index,

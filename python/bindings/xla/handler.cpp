@@ -94,12 +94,18 @@ void execute(const XLA_FFI_CallFrame& frame, Device::Kind kind) {
   } else {
     options.stream = stream_of(frame);
   }
-  run_operation(description, result_of(frame, description.name, device), tensors_of(frame, device),
-                [&](Call& call) {
-                  if (on_cpu) return call.run();
-                  const Scratch scratch(frame, call.workspace_size());
-                  call.run(scratch.memory(), options.stream);
-                });
+  const MutableView out = result_of(frame, description.name, device);
+  const Tensors tensors = tensors_of(frame, device);
+  const auto run_in_scratch = [&](auto& prepared) {
+    const Scratch scratch(frame, prepared.workspace_size());
+    prepared.run(scratch.memory(), options.stream);
+  };
+  if (!on_cpu && !is_one_call(description)) {
+    Routine routine = prepare_function(description, out, tensors);
+    return run_in_scratch(routine);
+  }
+  run_operation(description, out, tensors,
+                [&](Call& call) { on_cpu ? call.run() : run_in_scratch(call); });
 }
 
 XLA_FFI_Error* report(const XLA_FFI_CallFrame& frame, XLA_FFI_Error_Code code,
