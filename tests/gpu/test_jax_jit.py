@@ -98,3 +98,16 @@ def test_a_bad_index_surfaces_and_leaves_the_gpu_usable():
     with pytest.raises(jax.errors.JaxRuntimeError, match=r"index\[1\] is 3"):
         add(x, bad).block_until_ready()
     assert to_host(add(x, good)).tolist() == [0, 2, 0]
+
+
+@pytest.mark.parametrize("function", [strew.segment_softmax, strew.segment_argmax])
+def test_a_segment_function_keeps_its_steps_in_scratch_from_xla(function, rng):
+    data = rng.standard_normal((UPDATES, WIDTH), np.float32)
+    ids = rng.integers(0, ROWS + 5, UPDATES, np.int32)
+
+    def call(data, ids):
+        return function(data, ids, num_segments=ROWS, bounds="drop")
+
+    actual = to_host(jax.jit(call)(*on_gpu(data, ids)))
+    # Positions are int32 unless JAX has its 64-bit types on.
+    assert_same_bits(actual, call(data, ids).astype(actual.dtype))
