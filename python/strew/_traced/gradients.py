@@ -12,7 +12,14 @@ import numpy as np
 from strew._table import OPERATORS
 from strew._traced.framework import Arrays, Framework
 from strew._traced.operation import Operation
-from strew._traced.pairing import Edges, Pairing, choose, filled, sum_along
+from strew._traced.pairing import (
+    Edges,
+    Pairing,
+    accumulator_for_derivatives,
+    choose,
+    filled,
+    sum_along,
+)
 from strew._traced.slopes import SLOPES, Slopes, working_dtype
 from strew._types import Array
 
@@ -189,8 +196,7 @@ class _GatherScatter(_Rule):
         if wanted[1]:
             weights = [self._unless_skipped(array) for array in self.values[1:]]
             zeros = filled(fw, rows.shape, 0, dtype, cotangent)
-            accumulator = self.operation.accumulator if fuses else None
-            adding = self.operation.replace(op="add", include_self=True, accumulator=accumulator)
+            adding = self.operation.replace(op="add", include_self=True)
             if fuses:
                 slopes = last.slopes(cotangent)
                 shared = slopes.divide(self._widen(cotangent)) if slopes.rounds else cotangent
@@ -198,11 +204,13 @@ class _GatherScatter(_Rule):
                 rows_bar = fw.apply(adding, zeros, self.indices[::-1], values)
             else:
                 terms = (edges.weigh(messages_bar, *weights),)
-                rows_bar = fw.apply(adding.replace(name="scatter"), zeros, (edges.sources,), terms)
+                accumulator = accumulator_for_derivatives(self.operation)
+                adding = adding.replace(name="scatter", accumulator=accumulator)
+                rows_bar = fw.apply(adding, zeros, (edges.sources,), terms)
         if wants_weights:
             products = self._widen(messages_bar) * self._widen(edges.read(rows, edges.sources))
             for axis in range(1, len(products.shape)):
-                products = sum_along(fw, products, axis)
+                products = sum_along(fw, self.operation, products, axis)
             weights_bar = fw.astype(products.reshape(tuple(self._weights.shape)), dtype)
             weights_bar = self._unless_skipped(weights_bar)
         return (x_bar, rows_bar, weights_bar)[: len(wanted)]
@@ -263,7 +271,8 @@ class _Softmax(_Rule):
             return self._keep(self._widen(self.result))
         fw, pairing, eps = self.fw, self._pairing, self.operation.eps
         name = self.operation.name.replace("log_softmax", "softmax")
-        softmax = self.operation.replace(name=name, fill=None, eps=None, accumulator=None)
+        accumulator = accumulator_for_derivatives(self.operation)
+        softmax = self.operation.replace(name=name, fill=None, eps=None, accumulator=accumulator)
         weights = fw.apply(softmax, self._widen(self.x), self.indices, ())
         if not eps:
             return weights

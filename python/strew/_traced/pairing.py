@@ -26,18 +26,29 @@ def choose(fw: Framework, condition: Array, array: Array, otherwise: float = 0) 
     return fw.where(condition, array, filled(fw, (), otherwise, fw.dtype(array), array))
 
 
-def sum_along(fw: Framework, array: Array, axis: int) -> Array:
+def accumulator_for_derivatives(operation: Operation) -> str | None:
+    """Return "exact" for an exact sum, or None. Gathers carry it too, for their transposes."""
+    is_sum = operation.op in (None, "add", "sub", "mean")
+    return "exact" if is_sum and operation.accumulator == "exact" else None
+
+
+def sum_along(fw: Framework, operation: Operation, array: Array, axis: int) -> Array:
     """Sum in order, down to an extent of 1. A framework's own sum may vary with its threads."""
     dtype, shape = fw.dtype(array), tuple(array.shape)
-    total = Operation("scatter", "add", axis, bounds="drop", accumulator=_WIDER.get(dtype.name))
+    accumulator = accumulator_for_derivatives(operation) or _WIDER.get(dtype.name)
+    total = Operation("scatter", "add", axis, bounds="drop", accumulator=accumulator)
     zeros = filled(fw, (*shape[:axis], 1, *shape[axis + 1 :]), 0, dtype, array)
     return fw.apply(total, zeros, (filled(fw, (shape[axis],), 0, COUNT, array),), (array,))
 
 
-def repeat_along(fw: Framework, array: Array, axis: int, extent: int) -> Array:
+def repeat_along(
+    fw: Framework, operation: Operation, array: Array, axis: int, extent: int
+) -> Array:
     """Stretch an axis of extent 1, in such a way that the transpose too is strew's own."""
     index = filled(fw, (extent,), 0, COUNT, array)
-    return fw.apply(Operation("gather", axis=axis, bounds="drop"), array, (index,), ())
+    accumulator = accumulator_for_derivatives(operation)
+    gather = Operation("gather", axis=axis, bounds="drop", accumulator=accumulator)
+    return fw.apply(gather, array, (index,), ())
 
 
 class Pairing:
@@ -66,8 +77,9 @@ class Pairing:
             self._indices += (filled(fw, (*updates_shape, 0), 0, COUNT, like),)
         along = operation.along or (operation.name, operation.op)
         self._form = OPERATORS[along[0]].form
+        accumulator = accumulator_for_derivatives(operation)
         self._common = operation.replace(
-            along=along, accumulator=None, include_self=True, fill=None
+            along=along, accumulator=accumulator, include_self=True, fill=None
         )
         self._gather = self._common.replace(
             name="at.get" if self._form == "key" else "gather", op=None
@@ -121,7 +133,7 @@ class Pairing:
         if not differentiated:
             return self.fw.broadcast_to(updates, self.shape)
         for axis in self._stretched():
-            updates = repeat_along(self.fw, updates, axis, self.shape[axis])
+            updates = repeat_along(self.fw, self._common, updates, axis, self.shape[axis])
         return updates
 
     def unfit(self, selection: Array) -> Array:
@@ -133,7 +145,7 @@ class Pairing:
         if self.fw.is_empty(self.shape):
             return filled(self.fw, self._updates_shape, 0, self.fw.dtype(selection), self._like)
         for axis in self._stretched():
-            selection = sum_along(self.fw, selection, axis)
+            selection = sum_along(self.fw, self._common, selection, axis)
         if not self._is_shape_of(selection, self._aligned()):
             selection = self.fw.pad(selection, self._aligned())
         return selection.reshape(self._updates_shape)
@@ -162,7 +174,8 @@ class Edges:
         self.fw = fw
         self.targets, self.sources = indices
         self.scatter = operation.replace(name="scatter")
-        self._gather = self.scatter.replace(name="gather", op=None, accumulator=None)
+        accumulator = accumulator_for_derivatives(operation)
+        self._gather = self.scatter.replace(name="gather", op=None, accumulator=accumulator)
         self._edge_axis = operation.mapped
 
     def read(self, rows: Array, index: Array) -> Array:
@@ -180,5 +193,5 @@ class Edges:
         columns = range(self._edge_axis + 1, len(messages.shape))
         weights = weights.reshape((*weights.shape, *(1 for _ in columns)))
         for axis in columns if differentiated else ():
-            weights = repeat_along(self.fw, weights, axis, messages.shape[axis])
+            weights = repeat_along(self.fw, self.scatter, weights, axis, messages.shape[axis])
         return messages * weights
