@@ -17,7 +17,8 @@ import strew
 from support import assert_same_bits, random_values
 
 EXAMPLE = Path(__file__).parents[2] / "examples/dask_embedding_gradient.py"
-WORKERS, WORKER_BYTES = 2, 300_000_000
+# A worker peaks at about 260 MB. Dask pauses it at 80% of its limit, and kills it at 95%.
+WORKERS, WORKER_BYTES = 2, 360_000_000
 PATIENCE = 300
 
 
@@ -25,6 +26,8 @@ PATIENCE = 300
 def client(tmp_path_factory):
     small = {
         "array.chunk-size": "8MB",
+        # Or the cluster gives up on a killed worker whose successor is slow to start.
+        "distributed.deploy.lost-worker-timeout": f"{PATIENCE}s",
         "distributed.p2p.comm.buffer": "8MB",
         "distributed.p2p.storage.buffer": "8MB",
         "distributed.worker.profile.enabled": False,
@@ -136,7 +139,7 @@ def test_the_example_at_a_tenth_of_its_size(tmp_path, capsys):
 
 def test_files_larger_than_a_worker(tmp_path):
     rng = np.random.default_rng(3)
-    rows, width, step = 152_000, 512, 4000
+    rows, width, step = 180_000, 512, 4000
     pattern = random_values(rng, (step, width), np.float32)
     x, updates = (
         np.lib.format.open_memmap(tmp_path / name, "w+", np.float32, (rows, width))

@@ -151,15 +151,17 @@ def test_calls_that_differ_only_in_an_option_do_not_share_tasks():
     assert [result.tolist() for result in results] == expected
 
 
-@pytest.mark.parametrize("dtype", [bool, ">f4", "S4", "M8[s]", float8_e4m3fn])
+@pytest.mark.parametrize("dtype", [bool, ">f4", "S4", "U2", "M8[s]", float8_e4m3fn])
 def test_any_element_type_can_be_moved(dtype):
     x = np.arange(6).astype(dtype)
     index = np.array([5, 0, 5], ">i4")
     lazy = da.from_array(x, 2), da.from_array(index, 2)
     assert_same_bits(strew.gather(*lazy).compute(), strew.gather(x, index))
-    assert_same_bits(
-        strew.scatter(*lazy, x[:3], "set").compute(), strew.scatter(x, index, x[:3], "set")
-    )
+    result = strew.scatter(*lazy, x[:3], "set")
+    assert_same_bits(result.compute(), strew.scatter(x, index, x[:3], "set"))
+    assert_same_bits(strew.scatter(lazy[0], 0, lazy[0][1], "set").compute(), x[[1, 1, 2, 3, 4, 5]])
+    result = strew.segment_reduce(x[:3], lazy[1], "set")
+    assert_same_bits(result.compute(), strew.segment_reduce(x[:3], index, "set"))
 
 
 def test_lists_scalars_plans_and_narrower_updates():
@@ -201,6 +203,9 @@ X, INDEX = da.ones((4, 2), chunks=2), da.zeros(3, dtype=int)
         (lambda: strew.scatter(X, INDEX, 1, "add", out=X), ValueError, "cannot be written"),
         (lambda: strew.gather(X, INDEX[INDEX > 0]), ValueError, "compute_chunk_sizes"),
         (lambda: strew.gather(X.astype(object), INDEX), TypeError, "object"),
+        (lambda: strew.gather(da.ma.masked_less(X, 0), INDEX), TypeError, "of x .* no mask"),
+        (lambda: strew.gather(X, da.ma.masked_less(INDEX, 0)), TypeError, "the index .* no mask"),
+        (lambda: strew.scatter(X, INDEX, da.ma.masked_less(X[:3], 0), "add"), TypeError, "no mask"),
         (lambda: strew.at(X)[INDEX].add(1), TypeError, "Dask arrays work in"),
         (lambda: strew.segment_softmax(X[:3], INDEX), TypeError, "Dask arrays work in"),
         (lambda: strew.coalesce(X[:3], INDEX), TypeError, "Dask arrays work in"),
@@ -211,6 +216,20 @@ X, INDEX = da.ones((4, 2), chunks=2), da.zeros(3, dtype=int)
 def test_what_can_be_refused_at_once_is(call, error, words):
     with pytest.raises(error, match=words):
         call()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda wrong: strew.gather(wrong, INDEX),
+        lambda wrong: strew.scatter(wrong, INDEX, 1, "add"),
+        lambda wrong: strew.segment_reduce(wrong[:3], INDEX, "add"),
+    ],
+)
+def test_blocks_that_are_not_of_the_declared_dtype_are_refused(call):
+    wrong = X.map_blocks(lambda block: block.astype(np.int64), dtype=np.float64)
+    with pytest.raises(TypeError, match="dtype int64, but its Dask array declares float64"):
+        call(wrong).compute()
 
 
 def test_a_thousand_blocks_on_each_side():

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from strew._arrays import dtype_of
 from strew._core import call
 from strew._operands import read_fill_value
@@ -29,7 +31,8 @@ def segment_reduce(
         data, ids = trace.array(data, "data"), trace.index(ids)
         count = trace.count(ids, _length(out) if count is None else count, "num_segments")
         dtype = dtype_of(data)
-        fill = op == "mul" if fill_value is None else read_fill_value(fill_value, dtype)
+        identity = np.ones if op == "mul" else np.zeros
+        fill = identity((), dtype) if fill_value is None else read_fill_value(fill_value, dtype)
         empty = trace.full((count, *data.shape[ids.ndim :]), fill, dtype)
         return trace.finish(call("segment_reduce", empty, ids, data, op, **options), out)
 

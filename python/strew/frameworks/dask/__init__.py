@@ -22,6 +22,17 @@ def _refuse(*arguments: Any, **options: Any) -> NoReturn:
     )
 
 
+def _plain(array: Array, name: str) -> Array:
+    """Return the array in native byte order, if its blocks are of a kind that can be sent."""
+    meta = da.utils.meta_from_array(array)
+    if not isinstance(meta, np.ndarray) or isinstance(meta, np.ma.MaskedArray):
+        raise TypeError(
+            f"the blocks of {name} are of type {type(meta).__name__}, but must be NumPy arrays "
+            "with no mask; convert them with map_blocks, or with dask.array.ma.filled"
+        )
+    return array.astype(dtype_of(array))
+
+
 def _by_rows(shape: Shape) -> tuple[object, ...]:
     return ("auto", *shape[1:]) if shape and all(shape) else shape
 
@@ -30,7 +41,8 @@ class _Dask(Framework):
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
         if operation.name not in _SCATTERS + _GATHERS:
             _refuse()
-        x, index, *updates = (array.astype(dtype_of(array)) for array in (x, *indices, *values))
+        names = ("data" if operation.name == "segment_reduce" else "updates",) * len(values)
+        x, index, *updates = map(_plain, (x, *indices, *values), ("x", "the index", *names))
         if x.dtype.hasobject:
             raise TypeError(f"x has dtype {x.dtype}, but its elements may hold no references")
         self.outline(operation, x, (index,), tuple(updates))

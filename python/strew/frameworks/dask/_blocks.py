@@ -96,9 +96,16 @@ def _by_owner(rows: NumPyArray, owners: NumPyArray, count: int) -> Iterator[byte
     return (rows[start:stop].tobytes() for start, stop in itertools.pairwise(cuts))
 
 
-def _rows(array: NumPyArray, leading: int) -> NumPyArray:
-    shape = np.shape(array)
-    return np.asarray(array).reshape(math.prod(shape[:leading]), math.prod(shape[leading:]))
+def _rows(routing: Routing, block: NumPyArray, leading: int) -> NumPyArray:
+    """Return a block of values as a matrix. They travel as bytes, so its dtype must be right."""
+    # A string that was a scalar on its way here has lost its padding.
+    block = np.asarray(block, routing.dtype if routing.dtype.kind in "SU" else None)
+    if block.dtype != routing.dtype:
+        raise TypeError(
+            f"{routing.operation.name}: a block has dtype {block.dtype}, but its Dask array "
+            f"declares {routing.dtype}; correct the dtype or meta where the array is made"
+        )
+    return block.reshape(math.prod(block.shape[:leading]), math.prod(block.shape[leading:]))
 
 
 def _fields(records: NumPyArray, dtype: DType) -> tuple[NumPyArray, NumPyArray, NumPyArray]:
@@ -113,7 +120,7 @@ def send_updates(
     """Deal one block of updates to their owners."""
     owners, keys = _locate(routing, index, corner)
     order = np.argsort(owners, kind="stable")
-    rows = _rows(updates, len(corner))
+    rows = _rows(routing, updates, len(corner))
     records = np.empty((len(rows), HEADER_BYTES + rows.shape[1] * rows.itemsize), np.uint8)
     positions, sorted_keys, values = _fields(records, routing.dtype)
     numbers = np.zeros((), np.int64)
@@ -129,7 +136,7 @@ def apply_updates(routing: Routing, x: NumPyArray, parcels: Parcels) -> NumPyArr
 
     It takes one call, since a wide accumulator or a count must last from first update to last.
     """
-    rows, operation = _rows(x, len(routing.edges)), routing.operation
+    rows, operation = _rows(routing, x, len(routing.edges)), routing.operation
     records = np.frombuffer(b"".join(parcels.flat), np.uint8)
     records = records.reshape(-1, HEADER_BYTES + rows.shape[1] * rows.itemsize)
     positions = _fields(records, routing.dtype)[0]
@@ -166,7 +173,7 @@ def send_requests(routing: Routing, index: NumPyArray, corner: Shape) -> Parcels
 
 def send_slices(routing: Routing, x: NumPyArray, requests: Parcels) -> Parcels:
     """Answer the requests to one block."""
-    rows = _rows(x, len(routing.edges))
+    rows = _rows(routing, x, len(routing.edges))
     return Parcels.of(rows[np.frombuffer(keys, np.int64)].tobytes() for keys in requests.flat)
 
 
