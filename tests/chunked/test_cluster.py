@@ -17,7 +17,6 @@ import strew
 from support import assert_same_bits, random_values
 
 EXAMPLE = Path(__file__).parents[2] / "examples/dask_embedding_gradient.py"
-# A worker peaks at about 260 MB. Dask pauses it at 80% of its limit, and kills it at 95%.
 WORKERS, WORKER_BYTES = 2, 360_000_000
 PATIENCE = 300
 
@@ -30,6 +29,9 @@ def client(tmp_path_factory):
         "distributed.deploy.lost-worker-timeout": f"{PATIENCE}s",
         "distributed.p2p.comm.buffer": "8MB",
         "distributed.p2p.storage.buffer": "8MB",
+        # The default leaves no room for Python itself in so small a worker, and then only a timer
+        # stands between it and the limit.
+        "distributed.worker.memory.target": 0.1,
         "distributed.worker.profile.enabled": False,
         "temporary-directory": str(tmp_path_factory.mktemp("workers")),
     }
