@@ -7,14 +7,13 @@
 namespace strew::cpu {
 namespace {
 
-// Whether an index that needs no policy is the key, and can be read as one where it lies.
-bool indices_are_keys(const Run& run) {
-  const Nest& nest = run.nest;
-  if (nest.steps.size() != 1 || run.problem.components.size() != 1) return false;
+// Whether the indices can be read as keys where they lie.
+bool can_lend_indices(const Run& run) {
+  if (!indices_are_keys(run.nest)) return false;
   const View& index = run.problem.components[0].index;
-  return index.dtype == DType::int64 && nest.steps[0].index_strides[0] == sizeof(std::int64_t) &&
-         reinterpret_cast<std::uintptr_t>(index.data) % alignof(std::int64_t) == 0 &&
-         nest.first_key == 0 && nest.steps[0].key_stride == 0 && nest.key_strides[0] == 1;
+  return index.dtype == DType::int64 &&
+         run.nest.steps[0].index_strides[0] == sizeof(std::int64_t) &&
+         reinterpret_cast<std::uintptr_t>(index.data) % alignof(std::int64_t) == 0;
 }
 
 // Adds whole blocks for as long as they need no policy, and returns how many steps that was.
@@ -39,7 +38,7 @@ void sum_steps(const Run& run, ExactSums& sums, Range steps) {
   const auto add_plain = [&](const Stretch& some) { return add_plain_steps(run, sums, some); };
   const Shortcut shortcut = add_plain;
   resolve_steps(run, {steps},
-                {add, all_keys(run), nullptr, indices_are_keys(run) ? &shortcut : nullptr});
+                {add, all_keys(run), nullptr, can_lend_indices(run) ? &shortcut : nullptr});
 }
 
 }  // namespace

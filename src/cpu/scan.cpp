@@ -27,6 +27,21 @@ void choose_edges(const Run& run, std::int64_t ranges) {
   }
 }
 
+// Counts the leading steps that all lie on one side of `keys`, if they are enough to be worth it.
+std::int64_t count_foreign(const Run& run, const Stretch& stretch, Range keys) {
+  constexpr std::int64_t kFewest = 64;
+  IndexRun below = stretch.components[0];
+  IndexRun above = below;
+  below.last = std::min(below.last, keys.begin - 1);
+  above.first = keys.end;
+  for (const IndexRun& side : {below, above}) {
+    const std::int64_t count =
+        side.first <= side.last ? run.kernels.count_plain(side, stretch.count) : 0;
+    if (count >= kFewest) return count;
+  }
+  return 0;
+}
+
 }  // namespace
 
 void run_scan(const Run& run) {
@@ -37,7 +52,12 @@ void run_scan(const Run& run) {
   run.schedule.workers.run(ranges, [&](int worker, std::int64_t part) {
     const Range owned{run.scratch.edges[part], run.scratch.edges[part + 1]};
     scatter_share(run, {worker, owned, whole_window(run.nest)}, [&](Range keys, Receiver receive) {
-      resolve_steps(run, steps, {receive, keys});
+      const auto pass_foreign = [&](const Stretch& stretch) {
+        return count_foreign(run, stretch, keys);
+      };
+      const Shortcut shortcut = pass_foreign;
+      resolve_steps(run, steps,
+                    {receive, keys, nullptr, indices_are_keys(run.nest) ? &shortcut : nullptr});
     });
   });
 }

@@ -166,6 +166,18 @@ class Walker {
   bool has_skips_ = false;
 };
 
+// Indices with any locality fill whole blocks with wanted keys, which one look shows.
+bool is_within(const Run& run, const Block& block, Range keys) {
+  const IndexRun all{.data = reinterpret_cast<const std::byte*>(block.keys),
+                     .stride = sizeof(std::int64_t),
+                     .dtype = DType::int64,
+                     .wrap = 0,
+                     .last = keys.end - 1,
+                     .key_stride = 1,
+                     .first = keys.begin};
+  return run.kernels.count_plain(all, block.count) == block.count;
+}
+
 void keep(const Run& run, Block& block, Range keys) {
   block.count = run.kernels.keep(block.keys, block.positions, block.count, keys.begin, keys.end);
 }
@@ -181,7 +193,8 @@ void resolve_steps(const Run& run, Steps steps, const Takers& takers) {
       std::fill_n(skipped.keys, skipped.count, 0);
       (*takers.receive_skipped)(skipped);
     }
-    if (walker.has_skips() || takers.keys != all_keys(run)) keep(run, block, takers.keys);
+    if (walker.has_skips() || (takers.keys != all_keys(run) && !is_within(run, block, takers.keys)))
+      keep(run, block, takers.keys);
     if (block.count > 0) takers.receive(block);
   }
 }

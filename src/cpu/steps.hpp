@@ -35,6 +35,12 @@ struct Takers {
 
 inline Range all_keys(const Run& run) { return {0, run.nest.keys.count}; }
 
+/// Whether the steps run along one axis, and each index that needs no policy is its own key.
+inline bool indices_are_keys(const Nest& nest) {
+  return nest.steps.size() == 1 && nest.key_strides.size() == 1 && nest.key_strides[0] == 1 &&
+         nest.steps[0].key_stride == 0 && nest.steps[0].slides == kNoAxis && nest.first_key == 0;
+}
+
 /// Reads the steps' indices and hands them on. On a refused index it sets `run.refused` and stops
 /// before that block.
 void resolve_steps(const Run& run, Steps steps, const Takers& takers);

@@ -108,6 +108,20 @@ TEST(MemoryPaths, StreamsTakeRunsAndOddIndices) {
   }
 }
 
+TEST(MemoryPaths, AScanPassesOverStretchesThatOthersOwn) {
+  Ids ids = random_ids(20'000, 0, 5000);
+  for (auto first = ids.begin(); first != ids.end(); first += 4000) std::sort(first, first + 4000);
+  ids[300] = ids[3700] = -1;
+  ids[4300] = INT64_MIN;
+  ids[7700] = INT64_MAX;
+  ids[8300] = 5000;
+  for (const Op op : {Op::add, Op::mean}) {
+    Options options{.bounds = Bounds::clamp, .threads = 3, .tuning = kSmallCache};
+    options.tuning.strategy = Strategy::scan;
+    EXPECT_EQ(check_rows<float>({5000, 1}, ids, op, options).threads, 3);
+  }
+}
+
 TEST(MemoryPaths, TheSpreadOfTheIndicesPicksTheStrategy) {
   const Options options{.threads = 2, .tuning = {.cache_bytes = 256 << 10}};
   const auto strategy = [&](const Ids& ids) {

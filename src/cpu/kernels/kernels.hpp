@@ -130,6 +130,8 @@ struct IndexRun {
   /// The last start at which the window fits.
   std::int64_t last;
   std::int64_t key_stride;
+  /// For `count_plain`: a lower index does not count. Not negative.
+  std::int64_t first = 0;
 };
 
 /// The numbers `first`, `first + step`, ...

@@ -142,6 +142,7 @@ template <class Index>
 std::int64_t count_plain_as(const IndexRun run, std::int64_t count) {
   constexpr std::int64_t kGroup = 16 * std::int64_t{kNumbers};
   const auto last = static_cast<Number>(run.last);
+  const auto first = static_cast<Number>(run.first);
   std::int64_t i = 0;
   for (; run.stride == sizeof(Index) && i + kGroup <= count; i += kGroup) {
     Numbers odd_lanes{};
@@ -149,13 +150,13 @@ std::int64_t count_plain_as(const IndexRun run, std::int64_t count) {
     for (std::int64_t j = 0; j < kGroup; j += kNumbers) {
       __builtin_prefetch(run.data + (i + j) * sizeof(Index) + kIndexBytesAhead);
       const Numbers start = load<Number, Index, kNumbers>(run.data + (i + j) * sizeof(Index));
-      odd_lanes |= start | (last - start);
+      odd_lanes |= (start - first) | (last - start);
     }
     if (any_sign(odd_lanes)) return i;
   }
   for (; i < count; ++i) {
     const Number start = load<Number, Index, 1>(run.data + i * run.stride);
-    if (((start | (last - start)) & kSignBit) != 0) break;
+    if ((((start - first) | (last - start)) & kSignBit) != 0) break;
   }
   return i;
 }
