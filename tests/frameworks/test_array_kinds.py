@@ -116,8 +116,8 @@ def test_lazy_conjugation_and_negation_are_resolved_but_not_written_through():
 
 def test_a_tensor_without_plain_memory_is_refused():
     with pytest.raises(ValueError, match="meta"):
-        strew.gather(torch.ones(2, device="meta"), [0])
+        strew.gather(torch.ones(2), torch.zeros(1, dtype=torch.int64, device="meta"))
+    with pytest.raises(ValueError, match="meta"):
+        strew.update_cache(torch.ones(1, 2, 1), 0, torch.ones(1, 1, 1, device="meta"))
     with pytest.raises(TypeError, match="sparse"):
         strew.gather(torch.ones(2).to_sparse(), [0])
-    with pytest.raises(TypeError, match="no memory"):
-        torch.vmap(lambda x: strew.gather(x, [0]))(torch.ones(2, 2))

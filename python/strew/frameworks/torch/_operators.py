@@ -41,9 +41,16 @@ def _apply(
         return _kernels.apply(parse(text, size), x, indices, tuple(values)).contiguous()
 
 
+def _refuse_missing_data(x: Array, *others: Array) -> None:
+    # One meta tensor sends the whole call here, which would leave a real result unwritten.
+    if not x.is_meta and any(other.is_meta for other in others):
+        raise ValueError(f"strew: an argument is on the meta device, but x is on {x.device}")
+
+
 def _fake_apply(
     text: str, x: Array, indices: Sequence[Array], values: Sequence[Array], size: int | None = None
 ) -> Array:
+    _refuse_missing_data(x, *indices, *values)
     operation = parse(text, size)
     shape = outline(operation, x, tuple(indices), tuple(values)).shape
     return x.new_empty(shape, dtype=torch.int64 if operation.name in POSITION_FINDERS else x.dtype)
@@ -60,6 +67,7 @@ def _fake_update(
     text: str, targets: Sequence[Array], indices: Sequence[Array], values: Sequence[Array]
 ) -> None:
     for target, updates in zip(targets, values, strict=True):
+        _refuse_missing_data(target, *indices, updates)
         outline(Operation.parse(text), target, tuple(indices), (updates,))
 
 
