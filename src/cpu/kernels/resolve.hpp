@@ -52,7 +52,7 @@ inline void unpack(std::int64_t* numbers, const Number* words, std::int64_t coun
   const auto first = static_cast<Number>(ramp.first);
   std::int64_t i = 0;
   for (; ramp.step == 1 && i + kNumbers <= count; i += kNumbers) {
-    __builtin_prefetch(words + i + kIndexBytesAhead / sizeof(Number));
+    __builtin_prefetch(reinterpret_cast<const std::byte*>(words + i) + kIndexBytesAhead);
     write_at(numbers + i, first + (read_as<Numbers>(words + i) >> field.shift & field.mask));
   }
   for (; i < count; ++i)
