@@ -51,7 +51,7 @@ __device__ __forceinline__ Origin select(const Steps& steps, const Selection& se
   return {lost ? kSkipped : key, origin.position};
 }
 
-[[gnu::noinline]] static __device__ Fate fate_by_rules(const Steps& steps, std::int64_t step) {
+[[gnu::noinline]] __device__ Fate fate_by_rules(const Steps& steps, std::int64_t step) {
   return locate(TupleOfStep{steps, step}, [](int /*c*/, std::int64_t /*coordinate*/) {});
 }
 
