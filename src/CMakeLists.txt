@@ -20,13 +20,25 @@ endforeach()
 target_compile_definitions(strew_call PRIVATE STREW_VERSION="${PROJECT_VERSION}")
 
 # The kernels are built once per instruction set, each time into a namespace of its own.
-set(isas baseline)
+# The baseline is SSE2 on x86-64 and NEON on Arm.
+set(possible_isas baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(APPEND isas avx2 avx512)
+  list(APPEND possible_isas avx2 avx512)
 endif()
+set(STREW_ISAS "${possible_isas}" CACHE STRING
+  "The instruction sets to build the CPU kernels for; baseline is always built")
+set(isas baseline ${STREW_ISAS})
+list(REMOVE_DUPLICATES isas)
+
 set(avx2_flags -mavx2 -mf16c)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 foreach(isa IN LISTS isas)
+  if(NOT isa IN_LIST possible_isas)
+    message(FATAL_ERROR
+      "STREW_ISAS names '${isa}', but ${CMAKE_SYSTEM_PROCESSOR} has only: ${possible_isas}")
+  endif()
+  string(TOUPPER STREW_HAS_${isa} is_built)
+  set_property(SOURCE cpu/machine.cpp APPEND PROPERTY COMPILE_DEFINITIONS ${is_built})
   strew_add_layer(${isa} cpu/kernels/kernels.cpp cpu/kernels/exact.cpp)
   target_compile_definitions(strew_${isa} PRIVATE STREW_ISA=${isa})
   # Optimised in every build type, so that no shared inline function is emitted with AVX in it.

@@ -13,22 +13,49 @@
 #endif
 
 namespace strew {
+namespace {
 
-std::vector<Isa> available_isas() {
-  std::vector<Isa> isas{Isa::baseline};
+struct KernelSet {
+  Isa isa;
+  const cpu::Kernels* kernels;
+};
+
+// The widest last.
+constexpr KernelSet kBuilt[] = {
+    {Isa::baseline, &cpu::baseline::kKernels},
+#ifdef STREW_HAS_AVX2
+    {Isa::avx2, &cpu::avx2::kKernels},
+#endif
+#ifdef STREW_HAS_AVX512
+    {Isa::avx512, &cpu::avx512::kKernels},
+#endif
+};
+
+Isa widest_of_processor() {
 #ifdef __x86_64__
   // Older Clang has no name for F16C in __builtin_cpu_supports.
   unsigned unused = 0;
   unsigned features = 0;
   __get_cpuid(1, &unused, &unused, &features, &unused);
   __builtin_cpu_init();
-  if (!__builtin_cpu_supports("avx2") || (features & bit_F16C) == 0) return isas;
-  isas.push_back(Isa::avx2);
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-    isas.push_back(Isa::avx512);
+  if (__builtin_cpu_supports("avx2") && (features & bit_F16C) != 0) {
+    const bool has_avx512 =
+        __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    return has_avx512 ? Isa::avx512 : Isa::avx2;
   }
 #endif
+  return Isa::baseline;
+}
+
+}  // namespace
+
+std::vector<Isa> available_isas() {
+  const Isa widest = widest_of_processor();
+  std::vector<Isa> isas;
+  for (const KernelSet& built : kBuilt) {
+    if (built.isa <= widest) isas.push_back(built.isa);
+  }
   return isas;
 }
 
@@ -43,15 +70,14 @@ Isa active_isa() {
 }
 
 const cpu::Kernels& cpu::kernels_for(Isa isa) {
-  static const Isa widest = available_isas().back();
+  static const Isa widest = widest_of_processor();
   if (isa > widest) {
     fail_value("this processor has no ", isa, "; its widest instruction set is ", widest);
   }
-#ifdef __x86_64__
-  if (isa == Isa::avx512) return avx512::kKernels;
-  if (isa == Isa::avx2) return avx2::kKernels;
-#endif
-  return baseline::kKernels;
+  for (const KernelSet& built : kBuilt) {
+    if (built.isa == isa) return *built.kernels;
+  }
+  fail_value("this build has no ", isa, " kernels; the CMake variable STREW_ISAS chooses them");
 }
 
 std::int64_t cpu::core_cache_bytes() {
