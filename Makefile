@@ -53,7 +53,7 @@ module: $(call needs)
 	cmake --install $(BUILD) --component python --prefix python
 
 run: module
-	"$(VENV)/bin/strew" demo
+	"$(PY)" -m strew demo
 
 test: test-cpp test-python
 

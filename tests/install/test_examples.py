@@ -1,13 +1,15 @@
 """Builds the examples outside the tree, against the installed library alone."""
 
 import os
-import re
 import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from manual.pages import pages_that_need
+from manual.snippets import run_page
 
 ROOT = Path(__file__).resolve().parents[2]
 WARNINGS = ["-pedantic", "-Wall", "-Wextra", "-Wconversion", "-Wcast-qual", "-Werror"]
@@ -75,26 +77,9 @@ def test_the_c_header_is_also_old_cpp(run, prefix):
     run("c++", "-std=c++11", *WARNINGS, "-fsyntax-only", "-x", "c++", header)
 
 
-@pytest.mark.parametrize(
-    ("language", "compiler", "element", "after_each_block"),
-    [
-        ("c", ["cc", "-std=c99", "-fopenmp"], "values[1]", "14 28 56 59 59"),
-        ("cpp", ["c++", "-std=c++20"], "x[1]", "14 17 17"),
-    ],
-)
-def test_the_code_in_the_manual_runs(run, tmp_path, language, compiler, element, after_each_block):
-    manual = (ROOT / "docs" / "c-and-cpp.md").read_text()
-    top = "#include <stdio.h>\n#include <stdlib.h>\n"
-    body = ""
-    for block in re.findall(rf"```{language}\n((?s:.*?))```", manual):
-        includes, rest = re.fullmatch(r"((?:#include .*\n)*)\n?((?s:.*))", block).groups()
-        top += includes
-        if rest.startswith("static "):
-            top += rest
-        else:
-            body += f'{rest}printf("%g ", {element});\n'
-    source = tmp_path / f"manual.{language}"
-    source.write_text(f"{top}int main(void) {{\n{body}}}\n")
-    flags = shlex.split(run("pkg-config", "--cflags", "--libs", "strew"))
-    run(*compiler, source, *flags, "-o", "manual")
-    assert run("./manual").strip() == after_each_block
+@pytest.mark.parametrize("page", pages_that_need("library"), ids=str)
+def test_the_code_in_the_manual_does_what_it_shows(page, prefix, library, tmp_path, monkeypatch):
+    monkeypatch.setenv("CMAKE_PREFIX_PATH", str(prefix))
+    monkeypatch.setenv("PKG_CONFIG_PATH", str(library.parent / "pkgconfig"))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(library.parent))
+    run_page(page, tmp_path)

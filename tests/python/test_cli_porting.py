@@ -1,8 +1,6 @@
-"""`strew verify`, `strew cases`, and the porting guide."""
+"""`strew verify` and `strew cases`."""
 
 import json
-import re
-import runpy
 import shlex
 import sys
 from pathlib import Path
@@ -16,7 +14,6 @@ from strew.porting import _folder, _sweep, _verify
 from support.cli import execute, refusal, run
 from support.kernels import clamped, nd_kernel
 
-ROOT = Path(__file__).parents[2]
 SUB = "ascend.tensor_scatter_sub"
 ADD = "verify --x 1,2 --indices 0,0,0 --op add"
 
@@ -182,24 +179,3 @@ def test_a_kernel_that_exits_does_not_pass():
     status, outcome = execute(f"cases {SUB} --kernel quits.py:run --count 2")
     assert status == 3
     assert "the kernel raised SystemExit" in outcome.stdout
-
-
-def test_the_guide_shows_what_the_commands_print():
-    guide = (ROOT / "docs" / "porting.md").read_text(encoding="utf-8")
-    commands = 0
-    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", guide, re.MULTILINE | re.DOTALL):
-        if language == "python":
-            Path(block.partition("\n")[0].removeprefix("# ")).write_text(block)
-        if language != "console":
-            continue
-        for command, output in re.findall(
-            r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE
-        ):
-            program, _, words = command.replace("\\\n", "").partition(" ")
-            if program == "python":
-                sys.path.insert(0, "")
-                runpy.run_path(words, run_name="__main__")
-            else:
-                assert "".join(execute(words)[1]) == output
-                commands += 1
-    assert commands >= 6

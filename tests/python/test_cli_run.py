@@ -16,7 +16,7 @@ import pytest
 import strew
 from strew.porting._operators import dialect_operators
 from support import assert_same_bits, random_values
-from support.cli import execute, printed, refusal, run
+from support.cli import printed, refusal, run
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
@@ -273,15 +273,6 @@ def test_a_pipe_is_written_to_and_not_replaced():
     reader.join(60)
     assert Path("pipe").is_fifo()
     assert np.load(io.BytesIO(received[0])).tolist() == [10, 14, 12]
-
-
-def test_the_manual_shows_what_the_commands_print():
-    manual = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
-    pattern = r"^\$ strew (.*)\n((?:(?!\$ |```).*\n)*)"
-    examples = re.findall(pattern, manual, re.MULTILINE)
-    assert len(examples) == manual.count("$ strew ")
-    for command, output in examples:
-        assert "".join(execute(command)[1]) == output
 
 
 def test_an_empty_list_holds_no_tuples():

@@ -1,11 +1,9 @@
 """The segment functions against plain loops and 50-digit arithmetic."""
 
 import decimal
-import doctest
 import hashlib
 import random
 from fractions import Fraction
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -300,10 +298,3 @@ def test_ops_and_types_without_a_meaning_are_refused():
 def test_explain_describes_the_scatter(function):
     plan = strew.explain(function, np.ones((3, 4)), [5, -1, 5], negative="drop")
     assert (plan.steps, plan.window_elements, plan.skipped) == (3, 4, 1)
-
-
-def test_the_manuals_examples_run():
-    manual = Path(__file__).parents[2] / "docs" / "segments.md"
-    results = doctest.testfile(str(manual), module_relative=False, encoding="utf-8")
-    assert results.attempted > 0
-    assert results.failed == 0

@@ -1,0 +1,63 @@
+"""The pages that need only NumPy do what they show, and all that any page names exists."""
+
+import pkgutil
+import re
+
+import pytest
+
+from manual.pages import PAGES, ROOT, Page, pages_that_need
+from manual.snippets import run_page
+from manual.targets import make_targets
+
+every_page = pytest.mark.parametrize("page", PAGES, ids=str)
+
+
+@pytest.mark.parametrize("page", pages_that_need("numpy"), ids=str)
+def test_the_code_does_what_it_shows(page, tmp_path):
+    run_page(page, tmp_path)
+
+
+@every_page
+def test_the_links_lead_somewhere(page):
+    for link in page.links:
+        if link.startswith("https://"):
+            continue
+        file, _, anchor = link.partition("#")
+        target = page.path.parent / file if file else page.path
+        assert target.exists(), link
+        assert not anchor or anchor in Page(target).anchors, link
+
+
+def test_the_readme_lists_every_page():
+    pages = {str(page) for page in PAGES if str(page).startswith("docs/")}
+    assert pages <= set(Page(ROOT / "README.md").links)
+
+
+def mentions(page, pattern):
+    return {found[1] for span in page.code_spans if (found := re.match(pattern, span))}
+
+
+@every_page
+def test_the_files_that_it_names_exist(page):
+    folders = "benchmarks|docs|examples|include|make|python|src|tests"
+    for path in mentions(page, rf"((?:{folders})/\S*)$"):
+        assert any(ROOT.glob(path.replace("NAME", "*"))), path
+
+
+@every_page
+def test_the_make_targets_that_it_names_exist(page):
+    assert mentions(page, r"make ([a-z][\w-]*)") <= set(make_targets())
+
+
+@every_page
+def test_the_python_names_exist(page):
+    # To resolve a name under `strew.frameworks` would import the framework.
+    for name in mentions(page, r"(strew(?!\.(?:h|hpp)$|\.frameworks\.)(?:\.[A-Za-z_]\w*)+)"):
+        pkgutil.resolve_name(name.removesuffix(".NAME"))
+
+
+@every_page
+def test_the_c_names_exist(page):
+    header = (ROOT / "include" / "strew" / "strew.h").read_text(encoding="utf-8")
+    names = mentions(page, r"(strew_\w+|STREW_(?:ERROR|CODE|OP|ACCUMULATOR)_\w+)")
+    assert {name for name in names if not name.endswith("NAME")} <= set(re.findall(r"\w+", header))
