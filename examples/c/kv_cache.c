@@ -22,7 +22,7 @@ int main(void) {
 
   size_t size;
   strew_executor* executor;
-  if (strew_ascend_scatter_prepare(&data, &indices, &updates, 1, &size, &executor) != STREW_OK) {
+  if (strew_ascend_prepare_scatter(&data, &indices, &updates, 1, &size, &executor) != STREW_OK) {
     fprintf(stderr, "%s\n", strew_last_error());
     return EXIT_FAILURE;
   }

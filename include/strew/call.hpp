@@ -4,8 +4,8 @@
 #include <memory>
 #include <span>
 
+#include "strew/detail/export.hpp"
 #include "strew/explanation.hpp"
-#include "strew/export.hpp"
 #include "strew/request.hpp"
 
 namespace strew {
@@ -29,7 +29,7 @@ class STREW_API Call {
 
   [[nodiscard]] std::size_t workspace_size() const;
 
-  /// The elements that the call reads or writes, roughly; for deciding whether to release a lock.
+  /// Internal. Roughly the elements read or written, for deciding whether to release a lock.
   [[nodiscard]] std::int64_t work() const;
 
   /// Describes the first request. Reads the indices, and throws where `run` would.

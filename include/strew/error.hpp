@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "strew/export.hpp"
+#include "strew/detail/export.hpp"
 
 namespace strew {
 

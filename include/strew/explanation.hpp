@@ -36,6 +36,8 @@ struct Explanation {
   /// Steps that `negative` leaves with a component out of range, whatever `bounds` then does.
   std::int64_t out_of_range = 0;
 
+  // How the work is done. These values are for people, and may differ in any version.
+
   std::string_view backend;
   std::string_view strategy;
   /// What takes the updates that reach a thread: `apply` (rows), `stream` (single elements),

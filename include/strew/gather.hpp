@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "strew/export.hpp"
+#include "strew/detail/export.hpp"
 #include "strew/key.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"

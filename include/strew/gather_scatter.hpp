@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "strew/export.hpp"
+#include "strew/detail/export.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"
 

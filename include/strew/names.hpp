@@ -2,12 +2,12 @@
 
 #include <string_view>
 
-#include "strew/export.hpp"
+#include "strew/detail/export.hpp"
 
 namespace strew {
 
-// Both are defined for DType, Op, Negative, Bounds, Accumulator, Nan, Backend, Isa, Strategy and
-// Form, and use the spelling of the Python interface.
+// Both are defined for DType, Op, Negative, Bounds, Accumulator, Nan, Backend and Form, and use
+// the spelling of the Python interface.
 
 /// Empty for `unset` and for a number that is none of the enum's.
 template <class Enum>

@@ -4,8 +4,9 @@
 #include <span>
 #include <string_view>
 
+#include "strew/detail/export.hpp"
+#include "strew/detail/quirks.hpp"
 #include "strew/dtype.hpp"
-#include "strew/export.hpp"
 #include "strew/options.hpp"
 
 namespace strew {
@@ -15,29 +16,9 @@ enum class Form : std::int32_t { slices = 1, nd, elements, windows, cache, key }
 
 enum class Direction : std::int32_t { scatter = 1, gather };
 
-/// Rules of other systems that the native calls do not offer.
-struct Quirks {
-  /// Test a tuple's flat row-major offset, not each component, and skip it if that is outside.
-  bool flat_bounds = false;
-  /// Refuse a negative index, whatever `bounds` does with a large one.
-  bool refuse_negative = false;
-  /// Visit the index positions with their first axis fastest.
-  bool column_major_order = false;
-  /// Let the lists of a `ScatterDims` be unsorted, which transposes the window.
-  bool unsorted_dims = false;
-  /// In `min` and `max`, any update replaces a stored NaN.
-  bool replace_stored_nan = false;
-  /// `mean` rounds or wraps its sum to the element type before it divides.
-  bool mean_narrows_sum = false;
-  /// `mean` adds the old value to the sum but not to the count.
-  bool mean_omits_self_from_count = false;
-  /// An integer `mean` rounds towards zero.
-  bool mean_truncates = false;
-};
-
 struct Request;
 
-/// One row of the operator table: a native call, or another system's.
+/// One row of the operator table: a native call, or another system's. Only strew makes them.
 struct Operator {
   /// `scatter_nd`, or `ascend.tensor_scatter_sub`.
   std::string_view name;
@@ -45,6 +26,8 @@ struct Operator {
   Form form = Form::slices;
   /// `unset` if the caller, or `adapt`, chooses.
   Op op = Op::unset;
+
+  // Internal, from here on.
 
   // The defaults for what a request leaves unset.
   Negative negative = Negative::from_end;
@@ -70,6 +53,7 @@ struct Operator {
   void (*adapt)(Request& request) = nullptr;
 };
 
+/// The order may change.
 STREW_API std::span<const Operator> operators();
 
 /// Throws `Error` if the table has no such row.

@@ -6,9 +6,9 @@
 #include <cstring>
 #include <optional>
 
+#include "strew/detail/tuning.hpp"
 #include "strew/dtype.hpp"
 #include "strew/executor.hpp"
-#include "strew/tuning.hpp"
 
 namespace strew {
 
@@ -105,7 +105,9 @@ struct Options {
   /// A word in the tensors' GPU memory that takes the place of index errors, so that a call never
   /// waits for the GPU. A refused index sets it to 1, and while it is not 0 no call that is given
   /// it writes anything. The caller clears it. Ignored on the CPU.
-  std::int32_t* status = nullptr;
+  std::int32_t* index_status = nullptr;
+
+  /// Internal.
   Tuning tuning = {};
 };
 

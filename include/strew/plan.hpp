@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "strew/export.hpp"
+#include "strew/detail/export.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"
 
@@ -20,7 +20,7 @@ class STREW_API Plan {
   /// For an index into one axis of extent `size`. Throws `Error` if an index is refused.
   Plan(const View& index, std::int64_t size, const Options& options = {});
   /// For the nd form: `indices` is [..., K], and `size` holds the K extents.
-  static Plan for_tuples(const View& indices, const Dims& size, const Options& options = {});
+  static Plan for_nd(const View& indices, const Dims& size, const Options& options = {});
 
   /// The plan's own copy of the index, marked so that calls find the rest.
   [[nodiscard]] const View& index() const;

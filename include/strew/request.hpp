@@ -16,6 +16,7 @@ struct Mapping;
 
 /// One scatter or gather, as its caller states it. Fields that the form does not use are ignored.
 struct Request {
+  /// What `find_operator` returns.
   const Operator* row = nullptr;
 
   /// A scatter's `out` has the shape of `x`, and may be `x` itself.
@@ -35,18 +36,21 @@ struct Request {
   Dims slice_sizes = {};
   /// Key form, in place of `indices`.
   Key key = {};
-  /// For a row that `gathers_updates`: step i takes `updates[source_index[i]] * weights[i]`.
+  /// For "gather_scatter": step i takes `updates[source_index[i]] * weights[i]`.
   View source_index = {};
   std::optional<View> weights = std::nullopt;
-  /// A dialect's own attribute, such as JAX's `mode`, for the row's `adapt` to read.
+  /// A dialect's own attribute, such as JAX's `mode`.
   std::string_view mode = {};
 
   Options options = {};
+
+  // Internal, from here on.
+
   /// Starts as the row's; `adapt` may change it.
   Quirks quirks = {};
   /// The caller discards `out` if the call is refused, so indices need no check ahead of writing.
   bool out_is_disposable = false;
-  /// Set only by strew's own layers, when the tensors are the first of a batch of examples.
+  /// Set when the tensors are the first of a batch of examples.
   const Mapping* mapping = nullptr;
 };
 

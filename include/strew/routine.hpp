@@ -4,7 +4,7 @@
 #include <functional>
 #include <span>
 
-#include "strew/export.hpp"
+#include "strew/detail/export.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"
 
@@ -18,9 +18,9 @@ namespace strew {
 /// at a time.
 class STREW_API Routine {
  public:
+  /// Internal.
   using Body = std::function<void(const Options& options)>;
-
-  /// For strew's own layers. `body` is rehearsed once, with every step planned and none run.
+  /// Internal. `body` is rehearsed once, with every step planned and none run.
   Routine(Device device, const Options& options, Body body);
 
   [[nodiscard]] std::size_t workspace_size() const { return workspace_size_; }

@@ -4,8 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "strew/export.hpp"
-#include "strew/tuning.hpp"
+#include "strew/detail/export.hpp"
 
 namespace strew {
 
@@ -16,11 +15,6 @@ STREW_API std::string_view version();
 STREW_API int get_num_threads();
 /// Throws `Error` unless `threads` is positive.
 STREW_API void set_num_threads(int threads);
-
-/// The instruction sets that both this build and this processor have, the widest last.
-STREW_API std::vector<Isa> available_isas();
-/// The widest of those, or the one that `STREW_ISA` names. Throws `Error` if that is not available.
-STREW_API Isa active_isa();
 
 /// The back ends in this build.
 STREW_API std::vector<std::string_view> backends();

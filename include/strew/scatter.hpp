@@ -1,6 +1,6 @@
 #pragma once
 
-#include "strew/export.hpp"
+#include "strew/detail/export.hpp"
 #include "strew/key.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "strew/export.hpp"
+#include "strew/detail/export.hpp"
 #include "strew/options.hpp"
 #include "strew/routine.hpp"
 #include "strew/view.hpp"

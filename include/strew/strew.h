@@ -7,7 +7,8 @@
  * - An enum is an `int32_t`, and 0 means "not set".
  * - A struct that begins with `struct_size` may grow. Set that field to the struct's `sizeof` and
  *   all that you do not use to zero. A program then runs on any later library, and on an earlier
- *   one too unless it sets a field that the library lacks, which is an error.
+ *   one too unless it sets a field that the library lacks, which is an error. No other struct ever
+ *   changes. Enums may gain numbers, so take any status but `STREW_OK` for a failure.
  */
 #ifndef STREW_STREW_H
 #define STREW_STREW_H
@@ -223,7 +224,7 @@ typedef struct strew_options {
   /** A word in the tensors' GPU memory that takes the place of index errors, so that a call never
    * waits for the GPU. A refused index sets it to 1, and while it is not 0 no call that is given it
    * writes anything. The caller clears it. Ignored on the CPU. */
-  int32_t* status;
+  int32_t* index_status;
 } strew_options;
 
 /* ---- Windows and keys ------------------------------------------------------------------------ */
@@ -272,6 +273,7 @@ enum {
 typedef struct strew_key_part {
   strew_key_kind kind;
   const strew_tensor* index;
+  /* For a slice. These are Python's numbers, so an omitted one is `STREW_NONE`, not 0. */
   int64_t start;
   int64_t stop;
   int64_t step;
@@ -330,7 +332,7 @@ STREW_C_API strew_status strew_result_shape(const strew_request* request, strew_
 /* ---- Two phases ------------------------------------------------------------------------------ */
 
 /** A checked and planned call, bound to its tensors' addresses. It may run any number of times,
- * from one thread at a time, and sees what the tensors hold at each run. */
+ * from one thread at a time, and sees what the tensors hold at each run. C++ names it `Call`. */
 typedef struct strew_executor strew_executor;
 
 /** The first phase: reads only shapes, types and addresses. On failure, `*workspace_size` is 0 and
@@ -552,30 +554,30 @@ STREW_C_API void strew_destroy_unique_ids(strew_unique_ids* found);
 /* The first phases of the same functions; `strew_execute` is the second. `num_segments` must be
  * given, unless `ids` is a plan. `strew_explain` refuses these executors. */
 
-STREW_C_API strew_status strew_segment_reduce_prepare(
+STREW_C_API strew_status strew_prepare_segment_reduce(
     const strew_tensor* out, const strew_tensor* data, const strew_tensor* ids, strew_op op,
     const strew_options* options, size_t* workspace_size, strew_executor** executor);
 
-STREW_C_API strew_status strew_segment_argmax_prepare(
+STREW_C_API strew_status strew_prepare_segment_argmax(
     const strew_tensor* out, const strew_tensor* data, const strew_tensor* ids,
     const strew_options* options, size_t* workspace_size, strew_executor** executor);
 
-STREW_C_API strew_status strew_segment_argmin_prepare(
+STREW_C_API strew_status strew_prepare_segment_argmin(
     const strew_tensor* out, const strew_tensor* data, const strew_tensor* ids,
     const strew_options* options, size_t* workspace_size, strew_executor** executor);
 
-STREW_C_API strew_status strew_segment_softmax_prepare(
+STREW_C_API strew_status strew_prepare_segment_softmax(
     const strew_tensor* out, const strew_tensor* data, const strew_tensor* ids,
     int64_t num_segments, const strew_options* options, size_t* workspace_size,
     strew_executor** executor);
 
-STREW_C_API strew_status strew_segment_log_softmax_prepare(
+STREW_C_API strew_status strew_prepare_segment_log_softmax(
     const strew_tensor* out, const strew_tensor* data, const strew_tensor* ids,
     int64_t num_segments, const strew_options* options, size_t* workspace_size,
     strew_executor** executor);
 
 /** The executor keeps what it needs of `found`. */
-STREW_C_API strew_status strew_coalesce_prepare(const strew_tensor* unique_ids,
+STREW_C_API strew_status strew_prepare_coalesce(const strew_tensor* unique_ids,
                                                 const strew_tensor* sums, const strew_tensor* data,
                                                 const strew_unique_ids* found,
                                                 const strew_options* options,
@@ -583,7 +585,7 @@ STREW_C_API strew_status strew_coalesce_prepare(const strew_tensor* unique_ids,
 
 /* ---- Ascend ---------------------------------------------------------------------------------- */
 
-/* The arguments are in the original's order. A `_prepare` function stands for `GetWorkspaceSize`,
+/* The arguments are in the original's order. A `prepare` function stands for `GetWorkspaceSize`,
  * and `strew_execute` is the second phase of both. */
 
 /** `Scatter`, the in-place KV-cache update. Unlike the original it refuses a bad offset before
@@ -591,7 +593,7 @@ STREW_C_API strew_status strew_coalesce_prepare(const strew_tensor* unique_ids,
 STREW_C_API strew_status strew_ascend_scatter(const strew_tensor* data, const strew_tensor* indices,
                                               const strew_tensor* updates, int64_t axis);
 
-STREW_C_API strew_status strew_ascend_scatter_prepare(const strew_tensor* data,
+STREW_C_API strew_status strew_ascend_prepare_scatter(const strew_tensor* data,
                                                       const strew_tensor* indices,
                                                       const strew_tensor* updates, int64_t axis,
                                                       size_t* workspace_size,
@@ -605,7 +607,7 @@ STREW_C_API strew_status strew_ascend_tensor_scatter_sub(const strew_tensor* x,
                                                          const strew_tensor* updates,
                                                          const strew_tensor* y);
 
-STREW_C_API strew_status strew_ascend_tensor_scatter_sub_prepare(
+STREW_C_API strew_status strew_ascend_prepare_tensor_scatter_sub(
     const strew_tensor* x, const strew_tensor* indices, const strew_tensor* updates,
     const strew_tensor* y, size_t* workspace_size, strew_executor** executor);
 

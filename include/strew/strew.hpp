@@ -1,6 +1,7 @@
 #pragma once
 
-// The whole C++ interface.
+// The whole C++ interface. Later versions keep it source compatible, apart from what is declared in
+// `detail/` or marked "Internal". Structs may gain fields, so initialise them by name.
 
 #include "strew/call.hpp"
 #include "strew/dialects/ascend.hpp"

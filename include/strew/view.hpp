@@ -4,17 +4,18 @@
 #include <ranges>
 #include <type_traits>
 
+#include "strew/detail/export.hpp"
+#include "strew/detail/inline_vector.hpp"
 #include "strew/dtype.hpp"
-#include "strew/export.hpp"
-#include "strew/inline_vector.hpp"
 
 namespace strew {
 
 inline constexpr int kMaxRank = 16;
 
-/// Extents or strides, one per axis.
+/// Extents or strides, one per axis. It is made from braces or from two iterators, and has `size`,
+/// `empty`, `begin`, `end`, `push_back`, `[]` and `==`.
 using Dims = InlineVector<std::int64_t, kMaxRank>;
-/// Axis numbers.
+/// Axis numbers, in the same kind of list.
 using Axes = InlineVector<int, kMaxRank>;
 
 /// Where a tensor's memory lives. The kinds have DLPack's numbers.
@@ -42,7 +43,7 @@ struct BasicView {
   Dims shape;
   Dims strides;
   Device device;
-  /// Set only in the view that a `Plan` gives.
+  /// Internal. Set only in the view that a `Plan` gives.
   const PlannedIndex* plan = nullptr;
 
   BasicView() noexcept {}  // NOLINT(modernize-use-equals-default): see InlineVector

@@ -190,7 +190,7 @@ nb::object convert_and_run(Request& request, nb::handle name, const Operands& gi
   if (const nb::object status = converted.attr("status"); !status.is_none()) {
     MutableView word;
     named(request.row->name, [&] { read_view(status, "the status word", word); });
-    request.options.status = static_cast<std::int32_t*>(word.data);
+    request.options.index_status = static_cast<std::int32_t*>(word.data);
   }
   const Operands operands{buffers[0], buffers[1], buffers[2], buffers[3], buffers[4]};
   const nb::object out = run(request, operands, [&](const Dims& shape) {

@@ -29,7 +29,7 @@ PlanObject make_plan(nb::handle index, nb::handle size, const Options& options) 
   }
   const auto build = [&] {
     const nb::gil_scoped_release unlocked;
-    return tuples ? Plan::for_tuples(view, extents, options) : Plan(view, extents[0], options);
+    return tuples ? Plan::for_nd(view, extents, options) : Plan(view, extents[0], options);
   };
   return {build(), index.attr("dtype"),
           tuples ? nb::object(to_python(extents)) : nb::object(nb::int_(extents[0]))};

@@ -2,6 +2,7 @@
 
 #include "arguments.hpp"
 #include "module.hpp"
+#include "strew/detail/tuning.hpp"
 
 namespace strew::python {
 

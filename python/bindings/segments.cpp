@@ -25,7 +25,7 @@ void make_settings(Options* place, std::uintptr_t stream, nb::handle executor, n
   options.stream = reinterpret_cast<void*>(stream);
   options.executor = read_executor(executor);
   if (!status.is_none()) {
-    options.status = static_cast<std::int32_t*>(output_view(status, "the status word").data);
+    options.index_status = static_cast<std::int32_t*>(output_view(status, "the status word").data);
   }
   apply_overrides(options);
   new (place) Options(options);

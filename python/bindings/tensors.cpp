@@ -126,7 +126,7 @@ void tensors::set_execution(Options& options, nb::handle x, nb::handle its_buffe
   const nb::object stream = torch->kind.attr("stream")(first_of(x));
   options.stream = PyLong_AsVoidPtr(stream.ptr());
   if (const nb::object word = torch->status_for(first_of(its_buffer), stream); !word.is_none()) {
-    options.status = static_cast<std::int32_t*>(output_view(word, "the status word").data);
+    options.index_status = static_cast<std::int32_t*>(output_view(word, "the status word").data);
   }
 }
 

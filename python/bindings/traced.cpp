@@ -30,7 +30,7 @@ void run(nb::handle text, nb::handle out, nb::handle x, const nb::list& indices,
   apply_overrides(options);
   options.stream = settings.stream;
   options.executor = settings.executor;
-  options.status = settings.status;
+  options.index_status = settings.index_status;
   const Tensors tensors = read_tensors(x, indices, values);
   const MutableView result = output_view(out, "the result");
   const auto body = [&] {

@@ -192,7 +192,7 @@ strew_status strew_ascend_scatter(const strew_tensor* data, const strew_tensor* 
   return run(ascend_scatter(data, indices, updates, axis));
 }
 
-strew_status strew_ascend_scatter_prepare(const strew_tensor* data, const strew_tensor* indices,
+strew_status strew_ascend_prepare_scatter(const strew_tensor* data, const strew_tensor* indices,
                                           const strew_tensor* updates, int64_t axis,
                                           size_t* workspace_size, strew_executor** executor) {
   return prepare(ascend_scatter(data, indices, updates, axis), workspace_size, executor);
@@ -203,7 +203,7 @@ strew_status strew_ascend_tensor_scatter_sub(const strew_tensor* x, const strew_
   return run(ascend_tensor_scatter_sub(x, indices, updates, y));
 }
 
-strew_status strew_ascend_tensor_scatter_sub_prepare(const strew_tensor* x,
+strew_status strew_ascend_prepare_tensor_scatter_sub(const strew_tensor* x,
                                                      const strew_tensor* indices,
                                                      const strew_tensor* updates,
                                                      const strew_tensor* y, size_t* workspace_size,

@@ -54,7 +54,7 @@ Options to_options(const strew_options* options, std::optional<DType> element,
                  .threads = to_int(given.threads, "threads"),
                  .backend = static_cast<Backend>(given.backend),
                  .stream = given.stream,
-                 .status = given.status};
+                 .index_status = given.index_status};
   if (element && given.fill_value != nullptr)
     result.fill_value = Scalar(*element, given.fill_value);
   if (given.scratch_limit != 0) result.scratch_limit = given.scratch_limit;

@@ -65,7 +65,7 @@ strew_status strew_create_plan(const strew_tensor* index, int64_t size,
 strew_status strew_create_nd_plan(const strew_tensor* indices, strew_list size,
                                   const strew_options* options, strew_plan** plan) {
   return create(indices, options, plan, [&](const strew::View& view, const strew::Options& rules) {
-    return strew::Plan::for_tuples(view, to_dims(size, "size"), rules);
+    return strew::Plan::for_nd(view, to_dims(size, "size"), rules);
   });
 }
 

@@ -133,7 +133,7 @@ strew_status strew_coalesce(const strew_tensor* unique_ids, const strew_tensor* 
 
 void strew_destroy_unique_ids(strew_unique_ids* found) { delete found; }
 
-strew_status strew_segment_reduce_prepare(const strew_tensor* out, const strew_tensor* data,
+strew_status strew_prepare_segment_reduce(const strew_tensor* out, const strew_tensor* data,
                                           const strew_tensor* ids, strew_op op,
                                           const strew_options* options, size_t* workspace_size,
                                           strew_executor** executor) {
@@ -141,21 +141,21 @@ strew_status strew_segment_reduce_prepare(const strew_tensor* out, const strew_t
                          executor, to_op(op));
 }
 
-strew_status strew_segment_argmax_prepare(const strew_tensor* out, const strew_tensor* data,
+strew_status strew_prepare_segment_argmax(const strew_tensor* out, const strew_tensor* data,
                                           const strew_tensor* ids, const strew_options* options,
                                           size_t* workspace_size, strew_executor** executor) {
   return prepare_routine(strew::prepare_segment_argmax, out, data, ids, options, workspace_size,
                          executor);
 }
 
-strew_status strew_segment_argmin_prepare(const strew_tensor* out, const strew_tensor* data,
+strew_status strew_prepare_segment_argmin(const strew_tensor* out, const strew_tensor* data,
                                           const strew_tensor* ids, const strew_options* options,
                                           size_t* workspace_size, strew_executor** executor) {
   return prepare_routine(strew::prepare_segment_argmin, out, data, ids, options, workspace_size,
                          executor);
 }
 
-strew_status strew_segment_softmax_prepare(const strew_tensor* out, const strew_tensor* data,
+strew_status strew_prepare_segment_softmax(const strew_tensor* out, const strew_tensor* data,
                                            const strew_tensor* ids, int64_t num_segments,
                                            const strew_options* options, size_t* workspace_size,
                                            strew_executor** executor) {
@@ -163,7 +163,7 @@ strew_status strew_segment_softmax_prepare(const strew_tensor* out, const strew_
                          executor, unless_none(num_segments));
 }
 
-strew_status strew_segment_log_softmax_prepare(const strew_tensor* out, const strew_tensor* data,
+strew_status strew_prepare_segment_log_softmax(const strew_tensor* out, const strew_tensor* data,
                                                const strew_tensor* ids, int64_t num_segments,
                                                const strew_options* options, size_t* workspace_size,
                                                strew_executor** executor) {
@@ -171,7 +171,7 @@ strew_status strew_segment_log_softmax_prepare(const strew_tensor* out, const st
                          workspace_size, executor, unless_none(num_segments));
 }
 
-strew_status strew_coalesce_prepare(const strew_tensor* unique_ids, const strew_tensor* sums,
+strew_status strew_prepare_coalesce(const strew_tensor* unique_ids, const strew_tensor* sums,
                                     const strew_tensor* data, const strew_unique_ids* found,
                                     const strew_options* options, size_t* workspace_size,
                                     strew_executor** executor) {

@@ -34,7 +34,7 @@ void copy_indices(const View& given, const BackendEntry& backend, const Options&
   copy.data = kept ? kept->data() : plan.memory.get();
   const Problem problem = copy_problem(copy, given);
   Options ungated = options;
-  ungated.status = nullptr;
+  ungated.index_status = nullptr;
   const auto job = backend.prepare(problem, ungated);
   job->run(
       {allocate(backend, job->scratch_bytes(), copy.device, options.stream).get(), options.stream},
@@ -71,7 +71,7 @@ std::shared_ptr<const PlannedIndex> make_plan(const View& indices, const Dims& s
   return named("plan", [&] {
     auto plan = std::make_shared<PlannedIndex>();
     Request request{.indices = indices, .options = options};
-    request.options.status = nullptr;
+    request.options.index_status = nullptr;
     request.options.scratch_limit = SIZE_MAX;
     request.options.tuning.strategy = Strategy::sort;
     check_view(indices, "the index");
@@ -98,7 +98,7 @@ std::shared_ptr<const PlannedIndex> make_plan(const View& indices, const Dims& s
 Plan::Plan(const View& index, std::int64_t size, const Options& options)
     : Plan(make_plan(index, {size}, false, options)) {}
 
-Plan Plan::for_tuples(const View& indices, const Dims& size, const Options& options) {
+Plan Plan::for_nd(const View& indices, const Dims& size, const Options& options) {
   return Plan(make_plan(indices, size, true, options));
 }
 

@@ -40,8 +40,8 @@ struct DistinctIds {
 /// What a device with memory and streams of its own does besides `Job`s.
 ///
 /// The tensors of one function are on one device. Work goes on `Options::stream`, and
-/// `Options::status` stops what writes an `out`. A function that gives the host a result waits for
-/// the stream, and throws `Error` if that is being captured.
+/// `Options::index_status` stops what writes an `out`. A function that gives the host a result
+/// waits for the stream, and throws `Error` if that is being captured.
 class Accelerator {
  public:
   virtual ~Accelerator() = default;

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "cpu/kernels/kernels.hpp"
-#include "strew/tuning.hpp"
+#include "strew/detail/tuning.hpp"
 
 namespace strew::cpu {
 

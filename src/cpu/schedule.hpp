@@ -6,7 +6,7 @@
 
 #include "core/nest.hpp"
 #include "cpu/workers.hpp"
-#include "strew/tuning.hpp"
+#include "strew/detail/tuning.hpp"
 
 namespace strew::cpu {
 

@@ -14,8 +14,8 @@ namespace {
 cudaStream_t stream_of(void* stream) { return static_cast<cudaStream_t>(stream); }
 
 Queue queue_of(const Options& options) {
-  check_status_word(options.status);
-  return {stream_of(options.stream), options.status};
+  check_status_word(options.index_status);
+  return {stream_of(options.stream), options.index_status};
 }
 
 Operands operands_of(const View& out, const View& a, const View& b) {
@@ -77,10 +77,10 @@ class Gpu final : public Accelerator {
     Dims coordinate = Dims::filled(ids.rank(), 0);
     coordinate.back() = 1;
     if (!pointers.shape.contains(0)) {
-      std::int32_t* refusal = refusal_word(options.status, stream);
+      std::int32_t* refusal = refusal_word(options.index_status, stream);
       check_pointers(walk_of(pointers.shape, {pointers.strides, coordinate}), lines, refusal,
                      stream);
-      if (options.status == nullptr) {
+      if (options.index_status == nullptr) {
         wait_for(stream);
         if (*refusal != 0) return false;
       }

@@ -27,7 +27,7 @@ void note_plans(const Problem& problem, void* stream) {
 class CudaJob final : public Job {
  public:
   CudaJob(const Problem& problem, const Options& options)
-      : problem_(problem), status_(options.status) {
+      : problem_(problem), status_(options.index_status) {
     check_status_word(status_);
     const OnDevice current(device());
     if (problem.values.shape.contains(0)) return;

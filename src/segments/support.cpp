@@ -187,7 +187,7 @@ Options execution_options(const Options& options) {
           .executor = options.executor,
           .scratch_limit = options.scratch_limit,
           .stream = options.stream,
-          .status = options.status,
+          .index_status = options.index_status,
           .tuning = options.tuning};
 }
 

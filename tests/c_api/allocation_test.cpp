@@ -170,13 +170,13 @@ TEST(CAllocation, NoneInTheAscendOperators) {
   const Floats updates = unwritten({8, 2048, 128});
   Prepared scatter;
   ASSERT_TRUE(ok(
-      strew_ascend_scatter_prepare(cache, starts, updates, -2, &scatter.size, &scatter.executor)));
+      strew_ascend_prepare_scatter(cache, starts, updates, -2, &scatter.size, &scatter.executor)));
   expect_no_allocation(scatter);
 
   const LargeScatter rows(2000, 128, 40'000);
   const Indices tuples({40'000, 1}, rows.index.values);
   Prepared sub;
-  ASSERT_TRUE(ok(strew_ascend_tensor_scatter_sub_prepare(rows.x, tuples, rows.updates, rows.out,
+  ASSERT_TRUE(ok(strew_ascend_prepare_tensor_scatter_sub(rows.x, tuples, rows.updates, rows.out,
                                                          &sub.size, &sub.executor)));
   expect_no_allocation(sub);
 }

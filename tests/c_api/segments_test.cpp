@@ -52,7 +52,7 @@ TEST_F(CSegments, AnExecutorReadsTheTensorsOnlyWhenItRuns) {
   size_t size = 0;
   strew_executor* executor = nullptr;
   ids.values[0] = 100;
-  ASSERT_TRUE(ok(strew_segment_argmax_prepare(out, data, ids, nullptr, &size, &executor)));
+  ASSERT_TRUE(ok(strew_prepare_segment_argmax(out, data, ids, nullptr, &size, &executor)));
   std::vector<std::byte> workspace(size + 1);
   const auto execute = [&](size_t bytes) {
     return strew_execute(workspace.data() + 1, bytes, executor, nullptr);
@@ -81,22 +81,22 @@ TEST_F(CSegments, EachHasTwoPhases) {
     strew_destroy_executor(executor);
   };
   Floats table = unwritten({3});
-  finish(strew_segment_reduce_prepare(table, data, ids, STREW_OP_ADD, nullptr, &size, &executor));
+  finish(strew_prepare_segment_reduce(table, data, ids, STREW_OP_ADD, nullptr, &size, &executor));
   EXPECT_TRUE(holds(table, {14, 0, 7}));
   Indices positions({3}, {9, 9, 9});
-  finish(strew_segment_argmin_prepare(positions, data, ids, nullptr, &size, &executor));
+  finish(strew_prepare_segment_argmin(positions, data, ids, nullptr, &size, &executor));
   EXPECT_TRUE(holds(positions, {1, -1, 2}));
 
   Floats once = unwritten({4});
   Floats out = unwritten({4});
   ASSERT_TRUE(ok(strew_segment_softmax(once, data, ids, 3, nullptr)));
-  finish(strew_segment_softmax_prepare(out, data, ids, 3, nullptr, &size, &executor));
+  finish(strew_prepare_segment_softmax(out, data, ids, 3, nullptr, &size, &executor));
   EXPECT_EQ(out.values, once.values);
   ASSERT_TRUE(ok(strew_segment_log_softmax(once, data, ids, 3, nullptr)));
-  finish(strew_segment_log_softmax_prepare(out, data, ids, 3, nullptr, &size, &executor));
+  finish(strew_prepare_segment_log_softmax(out, data, ids, 3, nullptr, &size, &executor));
   EXPECT_EQ(out.values, once.values);
   EXPECT_TRUE(
-      refused(strew_segment_softmax_prepare(out, data, ids, STREW_NONE, nullptr, &size, &executor),
+      refused(strew_prepare_segment_softmax(out, data, ids, STREW_NONE, nullptr, &size, &executor),
               STREW_ERROR_VALUE, "number of segments"));
   EXPECT_EQ(executor, nullptr);
 
@@ -106,7 +106,7 @@ TEST_F(CSegments, EachHasTwoPhases) {
   Indices unique({2}, {9, 9});
   Floats sums = unwritten({2});
   const strew_status prepared =
-      strew_coalesce_prepare(unique, sums, data, found, nullptr, &size, &executor);
+      strew_prepare_coalesce(unique, sums, data, found, nullptr, &size, &executor);
   strew_destroy_unique_ids(found);
   finish(prepared);
   EXPECT_TRUE(holds(unique, {0, 2}));

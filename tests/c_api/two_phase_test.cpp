@@ -12,7 +12,7 @@ TEST(CTwoPhase, OnlyTheSecondPhaseReadsValues) {
   Floats updates({2, 1}, {8, 9});
   Prepared call;
   ASSERT_TRUE(
-      ok(strew_ascend_scatter_prepare(cache, starts, updates, 1, &call.size, &call.executor)));
+      ok(strew_ascend_prepare_scatter(cache, starts, updates, 1, &call.size, &call.executor)));
   EXPECT_TRUE(refused(call.execute(), STREW_ERROR_INDEX, "is 3"));
   EXPECT_TRUE(holds(cache, {1, 2, 3, 4, 5, 6}));
 
@@ -32,7 +32,7 @@ TEST(CTwoPhase, TheExecutorKeepsNoStructOfTheCallers) {
   Floats updates({3, 2}, {1, 2, 3, 4, 5, 6});
   Prepared call;
   ASSERT_TRUE(ok(
-      strew_ascend_tensor_scatter_sub_prepare(x, indices, updates, y, &call.size, &call.executor)));
+      strew_ascend_prepare_tensor_scatter_sub(x, indices, updates, y, &call.size, &call.executor)));
   x.c = y.c = indices.c = updates.c = {};
   for (Shape* shape : {&x.shape, &y.shape, &indices.shape, &updates.shape}) shape->at(0) = -1;
   ASSERT_TRUE(ok(call.execute()));
@@ -55,7 +55,7 @@ TEST(CTwoPhase, AFailedFirstPhaseLeavesNothingToFree) {
   const Floats x({1, 1}, {1});
   std::size_t size = 1;
   auto* executor = reinterpret_cast<strew_executor*>(&size);
-  EXPECT_TRUE(refused(strew_ascend_scatter_prepare(x, nullptr, x, 1, &size, &executor),
+  EXPECT_TRUE(refused(strew_ascend_prepare_scatter(x, nullptr, x, 1, &size, &executor),
                       STREW_ERROR_VALUE, "ascend.scatter: indices is null"));
   EXPECT_EQ(size, 0U);
   EXPECT_EQ(executor, nullptr);

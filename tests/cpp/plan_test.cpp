@@ -35,7 +35,7 @@ TEST(Plan, KeepsItsOwnIndexAndItsPolicies) {
 TEST(Plan, RefusesABadIndexWhenItIsMade) {
   const Ids ids{0, 3};
   EXPECT_THROW(Plan(ids, 3), Error);
-  EXPECT_THROW(Plan::for_tuples(View(ids.data(), {1, 2}), {4}), Error);
+  EXPECT_THROW(Plan::for_nd(View(ids.data(), {1, 2}), {4}), Error);
   EXPECT_THROW(Plan(ids, -1), Error);
 }
 

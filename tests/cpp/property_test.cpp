@@ -42,8 +42,8 @@ std::optional<Plan> plan_index(Request& request) {
     const auto* first = shape.begin() + request.batch_dims;
     Plan plan =
         form == Form::nd
-            ? Plan::for_tuples(request.indices, Dims(first, first + request.indices.shape.back()),
-                               request.options)
+            ? Plan::for_nd(request.indices, Dims(first, first + request.indices.shape.back()),
+                           request.options)
             : Plan(request.indices, shape[(request.axis + shape.size()) % shape.size()],
                    request.options);
     request.indices = plan;

@@ -36,7 +36,7 @@ std::optional<Plan> plan_for(const Request& request) {
   }
   if (request.row->form != Form::nd || index.shape.back() == 0) return std::nullopt;
   const auto* first = shape.begin() + request.batch_dims;
-  return Plan::for_tuples(index, {first, first + index.shape.back()}, request.options);
+  return Plan::for_nd(index, {first, first + index.shape.back()}, request.options);
 }
 
 using Generator = Case (*)(std::uint64_t seed, std::int64_t elements);

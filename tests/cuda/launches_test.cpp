@@ -67,7 +67,7 @@ std::vector<Request> requests_of_size(std::int64_t n, Op op, KeyPart& key) {
   requests.back().weights = tensor(5, DType::float32, {n});
   for (Request& request : requests) request.axis = request.row->form == Form::cache ? 1 : 0;
   // No policy covers a cache's batch entries.
-  requests[5].options.status = &status_word;
+  requests[5].options.index_status = &status_word;
   return requests;
 }
 
@@ -79,7 +79,7 @@ std::vector<Routine> routines_of_size(std::int64_t n, const Options& options) {
   const View ids = tensor(2, DType::int64, {n});
   const View data = tensor(3, DType::float32, {n, 4});
   Options checked = options;
-  checked.status = &status_word;  // PyTorch has no policy but to refuse
+  checked.index_status = &status_word;  // PyTorch has no policy but to refuse
   return {prepare_segment_reduce(table, data, ids, Op::add, options),
           prepare_segment_reduce(table, data, ids, Op::mean, options),
           prepare_segment_argmax(positions, data, ids, options),
@@ -157,7 +157,8 @@ const Test kQuietRoutines("a_prepared_segment_function_neither_waits_nor_allocat
   for (const Bounds bounds : {Bounds::error, Bounds::drop, Bounds::clamp, Bounds::periodic}) {
     emulator::log() = {};
     const std::vector<Routine> routines = routines_of_size(
-        1 << 13, {.bounds = bounds, .status = bounds == Bounds::error ? &status_word : nullptr});
+        1 << 13,
+        {.bounds = bounds, .index_status = bounds == Bounds::error ? &status_word : nullptr});
     const emulator::Log preparing = emulator::log();
     expect(preparing.grids.empty() && preparing.waits == 0 && preparing.allocations == 0);
     for (const Routine& routine : routines) {
@@ -189,7 +190,7 @@ const Test kQuiet("a_call_that_cannot_raise_neither_waits_nor_allocates", [] {
       for (const Bounds bounds : {Bounds::error, Bounds::drop, Bounds::clamp, Bounds::periodic}) {
         request.options.bounds = bounds;
         if (request.indices.rank() != 2 || request.row->form != Form::cache) {
-          request.options.status = bounds == Bounds::error ? &status_word : nullptr;
+          request.options.index_status = bounds == Bounds::error ? &status_word : nullptr;
         }
         const emulator::Log log = log_of(request);
         expect(log.waits == 0 && log.allocations == 0, std::string(request.row->name));
@@ -211,7 +212,7 @@ const Test kCheckedDecode("a_checked_cache_update_is_one_launch", [] {
     Request decode =
         request_of("update_cache", Op::set, {batch, 32, 1024, 128}, {batch}, {batch, 32, 1, 128});
     decode.axis = -2;
-    decode.options = {.status = &status_word};
+    decode.options = {.index_status = &status_word};
     expect(log_of(decode).grids.size() == 1);
   }
   // Without a status word the call waits, so it must really run.

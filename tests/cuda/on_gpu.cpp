@@ -131,7 +131,7 @@ void OnGpu::download() const {
 }
 
 void OnGpu::use_status() {
-  request.options.status = reinterpret_cast<std::int32_t*>(status_.get());
+  request.options.index_status = reinterpret_cast<std::int32_t*>(status_.get());
   set_status(0);
 }
 

@@ -119,7 +119,7 @@ Scene make_scene(std::uint64_t seed, const Demands& demands) {
 Tensors moved(const OnGpu& gpu, const Tensors& t) {
   Options options = t.options;
   options.stream = gpu.stream.get();
-  options.status = gpu.request.options.status;
+  options.index_status = gpu.request.options.index_status;
   return {gpu.moved(t.data),   gpu.moved(t.ids),       gpu.moved(t.pointers), gpu.moved(t.table),
           gpu.moved(t.spread), gpu.moved(t.positions), gpu.moved(t.unique),   options};
 }

@@ -158,6 +158,21 @@ def test_the_verdict_the_first_update_and_the_rule(first, second, data, verdict,
     assert (found.verdict, found.update, found.rule) == (verdict, update, rule)
 
 
+@pytest.mark.parametrize(
+    ("dialects", "verdict", "truth"),
+    [
+        (["jax", "numpy.put"], "same", True),
+        (["jax.at.divide", "numpy"], "rounding only", True),
+        (["jax", "onnx"], "unspecified", False),
+        (["jax", "tenferro"], "different", False),
+        (None, None, False),
+    ],
+)
+def test_only_a_comparison_that_shows_agreement_is_true(dialects, verdict, truth):
+    comparison = strew.compare(X, [1, 1], [7, 3], dialects=dialects)
+    assert (comparison.verdict, bool(comparison)) == (verdict, truth)
+
+
 def test_a_window_that_lies_partly_outside_is_described():
     found = finding("stablehlo", "jax.lax", np.ones(5), [0, 3], [1, 2, 3], window=3, op="add")
     assert (found.update, found.index, found.rule, found.elements) == (1, (3,), "bounds", 2)

@@ -23,6 +23,18 @@ def judged(*args, **options):
     return found.verdict, found.rule
 
 
+def test_only_an_output_that_is_shown_to_be_right_is_true():
+    def verified(total, updates):
+        x, index = np.zeros(1, bfloat16), np.zeros(len(updates), int)
+        found = strew.verify([total], strew.scatter, x, index, updates, "add")
+        return found.verdict, bool(found)
+
+    assert verified(3, [1, 2]) == ("identical", True)
+    assert verified(516, [256, 129, 129, 4]) == ("rounding", True)
+    assert verified(256, [1] * 300) == ("inconclusive", False)
+    assert verified(2, [1, 2]) == ("wrong", False)
+
+
 @pytest.fixture
 def tiny_batches(monkeypatch):
     """Make small arrays take the path of those that do not fit in memory."""

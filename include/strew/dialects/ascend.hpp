@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "strew/export.hpp"
+#include "strew/detail/export.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"
 

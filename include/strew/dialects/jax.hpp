@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "strew/export.hpp"
+#include "strew/detail/export.hpp"
 #include "strew/key.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"

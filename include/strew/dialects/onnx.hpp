@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "strew/export.hpp"
+#include "strew/detail/export.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"
 

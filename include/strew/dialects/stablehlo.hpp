@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "strew/export.hpp"
+#include "strew/detail/export.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"
 #include "strew/window_dims.hpp"

@@ -3,7 +3,7 @@
 #include <span>
 #include <string_view>
 
-#include "strew/export.hpp"
+#include "strew/detail/export.hpp"
 #include "strew/options.hpp"
 #include "strew/routine.hpp"
 #include "strew/view.hpp"

@@ -12,7 +12,8 @@ from strew._types import Array, DType, NumPyArray, Shape
 
 class _Dask(Kind):
     def framework(self, array: Array) -> Framework:
-        from strew.frameworks.dask import FRAMEWORK  # noqa: PLC0415 - it imports this package
+        # It imports this package.
+        from strew.frameworks.dask._framework import FRAMEWORK  # noqa: PLC0415
 
         return FRAMEWORK
 

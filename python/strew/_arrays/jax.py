@@ -25,7 +25,7 @@ def _is_on_cpu(array: Array) -> bool:
 
 @functools.cache
 def _load_framework() -> Framework:
-    framework: Framework = importlib.import_module("strew.frameworks.jax").JAX
+    framework: Framework = importlib.import_module("strew.frameworks.jax._framework").FRAMEWORK
     return framework
 
 

@@ -97,7 +97,7 @@ def is_watched() -> bool:
 
 @functools.cache
 def _framework() -> Framework:
-    framework: Framework = importlib.import_module("strew.frameworks.torch").FRAMEWORK
+    framework: Framework = importlib.import_module("strew.frameworks.torch._framework").FRAMEWORK
     return framework
 
 

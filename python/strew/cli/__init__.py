@@ -31,7 +31,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _make_parser() -> _Parser:
-    parser = _Parser(prog="strew", description="Exact, fast scatter and gather.")
+    parser = _Parser(
+        prog="strew", description="Exact, fast scatter and gather.", allow_abbrev=False
+    )
     parser.add_argument("--version", action="version", version=f"strew {strew.__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", required=True)
     for name in _COMMANDS:

@@ -21,7 +21,7 @@ from typing import Any
 
 from strew import testing
 from strew.cli._errors import FAILED, CommandError, UsageError
-from strew.cli._operators import loose_options, read_options
+from strew.cli._operators import flag, loose_options, read_options
 from strew.cli._tables import print_json, print_table
 from strew.porting._suite import DEFAULT_COUNT, operator_named
 
@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--skip", type=_names, metavar="A,B", help="kinds of case to leave out")
     add("--encoding", choices=("bin", "npy"), help="with --write: raw dumps (the default) or .npy")
     add("--outputs", metavar="FOLDER", help="with --judge: where they are, if not with the cases")
-    add("--smaller", metavar="FOLDER", help="with --judge: write smaller versions of the failures")
+    add("--smaller-cases", metavar="FOLDER", help="with --judge: write the failures, cut down")
     add("--strict", action="store_true", help="exit with 3 unless every case is identical")
     add("--json", action="store_true", help="print the result as JSON")
     parser.set_defaults(rest=[])
@@ -91,9 +91,9 @@ def _describe(cases: list[testing.Case], arguments: argparse.Namespace) -> None:
 
 def _selection(arguments: argparse.Namespace) -> dict[str, Any]:
     """Return the keywords that choose the cases, having checked what goes with what."""
-    for option, mode in (("encoding", "write"), ("outputs", "judge"), ("smaller", "judge")):
+    for option, mode in (("encoding", "write"), ("outputs", "judge"), ("smaller_cases", "judge")):
         if getattr(arguments, option) is not None and getattr(arguments, mode) is None:
-            raise UsageError(f"--{option} goes with --{mode}")
+            raise UsageError(f"{flag(option)} goes with --{mode}")
     chosen = {name: value for name in _SELECTION if (value := getattr(arguments, name)) is not None}
     if arguments.judge is not None:
         if chosen or arguments.operator or arguments.rest:
@@ -113,7 +113,7 @@ def execute(arguments: argparse.Namespace) -> int:
     chosen, operator = _selection(arguments), arguments.operator
     if arguments.judge is not None:
         report = testing.judge_cases(
-            arguments.judge, arguments.outputs, smaller_cases=arguments.smaller
+            arguments.judge, arguments.outputs, smaller_cases=arguments.smaller_cases
         )
     elif arguments.kernel is not None:
         with redirect_stdout(sys.stderr):  # What the kernel prints is no part of the report.

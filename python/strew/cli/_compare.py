@@ -12,7 +12,6 @@ and 4 if an original leaves the result unspecified.
 """
 
 import argparse
-import dataclasses
 import hashlib
 import re
 from collections.abc import Iterable
@@ -24,7 +23,7 @@ import strew
 from strew._types import NumPyArray, Op
 from strew.cli._errors import FAILED, UNDECIDED, UsageError
 from strew.cli._reader import ArraySource, parse_dtype, read_x
-from strew.cli._tables import print_json, print_table
+from strew.cli._tables import print_json, print_table, public_fields
 from strew.porting._census import Census
 from strew.porting._compare import Comparison, Finding, Run
 
@@ -146,13 +145,12 @@ def _as_json(comparison: Comparison) -> dict[str, object]:
     results = {id(run.result): run.result for run in comparison.runs}
     digests = {key: None if each is None else _digest(each) for key, each in results.items()}
     runs = [
-        {field.name: getattr(run, field.name) for field in dataclasses.fields(run)}
+        public_fields(run)
         | {"sha256": digests[id(run.result)]}
         | ({"result": None} if run.result is not None and run.result.size > _JSON_ELEMENTS else {})
         for run in comparison.runs
     ]
-    fields = {each.name: getattr(comparison, each.name) for each in dataclasses.fields(comparison)}
-    return fields | {"runs": runs}
+    return public_fields(comparison) | {"runs": runs}
 
 
 def execute(arguments: argparse.Namespace) -> int:

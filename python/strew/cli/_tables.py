@@ -5,6 +5,7 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +18,15 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print(format_table(header, rows, wrap=sys.stdout.isatty()))
 
 
+def public_fields(record: Any) -> dict[str, object]:
+    """Return the fields of a dataclass whose names have no leading underscore."""
+    names = (field.name for field in dataclasses.fields(record))
+    return {name: getattr(record, name) for name in names if not name.startswith("_")}
+
+
 def _plain(value: object) -> object:
     if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        value = public_fields(value)
     elif isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):

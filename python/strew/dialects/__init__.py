@@ -4,6 +4,6 @@ A dialect takes any kind of array, and never imports the system that it describe
 on first use, as in `strew.dialects.jax`.
 """
 
-from strew._lazy import lazy_submodules
+from strew import _lazy
 
-__dir__, __getattr__ = lazy_submodules(__name__, __path__, "dialect")
+__dir__, __getattr__ = _lazy.lazy_submodules(__name__, __path__, "dialect")

@@ -3,6 +3,6 @@
 Each module imports its framework, and so is loaded on first use, as in `strew.frameworks.torch`.
 """
 
-from strew._lazy import lazy_submodules
+from strew import _lazy
 
-__dir__, __getattr__ = lazy_submodules(__name__, __path__, "framework")
+__dir__, __getattr__ = _lazy.lazy_submodules(__name__, __path__, "framework")

@@ -51,8 +51,6 @@ class Case:
         kind: What it tests, such as "duplicates".
         indices: A tuple of arrays if the operator takes a NumPy key.
         layout: How `arrays` lays them out in memory.
-        labels: A name for each axis of `x`, of the indices and of `updates`. Axes of one name have
-            one extent, which is how a case is shrunk.
     """
 
     name: str
@@ -62,14 +60,16 @@ class Case:
     updates: NumPyArray
     options: Mapping[str, Any]
     layout: Layout = "dense"
-    labels: tuple[Labels, Labels, Labels] = field(repr=False)
+    # A name for each axis of `x`, of the indices and of `updates`. Axes of one name have one
+    # extent, which is how a case is shrunk.
+    _labels: tuple[Labels, Labels, Labels] = field(repr=False)
 
     @property
     def index_arrays(self) -> tuple[NumPyArray, ...]:
         """The indices as a tuple, even if they are one array."""
         return self.indices if isinstance(self.indices, tuple) else (self.indices,)
 
-    def with_indices(self, arrays: list[NumPyArray]) -> "Case":
+    def _with_indices(self, arrays: list[NumPyArray]) -> "Case":
         """Return the case with other `index_arrays`."""
         return replace(
             self, indices=tuple(arrays) if isinstance(self.indices, tuple) else arrays[0]
@@ -79,7 +79,7 @@ class Case:
         """Return new copies of `x`, the indices and `updates`, in the case's layout."""
         x = _laid_out(self.x, "dense" if self.layout == "expanded" else self.layout)
         x.flags.writeable = self.layout != "read-only"
-        indices = self.with_indices([_laid_out(a, self.layout) for a in self.index_arrays]).indices
+        indices = self._with_indices([_laid_out(a, self.layout) for a in self.index_arrays]).indices
         updates = _laid_out(self.updates, self.layout)
         if self.layout == "aliased":
             start = x.reshape(-1)[: updates.size]
@@ -87,7 +87,7 @@ class Case:
                 updates = start.reshape(updates.shape)
         return x, indices, updates
 
-    def call(self, operator: Operator) -> Call:
+    def _call(self, operator: Operator) -> Call:
         """Return the dialect's own call, on new arrays."""
         arguments = operator.arguments(*self.arrays(), self.options)
         return Call(operator.function, arguments.args, arguments.kwargs)

@@ -76,7 +76,7 @@ class _Kernel:
             failure = outcome if is_alike else failure
             return is_alike
 
-        elements = failure.verification.elements if failure.verification else ()
+        elements = failure.verification.elements if failure.verification is not None else ()
         shrink(failure.case, next(iter(elements), None), fails)
         return failure
 

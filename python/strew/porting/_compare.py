@@ -68,6 +68,9 @@ class Finding:
 class Comparison:
     """The result of `compare`.
 
+    It is true if the verdict is "same" or "rounding only", so `assert strew.compare(...)` is a
+    test. Without a verdict it is false.
+
     Attributes:
         verdict: The worst of the findings, or None if there are none.
         findings: One for each dialect that was named after the first.
@@ -81,6 +84,9 @@ class Comparison:
     runs: tuple[Run, ...]
     census: Census
     warnings: tuple[str, ...]
+
+    def __bool__(self) -> bool:
+        return self.verdict in ("same", "rounding only")
 
 
 def _index_warnings(scatter: Scatter, census: Census) -> Iterator[str]:

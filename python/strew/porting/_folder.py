@@ -58,7 +58,7 @@ def _write_case(folder: Path, suite: Suite, case: Case, encoding: Encoding) -> d
         else write("indices", case.indices),
         "updates": write("updates", case.updates),
         "expected": None if isinstance(expected, Exception) else write("expected", expected),
-        "labels": case.labels,
+        "labels": case._labels,
     }
 
 
@@ -144,7 +144,7 @@ def _read_case(folder: Path, entry: Any) -> Case:
         indices=tuple(map(read, indices)) if isinstance(indices, list) else read(indices),
         updates=read(entry["updates"]),
         options=dict(entry["options"]),
-        labels=(x, index, updates),
+        _labels=(x, index, updates),
     )
 
 
@@ -214,7 +214,7 @@ def judge_cases(
     if smaller_cases is not None:
         following: list[Case] = []
         for each in (each for each in findings if each.verdict == "wrong"):
-            elements = each.verification.elements if each.verification else ()
+            elements = each.verification.elements if each.verification is not None else ()
             cut = smaller(each.example, next(iter(elements), None))
             valid = (case for case in cut if is_well_formed(case, suite.operator))
             following += islice(valid, _SMALLER_PER_FINDING)

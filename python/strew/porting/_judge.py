@@ -48,7 +48,7 @@ class Outcome:
 def expectation(case: Case, operator: Operator) -> NumPyArray | Exception:
     """Return the dialect's result, or its refusal."""
     try:
-        return case.call(operator).result(None)
+        return case._call(operator).result(None)
     except (IndexError, ValueError) as error:
         return error
 
@@ -76,7 +76,7 @@ def judge(
     if not isinstance(expected, Exception) and output.tobytes() == expected.tobytes():
         return Outcome(case, answer, "identical")
     try:
-        found = Examination(case.call(operator), suspects=suspects).judge(output)
+        found = Examination(case._call(operator), suspects=suspects).judge(output)
     except IndexError:
         return wrong("took an index that it must refuse", str(expected))
     if found.verdict == "inconclusive" and found.note and case.kind in _EXACT_KINDS:
@@ -97,11 +97,15 @@ def _diagnosed(operator: Operator, answers: Sequence[tuple[Case, Answer]]) -> li
         if is_open and unexplained[outcome.verdict] < _MOST_UNEXPLAINED:
             outcome = judge(case, operator, answer)
             unexplained[outcome.verdict] += not outcome.rules
-        suspects |= dict.fromkeys(outcome.rules if outcome.verification else ())
+        suspects |= dict.fromkeys(outcome.rules if outcome.verification is not None else ())
         outcomes.append(outcome)
         tried.append(len(suspects))
     for i, outcome in enumerate(outcomes):
-        if outcome.verification and outcome.verdict != "identical" and tried[i] < len(suspects):
+        if (
+            outcome.verification is not None
+            and outcome.verdict != "identical"
+            and tried[i] < len(suspects)
+        ):
             outcomes[i] = judge(outcome.case, operator, outcome.answer, list(suspects))
     return outcomes
 
@@ -145,7 +149,10 @@ def _groups(outcomes: list[Outcome]) -> Iterator[tuple[str | None, list[Outcome]
         group = [outcome for outcome in left if rule in outcome.rules]
         left = [outcome for outcome in left if rule not in outcome.rules]
         # An unknown fault now and then looks like a known one.
-        if len(group) < sum(not outcome.rules for outcome in outcomes) and group[0].verification:
+        if (
+            len(group) < sum(not outcome.rules for outcome in outcomes)
+            and group[0].verification is not None
+        ):
             unexplained += group
         else:
             yield rule, group
@@ -183,7 +190,7 @@ def finding(rule: str | None, group: list[Outcome], example: Outcome) -> Finding
             kind for kind, _ in Counter(outcome.case.kind for outcome in group).most_common()
         ),
         example=example.case,
-        verification=found and replace(found, rule=rule, alternatives=()),
+        verification=None if found is None else replace(found, rule=rule, alternatives=()),
         message=example.message,
     )
 

@@ -34,8 +34,8 @@ class Finding:
 
     def _explained(self) -> str:
         parts = [str(self.example), self.message]
-        if self.verification:
-            parts += [self.verification.note, self.verification.table()]
+        if self.verification is not None:
+            parts += [self.verification.note, self.verification._table()]
         body = textwrap.indent("\n".join(filter(None, parts)), "  ")
         return f"{self.rule or 'no known rule'}, from case {self.example.name}:\n{body}"
 

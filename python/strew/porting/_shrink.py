@@ -22,8 +22,8 @@ def _keeping(case: Case, label: str, kept: Sequence[int]) -> Case:
     def cut(array: NumPyArray, labels: Labels) -> NumPyArray:
         return array.take(np.array(kept, int), labels.index(label)) if label in labels else array
 
-    x, index, updates = case.labels
-    case = case.with_indices([cut(array, index) for array in case.index_arrays])
+    x, index, updates = case._labels
+    case = case._with_indices([cut(array, index) for array in case.index_arrays])
     return replace(case, x=cut(case.x, x), updates=cut(case.updates, updates))
 
 
@@ -40,7 +40,7 @@ def _cuts(extent: int) -> Iterator[Sequence[int]]:
 
 def smaller(case: Case, culprit: Element | None) -> Iterator[Case]:
     """Yield cases with less in them, beginning with the updates that reach a wrong element."""
-    x, index, updates = case.labels
+    x, index, updates = case._labels
     if culprit and culprit.updates and len(culprit.updates[0].position) == len(updates):
         focused = case
         for axis, label in enumerate(updates):

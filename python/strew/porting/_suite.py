@@ -153,12 +153,12 @@ class Suite:
         """Return it with its op, or raise what the dialect does."""
         case = self._probe
         case = replace(
-            case.with_indices([index.astype(variety.index_dtype) for index in case.index_arrays]),
+            case._with_indices([index.astype(variety.index_dtype) for index in case.index_arrays]),
             x=np.ones(case.x.shape, variety.dtype),
             updates=np.ones(case.updates.shape, variety.dtype),
             options={**case.options, **dict(variety.choices)},
         )
-        call = case.call(self.operator)
+        call = case._call(self.operator)
         op = call.observe(_op_of) or "set"
         if call.result(None).dtype != variety.dtype:
             raise TypeError(f"its result for {variety.dtype} has another type")
@@ -209,15 +209,15 @@ class Suite:
                 updates=updates,
                 options=options,
                 layout=kind.layout,
-                labels=draft.labels,
+                _labels=draft.labels,
             )
 
 
 def is_well_formed(case: Case, operator: Operator) -> bool:
     """Return whether the dialect takes the case's shapes and types, whatever its indices hold."""
-    zeroed = case.with_indices([np.zeros_like(index) for index in case.index_arrays])
+    zeroed = case._with_indices([np.zeros_like(index) for index in case.index_arrays])
     try:
-        replace(zeroed, layout="dense").call(operator).result(None)
+        replace(zeroed, layout="dense")._call(operator).result(None)
     except (IndexError, TypeError, ValueError):
         return False
     return True

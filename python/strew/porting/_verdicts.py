@@ -62,6 +62,8 @@ class Element:
 class Verification:
     """The result of `verify`. It prints as a summary and a table.
 
+    It is true if the verdict is "identical" or "rounding", so `assert strew.verify(...)` is a test.
+
     Attributes:
         verdict: That of the worst element, or "wrong" if the call should have been refused.
         rule: What would explain the output, such as "added instead of set". For "rounding" and
@@ -82,6 +84,9 @@ class Verification:
     largest_error: float = 0.0
     largest_bound: float = 0.0
     note: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.verdict in ("identical", "rounding")
 
     def __str__(self) -> str:
         counts = [f"{count:,} {verdict}" for verdict, count in self.counts.items() if count]
@@ -104,9 +109,9 @@ class Verification:
             )
         if self.verdict == "inconclusive" and not self.note:
             lines.append("the bound could hide a lost update; `strew cases` has sums that cannot")
-        return "\n".join([*lines, "", self.table()] if self.elements else lines)
+        return "\n".join([*lines, "", self._table()] if self.elements else lines)
 
-    def table(self) -> str:
+    def _table(self) -> str:
         """Return `elements` as text."""
         rows = [element._cells() for element in self.elements]
         header = [title for title in next(iter(rows), ()) if any(row[title] for row in rows)]

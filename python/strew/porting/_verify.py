@@ -81,7 +81,8 @@ class Examination:
             _check_shape(given, pending.shape)
             return self._judge_scatter(pending, given, None) if _gives(pending, given) else None
 
-        return self.call.observe(begin) or self._judge_by_running(output, given, x_size)
+        found = self.call.observe(begin)
+        return self._judge_by_running(output, given, x_size) if found is None else found
 
     def _judge_by_running(
         self, output: ArrayLike, given: NumPyArray | None, x_size: int | None
@@ -89,9 +90,10 @@ class Examination:
         try:
             truth = self.call.result(x_size)
         except IndexError:
-            if found := self.call.observe(lambda call: self._judge_refused(call, output, given)):
-                return found
-            raise
+            refused = self.call.observe(lambda call: self._judge_refused(call, output, given))
+            if refused is None:
+                raise
+            return refused
         array = by_value(output, truth.dtype, "verify: the output") if given is None else given
         _check_like(array, truth)
         flat = Output(array.ravel(), truth.ravel())
@@ -105,7 +107,8 @@ class Examination:
             found = Grade.inconclusive if rounds(array.dtype) and not only_moves else Grade.wrong
             return _report(flat.compare(found), array.shape, "C", None)
 
-        return self.call.observe(judge) or judge(None)
+        observed = self.call.observe(judge)
+        return judge(None) if observed is None else observed
 
     def _judge_refused(
         self, pending: _core.PendingCall, output: ArrayLike, given: NumPyArray | None
@@ -185,7 +188,8 @@ def verify(
     Returns:
         A `Verification`, whose `verdict` is "identical"; "rounding" if another order or accumulator
         could give every element; "inconclusive" if so, but within a bound that could hide a lost
-        update; or "wrong", as is any output for an index that the call refuses.
+        update; or "wrong", as is any output for an index that the call refuses. It is true for the
+        first two.
 
     Raises:
         TypeError: The output has another dtype, or the call refuses one.

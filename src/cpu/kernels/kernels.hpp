@@ -5,8 +5,8 @@
 
 #include "core/arithmetic.hpp"
 #include "core/reduction.hpp"
+#include "strew/detail/tuning.hpp"
 #include "strew/dtype.hpp"
-#include "strew/tuning.hpp"
 
 // What the strategies see of the kernels. A kernel neither validates, allocates nor starts threads.
 

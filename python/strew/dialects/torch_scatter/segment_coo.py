@@ -4,6 +4,16 @@ from strew._shortcut import entry
 from strew._types import Array, ArrayLike
 from strew.dialects.torch_scatter._run import run
 
+__all__ = [
+    "gather_coo",
+    "segment_add_coo",
+    "segment_coo",
+    "segment_max_coo",
+    "segment_mean_coo",
+    "segment_min_coo",
+    "segment_sum_coo",
+]
+
 
 @entry
 def segment_coo(

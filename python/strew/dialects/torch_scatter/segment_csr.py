@@ -4,6 +4,16 @@ from strew._shortcut import entry
 from strew._types import Array, ArrayLike
 from strew.dialects.torch_scatter._run import run
 
+__all__ = [
+    "gather_csr",
+    "segment_add_csr",
+    "segment_csr",
+    "segment_max_csr",
+    "segment_mean_csr",
+    "segment_min_csr",
+    "segment_sum_csr",
+]
+
 
 @entry
 def segment_csr(

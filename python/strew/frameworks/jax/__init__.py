@@ -4,6 +4,6 @@ The first such call imports this module. Import it yourself only to run a functi
 process has compiled or exported.
 """
 
-from strew.frameworks.jax._framework import JAX
+from strew.frameworks.jax import _framework  # noqa: F401 - it registers the primitive
 
-__all__ = ["JAX"]
+__all__: list[str] = []

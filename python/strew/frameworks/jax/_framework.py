@@ -109,5 +109,5 @@ class _Jax(Framework):
         return jax.lax.stop_gradient(array)
 
 
-JAX = _Jax()
-_primitive.define(JAX)
+FRAMEWORK = _Jax()
+_primitive.define(FRAMEWORK)

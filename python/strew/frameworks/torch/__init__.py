@@ -3,6 +3,6 @@
 A call that needs them imports it. Import it yourself only to load a saved graph that holds them.
 """
 
-from strew.frameworks.torch._framework import FRAMEWORK
+from strew.frameworks.torch import _framework  # noqa: F401 - it registers the operators
 
-__all__ = ["FRAMEWORK"]
+__all__: list[str] = []

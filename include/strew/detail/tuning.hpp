@@ -2,11 +2,19 @@
 
 #include <atomic>
 #include <cstdint>
+#include <vector>
+
+// For strew's own tests and benchmarks. Any of this may change in any version.
 
 namespace strew {
 
 /// The instruction sets that the CPU kernels are built for.
 enum class Isa : std::int32_t { unset, baseline, avx2, avx512 };
+
+/// Those that both this build and this processor have, the widest last.
+std::vector<Isa> available_isas();
+/// The widest of those, or the one that `STREW_ISA` names. Throws `Error` if that is not available.
+Isa active_isa();
 
 /// How the CPU back end divides a call among threads.
 enum class Strategy : std::int32_t {
@@ -32,7 +40,7 @@ namespace cuda {
 struct Limits;
 }
 
-/// Overrides the planner, for tests and benchmarks. No setting changes a result.
+/// Overrides the planner. No setting changes a result.
 struct Tuning {
   Isa isa = Isa::unset;
   /// Used wherever it can serve the call.
