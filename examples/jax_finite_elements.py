@@ -2,9 +2,7 @@
 
     python examples/jax_finite_elements.py [beam_sphere_mesh.npz]
 
-Without a file the mesh is a block of hexahedra. The file holds `cells`, the vertices of each cell
-in the beam-sphere mesh of the MFEM project (https://mfem.org). It has no coordinates, so every
-cell is treated as a unit cube.
+The mesh has no coordinates, so every cell is treated as a unit cube.
 """
 
 import sys
@@ -13,6 +11,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 import numpy as np
+from hexahedra import load_cells
 
 import strew
 
@@ -20,13 +19,7 @@ jax.config.update("jax_enable_x64", True)
 
 MATERIALS = 16
 
-if len(sys.argv) > 1:
-    with np.load(sys.argv[1]) as mesh:
-        cells = mesh["cells"].astype(np.int64)
-else:
-    grid = np.arange(11**3).reshape(11, 11, 11)
-    cells = np.lib.stride_tricks.sliding_window_view(grid, (2, 2, 2)).reshape(-1, 8)
-    cells = cells[:, [0, 1, 3, 2, 4, 5, 7, 6]]
+cells = load_cells(*sys.argv[1:])
 vertices = int(cells.max()) + 1
 
 # The stiffness of a trilinear cube depends on how many coordinates two corners differ in.

@@ -1,23 +1,16 @@
 """Finite-element assembly: each cell adds its local matrix and load to the global ones.
 
-    python examples/mesh_assembly.py [beam_sphere_mesh.npz]
-
-Without a file the mesh is a block of hexahedra. The file holds `cells`, the vertices of each cell
-in the beam-sphere mesh of the MFEM project (https://mfem.org).
+python examples/mesh_assembly.py [beam_sphere_mesh.npz]
 """
 
 import sys
 
 import numpy as np
+from hexahedra import load_cells
 
 import strew
 
-if len(sys.argv) > 1:
-    with np.load(sys.argv[1]) as mesh:
-        cells = mesh["cells"].astype(np.int64)
-else:
-    grid = np.arange(11**3).reshape(11, 11, 11)
-    cells = np.lib.stride_tricks.sliding_window_view(grid, (2, 2, 2)).reshape(-1, 8)
+cells = load_cells(*sys.argv[1:])
 vertices = cells.max() + 1
 
 # Once per mesh: the matrix's nonzeros in CSR order, and where each local entry belongs among them.

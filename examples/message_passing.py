@@ -21,11 +21,11 @@ else:
     source, target = rng.integers(nodes, size=(2, 10_000))
 features = rng.standard_normal((nodes, 128), np.float32)
 
-messages = strew.gather(features, source)
-zeros = np.zeros_like(features)
-sums = strew.scatter(zeros, target, messages, "add")
-# The zeros take no part in the maximum, and stay only where a node gets no message.
-maxima = strew.scatter(zeros, target, messages, "max", include_self=False)
+# Once per graph. Every layer can then reuse the plan, and none builds the messages.
+plan = strew.plan(target, nodes)
+sums = strew.gather_scatter(features, source, plan, "add")
+# The result starts as zeros. They take no part in the maximum, and stay where no message arrives.
+maxima = strew.gather_scatter(features, source, plan, "max", include_self=False)
 
 busiest = np.bincount(target).argmax()
 print(f"{len(source):,} messages reached {len(np.unique(target)):,} of {nodes:,} nodes.")

@@ -1,23 +1,16 @@
 """Assembles one matrix from cells in several orders: only the exact sum keeps its bits.
 
-    python examples/shuffled_mesh.py [beam_sphere_mesh.npz]
-
-Without a file the mesh is a block of hexahedra. The file holds `cells`, the vertices of each cell
-in the beam-sphere mesh of the MFEM project (https://mfem.org).
+python examples/shuffled_mesh.py [beam_sphere_mesh.npz]
 """
 
 import sys
 
 import numpy as np
+from hexahedra import load_cells
 
 import strew
 
-if len(sys.argv) > 1:
-    with np.load(sys.argv[1]) as mesh:
-        cells = mesh["cells"].astype(np.int64)
-else:
-    grid = np.arange(11**3).reshape(11, 11, 11)
-    cells = np.lib.stride_tricks.sliding_window_view(grid, (2, 2, 2)).reshape(-1, 8)
+cells = load_cells(*sys.argv[1:])
 
 pairs = cells[:, :, None] * (cells.max() + 1) + cells[:, None, :]
 nonzeros, places = np.unique(pairs, return_inverse=True)

@@ -14,6 +14,7 @@ SCRIPT = Path(__file__).resolve().parents[2] / "examples" / "jax_finite_elements
 @pytest.mark.parametrize(("mesh", "vertices"), [(None, 1331), ("beam_sphere_mesh.npz", 2634)])
 def test_the_assembly_and_its_derivatives_match_those_of_jax(mesh, vertices, request, monkeypatch):
     files = [str(request.getfixturevalue("shared") / "data" / mesh)] if mesh else []
+    monkeypatch.syspath_prepend(SCRIPT.parent)
     monkeypatch.setattr(sys, "argv", [str(SCRIPT), *files])
     was_on = jax.config.jax_enable_x64
     try:

@@ -23,6 +23,7 @@ def run_example(request, monkeypatch, capsys):
         files = []
         if request.param == "real":
             files = [str(request.getfixturevalue("shared") / "data" / data_set)]
+        monkeypatch.syspath_prepend(EXAMPLES)
         monkeypatch.setattr(sys, "argv", [script, *files])
         variables = runpy.run_path(str(EXAMPLES / script), run_name="__main__")
         assert capsys.readouterr().out
