@@ -4,14 +4,21 @@ if(NOT STREW_BUILD_PYTHON)
 endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
-  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+
+# pip puts the build requirements at a new path each time, which would defeat a compiler cache. What
+# is compiled from them is therefore copied here.
+set(requirements ${CMAKE_CURRENT_BINARY_DIR}/requirements)
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import nanobind; print(*nanobind.__path__)"
+  OUTPUT_VARIABLE nanobind_package OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+file(COPY ${nanobind_package} ${Python_NumPy_INCLUDE_DIRS}/numpy DESTINATION ${requirements})
+set(nanobind_DIR ${requirements}/nanobind/cmake)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
 # Optimised for speed, not size: this code is most of what a tiny call costs.
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(_core PRIVATE strew_static Python::NumPy)
+target_link_libraries(_core PRIVATE strew_static)
+target_include_directories(_core SYSTEM PRIVATE ${requirements})
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # Calls into the library then need no indirection, and cannot bind to another copy of it.
@@ -32,9 +39,8 @@ if(STREW_JAX)
     message(FATAL_ERROR "XLA's FFI header was not found. Install jaxlib for ${Python_EXECUTABLE}, "
       "set STREW_JAXLIB_DIR to an unpacked one, or pass -DSTREW_JAX=OFF.")
   endif()
-  set(xla_sources bindings/xla/handler.cpp bindings/xla/host.cpp)
-  target_sources(_core PRIVATE ${xla_sources})
-  set_property(SOURCE ${xla_sources} PROPERTY COMPILE_OPTIONS -isystem ${jaxlib}/include)
+  file(COPY ${jaxlib}/include/xla/ffi/api/c_api.h DESTINATION ${requirements}/xla/ffi/api)
+  target_sources(_core PRIVATE bindings/xla/handler.cpp bindings/xla/host.cpp)
   set_property(SOURCE bindings/module.cpp APPEND PROPERTY COMPILE_DEFINITIONS STREW_JAX)
 endif()
 
