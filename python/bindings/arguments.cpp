@@ -7,6 +7,7 @@
 
 #include "arrays.hpp"
 #include "core/fail.hpp"
+#include "interpreter.hpp"
 
 namespace strew::python {
 namespace {
@@ -116,7 +117,7 @@ Accumulator read_accumulator(nb::handle accumulator, nb::handle x) {
     return read_enum<Accumulator>(accumulator, "accumulator");
   }
   const nb::object name =
-      nb::module_::import_("strew._operands").attr("accumulator_name")(accumulator, x);
+      call_python(nb::module_::import_("strew._operands").attr("accumulator_name"), accumulator, x);
   return read_enum<Accumulator>(name, "accumulator");
 }
 

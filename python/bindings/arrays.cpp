@@ -186,7 +186,12 @@ nb::object make_buffer(MutableView view, nb::object dtype, nb::object owner, boo
 }
 
 bool is_host_buffer(nb::handle object) {
-  return PyArray_CheckExact(object.ptr()) && PyArray_ISNOTSWAPPED(as_array(object));
+  if (!PyArray_CheckExact(object.ptr())) return false;
+  PyArrayObject* array = as_array(object);
+  // Python explains what is wrong with these.
+  const bool lost_its_type =
+      PyArray_TYPE(array) == NPY_VOID && !PyArray_HASFIELDS(array) && PyArray_ITEMSIZE(array) <= 2;
+  return PyArray_ISNOTSWAPPED(array) && !lost_its_type;
 }
 
 bool is_buffer(nb::handle object) {

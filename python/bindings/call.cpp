@@ -9,6 +9,7 @@
 #include "arrays.hpp"
 #include "core/fail.hpp"
 #include "executor.hpp"
+#include "interpreter.hpp"
 #include "module.hpp"
 #include "overrides.hpp"
 #include "plan.hpp"
@@ -172,16 +173,11 @@ nb::dict describe(const Request& request, bool has_dims, bool has_slice_sizes) {
   return fields;
 }
 
-nb::handle from_traced(const char* name) {
-  return nb::getattr(nb::module_::import_("strew._traced.operands"), name).release();
-}
-
 nb::object convert_and_run(Request& request, nb::handle name, const Operands& given,
                            nb::handle widen) {
-  static const nb::handle convert =
-      nb::getattr(nb::module_::import_("strew._operands"), "Operands").release();
-  const nb::object converted =
-      convert(name, given.x, given.indices, given.updates, given.out, given.fill_value, widen);
+  static constinit Imported convert("strew._operands", "Operands");
+  const nb::object converted = call_python(convert.get(), name, given.x, given.indices,
+                                           given.updates, given.out, given.fill_value, widen);
   const nb::tuple buffers(converted.attr("buffers"));
   // NOLINTNEXTLINE(performance-no-int-to-ptr): frameworks hand out their streams as integers
   request.options.stream =
@@ -194,10 +190,10 @@ nb::object convert_and_run(Request& request, nb::handle name, const Operands& gi
   }
   const Operands operands{buffers[0], buffers[1], buffers[2], buffers[3], buffers[4]};
   const nb::object out = run(request, operands, [&](const Dims& shape) {
-    nb::object buffer = converted.attr("allocate")(to_python(shape));
+    nb::object buffer = call_python(converted.attr("allocate"), to_python(shape));
     return buffer.is_none() ? new_array(operands.x, shape) : buffer;
   });
-  return converted.attr("finish")(out);
+  return call_python(converted.attr("finish"), out);
 }
 
 nb::object call(nb::handle name, nb::handle x, nb::handle indices, nb::handle updates,
@@ -239,11 +235,12 @@ nb::object call(nb::handle name, nb::handle x, nb::handle indices, nb::handle up
   if (tensors::go_direct(x)) {
     if (nb::object result = run_on_tensors(request, operands); result.is_valid()) return result;
   }
-  static const nb::handle trace_of = from_traced("trace_of");
-  static const nb::handle record = from_traced("call");
-  if (const nb::object trace = trace_of(name, x, indices, updates, out); !trace.is_none()) {
-    return record(trace, name, x, indices, updates, operands.out, fill_value, widen,
-                  describe(request, !dims.is_none(), !slice_sizes.is_none()));
+  static constinit Imported trace_of("strew._traced.operands", "trace_of");
+  static constinit Imported record("strew._traced.operands", "call");
+  const nb::object trace = call_python(trace_of.get(), name, x, indices, updates, out);
+  if (!trace.is_none()) {
+    return call_python(record.get(), trace, name, x, indices, updates, operands.out, fill_value,
+                       widen, describe(request, !dims.is_none(), !slice_sizes.is_none()));
   }
   apply_overrides(options);
   return convert_and_run(request, name, operands, widen);
@@ -270,6 +267,7 @@ PyObject* call_directly(const CallArguments& arguments) noexcept {
   try {
     return std::apply(call, arguments).release().ptr();
   } catch (...) {
+    if (!std::current_exception()) sleep_until_exit();  // Not C++'s: Python is ending the thread.
     unraised = std::current_exception();
   }
   return PyObject_CallNoArgs(raise_unraised);

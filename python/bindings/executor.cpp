@@ -1,16 +1,22 @@
 #include "executor.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cstdint>
 
+#include "cpu/pool.hpp"
 #include "strew/runtime.hpp"
 
 // PyTorch's threads, through two functions of its stable C interface that Python has looked up.
 
 namespace strew::python {
 namespace {
+
+// In a forked child OpenMP would wait for ever for the parent's threads, so strew uses its own.
+bool is_forked = false;
 
 class TorchThreads final : public Executor {
  public:
@@ -25,6 +31,7 @@ class TorchThreads final : public Executor {
   }
 
   void parallel_for(int count, Task task, void* context) noexcept override {
+    if (is_forked) return cpu::default_pool(count).parallel_for(count, task, context);
     struct Loop {
       Task task;
       void* context;
@@ -58,6 +65,7 @@ Executor* read_executor(nb::handle executor) {
 }
 
 void bind_executor(nb::module_& module) {
+  pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
   nb::class_<TorchThreads>(module, "Executor")
       .def(nb::init<std::uintptr_t, std::uintptr_t>())
       .def_prop_ro("loops", &TorchThreads::loops, "The parallel loops that it has run.");

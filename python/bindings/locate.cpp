@@ -6,6 +6,7 @@
 #include "arguments.hpp"
 #include "core/fail.hpp"
 #include "core/index_rules.hpp"
+#include "interpreter.hpp"
 #include "module.hpp"
 #include "steps.hpp"
 
@@ -48,7 +49,7 @@ bool locate_tuples(const Coordinates& out, nb::handle tuples, nb::handle extents
       index.device.kind != Device::Kind::cpu) {
     fail_value("the index must be integers of shape ", shape, " on the CPU, with an extent each");
   }
-  const nb::gil_scoped_release unlocked;
+  const ReleasedGil unlocked;
   for (std::int64_t i = 0; i < shape[0]; ++i) {
     std::int64_t* const found = out.data() + (i * shape[1]);
     const Row row{rules, static_cast<const std::byte*>(index.data) + (i * index.strides[0]),

@@ -1,6 +1,7 @@
 #include "overrides.hpp"
 
 #include "arguments.hpp"
+#include "interpreter.hpp"
 #include "module.hpp"
 #include "replay.hpp"
 
@@ -93,7 +94,7 @@ void stop_if_observed(std::span<const Request> requests, bool is_step) {
 void run_or_explain(Call& call, Device device) {
   if (value_of(explaining_variable).is_valid()) {
     const Explanation explanation = [&] {
-      const nb::gil_scoped_release unlocked;
+      const ReleasedGil unlocked;
       return call.explain();
     }();
     PyErr_SetObject(explained_class, fields_of(explanation).ptr());
@@ -101,7 +102,7 @@ void run_or_explain(Call& call, Device device) {
   }
   // On a GPU even a small call may wait for the stream.
   if (device.kind == Device::Kind::cpu && call.work() < kWorkWorthReleasingGil) return call.run();
-  const nb::gil_scoped_release unlocked;
+  const ReleasedGil unlocked;
   call.run();
 }
 

@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "core/planned_steps.hpp"
 #include "dialects/gather_scatter.hpp"
+#include "interpreter.hpp"
 #include "overrides.hpp"
 #include "steps.hpp"
 
@@ -28,7 +29,7 @@ PlanObject make_plan(nb::handle index, nb::handle size, const Options& options) 
     if (extent < 0) fail_value("size is ", nb::repr(size).c_str(), ", but cannot be negative");
   }
   const auto build = [&] {
-    const nb::gil_scoped_release unlocked;
+    const ReleasedGil unlocked;
     return tuples ? Plan::for_nd(view, extents, options) : Plan(view, extents[0], options);
   };
   return {build(), index.attr("dtype"),

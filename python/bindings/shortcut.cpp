@@ -6,10 +6,14 @@
 #include <cstddef>
 
 #include "call.hpp"
+#include "core/float_mode.hpp"
 #include "module.hpp"
 
 // Stands in for a Python function that only passes its arguments on, in another order. Entering
 // such a function, with its many keyword defaults, would be a fifth of what a tiny call costs.
+//
+// Every public call passes here, so this is also where the conversions of its arguments are given
+// the default float mode.
 
 namespace strew::python {
 namespace {
@@ -29,6 +33,7 @@ struct Shortcut {
 Shortcut& as_shortcut(PyObject* self) { return *reinterpret_cast<Shortcut*>(self); }
 
 PyObject* invoke(PyObject* self, PyObject* const* given, std::size_t flags, PyObject* names) {
+  const DefaultFloatMode mode;
   const Shortcut& shortcut = as_shortcut(self);
   // The function itself deals with any other spelling of the call, and words the errors.
   const auto delegate = [&] { return PyObject_Vectorcall(shortcut.function, given, flags, names); };
@@ -68,6 +73,7 @@ nb::object make_shortcut(nb::handle type, nb::object function, const nb::tuple& 
 }
 
 PyObject* pass_on(PyObject* self, PyObject* const* given, std::size_t flags, PyObject* names) {
+  const DefaultFloatMode mode;
   return PyObject_Vectorcall(as_shortcut(self).function, given, flags, names);
 }
 

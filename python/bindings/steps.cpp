@@ -5,6 +5,7 @@
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "core/layout.hpp"
+#include "interpreter.hpp"
 #include "overrides.hpp"
 #include "segments/support.hpp"
 
@@ -12,9 +13,8 @@ namespace strew::python {
 namespace {
 
 bool is_explaining() {
-  static const nb::handle variable =
-      nb::getattr(nb::module_::import_("strew._core"), "explaining").release();
-  return static_cast<bool>(nb::bool_(variable.attr("get")(false)));
+  static constinit Imported variable("strew._core", "explaining");
+  return static_cast<bool>(nb::bool_(variable.get().attr("get")(false)));
 }
 
 void explain_step(std::span<const Request> requests) {
@@ -58,7 +58,7 @@ void run_steps(std::initializer_list<View> tensors, cpu::FunctionRef<void()> bod
     return body();
   }
   if (std::ranges::none_of(tensors, may_take_long)) return body();
-  const nb::gil_scoped_release unlocked;
+  const ReleasedGil unlocked;
   body();
 }
 

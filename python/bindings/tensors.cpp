@@ -3,6 +3,7 @@
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "executor.hpp"
+#include "interpreter.hpp"
 #include "steps.hpp"
 
 namespace strew::python {
@@ -106,7 +107,7 @@ void learn_torch(nb::handle tensor_type, nb::handle parameter_type, const nb::di
 }  // namespace
 
 bool tensors::go_direct(nb::handle x) {
-  return is_tensor(first_of(x)) && is_true(torch->may_go_direct());
+  return is_tensor(first_of(x)) && is_true(call_python(torch->may_go_direct));
 }
 
 nb::object tensors::buffers_of(nb::handle argument) {
@@ -123,31 +124,32 @@ nb::object tensors::buffers_of(nb::handle argument) {
 void tensors::set_execution(Options& options, nb::handle x, nb::handle its_buffer) {
   options.executor = torch->executor;
   if (is_host_buffer(first_of(its_buffer))) return;
-  const nb::object stream = torch->kind.attr("stream")(first_of(x));
+  const nb::object stream = call_python(torch->kind.attr("stream"), first_of(x));
   options.stream = PyLong_AsVoidPtr(stream.ptr());
-  if (const nb::object word = torch->status_for(first_of(its_buffer), stream); !word.is_none()) {
+  const nb::object word = call_python(torch->status_for, first_of(its_buffer), stream);
+  if (!word.is_none()) {
     options.index_status = static_cast<std::int32_t*>(output_view(word, "the status word").data);
   }
 }
 
 nb::object tensors::new_tensor(nb::handle like, const Dims& shape) {
-  return torch->empty(like, to_python(shape));
+  return call_python(torch->empty, like, to_python(shape));
 }
 
 nb::object tensors::result_buffer(nb::handle tensor) {
   nb::object buffer = buffer_of(tensor);
-  return buffer.is_valid()
-             ? buffer
-             : torch->kind.attr("expose_result")(tensor, torch->kind.attr("stream")(tensor));
+  if (buffer.is_valid()) return buffer;
+  const nb::object stream = call_python(torch->kind.attr("stream"), tensor);
+  return call_python(torch->kind.attr("expose_result"), tensor, stream);
 }
 
 void tensors::note_write(nb::handle out) {
   if (!PyTuple_CheckExact(out.ptr())) {
-    if (is_tensor(out)) torch->note_write(out);
+    if (is_tensor(out)) call_python(torch->note_write, out);
     return;
   }
   for (const nb::handle part : out) {
-    if (is_tensor(part)) torch->note_write(part);
+    if (is_tensor(part)) call_python(torch->note_write, part);
   }
 }
 
