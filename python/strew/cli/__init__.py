@@ -13,7 +13,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NoReturn
 
 import strew
@@ -73,17 +73,24 @@ def _execute(words: Sequence[str]) -> int:
     return arguments.execute(arguments) or 0
 
 
+def _interrupt(*_: object) -> None:
+    """Raise KeyboardInterrupt, unless that would cut short the tidying up after an earlier one."""
+    error = sys.exception()
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    if error is None:
+        raise KeyboardInterrupt
+
+
 @contextmanager
-def _interrupted_by_sigterm() -> Iterator[None]:
-    """Let `kill` unwind as Ctrl-C does, so that unfinished files are removed."""
-    if threading.current_thread() is not threading.main_thread():
+def _unwinding_on_signals() -> Iterator[None]:
+    """Let `kill` and a closed terminal unwind as Ctrl-C does, so that unfinished files go."""
+    with ExitStack() as handlers:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                if signal.getsignal(number) not in (signal.SIG_IGN, None):  # as under nohup
+                    handlers.callback(signal.signal, number, signal.signal(number, _interrupt))
         yield
-        return
-    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, before)
 
 
 def _fail(message: object, status: int = 1) -> int:
@@ -97,6 +104,7 @@ def _fail(message: object, status: int = 1) -> int:
     return status
 
 
+@_unwinding_on_signals()
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status. A failure is one line on stderr."""
     if sys.stdout is None:
@@ -104,9 +112,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for file names
     try:
-        with _interrupted_by_sigterm():
-            status = _execute(sys.argv[1:] if argv is None else argv)
-            sys.stdout.flush()
+        status = _execute(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
     except UsageError as error:
         return _fail(error, 2)
     except KeyboardInterrupt:

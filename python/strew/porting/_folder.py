@@ -62,6 +62,19 @@ def _write_case(folder: Path, suite: Suite, case: Case, encoding: Encoding) -> d
     }
 
 
+def _move_contents(draft: Path, folder: Path) -> None:
+    """Move everything into `folder`, the manifest last, or else nothing."""
+    names = sorted((path.name for path in draft.iterdir()), key=lambda name: name == _MANIFEST)
+    try:
+        for name in names:
+            (draft / name).rename(folder / name)
+    except BaseException:
+        for name in reversed(names):
+            if not (draft / name).exists():
+                (folder / name).rename(draft / name)
+        raise
+
+
 def _write(folder: Path, suite: Suite, cases: Iterable[Case], encoding: Encoding) -> None:
     """Make the folder appear whole or not at all."""
     if encoding not in ("bin", "npy"):
@@ -72,8 +85,8 @@ def _write(folder: Path, suite: Suite, cases: Iterable[Case], encoding: Encoding
     if not folder.parent.is_dir():
         raise ValueError(f"cannot make {folder.name}: there is no folder {folder.parent}")
     draft = folder.with_name(f".strew-{secrets.token_hex(8)}.tmp")
-    draft.mkdir()
     try:
+        draft.mkdir()
         manifest = {
             "format": _FORMAT,
             "version": _VERSION,
@@ -84,8 +97,7 @@ def _write(folder: Path, suite: Suite, cases: Iterable[Case], encoding: Encoding
         }
         (draft / _MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
         if folder.exists():  # It may be somebody's working directory.
-            for path in sorted(draft.iterdir(), key=lambda path: path.name == _MANIFEST):
-                path.rename(folder / path.name)
+            _move_contents(draft, folder)
         else:
             draft.rename(folder)
     finally:
