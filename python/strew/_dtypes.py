@@ -3,6 +3,7 @@
 import functools
 import numbers
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from strew._types import DType, NumPyArray
 
 _INDEX = np.dtype(np.int64)
+_NUMPY_MAX_RANK = 64
 
 
 def dtype_name(dtype: Any) -> str:
@@ -73,6 +75,24 @@ def refuse_tangents(values: object, name: str) -> None:
         raise TypeError(f"{name} is a list of tensors, whose tangents would be lost; stack them")
 
 
+def refuse_masks(values: object, name: str) -> None:
+    """Refuse a masked array, or a list that holds one, whose mask NumPy would drop."""
+    # NumPy loads this module on first use, and until then there is no masked array.
+    masked_array: Any = getattr(sys.modules.get("numpy.ma"), "MaskedArray", None)
+    level: Sequence[Any] = [values] if masked_array else []
+    # No array has more axes than this, and a list may hold itself.
+    for depth in range(_NUMPY_MAX_RANK + 1):
+        classes = set(map(type, level))
+        if any(issubclass(cls, masked_array) for cls in classes):
+            raise TypeError(
+                f"{name} {'holds' if depth else 'is'} a masked array, whose mask would be ignored; "
+                "pass its .filled(value) or its .data"
+            )
+        if not any(issubclass(cls, list | tuple) for cls in classes):
+            return
+        level = [item for part in level if isinstance(part, list | tuple) for item in part]
+
+
 def _exact_array(values: object) -> NumPyArray:
     """Return `values` as an array, of objects where NumPy's choice may have rounded an integer."""
     array = np.asarray(values)
@@ -83,6 +103,7 @@ def _exact_array(values: object) -> NumPyArray:
 
 def index_by_value(values: object, name: str) -> NumPyArray:
     """Convert a Python index. What is not made of integers is left for the operator to judge."""
+    refuse_masks(values, name)
     array = _exact_array(values)
     if array.size == 0:
         return array.astype(_INDEX)
@@ -158,6 +179,7 @@ def _to_floats(array: NumPyArray, dtype: DType, name: str) -> NumPyArray:
 def by_value(values: Any, dtype: DType, name: str) -> NumPyArray:
     """Convert scalars or nested lists. Floats round to `dtype`; any other change is refused."""
     refuse_tangents(values, name)
+    refuse_masks(values, name)
     goal = _category(dtype)
     if goal == "other":
         result = np.array(values, dtype)

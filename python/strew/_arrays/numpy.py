@@ -1,26 +1,39 @@
 """NumPy arrays, and whatever only NumPy can make an array of."""
 
-import sys
-
 import numpy as np
 
 from strew._arrays.kind import Kind
-from strew._dtypes import in_native_order, refuse_tangents
+from strew._dtypes import in_native_order, refuse_masks, refuse_tangents
 from strew._types import Array, DType, NumPyArray, Shape
+
+
+def _read(array: Array, name: str) -> NumPyArray:
+    """Return what NumPy makes of `array`, unless that loses something."""
+    refuse_masks(array, name)
+    refuse_tangents(array, name)
+    values = np.asarray(array)
+    # The nullable types of pandas have a mask too, which NumPy turns into NaNs or objects.
+    is_nullable = hasattr(getattr(array, "dtype", None), "na_value")
+    if is_nullable and hasattr(array, "isna") and array.isna().any():
+        raise TypeError(f"{name} has missing values; pass its .fillna(value) or its .dropna()")
+    if values.dtype.hasobject and hasattr(array, "to_numpy"):
+        raise TypeError(
+            f"{name} is a {type(array).__name__} that NumPy reads as objects; "
+            "pass its .to_numpy(dtype)"
+        )
+    return values
 
 
 class _NumPy(Kind):
     def expose(self, array: Array, name: str, stream: int = 0) -> NumPyArray:
         if type(array) is not np.ndarray:
-            # NumPy loads this module on first use, and until then there is no masked array.
-            masked = sys.modules.get("numpy.ma")
-            if masked and isinstance(array, masked.MaskedArray):
-                raise TypeError(
-                    f"{name} is a masked array, whose mask would be ignored; "
-                    "pass its .filled(value) or its .data"
-                )
-            refuse_tangents(array, name)
-            array = np.asarray(array)
+            array = _read(array, name)
+        if array.dtype.type is np.void and array.dtype.names is None and array.itemsize <= 2:
+            likely = "bfloat16" if array.itemsize == 2 else "float8_e4m3fn"
+            raise TypeError(
+                f"{name} has dtype {array.dtype}, which is how np.save and np.load leave {likely} "
+                f"and its kin; name its type again, as in .view(ml_dtypes.{likely})"
+            )
         return in_native_order(array)
 
     def expose_output(self, array: Array, name: str, stream: int = 0) -> NumPyArray:

@@ -10,7 +10,7 @@ import numpy as np
 from strew import _core
 from strew._arrays import as_numpy, dtype_of, is_literal
 from strew._core import call
-from strew._dtypes import is_lossless
+from strew._dtypes import is_lossless, refuse_masks
 from strew._keys import read_key
 from strew._shortcut import entry
 from strew._steps import Steps
@@ -144,6 +144,7 @@ def _assigned(site: Site, values: ArrayLike, dtype: DType) -> Array:
     """Cast as an assignment does: freely, but that a Python integer must fit."""
     if not is_literal(values):
         return site.cast(values, dtype)
+    refuse_masks(values, "an argument")
     try:
         return site.place(np.array(values, dtype))
     except OverflowError as error:

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from strew import _core
-from strew._arrays import NUMPY, dtype_of, is_literal, kind_of
+from strew._arrays import NUMPY, as_numpy, dtype_of, is_literal, kind_of
 from strew._core import call
 from strew._dtypes import by_value
 from strew._shortcut import entry
@@ -53,7 +53,7 @@ def _as_tensor(value: ArrayLike) -> Array:
     """Give Python's floats 32 bits, and its integers too where they fit."""
     if not is_literal(value) or isinstance(value, np.generic):
         return value
-    array = np.asarray(value)
+    array = as_numpy(value)
     if array.dtype.kind == "f":
         return array.astype(np.float32)
     if array.dtype.kind == "i" and np.array_equal(array, array.astype(np.int32)):

@@ -23,7 +23,7 @@ class _Groups:
             src, index = trace.array(src, "src"), trace.unplanned(trace.index(index))
         elif kind_of(src).namespace(src) is np:
             src = as_numpy(src, "src")
-        if kind_of(index) is not kind_of(src) or not hasattr(index, "dtype"):
+        if kind_of(index) is not kind_of(src) or kind_of(src).namespace(src) is np:
             values = as_numpy(index, "index")
             index = from_numpy(values if values.size else values.astype(np.int64), src)
         self.xp, self.src = kind_of(src).namespace(src), src
