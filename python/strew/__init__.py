@@ -34,7 +34,7 @@ from strew._threads import get_num_threads, set_num_threads
 
 # The porting tools load on first use.
 _LAZY = {
-    "Comparison": "porting._compare",
+    "Comparison": "porting._comparison",
     "Verification": "porting._verdicts",
     "compare": "porting._compare",
     "testing": "testing",
@@ -43,7 +43,8 @@ _LAZY = {
 
 if _typing.TYPE_CHECKING:
     from strew import testing
-    from strew.porting._compare import Comparison, compare
+    from strew.porting._compare import compare
+    from strew.porting._comparison import Comparison
     from strew.porting._verdicts import Verification
     from strew.porting._verify import verify
 else:

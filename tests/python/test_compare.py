@@ -13,7 +13,7 @@ from strew.cli import main
 from strew.porting._operators import dialect_operators
 from strew.porting._spellings import SPELLINGS
 from support import assert_same_bits
-from support.cli import refusal, run
+from support.cli import execute, refusal, run
 
 X = np.float32([10, 11, 12])
 GRID = np.float32([[1, 2, 3], [4, 5, 6]])
@@ -171,6 +171,13 @@ def test_the_verdict_the_first_update_and_the_rule(first, second, data, verdict,
 def test_only_a_comparison_that_shows_agreement_is_true(dialects, verdict, truth):
     comparison = strew.compare(X, [1, 1], [7, 3], dialects=dialects)
     assert (comparison.verdict, bool(comparison)) == (verdict, truth)
+
+
+def test_a_comparison_prints_as_the_command_does():
+    comparison = strew.compare(X, [1, 1], [7, 3], dialects=["jax", "tenferro"])
+    _, outcome = execute("compare jax tenferro --x 10,11,12 --indices 1,1 --updates 7,3")
+    assert "different" in outcome.stdout
+    assert f"{comparison}\n" == outcome.stdout
 
 
 def test_a_window_that_lies_partly_outside_is_described():

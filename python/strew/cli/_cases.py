@@ -20,9 +20,11 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from strew import testing
+from strew._text_table import format_table
 from strew.cli._errors import FAILED, CommandError, UsageError
-from strew.cli._operators import flag, loose_options, read_options
-from strew.cli._tables import print_json, print_table
+from strew.cli._flags import flag, loose_options
+from strew.cli._json import print_json
+from strew.cli._operators import read_options
 from strew.porting._suite import DEFAULT_COUNT, operator_named
 
 _SELECTION = ("count", "seed", "dtypes", "index_dtypes", "skip")
@@ -85,8 +87,8 @@ def _describe(cases: list[testing.Case], arguments: argparse.Namespace) -> None:
     )
     print(f"{done}: {len(kinds)} kinds, {len(pairs)} pairs of element and index type")
     if not arguments.write:
-        print()
-        print_table(("kind", "cases"), ((kind, str(count)) for kind, count in kinds.items()))
+        rows = ((kind, str(count)) for kind, count in kinds.items())
+        print("", format_table(("kind", "cases"), rows, sys.stdout.isatty()), sep="\n")
 
 
 def _selection(arguments: argparse.Namespace) -> dict[str, Any]:

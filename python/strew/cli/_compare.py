@@ -12,25 +12,22 @@ and 4 if an original leaves the result unspecified.
 """
 
 import argparse
-import hashlib
 import re
-from collections.abc import Iterable
-from typing import Any, get_args
+import sys
+from typing import get_args
 
 import numpy as np
 
 import strew
-from strew._types import NumPyArray, Op
+from strew._types import Op
 from strew.cli._errors import FAILED, UNDECIDED, UsageError
+from strew.cli._json import print_json, public_fields
 from strew.cli._reader import ArraySource, parse_dtype, read_x
-from strew.cli._tables import print_json, print_table, public_fields
-from strew.porting._census import Census
-from strew.porting._compare import Comparison, Finding, Run
+from strew.porting._bits import digest
+from strew.porting._comparison import Comparison, describe
 
 # A larger result is shown by its digest.
-_SHOWN_ELEMENTS = 24
 _JSON_ELEMENTS = 1024
-_NAMES_WIDTH = 72
 
 
 def _extents(text: str) -> tuple[int, ...]:
@@ -57,93 +54,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print one JSON object")
 
 
-def _digest(result: NumPyArray) -> str:
-    return hashlib.sha256(np.ascontiguousarray(result).view(np.uint8).data).hexdigest()
-
-
-def _show(run: Run) -> str:
-    if run.result is None:
-        return "refused"
-    if run.result.size > _SHOWN_ELEMENTS:
-        return f"SHA-256 {_digest(run.result)[:16]}"
-    formatter: Any = {"all": lambda number: str(number).removesuffix(".0")}
-    return " ".join(np.array2string(run.result, separator=", ", formatter=formatter).split())
-
-
-def _lines(names: Iterable[str]) -> str:
-    """Join names into lines, breaking none of them."""
-    lines: list[str] = []
-    for name in names:
-        if lines and len(lines[-1]) + len(name) < _NAMES_WIDTH:
-            lines[-1] += f", {name}"
-        else:
-            lines.append(name)
-    return ",\n".join(lines)
-
-
-def _print_runs(runs: tuple[Run, ...]) -> None:
-    groups: dict[tuple[str, int], list[Run]] = {}
-    for run in sorted(runs, key=lambda run: get_args(Op).index(run.op)):
-        groups.setdefault((run.op, id(run.result)), []).append(run)
-    rows = [
-        (group[0].op, _show(group[0]), _lines(run.name for run in group))
-        for group in groups.values()
-    ]
-    print_table(["op", "result", "operators"], rows)
-    if refusals := dict.fromkeys(run.refusal for run in runs if run.refusal):
-        print("\nRefusals:", *refusals, sep="\n  ")
-
-
-def _print_census(census: Census, with_treatments: bool) -> None:
-    kinds = {
-        "duplicates": census.duplicates,
-        "overlaps": census.overlaps,
-        "negative": census.negative,
-        "out of range": census.out_of_range,
-    }
-    counts = (
-        f"{kind} {tally.count:,}" + (f" (first: update {tally.first})" if tally.count else "")
-        for kind, tally in kinds.items()
-    )
-    print(f"Updates {census.updates:,}", *counts, sep=", ", end=".\n")
-    if census.hottest is not None:
-        print(f"The hottest destination is x{list(census.hottest)}, with {census.hottest_count:,}.")
-    rows = [
-        (kind, treatment, _lines(names))
-        for kind, tally in kinds.items()
-        for treatment, names in tally.treatments.items()
-    ]
-    if rows and with_treatments:
-        print()
-        print_table(["updates", "treatment", "operators"], rows)
-
-
-def _print_finding(finding: Finding) -> None:
-    verdict = finding.verdict + " by the original" * (finding.verdict == "unspecified")
-    where = f", in {finding.elements:,} of the elements" if finding.elements else ""
-    print(f"{finding.first} and {finding.second}: {verdict}{where}")
-    if finding.index is not None:
-        print(f"  first at update {finding.update}, index {list(finding.index)}")
-    print(f"  rule: {finding.rule}: {finding.reason}" if finding.rule else f"  {finding.reason}")
-    if finding.fix:
-        print(f"  to do as {finding.first} does:", *finding.fix.splitlines(), sep="\n    ")
-
-
-def _print(comparison: Comparison) -> None:
-    if comparison.runs:
-        _print_runs(comparison.runs)
-        print()
-    _print_census(comparison.census, with_treatments=not comparison.runs)
-    for finding in comparison.findings:
-        print()
-        _print_finding(finding)
-    if comparison.warnings:
-        print("", *(f"Warning: {warning}." for warning in comparison.warnings), sep="\n")
-
-
 def _as_json(comparison: Comparison) -> dict[str, object]:
     results = {id(run.result): run.result for run in comparison.runs}
-    digests = {key: None if each is None else _digest(each) for key, each in results.items()}
+    digests = {key: None if each is None else digest(each) for key, each in results.items()}
     runs = [
         public_fields(run)
         | {"sha256": digests[id(run.result)]}
@@ -177,7 +90,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if arguments.json:
         print_json(_as_json(comparison))
     else:
-        _print(comparison)
+        print(describe(comparison, wrap=sys.stdout.isatty()))
     if comparison.verdict == "unspecified":
         return UNDECIDED
     failures = ("different", "rounding only") if arguments.strict else ("different",)

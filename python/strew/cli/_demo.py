@@ -1,7 +1,7 @@
 """Show two systems' rules side by side, then time an embedding gradient over a real text."""
 
 import argparse
-import hashlib
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 
 import strew
+from strew._text_table import format_table
 from strew._types import NumPyArray
 from strew.cli._errors import CommandError
-from strew.cli._tables import print_table
 from strew.cli._text import Text, python_manual, read_text
+from strew.porting._bits import digest
 
 _WIDTH = 64
 _REPEATS = 3
@@ -45,7 +46,8 @@ def _show_dialects() -> None:
         results = (index, jax.at(x)[index].set(updates), added, tenferro.set_at(x, index, updates))
         rows.append([str(result.tolist()) for result in results])
     print(f"One scatter by two systems' rules: x = {x.tolist()}, and every update is 99.\n")
-    print_table(["indices", "JAX .at[].set", "tenferro scatter", "tenferro.set_at"], rows)
+    header = ["indices", "JAX .at[].set", "tenferro scatter", "tenferro.set_at"]
+    print(format_table(header, rows, sys.stdout.isatty()))
     print("\nJAX overwrites, counts -1 from the end and drops 5. tenferro adds, and clamps both.\n")
 
 
@@ -83,20 +85,16 @@ def _show_gradient(text: Text) -> None:
     runs = [(label, *_time(call, len(numbers))) for label, call in calls]
     _, numpy_seconds, serial = runs[0]
     rows = [
-        (label, f"{1e3 * seconds:.3f}", f"{numpy_seconds / seconds:.1f}x", _digest(table))
+        (label, f"{1e3 * seconds:.3f}", f"{numpy_seconds / seconds:.1f}x", digest(table)[:16])
         for label, seconds, table in runs
     ]
-    print_table(["", "ms", "speed", "SHA-256 of the result"], rows)
+    print(format_table(["", "ms", "speed", "SHA-256 of the result"], rows, sys.stdout.isatty()))
 
     if any(table.tobytes() != serial.tobytes() for _, _, table in runs):
         raise CommandError("the results differ, which is a fault in strew; please report it")
     backwards = strew.scatter(np.zeros_like(serial), ids[::-1], gradients[::-1], "add")
     changed = np.count_nonzero(backwards != serial)
     print(f"\nThe bits agree. Adding in reverse order would change {changed:,} of the sums.")
-
-
-def _digest(array: NumPyArray) -> str:
-    return hashlib.sha256(array.tobytes()).hexdigest()[:16]
 
 
 def execute(arguments: argparse.Namespace) -> None:

@@ -10,13 +10,9 @@ import numpy as np
 import strew
 from strew._types import ArrayLike, NumPyArray
 from strew.cli._errors import UsageError
+from strew.cli._flags import flag
 from strew.cli._lists import parse_list, parse_number
 from strew.porting._operators import Operator
-
-
-def flag(name: str) -> str:
-    """Return the option that sets this parameter."""
-    return "--" + name.replace("_", "-")
 
 
 def _alternatives(parameter: inspect.Parameter) -> set[object]:
@@ -101,6 +97,7 @@ def bind(
 
 
 def read_options(operator: Operator, options: Mapping[str, str]) -> dict[str, object]:
+    """Return the value for each parameter whose text is given. `axis` and `dim` are one."""
     known, values = operator.options, {}
     for given, text in options.items():
         name = {"axis": "dim", "dim": "axis"}.get(given, given) if given not in known else given
@@ -109,19 +106,3 @@ def read_options(operator: Operator, options: Mapping[str, str]) -> dict[str, ob
             raise UsageError(f"{operator.name} has no option {flag(given)}; it takes {takes}")
         values[name] = _convert(text, known[name])
     return values
-
-
-def loose_options(words: Sequence[str]) -> dict[str, str]:
-    """Return the text for each parameter, with `--flag` as true and `--no-flag` as false."""
-    options, words = {}, list(words)
-    while words:
-        word = words.pop(0)
-        if not word.startswith("--"):
-            raise UsageError(f"{word!r} belongs to no option; quote a list that has spaces in it")
-        name, equals, text = word[2:].partition("=")
-        if not equals and name.startswith("no-"):
-            name, text = name.removeprefix("no-"), "false"
-        elif not equals:
-            text = "true" if next(iter(words), "--").startswith("--") else words.pop(0)
-        options[name.replace("-", "_")] = text
-    return options

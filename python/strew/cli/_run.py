@@ -23,8 +23,9 @@ from strew import _types
 from strew._internals import tuned
 from strew._types import NumPyArray
 from strew.cli._errors import UsageError
+from strew.cli._flags import advice_as_flags
 from strew.cli._reader import read_x
-from strew.cli._scatter import StatedScatter, add_scatter_arguments, advice_as_flags
+from strew.cli._scatter import StatedScatter, add_scatter_arguments
 from strew.cli._writer import check_output, write_array
 
 

@@ -1,17 +1,16 @@
 """The options that state one scatter, which `run` and `verify` share."""
 
 import argparse
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from inspect import BoundArguments
 from itertools import product
 from typing import get_args
 
 from strew import _core, _types
 from strew._types import ArrayLike, NumPyArray
-from strew.cli._errors import CommandError, UsageError
-from strew.cli._operators import bind, flag, loose_options, usage
+from strew.cli._errors import UsageError
+from strew.cli._flags import loose_options
+from strew.cli._operators import bind, usage
 from strew.cli._reader import ArraySource
 from strew.porting._calls import Call
 from strew.porting._operators import FORMS, Operator, find_operator, native_operator
@@ -59,20 +58,6 @@ def _operator(arguments: argparse.Namespace) -> Operator:
             f"choose --op OP or --dialect NAME; see `strew {arguments.command} --help`"
         )
     return native_operator(arguments.form or "slices")
-
-
-def as_flags(advice: str) -> str:
-    """Respell the way out that an error offers: `bounds="drop"` becomes `--bounds drop`."""
-    return re.sub(r'(\w+)="(\w+)"', lambda found: f"{flag(found[1])} {found[2]}", advice)
-
-
-@contextmanager
-def advice_as_flags() -> Iterator[None]:
-    """Do that to the errors of the calls inside."""
-    try:
-        yield
-    except (IndexError, TypeError, ValueError) as error:
-        raise CommandError(as_flags(str(error))) from None
 
 
 class StatedScatter:

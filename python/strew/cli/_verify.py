@@ -15,9 +15,10 @@ from rich.console import Console
 from rich.progress import Progress
 
 from strew.cli._errors import FAILED, UNDECIDED
+from strew.cli._flags import advice_as_flags, as_flags
+from strew.cli._json import print_json
 from strew.cli._reader import ArraySource, read_x
-from strew.cli._scatter import StatedScatter, add_scatter_arguments, advice_as_flags, as_flags
-from strew.cli._tables import print_json
+from strew.cli._scatter import StatedScatter, add_scatter_arguments
 from strew.porting._calls import Call
 from strew.porting._verify import Examination
 

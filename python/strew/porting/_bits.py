@@ -1,4 +1,6 @@
-"""Compares two arrays of one type, element by element."""
+"""Compares arrays of one type by their bits."""
+
+import hashlib
 
 import numpy as np
 
@@ -16,3 +18,8 @@ def same_number(a: NumPyArray, b: NumPyArray) -> NumPyArray:
     if a.dtype.kind == "c":
         return np.asarray(same_number(a.real, b.real) & same_number(a.imag, b.imag))
     return np.asarray(same_bits(a, b) | ((a != a) & (b != b)))
+
+
+def digest(array: NumPyArray) -> str:
+    """Return the SHA-256 of the elements in row-major order."""
+    return hashlib.sha256(np.ascontiguousarray(array).view(np.uint8).data).hexdigest()

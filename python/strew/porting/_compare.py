@@ -1,92 +1,20 @@
 """One scatter under several dialects' operators."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 
 import strew
-from strew._types import ArrayLike, NumPyArray, Op, Shape
+from strew._types import ArrayLike, NumPyArray, Op
 from strew.porting._calls import without_gradients
 from strew.porting._census import Census, take_census
-from strew.porting._parting import Rule, Verdict, agree, differing, part
+from strew.porting._comparison import Comparison, Finding, Run
+from strew.porting._parting import Verdict, agree, differing, part
 from strew.porting._port import port
 from strew.porting._scatter import Scatter
 from strew.porting._spellings import Outcome, Spelling, able_to_express, select
-
-
-@dataclass(frozen=True, slots=True)
-class Run:
-    """What one operator made of the scatter.
-
-    Attributes:
-        name: The operator, as `dialects` takes it.
-        op: How its updates combine.
-        call: The source that ran, with each dialect under its own name and NumPy as `np`.
-        result: Read-only, and shared among the operators that gave it. None if it refused.
-        refusal: The error's message, if it did.
-    """
-
-    name: str
-    op: str
-    call: str
-    result: NumPyArray | None
-    refusal: str | None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Finding:
-    """How a second operator stands to the first.
-
-    Attributes:
-        first: The operator whose result counts as right.
-        second: The one compared with it.
-        verdict: "same", "rounding only", "different", or "unspecified" by either's original.
-        rule: What is responsible: "op", "duplicates", "negative", "bounds", "order",
-            "accumulator", "nan", or "inputs" if only one of them takes these types and shapes.
-        reason: The same in words.
-        update: The row-major position of the first update at which they part.
-        index: That update's index tuple.
-        elements: How many elements of the results differ, if both gave one.
-        fix: Source that gives the first one's outcome on this data, in the second's dialect if
-            that can be done. None if they are the same.
-    """
-
-    first: str
-    second: str
-    verdict: Verdict
-    rule: Rule | None
-    reason: str
-    update: int | None
-    index: Shape | None
-    elements: int | None
-    fix: str | None
-
-
-@dataclass(frozen=True, slots=True)
-class Comparison:
-    """The result of `compare`.
-
-    It is true if the verdict is "same" or "rounding only", so `assert strew.compare(...)` is a
-    test. Without a verdict it is false.
-
-    Attributes:
-        verdict: The worst of the findings, or None if there are none.
-        findings: One for each dialect that was named after the first.
-        runs: Each operator's result or refusal.
-        census: What the indices hold, and which operators that would split.
-        warnings: The differences that this data could not have shown.
-    """
-
-    verdict: Verdict | None
-    findings: tuple[Finding, ...]
-    runs: tuple[Run, ...]
-    census: Census
-    warnings: tuple[str, ...]
-
-    def __bool__(self) -> bool:
-        return self.verdict in ("same", "rounding only")
 
 
 def _index_warnings(scatter: Scatter, census: Census) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from strew._tables import format_table
+from strew._text_table import format_table
 from strew.porting._case import Case
 from strew.porting._verdicts import Verdict, Verification
 

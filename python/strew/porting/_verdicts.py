@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from strew._tables import format_table
+from strew._text_table import format_table
 from strew._types import Shape
 
 Verdict: TypeAlias = Literal["identical", "rounding", "inconclusive", "wrong"]

@@ -16,6 +16,7 @@ def format_table(header: Sequence[str], rows: Iterable[Sequence[str]], wrap: boo
         table.add_row(*row)
     plain = {} if wrap else {"width": 1000, "color_system": None, "force_jupyter": False}
     console = Console(markup=False, highlight=False, **plain)  # type: ignore[arg-type]
+    # Left to write for itself, rich would exit in silence on a closed pipe.
     with console.capture() as capture:
         console.print(table)
     return "\n".join(line.rstrip() for line in capture.get().splitlines())

@@ -1,21 +1,12 @@
-"""Tables for the terminal, and JSON for programs."""
+"""Results as JSON, for programs."""
 
 import dataclasses
 import json
 import math
-import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-
-from strew._tables import format_table
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Print to stdout, wrapping the cells only for a terminal."""
-    # Left to write for itself, rich would exit in silence on a closed pipe.
-    print(format_table(header, rows, wrap=sys.stdout.isatty()))
 
 
 def public_fields(record: Any) -> dict[str, object]:
