@@ -59,5 +59,5 @@ def test_the_python_names_exist(page):
 @every_page
 def test_the_c_names_exist(page):
     header = (ROOT / "include" / "strew" / "strew.h").read_text(encoding="utf-8")
-    names = mentions(page, r"(strew_\w+|STREW_(?:ERROR|CODE|OP|ACCUMULATOR)_\w+)")
-    assert {name for name in names if not name.endswith("NAME")} <= set(re.findall(r"\w+", header))
+    names = mentions(page, r"(strew_\w*[a-z]|STREW_(?:ERROR|CODE|OP|ACCUMULATOR)_\w+)\b")
+    assert names <= set(re.findall(r"\w+", header))
