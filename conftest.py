@@ -28,10 +28,12 @@ def _doctest_names(doctest_namespace: dict[str, Any]) -> None:
 @pytest.fixture(scope="session")
 def shared() -> Path:
     """The folder of test vectors and data sets, which is kept outside the repository."""
+    if os.environ.get("STREW_SHARED") == "none":
+        pytest.skip("STREW_SHARED=none says that this machine has no test data")
     folder = Path(os.environ.get("STREW_SHARED") or Path(__file__).parent.parent / "shared")
     if not folder.is_dir():
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up(f"there is no test data at {folder}; set STREW_SHARED to its folder")
+        give_up(f"there is no test data at {folder}; set STREW_SHARED to its folder, or to none")
     return folder
 
 
