@@ -34,19 +34,19 @@ from strew._threads import get_num_threads, set_num_threads
 
 # The porting tools load on first use.
 _LAZY = {
-    "Comparison": "porting._comparison",
-    "Verification": "porting._verdicts",
-    "compare": "porting._compare",
+    "Comparison": "porting._comparison.results",
+    "Verification": "porting._verification.verdicts",
+    "compare": "porting._comparison.compare",
     "testing": "testing",
-    "verify": "porting._verify",
+    "verify": "porting._verification.examination",
 }
 
 if _typing.TYPE_CHECKING:
     from strew import testing
-    from strew.porting._compare import compare
-    from strew.porting._comparison import Comparison
-    from strew.porting._verdicts import Verification
-    from strew.porting._verify import verify
+    from strew.porting._comparison.compare import compare
+    from strew.porting._comparison.results import Comparison
+    from strew.porting._verification.examination import verify
+    from strew.porting._verification.verdicts import Verification
 else:
 
     def __getattr__(name: str) -> object:

@@ -16,7 +16,7 @@ import torch
 
 import strew
 from strew._arrays import as_numpy, from_numpy
-from strew.porting._kinds import KINDS
+from strew.porting._conformance.kinds import KINDS
 from strew.testing import cases, check_kernel
 from support.onnx_runtime import runtime
 

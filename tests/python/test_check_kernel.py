@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import strew
-from strew.porting._judge import Answer, judge
-from strew.porting._kinds import KINDS
+from strew.porting._conformance.judge import Answer, judge
+from strew.porting._conformance.kinds import KINDS
+from strew.porting._conformance.suite import operator_named
 from strew.porting._operators import dialect_operators
-from strew.porting._suite import operator_named
 from strew.testing import cases, check_kernel
 from support import blind_kernels
 from support.kernels import (

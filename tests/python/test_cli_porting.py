@@ -10,7 +10,8 @@ import pytest
 from ml_dtypes import bfloat16
 
 import strew
-from strew.porting import _folder, _sweep, _verify
+from strew.porting._conformance import folder as case_folder
+from strew.porting._verification import examination, sweep
 from support.cli import execute, refusal, run
 from support.kernels import clamped, nd_kernel
 
@@ -42,8 +43,8 @@ def test_each_verdict_has_its_exit_status_and_its_json(options, verdict, status)
 
 
 def test_raw_dumps_are_streamed_with_a_progress_bar_even_in_place(monkeypatch, capsys):
-    monkeypatch.setattr(_verify, "CHUNK_BYTES", 0)
-    monkeypatch.setattr(_sweep, "CHUNK_BYTES", 16)
+    monkeypatch.setattr(examination, "CHUNK_BYTES", 0)
+    monkeypatch.setattr(sweep, "CHUNK_BYTES", 16)
     cache = np.arange(24).astype(bfloat16).reshape(2, 4, 3)
     cache.tofile("x.bin")
     strew.dialects.ascend.scatter(cache, [3, 0], np.ones((2, 1, 3), bfloat16), 1).tofile("y.bin")
@@ -130,7 +131,7 @@ def test_a_folder_is_written_whole_or_not_at_all(monkeypatch):
     def fill_the_disk(*_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(_folder, "_write_array", fill_the_disk)
+    monkeypatch.setattr(case_folder, "_write_array", fill_the_disk)
     assert "No space" in refusal(f"cases {SUB} --write cases --count 2")
     assert [path.name for path in Path().iterdir()] == ["taken"]
 

@@ -10,8 +10,8 @@ import pytest
 
 import strew
 from strew.cli import main
+from strew.porting._comparison.spellings import SPELLINGS
 from strew.porting._operators import dialect_operators
-from strew.porting._spellings import SPELLINGS
 from support import assert_same_bits
 from support.cli import execute, refusal, run
 

@@ -9,8 +9,8 @@ from ml_dtypes import bfloat16, finfo
 
 import strew
 from strew.dialects import ascend, jax, numpy, tensorflow, torch, torch_scatter
-from strew.porting import _model, _sweep, _tolerance, _verify
 from strew.porting._calls import Call
+from strew.porting._verification import examination, model, sweep, tolerance
 from support import assert_same_bits
 from support.differential import Draw
 
@@ -38,11 +38,11 @@ def test_only_an_output_that_is_shown_to_be_right_is_true():
 @pytest.fixture
 def tiny_batches(monkeypatch):
     """Make small arrays take the path of those that do not fit in memory."""
-    monkeypatch.setattr(_model, "_BATCH_UPDATES", 5)
-    monkeypatch.setattr(_model, "_BINS", 3)
-    monkeypatch.setattr(_tolerance, "_PIECE_UPDATES", 2)
-    monkeypatch.setattr(_sweep, "CHUNK_BYTES", 48)
-    monkeypatch.setattr(_verify, "CHUNK_BYTES", 0)
+    monkeypatch.setattr(model, "_BATCH_UPDATES", 5)
+    monkeypatch.setattr(model, "_BINS", 3)
+    monkeypatch.setattr(tolerance, "_PIECE_UPDATES", 2)
+    monkeypatch.setattr(sweep, "CHUNK_BYTES", 48)
+    monkeypatch.setattr(examination, "CHUNK_BYTES", 0)
 
 
 @pytest.mark.parametrize(
@@ -334,7 +334,7 @@ def test_memory_stays_bounded_when_a_whole_batch_is_wrong():
     found = strew.verify(x, ascend.tensor_scatter_sub, x, ids, ones)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (found.counts["wrong"], found.rule) == (_model._BATCH_UPDATES, "a lost update")
+    assert (found.counts["wrong"], found.rule) == (model._BATCH_UPDATES, "a lost update")
     assert peak < 256 << 20
 
 

@@ -25,7 +25,7 @@ from strew.cli._errors import FAILED, CommandError, UsageError
 from strew.cli._flags import flag, loose_options
 from strew.cli._json import print_json
 from strew.cli._operators import read_options
-from strew.porting._suite import DEFAULT_COUNT, operator_named
+from strew.porting._conformance.suite import DEFAULT_COUNT, operator_named
 
 _SELECTION = ("count", "seed", "dtypes", "index_dtypes", "skip")
 

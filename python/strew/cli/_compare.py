@@ -24,7 +24,7 @@ from strew.cli._errors import FAILED, UNDECIDED, UsageError
 from strew.cli._json import print_json, public_fields
 from strew.cli._reader import ArraySource, parse_dtype, read_x
 from strew.porting._bits import digest
-from strew.porting._comparison import Comparison, describe
+from strew.porting._comparison.results import Comparison, describe
 
 # A larger result is shown by its digest.
 _JSON_ELEMENTS = 1024

@@ -20,7 +20,7 @@ from strew.cli._json import print_json
 from strew.cli._reader import ArraySource, read_x
 from strew.cli._scatter import StatedScatter, add_scatter_arguments
 from strew.porting._calls import Call
-from strew.porting._verify import Examination
+from strew.porting._verification.examination import Examination
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,9 +13,9 @@ import numpy as np
 
 from strew._types import NumPyArray
 from strew.porting._bits import same_number
-from strew.porting._census import first_collision, flat_bounds_part
-from strew.porting._scatter import Scatter
-from strew.porting._spellings import Outcome, Spelling
+from strew.porting._comparison.census import first_collision, flat_bounds_part
+from strew.porting._comparison.scatter import Scatter
+from strew.porting._comparison.spellings import Outcome, Spelling
 
 Verdict = Literal["same", "rounding only", "unspecified", "different"]
 Rule = Literal["op", "duplicates", "negative", "bounds", "order", "accumulator", "nan", "inputs"]

@@ -9,7 +9,8 @@ import numpy as np
 import strew
 from strew._types import NumPyArray, Op
 from strew.porting._bits import same_bits, same_number
-from strew.porting._model import Batch, Model, flush, limits_of, rounds
+from strew.porting._floats import flush, limits_of, rounds
+from strew.porting._verification.model import Batch, Model
 
 # The unit roundoff of float64, in which the bounds are worked out, and room for that work's errors.
 _ROUNDOFF = 2.0**-53

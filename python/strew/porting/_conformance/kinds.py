@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from strew._types import DType, NumPyArray, Shape
-from strew.porting._case import Layout
-from strew.porting._model import limits_of, rounds
+from strew.porting._conformance.case import Layout
+from strew.porting._floats import limits_of, rounds
 
 _SUMS = ("add", "sub", "mean")
 

@@ -1,57 +1,21 @@
 """One scatter under several dialects' operators."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 
-import strew
 from strew._types import ArrayLike, NumPyArray, Op
 from strew.porting._calls import without_gradients
-from strew.porting._census import Census, take_census
-from strew.porting._comparison import Comparison, Finding, Run
-from strew.porting._parting import Verdict, agree, differing, part
-from strew.porting._port import port
-from strew.porting._scatter import Scatter
-from strew.porting._spellings import Outcome, Spelling, able_to_express, select
-
-
-def _index_warnings(scatter: Scatter, census: Census) -> Iterator[str]:
-    if not census.updates or not scatter.x.size:
-        yield "nothing is updated, so no rule can show"
-        return
-    if not census.duplicates.count and not census.overlaps.count:
-        yield "there are no duplicates, so the order, the accumulator and who wins cannot show"
-    if not census.negative.count:
-        yield "no index is negative, so the rules for those cannot show"
-    if not census.out_of_range.count:
-        yield "no index is out of range, so the rules for bounds cannot show"
-
-
-def _value_warnings(scatter: Scatter, census: Census) -> Iterator[str]:
-    if not census.hottest_count or not scatter.x.size:
-        return
-
-    def overwrite(subject: Scatter) -> NumPyArray:
-        rank, axes = len(subject.batch), range(subject.depth)
-        window = range(rank, subject.updates.ndim)
-        dims = strew.ScatterDims(window, () if subject.window else axes, axes, rank)
-        return np.asarray(
-            strew.scatter_windows(
-                subject.x, subject.indices, subject.updates, "set", dims, bounds="drop"
-            )
-        )
-
-    reached = overwrite(scatter.filled(np.zeros(scatter.extents, bool), np.array(True)))
-    if not scatter.x[reached].any():
-        yield "x is zero wherever it is updated, so adding looks like overwriting"
-    if not scatter.updates.any():
-        yield "every update is zero, so adding looks like skipping"
-    elif census.duplicates.count and scatter.x.itemsize in (1, 2, 4, 8, 16):
-        backwards = scatter.only(np.arange(scatter.count)[::-1])
-        if agree(overwrite(scatter), overwrite(backwards)):
-            yield "the first and the last of each duplicate are equal, so who wins cannot show"
+from strew.porting._comparison.blind_spots import index_warnings, value_warnings
+from strew.porting._comparison.census import take_census
+from strew.porting._comparison.parting import Verdict, agree, differing, part
+from strew.porting._comparison.port import port
+from strew.porting._comparison.results import Comparison, Finding, Run
+from strew.porting._comparison.scatter import Scatter
+from strew.porting._comparison.selection import select
+from strew.porting._comparison.spellings import Outcome, Spelling, able_to_express
 
 
 def _run_all(spellings: Sequence[Spelling], scatter: Scatter) -> list[Outcome]:
@@ -95,7 +59,7 @@ def _compare(
     from_zeros = has_values and not differing(scatter.x, np.zeros((), scatter.x.dtype)).any()
     spellings = select(names, op, able_to_express(scatter, from_zeros))
     census = take_census(scatter, spellings)
-    comparison = Comparison(None, (), (), census, tuple(_index_warnings(scatter, census)))
+    comparison = Comparison(None, (), (), census, tuple(index_warnings(scatter, census)))
     if not has_values:
         return comparison
 
@@ -110,7 +74,7 @@ def _compare(
         _find(spellings[0], spellings[n], scatter, outcomes[0], outcomes[n], from_zeros)
         for n in range(1, len(names or ()))
     )
-    warnings = [*_value_warnings(scatter, census), *comparison.warnings]
+    warnings = [*value_warnings(scatter, census), *comparison.warnings]
     if all(run.result is None for run in runs):
         warnings.insert(0, "every operator refused, so no results were compared")
     verdict = max((each.verdict for each in findings), key=get_args(Verdict).index, default=None)

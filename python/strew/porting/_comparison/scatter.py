@@ -110,3 +110,8 @@ class Scatter:
         """Return the same indices on another `x`, with one value for every update."""
         shape = self.batch + self.window + x.shape[self.depth :]
         return replace(self, x=x, updates=np.broadcast_to(update, shape))
+
+    def without_values(self) -> Self:
+        """Return the same indices on zeros that take no memory, and have only the indexed axes."""
+        zero = np.zeros((), np.int8)
+        return self.filled(np.broadcast_to(zero, self.extents), zero)

@@ -9,8 +9,9 @@ import numpy as np
 
 from strew._types import NumPyArray
 from strew.porting._bits import same_bits, same_number
-from strew.porting._model import Batch, Model, rounds
-from strew.porting._tolerance import Grade, grade
+from strew.porting._floats import rounds
+from strew.porting._verification.model import Batch, Model
+from strew.porting._verification.tolerance import Grade, grade
 
 CHUNK_BYTES = 1 << 23
 # How many elements of each grade are remembered.

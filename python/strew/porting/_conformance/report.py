@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from strew._text_table import format_table
-from strew.porting._case import Case
-from strew.porting._verdicts import Verdict, Verification
+from strew.porting._conformance.case import Case
+from strew.porting._verification.verdicts import Verdict, Verification
+
+_KINDS_SHOWN = 4
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -31,6 +33,12 @@ class Finding:
     example: Case
     verification: Verification | None
     message: str | None
+
+    def _cells(self) -> tuple[str, ...]:
+        unnamed = "no known rule" if self.verdict == "wrong" else "another order or accumulator"
+        more = len(self.kinds) - _KINDS_SHOWN
+        kinds = ", ".join(self.kinds[:_KINDS_SHOWN]) + (f" and {more} more" if more > 0 else "")
+        return self.verdict, str(len(self.cases)), self.rule or unnamed, kinds
 
     def _explained(self) -> str:
         parts = [str(self.example), self.message]
@@ -74,21 +82,7 @@ class Report:
         )
         outcome = "passed" if self.passed else "failed"
         parts = [f"{name}: {outcome}; of {sum(self.counts.values())} cases, {counts}"]
-        rows = [
-            (
-                finding.verdict,
-                str(len(finding.cases)),
-                finding.rule
-                or (
-                    "no known rule"
-                    if finding.verdict == "wrong"
-                    else "another order or accumulator"
-                ),
-                ", ".join(finding.kinds[:4])
-                + f" and {len(finding.kinds) - 4} more" * (len(finding.kinds) > 4),
-            )
-            for finding in self.findings
-        ]
+        rows = [finding._cells() for finding in self.findings]
         if rows:
             parts.append(format_table(("verdict", "cases", "rule", "kinds"), rows))
         parts += [finding._explained() for finding in self.findings if finding.verdict == "wrong"]

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from strew._types import DType, NumPyArray, Shape
-from strew.porting._case import Labels
-from strew.porting._kinds import Kind
+from strew.porting._conformance.case import Labels
+from strew.porting._conformance.kinds import Kind
 from strew.porting._operators import Operator
 
 

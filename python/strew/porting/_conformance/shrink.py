@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from strew._types import NumPyArray
-from strew.porting._case import Case, Labels
-from strew.porting._verdicts import Element
+from strew.porting._conformance.case import Case, Labels
+from strew.porting._verification.verdicts import Element
 
 _MOST_TRIALS = 300
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from strew._types import NumPyArray, Shape
-from strew.porting._scatter import Scatter
-from strew.porting._spellings import Rules, Spelling
+from strew.porting._comparison.scatter import Scatter
+from strew.porting._comparison.spellings import Rules, Spelling
 
 _Treatment = Callable[[Spelling, Rules, Scatter], str]
 _OUT_OF_RANGE = {
@@ -95,9 +95,7 @@ def flat_bounds_part(spelling: Spelling, scatter: Scatter) -> bool:
     """Return whether the documented bounds rule skips a tuple that the kernel's rule applies."""
     if scatter.depth == 1 or "flat_bounds" not in spelling.gaps:
         return False
-    zero = np.zeros((), np.int8)
-    probe = replace(scatter, indices=scatter.tuples.astype(np.int64))
-    probe = probe.filled(np.broadcast_to(zero, scatter.extents), zero)
+    probe = replace(scatter, indices=scatter.tuples.astype(np.int64)).without_values()
     by_offset = spelling.with_options(flat_bounds=True)
     return spelling.explain(probe).skipped != by_offset.explain(probe).skipped
 
@@ -155,8 +153,7 @@ def take_census(scatter: Scatter, spellings: Sequence[Spelling]) -> Census:
             groups[treatment] = (*groups.get(treatment, ()), spelling.name)
         return Tally(positions.size, int(positions[0]) if positions.size else None, groups)
 
-    zero = np.zeros((), np.int8)
-    bare = scatter.filled(np.broadcast_to(zero, scatter.extents), zero)
+    bare = scatter.without_values()
     fits, corners = _corners(scatter)
     inside, slices = np.flatnonzero(fits), _slices(scatter, corners)
     negative, outside = np.flatnonzero((scatter.tuples < 0).any(1)), np.flatnonzero(~fits)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from itertools import product
 
 from strew._types import DType
-from strew.porting._model import Rules, Variant, rounds
+from strew.porting._floats import rounds
+from strew.porting._verification.model import Rules, Variant
 
 LOST_UPDATE = "a lost update"
 

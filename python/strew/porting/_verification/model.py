@@ -1,12 +1,10 @@
 """A stopped scatter, or a variant of it, from which any range of the result can be worked out."""
 
-import functools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-import ml_dtypes
 import numpy as np
 
 from strew import _core
@@ -77,25 +75,6 @@ class Batch:
         """Return how many updates, or how many of the chosen ones, reach each element."""
         slots = self.slots if chosen is None else self.slots[chosen]
         return np.bincount(slots, minlength=self.old.size)
-
-
-@functools.cache
-def rounds(dtype: DType) -> bool:
-    """Return whether this is a float or complex type on which strew does arithmetic."""
-    return dtype.name.startswith(("float", "bfloat", "complex")) and 1 < dtype.itemsize <= 16
-
-
-def limits_of(dtype: DType) -> Any:
-    """Return the `finfo` of any such type."""
-    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
-
-
-def flush(values: NumPyArray) -> NumPyArray:
-    """Return a copy with zeros for the subnormals."""
-    flushed = values.copy()
-    parts = flushed.view(values.real.dtype)
-    parts[np.abs(parts) < limits_of(parts.dtype).smallest_normal] *= 0
-    return flushed
 
 
 class Model:

@@ -13,11 +13,19 @@ from strew._dtypes import by_value
 from strew._types import ArrayLike, NumPyArray, Shape
 from strew.porting._bits import same_bits
 from strew.porting._calls import Call, without_gradients
-from strew.porting._diagnosis import diagnose
-from strew.porting._model import Model, Variant, rounds
-from strew.porting._sweep import CHUNK_BYTES, Output, Progress, Sample, Tally, read_only_maps
-from strew.porting._tolerance import Grade
-from strew.porting._verdicts import Element, Update, Verdict, Verification
+from strew.porting._floats import rounds
+from strew.porting._verification.diagnosis import diagnose
+from strew.porting._verification.model import Model, Variant
+from strew.porting._verification.sweep import (
+    CHUNK_BYTES,
+    Output,
+    Progress,
+    Sample,
+    Tally,
+    read_only_maps,
+)
+from strew.porting._verification.tolerance import Grade
+from strew.porting._verification.verdicts import Element, Update, Verdict, Verification
 
 _Arguments = ParamSpec("_Arguments")
 

@@ -4,20 +4,19 @@ A spelling is source text, so the call that a user is shown is the one that ran.
 written here: they come from `explain` and the operator table.
 """
 
-import ast
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 
 import strew
 from strew._explain import Explanation, explain
 from strew._table import OPERATORS
-from strew._types import NumPyArray
-from strew.porting._scatter import Scatter
+from strew._types import NumPyArray, Op
+from strew.porting._comparison.scatter import Scatter
 
 Outcome = NumPyArray | IndexError | TypeError | ValueError
 # What an original leaves open, and its dialect therefore had to decide.
@@ -147,7 +146,7 @@ class Spelling:
     @property
     def op(self) -> str:
         """How its updates combine."""
-        return _plain_rules(self).op
+        return plain_rules(self).op
 
     @property
     def _keywords(self) -> str:
@@ -196,7 +195,8 @@ class Spelling:
 
 
 @functools.lru_cache(maxsize=1024)
-def _plain_rules(spelling: Spelling) -> Rules:
+def plain_rules(spelling: Spelling) -> Rules:
+    """Return its rules on one float32 element, or raise what its options make it raise."""
     x = np.ones(1, np.float32)
     return spelling.rules(Scatter(x, np.zeros(1, np.int64), x))
 
@@ -211,7 +211,7 @@ def _by_option(template: str, option: str, values: str) -> Iterator[Spelling]:
         yield Spelling(template, () if value == "-" else ((option, value),))
 
 
-_OPS = "set add sub mul div min max mean"
+_OPS = " ".join(get_args(Op))
 # Within a dialect the commonest operator comes first.
 SPELLINGS = (
     *_named("jax.at(x)[{key}].*(updates)", "set add subtract multiply divide min max"),
@@ -251,8 +251,6 @@ SPELLINGS = (
     *_by_option("strew.scatter_nd(x, {tuples}, updates)", "op", _OPS),
     *_by_option("strew.scatter_windows(x, {corners}, updates, dims={dims})", "op", _OPS),
 )
-# These systems' scatter has one op, which their bare name keeps whatever it is compared with.
-_ONE_OP = ("tenferro", "ascend")
 
 
 def able_to_express(scatter: Scatter, starts_from_zeros: bool) -> list[Spelling]:
@@ -265,83 +263,3 @@ def able_to_express(scatter: Scatter, starts_from_zeros: bool) -> list[Spelling]
         and (starts_from_zeros or not spelling.needs_zeros)
         and (scatter.window or spelling.function != "strew.scatter_windows")
     ]
-
-
-def _parse(text: str) -> tuple[str, dict[str, object]]:
-    """Split `name(option=value, ...)`, where a bare word is a string."""
-    name, bracket, rest = text.strip().partition("(")
-    options = {}
-    try:
-        call = ast.parse(f"f({rest if bracket else ')'}", mode="eval").body
-        if not isinstance(call, ast.Call) or call.args or not isinstance(call.func, ast.Name):
-            raise ValueError
-        for keyword in call.keywords:
-            node = keyword.value
-            value = node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
-            if not keyword.arg or not re.fullmatch(r"[\w.+-]*", str(value)):
-                raise ValueError
-            options[keyword.arg] = {"true": True, "false": False}.get(str(value), value)
-    except (SyntaxError, ValueError):
-        raise ValueError(f'{text!r} is not spelled as in jax.at.add(mode="clip")') from None
-    return name.strip().lower().removesuffix("_"), options
-
-
-def _with_options(spelling: Spelling, options: dict[str, object]) -> Spelling:
-    spelling = spelling.with_options(**options)
-    try:
-        _plain_rules(spelling)
-    except (SyntaxError, TypeError, ValueError) as error:
-        raise ValueError(f"{spelling.name} is no operator: {error}") from None
-    return spelling
-
-
-def _candidates(name: str, able: Sequence[Spelling]) -> list[Spelling]:
-    def named(spellings: Sequence[Spelling]) -> list[Spelling]:
-        exact = any(each.function == name for each in SPELLINGS)
-        return [
-            each
-            for each in spellings
-            if (each.function == name if exact else each.function.startswith(f"{name}."))
-        ]
-
-    if found := named(able):
-        return found
-    dialect = name.partition(".")[0]
-    others = ", ".join(dict.fromkeys(each.function for each in able if each.dialect == dialect))
-    if named(SPELLINGS):
-        advice = f"; try {others}" if others else ""
-        raise ValueError(f"{name} cannot express a scatter of these shapes{advice}")
-    others = others or ", ".join(dict.fromkeys(each.dialect for each in able))
-    raise ValueError(f"there is no operator {name!r} to compare; choose from {others}")
-
-
-def _choose(text: str, able: Sequence[Spelling], op: str | None, hint: str) -> Spelling:
-    name, options = _parse(text)
-    found = _candidates(name, able)
-    # Where options choose the op, the user's win. A full name means what it does by default.
-    is_settled = name == found[0].function and (
-        options.keys() & dict(found[-1].options) or not (op or found[0].options)
-    )
-    if is_settled or (op is None and name in _ONE_OP):
-        chosen = _with_options(found[0], options)
-    else:
-        fitting = next((each for each in found if each.op == (op or hint)), found[0])
-        chosen = _with_options(fitting, options)
-    if op and chosen.op != op:
-        raise ValueError(f"op is {op!r}, but {chosen.name} does {chosen.op}")
-    return chosen
-
-
-def select(names: Sequence[str] | None, op: str | None, able: Sequence[Spelling]) -> list[Spelling]:
-    """Return the operators that these names mean, by default all that are able.
-
-    A bare dialect takes `op`, or else that of the first operator named in full, or else "set".
-    """
-    if op is not None and op not in _OPS.split():
-        raise ValueError(f"op is {op!r}, but must be one of {', '.join(_OPS.split())}")
-    if names is None:
-        return [spelling for spelling in able if op in (None, spelling.op)]
-    functions = {spelling.function for spelling in SPELLINGS}
-    hints = [_choose(text, able, op, "set").op for text in names if _parse(text)[0] in functions]
-    hints += ["sub" if any(_parse(text)[0] == "ascend" for text in names) else "set"]
-    return [_choose(text, able, op, hints[0]) for text in names]

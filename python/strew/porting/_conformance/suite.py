@@ -14,11 +14,11 @@ from strew import _core
 from strew._dims import ScatterDims
 from strew._dtypes import dtype_name
 from strew._types import Op
-from strew.porting._case import Case
-from strew.porting._kinds import KINDS, Kind, Variety, draw_values
-from strew.porting._model import limits_of, rounds
+from strew.porting._conformance.case import Case
+from strew.porting._conformance.kinds import KINDS, Kind, Variety, draw_values
+from strew.porting._conformance.shapes import Draft, draw_indices
+from strew.porting._floats import limits_of, rounds
 from strew.porting._operators import FORMS, Operator, find_operator, native_operator
-from strew.porting._shapes import Draft, draw_indices
 
 DEFAULT_COUNT = 424
 

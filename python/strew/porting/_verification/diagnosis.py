@@ -8,10 +8,15 @@ import numpy as np
 
 from strew._types import NumPyArray
 from strew.porting._bits import same_number
-from strew.porting._faults import LOST_UPDATE, addressing_faults, arithmetic_faults, liberties
-from strew.porting._model import Batch, Model, Variant
-from strew.porting._sweep import Output, Sample, Tally
-from strew.porting._tolerance import Grade, grade
+from strew.porting._verification.faults import (
+    LOST_UPDATE,
+    addressing_faults,
+    arithmetic_faults,
+    liberties,
+)
+from strew.porting._verification.model import Batch, Model, Variant
+from strew.porting._verification.sweep import Output, Sample, Tally
+from strew.porting._verification.tolerance import Grade, grade
 
 _NEIGHBOURS = 1 << 12
 # The most updates of one element of which every subset is tried, by the element's size in bytes.

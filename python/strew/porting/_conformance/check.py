@@ -9,12 +9,20 @@ import numpy as np
 
 from strew._arrays import as_numpy
 from strew.porting._calls import without_gradients
-from strew.porting._case import Case
-from strew.porting._judge import Answer, Outcome, expectation, finding, grouped, judge, report
+from strew.porting._conformance.case import Case
+from strew.porting._conformance.judge import (
+    Answer,
+    Outcome,
+    expectation,
+    finding,
+    grouped,
+    judge,
+    report,
+)
+from strew.porting._conformance.report import Report
+from strew.porting._conformance.shrink import shrink
+from strew.porting._conformance.suite import DEFAULT_COUNT, Suite, is_well_formed, operator_named
 from strew.porting._operators import Operator
-from strew.porting._report import Report
-from strew.porting._shrink import shrink
-from strew.porting._suite import DEFAULT_COUNT, Suite, is_well_formed, operator_named
 
 _LAYOUT_FAULTS = {
     "column-major": "depends on the memory layout",

@@ -16,12 +16,12 @@ import numpy as np
 from strew._dtypes import in_native_order
 from strew._formats import FormatError, numeric_dtype, read_file
 from strew._types import NumPyArray
-from strew.porting._case import Case
-from strew.porting._judge import Answer, expectation, finding, grouped, report
-from strew.porting._kinds import KINDS
-from strew.porting._report import Report
-from strew.porting._shrink import smaller
-from strew.porting._suite import DEFAULT_COUNT, Suite, is_well_formed, operator_named
+from strew.porting._conformance.case import Case
+from strew.porting._conformance.judge import Answer, expectation, finding, grouped, report
+from strew.porting._conformance.kinds import KINDS
+from strew.porting._conformance.report import Report
+from strew.porting._conformance.shrink import smaller
+from strew.porting._conformance.suite import DEFAULT_COUNT, Suite, is_well_formed, operator_named
 
 Folder: TypeAlias = str | os.PathLike[str]
 Encoding: TypeAlias = Literal["bin", "npy"]

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from strew._types import NumPyArray
-from strew.porting._case import Case
-from strew.porting._faults import LOST_UPDATE
-from strew.porting._kinds import KINDS
+from strew.porting._conformance.case import Case
+from strew.porting._conformance.kinds import KINDS
+from strew.porting._conformance.report import Finding, Report
+from strew.porting._conformance.shrink import size_of
+from strew.porting._conformance.suite import Suite
 from strew.porting._operators import Operator
-from strew.porting._report import Finding, Report
-from strew.porting._shrink import size_of
-from strew.porting._suite import Suite
-from strew.porting._tolerance import Grade
-from strew.porting._verdicts import Verdict, Verification
-from strew.porting._verify import Examination
+from strew.porting._verification.examination import Examination
+from strew.porting._verification.faults import LOST_UPDATE
+from strew.porting._verification.tolerance import Grade
+from strew.porting._verification.verdicts import Verdict, Verification
 
 # After this many cases without a rule, only the rules already seen are tried.
 _MOST_UNEXPLAINED = 20

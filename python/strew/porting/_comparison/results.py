@@ -9,8 +9,8 @@ import numpy as np
 from strew._text_table import format_table
 from strew._types import NumPyArray, Op, Shape
 from strew.porting._bits import digest
-from strew.porting._census import Census
-from strew.porting._parting import Rule, Verdict
+from strew.porting._comparison.census import Census
+from strew.porting._comparison.parting import Rule, Verdict
 
 # A larger result is shown by its digest.
 _SHOWN_ELEMENTS = 24

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from strew.porting._parting import agree, find_gap
-from strew.porting._scatter import Scatter
-from strew.porting._spellings import Outcome, Rules, Spelling, able_to_express
+from strew.porting._comparison.parting import agree, find_gap
+from strew.porting._comparison.scatter import Scatter
+from strew.porting._comparison.spellings import Outcome, Rules, Spelling, able_to_express
 
 # The options with which a dialect's operators change their rules.
 _KNOBS: dict[str, list[dict[str, object]]] = {

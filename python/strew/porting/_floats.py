@@ -1,0 +1,28 @@
+"""The types whose arithmetic rounds."""
+
+import functools
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from strew._types import DType, NumPyArray
+
+
+@functools.cache
+def rounds(dtype: DType) -> bool:
+    """Return whether this is a float or complex type on which strew does arithmetic."""
+    return dtype.name.startswith(("float", "bfloat", "complex")) and 1 < dtype.itemsize <= 16
+
+
+def limits_of(dtype: DType) -> Any:
+    """Return the `finfo` of any such type."""
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+
+
+def flush(values: NumPyArray) -> NumPyArray:
+    """Return a copy with zeros for the subnormals."""
+    flushed = values.copy()
+    parts = flushed.view(values.real.dtype)
+    parts[np.abs(parts) < limits_of(parts.dtype).smallest_normal] *= 0
+    return flushed
