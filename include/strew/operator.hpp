@@ -22,6 +22,8 @@ struct Request;
 struct Operator {
   /// `scatter_nd`, or `ascend.tensor_scatter_sub`.
   std::string_view name;
+  /// strew's own, so a plan replaces its defaults. Another system's rules bind the plan instead.
+  bool native = false;
   Direction direction = Direction::scatter;
   Form form = Form::slices;
   /// `unset` if the caller, or `adapt`, chooses.

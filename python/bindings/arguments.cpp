@@ -91,6 +91,11 @@ std::int64_t read_integer(nb::handle number, std::string_view name) {
   return read_bounded<std::int64_t>(number, name);
 }
 
+std::optional<std::int64_t> read_count(nb::handle number, std::string_view name) {
+  if (number.is_none()) return std::nullopt;
+  return read_integer(number, name);
+}
+
 int read_axis(nb::handle number, std::string_view name) { return read_bounded<int>(number, name); }
 
 int read_threads(nb::handle number) {
@@ -136,17 +141,6 @@ std::vector<KeyPart> read_key(nb::handle key) {
     read_part(several ? PyTuple_GET_ITEM(key.ptr(), i) : key, parts[i]);
   }
   return parts;
-}
-
-nb::object to_python(std::string_view text) {
-  if (text.empty()) return nb::none();
-  return nb::str(text.data(), text.size());
-}
-
-nb::tuple to_python(const Dims& extents) {
-  nb::list list;
-  for (const std::int64_t extent : extents) list.append(extent);
-  return nb::tuple(list);
 }
 
 }  // namespace strew::python

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "module.hpp"
@@ -18,6 +20,8 @@ namespace strew::python {
 /// Valid while `text` lives.
 std::string_view read_text(nb::handle text, std::string_view name);
 std::int64_t read_integer(nb::handle number, std::string_view name);
+/// Nothing for `None`.
+std::optional<std::int64_t> read_count(nb::handle number, std::string_view name);
 int read_axis(nb::handle number, std::string_view name);
 /// 0 for `None`.
 int read_threads(nb::handle number);
@@ -37,8 +41,19 @@ Enum read_enum(nb::handle text, std::string_view name) {
 bool is_plain_key(nb::handle key);
 std::vector<KeyPart> read_key(nb::handle key);
 
-/// `None` for empty text, which is the name of `unset`.
-nb::object to_python(std::string_view text);
-nb::tuple to_python(const Dims& extents);
+template <class Argument>
+auto none_allowed() {
+  if constexpr (std::is_same_v<Argument, nb::handle>) {
+    return nb::arg().none();
+  } else {
+    return nb::arg();
+  }
+}
+
+/// Binds `function` so that every handle may be `None`, and its reader is the one to judge it.
+template <class Result, class... Arguments>
+void define(nb::module_& module, const char* name, Result (*function)(Arguments...)) {
+  module.def(name, function, none_allowed<Arguments>()...);
+}
 
 }  // namespace strew::python

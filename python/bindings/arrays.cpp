@@ -12,9 +12,9 @@
 #include <string>
 #include <utility>
 
-#include "arguments.hpp"
 #include "core/fail.hpp"
-#include "plan.hpp"
+#include "plan_object.hpp"
+#include "results.hpp"
 
 // The only file that uses NumPy's C API, which costs a fraction of DLPack or the buffer protocol.
 
@@ -96,6 +96,11 @@ void read_any_view(nb::handle buffer, std::string_view name, BasicView<Memory>& 
     view.shape.push_back(PyArray_DIM(array, axis));
     view.strides.push_back(PyArray_STRIDE(array, axis));
   }
+}
+
+bool is_writable(nb::handle buffer) {
+  if (PyArray_CheckExact(buffer.ptr())) return PyArray_ISWRITEABLE(as_array(buffer));
+  return as_plan(buffer) == nullptr && nb::cast<const DeviceArray&>(buffer).writable;
 }
 
 using NumPyDims = InlineVector<npy_intp, kMaxRank>;
@@ -199,11 +204,6 @@ bool is_buffer(nb::handle object) {
          nb::isinstance<DeviceArray>(object);
 }
 
-bool is_writable(nb::handle buffer) {
-  if (PyArray_CheckExact(buffer.ptr())) return PyArray_ISWRITEABLE(as_array(buffer));
-  return as_plan(buffer) == nullptr && nb::cast<const DeviceArray&>(buffer).writable;
-}
-
 bool is_mask(nb::handle buffer) { return descr_of(buffer)->type_num == NPY_BOOL; }
 
 bool have_same_dtype(nb::handle buffer, nb::handle other) {
@@ -224,6 +224,24 @@ void read_view(nb::handle buffer, std::string_view name, View& view) {
 void read_view(nb::handle buffer, std::string_view name, MutableView& view) {
   if (!is_writable(buffer)) fail_value(name, " is read-only; write to a copy");
   read_any_view(buffer, name, view);
+}
+
+View input_view(nb::handle buffer, std::string_view name) {
+  View view;
+  read_view(buffer, name, view);
+  return view;
+}
+
+MutableView output_view(nb::handle buffer, std::string_view name) {
+  MutableView view;
+  read_view(buffer, name, view);
+  return view;
+}
+
+Scalar read_scalar(nb::handle buffer, std::string_view name) {
+  const View view = input_view(buffer, name);
+  if (view.rank() != 0 || !is_host_buffer(buffer)) fail_value(name, " must be a scalar");
+  return {view.dtype, view.data};
 }
 
 nb::object new_array(nb::handle like, const Dims& shape) {

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "module.hpp"
+#include "strew/options.hpp"
 #include "strew/view.hpp"
 
 // A *buffer* is what the bindings take: a plain NumPy array in native byte order, a
@@ -12,7 +13,6 @@ namespace strew::python {
 
 bool is_buffer(nb::handle object);
 bool is_host_buffer(nb::handle object);
-bool is_writable(nb::handle buffer);
 bool is_mask(nb::handle buffer);
 bool have_same_dtype(nb::handle buffer, nb::handle other);
 
@@ -23,6 +23,10 @@ nb::object make_buffer(MutableView view, nb::object dtype, nb::object owner, boo
 /// moved.
 void read_view(nb::handle buffer, std::string_view name, View& view);
 void read_view(nb::handle buffer, std::string_view name, MutableView& view);
+
+View input_view(nb::handle buffer, std::string_view name);
+MutableView output_view(nb::handle buffer, std::string_view name);
+Scalar read_scalar(nb::handle buffer, std::string_view name);
 
 /// An uninitialised NumPy array with the dtype and the memory order of the NumPy array `like`.
 nb::object new_array(nb::handle like, const Dims& shape);

@@ -8,13 +8,15 @@
 #include "arguments.hpp"
 #include "arrays.hpp"
 #include "core/fail.hpp"
-#include "executor.hpp"
 #include "interpreter.hpp"
 #include "module.hpp"
 #include "overrides.hpp"
-#include "plan.hpp"
+#include "plan_object.hpp"
+#include "results.hpp"
+#include "running.hpp"
 #include "strew/call.hpp"
-#include "tensors.hpp"
+#include "torch_tensors.hpp"
+#include "torch_threads.hpp"
 
 // The one entry through which Python runs any row of the operator table.
 
@@ -122,27 +124,27 @@ nb::object run(Request& request, const Operands& operands, const Allocate& alloc
 
 // Null, with nothing done, if the call needs Python's conversions after all.
 nb::object run_on_tensors(Request& request, const Operands& given) {
-  const nb::object x = tensors::buffers_of(given.x);
+  const nb::object x = torch_tensors::buffers_of(given.x);
   if (!x.is_valid()) return {};
   const bool on_host = is_host_buffer(PyTuple_Check(x.ptr()) ? x[0] : x);
   nb::object indices = on_host ? plain_index(given.indices) : nb::object();
   nb::object updates = is_host_buffer(x) ? plain_value(given.updates, x) : nb::object();
-  if (!indices.is_valid()) indices = tensors::buffers_of(given.indices);
-  if (!updates.is_valid()) updates = tensors::buffers_of(given.updates);
-  const nb::object out = given.out.is(given.x) ? x : tensors::buffers_of(given.out);
+  if (!indices.is_valid()) indices = torch_tensors::buffers_of(given.indices);
+  if (!updates.is_valid()) updates = torch_tensors::buffers_of(given.updates);
+  const nb::object out = given.out.is(given.x) ? x : torch_tensors::buffers_of(given.out);
   if (!indices.is_valid() || !updates.is_valid() || !out.is_valid()) return {};
   const Operands operands{x, indices, updates, out, given.fill_value};
   const auto is_array = [](nb::handle object) { return is_buffer(object) && !as_plan(object); };
   if (!is_ready(*request.row, operands, is_array)) return {};
 
   apply_overrides(request.options);
-  named(request.row->name, [&] { tensors::set_execution(request.options, given.x, x); });
+  named(request.row->name, [&] { torch_tensors::set_execution(request.options, given.x, x); });
   nb::object result = nb::borrow(given.out);
   run(request, operands, [&](const Dims& shape) {
-    result = tensors::new_tensor(given.x, shape);
-    return tensors::result_buffer(result);
+    result = torch_tensors::new_tensor(given.x, shape);
+    return torch_tensors::result_buffer(result);
   });
-  tensors::note_write(given.out);
+  torch_tensors::note_write(given.out);
   return result;
 }
 
@@ -232,11 +234,11 @@ nb::object call(nb::handle name, nb::handle x, nb::handle indices, nb::handle up
     apply_overrides(options);
     return run(request, operands, [&](const Dims& shape) { return new_array(x, shape); });
   }
-  if (tensors::go_direct(x)) {
+  if (torch_tensors::go_direct(x)) {
     if (nb::object result = run_on_tensors(request, operands); result.is_valid()) return result;
   }
-  static constinit Imported trace_of("strew._traced.operands", "trace_of");
-  static constinit Imported record("strew._traced.operands", "call");
+  static constinit Imported trace_of("strew._traced.trace", "trace_of");
+  static constinit Imported record("strew._traced.call", "call");
   const nb::object trace = call_python(trace_of.get(), name, x, indices, updates, out);
   if (!trace.is_none()) {
     return call_python(record.get(), trace, name, x, indices, updates, operands.out, fill_value,
@@ -246,6 +248,18 @@ nb::object call(nb::handle name, nb::handle x, nb::handle indices, nb::handle up
   return convert_and_run(request, name, operands, widen);
 }
 
+// The names and defaults of the parameters of `call`.
+auto parameters() {
+  const auto given = [](const char* name) { return nb::arg(name).none(); };
+  const auto unset = [](const char* name) { return nb::arg(name) = nb::none(); };
+  return std::tuple(given("name"), given("x"), given("indices"), unset("updates"), unset("op"),
+                    unset("out"), given("axis") = 0, unset("negative"), unset("bounds"),
+                    unset("threads"), unset("backend"), unset("accumulator"),
+                    given("include_self") = true, unset("nan"), unset("fill_value"), unset("dims"),
+                    unset("slice_sizes"), unset("batch_dims"), unset("mode"),
+                    given("widen") = true);
+}
+
 // Only nanobind's own dispatch translates an exception, so `call_directly` sends one through it.
 std::exception_ptr unraised;  // NOLINT(bugprone-throw-keyword-missing)
 PyObject* raise_unraised = nullptr;
@@ -253,14 +267,14 @@ PyObject* raise_unraised = nullptr;
 }  // namespace
 
 CallArguments default_call_arguments() {
-  constexpr std::size_t kAxis = 6;
-  constexpr std::size_t kIncludeSelf = 12;
-  constexpr std::size_t kWiden = 19;
-  CallArguments arguments;
-  arguments.fill(Py_None);
-  arguments[kAxis] = nb::int_(0).release().ptr();
-  arguments[kIncludeSelf] = arguments[kWiden] = Py_True;
-  return arguments;
+  const auto default_of = [](auto& parameter) {
+    if constexpr (requires { parameter.value; }) {
+      return parameter.value.release().ptr();
+    } else {
+      return Py_None;
+    }
+  };
+  return std::apply([&](auto... each) { return CallArguments{default_of(each)...}; }, parameters());
 }
 
 PyObject* call_directly(const CallArguments& arguments) noexcept {
@@ -278,13 +292,7 @@ void bind_call(nb::module_& module) {
       nb::cpp_function([] { std::rethrow_exception(std::exchange(unraised, nullptr)); })
           .release()
           .ptr();
-  const auto given = [](const char* name) { return nb::arg(name).none(); };
-  const auto unset = [](const char* name) { return nb::arg(name) = nb::none(); };
-  module.def("call", call, given("name"), given("x"), given("indices"), unset("updates"),
-             unset("op"), unset("out"), given("axis") = 0, unset("negative"), unset("bounds"),
-             unset("threads"), unset("backend"), unset("accumulator"), given("include_self") = true,
-             unset("nan"), unset("fill_value"), unset("dims"), unset("slice_sizes"),
-             unset("batch_dims"), unset("mode"), given("widen") = true);
+  std::apply([&](const auto&... each) { module.def("call", call, each...); }, parameters());
 }
 
 }  // namespace strew::python

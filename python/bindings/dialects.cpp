@@ -1,9 +1,10 @@
 #include <cstdint>
 #include <optional>
-#include <type_traits>
 
 #include "arguments.hpp"
-#include "steps.hpp"
+#include "arrays.hpp"
+#include "results.hpp"
+#include "running.hpp"
 #include "strew/dialects/jax.hpp"
 #include "strew/dialects/numpy.hpp"
 #include "strew/dialects/tensorflow.hpp"
@@ -17,17 +18,17 @@ namespace jax = dialects::jax;
 namespace numpy = dialects::numpy;
 namespace tensorflow = dialects::tensorflow;
 
-struct Tensors {
+struct Views {
   MutableView out;
   View values;
   View indices;
 
-  Tensors(nb::handle written, nb::handle read, nb::handle index)
+  Views(nb::handle written, nb::handle read, nb::handle index)
       : out(output_view(written, "the array to write")),
         values(input_view(read, "the values")),
         indices(input_view(index, "the index")) {}
 
-  void run(cpu::FunctionRef<void()> body) const { run_steps({out, values, indices}, body); }
+  void run(FunctionRef<void()> body) const { run_steps({out, values, indices}, body); }
 };
 
 nb::tuple jax_segment_shape(nb::handle data, nb::handle ids, nb::handle num_segments,
@@ -38,7 +39,7 @@ nb::tuple jax_segment_shape(nb::handle data, nb::handle ids, nb::handle num_segm
 
 void jax_segment(nb::handle out, nb::handle data, nb::handle ids, nb::handle op,
                  nb::handle bucket_size, nb::handle mode, const Options& options) {
-  const Tensors in(out, data, ids);
+  const Views in(out, data, ids);
   const Op reduction = read_enum<Op>(op, "op");
   const auto size = read_count(bucket_size, "bucket_size");
   const std::string_view text = read_text(mode, "mode");
@@ -47,7 +48,7 @@ void jax_segment(nb::handle out, nb::handle data, nb::handle ids, nb::handle op,
 
 void tensorflow_scatter_nd(nb::handle out, nb::handle indices, nb::handle updates,
                            nb::handle policy, const Options& options) {
-  const Tensors in(out, updates, indices);
+  const Views in(out, updates, indices);
   const std::string_view text = read_text(policy, "bad_indices_policy");
   in.run([&] { tensorflow::scatter_nd(in.out, in.indices, in.values, text, options); });
 }
@@ -60,30 +61,30 @@ nb::tuple tensorflow_segment_shape(nb::handle data, nb::handle ids, nb::handle n
 
 void tensorflow_segment(nb::handle out, nb::handle data, nb::handle ids, nb::handle op,
                         const Options& options) {
-  const Tensors in(out, data, ids);
+  const Views in(out, data, ids);
   const Op reduction = read_enum<Op>(op, "op");
   in.run([&] { tensorflow::unsorted_segment(in.out, in.values, in.indices, reduction, options); });
 }
 
 void tensorflow_sqrt_n(nb::handle out, nb::handle data, nb::handle ids, const Options& options) {
-  const Tensors in(out, data, ids);
+  const Views in(out, data, ids);
   in.run([&] { tensorflow::unsorted_segment_sqrt_n(in.out, in.values, in.indices, options); });
 }
 
 void numpy_put(nb::handle a, nb::handle ind, nb::handle v, nb::handle mode,
                const Options& options) {
-  const Tensors in(a, v, ind);
+  const Views in(a, v, ind);
   const std::string_view text = read_text(mode, "mode");
   in.run([&] { numpy::put(in.out, in.indices, in.values, text, options); });
 }
 
 void numpy_put_flat(nb::handle arr, nb::handle indices, nb::handle values, const Options& options) {
-  const Tensors in(arr, values, indices);
+  const Views in(arr, values, indices);
   in.run([&] { numpy::put_along_axis(in.out, in.indices, in.values, std::nullopt, options); });
 }
 
 void numpy_take_flat(nb::handle out, nb::handle arr, nb::handle indices, const Options& options) {
-  const Tensors in(out, arr, indices);
+  const Views in(out, arr, indices);
   in.run([&] { numpy::take_along_axis(in.out, in.values, in.indices, std::nullopt, options); });
 }
 
@@ -97,21 +98,6 @@ void numpy_bincount(nb::handle out, nb::handle x, nb::handle weights, const Opti
   std::optional<View> values;
   if (!weights.is_none()) values = input_view(weights, "weights");
   run_steps({bins, ids}, [&] { numpy::bincount(bins, ids, values, options); });
-}
-
-// Lets every handle be `None`, so that its reader is the one to judge it.
-template <class Argument>
-auto argument() {
-  if constexpr (std::is_same_v<Argument, nb::handle>) {
-    return nb::arg().none();
-  } else {
-    return nb::arg();
-  }
-}
-
-template <class Result, class... Arguments>
-void define(nb::module_& module, const char* name, Result (*function)(Arguments...)) {
-  module.def(name, function, argument<Arguments>()...);
 }
 
 }  // namespace

@@ -4,11 +4,11 @@
 #include <cstddef>
 
 #include "arguments.hpp"
+#include "arrays.hpp"
 #include "core/fail.hpp"
 #include "core/index_rules.hpp"
 #include "interpreter.hpp"
 #include "module.hpp"
-#include "steps.hpp"
 
 // Where index tuples land, for a caller that must route updates before any call can apply them.
 

@@ -41,19 +41,20 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own names and by-value parame
   bind_arrays(module);
   bind_call(module);
   bind_dialects(module);
-  bind_executor(module);
   bind_locate(module);
-  bind_operation(module);
   bind_overrides(module);
   bind_plan(module);
   bind_replay(module);
+  bind_running(module);
   bind_runtime(module);
   bind_segments(module);
   bind_shortcut(module);
   bind_table(module);
   bind_tensorflow_kernels(module);
-  bind_tensors(module);
-  bind_torch(module);
+  bind_torch_dialects(module);
+  bind_torch_tensors(module);
+  bind_torch_threads(module);
+  bind_traced(module);
 #ifdef STREW_JAX
   bind_xla(module);
 #endif

@@ -215,7 +215,7 @@ Routine prepare_function(const Description& description, const MutableView& out,
 }
 
 void run_operation(const Description& description, const MutableView& out, const Tensors& tensors,
-                   cpu::FunctionRef<void(Call&)> execute) {
+                   FunctionRef<void(Call&)> execute) {
   if (!is_one_call(description)) {
     expect_counts(tensors, 1, 0);
     return run_function(description, out, tensors.x, tensors.indices[0], description.request.axis,

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cpu/function_ref.hpp"
+#include "core/function_ref.hpp"
 #include "description.hpp"
 #include "strew/call.hpp"
 #include "strew/routine.hpp"
@@ -45,6 +45,6 @@ Routine prepare_function(const Description& description, const MutableView& out,
 
 /// `out` is the caller's to discard if this throws. It may be `x`.
 void run_operation(const Description& description, const MutableView& out, const Tensors& tensors,
-                   cpu::FunctionRef<void(Call&)> execute);
+                   FunctionRef<void(Call&)> execute);
 
 }  // namespace strew::python

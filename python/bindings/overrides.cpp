@@ -1,57 +1,17 @@
 #include "overrides.hpp"
 
 #include "arguments.hpp"
-#include "interpreter.hpp"
-#include "module.hpp"
-#include "replay.hpp"
 
 namespace strew::python {
 namespace {
-
-// Below this a call takes microseconds, while winning the GIL back can take milliseconds.
-constexpr std::int64_t kWorkWorthReleasingGil = 1 << 14;
 
 struct Overrides {
   Options options;
   Counters counters;
 };
 
-// Two context variables and an exception class, which live as long as the process.
+// A context variable, which lives as long as the process.
 PyObject* overrides_variable = nullptr;
-PyObject* explaining_variable = nullptr;
-PyObject* explained_class = nullptr;
-
-// Null if the variable is not set.
-nb::object value_of(PyObject* variable) {
-  PyObject* value = nullptr;
-  if (PyContextVar_Get(variable, nullptr, &value) < 0) nb::raise_python_error();
-  return nb::steal(value);
-}
-
-nb::dict fields_of(const Explanation& explanation) {
-  nb::dict fields;
-  fields["name"] = to_python(explanation.name);
-  fields["form"] = to_python(name_of(explanation.form));
-  fields["op"] = to_python(name_of(explanation.op));
-  fields["negative"] = to_python(name_of(explanation.negative));
-  fields["bounds"] = to_python(name_of(explanation.bounds));
-  fields["accumulator"] = to_python(explanation.accumulator);
-  fields["x_elements"] = explanation.x_elements;
-  fields["x_strides"] = to_python(explanation.x_strides);
-  fields["steps"] = explanation.steps;
-  fields["index_depth"] = explanation.index_depth;
-  fields["window_elements"] = explanation.window_elements;
-  fields["skipped"] = explanation.skipped;
-  fields["out_of_range"] = explanation.out_of_range;
-  fields["backend"] = to_python(explanation.backend);
-  fields["strategy"] = to_python(explanation.strategy);
-  fields["kernel"] = to_python(explanation.kernel);
-  fields["isa"] = to_python(explanation.isa);
-  fields["threads"] = explanation.threads;
-  fields["row_elements"] = explanation.row_elements;
-  fields["scratch_bytes"] = explanation.scratch_bytes;
-  return fields;
-}
 
 void construct(Overrides* place, nb::handle threads, nb::handle backend, nb::handle isa,
                nb::handle strategy, bool eager_threads, std::int64_t cache_bytes,
@@ -74,6 +34,12 @@ std::int64_t count_of(const Overrides& overrides) {
 
 }  // namespace
 
+nb::object value_of(PyObject* variable) {
+  PyObject* value = nullptr;
+  if (PyContextVar_Get(variable, nullptr, &value) < 0) nb::raise_python_error();
+  return nb::steal(value);
+}
+
 void apply_overrides(Options& options) {
   const nb::object value = value_of(overrides_variable);
   if (!value.is_valid()) return;
@@ -84,37 +50,10 @@ void apply_overrides(Options& options) {
   options.tuning = given.tuning;
 }
 
-void stop_if_observed(std::span<const Request> requests, bool is_step) {
-  const nb::object observer = value_of(explaining_variable);
-  if (!observer.is_valid() || PyCallable_Check(observer.ptr()) == 0) return;
-  PyErr_SetObject(explained_class, nb::make_tuple(observe(observer, requests, is_step)).ptr());
-  nb::raise_python_error();
-}
-
-void run_or_explain(Call& call, Device device) {
-  if (value_of(explaining_variable).is_valid()) {
-    const Explanation explanation = [&] {
-      const ReleasedGil unlocked;
-      return call.explain();
-    }();
-    PyErr_SetObject(explained_class, fields_of(explanation).ptr());
-    nb::raise_python_error();
-  }
-  // On a GPU even a small call may wait for the stream.
-  if (device.kind == Device::Kind::cpu && call.work() < kWorkWorthReleasingGil) return call.run();
-  const ReleasedGil unlocked;
-  call.run();
-}
-
 void bind_overrides(nb::module_& module) {
   overrides_variable = PyContextVar_New("strew.overrides", nullptr);
-  explaining_variable = PyContextVar_New("strew.explaining", nullptr);
-  // Not an Exception, so that no handler between `explain` and the call mistakes it for a failure.
-  explained_class = PyErr_NewException("strew._core.Explained", PyExc_BaseException, nullptr);
   if (PyErr_Occurred() != nullptr) nb::raise_python_error();
   module.attr("overrides") = nb::handle(overrides_variable);
-  module.attr("explaining") = nb::handle(explaining_variable);
-  module.attr("Explained") = nb::handle(explained_class);
 
   using nb::arg;
   nb::class_<Overrides>(module, "Overrides")

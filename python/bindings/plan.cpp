@@ -1,16 +1,12 @@
-#include "plan.hpp"
-
 #include <nanobind/ndarray.h>
 
 #include "arguments.hpp"
+#include "arrays.hpp"
 #include "core/fail.hpp"
 #include "core/planned_steps.hpp"
-#include "dialects/gather_scatter.hpp"
 #include "interpreter.hpp"
-#include "overrides.hpp"
-#include "steps.hpp"
-
-// Plans, and the message passing that most often uses them.
+#include "plan_object.hpp"
+#include "results.hpp"
 
 namespace strew::python {
 namespace {
@@ -18,8 +14,6 @@ namespace {
 constexpr const char* kDescription = R"(An index whose work is done once. `strew.plan` makes one.
 
 It stands wherever an index does, cannot change, and may be shared between threads.)";
-
-PyTypeObject* plan_type = nullptr;
 
 PlanObject make_plan(nb::handle index, nb::handle size, const Options& options) {
   const View view = input_view(index, "the index");
@@ -94,26 +88,7 @@ void refuse_construction(nb::handle /*self*/, const nb::args& /*args*/,
   fail_type("make a Plan with strew.plan(index, size)");
 }
 
-void pass_messages(nb::handle out, bool out_is_new, nb::handle x, nb::handle source_index,
-                   nb::handle target_index, nb::handle op, nb::handle weights, bool include_self,
-                   const Options& options) {
-  Request request = dialects::gather_scatter_request(
-      output_view(out, "out"), input_view(x, "x"), input_view(source_index, "source_index"),
-      input_view(target_index, "target_index"), read_enum<Op>(op, "op"), std::nullopt, options);
-  if (!weights.is_none()) request.weights = input_view(weights, "weights");
-  request.options.include_self = include_self;
-  request.out_is_disposable = out_is_new;
-  stop_if_observed({&request, 1}, true);
-  Call call(request);
-  run_or_explain(call, request.x.device);
-}
-
 }  // namespace
-
-const PlanObject* as_plan(nb::handle object) {
-  const bool is_plan = Py_IS_TYPE(object.ptr(), plan_type) && nb::inst_ready(object);
-  return is_plan ? nb::inst_ptr<PlanObject>(object) : nullptr;
-}
 
 void bind_plan(nb::module_& module) {
   using Self = const PlanObject&;
@@ -148,10 +123,7 @@ void bind_plan(nb::module_& module) {
   type.attr("__module__") = "strew";
   plan_type = reinterpret_cast<PyTypeObject*>(type.ptr());
 
-  const auto any = nb::arg().none();
-  const nb::arg typed;
-  module.def("make_plan", make_plan, any, any, typed);
-  module.def("gather_scatter", pass_messages, any, typed, any, any, any, any, any, typed, typed);
+  define(module, "make_plan", make_plan);
 }
 
 }  // namespace strew::python

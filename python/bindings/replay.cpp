@@ -7,9 +7,10 @@
 #include <vector>
 
 #include "arguments.hpp"
+#include "arrays.hpp"
 #include "core/fail.hpp"
 #include "replay/replay.hpp"
-#include "steps.hpp"
+#include "results.hpp"
 
 // What `strew.verify` needs of a call that it has stopped.
 

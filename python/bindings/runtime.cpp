@@ -2,6 +2,7 @@
 
 #include "arguments.hpp"
 #include "module.hpp"
+#include "results.hpp"
 #include "strew/detail/tuning.hpp"
 
 namespace strew::python {

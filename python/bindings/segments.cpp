@@ -1,11 +1,18 @@
 #include "strew/segments.hpp"
 
 #include "arguments.hpp"
-#include "executor.hpp"
+#include "arrays.hpp"
+#include "call/steps.hpp"
+#include "core/fail.hpp"
+#include "dialects/gather_scatter.hpp"
 #include "overrides.hpp"
+#include "results.hpp"
+#include "running.hpp"
 #include "segments/segments.hpp"
-#include "segments/support.hpp"
-#include "steps.hpp"
+#include "torch_threads.hpp"
+
+// The segment functions and `gather_scatter`. `strew._steps` makes their buffers, and `Options`
+// crosses as `_core.Settings`.
 
 namespace strew::python {
 namespace {
@@ -41,7 +48,7 @@ struct Segmented {
         data(input_view(values, "data")),
         ids(input_view(segments, "ids")) {}
 
-  void run(cpu::FunctionRef<void()> body) const { run_steps({out, data}, body); }
+  void run(FunctionRef<void()> body) const { run_steps({out, data}, body); }
 };
 
 nb::tuple shape(nb::handle name, nb::handle data, nb::handle ids, nb::handle num_segments,
@@ -107,6 +114,20 @@ void sum_unique(const UniqueIds& ids, nb::handle unique_ids, nb::handle sums, nb
   run_steps({values}, [&] { coalesce(first, second, values, ids, options); });
 }
 
+void pass_messages(nb::handle out, bool out_is_new, nb::handle x, nb::handle source_index,
+                   nb::handle target_index, nb::handle op, nb::handle weights, bool include_self,
+                   const Options& options) {
+  Request request = dialects::gather_scatter_request(
+      output_view(out, "out"), input_view(x, "x"), input_view(source_index, "source_index"),
+      input_view(target_index, "target_index"), read_enum<Op>(op, "op"), std::nullopt, options);
+  if (!weights.is_none()) request.weights = input_view(weights, "weights");
+  request.options.include_self = include_self;
+  request.out_is_disposable = out_is_new;
+  stop_if_observed({&request, 1}, true);
+  Call call(request);
+  run_or_explain(call, request.x.device);
+}
+
 }  // namespace
 
 void bind_segments(nb::module_& module) {
@@ -122,10 +143,11 @@ void bind_segments(nb::module_& module) {
       .def("write", write_unique)
       .def("sums_shape", sums_shape)
       .def("coalesce", sum_unique);
-  module.def("segment_shape", shape, any, any, any, any, nb::arg());
-  module.def("segment_reduce", reduce, any, any, any, any, nb::arg());
+  define(module, "segment_shape", shape);
+  define(module, "segment_reduce", reduce);
+  define(module, "gather_scatter", pass_messages);
   module.def("segment_arg", find_extreme);
-  module.def("segment_softmax", normalize, any, any, any, any, nb::arg(), nb::arg());
+  define(module, "segment_softmax", normalize);
 }
 
 }  // namespace strew::python

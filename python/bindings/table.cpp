@@ -2,6 +2,7 @@
 
 #include "arguments.hpp"
 #include "module.hpp"
+#include "results.hpp"
 #include "strew/dialects/ascend.hpp"
 #include "strew/operator.hpp"
 
@@ -24,6 +25,7 @@ nb::list describe_operators() {
   for (const Operator& row : operators()) {
     nb::dict fields;
     fields["name"] = to_python(row.name);
+    fields["native"] = row.native;
     fields["direction"] = row.direction == Direction::scatter ? "scatter" : "gather";
     fields["form"] = to_python(name_of(row.form));
     fields["op"] = to_python(name_of(row.op));

@@ -1,7 +1,9 @@
 #include "arguments.hpp"
+#include "arrays.hpp"
 #include "operation.hpp"
 #include "overrides.hpp"
-#include "steps.hpp"
+#include "results.hpp"
+#include "running.hpp"
 
 // Operations, for the frameworks that call them from Python.
 
@@ -42,10 +44,9 @@ void run(nb::handle text, nb::handle out, nb::handle x, const nb::list& indices,
 
 }  // namespace
 
-void bind_operation(nb::module_& module) {
+void bind_traced(nb::module_& module) {
   module.def("outline_operation", outline);
-  const nb::arg given;
-  module.def("run_operation", run, given, given, given, given, given, given);
+  module.def("run_operation", run);
 }
 
 }  // namespace strew::python

@@ -6,7 +6,7 @@ from strew import _core
 from strew._shortcut import entry
 from strew._steps import Steps
 from strew._traced import segments as traced
-from strew._traced.operands import trace_of
+from strew._traced.trace import trace_of
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op
 
 

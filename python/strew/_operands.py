@@ -9,7 +9,7 @@ from strew._arrays import Buffer, as_numpy, dtype_of, is_literal, kind_of
 from strew._dtypes import by_value, dtype_name, index_by_value, is_lossless
 from strew._keys import read_key
 from strew._status import status_for
-from strew._table import OPERATORS
+from strew._table import OPERATORS, Operator
 from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 
 
@@ -50,7 +50,7 @@ class Operands:
         self._result: Array | None = None
         target = "the array to update" if row.in_place else "out"
         try:
-            if row.in_place and row.form == "cache" and isinstance(x, tuple):
+            if has_several_caches(row, x):
                 self._read_caches(x, indices, updates, target)
                 return
             self._settle_kind(x)
@@ -64,7 +64,7 @@ class Operands:
                 values = self._read_values(updates, source.dtype, "updates")
             elif fill_value is not None:
                 fill = read_fill_value(fill_value, source.dtype)
-            if name in ("scatter_nd", "gather_nd") and isinstance(indices, list) and not indices:
+            if means_no_tuples(row, indices):
                 index = self._place(no_tuples(source.shape, values))
             self.buffers: tuple[object, ...] = (source, index, values, destination, fill)
         except (IndexError, TypeError, ValueError) as error:
@@ -181,6 +181,11 @@ class Named:
             add_name(error, self.name)
 
 
+def has_several_caches(row: Operator, x: object) -> bool:
+    """Return whether `x` is a tuple of caches, to be updated in one call."""
+    return row.in_place and row.form == "cache" and isinstance(x, tuple)
+
+
 def check_caches(caches: tuple[Array, ...], updates: object) -> None:
     """Refuse updates that are not one for each cache."""
     if not caches or not isinstance(updates, tuple) or len(updates) != len(caches):
@@ -192,6 +197,11 @@ def accumulator_name(dtype: Any, x: ArrayLike) -> str:
     name = dtype_name(dtype)
     is_integer = name.startswith(("int", "uint", "bool"))
     return "element" if is_integer and name == dtype_of(x).name else name
+
+
+def means_no_tuples(row: Operator, indices: object) -> bool:
+    """Return whether `indices` is the `[]` that `no_tuples` stands for."""
+    return row.native and row.form == "nd" and isinstance(indices, list) and not indices
 
 
 def no_tuples(shape: Shape, updates: Buffer | None) -> NumPyArray:
@@ -224,8 +234,12 @@ def _cast(array: NumPyArray, dtype: DType) -> NumPyArray:
     """Cast without writing out the repeats of a broadcast array."""
     if 0 not in array.strides:
         return array.astype(dtype)
-    distinct = array[tuple(slice(None) if stride else slice(1) for stride in array.strides)]
-    return np.broadcast_to(distinct.astype(dtype), array.shape)
+    return np.broadcast_to(without_repeats(array).astype(dtype), array.shape)
+
+
+def without_repeats(array: NumPyArray) -> NumPyArray:
+    """Return a view with each broadcast axis cut to one entry."""
+    return array[(..., *(slice(None) if stride else slice(1) for stride in array.strides))]
 
 
 def read_fill_value(value: Any, dtype: DType) -> NumPyArray:

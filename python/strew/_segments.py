@@ -8,7 +8,7 @@ from strew import _core
 from strew._shortcut import entry
 from strew._steps import Steps
 from strew._traced import segments as traced
-from strew._traced.operands import trace_of
+from strew._traced.trace import trace_of
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op
 
 _POSITION = np.dtype(np.int64)
@@ -250,16 +250,3 @@ def coalesce(
         distinct, second = steps.further(sums.shape[:1], index.dtype)
         unique.coalesce(distinct, sums, steps.data, settings)
         return second.finish(distinct), steps.finish(sums)
-
-
-def unique_ids(
-    ids: Array, num_segments: int | None, negative: str | None, bounds: str | None
-) -> tuple[Array, Array]:
-    """Return the ids of `coalesce`, and the rank of each of `ids` among them, -1 if skipped."""
-    with Steps("coalesce", ids, "ids", None) as steps:
-        settings = steps.settings(negative=negative, bounds=bounds)
-        unique = _core.UniqueIds(steps.data, num_segments, settings)
-        distinct = steps.output((len(unique),))
-        ranks, second = steps.further(steps.data.shape, _POSITION)
-        unique.write(distinct, ranks, settings)
-        return steps.finish(distinct), second.finish(ranks)

@@ -12,6 +12,7 @@ class Operator:
     """One row: a native call, or another system's. `op` is None where the caller chooses."""
 
     name: str
+    native: bool
     direction: str
     form: str
     op: str | None

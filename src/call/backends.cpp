@@ -28,6 +28,15 @@ const Accelerator* accelerator_of(Device device, Backend backend) {
   return cuda::accelerator();
 }
 
+const Accelerator* accelerator_for(std::initializer_list<View> tensors, const Options& options) {
+  const Device device = tensors.begin()->device;
+  for (const View& tensor : tensors) {
+    if (tensor.device == device) continue;
+    fail_value("the tensors are on both ", device, " and ", tensor.device, "; move one of them");
+  }
+  return accelerator_of(device, options.backend);
+}
+
 std::vector<std::string_view> backends() {
   if (cuda::backend() == nullptr) return {"cpu", "reference"};
   return {"cpu", "cuda", "reference"};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <initializer_list>
+
 #include "core/backend.hpp"
 
 namespace strew {
@@ -11,5 +13,8 @@ const BackendEntry& select_backend(Device device, Backend backend);
 
 /// Null for the CPU. Throws as `select_backend` does.
 const Accelerator* accelerator_of(Device device, Backend backend = Backend::unset);
+
+/// Null if the tensors are on the CPU. Throws `Error` unless they are on one device.
+const Accelerator* accelerator_for(std::initializer_list<View> tensors, const Options& options);
 
 }  // namespace strew

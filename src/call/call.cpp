@@ -4,6 +4,7 @@
 #include <forward_list>
 
 #include "call/backends.hpp"
+#include "call/workspace.hpp"
 #include "core/arena.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
@@ -228,11 +229,7 @@ void Call::run() {
 
 void Call::run(std::span<std::byte> workspace, void* stream) {
   named(state_->row->name, [&] {
-    if (workspace.size() < workspace_size()) {
-      fail_value("the workspace has ", workspace.size(), " bytes, but the call needs ",
-                 workspace_size());
-    }
-    if (workspace.data() == nullptr && workspace_size() > 0) fail_value("the workspace is null");
+    check_workspace(workspace, workspace_size());
     state_->run(workspace.data(),
                 stream != nullptr ? stream : state_->parts.front().options.stream);
   });

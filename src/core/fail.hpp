@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <new>
 #include <ostream>
 #include <sstream>
@@ -7,6 +8,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "core/portable.hpp"
 #include "strew/dtype.hpp"
 #include "strew/error.hpp"
 #include "strew/names.hpp"
@@ -33,6 +35,10 @@ std::string concat(const Parts&... parts) {
   const auto write = [&stream](const auto& part) {
     if constexpr (std::is_enum_v<std::remove_cvref_t<decltype(part)>>) {
       stream << name_of(part);
+    } else if constexpr (std::is_same_v<decltype(part), const Int128&>) {
+      // An index, which fits one of the two.
+      stream << (part < 0 ? std::to_string(static_cast<std::int64_t>(part))
+                          : std::to_string(static_cast<std::uint64_t>(part)));
     } else {
       stream << part;
     }
@@ -59,15 +65,26 @@ template <class... Parts>
   throw Error(ErrorKind::index, concat(parts...));
 }
 
-/// Runs `body`, and puts `name` in front of what it throws.
+[[noreturn, gnu::cold, gnu::noinline]] inline void throw_named(std::string_view name,
+                                                               const Error& error) {
+  const std::string prefix = concat(name, ": ");
+  const std::string message = error.what();
+  throw Error(error.kind(), message.starts_with(prefix) ? message : prefix + message);
+}
+
+[[noreturn, gnu::cold, gnu::noinline]] inline void throw_out_of_memory(std::string_view name) {
+  throw Error(ErrorKind::memory, concat(name, ": out of memory"));
+}
+
+/// Runs `body`, and puts `name` in front of what it throws, unless an inner call has done so.
 template <class Body>
 decltype(auto) named(std::string_view name, Body&& body) {
   try {
     return body();
   } catch (const Error& error) {
-    throw Error(error.kind(), concat(name, ": ", error.what()));
+    throw_named(name, error);
   } catch (const std::bad_alloc&) {
-    throw Error(ErrorKind::memory, concat(name, ": out of memory"));
+    throw_out_of_memory(name);
   }
 }
 

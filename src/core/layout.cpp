@@ -109,6 +109,19 @@ void check_output(const View& out, DType dtype, const Dims& shape, std::string_v
   }
 }
 
+void check_on(Device device, const View& view, std::string_view name) {
+  check_view(view, name);
+  if (view.device != device) {
+    fail_value(name, " is on ", view.device, ", but the data is on ", device, "; move one of them");
+  }
+}
+
+void check_result(const View& out, DType dtype, const Dims& shape, Device device,
+                  std::string_view name) {
+  check_on(device, out, name);
+  check_output(out, dtype, shape, name);
+}
+
 int normalize_axis(int axis, int rank, std::string_view tensor) {
   if (rank == 0) fail_value(tensor, " is 0-d, so it has no axis ", axis);
   if (axis < -rank || axis >= rank) {
@@ -194,6 +207,27 @@ bool is_dense(const View& view) {
     span *= view.shape[axis];
   }
   return true;
+}
+
+void merge_axes(Dims& shape, std::span<Dims> strides) {
+  const auto erase = [&](int axis) {
+    shape.erase(axis);
+    for (Dims& own : strides) own.erase(axis);
+  };
+  for (int axis = shape.size() - 1; axis >= 0; --axis) {
+    const auto continues = [&](const Dims& own) {
+      return own[axis] == own[axis + 1] * shape[axis + 1];
+    };
+    if (shape[axis] == 1) {
+      erase(axis);
+    } else if (axis + 1 < shape.size() && std::ranges::all_of(strides, continues)) {
+      shape[axis + 1] *= shape[axis];
+      erase(axis);
+    }
+  }
+  if (!shape.empty()) return;
+  shape.push_back(1);
+  for (Dims& own : strides) own.push_back(0);
 }
 
 }  // namespace strew

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "strew/view.hpp"
@@ -18,6 +19,16 @@ inline const std::byte* bytes_of(const View& view) {
   return static_cast<const std::byte*>(view.data);
 }
 
+/// The coordinates of an element, given its `number` in row-major order. No extent may be 0.
+inline Dims unravel(std::int64_t number, const Dims& shape) {
+  Dims position = shape;
+  for (int axis = shape.size() - 1; axis >= 0; --axis) {
+    position[axis] = number % shape[axis];
+    number /= shape[axis];
+  }
+  return position;
+}
+
 /// Throws `Error` if an extent is negative or the product overflows.
 std::int64_t element_count(const Dims& shape);
 
@@ -30,6 +41,14 @@ void check_view(const View& view, std::string_view name);
 
 /// Throws `Error` unless `out`, which is well formed, can hold a result of this dtype and shape.
 void check_output(const View& out, DType dtype, const Dims& shape, std::string_view name);
+
+/// Throws `Error` unless `view` is well formed and on the device of the call's data.
+void check_on(Device device, const View& view, std::string_view name);
+
+/// Throws `Error` unless a result of this dtype and shape, made on `device`, can be written to
+/// `out`.
+void check_result(const View& out, DType dtype, const Dims& shape, Device device,
+                  std::string_view name);
 
 /// Counts `axis` from the end if it is negative. Throws `Error` if `tensor` has no such axis.
 int normalize_axis(int axis, int rank, std::string_view tensor);
@@ -62,5 +81,8 @@ bool is_dense(const View& view);
 /// Whether copying the bytes of one of two views with the same shape to the other copies its
 /// elements.
 bool same_dense_layout(const View& a, const View& b);
+
+/// Joins the neighbouring axes that all of `strides` walk as one, and leaves at least one axis.
+void merge_axes(Dims& shape, std::span<Dims> strides);
 
 }  // namespace strew

@@ -21,9 +21,7 @@ std::string describe_position(const Problem& problem, const Dims& position, int 
 std::string describe_value(const void* address, DType dtype) {
   if (dtype == DType::float32) return concat(std::setprecision(9), read_as<float>(address));
   if (dtype == DType::float64) return concat(std::setprecision(17), read_as<double>(address));
-  const Int128 value = read_index(address, dtype).value;
-  return value < 0 ? concat(static_cast<std::int64_t>(value))
-                   : concat(static_cast<std::uint64_t>(value));
+  return concat(read_index(address, dtype).value);
 }
 
 std::string describe_range(const AxisRule& rule) {

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <memory>
 
+#include "core/function_ref.hpp"
 #include "core/planned_index.hpp"
-#include "cpu/function_ref.hpp"
 #include "cpu/kernels/kernels.hpp"
 #include "cpu/schedule.hpp"
 #include "cpu/scratch.hpp"

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "cpu/function_ref.hpp"
+#include "core/function_ref.hpp"
 #include "cpu/range.hpp"
 #include "cpu/schedule.hpp"
 

@@ -5,7 +5,6 @@
 #include <ranges>
 
 #include "core/layout.hpp"
-#include "core/merge_axes.hpp"
 
 namespace strew::cuda {
 namespace {

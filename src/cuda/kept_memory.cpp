@@ -34,8 +34,7 @@ class Kept final : public KeptMemory {
     const BesideAnyCapture relaxed;
     try {
       release();
-    } catch (
-        ...) {  // NOLINT(bugprone-empty-catch): the device has failed, and the next call says so
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the next call reports a failed device
     }
   }
 

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "core/execution_options.hpp"
 #include "core/fail.hpp"
+#include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
-#include "segments/support.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -55,20 +56,10 @@ void check_extents(std::string_view name, const Dims& shape) {
   }
 }
 
-void check_depth(const Dims& x, const Dims& indices) {
-  if (indices.empty())
-    fail_value("indices is 0-d, but needs a last axis that holds the index tuples");
-  if (indices.back() > x.size()) {
-    fail_value("indices has shape ", indices, ", so its tuples name ", indices.back(),
-               " axes, but x has only ", x.size());
-  }
-}
-
 // The checks of the original's tiling, in its order.
 void check_tiling(const Dims& x, const Dims& indices, const Dims& updates) {
   check_rank("x", x, 1);
-  check_depth(x, indices);
-  const std::int64_t depth = indices.back();
+  const std::int64_t depth = tuple_depth(x, indices);
   if (depth == 0)
     fail_value("indices has shape ", indices, ", but a tuple needs at least one component");
   if (depth == kUnknownExtent || has_unknown_rank(updates)) return;
@@ -154,7 +145,7 @@ Dims infer_tensor_scatter_sub(const Dims& x, const Dims& indices,
     check_extents("indices", indices);
     if (updates) check_extents("updates", *updates);
     if (has_unknown_rank(x) || has_unknown_rank(indices)) return;
-    check_depth(x, indices);
+    tuple_depth(x, indices);
     if (updates) check_tiling(x, indices, *updates);
   });
   return x;

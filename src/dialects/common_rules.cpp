@@ -39,20 +39,19 @@ void require_updates_shape(const Request& request, const Dims& shape) {
   }
 }
 
-int tuple_depth(const Request& request) {
-  const Dims& indices = request.indices.shape;
+std::int64_t tuple_depth(const Dims& x, const Dims& indices) {
   if (indices.empty()) {
     fail_value("indices is 0-d, but needs a last axis that holds the index tuples");
   }
-  if (indices.back() > request.x.rank()) {
+  if (indices.back() > x.size()) {
     fail_value("indices has shape ", indices, ", so its tuples name ", indices.back(),
-               " axes, but x has only ", request.x.rank());
+               " axes, but x has only ", x.size());
   }
-  return static_cast<int>(indices.back());
+  return indices.back();
 }
 
 Dims nd_updates_shape(const Request& request) {
-  const int depth = tuple_depth(request);
+  const auto depth = static_cast<int>(tuple_depth(request.x.shape, request.indices.shape));
   Dims shape = request.indices.shape;
   shape.pop_back();
   for (int axis = depth; axis < request.x.rank(); ++axis) shape.push_back(request.x.shape[axis]);

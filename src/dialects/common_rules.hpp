@@ -12,7 +12,7 @@ namespace strew::dialects {
 void require_updates_shape(const Request& request, const Dims& shape);
 
 /// The number of axes that each tuple names in the nd form. Throws `Error` if `x` lacks them.
-int tuple_depth(const Request& request);
+std::int64_t tuple_depth(const Dims& x, const Dims& indices);
 
 /// The shape of the updates in the nd form.
 Dims nd_updates_shape(const Request& request);

@@ -3,12 +3,17 @@
 #include <algorithm>
 #include <limits>
 
+#include "call/backends.hpp"
+#include "call/steps.hpp"
+#include "call/temporaries.hpp"
 #include "core/accelerator.hpp"
+#include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "core/scalars.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
-#include "segments/support.hpp"
+#include "segments/segments.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -163,14 +168,6 @@ constexpr Operator kSegment = [] {
   return row;
 }();
 
-Scalar identity_of(Op op, DType dtype) {
-  if (op == Op::add || op == Op::mul) return scalar_of(dtype, op == Op::mul ? 1 : 0);
-  if (op != Op::min && op != Op::max) fail_value("JAX has no segment reduction with op ", op);
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
-  if (kFloats.contains(dtype)) return scalar_of(dtype, op == Op::min ? kInfinity : -kInfinity);
-  return op == Op::min ? highest_of(dtype) : lowest_of(dtype);
-}
-
 // Rows `first` to `first + buckets * size` of `view`, as [buckets, size, ...].
 View in_buckets(View view, std::int64_t first, std::int64_t buckets, std::int64_t size) {
   if (!view.shape.contains(0)) view.data = bytes_of(view) + first * view.strides[0];
@@ -269,7 +266,7 @@ Options native_options(const AtOptions& options, const Options& execution) {
 void at_update(const MutableView& out, const View& x, Key key, const View& updates, Op op,
                const AtOptions& options, const Options& execution) {
   if (op == Op::div)
-    return named_once(kAt.name, [&] { divide(out, x, key, updates, options, execution); });
+    return named(kAt.name, [&] { divide(out, x, key, updates, options, execution); });
   Call({.row = &kAt,
         .out = out,
         .x = x,
@@ -325,12 +322,13 @@ void lax_gather(const MutableView& out, const View& operand, const View& start_i
 
 Dims segment_shape(const View& data, const View& segment_ids,
                    std::optional<std::int64_t> num_segments, const Options& execution) {
-  return named_once(kSegment.name, [&] {
+  return named(kSegment.name, [&] {
     if (!num_segments && segment_ids.shape.contains(0)) {
       fail_value("segment_ids is empty, so it has no largest id; give num_segments");
     }
     const std::int64_t count =
-        num_segments ? *num_segments : count_segments(segment_ids, execution, kSegment.name);
+        num_segments ? *num_segments
+                     : segments::count_segments(segment_ids, execution, kSegment.name);
     if (count < 0) fail_value("num_segments is ", count, ", below zero");
     if (!num_segments && count == 0 && !holds_minus_one(segment_ids, execution)) {
       fail_value("the largest id plus 1 is below zero; give num_segments");
@@ -345,8 +343,11 @@ Dims segment_shape(const View& data, const View& segment_ids,
 void segment(const MutableView& out, const View& data, const View& segment_ids, Op op,
              std::optional<std::int64_t> bucket_size, std::string_view mode,
              const Options& execution) {
-  named_once(kSegment.name, [&] {
+  named(kSegment.name, [&] {
     check_view(data, "data");
+    if (op != Op::add && op != Op::mul && op != Op::min && op != Op::max) {
+      fail_value("JAX has no segment reduction with op ", op);
+    }
     const Constant identity(identity_of(op, data.dtype), data.device, execution.stream);
     const KeyPart key[] = {KeyPart::take(segment_ids)};
     const Request request{

@@ -13,25 +13,30 @@
 namespace strew {
 namespace {
 
-constexpr Operator kScatter{.name = "scatter"};
-constexpr Operator kScatterNd{.name = "scatter_nd", .form = Form::nd};
-constexpr Operator kScatterElements{.name = "scatter_elements", .form = Form::elements};
-constexpr Operator kScatterWindows{.name = "scatter_windows", .form = Form::windows};
-constexpr Operator kScatterAt{.name = "at", .form = Form::key};
+constexpr Operator kScatter{.name = "scatter", .native = true};
+constexpr Operator kScatterNd{.name = "scatter_nd", .native = true, .form = Form::nd};
+constexpr Operator kScatterElements{
+    .name = "scatter_elements", .native = true, .form = Form::elements};
+constexpr Operator kScatterWindows{
+    .name = "scatter_windows", .native = true, .form = Form::windows};
+constexpr Operator kScatterAt{.name = "at", .native = true, .form = Form::key};
 // In a cache, -1 usually marks padding, and must not land on the last position.
 constexpr Operator kUpdateCache{.name = "update_cache",
+                                .native = true,
                                 .form = Form::cache,
                                 .op = Op::set,
                                 .negative = Negative::out_of_range,
                                 .in_place = true};
 
 constexpr Operator kGatherScatter{.name = "gather_scatter",
+                                  .native = true,
                                   .gathers_updates = true,
                                   .target_name = "the result",
                                   .indices_name = "target_index"};
 
 constexpr Operator gather_of(const Operator& scatter, std::string_view name) {
   return {.name = name,
+          .native = true,
           .direction = Direction::gather,
           .form = scatter.form,
           .negative = scatter.negative};

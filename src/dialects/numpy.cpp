@@ -2,11 +2,15 @@
 
 #include <algorithm>
 
+#include "call/steps.hpp"
+#include "call/temporaries.hpp"
+#include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "core/scalars.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
-#include "segments/support.hpp"
+#include "segments/segments.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -212,7 +216,7 @@ void put_along_axis(const MutableView& arr, const View& indices, const View& val
                         .axis = axis.value_or(0),
                         .options = execution_options(execution)};
   if (axis) return Call(request).run();
-  named_once(kPutAlongAxis.name, [&] {
+  named(kPutAlongAxis.name, [&] {
     check_view(arr, "arr");
     scatter_flat(arr, request);
   });
@@ -220,7 +224,7 @@ void put_along_axis(const MutableView& arr, const View& indices, const View& val
 
 void take_along_axis(const MutableView& out, const View& arr, const View& indices,
                      std::optional<int> axis, const Options& execution) {
-  named_once(kTakeAlongAxis.name, [&] {
+  named(kTakeAlongAxis.name, [&] {
     std::optional<Flattened> flat;
     run_step({.row = &kTakeAlongAxis,
               .out = out,
@@ -233,7 +237,7 @@ void take_along_axis(const MutableView& out, const View& arr, const View& indice
 
 void put(const MutableView& a, const View& ind, const View& v, std::string_view mode,
          const Options& execution) {
-  named_once(kPut.name, [&] {
+  named(kPut.name, [&] {
     check_view(a, "a");
     const Flattened flat_indices(ind, execution, kPut.name);
     const Flattened flat_values(v, execution, kPut.name);
@@ -261,16 +265,16 @@ void put(const MutableView& a, const View& ind, const View& v, std::string_view 
 }
 
 std::int64_t bincount_length(const View& x, std::int64_t minlength, const Options& execution) {
-  return named_once(kBincount.name, [&] {
+  return named(kBincount.name, [&] {
     check_bin_ids(x);
     if (minlength < 0) fail_value("minlength is ", minlength, ", below zero");
-    return std::max(count_segments(x, execution, kBincount.name), minlength);
+    return std::max(segments::count_segments(x, execution, kBincount.name), minlength);
   });
 }
 
 void bincount(const MutableView& out, const View& x, const std::optional<View>& weights,
               const Options& execution) {
-  named_once(kBincount.name, [&] {
+  named(kBincount.name, [&] {
     if (out.rank() != 1) fail_value("out has shape ", out.shape, ", but must be 1-D");
     const Constant zero(scalar_of(weights ? float64 : int64, 0), x.device, execution.stream);
     const Constant one(Scalar(std::int64_t{1}), x.device, execution.stream);

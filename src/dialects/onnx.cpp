@@ -1,9 +1,10 @@
 #include "strew/dialects/onnx.hpp"
 
+#include "call/temporaries.hpp"
+#include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
-#include "segments/support.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {

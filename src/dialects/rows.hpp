@@ -16,7 +16,6 @@ std::span<const Operator> onnx_rows();
 std::span<const Operator> stablehlo_rows();
 std::span<const Operator> tenferro_rows();
 std::span<const Operator> tensorflow_rows();
-std::span<const Operator> segment_rows();
 std::span<const Operator> torch_rows();
 std::span<const Operator> torch_scatter_rows();
 

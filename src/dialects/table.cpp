@@ -3,6 +3,7 @@
 
 #include "core/fail.hpp"
 #include "dialects/rows.hpp"
+#include "segments/segments.hpp"
 
 namespace strew {
 
@@ -11,9 +12,9 @@ std::span<const Operator> operators() {
   // Never destroyed: rows must outlive calls made while the process exits.
   static const auto* const table = [] {
     auto* all = new std::vector<Operator>;
-    for (const auto rows :
-         {native_rows(), ascend_rows(), jax_rows(), numpy_rows(), onnx_rows(), stablehlo_rows(),
-          tenferro_rows(), tensorflow_rows(), segment_rows(), torch_rows(), torch_scatter_rows()}) {
+    for (const auto rows : {native_rows(), ascend_rows(), jax_rows(), numpy_rows(), onnx_rows(),
+                            stablehlo_rows(), tenferro_rows(), tensorflow_rows(), segments::rows(),
+                            torch_rows(), torch_scatter_rows()}) {
       all->insert(all->end(), rows.begin(), rows.end());
     }
     return all;

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "call/steps.hpp"
+#include "call/temporaries.hpp"
+#include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "core/scalars.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
 #include "segments/float_passes.hpp"
-#include "segments/support.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -42,7 +45,7 @@ void adapt_scatter(Request& request) {
     fail_value("indices has shape ", indices,
                ", but needs two axes or more; [[i, j]] is one tuple");
   }
-  const int depth = tuple_depth(request);
+  const std::int64_t depth = tuple_depth(request.x.shape, indices);
   if (depth < 1 || depth > kDepthLimit) {
     fail_value("the index tuples name ", depth, " axes (valid: 1 to ", kDepthLimit, ")");
   }
@@ -203,7 +206,7 @@ Dims unsorted_segment_shape(const View& data, const View& segment_ids, std::int6
 
 void unsorted_segment(const MutableView& out, const View& data, const View& segment_ids, Op op,
                       const Options& execution) {
-  named_once(kSegment.name, [&] {
+  named(kSegment.name, [&] {
     const Constant start(start_of(op, data.dtype), data.device, execution.stream);
     run_step({.row = &kSegment,
               .out = out,
@@ -217,7 +220,7 @@ void unsorted_segment(const MutableView& out, const View& data, const View& segm
 
 void unsorted_segment_sqrt_n(const MutableView& out, const View& data, const View& segment_ids,
                              const Options& execution) {
-  named_once(kSegment.name, [&] {
+  named(kSegment.name, [&] {
     check_view(data, "data");
     if (!kFloats.contains(data.dtype)) {
       fail_type("data has dtype ", data.dtype, ", but sqrt_n takes ", kFloats);

@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <vector>
 
+#include "call/steps.hpp"
+#include "call/temporaries.hpp"
+#include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "core/scalars.hpp"
 #include "dialects/rows.hpp"
 #include "dialects/shared_memory.hpp"
 #include "dialects/torch_number.hpp"
-#include "segments/support.hpp"
+#include "strew/call.hpp"
 
 namespace strew::dialects {
 namespace torch {
@@ -290,7 +294,7 @@ void scatter(const MutableView& out, const View& input, int dim, const View& ind
 
 void scatter(const MutableView& out, const View& input, int dim, const View& index,
              const Scalar& value, std::string_view reduce, const Options& options) {
-  named_once(kScatterValue.name, [&] {
+  named(kScatterValue.name, [&] {
     // PyTorch converts the value only if it has somewhere to write it.
     const Constant src(
         index.shape.contains(0) ? scalar_of(input.dtype, 0) : to_element(value, input.dtype),
@@ -320,7 +324,7 @@ void scatter_reduce(const MutableView& out, const View& input, int dim, const Vi
 
 void index_add(const MutableView& out, const View& input, int dim, const View& index,
                const View& source, const Scalar& alpha, const Options& options) {
-  named_once(kIndexAdd.name, [&] {
+  named(kIndexAdd.name, [&] {
     Request request = request_for(kIndexAdd, out, input, dim, index, source, options);
     if (is_one(alpha)) return run_step(request);
     result_shape(request);  // refuses what it must before any work is done

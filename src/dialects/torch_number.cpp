@@ -3,15 +3,13 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/fail.hpp"
 #include "core/float_mode.hpp"
 #include "core/index_rules.hpp"
-#include "segments/float_passes.hpp"
-#include "segments/support.hpp"
+#include "core/scalars.hpp"
 
 namespace strew::dialects::torch {
 namespace {
-
-using segments::to_double;
 
 struct Number {
   /// Absent for a float.

@@ -1,14 +1,18 @@
 #include "strew/dialects/torch_scatter.hpp"
 
 #include <algorithm>
-#include <limits>
 
+#include "call/steps.hpp"
+#include "call/temporaries.hpp"
+#include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "core/scalars.hpp"
 #include "dialects/rows.hpp"
 #include "segments/groups.hpp"
 #include "segments/pointers.hpp"
-#include "segments/support.hpp"
+#include "segments/segments.hpp"
+#include "strew/call.hpp"
 
 namespace strew::dialects {
 namespace torch_scatter {
@@ -72,6 +76,12 @@ void check_other_axes(const View& out, const View& src, int dim) {
 
 // Rows: in each, `x` is the original's `out`, or what it starts from.
 
+void check_real(Op op, DType dtype) {
+  if (!kReal.contains(dtype)) {
+    fail_type("src has dtype ", dtype, ", but ", op, " takes only ", kReal);
+  }
+}
+
 Op op_named(std::string_view reduce, bool has_mul) {
   if (reduce == "sum" || reduce == "add") return Op::add;
   if (reduce == "mean" || reduce == "min" || reduce == "max" || (has_mul && reduce == "mul")) {
@@ -87,9 +97,7 @@ void adapt_scatter(Request& request) {
   request.axis = normalize_axis(request.axis, src.rank(), "src");
   request.indices = lay_along(request.indices, request.axis, src.shape);
   // Sums are PyTorch's `scatter_add_`, and the rest is the package's own loop.
-  if (op != Op::add && !kReal.contains(src.dtype)) {
-    fail_type("src has dtype ", src.dtype, ", but ", op, " takes only ", kReal);
-  }
+  if (op != Op::add) check_real(op, src.dtype);
   if (op != Op::add && op != Op::mean) check_other_axes(request.x, src, request.axis);
   if (op == Op::mul) request.options.accumulator = Accumulator::element;
 }
@@ -177,9 +185,7 @@ Groups groups_of(const Request& request) {
 }
 
 Scalar worst_finite(Op op, DType dtype) {
-  if (!kReal.contains(dtype)) {
-    fail_type("src has dtype ", dtype, ", but ", op, " takes only ", kReal);
-  }
+  check_real(op, dtype);
   return op == Op::max ? lowest_of(dtype) : highest_of(dtype);
 }
 
@@ -205,8 +211,9 @@ void find_extremes(const Output& out, const View& start, const Request& request,
     fill_where_equal(first, extremes.view(), start, Scalar(none), request.options);
   }
   finish(extremes.view());
-  if (out.arg && arg) copy(*out.arg, arg->view(), request.options, request.row->name);
-  copy(out.values, extremes.view(), request.options, request.row->name);
+  const std::string_view name = request.row->name;
+  if (!out.arg || !arg) return copy(out.values, extremes.view(), request.options, name);
+  copy_both(out.values, extremes.view(), *out.arg, arg->view(), request.options, name);
 }
 
 void reduce_by_index(const Output& out, Op op, const Request& request) {
@@ -237,13 +244,13 @@ Dims shape_by_index(std::string_view name, const View& src, const View& laid_out
                     std::optional<std::int64_t> dim_size, const Options& options) {
   if (dim_size && *dim_size < 0) fail_value("dim_size is ", *dim_size, ", but cannot be negative");
   return with_extent(src.shape, dim,
-                     dim_size ? *dim_size : count_segments(laid_out, options, name));
+                     dim_size ? *dim_size : segments::count_segments(laid_out, options, name));
 }
 
 void normalize(std::string_view name, segments::SoftmaxRules rules, const MutableView& out,
                const View& src, const View& index, int dim, std::optional<std::int64_t> dim_size,
                const Options& options) {
-  named_once(name, [&] {
+  named(name, [&] {
     check_operands(src, index, "index");
     if (!kFloats.contains(src.dtype)) {
       fail_type("src has dtype ", src.dtype, ", but must be one of ", kFloats);
@@ -305,7 +312,7 @@ class ExpandedPointers {
 
 Dims scatter_shape(const View& src, const View& index, int dim,
                    std::optional<std::int64_t> dim_size, const Options& options) {
-  return named_once(kScatter.name, [&] {
+  return named(kScatter.name, [&] {
     check_operands(src, index, "index");
     dim = normalize_axis(dim, src.rank(), "src");
     return shape_by_index(kScatter.name, src, lay_along(index, dim, src.shape), dim, dim_size,
@@ -315,7 +322,7 @@ Dims scatter_shape(const View& src, const View& index, int dim,
 
 void scatter(const Output& out, const View& src, const View& index, int dim,
              std::string_view reduce, const Options& options) {
-  named_once(kScatter.name, [&] {
+  named(kScatter.name, [&] {
     check_operands(src, index, "index");
     dim = normalize_axis(dim, src.rank(), "src");
     reduce_by_index(out, op_named(reduce, true),
@@ -336,7 +343,7 @@ void scatter_log_softmax(const MutableView& out, const View& src, const View& in
 
 Dims segment_coo_shape(const View& src, const View& index, std::optional<std::int64_t> dim_size,
                        const Options& options) {
-  return named_once(kSegmentCoo.name, [&] {
+  return named(kSegmentCoo.name, [&] {
     const int dim = last_axis(src, index, "index");
     const View stretched = stretch(index, leading_shape(src, dim, src.shape[dim]));
     return shape_by_index(kSegmentCoo.name, src, stretched, dim, dim_size, options);
@@ -345,7 +352,7 @@ Dims segment_coo_shape(const View& src, const View& index, std::optional<std::in
 
 void segment_coo(const Output& out, const View& src, const View& index, std::string_view reduce,
                  const Options& options) {
-  named_once(kSegmentCoo.name, [&] {
+  named(kSegmentCoo.name, [&] {
     const int dim = last_axis(src, index, "index");
     reduce_by_index(out, op_named(reduce, false),
                     request_for(kSegmentCoo, src, index, dim, reduce, options));
@@ -362,7 +369,7 @@ Dims segment_csr_shape(const View& src, const View& indptr) {
 void segment_csr(const Output& out, const View& src, const View& indptr, std::string_view reduce,
                  const Options& options) {
   const Dims shape = segment_csr_shape(src, indptr);
-  named_once(kSegmentCsr.name, [&] {
+  named(kSegmentCsr.name, [&] {
     const Op op = op_named(reduce, false);
     const int dim = indptr.rank() - 1;
     const ExpandedPointers ids(src, indptr, src.shape[dim], options);
@@ -374,10 +381,8 @@ void segment_csr(const Output& out, const View& src, const View& indptr, std::st
       return reduce_by_index({out.values, false, out.arg}, op, request);
 
     // The original starts from the end of float32's range, which is beyond a 16-bit float's.
-    const double infinity = std::numeric_limits<double>::infinity();
     const bool narrow = src.dtype == DType::float16 || src.dtype == DType::bfloat16;
-    const Constant start(narrow ? scalar_of(src.dtype, op == Op::max ? -infinity : infinity)
-                                : worst_finite(op, src.dtype),
+    const Constant start(narrow ? identity_of(op, src.dtype) : worst_finite(op, src.dtype),
                          src.device, options.stream);
     find_extremes(out, start.view(shape), request, [&](const MutableView& extremes) {
       fill_where_equal(extremes, pointer_of_each(indptr, 0, shape),
@@ -392,7 +397,7 @@ Dims gather_coo_shape(const View& src, const View& index) {
 
 void gather_coo(const MutableView& out, const View& src, const View& index,
                 const Options& options) {
-  named_once(kGatherCoo.name, [&] {
+  named(kGatherCoo.name, [&] {
     last_axis(src, index, "index");
     // The original checks the order only on the CPU.
     if (index.device.kind == Device::Kind::cpu && !src.shape.contains(0)) {
@@ -407,16 +412,16 @@ void gather_coo(const MutableView& out, const View& src, const View& index,
 }
 
 Dims gather_csr_shape(const View& src, const View& indptr, const Options& options) {
-  return named_once(kGatherCsr.name, [&] {
+  return named(kGatherCsr.name, [&] {
     const View pointers = stretch_pointers(src, indptr);
-    const std::int64_t largest = count_segments(pointers, options, kGatherCsr.name) - 1;
+    const std::int64_t largest = segments::count_segments(pointers, options, kGatherCsr.name) - 1;
     return with_extent(src.shape, pointers.rank() - 1,
                        src.shape.contains(0) ? 0 : std::max<std::int64_t>(largest, 0));
   });
 }
 
 void gather_csr(const Output& out, const View& src, const View& indptr, const Options& options) {
-  named_once(kGatherCsr.name, [&] {
+  named(kGatherCsr.name, [&] {
     const View pointers = stretch_pointers(src, indptr);
     const int dim = pointers.rank() - 1;
     const Dims& shape = out.values.shape;

@@ -113,8 +113,7 @@ void settle(Request& request) {
     Options given = options;
     adopt_policies(request.source_index, given);
   }
-  // A plan replaces strew's own defaults, but has to agree with another system's rules.
-  if (row.name.find('.') == row.name.npos || row.name == "at.get") adopt_policies(request);
+  if (row.native) adopt_policies(request);
   settle_option(options.negative, row.negative, "negative");
   settle_option(options.bounds, row.bounds, "bounds");
   settle_option(options.accumulator, row.accumulator, "accumulator");

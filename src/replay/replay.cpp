@@ -4,11 +4,11 @@
 #include <array>
 #include <cstring>
 
+#include "call/steps.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/survey.hpp"
 #include "forms/lower.hpp"
-#include "segments/support.hpp"
 #include "strew/call.hpp"
 
 namespace strew {
@@ -18,15 +18,6 @@ namespace {
 constexpr std::uintptr_t kNowhere = std::uintptr_t{1} << 62;
 // An element beyond this is in no tensor, and arithmetic on it could overflow.
 constexpr std::int64_t kFar = std::int64_t{1} << 60;
-
-Dims unravel(std::int64_t number, const Dims& shape) {
-  Dims position = shape;
-  for (int axis = shape.size() - 1; axis >= 0; --axis) {
-    position[axis] = number % shape[axis];
-    number /= shape[axis];
-  }
-  return position;
-}
 
 // A tuple whose starts are cut to the type of their rule: a narrow integer is the beginning of a
 // wide one.

@@ -2,8 +2,10 @@
 
 #include <cstring>
 
+#include "call/backends.hpp"
+#include "call/workspace.hpp"
 #include "core/accelerator.hpp"
-#include "segments/support.hpp"
+#include "core/scalars.hpp"
 #include "segments/traverse.hpp"
 
 namespace strew::segments {

@@ -2,10 +2,11 @@
 
 #include <limits>
 
+#include "call/backends.hpp"
+#include "call/workspace.hpp"
 #include "core/accelerator.hpp"
-#include "core/float_mode.hpp"
 #include "core/formats.hpp"
-#include "segments/support.hpp"
+#include "core/scalars.hpp"
 #include "segments/traverse.hpp"
 
 namespace strew::segments {
@@ -13,13 +14,6 @@ namespace {
 
 // Elements pass through a block of doubles, so that no loop knows more than one type.
 constexpr std::int64_t kBlock = 256;
-
-template <class Visit>
-void with_float(DType dtype, Visit visit) {
-  if (dtype == DType::float16) return visit(Half{});
-  if (dtype == DType::bfloat16) return visit(BFloat16{});
-  return dtype == DType::float32 ? visit(float{}) : visit(double{});
-}
 
 using Pair = double __attribute__((vector_size(2 * sizeof(double))));
 using FourDoubles = double __attribute__((vector_size(4 * sizeof(double))));
@@ -130,14 +124,6 @@ void take_sqrt(const MutableView& out, const View& a, const Options& options) {
 
 void take_log(const MutableView& out, const View& a, const Options& options) {
   map(out, a, nullptr, {Formula::log}, options);
-}
-
-double to_double(const Scalar& scalar) {
-  const DefaultFloatMode mode;
-  double value = 0;
-  load(&value, scalar.bytes.data(), 0, 1, scalar.dtype);
-  const volatile double held = value;  // or the compiler may convert after the mode is restored
-  return held;
 }
 
 }  // namespace strew::segments

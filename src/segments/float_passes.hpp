@@ -23,7 +23,4 @@ void take_exp(const MutableView& out, const View& a, const Options& options);
 void take_sqrt(const MutableView& out, const View& a, const Options& options);
 void take_log(const MutableView& out, const View& a, const Options& options);
 
-/// The value of a real float.
-double to_double(const Scalar& scalar);
-
 }  // namespace strew::segments

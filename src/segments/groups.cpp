@@ -2,8 +2,10 @@
 
 #include <limits>
 
+#include "call/steps.hpp"
+#include "call/temporaries.hpp"
+#include "core/scalars.hpp"
 #include "segments/float_passes.hpp"
-#include "segments/support.hpp"
 
 namespace strew::segments {
 namespace {

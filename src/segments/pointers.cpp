@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <ranges>
 
+#include "call/backends.hpp"
 #include "core/accelerator.hpp"
 #include "core/fail.hpp"
 #include "core/problem.hpp"
-#include "segments/support.hpp"
 #include "segments/traverse.hpp"
 
 namespace strew::segments {
@@ -32,11 +32,9 @@ struct Line {
 };
 
 Line line_at(const View& view, std::int64_t number) {
-  Dims position = Dims::filled(view.rank(), 0);
-  for (int axis = view.rank() - 2; axis >= 0; --axis) {
-    position[axis] = number % view.shape[axis];
-    number /= view.shape[axis];
-  }
+  Dims lines = view.shape;
+  lines.back() = 1;
+  const Dims position = unravel(number, lines);
   return {address_at(view, position), view.strides.back(), view.shape.back(), view.dtype, position};
 }
 

@@ -3,13 +3,21 @@
 #include <algorithm>
 #include <limits>
 
+#include "call/backends.hpp"
+#include "call/steps.hpp"
+#include "call/temporaries.hpp"
+#include "call/workspace.hpp"
+#include "core/accelerator.hpp"
+#include "core/execution_options.hpp"
+#include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "core/planned_index.hpp"
 #include "core/reduction.hpp"
-#include "dialects/rows.hpp"
+#include "core/scalars.hpp"
 #include "segments/float_passes.hpp"
 #include "segments/groups.hpp"
 #include "segments/segments.hpp"
-#include "segments/support.hpp"
+#include "strew/call.hpp"
 
 namespace strew {
 namespace segments {
@@ -52,6 +60,7 @@ void adapt_reduce(Request& request) {
 
 // Among segment ids, -1 usually marks padding, and must not join the last segment.
 constexpr Operator kReduce{.name = "segment_reduce",
+                           .native = true,
                            .negative = Negative::out_of_range,
                            .target_name = "the table of segments",
                            .indices_name = "ids",
@@ -79,15 +88,9 @@ void check_data(const View& data, const View& ids, DTypeSet types) {
   }
 }
 
-// What every number replaces under `min` or `max`.
-Scalar identity_of(Op op, DType dtype) {
-  if (kFloats.contains(dtype)) return scalar_of(dtype, op == Op::max ? -kInfinity : kInfinity);
-  return op == Op::max ? lowest_of(dtype) : highest_of(dtype);
-}
-
 void find_extreme(std::string_view name, Op op, const MutableView& out, const View& data,
                   const View& ids, const Options& options) {
-  named_once(name, [&] {
+  named(name, [&] {
     check_data(data, ids, kIntegers | kFloats | DTypeSet{DType::boolean});
     check_result(out, DType::int64, shape_like(out, data, ids), data.device, "out");
     const Groups groups{renamed(kReduce, name), ids, 0, options};
@@ -107,7 +110,7 @@ DType accumulator_type(const View& data, const Options& options) {
 
 void normalize(std::string_view name, bool log, const MutableView& out, const View& data,
                const View& ids, std::optional<std::int64_t> num_segments, const Options& options) {
-  named_once(name, [&] {
+  named(name, [&] {
     check_data(data, ids, kFloats);
     check_result(out, data.dtype, data.shape, data.device, "out");
     const SoftmaxRules rules{
@@ -125,15 +128,62 @@ void normalize(std::string_view name, bool log, const MutableView& out, const Vi
   });
 }
 
+// Any negative number if no id is 0 or more.
+Int128 largest_id(const View& ids, const Options& options, std::string_view name) {
+  if (const Accelerator* accelerator = accelerator_for({ids}, options)) {
+    const auto largest = accelerator->largest_id(ids, options.stream);
+    return largest ? Int128{*largest} : -1;
+  }
+  View distinct = without_repeats(ids);
+  for (int axis = distinct.rank() - 1; axis >= 0; --axis) {
+    if (distinct.shape[axis] == 1) distinct = select(distinct, axis, 0);
+  }
+  Dims tuples = distinct.shape;
+  tuples.push_back(0);
+  Scalar largest = lowest_of(ids.dtype);
+  const MutableView out(largest.bytes.data(), ids.dtype, {});
+  const Operator row{.name = name, .form = Form::nd, .op = Op::max};
+  Call({.row = &row,
+        .out = out,
+        .x = out,
+        .indices = View(nullptr, DType::int64, tuples),
+        .updates = distinct,
+        .options = execution_options(options)})
+      .run();
+  return read_index(out.data, ids.dtype).value;
+}
+
 }  // namespace
+
+std::span<const Operator> rows() { return {&kReduce, 1}; }
 
 void check_num_segments(std::int64_t num_segments) {
   if (num_segments < 0) fail_value("num_segments is ", num_segments, ", but cannot be negative");
 }
 
+std::int64_t count_segments(const View& ids, const Options& options, std::string_view name) {
+  return named(name, [&]() -> std::int64_t {
+    check_view(ids, "ids");
+    if (!kIntegers.contains(ids.dtype)) {
+      fail_type("ids have dtype ", ids.dtype, ", but must be integers");
+    }
+    if (ids.plan != nullptr && ids.plan->size.size() == 1) return ids.plan->size[0];
+    if (ids.shape.contains(0)) return 0;
+    if (Workspace::is_rehearsal()) {
+      fail_value("a call cannot be prepared without the number of segments; give it");
+    }
+    const Int128 id = largest_id(ids, options, name);
+    if (id >= std::numeric_limits<std::int64_t>::max()) {
+      fail_value("the largest id is ", id,
+                 ", and no result can have that many segments; give their number");
+    }
+    return id < 0 ? 0 : static_cast<std::int64_t>(id) + 1;
+  });
+}
+
 Dims result_shape(std::string_view name, const View& data, const View& ids,
                   std::optional<std::int64_t> num_segments, const Options& options) {
-  return named_once(name, [&] {
+  return named(name, [&] {
     return shape_for(num_segments ? *num_segments : count_segments(ids, options, name), data, ids);
   });
 }
@@ -142,10 +192,8 @@ Dims result_shape(std::string_view name, const View& data, const View& ids,
 
 using namespace segments;
 
-std::span<const Operator> dialects::segment_rows() { return {&kReduce, 1}; }
-
 std::int64_t count_segments(const View& ids, const Options& options) {
-  return count_segments(ids, options, "count_segments");
+  return segments::count_segments(ids, options, "count_segments");
 }
 
 Dims segment_shape(const View& data, const View& ids, std::optional<std::int64_t> num_segments,
@@ -155,7 +203,7 @@ Dims segment_shape(const View& data, const View& ids, std::optional<std::int64_t
 
 void segment_reduce(const MutableView& out, const View& data, const View& ids, Op op,
                     const Options& options) {
-  named_once(kReduce.name, [&] {
+  named(kReduce.name, [&] {
     check_view(data, "data");
     const Constant empty(fill_value(options, data.dtype, op == Op::mul ? 1 : 0), data.device,
                          options.stream);
@@ -193,7 +241,7 @@ void coalesce(const MutableView& unique_ids, const MutableView& sums, const View
               const UniqueIds& ids, const Options& options) {
   static constexpr Operator kSum = renamed(kReduce, "coalesce");
   static constexpr Operator kCopy{.name = kSum.name, .form = Form::nd, .op = Op::set};
-  named_once(kSum.name, [&] {
+  named(kSum.name, [&] {
     const View sorted = ids.sorted();
     check_view(data, "data");
     check_on(data.device, sorted, "ids");

@@ -13,7 +13,7 @@ cpu::Workers workers_for(std::int64_t elements, const Options& options) {
 }
 
 void for_each_part(const cpu::Workers& workers, std::int64_t count,
-                   cpu::FunctionRef<void(int, std::int64_t, std::int64_t)> task) {
+                   FunctionRef<void(int, std::int64_t, std::int64_t)> task) {
   const std::int64_t length = ceil_div(count, workers.count());
   workers.run(workers.count(), [&](int /*worker*/, std::int64_t part) {
     task(static_cast<int>(part), std::min(part * length, count),

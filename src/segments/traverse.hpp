@@ -6,7 +6,6 @@
 #include <cstdint>
 
 #include "core/layout.hpp"
-#include "core/merge_axes.hpp"
 #include "cpu/workers.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"
@@ -21,7 +20,7 @@ cpu::Workers workers_for(std::int64_t elements, const Options& options);
 /// Cuts 0 to `count` into one range per worker and calls `task(part, begin, end)` for each, in the
 /// default float mode. `task` must not throw.
 void for_each_part(const cpu::Workers& workers, std::int64_t count,
-                   cpu::FunctionRef<void(int, std::int64_t, std::int64_t)> task);
+                   FunctionRef<void(int, std::int64_t, std::int64_t)> task);
 
 /// Evenly spaced elements of `N` tensors.
 template <std::size_t N>
@@ -45,12 +44,8 @@ void for_each_run(Dims shape, std::array<Dims, N> strides, const Options& option
   merge_axes(shape, strides);
   const int last = shape.size() - 1;
   const auto task = [&](int /*part*/, std::int64_t begin, std::int64_t end) {
-    Dims at = shape;
+    Dims at = unravel(begin, shape);
     Run<N> run{{}, {}, begin, 0};
-    for (int axis = last; axis >= 0; --axis) {
-      at[axis] = begin % shape[axis];
-      begin /= shape[axis];
-    }
     for (; run.position < end; run.position += run.count) {
       for (std::size_t t = 0; t < N; ++t) {
         run.strides[t] = strides[t][last];

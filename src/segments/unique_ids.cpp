@@ -5,11 +5,15 @@
 #include <utility>
 #include <vector>
 
+#include "call/backends.hpp"
+#include "call/temporaries.hpp"
 #include "core/accelerator.hpp"
+#include "core/fail.hpp"
+#include "core/layout.hpp"
 #include "core/planned_index.hpp"
+#include "core/scalars.hpp"
 #include "forms/planned.hpp"
 #include "segments/segments.hpp"
-#include "segments/support.hpp"
 #include "segments/traverse.hpp"
 #include "strew/segments.hpp"
 
@@ -53,20 +57,13 @@ IdRule settle_rule(const View& ids, std::optional<std::int64_t> num_segments, Op
 }
 
 [[noreturn]] void refuse(const View& ids, std::int64_t position, const IdRule& rule) {
-  Dims at = ids.shape;
-  for (int axis = ids.rank() - 1; axis >= 0; --axis) {
-    at[axis] = position % ids.shape[axis];
-    position /= ids.shape[axis];
-  }
+  const Dims at = unravel(position, ids.shape);
   const Int128 id = read_index(address_at(ids, at), ids.dtype).value;
   const bool padding = id < 0 && rule.axis.negative == Negative::out_of_range;
-  fail_index(
-      "ids", at, " is ",
-      id < 0 ? concat(static_cast<std::int64_t>(id)) : concat(static_cast<std::uint64_t>(id)),
-      ", but ",
-      padding ? "cannot be negative" : concat("there are ", rule.axis.extent, " segments"),
-      padding ? "; pass negative=\"drop\" if negative ids are padding"
-              : "; pass bounds=\"drop\" to skip such ids");
+  fail_index("ids", at, " is ", id, ", but ",
+             padding ? "cannot be negative" : concat("there are ", rule.axis.extent, " segments"),
+             padding ? "; pass negative=\"drop\" if negative ids are padding"
+                     : "; pass bounds=\"drop\" to skip such ids");
 }
 
 // Returns the bits that are set in any id.
@@ -170,7 +167,7 @@ DistinctIds find_distinct(const View& ids, const IdRule& rule, const Options& op
 UniqueIds::UniqueIds(const View& ids, std::optional<std::int64_t> num_segments,
                      const Options& options) {
   using namespace segments;
-  named_once(kName, [&] {
+  named(kName, [&] {
     check_view(ids, "ids");
     const DType dtype = ids.dtype;
     if (!kIntegers.contains(dtype)) fail_type("ids have dtype ", dtype, ", but must be integers");

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "strew/dialects/torch_scatter.hpp"
 #include "support.hpp"
 
 // Replaces the C allocator, which `operator new` and a new thread both end in, and counts the calls
@@ -206,6 +207,30 @@ TEST(CAllocation, AnyOneMayFailAndNothingIsLost) {
     failing = -1;
     EXPECT_TRUE(refused(status, STREW_ERROR_MEMORY, "scatter: ")) << which;
     EXPECT_TRUE(holds(x, before));
+  }
+}
+
+TEST(CAllocation, AFailureWritesNeitherTheExtremesNorTheirPositions) {
+  const std::vector<float> src{1, 5, 2};
+  const std::vector<std::int64_t> index{1, 0, 1};
+  std::vector<float> values;
+  std::vector<std::int64_t> positions;
+  const auto find = [&] {
+    values.assign(2, 9);
+    positions.assign(2, 9);
+    dialects::torch_scatter::scatter({.values = values, .arg = positions}, src, index, 0, "max");
+  };
+  find();
+  ASSERT_EQ(positions, (std::vector<std::int64_t>{1, 2}));
+  const long count = allocations_of(find);
+  ASSERT_GT(count, 0);
+  for (long which = 0; which < count; ++which) {
+    find();  // A failure may have cost the library the memory that it keeps.
+    failing = allocations + which;
+    EXPECT_THROW(find(), Error) << which;
+    failing = -1;
+    EXPECT_EQ(values, (std::vector<float>{9, 9})) << which;
+    EXPECT_EQ(positions, (std::vector<std::int64_t>{9, 9})) << which;
   }
 }
 

@@ -250,3 +250,10 @@ def test_the_graph_for_a_thousand_blocks_on_each_side_without_a_cluster():
 def test_strew_does_not_import_dask():
     code = "import sys, strew; strew.gather([1], [0]); assert 'dask' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_explain_says_that_a_dask_call_is_only_recorded():
+    x = da.zeros(4, chunks=2)
+    with pytest.raises(TypeError, match=r"scatter: explain .* dask\..*Array .* such as one block"):
+        strew.explain(strew.scatter, x, [0, 3], 1, "add")
+    assert strew.scatter(x, [0, 3], 1, "add").compute().tolist() == [1, 0, 0, 1]

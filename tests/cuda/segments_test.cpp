@@ -4,10 +4,10 @@
 #include <limits>
 
 #include "core/layout.hpp"
+#include "core/scalars.hpp"
 #include "harness.hpp"
 #include "on_gpu.hpp"
 #include "segments/float_passes.hpp"
-#include "segments/support.hpp"
 #include "strew/dialects/jax.hpp"
 #include "strew/dialects/tensorflow.hpp"
 #include "strew/dialects/torch.hpp"

@@ -402,3 +402,10 @@ def test_what_cannot_be_judged_is_refused():
     cache = np.zeros((1, 2, 1))
     with pytest.raises(ValueError, match="one at a time"):
         strew.verify(cache, strew.update_cache, (cache, cache.copy()), 0, (cache + 1, cache + 1))
+
+
+def test_an_observer_of_a_step_may_make_a_large_call_of_several_steps():
+    ids = np.arange(1 << 15) % 2
+    observed = Call(strew.segment_reduce, (X, [0, 0, 1], "add"), {})
+    sums = observed.observe(lambda _: strew.segment_reduce(np.ones(len(ids)), ids, "add"))
+    assert sums.tolist() == [1 << 14] * 2

@@ -11,6 +11,9 @@ class NumPyFramework(Framework):
         arrays = [tuple(map(np.asarray, part)) for part in (indices, values)]
         return native.run(operation, np.asarray(x), *arrays)
 
+    outline = staticmethod(native.outline)
+    unique = staticmethod(native.unique)
+
     def dtype(self, array):
         return array.dtype
 

@@ -44,7 +44,7 @@ def batch(
 def _batch_function(fw: Framework, operation: Operation, arrays: Arrays, axes: Axes) -> Array:
     data, ids = arrays
     data_axis, ids_axis = axes
-    if data_axis is not None and ids_axis is None and operation.name.startswith("segment_"):
+    if data_axis is not None and ids_axis is None and operation.is_native:
         # With the same ids, the examples are only further columns.
         columns = fw.moveaxis(data, data_axis, -1)
         return fw.moveaxis(fw.apply(operation, columns, (ids,), ()), -1, 0)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from strew._traced.operation import Operation
+from strew._traced.operation import Operation, Outline
 from strew._types import Array, DType, NumPyArray, Shape
 
 Arrays: TypeAlias = tuple[Array, ...]
@@ -30,11 +30,13 @@ class Framework(ABC):
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
         """Record and run `operation`."""
 
-    def outline(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Any:
+    @abstractmethod
+    def outline(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Outline:
         """Check everything but the values of the indices, and describe the result."""
-        from strew._traced.native import outline  # noqa: PLC0415 - it imports this module
 
-        return outline(operation, x, indices, values)
+    @abstractmethod
+    def unique(self, operation: Operation, ids: Array) -> tuple[Array, Array]:
+        """Return the distinct ids of a `coalesce`, and each id's rank among them or -1."""
 
     def update(
         self, operation: Operation, targets: Arrays, indices: Arrays, values: Sequence[Arrays]
@@ -55,12 +57,6 @@ class Framework(ABC):
             return least if 0 in ids.shape else max(int(ids.max()) + 1, least)
         except TypeError:
             raise TypeError(f"the result's shape depends on traced values; {advice}") from None
-
-    def unique(self, operation: Operation, ids: Array) -> tuple[Array, Array]:
-        """Return the distinct ids of a `coalesce`, and each id's rank among them or -1."""
-        from strew._segments import unique_ids  # noqa: PLC0415 - it imports this module
-
-        return unique_ids(ids, operation.size, operation.negative, operation.bounds)
 
     def is_empty(self, shape: Shape) -> bool:
         """Return whether `shape` is known to hold no element."""

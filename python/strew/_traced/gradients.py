@@ -11,7 +11,7 @@ import numpy as np
 
 from strew._table import OPERATORS
 from strew._traced.framework import Arrays, Framework
-from strew._traced.operation import Operation
+from strew._traced.operation import Operation, Outline
 from strew._traced.pairing import (
     Edges,
     Pairing,
@@ -20,7 +20,7 @@ from strew._traced.pairing import (
     filled,
     sum_along,
 )
-from strew._traced.slopes import SLOPES, Slopes, working_dtype
+from strew._traced.slopes import SLOPES, Slopes, widen, working_dtype
 from strew._types import Array
 
 
@@ -69,9 +69,6 @@ class _Rule:
             return tangent
         return filled(self.fw, primal.shape, 0, self.fw.dtype(primal), primal)
 
-    def _widen(self, array: Array) -> Array:
-        return self.fw.astype(array, working_dtype(self.fw.dtype(array)))
-
 
 class _Gather(_Rule):
     @property
@@ -94,12 +91,12 @@ class _Gather(_Rule):
 
 class _Scatter(_Rule):
     @functools.cached_property
-    def outline(self) -> Any:
+    def outline(self) -> Outline:
         return self.fw.outline(self.operation, self.x, self.indices, self.values)
 
     @property
     def is_linear(self) -> bool:
-        return SLOPES[self.outline.op].linear
+        return SLOPES[str(self.outline.op)].linear
 
     def needs(self) -> Needs:
         op = self.outline.op
@@ -116,16 +113,16 @@ class _Scatter(_Rule):
         if x_dot is None:
             total = pairing.table(0, working_dtype(dtype))
         else:
-            total = slopes.of_x(self._widen(x_dot))
+            total = slopes.of_x(widen(self.fw, x_dot))
         if updates_dot is not None and 0 not in pairing.shape:
-            terms = slopes.of_updates(pairing.fit(self._widen(updates_dot), differentiated=True))
+            terms = slopes.of_updates(pairing.fit(widen(self.fw, updates_dot), differentiated=True))
             total = pairing.scatter(total, terms, "add")
         return self.fw.astype(slopes.divide(total), dtype)
 
     def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
         slopes, dtype = self.slopes(cotangent), self.fw.dtype(cotangent)
         pairing = slopes.pairing
-        shared = slopes.divide(self._widen(cotangent) if slopes.rounds else cotangent)
+        shared = slopes.divide(widen(self.fw, cotangent) if slopes.rounds else cotangent)
         x_bar = slopes.of_x(shared) if wanted[0] else None
         updates_bar = (
             pairing.unfit(slopes.of_updates(pairing.gather(shared))) if wanted[1] else None
@@ -138,7 +135,7 @@ class _Scatter(_Rule):
         (updates,) = self.values
         pairing = Pairing(self.fw, self.operation, self.x.shape, self.indices, updates.shape, like)
         fit = functools.partial(pairing.fit, updates)
-        return SLOPES[self.outline.op](pairing, self.outline, self.x, fit, self.result)
+        return SLOPES[str(self.outline.op)](pairing, self.outline, self.x, fit, self.result)
 
 
 class _GatherScatter(_Rule):
@@ -199,7 +196,7 @@ class _GatherScatter(_Rule):
             adding = self.operation.replace(op="add", include_self=True)
             if fuses:
                 slopes = last.slopes(cotangent)
-                shared = slopes.divide(self._widen(cotangent)) if slopes.rounds else cotangent
+                shared = slopes.divide(widen(self.fw, cotangent)) if slopes.rounds else cotangent
                 values = (fw.astype(shared, dtype), *weights)
                 rows_bar = fw.apply(adding, zeros, self.indices[::-1], values)
             else:
@@ -208,7 +205,7 @@ class _GatherScatter(_Rule):
                 adding = adding.replace(name="scatter", accumulator=accumulator)
                 rows_bar = fw.apply(adding, zeros, (edges.sources,), terms)
         if wants_weights:
-            products = self._widen(messages_bar) * self._widen(edges.read(rows, edges.sources))
+            products = widen(fw, messages_bar) * widen(fw, edges.read(rows, edges.sources))
             for axis in range(1, len(products.shape)):
                 products = sum_along(fw, self.operation, products, axis)
             weights_bar = fw.astype(products.reshape(tuple(self._weights.shape)), dtype)
@@ -232,14 +229,14 @@ class _Softmax(_Rule):
         return Needs(self._is_log, False, not self._is_log)
 
     def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
-        weights, tangent = self._weights, self._keep(self._widen(x_dot))
+        weights, tangent = self._weights, self._keep(widen(self.fw, x_dot))
         centred = tangent - self._sum_within(weights * tangent)
         return self.fw.astype(centred if self._is_log else weights * centred, self.fw.dtype(x_dot))
 
     def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
         if not self._is_log:
             return (self.jvp(cotangent, ()),)  # Its Jacobian is symmetric.
-        kept = self._keep(self._widen(cotangent))
+        kept = self._keep(widen(self.fw, cotangent))
         x_bar = kept - self._weights * self._sum_within(kept)
         return (self.fw.astype(x_bar, self.fw.dtype(cotangent)),)
 
@@ -251,7 +248,7 @@ class _Softmax(_Rule):
     def _pairing(self) -> Pairing:
         operation, (ids,), shape = self.operation, self.indices, tuple(self.x.shape)
         size = 0 if operation.size is None else operation.size
-        if operation.name.startswith("segment_"):
+        if operation.is_native:
             row, table = "segment_reduce", (size, *shape[len(ids.shape) :])
         else:
             axis = operation.axis % len(shape)
@@ -268,12 +265,12 @@ class _Softmax(_Rule):
     def _weights(self) -> Array:
         """The slope in each element of what its segment's logarithms have subtracted."""
         if not self._is_log:
-            return self._keep(self._widen(self.result))
+            return self._keep(widen(self.fw, self.result))
         fw, pairing, eps = self.fw, self._pairing, self.operation.eps
         name = self.operation.name.replace("log_softmax", "softmax")
         accumulator = accumulator_for_derivatives(self.operation)
         softmax = self.operation.replace(name=name, fill=None, eps=None, accumulator=accumulator)
-        weights = fw.apply(softmax, self._widen(self.x), self.indices, ())
+        weights = fw.apply(softmax, widen(self.fw, self.x), self.indices, ())
         if not eps:
             return weights
         # `eps` counts as one more element that stays below the maximum by a fixed amount.

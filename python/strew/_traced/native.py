@@ -3,7 +3,7 @@
 import functools
 import struct
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,26 +11,14 @@ from strew import _core
 from strew._arrays import Buffer
 from strew._steps import Steps
 from strew._traced.framework import Arrays
-from strew._traced.operation import Operation
-from strew._types import Array, Shape
+from strew._traced.operation import Operation, Outline
+from strew._types import Array
 
 POSITION_FINDERS = ("segment_argmax", "segment_argmin")
 
+_POSITION = np.dtype(np.int64)
 _LONGEST_ELEMENT = bytes(16)
 _FARTHEST_BOUND = 2**63 - 1
-
-
-class Outline(NamedTuple):
-    """The shape of a result, and a scatter's reduction once its row has had its say.
-
-    `self_count` is what the old value adds to the count of a mean.
-    """
-
-    shape: Shape
-    op: str | None
-    include_self: bool
-    skips_nan: bool
-    self_count: int
 
 
 def _join(items: Iterable[object]) -> str:
@@ -90,7 +78,18 @@ def run(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Arra
             [steps.values(array, "updates") for array in values],
         )
         shape = steps.data.shape if values else _core.outline_operation(text, *arrays)[0]
-        dtype = np.dtype(np.int64) if operation.name in POSITION_FINDERS else None
+        dtype = _POSITION if operation.name in POSITION_FINDERS else None
         result = steps.output(shape, dtype)
         _core.run_operation(text, result, *arrays, steps.settings())
         return steps.finish(result)
+
+
+def unique(operation: Operation, ids: Array) -> tuple[Array, Array]:
+    """Return the ids of a `coalesce`, and the rank of each of `ids` among them, -1 if skipped."""
+    with Steps("coalesce", ids, "ids", None) as steps:
+        settings = steps.settings(negative=operation.negative, bounds=operation.bounds)
+        found = _core.UniqueIds(steps.data, operation.size, settings)
+        distinct = steps.output((len(found),))
+        ranks, second = steps.further(steps.data.shape, _POSITION)
+        found.write(distinct, ranks, settings)
+        return steps.finish(distinct), second.finish(ranks)

@@ -4,6 +4,9 @@ import ast
 import functools
 from typing import Any, NamedTuple, TypeAlias
 
+from strew._table import OPERATORS
+from strew._types import Shape
+
 KeyPart: TypeAlias = str | bool | tuple[int | None, int | None, int | None] | None
 """INDEX for the next index array, ELLIPSIS, None, a bool, or the three fields of a slice."""
 
@@ -51,6 +54,12 @@ class Operation(NamedTuple):
     along: tuple[Any, ...] | None = None
     mapped: int = 0
 
+    @property
+    def is_native(self) -> bool:
+        """Whether it follows strew's own rules, and not another system's."""
+        row = OPERATORS.get(self.name)
+        return row.native if row else self.name.startswith("segment_")
+
     def replace(self, **fields: Any) -> "Operation":
         """Return a copy with other values in `fields`."""
         return self._replace(**fields)
@@ -66,3 +75,16 @@ class Operation(NamedTuple):
     def parse(text: str) -> "Operation":
         """Undo `text`."""
         return Operation(**ast.literal_eval(text))
+
+
+class Outline(NamedTuple):
+    """The shape of a result, and a scatter's reduction once its row has had its say.
+
+    `self_count` is what the old value adds to the count of a mean.
+    """
+
+    shape: Shape
+    op: str | None
+    include_self: bool
+    skips_nan: bool
+    self_count: int

@@ -7,8 +7,11 @@ import numpy as np
 from strew._arrays import dtype_of
 from strew._core import call
 from strew._operands import read_fill_value
-from strew._traced.operands import Trace, operation_of
+from strew._table import OPERATORS
+from strew._traced.call import operation_of
+from strew._traced.native import POSITION_FINDERS
 from strew._traced.operation import Operation
+from strew._traced.trace import Trace
 from strew._types import Array, ArrayLike, Op
 
 
@@ -48,7 +51,7 @@ def within_segments(
     """Take a softmax, argmax or argmin."""
     with trace:
         data, ids = trace.array(data, "data"), trace.index(ids)
-        if count is None and trace.name in ("segment_argmax", "segment_argmin"):
+        if count is None and trace.name in POSITION_FINDERS:
             count = _length(out)
         size = trace.count(ids, count, "num_segments")
         operation = operation_of(trace.name, dtype_of(data), size=size, **options)
@@ -106,4 +109,5 @@ def gather_scatter(
 
 
 def _policies(operation: Operation) -> tuple[str, str]:
-    return operation.negative or "from_end", operation.bounds or "error"
+    row = OPERATORS[operation.name]
+    return operation.negative or row.negative, operation.bounds or row.bounds

@@ -7,10 +7,11 @@ slopes act element by element, and so are their own transposes.
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
+from strew._traced.framework import Framework
+from strew._traced.operation import Outline
 from strew._traced.pairing import COUNT, Pairing, choose
 from strew._types import Array, DType
 
@@ -18,6 +19,11 @@ from strew._types import Array, DType
 def working_dtype(dtype: DType) -> DType:
     """Return a type that can hold a count or a long product, as the 16-bit floats cannot."""
     return np.dtype(np.float32) if dtype.itemsize < 4 else dtype
+
+
+def widen(fw: Framework, array: Array) -> Array:
+    """Return `array` in its `working_dtype`."""
+    return fw.astype(array, working_dtype(fw.dtype(array)))
 
 
 class Slopes:
@@ -28,7 +34,12 @@ class Slopes:
     rounds = False
 
     def __init__(
-        self, pairing: Pairing, outline: Any, x: Array, updates: Callable[[], Array], result: Array
+        self,
+        pairing: Pairing,
+        outline: Outline,
+        x: Array,
+        updates: Callable[[], Array],
+        result: Array,
     ) -> None:
         self.fw = pairing.fw
         self.pairing = pairing
@@ -53,9 +64,6 @@ class Slopes:
 
     def _share(self, table: Array, counts: Array) -> Array:
         return table / self.fw.astype(choose(self.fw, counts > 0, counts, 1), self.fw.dtype(table))
-
-    def _widen(self, array: Array) -> Array:
-        return self.fw.astype(array, working_dtype(self.fw.dtype(array)))
 
     def _numbers(self, selection: Array) -> Array:
         shape = tuple(selection.shape)
@@ -127,14 +135,14 @@ class _Div(Slopes):
     @functools.cached_property
     def _factors(self) -> Array:
         # A skipped update may hold anything, and 0 times that need not be 0.
-        return choose(self.fw, self.pairing.landed(), self._widen(self.updates()), 1)
+        return choose(self.fw, self.pairing.landed(), widen(self.fw, self.updates()), 1)
 
     def of_x(self, table: Array) -> Array:
         ones = self.pairing.table(1, self.fw.dtype(table))
         return super().of_x(table * self.pairing.scatter(ones, self._factors, self._op))
 
     def of_updates(self, selection: Array) -> Array:
-        return selection * (-self.pairing.gather(self._widen(self.result)) / self._factors)
+        return selection * (-self.pairing.gather(widen(self.fw, self.result)) / self._factors)
 
 
 class _Mul(_Div):
@@ -145,7 +153,7 @@ class _Mul(_Div):
         is_zero = factors == 0
         nonzero = choose(fw, ~is_zero, factors, 1)
         start = (
-            self._widen(self.x)
+            widen(self.fw, self.x)
             if self.outline.include_self
             else pairing.table(1, fw.dtype(factors))
         )

@@ -14,8 +14,8 @@ from strew._dtypes import is_lossless, refuse_masks
 from strew._keys import read_key
 from strew._shortcut import entry
 from strew._steps import Steps
-from strew._traced.operands import Trace, trace_of
 from strew._traced.operation import Operation
+from strew._traced.trace import Trace, trace_of
 from strew._types import Array, ArrayLike, DType, Key, NumPyArray
 from strew.dialects._arguments import Site, kind_code
 

@@ -16,7 +16,7 @@ from strew._core import call
 from strew._dtypes import by_value
 from strew._shortcut import entry
 from strew._steps import Steps
-from strew._traced.operands import Trace, trace_of
+from strew._traced.trace import Trace, trace_of
 from strew._types import Array, ArrayLike, DType, Op
 from strew.dialects._arguments import Site, kind_code, worst_finite
 

@@ -18,7 +18,7 @@ from strew._core import call
 from strew._operands import Named
 from strew._shortcut import entry
 from strew._steps import Steps
-from strew._traced.operands import trace_of
+from strew._traced.trace import trace_of
 from strew._types import Array, ArrayLike, NumPyArray
 
 __all__ = [

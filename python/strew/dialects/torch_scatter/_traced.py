@@ -6,8 +6,8 @@ import numpy as np
 
 from strew._arrays import dtype_of, shape_of
 from strew._core import call
-from strew._traced.operands import Trace
 from strew._traced.operation import Operation
+from strew._traced.trace import Trace
 from strew._types import Array, ArrayLike, Negative, Shape
 from strew.dialects._arguments import kind_code, worst_finite
 

@@ -3,7 +3,7 @@
 from strew import _core
 from strew._shortcut import entry
 from strew._steps import Steps
-from strew._traced.operands import trace_of
+from strew._traced.trace import trace_of
 from strew._types import Array, ArrayLike
 from strew.dialects.torch_scatter import _traced
 from strew.dialects.torch_scatter._statistics import scatter_logsumexp, scatter_std

@@ -6,8 +6,9 @@ import dask.array as da
 import numpy as np
 
 from strew._arrays import dtype_of
+from strew._traced import native
 from strew._traced.framework import Arrays, Framework
-from strew._traced.operation import Operation
+from strew._traced.operation import Operation, Outline
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.dask._graphs import gather, scatter
 
@@ -47,6 +48,9 @@ class _Dask(Framework):
             raise TypeError(f"x has dtype {x.dtype}, but its elements may hold no references")
         self.outline(operation, x, (index,), tuple(updates))
         return scatter(operation, x, index, *updates) if updates else gather(operation, x, index)
+
+    def outline(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Outline:
+        return native.outline(operation, x, indices, values)
 
     def write(self, out: Array, result: Array) -> NoReturn:
         raise ValueError("a Dask array cannot be written; leave out `out`, and store the result")

@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 
 from strew._table import OPERATORS
+from strew._traced import native
 from strew._traced.framework import Arrays, Framework
-from strew._traced.operation import Operation
+from strew._traced.operation import Operation, Outline
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.jax import _primitive
 
@@ -43,6 +44,9 @@ class _Jax(Framework):
         operands = _vary_alike([_read(array) for array in (x, *indices, *values)])
         return _primitive.PRIMITIVE.bind(*operands, call=call)
 
+    def outline(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Outline:
+        return native.outline(operation, x, indices, values)
+
     def write(self, out: Array, result: Array) -> None:
         if not isinstance(out, jax.Ref):
             raise ValueError(
@@ -59,7 +63,7 @@ class _Jax(Framework):
         if isinstance(ids, jax.core.Tracer):
             raise TypeError("the result's shape depends on traced ids; use segment_reduce")
         with jax.ensure_compile_time_eval():
-            return super().unique(operation, ids)
+            return native.unique(operation, ids)
 
     def dtype(self, array: Array) -> DType:
         dtype: DType = array.dtype

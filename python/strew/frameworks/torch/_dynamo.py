@@ -18,8 +18,9 @@ from strew._operands import Operands
 from strew._plan import plan
 from strew._shortcut import ENTRIES, ON_NEW_ENTRY
 from strew._status import status_for
-from strew._traced import operands
+from strew._traced.call import call
 from strew._traced.plans import PlannedIndex, TracedPlan
+from strew._traced.trace import trace_of
 from strew._types import Array, Bounds, Negative, Shape
 from strew.frameworks.torch._kernels import plan_or_index
 
@@ -97,7 +98,7 @@ def _hide(function: object) -> None:
 
 
 _CALLED_FROM_BINDINGS = (
-    operands.trace_of, operands.call, Operands.__init__, Operands.allocate, Operands.finish,
+    trace_of, call, Operands.__init__, Operands.allocate, Operands.finish,
     may_go_direct, status_for, KIND.empty, KIND.stream, KIND.note_write, KIND.expose_result,
 )  # fmt: skip
 for _function in (*ENTRIES.values(), *_CALLED_FROM_BINDINGS):

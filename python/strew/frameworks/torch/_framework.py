@@ -9,8 +9,8 @@ from torch.autograd import forward_ad
 from strew._arrays.torch import KIND, carries_gradient, is_transformed, needs_tracing, torch_dtype
 from strew._traced import batching, gradients
 from strew._traced.framework import Arrays, Framework, Spec
-from strew._traced.native import POSITION_FINDERS, Outline
-from strew._traced.operation import Operation
+from strew._traced.native import POSITION_FINDERS
+from strew._traced.operation import Operation, Outline
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.torch import _kernels, _shapes
 from strew.frameworks.torch._operators import LIBRARY, parse
@@ -33,6 +33,11 @@ def _conjugate(tensor: Array) -> Array:
     return tensor.conj() if isinstance(tensor, torch.Tensor) and tensor.is_complex() else tensor
 
 
+def _dispatch(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
+    text = operation.replace(size=None).text()
+    return torch.ops.strew.apply.default(text, x, indices, values, operation.size)
+
+
 class Strew(torch.autograd.Function):  # type: ignore[misc]
     """Unlike `torch.library.register_autograd`, this serves forward mode and `torch.func` too."""
 
@@ -42,9 +47,8 @@ class Strew(torch.autograd.Function):  # type: ignore[misc]
         operation = call.operation
         if not any(map(needs_tracing, tensors)):
             return _kernels.apply(operation, *call.split(tensors))
-        text = operation.replace(size=None).text()
         with torch._C._AutoDispatchBelowAutograd():
-            return torch.ops.strew.apply.default(text, *call.split(tensors), operation.size)
+            return _dispatch(operation, *call.split(tensors))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Array) -> None:
@@ -217,8 +221,7 @@ class _InsideDispatcher(_PyTorch):
     """For the operator's own rules, where `torch.func` cannot take an `autograd.Function`."""
 
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
-        text = operation.replace(size=None).text()
-        return torch.ops.strew.apply.default(text, x, indices, values, operation.size)
+        return _dispatch(operation, x, indices, values)
 
 
 # A recorded graph calls the operator itself, so that too must differentiate and batch.

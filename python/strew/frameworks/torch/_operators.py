@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import torch
 
 from strew._arrays.torch import carries_gradient
-from strew._segments import unique_ids
-from strew._traced.native import POSITION_FINDERS
+from strew._traced.native import POSITION_FINDERS, unique
 from strew._traced.operation import Operation
 from strew._types import Array
 from strew.frameworks.torch import _kernels
@@ -83,8 +82,7 @@ def _update_without_gradients(
 
 
 def _unique(text: str, ids: Array) -> tuple[Array, Array]:
-    operation = Operation.parse(text)
-    distinct, ranks = unique_ids(ids, operation.size, operation.negative, operation.bounds)
+    distinct, ranks = unique(Operation.parse(text), ids)
     return distinct, ranks.contiguous()
 
 

@@ -16,8 +16,7 @@ from strew._core import Plan
 from strew._table import OPERATORS
 from strew._traced import native
 from strew._traced.framework import Arrays, Spec
-from strew._traced.native import Outline
-from strew._traced.operation import ELLIPSIS, INDEX, Operation
+from strew._traced.operation import ELLIPSIS, INDEX, Operation, Outline
 from strew._types import Array
 
 _Example: TypeAlias = dict[str, int]

@@ -8,7 +8,7 @@
 // conversions cost. Whatever is unusual is left to `strew._arrays.torch`, which also words the
 // errors.
 
-namespace strew::python::tensors {
+namespace strew::python::torch_tensors {
 
 /// Whether `x`, or the first of a tuple, is such a tensor, and PyTorch need not see a call on it.
 bool go_direct(nb::handle x);
@@ -26,4 +26,4 @@ nb::object result_buffer(nb::handle tensor);
 /// Tells autograd that a tensor, or each of a tuple, has changed.
 void note_write(nb::handle out);
 
-}  // namespace strew::python::tensors
+}  // namespace strew::python::torch_tensors

@@ -14,7 +14,13 @@ struct PlanObject {
   nb::object size;
 };
 
+/// Set when the module is imported.
+inline PyTypeObject* plan_type = nullptr;
+
 /// Null if `object` is anything else.
-const PlanObject* as_plan(nb::handle object);
+inline const PlanObject* as_plan(nb::handle object) {
+  const bool is_plan = Py_IS_TYPE(object.ptr(), plan_type) && nb::inst_ready(object);
+  return is_plan ? nb::inst_ptr<PlanObject>(object) : nullptr;
+}
 
 }  // namespace strew::python

@@ -7,22 +7,17 @@ from typing import Any
 import numpy as np
 
 from strew._arrays import as_numpy, dtype_of, is_literal, kind_of
-from strew._core import Plan
+from strew._core import Plan, explaining
 from strew._dtypes import by_value, index_by_value
-from strew._keys import read_key
 from strew._operands import (
     Named,
-    accumulator_name,
-    check_caches,
     check_conversion,
-    no_tuples,
-    read_fill_value,
+    without_repeats,
 )
-from strew._table import OPERATORS
 from strew._traced.framework import Arrays, Framework
-from strew._traced.operation import ELLIPSIS, INDEX, KeyPart, Operation
+from strew._traced.operation import Operation
 from strew._traced.plans import PlannedIndex, TracedPlan
-from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
+from strew._types import Array, ArrayLike, DType, NumPyArray
 
 _PLANS = (Plan, TracedPlan)
 
@@ -133,7 +128,9 @@ class Trace(Named):
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays = ()) -> Array:
         """Run `operation`, whose indices may be plans."""
         operation, indices = self._without_plans(operation, x, indices, values)
-        return self.framework.apply(operation, x, indices, values)
+        result = self.framework.apply(operation, x, indices, values)
+        self._refuse_to_explain()
+        return result
 
     def update(
         self, operation: Operation, targets: Arrays, indices: Arrays, values: list[Arrays]
@@ -141,6 +138,7 @@ class Trace(Named):
         """Run a scatter in place on each of `targets`."""
         operation, indices = self._without_plans(operation, targets[0], indices, values[0])
         self.framework.update(operation, targets, indices, values)
+        self._refuse_to_explain()
 
     def target(self, out: Array, name: str) -> Array:
         """Return `out`, if the framework could write it."""
@@ -164,8 +162,17 @@ class Trace(Named):
         self.framework.write(out, result)
         return out
 
+    def _refuse_to_explain(self) -> None:
+        """Inside `strew.explain`, an operation returns only if it was recorded and not run."""
+        if explaining.get(None) is True:
+            kind = type(self.like)
+            raise TypeError(
+                f"explain reads the indices, but with a {kind.__module__}.{kind.__name__} the call "
+                "is only recorded, to run later; explain it on arrays in memory, such as one block"
+            )
+
     def _constant(self, values: NumPyArray) -> Array:
-        distinct = values[(..., *(slice(None) if step else slice(1) for step in values.strides))]
+        distinct = without_repeats(values)
         array = self.framework.constant(distinct.copy(), self.like)
         repeats = distinct.shape != values.shape
         return self.framework.broadcast_to(array, values.shape) if repeats else array
@@ -179,7 +186,7 @@ class Trace(Named):
         if all(isinstance(plan, Plan) for plan in plans):
             self.framework.outline(operation, x, indices, values)
         # Another system's operator keeps its own rules, which the plan has to agree with.
-        if "." not in operation.name or operation.name == "at.get":
+        if operation.is_native:
             operation = self.with_policies(operation, plans[0])
         return operation.replace(planned=True), tuple(map(self.unplanned, indices))
 
@@ -192,85 +199,3 @@ def _is_real_number_for(values: Array, dtype: DType) -> bool:
 
 def _is_symbolic(number: object) -> bool:
     return hasattr(number, "__index__") and not isinstance(number, int | np.generic)
-
-
-def operation_of(name: str, dtype: DType, fill_value: ArrayLike = None, **fields: Any) -> Operation:
-    """Describe a call on elements of `dtype`, given the options as its caller spelled them."""
-    if fill_value is not None:
-        fields["fill"] = read_fill_value(fill_value, dtype).tobytes()
-    if not isinstance(fields.get("accumulator"), str | None):
-        fields["accumulator"] = accumulator_name(fields["accumulator"], np.empty((), dtype))
-    if hasattr(fields.get("threads"), "__index__"):
-        fields["threads"] = operator.index(fields["threads"])
-    return Operation(name, **fields)
-
-
-def _describe_key(trace: Trace, key: object, shape: Shape) -> tuple[tuple[KeyPart, ...], Arrays]:
-    def read_index(index: ArrayLike) -> Array:
-        # A mask that is known now has a known number of coordinates.
-        if isinstance(index, list | np.ndarray) and (mask := np.asarray(index)).dtype.kind == "b":
-            return mask
-        return trace.index(index)
-
-    given = key if isinstance(key, tuple) else (key,)
-    adopted = tuple(trace.framework.adopt(part, trace.like) for part in given)
-    parts: list[KeyPart] = []
-    indices = []
-    for part in read_key(adopted, shape, read_index):
-        if isinstance(part, slice):
-            parts.append((_bound(part.start), _bound(part.stop), _bound(part.step)))
-        elif part is None or isinstance(part, bool):
-            parts.append(part)
-        elif part is Ellipsis:
-            parts.append(ELLIPSIS)
-        else:
-            parts.append(INDEX)
-            indices.append(part)
-    return tuple(parts), tuple(indices)
-
-
-def _bound(number: Any) -> int | None:
-    if number is not None and not hasattr(number, "__index__"):
-        raise TypeError(f"a slice's bound is {number!r}, but must be an integer")
-    return None if number is None else operator.index(number)
-
-
-def call(
-    trace: Trace,
-    name: str,
-    x: ArrayLike,
-    indices: ArrayLike,
-    updates: ArrayLike,
-    out: Array | None,
-    fill_value: ArrayLike,
-    widen: bool,
-    fields: dict[str, Any],
-) -> Array:
-    """Do `_core.call`, which has read the remaining arguments into `fields`."""
-    row = OPERATORS[name]
-    with trace:
-        several = row.in_place and row.form == "cache" and isinstance(x, tuple)
-        if several:
-            check_caches(x, updates)
-        in_place = out is x and row.direction == "scatter"
-        if in_place:
-            targets = tuple(trace.target(t, "the array to update") for t in (x if several else [x]))
-        else:
-            targets = (trace.array(x, "x"),)
-        first = targets[0]
-        values: list[Arrays] = [()]
-        if row.direction == "scatter":
-            fill_value = None
-            pairs = zip(targets, updates if several else [updates], strict=True)
-            values = [(trace.values(part, dtype_of(t), "updates", widen),) for t, part in pairs]
-        if row.form == "key":
-            fields["key"], where = _describe_key(trace, indices, first.shape)
-        elif name in ("scatter_nd", "gather_nd") and isinstance(indices, list) and not indices:
-            where = (trace.index(no_tuples(first.shape, next(iter(values[0]), None))),)
-        else:
-            where = (trace.index(indices),)
-        operation = operation_of(name, dtype_of(first), fill_value, **fields)
-        if in_place:
-            trace.update(operation, targets, where, values)
-            return x
-        return trace.finish(trace.apply(operation, first, where, values[0]), out)

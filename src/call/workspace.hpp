@@ -53,4 +53,7 @@ class Workspace {
   std::size_t peak_ = 0;
 };
 
+/// Throws `Error` unless the caller's `workspace` holds `needed` bytes.
+void check_workspace(std::span<std::byte> workspace, std::size_t needed);
+
 }  // namespace strew

@@ -3,8 +3,10 @@
 #include <cstring>
 
 #include "arguments.hpp"
+#include "arrays.hpp"
 #include "dialects/torch_number.hpp"
-#include "steps.hpp"
+#include "results.hpp"
+#include "running.hpp"
 #include "strew/dialects/torch_scatter.hpp"
 
 // The parts of the dialects `torch` and `torch_scatter` that are more than a row.
@@ -107,15 +109,13 @@ void softmax(nb::handle out, nb::handle src, nb::handle index, nb::handle dim, n
 
 }  // namespace
 
-void bind_torch(nb::module_& module) {
-  const auto any = nb::arg().none();
-  const nb::arg typed;
+void bind_torch_dialects(nb::module_& module) {
   module.def("torch_to_element", to_element);
-  module.def("torch_scatter_value", scatter_value, any, any, any, any, any, any, typed);
-  module.def("torch_index_add", index_add, any, any, any, any, any, any, typed);
-  module.def("torch_scatter_shape", shape, any, any, any, any, any, typed);
-  module.def("torch_scatter_run", run, any, any, typed, any, any, any, any, any, typed);
-  module.def("torch_scatter_softmax", softmax, any, any, any, any, any, any, typed);
+  define(module, "torch_scatter_value", scatter_value);
+  define(module, "torch_index_add", index_add);
+  define(module, "torch_scatter_shape", shape);
+  define(module, "torch_scatter_run", run);
+  define(module, "torch_scatter_softmax", softmax);
 }
 
 }  // namespace strew::python

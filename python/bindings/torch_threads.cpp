@@ -1,4 +1,4 @@
-#include "executor.hpp"
+#include "torch_threads.hpp"
 
 #include <pthread.h>
 
@@ -64,7 +64,7 @@ Executor* read_executor(nb::handle executor) {
   return executor.is_none() ? nullptr : nb::cast<TorchThreads*>(executor);
 }
 
-void bind_executor(nb::module_& module) {
+void bind_torch_threads(nb::module_& module) {
   pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
   nb::class_<TorchThreads>(module, "Executor")
       .def(nb::init<std::uintptr_t, std::uintptr_t>())

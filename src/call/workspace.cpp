@@ -1,10 +1,11 @@
-#include "segments/workspace.hpp"
+#include "call/workspace.hpp"
 
 #include <algorithm>
 #include <cstdint>
 #include <utility>
 
 #include "core/arena.hpp"
+#include "core/fail.hpp"
 
 namespace strew {
 namespace {
@@ -50,6 +51,13 @@ Workspace::Piece::Piece(Device device, std::size_t bytes) {
 
 Workspace::Piece::~Piece() {
   if (owner_ != nullptr && owner_->used_ == end_) owner_->used_ = begin_;
+}
+
+void check_workspace(std::span<std::byte> workspace, std::size_t needed) {
+  if (workspace.size() < needed) {
+    fail_value("the workspace has ", workspace.size(), " bytes, but the call needs ", needed);
+  }
+  if (workspace.data() == nullptr && needed > 0) fail_value("the workspace is null");
 }
 
 }  // namespace strew

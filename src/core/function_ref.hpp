@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace strew::cpu {
+namespace strew {
 
 template <class Signature>
 class FunctionRef;
@@ -26,4 +26,4 @@ class FunctionRef<Result(Arguments...)> {
   Result (*invoke_)(const void*, Arguments...);
 };
 
-}  // namespace strew::cpu
+}  // namespace strew

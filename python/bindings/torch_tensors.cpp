@@ -1,10 +1,9 @@
-#include "tensors.hpp"
+#include "torch_tensors.hpp"
 
-#include "arguments.hpp"
 #include "arrays.hpp"
-#include "executor.hpp"
 #include "interpreter.hpp"
-#include "steps.hpp"
+#include "results.hpp"
+#include "torch_threads.hpp"
 
 namespace strew::python {
 namespace {
@@ -106,11 +105,11 @@ void learn_torch(nb::handle tensor_type, nb::handle parameter_type, const nb::di
 
 }  // namespace
 
-bool tensors::go_direct(nb::handle x) {
+bool torch_tensors::go_direct(nb::handle x) {
   return is_tensor(first_of(x)) && is_true(call_python(torch->may_go_direct));
 }
 
-nb::object tensors::buffers_of(nb::handle argument) {
+nb::object torch_tensors::buffers_of(nb::handle argument) {
   if (!PyTuple_CheckExact(argument.ptr())) return buffer_of(argument);
   nb::list parts;
   for (const nb::handle part : argument) {
@@ -121,7 +120,7 @@ nb::object tensors::buffers_of(nb::handle argument) {
   return nb::tuple(parts);
 }
 
-void tensors::set_execution(Options& options, nb::handle x, nb::handle its_buffer) {
+void torch_tensors::set_execution(Options& options, nb::handle x, nb::handle its_buffer) {
   options.executor = torch->executor;
   if (is_host_buffer(first_of(its_buffer))) return;
   const nb::object stream = call_python(torch->kind.attr("stream"), first_of(x));
@@ -132,18 +131,18 @@ void tensors::set_execution(Options& options, nb::handle x, nb::handle its_buffe
   }
 }
 
-nb::object tensors::new_tensor(nb::handle like, const Dims& shape) {
+nb::object torch_tensors::new_tensor(nb::handle like, const Dims& shape) {
   return call_python(torch->empty, like, to_python(shape));
 }
 
-nb::object tensors::result_buffer(nb::handle tensor) {
+nb::object torch_tensors::result_buffer(nb::handle tensor) {
   nb::object buffer = buffer_of(tensor);
   if (buffer.is_valid()) return buffer;
   const nb::object stream = call_python(torch->kind.attr("stream"), tensor);
   return call_python(torch->kind.attr("expose_result"), tensor, stream);
 }
 
-void tensors::note_write(nb::handle out) {
+void torch_tensors::note_write(nb::handle out) {
   if (!PyTuple_CheckExact(out.ptr())) {
     if (is_tensor(out)) call_python(torch->note_write, out);
     return;
@@ -153,7 +152,7 @@ void tensors::note_write(nb::handle out) {
   }
 }
 
-void bind_tensors(nb::module_& module) {
+void bind_torch_tensors(nb::module_& module) {
   module.def("learn_torch", learn_torch);
   module.def("tensor_buffer", tensor_buffer);
 }

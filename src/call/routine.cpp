@@ -2,8 +2,7 @@
 
 #include <utility>
 
-#include "core/fail.hpp"
-#include "segments/workspace.hpp"
+#include "call/workspace.hpp"
 
 namespace strew {
 
@@ -15,11 +14,7 @@ Routine::Routine(Device device, const Options& options, Body body)
 }
 
 void Routine::run(std::span<std::byte> workspace, void* stream) {
-  if (workspace.size() < workspace_size_) {
-    fail_value("the workspace has ", workspace.size(), " bytes, but the call needs ",
-               workspace_size_);
-  }
-  if (workspace.data() == nullptr && workspace_size_ > 0) fail_value("the workspace is null");
+  check_workspace(workspace, workspace_size_);
   Options options = options_;
   if (stream != nullptr) options.stream = stream;
   Workspace lent(device_, workspace);  // NOLINT(misc-const-correctness): the steps carve it
