@@ -1,0 +1,124 @@
+"""Includes point one way, as docs/architecture.md says."""
+
+import graphlib
+import re
+from pathlib import Path, PurePosixPath
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+# What each layer may include besides itself: whole layers, or single headers.
+BELOW_CALL = {"include", "core", "forms"}
+MAY_INCLUDE = {
+    "include": set(),
+    "core": {"include"},
+    "forms": {"include", "core"},
+    "reference": {"include", "core"},
+    "cpu/kernels": {"include", "core", "src/cpu/spills.hpp"},
+    "cpu": {"include", "core", "cpu/kernels"},
+    "cuda/kernels": {"include", "core", "src/cuda/runtime.hpp"},
+    "cuda": {"include", "core", "cuda/kernels"},
+    "call": BELOW_CALL | {"reference", "src/cpu/backend.hpp", "src/cuda/backend.hpp"},
+    "replay": BELOW_CALL | {"call"},
+    "segments": BELOW_CALL | {"call", "src/cpu/workers.hpp"},
+    "dialects": BELOW_CALL | {"call", "segments"},
+    "c_api": {"include", "core", "call", "segments", "dialects"},
+    "bindings": BELOW_CALL | {"call", "replay", "segments", "dialects", "src/cpu/pool.hpp"},
+}
+# A public header that declares a layer's functions belongs to that layer.
+PUBLIC_HEADERS = {
+    r"(call|plan|routine)\.hpp": "call",
+    r"segments\.hpp": "segments",
+    r"dialects/.*|(scatter|gather|gather_scatter|strew)\.hpp": "dialects",
+    r"strew\.h": "c_api",
+}
+FOREIGN_HEADERS = {
+    r"(nanobind|numpy|xla)/.*|Python\.h": {"bindings"},
+    r"cuda.*|(cub|thrust)/.*": {"cuda", "cuda/kernels"},
+}
+
+
+@pytest.fixture(scope="module")
+def sources():
+    return {
+        path.relative_to(ROOT).as_posix(): path.read_text()
+        for folder in ("include", "src", "python/bindings")
+        for path in (ROOT / folder).rglob("*")
+        if path.suffix in (".h", ".hpp", ".cpp", ".cu", ".cuh")
+    }
+
+
+def layer_of(path):
+    if path.startswith("python/"):
+        return "bindings"
+    if path.startswith("src/"):
+        return path.removeprefix("src/").rpartition("/")[0]
+    name = path.removeprefix("include/strew/")
+    owners = (layer for pattern, layer in PUBLIC_HEADERS.items() if re.fullmatch(pattern, name))
+    return next(owners, "include")
+
+
+def includes(sources):
+    """Yield each file with a header that it includes: the project's by path, others by name."""
+    for path, text in sources.items():
+        folder = PurePosixPath(path).parent
+        for name in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', text, re.MULTILINE):
+            beside = folder.parent / name[3:] if name.startswith("../") else folder / name
+            places = (str(beside), f"src/{name}", f"include/{name}")
+            yield path, next((place for place in places if place in sources), name)
+
+
+def is_allowed(path, header, sources):
+    layer = layer_of(path)
+    if header not in sources:
+        rules = FOREIGN_HEADERS.items()
+        return all(layer in layers for pattern, layers in rules if re.fullmatch(pattern, header))
+    if path.startswith("include/") and not header.startswith("include/"):
+        return False
+    return not {layer_of(header), header}.isdisjoint(MAY_INCLUDE[layer] | {layer})
+
+
+def wrong_includes(sources):
+    return [pair for pair in includes(sources) if not is_allowed(*pair, sources)]
+
+
+def order_modules(sources):
+    """Raise `CycleError` unless modules, each a header with its source, have an order."""
+    order = graphlib.TopologicalSorter()
+    for pair in includes(sources):
+        user, used = (name.rpartition(".")[0] for name in pair)
+        # Among kernels, one header lists them all, for the back end above.
+        if pair[1] in sources and user != used and "/kernels/" not in used:
+            order.add(user, used)
+    return list(order.static_order())
+
+
+def test_each_layer_includes_only_those_below_it(sources):
+    assert set(map(layer_of, sources)) == set(MAY_INCLUDE)
+    assert wrong_includes(sources) == []
+
+
+def test_no_two_modules_need_each_other(sources):
+    order = order_modules(sources)
+    assert order.index("src/core/problem") < order.index("python/bindings/operation")
+
+
+@pytest.mark.parametrize(
+    ("path", "line"),
+    [
+        ("src/core/nest.cpp", '#include "forms/lower.hpp"'),
+        ("src/cpu/backend.cpp", '#include "strew/dialects/jax.hpp"'),
+        ("src/segments/groups.cpp", '#include "dialects/rows.hpp"'),
+        ("src/call/call.cpp", "#include <nanobind/nanobind.h>"),
+        ("include/strew/call.hpp", '#include "core/fail.hpp"'),
+        ("python/bindings/call.cpp", '#include "cpu/workers.hpp"'),
+    ],
+)
+def test_an_include_that_points_the_wrong_way_is_found(sources, path, line):
+    assert [user for user, _ in wrong_includes(sources | {path: line})] == [path]
+
+
+def test_modules_that_need_each_other_are_found(sources):
+    with pytest.raises(graphlib.CycleError):
+        order_modules(sources | {"python/bindings/arrays.cpp": '#include "arguments.hpp"'})
