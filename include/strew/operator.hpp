@@ -22,7 +22,7 @@ struct Request;
 struct Operator {
   /// `scatter_nd`, or `ascend.tensor_scatter_sub`.
   std::string_view name;
-  /// strew's own, so a plan replaces its defaults. Another system's rules bind the plan instead.
+  /// Internal. strew's own, whose defaults a plan replaces; another system's rules bind the plan.
   bool native = false;
   Direction direction = Direction::scatter;
   Form form = Form::slices;
