@@ -49,7 +49,7 @@ void place_block(const Run& run, Block& block, std::int64_t* cursors) {
   const auto place = [&block, records = run.scratch.records, bits = run.schedule.position_bits](
                          std::int64_t i, std::int64_t slot) {
     // There are too many buckets for the processor to notice that each is written in sequence.
-    __builtin_prefetch(records + slot + kLineBytes / sizeof(Record), 1);
+    prefetch_line(records + slot + 2 * kLineBytes / sizeof(Record));
     records[slot] = static_cast<Record>(block.keys[i] << bits | block.positions[i]);
   };
   if (has_one_bucket(block, shift)) {

@@ -135,6 +135,7 @@ class Planner {
   void configure_passes(Strategy strategy) {
     if (strategy == Strategy::split && can_stream()) {
       schedule_.streams = true;
+      schedule_.prefetch_stream = call_.steps * call_.window > call_.cache;
       schedule_.planes_per_pass = 1;
     } else if (call_.planes_are_coarse() && strategy != Strategy::last_writer) {
       schedule_.planes_per_pass = std::clamp<std::int64_t>(

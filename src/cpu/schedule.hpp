@@ -83,6 +83,7 @@ struct Schedule {
   std::int64_t parts = 1;
   /// Steps go to a `StreamKernel` where they can, one plane at a time.
   bool streams = false;
+  bool prefetch_stream = false;
 
   // Strategy::partition and Strategy::sort
   /// A record holds a key above this many bits of position.

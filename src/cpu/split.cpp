@@ -19,14 +19,14 @@ unsigned skipped_sides(const AxisRule& rule) {
 
 // Where the steps of the next batch entry will fall, if there are enough to touch most of it.
 void aim_at_next_entry(const Nest& nest, Stream& stream) {
-  stream.next_target = stream.target;
   if (nest.steps.size() < 2 || stream.width > 1 || stream.target_step != 0 ||
       stream.index_stride < 0)
     return;
   const std::int64_t step =
       ceil_div(static_cast<std::int64_t>(stream.starts) * stream.index_stride, stream.count);
   if (step > kLineBytes / 8) return;
-  stream.next_target += nest.steps[nest.steps.size() - 2].key_stride * nest.keys.unit;
+  stream.next_target =
+      stream.target + nest.steps[nest.steps.size() - 2].key_stride * nest.keys.unit;
   stream.next_step = step;
 }
 
@@ -55,7 +55,8 @@ std::int64_t stream_stretch(const Run& run, const WindowPart& plane, const Stret
                   .nan = run.nest.reduction.nan,
                   .wrap = index.wrap,
                   .skips = skipped_sides(run.problem.components[0].rule),
-                  .outside = outside.data()};
+                  .outside = outside.data(),
+                  .prefetches = run.schedule.prefetch_stream};
     aim_at_next_entry(run.nest, stream);
     done = kernel(stream);
   });

@@ -10,6 +10,13 @@
 namespace strew::cpu {
 namespace {
 
+template <class Visit>
+void with_bits(std::int64_t size, Visit visit) {
+  if (size == 8) return visit(std::uint64_t{});
+  if (size == 4) return visit(std::uint32_t{});
+  return size == 2 ? visit(std::uint16_t{}) : visit(std::uint8_t{});
+}
+
 bool has_run_kernel(const Run& run) {
   return run.schedule.contiguous_rows && run.fold.fold_runs != nullptr;
 }
@@ -29,17 +36,8 @@ class Messages {
         last_known_(pairs.count + pairs.upcoming - 1),
         size_(size_of(run.nest.reduction.element)),
         sources_{values.base, feed_.gather.target.strides[0], values.stride, values.prefetch} {
-    if (feed_.gather.components[0].rule.dtype == DType::int64) {
-      find_sources(DType::int64);
-    } else {
-      find_sources(feed_.gather.components[0].rule.dtype);
-    }
-    if (!feed_.weights) return;
-    const Rows weights{const_cast<std::byte*>(bytes_of(*feed_.weights)), feed_.weights->strides[0],
-                       0, false};
-    run.kernels.write_ramp(numbers_, pairs.count, {0, 1});
-    run.copy({numbers_, pairs.from, pairs.count},
-             {{weights_, size_, size_, false}, weights, 1, {}});
+    find_sources();
+    if (feed_.weights) look_up(*feed_.weights, pairs.count, weights_);
   }
 
   void start(const Rows& to, std::int64_t width) {
@@ -56,32 +54,42 @@ class Messages {
   }
 
  private:
-  static constexpr std::int64_t kLookupsAhead = 24;
   // Their sources are looked up twice, and wide rows need no more.
-  static constexpr std::int64_t kMostUpcoming = 12;
+  static constexpr std::int64_t kMostUpcoming = 32;
   static constexpr std::int64_t kBuiltBytes = 8192;
 
-  // Inlined, so that the usual dtype's loop holds no switch.
-  STREW_INLINE void find_sources(DType dtype) {
-    const Component& source = feed_.gather.components[0];
-    const AxisRule rule = source.rule;
-    const std::byte* indices = bytes_of(source.index);
-    const std::int64_t stride = source.index.strides[0];
-    const Pairs pairs{pairs_.to, pairs_.from, pairs_.count + pairs_.upcoming};
-    bool any_skipped = false;
-    const View& factors = feed_.weights ? *feed_.weights : source.index;
-    const std::byte* weights = bytes_of(factors);
-    const std::int64_t weight_stride = factors.strides[0];
-    for (std::int64_t i = 0; i < pairs.count; ++i) {
-      // Sorted steps reach their indices and weights in no order.
-      const std::int64_t later = pairs.from[std::min(i + kLookupsAhead, last_known_)];
-      __builtin_prefetch(indices + later * stride);
-      __builtin_prefetch(weights + later * weight_stride);
-      const Placement found = place(read_index(indices + pairs.from[i] * stride, dtype), 0, rule);
-      rows_[i] = found.fate == Fate::inside ? found.coordinate : -1;
-      any_skipped = any_skipped || found.fate != Fate::inside;
+  // Copies the first pairs' entries of a vector. Sorted steps reach them in no order.
+  template <class Bits>
+  void look_up_as(const View& vector, std::int64_t count, std::byte* found) const {
+    const std::byte* entries = bytes_of(vector);
+    const std::int64_t stride = vector.strides[0];
+    const std::int64_t* steps = pairs_.from;
+    const std::int64_t last = last_known_;
+    for (std::int64_t i = 0; i < count; ++i) {
+      prefetch_line(entries + steps[std::min(i + kMostPairsAhead, last)] * stride);
+      write_at(found + i * sizeof(Bits), read_as<Bits>(entries + steps[i] * stride));
     }
-    any_skipped_ = any_skipped;
+  }
+
+  void look_up(const View& vector, std::int64_t count, std::byte* found) const {
+    with_bits(size_of(vector.dtype),
+              [&]<class Bits>(Bits) { look_up_as<Bits>(vector, count, found); });
+  }
+
+  void find_sources() {
+    const Component& source = feed_.gather.components[0];
+    const AxisRule& rule = source.rule;
+    const std::int64_t count = pairs_.count + pairs_.upcoming;
+    const std::int64_t size = size_of(rule.dtype);
+    std::byte indices[sizeof(rows_)];
+    look_up(source.index, count, indices);
+    const IndexRun plain{indices, size, rule.dtype, 0, rule.extent - 1, 1};
+    if (!run_.kernels.resolve(rows_, count, {0, 0}, &plain, 1)) return;
+    for (std::int64_t i = 0; i < count; ++i) {
+      const Placement found = place(read_index(indices + i * size, rule.dtype), 0, rule);
+      rows_[i] = found.fate == Fate::inside ? found.coordinate : -1;
+      any_skipped_ = any_skipped_ || found.fate != Fate::inside;
+    }
   }
 
   void transfer_built(ApplyKernel kernel, const Rows& to, std::int64_t width) {

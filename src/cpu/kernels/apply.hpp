@@ -29,7 +29,13 @@ class Apply {
         } else if constexpr (kCopies) {
           copy_rows(pairs, transfer, width * kToSize);
         } else {
-          rows(Contiguous{combine, width});
+          with_known_width<From, Combine>(width, [&]<int Width>() {
+            if constexpr (Width == kAnyWidth || !std::is_same_v<To, From>) {
+              rows(Contiguous{combine, width});
+            } else {
+              rows(Fixed<Width>{});
+            }
+          });
         }
         return transfer.planes.count * pairs.count * (width - width % kNarrow);
       }
@@ -101,6 +107,16 @@ class Apply {
   };
 
  private:
+  template <int Width>
+  struct Fixed {
+    STREW_INLINE void operator()(const RowPair rows) const {
+      rows.prefetch(0, Width * kFromSize - 1);
+      prefetch_line(rows.later_to + Width * kToSize - 1);
+      if (Width * kFromSize > kLineBytes / 2) prefetch_line(rows.later_from);
+      Contiguous{{}, Width}.combine_into(rows.to, rows.from, [](std::int64_t) {});
+    }
+  };
+
   // One update for the whole row.
   struct Repeated {
     Combine combine;
@@ -110,11 +126,11 @@ class Apply {
       const Value value = load<Value, From, 1>(rows.from);
       std::int64_t c = 0;
       for (; c + 2 * kWide <= width; c += 2 * kWide) {
-        __builtin_prefetch(rows.later_to + c * kToSize);
+        prefetch_line(rows.later_to + c * kToSize);
         update<kWide>(rows.to + c * kToSize, splat<kWide>(value), combine);
         update<kWide>(rows.to + (c + kWide) * kToSize, splat<kWide>(value), combine);
       }
-      __builtin_prefetch(rows.later_to + c * kToSize);
+      prefetch_line(rows.later_to + c * kToSize);
       for (; c + kNarrow <= width; c += kNarrow)
         update<kNarrow>(rows.to + c * kToSize, splat<kNarrow>(value), combine);
       for (; c < width; ++c) update<1>(rows.to + c * kToSize, value, combine);
@@ -145,12 +161,12 @@ class Apply {
       const std::int64_t* rows = to.prefetch ? pairs.to : pairs.from;
       // Where pairs are upcoming, the last call has asked for the first of these.
       for (std::int64_t j = 0; pairs.upcoming == 0 && j < kMostPairsAhead && j < pairs.count; ++j) {
-        __builtin_prefetch(cold.base + rows[j] * cold.unit);
+        prefetch_line(cold.base + rows[j] * cold.unit);
       }
       const std::int64_t ends =
           pairs.upcoming < kMostPairsAhead ? kMostPairsAhead - pairs.upcoming : 0;
       for (; i + ends < pairs.count; ++i) {
-        __builtin_prefetch(cold.base + rows[i + kMostPairsAhead] * cold.unit);
+        prefetch_line(cold.base + rows[i + kMostPairsAhead] * cold.unit);
         update<1>(to.base + pairs.to[i] * to.unit, from.base + pairs.from[i] * from.unit, combine);
       }
     } else if (to.unit == kToSize && from.unit == kFromSize) {

@@ -89,13 +89,12 @@ struct CopyRowPastCache {
   std::int64_t bytes;
 
   STREW_INLINE void operator()(const RowPair rows) const {
-    constexpr std::int64_t kBytesAhead = 2048;
     const std::byte* later = bytes >= kLongCopyBytes ? rows.from + kBytesAhead : rows.later_from;
     std::int64_t done = -reinterpret_cast<std::intptr_t>(rows.to) & (kLineBytes - 1);
     if (done > 0) copy_part_of_line(rows.to, rows.from, done);
-    __builtin_prefetch(later);
+    prefetch_line(later);
     for (; done + kLineBytes <= bytes; done += kLineBytes) {
-      __builtin_prefetch(later + done + kLineBytes - 1);
+      prefetch_line(later + done + kLineBytes - 1);
       copy_line_past_cache(rows.to + done, rows.from + done);
     }
     if (done < bytes) copy_part_of_line(rows.to + done, rows.from + done, bytes - done);

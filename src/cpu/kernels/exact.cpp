@@ -50,7 +50,6 @@ class AddExactly {
   static constexpr int kGroup = kWide < 4 ? kWide : 4;
   // A shorter run of single elements does not repay adding up its lanes.
   static constexpr std::int64_t kShortestRun = 32;
-  static constexpr std::int64_t kBytesAhead = 2048;
   static constexpr std::int64_t kLeastRowsAhead = 3;
 
   AddExactly(const Pairs& pairs, const Transfer& transfer)
@@ -99,12 +98,12 @@ class AddExactly {
   [[nodiscard]] STREW_INLINE Doubles<N> terms_from(std::int64_t i) const {
     if constexpr (Dense) {
       const std::byte* first = from_.base + pairs_.from[i] * kSize;
-      __builtin_prefetch(first + kBytesAhead);
+      prefetch_line(first + kBytesAhead);
       return terms_at<N>(first);
     } else {
       using Stored = std::conditional_t<kIs16BitFloat<Element>, std::uint16_t, Element>;
       const auto elements = make_lanes<Stored, N>([&](int lane) {
-        if (from_.prefetch) __builtin_prefetch(later_update(i + lane));
+        if (from_.prefetch) prefetch_line(later_update(i + lane));
         return read_as<Stored>(update(i + lane));
       });
       return terms_at<N>(reinterpret_cast<const std::byte*>(&elements));
@@ -128,7 +127,7 @@ class AddExactly {
     for (std::int64_t i = first; i < end; ++i) {
       std::byte* to = self.running(i);
       const std::byte* from = self.update(i);
-      __builtin_prefetch(self.later_update(i));
+      prefetch_line(self.later_update(i));
       for (std::int64_t c = column; c < column + columns; ++c)
         self.add_one(to + c * kSumSize, self.terms_at<1>(from + c * self.from_.stride));
     }
@@ -180,8 +179,8 @@ class AddExactly {
       const std::byte* soon = later_update(i) + column * kSize;
 #pragma GCC unroll 8
       for (std::int64_t offset = 0; offset < Vectors * kWide * kSize; offset += kLineBytes)
-        __builtin_prefetch(soon + offset);
-      if (Vectors > 1) __builtin_prefetch(soon + Vectors * kWide * kSize - 1);
+        prefetch_line(soon + offset);
+      if (Vectors > 1) prefetch_line(soon + Vectors * kWide * kSize - 1);
 #pragma GCC unroll 8
       for (int v = 0; v < Vectors; ++v)
         sums[v].add(terms_at<kWide>(from + v * kWide * kSize), failures);
@@ -278,12 +277,12 @@ class FinishExactly {
       const std::byte* sums = from.base + pairs.from[i] * from.unit;
       const FinishExactly kernel(*from.spills, IsMean ? counts[i] : 1);
       for (std::int64_t c = 0; c < in_lanes; c += kWide) {
-        __builtin_prefetch(soon + c * kSize);
+        prefetch_line(soon + c * kSize);
         if (!kernel.try_lanes<kWide>(elements + c * kSize, sums + c * kSumSize))
           one_by_one(kernel, elements + c * kSize, kSize, sums + c * kSumSize, kWide);
       }
       if (in_lanes == width) continue;
-      __builtin_prefetch(soon + in_lanes * to.stride);
+      prefetch_line(soon + in_lanes * to.stride);
       one_by_one(kernel, elements + in_lanes * to.stride, to.stride, sums + in_lanes * kSumSize,
                  width - in_lanes);
     }

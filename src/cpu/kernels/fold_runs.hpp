@@ -91,8 +91,8 @@ class FoldRuns {
   STREW_INLINE static void prefetch(const std::byte* first) {
 #pragma GCC unroll 8
     for (std::int64_t offset = 0; offset < Bytes; offset += kLineBytes)
-      __builtin_prefetch(first + offset);
-    if (Bytes >= kLineBytes) __builtin_prefetch(first + Bytes - 1);
+      prefetch_line(first + offset);
+    if (Bytes >= kLineBytes) prefetch_line(first + Bytes - 1);
   }
 };
 

@@ -5,16 +5,13 @@
 
 #include "core/arithmetic.hpp"
 #include "core/reduction.hpp"
+#include "cpu/prefetch.hpp"
 #include "strew/detail/tuning.hpp"
 #include "strew/dtype.hpp"
 
 // What the strategies see of the kernels. A kernel neither validates, allocates nor starts threads.
 
 namespace strew::cpu {
-
-inline constexpr std::int64_t kLineBytes = 64;
-/// No kernel prefetches for a pair much further on than this.
-inline constexpr std::int64_t kMostPairsAhead = 48;
 
 class Spills;
 
@@ -90,7 +87,9 @@ struct Stream {
   unsigned skips;
   /// What a skipped step takes in place of an element of the target.
   std::byte* outside;
-  /// Step i prefetches `next_target + i * next_step`.
+  /// The steps come from memory, not from a cache.
+  bool prefetches = false;
+  /// Step i then also prefetches `next_target + i * next_step`, unless that stands still.
   const std::byte* next_target = nullptr;
   std::int64_t next_step = 0;
 };

@@ -12,8 +12,6 @@ using Number = std::uint64_t;
 constexpr int kNumbers = kLanes<Number>;
 using Numbers = Lanes<Number, kNumbers>;
 constexpr Number kSignBit = Number{1} << 63U;
-// A block ahead, so that the next one arrives while this one is applied.
-constexpr std::int64_t kIndexBytesAhead = 4096;
 
 STREW_INLINE Number from_end(Number index, Number wrap) { return index + (-(index >> 63U) & wrap); }
 
@@ -52,7 +50,7 @@ inline void unpack(std::int64_t* numbers, const Number* words, std::int64_t coun
   const auto first = static_cast<Number>(ramp.first);
   std::int64_t i = 0;
   for (; ramp.step == 1 && i + kNumbers <= count; i += kNumbers) {
-    __builtin_prefetch(reinterpret_cast<const std::byte*>(words + i) + kIndexBytesAhead);
+    prefetch_line(reinterpret_cast<const std::byte*>(words + i) + kBytesAhead);
     write_at(numbers + i, first + (read_as<Numbers>(words + i) >> field.shift & field.mask));
   }
   for (; i < count; ++i)
@@ -74,7 +72,7 @@ bool add_if_plain(std::int64_t* keys, std::int64_t count, Ramp ramp, const Index
     const Number ramp_stride = static_cast<Number>(ramp.step) * kNumbers;
     const auto add_lanes = [&](auto scale) {
       for (; i + kNumbers <= count; i += kNumbers, ramp_lanes += ramp_stride) {
-        __builtin_prefetch(run.data + i * sizeof(Index) + kIndexBytesAhead);
+        prefetch_line(run.data + i * sizeof(Index) + kBytesAhead);
         const Numbers start = load<Number, Index, kNumbers>(run.data + i * sizeof(Index));
         odd_lanes |= start | (last - start);
         write_at(keys + i, (First ? ramp_lanes : read_as<Numbers>(keys + i)) + scale(start));
@@ -148,7 +146,7 @@ std::int64_t count_plain_as(const IndexRun run, std::int64_t count) {
     Numbers odd_lanes{};
 #pragma GCC unroll 4
     for (std::int64_t j = 0; j < kGroup; j += kNumbers) {
-      __builtin_prefetch(run.data + (i + j) * sizeof(Index) + kIndexBytesAhead);
+      prefetch_line(run.data + (i + j) * sizeof(Index) + kBytesAhead);
       const Numbers start = load<Number, Index, kNumbers>(run.data + (i + j) * sizeof(Index));
       odd_lanes |= (start - first) | (last - start);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/arithmetic.hpp"
 #include "cpu/kernels/kernels.hpp"
 #include "cpu/kernels/lanes.hpp"
 
@@ -7,9 +8,23 @@
 
 namespace strew::cpu::STREW_ISA {
 
+inline constexpr int kAnyWidth = 0;
+
+/// Calls `visit<Width>()`. Sums of points, vectors and colours are common enough for loops of their
+/// own, and the rest get `kAnyWidth`.
+template <class Element, class Combine, class Visit>
+STREW_INLINE auto with_known_width(std::int64_t width, Visit visit) {
+  if constexpr (std::is_floating_point_v<Element> && std::is_same_v<Combine, Add>) {
+    if (width == 2) return visit.template operator()<2>();
+    if (width == 3) return visit.template operator()<3>();
+    if (width == 4) return visit.template operator()<4>();
+    if (width == 8) return visit.template operator()<8>();
+  }
+  return visit.template operator()<kAnyWidth>();
+}
+
 /// How many rows cover the latency of memory.
 STREW_INLINE std::int64_t rows_ahead(std::int64_t row_bytes) {
-  constexpr std::int64_t kBytesAhead = kMostPairsAhead * kLineBytes;
   return 1 + kBytesAhead / (row_bytes + kLineBytes);
 }
 
@@ -27,8 +42,8 @@ struct RowPair {
   const std::byte* later_from;
 
   STREW_INLINE void prefetch(std::int64_t to_offset, std::int64_t from_offset) const {
-    __builtin_prefetch(later_to + to_offset);
-    __builtin_prefetch(later_from + from_offset);
+    prefetch_line(later_to + to_offset);
+    prefetch_line(later_from + from_offset);
   }
 };
 

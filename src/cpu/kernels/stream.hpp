@@ -25,7 +25,7 @@ class StreamSteps {
   static constexpr std::int64_t kSize = sizeof(Element);
   static constexpr int kGroup = 8;
   // The processor's own prefetching does not look far enough ahead for a loop this short.
-  static constexpr std::int64_t kStepsAhead = 256;
+  static constexpr std::int64_t kStepsAhead = kBytesAhead / sizeof(std::int64_t);
 
   STREW_INLINE static Number index_at(const Stream& s, std::int64_t i) {
     return load<Number, Index, 1>(s.indices + i * sizeof(Index));
@@ -47,9 +47,11 @@ class StreamSteps {
     const auto combine = make_combine<Combine>(s.nan);
     std::int64_t i = 0;
     for (; i + kGroup <= s.count; i += kGroup) {
-      __builtin_prefetch(s.indices + (i + kStepsAhead) * sizeof(Index));
-      __builtin_prefetch(s.values + (i + kStepsAhead) * s.value_step);
-      __builtin_prefetch(given.next_target + i * given.next_step);
+      if (given.prefetches) {
+        prefetch_line(s.indices + (i + kStepsAhead) * sizeof(Index));
+        prefetch_line(s.values + (i + kStepsAhead) * s.value_step);
+        if (given.next_step != 0) prefetch_line(given.next_target + i * given.next_step);
+      }
       if (plain_group<Dense>(s, i, combine)) continue;
       const std::int64_t end = any_steps(given, i, i + kGroup);
       if (end < i + kGroup) return end;

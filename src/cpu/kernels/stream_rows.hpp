@@ -10,20 +10,14 @@ template <class Element, class Combine, class Index>
 class StreamRows {
  public:
   static std::int64_t run(const Stream& stream) {
-    // Sums of points, vectors and colours are common enough for loops of their own.
-    if constexpr (std::is_floating_point_v<Element> && std::is_same_v<Combine, Add>) {
-      if (stream.width == 2) return all_steps<2>(stream);
-      if (stream.width == 3) return all_steps<3>(stream);
-      if (stream.width == 4) return all_steps<4>(stream);
-      if (stream.width == 8) return all_steps<8>(stream);
-    }
-    return all_steps<kAnyWidth>(stream);
+    return with_known_width<Element, Combine>(
+        stream.width, [&]<int Width>() { return all_steps<Width>(stream); });
   }
 
  private:
   using Row = typename Apply<Element, Element, Combine>::Contiguous;
-  static constexpr int kAnyWidth = 0;
-  static constexpr std::int64_t kBytesAhead = 2048;
+  // The processor fetches such a stream from memory by itself, but not to the first-level cache.
+  static constexpr std::int64_t kNearBytes = 2048;
 
   template <int Width>
   [[gnu::noinline]] static std::int64_t all_steps(const Stream& given) {
@@ -38,10 +32,10 @@ class StreamRows {
         continue;
       }
       if constexpr (Width != kAnyWidth)
-        __builtin_prefetch(s.indices + i * sizeof(Index) + kBytesAhead);
+        __builtin_prefetch(s.indices + i * sizeof(Index) + kNearBytes);
       row.combine_into(target + static_cast<std::int64_t>(start) * s.index_stride, values,
                        [values](std::int64_t column) __attribute__((always_inline)) {
-                         __builtin_prefetch(values + column * sizeof(Element) + kBytesAhead);
+                         __builtin_prefetch(values + column * sizeof(Element) + kNearBytes);
                        });
     }
     return s.count;

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/portable.hpp"
+
+namespace strew::cpu {
+
+inline constexpr std::int64_t kLineBytes = 64;
+/// So much must be on its way from memory to keep a core fed.
+inline constexpr std::int64_t kBytesAhead = 8192;
+/// No kernel prefetches for a pair much further on than this.
+inline constexpr std::int64_t kMostPairsAhead = kBytesAhead / kLineBytes;
+
+/// Brings a line to the second-level cache, which can await far more misses than the first.
+STREW_INLINE void prefetch_line(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+}  // namespace strew::cpu
