@@ -42,18 +42,15 @@ bool stays_serial(const Traits& call) {
   return call.target_is_near() && call.window * call.threads <= 8 * kLineBytes;
 }
 
-// Dealing repays itself, even on few threads, where it saves many trips to memory.
+// Dealing wide rows repays itself, even on few threads, where it saves many trips to memory.
 Strategy for_cold_target(const Traits& call) {
-  if (call.spread != Spread::random || call.reach < call.shared_cache / 2 || call.planes > 1)
+  if (call.spread != Spread::random || call.reach < call.shared_cache / 2 || call.planes > 1 ||
+      call.row < 2 * kLineBytes) {
     return Strategy::unset;
-  const std::int64_t keys = call.nest.keys.count;
-  if (call.row >= 2 * kLineBytes) {
-    if (call.steps >= 4 * keys) return Strategy::sort;
-    if (2 * call.steps >= keys && call.keys_tile_a_copy()) return Strategy::partition;
   }
-  const bool fills_lines =
-      call.steps * kLineBytes >= call.reach && call.reach >= 2 * call.shared_cache;
-  return fills_lines && call.can_carry_values() ? Strategy::partition : Strategy::unset;
+  const std::int64_t keys = call.nest.keys.count;
+  if (call.steps >= 4 * keys) return Strategy::sort;
+  return 2 * call.steps >= keys && call.keys_tile_a_copy() ? Strategy::partition : Strategy::unset;
 }
 
 Strategy for_stateless(const Traits& call) {
