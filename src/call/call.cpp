@@ -1,9 +1,12 @@
 #include "strew/call.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <forward_list>
+#include <optional>
 
 #include "call/backends.hpp"
+#include "call/signature.hpp"
 #include "call/workspace.hpp"
 #include "core/arena.hpp"
 #include "core/fail.hpp"
@@ -40,13 +43,30 @@ const Operator& row_of(const Request& request) {
 
 }  // namespace
 
-struct Call::State {
+struct Call::State final : Recycled<State> {
+  State() {}  // NOLINT(modernize-use-equals-default): see InlineVector
+
   const Operator* row = nullptr;
   const BackendEntry* backend = nullptr;
   std::forward_list<Part, Recycling<Part>> parts;
   std::forward_list<Snapshot> snapshots;
   Arena snapshot_space;
   std::size_t scratch_bytes = 0;
+  // Present if the next call may take this one over.
+  std::optional<Signature> signature;
+
+  static std::unique_ptr<State> swap_with_last(std::unique_ptr<State> state) {
+    static std::atomic<State*> last{nullptr};
+    return std::unique_ptr<State>(last.exchange(state.release()));
+  }
+
+  // Null if the last call was of another signature.
+  static std::unique_ptr<State> take_over_last(const Request& request) {
+    std::unique_ptr<State> last = swap_with_last(nullptr);
+    if (!last || !last->signature->fits(request)) return nullptr;
+    last->signature->move_to(request, last->parts.front().problem);
+    return last;
+  }
 
   void lower(std::span<const Request> requests) {
     auto last = parts.before_begin();
@@ -164,16 +184,23 @@ Call::Call(const Request& request) : Call(std::span(&request, 1)) {}
 Call::Call(std::span<const Request> requests) {
   if (requests.empty()) fail_value("a call needs at least one tensor to work on");
   named(row_of(requests[0]).name, [&] {
+    const bool may_repeat = requests.size() == 1 && Signature::can_describe(requests[0]);
+    if (may_repeat) state_ = State::take_over_last(requests[0]);
+    if (state_) return;
     state_ = std::make_unique<State>();
     state_->row = requests[0].row;
     state_->lower(requests);
     state_->plan();
+    if (may_repeat && state_->snapshots.empty()) state_->signature.emplace(requests[0]);
   });
 }
 
 Call::Call(Call&& other) noexcept = default;
 Call& Call::operator=(Call&& other) noexcept = default;
-Call::~Call() = default;
+
+Call::~Call() {
+  if (state_ && state_->signature) State::swap_with_last(std::move(state_));
+}
 
 std::size_t Call::workspace_size() const { return state_->workspace_size(); }
 

@@ -1,0 +1,84 @@
+#include "call/signature.hpp"
+
+#include <cstring>
+#include <tuple>
+
+#include "core/layout.hpp"
+#include "core/portable.hpp"
+#include "strew/runtime.hpp"
+
+namespace strew {
+namespace {
+
+// Names every field, so that a new one cannot be forgotten. Those left out do not affect a scatter
+// on the CPU.
+auto fields_of(const Options& options) {
+  const auto& [negative, bounds, accumulator, include_self, nan, fill_value, threads, backend,
+               executor, scratch_limit, stream, index_status, tuning] = options;
+  const auto& [isa, strategy, eager_threads, cache_bytes, counters, cuda_limits] = tuning;
+  return std::tie(negative, bounds, accumulator, include_self, nan, threads, backend, executor,
+                  scratch_limit, isa, strategy, eager_threads, cache_bytes, counters);
+}
+
+int default_threads(const Options& options) {
+  return options.executor != nullptr ? options.executor->concurrency() : get_num_threads();
+}
+
+bool is_plain(const View& view) {
+  return view.data != nullptr && view.device == Device{} && view.plan == nullptr;
+}
+
+template <class Memory>
+bool is_alike(const View& kept, const BasicView<Memory>& given) {
+  return kept.dtype == given.dtype && kept.shape == given.shape && kept.strides == given.strides;
+}
+
+// The two may belong to different allocations, so their distance is taken as a number.
+void move(View& part, const View& from, const View& to) {
+  const auto address = [](const View& view) { return reinterpret_cast<std::intptr_t>(view.data); };
+  part.data = bytes_of(to) + (address(part) - address(from));
+}
+
+}  // namespace
+
+bool Signature::can_describe(const Request& request) {
+  const Operator& row = *request.row;
+  return row.adapt == nullptr && row.direction == Direction::scatter && !row.gathers_updates &&
+         row.form != Form::windows && row.form != Form::key && request.key.empty() &&
+         request.mapping == nullptr && !request.out_is_disposable &&
+         request.options.backend == Backend::unset && request.out.data == request.x.data &&
+         request.out.device == Device{} && is_alike(request.x, request.out) &&
+         is_plain(request.x) && is_plain(request.indices) && is_plain(request.updates);
+}
+
+Signature::Signature(const Request& request)
+    : row_(request.row),
+      row_bytes_(bits_as<RowBytes>(*row_)),
+      op_(request.op),
+      axis_(request.axis),
+      batch_dims_(request.batch_dims),
+      options_(request.options),
+      default_threads_(default_threads(options_)),
+      x_(request.x),
+      indices_(request.indices),
+      updates_(request.updates) {}
+
+bool Signature::fits(const Request& request) const {
+  return row_ == request.row && std::memcmp(row_bytes_.data(), row_, sizeof(Operator)) == 0 &&
+         op_ == request.op && axis_ == request.axis && batch_dims_ == request.batch_dims &&
+         is_alike(indices_, request.indices) && is_alike(updates_, request.updates) &&
+         is_alike(x_, request.x) && fields_of(options_) == fields_of(request.options) &&
+         default_threads_ == default_threads(request.options) &&
+         !may_overlap(request.updates, request.x) && !may_overlap(request.indices, request.x);
+}
+
+void Signature::move_to(const Request& request, Problem& problem) {
+  move(problem.target, x_, request.x);
+  move(problem.values, updates_, request.updates);
+  for (Component& component : problem.components) move(component.index, indices_, request.indices);
+  x_.data = problem.x.data = problem.out.data = request.out.data;
+  indices_.data = request.indices.data;
+  updates_.data = request.updates.data;
+}
+
+}  // namespace strew
