@@ -12,7 +12,7 @@ import numpy as np
 from strew._core import call
 from strew._shortcut import entry
 from strew._types import Array, ArrayLike
-from strew.dialects._arguments import Site
+from strew.dialects._site import Site
 
 __all__ = [
     "gather",

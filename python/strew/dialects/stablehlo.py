@@ -15,7 +15,8 @@ from strew._dims import GatherDims, ScatterDims
 from strew._dtypes import by_value, dtype_name
 from strew._shortcut import entry
 from strew._types import Array, ArrayLike, DType, Op
-from strew.dialects._arguments import Site, kind_code
+from strew.dialects._numbers import kind_code
+from strew.dialects._site import Site
 
 __all__ = ["gather", "scatter"]
 

@@ -11,14 +11,15 @@ from types import SimpleNamespace
 import numpy as np
 
 from strew import _core
-from strew._arrays import NUMPY, as_numpy, dtype_of, is_literal, kind_of
+from strew._arrays import dtype_of
 from strew._core import call
-from strew._dtypes import by_value
 from strew._shortcut import entry
 from strew._steps import Steps
 from strew._traced.trace import Trace, trace_of
-from strew._types import Array, ArrayLike, DType, Op
-from strew.dialects._arguments import Site, kind_code, worst_finite
+from strew._types import Array, ArrayLike, Op
+from strew.dialects._numbers import kind_code, worst_finite
+from strew.dialects._site import Site
+from strew.dialects._tensorflow_conversion import as_tensor, converted, is_tensor
 
 __all__ = [
     "gather_nd",
@@ -38,57 +39,17 @@ __all__ = [
 ]
 
 _SEGMENT = "tensorflow.unsorted_segment"
-# The dtypes that a list of each kind converts to, by the start of their names.
-_INEXACT = ("float", "bfloat", "complex")
-_LISTS_BECOME = {
-    "b": ("int32", "int64", "uint64", "float", "complex128"),
-    "i": ("int", "uint", *_INEXACT),
-    "u": ("int", "uint", *_INEXACT),
-    "f": _INEXACT,
-    "c": ("complex",),
-}
-
-
-def _as_tensor(value: ArrayLike) -> Array:
-    """Give Python's floats 32 bits, and its integers too where they fit."""
-    if not is_literal(value) or isinstance(value, np.generic):
-        return value
-    array = as_numpy(value)
-    if array.dtype.kind == "f":
-        return array.astype(np.float32)
-    if array.dtype.kind == "i" and np.array_equal(array, array.astype(np.int32)):
-        return array.astype(np.int32)
-    return array
-
-
-def _is_tensor(value: ArrayLike) -> bool:
-    """Return whether `value` is a framework's array, which TensorFlow would never cast."""
-    return kind_of(value) is not NUMPY
-
-
-def _converted(row: str, name: str, value: ArrayLike, dtype: DType) -> ArrayLike:
-    """Cast a NumPy array freely, a list to no lower kind of number, and a tensor never."""
-    own = dtype_of(value)
-    if own == dtype:
-        return value
-    if is_literal(value):
-        if np.size(value) == 0 or dtype.name.startswith(_LISTS_BECOME.get(kind_code(own), ())):
-            return by_value(value, dtype, f"{row}: {name}")
-    elif not _is_tensor(value):
-        drops_imaginary = own.kind == "c" and dtype.kind not in "bc"
-        return Site(row, value).cast(np.real(value) if drops_imaginary else value, dtype)
-    raise TypeError(f"{row}: {name} has dtype {own}, but must have {dtype}; cast it")
 
 
 def _scatter(
     op: str, tensor: ArrayLike, indices: ArrayLike, updates: ArrayLike, policy: str
 ) -> Array:
     row = f"tensorflow.tensor_scatter_nd_{op}"
-    if _is_tensor(updates) and not _is_tensor(tensor):
-        tensor = _converted(row, "tensor", tensor, dtype_of(updates))
+    if is_tensor(updates) and not is_tensor(tensor):
+        tensor = converted(row, "tensor", tensor, dtype_of(updates))
     else:
-        tensor = _as_tensor(tensor)
-        updates = _converted(row, "updates", updates, dtype_of(tensor))
+        tensor = as_tensor(tensor)
+        updates = converted(row, "updates", updates, dtype_of(tensor))
     return call(row, tensor, indices, updates, mode=policy)
 
 
@@ -167,12 +128,12 @@ def scatter_nd(
 ) -> Array:
     """Add `updates` into zeros of the given shape, so that duplicates sum."""
     if trace := trace_of("tensorflow.scatter_nd", indices, updates):
-        updates = _as_tensor(updates)
+        updates = as_tensor(updates)
         with trace:
             extents = [trace.count(indices, extent, "an extent") for extent in shape]
         zeros = trace.full(extents, 0, dtype_of(updates))
         return call(trace.name, zeros, indices, updates, mode=bad_indices_policy)
-    with Steps("tensorflow.scatter_nd", _as_tensor(updates), "updates", None) as steps:
+    with Steps("tensorflow.scatter_nd", as_tensor(updates), "updates", None) as steps:
         tuples, out = steps.index(indices), steps.output(tuple(map(operator.index, shape)))
         _core.tensorflow_scatter_nd(out, tuples, steps.data, bad_indices_policy, steps.settings())
         return steps.finish(out)
@@ -189,7 +150,7 @@ def gather_nd(
     """Read the slices that the tuples in `indices` name. An ignored index reads zeros."""
     return call(
         "tensorflow.gather_nd",
-        _as_tensor(params),
+        as_tensor(params),
         indices,
         batch_dims=batch_dims,
         mode=bad_indices_policy,
@@ -217,8 +178,8 @@ def _traced_segments(trace: Trace, data: Array, ids: ArrayLike, count: int, op: 
 def _segments(data: ArrayLike, segment_ids: ArrayLike, num_segments: int, op: Op | None) -> Array:
     """Reduce the segments. No op stands for `sqrt_n`."""
     if trace := trace_of(_SEGMENT, data, segment_ids):
-        return _traced_segments(trace, _as_tensor(data), segment_ids, num_segments, op)
-    with Steps(_SEGMENT, _as_tensor(data), "data", None) as steps:
+        return _traced_segments(trace, as_tensor(data), segment_ids, num_segments, op)
+    with Steps(_SEGMENT, as_tensor(data), "data", None) as steps:
         ids = steps.index(segment_ids)
         out = steps.output(_core.tensorflow_segment_shape(steps.data, ids, num_segments))
         if op is None:
@@ -280,7 +241,7 @@ def unsorted_segment_mean(
     data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
 ) -> Array:
     """Divide each segment's sum by its size. An empty one gives 0, and integers give floats."""
-    data = _as_tensor(data)
+    data = as_tensor(data)
     if dtype_of(data).kind in "iu":
         return _integer_mean(data, segment_ids, num_segments)
     return _segments(data, segment_ids, num_segments, "mean")

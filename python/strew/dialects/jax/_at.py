@@ -8,7 +8,7 @@ from strew._arrays import dtype_of
 from strew._core import call
 from strew._shortcut import entry
 from strew._types import Array, ArrayLike, Key, Negative, Op
-from strew.dialects._arguments import Site
+from strew.dialects._site import Site
 from strew.dialects.jax._modes import Mode, mode_name
 from strew.dialects.jax._promotion import cast_back, cast_fill_value, common_dtype, quotient_dtype
 

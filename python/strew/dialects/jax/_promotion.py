@@ -5,7 +5,8 @@ import numpy as np
 from strew._arrays import as_numpy, dtype_of, is_literal
 from strew._traced.trace import trace_of
 from strew._types import Array, ArrayLike, DType
-from strew.dialects._arguments import Site, kind_code
+from strew.dialects._numbers import kind_code
+from strew.dialects._site import Site
 
 _LEVELS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 

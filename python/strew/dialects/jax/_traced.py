@@ -8,7 +8,7 @@ from strew._arrays import dtype_of
 from strew._core import call
 from strew._traced.trace import Trace
 from strew._types import Array, ArrayLike, DType, Op
-from strew.dialects._arguments import kind_code, worst_finite
+from strew.dialects._numbers import kind_code, worst_finite
 
 
 def _identity(op: Op, dtype: DType) -> float:

@@ -8,7 +8,7 @@ from strew._operands import Named
 from strew._shortcut import entry
 from strew._traced.trace import trace_of
 from strew._types import Array, ArrayLike
-from strew.dialects._arguments import kind_code, worst_finite
+from strew.dialects._numbers import kind_code, worst_finite
 from strew.dialects.torch_scatter._traced import axis_of, laid_shape
 from strew.dialects.torch_scatter.scatter import scatter_sum
 

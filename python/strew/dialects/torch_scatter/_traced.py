@@ -9,7 +9,7 @@ from strew._core import call
 from strew._traced.operation import Operation
 from strew._traced.trace import Trace
 from strew._types import Array, ArrayLike, Negative, Shape
-from strew.dialects._arguments import kind_code, worst_finite
+from strew.dialects._numbers import kind_code, worst_finite
 
 
 def axis_of(dim: int, rank: int) -> int:

@@ -1,28 +1,10 @@
-"""Conversions of arguments that several dialects share."""
+"""Casts of a dialect's arguments, on the device where its call runs."""
 
-from typing import Any
-
-import ml_dtypes
 import numpy as np
 
 from strew._arrays import Buffer, astype, dtype_of, from_numpy, is_literal, kind_of, shape_of
 from strew._traced.framework import Spec
 from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
-
-
-def kind_code(dtype: DType) -> str:
-    """Return NumPy's `dtype.kind`, which is right for bfloat16 and the 8-bit floats too."""
-    of_ml_dtypes = dtype.type.__module__ == ml_dtypes.__name__
-    return "f" if of_ml_dtypes and "float" in dtype.name else dtype.kind
-
-
-def worst_finite(op: str, dtype: DType) -> Any:
-    """Return the finite number that loses every "min" or "max", or 0 if `dtype` has no order."""
-    if kind_code(dtype) not in "fiu":
-        return 0
-    info: Any = ml_dtypes.finfo if kind_code(dtype) == "f" else np.iinfo
-    limits = info(dtype)
-    return limits.max if op == "min" else limits.min
 
 
 class Site:
