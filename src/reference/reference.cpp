@@ -1,7 +1,6 @@
 #include "reference/reference.hpp"
 
 #include <cstring>
-#include <functional>
 #include <unordered_map>
 #include <vector>
 
@@ -58,95 +57,123 @@ void multiply(void* product, const void* weight, DType dtype) {
   });
 }
 
-template <class Element>
-Element update_at(const Problem& problem, Dims position) {
-  if (!problem.feed) return read_as<Element>(address_at(problem.values, position));
+// Room for any element or running value. The loops carry these and only the arithmetic knows the
+// types, because a copy of each loop for every type and op takes long to compile.
+using Untyped = Bytes16;
+
+Untyped update_at(const Problem& problem, Dims position) {
+  const auto size = static_cast<std::size_t>(size_of(problem.reduction.element));
+  Untyped update{};
+  if (!problem.feed) {
+    std::memcpy(&update, address_at(problem.values, position), size);
+    return update;
+  }
   const Feed& feed = *problem.feed;
   const std::int64_t step = position[0];
   const Fate fate =
       locate(TupleAt{feed.gather, position}, [&](int, std::int64_t row) { position[0] = row; });
-  Element message =
-      fate == Fate::inside ? read_as<Element>(address_at(feed.gather.target, position)) : Element{};
-  if (feed.weights) multiply(&message, select(*feed.weights, 0, step).data, feed.weights->dtype);
-  return message;
+  if (fate == Fate::inside) std::memcpy(&update, address_at(feed.gather.target, position), size);
+  if (feed.weights) multiply(&update, select(*feed.weights, 0, step).data, feed.weights->dtype);
+  return update;
 }
 
-// The result for one real number, whose updates `part` picks from the elements.
-template <class Real, class Element, class Part>
-Real exact_result(const Reduction& reduction, Real old, const std::vector<Element>& updates,
-                  Part part) {
+// Adds up the real number that lies `offset` bytes into the element and into each update.
+template <class Real>
+void sum_exactly(const Reduction& reduction, std::byte* element,
+                 const std::vector<Untyped>& updates, std::size_t offset) {
+  const auto real_in = [offset](const void* bytes) {
+    return convert<double>(read_as<Real>(static_cast<const std::byte*>(bytes) + offset));
+  };
   ExactSum<double> sum;
-  if (reduction.include_self) sum.add(convert<double>(old));
-  for (const Element& update : updates) {
-    const auto term = convert<double>(std::invoke(part, update));
-    sum.add(reduction.op == Op::sub ? -term : term);
+  if (reduction.include_self) sum.add(real_in(element));
+  for (const Untyped& update : updates) {
+    sum.add(reduction.op == Op::sub ? -real_in(&update) : real_in(&update));
   }
   const auto count = reduction.op == Op::mean ? std::ssize(updates) + reduction.self_count : 1;
-  return convert<Real>(sum.rounded(reduction.element, count));
+  write_at(element + offset, convert<Real>(sum.rounded(reduction.element, count)));
 }
 
-template <class Element>
 void scatter_exactly(const Problem& problem) {
-  std::unordered_map<std::byte*, std::vector<Element>> reached;
+  std::unordered_map<std::byte*, std::vector<Untyped>> reached;
   for_each_pair(problem, [&](std::byte* element, const Dims& position) {
-    if (element != nullptr) reached[element].push_back(update_at<Element>(problem, position));
+    if (element != nullptr) reached[element].push_back(update_at(problem, position));
   });
   copy_x_to_out(problem);
 
   const Reduction& reduction = problem.reduction;
-  for (const auto& [element, updates] : reached) {
-    const auto old = read_as<Element>(element);
-    if constexpr (kIsComplex<Element>) {
-      write_at(element, Element{exact_result(reduction, old.real, updates, &Element::real),
-                                exact_result(reduction, old.imag, updates, &Element::imag)});
-    } else {
-      write_at(element, exact_result(reduction, old, updates, std::identity{}));
+  with_arithmetic(reduction, [&]<class Types>(Types) {
+    using Element = Types::Element;
+    if constexpr (std::is_same_v<typename Types::Combine, Add> ||
+                  std::is_same_v<typename Types::Combine, Sub>) {
+      for (const auto& [element, updates] : reached) {
+        if constexpr (kIsComplex<Element>) {
+          using Real = Element::Part;
+          sum_exactly<Real>(reduction, element, updates, 0);
+          sum_exactly<Real>(reduction, element, updates, sizeof(Real));
+        } else if constexpr (!std::is_integral_v<Element>) {
+          sum_exactly<Element>(reduction, element, updates, 0);
+        }
+      }
     }
+  });
+}
+
+// What has reached one element so far.
+struct Progress {
+  Untyped running{};
+  std::int64_t count = 0;
+};
+
+template <class Element, class Running, class Combine>
+void fold_update(Arithmetic<Element, Running, Combine> /*types*/, const Reduction& reduction,
+                 Progress& progress, const std::byte* element, const Untyped& update_bytes) {
+  const auto update = read_as<Element>(&update_bytes);
+  const bool is_first = progress.count++ == 0;
+  if (is_first && !reduction.include_self) {
+    write_at(&progress.running, convert<Running>(update));
+    return;
   }
+  const Running running =
+      is_first ? convert<Running>(read_as<Element>(element)) : read_as<Running>(&progress.running);
+  write_at(&progress.running, fold(running, update, make_combine<Combine>(reduction.nan)));
 }
 
 template <class Element, class Running, class Combine>
-void scatter(const Problem& problem, Arithmetic<Element, Running, Combine> /*types*/) {
-  const Reduction& reduction = problem.reduction;
-  if constexpr (!std::is_integral_v<Element> && !std::is_same_v<Combine, Set>) {
-    if (reduction.exact) return scatter_exactly<Element>(problem);
+void write_result(Arithmetic<Element, Running, Combine> /*types*/, const Reduction& reduction,
+                  const Progress& progress, std::byte* element) {
+  const auto running = read_as<Running>(&progress.running);
+  auto result = convert<Element>(running);
+  if constexpr (std::is_same_v<Combine, Add>) {
+    if (reduction.op == Op::mean) {
+      result = mean_of<Element>(running, progress.count + reduction.self_count, reduction.mean);
+    }
+  } else if constexpr (!std::is_empty_v<Combine>) {
+    if (reduction.keeps_old_if_nan)
+      result = fold(read_as<Element>(element), result, SetUnlessNan{});
   }
-  const auto combine = make_combine<Combine>(reduction.nan);
-  struct State {
-    Running value;
-    std::int64_t count = 0;
-  };
-  std::unordered_map<std::byte*, State> reached;
+  write_at(element, result);
+}
+
+void scatter(const Problem& problem) {
+  std::unordered_map<std::byte*, Progress> reached;
   // Where `out` will hold each old value, once there is no allocation left that could fail.
   for_each_pair(problem, [&](std::byte* element, const Dims&) {
     if (element != nullptr) reached[element];
   });
   copy_x_to_out(problem);
 
+  const Reduction& reduction = problem.reduction;
   for_each_pair(problem, [&](std::byte* element, const Dims& position) {
     if (element == nullptr) return;
-    State& state = reached.at(element);
-    const auto update = update_at<Element>(problem, position);
-    if (state.count++ > 0) {
-      state.value = fold(state.value, update, combine);
-    } else if (reduction.include_self) {
-      state.value = fold(convert<Running>(read_as<Element>(element)), update, combine);
-    } else {
-      state.value = convert<Running>(update);
-    }
+    Progress& progress = reached.at(element);
+    const Untyped update = update_at(problem, position);
+    with_arithmetic(reduction,
+                    [&](auto types) { fold_update(types, reduction, progress, element, update); });
   });
 
-  for (const auto& [element, state] : reached) {
-    auto result = convert<Element>(state.value);
-    if constexpr (std::is_same_v<Combine, Add>) {
-      if (reduction.op == Op::mean) {
-        result = mean_of<Element>(state.value, state.count + reduction.self_count, reduction.mean);
-      }
-    } else if constexpr (!std::is_empty_v<Combine>) {
-      if (reduction.keeps_old_if_nan)
-        result = fold(read_as<Element>(element), result, SetUnlessNan{});
-    }
-    write_at(element, result);
+  for (const auto& entry : reached) {
+    with_arithmetic(reduction,
+                    [&](auto types) { write_result(types, reduction, entry.second, entry.first); });
   }
 }
 
@@ -178,8 +205,10 @@ class ReferenceJob final : public Job {
     if (!checked) check(resources);
     if (problem_.direction == Direction::gather) {
       gather(problem_);
+    } else if (problem_.reduction.exact) {
+      scatter_exactly(problem_);
     } else {
-      with_arithmetic(problem_.reduction, [this](auto types) { scatter(problem_, types); });
+      scatter(problem_);
     }
   }
 
