@@ -26,10 +26,13 @@ export PATH := $(VENV)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/python
 
 WERROR := -DSTREW_WERROR=$(if $(CI),ON,OFF)
-CONFIGURE = cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING $(WERROR) -DSTREW_CUDA=OFF \
-	-DCMAKE_MAKE_PROGRAM="$$(command -v ninja)" -DSTREW_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(PY)" \
-	-DSTREW_JAXLIB_DIR="$(JAXLIB)"
-COMPILE = cmake --build $(BUILD) $(if $(JOBS),-j $(JOBS))
+# $(call configure,TREE) and $(call compile,TREE)
+configure = cmake -S . -B $(1) -G Ninja --log-level=WARNING $(WERROR) -DSTREW_CUDA=OFF \
+	-DCMAKE_MAKE_PROGRAM="$$(command -v ninja)"
+compile = cmake --build $(1) $(if $(JOBS),-j $(JOBS))
+WITH_PYTHON = -DSTREW_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(PY)" -DSTREW_JAXLIB_DIR="$(JAXLIB)"
+CONFIGURE = $(call configure,$(BUILD)) $(WITH_PYTHON)
+COMPILE = $(call compile,$(BUILD))
 
 .PHONY: module run test test-cpp test-python test-frameworks test-all clean
 

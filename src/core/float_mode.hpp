@@ -2,6 +2,8 @@
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
+#elif defined(__aarch64__)
+#include <cstdint>
 #else
 #include <cfenv>
 #endif
@@ -19,6 +21,16 @@ class DefaultFloatMode {
   ~DefaultFloatMode() {
     if (_mm_getcsr() != saved_) _mm_setcsr(saved_);
   }
+#elif defined(__aarch64__)
+  // All of FPCR is cleared. fesetenv would leave the bit that picks another float16 format.
+  DefaultFloatMode() {
+    asm volatile("mrs %0, fpcr\n\tmrs %1, fpsr" : "=r"(control_), "=r"(flags_) : : "memory");
+    if (control_ != 0) asm volatile("msr fpcr, xzr" : : : "memory");
+  }
+  ~DefaultFloatMode() {
+    if (control_ != 0) asm volatile("msr fpcr, %0" : : "r"(control_) : "memory");
+    asm volatile("msr fpsr, %0" : : "r"(flags_) : "memory");
+  }
 #else
   DefaultFloatMode() {
     std::fegetenv(&saved_);
@@ -35,6 +47,9 @@ class DefaultFloatMode {
   static constexpr unsigned kDefault = 0x1F80;
   static constexpr unsigned kFlags = 0x3F;
   unsigned saved_;
+#elif defined(__aarch64__)
+  std::uint64_t control_ = 0;
+  std::uint64_t flags_ = 0;
 #else
   std::fenv_t saved_{};
 #endif

@@ -22,8 +22,10 @@ bool spin_until(Condition holds) {
   do {
     for (int i = 0; i < 32; ++i) {
       if (holds()) return true;
-#ifdef __x86_64__
+#if defined(__x86_64__)
       __builtin_ia32_pause();
+#elif defined(__aarch64__)
+      asm volatile("isb");  // `yield` does nothing on most cores
 #endif
     }
   } while (std::chrono::steady_clock::now() < deadline);

@@ -76,8 +76,10 @@ STREW_INLINE void write_upper_half(std::byte* address, V lanes) {
 /// unrolled loop until it runs out of registers.
 template <int N>
 STREW_INLINE Failures<N> opaque(Failures<N> failures) {
-#ifdef __x86_64__
+#if defined(__x86_64__)
   if constexpr (N > 1) asm("" : "+v"(failures));
+#elif defined(__aarch64__)
+  if constexpr (N > 1) asm("" : "+w"(failures));
 #endif
   return failures;
 }

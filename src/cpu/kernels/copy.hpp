@@ -44,6 +44,16 @@ STREW_INLINE void copy_part_of_line(std::byte* to, const std::byte* from, std::i
 
 // Writes an aligned line to memory without reading it first, or giving it room in the cache.
 STREW_INLINE void copy_line_past_cache(std::byte* to, const std::byte* from) {
+#ifdef __aarch64__
+  // Arm's only such store takes two registers, and has no intrinsic.
+  using Pair = std::byte[2 * kVectorBytes];
+#pragma GCC unroll 2
+  for (int i = 0; i < kLineBytes; i += sizeof(Pair)) {
+    asm("stnp %q1, %q2, %0"
+        : "=Q"(*reinterpret_cast<Pair*>(to + i))
+        : "w"(read_as<Bytes>(from + i)), "w"(read_as<Bytes>(from + i + kVectorBytes)));
+  }
+#else
 #pragma GCC unroll 4
   for (int i = 0; i < kLineBytes; i += kVectorBytes) {
 #if defined(__AVX512F__)
@@ -56,6 +66,7 @@ STREW_INLINE void copy_line_past_cache(std::byte* to, const std::byte* from) {
     write_at(to + i, read_as<Bytes>(from + i));
 #endif
   }
+#endif
 }
 
 template <bool Prefetches>
@@ -112,7 +123,7 @@ inline void copy_rows(const Pairs& pairs, const Transfer& transfer, std::int64_t
   if (transfer.to.bypasses_cache && can_pass_cache(transfer, bytes)) {
     for_each_row(pairs, transfer, bytes, CopyRowPastCache{bytes});
 #ifdef __x86_64__
-    _mm_sfence();  // such stores are ordered by nothing else
+    _mm_sfence();  // on x86, such stores are ordered by nothing else
 #endif
   } else if (bytes >= kLongCopyBytes) {
     for_each_row(pairs, transfer, bytes, CopyLongRow{bytes});

@@ -7,8 +7,10 @@
 #include "core/formats.hpp"
 #include "core/portable.hpp"
 
-#ifdef __AVX2__
+#if defined(__AVX2__)
 #include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
 #endif
 
 // Loads and stores of `N` elements as one compiler vector, or as a scalar when `N` is 1.
@@ -57,6 +59,11 @@ STREW_INLINE Lanes<To, N> convert_lanes(Lanes<From, N> lanes) {
   } else if constexpr (std::is_same_v<From, std::uint16_t> && sizeof(To) == 4 && N == 16) {
     return bits_as<Lanes<To, N>>(_mm512_maskz_cvtepu16_epi32(0xFFFF, bits_as<__m256i>(lanes)));
 #endif
+#ifdef __aarch64__
+    // g++ 12 would convert one lane at a time.
+  } else if constexpr (std::is_same_v<From, float> && std::is_same_v<To, double> && N == 2) {
+    return bits_as<Lanes<To, N>>(vcvt_f64_f32(bits_as<float32x2_t>(lanes)));
+#endif
   } else {
     return __builtin_convertvector(lanes, Lanes<To, N>);
   }
@@ -65,7 +72,7 @@ STREW_INLINE Lanes<To, N> convert_lanes(Lanes<From, N> lanes) {
 template <class Stored, int N>
 STREW_INLINE Lanes<float, N> widen(Lanes<std::uint16_t, N> bits) {
   using Float = Lanes<float, N>;
-#ifdef __F16C__
+#if defined(__F16C__)
   if constexpr (std::is_same_v<Stored, Half>) {
     if constexpr (N == 1) {
       return _cvtsh_ss(bits);
@@ -77,6 +84,17 @@ STREW_INLINE Lanes<float, N> widen(Lanes<std::uint16_t, N> bits) {
       return bits_as<Float>(_mm512_maskz_cvtph_ps(0xFFFF, bits_as<__m256i>(bits)));
     }
   }
+#elif defined(__aarch64__)
+  if constexpr (std::is_same_v<Stored, Half>) {
+    if constexpr (N == 1) {
+      return bits_as<__fp16>(bits);
+    } else if constexpr (N == 2) {
+      const uint32x2_t twice = vdup_n_u32(bits_as<std::uint32_t>(bits));
+      return bits_as<Float>(vget_low_f32(vcvt_f32_f16(vreinterpret_f16_u32(twice))));
+    } else {
+      return bits_as<Float>(vcvt_f32_f16(bits_as<float16x4_t>(bits)));
+    }
+  }
 #endif
   const auto wide = convert_lanes<std::uint32_t, std::uint16_t, N>(bits);
   return std::is_same_v<Stored, Half> ? half_to_float<Float>(wide) : bfloat16_to_float<Float>(wide);
@@ -84,7 +102,7 @@ STREW_INLINE Lanes<float, N> widen(Lanes<std::uint16_t, N> bits) {
 
 template <class Stored, int N>
 STREW_INLINE Lanes<std::uint16_t, N> narrow(Lanes<float, N> value) {
-#ifdef __F16C__
+#if defined(__F16C__)
   if constexpr (std::is_same_v<Stored, Half>) {
     using Bits = Lanes<std::uint16_t, N>;
     constexpr int kNearest = _MM_FROUND_TO_NEAREST_INT;
@@ -96,6 +114,18 @@ STREW_INLINE Lanes<std::uint16_t, N> narrow(Lanes<float, N> value) {
       return bits_as<Bits>(_mm256_cvtps_ph(bits_as<__m256>(value), kNearest));
     } else {
       return bits_as<Bits>(_mm512_maskz_cvtps_ph(0xFFFF, bits_as<__m512>(value), kNearest));
+    }
+  }
+#elif defined(__aarch64__)
+  if constexpr (std::is_same_v<Stored, Half>) {
+    using Bits = Lanes<std::uint16_t, N>;
+    if constexpr (N == 1) {
+      return bits_as<Bits>(static_cast<__fp16>(value));
+    } else if constexpr (N == 2) {
+      const auto pair = bits_as<float32x2_t>(value);
+      return bits_as<Bits>(vreinterpret_u32_f16(vcvt_f16_f32(vcombine_f32(pair, pair)))[0]);
+    } else {
+      return bits_as<Bits>(vcvt_f16_f32(bits_as<float32x4_t>(value)));
     }
   }
 #endif

@@ -165,10 +165,12 @@ class Generator {
           {0.0, -0.0, kInfinity, -kInfinity, std::nan(""), 3e-7, 1e-40, -1e-310, 6e4, 3e38});
     }
     const double unit = static_cast<double>(random_() >> 11U) * 0x1p-53;
-    if (hard_percent_ > 0 && chance(hard_percent_)) return (chance(50) ? 1 : -1) * hard_term(unit);
+    const bool is_hard = hard_percent_ > 0 && chance(hard_percent_);
+    // Drawn apart, because compilers evaluate the two sides of a product in any order.
+    const int sign = chance(50) ? 1 : -1;
+    if (is_hard) return sign * hard_term(unit);
     const bool multiplies = request_.op == Op::mul || request_.op == Op::div;
-    return (chance(50) ? 1 : -1) *
-           (multiplies ? 0.8 + 0.43 * unit : std::ldexp(unit, below(12) - 6));
+    return sign * (multiplies ? 0.8 + 0.43 * unit : std::ldexp(unit, below(12) - 6));
   }
 
   MutableView values(const Dims& shape, bool may_repeat) {
@@ -458,16 +460,6 @@ class Generator {
   int hot_percent_ = 0;
 };
 
-void unify_nans(const Request& request) {
-  if (request.op == Op::set || request.op == Op::unset) return;
-  for_each_element(request.out, [&](std::byte* element, const Dims&) {
-    for_each_real(element, request.out.dtype, []<class Real>(std::byte* part, Real) {
-      if (std::isnan(convert<double>(read_as<Real>(part))))
-        write_at(part, convert<Real>(std::nan("")));
-    });
-  });
-}
-
 std::string describe(std::string_view name, const View& view) {
   return concat(", ", name, " ", view.dtype, view.shape, " strides ", view.strides);
 }
@@ -505,6 +497,19 @@ std::optional<std::string> run_or_refusal(const Request& request) {
     if (error.kind() != ErrorKind::index) throw;
     return error.what();
   }
+}
+
+void unify_nans(const MutableView& view) {
+  for_each_element(view, [&](std::byte* element, const Dims&) {
+    for_each_real(element, view.dtype, []<class Real>(std::byte* part, Real) {
+      if (std::isnan(convert<double>(read_as<Real>(part))))
+        write_at(part, convert<Real>(std::nan("")));
+    });
+  });
+}
+
+void unify_nans(const Request& request) {
+  if (request.op != Op::set && request.op != Op::unset) unify_nans(request.out);
 }
 
 std::optional<std::string> difference(Case& expected, Case& actual) {

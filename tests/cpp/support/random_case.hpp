@@ -39,6 +39,11 @@ Case random_exact_sum(std::uint64_t seed, std::int64_t elements);
 /// Runs the request, and returns the message if an index is refused.
 std::optional<std::string> run_or_refusal(const Request& request);
 
+/// Gives every NaN the same sign and payload, which are all that may differ between machines.
+void unify_nans(const MutableView& view);
+/// Does so in the output, unless the request only copies.
+void unify_nans(const Request& request);
+
 /// Compares all memory of two cases of one seed, and describes the first difference, if any. NaNs
 /// that went through arithmetic are first made equal, in place.
 std::optional<std::string> difference(Case& expected, Case& actual);

@@ -1,0 +1,53 @@
+# make test-arm      cross-compiles for AArch64 and runs under qemu. Needs Debian's
+#                    g++-aarch64-linux-gnu, qemu-user and googletest.
+# make test-nehalem  runs this build on an emulated processor without AVX. Needs qemu-user.
+# make test-clang    builds every kernel set and the Python module with Clang
+#
+# Each must print the same digest of seeded results as the usual build on x86-64 Linux.
+
+.PHONY: digest test-arm test-nehalem test-clang
+
+DIGEST := tests/cpp/strew_digest
+# $(call compare_digest,EMULATOR,TREE,NAME)
+define compare_digest
+	$(1) $(2)/$(DIGEST) >build/digest-$(3).txt
+	cmp build/digest.txt build/digest-$(3).txt || \
+		{ diff build/digest.txt build/digest-$(3).txt | head -20; false; }
+endef
+
+# The tests with much data are slow under qemu, and the digest reaches the same kernels. qemu 7.2
+# itself aborts when a forked child starts a thread.
+SLOW_TESTS := *Property*:LargeCall.*:MemoryPaths.*:ExpLog.AreWithinOneUlp
+EMULATED_TESTS := --gtest_brief=1 --gtest_filter='-$(SLOW_TESTS):*Fork*:*ProcessMayExit*'
+
+digest: $(call needs)
+	$(CONFIGURE) -DSTREW_BUILD_TESTS=ON
+	$(COMPILE) --target strew_digest strew_tests
+	$(BUILD)/$(DIGEST) >build/digest.txt
+
+QEMU_ARM := qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu
+test-arm: digest
+	$(call configure,build/arm) -Wno-deprecated -DSTREW_BUILD_TESTS=ON \
+		-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+		-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
+		-DCMAKE_DISABLE_FIND_PACKAGE_GTest=ON \
+		-DFETCHCONTENT_SOURCE_DIR_GOOGLETEST=/usr/src/googletest \
+		-DCMAKE_CROSSCOMPILING_EMULATOR="$$(echo $(QEMU_ARM) | tr ' ' ';')"
+	$(call compile,build/arm) --target strew_digest strew_tests
+	$(call compare_digest,$(QEMU_ARM),build/arm,arm)
+	$(QEMU_ARM) build/arm/tests/cpp/strew_tests $(EMULATED_TESTS)
+	ctest --test-dir build/arm/tests/cpp --output-on-failure --no-tests=error -R '^Kernels\.'
+
+QEMU_NEHALEM := qemu-x86_64 -cpu Nehalem
+test-nehalem: digest
+	$(call compare_digest,$(QEMU_NEHALEM),$(BUILD),nehalem)
+	$(QEMU_NEHALEM) $(BUILD)/tests/cpp/strew_tests $(EMULATED_TESTS)
+
+# Only the kernels are optimised here; the sanitizers' trees have Clang optimise the rest.
+test-clang: digest
+	$(call configure,build/clang) $(WITH_PYTHON) -DSTREW_BUILD_TESTS=ON -DCMAKE_BUILD_TYPE=None \
+		-DCMAKE_CXX_COMPILER="$(or $(CLANG),$(error there is no Clang; set CLANG))"
+	$(call compile,build/clang) --target strew_digest _core
+	$(call compare_digest,,build/clang,clang)
+
+test-all: test-arm test-nehalem test-clang
