@@ -17,7 +17,8 @@ ifeq ($(origin ENV),command line)
 else
   VENV := $(CURDIR)/.venv
   # $(call needs,test lint) is the prerequisite that installs these extras of pyproject.toml.
-  needs = $(addprefix .venv/installed-,build $(1)) .venv/xla-header
+  needs = $(eval EXTRAS += $(1))$(addprefix .venv/installed-,build $(1)) .venv/xla-header
+  EXTRAS := build
   JAXLIB := $(VENV)/xla-header/jaxlib
 endif
 
@@ -34,16 +35,29 @@ WITH_PYTHON = -DSTREW_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(PY)" -DSTREW_JAXLIB
 CONFIGURE = $(call configure,$(BUILD)) $(WITH_PYTHON)
 COMPILE = $(call compile,$(BUILD))
 
-.PHONY: module run test test-cpp test-python test-frameworks test-all clean
+.PHONY: dependencies module run test test-cpp test-python test-frameworks test-all clean
 
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
 
+PIP_INSTALL := "$(PY)" -m pip install --quiet --disable-pip-version-check
 # The editable install brings the dependencies and the `strew` command. `module` compiles.
+# $(call install,INSTALLER,EXTRAS)
+install = STREW_DEPENDENCIES_ONLY=1 $(1) --config-settings editable.mode=inplace \
+	--editable ".[$$(echo $(2) | tr ' ' ,)]"
+
 .venv/installed-%: pyproject.toml | .venv/pyvenv.cfg
-	STREW_DEPENDENCIES_ONLY=1 "$(PY)" -m pip install --quiet --disable-pip-version-check \
-		--config-settings editable.mode=inplace --editable ".[$*]"
+	$(call install,$(PIP_INSTALL),$*)
 	touch $@
+
+# What any target needs, all at once. uv unpacks the frameworks several times as fast as pip, but
+# does not read pip's settings, which may be the only way to an index.
+dependencies: $(call needs)
+	$(if $(EXTRAS),,$(error ENV= installs nothing))
+	$(PIP_INSTALL) uv
+	$(call install,"$(PY)" -m uv pip install --quiet,$(sort $(EXTRAS))) || \
+		$(call install,$(PIP_INSTALL),$(sort $(EXTRAS)))
+	touch $(addprefix .venv/installed-,$(sort $(EXTRAS)))
 
 # Only the header of the pinned jaxlib is unpacked, so that any JAX can be installed beside it.
 .venv/xla-header: pyproject.toml make/xla_header.py | .venv/pyvenv.cfg

@@ -21,7 +21,7 @@ define build_with_cuda
 	cmake --install $(1) --component python --prefix $(1)/site
 endef
 
-test-all: test-cuda
+test-all: test-cuda-emulated test-cuda-build
 
 test-cuda: test-cuda-emulated test-cuda-build
 
