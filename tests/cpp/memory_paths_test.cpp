@@ -26,12 +26,15 @@ Ids random_ids(std::int64_t count, std::int64_t low, std::int64_t end) {
   return ids;
 }
 
+// From 0 up to 120. The tests are not optimised, and <random> would take most of their time.
 template <class T>
 std::vector<T> random_values(std::int64_t count) {
-  std::mt19937 random(static_cast<unsigned>(count));
-  std::uniform_real_distribution<double> any(0, 120);
+  auto state = static_cast<std::uint64_t>(count);
   std::vector<T> values(count);
-  for (T& value : values) value = static_cast<T>(any(random));
+  for (T *value = values.data(), *end = value + count; value != end; ++value) {
+    state = state * 6364136223846793005U + 1442695040888963407U;
+    *value = static_cast<T>(static_cast<double>(state >> 11U) * 0x1p-53 * 120);
+  }
   return values;
 }
 
