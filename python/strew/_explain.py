@@ -89,4 +89,7 @@ def explain(
     finally:
         _core.explaining.reset(token)
     name = getattr(function, "__name__", function)
-    raise ValueError(f"explain: {name} made no scatter or gather to describe")
+    raise ValueError(
+        f"explain: {name} ran no scatter or gather to describe; a call on Dask arrays or inside "
+        "jax.jit is only recorded, so explain it on arrays in memory, such as one block"
+    )

@@ -254,6 +254,6 @@ def test_strew_does_not_import_dask():
 
 def test_explain_says_that_a_dask_call_is_only_recorded():
     x = da.zeros(4, chunks=2)
-    with pytest.raises(TypeError, match=r"scatter: explain .* dask\..*Array .* such as one block"):
+    with pytest.raises(ValueError, match=r"Dask arrays .* is only recorded.* such as one block"):
         strew.explain(strew.scatter, x, [0, 3], 1, "add")
     assert strew.scatter(x, [0, 3], 1, "add").compute().tolist() == [1, 0, 0, 1]

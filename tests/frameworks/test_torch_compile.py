@@ -149,6 +149,11 @@ def test_a_new_plan_is_used_and_needs_no_new_graph(backend):
     assert counter.frame_count == 1
 
 
+def test_explain_describes_a_function_that_is_yet_to_be_compiled():
+    gather = torch.compile(strew.gather, backend="aot_eager", fullgraph=True)
+    assert strew.explain(gather, torch.ones(3), torch.tensor([2, 0])).steps == 2
+
+
 def test_errors_surface_from_a_compiled_graph():
     gather = torch.compile(strew.gather, backend="aot_eager", fullgraph=True)
     with pytest.raises(IndexError, match=r"index\[3\] is 3"):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from strew._arrays import as_numpy, dtype_of, is_literal, kind_of
-from strew._core import Plan, explaining
+from strew._core import Plan
 from strew._dtypes import by_value, index_by_value
 from strew._operands import (
     Named,
@@ -128,9 +128,7 @@ class Trace(Named):
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays = ()) -> Array:
         """Run `operation`, whose indices may be plans."""
         operation, indices = self._without_plans(operation, x, indices, values)
-        result = self.framework.apply(operation, x, indices, values)
-        self._refuse_to_explain()
-        return result
+        return self.framework.apply(operation, x, indices, values)
 
     def update(
         self, operation: Operation, targets: Arrays, indices: Arrays, values: list[Arrays]
@@ -138,7 +136,6 @@ class Trace(Named):
         """Run a scatter in place on each of `targets`."""
         operation, indices = self._without_plans(operation, targets[0], indices, values[0])
         self.framework.update(operation, targets, indices, values)
-        self._refuse_to_explain()
 
     def target(self, out: Array, name: str) -> Array:
         """Return `out`, if the framework could write it."""
@@ -161,15 +158,6 @@ class Trace(Named):
             )
         self.framework.write(out, result)
         return out
-
-    def _refuse_to_explain(self) -> None:
-        """Inside `strew.explain`, an operation returns only if it was recorded and not run."""
-        if explaining.get(None) is True:
-            kind = type(self.like)
-            raise TypeError(
-                f"explain reads the indices, but with a {kind.__module__}.{kind.__name__} the call "
-                "is only recorded, to run later; explain it on arrays in memory, such as one block"
-            )
 
     def _constant(self, values: NumPyArray) -> Array:
         distinct = without_repeats(values)
