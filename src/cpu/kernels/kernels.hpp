@@ -5,7 +5,7 @@
 
 #include "core/arithmetic.hpp"
 #include "core/reduction.hpp"
-#include "cpu/prefetch.hpp"
+#include "cpu/kernels/prefetch.hpp"
 #include "strew/detail/tuning.hpp"
 #include "strew/dtype.hpp"
 
