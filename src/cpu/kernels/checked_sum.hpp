@@ -94,6 +94,20 @@ STREW_INLINE Doubles<N> add_checked(Doubles<N> a, Doubles<N> b, Failures<N>& fai
   return sum;
 }
 
+/// The same for a finite `a`, in fewer instructions: it collects the bits that differ, of which
+/// any but the sign means failure.
+template <int N>
+STREW_INLINE Doubles<N> add_checked(Doubles<N> a, Doubles<N> b, Words<N>& differences) {
+  const Doubles<N> sum = a + b;
+  const auto note = [&](Doubles<N> found, Doubles<N> term) __attribute__((always_inline)) {
+    differences |= bits_as<Words<N>>(found) ^ bits_as<Words<N>>(term);
+    differences = bits_as<Words<N>>(opaque<N>(bits_as<Failures<N>>(differences)));
+  };
+  note(sum - a, b);
+  note(sum - b, a);
+  return sum;
+}
+
 /// What `sum`, the rounded `a + b`, lacks (Knuth's two-sum).
 template <class V>
 STREW_INLINE V rounding_error(V a, V b, V sum) {
@@ -108,13 +122,13 @@ struct CheckedSum {
   static constexpr bool kHasLow = std::is_same_v<Element, double>;
   static constexpr std::int64_t kBytes = (kHasLow ? 2 : 1) * sizeof(double);
 
-  Doubles<N> high = splat<N>(-0.0);
-  Doubles<N> low = {};
+  Doubles<N> high;
+  Doubles<N> low;
 
   STREW_INLINE static CheckedSum read(const std::byte* address) {
     const auto first = read_as<Doubles<N>>(address);
     if constexpr (!kHasLow) {
-      return {first};
+      return {first, Doubles<N>{}};
     } else {
       const auto second = read_as<Doubles<N>>(address + sizeof(first));
       if constexpr (N == 1) {
@@ -140,7 +154,8 @@ struct CheckedSum {
   /// The sums at `N` addresses, for `N` up to 4.
   STREW_INLINE static CheckedSum read(std::byte* const (&addresses)[N]) {
     if constexpr (!kHasLow) {
-      return {make_lanes<double, N>([&](int lane) { return read_as<double>(addresses[lane]); })};
+      return {make_lanes<double, N>([&](int lane) { return read_as<double>(addresses[lane]); }),
+              Doubles<N>{}};
     } else {
       const auto pair = [&](int lane) { return read_as<Doubles<2>>(addresses[lane]); };
       if constexpr (N == 2) {
@@ -171,7 +186,8 @@ struct CheckedSum {
     }
   }
 
-  STREW_INLINE void add(Doubles<N> term, Failures<N>& failures) {
+  template <class Evidence>
+  STREW_INLINE void add(Doubles<N> term, Evidence& failures) {
     if constexpr (kHasLow) {
       const Doubles<N> sum = high + term;
       low = add_checked<N>(low, rounding_error(high, term, sum), failures);

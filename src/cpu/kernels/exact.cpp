@@ -50,14 +50,14 @@ class AddExactly {
   static constexpr int kGroup = kWide < 4 ? kWide : 4;
   // A shorter run of single elements does not repay adding up its lanes.
   static constexpr std::int64_t kShortestRun = 32;
-  static constexpr std::int64_t kLeastRowsAhead = 3;
+  static constexpr std::int64_t kNearRows = 3;
 
   AddExactly(const Pairs& pairs, const Transfer& transfer)
       : pairs_(pairs),
         to_(transfer.to),
         from_(transfer.from),
         sign_(to_.spills->reduction.op == Op::sub ? -1 : 1),
-        ahead_(kLeastRowsAhead + rows_ahead(transfer.width * kSize)) {}
+        ahead_(kNearRows + rows_ahead(transfer.width * kSize)) {}
 
   [[nodiscard]] STREW_INLINE std::byte* running(std::int64_t i) const {
     return to_.base + pairs_.to[i] * to_.unit;
@@ -170,22 +170,26 @@ class AddExactly {
   [[nodiscard]] STREW_INLINE bool try_run(std::int64_t first, std::int64_t end,
                                           std::int64_t column) const {
     std::byte* const to = running(first) + column * kSumSize;
-    Failures<kWide> failures = {};
+    Words<kWide> differences = {};
     Sum<kWide> sums[Vectors];
 #pragma GCC unroll 8
     for (int v = 0; v < Vectors; ++v) sums[v] = Sum<kWide>::read(to + v * kWide * kSumSize);
     for (std::int64_t i = first; i < end; ++i) {
       const std::byte* from = update(i) + column * kSize;
       const std::byte* soon = later_update(i) + column * kSize;
+      // The loop is too long for the processor to look past a wait on the second-level cache.
+      const std::byte* next = update(later_pair(pairs_, i, kNearRows)) + column * kSize;
 #pragma GCC unroll 8
-      for (std::int64_t offset = 0; offset < Vectors * kWide * kSize; offset += kLineBytes)
+      for (std::int64_t offset = 0; offset < Vectors * kWide * kSize; offset += kLineBytes) {
         prefetch_line(soon + offset);
+        __builtin_prefetch(next + offset);
+      }
       if (Vectors > 1) prefetch_line(soon + Vectors * kWide * kSize - 1);
 #pragma GCC unroll 8
       for (int v = 0; v < Vectors; ++v)
-        sums[v].add(terms_at<kWide>(from + v * kWide * kSize), failures);
+        sums[v].add(terms_at<kWide>(from + v * kWide * kSize), differences);
     }
-    if (any<kWide>(failures)) return false;
+    if (any<kWide>(differences << 1U != 0)) return false;
 #pragma GCC unroll 8
     for (int v = 0; v < Vectors; ++v) sums[v].write(to + v * kWide * kSumSize);
     return true;
@@ -243,7 +247,7 @@ class AddExactly {
   template <bool Dense>
   [[nodiscard]] bool try_scalar_run(std::int64_t first, std::int64_t end) const {
     Failures<kWide> failures = {};
-    Sum<kWide> sum;
+    Sum<kWide> sum{splat<kWide>(-0.0), Doubles<kWide>{}};
     for (std::int64_t i = first; i < end; i += kWide)
       sum.add(terms_from<Dense, kWide>(i), failures);
     if (any<kWide>(failures)) return false;
