@@ -1,0 +1,117 @@
+"""Each way to install the package, with pip's own isolated builds, outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD_NEEDS = {
+    "CMakeLists.txt",
+    "LICENSE",
+    "README.md",
+    "pyproject.toml",
+    "include",
+    "python",
+    "src",
+}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("package")
+
+
+@pytest.fixture(scope="module")
+def run(folder):
+    """Runs a command that can see neither the checkout's package nor its environment."""
+    path = [entry for entry in os.get_exec_path() if Path(entry) != Path(sys.executable).parent]
+    variables = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    variables |= {"PATH": os.pathsep.join(path), "PIP_COMPILE": "0"}
+    # pip builds under TMPDIR, and ccache then sees the same relative paths as in the checkout.
+    variables |= {"TMPDIR": str(folder), "CCACHE_BASEDIR": str(folder), "CCACHE_NOHASHDIR": "1"}
+    if shutil.which("ccache"):
+        variables.setdefault("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
+
+    def run(*command):
+        done = subprocess.run(
+            command, cwd=folder, env=variables, capture_output=True, text=True, check=False
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def sources(run):
+    """The files that a commit of the working tree would hold."""
+    names = run("git", "-C", ROOT, "ls-files", "--cached", "--others", "--exclude-standard", "-z")
+    return {name for name in names.split("\0") if (ROOT / name).is_file()}
+
+
+@pytest.fixture(scope="module")
+def sdist(run, folder):
+    run(sys.executable, "-m", "build", "--sdist", "--outdir", folder, ROOT)
+    return next(folder.glob("strew-*.tar.gz"))
+
+
+@pytest.fixture(scope="module")
+def wheel(run, folder, sdist):
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, sdist)
+    return next(folder.glob("strew-*.whl"))
+
+
+@pytest.fixture(scope="module")
+def git_url(run, folder, sources):
+    """A repository of the working tree, so that changes are tested before they are committed."""
+    repository = folder / "repository"
+    for name in sources:
+        (repository / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, repository / name)
+    git = ["git", "-C", repository, "-c", "user.name=test", "-c", "user.email="]
+    run(*git, "init")
+    run(*git, "add", "--all")
+    run(*git, "commit", "--no-gpg-sign", "--message", "Test")
+    return f"git+{repository.as_uri()}"
+
+
+def test_the_sdist_holds_what_a_build_needs_and_no_more(sdist, sources):
+    with tarfile.open(sdist) as archive:
+        names = {member.name.partition("/")[2] for member in archive if member.isfile()}
+    assert names == {name for name in sources if name.partition("/")[0] in BUILD_NEEDS} | {
+        "PKG-INFO"
+    }
+
+
+def test_the_wheel_is_the_package_and_its_module_in_under_10_mb(wheel, sources):
+    with zipfile.ZipFile(wheel) as archive:
+        names = {entry.filename for entry in archive.infolist() if not entry.is_dir()}
+    (module,) = (name for name in names if name.endswith(".so"))
+    package = {name.removeprefix("python/") for name in sources if name.startswith("python/strew/")}
+    assert {name for name in names if ".dist-info/" not in name} == package | {module}
+    assert wheel.stat().st_size < 10_000_000
+
+
+def test_the_wheel_declares_the_extras_for_users(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        name = next(name for name in archive.namelist() if name.endswith("/METADATA"))
+        lines = archive.read(name).decode().splitlines()
+    for extra in ("torch", "jax", "tensorflow", "onnx", "frameworks", "dask", "bench"):
+        assert f"Provides-Extra: {extra}" in lines
+
+
+@pytest.mark.parametrize("source", ["sdist", "wheel", "git_url"])
+def test_an_install_runs_the_demo(request, run, tmp_path, source):
+    venv.create(tmp_path, symlinks=True)
+    python = tmp_path / "bin" / "python"
+    run(sys.executable, "-m", "pip", "--python", python, "install", request.getfixturevalue(source))
+    assert run(python, "-c", "import strew; print(strew.__file__)").startswith(str(tmp_path))
+    # The demo fails unless every thread count gives the serial loop's bits.
+    assert "[10, 99, 12]" in run(tmp_path / "bin" / "strew", "demo")
