@@ -37,8 +37,11 @@ COMPILE = $(call compile,$(BUILD))
 
 .PHONY: dependencies module run test test-cpp test-python test-frameworks test-all clean
 
+# An environment that is too old or half made must not stay, or every later try would use it.
 .venv/pyvenv.cfg:
-	$(PYTHON) -m venv .venv
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || { \
+		echo "strew needs Python 3.11 or later; name one, as in: make run PYTHON=python3.12" >&2; false; }
+	$(PYTHON) -m venv .venv || { rm -f $@; false; }
 
 PIP_INSTALL := "$(PY)" -m pip install --quiet --disable-pip-version-check
 # The editable install brings the dependencies and the `strew` command. `module` compiles.
