@@ -27,9 +27,10 @@ struct Rows {
   Rows(std::int64_t size, std::int64_t count, std::int64_t columns, float scale = 1)
       : width(columns), x(size * columns), ids(count), updates(count * columns) {
     std::mt19937 random(1);
-    std::uniform_real_distribution<float> value(-scale, scale);
-    for (float& element : x) element = value(random);
-    for (float& element : updates) element = value(random);
+    // Unoptimised, uniform_real_distribution would take most of these tests' time.
+    const auto value = [&] { return (static_cast<float>(random()) * 0x1p-31F - 1) * scale; };
+    for (float& element : x) element = value();
+    for (float& element : updates) element = value();
     for (std::int64_t& id : ids) id = static_cast<std::int64_t>(random()) % size;
   }
 
