@@ -5,6 +5,7 @@
 
 #include "c_api/status.hpp"
 #include "c_api/structs.hpp"
+#include "core/once.hpp"
 #include "strew/operator.hpp"
 
 using namespace strew::c_api;
@@ -17,11 +18,11 @@ template <class List>
 const char* entry(std::size_t index, List list) {
   const char* found = nullptr;
   guarded([&] {
-    static const auto* const texts = [&] {
+    const auto& texts = strew::once([&] {
       const auto views = list();
-      return new std::vector<std::string>(views.begin(), views.end());
-    }();
-    if (index < texts->size()) found = (*texts)[index].c_str();
+      return std::vector<std::string>(views.begin(), views.end());
+    });
+    if (index < texts.size()) found = texts[index].c_str();
   });
   return found;
 }

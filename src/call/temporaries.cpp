@@ -4,6 +4,7 @@
 
 #include "call/backends.hpp"
 #include "core/accelerator.hpp"
+#include "core/fail.hpp"
 #include "core/layout.hpp"
 
 namespace strew {
@@ -22,8 +23,15 @@ Buffer::Buffer(DType dtype, const Dims& shape, Device device, void* stream)
       view_(nullptr, dtype, shape),
       lent_(device, bytes_for(view_)) {
   view_.device = device;
-  view_.data =
-      lent_.data() != nullptr ? lent_.data() : backend_.allocate(bytes_for(view_), device, stream);
+  view_.data = lent_.data();
+  if (view_.data != nullptr) return;
+  try {
+    view_.data = backend_.allocate(bytes_for(view_), device, stream);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::memory) throw;
+    // The shape shows the cause, such as a huge number of segments.
+    throw Error(error.kind(), concat(error.what(), ", for ", dtype, " of shape ", shape));
+  }
 }
 
 Buffer::~Buffer() {

@@ -1,10 +1,12 @@
 #include "core/survey.hpp"
 
 #include <algorithm>
-#include <iomanip>
+#include <charconv>
+#include <limits>
 #include <string>
 
 #include "core/fail.hpp"
+#include "core/float_mode.hpp"
 
 namespace strew {
 namespace {
@@ -18,9 +20,18 @@ std::string describe_position(const Problem& problem, const Dims& position, int 
                              : concat(problem.wording.indices, coordinates);
 }
 
+// A stream's last digit would follow the caller's rounding mode.
+template <class Float>
+std::string describe_float(const void* address) {
+  char text[32];
+  return {text, std::to_chars(text, std::end(text), read_as<Float>(address),
+                              std::chars_format::general, std::numeric_limits<Float>::max_digits10)
+                    .ptr};
+}
+
 std::string describe_value(const void* address, DType dtype) {
-  if (dtype == DType::float32) return concat(std::setprecision(9), read_as<float>(address));
-  if (dtype == DType::float64) return concat(std::setprecision(17), read_as<double>(address));
+  if (dtype == DType::float32) return describe_float<float>(address);
+  if (dtype == DType::float64) return describe_float<double>(address);
   return concat(read_index(address, dtype).value);
 }
 
@@ -75,6 +86,7 @@ struct NearestElement : TupleAt {
 }  // namespace
 
 Survey survey_indices(const Problem& problem) {
+  const DefaultFloatMode mode;  // for float indices
   Survey survey;
   if (problem.count_of(problem.steps) == 0) return survey;
   // Steps along which no index changes share one verdict.

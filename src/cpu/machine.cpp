@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "core/fail.hpp"
+#include "core/once.hpp"
 #include "strew/runtime.hpp"
 
 #ifdef __x86_64__
@@ -60,17 +61,17 @@ std::vector<Isa> available_isas() {
 }
 
 Isa active_isa() {
-  static const Isa active = named("STREW_ISA", [] {
+  const auto choose = [] {
     const char* name = std::getenv("STREW_ISA");
     const Isa isa = name == nullptr || *name == '\0' ? available_isas().back() : parse<Isa>(name);
     cpu::kernels_for(isa);
     return isa;
-  });
-  return active;
+  };
+  return once([&] { return named("STREW_ISA", choose); });
 }
 
 const cpu::Kernels& cpu::kernels_for(Isa isa) {
-  static const Isa widest = widest_of_processor();
+  const Isa widest = once([] { return widest_of_processor(); });
   if (isa > widest) {
     fail_value("this processor has no ", isa, "; its widest instruction set is ", widest);
   }
@@ -81,25 +82,23 @@ const cpu::Kernels& cpu::kernels_for(Isa isa) {
 }
 
 std::int64_t cpu::core_cache_bytes() {
-  static const std::int64_t bytes = [] {
+  return once([] {
     std::int64_t reported = 0;
 #ifdef _SC_LEVEL2_CACHE_SIZE
     reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
 #endif
     return reported > 0 ? std::clamp<std::int64_t>(reported, 256 << 10, 2 << 20) : 1 << 20;
-  }();
-  return bytes;
+  });
 }
 
 std::int64_t cpu::shared_cache_bytes() {
-  static const std::int64_t bytes = [] {
+  return once([] {
     std::int64_t reported = 0;
 #ifdef _SC_LEVEL3_CACHE_SIZE
     reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
 #endif
     return reported > 0 ? std::clamp<std::int64_t>(reported, 4 << 20, 32 << 20) : 32 << 20;
-  }();
-  return bytes;
+  });
 }
 
 }  // namespace strew

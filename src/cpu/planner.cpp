@@ -210,8 +210,9 @@ class Planner {
 
   void choose_guard() {
     if (problem_.out_is_disposable || reads_all_before_writing() || !problem_.can_refuse()) return;
-    const bool small = byte_count(problem_.out) <= std::min(2 * call_.steps, call_.limit / 4) &&
-                       is_dense(problem_.out);
+    const std::int64_t bytes = byte_count(problem_.out);
+    const bool small =
+        bytes > 0 && bytes <= std::min(2 * call_.steps, call_.limit / 4) && is_dense(problem_.out);
     const bool room = schedule_.slab_steps == 0;
     schedule_.guard = small && room ? Guard::undo : Guard::check_first;
   }

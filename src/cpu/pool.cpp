@@ -122,15 +122,17 @@ class Pool final : public Executor {
   std::condition_variable finished_;
 };
 
+// Made as the library loads, so that no fork can come in the midst of that. A forked child has none
+// of the threads and perhaps a held lock, so it starts afresh.
+Pool* const pool = [] {
+  alignas(Pool) static std::byte storage[sizeof(Pool)];
+  pthread_atfork(nullptr, nullptr, [] { new (storage) Pool; });
+  return new (storage) Pool;
+}();
+
 }  // namespace
 
 Executor& default_pool(int threads) {
-  // A forked child has none of the threads and perhaps a held lock, so it starts afresh.
-  static Pool* const pool = [] {
-    alignas(Pool) static std::byte storage[sizeof(Pool)];
-    pthread_atfork(nullptr, nullptr, [] { new (storage) Pool; });
-    return new (storage) Pool;
-  }();
   pool->grow_to(threads);
   return *pool;
 }

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "core/once.hpp"
 #include "core/zeros.hpp"
 #include "strew/request.hpp"
 
@@ -11,8 +12,7 @@ namespace strew::dialects {
 inline Request gather_scatter_request(const MutableView& out, const View& x,
                                       const View& source_index, const View& target_index, Op op,
                                       const std::optional<View>& weights, const Options& options) {
-  static const Operator& row = find_operator("gather_scatter");
-  return {.row = &row,
+  return {.row = once([] { return &find_operator("gather_scatter"); }),
           .out = out,
           .x = zeros(x.dtype, out.shape, x.device),
           .indices = target_index,

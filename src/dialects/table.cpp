@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "core/fail.hpp"
+#include "core/once.hpp"
 #include "dialects/rows.hpp"
 #include "segments/segments.hpp"
 
@@ -9,17 +10,15 @@ namespace strew {
 
 std::span<const Operator> operators() {
   using namespace dialects;
-  // Never destroyed: rows must outlive calls made while the process exits.
-  static const auto* const table = [] {
-    auto* all = new std::vector<Operator>;
+  return once([] {
+    std::vector<Operator> all;
     for (const auto rows : {native_rows(), ascend_rows(), jax_rows(), numpy_rows(), onnx_rows(),
                             stablehlo_rows(), tenferro_rows(), tensorflow_rows(), segments::rows(),
                             torch_rows(), torch_scatter_rows()}) {
-      all->insert(all->end(), rows.begin(), rows.end());
+      all.insert(all.end(), rows.begin(), rows.end());
     }
     return all;
-  }();
-  return *table;
+  });
 }
 
 const Operator& find_operator(std::string_view name) {

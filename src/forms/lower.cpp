@@ -157,7 +157,11 @@ void lower(const Request& settled, Problem& problem) {
   if (settled.quirks.column_major_order) std::ranges::reverse(problem.steps);
   problem.flat_bounds = settled.quirks.flat_bounds;
   problem.out_is_disposable = settled.out_is_disposable;
-  for (Component& c : problem.components) c.rule.refuses_negative = settled.quirks.refuse_negative;
+  for (Component& c : problem.components) {
+    c.rule.refuses_negative = settled.quirks.refuse_negative;
+    // A flat offset is made of the components as they are.
+    if (problem.flat_bounds) c.rule.negative = Negative::out_of_range;
+  }
   const Operator& row = *settled.row;
   problem.wording.advice = row.advice;
   if (!row.target_name.empty()) problem.wording.target = row.target_name;

@@ -1,7 +1,9 @@
 #include "reference/reference.hpp"
 
 #include <cstring>
+#include <optional>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "core/dispatch.hpp"
@@ -77,6 +79,27 @@ Untyped update_at(const Problem& problem, Dims position) {
   return update;
 }
 
+// What has reached one element so far.
+struct Progress {
+  Untyped running{};
+  std::int64_t count = 0;
+  // All of an exact sum's updates.
+  std::vector<Untyped> terms;
+};
+
+using Reached = std::unordered_map<std::byte*, Progress>;
+
+// The elements of `out` that a scatter reaches. It is all that the scatter allocates.
+Reached find_reached(const Problem& problem) {
+  Reached reached;
+  for_each_pair(problem, [&](std::byte* element, const Dims& position) {
+    if (element == nullptr) return;
+    Progress& progress = reached[element];
+    if (problem.reduction.exact) progress.terms.push_back(update_at(problem, position));
+  });
+  return reached;
+}
+
 // Adds up the real number that lies `offset` bytes into the element and into each update.
 template <class Real>
 void sum_exactly(const Reduction& reduction, std::byte* element,
@@ -93,19 +116,14 @@ void sum_exactly(const Reduction& reduction, std::byte* element,
   write_at(element + offset, convert<Real>(sum.rounded(reduction.element, count)));
 }
 
-void scatter_exactly(const Problem& problem) {
-  std::unordered_map<std::byte*, std::vector<Untyped>> reached;
-  for_each_pair(problem, [&](std::byte* element, const Dims& position) {
-    if (element != nullptr) reached[element].push_back(update_at(problem, position));
-  });
-  copy_x_to_out(problem);
-
+void scatter_exactly(const Problem& problem, const Reached& reached) {
   const Reduction& reduction = problem.reduction;
   with_arithmetic(reduction, [&]<class Types>(Types) {
     using Element = Types::Element;
     if constexpr (std::is_same_v<typename Types::Combine, Add> ||
                   std::is_same_v<typename Types::Combine, Sub>) {
-      for (const auto& [element, updates] : reached) {
+      for (const auto& [element, progress] : reached) {
+        [[maybe_unused]] const std::vector<Untyped>& updates = progress.terms;
         if constexpr (kIsComplex<Element>) {
           using Real = Element::Part;
           sum_exactly<Real>(reduction, element, updates, 0);
@@ -117,12 +135,6 @@ void scatter_exactly(const Problem& problem) {
     }
   });
 }
-
-// What has reached one element so far.
-struct Progress {
-  Untyped running{};
-  std::int64_t count = 0;
-};
 
 template <class Element, class Running, class Combine>
 void fold_update(Arithmetic<Element, Running, Combine> /*types*/, const Reduction& reduction,
@@ -154,13 +166,9 @@ void write_result(Arithmetic<Element, Running, Combine> /*types*/, const Reducti
   write_at(element, result);
 }
 
-void scatter(const Problem& problem) {
-  std::unordered_map<std::byte*, Progress> reached;
-  // Where `out` will hold each old value, once there is no allocation left that could fail.
-  for_each_pair(problem, [&](std::byte* element, const Dims&) {
-    if (element != nullptr) reached[element];
-  });
+void scatter(const Problem& problem, Reached reached) {
   copy_x_to_out(problem);
+  if (problem.reduction.exact) return scatter_exactly(problem, reached);
 
   const Reduction& reduction = problem.reduction;
   for_each_pair(problem, [&](std::byte* element, const Dims& position) {
@@ -198,22 +206,23 @@ class ReferenceJob final : public Job {
 
   [[nodiscard]] Survey survey(void* /*stream*/) const override { return survey_indices(problem_); }
 
-  void check(const Resources& /*resources*/) const override { survey_indices(problem_); }
+  // It allocates too, so that no job of a call runs out of memory after another has written.
+  void check(const Resources& /*resources*/) const override {
+    const DefaultFloatMode mode;
+    survey_indices(problem_);
+    if (problem_.direction == Direction::scatter) reached_ = find_reached(problem_);
+  }
 
   void run(const Resources& resources, bool checked) const override {
     const DefaultFloatMode mode;
     if (!checked) check(resources);
-    if (problem_.direction == Direction::gather) {
-      gather(problem_);
-    } else if (problem_.reduction.exact) {
-      scatter_exactly(problem_);
-    } else {
-      scatter(problem_);
-    }
+    if (problem_.direction == Direction::gather) return gather(problem_);
+    scatter(problem_, reached_ ? *std::exchange(reached_, std::nullopt) : find_reached(problem_));
   }
 
  private:
   const Problem& problem_;
+  mutable std::optional<Reached> reached_;
 };
 
 std::unique_ptr<Job> prepare(const Problem& problem, const Options& /*options*/) {

@@ -1,75 +1,24 @@
 #include <atomic>
-#include <cerrno>
-#include <cstdlib>
-#include <filesystem>
 #include <thread>
 
-#include "strew/dialects/torch_scatter.hpp"
+#include "allocator.hpp"
 #include "support.hpp"
+#include "support/process.hpp"
 
-// Replaces the C allocator, which `operator new` and a new thread both end in, and counts the calls
-// of every thread. CTest gives each test a fresh process, so no pool is running when it begins.
-
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define SANITIZED
-#endif
-#endif
-
-#if !defined(__GLIBC__) || defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || \
-    defined(SANITIZED)
-
-TEST(CAllocation, IsCounted) { GTEST_SKIP() << "needs glibc's malloc, without a sanitizer"; }
-
-#else
-
-namespace {
-
-std::atomic<long> allocations{0};
-// The allocation with this number fails.
-std::atomic<long> failing{-1};
-
-bool count_and_allow() { return allocations++ != failing; }
-
-}  // namespace
-
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name)
-extern "C" {
-
-void* __libc_malloc(std::size_t size);
-void* __libc_calloc(std::size_t count, std::size_t size);
-void* __libc_realloc(void* memory, std::size_t size);
-void* __libc_memalign(std::size_t alignment, std::size_t size);
-
-#pragma GCC visibility push(default)
-void* malloc(std::size_t size) noexcept {
-  return count_and_allow() ? __libc_malloc(size) : nullptr;
-}
-void* calloc(std::size_t count, std::size_t size) noexcept {
-  return count_and_allow() ? __libc_calloc(count, size) : nullptr;
-}
-void* realloc(void* memory, std::size_t size) noexcept {
-  return count_and_allow() ? __libc_realloc(memory, size) : nullptr;
-}
-void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
-  return count_and_allow() ? __libc_memalign(alignment, size) : nullptr;
-}
-int posix_memalign(void** memory, std::size_t alignment, std::size_t size) noexcept {
-  *memory = aligned_alloc(alignment, size);
-  return *memory == nullptr ? ENOMEM : 0;
-}
-#pragma GCC visibility pop
-}
-// NOLINTEND(bugprone-reserved-identifier, readability-inconsistent-declaration-parameter-name)
+// Counts the allocations of every thread. CTest gives each test a fresh process, so no pool is
+// running when it begins.
 
 namespace strew::c_test {
 namespace {
 
+using test_process::thread_count;
+
 template <class Body>
 long allocations_of(Body body) {
-  const long before = allocations;
+  std::atomic<long> count = 0;
+  const AllocationWatch watch([&](std::size_t) { return ++count > 0; });
   body();
-  return allocations - before;
+  return count;
 }
 
 void expect_no_allocation(const Prepared& call) {
@@ -82,10 +31,6 @@ void expect_no_allocation(const Prepared& call) {
     EXPECT_EQ(allocations_of(execute), 0) << "run " << run;
     EXPECT_TRUE(ok(status));
   }
-}
-
-long thread_count() {
-  return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task"));
 }
 
 TEST(CAllocation, TheCounterSeesTheLibraryAndOtherThreads) {
@@ -193,48 +138,5 @@ TEST(CAllocation, ALentLoopStartsNoThread) {
   EXPECT_EQ(thread_count(), before);
 }
 
-TEST(CAllocation, AnyOneMayFailAndNothingIsLost) {
-  Floats x({3}, {1, 2, 3});
-  const Indices index({3}, {1, 2, 0});
-  const auto rotate = [&] { return strew_scatter(x, x, index, x, STREW_OP_ADD, 0, nullptr); };
-  ASSERT_TRUE(ok(rotate()));
-  const long count = allocations_of(rotate);
-  ASSERT_GT(count, 0);
-  for (long which = 0; which < count; ++which) {
-    const std::vector<float> before = x.values;
-    failing = allocations + which;
-    const strew_status status = rotate();
-    failing = -1;
-    EXPECT_TRUE(refused(status, STREW_ERROR_MEMORY, "scatter: ")) << which;
-    EXPECT_TRUE(holds(x, before));
-  }
-}
-
-TEST(CAllocation, AFailureWritesNeitherTheExtremesNorTheirPositions) {
-  const std::vector<float> src{1, 5, 2};
-  const std::vector<std::int64_t> index{1, 0, 1};
-  std::vector<float> values;
-  std::vector<std::int64_t> positions;
-  const auto find = [&] {
-    values.assign(2, 9);
-    positions.assign(2, 9);
-    dialects::torch_scatter::scatter({.values = values, .arg = positions}, src, index, 0, "max");
-  };
-  find();
-  ASSERT_EQ(positions, (std::vector<std::int64_t>{1, 2}));
-  const long count = allocations_of(find);
-  ASSERT_GT(count, 0);
-  for (long which = 0; which < count; ++which) {
-    find();  // A failure may have cost the library the memory that it keeps.
-    failing = allocations + which;
-    EXPECT_THROW(find(), Error) << which;
-    failing = -1;
-    EXPECT_EQ(values, (std::vector<float>{9, 9})) << which;
-    EXPECT_EQ(positions, (std::vector<std::int64_t>{9, 9})) << which;
-  }
-}
-
 }  // namespace
 }  // namespace strew::c_test
-
-#endif

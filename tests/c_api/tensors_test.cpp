@@ -24,7 +24,7 @@ TEST(CLayout, StructsKeepTheirOffsets) {
     using Struct = strew_options;
     EXPECT_EQ((Offsets{AT(negative), AT(bounds), AT(accumulator), AT(nan), AT(exclude_self),
                        AT(backend), AT(fill_value), AT(threads), AT(parallel_for), AT(pool),
-                       AT(scratch_limit), AT(stream), AT(status)}),
+                       AT(scratch_limit), AT(stream), AT(index_status)}),
               (Offsets{8, 12, 16, 20, 24, 28, 32, 40, 48, 56, 64, 72, 80}));
   }
   {

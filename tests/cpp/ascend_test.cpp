@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "strew/call.hpp"
 #include "strew/strew.hpp"
 
 // The C++ spelling. The Python tests go through the original's whole list of cases.
@@ -31,6 +32,21 @@ TEST(Ascend, TheTwoBoundsRulesPartOnATupleThatSpillsIntoAnotherRow) {
   tensor_scatter_sub({y.data(), {2, 3}}, {x.data(), {2, 3}}, {tuples.data(), {4, 2}}, updates,
                      true);
   EXPECT_EQ(y, (Ints{10, 20, 28, 36, 49, 60}));
+}
+
+TEST(Ascend, AFlatOffsetNeverCountsFromTheEnd) {
+  Ints x{10, 20};
+  const Ids tuples(64, -1);
+  const Ints updates(64, 1);
+  Call({.row = &find_operator("ascend.tensor_scatter_sub"),
+        .out = x,
+        .x = x,
+        .indices = {tuples.data(), {64, 1}},
+        .updates = updates,
+        .mode = "flat_bounds",
+        .options = {.negative = Negative::from_end}})
+      .run();
+  EXPECT_EQ(x, (Ints{10, 20}));
 }
 
 TEST(Ascend, ShapeInferencePassesUnknownsThrough) {

@@ -1,19 +1,10 @@
 #include <gtest/gtest.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <cfenv>
 #include <cstdint>
-#include <filesystem>
 #include <random>
-#include <thread>
 #include <vector>
 
 #include "strew/strew.hpp"
-
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
 
 // Calls large enough for the planner to choose threads and strategies of its own accord.
 
@@ -132,57 +123,6 @@ TEST(LargeCall, LittleScratchCostsNothingForTheUntouchedPartOfATensor) {
   Call(few.into(out, out, Op::mean, {.scratch_limit = 0, .tuning = {.counters = &counters}})).run();
   EXPECT_NE(out, few.x);
   EXPECT_LE(counters.steps_resolved, 30 * std::ssize(few.ids));
-}
-
-TEST(LargeCall, TheCallersFloatModeChangesNothingAndSurvives) {
-  for (const float scale : {1.0F, 1e-39F}) {
-    const Rows rows(20'000, 50'000, 16, scale);
-    const std::vector<float> expected = rows.serial_sum();
-    std::fenv_t saved;
-    std::fegetenv(&saved);
-    std::fesetround(FE_UPWARD);
-#ifdef __x86_64__
-    _mm_setcsr(_mm_getcsr() | 0x8040);  // flush subnormal results and inputs
-    const unsigned mode = _mm_getcsr();
-#endif
-    const std::vector<float> alone = rows.sum({.threads = 1});
-    const std::vector<float> together = rows.sum({.threads = 4});
-#ifdef __x86_64__
-    EXPECT_EQ(_mm_getcsr(), mode);
-#endif
-    EXPECT_EQ(std::fegetround(), FE_UPWARD);
-    std::fesetenv(&saved);
-    EXPECT_EQ(alone, expected);
-    EXPECT_EQ(together, expected);
-  }
-}
-
-TEST(LargeCall, ManyThreadsMayCallAtOnce) {
-  const Rows rows(20'000, 50'000, 16);
-  const std::vector<float> expected = rows.serial_sum();
-  std::vector<std::thread> callers(4);
-  for (std::thread& caller : callers) {
-    caller = std::thread([&] {
-      for (int i = 0; i < 10; ++i) EXPECT_EQ(rows.sum({.threads = 3}), expected);
-    });
-  }
-  for (std::thread& caller : callers) caller.join();
-}
-
-TEST(LargeCall, AForkedChildMayUseThreads) {
-  const Rows rows(20'000, 50'000, 16);
-  const std::vector<float> expected = rows.sum({.threads = 4});
-  const pid_t child = fork();
-  if (child == 0) {
-    const bool right = rows.sum({.threads = 4}) == expected;
-    // A child that still counted on its parent's threads would get the bits too, but alone.
-    const auto threads =
-        std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task"));
-    _exit(right && threads > 1 ? 0 : 1);
-  }
-  int status = -1;
-  ASSERT_EQ(waitpid(child, &status, 0), child);
-  EXPECT_EQ(status, 0);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "strew/names.hpp"
 #include "strew/strew.hpp"
+#include "support/scale.hpp"
 
 // What the CPU back end does only for tensors beyond its caches, here made small.
 
@@ -73,12 +74,14 @@ Explanation check_rows(const Dims& shape, const View& ids, Op op, Options option
 }
 
 TEST(MemoryPaths, CopiesRowsOfAnyLengthAndAlignment) {
-  Ids ids(600);
-  std::iota(ids.rbegin(), ids.rend(), 0);
   for (const std::int64_t width : {2, 3, 7, 17, 33, 63, 64, 65, 127, 256, 4096, 4097, 4159}) {
+    const std::int64_t rows =
+        testing::test_scale() < 1 ? std::min<std::int64_t>(600, 24'000 / width) : 600;
+    Ids ids(rows);
+    std::iota(ids.rbegin(), ids.rend(), 0);
     for (const std::int64_t skew : {0, 1, 63}) {
       for (const Tuning& tuning : {Tuning{}, kSmallCache})
-        check_rows<std::uint8_t>({600, width}, ids, Op::set, {.threads = 2, .tuning = tuning},
+        check_rows<std::uint8_t>({rows, width}, ids, Op::set, {.threads = 2, .tuning = tuning},
                                  skew);
     }
   }

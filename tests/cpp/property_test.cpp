@@ -1,6 +1,5 @@
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <map>
 #include <string>
 
@@ -8,6 +7,7 @@
 #include "cpu/pool.hpp"
 #include "strew/plan.hpp"
 #include "support/random_case.hpp"
+#include "support/scale.hpp"
 
 // The tuned path against the reference loop, and the proof that the cases reach what they should.
 
@@ -27,11 +27,10 @@ class WatchedExecutor final : public Executor {
   }
 };
 
-// STREW_TEST_SCALE multiplies the number of cases, for a longer search.
-std::uint64_t scaled(std::uint64_t cases) {
-  const char* scale = std::getenv("STREW_TEST_SCALE");
-  return scale == nullptr ? cases : cases * std::stoull(scale);
-}
+std::uint64_t scaled(int cases) { return static_cast<std::uint64_t>(cases * test_scale()); }
+
+// How many cases must take each path.
+int enough() { return test_scale() < 1 ? 1 : 10; }
 
 // Puts a plan in the place of the request's index, if it has one that a plan accepts.
 std::optional<Plan> plan_index(Request& request) {
@@ -110,15 +109,15 @@ class Property : public ::testing::Test {
     for (std::uint64_t i = 0; i < scaled(1500) && !HasFatalFailure(); ++i) {
       compare(first + i, i % 8 == 0 ? 10'000 : i % 2 == 0 ? 1500 : 100, strategy);
     }
-    EXPECT_GT(seen_["refused"], 10);
-    EXPECT_GT(seen_["accepted"], 1000);
+    EXPECT_GT(seen_["refused"], enough());
+    EXPECT_GT(seen_["accepted"], 1000 * test_scale());
   }
 
   void expect_reached(Strategy strategy, std::string_view kernel) {
     for (const Isa isa : available_isas()) {
       for (const char* way : {"1", "2", "3", "8", "vector"}) {
         const std::string path = concat(strategy, " ", kernel, " ", isa, " ", way);
-        EXPECT_GE(seen_[path], 10) << path;
+        EXPECT_GE(seen_[path], enough()) << path;
       }
     }
   }
@@ -142,7 +141,7 @@ TEST_F(Property, ThePlannersChoiceGivesTheReferenceBits) {
   compare_many(Strategy::unset);
   expect_reached(Strategy::split, "apply");
   expect_reached(Strategy::split, "accumulate");
-  EXPECT_GE(streamed(), 10);
+  EXPECT_GE(streamed(), enough());
 }
 
 class ForcedProperty : public Property, public ::testing::WithParamInterface<Strategy> {};

@@ -70,6 +70,13 @@ TEST_F(Refusal, NothingCanBeClampedIntoAnEmptyAxis) {
   }
 }
 
+TEST_F(Refusal, AnOutputWithoutMemoryNeedsNoUndoCopy) {
+  const MutableView none(nullptr, DType::float32, {0});
+  const Ids ids(1000);
+  expect(ErrorKind::index, "scatter: index[0] is 0, but axis 0 of x is empty",
+         [&] { scatter(none, none, ids, update_, Op::add); });
+}
+
 TEST_F(Refusal, OneBadCacheLeavesAllAsTheyWere) {
   const MutableView caches[] = {{memory_.data(), {1, 4}}, {memory_.data() + 4, {1, 2}}};
   const View updates[] = {{&one_, {1, 1}}, {&one_, {1, 1}}};
