@@ -40,4 +40,5 @@ endforeach()
 
 if(STREW_BUILD_TESTS)
   add_subdirectory(tests/cpp)
+  add_subdirectory(tests/fuzz)
 endif()

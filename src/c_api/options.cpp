@@ -54,7 +54,8 @@ Options to_options(const strew_options* options, std::optional<DType> element,
                  .threads = to_int(given.threads, "threads"),
                  .backend = static_cast<Backend>(given.backend),
                  .stream = given.stream,
-                 .index_status = given.index_status};
+                 .index_status = given.index_status,
+                 .tuning = tuning_for_tests};
   if (element && given.fill_value != nullptr)
     result.fill_value = Scalar(*element, given.fill_value);
   if (given.scratch_limit != 0) result.scratch_limit = given.scratch_limit;

@@ -21,6 +21,10 @@ class LentThreads final : public Executor {
   void* pool_ = nullptr;
 };
 
+/// Goes into the options of every call that has some. It is not exported: the fuzzer links these
+/// objects, and sets it so that its small calls take the paths of large ones.
+inline constinit Tuning tuning_for_tests;
+
 /// `element` is the type of `fill_value`, if the call has a use for one. The result may point to
 /// `threads`.
 Options to_options(const strew_options* options, std::optional<DType> element,
