@@ -117,7 +117,9 @@ def test_help_is_shown_and_stray_words_are_not_ignored():
 
 
 @pytest.mark.parametrize("command", ["info", "demo"])
-def test_a_closed_pipe_is_one_line(command):
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_closed_pipe_is_one_line(monkeypatch, command, unbuffered):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
     reader, writer = os.pipe()
     os.close(reader)
     done = subprocess.run([*STREW, command], stdout=writer, stderr=subprocess.PIPE, check=False)
