@@ -43,7 +43,7 @@ test-nehalem: digest
 	$(call compare_digest,$(QEMU_NEHALEM),$(BUILD),nehalem)
 	$(QEMU_NEHALEM) $(BUILD)/tests/cpp/strew_tests $(EMULATED_TESTS)
 
-# Only the kernels are optimised here; the sanitizers' trees have Clang optimise the rest.
+# Only the kernels are optimised here, to keep the build short.
 test-clang: digest
 	$(call configure,build/clang) $(WITH_PYTHON) -DSTREW_BUILD_TESTS=ON -DCMAKE_BUILD_TYPE=None \
 		-DCMAKE_CXX_COMPILER="$(or $(CLANG),$(error there is no Clang; set CLANG))"

@@ -81,24 +81,26 @@ const cpu::Kernels& cpu::kernels_for(Isa isa) {
   fail_value("this build has no ", isa, " kernels; the CMake variable STREW_ISAS chooses them");
 }
 
-std::int64_t cpu::core_cache_bytes() {
-  return once([] {
-    std::int64_t reported = 0;
+namespace {
+
+// What the system reports, within what one core can expect to have, or else `usual`.
+std::int64_t cache_bytes([[maybe_unused]] int level, std::int64_t least, std::int64_t usual,
+                         std::int64_t most) {
+  std::int64_t reported = 0;
 #ifdef _SC_LEVEL2_CACHE_SIZE
-    reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  reported = sysconf(level == 2 ? _SC_LEVEL2_CACHE_SIZE : _SC_LEVEL3_CACHE_SIZE);
 #endif
-    return reported > 0 ? std::clamp<std::int64_t>(reported, 256 << 10, 2 << 20) : 1 << 20;
-  });
+  return reported > 0 ? std::clamp(reported, least, most) : usual;
+}
+
+}  // namespace
+
+std::int64_t cpu::core_cache_bytes() {
+  return once([] { return cache_bytes(2, 256 << 10, 1 << 20, 2 << 20); });
 }
 
 std::int64_t cpu::shared_cache_bytes() {
-  return once([] {
-    std::int64_t reported = 0;
-#ifdef _SC_LEVEL3_CACHE_SIZE
-    reported = sysconf(_SC_LEVEL3_CACHE_SIZE);
-#endif
-    return reported > 0 ? std::clamp<std::int64_t>(reported, 4 << 20, 32 << 20) : 32 << 20;
-  });
+  return once([] { return cache_bytes(3, 4 << 20, 32 << 20, 32 << 20); });
 }
 
 }  // namespace strew

@@ -174,17 +174,17 @@ class AddExactly {
     Sum<kWide> sums[Vectors];
 #pragma GCC unroll 8
     for (int v = 0; v < Vectors; ++v) sums[v] = Sum<kWide>::read(to + v * kWide * kSumSize);
+    // The second loop is too long for the processor to look past a wait in it, whether for a page
+    // or for the second-level cache.
+    constexpr std::int64_t kBytes = Vectors * kWide * kSize;
+    for (std::int64_t i = first; i < end; ++i)
+      prefetch_bytes<kBytes>(later_update(i) + column * kSize);
     for (std::int64_t i = first; i < end; ++i) {
       const std::byte* from = update(i) + column * kSize;
-      const std::byte* soon = later_update(i) + column * kSize;
-      // The loop is too long for the processor to look past a wait on the second-level cache.
       const std::byte* next = update(later_pair(pairs_, i, kNearRows)) + column * kSize;
 #pragma GCC unroll 8
-      for (std::int64_t offset = 0; offset < Vectors * kWide * kSize; offset += kLineBytes) {
-        prefetch_line(soon + offset);
+      for (std::int64_t offset = 0; offset < kBytes; offset += kLineBytes)
         __builtin_prefetch(next + offset);
-      }
-      if (Vectors > 1) prefetch_line(soon + Vectors * kWide * kSize - 1);
 #pragma GCC unroll 8
       for (int v = 0; v < Vectors; ++v)
         sums[v].add(terms_at<kWide>(from + v * kWide * kSize), differences);

@@ -56,14 +56,15 @@ class FoldRuns {
     const std::byte* const from_columns = transfer.from.base + column * sizeof(Element);
     std::byte* const to = to_columns + key * transfer.to.unit;
     const auto later = [&] { return later_pair(pairs, i, ahead); };
-    prefetch<Vectors * N * sizeof(Running)>(to_columns + pairs.to[later()] * transfer.to.unit);
+    prefetch_bytes<Vectors * N * sizeof(Running)>(to_columns +
+                                                  pairs.to[later()] * transfer.to.unit);
     Lanes<Running, N> sums[Vectors];
 #pragma GCC unroll 8
     for (int v = 0; v < Vectors; ++v)
       sums[v] = load<Running, Running, N>(to + v * N * sizeof(Running));
     do {
-      prefetch<Vectors * N * sizeof(Element)>(from_columns +
-                                              pairs.from[later()] * transfer.from.unit);
+      prefetch_bytes<Vectors * N * sizeof(Element)>(from_columns +
+                                                    pairs.from[later()] * transfer.from.unit);
       const std::byte* from = from_columns + pairs.from[i] * transfer.from.unit;
       const Running weight =
           Weighted ? load<Running, Element, 1>(transfer.weights + i * sizeof(Element)) : 1;
@@ -85,14 +86,6 @@ class FoldRuns {
   STREW_INLINE static Lanes<Running, N> rounded(Lanes<Running, N> value) {
     if constexpr (kIs16BitFloat<Element>) value = widen<Element, N>(narrow<Element, N>(value));
     return value;
-  }
-
-  template <std::int64_t Bytes>
-  STREW_INLINE static void prefetch(const std::byte* first) {
-#pragma GCC unroll 8
-    for (std::int64_t offset = 0; offset < Bytes; offset += kLineBytes)
-      prefetch_line(first + offset);
-    if (Bytes >= kLineBytes) prefetch_line(first + Bytes - 1);
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "core/portable.hpp"
@@ -14,5 +15,12 @@ inline constexpr std::int64_t kMostPairsAhead = kBytesAhead / kLineBytes;
 
 /// Brings a line to the second-level cache, which can await far more misses than the first.
 STREW_INLINE void prefetch_line(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+template <std::int64_t Bytes>
+STREW_INLINE void prefetch_bytes(const std::byte* first) {
+#pragma GCC unroll 8
+  for (std::int64_t offset = 0; offset < Bytes; offset += kLineBytes) prefetch_line(first + offset);
+  if (Bytes >= kLineBytes) prefetch_line(first + Bytes - 1);
+}
 
 }  // namespace strew::cpu
