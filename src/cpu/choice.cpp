@@ -44,8 +44,7 @@ bool stays_serial(const Traits& call) {
 
 // Dealing wide rows repays itself, even on few threads, where it saves many trips to memory.
 Strategy for_cold_target(const Traits& call) {
-  if (call.spread != Spread::random || call.reach < call.shared_cache / 2 || call.planes > 1 ||
-      call.row < 2 * kLineBytes) {
+  if (!call.target_is_cold() || call.planes > 1 || call.row < 2 * kLineBytes) {
     return Strategy::unset;
   }
   const std::int64_t keys = call.nest.keys.count;
@@ -114,13 +113,13 @@ Strategy choose_strategy(const Traits& call) {
 }
 
 bool counts_on_spread(const Traits& call, Strategy chosen) {
-  constexpr std::int64_t kLeastSampledSteps = 1 << 15;
   if (call.steps < kLeastSampledSteps || call.options.tuning.strategy != Strategy::unset ||
       !call.stateless || call.problem.feed) {
     return false;
   }
   const bool may_stay_serial = chosen == Strategy::scan && call.window <= 4 * kLineBytes;
-  return may_stay_serial || chosen == for_cold_target(call);
+  const bool may_stream = call.window == call.element && call.target_is_cold();
+  return may_stay_serial || may_stream || chosen == for_cold_target(call);
 }
 
 }  // namespace strew::cpu

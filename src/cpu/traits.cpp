@@ -59,6 +59,10 @@ bool Traits::target_is_near() const {
          (window < kLineBytes && spread != Spread::random);
 }
 
+bool Traits::target_is_cold() const {
+  return spread == Spread::random && reach >= shared_cache / 2;
+}
+
 bool Traits::values_exceed_cache() const {
   return nest.positions.count * nest.positions.unit > cache;
 }

@@ -52,6 +52,8 @@ struct Traits {
   [[nodiscard]] bool planes_are_coarse() const;
   /// Whether a random access to the target costs too little to be worth hiding.
   [[nodiscard]] bool target_is_near() const;
+  /// Whether each step is likely to wait for memory.
+  [[nodiscard]] bool target_is_cold() const;
   [[nodiscard]] bool values_exceed_cache() const;
   /// Whether a record should hold the step's value, which it would cost a miss to fetch.
   [[nodiscard]] bool can_carry_values() const;

@@ -140,6 +140,17 @@ TEST(MemoryPaths, TheSpreadOfTheIndicesPicksTheStrategy) {
   EXPECT_EQ(strategy(Ids(ids.size(), 7)), "split");
 }
 
+TEST(MemoryPaths, SingleElementsStreamUnlessTheTargetIsCold) {
+  const Options options{.threads = 1, .tuning = {.cache_bytes = 256 << 10}};
+  const auto kernel = [&](const Ids& ids) {
+    return check_rows<float>({1 << 20, 1}, ids, Op::add, options).kernel;
+  };
+  Ids ids = random_ids(40'000, 0, 1 << 20);
+  EXPECT_EQ(kernel(ids), "apply");
+  std::ranges::sort(ids);
+  EXPECT_EQ(kernel(ids), "stream");
+}
+
 TEST(MemoryPaths, RowsThatNoUpdateReachesAreCopiedToo) {
   const Dims shape{3000, 16};
   const Ids ids = random_ids(500, 1000, 1400);
