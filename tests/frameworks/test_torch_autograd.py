@@ -72,6 +72,24 @@ def test_vmap_over_the_index_alone():
         func.vmap(lambda index: strew.segment_reduce(u, index, "add"))(indices)
 
 
+@pytest.mark.parametrize("data_axis", [0, None])
+@pytest.mark.parametrize(
+    ("call", "shape", "dtype"),
+    [
+        (lambda u, ids: strew.segment_softmax(u, ids, num_segments=4), (0, 5, 3), torch.float32),
+        (lambda u, ids: strew.segment_argmax(u, ids, num_segments=4), (0, 4, 3), torch.int64),
+        (lambda u, ids: torch_scatter.scatter_softmax(u, ids, 0, 4), (0, 5, 3), torch.float32),
+    ],
+    ids=["softmax", "argmax", "torch_scatter"],
+)
+def test_vmap_over_no_examples(call, shape, dtype, data_axis):
+    data = torch.ones((5, 3) if data_axis is None else (0, 5, 3), requires_grad=True)
+    result = func.vmap(call, (data_axis, 0))(data, torch.zeros(0, 5, dtype=torch.int64))
+    assert (result.shape, result.dtype) == (shape, dtype)
+    if result.is_floating_point():
+        assert torch.equal(torch.autograd.grad(result.sum(), data)[0], torch.zeros_like(data))
+
+
 @pytest.mark.parametrize("outer", [func.jacfwd, func.jacrev])
 @pytest.mark.parametrize("inner", [func.jacfwd, func.jacrev])
 def test_every_nesting_of_modes_gives_the_hessian(outer, inner):

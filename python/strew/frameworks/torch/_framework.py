@@ -205,6 +205,10 @@ class _PyTorch(Framework):
     ) -> Array:
         pairs = list(zip(arrays, axes, strict=True))
         count = next(array.shape[axis] for array, axis in pairs if axis is not None)
+        if count == 0:
+            # An example of zeros gives the shape and dtype. As sums, they keep the gradient's path.
+            zeros = (a if axis is None else a.sum(axis, dtype=a.dtype) for a, axis in pairs)
+            return function(*zeros)[None][:0]
         examples = (
             [a if axis is None else a.select(axis, i) for a, axis in pairs] for i in range(count)
         )
