@@ -4,7 +4,8 @@
 # The tools are pinned in pyproject.toml, so that every machine gives the same verdict; clang-tidy
 # before 16 cannot read libstdc++'s ranges. Linting the benchmarks needs Google Benchmark.
 
-tracked = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
+tracked = $(or $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1))),\
+	$(error git lists no $(1), so nothing would be checked))
 FORMATTED = $(call tracked,'*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh')
 CUDA_ROOT = $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc)))
 

@@ -15,7 +15,7 @@ MAY_INCLUDE = {
     "core": {"include"},
     "forms": {"include", "core"},
     "reference": {"include", "core"},
-    "cpu/kernels": {"include", "core", "src/cpu/prefetch.hpp", "src/cpu/spills.hpp"},
+    "cpu/kernels": {"include", "core", "src/cpu/spills.hpp"},
     "cpu": {"include", "core", "cpu/kernels"},
     "cuda/kernels": {"include", "core", "src/cuda/runtime.hpp"},
     "cuda": {"include", "core", "cuda/kernels"},
