@@ -1,5 +1,7 @@
 #include "strew/call.hpp"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <atomic>
 #include <forward_list>
@@ -59,6 +61,9 @@ struct Call::State final : Recycled<State> {
     static std::atomic<State*> last{nullptr};
     return std::unique_ptr<State>(last.exchange(state.release()));
   }
+
+  // Planning starts the threads, which a forked child lacks.
+  static const int kForgetsAtFork;
 
   // Null if the last call was of another signature.
   static std::unique_ptr<State> take_over_last(const Request& request) {
@@ -169,6 +174,9 @@ struct Call::State final : Recycled<State> {
         bytes == 0 ? nullptr : backend->allocate(bytes, device, stream), release);
   }
 };
+
+const int Call::State::kForgetsAtFork =
+    pthread_atfork(nullptr, nullptr, [] { swap_with_last(nullptr); });
 
 Dims result_shape(const Request& request) {
   return named(row_of(request).name, [&] {

@@ -5,6 +5,7 @@
 
 #include "call/signature.hpp"
 #include "strew/strew.hpp"
+#include "support/process.hpp"
 #include "support/random_case.hpp"
 
 // A call may take over the planning of the one before it.
@@ -68,6 +69,26 @@ TEST(RepeatedCall, FollowsARowThatHasChanged) {
     Call({.row = &row, .out = x, .x = x, .indices = ids, .updates = updates, .op = Op::add}).run();
   }
   EXPECT_EQ(x, (Floats{11, 12}));
+}
+
+TEST(RepeatedCall, StartsItsThreadsAnewAfterAFork) {
+  Floats x(8);
+  const Ids ids{1, 5};
+  const Floats updates{1, 2};
+  const Request request{
+      .row = &find_operator("scatter"),
+      .out = x,
+      .x = x,
+      .indices = ids,
+      .updates = updates,
+      .op = Op::add,
+      .options = {.threads = 3, .tuning = {.strategy = Strategy::scan, .eager_threads = true}}};
+  Call(request).run();
+  EXPECT_TRUE(test_process::holds_in_child([&] {
+    const auto before = test_process::thread_count();
+    const Call planned(request);
+    return test_process::thread_count() >= before + 2;
+  }));
 }
 
 }  // namespace
