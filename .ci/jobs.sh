@@ -15,7 +15,8 @@ job() {
   local log=$logs/$1.log verdict=passed TIMEFORMAT='%0R %0U %0S' wall user system
   taken+=("$1")
   echo "[${SECONDS}s] $make $1"
-  { time nice -n "${NICENESS:-0}" "$make" "${make_options[@]}" "$1" </dev/null >"$log" 2>&1; } \
+  # In a shell of its own, or a lane that ends meanwhile would add its time.
+  (time nice -n "${NICENESS:-0}" "$make" "${make_options[@]}" "$1" </dev/null >"$log" 2>&1) \
     2>"$logs/$1.time" || verdict=FAILED
   read -r wall user system < <(tail -n 1 "$logs/$1.time")
   (
