@@ -64,10 +64,12 @@ Signature::Signature(const Request& request)
       updates_(request.updates) {}
 
 bool Signature::fits(const Request& request) const {
-  return row_ == request.row && std::memcmp(row_bytes_.data(), row_, sizeof(Operator)) == 0 &&
-         op_ == request.op && axis_ == request.axis && batch_dims_ == request.batch_dims &&
-         is_alike(indices_, request.indices) && is_alike(updates_, request.updates) &&
-         is_alike(x_, request.x) && fields_of(options_) == fields_of(request.options) &&
+  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): other padding only costs a planning
+  const bool is_unchanged = std::memcmp(row_bytes_.data(), request.row, sizeof(Operator)) == 0;
+  return row_ == request.row && is_unchanged && op_ == request.op && axis_ == request.axis &&
+         batch_dims_ == request.batch_dims && is_alike(indices_, request.indices) &&
+         is_alike(updates_, request.updates) && is_alike(x_, request.x) &&
+         fields_of(options_) == fields_of(request.options) &&
          default_threads_ == default_threads(request.options) &&
          !may_overlap(request.updates, request.x) && !may_overlap(request.indices, request.x);
 }
