@@ -13,6 +13,7 @@
 #include "core/arena.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
+#include "core/once.hpp"
 #include "core/recycling.hpp"
 #include "forms/lower.hpp"
 
@@ -62,11 +63,10 @@ struct Call::State final : Recycled<State> {
     return std::unique_ptr<State>(last.exchange(state.release()));
   }
 
-  // Planning starts the threads, which a forked child lacks.
-  static const int kForgetsAtFork;
-
   // Null if the last call was of another signature.
   static std::unique_ptr<State> take_over_last(const Request& request) {
+    // Planning starts the threads, which a forked child lacks.
+    once([] { return pthread_atfork(nullptr, nullptr, [] { swap_with_last(nullptr); }); });
     std::unique_ptr<State> last = swap_with_last(nullptr);
     if (!last || !last->signature->fits(request)) return nullptr;
     last->signature->move_to(request, last->parts.front().problem);
@@ -174,9 +174,6 @@ struct Call::State final : Recycled<State> {
         bytes == 0 ? nullptr : backend->allocate(bytes, device, stream), release);
   }
 };
-
-const int Call::State::kForgetsAtFork =
-    pthread_atfork(nullptr, nullptr, [] { swap_with_last(nullptr); });
 
 Dims result_shape(const Request& request) {
   return named(row_of(request).name, [&] {
