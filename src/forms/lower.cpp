@@ -159,8 +159,8 @@ void lower(const Request& settled, Problem& problem) {
   problem.out_is_disposable = settled.out_is_disposable;
   for (Component& c : problem.components) {
     c.rule.refuses_negative = settled.quirks.refuse_negative;
-    // A flat offset is made of the components as they are.
-    if (problem.flat_bounds) c.rule.negative = Negative::out_of_range;
+    // Under either quirk a component counts as it is, and never from the end.
+    if (problem.flat_bounds || c.rule.refuses_negative) c.rule.negative = Negative::out_of_range;
   }
   const Operator& row = *settled.row;
   problem.wording.advice = row.advice;

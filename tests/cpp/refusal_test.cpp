@@ -110,5 +110,23 @@ TEST_F(Refusal, UnusableArgumentsAreNamed) {
          [&] { update_cache(x_, first_, long_window, 1); });
 }
 
+TEST_F(Refusal, ADialectThatTakesNoNegativeIndexTakesNoneFromTheEnd) {
+  const MutableView cache(memory_.data(), {6, 1});
+  const Floats updates(6, 9);
+  const Ids starts{0, 0, 0, 0, 0, -1};
+  const auto write = [&] {
+    Call({.row = &find_operator("onnx.tensor_scatter"),
+          .out = cache,
+          .x = cache,
+          .indices = starts,
+          .updates = {updates.data(), {6, 1}},
+          .axis = 1,
+          .mode = "circular",
+          .options = {.negative = Negative::from_end}})
+        .run();
+  };
+  expect(ErrorKind::index, "onnx.tensor_scatter: write_indices[5] is -1", write);
+}
+
 }  // namespace
 }  // namespace strew
