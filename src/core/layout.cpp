@@ -86,6 +86,7 @@ void check_view(const View& view, std::string_view name) {
     fail_value(name, " has shape ", view.shape, " but a null data pointer");
   }
   std::int64_t span = 0;
+  std::uint64_t below = 0;
   for (int axis = 0; axis < view.rank(); ++axis) {
     if (view.shape[axis] <= 1) continue;
     std::int64_t reach = 0;
@@ -95,6 +96,11 @@ void check_view(const View& view, std::string_view name) {
       fail_value(name, " has shape ", view.shape, " and strides ", view.strides,
                  ", whose offsets overflow");
     }
+    if (reach < 0) below -= reach;
+  }
+  if (below > reinterpret_cast<std::uintptr_t>(view.data) && !view.shape.contains(0)) {
+    fail_value(name, " has shape ", view.shape, " and strides ", view.strides,
+               ", which reach below address 0");
   }
 }
 

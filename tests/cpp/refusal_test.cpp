@@ -128,5 +128,12 @@ TEST_F(Refusal, ADialectThatTakesNoNegativeIndexTakesNoneFromTheEnd) {
   expect(ErrorKind::index, "onnx.tensor_scatter: write_indices[5] is -1", write);
 }
 
+TEST_F(Refusal, ATensorThatReachesBelowAddressZero) {
+  const View x(memory_.data(), DType::float32, {2}, {-(std::int64_t{1} << 60)});
+  const Ids first{0};
+  expect(ErrorKind::value, "gather: x has shape",
+         [&] { gather(MutableView(&memory_[1], {1}), x, first); });
+}
+
 }  // namespace
 }  // namespace strew
