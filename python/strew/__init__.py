@@ -8,58 +8,93 @@ array([10, 14, 15])
 """
 
 import importlib as _importlib
-import typing as _typing
 
-from strew import _core, dialects, frameworks
-from strew._at import at
-from strew._core import Plan
-from strew._dims import GatherDims, ScatterDims
-from strew._explain import Explanation, explain
-from strew._gather import gather, gather_elements, gather_nd, gather_windows, read_cache
-from strew._gather_scatter import gather_scatter
-from strew._patch import Patch, patch
-from strew._plan import plan
-from strew._report import Report
-from strew._scatter import scatter, scatter_elements, scatter_nd, scatter_windows, update_cache
-from strew._segments import (
-    coalesce,
-    segment_argmax,
-    segment_argmin,
-    segment_log_softmax,
-    segment_reduce,
-    segment_softmax,
-)
-from strew._status import index_status
-from strew._threads import get_num_threads, set_num_threads
-
-# The porting tools load on first use.
-_LAZY = {
-    "Comparison": "porting._comparison.results",
-    "Verification": "porting._verification.verdicts",
-    "compare": "porting._comparison.compare",
-    "testing": "testing",
-    "verify": "porting._verification.examination",
+# Every name loads on first use. `python -m strew` runs this file before the command can answer
+# Ctrl-C, so it imports nothing slow: not NumPy, not the extension, and not even `typing`.
+_SUBMODULES = ("dialects", "frameworks", "testing")
+_DEFINED_IN = {
+    name: module
+    for module, names in {
+        "_at": ["at"],
+        "_core": ["Plan"],
+        "_dims": ["GatherDims", "ScatterDims"],
+        "_explain": ["Explanation", "explain"],
+        "_gather": ["gather", "gather_elements", "gather_nd", "gather_windows", "read_cache"],
+        "_gather_scatter": ["gather_scatter"],
+        "_patch": ["Patch", "patch"],
+        "_plan": ["plan"],
+        "_report": ["Report"],
+        "_scatter": [
+            "scatter",
+            "scatter_elements",
+            "scatter_nd",
+            "scatter_windows",
+            "update_cache",
+        ],
+        "_segments": [
+            "coalesce",
+            "segment_argmax",
+            "segment_argmin",
+            "segment_log_softmax",
+            "segment_reduce",
+            "segment_softmax",
+        ],
+        "_status": ["index_status"],
+        "_threads": ["get_num_threads", "set_num_threads"],
+        "porting._comparison.compare": ["compare"],
+        "porting._comparison.results": ["Comparison"],
+        "porting._verification.examination": ["verify"],
+        "porting._verification.verdicts": ["Verification"],
+    }.items()
+    for name in names
 }
 
-if _typing.TYPE_CHECKING:
-    from strew import testing
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from strew import dialects, frameworks, testing
+    from strew._at import at
+    from strew._core import Plan
+    from strew._dims import GatherDims, ScatterDims
+    from strew._explain import Explanation, explain
+    from strew._gather import gather, gather_elements, gather_nd, gather_windows, read_cache
+    from strew._gather_scatter import gather_scatter
+    from strew._patch import Patch, patch
+    from strew._plan import plan
+    from strew._report import Report
+    from strew._scatter import scatter, scatter_elements, scatter_nd, scatter_windows, update_cache
+    from strew._segments import (
+        coalesce,
+        segment_argmax,
+        segment_argmin,
+        segment_log_softmax,
+        segment_reduce,
+        segment_softmax,
+    )
+    from strew._status import index_status
+    from strew._threads import get_num_threads, set_num_threads
     from strew.porting._comparison.compare import compare
     from strew.porting._comparison.results import Comparison
     from strew.porting._verification.examination import verify
     from strew.porting._verification.verdicts import Verification
+
+    __version__: str
 else:
+    del TYPE_CHECKING
 
     def __getattr__(name: str) -> object:
-        if name not in _LAZY:
+        if name in _SUBMODULES:
+            value = _importlib.import_module(f"strew.{name}")
+        elif name in _DEFINED_IN:
+            value = getattr(_importlib.import_module(f"strew.{_DEFINED_IN[name]}"), name)
+        elif name == "__version__":
+            value = _importlib.import_module("strew._core").version()
+        else:
             raise AttributeError(f"module 'strew' has no attribute {name!r}")
-        module = _importlib.import_module(f"strew.{_LAZY[name]}")
-        return module if name == _LAZY[name] else getattr(module, name)
+        return globals().setdefault(name, value)
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_LAZY})
+        return sorted({*globals(), *__all__})
 
-
-__version__: str = _core.version()
 
 __all__ = [
     "Comparison",

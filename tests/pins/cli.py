@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from pins import as_set
-from strew.cli import _make_parser
+from strew.cli._parser import make_parser
 from support.cli import execute, run
 
 _SCATTER = "--x 10,11,12 --indices 1,1 --updates 1,2"
@@ -61,7 +61,7 @@ def _arguments(name, parser):
 
 def facts():
     """Return them. This writes to the working directory."""
-    found = _arguments("strew", _make_parser())
+    found = _arguments("strew", make_parser())
     operators = run("info --dialects").stdout.splitlines()
     found["strew run --dialect: values"] = as_set(line.split()[0] for line in operators)
     for name, command in _COMMANDS.items():

@@ -5,11 +5,15 @@ import itertools
 import os
 import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+import strew
 from support.cli import execute, run
+from support.programs import run_program
 
 CASES = "cases ascend.tensor_scatter_sub --count 2 --dtypes int32"
 RUN = "run --x 1,2 --indices 0 --updates 3 --op add"
@@ -93,3 +97,54 @@ def test_ctrl_c_inside_a_kernel_is_not_taken_for_its_refusal(monkeypatch):
     monkeypatch.syspath_prepend(".")
     Path("k.py").write_text("import signal\ndef run(*_): signal.raise_signal(signal.SIGINT)")
     assert execute(f"{CASES} --kernel k.py:run") == (130, ("", "strew: interrupted\n"))
+
+
+# Presses Ctrl-C as one module begins to load, in a process that has imported nothing of strew.
+PRESS_ON_IMPORT = """
+import runpy, signal, sys
+
+class Finder:
+    def find_spec(self, name, *_):
+        if name == {module!r}:
+            sys.meta_path.remove(self)
+            signal.raise_signal({number})
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.meta_path.insert(0, Finder())
+{start}
+"""
+AS_MODULE = "runpy.run_module('strew', run_name='__main__')"
+AS_SCRIPT = "from strew.cli import main; sys.exit(main())"
+
+
+@pytest.mark.parametrize(
+    ("start", "module", "number"),
+    [
+        (AS_MODULE, "numpy", signal.SIGINT),
+        (AS_SCRIPT, "numpy", signal.SIGTERM),
+        # NumPy's extension imports this one, and reports any failure as an ImportError.
+        (AS_SCRIPT, "datetime", signal.SIGINT),
+        (AS_MODULE, "strew._core", signal.SIGINT),
+        (AS_SCRIPT, "ml_dtypes", signal.SIGINT),
+    ],
+)
+def test_ctrl_c_while_the_command_loads_is_one_line(start, module, number):
+    program = PRESS_ON_IMPORT.format(start=start, module=module, number=int(number))
+    done = subprocess.run(
+        [sys.executable, "-c", program, "info"], capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (130, "", "strew: interrupted\n")
+
+
+def test_any_public_name_may_be_the_first_to_load():
+    program = """
+    import os, strew, numpy
+
+    for name in strew.__all__:
+        if (child := os.fork()) == 0:
+            getattr(strew, name)
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0, name
+    print(len(strew.__all__))
+    """
+    assert int(run_program(program)) == len(strew.__all__)

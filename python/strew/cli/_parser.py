@@ -1,0 +1,73 @@
+"""From the words of a command line to the module that carries it out.
+
+A command is a module with `add_arguments(parser)` and `execute(arguments)`, named in `_COMMANDS`.
+`execute` returns the exit status, or None for 0.
+"""
+
+import argparse
+import re
+from collections.abc import Sequence
+from typing import NoReturn
+
+import strew
+from strew.cli import _cases, _compare, _demo, _info, _run, _verify
+from strew.cli._errors import UsageError
+
+_COMMANDS = {
+    "run": _run,
+    "compare": _compare,
+    "verify": _verify,
+    "cases": _cases,
+    "demo": _demo,
+    "info": _info,
+}
+_NEGATIVE_VALUE = re.compile(r"-(\d|\.\d|inf|nan)", re.IGNORECASE)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see `{self.prog} --help`")
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """Return the parser of every command."""
+    parser = _Parser(
+        prog="strew", description="Exact, fast scatter and gather.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="version", version=f"strew {strew.__version__}")
+    commands = parser.add_subparsers(title="commands", dest="command", required=True)
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(
+            name,
+            help=(module.__doc__ or "").partition("\n")[0],
+            description=module.__doc__,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        module.add_arguments(command)
+        command.set_defaults(execute=module.execute)
+    return parser
+
+
+def _attach_negative_values(words: Sequence[str]) -> list[str]:
+    """Turn `--indices -1,2` into `--indices=-1,2`, or argparse would see two options."""
+    joined: list[str] = []
+    for word in words:
+        if joined and re.fullmatch(r"--?[a-z][\w-]*", joined[-1]) and _NEGATIVE_VALUE.match(word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
+
+
+def execute(words: Sequence[str]) -> int:
+    """Carry out a command line, and return its exit status."""
+    parser = make_parser()
+    try:
+        arguments, rest = parser.parse_known_args(_attach_negative_values(words or ["--help"]))
+    except SystemExit:  # --help or --version has been printed.
+        return 0
+    if rest and "rest" not in arguments:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    arguments.rest = rest
+    return arguments.execute(arguments) or 0
