@@ -58,6 +58,12 @@ class Framework(ABC):
         except TypeError:
             raise TypeError(f"the result's shape depends on traced values; {advice}") from None
 
+    def apply_slope(self, tangent: Array, slope: Array) -> Array:
+        """Multiply arrays of one shape, but keep a tangent of 0 even if its slope is not finite."""
+        product = tangent * slope
+        zero = self.full((), np.zeros((), self.dtype(product)), product)
+        return self.where((tangent == 0) & (product != product), zero, product)
+
     def is_empty(self, shape: Shape) -> bool:
         """Return whether `shape` is known to hold no element."""
         return any(self.surely(extent == 0) for extent in shape)

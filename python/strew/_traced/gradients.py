@@ -100,8 +100,8 @@ class _Scatter(_Rule):
 
     def needs(self) -> Needs:
         op = self.outline.op
-        reads_x = op in ("mul", "min", "max") and self.outline.include_self
-        return Needs(reads_x, not self.is_linear, op in ("div", "min", "max"))
+        reads_x = not self.is_linear and self.outline.include_self
+        return Needs(reads_x, not self.is_linear, op in ("min", "max"))
 
     def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
         (updates,), (updates_dot,) = self.values, values_dot

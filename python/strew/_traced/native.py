@@ -47,7 +47,7 @@ def _spell(field: str, value: Any) -> str:
 def encode(operation: Operation) -> str:
     """Return the text that `python/bindings/description.cpp` reads."""
     defaults = Operation._field_defaults
-    fields = [field for field in defaults if field not in ("planned", "mode")] + ["mode"]
+    fields = [field for field in defaults if field not in ("planned", "order", "mode")] + ["mode"]
     given = ((field, getattr(operation, field)) for field in fields)
     words = (f"{name}={_spell(name, value)}" for name, value in given if value != defaults[name])
     return " ".join((operation.name, *words))

@@ -30,6 +30,7 @@ class Operation(NamedTuple):
         planned: Whether an index stands for a plan that the caller gave, and which must fit.
         along: The call whose addressing this one borrows, as a gradient does.
         mapped: The leading axes of every array that a `vmap` has added.
+        order: For a product inside a derivative, the order of that derivative.
     """
 
     name: str
@@ -53,6 +54,7 @@ class Operation(NamedTuple):
     planned: bool = False
     along: tuple[Any, ...] | None = None
     mapped: int = 0
+    order: int = 0
 
     @property
     def is_native(self) -> bool:

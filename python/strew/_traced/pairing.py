@@ -1,6 +1,7 @@
 """Scatters and gathers that pair elements as a given call does. Derivatives are made of them."""
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -68,6 +69,7 @@ class Pairing:
         like: Array,
     ) -> None:
         self.fw = fw
+        self.order = operation.order
         self._like = like
         self._x_shape = tuple(x_shape)
         self._updates_shape = () if updates_shape is None else tuple(updates_shape)
@@ -100,14 +102,19 @@ class Pairing:
         shape = self.shape if defines_window else (1,) * self._common.mapped
         return filled(self.fw, shape, value, dtype, self._like)
 
+    def numbers(self, selection: Array) -> Array:
+        """Return 1, 2, 3 and so on, in the shape of `selection`."""
+        shape = tuple(selection.shape)
+        return self.fw.arange(math.prod(shape), selection).reshape(shape) + 1
+
     def gather(self, table: Array) -> Array:
         """Read a selection from `table`. What the call skips is 0."""
         return self.fw.apply(self._gather, table, self._indices, ())
 
-    def scatter(self, table: Array, selection: Array, op: str) -> Array:
+    def scatter(self, table: Array, selection: Array, op: str, **fields: Any) -> Array:
         """Fold `selection` into `table`, in the call's order."""
         operation = self._common.replace(name="at" if self._form == "key" else "scatter", op=op)
-        return self.fw.apply(operation, table, self._indices, (selection,))
+        return self.fw.apply(operation.replace(**fields), table, self._indices, (selection,))
 
     def total(self, selection: Array) -> Array:
         """Return the table of each element's sum."""
