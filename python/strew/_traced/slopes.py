@@ -5,7 +5,6 @@ slopes act element by element, and so are their own transposes.
 """
 
 import functools
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -13,6 +12,8 @@ import numpy as np
 from strew._traced.framework import Framework
 from strew._traced.operation import Outline
 from strew._traced.pairing import COUNT, Pairing, choose
+from strew._traced.products import Product
+from strew._traced.scaled import Scaled
 from strew._types import Array, DType
 
 
@@ -65,10 +66,6 @@ class Slopes:
     def _share(self, table: Array, counts: Array) -> Array:
         return table / self.fw.astype(choose(self.fw, counts > 0, counts, 1), self.fw.dtype(table))
 
-    def _numbers(self, selection: Array) -> Array:
-        shape = tuple(selection.shape)
-        return self.fw.arange(math.prod(shape), selection).reshape(shape) + 1
-
 
 class _Sub(Slopes):
     def of_updates(self, selection: Array) -> Array:
@@ -81,7 +78,7 @@ class _Set(Slopes):
 
     def of_updates(self, selection: Array) -> Array:
         # Numbered updates, set in the call's own order, show which of them win.
-        fw, pairing, numbers = self.fw, self.pairing, self._numbers(selection)
+        fw, pairing, numbers = self.fw, self.pairing, self.pairing.numbers(selection)
         winners = pairing.scatter(pairing.table(0, fw.dtype(numbers)), numbers, "set")
         return choose(fw, pairing.gather(winners) == numbers, selection)
 
@@ -127,71 +124,40 @@ class _Extreme(Slopes):
         return self._share(table, self._update_counts + self.fw.astype(self._tied_x, COUNT))
 
 
-class _Div(Slopes):
+class _Mul(Slopes):
     linear = False
     rounds = True
-    _op = "div"
 
     @functools.cached_property
     def _factors(self) -> Array:
-        # A skipped update may hold anything, and 0 times that need not be 0.
+        # A skipped update may hold anything.
         return choose(self.fw, self.pairing.landed(), widen(self.fw, self.updates()), 1)
 
+    @functools.cached_property
+    def _product(self) -> Product:
+        return Product(self.pairing, self._factors)
+
+    def _old_values(self) -> Scaled:
+        return Scaled.of(self.fw, widen(self.fw, self.x)).gathered(self.pairing)
+
     def of_x(self, table: Array) -> Array:
-        ones = self.pairing.table(1, self.fw.dtype(table))
-        return super().of_x(table * self.pairing.scatter(ones, self._factors, self._op))
+        if not self.outline.include_self:
+            return super().of_x(table)
+        return self.fw.apply_slope(table, self._product.whole().value())
 
     def of_updates(self, selection: Array) -> Array:
-        return selection * (-self.pairing.gather(widen(self.fw, self.result)) / self._factors)
+        others = self._product.others()
+        slopes = others * self._old_values() if self.outline.include_self else others
+        return self.fw.apply_slope(selection, slopes.value())
 
 
-class _Mul(_Div):
-    _op = "mul"
+class _Div(_Mul):
+    def of_x(self, table: Array) -> Array:
+        return self.fw.apply_slope(table, self._product.whole().reciprocal().value())
 
     def of_updates(self, selection: Array) -> Array:
-        fw, pairing, factors = self.fw, self.pairing, self._factors
-        is_zero = factors == 0
-        nonzero = choose(fw, ~is_zero, factors, 1)
-        start = (
-            widen(self.fw, self.x)
-            if self.outline.include_self
-            else pairing.table(1, fw.dtype(factors))
-        )
-        other_nonzeros = self._other_factors(start, nonzero)
-
-        def of_the_others(terms: Array) -> Array:
-            return pairing.gather(pairing.total(terms)) - terms
-
-        # A lone zero among the others stands for itself, which keeps second derivatives right.
-        zeros = of_the_others(fw.astype(is_zero, COUNT))
-        lone_zero = choose(fw, zeros == 1, of_the_others(choose(fw, is_zero, factors)))
-        return selection * (other_nonzeros * choose(fw, zeros > 0, lone_zero, 1))
-
-    def _other_factors(self, start: Array, factors: Array) -> Array:
-        """Divide each factor out of its product, from which a pivot is held back until then."""
-        fw, pairing = self.fw, self.pairing
-        has_pivot, is_pivot = self._pivots(fw.stop_gradient(start), fw.stop_gradient(factors))
-        rest = choose(fw, ~is_pivot, factors, 1)
-        pivot = pairing.gather(pairing.total(choose(fw, is_pivot, factors)))
-        others = pairing.gather(pairing.scatter(start, rest, "mul")) / rest
-        return others * choose(fw, has_pivot & ~is_pivot, pivot, 1)
-
-    def _pivots(self, start: Array, factors: Array) -> tuple[Array, Array]:
-        """Pick one least factor of a product that underflows, and one greatest if it overflows.
-
-        If the rest still leave the range, then so does the product without any other one factor.
-        """
-        fw, pairing = self.fw, self.pairing
-        product, sizes = abs(pairing.gather(pairing.scatter(start, factors, "mul"))), abs(factors)
-        limits = np.finfo(fw.dtype(sizes))
-        underflows = product < float(limits.smallest_normal)
-        has_pivot = underflows | ~(product <= float(limits.max))
-        ranks = choose(fw, ~_is_nan(sizes), fw.where(underflows, -sizes, sizes), math.inf)
-        highest = pairing.scatter(pairing.table(-math.inf, fw.dtype(ranks)), ranks, "max")
-        numbers = self._numbers(factors)
-        tied = choose(fw, has_pivot & (ranks == pairing.gather(highest)), numbers)
-        last = pairing.scatter(pairing.table(0, fw.dtype(numbers)), tied, "max")
-        return has_pivot, pairing.gather(last) == numbers
+        divisors = self._product.whole().gathered(self.pairing) * Scaled.of(self.fw, self._factors)
+        return self.fw.apply_slope(selection, -(self._old_values() / divisors).value())
 
 
 def _is_nan(array: Array) -> Array:

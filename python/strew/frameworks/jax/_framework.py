@@ -11,7 +11,7 @@ from strew._traced import native
 from strew._traced.framework import Arrays, Framework
 from strew._traced.operation import Operation, Outline
 from strew._types import Array, DType, NumPyArray, Shape
-from strew.frameworks.jax import _primitive
+from strew.frameworks.jax import _primitive, _slope
 
 
 def _read(array: Array) -> Array:
@@ -58,6 +58,9 @@ class _Jax(Framework):
         # Inside jit, even the maximum of known ids would be traced.
         with jax.ensure_compile_time_eval():
             return super().count(ids, advice, least)
+
+    def apply_slope(self, tangent: Array, slope: Array) -> Array:
+        return _slope.PRIMITIVE.bind(*_vary_alike([tangent, slope]))
 
     def unique(self, operation: Operation, ids: Array) -> tuple[Array, Array]:
         if isinstance(ids, jax.core.Tracer):
@@ -115,3 +118,4 @@ class _Jax(Framework):
 
 FRAMEWORK = _Jax()
 _primitive.define(FRAMEWORK)
+_slope.define(FRAMEWORK)
