@@ -24,8 +24,8 @@ features = rng.standard_normal((nodes, 128), np.float32)
 # Once per graph. Every layer can then reuse the plan, and none builds the messages.
 plan = strew.plan(target, nodes)
 sums = strew.gather_scatter(features, source, plan, "add")
-# The result starts as zeros. They take no part in the maximum, and stay where no message arrives.
-maxima = strew.gather_scatter(features, source, plan, "max", include_self=False)
+# A node that receives no message gets zeros.
+maxima = strew.gather_scatter(features, source, plan, "max")
 
 busiest = np.bincount(target).argmax()
 print(f"{len(source):,} messages reached {len(np.unique(target)):,} of {nodes:,} nodes.")

@@ -35,6 +35,7 @@ struct Operator {
   Negative negative = Negative::from_end;
   Bounds bounds = Bounds::error;
   Accumulator accumulator = Accumulator::automatic;
+  /// For `min` and `max`. Other ops propagate a NaN.
   Nan nan = Nan::propagate;
   Quirks quirks = {};
 

@@ -34,11 +34,13 @@ enum class Bounds : std::int32_t {
 };
 
 /// What holds a float element's running value, from `x` to its one final rounding. A named type
-/// must be the element's own or the next wider.
+/// must be the element's own or the next wider; a `mean` also takes float64 for 16-bit floats.
 enum class Accumulator : std::int32_t {
-  unset,      ///< `automatic`
-  automatic,  ///< float32 for the 16-bit floats, else the element type
-  element,    ///< round at every update
+  unset,  ///< `automatic`
+  /// Double precision for the sum inside a `mean` or a softmax. Otherwise float32 for the 16-bit
+  /// floats, and the element type for the rest.
+  automatic,
+  element,  ///< round at every update
   float16,
   bfloat16,
   float32,
@@ -50,11 +52,11 @@ enum class Accumulator : std::int32_t {
   exact,
 };
 
-/// What `min` and `max` do with a NaN.
+/// What becomes of an update that is NaN.
 enum class Nan : std::int32_t {
   unset,      ///< `propagate`
-  propagate,  ///< a NaN on either side wins
-  skip,       ///< a NaN update is ignored; one already in `x` stays
+  propagate,  ///< it takes part; in `min` and `max`, a NaN on either side wins
+  skip,       ///< it takes no part in any op, and is not counted; a NaN in `x` stays
 };
 
 enum class Backend : std::int32_t {
@@ -90,7 +92,7 @@ struct Options {
   /// What a gather gives for skipped elements, in the type of `x`. Zero if absent.
   std::optional<Scalar> fill_value = std::nullopt;
 
-  // Nothing below changes a result.
+  // Nothing from here to `index_status` changes a result.
 
   /// An upper limit, which may exceed the cores. 0 stands for `get_num_threads()`, or for the
   /// executor's concurrency.
@@ -106,6 +108,10 @@ struct Options {
   /// waits for the GPU. A refused index sets it to 1, and while it is not 0 no call that is given
   /// it writes anything. The caller clears it. Ignored on the CPU.
   std::int32_t* index_status = nullptr;
+
+  /// For `gather_scatter`: the zeros that the result starts from take part in every op, and not
+  /// only in `add`, `sub` and `div`.
+  bool include_zeros = false;
 
   /// Internal.
   Tuning tuning = {};

@@ -11,10 +11,11 @@ namespace strew {
 
 /// An index whose work is done once: copied, checked, and grouped by destination.
 ///
-/// It stands wherever an index does, and changes no result. It fixes `negative` and `bounds`: a
-/// call that asks for others, or whose indexed axes do not have the plan's size, is refused. A plan
-/// is immutable, so any threads may share it, and copies of it are cheap. It lives on its index's
-/// device, and must outlive a `Call` or a CUDA graph that uses it, but not other queued GPU work.
+/// It stands wherever an index does, and changes no result. It fixes `bounds`, and `negative` if
+/// that is set; otherwise each call follows its own. A call that asks for others, or whose indexed
+/// axes do not have the plan's size, is refused. A plan is immutable, so any threads may share it,
+/// and copies of it are cheap. It lives on its index's device, and must outlive a `Call` or a CUDA
+/// graph that uses it, but not other queued GPU work.
 class STREW_API Plan {
  public:
   /// For an index into one axis of extent `size`. Throws `Error` if an index is refused.
@@ -27,6 +28,7 @@ class STREW_API Plan {
   operator const View&() const { return index(); }
 
   [[nodiscard]] const Dims& size() const;
+  /// `unset` if the plan was made without one.
   [[nodiscard]] Negative negative() const;
   [[nodiscard]] Bounds bounds() const;
 

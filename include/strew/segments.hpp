@@ -28,6 +28,8 @@ STREW_API Dims segment_shape(const View& data, const View& ids,
 /// Folds each segment's slices, in order, into its slice of `out`, which has a `segment_shape`.
 ///
 /// An empty segment gives `Options::fill_value`: 0 by default, 1 for `mul`. Not for `sub` or `div`.
+/// `data` is converted to the dtype of `out`, which may be of its own kind or of a later one among
+/// bool, integers, floats and complex numbers: so a sum of uint8 need not wrap.
 STREW_API void segment_reduce(const MutableView& out, const View& data, const View& ids, Op op,
                               const Options& options = {});
 
@@ -40,8 +42,10 @@ STREW_API void segment_argmin(const MutableView& out, const View& data, const Vi
 
 /// The softmax of `data` within each segment; `out` has the shape and dtype of `data`.
 ///
-/// Every step is rounded to the accumulator's type. A segment that holds a NaN or +inf, or only
-/// -inf, is NaN throughout. A skipped id gives `Options::fill_value`, 0 by default.
+/// Differences and powers are rounded to the type in which `add` runs, and their sum is held as
+/// that of a `mean`. A segment that holds a NaN or +inf, or only -inf, is NaN throughout; under
+/// `Nan::skip` a NaN stays in its own place. A skipped id gives `Options::fill_value`, 0 by
+/// default.
 STREW_API void segment_softmax(const MutableView& out, const View& data, const View& ids,
                                std::optional<std::int64_t> num_segments = std::nullopt,
                                const Options& options = {});
@@ -77,7 +81,7 @@ class STREW_API UniqueIds {
 };
 
 /// Writes the distinct ids in ascending order, and the sum of each one's slices. Both outputs have
-/// `ids.size()` entries on their first axis.
+/// `ids.size()` entries on their first axis. `data` is converted as in `segment_reduce`.
 STREW_API void coalesce(const MutableView& unique_ids, const MutableView& sums, const View& data,
                         const UniqueIds& ids, const Options& options = {});
 

@@ -163,10 +163,12 @@ enum {
   STREW_BOUNDS_PERIODIC = 5 /* take each element's coordinate modulo the extent */
 };
 
-/** What holds a float element's running value. A named type must be its own or the next wider. */
+/** What holds a float element's running value. A named type must be its own or the next wider; a
+ * mean also takes float64 for 16-bit floats. The default is double precision for the sum inside a
+ * mean or a softmax, and otherwise float32 for 16-bit floats and its own type for any other. */
 typedef int32_t strew_accumulator;
 enum {
-  STREW_ACCUMULATOR_AUTO = 1,    /* float32 for 16-bit floats, else their own type (the default) */
+  STREW_ACCUMULATOR_AUTO = 1,    /* the default */
   STREW_ACCUMULATOR_ELEMENT = 2, /* round at every update */
   STREW_ACCUMULATOR_FLOAT16 = 3,
   STREW_ACCUMULATOR_BFLOAT16 = 4,
@@ -177,11 +179,11 @@ enum {
   STREW_ACCUMULATOR_EXACT = 9 /* add, sub and mean on the CPU: the exact result, rounded once */
 };
 
-/** What `min` and `max` do with a NaN. */
+/** What becomes of an update that is NaN. */
 typedef int32_t strew_nan;
 enum {
-  STREW_NAN_PROPAGATE = 1, /* a NaN on either side wins (the default) */
-  STREW_NAN_SKIP = 2       /* a NaN update is ignored; one already in `x` stays */
+  STREW_NAN_PROPAGATE = 1, /* it takes part, and wins in `min` and `max` (the default) */
+  STREW_NAN_SKIP = 2       /* it takes no part in any op, and is not counted; one in `x` stays */
 };
 
 /** Not set: the tuned code for the tensors' device. */
@@ -225,6 +227,10 @@ typedef struct strew_options {
    * waits for the GPU. A refused index sets it to 1, and while it is not 0 no call that is given it
    * writes anything. The caller clears it. Ignored on the CPU. */
   int32_t* index_status;
+
+  /** 1: in `strew_gather_scatter`, the zeros that the result starts from take part in every op, and
+   * not only in `add`, `sub` and `div`. */
+  int64_t include_zeros;
 } strew_options;
 
 /* ---- Windows and keys ------------------------------------------------------------------------ */
@@ -470,8 +476,8 @@ STREW_C_API strew_status strew_read_cache(const strew_tensor* out, const strew_t
 typedef struct strew_plan strew_plan;
 
 /** Plans `index` for an axis of extent `size`, under the options' `negative` and `bounds`. A call
- * that asks for others, or whose axis has another extent, is refused. `options` may be null. On
- * failure, `*plan` is null. */
+ * that asks for others, or whose axis has another extent, is refused. If `negative` is not set,
+ * each call follows its own. `options` may be null. On failure, `*plan` is null. */
 STREW_C_API strew_status strew_create_plan(const strew_tensor* index, int64_t size,
                                            const strew_options* options, strew_plan** plan);
 
@@ -486,9 +492,10 @@ STREW_C_API const strew_tensor* strew_plan_index(const strew_plan* plan);
 /** An executor that was prepared with the plan stays valid. Null is ignored. */
 STREW_C_API void strew_destroy_plan(strew_plan* plan);
 
-/** Folds `x[source_index[i]] * weights[i]` into `out[target_index[i]]`, which starts as zeros,
- * without building those messages. The indices and weights are 1-D and equally long, and `out`
- * differs from `x` only on axis 0. `weights` and `options` may be null. */
+/** Folds `x[source_index[i]] * weights[i]` into `out[target_index[i]]`, without building those
+ * messages. A row without any is 0, or 1 for `mul`, and an edge with either end skipped takes no
+ * part. The indices and weights are 1-D and equally long, and `out` differs from `x` only on axis
+ * 0. `weights` and `options` may be null. */
 STREW_C_API strew_status strew_gather_scatter(const strew_tensor* out, const strew_tensor* x,
                                               const strew_tensor* source_index,
                                               const strew_tensor* target_index, strew_op op,
@@ -508,7 +515,9 @@ STREW_C_API strew_status strew_segment_shape(const strew_tensor* data, const str
                                              strew_shape* shape);
 
 /** Folds each segment's slices, in order, into its slice of `out`. An empty segment gives the
- * options' `fill_value`: 0 by default, 1 for `mul`. Not for `sub` or `div`. */
+ * options' `fill_value`, in the type of `out`: 0 by default, 1 for `mul`. Not for `sub` or `div`.
+ * `data` is converted to the type of `out`, which may be of its kind or a later one among bool,
+ * integers, floats and complex numbers. */
 STREW_C_API strew_status strew_segment_reduce(const strew_tensor* out, const strew_tensor* data,
                                               const strew_tensor* ids, strew_op op,
                                               const strew_options* options);
@@ -543,7 +552,7 @@ STREW_C_API strew_status strew_find_unique_ids(const strew_tensor* ids, int64_t 
                                                strew_unique_ids** found);
 
 /** Writes the distinct ids in ascending order, and the sum of each one's slices of `data`. Both
- * outputs have `count` entries on their first axis. */
+ * outputs have `count` entries on their first axis. `data` is converted as for a reduction. */
 STREW_C_API strew_status strew_coalesce(const strew_tensor* unique_ids, const strew_tensor* sums,
                                         const strew_tensor* data, const strew_unique_ids* found,
                                         const strew_options* options);

@@ -21,6 +21,11 @@ Request settle_origin(const AlongRow& row, const Request& request) {
   origin.updates = broadcast_to(View(&kUnread, origin.x.dtype, {}), row.origin_updates, "updates");
   origin.updates.device = request.x.device;
   origin.options.fill_value.reset();
+  origin.options.accumulator = Accumulator::unset;
+  // Defaults have been filled in, and would pass for a caller's choice that a mode may not
+  // overrule.
+  if (origin.options.negative == row.negative) origin.options.negative = Negative::unset;
+  if (origin.options.bounds == row.bounds) origin.options.bounds = Bounds::unset;
   forms::settle(origin);
   return origin;
 }

@@ -172,8 +172,8 @@ Outline outline_row(const Description& description, const Tensors& tensors) {
   forms::lower(request, problem);
   if (scatters) {
     const Reduction& reduction = problem.reduction;
-    return {tensors.x.shape, request.op, reduction.include_self, !reduction.nan.takes_nan_update,
-            reduction.self_count};
+    return {tensors.x.shape, request.op, reduction.include_self,
+            reduction.omits_nan || !reduction.nan.takes_nan_update, reduction.self_count};
   }
   Dims whole = statement.mapping.examples;
   for (const std::int64_t extent : shape) whole.push_back(extent);

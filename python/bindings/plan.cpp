@@ -106,7 +106,7 @@ void bind_plan(nb::module_& module) {
           "ndim", [](Self self) { return self.plan.index().rank(); }, "The rank of the index.")
       .def_prop_ro(
           "negative", [](Self self) { return to_python(name_of(self.plan.negative())); },
-          "The rule for negative indices.")
+          "The rule for negative indices, or None if each call follows its own.")
       .def_prop_ro(
           "bounds", [](Self self) { return to_python(name_of(self.plan.bounds())); },
           "The rule for indices out of range.")

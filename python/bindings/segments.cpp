@@ -8,6 +8,7 @@
 #include "overrides.hpp"
 #include "results.hpp"
 #include "running.hpp"
+#include "segments/conversion.hpp"
 #include "segments/segments.hpp"
 #include "torch_threads.hpp"
 
@@ -114,14 +115,32 @@ void sum_unique(const UniqueIds& ids, nb::handle unique_ids, nb::handle sums, nb
   run_steps({values}, [&] { coalesce(first, second, values, ids, options); });
 }
 
+// `include_self` is a bool, or None for the default.
+Options with_zeros(Options options, nb::handle include_self) {
+  if (include_self.is_none()) return options;
+  options.include_zeros = options.include_self = static_cast<bool>(nb::bool_(include_self));
+  return options;
+}
+
+nb::tuple row_start(nb::handle op, nb::handle include_self) {
+  const dialects::RowStart start =
+      dialects::row_start(read_enum<Op>(op, "op"), with_zeros({}, include_self));
+  return nb::make_tuple(start.is_one ? 1 : 0, start.takes_part);
+}
+
+// For two dtypes that differ, even if both are opaque bytes of one size here.
+void check_data_type(nb::handle data, nb::handle result) {
+  segments::check_conversion(input_view(data, "data").dtype, input_view(result, "out").dtype);
+}
+
 void pass_messages(nb::handle out, bool out_is_new, nb::handle x, nb::handle source_index,
-                   nb::handle target_index, nb::handle op, nb::handle weights, bool include_self,
-                   const Options& options) {
+                   nb::handle target_index, nb::handle op, nb::handle weights,
+                   nb::handle include_self, const Options& options) {
   Request request = dialects::gather_scatter_request(
       output_view(out, "out"), input_view(x, "x"), input_view(source_index, "source_index"),
-      input_view(target_index, "target_index"), read_enum<Op>(op, "op"), std::nullopt, options);
+      input_view(target_index, "target_index"), read_enum<Op>(op, "op"), std::nullopt,
+      with_zeros(options, include_self));
   if (!weights.is_none()) request.weights = input_view(weights, "weights");
-  request.options.include_self = include_self;
   request.out_is_disposable = out_is_new;
   stop_if_observed({&request, 1}, true);
   Call call(request);
@@ -145,6 +164,8 @@ void bind_segments(nb::module_& module) {
       .def("coalesce", sum_unique);
   define(module, "segment_shape", shape);
   define(module, "segment_reduce", reduce);
+  define(module, "check_segment_types", check_data_type);
+  define(module, "row_start", row_start);
   define(module, "gather_scatter", pass_messages);
   module.def("segment_arg", find_extreme);
   define(module, "segment_softmax", normalize);

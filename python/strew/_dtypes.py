@@ -1,6 +1,7 @@
 """The rules for changing a value's type."""
 
 import functools
+import importlib
 import numbers
 import sys
 from collections.abc import Sequence
@@ -20,6 +21,14 @@ def dtype_name(dtype: Any) -> str:
         return str(np.dtype(dtype).name)
     except TypeError:
         return str(getattr(dtype, "name", dtype)).rpartition(".")[2]
+
+
+def as_dtype(dtype: Any) -> DType:
+    """Return NumPy's dtype for one of any framework, or for its name."""
+    name = dtype_name(dtype)
+    if not hasattr(np, name):
+        importlib.import_module("ml_dtypes")  # Teaches NumPy the names of its types.
+    return np.dtype(name)
 
 
 def in_native_order(array: NumPyArray) -> NumPyArray:

@@ -35,18 +35,19 @@ def gather_scatter(
     negative: Negative | None = None,
     bounds: Bounds | None = None,
     accumulator: Accumulator = "auto",
-    include_self: bool = True,
+    include_self: bool | None = None,
     nan: Nan = "propagate",
     threads: int | None = None,
     backend: Backend | None = None,
 ) -> Array:
-    """Fold `x[source_index[i]] * weights[i]` into row `target_index[i]` of zeros, for i in order.
+    """Fold `x[source_index[i]] * weights[i]` into row `target_index[i]`, for i in order.
 
-    The result has the bits of that gather, product and scatter, but the messages are never built.
+    The result has the bits of that gather, product and scatter, but the messages are not built. A
+    row that receives none is 0, or 1 for "mul". An edge with either end skipped takes no part.
 
     Args:
         x: An array of any kind, with one row per source.
-        source_index: A 1-D index or a plan. A skipped source is a row of zeros.
+        source_index: A 1-D index or a plan.
         target_index: A 1-D index or a plan, equally long. This is the one that gains from a plan.
         op: As in `scatter`.
         weights: One for each edge, converted like the updates of `scatter`. Not for complex `x`.
@@ -56,14 +57,15 @@ def gather_scatter(
         negative: As in `scatter`, for both indices.
         bounds: As in `scatter`, for both indices.
         accumulator: As in `scatter`.
-        include_self: If false, the zeros take no part in a row that receives a message, which is
-            what a graph's "mean", "min", "max" and "mul" usually call for.
-        nan: As in `scatter`.
+        include_self: Whether the zeros that the result starts from take part. By default they do
+            in "add", "sub" and "div", and any other op starts from a row's first message.
+        nan: As in `scatter`, for each element of a message. Under "skip", every op but "min" and
+            "max" builds the messages.
         threads: As in `scatter`.
         backend: As in `scatter`.
 
     Returns:
-        `out`, or a new array of the kind of `x`.
+        `out`, or a new array of the kind and dtype of `x`.
 
     Examples:
         >>> x = np.array([[1.0, 2.0], [10.0, 20.0], [100.0, 200.0]])
@@ -71,15 +73,15 @@ def gather_scatter(
         array([[ 50., 100.],
                [ 12.,  24.],
                [  0.,   0.]])
-        >>> strew.gather_scatter(x, [0, 1, 2], strew.plan([1, 1, 0], 2), "mean", include_self=False)
+        >>> strew.gather_scatter(x, [0, 1, 2], strew.plan([1, 1, 0], 2), "mean")
         array([[100. , 200. ],
                [  5.5,  11. ]])
     """
     if trace := trace_of("gather_scatter", x, source_index, target_index, weights, out):
         return traced.gather_scatter(
-            trace, x, source_index, target_index, weights, size, out, op=op, negative=negative,
-            bounds=bounds, accumulator=accumulator, include_self=bool(include_self), nan=nan,
-            threads=threads, backend=backend,
+            trace, x, source_index, target_index, op, weights, size, out, include_self,
+            negative=negative, bounds=bounds, accumulator=accumulator, nan=nan, threads=threads,
+            backend=backend,
         )  # fmt: skip
     with Steps("gather_scatter", x, "x", out) as steps:
         settings = steps.settings(
@@ -93,6 +95,6 @@ def gather_scatter(
         result = steps.output((_rows(steps, size, target_index, out), *steps.data.shape[1:]))
         _core.gather_scatter(
             result, out is None, steps.data, sources, targets, op, factors,
-            bool(include_self), settings,
+            include_self, settings,
         )  # fmt: skip
         return steps.finish(result)

@@ -14,21 +14,22 @@ def plan(
     index: ArrayLike,
     size: int | tuple[int, ...],
     *,
-    negative: Negative = "from_end",
+    negative: Negative | None = None,
     bounds: Bounds = "error",
     threads: int | None = None,
 ) -> Plan:
     """Copy and check `index` and group it by destination, for all the calls that will use it.
 
-    The plan stands wherever an index does, and changes no result. A call takes `negative` and
-    `bounds` from it; one that asks for others, or whose indexed axes do not have `size`, raises
-    `ValueError`. Later changes to `index` do not reach the plan.
+    The plan stands wherever an index does, and changes no result. A call takes `bounds` from it,
+    and `negative` if it names one; a call that asks for others, or whose indexed axes do not have
+    `size`, raises `ValueError`. Later changes to `index` do not reach the plan.
 
     Args:
         index: Integers, in an array of any kind and rank. The plan lives on its device.
         size: The extent of the indexed axis. For the nd form, a tuple with one extent for each
             component on the last axis of `index`.
-        negative: As in `scatter`.
+        negative: As in `scatter`. By default each call follows its own rule, so -1 is the last row
+            in a scatter and an error in a segment function.
         bounds: As in `scatter`.
         threads: An upper limit for building the plan; each call that uses it has its own.
 

@@ -40,12 +40,13 @@ def scatter(
         bounds: What happens out of range: "error", "drop" (skip the whole window), "clamp" (move
             it inside), "crop" (skip its elements that are outside) or "periodic". By default a
             plan's rule, or else "error".
-        accumulator: What holds a float's running value: "auto" (float32 for the 16-bit floats,
-            else the element type), "element" (round at every update), a dtype, which must be
-            the element type or the next wider, or "exact" (for "add", "sub" and "mean" on the CPU:
-            the exact result rounded once, which is the same in any order).
+        accumulator: What holds a float's running value: "auto" (double precision for "mean";
+            otherwise float32 for the 16-bit floats, and the element type for the rest), "element"
+            (round at every update), a dtype, which must be the element type or the next wider, or
+            "exact" (for "add", "sub" and "mean" on the CPU: the exact result rounded once, which is
+            the same in any order).
         include_self: If false, an element's first update replaces its old value.
-        nan: For "min" and "max": "propagate", or "skip" to ignore NaN updates.
+        nan: "propagate", or "skip": a NaN update takes no part, and "mean" does not count it.
         threads: An upper limit; by default `get_num_threads()`.
         backend: "reference" runs the slow serial loop that defines the result.
 

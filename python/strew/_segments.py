@@ -27,6 +27,7 @@ def segment_reduce(
     op: Op,
     *,
     num_segments: int | None = None,
+    dtype: Any = None,
     fill_value: ArrayLike = None,
     out: Array | None = None,
     negative: Negative | None = None,
@@ -43,6 +44,9 @@ def segment_reduce(
         ids: Integers in any order, in an array of any rank, or a `plan` of them.
         op: "add", "mul", "min", "max", "mean", or "set" for each segment's last slice.
         num_segments: By default the length of `out`, a plan's size, or the largest id plus 1.
+        dtype: That of the result, to which `data` is converted. By default that of `out`, or else
+            as in `np.sum`, `np.prod` and `np.mean`: bools and integers give 64-bit integers, and
+            float64 for "mean". Floats are not converted to integers.
         fill_value: What an empty segment gives: 0 by default, but 1 for "mul".
         out: Where the result goes. What it held takes no part.
         negative: As in `scatter`, but "out_of_range" by default. Pass "drop" for padding.
@@ -60,22 +64,24 @@ def segment_reduce(
         array([ 2,  0, 13])
         >>> strew.segment_reduce([1.0, 2.0, 4.0], [0, -1, 0], "mean", negative="drop")
         array([2.5])
+        >>> strew.segment_reduce(np.uint8([200, 100]), [0, 0], "add")
+        array([300], dtype=uint64)
     """
     if trace := trace_of("segment_reduce", data, ids, out):
         return traced.segment_reduce(
-            trace, data, ids, op, num_segments, fill_value, out, negative=negative, bounds=bounds,
-            accumulator=accumulator, nan=nan, threads=threads, backend=backend,
+            trace, data, ids, op, num_segments, dtype, fill_value, out, negative=negative,
+            bounds=bounds, accumulator=accumulator, nan=nan, threads=threads, backend=backend,
         )  # fmt: skip
     with Steps("segment_reduce", data, "data", out) as steps:
+        dtype = steps.result_type(op, dtype)
         settings = steps.settings(
             negative=negative, bounds=bounds, accumulator=accumulator, nan=nan,
-            fill_value=fill_value, threads=threads, backend=backend,
+            fill_value=fill_value, dtype=dtype, threads=threads, backend=backend,
         )  # fmt: skip
         index = steps.index(ids)
         count = _count_in(steps, out, num_segments)
-        result = steps.output(
-            _core.segment_shape("segment_reduce", steps.data, index, count, settings)
-        )
+        shape = _core.segment_shape("segment_reduce", steps.data, index, count, settings)
+        result = steps.output(shape, dtype)
         _core.segment_reduce(result, steps.data, index, op, settings)
         return steps.finish(result)
 
@@ -174,7 +180,7 @@ def segment_softmax(
 ) -> Array:
     """Return the softmax of the floats in `data` within each segment, in the shape of `data`.
 
-    Every step is rounded to the type of `accumulator`, and the bits are the same on every machine.
+    By default each sum is held in float64, and the bits are the same on every machine.
     A segment that holds a NaN or +inf, or only -inf, is NaN throughout. A skipped id takes no part
     and gives `fill_value`, 0 by default. The other arguments are those of `segment_reduce`.
 
@@ -220,6 +226,7 @@ def coalesce(
     ids: ArrayLike,
     *,
     num_segments: int | None = None,
+    dtype: Any = None,
     negative: Negative | None = None,
     bounds: Bounds | None = None,
     accumulator: Accumulator = "auto",
@@ -229,14 +236,15 @@ def coalesce(
     """Return the distinct ids in ascending order, and the sum of each one's slices of `data`.
 
     This is `segment_reduce` with "add", less the empty segments, so ids of any size cost the same.
-    Both results are of the kind of `data`; the first has the dtype of `ids`.
+    Both results are of the kind of `data`; the first has the dtype of `ids`, and `dtype` is that
+    of the second, as in `segment_reduce`.
 
     >>> strew.coalesce(np.array([1, 2, 4]), [10**12, 7, 10**12])
     (array([            7, 1000000000000]), array([2, 5]))
     """
     if trace := trace_of("coalesce", data, ids):
         return traced.coalesce(
-            trace, data, ids, num_segments, negative=negative, bounds=bounds,
+            trace, data, ids, num_segments, dtype, negative=negative, bounds=bounds,
             accumulator=accumulator, threads=threads, backend=backend,
         )  # fmt: skip
     with Steps("coalesce", data, "data", None) as steps:
@@ -246,7 +254,7 @@ def coalesce(
         )  # fmt: skip
         index = steps.index(ids)
         unique = _core.UniqueIds(index, num_segments, settings)
-        sums = steps.output(unique.sums_shape(steps.data))
+        sums = steps.output(unique.sums_shape(steps.data), steps.result_type("add", dtype))
         distinct, second = steps.further(sums.shape[:1], index.dtype)
         unique.coalesce(distinct, sums, steps.data, settings)
         return second.finish(distinct), steps.finish(sums)

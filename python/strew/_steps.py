@@ -8,6 +8,7 @@ import numpy as np
 from strew._arrays import Buffer, kind_of
 from strew._core import Settings
 from strew._operands import Operands, add_name, read_fill_value
+from strew._result_types import result_type
 from strew._status import status_for
 from strew._types import Array, ArrayLike, DType, Shape
 
@@ -61,15 +62,21 @@ class Steps(Operands):
         accumulator: Any = None,
         nan: str | None = None,
         fill_value: ArrayLike = None,
+        dtype: DType | None = None,
         threads: int | None = None,
         backend: str | None = None,
     ) -> Settings:
-        """Return the call's options as the bindings take them."""
-        fill = None if fill_value is None else read_fill_value(fill_value, self.data.dtype)
+        """Return the call's options as the bindings take them. `dtype` is the result's."""
+        wanted = self.data.dtype if dtype is None else dtype
+        fill = None if fill_value is None else read_fill_value(fill_value, wanted)
         return Settings(
             self.stream, self.executor, status_for(self.data, self.stream),
             negative, bounds, accumulator, nan, fill, threads, backend,
         )  # fmt: skip
+
+    def result_type(self, op: object, dtype: Any) -> DType:
+        """Return the dtype of a reduction of `data`."""
+        return result_type(self._kind, self.data.dtype, op, dtype, self._out)
 
     def given(self) -> Buffer:
         """Return the memory of `out`."""
@@ -79,7 +86,7 @@ class Steps(Operands):
         """Return the memory of `out`, or of a new result, by default of the dtype of `data`."""
         wanted = self.data.dtype if dtype is None else dtype
         if self._out is None:
-            buffer = self.allocate(shape, dtype)
+            buffer = self.allocate(shape, None if wanted == self.data.dtype else wanted)
             return np.empty(shape, wanted) if buffer is None else buffer
         buffer = self.given()
         if buffer.shape != shape or buffer.dtype != wanted:

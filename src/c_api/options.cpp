@@ -35,6 +35,11 @@ static_assert(same(STREW_ACCUMULATOR_AUTO, Accumulator::automatic) &&
 static_assert(same(STREW_NAN_PROPAGATE, Nan::propagate) && same(STREW_NAN_SKIP, Nan::skip));
 static_assert(same(STREW_BACKEND_REFERENCE, Backend::reference));
 
+bool to_flag(std::int64_t value, std::string_view name) {
+  if (value != 0 && value != 1) fail_value(name, " is ", value, ", but must be 0 or 1");
+  return value == 1;
+}
+
 }  // namespace
 
 int LentThreads::concurrency() const { return get_num_threads(); }
@@ -43,18 +48,16 @@ Options to_options(const strew_options* options, std::optional<DType> element,
                    LentThreads& threads) {
   if (options == nullptr) return {};
   const strew_options given = read_struct(options, "options");
-  if (given.exclude_self != 0 && given.exclude_self != 1) {
-    fail_value("exclude_self is ", given.exclude_self, ", but must be 0 or 1");
-  }
   Options result{.negative = static_cast<Negative>(given.negative),
                  .bounds = static_cast<Bounds>(given.bounds),
                  .accumulator = static_cast<Accumulator>(given.accumulator),
-                 .include_self = given.exclude_self == 0,
+                 .include_self = !to_flag(given.exclude_self, "exclude_self"),
                  .nan = static_cast<Nan>(given.nan),
                  .threads = to_int(given.threads, "threads"),
                  .backend = static_cast<Backend>(given.backend),
                  .stream = given.stream,
                  .index_status = given.index_status,
+                 .include_zeros = to_flag(given.include_zeros, "include_zeros"),
                  .tuning = tuning_for_tests};
   if (element && given.fill_value != nullptr)
     result.fill_value = Scalar(*element, given.fill_value);

@@ -96,7 +96,7 @@ void OwnedRequest::convert_messages(const strew_request& given, Addresses addres
     if (plan != nullptr && plan->size().size() == 1 && x.rank() > 0) out.shape[0] = plan->size()[0];
   }
   request_ = dialects::gather_scatter_request(out, x, sources, targets, to_op(given.op), weights,
-                                              to_options(given.options, std::nullopt, threads_));
+                                              to_options(given.options, x.dtype, threads_));
 }
 
 void OwnedRequest::convert(const strew_request& given, Addresses addresses) {

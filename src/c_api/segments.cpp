@@ -16,15 +16,22 @@ struct strew_unique_ids {
 
 namespace {
 
+// Only a reduction, the function that takes an op, converts `data` to the type of `out`.
+template <class... Extra>
+strew::DType fill_type(const strew::View& out, const strew::View& data) {
+  return (std::is_same_v<Extra, strew::Op> || ...) ? out.dtype : data.dtype;
+}
+
 // Calls `function(out, data, ids, extra..., options)`.
 template <class Function, class... Extra>
 strew_status run(Function function, const strew_tensor* out, const strew_tensor* data,
                  const strew_tensor* ids, const strew_options* options, Extra... extra) {
   return guarded([&] {
     const strew::View values = to_view(data, "data");
+    const strew::MutableView result = to_view(out, "out");
     LentThreads threads;
-    function(to_view(out, "out"), values, to_index(ids, "ids"), extra...,
-             to_options(options, values.dtype, threads));
+    function(result, values, to_index(ids, "ids"), extra...,
+             to_options(options, fill_type<Extra...>(result, values), threads));
   });
 }
 
@@ -57,8 +64,9 @@ strew_status prepare_routine(Function function, const strew_tensor* out, const s
   const auto make = [&](LentThreads& threads, std::optional<strew::Plan>& kept) {
     const strew::View values = to_view(data, "data");
     if (const strew::Plan* plan = plan_in(ids, "ids")) kept = *plan;
-    return function(to_view(out, "out"), values, to_index(ids, "ids"), extra...,
-                    to_options(options, values.dtype, threads));
+    const strew::MutableView result = to_view(out, "out");
+    return function(result, values, to_index(ids, "ids"), extra...,
+                    to_options(options, fill_type<Extra...>(result, values), threads));
   };
   return prepare(workspace_size, executor, [&] { return std::make_unique<RoutineExecutor>(make); });
 }
@@ -74,7 +82,7 @@ strew_status strew_segment_shape(const strew_tensor* data, const strew_tensor* i
     const strew::View groups = to_index(ids, "ids", count ? Addresses::ignored : Addresses::needed);
     LentThreads threads;
     required(shape, "shape") =
-        to_shape(segment_shape(values, groups, count, to_options(options, values.dtype, threads)));
+        to_shape(segment_shape(values, groups, count, to_options(options, std::nullopt, threads)));
   });
 }
 

@@ -1,6 +1,7 @@
 #include "strew/plan.hpp"
 
 #include "call/backends.hpp"
+#include "call/largest_index.hpp"
 #include "core/accelerator.hpp"
 #include "core/arena.hpp"
 #include "core/fail.hpp"
@@ -66,6 +67,17 @@ void lower_probe(Request& request, const Dims& size, bool tuples, Problem& probl
   forms::lower(request, problem);
 }
 
+bool has_negative(const View& indices, const Options& options) {
+  if (!kSigned.contains(indices.dtype) || indices.shape.contains(0)) return false;
+  // Read as unsigned, the negative indices are the largest.
+  View bits = indices;
+  const std::int64_t size = size_of(indices.dtype);
+  for (const DType dtype : {DType::uint8, DType::uint16, DType::uint32, DType::uint64}) {
+    if (size_of(dtype) == size) bits.dtype = dtype;
+  }
+  return largest_index(bits, options, "plan") >> (8 * size - 1) != 0;
+}
+
 std::shared_ptr<const PlannedIndex> make_plan(const View& indices, const Dims& size, bool tuples,
                                               const Options& options) {
   return named("plan", [&] {
@@ -86,7 +98,10 @@ std::shared_ptr<const PlannedIndex> make_plan(const View& indices, const Dims& s
     job->check({scratch.get(), options.stream});
     plan->grouping = job->group({scratch.get(), options.stream});
     plan->size = size;
-    plan->negative = request.options.negative;
+    plan->negative = options.negative;
+    if (options.negative != Negative::unset || has_negative(plan->indices, options)) {
+      plan->checked_under = request.options.negative;
+    }
     plan->bounds = request.options.bounds;
     plan->indices.plan = plan.get();
     return plan;

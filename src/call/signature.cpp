@@ -14,7 +14,7 @@ namespace {
 // on the CPU.
 auto fields_of(const Options& options) {
   const auto& [negative, bounds, accumulator, include_self, nan, fill_value, threads, backend,
-               executor, scratch_limit, stream, index_status, tuning] = options;
+               executor, scratch_limit, stream, index_status, include_zeros, tuning] = options;
   const auto& [isa, strategy, eager_threads, cache_bytes, counters, cuda_limits] = tuning;
   return std::tie(negative, bounds, accumulator, include_self, nan, threads, backend, executor,
                   scratch_limit, isa, strategy, eager_threads, cache_bytes, counters);

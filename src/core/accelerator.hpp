@@ -56,6 +56,7 @@ class Accelerator {
 
   // As their namesakes in `segments`.
 
+  virtual void cast(const MutableView& out, const View& a, const Options& options) const = 0;
   virtual void map(const MutableView& out, const View& a, const View& b,
                    const FloatFunction& function, const Options& options) const = 0;
   virtual void mark_equal(const MutableView& out, const View& a, const View& b, Equal equal,

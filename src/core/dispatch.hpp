@@ -43,6 +43,9 @@ auto with_inexact(const Reduction& reduction, Visit& visit) {
     if (reduction.op == Op::min) return visit(Arithmetic<Element, Element, FloatExtreme<false>>{});
     if (reduction.op == Op::max) return visit(Arithmetic<Element, Element, FloatExtreme<true>>{});
   }
+  if constexpr (kIs16BitFloat<Element>) {
+    if (reduction.twice_as_wide) return visit(Arithmetic<Element, double, Add>{});
+  }
   if (reduction.wide) return with_field_op<Element, Wide>(reduction.op, visit);
   return with_field_op<Element, Element>(reduction.op, visit);
 }

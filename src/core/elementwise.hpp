@@ -12,7 +12,7 @@
 
 namespace strew {
 
-enum class Formula : std::uint8_t { same, subtract, divide, exp, sqrt, log };
+enum class Formula : std::uint8_t { subtract, divide, exp, sqrt, log };
 
 /// A function of one or two doubles.
 struct FloatFunction {
@@ -25,9 +25,7 @@ struct FloatFunction {
 /// `V` is a double or a compiler vector of two.
 template <Formula Which, class V>
 STREW_INLINE V evaluate(V a, V b, V mark, V filler) {
-  if constexpr (Which == Formula::same) {
-    return a;
-  } else if constexpr (Which == Formula::subtract) {
+  if constexpr (Which == Formula::subtract) {
     return b == mark ? filler : a - b;
   } else if constexpr (Which == Formula::divide) {
     return b == mark ? filler : a / b;
@@ -51,8 +49,7 @@ auto with_formula(Formula formula, Visit visit) {
   if (formula == Formula::divide) return visit(FormulaTag<Formula::divide>{});
   if (formula == Formula::exp) return visit(FormulaTag<Formula::exp>{});
   if (formula == Formula::sqrt) return visit(FormulaTag<Formula::sqrt>{});
-  if (formula == Formula::log) return visit(FormulaTag<Formula::log>{});
-  return visit(FormulaTag<Formula::same>{});
+  return visit(FormulaTag<Formula::log>{});
 }
 
 /// Compares real elements as their bits, extended with zeros, so that it serves every type.

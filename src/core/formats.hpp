@@ -44,6 +44,11 @@ inline constexpr bool kIsComplex =
 template <class T>
 using Computed = std::conditional_t<kIs16BitFloat<T>, float, T>;
 
+template <class Float>
+STREW_INLINE bool is_nan(Float value) {
+  return value != value;
+}
+
 template <class Float, class Bits>
 STREW_INLINE Float half_to_float(Bits half) {
   const Bits magnitude = (half & 0x7FFFU) << 13U;

@@ -78,6 +78,10 @@ class NestBuilder {
   }
 
   void add_to_window(int axis) {
+    if (nest_.reduction.omits_nan) {
+      return insert_coarsest_first(elements_, step_axis(axis),
+                                   [](const StepAxis& a) { return a.key_stride; });
+    }
     const WindowAxis added{problem_.values.shape[axis], target_stride(axis),
                            problem_.values.strides[axis]};
     // Follow the memory that is written.
@@ -126,7 +130,8 @@ class NestBuilder {
         continue;
       }
       const AxisRule& rule = problem_.components[c].rule;
-      const bool breaks = rule.bounds == Bounds::crop || rule.bounds == Bounds::periodic;
+      const bool breaks = rule.bounds == Bounds::crop || rule.bounds == Bounds::periodic ||
+                          nest_.reduction.omits_nan;
       const bool overlaps = conflicts_ && rule.window < rule.extent;
       const bool may_be_row =
           sliding == Sliding::keep_rows && is_finest(axis) && !splits_into_parts(nest_.reduction);
@@ -153,6 +158,7 @@ class NestBuilder {
     for (int i = 0; i < first_inner; ++i) append_merging(nest_.steps, batch_[i]);
     for (const StepAxis& step : sequence_) append_merging(nest_.steps, step);
     for (int i = first_inner; i < batch_.size(); ++i) append_merging(nest_.steps, batch_[i]);
+    for (const StepAxis& step : elements_) append_merging(nest_.steps, step);
     for (const StepAxis& step : cut_) nest_.steps.push_back(step);
     if (nest_.steps.empty()) {
       nest_.steps.push_back({1, 0, 0, Dims::filled(problem_.components.size(), 0), false, kNoAxis});
@@ -215,6 +221,7 @@ class NestBuilder {
   Nest& nest_;
   StepAxes sequence_;  // walk no target axis; in the problem's order
   StepAxes batch_;     // walk a target axis, and the indices change along them
+  StepAxes elements_;  // from a window whose elements may be left out one by one
   StepAxes cut_;       // from sliding windows
   InlineVector<WindowAxis, kMaxRank + 1> window_;
   bool conflicts_ = false;

@@ -75,6 +75,7 @@ enum class Sliding : std::uint8_t {
 };
 
 /// `problem.values` must not be empty. Windows that `crop` or `periodic` may break are always cut.
+/// Where NaN updates are omitted, each element is a step of its own.
 Nest make_nest(const Problem& problem, Sliding sliding);
 
 }  // namespace strew

@@ -18,8 +18,12 @@ struct PlannedIndex {
   View indices;
   /// One extent per component.
   Dims size;
+  /// Unset if each call follows its own.
   Negative negative = Negative::unset;
   Bounds bounds = Bounds::unset;
+  /// The rule under which the indices were checked and grouped. Unset if none of them is negative,
+  /// so that every rule agrees.
+  Negative checked_under = Negative::unset;
   /// Null if the back end has no use for one.
   std::unique_ptr<const Grouping> grouping;
   std::shared_ptr<void> memory;

@@ -21,6 +21,17 @@ bool Problem::can_refuse() const {
   return std::ranges::any_of(components, strew::can_refuse, &Component::rule);
 }
 
+bool Problem::can_skip() const {
+  return flat_bounds || std::ranges::any_of(components, [](const Component& c) {
+           return c.rule.negative == Negative::drop || c.rule.bounds == Bounds::drop ||
+                  c.rule.bounds == Bounds::crop;
+         });
+}
+
+bool Problem::omits_updates() const {
+  return reduction.omits_nan || (feed && feed->gather.can_skip());
+}
+
 Problem copy_problem(const MutableView& to, const View& from) {
   Problem problem;
   problem.out = to;

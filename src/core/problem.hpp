@@ -87,10 +87,16 @@ struct Problem {
 
   /// Whether any index value would be refused.
   [[nodiscard]] bool can_refuse() const;
+
+  /// Whether any index value would be skipped.
+  [[nodiscard]] bool can_skip() const;
+
+  /// Whether an update whose index lands may still take no part. See `UpdateFilter`.
+  [[nodiscard]] bool omits_updates() const;
 };
 
 /// Where a scatter with one step axis gets its updates: from a gather of rows on axis 0 that never
-/// runs, each row times its weight.
+/// runs, each row times its weight. A step whose source is skipped takes no part.
 struct Feed {
   Problem gather;
   std::optional<View> weights;

@@ -17,6 +17,8 @@ struct Reduction {
   DType element = DType::float32;
   /// The running value is held in the next wider float type.
   bool wide = false;
+  /// With `wide`: a 16-bit float's sum is held in float64 instead.
+  bool twice_as_wide = false;
   /// The running value is never rounded. Only sums have it, and then `wide` is false.
   bool exact = false;
   bool include_self = true;
@@ -26,6 +28,8 @@ struct Reduction {
   MeanRule mean = {};
   /// The running value is stored with `SetUnlessNan`.
   bool keeps_old_if_nan = false;
+  /// A NaN update is left out, as if its index were skipped. `min` and `max` need only `nan`.
+  bool omits_nan = false;
 
   /// Whether the stored element is the whole state, so that updates may be applied piecemeal.
   [[nodiscard]] bool is_stateless() const {
@@ -38,6 +42,9 @@ Reduction settle_reduction(const Request& request);
 
 /// The next wider float or complex type, or `type` itself if there is none.
 DType wider(DType type);
+
+/// The type of a float's running value, unless that is exact.
+DType running_type(const Reduction& reduction);
 
 /// Bytes of one running value. That of an exact sum is one or two doubles, for as long as they hold
 /// it.

@@ -9,7 +9,7 @@ namespace {
 
 // Whether the indices can be read as keys where they lie.
 bool can_lend_indices(const Run& run) {
-  if (!indices_are_keys(run.nest)) return false;
+  if (!indices_are_keys(run.nest) || run.schedule.omits_updates) return false;
   const View& index = run.problem.components[0].index;
   return index.dtype == DType::int64 &&
          run.nest.steps[0].index_strides[0] == sizeof(std::int64_t) &&

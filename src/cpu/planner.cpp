@@ -159,7 +159,8 @@ class Planner {
   }
 
   [[nodiscard]] bool can_stream() const {
-    if (!call_.stateless || problem_.feed || problem_.components.size() != 1) return false;
+    if (!call_.stateless || problem_.feed || schedule_.omits_updates) return false;
+    if (problem_.components.size() != 1) return false;
     const StepAxis& inner = nest_.steps.back();
     const DType index = problem_.components[0].rule.dtype;
     // A stream does not prefetch its target.
@@ -238,7 +239,9 @@ Batch::Batch(const Nest& nest) : keys_per_entry(nest.keys.count) {
 }
 
 Schedule::Schedule(const Problem& problem, const Options& options, Spread assumed)
-    : nest(make_nest(problem, sliding_for(problem, options))), spread(assumed) {
+    : nest(make_nest(problem, sliding_for(problem, options))),
+      spread(assumed),
+      omits_updates(problem.omits_updates()) {
   drop_needless_state(nest);
   turn_columns_into_planes(nest);
   Planner(problem, options, *this).plan();

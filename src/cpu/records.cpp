@@ -3,6 +3,8 @@
 #include <cstring>
 #include <span>
 
+#include "cpu/steps.hpp"
+
 namespace strew::cpu {
 namespace {
 
@@ -34,6 +36,8 @@ void unpack(const Run& run, const Records& records, Range piece, Block& block) {
 void scatter_records(const Run& run, const Records& records, Range some, const Share& share) {
   if (some.empty()) return;
   const bool overwrites = run.nest.reduction.op == Op::set && has_runs(run.schedule.strategy);
+  // A plan's records know only the index, whereas those of this run have been filtered.
+  const bool omits = run.schedule.omits_updates && run.schedule.strategy == Strategy::planned;
   scatter_share(run, share, [&](Range keys, Receiver receive) {
     Block block;
     some.for_each_piece(kBlockSteps, [&](Range piece) {
@@ -41,6 +45,7 @@ void scatter_records(const Run& run, const Records& records, Range some, const S
       if (keys != share.keys)
         block.count =
             run.kernels.keep(block.keys, block.positions, block.count, keys.begin, keys.end);
+      if (omits) omit_updates(run, block);
       if (overwrites) keep_last_of_runs(block);
       if (block.count > 0) receive(block);
     });

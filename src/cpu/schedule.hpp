@@ -65,6 +65,9 @@ struct Schedule {
   /// The strategy only repays itself under `Spread::random`, and the call is worth sampling.
   bool counts_on_spread = false;
 
+  /// `Problem::omits_updates`.
+  bool omits_updates;
+
   bool prefetch_target = false;
   bool prefetch_values = false;
   /// See `Rows::bypasses_cache`.

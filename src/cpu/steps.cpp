@@ -1,6 +1,7 @@
 #include "cpu/steps.hpp"
 
 #include "core/layout.hpp"
+#include "core/update_filter.hpp"
 
 namespace strew::cpu {
 namespace {
@@ -184,6 +185,18 @@ void keep(const Run& run, Block& block, Range keys) {
 
 }  // namespace
 
+void omit_updates(const Run& run, Block& block) {
+  const UpdateFilter filter = update_filter(run.problem, run.nest);
+  std::int64_t kept = 0;
+  for (std::int64_t i = 0, count = block.count; i < count; ++i) {
+    const std::int64_t position = block.positions[i];
+    block.keys[kept] = block.keys[i];
+    block.positions[kept] = position;
+    kept += filter.keeps(position) ? 1 : 0;
+  }
+  block.count = kept;
+}
+
 void resolve_steps(const Run& run, Steps steps, const Takers& takers) {
   Block block;
   for (Walker walker(run, steps, takers.shortcut); walker.next(block);) {
@@ -195,6 +208,7 @@ void resolve_steps(const Run& run, Steps steps, const Takers& takers) {
     }
     if (walker.has_skips() || (takers.keys != all_keys(run) && !is_within(run, block, takers.keys)))
       keep(run, block, takers.keys);
+    if (run.schedule.omits_updates) omit_updates(run, block);
     if (block.count > 0) takers.receive(block);
   }
 }

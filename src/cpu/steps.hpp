@@ -24,7 +24,7 @@ using Shortcut = FunctionRef<std::int64_t(const Stretch&)>;
 
 /// Whatever may take the steps on their way.
 struct Takers {
-  /// Gets, in order, the steps that no policy skips and whose keys are in `keys`.
+  /// Gets, in order, the steps that take part and whose keys are in `keys`.
   Receiver receive;
   Range keys;
   /// Gets the skipped steps, each with key 0.
@@ -44,6 +44,9 @@ inline bool indices_are_keys(const Nest& nest) {
 /// Reads the steps' indices and hands them on. On a refused index it sets `run.refused` and stops
 /// before that block.
 void resolve_steps(const Run& run, Steps steps, const Takers& takers);
+
+/// Takes out of `block` the steps that `UpdateFilter` does not keep.
+void omit_updates(const Run& run, Block& block);
 
 /// Sets `run.refused` if any index is refused.
 void check_indices(const Run& run);

@@ -1,7 +1,5 @@
 #include "cpu/values.hpp"
 
-#include <cstring>
-
 #include "cpu/source.hpp"
 
 // Updates are rows of `values`, or else messages: rows of another tensor, each times a weight.
@@ -41,15 +39,14 @@ class Messages {
   }
 
   void start(const Rows& to, std::int64_t width) {
-    if (any_skipped_ || feed_.weights) return transfer_built(run_.fold.start, to, width);
+    if (feed_.weights) return transfer_built(run_.fold.start, to, width);
     transfer_rows(run_, run_.fold.start, {pairs_.to, rows_, pairs_.count}, to, sources_, width);
   }
 
   void apply(const Rows& to, std::int64_t width) {
     const Pairs pairs{pairs_.to, rows_, pairs_.count, pairs_.upcoming};
-    if (any_skipped_ || (feed_.weights && !has_run_kernel(run_)))
-      return transfer_built(run_.fold.apply, to, width);
     if (!feed_.weights) return apply_rows(run_, pairs, to, sources_, width);
+    if (!has_run_kernel(run_)) return transfer_built(run_.fold.apply, to, width);
     transfer_rows(run_, run_.fold.fold_runs, pairs, to, sources_, width, weights_);
   }
 
@@ -86,9 +83,7 @@ class Messages {
     const IndexRun plain{indices, size, rule.dtype, 0, rule.extent - 1, 1};
     if (!run_.kernels.resolve(rows_, count, {0, 0}, &plain, 1)) return;
     for (std::int64_t i = 0; i < count; ++i) {
-      const Placement found = place(read_index(indices + i * size, rule.dtype), 0, rule);
-      rows_[i] = found.fate == Fate::inside ? found.coordinate : -1;
-      any_skipped_ = any_skipped_ || found.fate != Fate::inside;
+      rows_[i] = place(read_index(indices + i * size, rule.dtype), 0, rule).coordinate;
     }
   }
 
@@ -106,16 +101,8 @@ class Messages {
   }
 
   void build(const Rows& built, Range some, Range columns) {
-    Block found;
-    std::copy_n(rows_ + some.begin, some.size(), found.keys);
-    std::copy_n(numbers_, some.size(), found.positions);
-    const std::int64_t count =
-        run_.kernels.keep(found.keys, found.positions, some.size(), 0, INT64_MAX);
-    if (count < some.size())
-      std::memset(built.base, 0, static_cast<std::size_t>(some.size() * built.unit));
-    run_.copy({found.positions, found.keys, count},
+    run_.copy({numbers_, rows_ + some.begin, some.size()},
               {built, from_column(sources_, columns.begin), columns.size(), {}});
-    if (!feed_.weights) return;
     const Rows weights{weights_ + some.begin * size_, size_, 0, false};
     run_.multiply({numbers_, numbers_, some.size()}, {built, weights, columns.size(), {}});
   }
@@ -131,8 +118,7 @@ class Messages {
   const std::int64_t last_known_;
   const std::int64_t size_;
   const Rows sources_;
-  bool any_skipped_ = false;
-  // For each pair: its source's row, or -1 if that is skipped; its weight; and its own number.
+  // For each pair: its source's row, its weight, and its own number.
   std::int64_t rows_[kBlockSteps + kMostUpcoming];
   std::byte weights_[kBlockSteps * sizeof(double)];
   std::int64_t numbers_[kBlockSteps];

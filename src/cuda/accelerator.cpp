@@ -49,6 +49,13 @@ class Gpu final : public Accelerator {
     fill_tensor(out, value, {stream_of(stream), nullptr});
   }
 
+  void cast(const MutableView& out, const View& a, const Options& options) const override {
+    if (out.shape.contains(0)) return;
+    const OnDevice current(out.device.id);
+    cast_numbers(walk_of(out.shape, {out.strides, a.strides}), operand_of(out), operand_of(a),
+                 queue_of(options));
+  }
+
   void map(const MutableView& out, const View& a, const View& b, const FloatFunction& function,
            const Options& options) const override {
     if (out.shape.contains(0)) return;

@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "core/constants.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
-#include "core/zeros.hpp"
 #include "cuda/geometry.hpp"
 #include "cuda/runtime.hpp"
 
@@ -107,8 +107,8 @@ void Pass::take_verdict() {
 
 Queue Pass::begin_writing() {
   if (!copied_ && problem_.needs_copy()) {
-    if (problem_.x.data == kZeroElement) {
-      fill_tensor(problem_.out, Scalar(problem_.x.dtype, kZeroElement), queue_);
+    if (is_host_constant(problem_.x)) {
+      fill_tensor(problem_.out, Scalar(problem_.x.dtype, problem_.x.data), queue_);
     } else {
       move_tensor(problem_.out, problem_.x, {}, queue_);
     }

@@ -21,13 +21,6 @@ constexpr std::int64_t kCachedColumnBytes = 4 << 20;
 constexpr std::int64_t kFewestColumns = 8;
 constexpr std::int64_t kFewestUpdatesPerKey = 4;
 
-bool can_skip(const Problem& problem) {
-  return problem.flat_bounds || std::ranges::any_of(problem.components, [](const Component& c) {
-           return c.rule.negative == Negative::drop || c.rule.bounds == Bounds::drop ||
-                  c.rule.bounds == Bounds::crop;
-         });
-}
-
 // The steps fall into consecutive groups of this many, of which no two share a key.
 std::int64_t group_steps(const Nest& nest) {
   std::int64_t steps = 1;
@@ -52,7 +45,8 @@ struct Format {
         payload(choose_payload(brief, carries)),
         writer(brief.problem, brief.nest, payload, carries) {
     // Skipped steps take the key after the last. Refused ones may too, but nothing is folded then.
-    const std::int64_t largest_key = keys - (carries || can_skip(brief.problem) ? 0 : 1);
+    const bool skips = carries || brief.problem.can_skip() || brief.problem.omits_updates();
+    const std::int64_t largest_key = keys - (skips ? 0 : 1);
     key_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(largest_key) | 1U));
   }
 
@@ -230,7 +224,8 @@ class Sorting final : public Method {
             window.values,
             window.position_unit,
             element_size(),
-            scratch.positions};
+            scratch.positions,
+            update_filter(problem_, nest_)};
   }
 
   void write_slabs(const Steps& steps, std::int64_t first_key, const Scratch& scratch,

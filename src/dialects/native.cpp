@@ -1,11 +1,9 @@
 #include <vector>
 
 #include "core/fail.hpp"
-#include "dialects/gather_scatter.hpp"
 #include "dialects/rows.hpp"
 #include "strew/call.hpp"
 #include "strew/gather.hpp"
-#include "strew/gather_scatter.hpp"
 #include "strew/scatter.hpp"
 
 // strew's own calls, which are rows like any other system's.
@@ -182,13 +180,6 @@ void gather_windows(const MutableView& out, const View& x, const View& indices,
 
 void gather_at(const MutableView& out, const View& x, Key key, const Options& options) {
   Call({.row = &kGatherAt, .out = out, .x = x, .key = key, .options = options}).run();
-}
-
-void gather_scatter(const MutableView& out, const View& x, const View& source_index,
-                    const View& target_index, Op op, const std::optional<View>& weights,
-                    const Options& options) {
-  Call(dialects::gather_scatter_request(out, x, source_index, target_index, op, weights, options))
-      .run();
 }
 
 void read_cache(const MutableView& out, const View& cache, const View& starts, std::int64_t length,

@@ -264,7 +264,7 @@ void normalize(std::string_view name, segments::SoftmaxRules rules, const Mutabl
     const Buffer maxima(src.dtype, shape_by_index(name, src, groups.ids, dim, dim_size, options),
                         src.device, options.stream);
     reduce_by_index({maxima.view()}, Op::max, request);
-    rules.steps = src.dtype;
+    rules.steps = rules.sums = src.dtype;
     rules.accumulator = Accumulator::automatic;
     softmax(out, src, maxima.view(), groups, rules);
   });

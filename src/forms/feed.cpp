@@ -30,7 +30,7 @@ void attach_feed(const Request& request, Problem& problem) {
 
   Request sources{.indices = request.source_index, .options = request.options};
   if (const PlannedIndex* plan = sources.indices.plan) {
-    sources.options.negative = plan->negative;
+    if (plan->negative != Negative::unset) sources.options.negative = plan->negative;
     sources.options.bounds = plan->bounds;
   }
   Problem& gather = problem.feed->gather;

@@ -20,6 +20,23 @@ void settle_option(Enum& option, Enum fallback, std::string_view name) {
   }
 }
 
+// A system's `adapt` may choose an option, but never in place of the caller's own choice.
+template <class Enum>
+void check_not_overruled(Enum given, Enum settled, std::string_view name) {
+  if (given != Enum::unset && given != settled) {
+    fail_value(name, " is \"", given, "\", but this operator and its mode make it \"", settled,
+               "\"; leave it unset");
+  }
+}
+
+void adapt(Request& request, Negative negative, Bounds bounds, Accumulator accumulator) {
+  request.row->adapt(request);
+  if (request.x.shape.contains(0)) return;  // where no option matters
+  check_not_overruled(negative, request.options.negative, "negative");
+  check_not_overruled(bounds, request.options.bounds, "bounds");
+  check_not_overruled(accumulator, request.options.accumulator, "accumulator");
+}
+
 void check_device(const View& view, std::string_view name, const View& x) {
   if (view.device != x.device) {
     fail_value(name, " is on ", view.device, ", but x is on ", x.device, "; move one of them");
@@ -113,14 +130,18 @@ void settle(Request& request) {
     Options given = options;
     adopt_policies(request.source_index, given);
   }
+  const Negative negative = options.negative;
+  const Bounds bounds = options.bounds;
+  const Accumulator accumulator = options.accumulator;
   if (row.native) adopt_policies(request);
   settle_option(options.negative, row.negative, "negative");
   settle_option(options.bounds, row.bounds, "bounds");
   settle_option(options.accumulator, row.accumulator, "accumulator");
-  settle_option(options.nan, row.nan, "nan");
   settle_option(options.backend, Backend::unset, "backend");
   request.quirks = row.quirks;
-  if (row.adapt != nullptr) row.adapt(request);
+  if (row.adapt != nullptr) adapt(request, negative, bounds, accumulator);
+  const bool is_extreme = request.op == Op::min || request.op == Op::max;
+  settle_option(options.nan, is_extreme ? row.nan : Nan::propagate, "nan");
   adopt_policies(request);
 }
 

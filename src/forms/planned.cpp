@@ -11,6 +11,7 @@ namespace {
 
 template <class Policy>
 void adopt(Policy& policy, Policy planned, std::string_view name) {
+  if (planned == Policy::unset) return;
   if (policy != Policy::unset && policy != planned) {
     fail_value("the plan was made with ", name, "=\"", planned, "\", but this call has \"", policy,
                "\"; make a plan with that");
@@ -26,7 +27,8 @@ bool is_as_planned(const Component& component, int c, const PlannedIndex& plan) 
     return stride % (size * plan.size.size()) == 0;
   };
   return component.index.plan == &plan && rule.window == 1 && rule.dtype == plan.indices.dtype &&
-         rule.negative == plan.negative && rule.bounds == plan.bounds && !rule.refuses_negative &&
+         (plan.checked_under == Negative::unset || rule.negative == plan.checked_under) &&
+         rule.bounds == plan.bounds && !rule.refuses_negative &&
          component.index.data == bytes_of(plan.indices) + c * size &&
          std::ranges::all_of(component.index.strides, steps_over_tuples);
 }

@@ -11,6 +11,7 @@
 #include "core/float_mode.hpp"
 #include "core/host_memory.hpp"
 #include "core/layout.hpp"
+#include "core/update_filter.hpp"
 
 // The specification: every other back end must give these bits. Unlike them, it allocates as it
 // runs.
@@ -63,20 +64,33 @@ void multiply(void* product, const void* weight, DType dtype) {
 // types, because a copy of each loop for every type and op takes long to compile.
 using Untyped = Bytes16;
 
-Untyped update_at(const Problem& problem, Dims position) {
-  const auto size = static_cast<std::size_t>(size_of(problem.reduction.element));
+// Nothing if the update takes no part.
+std::optional<Untyped> update_at(const Problem& problem, Dims position) {
+  const DType element = problem.reduction.element;
+  const auto size = static_cast<std::size_t>(size_of(element));
   Untyped update{};
-  if (!problem.feed) {
+  if (const Feed* feed = problem.feed.get()) {
+    const std::int64_t step = position[0];
+    const Fate fate =
+        locate(TupleAt{feed->gather, position}, [&](int, std::int64_t row) { position[0] = row; });
+    if (fate != Fate::inside) return std::nullopt;
+    std::memcpy(&update, address_at(feed->gather.target, position), size);
+    if (feed->weights) multiply(&update, select(*feed->weights, 0, step).data, element);
+  } else {
     std::memcpy(&update, address_at(problem.values, position), size);
-    return update;
   }
-  const Feed& feed = *problem.feed;
-  const std::int64_t step = position[0];
-  const Fate fate =
-      locate(TupleAt{feed.gather, position}, [&](int, std::int64_t row) { position[0] = row; });
-  if (fate == Fate::inside) std::memcpy(&update, address_at(feed.gather.target, position), size);
-  if (feed.weights) multiply(&update, select(*feed.weights, 0, step).data, feed.weights->dtype);
+  const auto* bytes = reinterpret_cast<const std::byte*>(&update);
+  if (problem.reduction.omits_nan && is_nan_at(bytes, element)) return std::nullopt;
   return update;
+}
+
+// Calls `visit(element of target, update)` for each update that takes part, in order.
+template <class Visit>
+void for_each_update(const Problem& problem, Visit visit) {
+  for_each_pair(problem, [&](std::byte* element, const Dims& position) {
+    if (element == nullptr) return;
+    if (const auto update = update_at(problem, position)) visit(element, *update);
+  });
 }
 
 // What has reached one element so far.
@@ -92,10 +106,9 @@ using Reached = std::unordered_map<std::byte*, Progress>;
 // The elements of `out` that a scatter reaches. It is all that the scatter allocates.
 Reached find_reached(const Problem& problem) {
   Reached reached;
-  for_each_pair(problem, [&](std::byte* element, const Dims& position) {
-    if (element == nullptr) return;
+  for_each_update(problem, [&](std::byte* element, const Untyped& update) {
     Progress& progress = reached[element];
-    if (problem.reduction.exact) progress.terms.push_back(update_at(problem, position));
+    if (problem.reduction.exact) progress.terms.push_back(update);
   });
   return reached;
 }
@@ -171,10 +184,8 @@ void scatter(const Problem& problem, Reached reached) {
   if (problem.reduction.exact) return scatter_exactly(problem, reached);
 
   const Reduction& reduction = problem.reduction;
-  for_each_pair(problem, [&](std::byte* element, const Dims& position) {
-    if (element == nullptr) return;
+  for_each_update(problem, [&](std::byte* element, const Untyped& update) {
     Progress& progress = reached.at(element);
-    const Untyped update = update_at(problem, position);
     with_arithmetic(reduction,
                     [&](auto types) { fold_update(types, reduction, progress, element, update); });
   });

@@ -100,10 +100,6 @@ FloatFunction filling(Formula formula, std::optional<double> fill) {
 
 }  // namespace
 
-void cast(const MutableView& out, const View& a, const Options& options) {
-  map(out, a, nullptr, {Formula::same}, options);
-}
-
 void subtract(const MutableView& out, const View& a, const View& b, std::optional<double> fill,
               const Options& options) {
   map(out, a, &b, filling(Formula::subtract, fill), options);

@@ -11,8 +11,6 @@
 
 namespace strew::segments {
 
-void cast(const MutableView& out, const View& a, const Options& options);
-
 /// Where there is a `fill`, both give it wherever `b` is -inf.
 void subtract(const MutableView& out, const View& a, const View& b, std::optional<double> fill,
               const Options& options);

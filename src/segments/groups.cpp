@@ -5,6 +5,7 @@
 #include "call/steps.hpp"
 #include "call/temporaries.hpp"
 #include "core/scalars.hpp"
+#include "segments/conversion.hpp"
 #include "segments/float_passes.hpp"
 
 namespace strew::segments {
@@ -80,32 +81,34 @@ void Groups::find(const MutableView& out, const View& data, const View& table, E
 void softmax(const MutableView& out, const View& data, const View& shifts, const Groups& groups,
              const SoftmaxRules& rules) {
   const Options& options = groups.options;
-  const Buffer table_memory(rules.steps, shifts.shape, data.device, options.stream);
   const Buffer shifted_memory(rules.steps, data.shape, data.device, options.stream);
-  const Buffer powers_memory(rules.steps, data.shape, data.device, options.stream);
-  const MutableView& table = table_memory.view();
+  const Buffer terms_memory(rules.sums, data.shape, data.device, options.stream);
+  const Buffer sums_memory(rules.sums, shifts.shape, data.device, options.stream);
   const MutableView& shifted = shifted_memory.view();
-  const MutableView& powers = powers_memory.view();
+  const MutableView& terms = terms_memory.view();
+  const MutableView& sums = sums_memory.view();
 
-  cast(table, shifts, options);
-  groups.spread(shifted, table);
+  groups.spread(shifted, Converted(shifts, rules.steps, options).view());
   subtract(shifted, data, shifted, std::nullopt, options);
+  // The last step needs the differences for a logarithm, and else the powers.
+  std::optional<Buffer> powers_memory;
+  const bool widens = rules.sums != rules.steps;
+  if (rules.log && widens)
+    powers_memory.emplace(rules.steps, data.shape, data.device, options.stream);
+  const MutableView& powers = powers_memory ? powers_memory->view() : rules.log ? terms : shifted;
   take_exp(powers, shifted, options);
-  const Constant zero(scalar_of(rules.steps, 0), data.device, options.stream);
-  groups.reduce(table, zero.view(table.shape), powers, Op::add, rules.accumulator);
+  if (widens) cast(terms, powers, options);
+  const Constant zero(scalar_of(rules.sums, 0), data.device, options.stream);
+  groups.reduce(sums, zero.view(sums.shape), widens ? terms : powers, Op::add, rules.accumulator);
 
-  // A group that holds its own shift sums to 1 or more, so -inf is free to mark what is skipped.
-  const Scalar skipped = scalar_of(rules.steps, -std::numeric_limits<double>::infinity());
   if (rules.log) {
-    const Constant offset(scalar_of(rules.steps, -rules.epsilon), data.device, options.stream);
-    subtract(table, table, offset.view(table.shape), std::nullopt, options);
-    take_log(table, table, options);
-    groups.spread(powers, table, skipped);
-    subtract(out, shifted, powers, rules.fill, options);
-  } else {
-    groups.spread(shifted, table, skipped);
-    divide(out, powers, shifted, rules.fill, options);
+    const Constant offset(scalar_of(rules.sums, -rules.epsilon), data.device, options.stream);
+    subtract(sums, sums, offset.view(sums.shape), std::nullopt, options);
+    take_log(sums, sums, options);
   }
+  // A group that holds its own shift sums to 1 or more, so -inf is free to mark what is skipped.
+  groups.spread(terms, sums, scalar_of(rules.sums, -std::numeric_limits<double>::infinity()));
+  (rules.log ? subtract : divide)(out, shifted, terms, rules.fill, options);
 }
 
 }  // namespace strew::segments

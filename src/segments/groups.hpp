@@ -35,9 +35,11 @@ struct Groups {
 
 struct SoftmaxRules {
   bool log = false;
-  /// What each step is rounded to.
+  /// What each difference and each power is rounded to.
   DType steps = DType::float32;
-  /// What holds a running sum of such steps.
+  /// What each sum of powers is rounded to: `steps` or a wider type.
+  DType sums = DType::float32;
+  /// What holds such a sum while it runs.
   Accumulator accumulator = Accumulator::element;
   /// Added to each sum before its logarithm is taken.
   double epsilon = 0;

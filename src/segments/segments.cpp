@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <limits>
 
-#include "call/backends.hpp"
+#include "call/largest_index.hpp"
 #include "call/steps.hpp"
 #include "call/temporaries.hpp"
 #include "call/workspace.hpp"
-#include "core/accelerator.hpp"
+#include "core/constants.hpp"
 #include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/planned_index.hpp"
 #include "core/reduction.hpp"
 #include "core/scalars.hpp"
-#include "segments/float_passes.hpp"
+#include "segments/conversion.hpp"
 #include "segments/groups.hpp"
 #include "segments/segments.hpp"
 #include "strew/call.hpp"
@@ -74,7 +74,7 @@ constexpr Operator renamed(Operator row, std::string_view name) {
 Scalar fill_value(const Options& options, DType dtype, double fallback) {
   if (!options.fill_value) return scalar_of(dtype, fallback);
   if (options.fill_value->dtype != dtype) {
-    fail_type("fill_value has dtype ", options.fill_value->dtype, ", but data has ", dtype,
+    fail_type("fill_value has dtype ", options.fill_value->dtype, ", but the result has ", dtype,
               "; cast one to the other");
   }
   return *options.fill_value;
@@ -101,11 +101,12 @@ void find_extreme(std::string_view name, Op op, const MutableView& out, const Vi
   });
 }
 
-DType accumulator_type(const View& data, const Options& options) {
-  Request sum{.x = data, .op = Op::add, .options = options};
+// The type in which `op` would hold a running value of `data`, were it not exact.
+DType running_type(const View& data, Op op, const Options& options) {
+  Request request{.row = &kReduce, .x = data, .op = op, .options = options};
   if (options.accumulator == Accumulator::unset || options.accumulator == Accumulator::exact)
-    sum.options.accumulator = Accumulator::automatic;
-  return settle_reduction(sum).wide ? wider(data.dtype) : data.dtype;
+    request.options.accumulator = Accumulator::automatic;
+  return strew::running_type(settle_reduction(request));
 }
 
 void normalize(std::string_view name, bool log, const MutableView& out, const View& data,
@@ -113,11 +114,12 @@ void normalize(std::string_view name, bool log, const MutableView& out, const Vi
   named(name, [&] {
     check_data(data, ids, kFloats);
     check_result(out, data.dtype, data.shape, data.device, "out");
+    const bool is_exact = options.accumulator == Accumulator::exact;
     const SoftmaxRules rules{
         .log = log,
-        .steps = accumulator_type(data, options),
-        .accumulator =
-            options.accumulator == Accumulator::exact ? Accumulator::exact : Accumulator::element,
+        .steps = running_type(data, Op::add, options),
+        .sums = running_type(data, is_exact ? Op::add : Op::mean, options),
+        .accumulator = is_exact ? Accumulator::exact : Accumulator::element,
         .fill = to_double(fill_value(options, data.dtype, log ? -kInfinity : 0))};
     const Groups groups{renamed(kReduce, name), ids, 0, options};
     const Buffer maxima(data.dtype, result_shape(name, data, ids, num_segments, options),
@@ -126,31 +128,6 @@ void normalize(std::string_view name, bool log, const MutableView& out, const Vi
     groups.reduce(maxima.view(), start.view(maxima.view().shape), data, Op::max);
     softmax(out, data, maxima.view(), groups, rules);
   });
-}
-
-// Any negative number if no id is 0 or more.
-Int128 largest_id(const View& ids, const Options& options, std::string_view name) {
-  if (const Accelerator* accelerator = accelerator_for({ids}, options)) {
-    const auto largest = accelerator->largest_id(ids, options.stream);
-    return largest ? Int128{*largest} : -1;
-  }
-  View distinct = without_repeats(ids);
-  for (int axis = distinct.rank() - 1; axis >= 0; --axis) {
-    if (distinct.shape[axis] == 1) distinct = select(distinct, axis, 0);
-  }
-  Dims tuples = distinct.shape;
-  tuples.push_back(0);
-  Scalar largest = lowest_of(ids.dtype);
-  const MutableView out(largest.bytes.data(), ids.dtype, {});
-  const Operator row{.name = name, .form = Form::nd, .op = Op::max};
-  Call({.row = &row,
-        .out = out,
-        .x = out,
-        .indices = View(nullptr, DType::int64, tuples),
-        .updates = distinct,
-        .options = execution_options(options)})
-      .run();
-  return read_index(out.data, ids.dtype).value;
 }
 
 }  // namespace
@@ -172,7 +149,7 @@ std::int64_t count_segments(const View& ids, const Options& options, std::string
     if (Workspace::is_rehearsal()) {
       fail_value("a call cannot be prepared without the number of segments; give it");
     }
-    const Int128 id = largest_id(ids, options, name);
+    const Int128 id = largest_index(ids, options, name);
     if (id >= std::numeric_limits<std::int64_t>::max()) {
       fail_value("the largest id is ", id,
                  ", and no result can have that many segments; give their number");
@@ -205,13 +182,15 @@ void segment_reduce(const MutableView& out, const View& data, const View& ids, O
                     const Options& options) {
   named(kReduce.name, [&] {
     check_view(data, "data");
-    const Constant empty(fill_value(options, data.dtype, op == Op::mul ? 1 : 0), data.device,
+    check_on(data.device, out, "out");
+    const Converted values(data, out.dtype, options);
+    const Constant empty(fill_value(options, out.dtype, op == Op::mul ? 1 : 0), data.device,
                          options.stream);
     run_step({.row = &kReduce,
               .out = out,
               .x = empty.view(out.shape),
               .indices = ids,
-              .updates = data,
+              .updates = values.view(),
               .op = op,
               .options = options});
   });
@@ -246,18 +225,22 @@ void coalesce(const MutableView& unique_ids, const MutableView& sums, const View
     check_view(data, "data");
     check_on(data.device, sorted, "ids");
     check_result(unique_ids, sorted.dtype, sorted.shape, data.device, "unique_ids");
-    check_result(sums, data.dtype, shape_for(ids.size(), data, ids.inverse()), data.device, "sums");
+    check_result(sums, sums.dtype, shape_for(ids.size(), data, ids.inverse()), data.device, "sums");
     if (may_overlap(unique_ids, sums)) fail_value("unique_ids and sums overlap");
     Options rules = execution_options(options);
     rules.negative = Negative::drop;
     rules.bounds = Bounds::drop;  // the ids have been checked, so no GPU need be waited for
     rules.accumulator = options.accumulator;
-    // Every sum has a first term, so what `sums` holds now is never read.
+    rules.nan = options.nan;
+    const Converted values(data, sums.dtype, options);
+    // Unless NaNs are skipped, every sum has a first term, and what `sums` holds is never read.
+    const View start =
+        options.nan == Nan::skip ? zeros(sums.dtype, sums.shape, sums.device) : View(sums);
     const Request requests[] = {{.row = &kSum,
                                  .out = sums,
-                                 .x = sums,
+                                 .x = start,
                                  .indices = ids.inverse(),
-                                 .updates = data,
+                                 .updates = values.view(),
                                  .op = Op::add,
                                  .options = rules},
                                 {.row = &kCopy,
@@ -265,7 +248,7 @@ void coalesce(const MutableView& unique_ids, const MutableView& sums, const View
                                  .x = unique_ids,
                                  .indices = View(nullptr, DType::int64, {0}, {0}, data.device),
                                  .updates = sorted,
-                                 .options = rules}};
+                                 .options = execution_options(options)}};
     run_step(requests);
     if (!Workspace::is_rehearsal()) ids.note_use(options.stream);
   });

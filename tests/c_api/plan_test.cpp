@@ -54,6 +54,40 @@ TEST(CPlan, BringsItsPoliciesToGathersKeysAndSegments) {
   EXPECT_EQ(count, 2);
 }
 
+TEST(CPlan, FollowsEachCallsRuleIfItNamesNone) {
+  const Plan plan = plan_of(Indices({2}, {0, -1}), 2);
+  const Floats values({2}, {1, 2});
+  const Floats out = unwritten({2});
+  EXPECT_TRUE(refused(strew_segment_reduce(out, values, index_of(plan), STREW_OP_ADD, nullptr),
+                      STREW_ERROR_INDEX, "ids[1] is -1"));
+  ASSERT_TRUE(ok(strew_scatter(out, values, index_of(plan), values, STREW_OP_ADD, 0, nullptr)));
+  EXPECT_TRUE(holds(out, {2, 4}));
+}
+
+TEST(CGatherScatter, TakesTheZerosOnlyIfAsked) {
+  const Floats x({2}, {3, 5});
+  const Indices sources({2}, {0, 1});
+  const Indices targets({2}, {0, 0});
+  const Floats out = unwritten({2});
+  const auto multiply = [&](const strew_options& options) {
+    return strew_gather_scatter(out, x, sources, targets, STREW_OP_MUL, nullptr, &options);
+  };
+  strew_options options{.struct_size = sizeof options, .include_zeros = 1};
+  ASSERT_TRUE(ok(multiply(options)));
+  EXPECT_TRUE(holds(out, {0, 0}));
+
+  // A program that was compiled before the field existed.
+  options.struct_size = offsetof(strew_options, include_zeros);
+  ASSERT_TRUE(ok(multiply(options)));
+  EXPECT_TRUE(holds(out, {15, 1}));
+
+  options = {.struct_size = sizeof options, .exclude_self = 1, .include_zeros = 1};
+  EXPECT_TRUE(refused(multiply(options), STREW_ERROR_VALUE, "keep one of the two"));
+  options = {.struct_size = sizeof options, .fill_value = x.values.data()};
+  EXPECT_TRUE(refused(multiply(options), STREW_ERROR_VALUE, "there is no fill_value"));
+  EXPECT_TRUE(holds(out, {15, 1}));
+}
+
 TEST(CPlan, ServesTheNdForm) {
   const std::int64_t size[] = {2, 2};
   strew_plan* made = nullptr;

@@ -143,5 +143,20 @@ TEST_F(CSegments, CoalesceSortsItsIds) {
                       "found is null"));
 }
 
+TEST(CSegmentReduce, ConvertTheDataToTheTypeOfOut) {
+  const Tensor<std::uint8_t> data({2}, {200, 100});
+  const Indices ids({2}, {1, 1});
+  const Indices out({2}, {9, 9});
+  const std::int64_t fill = -1;
+  const strew_options options{.struct_size = sizeof options, .fill_value = &fill};
+  Prepared prepared;
+  ASSERT_TRUE(ok(strew_prepare_segment_reduce(out, data, ids, STREW_OP_ADD, &options,
+                                              &prepared.size, &prepared.executor)));
+  ASSERT_TRUE(ok(prepared.execute()));
+  EXPECT_TRUE(holds(out, {-1, 300}));
+  EXPECT_TRUE(refused(strew_segment_reduce(out, Floats({2}, {1, 2}), ids, STREW_OP_ADD, nullptr),
+                      STREW_ERROR_TYPE, "float32, which is not converted to a result of int64"));
+}
+
 }  // namespace
 }  // namespace strew::c_test

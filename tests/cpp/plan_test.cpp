@@ -74,6 +74,18 @@ TEST(GatherScatter, RoundsEachMessageBeforeItIsAdded) {
   EXPECT_EQ(out, (Floats{2 + 0x1p-11F, 2 + 0x1p-11F, 0, 0, 0, 0}));
 }
 
+TEST(GatherScatter, AMeanCountsOnlyTheEdgesThatLand) {
+  const Floats x{3, 5};
+  const Ids sources{0, 1, -1};
+  const Ids targets{0, 0, 0};
+  Floats out{7};
+  gather_scatter(out, x, sources, targets, Op::mean, std::nullopt, {.negative = Negative::drop});
+  EXPECT_EQ(out, Floats{4});
+  gather_scatter(out, x, sources, targets, Op::mean, std::nullopt,
+                 {.negative = Negative::drop, .include_zeros = true});
+  EXPECT_EQ(out, Floats{8.0F / 3});
+}
+
 TEST(GatherScatter, ABadSourceLeavesTheOutputAsItWas) {
   const Floats x{1, 2};
   const Ids sources{0, 2};

@@ -34,6 +34,21 @@ double ulps_from(double value, long double exact) {
                              (std::nextafter(nearest, kInfinity) - nearest));
 }
 
+TEST(Segments, SoftmaxAndCoalesceSkipNansIfAsked) {
+  const float nan = std::numeric_limits<float>::quiet_NaN();
+  const std::vector<float> data{1, nan, 1, nan};
+  const std::vector<std::int64_t> ids{0, 0, 0, 1};
+  std::vector<float> out(4, 7);
+  segment_softmax(out, data, ids, 2, {.nan = Nan::skip});
+  EXPECT_EQ(out[0], 0.5F);
+  EXPECT_TRUE(std::isnan(out[1]));
+
+  std::vector<std::int64_t> unique(2);
+  std::vector<float> sums(2, 7);
+  coalesce(unique, sums, data, UniqueIds(ids), {.nan = Nan::skip});
+  EXPECT_EQ(sums, (std::vector<float>{2, 0}));
+}
+
 TEST(ExpLog, AreWithinOneUlp) {
   if (std::numeric_limits<long double>::digits < 64) GTEST_SKIP() << "long double is no oracle";
   std::mt19937_64 random(3);

@@ -232,6 +232,38 @@ const Test kCoalesce("segment_coalescing_matches", [] {
   });
 });
 
+const Test kConversion("segment_reductions_into_another_type_match", [] {
+  compare({}, [](const Tensors& t, std::uint64_t seed) {
+    // The positions serve as any output of up to 8 bytes an element.
+    constexpr DType kResults[] = {DType::int64,    DType::uint16,  DType::float16,  DType::float32,
+                                  DType::bfloat16, DType::float64, DType::complex64};
+    MutableView out = t.positions;
+    const bool is_float = kFloats.contains(t.data.dtype);
+    out.dtype = kResults[is_float ? 2 + seed % 5 : seed % 7];
+    Options options = t.options;
+    options.nan = Nan::skip;
+    segment_reduce(out, t.data, t.ids, is_float ? Op::set : Op::mean, options);
+    return 0;
+  });
+});
+
+const Test kProducts("segment_products_of_messages_start_from_one", [] {
+  compare({}, [](const Tensors& t, std::uint64_t /*seed*/) {
+    gather_scatter(t.spread, t.table, t.ids, t.ids, Op::mul, std::nullopt, t.options);
+    return 0;
+  });
+});
+
+const Test kUnnamedRule("segment_calls_keep_their_rule_with_a_plan", [] {
+  compare({}, [](const Tensors& t, std::uint64_t /*seed*/) {
+    Options rules = t.options;
+    rules.negative = Negative::unset;
+    const Plan plan(t.ids, t.table.shape[0], rules);
+    segment_reduce(t.table, t.data, plan, Op::add, t.options);
+    return 0;
+  });
+});
+
 const Test kRoots("segment_sums_over_square_roots_match", [] {
   compare({.floats = true, .dialect = true}, [](const Tensors& t, std::uint64_t /*seed*/) {
     dialects::tensorflow::unsorted_segment_sqrt_n(t.table, t.data, t.ids, t.options);

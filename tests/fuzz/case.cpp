@@ -31,6 +31,7 @@ Case::Case(Choices& choices)
                                             : set_or_not(STREW_ACCUMULATOR_ELEMENT);
   options.nan = set_or_not(STREW_NAN_SKIP);
   options.exclude_self = choose.oddly(choose.chance(15) ? 1 : 0);
+  options.include_zeros = choose.oddly(choose.chance(15) ? 1 : 0);
   options.fill_value = choose.chance(50) ? kFill : nullptr;
   options.threads = choose.oddly(choose.one_of<std::int64_t>({1, 2, 3, 5, 8}));
   if (options.threads > 8 || choose.chance(90)) options.parallel_for = last_to_first;

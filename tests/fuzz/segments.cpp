@@ -43,7 +43,8 @@ void make_reduce(Case& test, const Segments& segments) {
   test.computes = op != STREW_OP_SET;
   test.details = "op " + std::to_string(op) + '\n';
   bind(test, "strew_segment_reduce", strew_segment_reduce, strew_prepare_segment_reduce, out,
-       make_data(test, segments, dtype), segments.ids, op);
+       make_data(test, segments, test.choose.chance(20) ? test.dtype(kAllTypes) : dtype),
+       segments.ids, op);
 }
 
 void make_extreme(Case& test, const Segments& segments) {

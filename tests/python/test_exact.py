@@ -1,5 +1,6 @@
 """`accumulator="exact"`, against sums of fractions."""
 
+import functools
 import math
 from fractions import Fraction
 
@@ -231,7 +232,8 @@ def test_softmax_follows_a_shuffle_bit_for_bit(case, function):
     _, ids, data = case
     data = data / 8
     order = np.random.default_rng(5).permutation(len(ids))
-    assert not np.array_equal(function(data[order], ids[order]), function(data, ids)[order])
+    rounded = functools.partial(function, accumulator="element")
+    assert not np.array_equal(rounded(data[order], ids[order]), rounded(data, ids)[order])
     exact = function(data, ids, accumulator="exact")
     assert_same_bits(function(data[order], ids[order], accumulator="exact"), exact[order])
     np.testing.assert_allclose(exact, function(data, ids), rtol=1e-5)

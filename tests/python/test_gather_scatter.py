@@ -29,11 +29,49 @@ def scaled(messages, weights):
     return messages if weights is None else (messages.T * weights).T
 
 
-def in_three_steps(x, sources, targets, op, weights, **options):
+def in_three_steps(x, sources, targets, op, weights, include_self=None, **options):
     policies = {name: options[name] for name in ("negative", "bounds") if name in options}
+    lands = strew.gather(np.ones(len(x), bool), sources, **policies)
     messages = scaled(strew.gather(x, sources, **policies), weights)
-    zeros = np.zeros((SIZE, *x.shape[1:]), x.dtype)
-    return strew.scatter(zeros, targets, messages, op, backend="reference", **options)
+    if include_self is None:
+        include_self = op in ("add", "sub", "div")
+    start = np.full((SIZE, *x.shape[1:]), op == "mul" and not include_self, x.dtype)
+    options |= {"include_self": include_self, "backend": "reference"}
+    return strew.scatter(start, targets[lands], messages[lands], op, **options)
+
+
+@pytest.mark.parametrize(
+    ("op", "default", "with_zeros"),
+    [
+        ("mean", [4, 0], [8 / 3, 0]),
+        ("min", [3, 0], [0, 0]),
+        ("mul", [15, 1], [0, 0]),
+        ("max", [5, 0], [5, 0]),
+        ("set", [5, 0], [5, 0]),
+        ("add", [8, 0], [8, 0]),
+        ("sub", [-8, 0], [-8, 0]),
+        ("div", [0, 0], [0, 0]),
+    ],
+)
+def test_the_zeros_take_part_only_where_the_op_needs_them(op, default, with_zeros):
+    call = ([3.0, 5.0], [0, 1], [0, 0], op)
+    assert strew.gather_scatter(*call).tolist() == default
+    assert strew.gather_scatter(*call, include_self=True).tolist() == with_zeros
+    if op not in ("sub", "div"):
+        assert strew.gather_scatter(*call, include_self=False).tolist() == default
+
+
+@pytest.mark.parametrize("dtype", [*NUMBERS, np.dtype(bool)], ids=str)
+def test_a_product_of_no_messages_is_one(dtype):
+    assert_same_bits(strew.gather_scatter(np.zeros(2, dtype), [], [], "mul"), np.ones(2, dtype))
+
+
+@pytest.mark.parametrize("op", ["set", "add", "mul", "min", "max", "mean"])
+@pytest.mark.parametrize("weight", [1, np.nan, np.inf])
+def test_an_edge_with_either_end_skipped_takes_no_part(op, weight):
+    options = {"weights": [1, weight, weight], "negative": "drop", "include_self": False}
+    result = strew.gather_scatter([3.0, 5.0], [1, -1, 0], [0, 0, -1], op, **options)
+    assert result.tolist() == [5, op == "mul"]
 
 
 @pytest.mark.usefixtures("_threads")
@@ -48,6 +86,7 @@ def test_it_has_the_bits_of_numpy(rng, edges, dtype):
         UFUNCS[op].at(expected, targets, scaled(x[sources], weights))
         for index in (targets, strew.plan(targets, SIZE)):
             options = {"weights": weights, "size": SIZE, "accumulator": "element"}
+            options["include_self"] = True
             assert_same_bits(strew.gather_scatter(x, sources, index, op, **options), expected)
 
 
@@ -57,7 +96,7 @@ def test_it_has_the_bits_of_numpy(rng, edges, dtype):
 def test_it_takes_the_ops_and_options_of_scatter(rng, edges, dtype, op):
     sources, targets = edges
     x, weights = random_values(rng, (ROWS, 40), dtype), random_values(rng, EDGES, dtype)
-    choices = [{}, {"include_self": False}]
+    choices = [{}, {"include_self": False}, {"include_self": True}]
     if dtype != "int16":
         x[3, ::2] = np.nan
         choices.append({"nan": "skip"})

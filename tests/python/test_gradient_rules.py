@@ -93,7 +93,6 @@ SCATTERS = [
     for op in OPS
     for include_self in (True, False)
     if include_self or op not in ("set", "sub", "div")
-    if op != "div" or form is not FORMS[-1]  # whose skipped source is a row of zeros
 ]
 POLICIES = [
     one
@@ -266,13 +265,35 @@ def test_a_factor_keeps_its_gradient_when_the_product_leaves_the_range(x, update
     np.testing.assert_array_equal(bars[1], [*expected, 10, 6, 0])
 
 
-@pytest.mark.parametrize("op", ["add", "mean", "max", "mul"])
-def test_a_skipped_edge_gets_zero_and_gives_none_whatever_it_holds(op):
-    one = case("gather_scatter", (), ([0, -1, -1], [0, 0, 1]), op=op, negative="drop")
-    one = one._replace(operation=one.operation.replace(include_self=False))
-    arrays = np.zeros(1), np.array([3, np.nan]), np.array([2, np.nan, 5])
+@pytest.mark.parametrize("op", ["set", "add", "mean", "min", "max", "mul"])
+@pytest.mark.parametrize("skipped", [np.nan, np.inf, 5.0])
+def test_a_skipped_edge_gets_zero_and_gives_none_whatever_it_holds(op, skipped):
+    edges = ([0, -1, -1, 0], [0, 0, 1, -1])
+    one = case("gather_scatter", (), edges, op=op, negative="drop", include_self=False)
+    arrays = np.zeros(1), np.array([3, skipped]), np.array([2, skipped, 5, skipped])
     _, rows_bar, weights_bar = one.vjp(arrays, np.ones(1))
-    assert (rows_bar.tolist(), weights_bar.tolist()) == ([2, 0], [3, 0, 0])
+    assert (rows_bar.tolist(), weights_bar.tolist()) == ([2, 0], [3, 0, 0, 0])
+    assert one.jvp(arrays, (None, np.array([1, skipped]), np.ones(4))).tolist() == [5]
+
+
+@pytest.mark.parametrize("one", SCATTERS, ids=str)
+def test_derivatives_under_skipped_nans_match_finite_differences(one, rng):
+    arrays = one.draw(rng)
+    for values in arrays[1:]:
+        values[rng.random(values.shape) < 0.3] = np.nan
+    check_derivatives(one._replace(operation=one.operation.replace(nan="skip")), arrays, rng)
+
+
+def test_only_the_last_number_that_is_set_gets_the_gradient():
+    bars = gradient("set", [1, 1], [0, 0, 0, 1], [2, 3, np.nan, np.nan], [5, 7], nan="skip")
+    assert bars == [[0, 7], [0, 5, 0, 0]]
+
+
+def test_a_long_softmax_has_no_gradient_along_a_common_shift():
+    count = 2**24 + 2**22
+    one = case("segment_softmax", (), np.broadcast_to(np.int8(0), count), size=1)
+    (bar,) = one.vjp((np.zeros(count, np.float32),), np.ones(count, np.float32))
+    assert np.abs(bar).max() * count < 1e-6
 
 
 @pytest.mark.parametrize(("op", "sign"), [("max", 1), ("min", -1)])

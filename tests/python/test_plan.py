@@ -160,7 +160,7 @@ def test_a_tuple_of_sizes_serves_the_nd_form(rng, negative, bounds):
 def test_a_window_longer_than_one_is_judged_by_the_call(rng, bounds):
     starts, updates = index_for(rng, 60, bounds), values(60, 5, 4)
     expected = strew.update_cache(CACHE.copy(), starts, updates, negative="from_end", bounds=bounds)
-    plan = strew.plan(starts, SIZE, bounds=bounds)
+    plan = strew.plan(starts, SIZE, negative="from_end", bounds=bounds)
     assert_same_bits(strew.update_cache(CACHE.copy(), plan, updates), expected)
     with pytest.raises(IndexError):
         strew.read_cache(CACHE, strew.plan([SIZE - 1], SIZE), 2)
@@ -243,7 +243,7 @@ def test_a_size_far_beyond_memory_can_be_planned():
 def test_a_plan_describes_itself_and_cannot_change():
     plan = strew.plan(np.zeros((5, 2), np.int16), (np.int64(3), 4), bounds="drop")
     facts = {"size": (3, 4), "shape": (5, 2), "ndim": 2, "dtype": np.int16, "device": "cpu"}
-    for name, value in (facts | {"negative": "from_end", "bounds": "drop"}).items():
+    for name, value in (facts | {"negative": None, "bounds": "drop"}).items():
         assert getattr(plan, name) == value
         with pytest.raises(AttributeError):
             setattr(plan, name, value)
@@ -272,3 +272,41 @@ def test_a_plan_is_not_pickled(protocol):
 def test_a_plan_is_not_an_array(misuse):
     with pytest.raises(TypeError, match="a plan cannot be used as an array"):
         misuse(strew.plan([0, 1], 2))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int16, np.int32, np.int64])
+def test_a_plan_without_negative_follows_each_calls_default(dtype):
+    plan, data = strew.plan(np.array([0, 1, -1], dtype), 2), np.array([1.0, 2, 100])
+    assert plan.negative is None
+    assert strew.scatter(np.zeros(2), plan, data, "add").tolist() == [1, 102]
+    assert strew.segment_reduce(data, plan, "add", negative="drop").tolist() == [1, 2]
+    assert strew.segment_reduce(data, plan, "add", negative="from_end").tolist() == [1, 102]
+    cache = np.zeros((3, 2))
+    for call in (
+        lambda: strew.segment_reduce(data, plan, "add"),
+        lambda: strew.segment_argmax(data, plan),
+        lambda: strew.segment_softmax(data, plan),
+        lambda: strew.coalesce(data, plan),
+        lambda: strew.update_cache(cache, plan, data[:, None], axis=1),
+        lambda: strew.read_cache(cache, plan, 1, axis=1),
+    ):
+        with pytest.raises(IndexError, match=r"\[2\] is -1"):
+            call()
+    assert not cache.any()
+
+
+def test_one_plan_wraps_in_a_scatter_and_drops_in_a_segment_call():
+    plan, rows = strew.plan([-1], 2, bounds="drop"), np.ones((1, 64))
+    assert strew.scatter(np.zeros((2, 64)), plan, rows, "add")[:, 0].tolist() == [0, 1]
+    assert strew.segment_reduce(rows, plan, "add")[:, 0].tolist() == [0, 0]
+
+
+def test_a_plan_without_negative_indices_serves_every_default():
+    plan, rows = strew.plan([1, 0, 1], 2), np.ones((3, 64))
+    assert strew.explain(strew.segment_reduce, rows, plan, "add").strategy == "planned"
+    assert strew.explain(strew.scatter, rows[:2], plan, rows, "add").strategy == "planned"
+
+
+def test_a_source_plan_without_negative_follows_the_target_plan():
+    sources, targets = strew.plan([0, -1], 2), strew.plan([0, 0], 1, negative="drop")
+    assert strew.gather_scatter([3.0, 5.0], sources, targets, "add").tolist() == [3]

@@ -11,11 +11,12 @@ import pytest
 
 import strew
 from strew._internals import tuned
-from support import COMPLEX, FLOATS, INTEGERS, assert_same_bits, random_values
+from support import COMPLEX, FLOATS, INTEGERS, assert_same_bits, oracle, random_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 SEEDS = range(250)
+BOOL = np.dtype(bool)
 POSITIONS = [strew.segment_argmax, strew.segment_argmin]
 SOFTMAXES = [strew.segment_softmax, strew.segment_log_softmax]
 
@@ -93,31 +94,39 @@ def first_extreme(values, op, nan):
     return best(numbers, key=lambda i: (values[i], not np.signbit(values[i])), default=None)
 
 
+def result_type(op, dtype):
+    function = {"add": np.sum, "mul": np.prod, "mean": np.mean}.get(op)
+    return function(np.ones(1, dtype)).dtype if function and dtype.kind in "biu" else dtype
+
+
 def fold(values, op, dtype, accumulator="auto"):
-    running = np.float32 if dtype in FLOATS[:2] and accumulator == "auto" else dtype.type
+    running = dtype.type
+    if accumulator == "auto" and dtype in FLOATS:
+        running = np.float64 if op == "mean" else np.float32 if dtype.itemsize == 2 else running
     if op == "set":
         return values[-1]
-    if op == "mean" and dtype in INTEGERS:
-        return sum(map(int, values)) // len(values)
     total = running(values[0])
     for value in values[1:]:
         total = total * running(value) if op == "mul" else total + running(value)
-    return np.float64(total) / len(values) if op == "mean" else total
+    return oracle.round_once(float(total) / len(values), dtype) if op == "mean" else total
 
 
 @pytest.mark.parametrize("op", ["set", "add", "mul", "mean", "min", "max"])
 def test_reduce_folds_each_segment_in_order(op):
     for seed in SEEDS:
-        case = Case(seed, FLOATS + INTEGERS + (COMPLEX if op in ("set", "add") else []))
-        fill, nan = case.pick([None, 5]), case.pick(["propagate", "skip"])
-        accumulator = case.pick(["auto", "element"])
-        expected = np.full((case.count, *case.rest), fill or int(op == "mul"), case.dtype)
+        case = Case(seed, [*FLOATS, *INTEGERS, BOOL, *(COMPLEX if op in ("set", "add") else [])])
+        fill, nan = (
+            case.pick([None, 1 if case.dtype == BOOL else 5]),
+            case.pick(["propagate", "skip"]),
+        )
+        accumulator, dtype = case.pick(["auto", "element"]), result_type(op, case.dtype)
+        expected = np.full((case.count, *case.rest), fill or int(op == "mul"), dtype)
         for place, _, values in case.columns():
             if op in ("min", "max"):
                 if (winner := first_extreme(values, op, nan)) is not None:
                     expected[place] = values[winner]
-            elif values:
-                expected[place] = fold(values, op, case.dtype, accumulator)
+            elif kept := [value for value in values if nan == "propagate" or value == value]:
+                expected[place] = fold(kept, op, dtype, accumulator)
         actual = case.run(
             strew.segment_reduce, op, fill_value=fill, nan=nan, accumulator=accumulator
         )
@@ -147,10 +156,10 @@ def test_coalesce_gives_the_segments_that_are_not_empty():
     for seed in SEEDS:
         case = Case(seed, FLOATS + INTEGERS + COMPLEX)
         accumulator = case.pick(["auto", "element"])
-        sums = np.zeros((case.count, *case.rest), case.dtype)
+        sums = np.zeros((case.count, *case.rest), result_type("add", case.dtype))
         for place, _, values in case.columns():
             if values:
-                sums[place] = fold(values, "add", case.dtype, accumulator)
+                sums[place] = fold(values, "add", sums.dtype, accumulator)
         present = np.flatnonzero([len(positions) for positions in case.members])
         unique, actual = case.run(strew.coalesce, accumulator=accumulator)
         assert_same_bits(unique, present.astype(case.ids.dtype))
@@ -220,17 +229,21 @@ def test_softmax_keeps_infinities_and_nans_within_their_segment(dtype):
 
 
 @pytest.mark.parametrize("threads", [1, 2, 7])
-def test_softmax_has_the_same_bits_everywhere(threads):
-    # The digest was recorded from this library on x86-64, so it pins the bits, not their accuracy.
+@pytest.mark.parametrize(
+    ("single", "bits"), [(True, "a75e290116e8b1f0"), (False, "10d215d4a9b11a77")]
+)
+def test_softmax_has_the_same_bits_everywhere(threads, single, bits):
+    # The digests were recorded from this library on x86-64, so they pin bits, not their accuracy.
     steps = np.arange(60_000)
     data, ids = (steps * 7919 % 4001 / 64).reshape(-1, 3), steps[:20_000] ** 2 % 1009
     digest = hashlib.sha256()
     for dtype in FLOATS:
+        accumulator = np.float32 if single and dtype != np.float64 else "auto"
         for function in SOFTMAXES:
             with tuned(eager_threads=True):
-                result = function(data.astype(dtype), ids, threads=threads)
+                result = function(data.astype(dtype), ids, accumulator=accumulator, threads=threads)
             digest.update(result.tobytes())
-    assert digest.hexdigest()[:16] == "a75e290116e8b1f0"
+    assert digest.hexdigest()[:16] == bits
 
 
 @pytest.mark.parametrize("function", [add, *POSITIONS, *SOFTMAXES])

@@ -344,7 +344,7 @@ def test_logsumexp_ignores_nan_and_gives_0_for_nothing(dtype):
     src = np.array([200, 200, np.nan, -3, -np.inf, np.inf], dtype)
     found = dialect.scatter_logsumexp(src, [0, 0, 1, 1, 2, 4])
     assert found.dtype == dtype
-    expected = [200 + math.log(2), -3, 0, 0, float(worst(dtype, "min"))]
+    expected = [200 + math.log(2), -3, -np.inf, 0, float(worst(dtype, "min"))]
     np.testing.assert_allclose(
         found.astype(float), expected, rtol=float(ml_dtypes.finfo(dtype).eps) + 1e-12
     )
@@ -357,3 +357,9 @@ def test_logsumexp_includes_out_and_keeps_it_in_an_empty_group():
     with pytest.raises(IndexError, match="is 2"):
         dialect.scatter_logsumexp([2.0], [2], out=out)
     np.testing.assert_allclose(out, [np.logaddexp(1, 2), 5])
+
+
+def test_logsumexp_of_only_minus_infinity_is_minus_infinity():
+    src = np.array([-np.inf, -np.inf, -np.inf, np.nan, np.nan, -np.inf, 2])
+    result = strew.dialects.torch_scatter.scatter_logsumexp(src, [0, 0, 2, 2, 3, 4, 4], eps=0)
+    assert result.tolist() == [-np.inf, 0, -np.inf, 0, 2]

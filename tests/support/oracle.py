@@ -35,20 +35,16 @@ def place(start, window, shape, negative, bounds):
         yield offset, element if inside and not skipped else None
 
 
-def _extreme(values, op, nan):
-    if nan == "propagate" and any(math.isnan(value) for value in values):
+def _extreme(values, op):
+    if any(math.isnan(value) for value in values):
         return math.nan
-    numbers = [value for value in values if not math.isnan(value)]
-    return {"min": min, "max": max}[op](numbers, key=lambda v: (float(v), math.copysign(1, v)))
+    return {"min": min, "max": max}[op](values, key=lambda v: (float(v), math.copysign(1, v)))
 
 
-def _fold_floats(old, updates, op, accumulator, include_self, nan):
+def _fold_floats(old, updates, op, accumulator, include_self):
     values = [old, *updates] if include_self else updates
     if op in ("min", "max"):
-        is_stuck = include_self and math.isnan(old)
-        if nan == "skip" and (is_stuck or all(map(math.isnan, updates))):
-            return old
-        return _extreme(values, op, nan)
+        return _extreme(values, op)
     step = {"sub": np.subtract, "mul": np.multiply, "div": np.divide}.get(op, np.add)
     total = accumulator.type(values[0])
     for value in values[1:]:
@@ -80,13 +76,15 @@ def _fold_integers(old, updates, op, include_self):
 
 def fold(x, writes, op, accumulator="auto", include_self=True, nan="propagate"):
     """Return `x` after `writes`, which are pairs of element and update, in order."""
-    if accumulator == "auto":
+    if accumulator == "auto" and op == "mean":
+        accumulator = np.float64
+    elif accumulator == "auto":
         accumulator = np.float32 if x.itemsize == 2 else x.dtype
     elif accumulator == "element":
         accumulator = x.dtype
     arrivals = defaultdict(list)
     for element, update in writes:
-        if element is not None:
+        if element is not None and (nan != "skip" or update == update):
             arrivals[element].append(update)
     result = x.copy()
     with np.errstate(all="ignore"):
@@ -97,5 +95,5 @@ def fold(x, writes, op, accumulator="auto", include_self=True, nan="propagate"):
                 result[element] = _fold_integers(x[element], updates, op, include_self)
             else:
                 wide = np.dtype(accumulator)
-                result[element] = _fold_floats(x[element], updates, op, wide, include_self, nan)
+                result[element] = _fold_floats(x[element], updates, op, wide, include_self)
     return result

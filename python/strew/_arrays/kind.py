@@ -23,6 +23,13 @@ class Kind(ABC):
     executor: _core.Executor | None = None
     """The threads that the framework lends, if any."""
 
+    has_unsigned_sums = True
+    """Whether a sum of unsigned integers is unsigned, as in NumPy."""
+
+    def held_as(self, dtype: DType) -> DType:
+        """Return the dtype that a new array gets when it asks for `dtype`."""
+        return dtype
+
     def framework(self, array: Array) -> Framework | None:
         """Return the framework if it has to see a call on `array`, as it does for a gradient."""
         return None

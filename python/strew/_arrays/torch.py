@@ -112,6 +112,7 @@ def _borrow_threads() -> _core.Executor | None:
 
 class _Torch(Kind):
     executor = _borrow_threads()
+    has_unsigned_sums = False
 
     def framework(self, array: Array) -> Framework | None:
         return _framework() if needs_tracing(array) else None

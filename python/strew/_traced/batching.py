@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from strew._table import OPERATORS
+from strew._traced.edges import Edges
 from strew._traced.framework import Arrays, Framework
 from strew._traced.operation import Operation
-from strew._traced.pairing import Edges
 from strew._types import Array
 
 Axes = Sequence[int | None]
@@ -37,8 +37,8 @@ def batch(
         x = fw.broadcast_to(x, (examples, *x.shape[1:]))
     if operation.name != "gather_scatter":
         return fw.apply(operation.replace(mapped=operation.mapped + 1), x, indices, values)
-    edges = Edges(fw, operation.replace(mapped=1), indices)
-    return fw.apply(edges.scatter, x, indices[:1], (edges.messages(*values),))
+    edges = Edges(fw, operation.replace(mapped=1), x, indices, values[0])
+    return fw.apply(edges.scatter, x, (edges.targets,), (edges.messages(*values),))
 
 
 def _batch_function(fw: Framework, operation: Operation, arrays: Arrays, axes: Axes) -> Array:

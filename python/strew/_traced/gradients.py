@@ -5,17 +5,18 @@ too have the same bits in every run. None stands for zeros. Nothing is conjugate
 """
 
 import functools
+import math
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from strew._table import OPERATORS
+from strew._traced.edges import Edges
 from strew._traced.framework import Arrays, Framework
 from strew._traced.operation import Operation, Outline
 from strew._traced.pairing import (
-    Edges,
     Pairing,
+    PairingWithoutNans,
     accumulator_for_derivatives,
+    accumulator_for_long_sums,
     choose,
     filled,
     sum_along,
@@ -96,11 +97,11 @@ class _Scatter(_Rule):
 
     @property
     def is_linear(self) -> bool:
-        return SLOPES[str(self.outline.op)].linear
+        return SLOPES[str(self.outline.op)].linear and not self.outline.skips_nan
 
     def needs(self) -> Needs:
         op = self.outline.op
-        reads_x = not self.is_linear and self.outline.include_self
+        reads_x = not SLOPES[str(op)].linear and self.outline.include_self
         return Needs(reads_x, not self.is_linear, op in ("min", "max"))
 
     def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
@@ -116,7 +117,7 @@ class _Scatter(_Rule):
             total = slopes.of_x(widen(self.fw, x_dot))
         if updates_dot is not None and 0 not in pairing.shape:
             terms = slopes.of_updates(pairing.fit(widen(self.fw, updates_dot), differentiated=True))
-            total = pairing.scatter(total, terms, "add")
+            total = pairing.scatter(total, terms, "add", **self._accumulation(terms))
         return self.fw.astype(slopes.divide(total), dtype)
 
     def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
@@ -133,9 +134,19 @@ class _Scatter(_Rule):
 
     def slopes(self, like: Array) -> Slopes:
         (updates,) = self.values
-        pairing = Pairing(self.fw, self.operation, self.x.shape, self.indices, updates.shape, like)
+        call = (self.fw, self.operation, self.x.shape, self.indices)
+        if self.outline.skips_nan:
+            pairing: Pairing = PairingWithoutNans(*call, updates, like)
+        else:
+            pairing = Pairing(*call, updates.shape, like)
         fit = functools.partial(pairing.fit, updates)
         return SLOPES[str(self.outline.op)](pairing, self.outline, self.x, fit, self.result)
+
+    def _accumulation(self, terms: Array) -> dict[str, Any]:
+        """Return the options that keep the sum of a mean's tangents as accurate as its own."""
+        if self.outline.op != "mean":
+            return {}
+        return {"accumulator": accumulator_for_long_sums(self.operation, self.fw.dtype(terms))}
 
 
 class _GatherScatter(_Rule):
@@ -143,7 +154,7 @@ class _GatherScatter(_Rule):
 
     @functools.cached_property
     def _edges(self) -> Edges:
-        return Edges(self.fw, self.operation, self.indices)
+        return Edges(self.fw, self.operation, self.x, self.indices, self.values[0])
 
     @property
     def _weights(self) -> Any:
@@ -151,7 +162,7 @@ class _GatherScatter(_Rule):
 
     @property
     def is_linear(self) -> bool:
-        return SLOPES[str(self.operation.op)].linear
+        return SLOPES[str(self.operation.op)].linear and self.operation.nan != "skip"
 
     def needs(self) -> Needs:
         curved = not self.is_linear
@@ -169,55 +180,72 @@ class _GatherScatter(_Rule):
                 terms.append((self._or_zeros(None, self.x), (rows, weights_dot)))
             parts = [fw.apply(self.operation, x, self.indices, values) for x, values in terms]
             return sum(parts[1:], parts[0])
-        parts = [] if rows_dot is None else [edges.messages(rows_dot, self._weights)]
+        parts = [] if rows_dot is None else [self._weigh(edges.read(rows_dot))]
         if weights_dot is not None:
-            sources = edges.read(rows, edges.sources)
-            parts.append(edges.weigh(sources, weights_dot, differentiated=True))
+            sources = self._unless_nan(edges.read(rows))
+            parts.append(sources * edges.spread(weights_dot, sources, differentiated=True))
         messages_dot = sum(parts[1:], parts[0]) if parts else None
-        return self._last_step(edges.messages(*self.values)).jvp(x_dot, (messages_dot,))
+        return self._last_step(self._messages).jvp(x_dot, (messages_dot,))
 
     def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
         fw, edges, rows = self.fw, self._edges, self.values[0]
         dtype = fw.dtype(cotangent)
         wants_weights = any(wanted[2:])
-        if self.is_linear:
-            shape = (edges.sources.shape[0], *rows.shape[1:])
-            last = self._last_step(filled(fw, shape, 0, dtype, cotangent))
-        else:
-            last = self._last_step(edges.messages(*self.values))
-        fuses = self.operation.op in ("add", "mean")
+        shape = (self.indices[0].shape[0], *rows.shape[1:])
+        messages = filled(fw, shape, 0, dtype, cotangent) if self.is_linear else self._messages
+        fuses = self.is_linear and self.operation.op in ("add", "mean")
         needs_messages = wants_weights or (wanted[1] and not fuses)
         x_bar = messages_bar = rows_bar = weights_bar = None
         if wanted[0] or needs_messages:
+            last = self._last_step(messages)
             x_bar, messages_bar = last.vjp(cotangent, (wanted[0], needs_messages))
         if wanted[1]:
-            weights = [self._unless_skipped(array) for array in self.values[1:]]
             zeros = filled(fw, rows.shape, 0, dtype, cotangent)
-            adding = self.operation.replace(op="add", include_self=True)
+            accumulator = accumulator_for_derivatives(self.operation)
+            adding = {"op": "add", "include_self": True, "nan": None, "accumulator": accumulator}
             if fuses:
-                slopes = last.slopes(cotangent)
-                shared = slopes.divide(widen(self.fw, cotangent)) if slopes.rounds else cotangent
-                values = (fw.astype(shared, dtype), *weights)
-                rows_bar = fw.apply(adding, zeros, self.indices[::-1], values)
+                values = (self._per_message(cotangent, messages), *self.values[1:])
+                rows_bar = fw.apply(
+                    self.operation.replace(**adding), zeros, self.indices[::-1], values
+                )
             else:
-                terms = (edges.weigh(messages_bar, *weights),)
-                accumulator = accumulator_for_derivatives(self.operation)
-                adding = adding.replace(name="scatter", accumulator=accumulator)
-                rows_bar = fw.apply(adding, zeros, (edges.sources,), terms)
+                terms = (self._weigh(messages_bar),)
+                rows_bar = fw.apply(edges.scatter.replace(**adding), zeros, (edges.sources,), terms)
         if wants_weights:
-            products = widen(fw, messages_bar) * widen(fw, edges.read(rows, edges.sources))
+            products = widen(fw, messages_bar) * widen(fw, self._unless_nan(edges.read(rows)))
             for axis in range(1, len(products.shape)):
                 products = sum_along(fw, self.operation, products, axis)
             weights_bar = fw.astype(products.reshape(tuple(self._weights.shape)), dtype)
-            weights_bar = self._unless_skipped(weights_bar)
         return (x_bar, rows_bar, weights_bar)[: len(wanted)]
 
-    def _unless_skipped(self, per_edge: Array) -> Array:
-        """Give a skipped edge 0. Its weight and source may be NaN, which a product would keep."""
-        if self.operation.negative != "drop" and self.operation.bounds in (None, "error"):
-            return per_edge
-        everywhere = filled(self.fw, self.x.shape[:1], True, np.dtype(np.bool_), per_edge)
-        return choose(self.fw, self._edges.read(everywhere, self._edges.targets), per_edge)
+    @functools.cached_property
+    def _messages(self) -> Array:
+        if self._weights is None or self.operation.nan != "skip":
+            return self._edges.messages(*self.values)
+        # A skipped message is a constant, or its factors would spoil the higher derivatives.
+        sources = self._unless_nan(self._edges.read(self.values[0]))
+        return choose(self.fw, self._is_number, self._weigh(sources), math.nan)
+
+    @functools.cached_property
+    def _is_number(self) -> Array:
+        messages = self._edges.messages(*map(self.fw.stop_gradient, self.values))
+        return messages == messages
+
+    def _unless_nan(self, factor: Array) -> Array:
+        """Give 0 where a NaN message is skipped. Its factors may be NaN, which a product keeps."""
+        return choose(self.fw, self._is_number, factor) if self.operation.nan == "skip" else factor
+
+    def _weigh(self, messages: Array) -> Array:
+        if self._weights is None:
+            return messages
+        return messages * self._unless_nan(self._edges.spread(self._weights, messages))
+
+    def _per_message(self, cotangent: Array, messages: Array) -> Array:
+        """Return what each message into a row of a sum or a mean gets of that row's cotangent."""
+        if self.operation.op == "add":
+            return cotangent
+        shared = self._last_step(messages).slopes(cotangent).divide(widen(self.fw, cotangent))
+        return self.fw.astype(shared, self.fw.dtype(cotangent))
 
     def _last_step(self, messages: Array) -> _Scatter:
         edges = self._edges
@@ -284,7 +312,8 @@ class _Softmax(_Rule):
         return choose(self.fw, self._landed, array)
 
     def _sum_within(self, array: Array) -> Array:
-        return self._pairing.gather(self._pairing.total(array))
+        accumulator = accumulator_for_long_sums(self.operation, self.fw.dtype(array))
+        return self._pairing.gather(self._pairing.total(array, accumulator=accumulator))
 
 
 def _rule_of(operation: Operation) -> type[_Rule]:

@@ -19,7 +19,7 @@ class Operation(NamedTuple):
 
     Most fields are arguments of `_core.call`. `name` is a row of the operator table, for which
     `values` holds a scatter's updates or nothing; or a softmax, argmax or argmin of the segments of
-    `x`. For "gather_scatter", `x` is the zeros that the result starts from, `indices` the targets
+    `x`. For "gather_scatter", `x` is what the result starts from, `indices` the targets
     and the sources, and `values` the rows and any weights.
 
     Attributes:

@@ -13,6 +13,10 @@ from strew._types import Array, DType, Shape
 
 COUNT = np.dtype(np.int32)
 
+_FLOAT32 = np.dtype(np.float32)
+_FLOAT32_INTEGERS = 2**24
+_INFINITIES = (-math.inf, math.inf)
+
 # A long sum would soon outgrow the precision of these.
 _WIDER = {"float32": "float64", "complex64": "complex128"}
 
@@ -33,10 +37,15 @@ def accumulator_for_derivatives(operation: Operation) -> str | None:
     return "exact" if is_sum and operation.accumulator == "exact" else None
 
 
+def accumulator_for_long_sums(operation: Operation, dtype: DType) -> str | None:
+    """Return the accumulator of a sum whose terms may be very many, such as a whole segment."""
+    return accumulator_for_derivatives(operation) or _WIDER.get(dtype.name)
+
+
 def sum_along(fw: Framework, operation: Operation, array: Array, axis: int) -> Array:
     """Sum in order, down to an extent of 1. A framework's own sum may vary with its threads."""
     dtype, shape = fw.dtype(array), tuple(array.shape)
-    accumulator = accumulator_for_derivatives(operation) or _WIDER.get(dtype.name)
+    accumulator = accumulator_for_long_sums(operation, dtype)
     total = Operation("scatter", "add", axis, bounds="drop", accumulator=accumulator)
     zeros = filled(fw, (*shape[:axis], 1, *shape[axis + 1 :]), 0, dtype, array)
     return fw.apply(total, zeros, (filled(fw, (shape[axis],), 0, COUNT, array),), (array,))
@@ -81,7 +90,7 @@ class Pairing:
         self._form = OPERATORS[along[0]].form
         accumulator = accumulator_for_derivatives(operation)
         self._common = operation.replace(
-            along=along, accumulator=accumulator, include_self=True, fill=None
+            along=along, accumulator=accumulator, include_self=True, nan=None, fill=None
         )
         self._gather = self._common.replace(
             name="at.get" if self._form == "key" else "gather", op=None
@@ -116,9 +125,9 @@ class Pairing:
         operation = self._common.replace(name="at" if self._form == "key" else "scatter", op=op)
         return self.fw.apply(operation.replace(**fields), table, self._indices, (selection,))
 
-    def total(self, selection: Array) -> Array:
+    def total(self, selection: Array, **fields: Any) -> Array:
         """Return the table of each element's sum."""
-        return self.scatter(self.table(0, self.fw.dtype(selection)), selection, "add")
+        return self.scatter(self.table(0, self.fw.dtype(selection)), selection, "add", **fields)
 
     def untouched(self) -> Array:
         """Return the table of whether no update reaches an element."""
@@ -174,31 +183,53 @@ class Pairing:
         return len(array.shape) == len(shape) and all(self.fw.surely(a == b) for a, b in pairs)
 
 
-class Edges:
-    """A `gather_scatter`, as the gather, the product and the scatter that it stands for."""
+class PairingWithoutNans(Pairing):
+    """That of a scatter under `nan="skip"`: a NaN update is paired with nothing."""
 
-    def __init__(self, fw: Framework, operation: Operation, indices: Arrays) -> None:
-        self.fw = fw
-        self.targets, self.sources = indices
-        self.scatter = operation.replace(name="scatter")
-        accumulator = accumulator_for_derivatives(operation)
-        self._gather = self.scatter.replace(name="gather", op=None, accumulator=accumulator)
-        self._edge_axis = operation.mapped
+    def __init__(
+        self,
+        fw: Framework,
+        operation: Operation,
+        x_shape: Shape,
+        indices: Arrays,
+        updates: Array,
+        like: Array,
+    ) -> None:
+        super().__init__(fw, operation, x_shape, indices, updates.shape, like)
+        fitted = self.fit(fw.stop_gradient(updates))
+        self._takes_part = fitted == fitted
 
-    def read(self, rows: Array, index: Array) -> Array:
-        """Return one of `rows` for each edge."""
-        return self.fw.apply(self._gather, rows, (index,), ())
+    def gather(self, table: Array) -> Array:
+        """Read a selection from `table`. What takes no part is 0."""
+        return choose(self.fw, self._takes_part, super().gather(table))
 
-    def messages(self, rows: Array, weights: Any = None) -> Array:
-        """Return each edge's source, times its weight."""
-        return self.weigh(self.read(rows, self.sources), weights)
+    def scatter(self, table: Array, selection: Array, op: str, **fields: Any) -> Array:
+        """Fold `selection` into `table`, but for the places of the NaN updates."""
+        fw, dtype = self.fw, self.fw.dtype(selection)
+        if op != "set":
+            kept = choose(fw, self._takes_part, selection, _identity(op, dtype))
+            return super().scatter(table, kept, op, **fields)
+        winners = super().scatter(self.table(0, dtype), choose(fw, self._is_last, selection), "add")
+        return fw.where(self.untouched(), table, winners)
 
-    def weigh(self, messages: Array, weights: Any = None, *, differentiated: bool = False) -> Array:
-        """Multiply each of `messages` by its weight, if there are any."""
-        if weights is None:
-            return messages
-        columns = range(self._edge_axis + 1, len(messages.shape))
-        weights = weights.reshape((*weights.shape, *(1 for _ in columns)))
-        for axis in columns if differentiated else ():
-            weights = repeat_along(self.fw, self.scatter, weights, axis, messages.shape[axis])
-        return messages * weights
+    def untouched(self) -> Array:
+        """Return the table of whether no update reaches an element."""
+        return ~self.total(self._takes_part)
+
+    @functools.cached_property
+    def _is_last(self) -> Array:
+        """Number the updates and set them, in two digits that float32 holds: only floats skip."""
+        fw, numbers, is_last = self.fw, self.numbers(self._takes_part), self._takes_part
+        high = numbers // _FLOAT32_INTEGERS
+        for digit in (high, numbers - high * _FLOAT32_INTEGERS):
+            marks = choose(fw, self._takes_part, fw.astype(digit, _FLOAT32), math.nan)
+            last = super().scatter(self.table(0, _FLOAT32), marks, "set", nan="skip")
+            is_last = is_last & (super().gather(last) == marks)
+        return is_last
+
+
+def _identity(op: str, dtype: DType) -> float:
+    if op in ("min", "max"):
+        ends = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind == "i" else _INFINITIES
+        return ends[op == "min"]
+    return 1 if op in ("mul", "div") else 0

@@ -20,7 +20,7 @@ class TracedPlan:
 
     index: Array
     size: int | Shape
-    negative: Negative
+    negative: Negative | None
     bounds: Bounds
 
     @property

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from strew._arrays import dtype_of
-from strew._core import call
+from strew._arrays import dtype_of, kind_of
+from strew._core import call, row_start
 from strew._operands import read_fill_value
+from strew._result_types import result_type
 from strew._table import OPERATORS
 from strew._traced.call import operation_of
+from strew._traced.edges import LANDED, landing_rows
 from strew._traced.native import POSITION_FINDERS
 from strew._traced.operation import Operation
 from strew._traced.trace import Trace
@@ -19,19 +21,27 @@ def _length(out: Array | None) -> int | None:
     return None if out is None else next(iter(out.shape), None)
 
 
+def _converted(trace: Trace, data: ArrayLike, op: Op, dtype: Any, out: Array | None) -> Array:
+    """Return `data` in the dtype of its reduction."""
+    data = trace.array(data, "data")
+    wanted = result_type(kind_of(trace.like), dtype_of(data), op, dtype, out)
+    return data if wanted == dtype_of(data) else trace.framework.astype(data, wanted)
+
+
 def segment_reduce(
     trace: Trace,
     data: ArrayLike,
     ids: ArrayLike,
     op: Op,
     count: int | None,
+    dtype: Any,
     fill_value: ArrayLike,
     out: Array | None,
     **options: Any,
 ) -> Array:
     """Scatter `data` into what the empty segments give."""
     with trace:
-        data, ids = trace.array(data, "data"), trace.index(ids)
+        data, ids = _converted(trace, data, op, dtype, out), trace.index(ids)
         count = trace.count(ids, _length(out) if count is None else count, "num_segments")
         dtype = dtype_of(data)
         identity = np.ones if op == "mul" else np.zeros
@@ -59,11 +69,11 @@ def within_segments(
 
 
 def coalesce(
-    trace: Trace, data: ArrayLike, ids: ArrayLike, count: int | None, **options: Any
+    trace: Trace, data: ArrayLike, ids: ArrayLike, count: int | None, dtype: Any, **options: Any
 ) -> tuple[Array, Array]:
     """Sum `data` by the rank of each id among the distinct ones."""
     with trace:
-        data, ids = trace.array(data, "data"), trace.index(ids)
+        data, ids = _converted(trace, data, "add", dtype, None), trace.index(ids)
         size = None if count is None else int(trace.count(ids, count, "num_segments"))
         policies = {name: options.pop(name) for name in ("negative", "bounds")}
         operation = trace.with_policies(Operation("coalesce", size=size, **policies), ids)
@@ -79,12 +89,14 @@ def gather_scatter(
     x: ArrayLike,
     source_index: ArrayLike,
     target_index: ArrayLike,
+    op: Op,
     weights: ArrayLike,
     size: int | None,
     out: Array | None,
+    include_self: bool | None,
     **options: Any,
 ) -> Array:
-    """Pass the messages in one operation, or in two where the two indices follow other rules."""
+    """Pass the messages in one operation."""
     with trace:
         x = trace.array(x, "x")
         if x.ndim == 0:
@@ -94,18 +106,21 @@ def gather_scatter(
         factors = () if weights is None else (trace.values(weights, dtype, "weights"),)
         if size is None and not trace.is_plan(targets):
             size = _length(x if out is None else out)
-        zeros = trace.full((trace.count(targets, size, "size"), *x.shape[1:]), 0, dtype)
-        operation = operation_of("gather_scatter", dtype, **options)
-        scatter = trace.with_policies(operation, targets)
-        gather = trace.with_policies(operation, sources) if trace.is_plan(sources) else scatter
-        if _policies(gather) == _policies(scatter):
-            return trace.finish(trace.apply(scatter, zeros, (targets, sources), (x, *factors)), out)
-        plain = (trace.unplanned(targets), trace.unplanned(sources))
-        trace.framework.outline(operation, zeros, plain, (x, *factors))
-        messages = call("gather", x, sources, threads=gather.threads, backend=gather.backend)
-        each = trace.framework.arange(messages.shape[0], trace.like)
-        result = trace.apply(scatter, zeros, (plain[0], each), (messages, *factors))
-        return trace.finish(result, out)
+        value, takes_part = row_start(op, include_self)
+        start = trace.full((trace.count(targets, size, "size"), *x.shape[1:]), value, dtype)
+        given = operation_of("gather_scatter", dtype, op=op, include_self=takes_part, **options)
+        operation = trace.with_policies(given, targets)
+        source_rules = trace.with_policies(given, sources) if trace.is_plan(sources) else operation
+        source_rules = source_rules.replace(negative=source_rules.negative or operation.negative)
+        if _policies(source_rules) != _policies(operation):
+            # An operation has one pair of policies, so each index is read under its own first.
+            plain = (trace.unplanned(targets), trace.unplanned(sources))
+            trace.framework.outline(given, start, plain, (x, *factors))
+            results, rows = (trace.framework.arange(a.shape[0], trace.like) for a in (start, x))
+            targets = landing_rows(trace.apply, operation, results, targets)
+            sources = landing_rows(trace.apply, source_rules, rows, sources)
+            operation = operation.replace(**LANDED)
+        return trace.finish(trace.apply(operation, start, (targets, sources), (x, *factors)), out)
 
 
 def _policies(operation: Operation) -> tuple[str, str]:

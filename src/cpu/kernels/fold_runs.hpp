@@ -20,6 +20,7 @@ class FoldRuns {
   }
 
  private:
+  using Product = Computed<Element>;
   static constexpr int kWide = kLanes<Running>;
   static constexpr int kNarrow = kLanes<Running, 16>;
   // As many as leave the narrowest instruction set some registers to work in.
@@ -66,13 +67,13 @@ class FoldRuns {
       prefetch_bytes<Vectors * N * sizeof(Element)>(from_columns +
                                                     pairs.from[later()] * transfer.from.unit);
       const std::byte* from = from_columns + pairs.from[i] * transfer.from.unit;
-      const Running weight =
-          Weighted ? load<Running, Element, 1>(transfer.weights + i * sizeof(Element)) : 1;
+      const Product weight =
+          Weighted ? load<Product, Element, 1>(transfer.weights + i * sizeof(Element)) : 1;
 #pragma GCC unroll 8
       for (int v = 0; v < Vectors; ++v) {
-        auto update = load<Running, Element, N>(from + v * N * sizeof(Element));
+        auto update = load<Product, Element, N>(from + v * N * sizeof(Element));
         if constexpr (Weighted) update = rounded<N>(Mul{}(update, splat<N>(weight)));
-        sums[v] = combine(sums[v], update);
+        sums[v] = combine(sums[v], convert_lanes<Running, Product, N>(update));
       }
       ++i;
     } while (i < pairs.count && pairs.to[i] == key);
@@ -83,7 +84,7 @@ class FoldRuns {
   }
 
   template <int N>
-  STREW_INLINE static Lanes<Running, N> rounded(Lanes<Running, N> value) {
+  STREW_INLINE static Lanes<Product, N> rounded(Lanes<Product, N> value) {
     if constexpr (kIs16BitFloat<Element>) value = widen<Element, N>(narrow<Element, N>(value));
     return value;
   }

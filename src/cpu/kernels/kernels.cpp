@@ -46,15 +46,15 @@ FoldKernels kernels_of(Arithmetic<Element, Running, Combine> /*types*/,
     constexpr bool kIsCommon =
         kSums || (std::is_same_v<Running, Element> &&
                   (std::is_same_v<Combine, Sub> || !std::is_empty_v<Combine>));
-    if constexpr (kIsCommon && std::is_floating_point_v<Running> &&
-                  std::is_same_v<Running, Computed<Element>>) {
+    if constexpr (kIsCommon && std::is_floating_point_v<Running>) {
       kernels.fold_runs = FoldRuns<Running, Element, Combine>::run;
     }
     if constexpr (std::is_same_v<Combine, Set>) {
       kernels.gather_stream[0] = StreamSteps<Element, Combine, std::int32_t, true>::run;
       kernels.gather_stream[1] = StreamSteps<Element, Combine, std::int64_t, true>::run;
     }
-    if constexpr (!std::is_same_v<Running, Int128>)
+    // Any wider running value is a mean's.
+    if constexpr (!std::is_same_v<Running, Int128> && sizeof(Running) <= 2 * sizeof(Element))
       kernels.finish = copy_kernel<Element, Running>();
     if constexpr (kSums && (!std::is_integral_v<Element> || std::is_same_v<Running, Int128>)) {
       kernels.finish_mean = finish_mean<Element, Running>;

@@ -73,7 +73,7 @@ template <class Stored, int N>
 STREW_INLINE Lanes<float, N> widen(Lanes<std::uint16_t, N> bits) {
   using Float = Lanes<float, N>;
 #if defined(__F16C__)
-  if constexpr (std::is_same_v<Stored, Half>) {
+  if constexpr (std::is_same_v<Stored, Half> && N != 2) {
     if constexpr (N == 1) {
       return _cvtsh_ss(bits);
     } else if constexpr (N == 4) {
@@ -103,7 +103,7 @@ STREW_INLINE Lanes<float, N> widen(Lanes<std::uint16_t, N> bits) {
 template <class Stored, int N>
 STREW_INLINE Lanes<std::uint16_t, N> narrow(Lanes<float, N> value) {
 #if defined(__F16C__)
-  if constexpr (std::is_same_v<Stored, Half>) {
+  if constexpr (std::is_same_v<Stored, Half> && N != 2) {
     using Bits = Lanes<std::uint16_t, N>;
     constexpr int kNearest = _MM_FROUND_TO_NEAREST_INT;
     if constexpr (N == 1) {

@@ -6,6 +6,7 @@
 
 #include "core/index_rules.hpp"
 #include "core/portable.hpp"
+#include "core/update_filter.hpp"
 
 // What kernels are told: a `Nest` with its addresses, in plain structs. Lists of axes here have the
 // fastest first.
@@ -154,6 +155,7 @@ struct Slab {
   std::int64_t value_bytes;
   /// For `Payload::slot`.
   std::int64_t* positions;
+  UpdateFilter filter;
 };
 
 struct RunCounts {
@@ -184,7 +186,7 @@ struct Runs {
 
 /// A table that takes the place of the payloads, with an entry for each sorted pair.
 struct Sources {
-  /// The update's position, or -1 for a row of zeros.
+  /// The update's position.
   std::int64_t* positions = nullptr;
   /// An element that the update is multiplied by. Null if there is none.
   std::byte* weights = nullptr;

@@ -139,9 +139,7 @@ struct ListedColumn : Extent {
   template <class T, bool Aligned>
   [[nodiscard]] __device__ __forceinline__ T unscaled(std::int64_t position,
                                                       std::int64_t offset) const {
-    T update{};
-    if (position >= 0) update = load_if<T, Aligned>(values + position * position_unit + offset);
-    return update;
+    return load_if<T, Aligned>(values + position * position_unit + offset);
   }
 
   // Each product is rounded to the element's type.

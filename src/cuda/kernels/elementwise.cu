@@ -1,3 +1,4 @@
+#include "core/conversion.hpp"
 #include "cuda/kernels/walk.cuh"
 
 namespace strew::cuda {
@@ -17,6 +18,15 @@ __device__ __forceinline__ std::uint64_t rounded_bits(double value, DType dtype)
   if (dtype == DType::bfloat16) return convert<BFloat16>(value).bits;
   if (dtype == DType::float64) return bits_as<std::uint64_t>(value);
   return bits_as<std::uint32_t>(convert<float>(value));
+}
+
+__global__ void __launch_bounds__(kThreads)
+    cast_kernel(const __grid_constant__ Walk walk, const Operand out, const Operand a,
+                const std::int32_t* gate) {
+  if (is_shut(gate)) return;
+  for_each_element(walk, [&](std::int64_t /*number*/, const Offsets& at) {
+    write_number(out.data + at.of[0], out.dtype, read_number(a.data + at.of[1], a.dtype), a.dtype);
+  });
 }
 
 template <Formula Which>
@@ -47,6 +57,10 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 }  // namespace
+
+void cast_numbers(const Walk& walk, Operand out, Operand a, Queue queue) {
+  launch(cast_kernel, looping_blocks(walk.count), queue.stream, walk, out, a, queue.gate);
+}
 
 void map_floats(const Walk& walk, const Operands& operands, const FloatFunction& function,
                 Queue queue) {

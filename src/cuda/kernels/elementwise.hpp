@@ -23,6 +23,9 @@ struct Operands {
   Operand b;
 };
 
+/// Walks `out` and `a`.
+void cast_numbers(const Walk& walk, Operand out, Operand a, Queue queue);
+
 /// Walks `out`, `a` and `b`.
 void map_floats(const Walk& walk, const Operands& operands, const FloatFunction& function,
                 Queue queue);

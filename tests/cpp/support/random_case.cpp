@@ -246,6 +246,7 @@ class Generator {
     request_.op = gathers_ ? Op::unset : op;
     options.include_self = op == Op::sub || op == Op::div || chance(75);
     options.nan = one_of({Nan::propagate, Nan::skip});
+    if (dtype_ >= DType::bytes1) options.nan = Nan::propagate;  // which has no NaN to tell
     options.accumulator = one_of({Accumulator::automatic, Accumulator::element});
     if ((kFloats | kComplex).contains(dtype_) && chance(25))
       options.accumulator = parse<Accumulator>(name_of(wider(dtype_)));

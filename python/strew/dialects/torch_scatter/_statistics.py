@@ -102,8 +102,8 @@ def scatter_logsumexp(
 ) -> Array:
     """Return the logarithm of each group's summed exponentials, without overflow. NaNs are ignored.
 
-    An empty group gives 0. If `out` is given, its values take part, and stay where the result would
-    not be finite.
+    An empty group gives 0, and one of only -inf gives -inf. If `out` is given, its values take
+    part, and stay where the result would not be finite.
 
     >>> strew.dialects.torch_scatter.scatter_logsumexp(np.array([1e3, 1e3]), [1, 1])
     array([   0.        , 1000.69314718])
@@ -127,5 +127,6 @@ def scatter_logsumexp(
         if old is not None:
             return call("at", out, (), xp.where(xp.isfinite(result), result, old), "set", out)
         largest = xp.full_like(tops, float(worst_finite("min", dtype)))
-        infinite = xp.where(tops > 0, largest, zeros)
+        is_empty = groups.sum(astype(plain == -np.inf, np.float32), size) == 0
+        infinite = xp.where(tops > 0, largest, xp.where(is_empty, zeros, lowest))
         return groups.finish(xp.where(xp.isfinite(result), result, infinite))
