@@ -32,6 +32,7 @@ _ADAPTERS = {
     ("jax", "Array"): "jax",
     ("jax", "Tracer"): "jax",
     ("jax", "Ref"): "jax",
+    ("jax", "PRNGKeyArray"): "jax",
     ("jaxlib", "ArrayImpl"): "jax",
     ("dask", "Array"): "dask",
     ("cupy", "ndarray"): "cupy",

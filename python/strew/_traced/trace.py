@@ -61,14 +61,14 @@ class Trace(Named):
         index = self.framework.adopt(index, self.like)
         if isinstance(index, _PLANS):
             return index
-        if not is_literal(index):
-            return self.array(index, "the index")
-        values = index_by_value(index, "the index")
+        if kind_of(index) is kind_of(self.like):
+            return index
+        values = (index_by_value if is_literal(index) else as_numpy)(index, "the index")
         if values.dtype.kind not in "biuf":
             raise TypeError(f"the index has dtype {values.dtype}, but must be of an integer dtype")
         array = self._constant(values)
-        # JAX narrows 64-bit numbers without a word.
-        if (values.astype(dtype := dtype_of(array)) != values).any():
+        # JAX rounds 64-bit floats, which one dialect takes as indices.
+        if values.dtype.kind == "f" and (values.astype(dtype := dtype_of(array)) != values).any():
             raise IndexError(f"the index does not fit in the {dtype} that its framework uses")
         return array
 
