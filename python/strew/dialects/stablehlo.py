@@ -44,7 +44,10 @@ def _scatter_one(
     elif dtype_of(updates) != site.buffer.dtype:
         raise TypeError(f"{_SCATTER}: updates has dtype {dtype_of(updates)}, unlike its input")
     x, updates = site.cast(x, wider), site.cast(updates, wider)
-    return site.finish(call(_SCATTER, x, indices, updates, op, **options))
+    result = site.finish(call(_SCATTER, x, indices, updates, op, **options))
+    if dtype_of(result) != wider:
+        raise TypeError(f"{_SCATTER}: computation_dtype is {wider}, which needs jax_enable_x64")
+    return result
 
 
 def _one_each(name: str, value: Any, count: int) -> Sequence[Any]:

@@ -168,8 +168,9 @@ def _traced_segments(trace: Trace, data: Array, ids: ArrayLike, count: int, op: 
     result = call(_SEGMENT, trace.full((count, *rest), start, dtype), ids, data, op or "add")
     if op is not None:
         return result
-    ones = trace.full(ids.shape, 1, np.dtype(np.float64))
+    ones = trace.full(ids.shape, 1, np.dtype(np.int64))
     sizes = call(_SEGMENT, trace.full((count,), 0, dtype_of(ones)), ids, ones, "add")
+    sizes = trace.framework.astype(sizes, np.dtype(np.float64))
     roots = trace.framework.astype((sizes + (sizes == 0)) ** 0.5, dtype)
     # XLA would multiply by the reciprocal of a broadcast divisor.
     return call("at", result, (), roots.reshape((count, *[1] * len(rest))), "div")
