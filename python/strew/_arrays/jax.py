@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from strew._arrays.cuda import wait_for_default_stream
+from strew._arrays.jax_random import as_records, holds_keys, record_dtype
 from strew._arrays.kind import Buffer, Kind, expose_dlpack, refuse_immutable
 from strew._traced.framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
@@ -21,6 +22,28 @@ _ALIGNMENT = 64
 
 def _is_on_cpu(array: Array) -> bool:
     return all(device.platform == "cpu" for device in array.devices())
+
+
+def narrowed(values: NumPyArray) -> NumPyArray:
+    """Return `values` in 32 bits, unless JAX is in its 64-bit mode. Floats may round.
+
+    JAX would narrow them too, but lets integers wrap and floats overflow without a word.
+    """
+    dtype = jax.dtypes.canonicalize_dtype(values.dtype)
+    if dtype == values.dtype:
+        return values
+    with np.errstate(over="ignore"):
+        result = values.astype(dtype)
+    lost = result != values if dtype.kind in "iu" else np.isfinite(result) != np.isfinite(values)
+    if lost.any():
+        raise ValueError(f"{values[lost][0]} does not fit in JAX's {dtype}; set jax_enable_x64")
+    return result
+
+
+def _narrowed_on_device(array: Array) -> Array:
+    if jax.dtypes.canonicalize_dtype(array.dtype) == array.dtype:
+        return array
+    return jax.device_put(narrowed(np.asarray(array)), array.device)
 
 
 @functools.cache
@@ -39,12 +62,12 @@ class _Jax(Kind):
 
     def framework(self, array: Array) -> Framework | None:
         # Only XLA can bring together an array that is spread over several devices.
-        if isinstance(array, _TRACED) or len(array.devices()) != 1:
+        if isinstance(array, _TRACED) or len(array.devices()) != 1 or holds_keys(array):
             return _load_framework()
         return None
 
     def dtype(self, array: Array) -> DType:
-        dtype: DType = array.dtype
+        dtype: DType = record_dtype(array.dtype) if holds_keys(array) else array.dtype
         return dtype
 
     def shape(self, array: Array) -> Shape:
@@ -60,6 +83,8 @@ class _Jax(Kind):
             )
         if len(array.devices()) != 1:
             raise ValueError(f"{name} is spread over several devices; put it on one")
+        if holds_keys(array):
+            return as_records(array)
         return np.asarray(array) if _is_on_cpu(array) else expose_dlpack(array, stream)
 
     def expose_output(self, array: Array, name: str, stream: int = 0) -> Buffer:
@@ -84,20 +109,24 @@ class _Jax(Kind):
             return self.from_numpy(result, like)
         # JAX takes the array to be complete, and reads it on streams of its own.
         wait_for_default_stream(result.__dlpack_device__()[1])
-        if result.dtype == like.dtype:
-            return result
-        # As `from_numpy` narrows positions, unless JAX is in its 64-bit mode.
-        return result.astype(jax.dtypes.canonicalize_dtype(result.dtype))
+        return result if result.dtype == like.dtype else _narrowed_on_device(result)
 
     def namespace(self, array: Array) -> Any:
         return jnp
 
     def from_numpy(self, values: NumPyArray, like: Array) -> Array:
-        return jax.device_put(values, like.device if like.committed else None)
+        device = like.device if like.committed else None
+        if values.dtype != like.dtype or jax.dtypes.canonicalize_dtype(like.dtype) == like.dtype:
+            return jax.device_put(narrowed(values), device)
+        # An array that was made in the 64-bit mode keeps its type outside it.
+        with jax.enable_x64():
+            return jax.device_put(values, device)
 
     def from_dlpack(self, producer: object) -> Array:
         with jax.ensure_compile_time_eval():
-            return jax.dlpack.from_dlpack(producer)
+            with jax.enable_x64():
+                whole = jax.dlpack.from_dlpack(producer)
+            return _narrowed_on_device(whole)
 
     def nonzero(self, mask: Array) -> Sequence[Array]:
         if isinstance(mask, _TRACED):

@@ -4,9 +4,9 @@ from typing import NoReturn
 
 import numpy as np
 
-from strew._arrays import dtype_of
 from strew._core import call
 from strew._shortcut import entry
+from strew._traced.trace import trace_of
 from strew._types import Array, ArrayLike, Key, Negative, Op
 from strew.dialects._site import Site
 from strew.dialects.jax._modes import Mode, mode_name
@@ -28,9 +28,13 @@ def _update(x: ArrayLike, key: Key, values: ArrayLike, op: Op, mode: Mode, wrap:
     dtype = common_dtype(x, values)
     if dtype == site.buffer.dtype:
         return scatter(x, site.cast(values, dtype))
-    # A traced array may stay narrower than asked, if JAX's 64-bit types are turned off.
-    x = site.cast(x, dtype)
-    return site.finish(cast_back(site, scatter(x, site.cast(values, dtype_of(x)))))
+    promoted = [site.cast(array, dtype) for array in (x, values)]
+    if trace := trace_of("jax.at", x, key, values):
+        # JAX's 64-bit types may be turned off, and a value that needs them is refused here.
+        with trace:
+            site = Site("jax.at", trace.array(x, "x"))
+            promoted = [trace.array(array, "values") for array in promoted]
+    return site.finish(cast_back(site, scatter(*promoted)))
 
 
 @entry

@@ -1,14 +1,19 @@
 """JAX's side of a traced call."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
+from strew._arrays import jax_random
+from strew._arrays.jax import KIND, narrowed
+from strew._core import Plan
 from strew._table import OPERATORS
 from strew._traced import native
-from strew._traced.framework import Arrays, Framework
+from strew._traced.framework import Arrays, Framework, Spec
 from strew._traced.operation import Operation, Outline
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.jax import _primitive, _slope
@@ -34,8 +39,17 @@ def _vary_alike(operands: list[Array]) -> list[Array]:
     ]
 
 
+def _check_countable(count: int) -> None:
+    """Refuse to number more elements than JAX's integers can."""
+    narrowed(np.array(count, np.int64))
+
+
 class _Jax(Framework):
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
+        if any(map(jax_random.holds_keys, (x, *indices, *values))):
+            return self._apply_to_keys(operation, _read(x), indices, tuple(map(_read, values)))
+        if operation.name in native.POSITION_FINDERS:
+            _check_countable(math.prod(indices[0].shape))
         marker = None
         if operation.along and OPERATORS[operation.along[0]].direction == "scatter":
             indices, marker = indices[:-1], tuple(indices[-1].shape)
@@ -44,8 +58,32 @@ class _Jax(Framework):
         operands = _vary_alike([_read(array) for array in (x, *indices, *values)])
         return _primitive.PRIMITIVE.bind(*operands, call=call)
 
+    def _apply_to_keys(
+        self, operation: Operation, x: Array, indices: Arrays, values: Arrays
+    ) -> Array:
+        """Move random keys one word at a time, since a custom call cannot take them."""
+        self.outline(operation, x, indices, values)
+        results = []
+        for i, (word, *updates) in enumerate(
+            zip(*map(jax_random.words_of, (x, *values)), strict=True)
+        ):
+            fill = operation.fill and operation.fill[4 * i : 4 * i + 4]
+            results.append(self.apply(operation.replace(fill=fill), word, indices, tuple(updates)))
+        return jax_random.from_words(results, KIND.dtype(x))
+
     def outline(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Outline:
-        return native.outline(operation, x, indices, values)
+        if any(not isinstance(index, Plan) and jax_random.holds_keys(index) for index in indices):
+            raise TypeError("the index holds random keys, but must be of an integer dtype")
+        if not jax_random.holds_keys(x):
+            return native.outline(operation, x, indices, values)
+        if operation.name in OPERATORS and operation.op in (None, "set") and len(values) < 2:
+            words = [Spec(array.shape, np.dtype(np.uint32)) for array in (x, *values)]
+            outline = native.outline(operation.replace(fill=None), words[0], indices, (*words[1:],))
+            if not values or outline.op == "set":
+                return outline
+        raise TypeError(
+            "random keys can only be gathered and set; they have no arithmetic or order"
+        )
 
     def write(self, out: Array, result: Array) -> None:
         if not isinstance(out, jax.Ref):
@@ -69,23 +107,28 @@ class _Jax(Framework):
             return native.unique(operation, ids)
 
     def dtype(self, array: Array) -> DType:
-        dtype: DType = array.dtype
-        return dtype
+        return KIND.dtype(array)
 
     def constant(self, values: NumPyArray, like: Array) -> Array:
-        narrow = jax.dtypes.canonicalize_dtype(values.dtype)
-        if values.dtype.kind in "iu" and (values.astype(narrow, copy=False) != values).any():
-            raise ValueError(f"an argument does not fit in JAX's {narrow}; set jax_enable_x64")
+        if jax_random.is_record_dtype(values.dtype):
+            raise TypeError("numbers cannot stand for random keys; use jax.random.wrap_key_data")
         with jax.ensure_compile_time_eval():
-            return jnp.array(values, narrow)
+            return jnp.array(narrowed(values))
 
     def full(self, shape: Shape, value: Any, like: Array) -> Array:
-        return jnp.full(shape, value, jax.dtypes.canonicalize_dtype(value.dtype))
+        if jax_random.is_record_dtype(value.dtype):
+            words = [jnp.full(shape, word) for word in np.frombuffer(value.tobytes(), np.uint32)]
+            return jax_random.from_words(words, value.dtype)
+        element = narrowed(np.asarray(value))
+        return jnp.full(shape, element, element.dtype)
 
     def arange(self, count: int, like: Array) -> Array:
+        _check_countable(count)
         return jnp.arange(count)
 
     def astype(self, array: Array, dtype: DType) -> Array:
+        if jax_random.is_record_dtype(dtype) and self.dtype(array) == dtype:
+            return array
         return jax.lax.convert_element_type(_read(array), jax.dtypes.canonicalize_dtype(dtype))
 
     def where(self, condition: Array, chosen: Array, otherwise: Array) -> Array:

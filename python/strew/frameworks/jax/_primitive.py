@@ -11,6 +11,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jax.sharding import PartitionSpec
 
+from strew._arrays.jax import narrowed
 from strew._traced import gradients, native
 from strew._traced.batching import batch
 from strew._traced.framework import Arrays, Framework, Spec
@@ -44,6 +45,11 @@ class Signature:
         return self.operation, operands[0], indices, tuple(operands[1 + self.count :])
 
 
+def _as_arrays(operands: Sequence[Any]) -> list[Array]:
+    """`vmap` and `jvp` hand on a NumPy argument as it is, 64 bits included."""
+    return [jnp.asarray(narrowed(a) if isinstance(a, np.ndarray) else a) for a in operands]
+
+
 def _stage(*operands: Array, call: Signature) -> Array:
     return _custom_call.custom_call(*call.split(operands))
 
@@ -52,7 +58,7 @@ _compiled = jax.jit(_stage, static_argnames="call")
 
 
 def _run(*operands: Array, call: Signature) -> Array:
-    arrays = [jnp.asarray(operand) for operand in operands]
+    arrays = _as_arrays(operands)
     devices = {device for array in arrays for device in array.devices()}
     # The direct path compiles nothing, and raises IndexError as any other call does.
     return native.run(*call.split(arrays)) if len(devices) == 1 else _compiled(*arrays, call=call)
@@ -79,7 +85,7 @@ def define(fw: Framework) -> None:
         is_constant = x_dot is None and all(tangent is None for tangent in values_dot)
         if is_constant or not jnp.issubdtype(result.dtype, jnp.inexact):
             return result, ad.Zero(jax.typeof(result).to_tangent_aval())
-        arguments = call.split([jnp.asarray(primal) for primal in primals])
+        arguments = call.split(_as_arrays(primals))
         return result, gradients.jvp(fw, *arguments, result, x_dot, values_dot)
 
     def transpose(cotangent: Array, *operands: Any, call: Signature) -> Arrays:
@@ -99,7 +105,7 @@ def define(fw: Framework) -> None:
         every = list(axes)
         if call.marker is not None:
             every.insert(1 + call.count, None)
-        return batch(fw, *call.split([jnp.asarray(operand) for operand in operands]), every), 0
+        return batch(fw, *call.split(_as_arrays(operands)), every), 0
 
     _custom_call.register()
     PRIMITIVE.def_impl(_run)
