@@ -77,15 +77,17 @@ WIDE_INDICES = Difference(
     lambda case: abs(np.array(case.index_arrays, float)).max() >= 2**31,
 )
 NARROW_INDICES = Difference(
-    "test_field_case",
+    "test_a_narrow_index_works_on_a_long_axis",
     REFUSED,
     lambda case: case.index_arrays[0].itemsize <= 2 and max(case.x.shape) > 127,
 )
 EXPANDED_INDICES = Difference(
-    "test_field_case", ("depends on the memory layout",), lambda case: case.kind == "expanded"
+    "test_an_int32_index_may_be_expanded_across_rows",
+    ("depends on the memory layout",),
+    lambda case: case.kind == "expanded",
 )
 READ_ONLY = Difference(
-    "test_field_case",
+    "test_a_read_only_array_is_not_written",
     ("took an output that it must refuse",),
     lambda case: case.kind == "read-only",
 )
