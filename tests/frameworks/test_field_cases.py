@@ -1,137 +1,62 @@
-"""Faults that users of other libraries report, run through our dialects.
-
-Each case's own setup makes the inputs. Its call is spelled here for the dialect.
-"""
-
-import json
-import re
+"""Calls on which other libraries have gone wrong, and which need a framework's own arrays."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
 
-import strew
-from strew._arrays import from_numpy
-from strew._internals import tuned
-from support import assert_same_bits
+from strew import dialects as d
 
 
-def numpy_add_at(x, idx, upd):
-    strew.dialects.numpy.add.at(x, idx, upd)
-    return x
+@pytest.fixture(
+    params=[jax.grad, jax.jacfwd, torch.func.grad, torch.func.jacfwd],
+    ids=["jax-reverse", "jax-forward", "torch-reverse", "torch-forward"],
+)
+def gradient(request):
+    """Return the gradient of a scalar function at a list of numbers, by each mode and framework."""
+    if request.param in (jax.grad, jax.jacfwd):
+        return lambda function, at: jax.jit(request.param(function))(np.float32(at)).tolist()
+    return lambda function, at: request.param(function)(torch.tensor(np.float32(at))).tolist()
 
 
-def jax_add(x, idx, upd, **options):
-    return strew.dialects.jax.at(x)[idx].add(upd, **options)
+def test_a_zero_among_duplicate_factors_gets_the_others_product(gradient):
+    def total(factors):
+        return d.jax.at(np.float32([2, 3]))[np.array([0, 0, 0, 1])].multiply(factors).sum()
+
+    assert gradient(total, [4, 0, 5, 6]) == [0, 40, 0, 3]
 
 
-def torch_scatter_add(x, idx, upd):
-    return strew.dialects.torch.scatter_add(x, 0, idx, upd)
+def test_an_excluded_old_value_does_not_tie_with_the_maximum(gradient):
+    def total(source):
+        x, index = np.zeros(2, np.float32), np.array([0, 0, 1])
+        return d.torch.scatter_reduce(x, 0, index, source, "amax", include_self=False).sum()
+
+    assert gradient(total, [0, -4, 5]) == [1, 0, 1]
 
 
-CALLS = {
-    "numpy_sum_follows_input_order": numpy_add_at,
-    "numpy_updates_alias_destination": numpy_add_at,
-    "numpy_read_only_destination": numpy_add_at,
-    "numpy_offset_beyond_2_31_with_int32_index": lambda *inputs: numpy_add_at(*inputs)[
-        [0, 70000, 70000], [9, 9, 30000]
-    ],
-    "jax_bf16_rounds_at_every_step": jax_add,
-    "jax_int8_index_on_long_axis": lambda *inputs: np.asarray(jax_add(*inputs))[[7, 100, 299]],
-    "jax_drop_wraps_negatives_once": lambda *inputs: jax_add(*inputs, mode="drop"),
-    "torch_bf16_scatter_add_accumulates_wide": lambda x, idx, upd: torch_scatter_add(
-        x.bfloat16(), idx, upd.bfloat16()
-    ).float(),
-    "torch_index_put_accumulate_any_thread_count": lambda x, idx, upd: (
-        strew.dialects.torch.index_put(x, (idx,), upd, accumulate=True)
-    ),
-    "torch_expanded_int32_index": lambda x, idx, upd: torch_scatter_add(
-        x, idx[:, None].expand(3, 32), upd
-    )[:, [0, 31]],
-    "torch_strided_source_overlaps_destination": lambda x, idx, upd: strew.dialects.torch.scatter_(
-        x, 0, idx, upd
-    ),
-    "torch_negative_scatter_index_is_an_error": torch_scatter_add,
-    "torch_amax_propagates_nan": lambda x, idx, upd: strew.dialects.torch.scatter_reduce(
-        x, 0, idx, upd, "amax"
-    ),
-    "tf_no_updates_returns_the_input": strew.dialects.tensorflow.tensor_scatter_nd_add,
-    "tf_out_of_range_index_is_named": strew.dialects.tensorflow.tensor_scatter_nd_sub,
-    "onnx_scatternd_add_loses_no_updates": lambda *inputs: strew.dialects.onnx.scatter_nd(
-        *inputs, reduction="add"
-    ).min(axis=1),
-    "onnx_tensorscatter_circular_batch_exceeds_length": lambda x, idx, upd: (
-        strew.dialects.onnx.tensor_scatter(x, upd, idx, axis=1, mode="circular")[..., 0]
-    ),
-}
+def test_an_overwritten_update_gets_no_gradient(gradient):
+    def total(updates):
+        y = d.tensorflow.tensor_scatter_nd_update(np.zeros(3, np.float32), [[1], [1], [2]], updates)
+        return 2 * y[0] + 3 * y[1] + 7 * y[2]
 
-# Each is summed, and differentiated in its updates.
-GRADIENTS = {
-    "jax_multiply_gradient_with_duplicates_and_zero": lambda x, idx, upd: strew.dialects.jax.at(x)[
-        idx
-    ].multiply(upd),
-    "torch_amax_gradient_ignores_excluded_self": lambda x, idx, upd: (
-        strew.dialects.torch.scatter_reduce(x, 0, idx, upd, "amax", include_self=False)
-    ),
-    "tf_update_gradient_goes_to_the_winner": lambda x, idx, upd: (
-        strew.dialects.tensorflow.tensor_scatter_nd_update(x, idx, upd)
-        * from_numpy(np.float32([2, 3, 7]), x)
-    ),
-}
-
-# What the error must be, and what it must name.
-ERRORS = {
-    "numpy_read_only_destination": (ValueError, ["read-only"]),
-    "torch_strided_source_overlaps_destination": (ValueError, ["memory"]),
-    "torch_negative_scatter_index_is_an_error": (IndexError, ["is -2", "axis 0", "extent 5"]),
-    "tf_out_of_range_index_is_named": (IndexError, ["indices[1, 0]", "is 6", "extent 4"]),
-}
+    assert gradient(total, [3, 4, 5]) == [0, 3, 7]
 
 
-@pytest.fixture(scope="module")
-def cases(shared):
-    listed = json.loads((shared / "cases" / "field_cases.json").read_text())
-    return {case["name"]: case for case in listed}
+def test_a_narrow_index_works_on_a_long_jax_array():
+    add = d.jax.at(jnp.zeros(300, np.int32))[jnp.array([100, 7, -1, 100], np.int8)].add
+    for run in (add, jax.jit(add)):
+        assert run(jnp.array([2, 3, 5, 11]))[np.array([7, 100, 299])].tolist() == [3, 13, 5]
 
 
-def test_every_case_is_run(cases):
-    assert {*CALLS, *GRADIENTS} == set(cases)
+def test_an_expanded_int32_tensor_is_an_index():
+    index = torch.tensor([[2], [0], [2]], dtype=torch.int32).expand(3, 32)
+    result = d.torch.scatter_add(torch.zeros(3, 32), 0, index, torch.arange(96.0).view(3, 32))
+    assert result[:, ::31].tolist() == [[32, 63], [0, 0], [64, 126]]
 
 
-@pytest.mark.parametrize("differentiate", [jax.grad, jax.jacfwd])
-@pytest.mark.parametrize("name", GRADIENTS)
-def test_gradient_case(cases, name, differentiate):
-    scope = {}
-    exec(cases[name]["setup"], scope)
-    x, idx, upd = (np.asarray(scope[array]) for array in ("x", "idx", "upd"))
-    gradient = jax.jit(differentiate(lambda upd: GRADIENTS[name](x, idx, upd).sum()))(upd)
-    assert gradient.tolist() == cases[name]["expect"]
-
-
-@pytest.mark.parametrize("differentiate", [torch.func.grad, torch.func.jacfwd])
-@pytest.mark.parametrize("name", GRADIENTS)
-def test_gradient_case_in_pytorch(cases, name, differentiate):
-    scope = {}
-    exec(cases[name]["setup"], scope)
-    x, idx, upd = (torch.tensor(np.asarray(scope[array])) for array in ("x", "idx", "upd"))
-    gradient = differentiate(lambda upd: GRADIENTS[name](x, idx, upd).sum())(upd)
-    assert gradient.tolist() == cases[name]["expect"]
-
-
-@pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("name", CALLS)
-def test_field_case(cases, name, threads):
-    scope, expected = {}, cases[name]["expect"]
-    exec(cases[name]["setup"], scope)
-    inputs = scope["x"], scope["idx"], scope["upd"]
-    with tuned(threads=threads, eager_threads=True):
-        if isinstance(expected, str):
-            error, words = ERRORS[name]
-            before = np.asarray(scope["x"]).copy()
-            with pytest.raises(error, match=".*".join(map(re.escape, words))):
-                CALLS[name](*inputs)
-            assert_same_bits(scope["x"], before)
-        else:
-            result = np.asarray(CALLS[name](*inputs)).astype(np.float64)
-            assert_same_bits(result, np.array(expected, np.float64))
+def test_a_strided_tensor_cannot_be_its_own_source():
+    x = torch.tensor([1.0, 20, 300, 4000]).repeat_interleave(2)[::2]
+    with pytest.raises(ValueError, match="shares memory"):
+        d.torch.scatter_(x, 0, torch.arange(1, 4), x[:-1])
+    assert x.tolist() == [1, 20, 300, 4000]
