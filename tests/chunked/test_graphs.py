@@ -81,7 +81,8 @@ def test_any_call_at_any_chunking():
         assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
         assert_same_bits(np.asarray(result.compute()), expected)
     # Each of the five calls, and refusals of an index and of an option.
-    assert sum(count >= 5 for count in seen.values()) >= 7
+    calls = strew.scatter, strew.scatter_nd, strew.segment_reduce, strew.gather, strew.gather_nd
+    assert min(seen[outcome] for outcome in (*calls, IndexError, ValueError)) >= 5, seen
 
 
 def test_updates_go_in_row_major_order_and_not_in_that_of_their_blocks():

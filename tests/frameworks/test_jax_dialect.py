@@ -96,12 +96,14 @@ def test_dtypes_are_promoted_and_cast_back_once():
 @pytest.mark.parametrize("scalar", [True, 3, 300, -1, 0.1, 1j], ids=str)
 def test_python_scalars_are_weakly_typed(scalar):
     key = np.array([0, 0, 0, 2])
+    comparison = Comparison(
+        lambda x: ours.at(x)[key].add(scalar),
+        lambda x: compiled(lambda x: x.at[key].add(scalar), x),
+    )
     for dtype in (bool, "u1", "i4", "f2", jnp.bfloat16, "f4", "c8"):
-        comparison = Comparison(
-            lambda x: ours.at(x)[key].add(scalar),
-            lambda x: compiled(lambda x: x.at[key].add(scalar), x),
-        )
         comparison.check(np.array([1, 0, 5]).astype(dtype))
+    # JAX cannot add a bool to a bool.
+    assert (comparison.accepted, comparison.refused) == ((6, 1) if scalar is True else (7, 0))
 
 
 @pytest.mark.parametrize("scalar", [3, 0.1], ids=str)

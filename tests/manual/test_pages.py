@@ -30,10 +30,13 @@ def test_the_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     pages = {str(page) for page in PAGES if str(page).startswith("docs/")}
+    assert pages
     assert pages <= set(Page(ROOT / "README.md").links)
 
 
 def mentions(page, pattern):
+    """Return the names on `page` that fit a pattern, which must fit something in the manual."""
+    assert any(re.match(pattern, span) for other in PAGES for span in other.code_spans), pattern
     return {found[1] for span in page.code_spans if (found := re.match(pattern, span))}
 
 

@@ -10,10 +10,20 @@ import strew
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "dialects.md").read_text()
-TABLE = re.search(r"^\| Call \|.*?\n\n", PAGE, re.MULTILINE | re.DOTALL)[0]
-HEADER, _, *ROWS = (
-    [cell.strip(" `") for cell in line.strip("|").split("|")] for line in TABLE.strip().splitlines()
-)
+
+
+def cells(line):
+    return [cell.strip(" `") for cell in line.strip("|").split("|")]
+
+
+def tables_under(heading):
+    """Return each table of a section as its header and its rows, of which it has some."""
+    section = PAGE.split(f"\n## {heading}\n")[1].partition("\n## ")[0]
+    tables = (table.splitlines() for table in re.findall(r"(?:^\|.*\n)+", section, re.MULTILINE))
+    return [[*map(cells, (header, first, *rest))] for header, _, first, *rest in tables]
+
+
+HEADER, *ROWS = tables_under("Side by side")[0]
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row[0])
@@ -31,7 +41,11 @@ def test_the_calls_side_by_side_give_what_the_table_says(row):
 
 
 def test_each_difference_names_a_test_that_exists():
-    sources = "".join(path.read_text() for path in (ROOT / "tests").rglob("test_*.py"))
-    named = set(re.findall(r"`(test_\w+)`", PAGE))
-    assert named
-    assert named <= set(re.findall(r"def (test_\w+)", sources))
+    folders = (ROOT / "tests" / name for name in ("python", "frameworks"))
+    sources = "".join(path.read_text() for folder in folders for path in folder.glob("test_*.py"))
+    defined = set(re.findall(r"^def (test_\w+)", sources, re.MULTILINE))
+    tables = tables_under("Differences from the originals")
+    assert tables
+    for _, *rows in tables:
+        for _, difference, tests in rows:
+            assert set(tests.split("`, `")) <= defined, difference

@@ -38,7 +38,6 @@ CALLS = {
     "numpy.put_along_axis": lambda i: written(numpy.put_along_axis, i, U, 0),
     "numpy.take_along_axis": lambda i: numpy.take_along_axis(X, i, 0),
     "numpy.take_along_axis, flat": lambda i: numpy.take_along_axis(X.reshape(2, 2), i, None),
-    "numpy.bincount": lambda i: numpy.bincount(i, U),
     "onnx.gather": lambda i: onnx.gather(X, i),
     "onnx.scatter_elements": lambda i: onnx.scatter_elements(X, i, U, reduction="add"),
     "tenferro.set_at": lambda i: tenferro.set_at(X, i, U),
@@ -88,7 +87,13 @@ def test_a_plan_never_changes_a_dialects_result(name):
         elif "plan" not in str(refusal):
             with pytest.raises(type(refusal)):
                 call(index)
-    assert taken > 0 or name == "numpy.bincount"
+    assert taken > 0
+
+
+@pytest.mark.parametrize("weights", [None, U])
+def test_bincount_refuses_a_plan_since_it_reads_the_numbers_themselves(weights):
+    with pytest.raises(TypeError, match="pass the index that it was made from"):
+        numpy.bincount(strew.plan([0, 2, 2], 4), weights)
 
 
 @pytest.mark.parametrize("function", [torch_scatter.segment_csr, torch_scatter.gather_csr])
