@@ -233,6 +233,23 @@ def test_blocks_that_are_not_of_the_declared_dtype_are_refused(call):
         call(wrong).compute()
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda hide: strew.gather(hide(X), INDEX),
+        lambda hide: strew.gather(X, hide(INDEX)),
+        lambda hide: strew.segment_reduce(hide(X[:3]), INDEX, "add"),
+        lambda hide: strew.scatter(X, INDEX, hide(X[:1]), "add"),
+    ],
+)
+def test_masks_that_a_dask_array_does_not_declare_are_refused(call):
+    def hide(array):
+        return array.map_blocks(lambda block: np.ma.array(block, mask=True), meta=array._meta)
+
+    with pytest.raises(TypeError, match="a block is a masked array"):
+        call(hide).compute()
+
+
 def test_a_thousand_blocks_on_each_side():
     rng = np.random.default_rng(2)
     x, updates = random_values(rng, 2000, np.float32), random_values(rng, 9000, np.float32)

@@ -13,6 +13,7 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from strew import _core
+from strew._dtypes import refuse_masks
 from strew._table import OPERATORS
 from strew._traced.operation import Operation
 from strew._types import DType, NumPyArray, Shape
@@ -50,6 +51,12 @@ class Routing(NamedTuple):
         return math.prod(len(edges) - 1 for edges in self.edges)
 
 
+def unmasked(block: NumPyArray) -> NumPyArray:
+    """Refuse a mask, which a Dask array need not declare."""
+    refuse_masks(block, "a block")
+    return block
+
+
 def _refuse(routing: Routing, index: NumPyArray, corner: Shape) -> NoReturn:
     """Raise the error of the call on one machine, with the position counted in the whole index."""
     operation = routing.operation
@@ -74,7 +81,7 @@ def _refuse(routing: Routing, index: NumPyArray, corner: Shape) -> NoReturn:
 
 def _locate(routing: Routing, index: NumPyArray, corner: Shape) -> tuple[NumPyArray, NumPyArray]:
     """Return the owner and key of each tuple. A skipped one has an owner past the last."""
-    index, row = np.asarray(index), OPERATORS[routing.operation.name]
+    index, row = np.asarray(unmasked(index)), OPERATORS[routing.operation.name]
     tuples = index.reshape(math.prod(index.shape[:-1]), index.shape[-1])
     found = np.empty(tuples.shape, np.int64)
     policies = (routing.operation.negative or row.negative, routing.operation.bounds or row.bounds)
@@ -99,7 +106,7 @@ def _by_owner(rows: NumPyArray, owners: NumPyArray, count: int) -> Iterator[byte
 def _rows(routing: Routing, block: NumPyArray, leading: int) -> NumPyArray:
     """Return a block of values as a matrix. They travel as bytes, so its dtype must be right."""
     # A string that was a scalar on its way here has lost its padding.
-    block = np.asarray(block, routing.dtype if routing.dtype.kind in "SU" else None)
+    block = np.asarray(unmasked(block), routing.dtype if routing.dtype.kind in "SU" else None)
     if block.dtype != routing.dtype:
         raise TypeError(
             f"{routing.operation.name}: a block has dtype {block.dtype}, but its Dask array "

@@ -60,6 +60,8 @@ def _rechunk(array: Array, chunks: Chunks) -> Array:
 def _spread(array: Array, chunks: Chunks) -> Array:
     """Broadcast `array` to these chunks, block by block."""
     shape = tuple(map(sum, chunks))
+    if array.shape != shape:  # Broadcasting would drop a mask unseen.
+        array = array.map_blocks(_blocks.unmasked, meta=da.utils.meta_from_array(array))
     own = (
         lengths if n == sum(lengths) else (1,)
         for n, lengths in zip(array.shape, chunks, strict=True)
