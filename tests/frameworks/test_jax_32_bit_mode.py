@@ -58,6 +58,9 @@ def test_an_array_from_the_64_bit_mode_stays_whole():
     assert_same_bits(strew.gather(wide(IDS), [0]), IDS[:1])
     assert_same_bits(strew.scatter(wide([0.1, 1e300]), 0, 0.2, "add"), np.array([0.1 + 0.2, 1e300]))
     ids, found = wide(IDS), []
+    zeros = wide([0, 0])
+    swap = jax.jit(lambda i: d.jax.at(zeros)[i].set(jax.lax.rev(ids, [0])))
+    assert_same_bits(swap(jnp.array([0, 1])), IDS[::-1])
     jax.make_jaxpr(lambda x: found.append(strew.coalesce(x, ids)[0]))(jnp.ones(2))
     assert_same_bits(found[0], IDS[::-1])
 

@@ -127,8 +127,8 @@ class _Jax(Framework):
         return jnp.arange(count)
 
     def astype(self, array: Array, dtype: DType) -> Array:
-        if jax_random.is_record_dtype(dtype) and self.dtype(array) == dtype:
-            return array
+        if self.dtype(array) == dtype and not getattr(array, "weak_type", False):
+            return _read(array)  # It may hold random keys, or come from the 64-bit mode.
         return jax.lax.convert_element_type(_read(array), jax.dtypes.canonicalize_dtype(dtype))
 
     def where(self, condition: Array, chosen: Array, otherwise: Array) -> Array:
