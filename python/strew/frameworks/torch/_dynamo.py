@@ -30,7 +30,7 @@ class PlanParts(NamedTuple):
 
     tensor: Array
     size: int | Shape
-    negative: Negative
+    negative: Negative | None
     bounds: Bounds
 
 
@@ -97,8 +97,9 @@ def _hide(function: object) -> None:
         set_code_exec_strategy(code, FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP))
 
 
+# Compiled as a frame of its own, `parts_of` would keep returning its first plan's index.
 _CALLED_FROM_BINDINGS = (
-    trace_of, call, Operands.__init__, Operands.allocate, Operands.finish,
+    parts_of, trace_of, call, Operands.__init__, Operands.allocate, Operands.finish,
     may_go_direct, status_for, KIND.empty, KIND.stream, KIND.note_write, KIND.expose_result,
 )  # fmt: skip
 for _function in (*ENTRIES.values(), *_CALLED_FROM_BINDINGS):
