@@ -76,9 +76,12 @@ class Framework(ABC):
         """Return a constant in the memory of a DLPack producer on the CPU."""
         return self.constant(np.from_dlpack(producer), like)
 
-    def adopt(self, value: object, like: Array) -> object:
-        """Return a symbolic integer as a 0-d int64 array, and anything else as it is."""
+    def adopt(self, value: object, like: Array, dtype: DType | None = None) -> object:
+        """Return symbolic integers as an array of `dtype` or int64, and anything else as it is."""
         return value
+
+    def check_memory(self, array: Array, name: str) -> None:  # noqa: B027
+        """Refuse an array that the framework's own operations would read out of bounds."""
 
     @abstractmethod
     def dtype(self, array: Array) -> DType:

@@ -52,6 +52,7 @@ class Trace(Named):
     def array(self, array: ArrayLike, name: str) -> Array:
         """Return an array of any kind as the framework's."""
         if kind_of(array) is kind_of(self.like):
+            self.framework.check_memory(array, name)
             return array
         # A copy, since the framework would not notice a write to it before the backward pass.
         return self._constant(as_numpy(array, name))
@@ -74,6 +75,7 @@ class Trace(Named):
 
     def values(self, values: ArrayLike, dtype: DType, name: str, widen: bool = True) -> Array:
         """Return an argument that must have `dtype`."""
+        values = self.framework.adopt(values, self.like, dtype)
         if is_literal(values):
             number = operator.index(values) if _is_symbolic(values) else values
             return self._constant(by_value(number, dtype, name))
@@ -144,6 +146,7 @@ class Trace(Named):
                 f"{name} is a {type(out).__name__}, which cannot hold a result that is traced or "
                 "has a gradient; pass an array of the same framework, or detach the arguments"
             )
+        self.framework.check_memory(out, name)
         return out
 
     def finish(self, result: Array, out: Array | None) -> Array:
