@@ -68,10 +68,15 @@ DType dtype_of_descr(PyArray_Descr* descr, std::string_view name) {
   if (number == NPY_CFLOAT) return complex64;
   if (number == NPY_CDOUBLE) return complex128;
   // Known by name, because ml_dtypes takes far longer to import than strew does.
-  const std::string_view scalar_type = descr->typeobj->tp_name;
-  if (scalar_type == "ml_dtypes.bfloat16") return bfloat16;
-  if (scalar_type == "ml_dtypes.float8_e4m3fn") return float8_e4m3fn;
-  if (scalar_type == "ml_dtypes.float8_e5m2") return float8_e5m2;
+  if (number >= NPY_USERDEF) {
+    std::string_view scalar_type = descr->typeobj->tp_name;
+    // Its earlier releases leave the package out of the name.
+    constexpr std::string_view kPackage = "ml_dtypes.";
+    if (scalar_type.starts_with(kPackage)) scalar_type.remove_prefix(kPackage.size());
+    if (scalar_type == "bfloat16") return bfloat16;
+    if (scalar_type == "float8_e4m3fn") return float8_e4m3fn;
+    if (scalar_type == "float8_e5m2") return float8_e5m2;
+  }
   if (PyDataType_REFCHK(descr) || !std::has_single_bit(size) || size > 16) {
     fail_type(name, " has dtype ", nb::str(nb::handle(reinterpret_cast<PyObject*>(descr))).c_str(),
               ", but elements must have 1, 2, 4, 8 or 16 bytes and hold no references");
@@ -284,6 +289,9 @@ void bind_arrays(nb::module_& module) {
       .def_prop_ro("ndim", [](const DeviceArray& array) { return array.view.rank(); })
       .def_prop_ro("device_id", [](const DeviceArray& array) { return array.view.device.id; });
   module.def("import_dlpack", import_dlpack, nb::arg("capsule"), nb::arg("dtype") = nb::none());
+  module.def("is_versioned_dlpack", [](nb::handle capsule) {
+    return PyCapsule_IsValid(capsule.ptr(), "dltensor_versioned") != 0;
+  });
 }
 
 }  // namespace strew::python

@@ -27,9 +27,12 @@ struct Torch {
   nb::object is_cpu = interned("is_cpu");
   nb::object is_cuda = interned("is_cuda");
   nb::object is_neg = interned("is_neg");
+  nb::object nbytes = interned("nbytes");
   nb::object requires_grad = interned("requires_grad");
   nb::object shape = interned("shape");
+  nb::object storage_offset = interned("storage_offset");
   nb::object stride = interned("stride");
+  nb::object untyped_storage = interned("untyped_storage");
   nb::object empty = kind.attr("empty");
   nb::object note_write = kind.attr("note_write");
   nb::object itemsize = interned("itemsize");
@@ -51,6 +54,23 @@ nb::handle first_of(nb::handle x) {
 
 bool is_true(nb::handle flag) { return flag.ptr() == Py_True; }
 
+std::int64_t integer_at(nb::handle tuple, Py_ssize_t place) {
+  return PyLong_AsLongLong(PyTuple_GET_ITEM(tuple.ptr(), place));
+}
+
+// A storage can be shrunk or freed while its views keep their shapes and offsets.
+bool exceeds_storage(nb::handle tensor, const nb::tuple& shape, const nb::tuple& strides,
+                     std::int64_t itemsize) {
+  auto last = nb::cast<std::int64_t>(tensor.attr(torch->storage_offset)());
+  for (Py_ssize_t axis = 0; axis < PyTuple_GET_SIZE(shape.ptr()); ++axis) {
+    const std::int64_t extent = integer_at(shape, axis);
+    if (extent == 0) return false;
+    last += (extent - 1) * integer_at(strides, axis);
+  }
+  const nb::object storage = tensor.attr(torch->untyped_storage)();
+  return (last + 1) * itemsize > nb::cast<std::int64_t>(storage.attr(torch->nbytes)());
+}
+
 // Throws for a tensor that has no memory or no strides, such as a sparse one.
 nb::object read_tensor(nb::handle tensor) {
   const nb::handle dtype =
@@ -65,14 +85,15 @@ nb::object read_tensor(nb::handle tensor) {
     view.device = {Device::Kind::cuda, nb::cast<std::int32_t>(tensor.attr(torch->get_device)())};
   }
   view.data = PyLong_AsVoidPtr(tensor.attr(torch->data_ptr)().ptr());
-  const nb::object strides = tensor.attr(torch->stride)();
-  const nb::object shape = tensor.attr(torch->shape);
+  const auto strides = nb::borrow<nb::tuple>(tensor.attr(torch->stride)());
+  const auto shape = nb::borrow<nb::tuple>(nb::getattr(tensor, torch->shape));
   const Py_ssize_t rank = PyTuple_GET_SIZE(shape.ptr());
   if (view.data == nullptr || rank > kMaxRank) return {};
   const auto size = nb::cast<std::int64_t>(dtype.attr(torch->itemsize));
+  if (exceeds_storage(tensor, shape, strides, size)) return {};
   for (Py_ssize_t axis = 0; axis < rank; ++axis) {
-    view.shape.push_back(PyLong_AsLongLong(PyTuple_GET_ITEM(shape.ptr(), axis)));
-    view.strides.push_back(PyLong_AsLongLong(PyTuple_GET_ITEM(strides.ptr(), axis)) * size);
+    view.shape.push_back(integer_at(shape, axis));
+    view.strides.push_back(integer_at(strides, axis) * size);
   }
   return make_buffer(view, nb::borrow(dtype), nb::borrow(tensor), true);
 }
@@ -155,6 +176,7 @@ void torch_tensors::note_write(nb::handle out) {
 void bind_torch_tensors(nb::module_& module) {
   module.def("learn_torch", learn_torch);
   module.def("tensor_buffer", tensor_buffer);
+  module.def("exceeds_storage", exceeds_storage);
 }
 
 }  // namespace strew::python

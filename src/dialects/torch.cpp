@@ -19,7 +19,6 @@ namespace torch {
 namespace {
 
 constexpr DTypeSet kIndexTypes{DType::int32, DType::int64};
-constexpr DTypeSet kArithmeticTypes = kAllTypes - kOpaque;
 
 // A 0-d tensor acts as one of length 1.
 template <class Memory>
@@ -199,7 +198,7 @@ constexpr Operator rule(std::string_view name, Direction direction, Form form,
           .negative = Negative::out_of_range,
           .accumulator = elements ? Accumulator::automatic : Accumulator::element,
           .quirks = {.mean_narrows_sum = true},
-          .element_types = elements ? kArithmeticTypes : kAllTypes,
+          .element_types = kAllTypes,
           .index_types = elements ? kAllTypes : kIndexTypes,
           .advice = "PyTorch neither skips nor wraps an index here, so correct it",
           .target_name = "input",

@@ -1,5 +1,6 @@
 #include "dialects/torch_number.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -10,6 +11,8 @@
 
 namespace strew::dialects::torch {
 namespace {
+
+constexpr DTypeSet kFloat8{DType::float8_e4m3fn, DType::float8_e5m2};
 
 struct Number {
   /// Absent for a float.
@@ -48,6 +51,31 @@ Scalar to_float(double value, DType dtype) {
   return scalar_of(dtype, value);
 }
 
+// Rounds once, to nearest even. e4m3fn has no infinity.
+Scalar to_float8(double value, DType dtype) {
+  const bool is_e5m2 = dtype == DType::float8_e5m2;
+  const int mantissa_bits = is_e5m2 ? 2 : 3;
+  const int least_exponent = is_e5m2 ? -14 : -6;
+  const double highest = is_e5m2 ? 57344 : 448;
+  constexpr int kSign = 0x80;
+  constexpr int kNan = 0x7f;
+  constexpr int kInfinity = 0x7c;
+
+  int magnitude = kNan;
+  if (is_e5m2 && std::isinf(value)) {
+    magnitude = kInfinity;
+  } else if (!std::isnan(value)) {
+    if (std::abs(value) > highest) refuse(value, dtype);
+    const int exponent = std::max(std::ilogb(value), least_exponent);
+    // A normal number's leading 1, and any carry out of the mantissa, add to the exponent's field.
+    const double significand =
+        std::nearbyint(std::ldexp(std::abs(value), mantissa_bits - exponent));
+    magnitude = ((exponent - least_exponent) << mantissa_bits) + static_cast<int>(significand);
+  }
+  const auto bits = static_cast<std::uint8_t>((std::signbit(value) ? kSign : 0) | magnitude);
+  return {dtype, &bits};
+}
+
 Scalar to_integer(const Number& number, DType dtype) {
   const Int128 highest = whole_of(highest_of(dtype));
   const Int128 lowest = whole_of(lowest_of(dtype));
@@ -71,7 +99,7 @@ Scalar to_integer(const Number& number, DType dtype) {
 
 Scalar to_element(const Scalar& number, DType dtype) {
   if (number.dtype == dtype) return number;
-  if (!(kNumbers | DTypeSet{DType::boolean}).contains(dtype)) {
+  if (!(kNumbers | kFloat8 | DTypeSet{DType::boolean}).contains(dtype)) {
     fail_type("a number cannot be converted to ", dtype);
   }
   const DefaultFloatMode mode;
@@ -80,6 +108,7 @@ Scalar to_element(const Scalar& number, DType dtype) {
   const DType part = part_of(dtype);
   if (part == dtype && value.imag != 0) fail_type("a complex number does not fit in ", dtype);
   if (kIntegers.contains(dtype)) return to_integer(value, dtype);
+  if (kFloat8.contains(dtype)) return to_float8(value.real, dtype);
   // An integer goes straight to float32, without a first rounding to float64.
   const bool direct = value.whole && part != DType::float64;
   Scalar element = to_float(direct ? static_cast<float>(*value.whole) : value.real, part);

@@ -1,6 +1,7 @@
 """`strew.dialects.torch` against PyTorch itself, on one thread."""
 
 import functools
+import itertools
 
 import numpy as np
 import pytest
@@ -177,6 +178,83 @@ def test_an_out_with_no_elements_takes_the_shape_of_the_result(name):
     assert out.shape == (0,)
     assert function(x, 0, index, *rest, out=out) is out
     assert_same_bits(out, getattr(torch, name)(x, 0, index, *rest, out=torch.empty(0)))
+
+
+def outcome(function, *arguments, **options):
+    try:
+        return function(*arguments, **options)
+    except (RuntimeError, TypeError):
+        return None
+
+
+@pytest.mark.parametrize("narrow", [torch.bfloat16, torch.float16])
+def test_autocast_promotes_what_it_does_in_pytorch(narrow):
+    index, promoted = torch.tensor([2, 0]), 0
+    calls = {
+        "scatter": (0, index),
+        "scatter_add": (0, index),
+        "index_add": (0, index),
+        "index_copy": (0, index),
+        "index_copy_": (0, index),
+        "index_put": ((index,),),
+    }
+    for (name, where), dtypes in itertools.product(
+        calls.items(), itertools.permutations([*FLOATS, torch.int32], 2)
+    ):
+        x, source = torch.tensor([0.1, 2, 3]).to(dtypes[0]), torch.tensor([0.7, 5]).to(dtypes[1])
+        assert outcome(getattr(dialect, name), x, *where, source) is None
+        with torch.autocast("cpu", narrow):
+            expected = outcome(getattr(x, name), *where, source)
+            found = outcome(getattr(dialect, name), x, *where, source)
+        assert (found is None) == (expected is None), (name, dtypes)
+        if expected is not None:
+            assert_same_bits(found, expected)
+            promoted += 1
+    assert promoted >= 3
+
+
+@pytest.mark.parametrize("out", [torch.empty(3), torch.empty(0)])
+def test_autocast_leaves_a_call_with_out_alone(out):
+    arguments = torch.ones(3), 0, torch.tensor([2]), torch.ones(1).bfloat16()
+    with torch.autocast("cpu"):
+        assert outcome(torch.index_copy, *arguments, out=out.clone()) is None
+        assert outcome(dialect.index_copy, *arguments, out=out) is None
+
+
+def test_autocast_promotes_in_a_compiled_function_and_keeps_the_gradient():
+    def copy(x, source):
+        with torch.autocast("cpu"):
+            return dialect.index_copy(x, 0, [2], source)
+
+    x, source = torch.ones(3).bfloat16().requires_grad_(), torch.tensor([0.1], requires_grad=True)
+    result = torch.compile(copy, backend="aot_eager", fullgraph=True)(x, source)
+    assert_same_bits(result.detach(), torch.tensor([1, 1, 0.1]))
+    result.sum().backward()
+    assert (x.grad.tolist(), source.grad.tolist()) == ([1, 1, 0], [1])
+
+
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float8_e5m2, torch.float8_e4m3fnuz])
+def test_8_bit_floats_are_moved(dtype):
+    x, src = torch.tensor([1, 2, 3]).to(dtype), torch.tensor([0.5, 8]).to(dtype)
+    index = torch.tensor([2, 0])
+    assert dialect.gather(x, 0, index).tolist() == [3, 1]
+    assert dialect.scatter_(x, 0, index, src).tolist() == [8, 2, 0.5]
+    with pytest.raises(TypeError, match="add is not defined"):
+        dialect.scatter_add(x, 0, index, src)
+
+
+@pytest.mark.parametrize("dtype", [torch.float8_e4m3fn, torch.float8_e5m2])
+def test_a_number_rounds_to_the_nearest_8_bit_float(dtype):
+    x, every = torch.zeros(1).to(dtype), torch.arange(256).byte().view(dtype).double()
+    finite = every[every.isfinite()].sort().values
+    ties = (finite[1:] + finite[:-1]) / 2
+    given = torch.cat([every, ties, ties - 2**-30, ties + 2**-30])
+    nearest = torch.cat([every, ties.to(dtype).double(), finite[:-1], finite[1:]])
+    found = torch.cat([dialect.scatter(x, 0, [0], value).double() for value in given.tolist()])
+    torch.testing.assert_close(found, nearest, rtol=0, atol=0, equal_nan=True)
+    assert dialect.scatter(x, 0, [0], -0.0).double().signbit()
+    with pytest.raises(ValueError, match="does not fit"):
+        dialect.scatter(x, 0, [0], finite[-1].item() + 1)
 
 
 # The differences that docs/dialects.md lists.

@@ -31,10 +31,37 @@ class StandardArray(Producer):
         return SimpleNamespace(from_dlpack=lambda other: StandardArray(np.from_dlpack(other)))
 
 
+class OldCapsuleProducer(Producer):
+    def __dlpack__(self, **options):
+        return self.values.__dlpack__()
+
+
+needs_dlpack_1 = pytest.mark.skipif(
+    np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="NumPy exports DLPack 1.0 from 2.1 on"
+)
+
+
+@pytest.mark.parametrize("kind", [OldProducer, OldCapsuleProducer])
+def test_a_producer_that_may_be_read_only_is_an_input_but_no_output(kind):
+    x = kind(np.zeros((1, 2)))
+    assert strew.scatter(x, kind(np.int8([0])), kind(np.ones(2)), "add").tolist() == [[1, 1]]
+    for write in (
+        lambda: strew.scatter(x, [0], 2, "add", out=x),
+        lambda: strew.gather(np.ones((1, 2)), [0], out=x),
+        lambda: strew.segment_softmax(np.ones((1, 2)), [0], out=x),
+        lambda: strew.update_cache((x,), 0, ([[1]],), axis=1),
+        lambda: strew.dialects.numpy.put(x, [0], 1),
+    ):
+        with pytest.raises(ValueError, match="cannot say whether it is read-only"):
+            write()
+    assert not x.values.any()
+
+
+@needs_dlpack_1
 @pytest.mark.parametrize("kind", [Producer, OldProducer])
 def test_a_producer_is_written_where_it_lies(kind):
     memory = np.arange(6.0)
-    x = kind(memory[::-2])
+    x = Producer(memory[::-2])
     assert strew.scatter(x, kind(np.int8([0, 0])), kind(np.float32([10, 20])), "add", out=x) is x
     assert memory.tolist() == [0, 1, 2, 3, 4, 35]
 
@@ -47,6 +74,7 @@ def test_the_result_is_of_the_kind_of_x_if_that_has_a_namespace():
     assert strew.gather(Producer(values), [2]).tolist() == [3]
 
 
+@needs_dlpack_1
 def test_a_read_only_producer_is_an_input_but_no_output():
     x = Producer(np.frombuffer(bytes(16)))
     assert strew.scatter(x, [1], 2, "add").tolist() == [0, 2]

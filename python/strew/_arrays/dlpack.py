@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from strew import _core
 from strew._arrays.cuda import wait_for_default_stream
-from strew._arrays.kind import Buffer, Kind, expose_dlpack
+from strew._arrays.kind import Buffer, Kind, export_dlpack, expose_dlpack
 from strew._types import Array, DType, NumPyArray, Shape
 
 
@@ -26,6 +27,15 @@ def _is_on_cpu(array: Array) -> bool:
 class _Producer(Kind):
     def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
         return expose_dlpack(array, stream)
+
+    def expose_output(self, array: Array, name: str, stream: int = 0) -> Buffer:
+        capsule = export_dlpack(array, stream)
+        if not _core.is_versioned_dlpack(capsule):
+            raise ValueError(
+                f"{name} is a {type(array).__name__}, whose DLPack is older than 1.0 and cannot "
+                "say whether it is read-only; pass a writable NumPy, PyTorch or CuPy array"
+            )
+        return _core.import_dlpack(capsule)
 
     def empty(self, like: Array, shape: Shape) -> Array | None:
         if _is_on_cpu(like):

@@ -92,22 +92,30 @@ class Kind(ABC):
     def astype(self, array: Array, dtype: DType) -> Array:
         """Cast `array` on its device."""
 
+    def autocast(self, operator: str, x: Array, updates: Array) -> tuple[Array, Array]:
+        """Return two arrays of this kind as automatic mixed precision hands them to `operator`."""
+        return x, updates
+
     def nonzero(self, mask: Array) -> Sequence[Array]:
         """Return the coordinates of a mask's true elements, on its device."""
         coordinates: Sequence[Array] = mask.nonzero()
         return coordinates
 
 
-def expose_dlpack(array: Array, stream: int, dtype: DType | None = None) -> Buffer:
-    """Return the memory of a DLPack producer, which orders its pending work before `stream`."""
+def export_dlpack(array: Array, stream: int) -> object:
+    """Return the capsule of a DLPack producer, which orders its pending work before `stream`."""
     options = {}
     if array.__dlpack_device__()[0] in _DLPACK_CUDA_DEVICES:
         options["stream"] = stream or _DLPACK_DEFAULT_STREAM
     try:
-        capsule = array.__dlpack__(max_version=(1, 0), copy=False, **options)
+        return array.__dlpack__(max_version=(1, 0), copy=False, **options)
     except TypeError:  # A producer from before DLPack 1.0.
-        capsule = array.__dlpack__(**options)
-    return _core.import_dlpack(capsule, dtype)
+        return array.__dlpack__(**options)
+
+
+def expose_dlpack(array: Array, stream: int, dtype: DType | None = None) -> Buffer:
+    """Return the memory of a DLPack producer, ready for work on `stream`."""
+    return _core.import_dlpack(export_dlpack(array, stream), dtype)
 
 
 def refuse_immutable(name: str, what: str) -> ValueError:

@@ -26,6 +26,7 @@ _AUTOGRAD = torch._C.DispatchKey.AutogradFunctionality
 is_transformed: Callable[[], bool] = torch._C._are_functorch_transforms_active
 _count_dispatch_modes = torch._C._len_torch_dispatch_stack
 _is_jit_tracing = torch._C._is_tracing
+_is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor
 
 # The public way builds a Stream, which takes longer than a kernel launch.
 _current_stream: Callable[[int], int] = getattr(
@@ -95,10 +96,33 @@ def is_watched() -> bool:
     return bool(is_transformed() or _count_dispatch_modes() or _is_jit_tracing())
 
 
+def check_storage(tensor: torch.Tensor, name: str) -> None:
+    """Refuse a tensor whose storage has been freed or shrunk, which PyTorch itself would read."""
+    while _is_wrapped(tensor):
+        tensor = torch._C._functorch.get_unwrapped(tensor)
+    if type(tensor).__torch_dispatch__ is not _NO_DISPATCH or tensor.is_meta or tensor.is_nested:
+        return
+    if not torch._C._has_storage(tensor) or tensor._is_zerotensor():
+        return
+    if _core.exceeds_storage(tensor, tensor.shape, tensor.stride(), tensor.element_size()):
+        raise ValueError(
+            f"{name} reaches past the end of its storage, which has been freed or shrunk to "
+            f"{tensor.untyped_storage().nbytes()} bytes; restore the storage first"
+        )
+
+
 @functools.cache
 def _framework() -> Framework:
     framework: Framework = importlib.import_module("strew.frameworks.torch._framework").FRAMEWORK
     return framework
+
+
+def _is_autocast(operator: str, device: str) -> bool:
+    """Return whether autocast is on, and has `operator` on its list for the device."""
+    if device not in ("cpu", "cuda") or not torch.is_autocast_enabled(device):
+        return False
+    key = f"Autocast{device.upper()}"
+    return bool(torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{operator}", key))
 
 
 def _borrow_threads() -> _core.Executor | None:
@@ -138,6 +162,7 @@ class _Torch(Kind):
             raise TypeError(f"{name} is a sparse, nested or quantized tensor; make it a dense one")
         if torch._C._functorch.is_legacy_batchedtensor(array):
             raise TypeError("vectorize=True and is_grads_batched are not supported; use torch.func")
+        check_storage(array, name)
         # Autograd passes these around, as the gradient of `sgn` for one, and they have no memory.
         if array._is_zerotensor():
             array = torch.zeros((), dtype=array.dtype, device=array.device).expand(array.shape)
@@ -187,7 +212,18 @@ class _Torch(Kind):
         return torch.from_numpy(values).view(dtype).to(like.device)
 
     def astype(self, array: Array, dtype: DType) -> Array:
+        check_storage(array, "an argument")
         return array.to(torch_dtype(dtype))
+
+    def autocast(self, operator: str, x: Array, updates: Array) -> tuple[Array, Array]:
+        if x.dtype is updates.dtype or not _is_autocast(operator, x.device.type):
+            return x, updates
+        is_narrow = x.dtype is torch.get_autocast_dtype(x.device.type)
+        if is_narrow and updates.dtype is torch.float32:
+            return self.astype(x, self.dtype(updates)), updates
+        if x.dtype is torch.float32 and updates.is_floating_point() and updates.itemsize < 4:
+            return x, self.astype(updates, self.dtype(x))
+        return x, updates
 
     def nonzero(self, mask: Array) -> Sequence[Array]:
         return tuple(torch.nonzero(mask, as_tuple=True))

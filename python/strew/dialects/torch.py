@@ -2,8 +2,9 @@
 
 A method such as `x.scatter_add_(dim, index, src)` is spelled `scatter_add_(x, dim, index, src)`.
 Indices are int64 or int32, and only `index_put` takes negative ones. Arrays must have one dtype,
-and none may share memory with the one that is written. Unlike the original, a refused call writes
-nothing, and duplicates are taken in order at any thread count.
+unless `torch.autocast` promotes them, and none may share memory with the one that is written.
+Unlike the original, a refused call writes nothing, and duplicates are taken in order at any thread
+count.
 """
 
 import functools
@@ -56,7 +57,7 @@ def _resizing_out(function: Callable[_Arguments, Array]) -> Callable[_Arguments,
         result = function(*arguments, **options)
         if dtype_of(result) != dtype_of(out):
             raise ValueError(
-                f"torch.{function.__name__}: out has dtype {dtype_of(out)}, "
+                f"torch.{function.__name__.lstrip('_')}: out has dtype {dtype_of(out)}, "
                 f"but the result has {dtype_of(result)}"
             )
         return call("at", out.resize_(result.shape), (), result, "set", out)
@@ -74,6 +75,12 @@ def _like(input: ArrayLike, source: ArrayLike, name: str) -> ArrayLike:
             "cast one to the other"
         )
     return source
+
+
+def _autocast(operator: str, input: ArrayLike, source: ArrayLike) -> tuple[ArrayLike, ArrayLike]:
+    """Promote mixed floats where `torch.autocast` would. It leaves calls with an `out` alone."""
+    kind = kind_of(input)
+    return kind.autocast(operator, input, source) if kind is kind_of(source) else (input, source)
 
 
 def _number(value: ArrayLike, name: str) -> NumPyArray:
@@ -148,8 +155,15 @@ def scatter_(
     return scatter(input, dim, index, src, value=value, reduce=reduce, out=input)
 
 
-@entry
 @_resizing_out
+def _scatter_add(
+    input: ArrayLike, dim: int, index: ArrayLike, src: ArrayLike, *, out: Array | None
+) -> Array:
+    name = "torch.scatter_add"
+    return call(name, input, index, _like(input, src, name), None, out, dim)
+
+
+@entry
 def scatter_add(
     input: ArrayLike, dim: int, index: ArrayLike, src: ArrayLike, *, out: Array | None = None
 ) -> Array:
@@ -158,8 +172,9 @@ def scatter_add(
     >>> strew.dialects.torch.scatter_add(np.array([10, 11, 12]), 0, [1, 1], [1, 2])
     array([10, 14, 12])
     """
-    name = "torch.scatter_add"
-    return call(name, input, index, _like(input, src, name), None, out, dim)
+    if out is None:
+        input, src = _autocast("scatter_add", input, src)
+    return _scatter_add(input, dim, index, src, out=out)
 
 
 @entry
@@ -254,8 +269,15 @@ def index_add_(
     return index_add(input, dim, index, source, alpha=alpha, out=input)
 
 
-@entry
 @_resizing_out
+def _index_copy(
+    input: ArrayLike, dim: int, index: ArrayLike, source: ArrayLike, *, out: Array | None
+) -> Array:
+    name = "torch.index_copy"
+    return call(name, input, index, _like(input, source, name), None, out, dim)
+
+
+@entry
 def index_copy(
     input: ArrayLike, dim: int, index: ArrayLike, source: ArrayLike, *, out: Array | None = None
 ) -> Array:
@@ -264,8 +286,9 @@ def index_copy(
     >>> strew.dialects.torch.index_copy(np.array([10, 11, 12]), 0, [2, 2], [1, 2])
     array([10, 11,  2])
     """
-    name = "torch.index_copy"
-    return call(name, input, index, _like(input, source, name), None, out, dim)
+    if out is None:
+        input, source = _autocast("index_copy", input, source)
+    return _index_copy(input, dim, index, source, out=out)
 
 
 @entry
@@ -356,6 +379,7 @@ def index_put(
     array([[0, 6],
            [0, 0]])
     """
+    input, values = _autocast("index_put", input, values)
     return _index_put(input, indices, values, accumulate, None)
 
 

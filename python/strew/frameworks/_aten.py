@@ -13,6 +13,7 @@ import torch
 
 import strew
 from strew import _core
+from strew._arrays.torch import check_storage
 from strew.dialects import torch as dialect
 
 Tensor: TypeAlias = Any
@@ -119,12 +120,22 @@ def _check_gpu() -> None:
         raise _DeclinedError("a CUDA graph is being captured, so indices cannot be checked")
 
 
+def _check_storages(operator: str, arguments: Sequence[Any]) -> None:
+    for argument in arguments:
+        if isinstance(argument, torch.Tensor):
+            check_storage(argument, f"{operator}: an argument")
+        elif isinstance(argument, list | tuple):
+            _check_storages(operator, argument)
+
+
 def _or_stock(operator: str, kernel: Kernel, device: str, count: Count) -> Kernel:
     """Return `kernel`, falling back on the one that PyTorch has now."""
     stock = torch.library.get_kernel(f"aten::{operator}", device)
     name = operator.partition(".")[0].replace("_index_put_impl_", "index_put_")
 
     def run(keys: object, *arguments: Any, **options: Any) -> Tensor:
+        # Declining this would not do: PyTorch's kernel would end the process.
+        _check_storages(name, (*arguments, *options.values()))
         try:
             if device == "CUDA":
                 _check_gpu()

@@ -14,7 +14,7 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 from strew._arrays.torch import KIND, may_go_direct, needs_tracing
 from strew._core import Plan
-from strew._operands import Operands
+from strew._operands import Operands, accumulator_name
 from strew._plan import plan
 from strew._shortcut import ENTRIES, ON_NEW_ENTRY
 from strew._status import status_for
@@ -23,6 +23,7 @@ from strew._traced.plans import PlannedIndex, TracedPlan
 from strew._traced.trace import trace_of
 from strew._types import Array, Bounds, Negative, Shape
 from strew.frameworks.torch._kernels import plan_or_index
+from strew.frameworks.torch._symbols import has_symbols, specialize
 
 
 class PlanParts(NamedTuple):
@@ -50,6 +51,8 @@ def _pack(argument: Any) -> Any:
         return PlanParts(*argument._for_dynamo)
     if type(argument) is tuple:
         return tuple(_pack(part) for part in argument)
+    if type(argument) is list:
+        return [_pack(part) for part in argument]
     return argument
 
 
@@ -62,15 +65,29 @@ def _unpack(argument: Any) -> Any:
         return plan(index, size, negative=negative, bounds=bounds) if whole is index else whole
     if type(argument) is tuple:
         return tuple(map(_unpack, argument))
+    # A graph holds its lists in a class of its own.
+    if isinstance(argument, list):
+        return list(map(_unpack, argument))
     if isinstance(argument, torch.SymFloat | torch.SymBool):
         return float(argument) if isinstance(argument, torch.SymFloat) else bool(argument)
     return argument
 
 
+def _run(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    """Keep integers symbolic where the function can take them so, and else use their values."""
+    try:
+        return ENTRIES[name](*arguments, **options)
+    except (TypeError, ValueError):
+        if not has_symbols((arguments, options)):
+            raise
+    known = {option: specialize(value) for option, value in options.items()}
+    return ENTRIES[name](*specialize(arguments), **known)
+
+
 def strew_call(name: str, /, *arguments: Any, **options: Any) -> Any:
     """Run the function that `ENTRIES` has under `name`."""
     given = {option: _unpack(value) for option, value in options.items()}
-    result = ENTRIES[name](*map(_unpack, arguments), **given)
+    result = _run(name, _unpack(arguments), given)
     mode = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE)
     sizes = getattr(mode, "shape_env", None)
     if sizes and (fresh := sizes.pending_fresh_unbacked_symbols):
@@ -100,7 +117,8 @@ def _hide(function: object) -> None:
 # Compiled as a frame of its own, `parts_of` would keep returning its first plan's index.
 _CALLED_FROM_BINDINGS = (
     parts_of, trace_of, call, Operands.__init__, Operands.allocate, Operands.finish,
-    may_go_direct, status_for, KIND.empty, KIND.stream, KIND.note_write, KIND.expose_result,
+    accumulator_name, may_go_direct, status_for,
+    KIND.empty, KIND.stream, KIND.note_write, KIND.expose_result,
 )  # fmt: skip
 for _function in (*ENTRIES.values(), *_CALLED_FROM_BINDINGS):
     _hide(_function)

@@ -6,13 +6,21 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from strew._arrays.torch import KIND, carries_gradient, is_transformed, needs_tracing, torch_dtype
+from strew._arrays.torch import (
+    KIND,
+    carries_gradient,
+    check_storage,
+    is_transformed,
+    is_watched,
+    needs_tracing,
+    torch_dtype,
+)
 from strew._traced import batching, gradients
 from strew._traced.framework import Arrays, Framework, Spec
 from strew._traced.native import POSITION_FINDERS
 from strew._traced.operation import Operation, Outline
 from strew._types import Array, DType, NumPyArray, Shape
-from strew.frameworks.torch import _kernels, _shapes
+from strew.frameworks.torch import _kernels, _shapes, _symbols
 from strew.frameworks.torch._operators import LIBRARY, parse
 
 
@@ -76,7 +84,11 @@ class Strew(torch.autograd.Function):  # type: ignore[misc]
         """Apply the transpose, conjugated as PyTorch's convention has it."""
         if cotangent is None:
             return (None,) * len(ctx.needs_input_grad)
-        kept = zip(ctx.saved_tensors, ctx.specs, strict=True)
+        saved = ctx.saved_tensors
+        for tensor in saved:
+            if tensor is not None:
+                check_storage(tensor, "a tensor that strew saved for the backward pass")
+        kept = zip(saved, ctx.specs, strict=True)
         *arrays, result = (spec or tensor for tensor, spec in kept)
         x, indices, values = ctx.call.split(arrays)
         wants_x, _, wants_values = ctx.call.split(ctx.needs_input_grad[1:])
@@ -166,10 +178,14 @@ class _PyTorch(Framework):
         # Lifting is how a tracer learns of a constant.
         return torch.ops.aten.lift_fresh.default(torch.from_dlpack(producer))
 
-    def adopt(self, value: object, like: Array) -> object:
-        if isinstance(value, torch.SymInt):
-            return torch.full((), value, dtype=torch.int64, device=like.device)
-        return value
+    def adopt(self, value: object, like: Array, dtype: DType | None = None) -> object:
+        if not (is_watched() and _symbols.has_symbols(value)):
+            return value
+        wanted = torch.int64 if dtype is None else torch_dtype(dtype)
+        return _symbols.as_tensor(value, wanted, like.device)
+
+    def check_memory(self, array: Array, name: str) -> None:
+        check_storage(array, name)
 
     def dtype(self, array: Array) -> DType:
         return array.dtype if isinstance(array, Spec) else KIND.dtype(array)
