@@ -22,9 +22,12 @@ _CARRIERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16:
 
 _NO_DISPATCH = torch.Tensor.__torch_dispatch__
 _AUTOGRAD = torch._C.DispatchKey.AutogradFunctionality
+_PRE_DISPATCH = torch._C.DispatchKey.PreDispatch
 
 is_transformed: Callable[[], bool] = torch._C._are_functorch_transforms_active
 _count_dispatch_modes = torch._C._len_torch_dispatch_stack
+_has_function_mode = torch._C._is_torch_function_mode_enabled
+_is_included = torch._C._dispatch_tls_is_dispatch_key_included
 _is_jit_tracing = torch._C._is_tracing
 _is_wrapped = torch._C._functorch.is_functorch_wrapped_tensor
 
@@ -93,7 +96,21 @@ def needs_tracing(tensor: torch.Tensor) -> bool:
 
 def is_watched() -> bool:
     """Return whether a transform, a dispatch mode or a tracer wants to see every operation."""
-    return bool(is_transformed() or _count_dispatch_modes() or _is_jit_tracing())
+    return bool(is_transformed() or _has_dispatch_mode() or _is_jit_tracing())
+
+
+def _has_dispatch_mode() -> bool:
+    # `make_fx(pre_dispatch=True)` keeps its mode apart, with a function mode that is quick to find.
+    return bool(_count_dispatch_modes() or (_has_function_mode() and _is_included(_PRE_DISPATCH)))
+
+
+def _is_recorded(tensor: torch.Tensor) -> bool:
+    """Return whether a tracer would take for a constant what is read from `tensor`."""
+    if not _has_dispatch_mode():
+        return bool(_is_jit_tracing())
+    proxy_tensor = importlib.import_module("torch.fx.experimental.proxy_tensor")  # Slow.
+    mode = proxy_tensor.get_proxy_mode()
+    return mode is not None and bool(proxy_tensor.has_proxy_slot(tensor, mode.tracer))
 
 
 def check_storage(tensor: torch.Tensor, name: str) -> None:
@@ -153,6 +170,8 @@ class _Torch(Kind):
     def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
         if carries_gradient(array):
             raise TypeError(f"{name} requires grad, but has no gradient in this call; detach it")
+        if _is_recorded(array):
+            raise TypeError(f"{name} is traced, but this call needs its value; pass a constant")
         is_in_order = array.is_cpu or stream == self.stream(array)
         if is_in_order and (buffer := _core.tensor_buffer(array)) is not None:
             return buffer

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch.autograd import forward_ad
+from torch.utils._pytree import tree_leaves
 
 from strew._arrays.torch import (
     KIND,
@@ -39,6 +40,14 @@ class _Call:
 
 def _conjugate(tensor: Array) -> Array:
     return tensor.conj() if isinstance(tensor, torch.Tensor) and tensor.is_complex() else tensor
+
+
+def _is_read_in_python(argument: object, is_index: bool) -> bool:
+    """Return whether an index or an update holds a tensor whose value becomes a Python number."""
+    if isinstance(argument, torch.Tensor):
+        return is_index and argument.ndim == 0 and argument.dtype is torch.bool
+    parts = (argument.start, argument.stop, argument.step) if type(argument) is slice else argument
+    return any(isinstance(leaf, torch.Tensor) for leaf in tree_leaves(parts))
 
 
 def _dispatch(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
@@ -153,6 +162,8 @@ class _PyTorch(Framework):
         out.copy_(result)
 
     def count(self, ids: Array, advice: str, least: int = 0) -> int:
+        if torch.jit.is_tracing():
+            raise TypeError(f"torch.jit.trace would keep a shape that depends on the ids; {advice}")
         if 0 in ids.shape:
             return least
         largest = ids.to(torch.int64).max()
@@ -179,6 +190,11 @@ class _PyTorch(Framework):
         return torch.ops.aten.lift_fresh.default(torch.from_dlpack(producer))
 
     def adopt(self, value: object, like: Array, dtype: DType | None = None) -> object:
+        if torch.jit.is_tracing() and _is_read_in_python(value, dtype is None):
+            raise TypeError(
+                "torch.jit.trace would keep the present value of a tensor in a list, a slice or a "
+                "0-d mask; use torch.export"
+            )
         if not (is_watched() and _symbols.has_symbols(value)):
             return value
         wanted = torch.int64 if dtype is None else torch_dtype(dtype)
