@@ -6,6 +6,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from torch._subclasses import FakeTensorMode
 
 from strew._internals import tuned
 from strew.dialects import torch as dialect
@@ -211,6 +212,21 @@ def test_autocast_promotes_what_it_does_in_pytorch(narrow):
             assert_same_bits(found, expected)
             promoted += 1
     assert promoted >= 3
+
+
+@pytest.mark.parametrize("name", ["scatter_add", "index_put", "index_copy", "index_add"])
+def test_autocast_has_another_list_for_cuda(name):
+    torch.set_autocast_enabled("cuda", True)  # `torch.autocast` would look for a GPU.
+    try:
+        with FakeTensorMode():
+            x = torch.empty(3, dtype=torch.float16, device="cuda")
+            index = torch.empty(2, dtype=torch.int64, device="cuda")
+            where = ((index,),) if name == "index_put" else (0, index)
+            found = outcome(getattr(dialect, name), x, *where, torch.empty(2, device="cuda"))
+    finally:
+        torch.set_autocast_enabled("cuda", False)
+    promoted = torch.float32 if name in ("scatter_add", "index_put") else None
+    assert getattr(found, "dtype", None) is promoted
 
 
 @pytest.mark.parametrize("out", [torch.empty(3), torch.empty(0)])
