@@ -5,23 +5,26 @@ NumPy nor the safetensors package maps an archive's member.
 """
 
 import io
-import json
 import math
 import mmap
 import re
 import struct
+import tempfile
 import warnings
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tokenize import TokenError
-from typing import Literal
+from typing import Literal, NamedTuple, TypeAlias
 
 import ml_dtypes
 import numpy as np
 
 from strew._types import DType, NumPyArray, Shape
+
+Format: TypeAlias = Literal["npy", "npz", "safetensors", "raw", "torch", "pickle", "other"]
 
 _RAW_SPELLING = "FILE:DTYPE:SHAPE, as in x.bin:float16:4x5"
 # NumPy refuses a .npy header of over 10,000 bytes.
@@ -43,6 +46,23 @@ _SAFETENSORS_DTYPES = {
 
 class FormatError(Exception):
     """A file cannot be read. The message calls it "it", for the caller to name."""
+
+
+class UnknownFormatError(FormatError):
+    """A file is in none of these formats, and so may be text."""
+
+
+class OpenFile(NamedTuple):
+    """A file and its bytes, which are mapped unless they came through a pipe."""
+
+    path: Path
+    stream: io.BufferedIOBase
+    content: NumPyArray
+
+    @property
+    def is_mapped(self) -> bool:
+        """Whether `path` can be opened and read again."""
+        return not isinstance(self.stream, io.BytesIO)
 
 
 def numeric_dtype(name: str) -> DType | None:
@@ -74,7 +94,8 @@ def _view(
         raise _damaged(error) from None
 
 
-def _choose(keys: Sequence[str], key: str | None) -> str:
+def choose_key(keys: Sequence[str], key: str | None) -> str:
+    """Return `key` if it is among a file's keys, or the only key if none is given."""
     if key is None and len(keys) == 1:
         return keys[0]
     if key is None or key not in keys:
@@ -112,11 +133,11 @@ def _read_npz(file: io.BufferedIOBase, content: NumPyArray, key: str | None) -> 
     try:
         with zipfile.ZipFile(file) as archive:
             keys = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
-            if not keys and any(name.endswith(".pkl") for name in archive.namelist()):
-                raise _pickled("a pickle from torch.save")
+            if "xl/workbook.xml" in archive.namelist() or "content.xml" in archive.namelist():
+                raise FormatError("it is a spreadsheet's own file; save the sheet as CSV")
             if not keys:
                 raise FormatError("it is a zip file that holds no NumPy arrays")
-            entry = archive.getinfo(f"{_choose(keys, key)}.npy")
+            entry = archive.getinfo(f"{choose_key(keys, key)}.npy")
             with archive.open(entry) as member:
                 if entry.compress_type != zipfile.ZIP_STORED:
                     return _read_npy(np.frombuffer(member.read(), np.uint8))
@@ -129,31 +150,42 @@ def _read_npz(file: io.BufferedIOBase, content: NumPyArray, key: str | None) -> 
     return _read_npy(content[entry.header_offset + 30 + sum(lengths) :][: entry.file_size])
 
 
-def _read_safetensors(content: NumPyArray, key: str | None) -> NumPyArray:
-    end_of_header = 8 + int.from_bytes(content[:8].tobytes(), "little")
-    if end_of_header > content.size:
-        raise _damaged(f"its header takes {end_of_header:,} bytes, and {content.size:,} are there")
-    data = content[end_of_header:]
-    try:
-        entries = json.loads(content[8:end_of_header].tobytes())
-        entries.pop("__metadata__", None)
-        if not entries:
-            raise FormatError("it is a safetensors file that holds no tensors")
-        needed = max(entry["data_offsets"][1] for entry in entries.values())
-        entry = entries[_choose(list(entries), key)]
-        code, shape, (start, stop) = str(entry["dtype"]), entry["shape"], entry["data_offsets"]
-        if any(type(number) is not int or number < 0 for number in (*shape, start, stop)):
-            raise ValueError("a size is not a natural number")
-    except (ValueError, TypeError, LookupError, RecursionError) as error:
-        raise _damaged(f"in its header: {error}") from None
-    if needed > data.size:
-        raise _damaged(f"its tensors take {needed:,} bytes, and {data.size:,} are there")
+def _list_tensors(file: OpenFile) -> dict[str, tuple[str, Shape]]:
+    """Return each tensor's type code and shape, in the order of their data."""
+    import safetensors  # noqa: PLC0415 - case folders have no use for it
+
+    with ExitStack() as stack:
+        path = file.path
+        if not file.is_mapped:  # The package opens files by name.
+            path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "piped"
+            file.content.tofile(path)
+        try:
+            archive = stack.enter_context(safetensors.safe_open(path, "numpy"))
+        except safetensors.SafetensorError as error:
+            raise _damaged(error) from None
+        slices = {name: archive.get_slice(name) for name in archive.offset_keys()}
+        return {name: (each.get_dtype(), tuple(each.get_shape())) for name, each in slices.items()}
+
+
+def _tensor_bytes(code: str, shape: Shape) -> int:
+    bits = re.search(r"\d+", code)  # as in F32, BF16 and F6_E2M3, but not BOOL
+    return math.prod(shape) * (int(bits[0]) if bits else 8) // 8
+
+
+def _read_safetensors(file: OpenFile, key: str | None) -> NumPyArray:
+    tensors = _list_tensors(file)
+    if not tensors:
+        raise FormatError("it is a safetensors file that holds no tensors")
+    names = list(tensors)
+    name = choose_key(names, key)
+    code, shape = tensors[name]
     dtype = numeric_dtype(_SAFETENSORS_DTYPES.get(code, ""))
     if dtype is None:
         raise FormatError(f"its type {code} is none of {', '.join(_SAFETENSORS_DTYPES)}")
-    if stop - start != math.prod(shape) * dtype.itemsize:
-        raise _damaged(f"its header gives {stop - start:,} bytes to {dtype} {shape}")
-    return _view(data[start:stop], dtype, tuple(shape))
+    # `get_tensor` would copy the data, and gives NumPy no 8-bit floats. The package has checked
+    # that the tensors follow one another without a gap, up to the end of the file.
+    from_end = sum(_tensor_bytes(*tensors[each]) for each in names[names.index(name) :])
+    return _view(file.content[file.content.size - from_end :], dtype, shape)
 
 
 def _raw_layout(key: str) -> tuple[DType, Shape]:
@@ -194,41 +226,63 @@ def _is_exactly_raw(content: NumPyArray, key: str | None) -> bool:
     return math.prod(shape) * dtype.itemsize == content.size
 
 
-def _pickled(what: str) -> FormatError:
-    return FormatError(
-        f"it is {what}, which is unsafe to load; save the array with numpy.save or as safetensors"
-    )
-
-
-def _read(file: io.BufferedIOBase, content: NumPyArray, key: str | None) -> NumPyArray:
-    start = b"" if _is_exactly_raw(content, key) else content[:64].tobytes()
+def format_of(file: OpenFile, key: str | None) -> Format:
+    """Return what a file's first bytes say that it is. A key that fits every byte says "raw"."""
+    if _is_exactly_raw(file.content, key):
+        return "raw"
+    start = file.content[:512].tobytes()
     if start.startswith(np.lib.format.MAGIC_PREFIX):
-        if key is not None:
-            raise FormatError(f"it is a .npy file, so it has no key {key!r}")
-        return _read_npy(content)
+        return "npy"
     if start.startswith((b"PK\3\4", b"PK\5\6")):
-        return _read_npz(file, content, key)
+        first_member = start[30:][: int.from_bytes(start[26:28], "little")]
+        return "torch" if first_member.endswith(b"/data.pkl") else "npz"
     if re.match(rb'....\0\0\0\0\{\s*["}]', start, re.DOTALL):
-        return _read_safetensors(content, key)
-    if re.match(rb"\x80[\2-\5]", start) and (key is None or content[-1] == ord(".")):
-        raise _pickled("a pickle")
-    if key is not None:
-        return _read_raw(content, key)
-    if not start:
+        return "safetensors"
+    if re.match(rb"\x80[\2-\5]", start) and (key is None or file.content[-1] == ord(".")):
+        return "pickle"
+    return "other" if key is None else "raw"
+
+
+def read_array(file: OpenFile, key: str | None) -> NumPyArray:
+    """Return a read-only array. `key` names an archive's member, or is a dump's `DTYPE:SHAPE`."""
+    match format_of(file, key):
+        case "npy":
+            if key is not None:
+                raise FormatError(f"it is a .npy file, so it has no key {key!r}")
+            return _read_npy(file.content)
+        case "npz":
+            return _read_npz(file.stream, file.content, key)
+        case "safetensors":
+            return _read_safetensors(file, key)
+        case "raw":
+            return _read_raw(file.content, key or "")
+        case "torch" | "pickle":
+            raise FormatError(
+                "it is a pickle, which is unsafe to load; "
+                "save the array with numpy.save or as safetensors"
+            )
+    if not file.content.size:
         raise FormatError("it is empty")
-    if start.startswith(b"version https://git-lfs"):
+    if file.content[:64].tobytes().startswith(b"version https://git-lfs"):
         raise FormatError("it is a Git LFS pointer; fetch the file with `git lfs pull`")
-    if re.fullmatch(rb"(\xef\xbb\xbf)?[ -~\t\r\n]+", start):
-        raise FormatError("it is text; read it with numpy.loadtxt, and save it with numpy.save")
-    raise FormatError(f"it is not .npy, .npz or safetensors; name a raw dump as {_RAW_SPELLING}")
+    raise UnknownFormatError(f"its format is unknown; name a raw dump as {_RAW_SPELLING}")
+
+
+@contextmanager
+def open_file(path: Path) -> Iterator[OpenFile]:
+    """Open a file. Arrays that are read from it outlive the `with` block."""
+    with path.open("rb") as stream:
+        try:
+            mapped = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+        except (OSError, ValueError):  # a pipe, or an empty file
+            whole = b"" if path.is_char_device() else stream.read()  # A device may never end.
+            file = OpenFile(path, io.BytesIO(whole), np.frombuffer(whole, np.uint8))
+        else:
+            file = OpenFile(path, stream, np.frombuffer(mapped, np.uint8))
+        yield file
 
 
 def read_file(path: Path, key: str | None) -> NumPyArray:
-    """Return a read-only array. `key` names an archive's member, or is a dump's `DTYPE:SHAPE`."""
-    with path.open("rb") as file:
-        try:
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        except (OSError, ValueError):  # a pipe, or an empty file
-            whole = b"" if path.is_char_device() else file.read()  # A device may never end.
-            return _read(io.BytesIO(whole), np.frombuffer(whole, np.uint8), key)
-        return _read(file, np.frombuffer(mapped, np.uint8), key)
+    """Return what `read_array` finds in the file at `path`."""
+    with open_file(path) as file:
+        return read_array(file, key)

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import pickle
+import sys
 import tracemalloc
 import zipfile
 from pathlib import Path
@@ -15,7 +16,7 @@ import safetensors.numpy
 
 from strew.cli._reader import ArraySource
 from support import assert_same_bits
-from support.cli import refusal, run
+from support.cli import read, refusal, refusal_of_x, run
 
 X = np.arange(1, 7, dtype=np.float64).reshape(2, 3)
 
@@ -23,14 +24,6 @@ X = np.arange(1, 7, dtype=np.float64).reshape(2, 3)
 @pytest.fixture(autouse=True)
 def _in_tmp_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def read(text):
-    return ArraySource.parse("--x", text).values()
-
-
-def refusal_of_x(text):
-    return refusal(f"run --x '{text}' --indices 0 --updates 1 --op set")
 
 
 def saved(save, *args, **options):
@@ -125,11 +118,20 @@ def test_an_npy_file_has_no_keys():
     assert "no key 'x'" in refusal_of_x("x.npy:x")
 
 
-def test_an_array_may_come_through_a_pipe():
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (saved(np.save, X), X),
+        (safetensors.numpy.save({"x": X}), X),
+        (saved(np.savetxt, X), np.float32(X)),
+    ],
+    ids=["npy", "safetensors", "text"],
+)
+def test_an_array_may_come_through_a_pipe(content, expected):
     reader, writer = os.pipe()
-    os.write(writer, saved(np.save, X))
+    os.write(writer, content)
     os.close(writer)
-    assert_same_bits(read(f"/dev/fd/{reader}"), X)
+    assert_same_bits(read(f"/dev/fd/{reader}"), expected)
     os.close(reader)
 
 
@@ -178,19 +180,21 @@ def test_pickles_are_never_loaded(content):
     assert not Path("unpickled").exists()
 
 
-def test_a_checkpoint_of_torch_is_called_a_pickle():
+def test_a_checkpoint_of_torch_needs_pytorch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
     with zipfile.ZipFile("model.bin", "w") as archive:
         archive.writestr("model/data.pkl", pickle.dumps(Trap()))
     Path("plain.bin").write_bytes(pickle.dumps(Trap()))
     for text in ("model.bin", "model.bin:uint8", "plain.bin:uint8"):
         assert "pickle" in refusal_of_x(text)
+    assert "from torch.save, which needs PyTorch" in refusal_of_x("model.bin")
 
 
 @pytest.mark.parametrize(
     ("content", "words"),
     [
         (b"", "it is empty"),
-        (b"1,2\r\n3,4\r\n", "it is text"),
+        (b"Dear all,\r\nsee below\r\n", "it is text that holds no table"),
         (b"version https://git-lfs.example/spec/v1\n", "Git LFS"),
         (X.tobytes(), "name a raw dump as FILE:DTYPE:SHAPE"),
         (saved(np.save, X).replace(b"NUMPY\1", b"NUMPY\7"), "version 7"),
@@ -226,12 +230,13 @@ def test_safetensors_and_dumps_keep_every_type(name):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"shape": [2, 4]}, "gives 48 bytes to float64 [2, 4]"),
-        ({"shape": [-2, -3]}, "natural number"),
-        ({"shape": 6}, "in its header"),
-        ({"data_offsets": [8, 56]}, "take 56 bytes, and 48 are there"),
-        ({"data_offsets": [0]}, "in its header"),
-        ({"dtype": "F4"}, "its type F4 is none of"),
+        ({"shape": [2, 4]}, "invalid shape"),
+        ({"shape": [-2, -3]}, "invalid JSON in header"),
+        ({"shape": 6}, "invalid JSON in header"),
+        ({"data_offsets": [8, 56]}, "invalid offset"),
+        ({"data_offsets": [0]}, "invalid JSON in header"),
+        ({"shape": [5], "data_offsets": [0, 40]}, "not fully covered"),
+        ({"dtype": "F4", "shape": [96]}, "its type F4 is none of"),
     ],
 )
 def test_a_safetensors_header_that_does_not_fit_is_refused(change, words):

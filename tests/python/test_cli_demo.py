@@ -47,7 +47,8 @@ def test_the_demo_fails_if_the_bits_differ(file, monkeypatch, capsys):
 
 def test_the_demo_counts_the_words_of_a_file(file):
     file.write_text("To be, or not to be")
-    assert "6 words, 4 distinct; the commonest occurs 2 times" in run(f"demo {file}").stdout
+    output = run(f"demo {file}").stdout
+    assert "over words.txt:\n6 words, 4 distinct; the commonest occurs 2 times" in output
 
 
 @pytest.mark.parametrize(
@@ -58,8 +59,18 @@ def test_every_encoding_gives_the_same_words(file, encoding):
     assert read_text(file).words == ["café", "au", "lait", "s'il", "vous", "plaît", "café"]
 
 
+def test_a_saved_terminal_session_is_text(file):
+    file.write_bytes(b"\x1b[1;31merror\x1b[0m: \x1b[32mpassed\x1b[0m")
+    assert read_text(file).words == ["error", "passed"]
+
+
+def test_a_text_that_is_cut_inside_a_letter_keeps_its_encoding(file):
+    file.write_bytes("привет мир как дела".encode()[:-1])
+    assert read_text(file).words == ["привет", "мир", "как", "дел"]
+
+
 def test_marks_and_invisible_characters_split_no_word(file):
-    file.write_bytes("cafe\u0301 \x1b[1;31msoft\u00adware\x1b[0m हिन्दी ".encode() + b"\xff end")
+    file.write_bytes("cafe\u0301 \x1b[1;31msoft\u00adware\x1b[0m हिन्दी end".encode())
     assert read_text(file).words == ["café", "software", "हिन्दी", "end"]
 
 

@@ -201,9 +201,10 @@ def test_files_give_the_bits_of_the_serial_loop(rng, threads):
     x, updates = random_values(rng, (50, 7), "f4"), random_values(rng, (3000, 7), "f4")
     index = rng.integers(-50, 50, 3000, np.int16)
     np.savez("in.npz", x=x, i=index, u=updates)
-    run(f"run --x in.npz:x --indices in.npz:i --updates in.npz:u --op add --threads {threads} -o y")
+    arrays = "--x in.npz:x --indices in.npz:i --updates in.npz:u"
+    run(f"run {arrays} --op add --threads {threads} -o y.npy")
     np.add.at(x, index, updates)
-    assert_same_bits(np.load("y"), x)
+    assert_same_bits(np.load("y.npy"), x)
 
 
 @pytest.mark.parametrize(
@@ -215,8 +216,9 @@ def test_files_give_the_bits_of_the_serial_loop(rng, threads):
         ("new/", "names a folder"),
         ("nowhere/out.npy", "no folder nowhere"),
         ("x.npy/out.npy", "no folder x.npy"),
-        ("out.npz", "name it .npy"),
-        ("n" * 300, "too long"),
+        ("out.json", "says no format that strew writes; end it in one of .npy, .npz"),
+        ("out", "says no format"),
+        ("n" * 300 + ".npy", "too long"),
     ],
 )
 def test_unusable_outputs_are_refused(output, words):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from strew.cli import main
 from strew.cli._lists import parse_list
+from strew.cli._reader import ArraySource, ValueReader
 
 
 class Outcome(NamedTuple):
@@ -43,3 +44,13 @@ def refusal(command):
     assert outcome.stderr.count("\n") == 1
     assert "PYTHONDEVMODE" not in outcome.stderr, outcome.stderr
     return outcome.stderr
+
+
+def read(text, dtype=None):
+    """Return the array that `--x text --dtype dtype` names."""
+    return ValueReader(ArraySource.parse("--x", text), dtype).x
+
+
+def refusal_of_x(text):
+    """Return the line with which `--x text` is refused."""
+    return refusal(f"run --x {shlex.quote(text)} --indices 0 --updates 1 --op set")

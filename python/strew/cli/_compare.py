@@ -22,7 +22,7 @@ import strew
 from strew._types import Op
 from strew.cli._errors import FAILED, UNDECIDED, UsageError
 from strew.cli._json import print_json, public_fields
-from strew.cli._reader import ArraySource, parse_dtype, read_x
+from strew.cli._reader import ArraySource, ValueReader, parse_dtype
 from strew.porting._bits import digest
 from strew.porting._comparison.results import Comparison, describe
 
@@ -37,6 +37,21 @@ def _extents(text: str) -> tuple[int, ...]:
     return tuple(map(int, words))
 
 
+class _Once(argparse.Action):
+    """Refuses a second `--indices`, which `strew run` would take for the next axis."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        found: argparse.Namespace,
+        text: object,
+        _: object = None,
+    ) -> None:
+        if found.indices is not None:
+            parser.error('give --indices once; for several axes it holds tuples, as in "[[0, 1]]"')
+        found.indices = text
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
     add = parser.add_argument
@@ -45,11 +60,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     target = parser.add_mutually_exclusive_group(required=True).add_argument
     target("--x", metavar="ARRAY", help="the starting values")
     target("--shape", type=_extents, help="the shape of x, to study the indices alone")
-    add("--indices", required=True, metavar="ARRAY", help="where the updates go")
+    add("--indices", required=True, action=_Once, metavar="ARRAY", help="where the updates go")
     add("--updates", metavar="ARRAY", help="the values to fold in")
     add("--op", choices=get_args(Op), help="only the operators that do this")
     add("--window", type=_extents, default=(), help="an update's length along each indexed axis")
-    add("--dtype", help="the type of lists (default: that of an x file, else float32)")
+    add("--dtype", help="the type of text (default: that of an x file, else float32)")
     add("--strict", action="store_true", help="fail on a difference in rounding too")
     add("--json", action="store_true", help="print one JSON object")
 
@@ -75,9 +90,9 @@ def execute(arguments: argparse.Namespace) -> int:
         zero = np.zeros((), parse_dtype(arguments.dtype or "float32"))
         x = np.broadcast_to(zero, arguments.shape)
     else:
-        x = read_x(ArraySource.parse("--x", arguments.x), arguments.dtype)
+        reader = ValueReader(ArraySource.parse("--x", arguments.x), arguments.dtype)
         source = ArraySource.parse("--updates", arguments.updates)
-        updates = source.values(x.dtype)
+        x, updates = reader.x, reader.updates(source)
         updates = updates.reshape(()) if source.is_one_number else updates
     comparison = strew.compare(
         x,

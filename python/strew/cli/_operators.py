@@ -11,7 +11,8 @@ import strew
 from strew._types import ArrayLike, NumPyArray
 from strew.cli._errors import UsageError
 from strew.cli._flags import flag
-from strew.cli._lists import parse_list, parse_number
+from strew.cli._lists import parse_list
+from strew.cli._numbers import parse_number
 from strew.porting._operators import Operator
 
 

@@ -1,7 +1,8 @@
 """Scatter updates into an array, by strew's rules or another system's.
 
-An array is x.npy, file.npz:key, file.safetensors:key, a raw dump such as x.bin:float16:4x5, or a
-list such as 10,11,12 or "[[1, -1]]".
+An array is x.npy, file.npz:key, file.safetensors:key, a raw dump such as x.bin:float16:4x5, a table
+such as x.csv or edges.csv:column, x.pt from torch.save, a list such as 10,11,12 or "[[1, -1]]", or
+a pasted "tensor([1., 2.])".
 
   strew run --x 10,11,12 --indices 1,1,-1 --updates 1,2,3 --op add
   strew run --x x.npy --indices graph.npz:target --updates u.npy --op max -o out.npy
@@ -24,16 +25,16 @@ from strew._internals import tuned
 from strew._types import NumPyArray
 from strew.cli._errors import UsageError
 from strew.cli._flags import advice_as_flags
-from strew.cli._reader import read_x
+from strew.cli._reader import ValueReader
 from strew.cli._scatter import StatedScatter, add_scatter_arguments
-from strew.cli._writer import check_output, write_array
+from strew.cli._writer import SUFFIXES, check_output, write_array
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the options."""
     add_scatter_arguments(parser)
     add = parser.add_argument
-    add("-o", "--output", metavar="OUT.npy", help="save the result instead of printing it")
+    add("-o", "--output", metavar="FILE", help=f"save the result, as one of {SUFFIXES}")
     add("--threads", type=int, metavar="N", help="an upper limit; it never changes the result")
     add("--backend", choices=get_args(_types.Backend), help="run the slow serial loop")
     add("--explain", action="store_true", help="print what the call would do, and do nothing")
@@ -54,10 +55,11 @@ def execute(arguments: argparse.Namespace) -> None:
     if arguments.output is not None:
         check_output(arguments.output, [stated.x, *stated.indices, stated.updates])
 
-    x = np.require(read_x(stated.x, arguments.dtype), requirements="W")
+    reader = ValueReader(stated.x, arguments.dtype)
+    x = np.require(reader.x, requirements="W")
     notes = []
     with tuned(threads=arguments.threads, backend=arguments.backend), advice_as_flags():
-        call = stated.call(x)
+        call = stated.call(reader, x)
         if arguments.explain:
             print(strew.explain(operator.function, *call.args, **call.kwargs))
             return

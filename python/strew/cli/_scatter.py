@@ -11,7 +11,7 @@ from strew._types import ArrayLike, NumPyArray
 from strew.cli._errors import UsageError
 from strew.cli._flags import loose_options
 from strew.cli._operators import bind, usage
-from strew.cli._reader import ArraySource
+from strew.cli._reader import ArraySource, ValueReader
 from strew.porting._calls import Call
 from strew.porting._operators import FORMS, Operator, find_operator, native_operator
 
@@ -32,7 +32,7 @@ def add_scatter_arguments(parser: argparse.ArgumentParser) -> None:
     add("--updates", required=True, metavar="ARRAY", help="the values to fold in")
     add("--op", choices=get_args(_types.Op), help="how an update combines with its element")
     add("--dialect", metavar="NAME", help="follow another system, as in onnx.scatter_nd or jax")
-    add("--dtype", help="the type of lists (default: that of an x file, else float32)")
+    add("--dtype", help="the type of text (default: that of an x file, else float32)")
 
     add = parser.add_argument_group("strew's own rules").add_argument
     add("--form", choices=FORMS, help="how the indices address x (default: slices)")
@@ -77,10 +77,13 @@ class StatedScatter:
         self.indices = [ArraySource.parse("--indices", text) for text in arguments.indices]
         self.updates = ArraySource.parse("--updates", arguments.updates)
 
-    def call(self, x: NumPyArray) -> BoundArguments:
-        """Read the other arrays, and return the operator's arguments."""
+    def call(self, reader: ValueReader, x: NumPyArray) -> BoundArguments:
+        """Read the other arrays, and return the operator's arguments with this `x`."""
         indices = [source.indices() for source in self.indices]
-        updates = self.updates.values(x.dtype)
+        updates = reader.updates(self.updates)
+        if "alpha" in self._options and "alpha" in self.operator.options:
+            # The operator would round this factor to the type of x.
+            reader.updates(ArraySource.parse("--alpha", self._options["alpha"]))
         # One number is a list of one, unless the operator wants a scalar there.
         index_readings: list[list[ArrayLike]] = [indices]
         if len(indices) == 1 and self.indices[0].is_one_number:

@@ -1,6 +1,5 @@
-"""The words of a text file, whatever program saved it."""
+"""Text files, whatever program saved them, and their words."""
 
-import codecs
 import re
 import unicodedata
 from pathlib import Path
@@ -11,14 +10,17 @@ from strew.cli._errors import CommandError
 _BYTE_LIMIT = 2**23
 _WORD_LIMIT = 500_000
 
-# UTF-32 comes first, since its little-endian mark begins with that of UTF-16.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "UTF-32",
-    codecs.BOM_UTF32_BE: "UTF-32",
-    codecs.BOM_UTF16_LE: "UTF-16",
-    codecs.BOM_UTF16_BE: "UTF-16",
-}
-_TERMINAL_CODES = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
+_ENCODINGS = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "windows-1252",
+)
+_TERMINAL_CODES = r"\x1b\[[\d;?]*[A-Za-z]"
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
 
@@ -29,19 +31,13 @@ class Text(NamedTuple):
     origin: str
 
 
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    # Without a mark, UTF-16 shows in the zero half of each Latin letter, digit and space.
-    even, odd = data[0::2].count(0), data[1::2].count(0)
-    if max(even, odd) > len(data) / 20 and min(even, odd) < max(even, odd) / 10:
-        return "UTF-16-BE" if even > odd else "UTF-16-LE"
-    decoded = data.decode("UTF-8", "replace")
-    broken = decoded.count("\N{REPLACEMENT CHARACTER}")
-    # A few bad bytes among many good sequences are damage, and no other encoding.
-    whole = len(decoded) - len(decoded.encode("ascii", "ignore")) - broken
-    return "UTF-8" if broken <= whole else "Windows-1252"
+def decode(data: bytes | memoryview) -> tuple[str, str] | None:
+    """Return the text and the name of its encoding, or None for binary data."""
+    import chardet  # noqa: PLC0415 - slow to import, and only text files need it
+
+    start = bytes(data[:_BYTE_LIMIT])
+    found = chardet.detect(start, max_bytes=_BYTE_LIMIT, include_encodings=_ENCODINGS)["encoding"]
+    return None if found is None else (str(data, found, "replace"), found)
 
 
 def _split(text: str, origin: str, is_whole: bool = True) -> Text:
@@ -64,12 +60,18 @@ def read_text(path: Path) -> Text:
             data = file.read(_BYTE_LIMIT)
     except OSError as error:
         raise CommandError(f"cannot read {path}: {error.strerror}") from None
-    encoding = _encoding(data)
-    decoded = _TERMINAL_CODES.sub("", data.decode(encoding, "replace"))
-    if len(_CONTROLS.findall(decoded.rstrip("\0") or decoded)) > len(decoded) / 50:
+    # The colours of a saved terminal session are no words, and no sign of binary data.
+    decoded = decode(re.sub(_TERMINAL_CODES.encode(), b"", data))
+    # Small integers, for one, decode well enough, but to control characters.
+    if decoded is None or len(_CONTROLS.findall(decoded[0].rstrip("\0"))) > len(decoded[0]) / 50:
         raise CommandError(f"{path} holds binary data; give a plain text file")
-    origin = path.name if encoding == "UTF-8" else f"{path.name} (read as {encoding})"
-    text = _split(decoded, origin, is_whole=len(data) < _BYTE_LIMIT)
+    characters, encoding = decoded
+    origin = (
+        path.name
+        if encoding.lower().startswith(("utf-8", "ascii"))
+        else f"{path.name} (read as {encoding})"
+    )
+    text = _split(re.sub(_TERMINAL_CODES, "", characters), origin, is_whole=len(data) < _BYTE_LIMIT)
     if not text.words:
         raise CommandError(f"{path} {'holds no words' if data else 'is empty'}; give a text file")
     return text

@@ -17,7 +17,7 @@ from rich.progress import Progress
 from strew.cli._errors import FAILED, UNDECIDED
 from strew.cli._flags import advice_as_flags, as_flags
 from strew.cli._json import print_json
-from strew.cli._reader import ArraySource, read_x
+from strew.cli._reader import ArraySource, ValueReader
 from strew.cli._scatter import StatedScatter, add_scatter_arguments
 from strew.porting._calls import Call
 from strew.porting._verification.examination import Examination
@@ -35,12 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(arguments: argparse.Namespace) -> int:
     """Verify one output."""
     stated = StatedScatter(arguments)
-    x = read_x(stated.x, arguments.dtype)
-    output = ArraySource.parse("--got", arguments.got).values(x.dtype)
+    reader = ValueReader(stated.x, arguments.dtype)
+    output = reader.output(ArraySource.parse("--got", arguments.got))
     bar = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
     with advice_as_flags(), bar:
         task = bar.add_task("verifying", total=None)
-        bound = stated.call(x)
+        bound = stated.call(reader, reader.x)
         found = Examination(
             Call(stated.operator.function, bound.args, bound.kwargs),
             lambda done, total: bar.update(task, completed=done, total=total),

@@ -8,16 +8,31 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-import ml_dtypes
-import numpy as np
-
 from strew._types import NumPyArray
+from strew.cli._encoders import ENCODERS, Encoder
 from strew.cli._errors import CommandError
 from strew.cli._reader import ArraySource
+
+SUFFIXES = ", ".join(ENCODERS)
 
 
 def _refusal(name: str, reason: object) -> CommandError:
     return CommandError(f"cannot write {name or 'a file with no name'}: {reason}")
+
+
+def _is_stream(path: Path) -> bool:
+    """Return whether `path` is a pipe or a device, which cannot be replaced."""
+    return path.exists() and not path.is_file()
+
+
+def _encoder(name: str) -> Encoder:
+    path = Path(name)
+    if path.suffix.lower() in ENCODERS:
+        return ENCODERS[path.suffix.lower()]
+    # Nobody chose these names. The shell may have sent /dev/stdout to a plain file.
+    if _is_stream(path) or name == "/dev/stdout" or path.parent == Path("/dev/fd"):
+        return ENCODERS[".npy"]
+    raise _refusal(name, f"its name says no format that strew writes; end it in one of {SUFFIXES}")
 
 
 def check_output(name: str, inputs: Iterable[ArraySource]) -> None:
@@ -31,8 +46,7 @@ def check_output(name: str, inputs: Iterable[ArraySource]) -> None:
         for source in inputs if path.exists() else ():
             if source.path and source.path.exists() and path.samefile(source.path):
                 raise _refusal(name, f"it is also the input {source.option}; choose another name")
-        if path.suffix.lower() == ".npz":
-            raise _refusal(name, "the result is one array, so name it .npy")
+        _encoder(name)
         # Replacing a file asks only for the right to its folder.
         if path.exists() and not os.access(path, os.W_OK):
             raise _refusal(name, os.strerror(errno.EACCES))
@@ -40,13 +54,13 @@ def check_output(name: str, inputs: Iterable[ArraySource]) -> None:
         raise _refusal(name, error.strerror) from None
 
 
-def _replace(path: Path, array: NumPyArray) -> None:
+def _replace(path: Path, encode: Encoder, array: NumPyArray) -> None:
     draft = path.with_name(f".strew-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:
             if path.exists():
                 shutil.copymode(path, draft)
-            np.save(file, array, allow_pickle=False)
+            encode(file, array)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -55,18 +69,18 @@ def _replace(path: Path, array: NumPyArray) -> None:
 
 
 def write_array(name: str, array: NumPyArray) -> None:
-    """Save `array` as a .npy file of exactly this name."""
-    if array.dtype.type.__module__ == ml_dtypes.__name__:
-        array = array.view(f"V{array.itemsize}")  # The format has no names for these types.
-    path = Path(name)
+    """Save `array` under exactly this name, in the format that the name says."""
+    path, encode = Path(name), _encoder(name)
     try:
-        if path.exists() and not path.is_file():
-            # A pipe or a device cannot be replaced, and np.save cannot write to one directly.
+        if _is_stream(path):
+            # A refusal must come before the first byte, and np.save cannot write to a pipe.
             buffer = io.BytesIO()
-            np.save(buffer, array, allow_pickle=False)
+            encode(buffer, array)
             path.write_bytes(buffer.getbuffer())
         else:
-            _replace(path.resolve(), array)
+            _replace(path.resolve(), encode, array)
+    except ValueError as error:
+        raise _refusal(name, f"{error}; name it .npy") from None
     except OSError as error:
         reason = error.strerror or f"the disk is full, or the file too large ({error})"
         raise _refusal(name, reason) from None
