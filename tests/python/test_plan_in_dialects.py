@@ -84,9 +84,8 @@ def test_a_plan_never_changes_a_dialects_result(name):
         if refusal is None:
             assert_same_bits(result, call(index))
             taken += 1
-        elif "plan" not in str(refusal):
-            with pytest.raises(type(refusal)):
-                call(index)
+        else:
+            assert "plan" in str(refusal)
     assert taken > 0
 
 
