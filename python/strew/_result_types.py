@@ -24,7 +24,9 @@ def result_type(kind: Kind, data: DType, op: object, dtype: Any, out: Array | No
     `kind` is that of the result. An `out` that cannot hold the data is left for its own check.
     """
     if dtype is not None:
-        named = kind.held_as(as_dtype(dtype))
+        named = as_dtype(dtype)
+        if named not in (data, kind.held_as(named)):
+            raise TypeError(f"dtype is {named}, which needs jax_enable_x64")
         check_data_converts(data, named)
         return named
     if out is not None:
@@ -34,4 +36,5 @@ def result_type(kind: Kind, data: DType, op: object, dtype: Any, out: Array | No
     if data.kind not in "biu" or op not in ("add", "mul", "mean"):
         return data
     is_unsigned = data.kind == "u" and kind.has_unsigned_sums
-    return kind.held_as(np.dtype(float if op == "mean" else np.uint64 if is_unsigned else np.int64))
+    wide = np.dtype(float if op == "mean" else np.uint64 if is_unsigned else np.int64)
+    return data if wide == data else kind.held_as(wide)

@@ -57,6 +57,7 @@ def test_ids_that_fit_come_back_in_32_bits():
 def test_an_array_from_the_64_bit_mode_stays_whole():
     assert_same_bits(strew.gather(wide(IDS), [0]), IDS[:1])
     assert_same_bits(strew.scatter(wide([0.1, 1e300]), 0, 0.2, "add"), np.array([0.1 + 0.2, 1e300]))
+    assert_same_bits(strew.segment_reduce(wide(IDS), [0, 0], "add"), np.array([HUGE + 1]))
     ids, found = wide(IDS), []
     zeros = wide([0, 0])
     swap = jax.jit(lambda i: d.jax.at(zeros)[i].set(jax.lax.rev(ids, [0])))
@@ -125,8 +126,12 @@ def test_a_computation_in_64_bits_is_not_done_in_32(stage, narrow, wider):
     def add(x):
         return d.stablehlo.scatter(x, [0, 0], x, "add", computation_dtype=wider, **POINTS)
 
-    with pytest.raises(TypeError, match=f"{wider}, which needs jax_enable_x64"):
-        stage(add)(jnp.ones(2, narrow))
+    def total(x):
+        return strew.segment_reduce(x, [0, 0], "add", dtype=wider)
+
+    for call in (add, total):
+        with pytest.raises(TypeError, match=f"{wider}, which needs jax_enable_x64"):
+            stage(call)(jnp.ones(2, narrow))
 
 
 def test_memory_that_is_shared_as_a_gpus_plan_is_checked():

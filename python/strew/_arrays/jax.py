@@ -58,7 +58,8 @@ _TRACED = (jax.core.Tracer, getattr(jax, "Ref", jax.core.Tracer))
 
 class _Jax(Kind):
     def held_as(self, dtype: DType) -> DType:
-        return np.dtype(jax.dtypes.canonicalize_dtype(dtype))
+        held: DType = jax.dtypes.canonicalize_dtype(dtype)
+        return held
 
     def framework(self, array: Array) -> Framework | None:
         # Only XLA can bring together an array that is spread over several devices.
