@@ -13,7 +13,7 @@
 // such a function, with its many keyword defaults, would be a fifth of what a tiny call costs.
 //
 // Every public call passes here, so this is also where the conversions of its arguments are given
-// the default float mode.
+// the default float mode, and where a framework can take the call over by raising `Redirect`.
 
 namespace strew::python {
 namespace {
@@ -32,8 +32,21 @@ struct Shortcut {
 
 Shortcut& as_shortcut(PyObject* self) { return *reinterpret_cast<Shortcut*>(self); }
 
-PyObject* invoke(PyObject* self, PyObject* const* given, std::size_t flags, PyObject* names) {
+PyObject* redirect_class = nullptr;
+
+// Runs `Body`. If that raises a `Redirect`, passes the same arguments to its `target(self)`.
+template <vectorcallfunc Body>
+PyObject* enter(PyObject* self, PyObject* const* given, std::size_t flags, PyObject* names) {
   const DefaultFloatMode mode;
+  PyObject* result = Body(self, given, flags, names);
+  if (result != nullptr || PyErr_ExceptionMatches(redirect_class) == 0) return result;
+  const nb::python_error redirect;
+  const nb::object target =
+      nb::steal(PyObject_CallMethod(redirect.value().ptr(), "target", "O", self));
+  return target.is_valid() ? PyObject_Vectorcall(target.ptr(), given, flags, names) : nullptr;
+}
+
+PyObject* invoke(PyObject* self, PyObject* const* given, std::size_t flags, PyObject* names) {
   const Shortcut& shortcut = as_shortcut(self);
   // The function itself deals with any other spelling of the call, and words the errors.
   const auto delegate = [&] { return PyObject_Vectorcall(shortcut.function, given, flags, names); };
@@ -58,7 +71,7 @@ nb::object make_shortcut(nb::handle type, nb::object function, const nb::tuple& 
   PyObject* self = PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(type.ptr()), 0);
   if (self == nullptr) nb::raise_python_error();
   Shortcut& shortcut = as_shortcut(self);
-  shortcut.vectorcall = invoke;
+  shortcut.vectorcall = enter<invoke>;
   shortcut.function = function.release().ptr();
   shortcut.positional = positional;
   shortcut.defaults = default_call_arguments();
@@ -73,14 +86,13 @@ nb::object make_shortcut(nb::handle type, nb::object function, const nb::tuple& 
 }
 
 PyObject* pass_on(PyObject* self, PyObject* const* given, std::size_t flags, PyObject* names) {
-  const DefaultFloatMode mode;
   return PyObject_Vectorcall(as_shortcut(self).function, given, flags, names);
 }
 
 // A shortcut that only calls its function.
 nb::object make_passage(nb::handle type, const nb::object& function) {
   nb::object self = make_shortcut(type, function, {}, {}, 0);
-  as_shortcut(self.ptr()).vectorcall = pass_on;
+  as_shortcut(self.ptr()).vectorcall = enter<pass_on>;
   return self;
 }
 
@@ -128,6 +140,9 @@ nb::object make_type() {
 }  // namespace
 
 void bind_shortcut(nb::module_& module) {
+  redirect_class = PyErr_NewException("strew._core.Redirect", nullptr, nullptr);
+  if (redirect_class == nullptr) nb::raise_python_error();
+  module.attr("Redirect") = nb::handle(redirect_class);
   module.attr("Shortcut") = make_type();
   module.def("make_shortcut", make_shortcut);
   module.def("make_passage", make_passage);
