@@ -10,7 +10,7 @@ import numpy as np
 from strew import _core
 from strew._arrays import dtype_of, is_literal
 from strew._core import call
-from strew._dtypes import refuse_masks
+from strew._dtypes import refuse_masks, refuse_tangents
 from strew._shortcut import entry
 from strew._steps import Steps
 from strew._traced.operation import Operation
@@ -51,6 +51,7 @@ def _assigned(site: Site, values: ArrayLike, dtype: DType) -> Array:
     if not is_literal(values):
         return site.cast(values, dtype)
     refuse_masks(values, "an argument")
+    refuse_tangents(values, "an argument")
     try:
         return site.place(np.array(values, dtype))
     except OverflowError as error:

@@ -77,7 +77,7 @@ def tensor_scatter(
     row = "onnx.tensor_scatter"
     if write_indices is None:
         site = Site(row, past_cache)
-        write_indices = site.place(np.zeros(site.buffer.shape[:1], np.int64))
+        write_indices = site.repeat(0, site.buffer.shape[:1], np.dtype(np.int64))
     return call(row, past_cache, write_indices, update, axis=axis, mode=mode, widen=False)
 
 

@@ -334,7 +334,7 @@ def index_reduce_(
 
 
 def _has_dtype(array: ArrayLike, name: str) -> bool:
-    return str(getattr(array, "dtype", "")).endswith(name)
+    return hasattr(array, "dtype") and dtype_of(array).name == name
 
 
 def _fills_a_mask(indices: Sequence[ArrayLike], values: ArrayLike) -> bool:

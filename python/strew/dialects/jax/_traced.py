@@ -52,4 +52,4 @@ def reduce_traced(
     tables = trace.framework.broadcast_to(start, (buckets, *shape))
     partials = call(trace.name, tables, key, data, op, mode=mode)
     # Unlike JAX's scatters, its reductions keep 16-bit floats in float32.
-    return call("scatter_nd", start, np.empty((buckets, 0), np.int32), partials, op)
+    return call("scatter_nd", start, trace.full((buckets, 0), 0, np.dtype(np.int32)), partials, op)
