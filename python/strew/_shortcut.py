@@ -24,7 +24,17 @@ def _call_in_python(self: Any, /, *arguments: Any, **options: Any) -> Any:
     return record(self._entry, arguments, options)
 
 
+def _tracing_type(self: Any, context: object) -> Any:
+    """Keep `tf.function` from replacing an argument that is an entry by the function inside it."""
+    from tensorflow.core.function.trace_type.default_types import Literal  # noqa: PLC0415
+
+    return Literal(self)
+
+
 _core.show_as_call(_core.Shortcut, _call_in_python)
+_core.Shortcut.__tf_tracing_type__ = _tracing_type  # type: ignore[attr-defined]
+# Without this mark, TensorFlow's AutoGraph would rewrite `_call_in_python` and recurse for ever.
+_core.Shortcut.autograph_info__ = None  # type: ignore[attr-defined]
 
 
 def _publish(native: Any, function: _Function) -> _Function:
@@ -37,7 +47,7 @@ def _publish(native: Any, function: _Function) -> _Function:
 
 
 def entry(function: _Function) -> _Function:
-    """Let `torch.compile` take a call of `function` whole. Any other call passes straight on."""
+    """Let `torch.compile` or TensorFlow take a call of `function` whole. Any other passes on."""
     return _publish(_core.make_passage(_core.Shortcut, function), function)
 
 

@@ -56,11 +56,6 @@ def test_an_immutable_array_is_no_output(name):
     assert not as_numpy(x).any()
 
 
-def test_a_symbolic_tensorflow_tensor_is_refused():
-    with pytest.raises(TypeError, match=r"tf\.function"):
-        tf.function(lambda x: strew.gather(x, [0]), autograph=False)(tf.ones(2))
-
-
 def test_jax_adopts_a_result_without_a_copy(monkeypatch):
     addresses, device_put = [], jax.device_put
 

@@ -47,7 +47,9 @@ def _kind_of_type(cls: type) -> Kind:
     if cls in (Plan, TracedPlan):
         return PLAN
     keys = ((base.__module__.partition(".")[0], base.__name__) for base in cls.__mro__)
-    adapter = next((_ADAPTERS[key] for key in keys if key in _ADAPTERS), None)
+    # The variables of Keras derive from no class of TensorFlow's, but follow its protocol.
+    default = "tensorflow" if hasattr(cls, "__tf_tensor__") else None
+    adapter = next((_ADAPTERS[key] for key in keys if key in _ADAPTERS), default)
     if adapter is None:
         if issubclass(cls, (np.ndarray, *_LITERALS)) or not hasattr(cls, "__dlpack__"):
             return NUMPY

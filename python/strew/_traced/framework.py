@@ -111,19 +111,22 @@ class Framework(ABC):
     def broadcast_to(self, array: Array, shape: Shape) -> Array:
         """Repeat `array` by NumPy's rules."""
 
-    @abstractmethod
     def moveaxis(self, array: Array, source: int, destination: int) -> Array:
-        """Move one axis."""
+        """Move one axis. Only a framework that uses the batching rule needs this."""
+        raise NotImplementedError
 
     @abstractmethod
     def pad(self, array: Array, shape: Shape) -> Array:
         """Add zeros at the end of each axis, up to `shape`."""
 
-    @abstractmethod
     def map(
         self, function: Callable[..., Array], arrays: Arrays, axes: Sequence[int | None]
     ) -> Array:
-        """Stack `function` of each slice of `arrays` along their `axes`. None passes one whole."""
+        """Stack `function` of each slice of `arrays` along their `axes`. None passes one whole.
+
+        Only a framework that uses the batching rule needs this.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def stop_gradient(self, array: Array) -> Array:

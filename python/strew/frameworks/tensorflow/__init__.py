@@ -1,4 +1,7 @@
-"""strew's kernels behind TensorFlow's own `tensor_scatter_nd_*` operations."""
+"""strew's kernels behind TensorFlow's own `tensor_scatter_nd_*` operations.
+
+The other modules serve strew's own calls under a tape or in `tf.function`, which need no setup.
+"""
 
 import contextlib
 import ctypes
