@@ -2,15 +2,19 @@
 # make bench ROWS='graph_* mesh'  some of them
 # make bench ARGS='--quick'       strew alone; ARGS=--help lists the other options
 # make bench-exact                exact sums beside the default ones
+# make bench-verify               `strew.verify` as the number of updates grows
 # make bench-kernels              the C++ kernels, with Google Benchmark; ARGS are its own
 
-.PHONY: bench bench-exact bench-kernels test-bench
+.PHONY: bench bench-exact bench-verify bench-kernels test-bench
 
 bench: module $(call needs,bench)
 	"$(PY)" -m benchmarks $(if $(ROWS),'$(ROWS)') $(ARGS)
 
 bench-exact: module $(call needs)
 	"$(PY)" -m benchmarks.exact $(ARGS)
+
+bench-verify: module $(call needs)
+	"$(PY)" -m benchmarks.verify $(ARGS)
 
 bench-kernels: $(call needs)
 	$(CONFIGURE) -DSTREW_BUILD_BENCHMARKS=ON

@@ -154,13 +154,22 @@ void bind_replay(nb::module_& module) {
            arg("offset_type") = nb::none(), arg("wraps_leading_axes") = false)
       .def("rules", rules_of)
       .def("check", [](const OpenReplay& replay) { replay->check(); })
-      .def("count", [](const OpenReplay& replay, std::int64_t begin, std::int64_t end,
-                       std::int64_t width) { return to_array(replay->count(begin, end, width)); })
+      .def_prop_ro("lookup_count", [](const OpenReplay& replay) { return replay->lookup_count(); })
+      .def_prop_ro("deviates_in_range",
+                   [](const OpenReplay& replay) { return replay->deviates_in_range(); })
+      .def("is_in_range", [](const OpenReplay& replay, std::int64_t first,
+                             std::int64_t limit) { return replay->is_in_range(first, limit); })
+      .def("count",
+           [](const OpenReplay& replay, std::int64_t begin, std::int64_t end, std::int64_t width,
+              std::int64_t first, std::int64_t limit) {
+             return to_array(replay->count(begin, end, width, first, limit));
+           })
       .def("pairs",
-           [](const OpenReplay& replay, std::int64_t begin, std::int64_t end) {
-             Replay::Pairs pairs = replay->pairs(begin, end);
+           [](const OpenReplay& replay, std::int64_t begin, std::int64_t end, std::int64_t first,
+              std::int64_t limit) {
+             Replay::Pairs pairs = replay->pairs(begin, end, first, limit);
              return nb::make_tuple(to_array(std::move(pairs.elements)),
-                                   to_array(std::move(pairs.positions)));
+                                   to_array(std::move(pairs.positions)), pairs.next_lookup);
            })
       .def("tuple_at", tuple_at)
       .def("read_x", [](const OpenReplay& replay, std::int64_t begin,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 #include "call/steps.hpp"
@@ -33,26 +34,56 @@ struct CutStarts : TupleAt {
   [[nodiscard]] const void* address(int c) const { return &starts[static_cast<std::size_t>(c)]; }
 };
 
-// A window axis that no index moves, with the least and the most that those after it add.
-struct BoxAxis {
-  std::int64_t extent;
+// Integers from 0 to this keep their value in `type`, be it signed or not.
+std::int64_t greatest_held(DType type) {
+  return static_cast<std::int64_t>((std::uint64_t{1} << (8 * size_of(type) - 1)) - 1);
+}
+
+// One component's indices along an axis of the updates.
+struct IndexCursor {
+  const std::byte* address;
+  std::int64_t byte_stride;
+  DType dtype;
+  std::int64_t greatest_in_range;
   std::int64_t element_stride;
-  std::int64_t position_stride;
-  std::int64_t least = 0;
-  std::int64_t most = 0;
 };
+
+// Adds to `element` what tuple `i` moves it by. False, with nothing of use there, unless the tuple
+// is in range.
+STREW_INLINE bool move_in_range(std::span<const IndexCursor> cursors, std::int64_t i,
+                                std::int64_t& element) {
+  for (const IndexCursor& cursor : cursors) {
+    const Index index = read_index(cursor.address + i * cursor.byte_stride, cursor.dtype);
+    if (!index.valid || index.value < 0 || index.value > cursor.greatest_in_range) return false;
+    element += static_cast<std::int64_t>(index.value) * cursor.element_stride;
+  }
+  return true;
+}
+
+template <class Visit>
+void walk_axes(std::span<const BoxAxis> box, std::int64_t element, std::int64_t position,
+               Visit& visit, std::int64_t begin, std::int64_t end);
+
+// Calls `visit(element, position)` for the part of a box from `begin` up to `end`. A box reaches no
+// element twice, so the order within it is free.
+template <class Visit>
+// NOLINTNEXTLINE(misc-no-recursion): one level per axis
+STREW_INLINE void walk(std::span<const BoxAxis> box, std::int64_t element, std::int64_t position,
+                       Visit& visit, std::int64_t begin, std::int64_t end) {
+  if (box.empty()) {
+    if (element >= begin && element < end) visit(element, position);
+  } else if (element + box.front().most >= begin && element + box.front().least < end) {
+    walk_axes(box, element, position, visit, begin, end);
+  }
+}
 
 template <class Visit>
 // NOLINTNEXTLINE(misc-no-recursion): one level per axis
-void walk(std::span<const BoxAxis> box, std::int64_t element, std::int64_t position, Visit& visit,
-          std::int64_t begin, std::int64_t end) {
-  if (box.empty()) {
-    if (element >= begin && element < end) visit(element, position);
-    return;
-  }
+void walk_axes(std::span<const BoxAxis> box, std::int64_t element, std::int64_t position,
+               Visit& visit, std::int64_t begin, std::int64_t end) {
   const BoxAxis& axis = box.front();
-  const std::int64_t low = begin - axis.most - element;
-  const std::int64_t high = end - 1 - axis.least - element;
+  const std::int64_t low = begin - (box.size() > 1 ? box[1].most : 0) - element;
+  const std::int64_t high = end - 1 - (box.size() > 1 ? box[1].least : 0) - element;
   const std::int64_t stride = std::abs(axis.element_stride);
   const bool ascends = axis.element_stride > 0;
   const std::int64_t stop = std::min(ceil_div((ascends ? high : -low) + 1, stride), axis.extent);
@@ -89,16 +120,29 @@ Replay::Replay(const Request& request, bool column_major, const Deviation& devia
   origin_ = static_cast<std::int64_t>(address - kNowhere) / size;
   for (const std::int64_t stride : problem_.target.strides) strides_.push_back(stride / size);
   deviate();
+  arrange_axes();
 }
 
 void Replay::deviate() {
+  const std::optional<DType> offset_type = deviation_.offset_type;
+  if (offset_type && !deviation_.unchecked &&
+      element_count(request_.x.shape) <= greatest_held(*offset_type)) {
+    deviation_.offset_type.reset();
+  }
+  deviates_in_range_ = deviation_.offset_type || deviation_.wraps_leading_axes;
   bool names_points = true;
   for (Component& component : problem_.components) {
     AxisRule& rule = component.rule;
     names_points = names_points && rule.window == 1;
     deviation_.cuts_start = deviation_.cuts_start && kIntegers.contains(rule.dtype);
     const auto type = deviation_.index_type;
-    if (type && size_of(*type) <= size_of(rule.dtype)) rule.dtype = *type;
+    std::int64_t greatest = deviation_.wraps_leading_axes ? -1 : rule.extent - rule.window;
+    if (type && size_of(*type) <= size_of(rule.dtype)) {
+      rule.dtype = *type;
+      deviates_in_range_ = deviates_in_range_ || greatest > greatest_held(*type);
+      greatest = std::min(greatest, greatest_held(*type));
+    }
+    greatest_in_range_.push_back(greatest);
     if (!component.follows_options) continue;
     if (deviation_.bounds != Bounds::unset) rule.bounds = deviation_.bounds;
     if (deviation_.negative != Negative::unset) {
@@ -107,6 +151,36 @@ void Replay::deviate() {
     }
   }
   if (deviation_.flat_bounds && names_points) problem_.flat_bounds = *deviation_.flat_bounds;
+}
+
+void Replay::arrange_axes() {
+  const Dims& shape = problem_.values.shape;
+  if (shape.contains(0)) return;
+  position_strides_ = row_major_strides(shape, DType::bytes1);
+  for (const int axis : problem_.steps) {
+    if (shape[axis] > 1) lookup_axes_.push_back(axis);
+  }
+  const bool is_linear = !deviation_.offset_type && !deviation_.wraps_leading_axes;
+  for (const int axis : problem_.window) {
+    if (shape[axis] == 1) continue;
+    const int walked = problem_.walks[axis];
+    const auto moves = [walked](const Component& c) { return c.target_axis == walked; };
+    if (!is_linear || std::ranges::any_of(problem_.components, moves)) {
+      lookup_axes_.push_back(axis);
+    } else {
+      box_.push_back({shape[axis], strides_[walked], position_strides_[axis]});
+    }
+  }
+  lookup_count_ = problem_.count_of(lookup_axes_);
+  std::ranges::sort(box_, std::greater{},
+                    [](const BoxAxis& axis) { return std::abs(axis.element_stride); });
+  std::int64_t least = 0;
+  std::int64_t most = 0;
+  for (std::size_t i = box_.size(); i-- > 0;) {
+    const std::int64_t span = (box_[i].extent - 1) * box_[i].element_stride;
+    box_[i].least = least += std::min<std::int64_t>(span, 0);
+    box_[i].most = most += std::max<std::int64_t>(span, 0);
+  }
 }
 
 void Replay::check() const {
@@ -158,65 +232,108 @@ std::optional<std::int64_t> Replay::element_at(const Dims& position) const {
     wide += Int128{coordinates[axis]} * strides_[axis];
   }
   if (wide < -kFar || wide > kFar) return std::nullopt;
-  const auto element = static_cast<std::int64_t>(wide);
-  if (!deviation_.offset_type) return element;
-  return static_cast<std::int64_t>(read_index(&element, *deviation_.offset_type).value);
+  return static_cast<std::int64_t>(wide);
 }
 
-// The indices are resolved once for each box of the window, whose parts outside the range are
-// passed over whole. A step reaches no element twice, so the order within it is free.
+// Calls `visit(element, position, is_in_range)` with the corner of each lookup's box, until that
+// returns false. `element` is empty for one that is skipped. Returns the next lookup.
 template <class Visit>
-void Replay::for_each_pair(std::int64_t begin, std::int64_t end, Visit visit) const {
+std::int64_t Replay::for_each_lookup(std::int64_t first, std::int64_t limit, Visit visit) const {
+  if (first < 0 || first > lookup_count_ || limit < 1) fail_value("there are no such lookups");
   const Dims& shape = problem_.values.shape;
-  if (shape.contains(0)) return;
-  const Dims position_strides = row_major_strides(shape, DType::bytes1);
-  const bool is_linear = !deviation_.offset_type && !deviation_.wraps_leading_axes;
-  Axes outer = problem_.steps;
-  std::vector<BoxAxis> box;
-  for (const int axis : problem_.window) {
-    if (shape[axis] == 1) continue;
-    const int walked = problem_.walks[axis];
-    const auto moves = [walked](const Component& c) { return c.target_axis == walked; };
-    if (!is_linear || std::ranges::any_of(problem_.components, moves)) {
-      outer.push_back(axis);
-    } else {
-      box.push_back({shape[axis], strides_[walked], position_strides[axis]});
-    }
-  }
-  std::ranges::sort(box, std::greater{},
-                    [](const BoxAxis& axis) { return std::abs(axis.element_stride); });
-  for (std::size_t i = box.size(); i-- > 1;) {
-    const std::int64_t span = (box[i].extent - 1) * box[i].element_stride;
-    box[i - 1].least = box[i].least + std::min<std::int64_t>(span, 0);
-    box[i - 1].most = box[i].most + std::max<std::int64_t>(span, 0);
-  }
-
+  const std::int64_t last = first + std::min(limit, lookup_count_ - first);
+  if (first == last) return last;
   Dims position = Dims::filled(shape.size(), 0);
-  do {
-    if (const auto element = element_at(position)) {
-      std::int64_t number = 0;
-      for (const int axis : outer) number += position[axis] * position_strides[axis];
-      walk(box, *element, number, visit, begin, end);
+  std::int64_t rest = first;
+  for (int i = lookup_axes_.size(); i-- > 0; rest /= shape[lookup_axes_[i]]) {
+    position[lookup_axes_[i]] = rest % shape[lookup_axes_[i]];
+  }
+  const auto element_stride = [&](int axis) {
+    return problem_.walks[axis] == kNoAxis ? 0 : strides_[problem_.walks[axis]];
+  };
+  const int inner = lookup_axes_.empty() ? kNoAxis : lookup_axes_[lookup_axes_.size() - 1];
+  const std::int64_t element_step = inner == kNoAxis ? 0 : element_stride(inner);
+  const std::int64_t number_step = inner == kNoAxis ? 0 : position_strides_[inner];
+  const std::optional<DType> offset_type = deviation_.offset_type;
+  std::vector<IndexCursor> cursors;
+
+  // One turn for each line along the innermost axis, on which all but the indices is linear.
+  for (std::int64_t lookup = first; lookup < last;) {
+    std::int64_t corner = origin_;
+    std::int64_t number = 0;
+    for (const int axis : lookup_axes_) {
+      corner += position[axis] * element_stride(axis);
+      number += position[axis] * position_strides_[axis];
     }
-  } while (advance(position, outer, shape));
+    cursors.clear();
+    for (int c = 0; c < problem_.components.size(); ++c) {
+      const Component& component = problem_.components[c];
+      const View& index = component.index;
+      cursors.push_back({address_at(index, position), inner == kNoAxis ? 0 : index.strides[inner],
+                         index.dtype, greatest_in_range_[c], strides_[component.target_axis]});
+    }
+    const std::int64_t start = inner == kNoAxis ? 0 : position[inner];
+    const std::int64_t length =
+        inner == kNoAxis ? 1 : std::min(shape[inner] - start, last - lookup);
+    for (std::int64_t i = 0; i < length; ++i) {
+      std::int64_t moved = corner + i * element_step;
+      const bool is_in_range = move_in_range(cursors, i, moved);
+      std::optional<std::int64_t> element = moved;
+      if (!is_in_range) {
+        if (inner != kNoAxis) position[inner] = start + i;
+        element = element_at(position);
+      }
+      if (element && offset_type) {
+        moved = *element;
+        element = static_cast<std::int64_t>(read_index(&moved, *offset_type).value);
+      }
+      if (!visit(element, number + i * number_step, is_in_range)) return lookup + i + 1;
+    }
+    lookup += length;
+    if (inner != kNoAxis) position[inner] = start + length - 1;
+    advance(position, lookup_axes_, shape);
+  }
+  return last;
 }
 
-std::vector<std::int64_t> Replay::count(std::int64_t begin, std::int64_t end,
-                                        std::int64_t width) const {
-  if (width < 1 || end < begin) fail_value("there are no such runs of elements");
+bool Replay::is_in_range(std::int64_t first, std::int64_t limit) const {
+  if (problem_.feed) return false;
+  bool all = true;
+  for_each_lookup(first, limit, [&](std::optional<std::int64_t>, std::int64_t, bool is_in_range) {
+    return all = is_in_range;
+  });
+  return all;
+}
+
+std::vector<std::int64_t> Replay::count(std::int64_t begin, std::int64_t end, std::int64_t width,
+                                        std::int64_t first, std::int64_t limit) const {
+  if (width < 1 || !std::has_single_bit(static_cast<std::uint64_t>(width)) || end < begin) {
+    fail_value("there are no such runs of elements");
+  }
+  const int shift = std::countr_zero(static_cast<std::uint64_t>(width));
   std::vector<std::int64_t> counts(static_cast<std::size_t>(ceil_div(end - begin, width)));
-  for_each_pair(begin, end, [&](std::int64_t element, std::int64_t) {
-    ++counts[static_cast<std::size_t>((element - begin) / width)];
+  const auto add = [&](std::int64_t element, std::int64_t) {
+    ++counts[static_cast<std::size_t>((element - begin) >> shift)];
+  };
+  for_each_lookup(first, limit, [&](std::optional<std::int64_t> corner, std::int64_t at, bool) {
+    if (corner) walk(box_, *corner, at, add, begin, end);
+    return true;
   });
   return counts;
 }
 
-Replay::Pairs Replay::pairs(std::int64_t begin, std::int64_t end) const {
+Replay::Pairs Replay::pairs(std::int64_t begin, std::int64_t end, std::int64_t first,
+                            std::int64_t limit) const {
   Pairs pairs;
-  for_each_pair(begin, end, [&](std::int64_t element, std::int64_t position) {
+  const auto add = [&](std::int64_t element, std::int64_t position) {
     pairs.elements.push_back(element);
     pairs.positions.push_back(position);
-  });
+  };
+  pairs.next_lookup =
+      for_each_lookup(first, limit, [&](std::optional<std::int64_t> corner, std::int64_t at, bool) {
+        if (corner) walk(box_, *corner, at, add, begin, end);
+        return std::ssize(pairs.elements) < limit;
+      });
   return pairs;
 }
 
@@ -267,8 +384,15 @@ void Replay::read_updates(std::span<const std::int64_t> positions, const Mutable
   const auto size = static_cast<std::size_t>(size_of(values.dtype));
   auto* bytes = static_cast<std::byte*>(to.data);
   std::vector<std::byte> weights(feed != nullptr && feed->weights ? positions.size() * size : 0);
+  const bool is_row_major =
+      feed == nullptr && same_dense_layout(values, View(values.data, values.dtype, shape));
   for (std::size_t i = 0; i < positions.size(); ++i) {
     if (positions[i] < 0 || positions[i] >= count) fail_index("there is no such update");
+    if (is_row_major) {
+      const auto offset = static_cast<std::size_t>(positions[i]) * size;
+      std::memcpy(bytes + i * size, bytes_of(values) + offset, size);
+      continue;
+    }
     Dims position = unravel(positions[i], shape);
     if (!weights.empty())
       std::memcpy(&weights[i * size], address_at(*feed->weights, position), size);

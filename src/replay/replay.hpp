@@ -30,15 +30,31 @@ struct Deviation {
   bool wraps_leading_axes = false;
 };
 
+/// A window axis that no index moves, with the least and the most that it and those after
+/// it add to an element's number.
+struct BoxAxis {
+  std::int64_t extent;
+  std::int64_t element_stride;
+  std::int64_t position_stride;
+  std::int64_t least = 0;
+  std::int64_t most = 0;
+};
+
 /// A scatter taken apart, so that any range of its result can be worked out without the rest.
 ///
 /// *Elements* of `x` are numbered in row-major or column-major order, and *positions* in the
-/// broadcast updates in row-major order. The request's tensors must outlive this; none is written.
+/// broadcast updates in row-major order. A *lookup* reads one index tuple and places all the
+/// updates that move with it: adding 5 rows of 64 takes 5 lookups. They are numbered in the serial
+/// loop's order, so that a pass over the indices can be made in parts.
+///
+/// The request's tensors must outlive this; none is written.
 class Replay {
  public:
   struct Pairs {
     std::vector<std::int64_t> elements;
     std::vector<std::int64_t> positions;
+    /// The first lookup that was not made.
+    std::int64_t next_lookup = 0;
   };
 
   /// Ignores `request.out`. Throws `Error` where `Call` would, and for tensors on a GPU.
@@ -50,12 +66,26 @@ class Replay {
   /// Throws `Error` for the first index that is refused. All else here skips such updates.
   void check() const;
 
-  /// How many updates reach each run of `width` elements, from `begin` up to `end`.
-  [[nodiscard]] std::vector<std::int64_t> count(std::int64_t begin, std::int64_t end,
-                                                std::int64_t width) const;
+  [[nodiscard]] std::int64_t lookup_count() const { return lookup_count_; }
 
-  /// Every update that reaches those elements. One element's come in the serial loop's order.
-  [[nodiscard]] Pairs pairs(std::int64_t begin, std::int64_t end) const;
+  /// Whether none of `limit` lookups, from `first` on, has an index that is negative or too large.
+  /// Only at such an index do the policies and most deviations matter. False for a
+  /// `gather_scatter`, which has other indices too.
+  [[nodiscard]] bool is_in_range(std::int64_t first, std::int64_t limit) const;
+
+  /// Whether the deviation can misplace an update whose index is in range.
+  [[nodiscard]] bool deviates_in_range() const { return deviates_in_range_; }
+
+  /// How many updates those lookups send to each run of `width` elements from `begin` up to `end`.
+  /// `width` is a power of two.
+  [[nodiscard]] std::vector<std::int64_t> count(std::int64_t begin, std::int64_t end,
+                                                std::int64_t width, std::int64_t first,
+                                                std::int64_t limit) const;
+
+  /// The updates that they send to those elements, each element's in the serial loop's order.
+  /// Stops early after the lookup that brings them to `limit`.
+  [[nodiscard]] Pairs pairs(std::int64_t begin, std::int64_t end, std::int64_t first,
+                            std::int64_t limit) const;
 
   /// The index tuple that sends the update at `position` on its way.
   [[nodiscard]] std::vector<Int128> tuple_at(std::int64_t position) const;
@@ -70,11 +100,12 @@ class Replay {
 
  private:
   void deviate();
+  void arrange_axes();
   void check_destination(const MutableView& to) const;
   [[nodiscard]] std::int64_t unchecked_shift(const TupleAt& tuple) const;
   [[nodiscard]] std::optional<std::int64_t> element_at(const Dims& position) const;
   template <class Visit>
-  void for_each_pair(std::int64_t begin, std::int64_t end, Visit visit) const;
+  std::int64_t for_each_lookup(std::int64_t first, std::int64_t limit, Visit visit) const;
 
   Request request_;
   Problem problem_;
@@ -84,6 +115,14 @@ class Replay {
   /// The number of the target's first element, and how its coordinates change that.
   std::int64_t origin_ = 0;
   Dims strides_;
+  /// For each component, the greatest index that lands where it says, whatever the deviation.
+  Dims greatest_in_range_;
+  bool deviates_in_range_ = false;
+  /// The axes of the updates along which lookups follow each other, and those that one covers.
+  Axes lookup_axes_;
+  std::vector<BoxAxis> box_;
+  Dims position_strides_;
+  std::int64_t lookup_count_ = 0;
 };
 
 }  // namespace strew

@@ -1,5 +1,8 @@
 """`strew.verify` on outputs whose history is known."""
 
+import errno
+import io
+import tempfile
 import tracemalloc
 from fractions import Fraction
 
@@ -10,7 +13,7 @@ from ml_dtypes import bfloat16, finfo
 import strew
 from strew.dialects import ascend, jax, numpy, tensorflow, torch, torch_scatter
 from strew.porting._calls import Call
-from strew.porting._verification import examination, model, sweep, tolerance
+from strew.porting._verification import examination, routing, spill, sweep
 from support import assert_same_bits
 from support.differential import Draw
 
@@ -38,9 +41,11 @@ def test_only_an_output_that_is_shown_to_be_right_is_true():
 @pytest.fixture
 def tiny_batches(monkeypatch):
     """Make small arrays take the path of those that do not fit in memory."""
-    monkeypatch.setattr(model, "_BATCH_UPDATES", 5)
-    monkeypatch.setattr(model, "_BINS", 3)
-    monkeypatch.setattr(tolerance, "_PIECE_UPDATES", 2)
+    monkeypatch.setattr(routing, "_BATCH_UPDATES", 5)
+    monkeypatch.setattr(routing, "_BINS", 4)
+    monkeypatch.setattr(routing, "_READS_PER_SPILL", 1)
+    monkeypatch.setattr(spill, "SLICE_UPDATES", 2)
+    monkeypatch.setattr(spill, "_MOST_BYTES_IN_MEMORY", 16)
     monkeypatch.setattr(sweep, "CHUNK_BYTES", 48)
     monkeypatch.setattr(examination, "CHUNK_BYTES", 0)
 
@@ -177,6 +182,13 @@ def test_reverse_order_is_rounding_and_a_lost_update_is_wrong(rng, dtype, op):
     assert judged(strew.scatter(x, ids[:-1], updates[:-1], op), *call) == ("wrong", "a lost update")
 
 
+@pytest.mark.parametrize("op", ["add", "mul", "div", "mean"])
+def test_one_update_lost_late_among_many_is_named(rng, op):
+    x, ids, updates = np.ones(1), np.zeros(500, int), rng.uniform(0.9, 1.1, 500)
+    output = strew.scatter(x, ids[1:], np.delete(updates, 400), op)
+    assert judged(output, strew.scatter, x, ids, updates, op) == ("wrong", "a lost update")
+
+
 def test_overflow_in_another_order_is_inconclusive_and_not_where_none_is_possible():
     big = np.float16([60000, -60000, 60000])
     call = (strew.scatter, np.zeros(1, np.float16), [0, 0, 0])
@@ -311,6 +323,118 @@ def test_streaming_agrees_with_the_call_itself_on_every_form():
     assert checked > 60
 
 
+def faulty_outputs(x, ids, updates, op):
+    def run(x=x, ids=ids, updates=updates, op=op, bounds="drop"):
+        return strew.scatter(x, ids, updates, op, bounds=bounds)
+
+    yield run()
+    yield run(ids=ids[::-1], updates=updates[::-1])
+    yield run(ids=ids[:-9], updates=updates[:-9])
+    yield run(ids=np.delete(ids, 20), updates=np.delete(updates, 20, 0))
+    yield run(x=np.zeros_like(x))
+    yield run(op="min")
+    yield run(op="sub", bounds="clamp")
+
+
+@pytest.mark.parametrize("op", ["add", "mean", "mul", "set", "max"])
+@pytest.mark.parametrize(("shape", "skew"), [((40,), 1), ((40,), 6), ((1,), 1), ((9, 3), 2)])
+def test_the_size_of_the_batches_changes_no_report(request, rng, op, shape, skew):
+    x, updates = (rng.uniform(0.7, 1.4, s).astype(np.float32) for s in (shape, (30, *shape[1:])))
+    ids = (rng.random(30) ** skew * (len(x) + 1)).astype(int)
+
+    def reports():
+        call = (strew.scatter, x, ids, updates, op)
+        outputs = faulty_outputs(x, ids, updates, op)
+        return [str(strew.verify(output, *call, bounds="drop")) for output in outputs]
+
+    whole = reports()
+    assert sum(report.startswith("wrong") for report in whole) >= 1
+    request.getfixturevalue("tiny_batches")
+    assert reports() == whole
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """Shrink the batches, and count the indices and the spilled updates that are read."""
+    counted = [0]
+
+    class CountingReplay:
+        def __init__(self, *args, real=strew._core.Replay, **deviation):
+            self.real = real(*args, **deviation)
+
+        def __getattr__(self, name):
+            return getattr(self.real, name)
+
+        def count(self, *args):
+            counted[0] += min(args[-1], self.lookup_count - args[-2])
+            return self.real.count(*args)
+
+        def pairs(self, *args):
+            found = self.real.pairs(*args)
+            counted[0] += found[-1] - args[-2]
+            return found
+
+    def read(self, *args, real=routing._Spilled.read):
+        counted[0] += self.reads_per_pass
+        return real(self, *args)
+
+    monkeypatch.setattr(strew._core, "Replay", CountingReplay)
+    monkeypatch.setattr(routing._Spilled, "read", read)
+    monkeypatch.setattr(routing, "_BATCH_UPDATES", 1 << 10)
+    monkeypatch.setattr(routing, "_BINS", 1 << 9)
+    monkeypatch.setattr(examination, "CHUNK_BYTES", 0)
+    return counted
+
+
+@pytest.mark.parametrize(
+    ("op", "rule", "passes"), [("add", None, 8), ("sub", "subtracted instead of added", 22)]
+)
+@pytest.mark.parametrize(
+    ("shape", "reached"),
+    [((512,), 512), ((1 << 17,), 1 << 17), ((1 << 17,), 64), ((9,), 1), ((1 << 11, 64), 1 << 11)],
+    ids=["small table", "large table", "many hot elements", "one hot element", "wide rows"],
+)
+def test_the_passes_do_not_grow_with_the_batches(rng, reads, shape, reached, op, rule, passes):
+    # There are 128 batches, each of which must not cost a pass over all the updates.
+    x = rng.integers(1, 1000, shape)
+    ids = rng.choice(rng.permutation(len(x))[:reached], (1 << 17) // x[0].size)
+    updates = rng.integers(1, 1000, (len(ids), *shape[1:]))
+    output = strew.scatter(x, ids, updates, op)
+    assert strew.verify(output, strew.scatter, x, ids, updates, "add").rule == rule
+    assert ids.size <= reads[0] <= passes * updates.size
+
+
+def test_a_diagnosis_reads_the_indices_once_for_each_way_to_address(rng, reads):
+    x, ids = np.zeros(1 << 14, int), rng.integers(-99, 1 << 14, 1 << 14)
+    output = strew.scatter(x, ids, 1, "add") + 12345
+    assert judged(output, strew.scatter, x, ids, 1, "add") == ("wrong", None)
+    assert reads[0] < 100 * ids.size  # of some 300 variants
+
+
+def test_the_updates_of_one_element_need_not_fit_in_memory(monkeypatch):
+    monkeypatch.setattr(spill, "SLICE_UPDATES", 1 << 12)
+    monkeypatch.setattr(spill, "_MOST_BYTES_IN_MEMORY", 1 << 15)
+    count = 1 << 18
+    ids, ones = np.broadcast_to(0, count), np.broadcast_to(1.0, count)
+    tracemalloc.start()
+    found = strew.verify([count - 7], strew.scatter, np.zeros(1), ids, ones, "add")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (found.rule, found.elements[0].update_count) == ("a lost update", count)
+    assert peak < ones.nbytes / 2
+
+
+@pytest.mark.usefixtures("tiny_batches")
+def test_a_full_disk_is_named(monkeypatch):
+    class FullFile(io.BytesIO):
+        def write(self, _):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(tempfile, "TemporaryFile", FullFile)
+    with pytest.raises(OSError, match="No space left on device; set TMPDIR"):
+        strew.verify(np.ones(40), strew.scatter, np.zeros(40), np.arange(40), 1, "add")
+
+
 def sparse(path, dtype, shape):
     return np.lib.format.open_memmap(path, "w+", dtype, shape)
 
@@ -334,7 +458,7 @@ def test_memory_stays_bounded_when_a_whole_batch_is_wrong():
     found = strew.verify(x, ascend.tensor_scatter_sub, x, ids, ones)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (found.counts["wrong"], found.rule) == (model._BATCH_UPDATES, "a lost update")
+    assert (found.counts["wrong"], found.rule) == (x.size, "a lost update")
     assert peak < 256 << 20
 
 
@@ -385,7 +509,7 @@ def test_a_replay_cannot_outlive_its_call():
     call = Call(strew.scatter, ([1.0], [0], 2.0, "add"), {})
     replay = call.observe(lambda pending: strew._core.Replay(pending, False))
     with pytest.raises(ValueError, match="the call has ended"):
-        replay.pairs(0, 1)
+        replay.pairs(0, 1, 0, 1)
     assert_same_bits(strew.scatter(X, [0], 1, "add"), np.float32([11, 11, 12]))
 
 

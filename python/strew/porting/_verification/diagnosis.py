@@ -4,62 +4,20 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import product
 
-import numpy as np
-
-from strew._types import NumPyArray
-from strew.porting._bits import same_number
+from strew.porting._bits import digest
 from strew.porting._verification.faults import (
     LOST_UPDATE,
     addressing_faults,
     arithmetic_faults,
     liberties,
 )
-from strew.porting._verification.model import Batch, Model, Variant
-from strew.porting._verification.sweep import Output, Sample, Tally
-from strew.porting._verification.tolerance import Grade, grade
+from strew.porting._verification.lost_updates import loses_updates
+from strew.porting._verification.model import Model, Variant
+from strew.porting._verification.routing import Routed, Routing
+from strew.porting._verification.sweep import Output, Tally
+from strew.porting._verification.tolerance import Grade
 
 _NEIGHBOURS = 1 << 12
-# The most updates of one element of which every subset is tried, by the element's size in bytes.
-# With more, some subset would give almost any value.
-_SUBSET_LIMITS = {1: 4, 2: 6}
-_SUBSET_LIMIT = 8
-
-
-def _likely_survivors(model: Model, sample: Sample, updates: NumPyArray) -> NumPyArray:
-    """Return masks of what is left of many updates after the commonest kinds of loss."""
-    places = np.arange(updates.size)
-    masks = [places < 0, places == 0, places == places[-1]]
-    masks.append(same_number(updates, np.full(updates.size, sample.got)))
-    suspects = places[:64]
-    if model.rules.op in ("add", "sub") and model.dtype.kind != "b":
-        # Integers must wrap as they did in the kernel.
-        kind = model.dtype if model.dtype.kind in "iu" else np.dtype(complex)
-        terms = updates.astype(kind)
-        expected, got = np.array([sample.expected, sample.got]).astype(kind)[:, None]
-        missing = expected - got if model.rules.op == "add" else got - expected
-        suspects = np.argsort(abs((terms - missing).astype(complex)))[:4]
-        for run in (places, places[::-1]):
-            lost = np.argmin(abs((np.cumsum(terms[run], dtype=kind) - missing).astype(complex)))
-            masks.append(run > lost)
-    return np.array([*masks, *(places != suspect for suspect in suspects)])
-
-
-def _loses_updates(model: Model, samples: Iterable[Sample], is_suspected: bool) -> bool:
-    """Return whether each element holds what only some of its updates give."""
-    limit = _SUBSET_LIMITS.get(model.dtype.itemsize, _SUBSET_LIMIT)
-    for sample in samples:
-        updates = model.read_updates(sample.positions)
-        if updates.size <= limit:
-            masks = np.arange(2**updates.size - 1)[:, None] >> np.arange(updates.size) & 1
-        elif is_suspected:
-            continue
-        else:
-            masks = _likely_survivors(model, sample, updates)
-        slots, kept = np.nonzero(masks)
-        old, got = (np.full(len(masks), value) for value in (sample.old, sample.got))
-        if grade(model, Batch(old, got, updates[kept], slots)).grades.min() > Grade.rounding:
-            return False
-    return True
 
 
 class _Trials:
@@ -77,10 +35,12 @@ class _Trials:
         size = output.values.size
         # Each variant is tried on the first odd element, on its neighbours, and only then on all.
         self._first = (first, min(first + 1, size))
-        self._spans = (
-            [(first, min(first + _NEIGHBOURS, size)), None] if size > _NEIGHBOURS else [None]
-        )
-        self._fits_first: dict[object, bool] = {}
+        self._neighbours = (first, min(first + _NEIGHBOURS, size)) if size > _NEIGHBOURS else None
+        # Most variants send the same updates to that element, so each is known by a digest.
+        self._digests: dict[Routing, str] = {}
+        self._first_batches: dict[str, list[Routed]] = {}
+        self._first_fits: dict[object, Grade | None] = {}
+        self._fits: dict[object, Grade | None] = {}
 
     def explaining(self, variants: Iterable[Variant]) -> list[str]:
         """Return the names of those that explain the output: the closest, then the simplest."""
@@ -93,20 +53,34 @@ class _Trials:
 
     def _fit(self, variant: Variant) -> Grade | None:
         model = self._model.varied(variant)
-        # Most variants send the same updates to that element.
-        key = (model.replay.pairs(*self._first)[1].tobytes(), *variant.arithmetic.items())
-        if key not in self._fits_first:
-            self._fits_first[key] = self._sweep(model, self._first) is not None
-        if not self._fits_first[key] or (self._is_refused and model.refusal()):
+        arithmetic = tuple(variant.arithmetic.items())
+        key = (self._digest_of_first(model.routing), arithmetic)
+        if key not in self._first_fits:
+            self._first_fits[key] = self._sweep(model, self._first_batches[key[0]])
+        if self._first_fits[key] is None or (self._is_refused and model.refusal()):
             return None
-        for span in self._spans:
-            if (fit := self._sweep(model, span)) is None:
-                break
-        return fit
+        if self._output.values.size <= 1:
+            return self._first_fits[key]
+        if (model.routing, arithmetic) not in self._fits:
+            self._fits[model.routing, arithmetic] = self._fit_of_all(model)
+        return self._fits[model.routing, arithmetic]
 
-    def _sweep(self, model: Model, span: tuple[int, int] | None) -> Grade | None:
+    def _digest_of_first(self, routing: Routing) -> str:
+        if routing not in self._digests:
+            [batch] = routing.batches(*self._first)
+            self._digests[routing] = digest(batch.updates)
+            self._first_batches.setdefault(self._digests[routing], [batch])
+        return self._digests[routing]
+
+    def _fit_of_all(self, model: Model) -> Grade | None:
+        near = self._neighbours
+        if near and self._sweep(model, model.routing.batches(*near)) is None:
+            return None
+        return self._sweep(model, None)
+
+    def _sweep(self, model: Model, batches: Iterable[Routed] | None) -> Grade | None:
         try:
-            tally = self._output.sweep(model, span, self._limit)
+            tally = self._output.sweep(model, batches, self._limit)
         except (TypeError, ValueError):  # The dtype has no such op or option.
             return None
         # To widen the bounds until all fits is no explanation.
@@ -141,7 +115,7 @@ def diagnose(
         return explaining(liberties(rules, dtype))
     found = explaining([*addressing_faults(rules), *arithmetic_faults(rules, dtype)])
     may_be_lost = not (is_refused or tally.strays) and (suspects is None or LOST_UPDATE in suspects)
-    if may_be_lost and _loses_updates(model, tally.samples[Grade.wrong], suspects is not None):
+    if may_be_lost and loses_updates(model, tally.samples[Grade.wrong], suspects is not None):
         found.append(LOST_UPDATE)
     if not found if suspects is None else any(" and " in name for name in suspects):
         found += explaining(_pairs_of_faults(model))

@@ -1,7 +1,7 @@
 """Judges another kernel's output."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, ParamSpec, cast
 
@@ -15,7 +15,7 @@ from strew.porting._bits import same_bits
 from strew.porting._calls import Call, without_gradients
 from strew.porting._floats import rounds
 from strew.porting._verification.diagnosis import diagnose
-from strew.porting._verification.model import Model, Variant
+from strew.porting._verification.model import Model
 from strew.porting._verification.sweep import (
     CHUNK_BYTES,
     Output,
@@ -136,8 +136,8 @@ class Examination:
         order: Literal["C", "F"] = "F" if by_column and array.nbytes > CHUNK_BYTES else "C"
         maps = tuple(read_only_maps([array, *self.call.numpy_arrays()]))
         flat = None if truth is None else truth.ravel()
-        output = Output(array.ravel(order), flat, maps, self.progress)
-        model = Model(pending, array.dtype, order == "F", Variant())
+        output = Output(array.ravel(order), flat, self.progress)
+        model = Model(pending, array.dtype, order == "F", maps)
         refusal = model.refusal() if truth is None else None
         with np.errstate(all="ignore"):
             tally = output.sweep(model)
@@ -149,25 +149,27 @@ class Examination:
         return replace(found, rule=next(iter(rules), None), alternatives=tuple(rules[1:]))
 
 
+def _first_updates(model: Model, sample: Sample) -> Iterator[Update]:
+    pairs = model.routing.pairs(sample.element, sample.element + 1)
+    numbers = (int(number) for _, positions in pairs for number in positions)
+    # With the values first, the search for positions ends at the last that is needed.
+    for value, number in zip(sample.updates[:_UPDATES_SHOWN], numbers, strict=False):
+        position = _coordinates(number, model.rules.updates_shape)
+        yield Update(position, model.replay.tuple_at(number), value)
+
+
 def _report(
     tally: Tally, shape: Shape, order: Literal["C", "F"], model: Model | None
 ) -> Verification:
     def describe(sample: Sample) -> Element:
-        shown, updates = sample.positions[:_UPDATES_SHOWN], []
-        for number, value in zip(
-            shown.tolist(), model.read_updates(shown) if model else (), strict=True
-        ):
-            assert model is not None
-            position = _coordinates(number, model.rules.updates_shape)
-            updates.append(Update(position, model.replay.tuple_at(number), value))
         return Element(
             position=_coordinates(sample.element, shape, order),
             original=sample.old,
             expected=sample.expected,
             got=sample.got,
             bound=None if math.isnan(sample.bound) else float(sample.bound),
-            update_count=sample.positions.size,
-            updates=tuple(updates),
+            update_count=sample.updates.size,
+            updates=tuple(_first_updates(model, sample)) if model else (),
         )
 
     counts = [math.prod(shape) - sum(tally.counts), *tally.counts[1:]]

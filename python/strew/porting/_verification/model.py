@@ -1,7 +1,8 @@
 """A stopped scatter, or a variant of it, from which any range of the result can be worked out."""
 
-import math
-from collections.abc import Iterator, Mapping
+import copy
+import mmap
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -9,10 +10,8 @@ import numpy as np
 
 from strew import _core
 from strew._types import DType, NumPyArray, Shape
-
-# The most updates that are held at once, unless more than that reach one element.
-_BATCH_UPDATES = 1 << 21
-_BINS = 1 << 16
+from strew.porting._verification import spill
+from strew.porting._verification.routing import Routing
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -65,38 +64,100 @@ class Batch:
     # For each update, its element's place in `old`.
     slots: NumPyArray
 
-    def only(self, chosen: NumPyArray) -> "Batch":
-        """Return the elements that a mask chooses."""
-        kept = chosen[self.slots]
-        slots = (np.cumsum(chosen) - 1)[self.slots[kept]]
-        return Batch(self.old[chosen], self.got[chosen], self.updates[kept], slots)
+    @classmethod
+    def of_one(cls, old: NumPyArray, got: NumPyArray, updates: NumPyArray) -> "Batch":
+        """Return the batch of a single element, whose updates may be more than memory holds."""
+        return cls(old, got, updates, np.broadcast_to(np.intp(0), updates.shape))
 
-    def count(self, chosen: NumPyArray | None = None) -> NumPyArray:
-        """Return how many updates, or how many of the chosen ones, reach each element."""
-        slots = self.slots if chosen is None else self.slots[chosen]
-        return np.bincount(slots, minlength=self.old.size)
+    def pieces(self, chosen: NumPyArray) -> Iterator[tuple[NumPyArray, "Batch"]]:
+        """Yield the elements that a mask chooses, a few at a time, with their places."""
+        places = np.flatnonzero(chosen)
+        if self.old.size == 1 or not places.size:
+            yield from [(places, self)] * places.size
+            return
+        counts = self.count()[places]
+        ends = np.cumsum(counts)
+        numbers = (ends + np.arange(places.size)) // spill.SLICE_UPDATES
+        # The updates of the other elements are sorted to the end.
+        piece_of = np.full(self.old.size, numbers[-1] + 1, np.min_scalar_type(numbers[-1] + 1))
+        piece_of[places] = numbers
+        order = np.argsort(piece_of[self.slots], kind="stable")
+        ranks = np.cumsum(chosen) - 1
+        firsts = np.flatnonzero(np.diff(numbers, prepend=-1)).tolist()
+        for first, last in zip(firsts, [*firsts[1:], places.size], strict=True):
+            kept, own = order[ends[first] - counts[first] : ends[last - 1]], places[first:last]
+            slots = ranks[self.slots[kept]] - first
+            yield own, Batch(self.old[own], self.got[own], self.updates[kept], slots)
+
+    def updates_of(self, place: int) -> NumPyArray:
+        """Return the updates of one element."""
+        if self.old.size == 1:
+            return self.updates
+        own = (updates[slots == place] for slots, updates in self.parts())
+        return spill.joined(own, self.updates.dtype)
+
+    def parts(self) -> Iterator[tuple[NumPyArray, NumPyArray]]:
+        """Yield the slots and the updates in slices of bounded length."""
+        return ((self.slots[part], self.updates[part]) for part in spill.slices(self.slots.size))
+
+    def converted(self, convert: Callable[[NumPyArray], NumPyArray]) -> "Batch":
+        """Return the batch with an elementwise function applied to all its values."""
+        old, got = convert(self.old), convert(self.got)
+        if old.size > 1:
+            return Batch(old, got, convert(self.updates), self.slots)
+        updates = spill.joined(map(convert, spill.parts_of(self.updates)), old.dtype)
+        return Batch(old, got, updates, self.slots)
+
+    def total(self, term: Callable[[NumPyArray, NumPyArray], NumPyArray]) -> NumPyArray:
+        """Return, for each element, the float64 sum of `term(slots, updates)` over its updates."""
+        totals = np.zeros(self.old.size)
+        for slots, updates in self.parts():
+            totals += np.bincount(slots, term(slots, updates), self.old.size)
+        return totals
+
+    def count(self) -> NumPyArray:
+        """Return how many updates reach each element."""
+        if self.old.size == 1:
+            return np.array([self.slots.size])
+        return np.bincount(self.slots, minlength=self.old.size)
 
 
 class Model:
-    """Valid only while its call is stopped."""
+    """Valid only while its call is stopped. `maps` are the files behind the call's arrays."""
 
     def __init__(
-        self, call: _core.PendingCall, dtype: DType, column_major: bool, variant: Variant
+        self,
+        call: _core.PendingCall,
+        dtype: DType,
+        column_major: bool,
+        maps: Sequence[mmap.mmap] = (),
     ) -> None:
         self._call = call
         self._column_major = column_major
-        self._is_unchecked = "unchecked" in variant.addressing
+        self._is_unchecked = False
         self.dtype = dtype
-        self.replay = _core.Replay(call, column_major, **variant.addressing)
-        self.rules = Rules(**self.replay.rules() | dict(variant.arithmetic))
+        self.replay = _core.Replay(call, column_major)
+        self.rules = Rules(**self.replay.rules())
+        self.routing = Routing(self.replay, dtype, maps)
+        # Shared by all variants, so that those which address alike have the same `Routing`.
+        self._routings: dict[object, Routing] = {}
 
     def varied(self, variant: Variant) -> "Model":
-        """Return the model of a kernel that departs from the call in this way."""
-        return Model(self._call, self.dtype, self._column_major, variant)
+        """Return the model of a kernel that departs from this one in this way."""
+        model = copy.copy(self)
+        model.rules = replace(self.rules, **variant.arithmetic)
+        if variant.addressing:
+            model._is_unchecked = "unchecked" in variant.addressing
+            model.replay = _core.Replay(self._call, self._column_major, **variant.addressing)
+            if model.replay.deviates_in_range or not self.routing.is_in_range:
+                model.routing = self._routings.setdefault(
+                    tuple(variant.addressing.items()), replace(self.routing, replay=model.replay)
+                )
+        return model
 
     def refusal(self) -> str | None:
         """Return the error for the first index that is refused, if any is."""
-        if self._is_unchecked:
+        if self._is_unchecked or (self.replay.lookup_count and self.routing.is_in_range):
             return None
         try:
             self.replay.check()
@@ -104,32 +165,11 @@ class Model:
             return str(error)
         return None
 
-    def ranges(self, begin: int, end: int) -> Iterator[tuple[int, int]]:
-        """Cut a range of elements into those whose updates make one batch."""
-        if end - begin <= 1 or math.prod(self.rules.updates_shape) <= _BATCH_UPDATES:
-            yield begin, end
-            return
-        width = -((begin - end) // _BINS)
-        totals = np.cumsum(self.replay.count(begin, end, width))
-        first = 0
-        while first < totals.size:
-            done = totals[first - 1] if first else 0
-            last = int(np.searchsorted(totals, done + _BATCH_UPDATES, side="right"))
-            low, high = begin + first * width, min(begin + max(last, first + 1) * width, end)
-            yield from [(low, high)] if last > first else self.ranges(low, high)
-            first = max(last, first + 1)
-
     def read_x(self, begin: int, end: int) -> NumPyArray:
         """Return a range of the starting values."""
         values = np.zeros(end - begin, self.dtype)
         if not self.rules.starts_from_zeros:
             self.replay.read_x(begin, values)
-        return values
-
-    def read_updates(self, positions: NumPyArray) -> NumPyArray:
-        """Return the updates at these positions."""
-        values = np.empty(positions.size, self.dtype)
-        self.replay.read_updates(positions, values)
         return values
 
     def fold(

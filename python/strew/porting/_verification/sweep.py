@@ -11,25 +11,25 @@ from strew._types import NumPyArray
 from strew.porting._bits import same_bits, same_number
 from strew.porting._floats import rounds
 from strew.porting._verification.model import Batch, Model
+from strew.porting._verification.routing import Routed
 from strew.porting._verification.tolerance import Grade, grade
 
 CHUNK_BYTES = 1 << 23
 # How many elements of each grade are remembered.
 _SAMPLES = 24
-_NO_POSITIONS = np.empty(0, np.int64)
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Is told how many elements are done, and how many there are."""
 
 
 class Sample(NamedTuple):
-    """An element that is not identical. `positions` are those of the updates that reach it."""
+    """An element that is not identical. `updates` are all that reach it, in order."""
 
     element: int
     old: np.generic | None
     expected: np.generic
     got: np.generic
-    positions: NumPyArray
+    updates: NumPyArray
     error: float = np.nan
     bound: float = np.nan
 
@@ -83,18 +83,16 @@ class Output:
     values: NumPyArray
     # The function's own result, unless that is too large to be made.
     truth: NumPyArray | None = None
-    maps: tuple[mmap.mmap, ...] = ()
     progress: Progress | None = None
 
     def sweep(
-        self, model: Model, span: tuple[int, int] | None = None, limit: Grade = Grade.wrong
+        self, model: Model, batches: Iterable[Routed] | None = None, limit: Grade = Grade.wrong
     ) -> Tally:
-        """Grade a range of elements, by default all. Stops early at a grade above `limit`."""
+        """Grade some batches of elements, by default all. Stops early at a grade above `limit`."""
         tally = Tally()
-        for begin, end in model.ranges(*span or (0, self.values.size)):
-            elements, positions = model.replay.pairs(begin, end)
-            reached, slots = np.unique(elements, return_inverse=True)
-            del elements
+        for begin, end, reached, slots, updates in batches or model.routing.batches(
+            0, self.values.size
+        ):
             old, got = np.empty((2, reached.size), model.dtype)
             step = CHUNK_BYTES // model.dtype.itemsize
             for low in range(begin, end, step):
@@ -103,15 +101,13 @@ class Output:
                 x, inside = model.read_x(low, high), reached[part] - low
                 old[part], got[part] = x[inside], self.values[low:high][inside]
                 self._compare_unreached(model, x, low, inside, tally)
-                for file in self.maps:
-                    file.madvise(mmap.MADV_DONTNEED)
+                model.routing.release_pages()
                 if tally.worst > limit:
                     return tally
-                if self.progress and not span:
+                if self.progress and not batches:
                     self.progress(high, self.values.size)
-            batch = Batch(old, got, model.read_updates(positions), slots)
-            self._grade_reached(model, batch, reached, positions, tally)
-            del batch, reached, positions, slots  # before the next ones are made
+            self._grade_reached(model, Batch(old, got, updates, slots), reached, tally, limit)
+            del old, got, reached, slots, updates  # before the next ones are made
             if tally.worst > limit:
                 break
         return tally
@@ -125,14 +121,14 @@ class Output:
         differs[reached] = False
 
         def sample(i: int) -> Sample:
-            return Sample(low + i, x[i], expected[i], got[i], _NO_POSITIONS)
+            return Sample(low + i, x[i], expected[i], got[i], np.empty(0, x.dtype))
 
         tally.strays += tally.add(Grade.wrong, differs, low, sample)
 
     def _grade_reached(
-        self, model: Model, batch: Batch, reached: NumPyArray, positions: NumPyArray, tally: Tally
+        self, model: Model, batch: Batch, reached: NumPyArray, tally: Tally, limit: Grade
     ) -> None:
-        expected, grades, error, bound = grade(model, batch)
+        expected, grades, error, bound = grade(model, batch, limit)
         if self.truth is not None:
             # A function of several steps may go on to change what its scatter gave.
             modelled, expected = expected, self.truth[reached]
@@ -147,7 +143,7 @@ class Output:
 
         def sample(i: int) -> Sample:
             values = batch.old[i], expected[i], batch.got[i]
-            return Sample(int(reached[i]), *values, positions[batch.slots == i], error[i], bound[i])
+            return Sample(int(reached[i]), *values, batch.updates_of(i), error[i], bound[i])
 
         for found in (Grade.rounding, Grade.inconclusive, Grade.wrong):
             tally.add(found, grades == found, reached[0], sample)
@@ -163,7 +159,7 @@ class Output:
             found,
             ~same_number(truth, got),
             0,
-            lambda i: Sample(i, None, truth[i], got[i], _NO_POSITIONS),
+            lambda i: Sample(i, None, truth[i], got[i], np.empty(0, got.dtype)),
         )
         tally.unmodelled = tally.counts[Grade.inconclusive]
         return tally

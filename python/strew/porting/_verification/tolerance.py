@@ -1,13 +1,13 @@
 """Which values of an element another order or accumulator could give. See docs/porting.md."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
 import strew
-from strew._types import NumPyArray, Op
+from strew._types import NumPyArray
 from strew.porting._bits import same_bits, same_number
 from strew.porting._floats import flush, limits_of, rounds
 from strew.porting._verification.model import Batch, Model
@@ -18,8 +18,6 @@ _MARGIN = 1 + 2.0**-30
 # The most that one step can add to a product's relative error, in units of roundoff. A real
 # quotient may go through a reciprocal.
 _STEP_ERRORS = {("mul", False): 1, ("div", False): 2, ("mul", True): 3, ("div", True): 8}
-# Working out a bound takes about 200 bytes for each update.
-_PIECE_UPDATES = 1 << 18
 
 
 class Grade(IntEnum):
@@ -45,9 +43,9 @@ class _Interval(NamedTuple):
     bound: NumPyArray
     # Where some order overflows or underflows, and could give what the output holds.
     unbounded: NumPyArray
-    # For each update, whether the bound is too wide to show its loss, and whether it has an effect.
-    hidden: NumPyArray
-    matters: NumPyArray
+    # The update that has no effect, and how far from it one must be for its loss to show.
+    neutral: int
+    least_visible: NumPyArray
 
 
 def _finite(values: NumPyArray, otherwise: float) -> NumPyArray:
@@ -73,51 +71,58 @@ def _product_slack(model: Model, batch: Batch) -> NumPyArray:
     limits = limits_of(model.dtype)
     # The call's rounding of each product, and the kernel's.
     units = 2 * _STEP_ERRORS["mul", model.dtype.kind == "c"]
-    sizes = _finite(abs(batch.updates.astype(complex)), 0)
-    errors = units * (sizes * (float(limits.eps) / 2) + float(limits.smallest_subnormal))
-    return np.bincount(batch.slots, errors, batch.old.size)
+    sizes = batch.total(
+        lambda _, updates: _finite(abs(updates.astype(complex)), 0) * (float(limits.eps) / 2)
+    )
+    return np.asarray(units * (sizes + batch.count() * float(limits.smallest_subnormal)))
+
+
+def _gains_and_losses(
+    batch: Batch, start: NumPyArray, term: Callable[[NumPyArray], NumPyArray]
+) -> tuple[NumPyArray, NumPyArray]:
+    """Return the sums of each element's positive terms and of its negative ones, as sizes."""
+    gains, losses = np.maximum(start, 0), np.maximum(-start, 0)
+    for slots, updates in batch.parts():
+        terms = term(updates)
+        gains += np.bincount(slots, np.maximum(terms, 0), start.size)
+        losses -= np.bincount(slots, np.minimum(terms, 0), start.size)
+    return gains, losses
 
 
 def _sum_interval(model: Model, batch: Batch, slack: NumPyArray) -> _Interval:
     rules, limits, slots = model.rules, limits_of(model.dtype), batch.slots
     roundoff = float(limits.eps) / 2
-    additions = batch.count() + rules.include_self - 1
+    counts = batch.count()
+    additions = counts + rules.include_self - 1
     centre = model.fold(batch.old, slots, batch.updates, accumulator="exact", order="serial")
 
     old = _finite(batch.old, 0) * rules.include_self
-    terms = _finite(batch.updates, 0) * (-1 if rules.op == "sub" else 1)
+    sign = -1 if rules.op == "sub" else 1
     # Every partial sum lies between these two.
-    gains, losses = (
-        strew.scatter(
-            np.maximum(old * sign, 0),
-            slots,
-            np.maximum(terms * sign, 0),
-            "add",
-            accumulator="exact",
-        )
-        for sign in (1, -1)
-    )
+    gains, losses = _gains_and_losses(batch, old, lambda updates: _finite(updates, 0) * sign)
     reach, mass = np.maximum(gains, losses), gains + losses
     bound = additions * roundoff * (mass + slack) + slack
     overflows = reach + bound > float(limits.max)
     weight = np.ones_like(old)
     if rules.op == "mean":
         # The count, its reciprocal and the product may each be rounded too.
-        weight = model.fold(
-            np.zeros_like(old), slots, np.ones_like(terms), accumulator="element", order="serial"
-        )
-        weight = np.where(additions < 0, 1, weight / np.maximum(batch.count(), 1))
+        ones = np.broadcast_to(1.0, slots.shape)
+        weight = model.fold(np.zeros_like(old), slots, ones, accumulator="element", order="serial")
+        weight = np.where(additions < 0, 1, weight / np.maximum(counts, 1))
         bound = (bound + 3 * roundoff * (mass + bound)) * (1 + roundoff) ** 2 * weight
         bound += (additions + 2) * float(limits.smallest_subnormal)
     else:
         # Multiples of one power of two add exactly for as long as the digits last.
-        grain = strew.scatter(_lowest_bit(old), slots, _lowest_bit(terms), "min")
-        is_exact = reach < grain * (2.0 ** (limits.nmant + 1) + 1)
+        grain, digits = _lowest_bit(old), 2.0 ** (limits.nmant + 1) + 1
+        for part, updates in batch.parts():
+            if not (reach < grain * digits).any():
+                break
+            strew.scatter(grain, part, _lowest_bit(_finite(updates, 0)), "min", out=grain)
+        is_exact = reach < grain * digits
         bound = np.where((is_exact | (additions <= 1)) & (slack == 0), 0, bound)
         overflows &= (additions > 1) | (slack > 0)
     bound = np.where(bound > 0, (bound + _ROUNDOFF * _finite(abs(centre), 0)) * _MARGIN, 0)
-    hidden = abs(terms) <= 2 * (bound / weight)[slots]
-    return _Interval(centre, bound, overflows & ~np.isfinite(batch.got), hidden, terms != 0)
+    return _Interval(centre, bound, overflows & ~np.isfinite(batch.got), 0, 2 * bound / weight)
 
 
 def _survives_range_errors(model: Model, batch: Batch, bits: NumPyArray) -> NumPyArray:
@@ -126,8 +131,8 @@ def _survives_range_errors(model: Model, batch: Batch, bits: NumPyArray) -> NumP
     An overflow leaves no finite number but zero, and underflows add at most `bits` to the exponent.
     """
     start = np.log2(abs(batch.old)) if model.rules.include_self else np.zeros(batch.old.size)
-    op: Op = "sub" if model.rules.op == "div" else "add"
-    exponent = strew.scatter(start, batch.slots, np.log2(abs(batch.updates)), op)
+    sign = -1 if model.rules.op == "div" else 1
+    exponent = start + sign * batch.total(lambda _, updates: np.log2(abs(updates)))
     is_in_reach = np.isfinite(exponent) & (np.log2(abs(batch.got)) <= exponent + bits)
     return np.asarray(is_in_reach | (batch.got == 0) | ~np.isfinite(batch.got))
 
@@ -144,11 +149,7 @@ def _product_interval(model: Model, batch: Batch) -> _Interval:
     relative = np.expm1(steps * growth) * _MARGIN * has_choice
 
     old = _exponents(batch.old) * rules.include_self
-    factors = _exponents(batch.updates)
-    up, down = (
-        strew.scatter(np.maximum(old * sign, 0), slots, np.maximum(factors * sign, 0), "add")
-        for sign in (1, -1)
-    )
+    up, down = _gains_and_losses(batch, old, _exponents)
     reach = up + down if rules.op == "div" else np.maximum(up, down)
     unbounded = reach + np.log2(1 + relative) > -limits.minexp - 1
     if is_complex:
@@ -156,9 +157,20 @@ def _product_interval(model: Model, batch: Batch) -> _Interval:
     else:
         bits = steps * step_error + np.log2(1 + relative)
         unbounded &= _survives_range_errors(model, batch, bits)
-    hidden = abs(batch.updates - 1) <= 2 * relative[slots]
     bound = _finite(abs(centre), 0) * relative
-    return _Interval(centre, bound, unbounded & has_choice, hidden, batch.updates != 1)
+    return _Interval(centre, bound, unbounded & has_choice, 1, 2 * relative)
+
+
+def _is_blunt(batch: Batch, found: _Interval) -> NumPyArray:
+    """Mark the elements of whose updates with any effect more than half could be lost unseen."""
+
+    def vote(slots: NumPyArray, updates: NumPyArray) -> NumPyArray:
+        effects = abs(updates - found.neutral)
+        if found.neutral == 0:
+            effects = _finite(effects, 0)
+        return np.where(effects <= found.least_visible[slots], 1.0, -1.0) * (effects != 0)
+
+    return batch.total(vote) > 0
 
 
 def _grade_by_bound(model: Model, batch: Batch, expected: NumPyArray, slack: NumPyArray) -> Grading:
@@ -171,15 +183,16 @@ def _grade_by_bound(model: Model, batch: Batch, expected: NumPyArray, slack: Num
         )
         return Grading(expected, *map(np.fmax, real[1:], imaginary[1:]))
     wide = complex if expected.dtype.kind == "c" else float
-    old, got, updates, wanted = (array.astype(wide) for array in arrays)
-    batch = Batch(old, got, updates, batch.slots)
+    batch = batch.converted(lambda values: values.astype(wide, copy=False))
+    got, wanted = batch.got, expected.astype(wide)
     found = _sum_interval(model, batch, slack) if is_sum else _product_interval(model, batch)
 
     # With no room, the right value is the rounded one, or the true one if the call overflowed.
     error = abs(got - np.where((found.bound > 0) | ~np.isfinite(wanted), found.centre, wanted))
-    is_blunt = 2 * batch.count(found.hidden & found.matters) > batch.count(found.matters)
+    is_within = error <= found.bound
+    is_blunt = is_within.any() and _is_blunt(batch, found)
     grades = np.where(found.unbounded, Grade.inconclusive, Grade.wrong)
-    grades = np.where(error <= found.bound, Grade.rounding + is_blunt, grades)
+    grades = np.where(is_within, Grade.rounding + is_blunt, grades)
     grades[same_number(got, wanted)] = Grade.identical
     return Grading(expected, grades, error, found.bound)
 
@@ -189,28 +202,24 @@ def _grade_choices(model: Model, batch: Batch, expected: NumPyArray) -> NumPyArr
     rules = model.rules
     is_possible = np.zeros(expected.size, bool)
     if rules.op == "set":
-        is_possible = batch.count(same_bits(batch.updates, batch.got[batch.slots])) > 0
+        is_possible = batch.total(lambda slots, updates: same_bits(updates, batch.got[slots])) > 0
     elif rounds(model.dtype):
         is_possible = batch.got == expected  # zeros of either sign
         if rules.replaces_stored_nan and rules.nan == "propagate":
             # A NaN wipes out all that came before it.
-            is_update = batch.count(same_number(batch.updates, batch.got[batch.slots])) > 0
-            is_possible |= is_update & (batch.count(batch.updates != batch.updates) > 0)
+            matches = batch.total(lambda slots, updates: same_number(updates, batch.got[slots]))
+            is_possible |= (matches > 0) & (batch.total(lambda _, updates: updates != updates) > 0)
     return np.where(is_possible, Grade.rounding, Grade.wrong)
 
 
-def _in_pieces(batch: Batch, chosen: NumPyArray) -> Iterator[NumPyArray]:
-    """Cut a mask of elements into masks that each have a bounded number of updates."""
-    if chosen.any():
-        pieces = np.cumsum(batch.count() * chosen) // _PIECE_UPDATES
-        yield from (chosen & (pieces == piece) for piece in np.unique(pieces[chosen]))
+def grade(model: Model, batch: Batch, limit: Grade = Grade.wrong) -> Grading:
+    """Compare what a kernel left in some elements with what the model gives.
 
-
-def grade(model: Model, batch: Batch) -> Grading:
-    """Compare what a kernel left in some elements with what the model gives."""
+    Once an element is found to be above `limit`, the others that differ are simply called wrong.
+    """
     rules = model.rules
     if rules.flushes_subnormals:
-        batch = Batch(flush(batch.old), flush(batch.got), flush(batch.updates), batch.slots)
+        batch = batch.converted(flush)
     expected = model.fold(batch.old, batch.slots, batch.updates)
     if rules.flushes_subnormals:
         expected = flush(expected)
@@ -218,14 +227,16 @@ def grade(model: Model, batch: Batch) -> Grading:
     differs = ~(same_bits if keeps_payloads else same_number)(expected, batch.got)
     if rules.ignores_sign_of_zero:
         differs &= ~same_number(*(a + np.zeros_like(a) for a in (expected, batch.got)))
-    grades = np.zeros(expected.size, np.int8)
+    grades = differs * np.int8(Grade.wrong)
     error, bound = np.full((2, expected.size), np.nan)
-    for chosen in _in_pieces(batch, differs):
-        piece, wanted = batch.only(chosen), expected[chosen]
+    for chosen, piece in batch.pieces(differs) if limit > Grade.identical else ():
+        wanted = expected[chosen]
         if rules.op in ("set", "min", "max") or not rounds(model.dtype):
             grades[chosen] = _grade_choices(model, piece, wanted)
         else:
             _, grades[chosen], error[chosen], bound[chosen] = _grade_by_bound(
                 model, piece, wanted, _product_slack(model, piece)
             )
+        if grades[chosen].max() > limit:
+            break
     return Grading(expected, grades, error, bound)
