@@ -9,6 +9,7 @@ import numpy as np
 
 import strew
 from benchmarks.report import table
+from strew._types import Op
 
 # The shape of `x`, given the number of updated elements.
 SHAPES: dict[str, Callable[[int], tuple[int, ...]]] = {
@@ -18,10 +19,10 @@ SHAPES: dict[str, Callable[[int], tuple[int, ...]]] = {
     "wide_rows": lambda count: (max(count // 256, 1), 64),
 }
 # What the kernel does, and the rule that `verify` must name.
-KERNELS = {"add": None, "sub": "subtracted instead of added"}
+KERNELS: dict[Op, str | None] = {"add": None, "sub": "subtracted instead of added"}
 
 
-def _timed(shape: tuple[int, ...], count: int, op: str) -> str:
+def _timed(shape: tuple[int, ...], count: int, op: Op) -> str:
     """Return the CPU time of judging a kernel that does `op` where it should add."""
     rng = np.random.default_rng(0)
     x = rng.random(shape)

@@ -63,6 +63,8 @@ class Case:
     # A name for each axis of `x`, of the indices and of `updates`. Axes of one name have one
     # extent, which is how a case is shrunk.
     _labels: tuple[Labels, Labels, Labels] = field(repr=False)
+    # What its folder holds as the result, or as the refusal, if it was read from one.
+    _stored: NumPyArray | IndexError | None = field(default=None, repr=False)
 
     @property
     def index_arrays(self) -> tuple[NumPyArray, ...]:

@@ -22,6 +22,7 @@ from strew.porting._conformance.kinds import KINDS
 from strew.porting._conformance.report import Report
 from strew.porting._conformance.shrink import smaller
 from strew.porting._conformance.suite import DEFAULT_COUNT, Suite, is_well_formed, operator_named
+from strew.porting._operators import Operator
 
 Folder: TypeAlias = str | os.PathLike[str]
 Encoding: TypeAlias = Literal["bin", "npy"]
@@ -147,7 +148,7 @@ def _read_case(folder: Path, entry: Any) -> Case:
     def read(array: Any) -> NumPyArray:
         return _read_array(folder / array["file"], array["dtype"], array["shape"])
 
-    indices = entry["indices"]
+    indices, expected = entry["indices"], entry["expected"]
     x, index, updates = map(tuple, entry["labels"])
     return Case(
         name=str(entry["name"]),
@@ -157,7 +158,21 @@ def _read_case(folder: Path, entry: Any) -> Case:
         updates=read(entry["updates"]),
         options=dict(entry["options"]),
         _labels=(x, index, updates),
+        _stored=IndexError("its folder expects a refusal") if expected is None else read(expected),
     )
+
+
+def _checked(case: Case, operator: Operator) -> Case:
+    """Return a case that was read, without any option that its element type has no use for."""
+    stored, x = case._stored, case.x
+    if isinstance(stored, np.ndarray) and (stored.shape, stored.dtype) != (x.shape, x.dtype):
+        raise ValueError(f"case {case.name} is damaged: `expected` has another shape or type")
+    # A folder may fix these for all its types, though a call refuses them for some.
+    for unused in ((), ("accumulator",), ("nan",), ("accumulator", "nan")):
+        options = {name: value for name, value in case.options.items() if name not in unused}
+        if is_well_formed(taken := replace(case, options=options), operator):
+            return taken
+    raise ValueError(f"case {case.name} is damaged: {operator.name} does not take it")
 
 
 def _read(folder: Path) -> tuple[Suite, list[Case], Encoding]:
@@ -180,10 +195,7 @@ def _read(folder: Path) -> tuple[Suite, list[Case], Encoding]:
         cases = [_read_case(folder, entry) for entry in manifest["cases"]]
     except (LookupError, TypeError, AttributeError) as error:
         raise ValueError(f"{path} is damaged ({type(error).__name__}: {error})") from None
-    for case in cases:
-        if not is_well_formed(case, suite.operator):
-            raise ValueError(f"case {case.name} is damaged: {suite.operator.name} does not take it")
-    return suite, cases, "bin" if is_raw else "npy"
+    return suite, [_checked(case, suite.operator) for case in cases], "bin" if is_raw else "npy"
 
 
 def _read_answer(folder: Path, case: Case) -> Answer:
@@ -204,7 +216,7 @@ def _read_answer(folder: Path, case: Case) -> Answer:
 def judge_cases(
     folder: Folder, outputs: Folder | None = None, *, smaller_cases: Folder | None = None
 ) -> Report:
-    """Judge the outputs that a kernel has written for the cases in `folder`.
+    """Judge the outputs of a kernel for the cases in `folder`, by the results stored there.
 
     Args:
         folder: What `write_cases` made.
@@ -227,7 +239,7 @@ def judge_cases(
         following: list[Case] = []
         for each in (each for each in findings if each.verdict == "wrong"):
             elements = each.verification.elements if each.verification is not None else ()
-            cut = smaller(each.example, next(iter(elements), None))
+            cut = smaller(replace(each.example, _stored=None), next(iter(elements), None))
             valid = (case for case in cut if is_well_formed(case, suite.operator))
             following += islice(valid, _SMALLER_PER_FINDING)
         if following:

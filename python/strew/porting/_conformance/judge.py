@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from strew._types import NumPyArray
 from strew.porting._conformance.case import Case
 from strew.porting._conformance.kinds import KINDS
@@ -46,11 +48,14 @@ class Outcome:
 
 
 def expectation(case: Case, operator: Operator) -> NumPyArray | Exception:
-    """Return the dialect's result, or its refusal."""
+    """Return the dialect's result, or its refusal. A folder's word goes before the dialect's."""
+    if isinstance(case._stored, np.ndarray):
+        return case._stored
     try:
-        return case._call(operator).result(None)
+        result = case._call(operator).result(None)
     except (IndexError, ValueError) as error:
         return error
+    return case._stored or result
 
 
 def judge(
@@ -75,9 +80,12 @@ def judge(
         return wrong("another shape or type", f"it gave {output.dtype} {list(output.shape)}")
     if not isinstance(expected, Exception) and output.tobytes() == expected.tobytes():
         return Outcome(case, answer, "identical")
+    stored = None if isinstance(case._stored, Exception) else case._stored
     try:
-        found = Examination(case._call(operator), suspects=suspects).judge(output)
+        found = Examination(case._call(operator), suspects=suspects, stored=stored).judge(output)
     except IndexError:
+        return wrong("took an index that it must refuse", str(expected))
+    if isinstance(expected, Exception) and found.verdict != "wrong":
         return wrong("took an index that it must refuse", str(expected))
     if found.verdict == "inconclusive" and found.note and case.kind in _EXACT_KINDS:
         # No bound is known for the function, but on these values none is needed.

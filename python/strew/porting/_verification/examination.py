@@ -11,10 +11,11 @@ from strew import _core
 from strew._arrays import as_numpy, is_literal
 from strew._dtypes import by_value
 from strew._types import ArrayLike, NumPyArray, Shape
-from strew.porting._bits import same_bits
+from strew.porting._bits import same_bits, same_number
 from strew.porting._calls import Call, without_gradients
 from strew.porting._floats import rounds
 from strew.porting._verification.diagnosis import diagnose
+from strew.porting._verification.faults import settings
 from strew.porting._verification.model import Model
 from strew.porting._verification.sweep import (
     CHUNK_BYTES,
@@ -63,6 +64,21 @@ def _is_whole(pending: _core.PendingCall) -> bool:
     return pending.is_scatter and not pending.is_step and any(pending.strides)
 
 
+def _as_stored(model: Model, output: Output) -> Model:
+    """Return the model under the accumulator and the rule for NaN that gave a stored result.
+
+    Bounds and rules then speak of that result, whatever today's defaults are.
+    """
+    if output.truth is None or output.revised is None or not output.revised.any():
+        return model
+    stored = Output(output.truth)
+    for variant in settings(model.rules, model.dtype):
+        varied = model.varied(variant)
+        if stored.sweep(varied, limit=Grade.identical).worst == Grade.identical:
+            return varied
+    return model
+
+
 @dataclass(frozen=True)
 class Examination:
     """One use of `verify`, with what only strew's own tools ask for."""
@@ -71,6 +87,8 @@ class Examination:
     progress: Progress | None = None
     # If given, only these rules are tried.
     suspects: Collection[str] | None = None
+    # The result that the call once gave, perhaps under other defaults, by which to judge instead.
+    stored: NumPyArray | None = None
 
     def judge(self, output: ArrayLike) -> Verification:
         """Do what `verify` does."""
@@ -84,7 +102,7 @@ class Examination:
                 raise ValueError("verify: the call updates several arrays; verify one at a time")
             if given is None or given.nbytes <= CHUNK_BYTES or not self.call.is_strews:
                 return None
-            if not _is_whole(pending):
+            if self.stored is not None or not _is_whole(pending):
                 return None
             _check_shape(given, pending.shape)
             return self._judge_scatter(pending, given, None) if _gives(pending, given) else None
@@ -96,21 +114,26 @@ class Examination:
         self, output: ArrayLike, given: NumPyArray | None, x_size: int | None
     ) -> Verification:
         try:
-            truth = self.call.result(x_size)
+            result = self.call.result(x_size)
         except IndexError:
+            if self.stored is not None and given is not None:
+                flat = Output(given.ravel(), self.stored.ravel())
+                return _report(flat.compare(Grade.wrong), given.shape, "C", None)
             refused = self.call.observe(lambda call: self._judge_refused(call, output, given))
             if refused is None:
                 raise
             return refused
+        truth = result if self.stored is None else self.stored
         array = by_value(output, truth.dtype, "verify: the output") if given is None else given
         _check_like(array, truth)
-        flat = Output(array.ravel(), truth.ravel())
+        revised = None if self.stored is None else ~same_number(result, truth).ravel()
+        flat = Output(array.ravel(), truth.ravel(), revised, self.progress)
         if same_bits(flat.values, truth.ravel()).all():
             return _report(Tally(), array.shape, "C", None)
 
         def judge(pending: _core.PendingCall | None) -> Verification:
             if pending and _gives(pending, array):
-                return self._judge_scatter(pending, array, truth)
+                return self._judge_scatter(pending, array, flat)
             only_moves = pending is not None and not pending.is_scatter
             found = Grade.inconclusive if rounds(array.dtype) and not only_moves else Grade.wrong
             return _report(flat.compare(found), array.shape, "C", None)
@@ -129,17 +152,18 @@ class Examination:
         return found if found.note else None
 
     def _judge_scatter(
-        self, pending: _core.PendingCall, array: NumPyArray, truth: NumPyArray | None
+        self, pending: _core.PendingCall, array: NumPyArray, output: Output | None
     ) -> Verification:
+        """Judge one scatter. `output` is given if the function has been run, with its result."""
         # A large output is read in the order of its memory.
-        by_column = truth is None and np.isfortran(array) and pending.shape == array.shape
+        by_column = output is None and np.isfortran(array) and pending.shape == array.shape
         order: Literal["C", "F"] = "F" if by_column and array.nbytes > CHUNK_BYTES else "C"
         maps = tuple(read_only_maps([array, *self.call.numpy_arrays()]))
-        flat = None if truth is None else truth.ravel()
-        output = Output(array.ravel(order), flat, self.progress)
         model = Model(pending, array.dtype, order == "F", maps)
-        refusal = model.refusal() if truth is None else None
+        refusal = model.refusal() if output is None else None
+        output = output or Output(array.ravel(order), progress=self.progress)
         with np.errstate(all="ignore"):
+            model = _as_stored(model, output)
             tally = output.sweep(model)
             is_odd = bool(refusal) or tally.worst != Grade.identical
             rules = diagnose(model, output, tally, bool(refusal), self.suspects) if is_odd else []

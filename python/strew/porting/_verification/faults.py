@@ -109,6 +109,26 @@ def arithmetic_faults(rules: Rules, dtype: DType) -> Iterator[Variant]:
     yield Variant("subnormals flushed to zero", arithmetic={"flushes_subnormals": True})
 
 
+def _accumulators(rules: Rules, dtype: DType) -> dict[str, str]:
+    """Return those that could matter to the call, with the name of a kernel that uses each."""
+    if not rounds(dtype) or rules.op in ("set", "min", "max"):
+        return {}
+    accumulators = {"element": "rounded at every update"}
+    if dtype.name in _WIDER:
+        accumulators[_WIDER[dtype.name]] = f"accumulated in {_WIDER[dtype.name]}"
+    if rules.op not in ("mul", "div"):
+        accumulators["exact"] = "summed exactly"
+    return accumulators
+
+
+def settings(rules: Rules, dtype: DType) -> Iterator[Variant]:
+    """Yield the call under each accumulator and each rule for NaN, its own first."""
+    nans = dict.fromkeys([rules.nan, "propagate", "skip"])
+    accumulators = dict.fromkeys([rules.accumulator, *_accumulators(rules, dtype)])
+    for nan, accumulator in product(nans, accumulators):
+        yield Variant(arithmetic={"nan": nan, "accumulator": accumulator})
+
+
 def liberties(rules: Rules, dtype: DType) -> Iterator[Variant]:
     """Yield the departures that are no fault, since they change only the rounding or a winner."""
     if rounds(dtype) and rules.op != "set":
@@ -116,12 +136,7 @@ def liberties(rules: Rules, dtype: DType) -> Iterator[Variant]:
     yield Variant("reverse order", arithmetic={"order": "reversed"})
     if not rounds(dtype) or rules.op in ("set", "min", "max"):
         return
-    accumulators = {"element": "rounded at every update"}
-    if dtype.name in _WIDER:
-        accumulators[_WIDER[dtype.name]] = f"accumulated in {_WIDER[dtype.name]}"
-    if rules.op not in ("mul", "div"):
-        accumulators["exact"] = "summed exactly"
-    for accumulator, name in accumulators.items():
+    for accumulator, name in _accumulators(rules, dtype).items():
         if accumulator != rules.accumulator:
             yield Variant(name, arithmetic={"accumulator": accumulator})
     if rules.include_self and rules.op != "mean":

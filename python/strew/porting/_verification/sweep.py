@@ -83,6 +83,8 @@ class Output:
     values: NumPyArray
     # The function's own result, unless that is too large to be made.
     truth: NumPyArray | None = None
+    # Where `truth` is a stored result that the function does not give today.
+    revised: NumPyArray | None = None
     progress: Progress | None = None
 
     def sweep(
@@ -135,6 +137,8 @@ class Output:
             changed = ~same_number(modelled, expected)
             is_inexact = rounds(model.dtype) and model.rules.op not in ("set", "min", "max")
             grades[changed] = Grade.inconclusive if is_inexact else Grade.wrong
+            if self.revised is not None:
+                grades[changed & self.revised[reached]] = Grade.wrong
             grades[changed & same_number(batch.got, expected)] = Grade.identical
             error[changed] = bound[changed] = np.nan
             tally.unmodelled += int(np.count_nonzero(grades[changed] == Grade.inconclusive))
@@ -155,11 +159,13 @@ class Output:
         """Give one grade to every element that is not the function's own."""
         truth, got, tally = self.truth, self.values, Tally()
         assert truth is not None
-        tally.add(
-            found,
-            ~same_number(truth, got),
-            0,
-            lambda i: Sample(i, None, truth[i], got[i], np.empty(0, got.dtype)),
-        )
+        differs = ~same_number(truth, got)
+        is_wrong = differs & (False if self.revised is None else self.revised)
+
+        def sample(i: int) -> Sample:
+            return Sample(i, None, truth[i], got[i], np.empty(0, got.dtype))
+
+        tally.add(found, differs & ~is_wrong, 0, sample)
+        tally.add(Grade.wrong, is_wrong, 0, sample)
         tally.unmodelled = tally.counts[Grade.inconclusive]
         return tally

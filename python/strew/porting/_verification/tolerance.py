@@ -170,7 +170,7 @@ def _is_blunt(batch: Batch, found: _Interval) -> NumPyArray:
             effects = _finite(effects, 0)
         return np.where(effects <= found.least_visible[slots], 1.0, -1.0) * (effects != 0)
 
-    return batch.total(vote) > 0
+    return np.asarray(batch.total(vote) > 0)
 
 
 def _grade_by_bound(model: Model, batch: Batch, expected: NumPyArray, slack: NumPyArray) -> Grading:
