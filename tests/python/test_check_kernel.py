@@ -294,6 +294,24 @@ def test_a_narrow_accumulator_is_named_but_not_wrong():
     assert (report.verdict, report.rule) == ("inconclusive", "rounded at every update")
 
 
+@pytest.mark.parametrize("name", ["torch_scatter.scatter_std", "torch_scatter.scatter_logsumexp"])
+def test_a_root_or_a_logarithm_may_round_otherwise_but_not_lose_an_update(name):
+    operator = operator_named(name)
+
+    def in_float64(x, indices, updates, **options):
+        call = operator.arguments(x.astype(float), indices, updates.astype(float), options)
+        return operator.function(*call.args, **call.kwargs).astype(x.dtype)
+
+    def losing_the_first(x, indices, updates, **options):
+        updates = updates.copy()
+        updates.flat[:1] = 0
+        return in_float64(x, indices, updates, **options)
+
+    options = {"count": 12, "dtypes": ["float32"], "skip": ["subnormal", "special"]}
+    assert check_kernel(in_float64, name, **options).verdict == "inconclusive"
+    assert check_kernel(losing_the_first, name, **options).verdict == "wrong"
+
+
 NATIVE = ["scatter", "scatter_nd", "scatter_elements", "scatter_windows", "update_cache"]
 
 

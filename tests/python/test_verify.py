@@ -505,6 +505,34 @@ def test_a_function_that_goes_on_after_its_scatter_gets_no_false_verdict():
         assert "no bound" in found.note
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        # The scatter of the maxima has the shape of the result in these two.
+        lambda data, ids: strew.segment_softmax(data, ids, num_segments=8),
+        torch_scatter.scatter_logsumexp,
+        torch_scatter.scatter_std,
+        lambda data, ids: strew.scatter(data, ids, 1, "add") / 3,
+        lambda data, ids: strew.scatter(data, ids, 1, "set") / 3,
+    ],
+)
+def test_one_rounding_after_the_scatter_is_never_wrong(rng, function):
+    data, ids = rng.normal(size=8).astype(np.float32), np.array([0, 0, 1, 1, 1, 2, 4, 4])
+    result = function(data, ids)
+    output = np.where(result == 0, result, np.nextafter(result, np.float32(9)))
+    found = strew.verify(output, function, data, ids)
+    assert (found.verdict, found.counts["inconclusive"]) == ("inconclusive", (result != 0).sum())
+
+
+def test_a_stray_write_is_wrong_even_where_no_bound_is_known():
+    assert judged([10, 5.5, 6], jax.at(X)[np.array([1, 5])].divide, 2)[0] == "wrong"
+
+
+def test_a_gather_must_keep_the_payload_of_a_nan():
+    x, output = np.uint32([[0x7FC00000], [0x7FC00001]]).view(np.float32)
+    assert judged(output, strew.gather, x, [0])[0] == "wrong"
+
+
 def test_a_replay_cannot_outlive_its_call():
     call = Call(strew.scatter, ([1.0], [0], 2.0, "add"), {})
     replay = call.observe(lambda pending: strew._core.Replay(pending, False))

@@ -20,6 +20,13 @@ def limits_of(dtype: DType) -> Any:
     return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
+def agree_in_half(a: NumPyArray, b: NumPyArray, least_size: float = 0) -> NumPyArray:
+    """Mark the floats that agree in half of their digits, taking none as under `least_size`."""
+    precision = float(limits_of(a.dtype).eps) ** 0.5
+    wide = a.astype(complex), b.astype(complex)
+    return np.isclose(*wide, rtol=precision, atol=precision * least_size, equal_nan=True)
+
+
 def flush(values: NumPyArray) -> NumPyArray:
     """Return a copy with zeros for the subnormals."""
     flushed = values.copy()

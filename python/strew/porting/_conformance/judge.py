@@ -13,6 +13,7 @@ from strew.porting._conformance.kinds import KINDS
 from strew.porting._conformance.report import Finding, Report
 from strew.porting._conformance.shrink import size_of
 from strew.porting._conformance.suite import Suite
+from strew.porting._floats import agree_in_half
 from strew.porting._operators import Operator
 from strew.porting._verification.examination import Examination
 from strew.porting._verification.faults import LOST_UPDATE
@@ -23,6 +24,8 @@ from strew.porting._verification.verdicts import Verdict, Verification
 _MOST_UNEXPLAINED = 20
 _REFUSED = "refused a valid call"
 _EXACT_KINDS = {kind.name for kind in KINDS if kind.values in ("exact", "ones")}
+# These round even on values whose sums are exact.
+_IRRATIONAL = ("torch_scatter.scatter_std", "torch_scatter.scatter_logsumexp")
 
 
 class Answer(NamedTuple):
@@ -58,6 +61,18 @@ def expectation(case: Case, operator: Operator) -> NumPyArray | Exception:
     return case._stored or result
 
 
+def _without_bound(
+    found: Verification, case: Case, operator: Operator, output: NumPyArray, expected: NumPyArray
+) -> Verification:
+    """Use what the suite knows of its values where `verify` has no bound for the function."""
+    # The root of a variance that has cancelled keeps half of its digits.
+    if operator.name in _IRRATIONAL and agree_in_half(output, expected, least_size=1).all():
+        return replace(found, verdict="inconclusive") if found.verdict == "wrong" else found
+    if found.verdict == "inconclusive" and found.note and case.kind in _EXACT_KINDS:
+        return replace(found, verdict="wrong", note=None)
+    return found
+
+
 def judge(
     case: Case, operator: Operator, answer: Answer, suspects: Collection[str] | None = None
 ) -> Outcome:
@@ -85,11 +100,10 @@ def judge(
         found = Examination(case._call(operator), suspects=suspects, stored=stored).judge(output)
     except IndexError:
         return wrong("took an index that it must refuse", str(expected))
-    if isinstance(expected, Exception) and found.verdict != "wrong":
+    if not isinstance(expected, Exception):
+        found = _without_bound(found, case, operator, output, expected)
+    elif found.verdict != "wrong":
         return wrong("took an index that it must refuse", str(expected))
-    if found.verdict == "inconclusive" and found.note and case.kind in _EXACT_KINDS:
-        # No bound is known for the function, but on these values none is needed.
-        found = replace(found, verdict="wrong", note=None)
     rules = (found.rule, *found.alternatives) if found.rule else ()
     return Outcome(case, answer, found.verdict, (*layout, *rules), found)
 

@@ -136,7 +136,7 @@ class Examination:
                 return self._judge_scatter(pending, array, flat)
             only_moves = pending is not None and not pending.is_scatter
             found = Grade.inconclusive if rounds(array.dtype) and not only_moves else Grade.wrong
-            return _report(flat.compare(found), array.shape, "C", None)
+            return _report(flat.compare(found, only_moves), array.shape, "C", None)
 
         observed = self.call.observe(judge)
         return judge(None) if observed is None else observed
@@ -165,6 +165,11 @@ class Examination:
         with np.errstate(all="ignore"):
             model = _as_stored(model, output)
             tally = output.sweep(model)
+            if tally.is_reworked and model.rules.only_chooses:
+                # It is only a step, like a softmax's maxima, and says nothing of any element.
+                return _report(output.compare(Grade.inconclusive), array.shape, order, None)
+            if tally.is_reworked:
+                tally = replace(output, is_reworked=True).sweep(model)
             is_odd = bool(refusal) or tally.worst != Grade.identical
             rules = diagnose(model, output, tally, bool(refusal), self.suspects) if is_odd else []
         found = _report(tally, array.shape, order, model)

@@ -87,11 +87,7 @@ def arithmetic_faults(rules: Rules, dtype: DType) -> Iterator[Variant]:
     """Yield the faults that make another value of the same updates. Not all suit every dtype."""
     for op, done in _OPS.items():
         if op != rules.op:
-            changes = (
-                {"op": op, "accumulator": "element"}
-                if rules.op in ("set", "min", "max")
-                else {"op": op}
-            )
+            changes = {"op": op, "accumulator": "element"} if rules.only_chooses else {"op": op}
             yield Variant(f"{done} instead of {_OPS[rules.op]}", arithmetic=changes)
     yield Variant("started from zeros instead of x", arithmetic={"starts_from_zeros": True})
     if rules.op != "set":
@@ -111,7 +107,7 @@ def arithmetic_faults(rules: Rules, dtype: DType) -> Iterator[Variant]:
 
 def _accumulators(rules: Rules, dtype: DType) -> dict[str, str]:
     """Return those that could matter to the call, with the name of a kernel that uses each."""
-    if not rounds(dtype) or rules.op in ("set", "min", "max"):
+    if not rounds(dtype) or rules.only_chooses:
         return {}
     accumulators = {"element": "rounded at every update"}
     if dtype.name in _WIDER:
@@ -134,7 +130,7 @@ def liberties(rules: Rules, dtype: DType) -> Iterator[Variant]:
     if rounds(dtype) and rules.op != "set":
         yield Variant("the sign of a zero", arithmetic={"ignores_sign_of_zero": True})
     yield Variant("reverse order", arithmetic={"order": "reversed"})
-    if not rounds(dtype) or rules.op in ("set", "min", "max"):
+    if not rounds(dtype) or rules.only_chooses:
         return
     for accumulator, name in _accumulators(rules, dtype).items():
         if accumulator != rules.accumulator:

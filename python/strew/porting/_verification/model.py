@@ -37,6 +37,11 @@ class Rules:
     ignores_sign_of_zero: bool = False
     ignores_nan_payloads: bool = False
 
+    @property
+    def only_chooses(self) -> bool:
+        """Whether each result is the old value or one of the updates."""
+        return self.op in ("set", "min", "max")
+
 
 @dataclass(frozen=True, slots=True)
 class Variant:

@@ -9,7 +9,7 @@ import numpy as np
 
 from strew._types import NumPyArray
 from strew.porting._bits import same_bits, same_number
-from strew.porting._floats import rounds
+from strew.porting._floats import agree_in_half, rounds
 from strew.porting._verification.model import Batch, Model
 from strew.porting._verification.routing import Routed
 from strew.porting._verification.tolerance import Grade, grade
@@ -44,6 +44,8 @@ class Tally:
     strays: int = 0
     # Inconclusive elements whose value the scatter alone does not give.
     unmodelled: int = 0
+    # Whether the function does arithmetic on any float that its scatter gave.
+    is_reworked: bool = False
     largest_error: float = 0.0
     largest_bound: float = 0.0
 
@@ -86,6 +88,8 @@ class Output:
     # Where `truth` is a stored result that the function does not give today.
     revised: NumPyArray | None = None
     progress: Progress | None = None
+    # The function goes on after its scatter, in steps that another kernel may round otherwise.
+    is_reworked: bool = False
 
     def sweep(
         self, model: Model, batches: Iterable[Routed] | None = None, limit: Grade = Grade.wrong
@@ -114,6 +118,16 @@ class Output:
                 break
         return tally
 
+    def _reworked(self, modelled: NumPyArray, elements: slice | NumPyArray) -> NumPyArray:
+        """Mark the floats on which a function does arithmetic after its scatter has given them."""
+        assert self.truth is not None
+        if not rounds(modelled.dtype):
+            return np.zeros(modelled.size, bool)
+        truth = self.truth[elements]
+        # A zero is what such functions fill in for an empty group.
+        reworked = ~same_number(modelled, truth) & (truth != 0)
+        return np.asarray(reworked if self.revised is None else reworked & ~self.revised[elements])
+
     def _compare_unreached(
         self, model: Model, x: NumPyArray, low: int, reached: NumPyArray, tally: Tally
     ) -> None:
@@ -125,6 +139,14 @@ class Output:
         def sample(i: int) -> Sample:
             return Sample(low + i, x[i], expected[i], got[i], np.empty(0, x.dtype))
 
+        if self.truth is not None:
+            reworked = self._reworked(x, slice(low, low + x.size))
+            reworked[reached] = False
+            tally.is_reworked |= bool(reworked.any())
+        if self.is_reworked:
+            is_near = differs & agree_in_half(expected, got)
+            tally.unmodelled += tally.add(Grade.inconclusive, is_near, low, sample)
+            differs &= ~is_near
         tally.strays += tally.add(Grade.wrong, differs, low, sample)
 
     def _grade_reached(
@@ -135,8 +157,13 @@ class Output:
             # A function of several steps may go on to change what its scatter gave.
             modelled, expected = expected, self.truth[reached]
             changed = ~same_number(modelled, expected)
-            is_inexact = rounds(model.dtype) and model.rules.op not in ("set", "min", "max")
+            tally.is_reworked |= bool(self._reworked(modelled, reached).any())
+            is_inexact = rounds(model.dtype) and not model.rules.only_chooses
             grades[changed] = Grade.inconclusive if is_inexact else Grade.wrong
+            if self.is_reworked:
+                is_near = (grades == Grade.wrong) & agree_in_half(expected, batch.got)
+                grades[is_near] = Grade.inconclusive
+                tally.unmodelled += int(np.count_nonzero(is_near))
             if self.revised is not None:
                 grades[changed & self.revised[reached]] = Grade.wrong
             grades[changed & same_number(batch.got, expected)] = Grade.identical
@@ -155,11 +182,11 @@ class Output:
         tally.largest_error = float(error[within].max(initial=tally.largest_error))
         tally.largest_bound = float(bound[within].max(initial=tally.largest_bound))
 
-    def compare(self, found: Grade) -> Tally:
+    def compare(self, found: Grade, keeps_payloads: bool = False) -> Tally:
         """Give one grade to every element that is not the function's own."""
         truth, got, tally = self.truth, self.values, Tally()
         assert truth is not None
-        differs = ~same_number(truth, got)
+        differs = ~(same_bits if keeps_payloads else same_number)(truth, got)
         is_wrong = differs & (False if self.revised is None else self.revised)
 
         def sample(i: int) -> Sample:

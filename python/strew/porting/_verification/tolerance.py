@@ -231,7 +231,7 @@ def grade(model: Model, batch: Batch, limit: Grade = Grade.wrong) -> Grading:
     error, bound = np.full((2, expected.size), np.nan)
     for chosen, piece in batch.pieces(differs) if limit > Grade.identical else ():
         wanted = expected[chosen]
-        if rules.op in ("set", "min", "max") or not rounds(model.dtype):
+        if rules.only_chooses or not rounds(model.dtype):
             grades[chosen] = _grade_choices(model, piece, wanted)
         else:
             _, grades[chosen], error[chosen], bound[chosen] = _grade_by_bound(
