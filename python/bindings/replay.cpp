@@ -84,7 +84,7 @@ nb::dict rules_of(const OpenReplay& replay) {
   rules["refuses_negative"] = request.quirks.refuse_negative;
   rules["flat_bounds"] = problem.flat_bounds;
   rules["accumulator"] = to_python(reduction.exact  ? name_of(Accumulator::exact)
-                                   : reduction.wide ? name_of(wider(reduction.element))
+                                   : reduction.wide ? name_of(running_type(reduction))
                                                     : name_of(Accumulator::element));
   rules["include_self"] = reduction.include_self;
   rules["nan"] = to_python(name_of(request.options.nan));

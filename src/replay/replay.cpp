@@ -39,6 +39,14 @@ std::int64_t greatest_held(DType type) {
   return static_cast<std::int64_t>((std::uint64_t{1} << (8 * size_of(type) - 1)) - 1);
 }
 
+// Where a `gather_scatter` reads the update at `position`. Nothing if that edge is skipped.
+std::optional<Dims> source_of(const Feed& feed, const Dims& position) {
+  Dims source = position;
+  const auto take_row = [&](int, std::int64_t row) { source[0] = row; };
+  if (locate(TupleAt{feed.gather, position}, take_row) != Fate::inside) return std::nullopt;
+  return source;
+}
+
 // One component's indices along an axis of the updates.
 struct IndexCursor {
   const std::byte* address;
@@ -136,7 +144,8 @@ void Replay::deviate() {
     names_points = names_points && rule.window == 1;
     deviation_.cuts_start = deviation_.cuts_start && kIntegers.contains(rule.dtype);
     const auto type = deviation_.index_type;
-    std::int64_t greatest = deviation_.wraps_leading_axes ? -1 : rule.extent - rule.window;
+    const bool index_alone_decides = !deviation_.wraps_leading_axes && !problem_.feed;
+    std::int64_t greatest = index_alone_decides ? rule.extent - rule.window : -1;
     if (type && size_of(*type) <= size_of(rule.dtype)) {
       rule.dtype = *type;
       deviates_in_range_ = deviates_in_range_ || greatest > greatest_held(*type);
@@ -206,6 +215,7 @@ std::int64_t Replay::unchecked_shift(const TupleAt& tuple) const {
 }
 
 std::optional<std::int64_t> Replay::element_at(const Dims& position) const {
+  if (problem_.feed && !source_of(*problem_.feed, position)) return std::nullopt;
   Dims coordinates = Dims::filled(strides_.size(), 0);
   for (int axis = 0; axis < position.size(); ++axis) {
     if (problem_.walks[axis] != kNoAxis) coordinates[problem_.walks[axis]] = position[axis];
@@ -297,7 +307,6 @@ std::int64_t Replay::for_each_lookup(std::int64_t first, std::int64_t limit, Vis
 }
 
 bool Replay::is_in_range(std::int64_t first, std::int64_t limit) const {
-  if (problem_.feed) return false;
   bool all = true;
   for_each_lookup(first, limit, [&](std::optional<std::int64_t>, std::int64_t, bool is_in_range) {
     return all = is_in_range;
@@ -393,14 +402,12 @@ void Replay::read_updates(std::span<const std::int64_t> positions, const Mutable
       std::memcpy(bytes + i * size, bytes_of(values) + offset, size);
       continue;
     }
-    Dims position = unravel(positions[i], shape);
-    if (!weights.empty())
+    const Dims position = unravel(positions[i], shape);
+    const std::optional<Dims> source = feed == nullptr ? position : source_of(*feed, position);
+    if (!source) fail_index("there is no such update");
+    std::memcpy(bytes + i * size, address_at(values, *source), size);
+    if (!weights.empty()) {
       std::memcpy(&weights[i * size], address_at(*feed->weights, position), size);
-    const auto take_row = [&](int, std::int64_t row) { position[0] = row; };
-    if (feed == nullptr || locate(TupleAt{feed->gather, position}, take_row) == Fate::inside) {
-      std::memcpy(bytes + i * size, address_at(values, position), size);
-    } else {
-      std::memset(bytes + i * size, 0, size);
     }
   }
   if (weights.empty()) return;

@@ -70,6 +70,11 @@ def test_a_fault_is_reported_against_the_stored_mean(tmp_path):
     assert all(each.expected == stored[each.position] for each in finding.verification.elements)
 
 
+def test_a_nan_is_judged_by_the_rule_that_gave_the_stored_result(tmp_path):
+    report = answered(STORED / "nan_skip", tmp_path, strew.scatter)
+    assert (report.verdict, report.rule) == ("wrong", "a NaN ignored")
+
+
 @pytest.mark.parametrize("kind", ["duplicates", "random"])
 def test_an_output_must_match_the_stored_result_and_not_the_call(tmp_path, kind):
     folder = tmp_path / "cases"

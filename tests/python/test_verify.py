@@ -5,6 +5,7 @@ import io
 import tempfile
 import tracemalloc
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 import pytest
@@ -251,6 +252,93 @@ def test_a_kernel_that_fuses_the_weights_into_the_sum_is_not_wrong(rng):
     fused = (weights.astype(float) @ data).astype(np.float32)[None]
     assert judged(fused, *call, weights=weights, size=1)[0] == "rounding"
     assert judged(fused + 1e-5, *call, weights=weights, size=1)[0] == "wrong"
+
+
+def with_nans(rng, dtype):
+    """Return a call's arrays. Element 0 gets only NaNs, and element 1 none."""
+    ids = np.append(rng.integers(1, 60, 170), [0, 0, 1])
+    x, updates = (rng.uniform(0.6, 1.6, n).astype(dtype) for n in (60, len(ids)))
+    x[1] = 2  # which no update equals
+    is_nan = (ids == 0) | ((rng.random(len(ids)) < 0.3) & (ids != 1))
+    updates[is_nan] = complex(1, np.nan) if x.dtype.kind == "c" else np.nan
+    return x, ids, updates
+
+
+@pytest.mark.parametrize("dtype", [*FLOATS, np.complex64])
+@pytest.mark.parametrize("op", ["set", "add", "sub", "mul", "div", "min", "max", "mean"])
+def test_the_replay_gives_the_bits_of_every_option(monkeypatch, rng, dtype, op):
+    monkeypatch.setattr(examination, "CHUNK_BYTES", 0)  # or the call itself would be run
+    arrays, checked = with_nans(rng, dtype), 0
+    accumulators = ["auto", "element", "float32", "float64", "complex128", "exact"]
+    for accumulator, nan, include_self in product(accumulators, ["propagate", "skip"], [1, 0]):
+        options = {"accumulator": accumulator, "nan": nan, "include_self": bool(include_self)}
+        try:
+            output = strew.scatter(*arrays, op, **options)
+        except (TypeError, ValueError):
+            continue
+        assert judged(output, strew.scatter, *arrays, op, **options) == ("identical", None), options
+        checked += 1
+    assert checked >= 4 or (dtype == np.complex64 and op in ("min", "max"))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.complex64])
+@pytest.mark.parametrize("op", ["set", "add", "sub", "mul", "div", "mean"])
+def test_a_skipped_nan_takes_no_part_in_bounds_or_rules(rng, dtype, op):
+    x, ids, updates = with_nans(rng, dtype)
+    kept = np.flatnonzero(~np.isnan(updates))
+
+    def verdict(chosen, values=updates, **options):
+        output = strew.scatter(x, ids[chosen], values[chosen], op, accumulator="element")
+        return judged(output, strew.scatter, x, ids, updates, op, accumulator="element", **options)
+
+    assert verdict(kept, nan="skip") == ("identical", None)
+    assert verdict(kept[::-1], nan="skip") == ("rounding", "reverse order")
+    assert verdict(kept[ids[kept] != 1], nan="skip") == ("wrong", "a lost update")
+    assert verdict(slice(None), nan="skip") == ("wrong", "a NaN propagated")
+    assert verdict(kept) == ("wrong", "a NaN ignored")
+    if op in ("set", "mul", "mean"):
+        zeroed = np.where(np.isnan(updates), 0, updates)
+        assert verdict(slice(None), zeroed, nan="skip") == ("wrong", "a NaN taken for zero")
+
+
+def test_an_element_that_only_skipped_nans_reach_has_no_tolerance():
+    output = np.nextafter(X, np.float32([99, 11, 12]))
+    assert judged(output, strew.scatter, X, [0], np.nan, "mean", nan="skip")[0] == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("dtype", "accumulator", "count", "expected"),
+    [
+        (np.float32, "float32", 400, ("rounding", "rounded at every update")),
+        (np.float32, "float32", 400_000, ("inconclusive", "rounded at every update")),
+        (np.complex64, "complex64", 400, ("rounding", "rounded at every update")),
+        (np.float16, "float32", 400_000, ("inconclusive", "accumulated in float32")),
+    ],
+)
+def test_a_mean_that_is_summed_in_single_precision_is_named(dtype, accumulator, count, expected):
+    call = (np.zeros(4, dtype), np.arange(count) % 4, np.full(count, 100.1, dtype), "mean")
+    assert judged(strew.scatter(*call, accumulator=accumulator), strew.scatter, *call) == expected
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_another_op_than_a_mean_is_named(dtype):
+    call = (strew.scatter, X.astype(dtype), [1, 1], [1, 2], "mean")
+    assert judged([10, 14, 12], *call) == ("wrong", "added instead of averaged")
+
+
+@pytest.mark.parametrize("op", ["add", "mul", "min", "mean"])
+def test_an_edge_whose_source_is_skipped_reaches_nothing(op):
+    call = (strew.gather_scatter, np.float32([3, 5]), [1, -1, 0], [0, 0, 1], op)
+    found = strew.verify([5, 4], *call, negative="drop")
+    assert found.counts == {"identical": 1, "rounding": 0, "inconclusive": 0, "wrong": 1}
+    [element] = strew.verify([4, 3], *call, negative="drop").elements
+    assert (element.expected, element.update_count) == (5, 1)
+
+
+def test_a_segment_reduction_of_integers_is_judged_in_its_result_type():
+    call = (strew.segment_reduce, np.uint8([200, 100, 1]), [0, 0, 1])
+    assert judged([300, 1], *call, "add")[0] == judged([150, 1], *call, "mean")[0] == "identical"
+    assert judged([44, 1], *call, "add")[0] == judged([22, 1], *call, "mean")[0] == "wrong"
 
 
 def test_nan_payloads_and_the_sign_of_a_zero_are_no_fault():

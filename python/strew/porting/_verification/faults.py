@@ -27,10 +27,10 @@ _BOUNDS = {
     "error": "refused",
 }
 _WIDER = {
-    "float16": "float32",
-    "bfloat16": "float32",
-    "float32": "float64",
-    "complex64": "complex128",
+    "float16": ("float32", "float64"),
+    "bfloat16": ("float32", "float64"),
+    "float32": ("float64",),
+    "complex64": ("complex128",),
 }
 
 
@@ -83,11 +83,24 @@ def addressing_faults(rules: Rules) -> Iterator[Variant]:
         yield Variant("the leading axes wrapped too", {"wraps_leading_axes": True})
 
 
+def _faults_of_nan(rules: Rules) -> Iterator[Variant]:
+    is_extreme = rules.op in ("min", "max")
+    for nan, replaces in product(("skip", "propagate"), (False, True) if is_extreme else (False,)):
+        if (nan, replaces) != (rules.nan, rules.replaces_stored_nan and is_extreme):
+            name = "a NaN ignored" if nan == "skip" or replaces else "a NaN propagated"
+            yield Variant(name, arithmetic={"nan": nan, "replaces_stored_nan": replaces})
+    if rules.nan == "skip" and rules.op not in ("add", "sub"):
+        yield Variant("a NaN taken for zero", arithmetic={"zeroes_nan": True})
+
+
 def arithmetic_faults(rules: Rules, dtype: DType) -> Iterator[Variant]:
     """Yield the faults that make another value of the same updates. Not all suit every dtype."""
     for op, done in _OPS.items():
         if op != rules.op:
-            changes = {"op": op, "accumulator": "element"} if rules.only_chooses else {"op": op}
+            changes = {"op": op}
+            if rules.only_chooses or rules.op == "mean":
+                # Its accumulator means nothing to another op, or may be too wide for one.
+                changes["accumulator"] = "element" if rules.only_chooses else "auto"
             yield Variant(f"{done} instead of {_OPS[rules.op]}", arithmetic=changes)
     yield Variant("started from zeros instead of x", arithmetic={"starts_from_zeros": True})
     if rules.op != "set":
@@ -95,14 +108,9 @@ def arithmetic_faults(rules: Rules, dtype: DType) -> Iterator[Variant]:
         yield Variant(name, arithmetic={"include_self": not rules.include_self})
     if rounds(dtype):
         yield Variant("a NaN's payload changed", arithmetic={"ignores_nan_payloads": True})
-    if not rounds(dtype) or rules.op == "set":
-        return
-    if rules.op in ("min", "max"):
-        for nan, replaces in product(("skip", "propagate"), (False, True)):
-            if (nan, replaces) != (rules.nan, rules.replaces_stored_nan):
-                name = "a NaN ignored" if nan == "skip" or replaces else "a NaN propagated"
-                yield Variant(name, arithmetic={"nan": nan, "replaces_stored_nan": replaces})
-    yield Variant("subnormals flushed to zero", arithmetic={"flushes_subnormals": True})
+        yield from _faults_of_nan(rules)
+    if rounds(dtype) and rules.op != "set":
+        yield Variant("subnormals flushed to zero", arithmetic={"flushes_subnormals": True})
 
 
 def _accumulators(rules: Rules, dtype: DType) -> dict[str, str]:
@@ -110,8 +118,9 @@ def _accumulators(rules: Rules, dtype: DType) -> dict[str, str]:
     if not rounds(dtype) or rules.only_chooses:
         return {}
     accumulators = {"element": "rounded at every update"}
-    if dtype.name in _WIDER:
-        accumulators[_WIDER[dtype.name]] = f"accumulated in {_WIDER[dtype.name]}"
+    # Only a mean may go two types wider.
+    for wider in _WIDER.get(dtype.name, ())[: 2 if rules.op == "mean" else 1]:
+        accumulators[wider] = f"accumulated in {wider}"
     if rules.op not in ("mul", "div"):
         accumulators["exact"] = "summed exactly"
     return accumulators

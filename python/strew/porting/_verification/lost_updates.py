@@ -96,10 +96,15 @@ def _trials(model: Model, sample: Sample, tries_all: bool) -> Iterator[Batch]:
 def loses_updates(model: Model, samples: Iterable[Sample], is_suspected: bool) -> bool:
     """Return whether each element holds what only some of its updates give."""
     limit = _SUBSET_LIMITS.get(model.dtype.itemsize, _SUBSET_LIMIT)
-    for sample in samples:
+    for reached in samples:
+        old, got = np.array([[reached.old], [reached.got]], model.dtype)
+        batch = model.taking_part(Batch.of_one(old, got, reached.updates))
+        if not batch.updates.size:
+            return False
+        sample = reached._replace(updates=batch.updates)
         has_few = sample.updates.size <= limit
         if has_few or not is_suspected:
-            gradings = (grade(model, batch) for batch in _trials(model, sample, has_few))
+            gradings = (grade(model, trial) for trial in _trials(model, sample, has_few))
             if all(found.grades.min() > Grade.rounding for found in gradings):
                 return False
     return True

@@ -10,6 +10,7 @@ import numpy as np
 
 from strew import _core
 from strew._types import DType, NumPyArray, Shape
+from strew.porting._floats import rounds
 from strew.porting._verification import spill
 from strew.porting._verification.routing import Routing
 
@@ -34,6 +35,7 @@ class Rules:
     order: Literal["serial", "reversed", "x last"] = "serial"
     starts_from_zeros: bool = False
     flushes_subnormals: bool = False
+    zeroes_nan: bool = False
     ignores_sign_of_zero: bool = False
     ignores_nan_payloads: bool = False
 
@@ -176,6 +178,16 @@ class Model:
         if not self.rules.starts_from_zeros:
             self.replay.read_x(begin, values)
         return values
+
+    def taking_part(self, batch: Batch) -> Batch:
+        """Return a batch without the updates that are skipped for being NaN."""
+        if self.rules.nan != "skip" or not rounds(self.dtype):
+            return batch
+        if batch.old.size == 1:
+            numbers = (updates[~np.isnan(updates)] for _, updates in batch.parts())
+            return Batch.of_one(batch.old, batch.got, spill.joined(numbers, self.dtype))
+        kept = ~np.isnan(batch.updates)
+        return Batch(batch.old, batch.got, batch.updates[kept], batch.slots[kept])
 
     def fold(
         self, old: NumPyArray, slots: NumPyArray, updates: NumPyArray, **changes: Any

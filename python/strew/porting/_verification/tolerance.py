@@ -111,6 +111,7 @@ def _sum_interval(model: Model, batch: Batch, slack: NumPyArray) -> _Interval:
         weight = np.where(additions < 0, 1, weight / np.maximum(counts, 1))
         bound = (bound + 3 * roundoff * (mass + bound)) * (1 + roundoff) ** 2 * weight
         bound += (additions + 2) * float(limits.smallest_subnormal)
+        bound = np.where(counts == 0, 0, bound)
     else:
         # Multiples of one power of two add exactly for as long as the digits last.
         grain, digits = _lowest_bit(old), 2.0 ** (limits.nmant + 1) + 1
@@ -220,6 +221,9 @@ def grade(model: Model, batch: Batch, limit: Grade = Grade.wrong) -> Grading:
     rules = model.rules
     if rules.flushes_subnormals:
         batch = batch.converted(flush)
+    if rules.zeroes_nan:
+        zeroed = batch.converted(lambda a: np.where(np.isnan(a), np.zeros((), a.dtype), a))
+        batch = Batch(batch.old, batch.got, zeroed.updates, batch.slots)
     expected = model.fold(batch.old, batch.slots, batch.updates)
     if rules.flushes_subnormals:
         expected = flush(expected)
@@ -229,8 +233,8 @@ def grade(model: Model, batch: Batch, limit: Grade = Grade.wrong) -> Grading:
         differs &= ~same_number(*(a + np.zeros_like(a) for a in (expected, batch.got)))
     grades = differs * np.int8(Grade.wrong)
     error, bound = np.full((2, expected.size), np.nan)
-    for chosen, piece in batch.pieces(differs) if limit > Grade.identical else ():
-        wanted = expected[chosen]
+    for chosen, reaching in batch.pieces(differs) if limit > Grade.identical else ():
+        piece, wanted = model.taking_part(reaching), expected[chosen]
         if rules.only_chooses or not rounds(model.dtype):
             grades[chosen] = _grade_choices(model, piece, wanted)
         else:
