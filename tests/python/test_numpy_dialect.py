@@ -11,6 +11,11 @@ from support.differential import DTYPES, WEIGHTED_DTYPES, Comparison, Draw, sele
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
+needs_current_rules = pytest.mark.skipif(
+    np.lib.NumpyVersion(np.__version__) < "2.4.0",
+    reason="the dialect follows NumPy 2.4; earlier releases refuse other inputs",
+)
+
 ORDERINGS = ["minimum", "maximum", "fmin", "fmax"]
 UFUNCS = ["add", "subtract", "multiply", "divide", *ORDERINGS]
 
@@ -45,6 +50,7 @@ def dtypes_for(name):
     return [dtype for dtype in WEIGHTED_DTYPES if not (name in ORDERINGS and dtype in COMPLEX)]
 
 
+@needs_current_rules
 @pytest.mark.parametrize("name", UFUNCS)
 def test_ufunc_at_agrees(name):
     draw, comparison = Draw(name), at_comparison(name)
@@ -146,6 +152,7 @@ def their_put_along_axis(array, indices, values, axis):
     return dense
 
 
+@needs_current_rules
 def test_put_along_axis_agrees():
     draw = Draw("put_along_axis")
     comparison = Comparison(in_place(ours.put_along_axis), their_put_along_axis)
@@ -192,6 +199,7 @@ def test_python_values_are_assigned_as_in_numpy(value):
     assert comparison.accepted > 0
 
 
+@needs_current_rules
 def test_bincount_agrees():
     draw, comparison = Draw("bincount"), Comparison(ours.bincount, np.bincount)
     for _ in range(600):

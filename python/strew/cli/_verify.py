@@ -37,7 +37,9 @@ def execute(arguments: argparse.Namespace) -> int:
     stated = StatedScatter(arguments)
     reader = ValueReader(stated.x, arguments.dtype)
     output = reader.output(ArraySource.parse("--got", arguments.got))
-    bar = Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
+    # Before rich 14.3, a disabled bar prints an empty line unless its console is quiet.
+    console = Console(stderr=True, quiet=not sys.stderr.isatty())
+    bar = Progress(console=console, transient=True, disable=console.quiet)
     with advice_as_flags(), bar:
         task = bar.add_task("verifying", total=None)
         bound = stated.call(reader, reader.x)
