@@ -63,7 +63,7 @@ class Trace(Named):
         if isinstance(index, _PLANS):
             return index
         if kind_of(index) is kind_of(self.like):
-            return index
+            return self.array(index, "the index")
         values = (index_by_value if is_literal(index) else as_numpy)(index, "the index")
         if values.dtype.kind not in "biuf":
             raise TypeError(f"the index has dtype {values.dtype}, but must be of an integer dtype")
