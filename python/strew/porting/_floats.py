@@ -24,7 +24,7 @@ def agree_in_half(a: NumPyArray, b: NumPyArray, least_size: float = 0) -> NumPyA
     """Mark the floats that agree in half of their digits, taking none as under `least_size`."""
     precision = float(limits_of(a.dtype).eps) ** 0.5
     wide = a.astype(complex), b.astype(complex)
-    return np.isclose(*wide, rtol=precision, atol=precision * least_size, equal_nan=True)
+    return np.asarray(np.isclose(*wide, precision, precision * least_size, equal_nan=True))
 
 
 def flush(values: NumPyArray) -> NumPyArray:

@@ -169,7 +169,7 @@ def _is_blunt(batch: Batch, found: _Interval) -> NumPyArray:
         effects = abs(updates - found.neutral)
         if found.neutral == 0:
             effects = _finite(effects, 0)
-        return np.where(effects <= found.least_visible[slots], 1.0, -1.0) * (effects != 0)
+        return np.where(effects == 0, 0, np.where(effects <= found.least_visible[slots], 1, -1))
 
     return np.asarray(batch.total(vote) > 0)
 
