@@ -84,6 +84,7 @@ std::shared_ptr<const PlannedIndex> make_plan(const View& indices, const Dims& s
     auto plan = std::make_shared<PlannedIndex>();
     Request request{.indices = indices, .options = options};
     request.options.index_status = nullptr;
+    request.options.nan = Nan::unset;  // which is no rule of the index
     request.options.scratch_limit = SIZE_MAX;
     request.options.tuning.strategy = Strategy::sort;
     check_view(indices, "the index");

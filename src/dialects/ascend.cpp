@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
@@ -122,7 +121,7 @@ void scatter(const MutableView& data, const View& indices, const View& updates, 
         .indices = indices,
         .updates = updates,
         .axis = axis,
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 
@@ -134,7 +133,7 @@ void tensor_scatter_sub(const MutableView& y, const View& x, const View& indices
         .indices = indices,
         .updates = updates,
         .mode = flat_bounds ? "flat_bounds" : "",
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 

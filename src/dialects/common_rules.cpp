@@ -32,6 +32,19 @@ void forget_updates(Request& request) {
 
 }  // namespace
 
+const Options& execution_only(const Options& options) {
+  const auto refuse_if = [](bool is_set, std::string_view name) {
+    if (is_set) fail_value("the option ", name, " is set, but a dialect keeps its system's rules");
+  };
+  refuse_if(options.negative != Negative::unset, "negative");
+  refuse_if(options.bounds != Bounds::unset, "bounds");
+  refuse_if(options.accumulator != Accumulator::unset, "accumulator");
+  refuse_if(!options.include_self, "include_self");
+  refuse_if(options.nan != Nan::unset, "nan");
+  refuse_if(options.fill_value.has_value(), "fill_value");
+  return options;
+}
+
 void require_updates_shape(const Request& request, const Dims& shape) {
   if (request.updates.shape != shape) {
     fail_value("updates has shape ", request.updates.shape, ", but x ", request.x.shape,

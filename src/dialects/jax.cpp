@@ -7,7 +7,6 @@
 #include "call/steps.hpp"
 #include "call/temporaries.hpp"
 #include "core/accelerator.hpp"
-#include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/scalars.hpp"
@@ -255,7 +254,7 @@ void divide(const MutableView& out, const View& x, Key key, const View& updates,
 }
 
 Options native_options(const AtOptions& options, const Options& execution) {
-  Options native = execution_options(execution);
+  Options native = execution_only(execution);
   native.negative = options.wrap_negative_indices ? Negative::from_end : Negative::out_of_range;
   native.fill_value = options.fill_value;
   return native;
@@ -300,14 +299,14 @@ void lax_scatter(const MutableView& out, const View& operand, const View& scatte
         .op = op,
         .dims = dimension_numbers,
         .mode = mode,
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 
 void lax_gather(const MutableView& out, const View& operand, const View& start_indices,
                 const GatherDims& dimension_numbers, const Dims& slice_sizes, std::string_view mode,
                 const std::optional<Scalar>& fill_value, const Options& execution) {
-  Options options = execution_options(execution);
+  Options options = execution_only(execution);
   options.fill_value = fill_value;
   Call({.row = &kLaxGather,
         .out = out,
@@ -358,7 +357,7 @@ void segment(const MutableView& out, const View& data, const View& segment_ids, 
         .op = op,
         .key = key,
         .mode = mode,
-        .options = execution_options(execution)};
+        .options = execution_only(execution)};
     if (bucket_size) return reduce_in_buckets(request, segment_ids, *bucket_size);
     run_step(request);
   });

@@ -4,7 +4,6 @@
 
 #include "call/steps.hpp"
 #include "call/temporaries.hpp"
-#include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/scalars.hpp"
@@ -202,7 +201,7 @@ void ufunc_at(std::string_view ufunc, const MutableView& a, Key key, const View&
         .x = a,
         .updates = b,
         .key = key,
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 
@@ -214,7 +213,7 @@ void put_along_axis(const MutableView& arr, const View& indices, const View& val
                         .indices = indices,
                         .updates = values,
                         .axis = axis.value_or(0),
-                        .options = execution_options(execution)};
+                        .options = execution_only(execution)};
   if (axis) return Call(request).run();
   named(kPutAlongAxis.name, [&] {
     check_view(arr, "arr");
@@ -231,7 +230,7 @@ void take_along_axis(const MutableView& out, const View& arr, const View& indice
               .x = axis ? arr : flat.emplace(arr, execution, kTakeAlongAxis.name).view(),
               .indices = indices,
               .axis = axis.value_or(0),
-              .options = execution_options(execution)});
+              .options = execution_only(execution)});
   });
 }
 
@@ -260,7 +259,7 @@ void put(const MutableView& a, const View& ind, const View& v, std::string_view 
                      .indices = indices,
                      .updates = values,
                      .mode = mode,
-                     .options = execution_options(execution)});
+                     .options = execution_only(execution)});
   });
 }
 
@@ -283,7 +282,7 @@ void bincount(const MutableView& out, const View& x, const std::optional<View>& 
               .x = zero.view(out.shape),
               .indices = x,
               .updates = weights.value_or(one.view(x.shape)),
-              .options = execution_options(execution)});
+              .options = execution_only(execution)});
   });
 }
 

@@ -1,7 +1,6 @@
 #include "strew/dialects/onnx.hpp"
 
 #include "call/temporaries.hpp"
-#include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
@@ -114,7 +113,7 @@ void scatter_nd(const MutableView& output, const View& data, const View& indices
         .indices = indices,
         .updates = updates,
         .mode = reduction,
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 
@@ -128,7 +127,7 @@ void scatter_elements(const MutableView& output, const View& data, const View& i
         .updates = updates,
         .axis = axis,
         .mode = reduction,
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 
@@ -145,7 +144,7 @@ void tensor_scatter(const MutableView& present_cache, const View& past_cache, co
         .updates = update,
         .axis = axis,
         .mode = mode,
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 
@@ -156,7 +155,7 @@ void gather(const MutableView& output, const View& data, const View& indices, in
         .x = data,
         .indices = indices,
         .axis = axis,
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 
@@ -167,7 +166,7 @@ void gather_nd(const MutableView& output, const View& data, const View& indices,
         .x = data,
         .indices = indices,
         .batch_dims = batch_dims,
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 
@@ -178,7 +177,7 @@ void gather_elements(const MutableView& output, const View& data, const View& in
         .x = data,
         .indices = indices,
         .axis = axis,
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 

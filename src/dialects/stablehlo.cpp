@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
@@ -56,7 +55,7 @@ void scatter(const MutableView& result, const View& input, const View& scatter_i
 void scatter(std::span<const Operand> operands, const View& scatter_indices,
              const ScatterDims& dims, Bounds bounds, const Options& execution) {
   if (operands.empty()) fail_value(kScatter.name, ": at least one input is needed");
-  Options options = execution_options(execution);
+  Options options = execution_only(execution);
   options.bounds = bounds;
   std::vector<Request> requests;
   requests.reserve(operands.size());
@@ -83,7 +82,7 @@ void gather(const MutableView& result, const View& operand, const View& start_in
         .indices = start_indices,
         .dims = dims.mirrored(),
         .slice_sizes = slice_sizes,
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 

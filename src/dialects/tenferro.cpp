@@ -1,6 +1,5 @@
 #include "strew/dialects/tenferro.hpp"
 
-#include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
@@ -73,7 +72,7 @@ void scatter(const MutableView& out, const View& operand, const View& indices, c
         .indices = indices,
         .updates = updates,
         .dims = config,
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 
@@ -85,7 +84,7 @@ void gather(const MutableView& out, const View& operand, const View& indices,
         .indices = indices,
         .dims = config.mirrored(),
         .slice_sizes = slice_sizes,
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 
@@ -96,7 +95,7 @@ void set_at(const MutableView& out, const View& x, const View& ids, const View& 
         .x = x,
         .indices = ids,
         .updates = updates,
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 

@@ -4,7 +4,6 @@
 
 #include "call/steps.hpp"
 #include "call/temporaries.hpp"
-#include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/scalars.hpp"
@@ -166,7 +165,7 @@ void tensor_scatter_nd(const MutableView& out, const View& tensor, const View& i
         .indices = indices,
         .updates = updates,
         .mode = bad_indices_policy,
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 
@@ -179,7 +178,7 @@ void scatter_nd(const MutableView& out, const View& indices, const View& updates
             .indices = indices,
             .updates = updates,
             .mode = bad_indices_policy,
-            .options = execution_options(execution)});
+            .options = execution_only(execution)});
 }
 
 void gather_nd(const MutableView& out, const View& params, const View& indices, int batch_dims,
@@ -190,7 +189,7 @@ void gather_nd(const MutableView& out, const View& params, const View& indices, 
         .indices = indices,
         .batch_dims = batch_dims,
         .mode = bad_indices_policy,
-        .options = execution_options(execution)})
+        .options = execution_only(execution)})
       .run();
 }
 
@@ -214,7 +213,7 @@ void unsorted_segment(const MutableView& out, const View& data, const View& segm
               .indices = segment_ids,
               .updates = data,
               .op = op,
-              .options = execution_options(execution)});
+              .options = execution_only(execution)});
   });
 }
 

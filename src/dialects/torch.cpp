@@ -5,10 +5,10 @@
 
 #include "call/steps.hpp"
 #include "call/temporaries.hpp"
-#include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/scalars.hpp"
+#include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
 #include "dialects/shared_memory.hpp"
 #include "dialects/torch_number.hpp"
@@ -279,7 +279,7 @@ Request request_for(const Operator& row, const MutableView& out, const View& inp
                   .updates = source,
                   .axis = dim,
                   .mode = settings.mode,
-                  .options = execution_options(options)};
+                  .options = execution_only(options)};
   request.options.include_self = settings.include_self;
   return request;
 }

@@ -4,10 +4,10 @@
 
 #include "call/steps.hpp"
 #include "call/temporaries.hpp"
-#include "core/execution_options.hpp"
 #include "core/fail.hpp"
 #include "core/layout.hpp"
 #include "core/scalars.hpp"
+#include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
 #include "segments/groups.hpp"
 #include "segments/pointers.hpp"
@@ -170,7 +170,7 @@ Request request_for(const Operator& row, const View& src, const View& index, int
           .updates = src,
           .axis = dim,
           .mode = reduce,
-          .options = execution_options(options)};
+          .options = execution_only(options)};
 }
 
 void reduce_into(const MutableView& out, const View& start, Request request) {
@@ -398,16 +398,11 @@ Dims gather_coo_shape(const View& src, const View& index) {
 void gather_coo(const MutableView& out, const View& src, const View& index,
                 const Options& options) {
   named(kGatherCoo.name, [&] {
-    last_axis(src, index, "index");
-    // The original checks the order only on the CPU.
-    if (index.device.kind == Device::Kind::cpu && !src.shape.contains(0)) {
-      segments::check_sorted(index, "index");
-    }
     run_step({.row = &kGatherCoo,
               .out = out,
               .x = src,
               .indices = index,
-              .options = execution_options(options)});
+              .options = execution_only(options)});
   });
 }
 
@@ -439,7 +434,7 @@ void gather_csr(const Output& out, const View& src, const View& indptr, const Op
                     .out = out.values,
                     .x = src,
                     .indices = ids.view(),
-                    .options = execution_options(options)};
+                    .options = execution_only(options)};
     if (!out.given) return run_step(request);
 
     // Gathers aside, then puts back the old values of the elements in no segment.

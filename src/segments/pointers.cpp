@@ -55,6 +55,18 @@ void expand_line(std::int64_t* ids, std::int64_t begin, std::int64_t end, const 
   std::fill(ids + begin, ids + end, -1);
 }
 
+void check_sorted(const View& values, std::string_view name) {
+  const View distinct = without_repeats(values);
+  for (std::int64_t number = 0, lines = count_lines(distinct); number < lines; ++number) {
+    const Line line = line_at(distinct, number);
+    for (std::int64_t i = 1; i < line.size; ++i) {
+      if (line[i] >= line[i - 1]) continue;
+      fail_index(line.describe(name, i), ", but the entry before it is ", line[i - 1], "; ", name,
+                 " must be sorted along its last axis");
+    }
+  }
+}
+
 void check_pointers(const View& pointers, std::int64_t extent, std::string_view name) {
   check_sorted(pointers, name);
   for (std::int64_t number = 0, lines = count_lines(pointers); number < lines; ++number) {
@@ -68,18 +80,6 @@ void check_pointers(const View& pointers, std::int64_t extent, std::string_view 
 }
 
 }  // namespace
-
-void check_sorted(const View& values, std::string_view name) {
-  const View distinct = without_repeats(values);
-  for (std::int64_t number = 0, lines = count_lines(distinct); number < lines; ++number) {
-    const Line line = line_at(distinct, number);
-    for (std::int64_t i = 1; i < line.size; ++i) {
-      if (line[i] >= line[i - 1]) continue;
-      fail_index(line.describe(name, i), ", but the entry before it is ", line[i - 1], "; ", name,
-                 " must be sorted along its last axis");
-    }
-  }
-}
 
 void expand_pointers(const MutableView& ids, const View& pointers, std::string_view name,
                      const Options& options) {

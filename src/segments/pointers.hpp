@@ -10,9 +10,6 @@
 
 namespace strew::segments {
 
-/// Throws `Error` if `values`, on the host, decreases anywhere along its last axis.
-void check_sorted(const View& values, std::string_view name);
-
 /// Gives each entry on the last axis of the dense int64 `ids` the j for which it lies between
 /// `pointers[j]` and `pointers[j + 1]`, or -1. The other axes of the two agree. Throws `Error` if a
 /// pointer is out of order or out of range.

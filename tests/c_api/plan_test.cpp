@@ -64,7 +64,7 @@ TEST(CPlan, FollowsEachCallsRuleIfItNamesNone) {
   EXPECT_TRUE(holds(out, {2, 4}));
 }
 
-TEST(CGatherScatter, TakesTheZerosOnlyIfAsked) {
+TEST(CMessages, TakeTheZerosOnlyIfAsked) {
   const Floats x({2}, {3, 5});
   const Indices sources({2}, {0, 1});
   const Indices targets({2}, {0, 0});
@@ -130,7 +130,8 @@ TEST(CPlan, IsNotMadeFromBadArguments) {
 
 TEST(CPlan, IsRefusedWhereItDoesNotFit) {
   const Indices index({2}, {0, 1});
-  const Plan plan = plan_of(index, 2);
+  const strew_options wrapping{.struct_size = sizeof wrapping, .negative = STREW_NEGATIVE_FROM_END};
+  const Plan plan = plan_of(index, 2, &wrapping);
   const Floats x({2}, {1, 2});
   const Floats out = unwritten({2});
   const auto value_error = [](strew_status status, std::string_view words) {

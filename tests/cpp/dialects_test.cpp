@@ -246,6 +246,27 @@ TEST(Onnx, GathersCountNegativeIndicesFromTheEnd) {
   for (const Floats& out : {slices, tuples, elements}) EXPECT_EQ(out, (Floats{12, 10}));
 }
 
+TEST(Dialects, RefuseAnOptionThatTheyWouldNotHonour) {
+  std::vector<float> x{1, 2};
+  const std::vector<std::int64_t> index{5};
+  const std::vector<float> updates{7};
+  EXPECT_THROW(torch::scatter_add(x, x, 0, index, updates, {.bounds = Bounds::drop}), Error);
+  const std::vector<std::int64_t> first{0};
+  EXPECT_THROW(torch::scatter_add(x, x, 0, first, updates, {.nan = Nan::skip}), Error);
+
+  const KeyPart key[] = {KeyPart::take(index)};
+  EXPECT_THROW(Call({.row = &find_operator("jax.at"),
+                     .out = x,
+                     .x = x,
+                     .updates = updates,
+                     .op = Op::add,
+                     .key = key,
+                     .mode = "clip",
+                     .options = {.bounds = Bounds::drop}}),
+               Error);
+  EXPECT_EQ(x, (std::vector<float>{1, 2}));
+}
+
 TEST(Tenferro, GatherClampsFloatIndicesAndTransposesUnsortedWindows) {
   const Floats x{1, 2, 3, 4, 5, 6};
   const View matrix(x.data(), {3, 2});

@@ -168,11 +168,8 @@ Case Rows::make(std::uint64_t seed) const {
                   [&] { return static_cast<std::int64_t>(random() % (sources + 1)) - 1; });
   std::optional<View> weights;
   if (!kComplex.contains(dtype)) weights = add_values(test, dtype, {updates}, random);
-  // Where zeros would end every product, -1 is the last row instead.
-  const bool multiplies = op == Op::mul || op == Op::div;
-  request = dialects::gather_scatter_request(
-      request.out, request.updates, from, index, op, weights,
-      {.negative = multiplies ? Negative::from_end : Negative::drop});
+  request = dialects::gather_scatter_request(request.out, request.updates, from, index, op, weights,
+                                             {.negative = Negative::drop});
   return test;
 }
 

@@ -7,6 +7,7 @@
 #include "core/scalars.hpp"
 #include "harness.hpp"
 #include "on_gpu.hpp"
+#include "segments/conversion.hpp"
 #include "segments/float_passes.hpp"
 #include "strew/dialects/jax.hpp"
 #include "strew/dialects/tensorflow.hpp"
@@ -107,7 +108,7 @@ Scene make_scene(std::uint64_t seed, const Demands& demands) {
   t.spread = add_data(test, dtype, {count, width}, random);
   t.positions = add_tensor(test, DType::int64, {segments, width});
   t.unique = add_tensor(test, id_type, {count});
-  if (strays) {
+  if (strays && !demands.dialect) {
     t.options.negative = static_cast<Negative>(below(4));
     t.options.bounds = static_cast<Bounds>(below(6));
   }

@@ -180,7 +180,7 @@ def test_a_linear_call_keeps_only_its_index():
         (lambda x: strew.gather(x, [0], out=np.ones(1, "f")), ValueError, "gather: out is a nd"),
         (lambda x: strew.gather(x, [0], out=torch.ones(2)), ValueError, "gather: out is float32"),
         (lambda x: strew.gather(x, [0], fill_value=x[0]), TypeError, "gather: fill_value requ"),
-        (lambda x: torch_scatter.segment_csr(x, [0, 2, 1]), ValueError, ".*must not decrease"),
+        (lambda x: torch_scatter.segment_csr(x, [0, 2, 1]), IndexError, ".*must not decrease"),
     ],
 )
 def test_bad_arguments_are_refused_as_without_gradients(call, error, words):
@@ -221,13 +221,6 @@ def test_a_skipped_edge_gets_zero_where_the_indices_follow_different_rules():
     sources, targets = strew.plan([0, -1], 2), strew.plan([0, -1], 2, negative="drop")
     strew.gather_scatter(x, sources, targets, "add", weights=weights).sum().backward()
     assert (x.grad.tolist(), weights.grad.tolist()) == ([2, 0], [3, 0])
-
-
-def test_a_traced_gather_coo_takes_an_unsorted_index():
-    x = leaf([1, 2])
-    result = torch_scatter.gather_coo(x, [1, 0, 1])
-    result.sum().backward()
-    assert (result.tolist(), x.grad.tolist()) == ([2, 1, 2], [1, 2])
 
 
 # In place.

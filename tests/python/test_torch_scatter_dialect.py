@@ -250,7 +250,6 @@ SRC = np.array([1.0, 2, 4])
         ("segment_coo", (SRC, [0, 0, 1], None, None, "mul"), ValueError, '"mul"'),
         ("segment_coo", (SRC, [[0, 0, 1]]), ValueError, "no more than src"),
         ("segment_csr", (SRC, [0, 1, 3], np.zeros(3)), ValueError, "shape"),
-        ("gather_coo", (SRC, [0, 2, 1]), IndexError, r"index\[2\] is 1.* sorted"),
         ("gather_csr", (SRC, [0, 2, 3]), ValueError, "marks 2 segments"),
     ],
 )
@@ -363,3 +362,7 @@ def test_logsumexp_of_only_minus_infinity_is_minus_infinity():
     src = np.array([-np.inf, -np.inf, -np.inf, np.nan, np.nan, -np.inf, 2])
     result = strew.dialects.torch_scatter.scatter_logsumexp(src, [0, 0, 2, 2, 3, 4, 4], eps=0)
     assert result.tolist() == [-np.inf, 0, -np.inf, 0, 2]
+
+
+def test_differs_in_gathering_by_an_unsorted_coo_index():
+    assert dialect.gather_coo(np.array([1, 2]), [1, 0, 1]).tolist() == [2, 1, 2]

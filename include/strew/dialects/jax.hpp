@@ -56,7 +56,7 @@ STREW_API Dims segment_shape(const View& data, const View& segment_ids,
 /// has. An empty one holds the identity of `op`, and negative ids are out of range.
 ///
 /// With `bucket_size`, each run of that many rows is reduced apart, and then the runs in order. Of
-/// `execution`, only the options that cannot change a result are read.
+/// `execution`, an option that could change a result is refused.
 STREW_API void segment(const MutableView& out, const View& data, const View& segment_ids, Op op,
                        std::optional<std::int64_t> bucket_size = std::nullopt,
                        std::string_view mode = {}, const Options& execution = {});

@@ -11,7 +11,7 @@
 
 // NumPy's rules. Negative indices count from the end, and a bad one is refused before anything is
 // written. NumPy casts values to the dtype of the array; here they must have it already. Of
-// `execution`, only the options that cannot change a result are read.
+// `execution`, an option that could change a result is refused.
 
 namespace strew::dialects::numpy {
 

@@ -9,7 +9,7 @@
 
 // TensorFlow's rules on the CPU. Nothing broadcasts, negative indices do not wrap, and 16-bit
 // floats are rounded at every update. A bad index is refused, or skipped if `bad_indices_policy` is
-// "IGNORE". Of `execution`, only the options that cannot change a result are read.
+// "IGNORE". Of `execution`, an option that could change a result is refused.
 
 namespace strew::dialects::tensorflow {
 

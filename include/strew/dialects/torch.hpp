@@ -12,7 +12,7 @@
 //
 // Indices are int64 or int32, and only `index_put` takes negative ones. An index or a source that
 // shares memory with `out` is refused. Unlike the original, a refused call writes nothing. Of
-// `options`, only those that cannot change a result are read.
+// `options`, one that could change a result is refused.
 
 namespace strew::dialects::torch {
 

@@ -9,8 +9,8 @@
 #include "strew/view.hpp"
 
 // The rules of the torch_scatter package on the CPU. Unlike the original, these check every index
-// and pointer, and a refused call writes nothing. Of `options`, only those that cannot change a
-// result are read.
+// and pointer, and a refused call writes nothing. Of `options`, one that could change a result
+// is refused.
 
 namespace strew::dialects::torch_scatter {
 

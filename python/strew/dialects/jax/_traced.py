@@ -20,6 +20,14 @@ def _identity(op: Op, dtype: DType) -> float:
     return identity
 
 
+def _is_below_minus_one(trace: Trace, ids: Array, count: int) -> bool:
+    """Return whether the largest id is, given the `count` that stops at 0."""
+    framework = trace.framework
+    if trace.is_plan(ids) or not framework.surely(count == 0):
+        return False
+    return framework.surely(framework.count(ids, "pass num_segments", least=-1) < 0)
+
+
 def reduce_traced(
     trace: Trace,
     data: ArrayLike,
@@ -35,6 +43,8 @@ def reduce_traced(
         if num_segments is None and 0 in ids.shape:
             raise ValueError("segment_ids is empty, so it has no largest id; give num_segments")
         shape = (trace.count(ids, num_segments, "num_segments"), *data.shape[1:])
+        if num_segments is None and _is_below_minus_one(trace, ids, shape[0]):
+            raise ValueError("the largest id plus 1 is below zero; give num_segments")
         dtype = dtype_of(data)
         start = trace.full(shape, _identity(op, dtype), dtype)
         if bucket_size is not None:

@@ -59,7 +59,7 @@ def _ids_between(trace: Trace, indptr: Array, extent: int) -> Array:
             axis=-1, negative="out_of_range",
         )  # fmt: skip
     except IndexError:
-        raise ValueError(f"indptr must not decrease, and must lie from 0 to {extent}") from None
+        raise IndexError(f"indptr must not decrease, and must lie from 0 to {extent}") from None
     ids = starts.cumsum(-1)[..., :extent] - 1
     return framework.where(ids < indptr.shape[-1] - 1, ids, framework.astype(none, dtype_of(ids)))
 
@@ -88,14 +88,16 @@ class _Reduction:
             widen=False,
         )  # fmt: skip
 
-    def extremes(self, start: Array, reduce: str) -> tuple[Array, Array, Array]:
-        """Return the extremes that beat `start`, or 0; their positions; and where there is none.
+    def extremes(
+        self, start: Array, reduce: str, *, keeps_start: bool = False
+    ) -> tuple[Array, Array, Array]:
+        """Return the extremes that beat `start`; their positions; and where there is none.
 
-        Of a tie, the first takes the whole gradient.
+        There the value is 0, unless it `keeps_start`. Of a tie, the first takes the whole gradient.
         """
         trace, framework, dim = self.trace, self.trace.framework, self.dim
-        src, start = framework.stop_gradient(self.src), framework.stop_gradient(start)
-        best = self.fold(start, src, reduce)
+        src = framework.stop_gradient(self.src)
+        best = self.fold(framework.stop_gradient(start), src, reduce)
         ids = _stretch(trace, self.ids, src.shape)
         length = src.shape[dim]
         places = framework.arange(length + 1, trace.like)
@@ -108,10 +110,12 @@ class _Reduction:
         first = framework.where(best == start, end, first)
         values = call("gather_elements", self.src, first, axis=dim, bounds="drop")
         missing = first == end
+        if keeps_start:
+            values = framework.where(missing, start, values)
         if kind_code(dtype_of(src)) == "f":
             # The first of two zeros need not have the sign of the extreme.
             zeros = best - (framework.stop_gradient(values) - values)
-            values = framework.where((best == 0) & ~missing, zeros, values)
+            values = framework.where(best == 0, zeros, values)
         return values, first, missing
 
 
@@ -133,8 +137,9 @@ def _reduce(
     if out is not None and (is_empty or not by_pointers):
         if not is_extreme:
             return reduction.fold(out, src, reduce, out), None
-        values, first, missing = reduction.extremes(trace.target(out, "out"), reduce)
-        return trace.finish(where(missing, out, values), out), first
+        old = trace.framework.astype(trace.target(out, "out"), dtype_of(out))
+        values, first, _ = reduction.extremes(old, reduce, keeps_start=True)
+        return trace.finish(values, out), first
 
     count = max(index.shape[-1] - 1, 0) if by_pointers else trace.count(index, dim_size, "dim_size")
     shape = _with_extent(src.shape, dim, count)

@@ -75,7 +75,7 @@ def segment_max_coo(
 
 @entry
 def gather_coo(src: ArrayLike, index: ArrayLike, out: Array | None = None) -> Array:
-    """Give each element its segment's slice of `src`. `index` must be sorted along its last axis.
+    """Give each element its segment's slice of `src`.
 
     >>> strew.dialects.torch_scatter.gather_coo(np.array([10, 11, 12]), [0, 0, 2])
     array([10, 10, 12])

@@ -87,8 +87,15 @@ def _run(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
 def strew_call(name: str, /, *arguments: Any, **options: Any) -> Any:
     """Run the function that `ENTRIES` has under `name`."""
     given = {option: _unpack(value) for option, value in options.items()}
-    result = _run(name, _unpack(arguments), given)
     mode = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE)
+    try:
+        result = _run(name, _unpack(arguments), given)
+    except (IndexError, TypeError, ValueError) as error:
+        if mode is None:
+            raise
+        # Dynamo would wrap the error in one of its own. This one breaks the graph instead, and the
+        # call then fails for real.
+        raise NotImplementedError(str(error)) from error
     sizes = getattr(mode, "shape_env", None)
     if sizes and (fresh := sizes.pending_fresh_unbacked_symbols):
         # A size that depends on data need not show in the result, as a softmax's segments do not.

@@ -173,7 +173,7 @@ class _PyTorch(Framework):
             except RuntimeError:
                 raise TypeError(f"the result's shape depends on batched ids; {advice}") from None
         count: int = (largest + 1).clamp(min=least).item()
-        torch._check(count >= 0)
+        torch._check(count >= least)
         return count
 
     def unique(self, operation: Operation, ids: Array) -> tuple[Array, Array]:
