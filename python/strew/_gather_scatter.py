@@ -42,7 +42,7 @@ def gather_scatter(
 ) -> Array:
     """Fold `x[source_index[i]] * weights[i]` into row `target_index[i]`, for i in order.
 
-    The result has the bits of that gather, product and scatter, but the messages are not built. A
+    The result has the bits of that gather, product and scatter, but the messages are never built. A
     row that receives none is 0, or 1 for "mul". An edge with either end skipped takes no part.
 
     Args:
@@ -59,8 +59,7 @@ def gather_scatter(
         accumulator: As in `scatter`.
         include_self: Whether the zeros that the result starts from take part. By default they do
             in "add", "sub" and "div", and any other op starts from a row's first message.
-        nan: As in `scatter`, for each element of a message. Under "skip", every op but "min" and
-            "max" builds the messages.
+        nan: As in `scatter`, for each element of a message.
         threads: As in `scatter`.
         backend: As in `scatter`.
 

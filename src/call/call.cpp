@@ -8,7 +8,6 @@
 #include <optional>
 
 #include "call/backends.hpp"
-#include "call/built_messages.hpp"
 #include "call/signature.hpp"
 #include "call/workspace.hpp"
 #include "core/arena.hpp"
@@ -30,9 +29,6 @@ struct Part {
   std::unique_ptr<Job> job;
   // Only checks.
   std::unique_ptr<Job> feed_job;
-  // In place of the feed, at this offset in the workspace.
-  std::unique_ptr<BuiltMessages> messages;
-  std::size_t messages_offset = 0;
 };
 
 // An input that overlaps an output, and is read from a copy in the workspace instead.
@@ -119,12 +115,6 @@ struct Call::State final : Recycled<State> {
     protect(feed.gather.components[0].index, part.options);
     if (feed.weights) protect(*feed.weights, part.options);
     part.problem.values = feed.first_row();
-    if (part.problem.reduction.omits_nan) {
-      part.messages = std::make_unique<BuiltMessages>(
-          part.problem, [&](const Problem& problem) { return prepare(problem, part.options); });
-      part.messages_offset = snapshot_space.used();
-      snapshot_space.take<std::byte>(part.messages->bytes());
-    }
     part.feed_job = prepare(feed.gather, part.options);
   }
 
@@ -166,12 +156,8 @@ struct Call::State final : Recycled<State> {
     const Resources resources = take_snapshots(workspace, stream);
     for (Part& part : parts) {
       if (!part.feed_job) continue;
+      part.problem.values.data = part.problem.feed->gather.target.data;
       part.feed_job->check(resources);
-      if (part.messages) {
-        part.messages->build(Arena::align(workspace) + part.messages_offset, resources);
-      } else {
-        part.problem.values.data = part.problem.feed->gather.target.data;
-      }
     }
     const bool several = std::next(parts.begin()) != parts.end();
     if (several) {

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "core/layout.hpp"
+
 namespace strew {
 namespace {
 
@@ -51,6 +53,8 @@ class NestBuilder {
 
   void build(Sliding sliding) {
     nest_.reduction = problem_.reduction;
+    if (problem_.feed && nest_.reduction.omits_nan)
+      nest_.column_bits = problem_.feed->column_bits();
     for (const int axis : problem_.steps) add_step_axis(axis);
     add_window_axes(sliding);
     arrange_steps();
@@ -68,8 +72,9 @@ class NestBuilder {
     StepAxis step;
     step.extent = problem_.values.shape[axis];
     step.key_stride = target_stride(axis);
-    // A feed is looked up by step number.
-    step.position_stride = problem_.feed ? 1 : problem_.values.strides[axis];
+    // A feed is looked up by edge: see `EdgeNumbering`.
+    step.position_stride = problem_.feed && axis == 0 ? std::int64_t{1} << nest_.column_bits
+                                                      : problem_.values.strides[axis];
     for (const Component& c : problem_.components)
       step.index_strides.push_back(c.index.strides[axis]);
     step.ordered = false;
@@ -249,6 +254,24 @@ Nest make_nest(const Problem& problem, Sliding sliding) {
   Nest nest;
   NestBuilder(problem, nest).build(sliding);
   return nest;
+}
+
+UpdateFilter update_filter(const Problem& problem, const Nest& nest) {
+  if (!problem.omits_updates()) return {};
+  UpdateFilter filter{
+      .is_active = true,
+      .omits_nan = problem.reduction.omits_nan,
+      .element = problem.reduction.element,
+      .values = {bytes_of(problem.values) + nest.positions.origin, nest.positions.unit}};
+  if (const Feed* feed = problem.feed.get()) {
+    const Component& source = feed->gather.components[0];
+    filter.values.stride = feed->gather.target.strides[0];
+    filter.sources = {bytes_of(source.index), source.index.strides[0]};
+    if (feed->weights) filter.weights = {bytes_of(*feed->weights), feed->weights->strides[0]};
+    filter.source_rule = source.rule;
+    filter.edges = nest.edges();
+  }
+  return filter;
 }
 
 }  // namespace strew

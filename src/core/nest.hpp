@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "core/problem.hpp"
+#include "core/update_filter.hpp"
 
 namespace strew {
 
@@ -54,12 +55,15 @@ struct Nest {
 
   Numbering keys;
   Numbering positions;
+  /// See `EdgeNumbering`.
+  int column_bits = 0;
   /// Of the first step, with every index zero.
   std::int64_t first_key = 0;
   std::int64_t first_position = 0;
   /// For each component: the keys per unit of its coordinate.
   Dims key_strides;
 
+  [[nodiscard]] EdgeNumbering edges() const { return {positions.unit, column_bits}; }
   [[nodiscard]] std::int64_t step_count() const;
   [[nodiscard]] std::int64_t plane_count() const;
   /// Whether two steps may write the same element.
@@ -77,5 +81,8 @@ enum class Sliding : std::uint8_t {
 /// `problem.values` must not be empty. Windows that `crop` or `periodic` may break are always cut.
 /// Where NaN updates are omitted, each element is a step of its own.
 Nest make_nest(const Problem& problem, Sliding sliding);
+
+/// The filter for the problem's present addresses.
+UpdateFilter update_filter(const Problem& problem, const Nest& nest);
 
 }  // namespace strew

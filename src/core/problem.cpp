@@ -1,6 +1,8 @@
 #include "core/problem.hpp"
 
 #include <algorithm>
+#include <bit>
+#include <cstdlib>
 
 #include "core/layout.hpp"
 
@@ -30,6 +32,15 @@ bool Problem::can_skip() const {
 
 bool Problem::omits_updates() const {
   return reduction.omits_nan || (feed && feed->gather.can_skip());
+}
+
+int Feed::column_bits() const {
+  const View& rows = gather.target;
+  auto last = static_cast<std::uint64_t>(size_of(rows.dtype) - 1);
+  for (int axis = 1; axis < rows.rank(); ++axis) {
+    if (rows.shape[axis] > 1) last += std::abs(rows.strides[axis]) * (rows.shape[axis] - 1);
+  }
+  return static_cast<int>(std::bit_width(last));
 }
 
 Problem copy_problem(const MutableView& to, const View& from) {

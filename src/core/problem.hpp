@@ -108,6 +108,9 @@ struct Feed {
     rows.strides[0] = 0;
     return rows;
   }
+
+  /// The bits that a byte offset within one of those rows needs.
+  [[nodiscard]] int column_bits() const;
 };
 
 /// The problem of copying `from` to `to`, which has the same shape and does not overlap it.

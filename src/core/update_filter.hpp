@@ -3,13 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/conversion.hpp"
 #include "core/formats.hpp"
 #include "core/index_rules.hpp"
 
 namespace strew {
-
-struct Nest;
-struct Problem;
 
 /// A complex number is NaN if either part is. Integers and opaque bytes never are.
 STREW_INLINE bool is_nan_at(const std::byte* element, DType dtype) {
@@ -35,28 +33,55 @@ STREW_INLINE bool is_nan_at(const std::byte* element, DType dtype) {
   }
 }
 
-/// Finds the updates that take no part although their index lands: a NaN under `Nan::skip`, and a
-/// message whose source is skipped. A back end treats them as it does a skipped index.
-struct UpdateFilter {
-  enum class Test : std::uint8_t { none, not_nan, source_lands };
+/// What a position means where the updates are messages. It is the edge's number, unless each
+/// element is a step of its own: then its low bits are the element's byte offset in the source row.
+struct EdgeNumbering {
+  std::int64_t unit = 1;
+  int column_bits = 0;
 
-  Test test = Test::none;
-  /// What is tested for position 0 of the nest, an update or a source index, and the bytes to the
-  /// next.
-  const std::byte* first = nullptr;
-  std::int64_t stride = 0;
-  DType element = DType::float32;
-  AxisRule source_rule{};
-
-  [[nodiscard]] STREW_INLINE bool keeps(std::int64_t position) const {
-    if (test == Test::none) return true;
-    const std::byte* tested = first + position * stride;
-    if (test == Test::not_nan) return !is_nan_at(tested, element);
-    return place(read_index(tested, source_rule.dtype), 0, source_rule).fate == Fate::inside;
+  [[nodiscard]] STREW_INLINE std::int64_t edge(std::int64_t position) const {
+    return position * unit >> column_bits;
+  }
+  [[nodiscard]] STREW_INLINE std::int64_t column(std::int64_t position) const {
+    return position * unit - (edge(position) << column_bits);
   }
 };
 
-/// The filter for the problem's present addresses.
-UpdateFilter update_filter(const Problem& problem, const Nest& nest);
+/// Evenly spaced elements.
+struct StridedArray {
+  const std::byte* first = nullptr;
+  std::int64_t stride = 0;
+
+  STREW_INLINE const std::byte* operator[](std::int64_t i) const { return first + i * stride; }
+};
+
+/// Finds the updates that take no part although their index lands: a NaN under `Nan::skip`, and a
+/// message whose source is skipped. A back end treats them as it does a skipped index.
+struct UpdateFilter {
+  /// If not, it keeps every update.
+  bool is_active = false;
+  bool omits_nan = false;
+  DType element = DType::float32;
+  /// By position; for messages, the rows by source.
+  StridedArray values = {};
+
+  // For messages: by edge. The rest have no `sources`.
+  StridedArray sources = {};
+  StridedArray weights = {};
+  AxisRule source_rule = {};
+  EdgeNumbering edges = {};
+
+  [[nodiscard]] STREW_INLINE bool keeps(std::int64_t position) const {
+    if (sources.first == nullptr) return !omits_nan || !is_nan_at(values[position], element);
+    const std::int64_t edge = edges.edge(position);
+    const Placement source = place(read_index(sources[edge], source_rule.dtype), 0, source_rule);
+    if (source.fate != Fate::inside || !omits_nan) return source.fate == Fate::inside;
+    const std::byte* value = values[source.coordinate] + edges.column(position);
+    if (weights.first == nullptr) return !is_nan_at(value, element);
+    // The product in float64 is NaN just where that in any narrower type is.
+    return !is_nan(bits_as<double>(read_number(value, element).real) *
+                   bits_as<double>(read_number(weights[edge], element).real));
+  }
+};
 
 }  // namespace strew

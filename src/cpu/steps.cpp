@@ -1,7 +1,6 @@
 #include "cpu/steps.hpp"
 
 #include "core/layout.hpp"
-#include "core/update_filter.hpp"
 
 namespace strew::cpu {
 namespace {

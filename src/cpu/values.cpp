@@ -34,7 +34,10 @@ class Messages {
         last_known_(pairs.count + pairs.upcoming - 1),
         size_(size_of(run.nest.reduction.element)),
         sources_{values.base, feed_.gather.target.strides[0], values.stride, values.prefetch} {
+    const bool by_element = run.nest.reduction.omits_nan;
+    if (by_element) number_edges();
     find_sources();
+    if (by_element) add_columns(pairs.from);
     if (feed_.weights) look_up(*feed_.weights, pairs.count, weights_);
   }
 
@@ -71,6 +74,24 @@ class Messages {
   void look_up(const View& vector, std::int64_t count, std::byte* found) const {
     with_bits(size_of(vector.dtype),
               [&]<class Bits>(Bits) { look_up_as<Bits>(vector, count, found); });
+  }
+
+  // Makes `pairs_.from` the edges of the elements that it names.
+  void number_edges() {
+    const EdgeNumbering edges = run_.nest.edges();
+    pairs_.upcoming = 0;
+    last_known_ = pairs_.count - 1;
+    for (std::int64_t i = 0; i < pairs_.count; ++i) numbers_[i] = edges.edge(pairs_.from[i]);
+    pairs_.from = numbers_;
+  }
+
+  // Makes `rows_` the byte offsets of those elements.
+  void add_columns(const std::int64_t* positions) {
+    const EdgeNumbering edges = run_.nest.edges();
+    for (std::int64_t i = 0; i < pairs_.count; ++i) {
+      rows_[i] = rows_[i] * sources_.unit + edges.column(positions[i]);
+    }
+    sources_.unit = 1;
   }
 
   void find_sources() {
@@ -114,11 +135,11 @@ class Messages {
 
   const Run& run_;
   const Feed& feed_;
-  const Pairs pairs_;
-  const std::int64_t last_known_;
+  Pairs pairs_;
+  std::int64_t last_known_;
   const std::int64_t size_;
-  const Rows sources_;
-  // For each pair: its source's row, its weight, and its own number.
+  Rows sources_;
+  // For each pair: its source's row, its weight, and its edge or its own number.
   std::int64_t rows_[kBlockSteps + kMostUpcoming];
   std::byte weights_[kBlockSteps * sizeof(double)];
   std::int64_t numbers_[kBlockSteps];

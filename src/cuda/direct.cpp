@@ -58,7 +58,7 @@ class Direct final : public Method {
 }  // namespace
 
 std::unique_ptr<Method> plan_direct(const Brief& brief) {
-  if (brief.problem.feed) return nullptr;
+  if (brief.problem.feed || brief.problem.omits_updates()) return nullptr;
   const Nest& nest = brief.nest;
   const bool copies = nest.reduction.op == Op::set && !nest.has_order();
   // Only a copy in the workspace changes its address after planning, and that is aligned.

@@ -60,14 +60,11 @@ void add_slower_axis(Steps& steps, const StepAxis& axis) {
   steps.count *= axis.extent;
 }
 
-// A feed's positions are step numbers, which lead to rows of the tensor that it gathers from.
-std::int64_t value_unit(const Problem& problem, const Nest& nest) {
-  return problem.feed ? problem.feed->gather.target.strides[0] : nest.positions.unit;
-}
-
 std::int64_t row_address_bits(const Problem& problem, const Nest& nest) {
   std::int64_t bits = bits_of(problem.target.data) | bits_of(problem.values.data) | nest.keys.unit |
-                      value_unit(problem, nest);
+                      (problem.feed ? problem.feed->gather.target.strides[0] : 0);
+  // A position that is only an edge's number is no address.
+  if (!problem.feed || nest.reduction.omits_nan) bits |= nest.positions.unit;
   for (const WindowAxis& plane : nest.planes) bits |= plane.target_stride | plane.value_stride;
   return bits;
 }
@@ -133,7 +130,8 @@ Window window_of(const Problem& problem, const Nest& nest, std::int64_t lane_byt
   window.target = const_cast<std::byte*>(bytes_of(problem.target)) + nest.keys.origin;
   window.values = const_cast<std::byte*>(bytes_of(problem.values)) + nest.positions.origin;
   window.key_unit = nest.keys.unit;
-  window.position_unit = value_unit(problem, nest);
+  // The sources of messages are listed as byte offsets.
+  window.position_unit = problem.feed ? 1 : nest.positions.unit;
   window.lane_bytes = lane_bytes;
   window.plane_count = 1;
 

@@ -7,9 +7,9 @@ namespace strew::cuda {
 namespace {
 
 std::unique_ptr<Method> plan(const Brief& brief, Strategy forced) {
-  // Only sorting asks whether each update takes part.
-  const bool must_sort = forced == Strategy::sort || brief.problem.omits_updates();
-  if (must_sort && brief.problem.direction == Direction::scatter) return plan_sort(brief);
+  if (forced == Strategy::sort && brief.problem.direction == Direction::scatter) {
+    return plan_sort(brief);
+  }
   if (auto method = plan_direct(brief)) return method;
   if (auto method = plan_from_plan(brief)) return method;
   if (auto method = plan_election(brief)) return method;

@@ -23,8 +23,9 @@ void carve_list(Arena& arena, Runs& runs) {
   runs.counts = arena.take<RunCounts>(1);
 }
 
-// Which runs are long depends on the call. If any are, they are listed anew, which reads the keys
-// once; if not, the call is a single launch with no scratch.
+// Which runs are long depends on the call, and so does which updates are omitted. If any may be,
+// the runs are listed anew, which reads the keys once; if not, the call is a single launch with no
+// scratch.
 class Planned final : public Method {
  public:
   explicit Planned(const Brief& brief)
@@ -32,7 +33,8 @@ class Planned final : public Method {
         nest_(brief.nest),
         kept_(static_cast<const KeptRuns&>(*problem_.plan->grouping)),
         writer_(problem_, nest_, Payload::position, false),
-        long_run_(writer_.long_run(kept_.runs.pair_count, kept_.longest, brief.limits)) {}
+        long_run_(writer_.long_run(kept_.runs.pair_count, kept_.longest, brief.limits)),
+        scan_bytes_(problem_.omits_updates() ? scan_scratch_bytes(kept_.runs.pair_count) : 0) {}
 
   [[nodiscard]] std::string_view strategy() const override { return "planned"; }
   [[nodiscard]] std::string_view kernel() const override { return writer_.kernel(); }
@@ -44,8 +46,10 @@ class Planned final : public Method {
 
   void run(Pass& pass) const override {
     Arena arena(pass.scratch());
-    const auto [runs, sources] = carve(arena);
-    if (long_run_ != kNoLongRuns) {
+    const Scratch scratch = carve(arena);
+    const Runs& runs = scratch.runs;
+    if (problem_.omits_updates()) omit_updates(scratch, pass.stream());
+    if (lists_anew()) {
       clear(runs.counts, sizeof(RunCounts), pass.stream());
       list_runs(runs, kept_.skipped_key, pass.stream());
     }
@@ -54,16 +58,44 @@ class Planned final : public Method {
     window.key_unit *= flat_key_stride(problem_, nest_).value_or(0);
     window.values += nest_.first_position * window.position_unit;
     window.position_unit *= nest_.steps[0].position_stride;
-    writer_.write(runs, window, sources, {}, pass.begin_writing());
+    writer_.write(runs, window, scratch.sources, {}, pass.begin_writing());
     kept_.memory->note_use(pass.stream());
   }
 
  private:
-  std::pair<Runs, Sources> carve(Arena& arena) const {
-    Runs runs = kept_.runs;
+  struct Scratch {
+    Runs runs;
+    Sources sources = {};
+    std::uint32_t* ranks = nullptr;
+    std::byte* scan = nullptr;
+  };
+
+  [[nodiscard]] bool lists_anew() const {
+    return long_run_ != kNoLongRuns || problem_.omits_updates();
+  }
+
+  Scratch carve(Arena& arena) const {
+    Scratch scratch{kept_.runs};
+    Runs& runs = scratch.runs;
     runs.long_run = long_run_;
-    if (long_run_ != kNoLongRuns) carve_list(arena, runs);
-    return {runs, writer_.carve(arena, runs.pair_count)};
+    if (lists_anew()) carve_list(arena, runs);
+    scratch.sources = writer_.carve(arena, runs.pair_count);
+    if (problem_.omits_updates()) {
+      runs.sorted.keys.words = arena.take<std::uint32_t>(runs.pair_count);
+      runs.sorted.payloads = arena.take<std::uint32_t>(runs.pair_count);
+      scratch.ranks = arena.take<std::uint32_t>(runs.pair_count);
+      scratch.scan = arena.take<std::byte>(static_cast<std::int64_t>(scan_bytes_));
+    }
+    return scratch;
+  }
+
+  // Fills the scratch's pairs with the plan's, less those that take no part.
+  void omit_updates(const Scratch& scratch, cudaStream_t stream) const {
+    const Runs& planned = kept_.runs;
+    mark_kept(planned, update_filter(problem_, nest_),
+              {nest_.first_position, nest_.steps[0].position_stride}, scratch.ranks, stream);
+    scan_words(scratch.ranks, planned.pair_count, scratch.scan, scan_bytes_, stream);
+    compact_pairs(planned, scratch.ranks, kept_.skipped_key, scratch.runs.sorted, stream);
   }
 
   const Problem& problem_;
@@ -71,6 +103,7 @@ class Planned final : public Method {
   const KeptRuns& kept_;
   RunWriter writer_;
   std::uint32_t long_run_;
+  std::size_t scan_bytes_;
 };
 
 }  // namespace

@@ -86,13 +86,13 @@ void RunWriter::list(const Runs& runs, const Sources& sources, cudaStream_t stre
   Weights weights{};
   if (const Feed* feed = problem_.feed.get()) {
     rows = tuples_of(feed->gather);
-    rows.components[0].key_stride = 1;
+    rows.components[0].key_stride = feed->gather.target.strides[0];
     if (feed->weights) {
       weights = {bytes_of(*feed->weights), feed->weights->strides[0],
                  static_cast<unsigned>(weight_bytes())};
     }
   }
-  list_sources(runs, rows, weights, sources, stream);
+  list_sources(runs, rows, nest_.edges(), weights, sources, stream);
 }
 
 void RunWriter::write(const Runs& runs, Window window, const Sources& sources, const Carry& carry,

@@ -47,6 +47,11 @@ void attach_feed(const Request& request, Problem& problem) {
                ", but they may differ only on axis 0");
   }
   problem.values = problem.feed->first_row();
+  if (problem.reduction.omits_nan && !problem.values.shape.contains(0) &&
+      problem.values.shape[0] > (std::int64_t{1} << 62U) >> problem.feed->column_bits()) {
+    fail_value("the rows of x are spread too widely to skip NaNs in ", problem.values.shape[0],
+               " messages; pass a row-major x");
+  }
 }
 
 }  // namespace strew::forms

@@ -170,13 +170,8 @@ const Test kMessageRows("dense_rows_of_messages_match_for_every_type_and_op", []
   for_dense_rows(kEmulated ? 2 : 12, [](Rows rows, Options rules, std::uint64_t seed) {
     rows.sources = 30;
     const bool planned = seed % 3 == 2;
-    const auto make = [&] {
-      Case test = with_rules(rows.make(seed), rules);
-      // A call that may skip sources sorts, plan or no plan.
-      if (planned) test.request.options.negative = Negative::from_end;
-      return test;
-    };
-    const std::string strategy = compare(make, {}, planned);
+    const std::string strategy =
+        compare([&] { return with_rules(rows.make(seed), rules); }, {}, planned);
     expect(planned == (strategy == "planned"), strategy);
   });
 });

@@ -78,8 +78,8 @@ std::vector<Routine> routines_of_size(std::int64_t n, const Options& options) {
   const MutableView spread = tensor(1, DType::float32, {n, 4});
   const View ids = tensor(2, DType::int64, {n});
   const View data = tensor(3, DType::float32, {n, 4});
-  Options checked = options;
-  checked.index_status = &status_word;  // PyTorch has no policy but to refuse
+  // PyTorch has no policy but to refuse.
+  const Options checked{.stream = options.stream, .index_status = &status_word};
   return {prepare_segment_reduce(table, data, ids, Op::add, options),
           prepare_segment_reduce(table, data, ids, Op::mean, options),
           prepare_segment_argmax(positions, data, ids, options),

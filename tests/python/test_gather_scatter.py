@@ -177,6 +177,12 @@ def test_it_builds_no_messages(rng, threads, dtype, planned):
     assert found.scratch_bytes < len(sources) * x[0].nbytes / 20
 
 
+def test_skipping_nans_builds_no_messages_either():
+    x, edges = np.ones((1000, 512), np.float32), np.arange(200_000) % 1000
+    found = strew.explain(strew.gather_scatter, x, edges, edges, "mean", nan="skip", threads=1)
+    assert found.scratch_bytes < len(edges) * x[0].nbytes / 20
+
+
 @pytest.mark.parametrize(
     ("change", "error", "words"),
     [

@@ -11,7 +11,7 @@ void scan(std::uint32_t* words, std::uint32_t count, std::byte* scratch, std::si
           cudaStream_t stream) {
   expect_success(cub::DeviceScan::InclusiveSum(scratch, scratch_bytes, words, words,
                                                static_cast<int>(count), stream),
-                 "number the ids");
+                 "number what is kept");
 }
 
 }  // namespace

@@ -48,19 +48,34 @@ void scan_words(std::uint32_t* words, std::uint32_t count, std::byte* scratch,
 
 void list_runs(const Runs& runs, std::int64_t skipped_key, cudaStream_t stream);
 
+/// How the payloads of a plan become the positions of one call.
+struct PlannedPositions {
+  std::int64_t first;
+  std::int64_t stride;
+};
+
+/// Writes 1 for each of a plan's sorted pairs that `filter` keeps, and 0 for the rest.
+void mark_kept(const Runs& planned, const UpdateFilter& filter, PlannedPositions positions,
+               std::uint32_t* marks, cudaStream_t stream);
+
+/// Copies the marked pairs to the front of `kept`, in order, and the rest after them with
+/// `skipped_key`. `ranks` is the scan of the marks.
+void compact_pairs(const Runs& planned, const std::uint32_t* ranks, std::int64_t skipped_key,
+                   Pairs kept, cudaStream_t stream);
+
 /// Raises `longest` to the length of the longest short run.
 void find_longest(const Runs& runs, std::uint32_t* longest, cudaStream_t stream);
 
-/// One element for each position.
+/// One element for each edge.
 struct Weights {
   const std::byte* data;
   std::int64_t stride;
   unsigned bytes;
 };
 
-/// Fills in `sources`. If `rows` has a component, an update is the row that is the key of step
-/// number `position` there.
-void list_sources(const Runs& runs, const Steps& rows, const Weights& weights,
+/// Fills in `sources`. If `rows` has a component, the updates are messages, and the key of an edge
+/// there is the byte offset of its source.
+void list_sources(const Runs& runs, const Steps& rows, EdgeNumbering edges, const Weights& weights,
                   const Sources& sources, cudaStream_t stream);
 
 /// Adds each run's length to its key's count.

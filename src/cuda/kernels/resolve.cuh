@@ -99,7 +99,7 @@ __device__ __forceinline__ std::int64_t key_of(const Steps& steps, std::int64_t 
 }
 
 // Out of line, like `key_by_rules`.
-[[gnu::noinline]] static __device__ bool is_kept(UpdateFilter filter, std::int64_t position) {
+[[gnu::noinline]] static __device__ bool is_kept(const UpdateFilter filter, std::int64_t position) {
   return filter.keeps(position);
 }
 
@@ -119,8 +119,7 @@ __device__ __forceinline__ void make_pair(const Steps& steps, const Slab& slab, 
     payload = place;
   }
   const std::int64_t key = key_of(steps, step, origin, refusal) - slab.first_key;
-  const bool is_omitted =
-      slab.filter.test != UpdateFilter::Test::none && !is_kept(slab.filter, origin.position);
+  const bool is_omitted = slab.filter.is_active && !is_kept(slab.filter, origin.position);
   pairs.keys.set(place, key < 0 || key > slab.skipped_key || is_omitted ? slab.skipped_key : key);
   pairs.payloads[place] = payload;
 }

@@ -47,16 +47,43 @@ __global__ void __launch_bounds__(kThreads) runs_kernel(const Runs runs, std::in
 }
 
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
-    sources_kernel(const __grid_constant__ Steps steps, const Runs runs, const Weights weights,
-                   const Sources sources) {
+    sources_kernel(const __grid_constant__ Steps steps, const Runs runs, const EdgeNumbering edges,
+                   const Weights weights, const Sources sources) {
   for (std::int64_t place = thread_in_grid(); place < runs.pair_count; place += threads_in_grid()) {
     const std::uint32_t payload = runs.sorted.payloads[place];
     const std::int64_t position = runs.positions != nullptr ? runs.positions[payload] : payload;
+    const std::int64_t edge = edges.edge(position);
     if (sources.weights != nullptr) {
       store_bits(sources.weights + place * weights.bytes,
-                 load_bits(weights.data + position * weights.stride, weights.bytes), weights.bytes);
+                 load_bits(weights.data + edge * weights.stride, weights.bytes), weights.bytes);
     }
-    sources.positions[place] = steps.depth == 0 ? position : key_of(steps, position, {}, nullptr);
+    sources.positions[place] =
+        steps.depth == 0 ? position : key_of(steps, edge, {}, nullptr) + edges.column(position);
+  }
+}
+
+__global__ void __launch_bounds__(kThreads)
+    mark_kernel(const Runs planned, const UpdateFilter filter, const PlannedPositions positions,
+                std::uint32_t* marks) {
+  for (std::int64_t place = thread_in_grid(); place < planned.pair_count;
+       place += threads_in_grid()) {
+    const std::int64_t step = planned.sorted.payloads[place];
+    marks[place] = is_kept(filter, positions.first + step * positions.stride) ? 1 : 0;
+  }
+}
+
+// The plan's own skipped pairs come last, so the keys stay sorted whether or not they are marked.
+__global__ void __launch_bounds__(kThreads)
+    compact_kernel(const Runs planned, const std::uint32_t* ranks, std::int64_t skipped_key,
+                   const Pairs kept) {
+  const std::int64_t total = ranks[planned.pair_count - 1];
+  for (std::int64_t place = thread_in_grid(); place < planned.pair_count;
+       place += threads_in_grid()) {
+    const std::int64_t before = place == 0 ? 0 : ranks[place - 1];
+    const bool is_marked = ranks[place] != before;
+    const std::int64_t to = is_marked ? before : total + place - before;
+    kept.keys.set(to, is_marked ? planned.sorted.keys[place] : skipped_key);
+    kept.payloads[to] = planned.sorted.payloads[place];
   }
 }
 
@@ -102,9 +129,22 @@ void list_runs(const Runs& runs, std::int64_t skipped_key, cudaStream_t stream) 
   launch(runs_kernel, blocks_for(runs.pair_count, kPlacesPerBlock), stream, runs, skipped_key);
 }
 
-void list_sources(const Runs& runs, const Steps& rows, const Weights& weights,
+void list_sources(const Runs& runs, const Steps& rows, EdgeNumbering edges, const Weights& weights,
                   const Sources& sources, cudaStream_t stream) {
-  launch(sources_kernel, looping_blocks(runs.pair_count), stream, rows, runs, weights, sources);
+  launch(sources_kernel, looping_blocks(runs.pair_count), stream, rows, runs, edges, weights,
+         sources);
+}
+
+void mark_kept(const Runs& planned, const UpdateFilter& filter, PlannedPositions positions,
+               std::uint32_t* marks, cudaStream_t stream) {
+  launch(mark_kernel, looping_blocks(planned.pair_count), stream, planned, filter, positions,
+         marks);
+}
+
+void compact_pairs(const Runs& planned, const std::uint32_t* ranks, std::int64_t skipped_key,
+                   Pairs kept, cudaStream_t stream) {
+  launch(compact_kernel, looping_blocks(planned.pair_count), stream, planned, ranks, skipped_key,
+         kept);
 }
 
 void find_longest(const Runs& runs, std::uint32_t* longest, cudaStream_t stream) {
