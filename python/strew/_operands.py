@@ -130,11 +130,7 @@ class Operands:
         """Put converted scalars or lists on the device of x."""
         if self._on_cpu:
             return values
-        buffer = self._expose(self._kind.from_numpy(values, self._x), "an argument")
-        # JAX narrows 64-bit numbers without a word.
-        if buffer.dtype != values.dtype and (values.astype(buffer.dtype) != values).any():
-            raise IndexError(f"the index does not fit in the {buffer.dtype} that its device uses")
-        return buffer
+        return self._expose(self._kind.from_numpy(values, self._x), "an argument")
 
     def _read_index(self, index: ArrayLike) -> Buffer:
         if not is_literal(index):

@@ -149,6 +149,10 @@ class Trace(Named):
         self.framework.check_memory(out, name)
         return out
 
+    def old_values(self, out: Array, name: str) -> Array:
+        """Return what a `target` holds, as an array to compute with. The cast reads a `jax.Ref`."""
+        return self.framework.astype(self.target(out, name), dtype_of(out))
+
     def finish(self, result: Array, out: Array | None) -> Array:
         """Return `result`, or `out` after writing it there."""
         if out is None:

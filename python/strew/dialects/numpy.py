@@ -66,8 +66,7 @@ def _positions(site: Site, index: ArrayLike) -> Array:
 
 
 def _put_flat(trace: Trace, a: Array, index: Array, values: Array, mode: str | None = None) -> None:
-    # The cast reads a JAX reference, whose own `reshape` gives another reference.
-    flat = trace.framework.astype(trace.target(a, "the array to update"), dtype_of(a)).reshape(-1)
+    flat = trace.old_values(a, "the array to update").reshape(-1)
     result = trace.apply(Operation(trace.name, mode=mode), flat, (index,), (values,))
     trace.finish(result.reshape(a.shape), a)
 

@@ -45,11 +45,18 @@ class _Groups:
 
     def own(self, array: Array) -> Array:
         """Return an array of the caller's as one of `xp`."""
+        if self._trace:
+            return self._trace.old_values(array, "out")
         return as_numpy(array, "out") if self.xp is np else array
 
     def finish(self, result: Array) -> Array:
         """Return the result in the kind of the caller's `src`."""
         return from_numpy(result, self._like) if self.xp is np else result
+
+
+def _divide(table: Array, divisors: Array) -> Array:
+    """Divide in strew, since XLA would multiply by the reciprocal of a broadcast divisor."""
+    return call("at", table, (), divisors, "div")
 
 
 @entry
@@ -82,9 +89,9 @@ def scatter_std(
         def divisors(least: int) -> Array:
             return astype(xp.where(counts > least, counts - least, 1), dtype)
 
-        deviations = astype(src, dtype) - groups.spread(astype(sums, dtype) / divisors(0))
+        deviations = astype(src, dtype) - groups.spread(_divide(astype(sums, dtype), divisors(0)))
         squares = groups.own(groups.sum(deviations * deviations, size, out))
-        variances = squares / astype(divisors(int(unbiased)) + 1e-6, dtype)
+        variances = _divide(squares, astype(divisors(int(unbiased)) + 1e-6, dtype))
         # The root has no slope at 0, which would turn the gradient of a lone element into NaN.
         is_zero = variances == 0
         roots = xp.sqrt(xp.where(is_zero, xp.ones_like(variances), variances))
@@ -115,12 +122,13 @@ def scatter_logsumexp(
             raise TypeError(f"src has dtype {dtype}, but must be of floats")
         size = dim_size if out is None else out.shape[groups.dim]
         plain = groups.constant(src)
-        lowest = xp.full_like(groups.sum(plain, size), -np.inf)
+        old = None if out is None else groups.own(out)
+        table = groups.sum(plain, size) if old is None else astype(groups.constant(old), dtype)
+        lowest = xp.full_like(table, -np.inf)
         tops = call("torch_scatter.scatter", lowest, groups.index, plain, axis=dim, mode="max")
         centred = src - groups.spread(tops)
         terms = xp.exp(xp.where(xp.isnan(centred), xp.full_like(centred, -np.inf), centred))
         zeros = xp.zeros_like(tops)
-        old = None if out is None else groups.own(out)
         start = zeros if old is None else xp.exp(xp.where(xp.isfinite(tops), old - tops, zeros))
         sums = call("torch_scatter.scatter", start, groups.index, terms, axis=dim)
         result = xp.log(astype(sums + eps, dtype)) + tops

@@ -137,7 +137,7 @@ def _reduce(
     if out is not None and (is_empty or not by_pointers):
         if not is_extreme:
             return reduction.fold(out, src, reduce, out), None
-        old = trace.framework.astype(trace.target(out, "out"), dtype_of(out))
+        old = trace.old_values(out, "out")
         values, first, _ = reduction.extremes(old, reduce, keeps_start=True)
         return trace.finish(values, out), first
 
@@ -164,17 +164,23 @@ def _gather_by_pointers(trace: Trace, src: Array, indptr: Array, out: Array | No
         raise ValueError(
             f"src has {src.shape[dim]} entries on axis {dim}, but indptr marks {count} segments"
         )
-    if out is not None and out.ndim == src.ndim:
-        extent = out.shape[dim]
-    else:
+    if out is None:
         extent = trace.framework.count(indptr - 1, "pass out")
+    elif out.ndim != src.ndim or shape_of(out) != _with_extent(src.shape, dim, out.shape[dim]):
+        raise ValueError(
+            f"out has shape {shape_of(out)}, but may differ from that of src, {shape_of(src)}, "
+            f"only on axis {dim}"
+        )
+    else:
+        extent = out.shape[dim]
     if 0 in src.shape:
         return out if out is not None else src.reshape(_with_extent(src.shape, dim, 0))
     ids = _ids_between(trace, indptr, extent)
     ids = trace.framework.broadcast_to(ids, (*src.shape[:dim], extent))
     result = call("torch_scatter.gather_coo", src, ids, negative="drop")
-    if out is not None and out.shape == result.shape and out.dtype == result.dtype:
-        result = trace.framework.where(_stretch(trace, ids < 0, out.shape), out, result)
+    if out is not None and out.dtype == result.dtype:
+        old = trace.old_values(out, "out")
+        result = trace.framework.where(_stretch(trace, ids < 0, out.shape), old, result)
     return trace.finish(result, out)
 
 
