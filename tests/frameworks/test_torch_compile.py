@@ -131,6 +131,7 @@ def test_a_decode_step_stays_in_place_under_inductor():
             compiled(keys, values, position, torch.full((1, 1), float(position)))
     assert keys[0, :7].tolist() == (-values[0, :7]).tolist() == [0, 0, 1, 3, 4, 5, 0]
     allocations = [line for line in code.splitlines() if "= empty_strided_cpu(" in line]
+    assert "strew.update" in code
     assert all("((), " in line or "((1, 1), " in line for line in allocations), allocations
 
 

@@ -1,5 +1,7 @@
 """Policies, windows, caches, accumulators and NaN rules, against the plain Python oracle."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -49,17 +51,30 @@ def odd_starts(rng, shape):
     return starts
 
 
+OUTCOMES = Counter()
+
+
+@pytest.fixture
+def _both_outcomes():
+    """Fail a test whose drawn calls were nearly all refused, or never."""
+    OUTCOMES.clear()
+    yield
+    assert OUTCOMES["compared"] > 2 * OUTCOMES["refused"] > 0, OUTCOMES
+
+
 def check(x, updates, places, scatter, gather, **reduction):
     """`places()` pairs each position in `updates` with the element it reaches, in order."""
     try:
         pairs = list(places())
     except IndexError:
+        OUTCOMES["refused"] += 1
         before = x.copy()
         for call in (scatter, gather):
             with pytest.raises(IndexError):
                 call()
         assert_same_bits(x, before, any_nan=False)
         return
+    OUTCOMES["compared"] += 1
     read = np.full(updates.shape, FILL, x.dtype)
     for position, element in pairs:
         if element is not None:
@@ -69,6 +84,7 @@ def check(x, updates, places, scatter, gather, **reduction):
     assert_same_bits(scatter(), expected)
 
 
+@pytest.mark.usefixtures("_both_outcomes")
 @settings(max_examples=500)
 @given(st.data(), generators, array_shapes(max_dims=3, max_side=5), reductions(), policies, engines)
 def test_windows(data, rng, shape, typed_reduction, policy, engine):
@@ -113,6 +129,7 @@ def test_windows(data, rng, shape, typed_reduction, policy, engine):
         check(x, updates, places, scatter, gather, **reduction)
 
 
+@pytest.mark.usefixtures("_both_outcomes")
 @settings(max_examples=300)
 @given(generators, st.sampled_from([1, 3, 20]), reductions(), policies, engines)
 def test_rows(rng, width, typed_reduction, policy, engine):
@@ -136,6 +153,7 @@ def test_rows(rng, width, typed_reduction, policy, engine):
         )
 
 
+@pytest.mark.usefixtures("_both_outcomes")
 @settings(max_examples=200)
 @given(generators, array_shapes(min_dims=2, max_dims=4), st.integers(0, 2), policies, engines)
 def test_caches(rng, shape, starts_rank, policy, engine):

@@ -225,7 +225,7 @@ def refusing_an_expanded_int32_index(x, index, src, dim):
 FEW = {"count": 100, "dtypes": ["float32", "int32"]}
 LOOPS = {**FEW, "skip": ["hot", "wide"]}
 
-# The faults of shared/cases/field_cases.json, and that of the port to tenferro.
+# The kinds of fault that users of other libraries report, and that of the port to tenferro.
 FIELD_FAULTS = [
     ("jax.at.set", FEW, nd_kernel(np.add, as_jax), "added instead of set"),
     (
