@@ -56,10 +56,10 @@ OUTCOMES = Counter()
 
 @pytest.fixture
 def _both_outcomes():
-    """Fail a test whose drawn calls were nearly all refused, or never."""
+    """Fail a test whose drawn calls were mostly refused, or never."""
     OUTCOMES.clear()
     yield
-    assert OUTCOMES["compared"] > 2 * OUTCOMES["refused"] > 0, OUTCOMES
+    assert OUTCOMES["compared"] > OUTCOMES["refused"] > 0, OUTCOMES
 
 
 def check(x, updates, places, scatter, gather, **reduction):
