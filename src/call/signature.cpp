@@ -3,9 +3,9 @@
 #include <cstring>
 #include <tuple>
 
+#include "core/execution_options.hpp"
 #include "core/layout.hpp"
 #include "core/portable.hpp"
-#include "strew/runtime.hpp"
 
 namespace strew {
 namespace {
@@ -20,17 +20,8 @@ auto fields_of(const Options& options) {
                   scratch_limit, isa, strategy, eager_threads, cache_bytes, counters);
 }
 
-int default_threads(const Options& options) {
-  return options.executor != nullptr ? options.executor->concurrency() : get_num_threads();
-}
-
 bool is_plain(const View& view) {
   return view.data != nullptr && view.device == Device{} && view.plan == nullptr;
-}
-
-template <class Memory>
-bool is_alike(const View& kept, const BasicView<Memory>& given) {
-  return kept.dtype == given.dtype && kept.shape == given.shape && kept.strides == given.strides;
 }
 
 // The two may belong to different allocations, so their distance is taken as a number.
@@ -47,7 +38,7 @@ bool Signature::can_describe(const Request& request) {
          row.form != Form::windows && row.form != Form::key && request.key.empty() &&
          request.mapping == nullptr && !request.out_is_disposable &&
          request.options.backend == Backend::unset && request.out.data == request.x.data &&
-         request.out.device == Device{} && is_alike(request.x, request.out) &&
+         request.out.device == Device{} && same_layout(request.x, request.out) &&
          is_plain(request.x) && is_plain(request.indices) && is_plain(request.updates);
 }
 
@@ -58,7 +49,7 @@ Signature::Signature(const Request& request)
       axis_(request.axis),
       batch_dims_(request.batch_dims),
       options_(request.options),
-      default_threads_(default_threads(options_)),
+      allowed_threads_(allowed_threads(options_)),
       x_(request.x),
       indices_(request.indices),
       updates_(request.updates) {}
@@ -67,10 +58,10 @@ bool Signature::fits(const Request& request) const {
   // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): other padding only costs a planning
   const bool is_unchanged = std::memcmp(row_bytes_.data(), request.row, sizeof(Operator)) == 0;
   return row_ == request.row && is_unchanged && op_ == request.op && axis_ == request.axis &&
-         batch_dims_ == request.batch_dims && is_alike(indices_, request.indices) &&
-         is_alike(updates_, request.updates) && is_alike(x_, request.x) &&
+         batch_dims_ == request.batch_dims && same_layout(indices_, request.indices) &&
+         same_layout(updates_, request.updates) && same_layout(x_, request.x) &&
          fields_of(options_) == fields_of(request.options) &&
-         default_threads_ == default_threads(request.options) &&
+         allowed_threads_ == allowed_threads(request.options) &&
          !may_overlap(request.updates, request.x) && !may_overlap(request.indices, request.x);
 }
 

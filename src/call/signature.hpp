@@ -33,7 +33,7 @@ class Signature {
   int axis_;
   int batch_dims_;
   Options options_;
-  int default_threads_;
+  int allowed_threads_;
   View x_;
   View indices_;
   View updates_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "strew/options.hpp"
+#include "strew/runtime.hpp"
 
 namespace strew {
 
@@ -13,6 +14,13 @@ inline Options execution_options(const Options& options) {
           .stream = options.stream,
           .index_status = options.index_status,
           .tuning = options.tuning};
+}
+
+/// The most threads that a call may use: its own limit, or else its executor's, or else the
+/// default.
+inline int allowed_threads(const Options& options) {
+  if (options.threads != 0) return options.threads;
+  return options.executor != nullptr ? options.executor->concurrency() : get_num_threads();
 }
 
 }  // namespace strew

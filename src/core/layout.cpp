@@ -174,13 +174,7 @@ View without_repeats(const View& view) {
   return result;
 }
 
-bool same_elements(const View& a, const View& b) {
-  if (a.data != b.data || a.dtype != b.dtype || a.shape != b.shape) return false;
-  for (int axis = 0; axis < a.rank(); ++axis) {
-    if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
-  }
-  return true;
-}
+bool same_elements(const View& a, const View& b) { return a.data == b.data && same_layout(a, b); }
 
 bool may_overlap(const View& a, const View& b) {
   if (a.shape.contains(0) || b.shape.contains(0)) return false;
@@ -200,11 +194,7 @@ bool may_overlap_itself(const View& view) {
   return false;
 }
 
-bool same_dense_layout(const View& a, const View& b) {
-  View moved = a;
-  moved.data = b.data;
-  return same_elements(moved, b) && is_dense(b);
-}
+bool same_dense_layout(const View& a, const View& b) { return same_layout(a, b) && is_dense(b); }
 
 bool is_dense(const View& view) {
   std::int64_t span = size_of(view.dtype);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -64,6 +65,18 @@ View expand_dims(const View& view, int axis);
 
 /// `view` with each axis of stride 0 cut to one entry.
 View without_repeats(const View& view);
+
+/// Whether the two have one dtype and shape, and each element equally far from the first. Neither
+/// need be well formed.
+template <class First, class Second>
+bool same_layout(const BasicView<First>& a, const BasicView<Second>& b) {
+  if (a.dtype != b.dtype || a.shape != b.shape || a.strides.size() != b.strides.size())
+    return false;
+  for (int axis = 0; axis < std::min(a.rank(), a.strides.size()); ++axis) {
+    if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
+  }
+  return true;
+}
 
 /// Whether the two have the same elements at the same addresses.
 bool same_elements(const View& a, const View& b);

@@ -118,7 +118,7 @@ bool counts_on_spread(const Traits& call, Strategy chosen) {
     return false;
   }
   const bool may_stay_serial = chosen == Strategy::scan && call.window <= 4 * kLineBytes;
-  const bool may_stream = call.window == call.element && call.target_is_cold();
+  const bool may_stream = call.planes == 1 && call.elements_wait_for_memory();
   return may_stay_serial || may_stream || chosen == for_cold_target(call);
 }
 

@@ -4,9 +4,6 @@
 
 namespace strew::cpu {
 
-/// Fewer steps do not repay a look at their spread.
-inline constexpr std::int64_t kLeastSampledSteps = 1 << 15;
-
 Strategy choose_strategy(const Traits& call);
 
 /// Whether another `Spread` might call for another choice, and the call is long enough to sample.

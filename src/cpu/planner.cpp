@@ -163,12 +163,10 @@ class Planner {
     if (problem_.components.size() != 1) return false;
     const StepAxis& inner = nest_.steps.back();
     const DType index = problem_.components[0].rule.dtype;
-    // A stream does not prefetch its target.
-    const bool waits_for_memory = call_.target_is_cold() && call_.steps >= kLeastSampledSteps;
     return (index == DType::int32 || index == DType::int64) &&
            inner.index_strides[0] == size_of(index) && inner.extent >= kShortestStream &&
            (call_.planes == 1 || call_.planes_are_coarse()) &&
-           (nest_.row.extent == 1 ? !waits_for_memory : can_stream_rows());
+           (nest_.row.extent == 1 ? !call_.elements_wait_for_memory() : can_stream_rows());
   }
 
   void shape_tile(Strategy strategy) {

@@ -63,6 +63,10 @@ bool Traits::target_is_cold() const {
   return spread == Spread::random && reach >= shared_cache / 2;
 }
 
+bool Traits::elements_wait_for_memory() const {
+  return row == element && target_is_cold() && steps >= kLeastSampledSteps;
+}
+
 bool Traits::values_exceed_cache() const {
   return nest.positions.count * nest.positions.unit > cache;
 }

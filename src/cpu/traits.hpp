@@ -7,6 +7,9 @@
 
 namespace strew::cpu {
 
+/// Fewer steps do not repay a look at their spread.
+inline constexpr std::int64_t kLeastSampledSteps = 1 << 15;
+
 /// The bits that the numbers below `count` need.
 inline int bits_for(std::int64_t count) {
   return std::bit_width(static_cast<std::uint64_t>(count - 1));
@@ -54,6 +57,9 @@ struct Traits {
   [[nodiscard]] bool target_is_near() const;
   /// Whether each step is likely to wait for memory.
   [[nodiscard]] bool target_is_cold() const;
+  /// Whether the rows are single elements of a cold target, so that a stream, which does not
+  /// prefetch its target, would wait for each.
+  [[nodiscard]] bool elements_wait_for_memory() const;
   [[nodiscard]] bool values_exceed_cache() const;
   /// Whether a record should hold the step's value, which it would cost a miss to fetch.
   [[nodiscard]] bool can_carry_values() const;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <atomic>
 
+#include "core/execution_options.hpp"
 #include "core/float_mode.hpp"
 #include "cpu/pool.hpp"
-#include "strew/runtime.hpp"
 
 namespace strew::cpu {
 namespace {
@@ -21,9 +21,7 @@ Workers::Workers(const Options& options, double nanoseconds, std::int64_t most)
   if (!options.tuning.eager_threads)
     useful = std::min(useful, nanoseconds / kLeastNanosecondsPerThread);
   if (useful < 2) return;
-  int allowed = options.threads;
-  if (allowed == 0) allowed = executor_ != nullptr ? executor_->concurrency() : get_num_threads();
-  count_ = std::clamp(allowed, 1, static_cast<int>(useful));
+  count_ = std::clamp(allowed_threads(options), 1, static_cast<int>(useful));
 }
 
 void Workers::start() const {

@@ -97,7 +97,7 @@ STREW_INLINE Doubles<N> add_checked(Doubles<N> a, Doubles<N> b, Failures<N>& fai
 /// The same for a finite `a`, in fewer instructions: it collects the bits that differ, of which
 /// any but the sign means failure.
 template <int N>
-STREW_INLINE Doubles<N> add_checked(Doubles<N> a, Doubles<N> b, Words<N>& differences) {
+STREW_INLINE Doubles<N> add_noting_differences(Doubles<N> a, Doubles<N> b, Words<N>& differences) {
   const Doubles<N> sum = a + b;
   const auto note = [&](Doubles<N> found, Doubles<N> term) __attribute__((always_inline)) {
     differences |= bits_as<Words<N>>(found) ^ bits_as<Words<N>>(term);
@@ -187,13 +187,20 @@ struct CheckedSum {
   }
 
   template <class Evidence>
-  STREW_INLINE void add(Doubles<N> term, Evidence& failures) {
+  STREW_INLINE void add(Doubles<N> term, Evidence& evidence) {
+    const auto add_exactly = [&](Doubles<N> a, Doubles<N> b) __attribute__((always_inline)) {
+      if constexpr (std::is_same_v<Evidence, Words<N>>) {
+        return add_noting_differences<N>(a, b, evidence);
+      } else {
+        return add_checked<N>(a, b, evidence);
+      }
+    };
     if constexpr (kHasLow) {
       const Doubles<N> sum = high + term;
-      low = add_checked<N>(low, rounding_error(high, term, sum), failures);
+      low = add_exactly(low, rounding_error(high, term, sum));
       high = sum;
     } else {
-      high = add_checked<N>(high, term, failures);
+      high = add_exactly(high, term);
     }
   }
 
