@@ -24,7 +24,7 @@ find_package(Threads REQUIRED)
 # g++ 12 forms one in spite of -ffp-contract=off when it vectorises a complex product.
 add_library(strew_flags INTERFACE)
 target_compile_options(strew_flags INTERFACE
-  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-ffp-contract=off;-fno-tree-vectorize>"
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Werror=switch;-ffp-contract=off;-fno-tree-vectorize>"
   "$<$<AND:$<COMPILE_LANGUAGE:CXX>,$<BOOL:${STREW_WERROR}>>:-Werror>")
 target_include_directories(strew_flags INTERFACE include)
 

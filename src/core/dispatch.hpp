@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstdlib>
 #include <type_traits>
 
 #include "core/arithmetic.hpp"
@@ -29,12 +30,28 @@ STREW_INLINE Combine make_combine(NanRule rule) {
 
 namespace dispatch {
 
+// The switches name every op and have no default, so an op without a case does not compile. One
+// that a type lacks has been refused by `settle_reduction`.
+
 template <class Element, class Running, class Visit>
 auto with_field_op(Op op, Visit& visit) {
-  if (op == Op::sub) return visit(Arithmetic<Element, Running, Sub>{});
-  if (op == Op::mul) return visit(Arithmetic<Element, Running, Mul>{});
-  if (op == Op::div) return visit(Arithmetic<Element, Running, Div>{});
-  return visit(Arithmetic<Element, Running, Add>{});
+  switch (op) {
+    case Op::add:
+    case Op::mean:
+      return visit(Arithmetic<Element, Running, Add>{});
+    case Op::sub:
+      return visit(Arithmetic<Element, Running, Sub>{});
+    case Op::mul:
+      return visit(Arithmetic<Element, Running, Mul>{});
+    case Op::div:
+      return visit(Arithmetic<Element, Running, Div>{});
+    case Op::unset:
+    case Op::set:
+    case Op::min:
+    case Op::max:
+      break;
+  }
+  std::abort();
 }
 
 template <class Element, class Wide, class Visit>
@@ -53,12 +70,25 @@ auto with_inexact(const Reduction& reduction, Visit& visit) {
 template <class Element, class Visit>
 auto with_integer(Op op, Visit& visit) {
   using Wrapping = std::make_unsigned_t<Element>;
-  if (op == Op::add) return visit(Arithmetic<Wrapping, Wrapping, Add>{});
-  if (op == Op::sub) return visit(Arithmetic<Wrapping, Wrapping, Sub>{});
-  if (op == Op::mul) return visit(Arithmetic<Wrapping, Wrapping, Mul>{});
-  if (op == Op::min) return visit(Arithmetic<Element, Element, IntegerExtreme<false>>{});
-  if (op == Op::max) return visit(Arithmetic<Element, Element, IntegerExtreme<true>>{});
-  return visit(Arithmetic<Element, Int128, Add>{});
+  switch (op) {
+    case Op::add:
+      return visit(Arithmetic<Wrapping, Wrapping, Add>{});
+    case Op::sub:
+      return visit(Arithmetic<Wrapping, Wrapping, Sub>{});
+    case Op::mul:
+      return visit(Arithmetic<Wrapping, Wrapping, Mul>{});
+    case Op::min:
+      return visit(Arithmetic<Element, Element, IntegerExtreme<false>>{});
+    case Op::max:
+      return visit(Arithmetic<Element, Element, IntegerExtreme<true>>{});
+    case Op::mean:
+      return visit(Arithmetic<Element, Int128, Add>{});
+    case Op::unset:
+    case Op::set:
+    case Op::div:
+      break;
+  }
+  std::abort();
 }
 
 template <class Visit>

@@ -19,9 +19,13 @@ DTypeSet types_with(Op op) {
     case Op::min:
     case Op::max:
       return kIntegers | kFloats | kBool;
-    default:
+    case Op::sub:
+    case Op::mean:
       return kNumbers;
+    case Op::unset:
+      break;
   }
+  return {};
 }
 
 DType double_precision(DType type) { return wider(wider(type)); }
