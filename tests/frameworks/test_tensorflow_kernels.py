@@ -6,6 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from strew import _core
 from support import assert_same_bits, random_values
@@ -112,6 +113,13 @@ def assert_same_outcomes(registered, name, cases):
     return sum(not isinstance(result, tuple) for result in results)
 
 
+needs_current_checks = pytest.mark.skipif(
+    np.lib.NumpyVersion(tf.__version__) < "2.22.0",
+    reason="the kernels check shapes as 2.22 does; the stock ones of 2.19 accept or abort on more",
+)
+
+
+@needs_current_checks
 @pytest.mark.parametrize("name", NAMES)
 def test_types_policies_and_refusals_are_the_stock_ones(registered, name):
     draw, cases = Draw("kernels", name), []
@@ -125,6 +133,7 @@ def test_types_policies_and_refusals_are_the_stock_ones(registered, name):
     assert 150 < assert_same_outcomes(registered, name, cases) < 350
 
 
+@needs_current_checks
 def test_degenerate_shapes_have_the_stock_outcome(registered):
     shapes = [shape for rank in range(4) for shape in itertools.product(range(3), repeat=rank)]
     cases = [

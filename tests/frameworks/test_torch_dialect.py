@@ -94,6 +94,7 @@ def test_index_add_accumulates_as_each_of_its_paths_does(dtype, index_type, alph
     assert_same_bits(dialect.index_add(x, dim, index, source, alpha=alpha), expected)
 
 
+@pytest.mark.skipif(torch.__version__ < "2.16", reason="earlier releases convert in other ways")
 @pytest.mark.parametrize("dtype", [torch.bool, *INTEGERS, *FLOATS, torch.complex64])
 def test_numbers_convert_as_in_pytorch(dtype):
     ties = [1 + 2.0**-bits + 2.0**-40 for bits in (8, 11, 24)]

@@ -101,7 +101,7 @@ class _Reduction:
         ids = _stretch(trace, self.ids, src.shape)
         length = src.shape[dim]
         places = framework.arange(length + 1, trace.like)
-        end, places = places[length], places[:length].reshape((length, *[1] * (src.ndim - dim - 1)))
+        end, places = places[-1], places[:length].reshape((length, *[1] * (src.ndim - dim - 1)))
         wins = src == call("gather_elements", best, ids, axis=dim, negative="drop")
         first = call(
             "scatter_elements", framework.broadcast_to(end, best.shape), ids,
