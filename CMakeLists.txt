@@ -32,7 +32,7 @@ enable_testing()
 add_subdirectory(src)
 
 # Each of these declares its own options.
-foreach(part src/cuda src/c_api python benchmarks)
+foreach(part src/backends/cuda src/c_api python benchmarks)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
     add_subdirectory(${part})
   endif()

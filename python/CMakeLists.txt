@@ -14,7 +14,7 @@ file(COPY ${nanobind_package} ${Python_NumPy_INCLUDE_DIRS}/numpy DESTINATION ${r
 set(nanobind_DIR ${requirements}/nanobind/cmake)
 find_package(nanobind CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp bindings/tensorflow/*.cpp bindings/torch/*.cpp)
 # Optimised for speed, not size: this code is most of what a tiny call costs.
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE strew_static)

@@ -11,13 +11,14 @@ function(strew_add_layer name)
   set_property(GLOBAL APPEND PROPERTY STREW_LAYERS strew_${name})
 endfunction()
 
-foreach(layer core forms dialects reference cpu call segments replay)
-  file(GLOB sources CONFIGURE_DEPENDS ${layer}/*.cpp)
-  if(sources)
-    strew_add_layer(${layer} ${sources})
-  endif()
+foreach(layer base spec lowering backends runtime ops dialects verify)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  # These two have rules of their own.
+  list(FILTER sources EXCLUDE REGEX "/backends/(cuda|cpu/kernels)/")
+  strew_add_layer(${layer} ${sources})
 endforeach()
-target_compile_definitions(strew_call PRIVATE STREW_VERSION="${PROJECT_VERSION}")
+set_property(SOURCE backends/registry.cpp APPEND PROPERTY COMPILE_DEFINITIONS
+  STREW_VERSION="${PROJECT_VERSION}")
 
 # The kernels are built once per instruction set, each time into a namespace of its own.
 # The baseline is SSE2 on x86-64 and NEON on Arm.
@@ -38,8 +39,8 @@ foreach(isa IN LISTS isas)
       "STREW_ISAS names '${isa}', but ${CMAKE_SYSTEM_PROCESSOR} has only: ${possible_isas}")
   endif()
   string(TOUPPER STREW_HAS_${isa} is_built)
-  set_property(SOURCE cpu/machine.cpp APPEND PROPERTY COMPILE_DEFINITIONS ${is_built})
-  strew_add_layer(${isa} cpu/kernels/kernels.cpp cpu/kernels/exact.cpp)
+  set_property(SOURCE backends/cpu/machine.cpp APPEND PROPERTY COMPILE_DEFINITIONS ${is_built})
+  strew_add_layer(${isa} backends/cpu/kernels/kernels.cpp backends/cpu/kernels/exact.cpp)
   target_compile_definitions(strew_${isa} PRIVATE STREW_ISA=${isa})
   # Optimised in every build type, so that no shared inline function is emitted with AVX in it.
   target_compile_options(strew_${isa} PRIVATE -O2 ${${isa}_flags})

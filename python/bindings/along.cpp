@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/layout.hpp"
-#include "forms/lower.hpp"
+#include "base/layout.hpp"
+#include "lowering/lower.hpp"
 #include "strew/request.hpp"
 
 namespace strew::python {
@@ -26,7 +26,7 @@ Request settle_origin(const AlongRow& row, const Request& request) {
   // overrule.
   if (origin.options.negative == row.negative) origin.options.negative = Negative::unset;
   if (origin.options.bounds == row.bounds) origin.options.bounds = Bounds::unset;
-  forms::settle(origin);
+  lowering::settle(origin);
   return origin;
 }
 

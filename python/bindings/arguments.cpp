@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "arrays.hpp"
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "interpreter.hpp"
 
 namespace strew::python {

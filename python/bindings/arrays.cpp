@@ -12,7 +12,7 @@
 #include <string>
 #include <utility>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "plan_object.hpp"
 #include "results.hpp"
 

@@ -7,7 +7,7 @@
 
 #include "arguments.hpp"
 #include "arrays.hpp"
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "interpreter.hpp"
 #include "module.hpp"
 #include "overrides.hpp"
@@ -15,8 +15,8 @@
 #include "results.hpp"
 #include "running.hpp"
 #include "strew/call.hpp"
-#include "torch_tensors.hpp"
-#include "torch_threads.hpp"
+#include "torch/tensors.hpp"
+#include "torch/threads.hpp"
 
 // The one entry through which Python runs any row of the operator table.
 

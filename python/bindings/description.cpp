@@ -5,7 +5,7 @@
 #include <charconv>
 #include <memory>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 
 namespace strew::python {
 namespace {

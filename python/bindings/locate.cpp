@@ -5,10 +5,10 @@
 
 #include "arguments.hpp"
 #include "arrays.hpp"
-#include "core/fail.hpp"
-#include "core/index_rules.hpp"
+#include "base/fail.hpp"
 #include "interpreter.hpp"
 #include "module.hpp"
+#include "spec/index_rules.hpp"
 
 // Where index tuples land, for a caller that must route updates before any call can apply them.
 

@@ -4,11 +4,11 @@
 #include <optional>
 
 #include "along.hpp"
-#include "core/fail.hpp"
-#include "core/layout.hpp"
-#include "forms/lower.hpp"
-#include "forms/mapped.hpp"
-#include "segments/segments.hpp"
+#include "base/fail.hpp"
+#include "base/layout.hpp"
+#include "lowering/batching.hpp"
+#include "lowering/lower.hpp"
+#include "ops/segments/segments.hpp"
 #include "strew/dialects/torch_scatter.hpp"
 #include "strew/segments.hpp"
 
@@ -165,11 +165,11 @@ Outline outline_row(const Description& description, const Tensors& tensors) {
   Statement statement(description, tensors);
   Request& request = statement.request;
   const bool scatters = request.row->direction == Direction::scatter;
-  forms::settle(request);
-  const Dims shape = scatters ? request.x.shape : forms::gathered_shape(request);
+  lowering::settle(request);
+  const Dims shape = scatters ? request.x.shape : lowering::gathered_shape(request);
   request.out = MutableView(unused, request.x.dtype, shape);
   Problem problem;
-  forms::lower(request, problem);
+  lowering::lower(request, problem);
   if (scatters) {
     const Reduction& reduction = problem.reduction;
     return {tensors.x.shape, request.op, reduction.include_self,

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/function_ref.hpp"
+#include "base/function_ref.hpp"
 #include "description.hpp"
 #include "strew/call.hpp"
 #include "strew/routine.hpp"

@@ -2,8 +2,8 @@
 
 #include "arguments.hpp"
 #include "arrays.hpp"
-#include "core/fail.hpp"
-#include "core/planned_steps.hpp"
+#include "backends/planned_steps.hpp"
+#include "base/fail.hpp"
 #include "interpreter.hpp"
 #include "plan_object.hpp"
 #include "results.hpp"

@@ -8,9 +8,9 @@
 
 #include "arguments.hpp"
 #include "arrays.hpp"
-#include "core/fail.hpp"
-#include "replay/replay.hpp"
+#include "base/fail.hpp"
 #include "results.hpp"
+#include "verify/replay.hpp"
 
 // What `strew.verify` needs of a call that it has stopped.
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "call/steps.hpp"
-#include "core/layout.hpp"
+#include "base/layout.hpp"
 #include "interpreter.hpp"
 #include "module.hpp"
 #include "overrides.hpp"
 #include "replay.hpp"
 #include "results.hpp"
+#include "runtime/steps.hpp"
 #include "strew/names.hpp"
 
 namespace strew::python {

@@ -3,7 +3,7 @@
 #include <initializer_list>
 #include <span>
 
-#include "core/function_ref.hpp"
+#include "base/function_ref.hpp"
 #include "strew/call.hpp"
 #include "strew/view.hpp"
 

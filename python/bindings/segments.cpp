@@ -2,15 +2,15 @@
 
 #include "arguments.hpp"
 #include "arrays.hpp"
-#include "call/steps.hpp"
-#include "core/fail.hpp"
-#include "dialects/gather_scatter.hpp"
+#include "base/fail.hpp"
+#include "ops/gather_scatter.hpp"
+#include "ops/segments/conversion.hpp"
+#include "ops/segments/segments.hpp"
 #include "overrides.hpp"
 #include "results.hpp"
 #include "running.hpp"
-#include "segments/conversion.hpp"
-#include "segments/segments.hpp"
-#include "torch_threads.hpp"
+#include "runtime/steps.hpp"
+#include "torch/threads.hpp"
 
 // The segment functions and `gather_scatter`. `strew._steps` makes their buffers, and `Options`
 // crosses as `_core.Settings`.
@@ -123,8 +123,7 @@ Options with_zeros(Options options, nb::handle include_self) {
 }
 
 nb::tuple row_start(nb::handle op, nb::handle include_self) {
-  const dialects::RowStart start =
-      dialects::row_start(read_enum<Op>(op, "op"), with_zeros({}, include_self));
+  const ops::RowStart start = ops::row_start(read_enum<Op>(op, "op"), with_zeros({}, include_self));
   return nb::make_tuple(start.is_one ? 1 : 0, start.takes_part);
 }
 
@@ -136,7 +135,7 @@ void check_data_type(nb::handle data, nb::handle result) {
 void pass_messages(nb::handle out, bool out_is_new, nb::handle x, nb::handle source_index,
                    nb::handle target_index, nb::handle op, nb::handle weights,
                    nb::handle include_self, const Options& options) {
-  Request request = dialects::gather_scatter_request(
+  Request request = ops::gather_scatter_request(
       output_view(out, "out"), input_view(x, "x"), input_view(source_index, "source_index"),
       input_view(target_index, "target_index"), read_enum<Op>(op, "op"), std::nullopt,
       with_zeros(options, include_self));

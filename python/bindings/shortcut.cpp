@@ -5,8 +5,8 @@
 #include <array>
 #include <cstddef>
 
+#include "base/float_mode.hpp"
 #include "call.hpp"
-#include "core/float_mode.hpp"
 #include "module.hpp"
 
 // Stands in for a Python function that only passes its arguments on, in another order. Entering

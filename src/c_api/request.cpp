@@ -1,9 +1,9 @@
 #include "c_api/request.hpp"
 
+#include "base/fail.hpp"
 #include "c_api/plan.hpp"
 #include "c_api/structs.hpp"
-#include "core/fail.hpp"
-#include "dialects/gather_scatter.hpp"
+#include "ops/gather_scatter.hpp"
 
 namespace strew::c_api {
 namespace {
@@ -95,8 +95,8 @@ void OwnedRequest::convert_messages(const strew_request& given, Addresses addres
     const Plan* plan = plan_in(given.indices, "target_index");
     if (plan != nullptr && plan->size().size() == 1 && x.rank() > 0) out.shape[0] = plan->size()[0];
   }
-  request_ = dialects::gather_scatter_request(out, x, sources, targets, to_op(given.op), weights,
-                                              to_options(given.options, x.dtype, threads_));
+  request_ = ops::gather_scatter_request(out, x, sources, targets, to_op(given.op), weights,
+                                         to_options(given.options, x.dtype, threads_));
 }
 
 void OwnedRequest::convert(const strew_request& given, Addresses addresses) {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
+#include "base/once.hpp"
 #include "c_api/status.hpp"
 #include "c_api/structs.hpp"
-#include "core/once.hpp"
 #include "strew/operator.hpp"
 
 using namespace strew::c_api;

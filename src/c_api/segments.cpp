@@ -1,12 +1,12 @@
 #include "strew/segments.hpp"
 
+#include "base/fail.hpp"
 #include "c_api/executor.hpp"
 #include "c_api/options.hpp"
 #include "c_api/plan.hpp"
 #include "c_api/status.hpp"
 #include "c_api/structs.hpp"
 #include "c_api/tensor.hpp"
-#include "core/fail.hpp"
 
 using namespace strew::c_api;
 

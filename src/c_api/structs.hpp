@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "strew/strew.h"
 
 // Reads and writes the caller's structs, which may come from an older or a newer strew.h.

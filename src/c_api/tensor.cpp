@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "base/fail.hpp"
 #include "c_api/structs.hpp"
-#include "core/fail.hpp"
 
 namespace strew::c_api {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/fail.hpp"
-#include "forms/forms.hpp"
-#include "forms/lower.hpp"
+#include "base/fail.hpp"
+#include "lowering/forms/forms.hpp"
+#include "lowering/lower.hpp"
 
 namespace strew::dialects {
 namespace {
@@ -19,7 +19,7 @@ void forget_updates(Request& request) {
   }
   Problem problem;
   problem.target = stand_in.x;
-  forms::address_windows(stand_in, problem);
+  lowering::address_windows(stand_in, problem);
   require_updates_shape(request, problem.values.shape);
 
   request.dims = {.index_vector_dim = 1};
@@ -74,7 +74,7 @@ Dims nd_updates_shape(const Request& request) {
 Selection selection_of(const Request& request) {
   Problem problem;
   problem.target = request.x;
-  forms::address_key(request, problem);
+  lowering::address_key(request, problem);
   const auto is_empty = [](const Component& component) { return component.rule.extent == 0; };
   return {problem.values.shape, std::ranges::any_of(problem.components, is_empty)};
 }
@@ -99,7 +99,7 @@ void tolerate_empty_operand(Request& request) {
   if (!request.x.shape.contains(0)) return;
   if (request.row->direction == Direction::scatter) {
     forget_updates(request);
-  } else if (forms::gathered_shape(request).contains(0)) {
+  } else if (lowering::gathered_shape(request).contains(0)) {
     request.options.bounds = Bounds::drop;
   }
 }

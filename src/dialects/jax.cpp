@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <limits>
 
-#include "call/backends.hpp"
-#include "call/steps.hpp"
-#include "call/temporaries.hpp"
-#include "core/accelerator.hpp"
-#include "core/fail.hpp"
-#include "core/layout.hpp"
-#include "core/scalars.hpp"
+#include "backends/accelerator.hpp"
+#include "backends/registry.hpp"
+#include "base/fail.hpp"
+#include "base/layout.hpp"
+#include "base/scalars.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
-#include "segments/segments.hpp"
+#include "ops/segments/segments.hpp"
+#include "runtime/steps.hpp"
+#include "runtime/temporaries.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {

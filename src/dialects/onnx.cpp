@@ -1,9 +1,9 @@
 #include "strew/dialects/onnx.hpp"
 
-#include "call/temporaries.hpp"
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
+#include "runtime/temporaries.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {

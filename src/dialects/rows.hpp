@@ -8,7 +8,6 @@
 
 namespace strew::dialects {
 
-std::span<const Operator> native_rows();
 std::span<const Operator> ascend_rows();
 std::span<const Operator> jax_rows();
 std::span<const Operator> numpy_rows();

@@ -5,7 +5,7 @@
 #include <functional>
 #include <map>
 
-#include "core/layout.hpp"
+#include "base/layout.hpp"
 
 namespace strew::dialects {
 namespace {

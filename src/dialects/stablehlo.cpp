@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
 #include "strew/call.hpp"

@@ -1,10 +1,11 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/fail.hpp"
-#include "core/once.hpp"
+#include "base/fail.hpp"
+#include "base/once.hpp"
 #include "dialects/rows.hpp"
-#include "segments/segments.hpp"
+#include "ops/native.hpp"
+#include "ops/segments/segments.hpp"
 
 namespace strew {
 
@@ -12,9 +13,9 @@ std::span<const Operator> operators() {
   using namespace dialects;
   return once([] {
     std::vector<Operator> all;
-    for (const auto rows : {native_rows(), ascend_rows(), jax_rows(), numpy_rows(), onnx_rows(),
-                            stablehlo_rows(), tenferro_rows(), tensorflow_rows(), segments::rows(),
-                            torch_rows(), torch_scatter_rows()}) {
+    for (const auto rows : {ops::native_rows(), ascend_rows(), jax_rows(), numpy_rows(),
+                            onnx_rows(), stablehlo_rows(), tenferro_rows(), tensorflow_rows(),
+                            segments::rows(), torch_rows(), torch_scatter_rows()}) {
       all.insert(all.end(), rows.begin(), rows.end());
     }
     return all;

@@ -1,6 +1,6 @@
 #include "strew/dialects/tenferro.hpp"
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
 #include "strew/call.hpp"

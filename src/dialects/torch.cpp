@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <vector>
 
-#include "call/steps.hpp"
-#include "call/temporaries.hpp"
-#include "core/fail.hpp"
-#include "core/layout.hpp"
-#include "core/scalars.hpp"
+#include "base/fail.hpp"
+#include "base/layout.hpp"
+#include "base/scalars.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
 #include "dialects/shared_memory.hpp"
 #include "dialects/torch_number.hpp"
+#include "runtime/steps.hpp"
+#include "runtime/temporaries.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <cstring>
 
-#include "core/fail.hpp"
-#include "core/float_mode.hpp"
-#include "core/index_rules.hpp"
-#include "core/scalars.hpp"
+#include "base/fail.hpp"
+#include "base/float_mode.hpp"
+#include "base/scalars.hpp"
+#include "spec/index_rules.hpp"
 
 namespace strew::dialects::torch {
 namespace {

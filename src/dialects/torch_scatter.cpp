@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-#include "call/steps.hpp"
-#include "call/temporaries.hpp"
-#include "core/fail.hpp"
-#include "core/layout.hpp"
-#include "core/scalars.hpp"
+#include "base/fail.hpp"
+#include "base/layout.hpp"
+#include "base/scalars.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
-#include "segments/groups.hpp"
-#include "segments/pointers.hpp"
-#include "segments/segments.hpp"
+#include "ops/segments/groups.hpp"
+#include "ops/segments/pointers.hpp"
+#include "ops/segments/segments.hpp"
+#include "runtime/steps.hpp"
+#include "runtime/temporaries.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {

@@ -1,4 +1,4 @@
-#include "core/formats.hpp"
+#include "base/formats.hpp"
 
 #include <gtest/gtest.h>
 

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "cpu/pool.hpp"
+#include "backends/cpu/threads/pool.hpp"
 #include "support/odd_float_mode.hpp"
 #include "support/process.hpp"
 #include "support/random_case.hpp"

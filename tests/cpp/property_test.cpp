@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
-#include "core/fail.hpp"
-#include "cpu/pool.hpp"
+#include "backends/cpu/threads/pool.hpp"
+#include "base/fail.hpp"
 #include "strew/plan.hpp"
 #include "support/random_case.hpp"
 #include "support/scale.hpp"

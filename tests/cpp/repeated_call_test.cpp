@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "call/signature.hpp"
+#include "runtime/signature.hpp"
 #include "strew/strew.hpp"
 #include "support/process.hpp"
 #include "support/random_case.hpp"

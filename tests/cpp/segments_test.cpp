@@ -7,7 +7,7 @@
 #include <random>
 #include <vector>
 
-#include "core/exp_log.hpp"
+#include "spec/exp_log.hpp"
 #include "strew/strew.hpp"
 
 namespace strew {

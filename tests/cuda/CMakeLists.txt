@@ -19,14 +19,14 @@ target_include_directories(strew_shim INTERFACE shim ${includes})
 target_compile_definitions(strew_shim INTERFACE STREW_EMULATED)
 target_compile_options(strew_shim INTERFACE -Wno-unknown-pragmas -fno-strict-aliasing)
 
-file(GLOB planner CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cuda/*.cpp)
+file(GLOB planner CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backends/cuda/*.cpp)
 list(FILTER planner EXCLUDE REGEX "/absent\\.cpp$")
 add_library(strew_emulated_host OBJECT EXCLUDE_FROM_ALL
   ${common} launches_test.cpp shim/runtime.cpp ${planner})
 target_link_libraries(strew_emulated_host PRIVATE strew_shim)
 target_compile_options(strew_emulated_host PRIVATE -O0)
 
-file(GLOB kernel_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/cuda/kernels/*.cu)
+file(GLOB_RECURSE kernel_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backends/cuda/*.cu)
 list(TRANSFORM kernel_files REPLACE "(.+)" "#include \"\\1\"\n")
 string(JOIN "" every_kernel ${kernel_files})
 file(CONFIGURE OUTPUT kernels.cpp CONTENT "${every_kernel}")

@@ -3,9 +3,9 @@
 #include <random>
 #include <set>
 
-#include "core/formats.hpp"
-#include "core/layout.hpp"
-#include "cuda/limits.hpp"
+#include "backends/cuda/limits.hpp"
+#include "base/formats.hpp"
+#include "base/layout.hpp"
 #include "harness.hpp"
 #include "on_gpu.hpp"
 

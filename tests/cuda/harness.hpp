@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 
 // Enough of a test framework for a GPU machine that has none. One source makes two programs: one
 // for a GPU, and one for the emulator in shim/.

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <random>
 
-#include "core/formats.hpp"
-#include "core/layout.hpp"
-#include "cuda/runtime.hpp"
-#include "dialects/gather_scatter.hpp"
+#include "backends/cuda/runtime.hpp"
+#include "base/formats.hpp"
+#include "base/layout.hpp"
 #include "harness.hpp"
+#include "ops/gather_scatter.hpp"
 
 namespace strew::testing {
 namespace {
@@ -168,8 +168,8 @@ Case Rows::make(std::uint64_t seed) const {
                   [&] { return static_cast<std::int64_t>(random() % (sources + 1)) - 1; });
   std::optional<View> weights;
   if (!kComplex.contains(dtype)) weights = add_values(test, dtype, {updates}, random);
-  request = dialects::gather_scatter_request(request.out, request.updates, from, index, op, weights,
-                                             {.negative = Negative::drop});
+  request = ops::gather_scatter_request(request.out, request.updates, from, index, op, weights,
+                                        {.negative = Negative::drop});
   return test;
 }
 

@@ -3,12 +3,12 @@
 #include <cstring>
 #include <limits>
 
-#include "core/layout.hpp"
-#include "core/scalars.hpp"
+#include "base/layout.hpp"
+#include "base/scalars.hpp"
 #include "harness.hpp"
 #include "on_gpu.hpp"
-#include "segments/conversion.hpp"
-#include "segments/float_passes.hpp"
+#include "ops/segments/conversion.hpp"
+#include "ops/segments/float_passes.hpp"
 #include "strew/dialects/jax.hpp"
 #include "strew/dialects/tensorflow.hpp"
 #include "strew/dialects/torch.hpp"

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/portable.hpp"
+#include "base/portable.hpp"
 #include "harness.hpp"
 #include "on_gpu.hpp"
 #include "strew/strew.hpp"

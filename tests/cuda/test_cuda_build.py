@@ -35,7 +35,7 @@ def faults_in(ptx):
 
 @pytest.mark.parametrize("architecture", [80, 90])
 def test_no_kernel_holds_an_instruction_that_changes_bits(architecture):
-    sources = sorted((BUILD.parents[1] / "src" / "cuda" / "kernels").glob("*.cu"))
+    sources = sorted((BUILD.parents[1] / "src" / "backends" / "cuda").rglob("*.cu"))
     folds = 0
     for source in sources:
         ptx = (BUILD / "ptx" / f"{source.stem}.compute_{architecture}.ptx").read_text()

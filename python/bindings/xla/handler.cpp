@@ -4,7 +4,7 @@
 
 #include "../module.hpp"
 #include "../operation.hpp"
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "host.hpp"
 
 // The custom call behind JAX's primitive. Its arguments are `x`, the indices and the values, and

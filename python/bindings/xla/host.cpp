@@ -6,7 +6,7 @@
 #include <new>
 #include <string_view>
 
-#include "core/fail.hpp"
+#include "base/fail.hpp"
 #include "strew/runtime.hpp"
 
 namespace strew::python::xla {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "core/fail.hpp"
-#include "core/formats.hpp"
+#include "base/fail.hpp"
+#include "base/formats.hpp"
 #include "strew/strew.hpp"
 #include "support/random_case.hpp"
 

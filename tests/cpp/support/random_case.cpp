@@ -6,10 +6,10 @@
 #include <limits>
 #include <random>
 
-#include "core/fail.hpp"
-#include "core/formats.hpp"
-#include "core/layout.hpp"
-#include "core/problem.hpp"
+#include "base/fail.hpp"
+#include "base/formats.hpp"
+#include "base/layout.hpp"
+#include "spec/problem.hpp"
 
 namespace strew::testing {
 namespace {

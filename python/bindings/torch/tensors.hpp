@@ -1,0 +1,29 @@
+#pragma once
+
+#include "../module.hpp"
+#include "strew/options.hpp"
+#include "strew/view.hpp"
+
+// Ordinary PyTorch tensors, read through their attributes at a fraction of what Python's
+// conversions cost. Whatever is unusual is left to `strew._arrays.torch`, which also words the
+// errors.
+
+namespace strew::python::torch_tensors {
+
+/// Whether `x`, or the first of a tuple, is such a tensor, and PyTorch need not see a call on it.
+bool go_direct(nb::handle x);
+
+/// `argument` with buffers in the place of its tensors. Null if one of them is unusual.
+nb::object buffers_of(nb::handle argument);
+
+/// Sets the threads, or the stream and the status word, for a call on `x`.
+void set_execution(Options& options, nb::handle x, nb::handle its_buffer);
+
+/// An uninitialised tensor with the dtype and the device of `like`.
+nb::object new_tensor(nb::handle like, const Dims& shape);
+nb::object result_buffer(nb::handle tensor);
+
+/// Tells autograd that a tensor, or each of a tuple, has changed.
+void note_write(nb::handle out);
+
+}  // namespace strew::python::torch_tensors

@@ -1,0 +1,81 @@
+#include "backends/cpu/accumulate/exact_sums.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <memory>
+
+#include "backends/cpu/pipeline/values.hpp"
+
+namespace strew::cpu {
+namespace {
+
+void fill_with_negative_zeros(std::byte* memory, std::int64_t bytes) {
+  constexpr std::int64_t kPattern = 4096;
+  const std::int64_t first = std::min(bytes, kPattern);
+  std::fill_n(reinterpret_cast<double*>(memory), first / sizeof(double), -0.0);
+  Range{first, bytes}.for_each_piece(kPattern, [&](Range piece) {
+    std::memcpy(memory + piece.begin, memory, static_cast<std::size_t>(piece.size()));
+  });
+}
+
+}  // namespace
+
+ExactSums::ExactSums(const Run& run, const Tile& tile, const WindowPart& window)
+    : run_(run),
+      tile_(tile),
+      window_(window),
+      spills_(*std::construct_at(tile.spills, run.nest.reduction, tile.values, tile.spill_memory)) {
+}
+
+Rows ExactSums::running_rows(std::int64_t plane) const {
+  return tile_rows(run_.schedule, tile_, plane, window_.columns.size());
+}
+
+void ExactSums::clear(std::int64_t slots) {
+  spills_.clear();
+  if (tile_.counts != nullptr) std::fill_n(tile_.counts, slots, 0);
+  for (std::int64_t plane = 0; plane < window_.planes.size(); ++plane) {
+    const Rows running = running_rows(plane);
+    fill_with_negative_zeros(running.base, slots * running.unit);
+  }
+}
+
+void ExactSums::add(const Block& block, Range some, const SlotKeys& /*keys*/) {
+  add({block.keys + some.begin, block.positions + some.begin, some.size(), block.count - some.end});
+}
+
+void ExactSums::add(const Pairs& pairs) {
+  if (has_overflowed()) return;
+  if (std::int64_t* counts = tile_.counts) {
+    for (const std::int64_t slot : std::span(pairs.to, pairs.count)) ++counts[slot];
+  }
+  for_each_plane(run_, window_, [&](std::int64_t plane, const Rows&, const Rows& values) {
+    apply_updates(run_, pairs, running_rows(plane), values, window_.columns.size());
+  });
+}
+
+void ExactSums::finish(const SlotKeys& keys, std::int64_t slots) {
+  spills_.seal();
+  store(keys, {0, slots});
+}
+
+void ExactSums::store(const SlotKeys& keys, Range slots) const {
+  const auto store_rows = [&](const Pairs& pairs, const std::int64_t* counts) {
+    for_each_plane(run_, window_, [&](std::int64_t plane, const Rows& target, const Rows&) {
+      run_.fold.finish_exact(pairs, {target, running_rows(plane), window_.columns.size(), {}},
+                             counts);
+    });
+  };
+  if (tile_.counts != nullptr)
+    return for_each_reached(tile_, keys, slots, run_.nest.reduction, store_rows);
+
+  // Single elements with consecutive keys make one row.
+  const std::int64_t first_key = keys[slots.begin];
+  for_each_plane(run_, window_, [&](std::int64_t plane, Rows target, const Rows&) {
+    target.stride = target.unit;
+    run_.fold.finish_exact({&first_key, &slots.begin, 1},
+                           {target, running_rows(plane), slots.size(), {}}, nullptr);
+  });
+}
+
+}  // namespace strew::cpu

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "backends/cpu/accumulate/tile.hpp"
+#include "backends/cpu/pipeline/source.hpp"
+#include "backends/cpu/pipeline/window.hpp"
+
+namespace strew::cpu {
+
+/// The running values of exact sums, in one worker's tile. Each starts empty, and meets the old
+/// value only when it is finished.
+class ExactSums {
+ public:
+  ExactSums(const Run& run, const Tile& tile, const WindowPart& window);
+
+  void clear(std::int64_t slots);
+
+  /// Adds some steps of a block, whose keys have been replaced by slots.
+  void add(const Block& block, Range some, const SlotKeys& keys);
+
+  /// Adds the updates at `pairs.from` to the slots `pairs.to`.
+  void add(const Pairs& pairs);
+
+  /// Whether too many sums have outgrown their running values. Fewer slots will do, one always.
+  [[nodiscard]] bool has_overflowed() const { return spills_.has_overflowed(); }
+
+  /// Seals the tile and stores its first `slots`.
+  void finish(const SlotKeys& keys, std::int64_t slots);
+
+  /// Rounds some sums of a sealed tile into the target. Threads may store different slots at once.
+  void store(const SlotKeys& keys, Range slots) const;
+
+ private:
+  [[nodiscard]] Rows running_rows(std::int64_t plane) const;
+
+  const Run& run_;
+  const Tile tile_;
+  const WindowPart window_;
+  Spills& spills_;
+};
+
+}  // namespace strew::cpu

@@ -1,0 +1,210 @@
+#include "backends/cpu/backend.hpp"
+
+#include <cstring>
+#include <optional>
+#include <vector>
+
+#include "backends/cpu/machine.hpp"
+#include "backends/cpu/pipeline/sample.hpp"
+#include "backends/cpu/pipeline/steps.hpp"
+#include "base/host_memory.hpp"
+#include "base/layout.hpp"
+#include "base/recycling.hpp"
+#include "strew/names.hpp"
+#include "strew/runtime.hpp"
+
+namespace strew::cpu {
+namespace {
+
+std::unique_ptr<Job> prepare(const Problem& problem, const Options& options);
+
+// Copies `x` to `out`: as bytes if their layouts agree, or else as a problem of its own.
+class Copier {
+ public:
+  Copier(const Problem& problem, const Options& options) : problem_(problem) {
+    if (same_dense_layout(problem.x, problem.out)) {
+      constexpr double kBytesPerNanosecond = 16;
+      workers_ =
+          Workers(options, static_cast<double>(byte_count(problem.out)) / kBytesPerNanosecond);
+      workers_.start();
+    } else {
+      Options plain = options;
+      plain.tuning.strategy = Strategy::unset;
+      strided_ = std::make_unique<Problem>(copy_problem(problem.out, problem.x));
+      strided_job_ = prepare(*strided_, plain);
+    }
+  }
+
+  [[nodiscard]] int threads() const { return workers_.count(); }
+
+  void copy() const {
+    if (strided_) {
+      strided_->values.data = problem_.x.data;
+      return strided_job_->run({}, true);
+    }
+    const Range bytes{0, byte_count(problem_.out)};
+    workers_.run(workers_.count(), [&](int, std::int64_t part) {
+      const Range piece = bytes.part(part, workers_.count(), 4096);
+      std::memcpy(static_cast<std::byte*>(problem_.out.data) + piece.begin,
+                  bytes_of(problem_.x) + piece.begin, static_cast<std::size_t>(piece.size()));
+    });
+  }
+
+ private:
+  const Problem& problem_;
+  Workers workers_;
+  std::unique_ptr<Problem> strided_;
+  std::unique_ptr<Job> strided_job_;
+};
+
+class CpuJob final : public Job, public Recycled<CpuJob> {
+ public:
+  CpuJob(const Problem& problem, const Options& options)
+      : problem_(problem),
+        isa_(options.tuning.isa == Isa::unset ? active_isa() : options.tuning.isa),
+        kernels_(kernels_for(isa_)),
+        counters_(options.tuning.counters) {
+    if (problem.needs_copy()) copier_.emplace(problem, options);
+    if (problem.values.shape.contains(0)) return;
+    const Reduction& reduction = schedule_.emplace(problem, options).nest.reduction;
+    fold_ = kernels_.fold(reduction);
+    if (schedule_->counts_on_spread) {
+      for (const Spread spread : {Spread::clustered, Spread::confined})
+        alternatives_.emplace_back(problem, options, spread);
+    }
+    if (!problem.feed) return;
+    copy_ = kernels_.fold({.op = Op::set, .element = reduction.element}).apply;
+    if (problem.feed->weights)
+      multiply_ = kernels_.fold({.op = Op::mul, .element = reduction.element}).apply;
+  }
+
+  [[nodiscard]] std::size_t scratch_bytes() const override {
+    std::size_t most = 0;
+    const auto count = [&](const Schedule& schedule) {
+      Arena arena;
+      Scratch(problem_, schedule, arena);
+      most = std::max(most, arena.used());
+    };
+    if (schedule_) count(*schedule_);
+    std::ranges::for_each(alternatives_, count);
+    return most;
+  }
+
+  void describe(Explanation& explanation) const override {
+    explanation.backend = "cpu";
+    explanation.isa = name_of(isa_);
+    explanation.strategy = "none";
+    explanation.kernel = "none";
+    if (copier_) explanation.threads = copier_->threads();
+    if (!schedule_) return;
+    const Schedule& schedule = *suited_schedule();
+    explanation.strategy = name_of(schedule.strategy);
+    explanation.kernel = schedule.nest.reduction.exact ? "exact"
+                         : schedule.tile.slots > 0     ? "accumulate"
+                         : schedule.streams            ? "stream"
+                                                       : "apply";
+    explanation.threads = std::max(explanation.threads, schedule.workers.count());
+    explanation.row_elements = schedule.nest.row.extent;
+  }
+
+  [[nodiscard]] Survey survey(void* /*stream*/) const override { return survey_indices(problem_); }
+
+  void check(const Resources& resources) const override {
+    if (!problem_.can_refuse()) return;
+    if (schedule_) {
+      with_run(*schedule_, resources, check_indices);
+    } else {
+      survey_indices(problem_);
+    }
+  }
+
+  void run(const Resources& resources, bool checked) const override {
+    const Schedule* schedule = suited_schedule();
+    if (!checked && (schedule == nullptr || schedule->guard == Guard::check_first))
+      check(resources);
+    if (schedule == nullptr) return copy_x();
+    with_run(*schedule, resources, [&](const Run& run) {
+      const bool undoes = !checked && run.schedule.guard == Guard::undo;
+      const auto bytes = static_cast<std::size_t>(undoes ? byte_count(problem_.out) : 0);
+      if (undoes) std::memcpy(run.scratch.undo, problem_.out.data, bytes);
+      run_strategy(run);
+      if (undoes && run.refused) std::memcpy(problem_.out.data, run.scratch.undo, bytes);
+    });
+  }
+
+  [[nodiscard]] std::unique_ptr<const Grouping> group(const Resources& resources) const override {
+    std::unique_ptr<const Grouping> grouping;
+    if (schedule_ && schedule_->strategy == Strategy::sort) {
+      with_run(*schedule_, resources, [&](const Run& run) { grouping = keep_sorted_steps(run); });
+    }
+    return grouping;
+  }
+
+ private:
+  // Null if there is none. Sampling the indices needs no scratch.
+  [[nodiscard]] const Schedule* suited_schedule() const {
+    if (!schedule_) return nullptr;
+    Spread spread = Spread::random;
+    if (!alternatives_.empty())
+      with_run(*schedule_, {}, [&](const Run& run) { spread = sample_spread(run); });
+    const auto found = std::ranges::find(alternatives_, spread, &Schedule::spread);
+    return found == alternatives_.end() ? &*schedule_ : &*found;
+  }
+
+  void copy_x() const {
+    if (copier_) copier_->copy();
+  }
+
+  static void run_strategy(const Run& run) {
+    switch (run.schedule.strategy) {
+      case Strategy::scan:
+        return run_scan(run);
+      case Strategy::partition:
+        return run_partition(run);
+      case Strategy::sort:
+        return run_sort(run);
+      case Strategy::last_writer:
+        return run_last_writer(run);
+      case Strategy::planned:
+        return run_planned(run);
+      case Strategy::merge:
+        return run_merge(run);
+      default:
+        return run_split(run);
+    }
+  }
+
+  template <class Body>
+  void with_run(const Schedule& schedule, const Resources& resources, Body body) const {
+    Arena arena(resources.scratch);
+    const auto copy = [this] { copy_x(); };
+    const Run run{problem_,  schedule, schedule.nest, kernels_,
+                  fold_,     copy_,    multiply_,     Scratch(problem_, schedule, arena),
+                  counters_, copy};
+    body(run);
+    if (run.refused) refuse_indices(problem_);
+  }
+
+  const Problem& problem_;
+  const Isa isa_;
+  const Kernels& kernels_;
+  Counters* const counters_;
+  std::optional<Copier> copier_;
+  // Absent if there is nothing to scatter or gather.
+  std::optional<Schedule> schedule_;
+  // For the other spreads, where they call for another strategy.
+  std::vector<Schedule> alternatives_;
+  FoldKernels fold_{};
+  ApplyKernel copy_ = nullptr;
+  ApplyKernel multiply_ = nullptr;
+};
+
+std::unique_ptr<Job> prepare(const Problem& problem, const Options& options) {
+  return std::make_unique<CpuJob>(problem, options);
+}
+
+}  // namespace
+
+const BackendEntry kBackend{prepare, allocate_host, release_host};
+
+}  // namespace strew::cpu

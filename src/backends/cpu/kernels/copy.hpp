@@ -1,0 +1,137 @@
+#pragma once
+
+#include "backends/cpu/kernels/rows.hpp"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
+
+// Copies contiguous rows as bytes, whatever their elements.
+
+namespace strew::cpu::STREW_ISA {
+
+using Bytes = Lanes<std::uint8_t, kVectorBytes>;
+
+// From here on the C library's copy is faster than a loop.
+constexpr std::int64_t kLongCopyBytes = 4096;
+
+// Copies from `N` to `2 * N` bytes, or fewer, as two pieces that may overlap.
+template <int N>
+STREW_INLINE void copy_ends(std::byte* to, const std::byte* from, std::int64_t bytes) {
+  if (bytes >= N) {
+    write_at(to, read_as<Lanes<std::uint8_t, N>>(from));
+    write_at(to + bytes - N, read_as<Lanes<std::uint8_t, N>>(from + bytes - N));
+  } else if constexpr (N > 1) {
+    copy_ends<N / 2>(to, from, bytes);
+  }
+}
+
+STREW_INLINE void copy_line(std::byte* to, const std::byte* from) {
+#pragma GCC unroll 4
+  for (int i = 0; i < kLineBytes; i += kVectorBytes) write_at(to + i, read_as<Bytes>(from + i));
+}
+
+STREW_INLINE void copy_part_of_line(std::byte* to, const std::byte* from, std::int64_t bytes) {
+  if constexpr (kVectorBytes < kLineBytes / 2) {
+    if (bytes > kLineBytes / 2) {
+      copy_ends<16>(to, from, kLineBytes / 2);
+      return copy_ends<16>(to + bytes - kLineBytes / 2, from + bytes - kLineBytes / 2,
+                           kLineBytes / 2);
+    }
+  }
+  copy_ends<(kVectorBytes < kLineBytes / 2 ? kVectorBytes : kLineBytes / 2)>(to, from, bytes);
+}
+
+// Writes an aligned line to memory without reading it first, or giving it room in the cache.
+STREW_INLINE void copy_line_past_cache(std::byte* to, const std::byte* from) {
+#ifdef __aarch64__
+  // Arm's only such store takes two registers, and has no intrinsic.
+  using Pair = std::byte[2 * kVectorBytes];
+#pragma GCC unroll 2
+  for (int i = 0; i < kLineBytes; i += sizeof(Pair)) {
+    asm("stnp %q1, %q2, %0"
+        : "=Q"(*reinterpret_cast<Pair*>(to + i))
+        : "w"(read_as<Bytes>(from + i)), "w"(read_as<Bytes>(from + i + kVectorBytes)));
+  }
+#else
+#pragma GCC unroll 4
+  for (int i = 0; i < kLineBytes; i += kVectorBytes) {
+#if defined(__AVX512F__)
+    _mm512_stream_si512(reinterpret_cast<__m512i*>(to + i), read_as<__m512i>(from + i));
+#elif defined(__AVX2__)
+    _mm256_stream_si256(reinterpret_cast<__m256i*>(to + i), read_as<__m256i>(from + i));
+#elif defined(__x86_64__)
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to + i), read_as<__m128i>(from + i));
+#else
+    write_at(to + i, read_as<Bytes>(from + i));
+#endif
+  }
+#endif
+}
+
+template <bool Prefetches>
+struct CopyRow {
+  std::int64_t bytes;
+
+  STREW_INLINE void operator()(const RowPair rows) const {
+    std::int64_t done = 0;
+#pragma GCC unroll 2
+    for (; done + kLineBytes <= bytes; done += kLineBytes) {
+      if (Prefetches) rows.prefetch(done, done);
+      copy_line(rows.to + done, rows.from + done);
+    }
+    if (Prefetches) rows.prefetch(bytes - 1, bytes - 1);
+    if (done == bytes) return;
+    if (Prefetches) rows.prefetch(done, done);
+    copy_part_of_line(rows.to + done, rows.from + done, bytes - done);
+  }
+};
+
+struct CopyLongRow {
+  std::int64_t bytes;
+
+  STREW_INLINE void operator()(const RowPair rows) const {
+    __builtin_memcpy(rows.to, rows.from, bytes);
+  }
+};
+
+// For rows of at least a line.
+struct CopyRowPastCache {
+  std::int64_t bytes;
+
+  STREW_INLINE void operator()(const RowPair rows) const {
+    const std::byte* later = bytes >= kLongCopyBytes ? rows.from + kBytesAhead : rows.later_from;
+    std::int64_t done = -reinterpret_cast<std::intptr_t>(rows.to) & (kLineBytes - 1);
+    if (done > 0) copy_part_of_line(rows.to, rows.from, done);
+    prefetch_line(later);
+    for (; done + kLineBytes <= bytes; done += kLineBytes) {
+      prefetch_line(later + done + kLineBytes - 1);
+      copy_line_past_cache(rows.to + done, rows.from + done);
+    }
+    if (done < bytes) copy_part_of_line(rows.to + done, rows.from + done, bytes - done);
+  }
+};
+
+// A line that is written in part must be read, and reading it would undo a neighbour's gain.
+STREW_INLINE bool can_pass_cache(const Transfer& transfer, std::int64_t bytes) {
+  const auto misfit = reinterpret_cast<std::intptr_t>(transfer.to.base) | transfer.to.unit |
+                      transfer.planes.to_stride | bytes;
+  return bytes >= kLongCopyBytes || (misfit & (kLineBytes - 1)) == 0;
+}
+
+inline void copy_rows(const Pairs& pairs, const Transfer& transfer, std::int64_t bytes) {
+  if (transfer.to.bypasses_cache && can_pass_cache(transfer, bytes)) {
+    for_each_row(pairs, transfer, bytes, CopyRowPastCache{bytes});
+#ifdef __x86_64__
+    _mm_sfence();  // on x86, such stores are ordered by nothing else
+#endif
+  } else if (bytes >= kLongCopyBytes) {
+    for_each_row(pairs, transfer, bytes, CopyLongRow{bytes});
+  } else if (transfer.to.prefetch || transfer.from.prefetch) {
+    for_each_row(pairs, transfer, bytes, CopyRow<true>{bytes});
+  } else {
+    for_each_row(pairs, transfer, bytes, CopyRow<false>{bytes});
+  }
+}
+
+}  // namespace strew::cpu::STREW_ISA

@@ -1,0 +1,180 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/kernels/prefetch.hpp"
+#include "spec/arithmetic.hpp"
+#include "spec/reduction.hpp"
+#include "strew/detail/tuning.hpp"
+#include "strew/dtype.hpp"
+
+// What the strategies see of the kernels. A kernel neither validates, allocates nor starts threads.
+
+namespace strew::cpu {
+
+class Spills;
+
+/// Row `from[i]` goes to row `to[i]`, for i = 0, 1, 2, ...
+struct Pairs {
+  const std::int64_t* to;
+  const std::int64_t* from;
+  std::int64_t count;
+  /// Further pairs in the same lists, which a later call will take, and this one may prefetch for.
+  std::int64_t upcoming = 0;
+};
+
+/// Element c of row n lies at `base + n * unit + c * stride`.
+struct Rows {
+  std::byte* base;
+  std::int64_t unit;
+  std::int64_t stride;
+  /// The rows come in no order and are not in the cache.
+  bool prefetch;
+  /// Too many rows are written for the cache to keep, so a copy may go straight to memory.
+  bool bypasses_cache = false;
+  /// Where the rows are exact sums: what takes over those that would round.
+  Spills* spills = nullptr;
+};
+
+/// The same pairs are taken `count` times, each time this many bytes further on.
+struct Planes {
+  std::int64_t count = 1;
+  std::int64_t to_stride = 0;
+  std::int64_t from_stride = 0;
+};
+
+struct Transfer {
+  Rows to;
+  Rows from;
+  std::int64_t width;
+  NanRule nan;
+  /// For `fold_runs`: null, or one element per pair, by which its row is multiplied.
+  const std::byte* weights = nullptr;
+  /// For `apply` on rows of more than one element, where the reduction is stateless.
+  Planes planes = {};
+};
+
+/// Combines the pairs in order. Returns how many elements went through SIMD lanes.
+using ApplyKernel = std::int64_t (*)(const Pairs& pairs, const Transfer& transfer);
+
+/// Stores each row of sums as its mean. `counts` has one entry per pair.
+using MeanKernel = void (*)(const Pairs& pairs, const Transfer& transfer,
+                            const std::int64_t* counts, MeanRule rule);
+
+/// Adds to each row of exact sums its old value, as the reduction says, and stores it. For a
+/// `mean`, `counts` has one entry per pair.
+using ExactKernel = void (*)(const Pairs& pairs, const Transfer& transfer,
+                             const std::int64_t* counts);
+
+/// Consecutive steps of one contiguous row each, whose indices lie side by side. Step i pairs
+/// `values + i * value_step` with `target + i * target_step + indices[i] * index_stride`.
+struct Stream {
+  const std::byte* indices;
+  std::int64_t count;
+  /// The indices from 0 up to this need no policy.
+  std::uint64_t starts;
+  std::byte* target;
+  std::int64_t index_stride;
+  std::int64_t target_step;
+  std::byte* values;
+  std::int64_t value_step;
+  std::int64_t width;
+  NanRule nan;
+  /// What to add to a negative index.
+  std::int64_t wrap;
+  /// Bit 0 is set if a start that is too large is skipped, and bit 1 if a negative one is.
+  unsigned skips;
+  /// What a skipped step takes in place of an element of the target.
+  std::byte* outside;
+  /// The steps come from memory, not from a cache.
+  bool prefetches = false;
+  /// Step i then also prefetches `next_target + i * next_step`, unless that stands still.
+  const std::byte* next_target = nullptr;
+  std::int64_t next_step = 0;
+};
+
+/// Runs steps straight from their indices, since for narrow rows a list of pairs would cost
+/// as much as the work. It stops at an index that only a policy can place, and returns how many
+/// steps it did.
+using StreamKernel = std::int64_t (*)(const Stream& stream);
+
+/// The kernels of one reduction. A stateless one needs only `apply`.
+struct FoldKernels {
+  /// Elements into running values.
+  ApplyKernel apply;
+  /// Does the same for contiguous rows, faster where consecutive pairs share a destination. Only
+  /// sums, differences and extremes in float32 and float64 have it.
+  ApplyKernel fold_runs;
+  /// Copies elements to running values, and back.
+  ApplyKernel start;
+  ApplyKernel finish;
+  MeanKernel finish_mean;
+  /// With `apply`, all that an exact sum has.
+  ExactKernel finish_exact;
+  /// For int32 and int64 indices, where the reduction is stateless; the gathers under `set` only.
+  StreamKernel scatter_stream[2];
+  StreamKernel gather_stream[2];
+  /// The same for wider rows, where the elements have 4 or 8 bytes.
+  StreamKernel scatter_row_stream[2];
+};
+
+/// Consecutive indices of one component.
+struct IndexRun {
+  const std::byte* data;
+  std::int64_t stride;
+  DType dtype;
+  /// What to add to a negative index.
+  std::int64_t wrap;
+  /// The last start at which the window fits.
+  std::int64_t last;
+  std::int64_t key_stride;
+  /// For `count_plain`: a lower index does not count. Not negative.
+  std::int64_t first = 0;
+};
+
+/// The numbers `first`, `first + step`, ...
+struct Ramp {
+  std::int64_t first;
+  std::int64_t step;
+};
+
+/// The bits `word >> shift & mask`.
+struct Field {
+  int shift;
+  std::uint64_t mask;
+};
+
+struct Kernels {
+  FoldKernels (*fold)(const Reduction& reduction);
+
+  void (*write_ramp)(std::int64_t* numbers, std::int64_t count, Ramp ramp);
+
+  /// Writes, for each word, the number of `ramp` that its field names.
+  void (*unpack)(std::int64_t* numbers, const std::uint64_t* words, std::int64_t count, Field field,
+                 Ramp ramp);
+
+  /// Writes `ramp` plus the keys that the components give. Where a window does not simply fit, so
+  /// that a policy must decide, the key is negative; returns whether there is any such.
+  bool (*resolve)(std::int64_t* keys, std::int64_t count, Ramp ramp, const IndexRun* components,
+                  int depth);
+
+  /// A number of leading indices that need no policy: all `count`, if none does.
+  std::int64_t (*count_plain)(const IndexRun& component, std::int64_t count);
+
+  /// Keeps, in order, the entries whose key is from `first` up to `end`, and returns their number.
+  std::int64_t (*keep)(std::int64_t* keys, std::int64_t* positions, std::int64_t count,
+                       std::int64_t first, std::int64_t end);
+};
+
+namespace baseline {
+extern const Kernels kKernels;
+}
+namespace avx2 {
+extern const Kernels kKernels;
+}
+namespace avx512 {
+extern const Kernels kKernels;
+}
+
+}  // namespace strew::cpu

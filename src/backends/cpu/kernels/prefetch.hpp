@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/portable.hpp"
+
+namespace strew::cpu {
+
+inline constexpr std::int64_t kLineBytes = 64;
+/// So much must be on its way from memory to keep a core fed.
+inline constexpr std::int64_t kBytesAhead = 8192;
+/// No kernel prefetches for a pair much further on than this.
+inline constexpr std::int64_t kMostPairsAhead = kBytesAhead / kLineBytes;
+
+/// Brings a line to the second-level cache, which can await far more misses than the first.
+STREW_INLINE void prefetch_line(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+template <std::int64_t Bytes>
+STREW_INLINE void prefetch_bytes(const std::byte* first) {
+#pragma GCC unroll 8
+  for (std::int64_t offset = 0; offset < Bytes; offset += kLineBytes) prefetch_line(first + offset);
+  if (Bytes >= kLineBytes) prefetch_line(first + Bytes - 1);
+}
+
+}  // namespace strew::cpu

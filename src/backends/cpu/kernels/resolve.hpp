@@ -1,0 +1,249 @@
+#pragma once
+
+#include "backends/cpu/kernels/kernels.hpp"
+#include "backends/cpu/kernels/lanes.hpp"
+
+// The index kernels. They compute in unsigned numbers, which wrap, and read a sign bit as "out of
+// range": it is set in `start | (last - start)` just when the start is below 0 or above `last`.
+
+namespace strew::cpu::STREW_ISA {
+
+using Number = std::uint64_t;
+constexpr int kNumbers = kLanes<Number>;
+using Numbers = Lanes<Number, kNumbers>;
+constexpr Number kSignBit = Number{1} << 63U;
+
+STREW_INLINE Number from_end(Number index, Number wrap) { return index + (-(index >> 63U) & wrap); }
+
+/// 1 if the stream skips this start, which is out of range, and else 0.
+STREW_INLINE Number skips(const Stream& stream, Number start) {
+  return stream.skips >> (start >> 63U) & 1U;
+}
+
+STREW_INLINE Numbers first_lanes(Ramp ramp) {
+  Numbers lanes{};
+  for (int i = 0; i < kNumbers; ++i) lanes[i] = ramp.first + static_cast<Number>(ramp.step) * i;
+  return lanes;
+}
+
+STREW_INLINE bool any_sign(Numbers lanes) {
+#if defined(__AVX512F__)
+  return _mm512_movepi64_mask(bits_as<__m512i>(lanes)) != 0;
+#elif defined(__AVX2__)
+  return _mm256_movemask_pd(bits_as<__m256d>(lanes)) != 0;
+#else
+  return ((lanes[0] | lanes[1]) & kSignBit) != 0;
+#endif
+}
+
+inline void write_ramp(std::int64_t* numbers, std::int64_t count, Ramp ramp) {
+  std::int64_t i = 0;
+  const Number stride = static_cast<Number>(ramp.step) * kNumbers;
+  for (Numbers lanes = first_lanes(ramp); i + kNumbers <= count; i += kNumbers, lanes += stride) {
+    write_at(numbers + i, lanes);
+  }
+  for (; i < count; ++i) numbers[i] = ramp.first + i * ramp.step;
+}
+
+inline void unpack(std::int64_t* numbers, const Number* words, std::int64_t count, Field field,
+                   Ramp ramp) {
+  const auto first = static_cast<Number>(ramp.first);
+  std::int64_t i = 0;
+  for (; ramp.step == 1 && i + kNumbers <= count; i += kNumbers) {
+    prefetch_line(reinterpret_cast<const std::byte*>(words + i) + kBytesAhead);
+    write_at(numbers + i, first + (read_as<Numbers>(words + i) >> field.shift & field.mask));
+  }
+  for (; i < count; ++i)
+    numbers[i] =
+        static_cast<std::int64_t>(first + (words[i] >> field.shift & field.mask) * ramp.step);
+}
+
+// Adds one component to the keys, or to `ramp` if it is the first, as if every index were a start
+// in range. Returns whether that is so.
+template <class Index, bool First>
+bool add_if_plain(std::int64_t* keys, std::int64_t count, Ramp ramp, const IndexRun run) {
+  const auto last = static_cast<Number>(run.last);
+  const auto key_stride = static_cast<Number>(run.key_stride);
+  Number odd = 0;
+  std::int64_t i = 0;
+  if (run.stride == sizeof(Index) && count >= kNumbers) {
+    Numbers odd_lanes{};
+    Numbers ramp_lanes = first_lanes(ramp);
+    const Number ramp_stride = static_cast<Number>(ramp.step) * kNumbers;
+    const auto add_lanes = [&](auto scale) {
+      for (; i + kNumbers <= count; i += kNumbers, ramp_lanes += ramp_stride) {
+        prefetch_line(run.data + i * sizeof(Index) + kBytesAhead);
+        const Numbers start = load<Number, Index, kNumbers>(run.data + i * sizeof(Index));
+        odd_lanes |= start | (last - start);
+        write_at(keys + i, (First ? ramp_lanes : read_as<Numbers>(keys + i)) + scale(start));
+      }
+    };
+    if (key_stride == 1) {
+      add_lanes([](Numbers start) { return start; });
+    } else {
+      add_lanes([key_stride](Numbers start) { return start * key_stride; });
+    }
+    if (any_sign(odd_lanes)) return false;
+  }
+  for (; i < count; ++i) {
+    const Number start = load<Number, Index, 1>(run.data + i * run.stride);
+    odd |= start | (last - start);
+    keys[i] = static_cast<std::int64_t>((First ? ramp.first + i * ramp.step : keys[i]) +
+                                        start * key_stride);
+  }
+  return (odd & kSignBit) == 0;
+}
+
+// Adds one component to the keys, counting negative indices from the end where that is the rule,
+// and sets the sign bit of the keys that are still out of range. Returns whether any is set.
+template <class Index>
+bool add_marking(std::int64_t* keys, std::int64_t count, const IndexRun run) {
+  const Number wrap = std::is_signed_v<Index> ? run.wrap : 0;
+  Number marks = 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    const Number start = from_end(load<Number, Index, 1>(run.data + i * run.stride), wrap);
+    const auto key = static_cast<Number>(keys[i]);
+    const Number mark = (key | start | (run.last - start)) & kSignBit;
+    keys[i] = static_cast<std::int64_t>((key + start * run.key_stride) | mark);
+    marks |= mark;
+  }
+  return marks != 0;
+}
+
+template <class Visit>
+STREW_INLINE auto with_index_type(DType dtype, Visit visit) {
+  switch (dtype) {
+    case DType::int8:
+      return visit(std::int8_t{});
+    case DType::int16:
+      return visit(std::int16_t{});
+    case DType::int32:
+      return visit(std::int32_t{});
+    case DType::uint8:
+      return visit(std::uint8_t{});
+    case DType::uint16:
+      return visit(std::uint16_t{});
+    case DType::uint32:
+      return visit(std::uint32_t{});
+    case DType::uint64:
+      return visit(std::uint64_t{});
+    default:
+      return visit(std::int64_t{});
+  }
+}
+
+STREW_INLINE bool is_float(DType dtype) {
+  return dtype == DType::float32 || dtype == DType::float64;
+}
+
+template <class Index>
+std::int64_t count_plain_as(const IndexRun run, std::int64_t count) {
+  constexpr std::int64_t kGroup = 16 * std::int64_t{kNumbers};
+  const auto last = static_cast<Number>(run.last);
+  const auto first = static_cast<Number>(run.first);
+  std::int64_t i = 0;
+  for (; run.stride == sizeof(Index) && i + kGroup <= count; i += kGroup) {
+    Numbers odd_lanes{};
+#pragma GCC unroll 4
+    for (std::int64_t j = 0; j < kGroup; j += kNumbers) {
+      prefetch_line(run.data + (i + j) * sizeof(Index) + kBytesAhead);
+      const Numbers start = load<Number, Index, kNumbers>(run.data + (i + j) * sizeof(Index));
+      odd_lanes |= (start - first) | (last - start);
+    }
+    if (any_sign(odd_lanes)) return i;
+  }
+  for (; i < count; ++i) {
+    const Number start = load<Number, Index, 1>(run.data + i * run.stride);
+    if ((((start - first) | (last - start)) & kSignBit) != 0) break;
+  }
+  return i;
+}
+
+inline std::int64_t count_plain(const IndexRun& component, std::int64_t count) {
+  if (is_float(component.dtype)) return 0;
+  return with_index_type(
+      component.dtype, [&]<class Index>(Index) { return count_plain_as<Index>(component, count); });
+}
+
+inline bool resolve(std::int64_t* keys, std::int64_t count, Ramp ramp, const IndexRun* components,
+                    int depth) {
+  for (int c = 0; c < depth; ++c) {
+    if (!is_float(components[c].dtype)) continue;
+    write_ramp(keys, count, {-1, 0});
+    return true;
+  }
+  bool plain = depth > 0;
+  for (int c = 0; plain && c < depth; ++c) {
+    plain = with_index_type(components[c].dtype, [&]<class Index>(Index) {
+      return c == 0 ? add_if_plain<Index, true>(keys, count, ramp, components[c])
+                    : add_if_plain<Index, false>(keys, count, ramp, components[c]);
+    });
+  }
+  if (plain) return false;
+
+  write_ramp(keys, count, ramp);
+  bool marked = false;
+  for (int c = 0; c < depth; ++c) {
+    marked = with_index_type(components[c].dtype, [&]<class Index>(Index) {
+      return add_marking<Index>(keys, count, components[c]);
+    });
+  }
+  return marked;
+}
+
+#if defined(__AVX2__) && !defined(__AVX512F__)
+// For each set of 64-bit lanes, the 32-bit lanes that move them to the front.
+struct Compactions {
+  alignas(32) std::int32_t lanes[16][8] = {};
+
+  constexpr Compactions() {
+    for (int set = 0; set < 16; ++set) {
+      for (int lane = 0, kept = 0; lane < 8; ++lane) {
+        if ((set >> (lane / 2) & 1) != 0) lanes[set][kept++] = lane;
+      }
+    }
+  }
+};
+constexpr Compactions kCompactions;
+#endif
+
+// Free of branches: with two threads, each keeps an unpredictable half. A store reaches no further
+// than the entries just read, so it works in place.
+inline std::int64_t keep(std::int64_t* keys, std::int64_t* positions, std::int64_t count,
+                         std::int64_t first, std::int64_t end) {
+  const Number size = static_cast<Number>(end) - first;
+  std::int64_t kept = 0;
+  std::int64_t i = 0;
+#if defined(__AVX512F__)
+  for (; i + kNumbers <= count; i += kNumbers) {
+    const __m512i key = _mm512_loadu_si512(keys + i);
+    const __m512i position = _mm512_loadu_si512(positions + i);
+    const __mmask8 wanted =
+        _mm512_cmplt_epu64_mask(_mm512_sub_epi64(key, _mm512_set1_epi64(first)),
+                                _mm512_set1_epi64(static_cast<std::int64_t>(size)));
+    _mm512_storeu_si512(keys + kept, _mm512_maskz_compress_epi64(wanted, key));
+    _mm512_storeu_si512(positions + kept, _mm512_maskz_compress_epi64(wanted, position));
+    kept += __builtin_popcount(wanted);
+  }
+#elif defined(__AVX2__)
+  for (; i + kNumbers <= count; i += kNumbers) {
+    const auto key = read_as<Numbers>(keys + i);
+    const auto position = read_as<__m256i>(positions + i);
+    const Numbers offset = key - static_cast<Number>(first);
+    const int wanted = _mm256_movemask_pd(bits_as<__m256d>(~(offset | (size - 1 - offset))));
+    const auto order = read_as<__m256i>(kCompactions.lanes[wanted]);
+    write_at(keys + kept, _mm256_permutevar8x32_epi32(bits_as<__m256i>(key), order));
+    write_at(positions + kept, _mm256_permutevar8x32_epi32(position, order));
+    kept += __builtin_popcount(wanted);
+  }
+#endif
+  for (; i < count; ++i) {
+    const std::int64_t key = keys[i];
+    keys[kept] = key;
+    positions[kept] = positions[i];
+    kept += static_cast<Number>(key) - first < size ? 1 : 0;
+  }
+  return kept;
+}
+
+}  // namespace strew::cpu::STREW_ISA

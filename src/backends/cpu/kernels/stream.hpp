@@ -1,0 +1,124 @@
+#pragma once
+
+#include "backends/cpu/kernels/kernels.hpp"
+#include "backends/cpu/kernels/lanes.hpp"
+#include "backends/cpu/kernels/resolve.hpp"
+#include "spec/dispatch.hpp"
+
+namespace strew::cpu::STREW_ISA {
+
+/// The `StreamKernel`s for single elements. A group's indices are all read before its first store,
+/// so that no load of one waits on the guess that the stores before it lie elsewhere.
+template <class Element, class Combine, class Index, bool Gathers>
+class StreamSteps {
+ public:
+  static std::int64_t run(const Stream& stream) {
+    if constexpr (kSize == 4 || kSize == 8) {
+      if (stream.index_stride == kSize && stream.target_step == 0 && stream.value_step == kSize)
+        return all_steps<true>(stream);
+    }
+    return all_steps<false>(stream);
+  }
+
+ private:
+  using Value = Computed<Element>;
+  static constexpr std::int64_t kSize = sizeof(Element);
+  static constexpr int kGroup = 8;
+  // The processor's own prefetching does not look far enough ahead for a loop this short.
+  static constexpr std::int64_t kStepsAhead = kBytesAhead / sizeof(std::int64_t);
+
+  STREW_INLINE static Number index_at(const Stream& s, std::int64_t i) {
+    return load<Number, Index, 1>(s.indices + i * sizeof(Index));
+  }
+
+  STREW_INLINE static void step(std::byte* element, std::byte* value, const Combine& combine) {
+    std::byte* to = Gathers ? value : element;
+    store<Value, Element, 1>(to, combine(load<Value, Element, 1>(to),
+                                         load<Value, Element, 1>(Gathers ? element : value)));
+  }
+
+  template <bool Dense>
+  [[gnu::noinline]] static std::int64_t all_steps(const Stream& given) {
+    Stream s = given;
+    if constexpr (Dense) {
+      s.index_stride = s.value_step = kSize;
+      s.target_step = 0;
+    }
+    const auto combine = make_combine<Combine>(s.nan);
+    std::int64_t i = 0;
+    for (; i + kGroup <= s.count; i += kGroup) {
+      if (given.prefetches) {
+        prefetch_line(s.indices + (i + kStepsAhead) * sizeof(Index));
+        prefetch_line(s.values + (i + kStepsAhead) * s.value_step);
+        if (given.next_step != 0) prefetch_line(given.next_target + i * given.next_step);
+      }
+      if (plain_group<Dense>(s, i, combine)) continue;
+      const std::int64_t end = any_steps(given, i, i + kGroup);
+      if (end < i + kGroup) return end;
+    }
+    return any_steps(given, i, s.count);
+  }
+
+  template <bool Dense>
+  STREW_INLINE static bool plain_group(const Stream& s, std::int64_t i, const Combine& combine) {
+    Number starts[kGroup];
+#pragma GCC unroll 8
+    for (int j = 0; j < kGroup; ++j) {
+      starts[j] = index_at(s, i + j);
+      if (starts[j] >= s.starts) [[unlikely]]
+        return false;
+    }
+    std::byte* const values = s.values + i * s.value_step;
+    if constexpr (Dense && !Gathers) {
+      if (starts[0] == starts[kGroup - 1] && all_equal(starts)) [[unlikely]] {
+        fold_in_register(s.target + starts[0] * kSize, values, combine);
+        return true;
+      }
+    }
+#pragma GCC unroll 8
+    for (int j = 0; j < kGroup; ++j) {
+      step(s.target + (i + j) * s.target_step +
+               static_cast<std::int64_t>(starts[j]) * s.index_stride,
+           values + j * s.value_step, combine);
+    }
+    return true;
+  }
+
+  STREW_INLINE static bool all_equal(const Number (&starts)[kGroup]) {
+    Number differences = 0;
+#pragma GCC unroll 8
+    for (const Number start : starts) differences |= start ^ starts[0];
+    return differences == 0;
+  }
+
+  // A chain of updates through memory takes several times as long.
+  STREW_INLINE static void fold_in_register(std::byte* element, const std::byte* values,
+                                            const Combine& combine) {
+    Value running = load<Value, Element, 1>(element);
+#pragma GCC unroll 8
+    for (int j = 0; j < kGroup; ++j)
+      running = combine(running, load<Value, Element, 1>(values + j * kSize));
+    store<Value, Element, 1>(element, running);
+  }
+
+  // Negative and skipped indices come in no pattern, so they must cost no branch.
+  [[gnu::noinline]] static std::int64_t any_steps(const Stream& given, std::int64_t i,
+                                                  std::int64_t end) {
+    const Stream s = given;
+    const auto combine = make_combine<Combine>(s.nan);
+    const auto outside = reinterpret_cast<Number>(s.outside);
+    for (; i < end; ++i) {
+      const Number start = from_end(index_at(s, i), s.wrap);
+      const Number inside = -static_cast<Number>(start < s.starts);
+      if ((inside | skips(s, start)) == 0) break;
+      const Number element =
+          reinterpret_cast<Number>(s.target + i * s.target_step) + start * s.index_stride;
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): a conditional would be compiled to a branch
+      step(reinterpret_cast<std::byte*>(outside + ((element - outside) & inside)),
+           s.values + i * s.value_step, combine);
+    }
+    return i;
+  }
+};
+
+}  // namespace strew::cpu::STREW_ISA

@@ -1,0 +1,106 @@
+#include "backends/cpu/machine.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/fail.hpp"
+#include "base/once.hpp"
+#include "strew/runtime.hpp"
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+namespace strew {
+namespace {
+
+struct KernelSet {
+  Isa isa;
+  const cpu::Kernels* kernels;
+};
+
+// The widest last.
+constexpr KernelSet kBuilt[] = {
+    {Isa::baseline, &cpu::baseline::kKernels},
+#ifdef STREW_HAS_AVX2
+    {Isa::avx2, &cpu::avx2::kKernels},
+#endif
+#ifdef STREW_HAS_AVX512
+    {Isa::avx512, &cpu::avx512::kKernels},
+#endif
+};
+
+Isa widest_of_processor() {
+#ifdef __x86_64__
+  // Older Clang has no name for F16C in __builtin_cpu_supports.
+  unsigned unused = 0;
+  unsigned features = 0;
+  __get_cpuid(1, &unused, &unused, &features, &unused);
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("avx2") && (features & bit_F16C) != 0) {
+    const bool has_avx512 =
+        __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    return has_avx512 ? Isa::avx512 : Isa::avx2;
+  }
+#endif
+  return Isa::baseline;
+}
+
+}  // namespace
+
+std::vector<Isa> available_isas() {
+  const Isa widest = widest_of_processor();
+  std::vector<Isa> isas;
+  for (const KernelSet& built : kBuilt) {
+    if (built.isa <= widest) isas.push_back(built.isa);
+  }
+  return isas;
+}
+
+Isa active_isa() {
+  const auto choose = [] {
+    const char* name = std::getenv("STREW_ISA");
+    const Isa isa = name == nullptr || *name == '\0' ? available_isas().back() : parse<Isa>(name);
+    cpu::kernels_for(isa);
+    return isa;
+  };
+  return once([&] { return named("STREW_ISA", choose); });
+}
+
+const cpu::Kernels& cpu::kernels_for(Isa isa) {
+  const Isa widest = once([] { return widest_of_processor(); });
+  if (isa > widest) {
+    fail_value("this processor has no ", isa, "; its widest instruction set is ", widest);
+  }
+  for (const KernelSet& built : kBuilt) {
+    if (built.isa == isa) return *built.kernels;
+  }
+  fail_value("this build has no ", isa, " kernels; the CMake variable STREW_ISAS chooses them");
+}
+
+namespace {
+
+// What the system reports, within what one core can expect to have, or else `usual`.
+std::int64_t cache_bytes([[maybe_unused]] int level, std::int64_t least, std::int64_t usual,
+                         std::int64_t most) {
+  std::int64_t reported = 0;
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  reported = sysconf(level == 2 ? _SC_LEVEL2_CACHE_SIZE : _SC_LEVEL3_CACHE_SIZE);
+#endif
+  return reported > 0 ? std::clamp(reported, least, most) : usual;
+}
+
+}  // namespace
+
+std::int64_t cpu::core_cache_bytes() {
+  return once([] { return cache_bytes(2, 256 << 10, 1 << 20, 2 << 20); });
+}
+
+std::int64_t cpu::shared_cache_bytes() {
+  return once([] { return cache_bytes(3, 4 << 20, 32 << 20, 32 << 20); });
+}
+
+}  // namespace strew

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cpu/kernels/kernels.hpp"
+#include "strew/detail/tuning.hpp"
+
+namespace strew::cpu {
+
+/// The size of the largest cache that a core has to itself.
+std::int64_t core_cache_bytes();
+
+/// As much of the last-level cache as a call can count on. A huge one has many other users.
+std::int64_t shared_cache_bytes();
+
+/// Throws `Error` if this processor lacks `isa`.
+const Kernels& kernels_for(Isa isa);
+
+}  // namespace strew::cpu

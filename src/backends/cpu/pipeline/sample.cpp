@@ -1,0 +1,37 @@
+#include "backends/cpu/pipeline/sample.hpp"
+
+#include <algorithm>
+
+#include "backends/cpu/pipeline/steps.hpp"
+
+namespace strew::cpu {
+
+KeySample::KeySample(const Run& run) {
+  const Range steps{0, run.nest.step_count()};
+  const std::int64_t probes = std::clamp<std::int64_t>(steps.size() / 2048, 16, kMostProbes);
+  const auto note = [this](Block& block) {
+    std::copy_n(block.keys, block.count, keys_.data() + count_);
+    count_ += static_cast<std::size_t>(block.count);
+  };
+  for (std::int64_t probe = 0; probe < probes; ++probe) {
+    // Each probe sits elsewhere in its stretch, or periodic indices would all look alike.
+    const Range stretch = steps.part(probe, probes);
+    if (stretch.empty()) break;
+    const std::int64_t first = stretch.begin + probe * 2654435761 % stretch.size();
+    resolve_steps(run, {{first, std::min(stretch.end, first + kStepsPerProbe)}},
+                  {note, all_keys(run)});
+  }
+}
+
+Spread sample_spread(const Run& run) {
+  constexpr std::int64_t kPageBytes = 4096;
+  KeySample sample(run);
+  const std::span pages = sample.keys();
+  for (std::int64_t& key : pages) key = key * run.nest.keys.unit / kPageBytes;
+  std::ranges::sort(pages);
+  const std::size_t distinct = pages.size() - std::ranges::unique(pages).size();
+  if (8 * distinct <= pages.size()) return Spread::confined;
+  return 2 * distinct <= pages.size() ? Spread::clustered : Spread::random;
+}
+
+}  // namespace strew::cpu

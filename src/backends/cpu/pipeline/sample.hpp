@@ -1,0 +1,27 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "backends/cpu/pipeline/run.hpp"
+
+namespace strew::cpu {
+
+/// The keys of a few consecutive steps at each of some places spread over the call.
+class KeySample {
+ public:
+  explicit KeySample(const Run& run);
+
+  [[nodiscard]] std::span<std::int64_t> keys() { return {keys_.data(), count_}; }
+
+ private:
+  static constexpr std::int64_t kMostProbes = 256;
+  static constexpr std::int64_t kStepsPerProbe = 4;
+
+  std::array<std::int64_t, kMostProbes * kStepsPerProbe> keys_{};
+  std::size_t count_ = 0;
+};
+
+Spread sample_spread(const Run& run);
+
+}  // namespace strew::cpu

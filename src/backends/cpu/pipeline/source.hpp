@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include "backends/cpu/range.hpp"
+#include "backends/cpu/schedule/schedule.hpp"
+#include "base/function_ref.hpp"
+
+namespace strew::cpu {
+
+/// Some steps, resolved. Whoever receives a block may change it.
+struct Block {
+  alignas(64) std::int64_t keys[kBlockSteps];
+  alignas(64) std::int64_t positions[kBlockSteps];
+  std::int64_t count = 0;
+};
+
+using Receiver = FunctionRef<void(Block&)>;
+
+/// Hands a receiver, as often as it is asked, those of its steps whose keys are in a range. Steps
+/// with equal keys come in order.
+using Source = FunctionRef<void(Range keys, Receiver receive)>;
+
+}  // namespace strew::cpu

@@ -1,0 +1,237 @@
+#include "backends/cpu/pipeline/steps.hpp"
+
+#include "base/layout.hpp"
+
+namespace strew::cpu {
+namespace {
+
+// Any negative key marks a step that is skipped.
+constexpr Range kSkippedKeys{INT64_MIN, 0};
+
+// A stretch shorter than this costs more to set up than to resolve.
+constexpr std::int64_t kShortestStretch = 16;
+
+// Whether a short innermost axis can be taken crosswise: lane by lane, over a block of the axis
+// outside it. That keeps each element's order unless both axes have one.
+bool goes_crosswise(const Nest& nest, Steps steps) {
+  const int last = nest.steps.size() - 1;
+  const StepAxis& inner = nest.steps[last];
+  return last > 0 && inner.extent < kShortestStretch && inner.slides == kNoAxis &&
+         !(inner.ordered && nest.steps[last - 1].ordered) && steps.lanes.begin == 0 &&
+         steps.lanes.end >= inner.extent;
+}
+
+// Walks the step axes in stretches along one of them, which the kernels resolve at once.
+class Walker {
+ public:
+  Walker(const Run& run, Steps steps, const Shortcut* shortcut)
+      : run_(run),
+        nest_(run.nest),
+        inner_(nest_.steps.size() - 1),
+        steps_(steps),
+        crosswise_(goes_crosswise(nest_, steps)),
+        shortcut_(crosswise_ ? nullptr : shortcut),
+        next_(steps.numbers.begin),
+        coordinates_(Dims::filled(nest_.steps.size(), 0)),
+        drops_all_odd_(!is_flat()) {
+    std::int64_t rest = next_;
+    for (int axis = inner_; rest > 0 && axis >= 0; --axis) {
+      coordinates_[axis] = rest % nest_.steps[axis].extent;
+      rest /= nest_.steps[axis].extent;
+    }
+    for (int c = 0; c < depth(); ++c) {
+      const AxisRule& axis = rule(c);
+      const std::int64_t wrap = axis.negative == Negative::from_end ? axis.extent : 0;
+      runs_[c] = {nullptr, 0, axis.dtype, wrap, axis.extent - axis.window, nest_.key_strides[c]};
+      drops_all_odd_ = drops_all_odd_ && axis.bounds == Bounds::drop && !can_refuse(axis);
+    }
+  }
+
+  // Fills `block` with the next steps; false if there are none, or an index has been refused.
+  bool next(Block& block) {
+    block.count = 0;
+    has_skips_ = false;
+    while (block.count < kBlockSteps && next_ < steps_.numbers.end) {
+      if (!crosswise_ || !take_crosswise(block)) take_along_lanes(block);
+      if (block.count > 0 && (shortcut_ != nullptr || crosswise_)) break;
+    }
+    run_.count(&Counters::steps_resolved, block.count);
+    return block.count > 0 && !run_.refused.load(std::memory_order_relaxed);
+  }
+
+  [[nodiscard]] bool has_skips() const { return has_skips_; }
+
+  // The tuple of step `odd_` of the current stretch, as `locate` takes it.
+  [[nodiscard]] int depth() const { return run_.problem.components.size(); }
+  [[nodiscard]] bool is_flat() const { return run_.problem.flat_bounds; }
+  [[nodiscard]] const AxisRule& rule(int c) const { return run_.problem.components[c].rule; }
+  [[nodiscard]] const void* address(int c) const { return runs_[c].data + odd_ * runs_[c].stride; }
+  [[nodiscard]] std::int64_t offset(int c) const {
+    for (int axis = inner_; axis >= 0 && nest_.steps[axis].slides != kNoAxis; --axis) {
+      if (nest_.steps[axis].slides == c) return coordinates_[axis] + (axis == inner_ ? odd_ : 0);
+    }
+    return 0;
+  }
+
+ private:
+  void take_along_lanes(Block& block) {
+    const std::int64_t lane = coordinates_[inner_];
+    const std::int64_t extent = nest_.steps[inner_].extent;
+    const std::int64_t end = std::min(extent, steps_.lanes.end);
+    std::int64_t length = (lane < steps_.lanes.begin ? steps_.lanes.begin : extent) - lane;
+    if (lane >= steps_.lanes.begin && lane < end)
+      length = take(block, inner_, std::min(end - lane, steps_.numbers.end - next_));
+    next_ += length;
+    move(inner_, length);
+  }
+
+  // False where no whole round of the lanes begins.
+  bool take_crosswise(Block& block) {
+    const int outer = inner_ - 1;
+    const std::int64_t lanes = nest_.steps[inner_].extent;
+    const std::int64_t length = std::min(nest_.steps[outer].extent - coordinates_[outer],
+                                         std::min(steps_.numbers.end - next_, kBlockSteps) / lanes);
+    if (coordinates_[inner_] != 0 || length == 0) return false;
+    for (; coordinates_[inner_] < lanes; ++coordinates_[inner_]) take(block, outer, length);
+    coordinates_[inner_] = 0;
+    next_ += length * lanes;
+    move(outer, length);
+    return true;
+  }
+
+  // Takes some of the next `length` steps along axis `along`, and returns how many.
+  std::int64_t take(Block& block, int along, std::int64_t length) {
+    const StepAxis& stretch = nest_.steps[along];
+    Ramp keys{nest_.first_key, stretch.key_stride};
+    Ramp positions{nest_.first_position, stretch.position_stride};
+    for (int c = 0; c < depth(); ++c) {
+      runs_[c].data = bytes_of(run_.problem.components[c].index);
+      runs_[c].stride = stretch.index_strides[c];
+    }
+    for (int axis = 0; axis <= inner_; ++axis) {
+      const StepAxis& step = nest_.steps[axis];
+      keys.first += coordinates_[axis] * step.key_stride;
+      positions.first += coordinates_[axis] * step.position_stride;
+      for (int c = 0; c < depth(); ++c) runs_[c].data += coordinates_[axis] * step.index_strides[c];
+    }
+    if (shortcut_ != nullptr) {
+      const std::int64_t done = (*shortcut_)({runs_, keys, positions, length});
+      run_.count(&Counters::steps_resolved, done);
+      if (done > 0) return done;
+    }
+    length = std::min(length, kBlockSteps - block.count);
+    std::int64_t* resolved = block.keys + block.count;
+    run_.kernels.write_ramp(block.positions + block.count, length, positions);
+    if (run_.kernels.resolve(resolved, length, keys, runs_, depth()))
+      apply_policies(resolved, length, keys);
+    block.count += length;
+    return length;
+  }
+
+  void apply_policies(std::int64_t* resolved, std::int64_t length, Ramp keys) {
+    has_skips_ = has_skips_ || drops_all_odd_;
+    for (odd_ = 0; !drops_all_odd_ && odd_ < length; ++odd_) {
+      if (resolved[odd_] >= 0) continue;
+      // The ramp already counts the offset within the window.
+      std::int64_t key = keys.first + odd_ * keys.step;
+      const Fate fate = locate(*this, [&](int c, std::int64_t coordinate) {
+        key += (coordinate - offset(c)) * nest_.key_strides[c];
+      });
+      if (fate == Fate::inside) resolved[odd_] = key;
+      has_skips_ = has_skips_ || fate != Fate::inside;
+      if (fate == Fate::refused) run_.refused.store(true, std::memory_order_relaxed);
+    }
+  }
+
+  void move(int axis, std::int64_t length) {
+    coordinates_[axis] += length;
+    for (; axis > 0 && coordinates_[axis] == nest_.steps[axis].extent; --axis) {
+      coordinates_[axis] = 0;
+      ++coordinates_[axis - 1];
+    }
+  }
+
+  const Run& run_;
+  const Nest& nest_;
+  const int inner_;
+  const Steps steps_;
+  const bool crosswise_;
+  const Shortcut* const shortcut_;
+  std::int64_t next_;
+  Dims coordinates_;
+  // The kernel's marks are then the whole verdict.
+  bool drops_all_odd_;
+  IndexRun runs_[kMaxRank];
+  std::int64_t odd_ = 0;
+  bool has_skips_ = false;
+};
+
+// Indices with any locality fill whole blocks with wanted keys, which one look shows.
+bool is_within(const Run& run, const Block& block, Range keys) {
+  const IndexRun all{.data = reinterpret_cast<const std::byte*>(block.keys),
+                     .stride = sizeof(std::int64_t),
+                     .dtype = DType::int64,
+                     .wrap = 0,
+                     .last = keys.end - 1,
+                     .key_stride = 1,
+                     .first = keys.begin};
+  return run.kernels.count_plain(all, block.count) == block.count;
+}
+
+void keep(const Run& run, Block& block, Range keys) {
+  block.count = run.kernels.keep(block.keys, block.positions, block.count, keys.begin, keys.end);
+}
+
+}  // namespace
+
+void omit_updates(const Run& run, Block& block) {
+  const UpdateFilter filter = update_filter(run.problem, run.nest);
+  std::int64_t kept = 0;
+  for (std::int64_t i = 0, count = block.count; i < count; ++i) {
+    const std::int64_t position = block.positions[i];
+    block.keys[kept] = block.keys[i];
+    block.positions[kept] = position;
+    kept += filter.keeps(position) ? 1 : 0;
+  }
+  block.count = kept;
+}
+
+void resolve_steps(const Run& run, Steps steps, const Takers& takers) {
+  Block block;
+  for (Walker walker(run, steps, takers.shortcut); walker.next(block);) {
+    if (walker.has_skips() && takers.receive_skipped != nullptr) {
+      Block skipped = block;
+      keep(run, skipped, kSkippedKeys);
+      std::fill_n(skipped.keys, skipped.count, 0);
+      (*takers.receive_skipped)(skipped);
+    }
+    if (walker.has_skips() || (takers.keys != all_keys(run) && !is_within(run, block, takers.keys)))
+      keep(run, block, takers.keys);
+    if (run.schedule.omits_updates) omit_updates(run, block);
+    if (block.count > 0) takers.receive(block);
+  }
+}
+
+void check_indices(const Run& run) {
+  constexpr std::int64_t kLeastStepsPerPart = 1 << 16;
+  const Range steps{0, run.nest.step_count()};
+  const std::int64_t parts = std::min<std::int64_t>(ceil_div(steps.size(), kLeastStepsPerPart),
+                                                    4 * run.schedule.workers.count());
+  const auto pass_plain = [&run](const Stretch& stretch) {
+    std::int64_t plain = stretch.count;
+    // Components that lie side by side should be read while they are in the cache.
+    if (run.problem.components.size() > 1) plain = std::min(plain, 2 * kBlockSteps);
+    for (int c = 0; c < run.problem.components.size(); ++c) {
+      plain = run.kernels.count_plain(stretch.components[c], plain);
+    }
+    return plain;
+  };
+  const Shortcut shortcut = pass_plain;
+  run.schedule.workers.run(parts, [&](int, std::int64_t part) {
+    Block block;
+    for (Walker walker(run, {steps.part(part, parts)}, &shortcut); walker.next(block);) {
+    }
+  });
+}
+
+}  // namespace strew::cpu

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "backends/cpu/pipeline/window.hpp"
+
+namespace strew::cpu {
+
+/// Copies the updates at `pairs.from` to running values.
+void start_from_updates(const Run& run, const Pairs& pairs, const Rows& to, const Rows& values,
+                        std::int64_t width);
+
+/// Combines the updates at `pairs.from` into `to`, the target or running values.
+void apply_updates(const Run& run, const Pairs& pairs, const Rows& to, const Rows& values,
+                   std::int64_t width);
+
+}  // namespace strew::cpu

@@ -1,0 +1,125 @@
+#include "backends/cpu/schedule/choice.hpp"
+
+#include <algorithm>
+
+#include "backends/cpu/accumulate/tile.hpp"
+#include "backends/planned_steps.hpp"
+
+namespace strew::cpu {
+namespace {
+
+// Each scanning thread reads every index, so beyond this many, dealing them once is less work.
+constexpr int kMostScanners = 4;
+
+bool can_use(const Traits& call, Strategy strategy) {
+  const Nest& nest = call.nest;
+  if (strategy == Strategy::unset) return false;
+  if (strategy == Strategy::split) return true;
+  if (call.problem.direction == Direction::gather) return false;
+  if (strategy == Strategy::scan) return true;
+  if (strategy == Strategy::planned) return follows_plan(call.problem, nest);
+  if (strategy == Strategy::merge) {
+    const std::int64_t elements = call.planes * nest.row.extent;
+    const std::int64_t room =
+        call.tile_bytes(Strategy::split) - reserve_bytes(nest.reduction, strategy, elements);
+    return nest.reduction.exact &&
+           nest.keys.count <= room / slot_bytes(nest.reduction, strategy, elements);
+  }
+  if (strategy == Strategy::last_writer) {
+    return nest.reduction.op == Op::set && nest.positions.count < UINT32_MAX &&
+           call.most_tables() > 0;
+  }
+  const bool records_fit = bits_for(nest.keys.count) + bits_for(nest.positions.count) < 64;
+  // Running values do not survive from one slab of the steps to the next.
+  return records_fit && call.slab_steps(strategy) >=
+                            (call.stateless ? std::min(call.steps, kBlockSteps) : call.steps);
+}
+
+// Routing a narrow update to its owner costs as much as applying it to a cached target, and a few
+// threads that pick among the same pages of the values each end up reading them all.
+bool stays_serial(const Traits& call) {
+  if (call.threads > kMostScanners) return call.window < kLineBytes / 2 && call.reach <= call.cache;
+  return call.target_is_near() && call.window * call.threads <= 8 * kLineBytes;
+}
+
+// Dealing wide rows repays itself, even on few threads, where it saves many trips to memory.
+Strategy for_cold_target(const Traits& call) {
+  if (!call.target_is_cold() || call.planes > 1 || call.row < 2 * kLineBytes) {
+    return Strategy::unset;
+  }
+  const std::int64_t keys = call.nest.keys.count;
+  if (call.steps >= 4 * keys) return Strategy::sort;
+  return 2 * call.steps >= keys && call.keys_tile_a_copy() ? Strategy::partition : Strategy::unset;
+}
+
+Strategy for_stateless(const Traits& call) {
+  const Nest& nest = call.nest;
+  if (!nest.has_order() || nest.rows_overlap) return Strategy::split;
+  const bool overwrites_much = call.steps >= 2 * nest.keys.count && call.steps > kBlockSteps;
+  if (overwrites_much && (call.threads > 1 || call.window >= 16) &&
+      can_use(call, Strategy::last_writer)) {
+    return Strategy::last_writer;
+  }
+  const bool wide = call.row >= kLineBytes;
+  if (wide && can_use(call, Strategy::planned)) return Strategy::planned;
+  // Messages are read in no order anyway, so sorting them costs no locality.
+  if (wide && call.problem.feed && call.reach > call.cache && can_use(call, Strategy::sort))
+    return Strategy::sort;
+  if (call.divides_well(call.best_split())) return Strategy::split;
+  if (const Strategy dealing = for_cold_target(call); can_use(call, dealing)) return dealing;
+  if (stays_serial(call) && !call.problem.feed) return Strategy::split;
+  // Reading an index is cheap beside a line of the window, so wide windows afford more scanners.
+  if (call.threads <= std::max<std::int64_t>(kMostScanners, call.window / kLineBytes))
+    return Strategy::scan;
+  if (can_use(call, Strategy::planned)) return Strategy::planned;
+  return call.window < kLineBytes ? Strategy::partition : Strategy::sort;
+}
+
+Strategy for_stateful(const Traits& call) {
+  if (call.row >= kLineBytes && can_use(call, Strategy::planned)) return Strategy::planned;
+  const bool splits = call.divides_well(call.best_split());
+  const Batch& batch = call.batch;
+  const std::int64_t keys = call.nest.keys.count;
+  // Tiles pass between the threads' caches, which must cost little beside the updates.
+  const bool merges = call.threads == 1 ? batch.entries == 1 && keys / 8 <= call.steps
+                                        : !splits && 8 * call.threads <= call.steps / keys;
+  if (merges && can_use(call, Strategy::merge)) return Strategy::merge;
+  const bool narrow = call.window < kLineBytes;
+  const std::int64_t slot = slot_bytes(call.nest.reduction, Strategy::split, call.tile_columns());
+  const std::int64_t slots = call.tile_bytes(Strategy::split) / slot;
+  // A tile indexed by key is cleared and searched whole, which must not outweigh the updates.
+  const bool dense = batch.keys_per_entry / 8 <= batch.steps_per_entry;
+  if (dense && batch.keys_per_entry <= slots) {
+    const bool cached = batch.keys_per_entry * slot <= call.cache;
+    if (splits || (narrow && cached)) return Strategy::split;
+  }
+  if (dense && call.threads <= kMostScanners &&
+      keys <= std::max(slots * call.threads * 3 / 4, slots))
+    return Strategy::scan;
+  if (can_use(call, Strategy::planned)) return Strategy::planned;
+  const bool buckets_fit =
+      (keys >> Traits::kMostBucketBits) * slot <= call.tile_bytes(Strategy::partition) / 2;
+  return narrow && buckets_fit && keys / 8 <= call.steps ? Strategy::partition : Strategy::sort;
+}
+
+}  // namespace
+
+Strategy choose_strategy(const Traits& call) {
+  const Strategy forced = call.options.tuning.strategy;
+  if (can_use(call, forced)) return forced;
+  const Strategy preferred = call.stateless ? for_stateless(call) : for_stateful(call);
+  // Scanning needs no scratch per update, so it serves whatever does not fit the limit.
+  return preferred == Strategy::split || can_use(call, preferred) ? preferred : Strategy::scan;
+}
+
+bool counts_on_spread(const Traits& call, Strategy chosen) {
+  if (call.steps < kLeastSampledSteps || call.options.tuning.strategy != Strategy::unset ||
+      !call.stateless || call.problem.feed) {
+    return false;
+  }
+  const bool may_stay_serial = chosen == Strategy::scan && call.window <= 4 * kLineBytes;
+  const bool may_stream = call.planes == 1 && call.elements_wait_for_memory();
+  return may_stay_serial || may_stream || chosen == for_cold_target(call);
+}
+
+}  // namespace strew::cpu

@@ -1,0 +1,248 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "backends/cpu/accumulate/tile.hpp"
+#include "backends/cpu/schedule/choice.hpp"
+#include "backends/cpu/schedule/schedule.hpp"
+#include "backends/planned_steps.hpp"
+#include "base/layout.hpp"
+
+// Settles the details of the strategy that `choice.cpp` picks.
+
+namespace strew::cpu {
+namespace {
+
+// A shorter run of steps does not repay a kernel call of its own.
+constexpr std::int64_t kShortestStream = 32;
+// Spare parts let a thread that starts late, or runs slowly, take fewer.
+constexpr std::int64_t kPartsPerThread = 4;
+
+// Only a plain loop over stateless updates can take rows that overlap.
+Sliding sliding_for(const Problem& problem, const Options& options) {
+  const bool plain = problem.reduction.is_stateless() && options.tuning.strategy <= Strategy::split;
+  return plain ? Sliding::keep_rows : Sliding::cut;
+}
+
+// One update gives the same bits whether or not it passes through a wider real type.
+void drop_needless_state(Nest& nest) {
+  Reduction& reduction = nest.reduction;
+  if (!nest.has_order() && reduction.op != Op::mean && !kComplex.contains(reduction.element))
+    reduction.wide = reduction.exact = false;
+}
+
+// Where steps lie closer in memory than a row's elements do, as in a column-major tensor, the
+// columns go one at a time.
+void turn_columns_into_planes(Nest& nest) {
+  const WindowAxis row = nest.row;
+  const std::int64_t value_step = std::abs(nest.steps.back().position_stride) * nest.positions.unit;
+  if (row.extent > 1 && !nest.rows_overlap && std::abs(row.target_stride) > nest.keys.unit &&
+      std::abs(row.target_stride) >= kLineBytes &&
+      (std::abs(row.value_stride) > value_step || row.value_stride == 0) &&
+      nest.step_count() >= 16) {
+    const std::int64_t size = size_of(nest.reduction.element);
+    nest.planes.push_back(row);
+    nest.row = {1, size, size};
+  }
+}
+
+class Planner {
+ public:
+  Planner(const Problem& problem, const Options& options, Schedule& schedule)
+      : problem_(problem),
+        schedule_(schedule),
+        nest_(schedule.nest),
+        call_(problem, options, schedule) {}
+
+  void plan() {
+    limit_threads(INT64_MAX);
+    schedule_.strategy = choose_strategy(call_);
+    schedule_.counts_on_spread = counts_on_spread(call_, schedule_.strategy);
+    configure(schedule_.strategy);
+    choose_guard();
+    schedule_.workers.start();
+  }
+
+ private:
+  void limit_threads(std::int64_t most) {
+    schedule_.workers = call_.workers(most);
+    call_.threads = schedule_.workers.count();
+  }
+
+  void configure(Strategy strategy) {
+    if (strategy == Strategy::merge) {
+      schedule_.tile = {nest_.keys.count, call_.planes, nest_.row.extent};
+      return;
+    }
+    // Starting a prefetch costs more than it saves on a handful of rows.
+    schedule_.prefetch_target =
+        call_.reach > call_.cache && call_.steps >= 16 && !problem_.components.empty();
+    schedule_.planes_per_pass = call_.planes;
+    if (strategy == Strategy::split) {
+      configure_split();
+    } else if (strategy == Strategy::scan) {
+      if (nest_.keys.count < call_.threads) limit_threads(nest_.keys.count);
+      schedule_.prefetch_values = call_.row >= kLineBytes;
+    } else if (strategy == Strategy::last_writer) {
+      schedule_.tables = std::clamp<std::int64_t>(call_.steps / nest_.keys.count, 1,
+                                                  std::min(call_.threads, call_.most_tables()));
+      schedule_.prefetch_target = false;
+      schedule_.prefetch_values = true;
+    } else {
+      configure_records(strategy);
+    }
+    schedule_.bypasses_cache = overflows_cache();
+    if (problem_.feed) schedule_.prefetch_values = true;
+    schedule_.contiguous_rows = nest_.row.extent > 1 && nest_.row.value_stride == call_.element &&
+                                (!call_.stateless || nest_.row.target_stride == call_.element);
+    if (call_.steps > kBlockSteps) {
+      configure_passes(strategy);
+    } else {
+      schedule_.kernel_walks_planes = nest_.planes.size() == 1 && !problem_.feed;
+    }
+    if (!call_.stateless) shape_tile(strategy);
+  }
+
+  void configure_split() {
+    const Split split = call_.best_split();
+    const bool coarse = split.axis == SplitAxis::columns || split.axis == SplitAxis::lanes ||
+                        (split.axis == SplitAxis::planes && !call_.planes_are_coarse());
+    schedule_.split_axis = split.axis;
+    schedule_.parts = std::clamp<std::int64_t>(split.most_parts, 1,
+                                               call_.threads * (coarse ? 1 : kPartsPerThread));
+    if (schedule_.parts < call_.threads) limit_threads(schedule_.parts);
+  }
+
+  void configure_records(Strategy strategy) {
+    const bool planned = strategy == Strategy::planned;
+    schedule_.carries_values = strategy == Strategy::partition && call_.can_carry_values();
+    schedule_.prefetch_values = call_.values_exceed_cache() && !schedule_.carries_values;
+    if (!planned) {
+      schedule_.position_bits = schedule_.carries_values ? static_cast<int>(8 * call_.element)
+                                                         : bits_for(nest_.positions.count);
+      schedule_.bucket_shift = bits_for(nest_.keys.count) - call_.bucket_bits();
+      schedule_.buckets = ((nest_.keys.count - 1) >> schedule_.bucket_shift) + 1;
+      schedule_.slab_steps = call_.slab_steps(strategy);
+    }
+    schedule_.fuses_copy =
+        call_.keys_tile_a_copy() &&
+        (planned ? flat_key_stride(problem_, nest_) == 1 : schedule_.slab_steps == call_.steps);
+    // What a part copies must still be in the cache when it is updated.
+    schedule_.sorted_parts =
+        std::max(call_.threads == 1 ? 1 : 2 * kPartsPerThread * call_.threads,
+                 schedule_.fuses_copy ? 4 * byte_count(problem_.out) / call_.cache : 1);
+  }
+
+  void configure_passes(Strategy strategy) {
+    if (strategy == Strategy::split && can_stream()) {
+      schedule_.streams = true;
+      schedule_.prefetch_stream = call_.steps * call_.window > call_.cache;
+      schedule_.planes_per_pass = 1;
+    } else if (call_.planes_are_coarse() && strategy != Strategy::last_writer) {
+      schedule_.planes_per_pass = std::clamp<std::int64_t>(
+          call_.cache / 2 / std::max(call_.reach, kLineBytes), 1, call_.planes);
+    }
+  }
+
+  [[nodiscard]] bool overflows_cache() const {
+    if (nest_.reduction.op != Op::set || schedule_.fuses_copy) return false;
+    const bool repeats = nest_.has_order() && call_.steps > nest_.keys.count;
+    if (repeats && schedule_.strategy != Strategy::last_writer) return false;
+    return (repeats ? nest_.keys.count : call_.steps) * call_.window >= call_.shared_cache / 2;
+  }
+
+  [[nodiscard]] bool can_stream_rows() const {
+    const bool has_kernel =
+        problem_.direction == Direction::scatter && (call_.element == 4 || call_.element == 8) &&
+        (nest_.reduction.op == Op::set || !kComplex.contains(nest_.reduction.element));
+    return has_kernel && schedule_.contiguous_rows && call_.target_is_near() &&
+           !schedule_.bypasses_cache;
+  }
+
+  [[nodiscard]] bool can_stream() const {
+    if (!call_.stateless || problem_.feed || schedule_.omits_updates) return false;
+    if (problem_.components.size() != 1) return false;
+    const StepAxis& inner = nest_.steps.back();
+    const DType index = problem_.components[0].rule.dtype;
+    return (index == DType::int32 || index == DType::int64) &&
+           inner.index_strides[0] == size_of(index) && inner.extent >= kShortestStream &&
+           (call_.planes == 1 || call_.planes_are_coarse()) &&
+           (nest_.row.extent == 1 ? !call_.elements_wait_for_memory() : can_stream_rows());
+  }
+
+  void shape_tile(Strategy strategy) {
+    std::int64_t wanted = std::min<std::int64_t>(call_.steps, 16);
+    if (strategy == Strategy::split) wanted = call_.batch.keys_per_entry;
+    if (strategy == Strategy::scan) wanted = ceil_div(nest_.keys.count, call_.threads);
+    if (strategy == Strategy::partition) wanted = std::int64_t{1} << schedule_.bucket_shift;
+    TileShape& tile = schedule_.tile;
+    tile.columns = call_.tile_columns();
+    const auto slot = [&](std::int64_t planes) {
+      return slot_bytes(nest_.reduction, strategy, planes * tile.columns);
+    };
+    std::int64_t bytes = call_.tile_bytes(strategy);
+    const std::int64_t reserve = reserve_bytes(nest_.reduction, strategy, tile.columns);
+    tile.planes = std::clamp<std::int64_t>(bytes / wanted / (slot(1) + ceil_div(reserve, wanted)),
+                                           1, call_.planes);
+    bytes -= tile.planes * reserve;
+    std::int64_t most = has_runs(strategy) ? std::min(call_.steps, kBlockSteps) : nest_.keys.count;
+    // Several batch entries share a tile only as far as it stays in the cache.
+    if (strategy == Strategy::split)
+      most = std::min(most, std::max(wanted, call_.cache / 2 / slot(tile.planes)));
+    tile.slots = std::clamp<std::int64_t>(bytes / slot(tile.planes), 1, most);
+  }
+
+  [[nodiscard]] bool reads_all_before_writing() const {
+    switch (schedule_.strategy) {
+      case Strategy::split:
+        return schedule_.parts == 1 && call_.steps <= kBlockSteps && nest_.steps.size() == 1 &&
+               call_.stateless && !problem_.needs_copy();
+      case Strategy::scan:
+        // A tile is emptied only after a pass over every index.
+        return !call_.stateless && !problem_.needs_copy();
+      case Strategy::planned:
+        return false;
+      case Strategy::last_writer:
+      case Strategy::merge:
+        return true;
+      default:
+        return schedule_.slab_steps == call_.steps;
+    }
+  }
+
+  void choose_guard() {
+    if (problem_.out_is_disposable || reads_all_before_writing() || !problem_.can_refuse()) return;
+    const std::int64_t bytes = byte_count(problem_.out);
+    const bool small =
+        bytes > 0 && bytes <= std::min(2 * call_.steps, call_.limit / 4) && is_dense(problem_.out);
+    const bool room = schedule_.slab_steps == 0;
+    schedule_.guard = small && room ? Guard::undo : Guard::check_first;
+  }
+
+  const Problem& problem_;
+  Schedule& schedule_;
+  const Nest& nest_;
+  Traits call_;
+};
+
+}  // namespace
+
+Batch::Batch(const Nest& nest) : keys_per_entry(nest.keys.count) {
+  for (; axes < nest.steps.size() && !nest.steps[axes].ordered; ++axes) {
+    const StepAxis& axis = nest.steps[axes];
+    entries *= axis.extent;
+    if (axis.slides == kNoAxis) keys_per_entry -= std::abs(axis.key_stride) * (axis.extent - 1);
+  }
+  for (int axis = axes; axis < nest.steps.size(); ++axis)
+    steps_per_entry *= nest.steps[axis].extent;
+}
+
+Schedule::Schedule(const Problem& problem, const Options& options, Spread assumed)
+    : nest(make_nest(problem, sliding_for(problem, options))),
+      spread(assumed),
+      omits_updates(problem.omits_updates()) {
+  drop_needless_state(nest);
+  turn_columns_into_planes(nest);
+  Planner(problem, options, *this).plan();
+}
+
+}  // namespace strew::cpu

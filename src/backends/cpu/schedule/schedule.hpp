@@ -1,0 +1,121 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+#include "backends/cpu/threads/workers.hpp"
+#include "lowering/loop_nest.hpp"
+#include "strew/detail/tuning.hpp"
+
+namespace strew::cpu {
+
+/// Steps are resolved this many at a time, so that their keys stay in the first-level cache.
+inline constexpr std::int64_t kBlockSteps = 512;
+
+/// Whether the steps of each key come one after another.
+constexpr bool has_runs(Strategy strategy) {
+  return strategy == Strategy::sort || strategy == Strategy::planned;
+}
+
+/// Whether all elements of `view` are one in memory.
+inline bool is_constant(const View& view) {
+  return std::ranges::all_of(view.strides, [](std::int64_t stride) { return stride == 0; });
+}
+
+/// What `Strategy::split` cuts.
+enum class SplitAxis : std::uint8_t {
+  batch,  ///< the leading step axes that have no order
+  lanes,  ///< the innermost step axis, where it has no order
+  planes,
+  columns,
+};
+
+/// How the output survives an index that is refused.
+enum class Guard : std::uint8_t {
+  none,         ///< nothing is written before every index is read, or nothing need survive
+  check_first,  ///< a pass over the indices alone
+  undo,         ///< a copy of the output, which is small beside the indices
+};
+
+/// One worker's running values: `slots` destinations, each with a part of the window.
+struct TileShape {
+  std::int64_t slots = 0;
+  std::int64_t planes = 0;
+  std::int64_t columns = 0;
+};
+
+/// How the steps fall on a large target.
+enum class Spread : std::uint8_t {
+  random,
+  clustered,  ///< most near another, as sorted and skewed ones do
+  confined,   ///< nearly all on a part that fits the cache
+};
+
+/// Every decision about one problem, made from shapes and strides alone.
+struct Schedule {
+  /// `problem.values` must not be empty.
+  Schedule(const Problem& problem, const Options& options, Spread assumed = Spread::random);
+
+  Nest nest;
+  Spread spread;
+  Strategy strategy = Strategy::split;
+  Workers workers;
+  Guard guard = Guard::none;
+  /// The strategy only repays itself under `Spread::random`, and the call is worth sampling.
+  bool counts_on_spread = false;
+
+  /// `Problem::omits_updates`.
+  bool omits_updates;
+
+  bool prefetch_target = false;
+  bool prefetch_values = false;
+  /// See `Rows::bypasses_cache`.
+  bool bypasses_cache = false;
+  /// Planes that take a block of steps together; the steps are replayed for the next ones.
+  std::int64_t planes_per_pass = 1;
+  /// There is one axis of planes, and so few steps that a kernel call for each would be felt.
+  bool kernel_walks_planes = false;
+  /// The rows suit `FoldKernels::fold_runs`.
+  bool contiguous_rows = false;
+  /// No slots where the reduction is stateless.
+  TileShape tile;
+
+  // Strategy::split
+  SplitAxis split_axis = SplitAxis::batch;
+  std::int64_t parts = 1;
+  /// Steps go to a `StreamKernel` where they can, one plane at a time.
+  bool streams = false;
+  bool prefetch_stream = false;
+
+  // Strategy::partition and Strategy::sort
+  /// A record holds a key above this many bits of position.
+  int position_bits = 0;
+  /// Keys that differ only below this bit share a bucket.
+  int bucket_shift = 0;
+  std::int64_t buckets = 0;
+  /// The most steps dealt at once.
+  std::int64_t slab_steps = 0;
+  /// Each bucket, or part of the sorted steps, copies its rows of `x` just before it updates them.
+  bool fuses_copy = false;
+  /// A record holds the step's one small value in place of its position.
+  bool carries_values = false;
+  /// Sort and planned: the pieces into which the sorted steps are cut.
+  std::int64_t sorted_parts = 1;
+
+  // Strategy::last_writer
+  std::int64_t tables = 0;
+};
+
+/// How the leading step axes that have no order divide the steps and the keys.
+struct Batch {
+  int axes = 0;
+  std::int64_t entries = 1;
+  std::int64_t steps_per_entry = 1;
+  /// The keys of one entry lie within this many consecutive ones.
+  std::int64_t keys_per_entry = 1;
+
+  explicit Batch(const Nest& nest);
+};
+
+}  // namespace strew::cpu

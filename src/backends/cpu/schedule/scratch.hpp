@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/accumulate/tile.hpp"
+#include "backends/cpu/schedule/schedule.hpp"
+#include "base/arena.hpp"
+
+namespace strew::cpu {
+
+/// A step's key and position in one word.
+using Record = std::uint64_t;
+
+/// The pieces of a call's workspace. Those that its strategy does not use are empty.
+struct Scratch {
+  Scratch(const Problem& problem, const Schedule& schedule, Arena& arena);
+
+  [[nodiscard]] Tile tile(int worker) const;
+
+  std::byte* undo = nullptr;
+  /// Scan: the first key of each worker, and the end.
+  std::int64_t* edges = nullptr;
+  /// Partition and sort: the records, and as many again to sort them with.
+  Record* records = nullptr;
+  Record* spare_records = nullptr;
+  /// One number per worker and bucket, and the end of each bucket.
+  std::int64_t* cursors = nullptr;
+  std::int64_t* bucket_ends = nullptr;
+  /// Last writer: for each table and key, 1 more than a position, or 0.
+  std::uint32_t* tables = nullptr;
+
+ private:
+  const Schedule& schedule_;
+  std::byte* tiles_ = nullptr;
+  std::int64_t tile_bytes_ = 0;
+};
+
+}  // namespace strew::cpu

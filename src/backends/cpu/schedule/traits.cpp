@@ -1,0 +1,148 @@
+#include "backends/cpu/schedule/traits.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "backends/cpu/machine.hpp"
+#include "backends/cpu/schedule/scratch.hpp"
+#include "base/layout.hpp"
+
+namespace strew::cpu {
+namespace {
+
+// A thread's stripe of a row must be this long for the processor to prefetch it well.
+constexpr std::int64_t kShortestStripeBytes = 16 << 10;
+constexpr std::int64_t kScratchPerStep = 16;
+// Per worker, the tile's own padding included.
+constexpr std::int64_t kLeastTileBytes = 4096;
+// For the padding between the pieces of scratch.
+constexpr std::int64_t kSlack = 4096;
+
+}  // namespace
+
+Traits::Traits(const Problem& planned, const Options& given, const Schedule& schedule)
+    : problem(planned),
+      options(given),
+      nest(schedule.nest),
+      batch(nest),
+      spread(schedule.spread),
+      stateless(nest.reduction.is_stateless()),
+      steps(batch.entries * batch.steps_per_entry),
+      planes(nest.plane_count()),
+      element(size_of(nest.reduction.element)),
+      row(nest.row.extent * element),
+      window(planes * row),
+      cache(options.tuning.cache_bytes > 0 ? options.tuning.cache_bytes : core_cache_bytes()),
+      shared_cache(options.tuning.cache_bytes > 0 ? 8 * cache : shared_cache_bytes()),
+      limit(static_cast<std::int64_t>(std::min<std::size_t>(options.scratch_limit, INT64_MAX))),
+      reach(std::min(batch.keys_per_entry * std::min(nest.keys.unit, std::max(row, kLineBytes)),
+                     spread == Spread::confined ? cache : INT64_MAX)) {}
+
+Workers Traits::workers(std::int64_t most) const {
+  // An element that has a cache line to itself costs a miss.
+  const bool scattered = nest.row.extent > 1 && std::abs(nest.row.target_stride) >= kLineBytes;
+  const double per_row =
+      0.5 + (scattered ? 3 * static_cast<double>(nest.row.extent) : static_cast<double>(row) / 32);
+  const double per_step = (reach > cache ? 3 : 0.5) +
+                          static_cast<double>(planes) * per_row * (nest.reduction.exact ? 3 : 1);
+  if (!stateless) most = std::min(most, limit / kLeastTileBytes);
+  return {options, static_cast<double>(steps) * per_step, most};
+}
+
+bool Traits::planes_are_coarse() const {
+  return planes > 1 && std::abs(nest.planes.back().target_stride) > nest.keys.unit;
+}
+
+// The processor overlaps the misses of the narrowest rows by itself, as far as the shared cache.
+bool Traits::target_is_near() const {
+  return reach <= cache || (window <= 8 && reach <= shared_cache / 8) ||
+         (window < kLineBytes && spread != Spread::random);
+}
+
+bool Traits::target_is_cold() const {
+  return spread == Spread::random && reach >= shared_cache / 2;
+}
+
+bool Traits::elements_wait_for_memory() const {
+  return row == element && target_is_cold() && steps >= kLeastSampledSteps;
+}
+
+bool Traits::values_exceed_cache() const {
+  return nest.positions.count * nest.positions.unit > cache;
+}
+
+bool Traits::can_carry_values() const {
+  return window == element && element <= 4 && !problem.feed && values_exceed_cache() &&
+         bits_for(nest.keys.count) + 8 * element < 64;
+}
+
+bool Traits::keys_tile_a_copy() const {
+  const bool window_is_dense =
+      planes == 1 && (nest.row.extent == 1 || nest.row.target_stride == element);
+  return window_is_dense && problem.needs_copy() &&
+         (is_constant(problem.x) ? is_dense(problem.out)
+                                 : same_dense_layout(problem.x, problem.out)) &&
+         same_elements(problem.target, problem.out) && nest.keys.origin == 0 &&
+         nest.keys.unit == window && window % size_of(problem.x.dtype) == 0 &&
+         nest.keys.count * window == byte_count(problem.out);
+}
+
+Split Traits::best_split() const {
+  if (threads == 1) return {SplitAxis::batch, 1};
+  const bool eager = options.tuning.eager_threads;
+  const StepAxis& inner = nest.steps.back();
+  const bool has_lanes = !inner.ordered && nest.has_order();
+  const Split splits[] = {
+      {SplitAxis::batch, batch.entries},
+      {SplitAxis::planes, planes_are_coarse() || row >= 4 * kLineBytes || eager ? planes : 1},
+      {SplitAxis::lanes, has_lanes ? inner.extent / (eager ? 1 : kLineBytes) : 1},
+      {SplitAxis::columns,
+       nest.rows_overlap ? 1 : row / (eager ? kLineBytes : kShortestStripeBytes)}};
+  const auto* good = std::ranges::find_if(splits, [&](Split s) { return divides_well(s); });
+  return good != std::end(splits) ? *good : std::ranges::max(splits, {}, &Split::most_parts);
+}
+
+bool Traits::divides_well(Split split) const {
+  const bool any_cut = split.axis == SplitAxis::columns || split.axis == SplitAxis::lanes;
+  return split.most_parts >= threads &&
+         (any_cut || split.most_parts % threads == 0 || split.most_parts >= 4 * threads);
+}
+
+std::int64_t Traits::most_tables() const {
+  const std::int64_t room =
+      std::min(limit - kSlack, kScratchPerStep * std::max(steps, kBlockSteps));
+  return room / static_cast<std::int64_t>(sizeof(std::uint32_t)) / nest.keys.count;
+}
+
+std::int64_t Traits::slab_steps(Strategy strategy) const {
+  const std::int64_t counts = ((threads + 1) * std::int64_t{sizeof(std::int64_t)}) << bucket_bits();
+  const std::int64_t tiles = stateless ? 0 : threads * (tile_bytes(strategy) + kTilePaddingBytes);
+  const std::int64_t per_step = (strategy == Strategy::sort ? 2 : 1) * std::int64_t{sizeof(Record)};
+  return std::min(steps, (limit - kSlack - counts - tiles) / per_step);
+}
+
+// As many buckets as leave each some dozens of steps.
+int Traits::bucket_bits() const {
+  const std::int64_t steps_per_bucket = options.tuning.eager_threads ? 4 : 64;
+  return std::min(
+      {kMostBucketBits, bits_for(nest.keys.count), bits_for(ceil_div(steps, steps_per_bucket))});
+}
+
+std::int64_t Traits::tile_bytes(Strategy strategy) const {
+  std::int64_t bytes = cache;
+  // Sorted steps finish with a slot at once, so a small tile serves and stays hot. Most of an exact
+  // one is seldom touched.
+  if (has_runs(strategy) && !nest.reduction.exact) bytes = cache / 4;
+  // Dealing narrow updates costs more than missing the cache, so their tiles may have the memory
+  // that the records would.
+  if (strategy <= Strategy::scan && window < kLineBytes)
+    bytes += kScratchPerStep * std::min(steps, limit / kScratchPerStep) / threads;
+  return std::max(kLeastTileBytes / 4, std::min(bytes, limit / (4 * threads)));
+}
+
+std::int64_t Traits::tile_columns() const {
+  return std::clamp<std::int64_t>(
+      tile_bytes(Strategy::sort) / 4 / most_element_bytes(nest.reduction), 1, nest.row.extent);
+}
+
+}  // namespace strew::cpu

@@ -1,0 +1,97 @@
+#include <utility>
+
+#include "backends/cpu/pipeline/steps.hpp"
+#include "backends/cpu/strategies/records.hpp"
+
+// A stable counting sort by bucket: each thread counts a chunk of the steps, and then places it.
+
+namespace strew::cpu {
+namespace {
+
+// Sorted and skewed indices fill whole blocks with one bucket, whose cursor would be a chain.
+bool has_one_bucket(const Block& block, int shift) {
+  const std::int64_t first = block.keys[0];
+  if ((first ^ block.keys[block.count - 1]) >> shift != 0) return false;
+  std::int64_t differences = 0;
+  for (std::int64_t i = 0; i < block.count; ++i) differences |= first ^ block.keys[i];
+  return differences >> shift == 0;
+}
+
+void count_block(const Block& block, int shift, std::int64_t* counts) {
+  const std::int64_t count = block.count;
+  if (has_one_bucket(block, shift)) {
+    counts[block.keys[0] >> shift] += count;
+  } else {
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < count; ++i) ++counts[block.keys[i] >> shift];
+  }
+}
+
+template <class Bits>
+void read_values_as(const Rows values, Block& block) {
+  for (std::int64_t i = 0, count = block.count; i < count; ++i)
+    block.positions[i] = read_as<Bits>(values.base + block.positions[i] * values.unit);
+}
+
+// Puts each step's value in the place of its position.
+void read_values(const Run& run, Block& block) {
+  const std::int64_t size = size_of(run.nest.reduction.element);
+  const auto read = size == 4   ? read_values_as<std::uint32_t>
+                    : size == 2 ? read_values_as<std::uint16_t>
+                                : read_values_as<std::uint8_t>;
+  read(given_rows(run), block);
+}
+
+void place_block(const Run& run, Block& block, std::int64_t* cursors) {
+  if (run.schedule.carries_values) read_values(run, block);
+  const std::int64_t count = block.count;
+  const int shift = run.schedule.bucket_shift;
+  const auto place = [&block, records = run.scratch.records, bits = run.schedule.position_bits](
+                         std::int64_t i, std::int64_t slot) {
+    // There are too many buckets for the processor to notice that each is written in sequence.
+    prefetch_line(records + slot + 2 * kLineBytes / sizeof(Record));
+    records[slot] = static_cast<Record>(block.keys[i] << bits | block.positions[i]);
+  };
+  if (has_one_bucket(block, shift)) {
+    const std::int64_t first = (cursors[block.keys[0] >> shift] += count) - count;
+    for (std::int64_t i = 0; i < count; ++i) place(i, first + i);
+  } else {
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < count; ++i) place(i, cursors[block.keys[i] >> shift]++);
+  }
+}
+
+}  // namespace
+
+void deal_steps(const Run& run, Range steps) {
+  const Schedule& schedule = run.schedule;
+  const std::int64_t chunks = schedule.workers.count();
+  const std::int64_t buckets = schedule.buckets;
+  const auto for_each_block = [&](auto visit) {
+    schedule.workers.run(chunks, [&](int, std::int64_t chunk) {
+      std::int64_t* cursors = run.scratch.cursors + chunk * buckets;
+      resolve_steps(run, {steps.part(chunk, chunks)},
+                    {[&](Block& block) { visit(block, cursors); }, all_keys(run)});
+    });
+  };
+
+  std::fill_n(run.scratch.cursors, chunks * buckets, 0);
+  for_each_block([&](const Block& block, std::int64_t* counts) {
+    count_block(block, schedule.bucket_shift, counts);
+  });
+  if (run.refused) return;
+
+  // Summing by bucket, and within it by chunk, is what keeps the steps in order.
+  std::int64_t total = 0;
+  for (std::int64_t bucket = 0; bucket < buckets; ++bucket) {
+    for (std::int64_t chunk = 0; chunk < chunks; ++chunk) {
+      total += std::exchange(run.scratch.cursors[chunk * buckets + bucket], total);
+    }
+    run.scratch.bucket_ends[bucket] = total;
+  }
+
+  for_each_block([&](Block& block, std::int64_t* cursors) { place_block(run, block, cursors); });
+  run.count(&Counters::steps_dealt, total);
+}
+
+}  // namespace strew::cpu

@@ -1,0 +1,76 @@
+#include "backends/cpu/strategies/records.hpp"
+
+#include <cstring>
+#include <span>
+
+#include "backends/cpu/pipeline/steps.hpp"
+
+namespace strew::cpu {
+namespace {
+
+void keep_last_of_runs(Block& block) {
+  std::int64_t last = 0;
+  for (std::int64_t i = 1, count = block.count; i < count; ++i) {
+    last += block.keys[i] != block.keys[i - 1] ? 1 : 0;
+    block.keys[last] = block.keys[i];
+    block.positions[last] = block.positions[i];
+  }
+  block.count = std::min(block.count, last + 1);
+}
+
+void unpack(const Run& run, const Records& records, Range piece, Block& block) {
+  const Record* first = records.data + piece.begin;
+  const int bits = records.position_bits;
+  block.count = piece.size();
+  run.kernels.unpack(block.keys, first, block.count, {bits, UINT64_MAX}, records.keys);
+  if (run.schedule.carries_values) {
+    run.kernels.write_ramp(block.positions, block.count, {piece.begin, 1});
+  } else {
+    run.kernels.unpack(block.positions, first, block.count, {0, (Record{1} << bits) - 1},
+                       records.positions);
+  }
+}
+
+}  // namespace
+
+void scatter_records(const Run& run, const Records& records, Range some, const Share& share) {
+  if (some.empty()) return;
+  const bool overwrites = run.nest.reduction.op == Op::set && has_runs(run.schedule.strategy);
+  // A plan's records know only the index, whereas those of this run have been filtered.
+  const bool omits = run.schedule.omits_updates && run.schedule.strategy == Strategy::planned;
+  scatter_share(run, share, [&](Range keys, Receiver receive) {
+    Block block;
+    some.for_each_piece(kBlockSteps, [&](Range piece) {
+      unpack(run, records, piece, block);
+      if (keys != share.keys)
+        block.count =
+            run.kernels.keep(block.keys, block.positions, block.count, keys.begin, keys.end);
+      if (omits) omit_updates(run, block);
+      if (overwrites) keep_last_of_runs(block);
+      if (block.count > 0) receive(block);
+    });
+  });
+}
+
+void copy_keys(const Run& run, Range keys) {
+  const View& x = run.problem.x;
+  const std::int64_t offset = keys.begin * run.nest.keys.unit;
+  const std::int64_t bytes = keys.size() * run.nest.keys.unit;
+  std::byte* to = static_cast<std::byte*>(run.problem.out.data) + offset;
+  if (!is_constant(x)) {
+    std::memcpy(to, bytes_of(x) + offset, static_cast<std::size_t>(bytes));
+    return;
+  }
+  const std::span element(bytes_of(x), static_cast<std::size_t>(size_of(x.dtype)));
+  if (std::ranges::all_of(element, [](std::byte part) { return part == std::byte{0}; })) {
+    std::memset(to, 0, static_cast<std::size_t>(bytes));
+    return;
+  }
+  const std::int64_t row = 0;
+  const std::int64_t size = std::ssize(element);
+  const Rows repeated{const_cast<std::byte*>(element.data()), 0, 0, false};
+  run.kernels.fold({.op = Op::set, .element = x.dtype})
+      .apply({&row, &row, 1}, {{to, 0, size, false}, repeated, bytes / size, {}});
+}
+
+}  // namespace strew::cpu

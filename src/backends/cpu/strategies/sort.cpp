@@ -1,0 +1,147 @@
+#include <algorithm>
+#include <bit>
+#include <utility>
+#include <vector>
+
+#include "backends/cpu/pipeline/steps.hpp"
+#include "backends/cpu/strategies/records.hpp"
+#include "backends/planned_steps.hpp"
+#include "spec/planned_index.hpp"
+
+// Orders the steps by key, stably. Each destination is then visited once, and the work can be cut
+// evenly however skewed the keys are. A plan keeps that order for later calls.
+
+namespace strew::cpu {
+namespace {
+
+constexpr int kMostDigitBits = 9;
+
+void insertion_sort(Record* records, std::int64_t count, int low_bit) {
+  for (std::int64_t i = 1; i < count; ++i) {
+    const Record record = records[i];
+    std::int64_t j = i;
+    for (; j > 0 && records[j - 1] >> low_bit > record >> low_bit; --j) records[j] = records[j - 1];
+    records[j] = record;
+  }
+}
+
+void deal_by_digit(const Record* from, Record* to, std::int64_t count, int low_bit, int bits) {
+  const Record mask = (Record{1} << bits) - 1;
+  std::int64_t cursors[1 << kMostDigitBits];
+  std::fill_n(cursors, mask + 1, 0);
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < count; ++i) ++cursors[from[i] >> low_bit & mask];
+  std::int64_t total = 0;
+  for (Record digit = 0; digit <= mask; ++digit) total += std::exchange(cursors[digit], total);
+#pragma GCC unroll 4
+  for (std::int64_t i = 0; i < count; ++i) to[cursors[from[i] >> low_bit & mask]++] = from[i];
+}
+
+void sort_bucket(const Run& run, Range bucket, Range& spare) {
+  Record* const home = run.scratch.records + bucket.begin;
+  const std::int64_t count = bucket.size();
+  const int low_bit = run.schedule.position_bits;
+  const int bits = run.schedule.bucket_shift;
+  if (bits == 0) return;
+  const auto by_key = [low_bit](Record record) { return record >> low_bit; };
+  if (std::ranges::is_sorted(home, home + count, {}, by_key)) return;
+  if (count <= 24) return insertion_sort(home, count, low_bit);
+
+  // A digit with more values than there are records would cost more to count than to deal.
+  const int widest = std::min<int>(kMostDigitBits, std::bit_width(static_cast<Record>(count)));
+  const auto digit_bits = static_cast<int>(ceil_div(bits, ceil_div(bits, widest)));
+  Record* from = home;
+  // A bucket's own share of the spare records would be cold, so reuse an earlier one's.
+  if (count > spare.size()) spare = bucket;
+  Record* to = run.scratch.spare_records + spare.begin;
+  for (int done = 0; done < bits; done += digit_bits) {
+    deal_by_digit(from, to, count, low_bit + done, std::min(digit_bits, bits - done));
+    std::swap(from, to);
+    run.count(&Counters::steps_dealt, count);
+  }
+  if (from != home) std::copy_n(from, count, home);
+}
+
+// Returns the number of records.
+std::int64_t sort_buckets(const Run& run) {
+  const Schedule& schedule = run.schedule;
+  const std::int64_t parts = std::min<std::int64_t>(schedule.buckets, 8 * schedule.workers.count());
+  schedule.workers.run(parts, [&](int, std::int64_t part) {
+    const Range buckets = Range{0, schedule.buckets}.part(part, parts);
+    Range spare;
+    for (std::int64_t bucket = buckets.begin; bucket < buckets.end; ++bucket)
+      sort_bucket(run, bucket_records(run, bucket), spare);
+  });
+  return run.scratch.bucket_ends[schedule.buckets - 1];
+}
+
+// A place in the sorted steps between two runs, and a key between theirs.
+struct Cut {
+  std::int64_t record;
+  std::int64_t key;
+};
+
+// Where about `work` is done: each step counts for one, and so does each key whose row is copied.
+Cut cut_after(const Run& run, const Records& records, std::int64_t total, std::int64_t work) {
+  const auto key_of = [&](std::int64_t i) {
+    return static_cast<std::int64_t>(records.data[i] >> records.position_bits);
+  };
+  const auto first_not = [&](std::int64_t from, auto holds) {
+    const auto is_before = [&](const Record& record) { return holds(&record - records.data); };
+    return std::partition_point(records.data + from, records.data + total, is_before) -
+           records.data;
+  };
+  std::int64_t place = work;
+  if (run.schedule.fuses_copy) place = first_not(0, [&](auto i) { return i + key_of(i) < work; });
+  const std::int64_t last_key = place == 0 ? -1 : key_of(place - 1);
+  place = first_not(place, [&](auto i) { return key_of(i) == last_key; });
+  return {place, std::clamp(work - place, last_key + 1, place < total ? key_of(place) : INT64_MAX)};
+}
+
+void scatter_sorted(const Run& run, const Records& records, std::int64_t total) {
+  const Schedule& schedule = run.schedule;
+  const Range work{0, total + (schedule.fuses_copy ? run.nest.keys.count : 0)};
+  schedule.workers.run(schedule.sorted_parts, [&](int worker, std::int64_t part) {
+    const Range even = work.part(part, schedule.sorted_parts);
+    const Cut first = cut_after(run, records, total, even.begin);
+    const Cut end = cut_after(run, records, total, even.end);
+    if (schedule.fuses_copy) copy_keys(run, {first.key, end.key});
+    scatter_records(run, records, {first.record, end.record},
+                    {worker, all_keys(run), whole_window(run.nest)});
+  });
+}
+
+// Each record holds a flat destination and a step number.
+struct SortedSteps final : Grouping {
+  std::vector<Record> records;
+  int position_bits = 0;
+};
+
+}  // namespace
+
+void run_sort(const Run& run) {
+  for_each_dealt_slab(run, [&] { scatter_sorted(run, dealt_records(run), sort_buckets(run)); });
+}
+
+std::unique_ptr<const Grouping> keep_sorted_steps(const Run& run) {
+  deal_steps(run, {0, run.nest.step_count()});
+  if (run.refused) return nullptr;
+  auto sorted = std::make_unique<SortedSteps>();
+  sorted->records.assign(run.scratch.records, run.scratch.records + sort_buckets(run));
+  sorted->position_bits = run.schedule.position_bits;
+  return sorted;
+}
+
+void run_planned(const Run& run) {
+  const Nest& nest = run.nest;
+  const auto& sorted = static_cast<const SortedSteps&>(*run.problem.plan->grouping);
+  if (!run.schedule.fuses_copy) run.copy_x();
+  scatter_sorted(run,
+                 {sorted.records.data(),
+                  sorted.position_bits,
+                  {nest.first_key, flat_key_stride(run.problem, nest).value_or(0)},
+                  {nest.first_position, nest.steps[0].position_stride}},
+                 std::ssize(sorted.records));
+}
+
+}  // namespace strew::cpu

@@ -1,0 +1,140 @@
+#include "backends/cpu/threads/pool.hpp"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+#include <thread>
+
+namespace strew::cpu {
+namespace {
+
+// Long enough to bridge the phases of one call, short enough not to starve a host's own pool.
+constexpr std::chrono::microseconds kSpinTime{100};
+
+template <class Condition>
+bool spin_until(Condition holds) {
+  if (holds()) return true;
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  do {
+    for (int i = 0; i < 32; ++i) {
+      if (holds()) return true;
+#if defined(__x86_64__)
+      __builtin_ia32_pause();
+#elif defined(__aarch64__)
+      asm volatile("isb");  // `yield` does nothing on most cores
+#endif
+    }
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+// Serves one caller at a time, who works too. A caller that finds it busy runs its tasks alone, so
+// nested and concurrent calls never wait. A pool is never destroyed, and its threads never joined.
+class Pool final : public Executor {
+ public:
+  [[nodiscard]] int concurrency() const override { return helpers_ + 1; }
+
+  void parallel_for(int count, Task task, void* context) noexcept override {
+    if (busy_.exchange(true, std::memory_order_acquire)) {
+      for (int i = 0; i < count; ++i) task(context, i);
+      return;
+    }
+    task_ = task;
+    context_ = context;
+    unfinished_ = count;
+    unclaimed_ = count;
+    wake(count - 1);
+    run_unclaimed();
+    if (!spin_until([this] { return unfinished_ == 0; })) {
+      std::unique_lock lock(mutex_);
+      finished_.wait(lock, [this] { return unfinished_ == 0; });
+    }
+    busy_.store(false, std::memory_order_release);
+  }
+
+  void grow_to(int threads) {
+    if (concurrency() >= threads) return;
+    const std::lock_guard lock(mutex_);
+    // New threads inherit the mask, and so leave signals to the host's.
+    sigset_t all;
+    sigset_t saved;
+    sigfillset(&all);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
+    pthread_sigmask(SIG_SETMASK, &all, &saved);
+    try {
+      for (; concurrency() < threads; ++helpers_) std::thread([this] { serve(); }).detach();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer threads will do
+    }
+    pthread_sigmask(SIG_SETMASK, &saved, nullptr);
+  }
+
+ private:
+  void wake(int wanted) {
+    if (sleepers_ == 0) return;
+    {
+      const std::lock_guard lock(mutex_);
+    }  // one about to sleep has now either slept or seen work
+    if (wanted >= helpers_) return work_.notify_all();
+    for (int i = 0; i < wanted; ++i) work_.notify_one();
+  }
+
+  // A claim keeps the call from finishing, so `task_` and `context_` hold still after it.
+  void run_unclaimed() {
+    int left = unclaimed_;
+    while (left > 0) {
+      if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
+      task_(context_, left - 1);
+      if (--unfinished_ == 0) {
+        {
+          const std::lock_guard lock(mutex_);
+        }
+        finished_.notify_one();
+      }
+      left = unclaimed_;
+    }
+  }
+
+  [[noreturn]] void serve() {
+    const auto has_work = [this] { return unclaimed_ > 0; };
+    for (;;) {
+      run_unclaimed();
+      if (spin_until(has_work)) continue;
+      std::unique_lock lock(mutex_);
+      ++sleepers_;
+      if (!has_work()) work_.wait(lock);
+      --sleepers_;
+    }
+  }
+
+  std::atomic<bool> busy_{false};
+  std::atomic<int> helpers_{0};
+  std::atomic<int> sleepers_{0};
+  std::atomic<int> unclaimed_{0};
+  std::atomic<int> unfinished_{0};
+  Task task_ = nullptr;
+  void* context_ = nullptr;
+  std::mutex mutex_;
+  std::condition_variable work_;
+  std::condition_variable finished_;
+};
+
+// Made as the library loads, so that no fork can come in the midst of that. A forked child has none
+// of the threads and perhaps a held lock, so it starts afresh.
+Pool* const pool = [] {
+  alignas(Pool) static std::byte storage[sizeof(Pool)];
+  pthread_atfork(nullptr, nullptr, [] { new (storage) Pool; });
+  return new (storage) Pool;
+}();
+
+}  // namespace
+
+Executor& default_pool(int threads) {
+  pool->grow_to(threads);
+  return *pool;
+}
+
+}  // namespace strew::cpu

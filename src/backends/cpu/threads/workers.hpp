@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/function_ref.hpp"
+#include "strew/options.hpp"
+
+namespace strew::cpu {
+
+/// The threads that one call uses: the caller's executor, or strew's pool.
+class Workers {
+ public:
+  /// The calling thread alone.
+  Workers() = default;
+
+  /// Takes as many of the threads that `options` allows as `nanoseconds` of serial work can keep
+  /// busy, and no more than `most`.
+  Workers(const Options& options, double nanoseconds, std::int64_t most = kMostThreads);
+
+  [[nodiscard]] int count() const { return count_; }
+
+  /// Starts the threads, so that `run` need not allocate.
+  void start() const;
+
+  /// Calls `task(worker, part)` once for each part, in IEEE's default floating-point mode. No two
+  /// tasks with the same `worker`, which is below `count()`, run at once. Tasks must not throw.
+  void run(std::int64_t parts, FunctionRef<void(int, std::int64_t)> task) const;
+
+ private:
+  static constexpr int kMostThreads = 1024;
+
+  Executor* executor_ = nullptr;
+  int count_ = 1;
+};
+
+}  // namespace strew::cpu

@@ -1,0 +1,13 @@
+#include "backends/cuda/backend.hpp"
+
+// The whole layer in a build without CUDA.
+
+namespace strew::cuda {
+
+const BackendEntry* backend() { return nullptr; }
+
+const Accelerator* accelerator() { return nullptr; }
+
+std::vector<std::string> device_names() { return {}; }
+
+}  // namespace strew::cuda

@@ -1,0 +1,123 @@
+#include "backends/accelerator.hpp"
+
+#include "backends/cuda/backend.hpp"
+#include "backends/cuda/distinct.hpp"
+#include "backends/cuda/geometry.hpp"
+#include "backends/cuda/kept_memory.hpp"
+#include "backends/cuda/pass.hpp"
+#include "backends/cuda/runtime.hpp"
+#include "base/layout.hpp"
+
+namespace strew::cuda {
+namespace {
+
+cudaStream_t stream_of(void* stream) { return static_cast<cudaStream_t>(stream); }
+
+Queue queue_of(const Options& options) {
+  check_status_word(options.index_status);
+  return {stream_of(options.stream), options.index_status};
+}
+
+Operands operands_of(const View& out, const View& a, const View& b) {
+  return {operand_of(out), operand_of(a), operand_of(b)};
+}
+
+void compare(const View& out, const View& a, const View& b, Equal equal, const Dims& weights,
+             const Outcomes& outcomes, const Options& options) {
+  if (out.shape.contains(0)) return;
+  const OnDevice current(out.device.id);
+  write_comparison(walk_of(out.shape, {out.strides, a.strides, b.strides, weights}),
+                   operands_of(out, a, b), equal, outcomes, queue_of(options));
+}
+
+class Gpu final : public Accelerator {
+ public:
+  [[nodiscard]] std::shared_ptr<KeptMemory> keep(std::size_t bytes, Device device,
+                                                 void* stream) const override {
+    return keep_memory(device.id, bytes, stream_of(stream));
+  }
+
+  View download(const View& view, std::vector<std::byte>& copy, void* stream) const override {
+    const OnDevice current(view.device.id);
+    expect_to_wait(stream_of(stream), "reading the ids", "give the number of segments");
+    return copy_to_host(view, copy, stream_of(stream));
+  }
+
+  void fill(const MutableView& out, const Scalar& value, void* stream) const override {
+    if (out.shape.contains(0)) return;
+    const OnDevice current(out.device.id);
+    fill_tensor(out, value, {stream_of(stream), nullptr});
+  }
+
+  void cast(const MutableView& out, const View& a, const Options& options) const override {
+    if (out.shape.contains(0)) return;
+    const OnDevice current(out.device.id);
+    cast_numbers(walk_of(out.shape, {out.strides, a.strides}), operand_of(out), operand_of(a),
+                 queue_of(options));
+  }
+
+  void map(const MutableView& out, const View& a, const View& b, const FloatFunction& function,
+           const Options& options) const override {
+    if (out.shape.contains(0)) return;
+    const OnDevice current(out.device.id);
+    map_floats(walk_of(out.shape, {out.strides, a.strides, b.strides}), operands_of(out, a, b),
+               function, queue_of(options));
+  }
+
+  void mark_equal(const MutableView& out, const View& a, const View& b, Equal equal,
+                  const Dims& weights, std::int64_t none, const Options& options) const override {
+    compare(out, a, b, equal, weights, {0, static_cast<std::uint64_t>(none), true}, options);
+  }
+
+  void fill_where_equal(const MutableView& out, const View& a, const View& b, Equal equal,
+                        const Scalar& value, const Options& options) const override {
+    compare(out, a, b, equal, Dims::filled(out.rank(), 0),
+            {read_as<std::uint64_t>(value.bytes.data()), 0, false}, options);
+  }
+
+  [[nodiscard]] bool expand_pointers(const MutableView& ids, const View& pointers,
+                                     const Options& options) const override {
+    const OnDevice current(ids.device.id);
+    cudaStream_t stream = queue_of(options).stream;
+    const Pointers lines{operand_of(pointers), pointers.strides.back(), pointers.shape.back(),
+                         ids.shape.back()};
+    Dims coordinate = Dims::filled(ids.rank(), 0);
+    coordinate.back() = 1;
+    if (!pointers.shape.contains(0)) {
+      std::int32_t* refusal = refusal_word(options.index_status, stream);
+      check_pointers(walk_of(pointers.shape, {pointers.strides, coordinate}), lines, refusal,
+                     stream);
+      if (options.index_status == nullptr) {
+        wait_for(stream);
+        if (*refusal != 0) return false;
+      }
+    }
+    if (ids.shape.contains(0)) return true;
+    Dims line_strides = pointers.strides;
+    line_strides.back() = 0;
+    search_pointers(walk_of(ids.shape, {line_strides, coordinate}), lines,
+                    static_cast<std::int64_t*>(ids.data), stream);
+    return true;
+  }
+
+  [[nodiscard]] std::optional<std::uint64_t> largest_id(const View& ids,
+                                                        void* stream) const override {
+    const OnDevice current(ids.device.id);
+    return cuda::largest_id(ids, stream_of(stream));
+  }
+
+  [[nodiscard]] std::optional<DistinctIds> find_distinct(const View& ids, const IdRule& rule,
+                                                         void* stream) const override {
+    const OnDevice current(ids.device.id);
+    return cuda::find_distinct(ids, rule, stream_of(stream));
+  }
+};
+
+}  // namespace
+
+const Accelerator* accelerator() {
+  static const Gpu gpu;
+  return &gpu;
+}
+
+}  // namespace strew::cuda

@@ -1,0 +1,70 @@
+#include "backends/cuda/geometry.hpp"
+#include "backends/cuda/method.hpp"
+
+namespace strew::cuda {
+namespace {
+
+// No more indices than a block has lanes to move.
+constexpr std::int64_t kMostStepsCheckedByEachBlock = 1024;
+
+Movement movement_of(const Problem& problem) {
+  const DType element = problem.reduction.element;
+  return {problem.direction == Direction::gather, problem.reduction.op, kSigned.contains(element),
+          repeated(problem.fill.data(), element)};
+}
+
+bool has_atomic(const Reduction& reduction) {
+  const Op op = reduction.op;
+  return kIntegers.contains(reduction.element) && size_of(reduction.element) >= 4 &&
+         reduction.include_self &&
+         (op == Op::add || op == Op::sub || op == Op::min || op == Op::max);
+}
+
+class Direct final : public Method {
+ public:
+  explicit Direct(const Brief& brief) : problem_(brief.problem), nest_(brief.nest) {}
+
+  [[nodiscard]] std::string_view strategy() const override {
+    return copies() ? "direct" : "atomic";
+  }
+  [[nodiscard]] std::string_view kernel() const override { return "apply"; }
+  [[nodiscard]] std::size_t scratch_bytes() const override { return 0; }
+
+  void run(Pass& pass) const override {
+    const Steps steps = steps_of(problem_, nest_);
+    Selection selection{.count = Divisor(steps.count)};
+    if (pass.refusal() != nullptr && !pass.may_write_unchecked()) {
+      // A copy of `x` would come before the kernel's own verdict.
+      if (steps.count <= kMostStepsCheckedByEachBlock && !problem_.needs_copy()) {
+        selection.kind = Selection::Kind::all_or_none;
+      } else {
+        pass.check_indices();
+      }
+    }
+    const Window window = copies() ? window_to_copy(problem_, nest_)
+                                   : window_of(problem_, nest_, size_of(nest_.reduction.element));
+    move_rows(steps, window, selection, movement_of(problem_), pass.refusal(),
+              pass.begin_writing());
+    pass.take_verdict();
+  }
+
+ private:
+  [[nodiscard]] bool copies() const { return nest_.reduction.op == Op::set; }
+
+  const Problem& problem_;
+  const Nest& nest_;
+};
+
+}  // namespace
+
+std::unique_ptr<Method> plan_direct(const Brief& brief) {
+  if (brief.problem.feed || brief.problem.omits_updates()) return nullptr;
+  const Nest& nest = brief.nest;
+  const bool copies = nest.reduction.op == Op::set && !nest.has_order();
+  // Only a copy in the workspace changes its address after planning, and that is aligned.
+  const bool atomic = brief.limits.use_atomics && has_atomic(nest.reduction) &&
+                      element_alignment(brief.problem, nest) >= size_of(nest.reduction.element);
+  return copies || atomic ? std::make_unique<Direct>(brief) : nullptr;
+}
+
+}  // namespace strew::cuda

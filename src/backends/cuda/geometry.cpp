@@ -1,0 +1,179 @@
+#include "backends/cuda/geometry.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <ranges>
+
+#include "base/layout.hpp"
+
+namespace strew::cuda {
+namespace {
+
+static_assert(kMostAxes == kMaxRank);
+
+// From this many steps on, they alone can keep a warp's lanes on neighbouring addresses.
+constexpr std::int64_t kWarpSize = 32;
+
+std::int64_t bits_of(const void* address) {
+  return static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(address));
+}
+
+// `bits` is the OR of some addresses and strides.
+std::int64_t alignment_in(std::int64_t bits) {
+  bits |= kWidestLane;
+  return bits & -bits;
+}
+
+int word_bytes(const View& index) {
+  if (index.dtype != DType::int32 && index.dtype != DType::int64) return 0;
+  std::int64_t bits = bits_of(index.data);
+  for (const std::int64_t stride : index.strides) bits |= stride;
+  return alignment_in(bits) >= size_of(index.dtype) ? static_cast<int>(size_of(index.dtype)) : 0;
+}
+
+// No axes yet, so one step.
+Steps begin_steps(const Problem& problem) {
+  Steps steps{};
+  steps.count = 1;
+  steps.depth = problem.components.size();
+  steps.flat_bounds = problem.flat_bounds;
+  for (int c = 0; c < steps.depth; ++c) {
+    const Component& given = problem.components[c];
+    Steps::Component& component = steps.components[c];
+    component.index = bytes_of(given.index);
+    component.rule = given.rule;
+    component.sliding_axis = kNoAxis;
+    component.word_bytes = word_bytes(given.index);
+  }
+  return steps;
+}
+
+void add_slower_axis(Steps& steps, const StepAxis& axis) {
+  const int added = steps.axis_count++;
+  // A sliding axis reaches the key through its component's coordinate.
+  steps.axes[added] = {Divisor(axis.extent), axis.slides == kNoAxis ? axis.key_stride : 0,
+                       axis.position_stride};
+  for (int c = 0; c < steps.depth; ++c) {
+    steps.components[c].index_strides[added] = axis.index_strides[c];
+  }
+  if (axis.slides != kNoAxis) steps.components[axis.slides].sliding_axis = added;
+  steps.count *= axis.extent;
+}
+
+std::int64_t row_address_bits(const Problem& problem, const Nest& nest) {
+  std::int64_t bits = bits_of(problem.target.data) | bits_of(problem.values.data) | nest.keys.unit |
+                      (problem.feed ? problem.feed->gather.target.strides[0] : 0);
+  // A position that is only an edge's number is no address.
+  if (!problem.feed || nest.reduction.omits_nan) bits |= nest.positions.unit;
+  for (const WindowAxis& plane : nest.planes) bits |= plane.target_stride | plane.value_stride;
+  return bits;
+}
+
+void add_slower_plane(Window& window, const WindowAxis& axis) {
+  if (axis.extent == 1) return;
+  window.planes[window.axis_count++] = {Divisor(axis.extent), axis.target_stride,
+                                        axis.value_stride};
+  window.plane_count *= axis.extent;
+}
+
+}  // namespace
+
+bool steps_are_finer(const Problem& problem, const Nest& nest) {
+  return nest.step_count() >= kWarpSize && !problem.feed && nest.positions.unit != 0 &&
+         nest.positions.unit < std::abs(nest.row.value_stride);
+}
+
+std::int64_t window_elements(const Nest& nest) { return nest.plane_count() * nest.row.extent; }
+
+Steps steps_of(const Problem& problem, const Nest& nest) {
+  Steps steps = begin_steps(problem);
+  steps.first_key = nest.first_key;
+  steps.first_position = nest.first_position;
+  for (int c = 0; c < steps.depth; ++c) {
+    steps.components[c].key_stride = nest.key_strides[c];
+  }
+  for (int axis = nest.steps.size() - 1; axis >= 0; --axis) {
+    add_slower_axis(steps, nest.steps[axis]);
+  }
+  return steps;
+}
+
+Steps tuples_of(const Problem& problem) {
+  InlineVector<StepAxis, kMaxRank> varying;
+  for (const int axis : problem.steps) {
+    StepAxis step{problem.values.shape[axis], 0, 0, {}, false, kNoAxis};
+    for (const Component& c : problem.components) {
+      step.index_strides.push_back(c.index.strides[axis]);
+    }
+    const auto moves = [](std::int64_t stride) { return stride != 0; };
+    if (step.extent > 1 && std::ranges::any_of(step.index_strides, moves)) varying.push_back(step);
+  }
+  std::ranges::sort(varying, {}, [](const StepAxis& a) { return std::abs(a.index_strides[0]); });
+  Steps steps = begin_steps(problem);
+  for (const StepAxis& axis : varying) add_slower_axis(steps, axis);
+  return steps;
+}
+
+std::int64_t element_alignment(const Problem& problem, const Nest& nest) {
+  return alignment_in(row_address_bits(problem, nest) | nest.row.target_stride |
+                      nest.row.value_stride);
+}
+
+std::int64_t row_alignment(const Problem& problem, const Nest& nest) {
+  const std::int64_t size = size_of(nest.reduction.element);
+  if (nest.row.target_stride != size || nest.row.value_stride != size) return 0;
+  return alignment_in(row_address_bits(problem, nest) | nest.row.extent * size);
+}
+
+Window window_of(const Problem& problem, const Nest& nest, std::int64_t lane_bytes) {
+  Window window{};
+  window.target = const_cast<std::byte*>(bytes_of(problem.target)) + nest.keys.origin;
+  window.values = const_cast<std::byte*>(bytes_of(problem.values)) + nest.positions.origin;
+  window.key_unit = nest.keys.unit;
+  // The sources of messages are listed as byte offsets.
+  window.position_unit = problem.feed ? 1 : nest.positions.unit;
+  window.lane_bytes = lane_bytes;
+  window.plane_count = 1;
+
+  const std::int64_t size = size_of(nest.reduction.element);
+  WindowAxis lanes = nest.row;
+  if (row_alignment(problem, nest) != 0) {
+    lanes = {nest.row.extent * size / lane_bytes, lane_bytes, lane_bytes};
+  } else if (lane_bytes < size || steps_are_finer(problem, nest)) {
+    lanes = {size / lane_bytes, lane_bytes, lane_bytes};
+    add_slower_plane(window, nest.row);
+  }
+  window.lanes = Divisor(lanes.extent);
+  window.target_stride = lanes.target_stride;
+  window.value_stride = lanes.value_stride;
+  for (int axis = nest.planes.size() - 1; axis >= 0; --axis) {
+    add_slower_plane(window, nest.planes[axis]);
+  }
+  return window;
+}
+
+Window window_to_copy(const Problem& problem, const Nest& nest) {
+  std::int64_t lane_bytes = row_alignment(problem, nest);
+  if (lane_bytes == 0) {
+    lane_bytes = std::min(size_of(nest.reduction.element), element_alignment(problem, nest));
+  }
+  return window_of(problem, nest, lane_bytes);
+}
+
+Walk walk_of(Dims shape, std::vector<Dims> strides) {
+  merge_axes(shape, strides);
+  Walk walk{element_count(shape), 0, {}};
+  for (int axis = shape.size() - 1; axis >= 0; --axis) {
+    Walk::Axis& added = walk.axes[walk.axis_count++];
+    added.extent = Divisor(shape[axis]);
+    for (std::size_t t = 0; t < strides.size(); ++t) added.strides[t] = strides[t][axis];
+  }
+  return walk;
+}
+
+Operand operand_of(const View& view) {
+  return {const_cast<std::byte*>(bytes_of(view)), view.dtype,
+          static_cast<unsigned>(size_of(view.dtype))};
+}
+
+}  // namespace strew::cuda

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string_view>
+
+#include "backends/cuda/limits.hpp"
+#include "backends/cuda/pass.hpp"
+#include "lowering/loop_nest.hpp"
+
+namespace strew::cuda {
+
+/// One strategy, fitted to one problem with at least one value. It refers to the problem and its
+/// nest.
+class Method {
+ public:
+  virtual ~Method() = default;
+
+  [[nodiscard]] virtual std::string_view strategy() const = 0;
+  /// In the terms of `Explanation::kernel`.
+  [[nodiscard]] virtual std::string_view kernel() const = 0;
+  [[nodiscard]] virtual std::size_t scratch_bytes() const = 0;
+  virtual void run(Pass& pass) const = 0;
+  /// As `Job::group`.
+  [[nodiscard]] virtual std::unique_ptr<const Grouping> group(Pass& /*pass*/) const {
+    return nullptr;
+  }
+};
+
+struct Brief {
+  const Problem& problem;
+  const Nest& nest;
+  const Limits& limits;
+  std::size_t scratch_limit;
+};
+
+// Cheapest first. Each gives null for a problem that it cannot serve, but the last serves any.
+
+/// One launch, where order cannot show: gathers, sets whose steps share no element, and integer
+/// atomics.
+std::unique_ptr<Method> plan_direct(const Brief& brief);
+
+/// Folds the runs that a plan has kept.
+std::unique_ptr<Method> plan_from_plan(const Brief& brief);
+
+/// For `set`: finds each row's last writer, and copies only those.
+std::unique_ptr<Method> plan_election(const Brief& brief);
+
+/// Sorts the steps by key, stably, and folds each run in order.
+std::unique_ptr<Method> plan_sort(const Brief& brief);
+
+}  // namespace strew::cuda

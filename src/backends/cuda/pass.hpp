@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "backends/backend.hpp"
+#include "backends/cuda/kernels/launchers.hpp"
+
+namespace strew::cuda {
+
+/// One run of a job, as a strategy sees it. It sees to it that nothing is written if an index is
+/// refused: by waiting for the verdict, or by giving kernels the caller's status word as a gate.
+class Pass {
+ public:
+  /// `status` may be null. `checked` says that the indices have passed already.
+  Pass(const Problem& problem, std::int32_t* status, const Resources& resources, bool checked);
+
+  [[nodiscard]] std::byte* scratch() const { return scratch_; }
+  [[nodiscard]] cudaStream_t stream() const { return queue_.stream; }
+
+  /// Where a kernel that reads every index reports; null if there is nothing left to find.
+  [[nodiscard]] std::int32_t* refusal() const { return refusal_; }
+
+  /// Whether the output may be written by the very kernel that reports.
+  [[nodiscard]] bool may_write_unchecked() const;
+
+  /// Launches a kernel that only reports, if that is needed, and takes its verdict.
+  void check_indices();
+
+  /// Once a kernel that reports has been launched. Without a status word, waits for it and throws
+  /// if an index was refused.
+  void take_verdict();
+
+  /// Where to launch what writes the output. The first call copies `x` there if that is needed.
+  Queue begin_writing();
+
+ private:
+  const Problem& problem_;
+  std::byte* scratch_;
+  Queue queue_;
+  std::int32_t* refusal_ = nullptr;
+  bool copied_ = false;
+};
+
+void check_status_word(const std::int32_t* status);
+
+/// Where a kernel reports a refusal: `status`, or else a cleared word that the host may read once
+/// it has waited for `stream`.
+std::int32_t* refusal_word(std::int32_t* status, cudaStream_t stream);
+
+/// One element, as `Movement::fill` wants it.
+Bytes16 repeated(const std::byte* element, DType dtype);
+
+/// `out` must not be empty.
+void fill_tensor(const MutableView& out, const Scalar& value, Queue queue);
+
+/// Returns the same elements in `copy`, on the host.
+View copy_to_host(const View& view, std::vector<std::byte>& copy, cudaStream_t stream);
+
+/// `survey_indices` on a host copy of the indices.
+Survey survey_on_host(const Problem& problem, cudaStream_t stream);
+
+}  // namespace strew::cuda

@@ -1,0 +1,116 @@
+#include "backends/cuda/run_writer.hpp"
+
+#include <algorithm>
+
+#include "backends/cuda/geometry.hpp"
+#include "base/layout.hpp"
+
+namespace strew::cuda {
+namespace {
+
+// One thread folds a run at about 150 ns an update, in which time the whole GPU moves some 400 kB.
+// A run is long if it would outlast a quarter of the call, but staging never pays for the shortest.
+constexpr std::int64_t kBytesPerLongRunStep = 1'600'000;
+constexpr std::int64_t kShortestLongRun = 128;
+// Sorting a step takes as long as moving this many bytes.
+constexpr std::int64_t kSortingBytes = 96;
+
+// A type with arithmetic that has the same size.
+DType carrier_of(DType opaque) {
+  for (const DType type : {DType::uint8, DType::uint16, DType::uint32, DType::uint64}) {
+    if (size_of(type) == size_of(opaque)) return type;
+  }
+  return DType::complex128;
+}
+
+// A message has to be built, so it cannot be copied. But any fold of one update, without the old
+// value, gives that update.
+Reduction fold_of_one(DType element) {
+  return {.op = Op::mul,
+          .element = kOpaque.contains(element) ? carrier_of(element) : element,
+          .include_self = false};
+}
+
+}  // namespace
+
+bool has_aligned_elements(const Problem& problem, const Nest& nest) {
+  return element_alignment(problem, nest) >=
+         std::min<std::int64_t>(size_of(nest.reduction.element), 8);
+}
+
+RunWriter::RunWriter(const Problem& problem, const Nest& nest, Payload payload, bool carries)
+    : problem_(problem),
+      nest_(nest),
+      payload_(payload),
+      is_listed_(problem.feed || carries),
+      is_plain_(has_aligned_elements(problem, nest) && (is_listed_ || payload != Payload::slot)),
+      reduction_(is_set() && is_listed_ ? fold_of_one(nest.reduction.element) : nest.reduction) {}
+
+std::string_view RunWriter::kernel() const { return is_set() ? "last_writer" : "accumulate"; }
+
+std::int64_t RunWriter::weight_bytes() const {
+  return problem_.feed && problem_.feed->weights ? size_of(reduction_.element) : 0;
+}
+
+std::int64_t RunWriter::step_bytes() const {
+  return is_listed_ ? std::int64_t{sizeof(std::int64_t)} + weight_bytes() : 0;
+}
+
+Sources RunWriter::carve(Arena& arena, std::int64_t steps) const {
+  if (!is_listed_) return {};
+  return {arena.take<std::int64_t>(steps),
+          weight_bytes() > 0 ? arena.take<std::byte>(steps * weight_bytes()) : nullptr};
+}
+
+std::uint32_t RunWriter::long_run(std::int64_t steps, std::int64_t longest,
+                                  const Limits& limits) const {
+  const std::int64_t window_bytes = window_elements(nest_) * size_of(reduction_.element);
+  const std::int64_t length =
+      limits.long_run > 0
+          ? limits.long_run
+          : std::max(kShortestLongRun,
+                     steps * std::max(window_bytes, kSortingBytes) / kBytesPerLongRunStep);
+  const bool stages = length <= std::min(longest, steps) && is_plain_ && !is_set();
+  return stages ? static_cast<std::uint32_t>(length) : kNoLongRuns;
+}
+
+Window RunWriter::window() const {
+  if (copies()) return window_to_copy(problem_, nest_);
+  const bool wide =
+      is_plain_ && has_wide_lanes(reduction_) && row_alignment(problem_, nest_) == kWidestLane;
+  return window_of(problem_, nest_, wide ? kWidestLane : size_of(reduction_.element));
+}
+
+void RunWriter::list(const Runs& runs, const Sources& sources, cudaStream_t stream) const {
+  Steps rows{};
+  Weights weights{};
+  if (const Feed* feed = problem_.feed.get()) {
+    rows = tuples_of(feed->gather);
+    rows.components[0].key_stride = feed->gather.target.strides[0];
+    if (feed->weights) {
+      weights = {bytes_of(*feed->weights), feed->weights->strides[0],
+                 static_cast<unsigned>(weight_bytes())};
+    }
+  }
+  list_sources(runs, rows, nest_.edges(), weights, sources, stream);
+}
+
+void RunWriter::write(const Runs& runs, Window window, const Sources& sources, const Carry& carry,
+                      Queue queue) const {
+  if (copies()) {
+    const Selection last{
+        .kind = Selection::Kind::runs, .count = Divisor(runs.most_runs), .runs = runs};
+    move_rows({}, window, last, {}, nullptr, queue);
+    return;
+  }
+  if (payload_ == Payload::value) {
+    window.values = reinterpret_cast<std::byte*>(runs.sorted.payloads);
+    window.position_unit = sizeof(std::uint32_t);
+  }
+  if (is_listed_) list(runs, sources, queue.stream);
+  fold_runs(runs, window,
+            {reduction_, payload_ == Payload::value, is_plain_, sources, is_set(), carry}, queue);
+  if (carry.running != nullptr) tally_runs(runs, carry, queue);
+}
+
+}  // namespace strew::cuda

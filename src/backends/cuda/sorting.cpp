@@ -1,0 +1,283 @@
+#include <algorithm>
+#include <bit>
+
+#include "backends/cuda/geometry.hpp"
+#include "backends/cuda/planned.hpp"
+#include "backends/cuda/run_writer.hpp"
+#include "backends/cuda/runtime.hpp"
+#include "base/layout.hpp"
+
+namespace strew::cuda {
+namespace {
+
+// A place in a slab is a 32-bit word, with room to count past the end.
+constexpr std::int64_t kLargestSlab = INT32_MAX;
+// For the padding of the pieces, and the part of the sort's scratch that does not grow.
+constexpr std::int64_t kSlackBytes = 64 << 10;
+
+// Column-major values are read at random, a column at a time, so a slab's columns should fit the
+// cache. That pays if there are several, and if each slab still has several updates a key.
+constexpr std::int64_t kCachedColumnBytes = 4 << 20;
+constexpr std::int64_t kFewestColumns = 8;
+constexpr std::int64_t kFewestUpdatesPerKey = 4;
+
+// The steps fall into consecutive groups of this many, of which no two share a key.
+std::int64_t group_steps(const Nest& nest) {
+  std::int64_t steps = 1;
+  bool ordered = false;
+  for (const StepAxis& axis : nest.steps) {
+    ordered = ordered || axis.ordered;
+    if (ordered) steps *= axis.extent;
+  }
+  return steps;
+}
+
+std::int64_t usable_bytes(std::size_t scratch_limit) {
+  const auto limit = static_cast<std::int64_t>(std::min<std::size_t>(scratch_limit, INT64_MAX));
+  return limit - std::min(limit / 16, kSlackBytes);
+}
+
+// How the steps are sorted, for a range of `key_count` keys.
+struct Format {
+  Format(const Brief& brief, std::int64_t keys, bool carries)
+      : key_count(keys),
+        wide_keys(keys > brief.limits.largest_word),
+        payload(choose_payload(brief, carries)),
+        writer(brief.problem, brief.nest, payload, carries) {
+    // Skipped steps take the key after the last. Refused ones may too, but nothing is folded then.
+    const bool skips = carries || brief.problem.can_skip() || brief.problem.omits_updates();
+    const std::int64_t largest_key = keys - (skips ? 0 : 1);
+    key_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(largest_key) | 1U));
+  }
+
+  static Payload choose_payload(const Brief& brief, bool carries) {
+    const Nest& nest = brief.nest;
+    const bool fits = window_elements(nest) == 1 && size_of(nest.reduction.element) <= 4;
+    if (fits && !carries && !brief.problem.feed && nest.reduction.op != Op::set &&
+        has_aligned_elements(brief.problem, nest)) {
+      return Payload::value;
+    }
+    return nest.positions.count > brief.limits.largest_word ? Payload::slot : Payload::position;
+  }
+
+  [[nodiscard]] std::int64_t key_bytes() const { return wide_keys ? 8 : 4; }
+
+  // The sort's own scratch stays under a byte a step.
+  [[nodiscard]] std::int64_t steps_within(std::int64_t bytes) const {
+    const std::int64_t step_bytes =
+        2 * (key_bytes() + 4) + (payload == Payload::slot ? 8 : 0) + writer.step_bytes() + 1;
+    return std::min(bytes / step_bytes, kLargestSlab);
+  }
+
+  std::int64_t key_count;
+  bool wide_keys;
+  int key_bits;
+  Payload payload;
+  RunWriter writer;
+};
+
+std::int64_t running_bytes_per_key(const Nest& nest) {
+  return window_elements(nest) * running_size(nest.reduction);
+}
+
+std::int64_t carried_bytes_per_key(const Nest& nest) {
+  return running_bytes_per_key(nest) + std::int64_t{sizeof(std::int64_t)};
+}
+
+std::int64_t room_to_carry(const Brief& brief) {
+  return usable_bytes(std::max(brief.scratch_limit, brief.limits.least_scratch));
+}
+
+// Where an element has state, such as a wide sum or a count, a slab holds whole groups. If one is
+// too large, the state is carried from slab to slab instead, for as many keys at a time as fit half
+// the limit. Returns that number, or 0.
+std::int64_t keys_to_carry(const Brief& brief) {
+  const Nest& nest = brief.nest;
+  const std::int64_t room = room_to_carry(brief);
+  if (nest.reduction.is_stateless() ||
+      group_steps(nest) <= Format(brief, nest.keys.count, false).steps_within(room)) {
+    return 0;
+  }
+  const std::int64_t most = std::max<std::int64_t>(room / 2 / carried_bytes_per_key(nest), 1);
+  return ceil_div(nest.keys.count, ceil_div(nest.keys.count, most));
+}
+
+class Sorting final : public Method {
+ public:
+  explicit Sorting(const Brief& brief)
+      : problem_(brief.problem),
+        nest_(brief.nest),
+        carried_keys_(keys_to_carry(brief)),
+        format_(brief, carries() ? carried_keys_ : nest_.keys.count, carries()) {
+    const Limits& limits = brief.limits;
+    const std::int64_t group = group_steps(nest_);
+    if (!carries() && !format_.wide_keys && group <= limits.block_steps) {
+      block_steps_ = limits.block_steps / group * group;
+    }
+    slab_steps_ = choose_slab(group, brief);
+    long_run_ = format_.writer.long_run(slab_steps_, group, limits);
+    if (block_steps_ == 0) {
+      sort_bytes_ = sort_scratch_bytes(static_cast<std::uint32_t>(slab_steps_), format_.wide_keys,
+                                       format_.key_bits);
+    }
+  }
+
+  [[nodiscard]] std::string_view strategy() const override {
+    if (carries()) return "carry";
+    return block_steps_ > 0 ? "block_sort" : "sort";
+  }
+  [[nodiscard]] std::string_view kernel() const override { return format_.writer.kernel(); }
+  [[nodiscard]] std::size_t scratch_bytes() const override {
+    Arena arena;
+    carve(arena);
+    return arena.used();
+  }
+
+  void run(Pass& pass) const override {
+    const Steps steps = steps_of(problem_, nest_);
+    Arena arena(pass.scratch());
+    const Scratch scratch = carve(arena);
+    if (slab_steps_ < steps.count) pass.check_indices();
+    if (!carries()) return write_slabs(steps, 0, scratch, pass);
+
+    const Carry& carry = scratch.carry;
+    for (std::int64_t first_key = 0; first_key < nest_.keys.count; first_key += carried_keys_) {
+      clear(carry.counts, carried_keys_ * sizeof(*carry.counts), pass.stream());
+      write_slabs(steps, first_key, scratch, pass);
+      Window elements = window_of(problem_, nest_, element_size());
+      elements.target += first_key * elements.key_unit;
+      finish_carried(carry, elements, nest_.reduction, pass.begin_writing());
+    }
+  }
+
+  [[nodiscard]] std::unique_ptr<const Grouping> group(Pass& pass) const override {
+    if (slab_steps_ < nest_.step_count() || format_.wide_keys ||
+        format_.payload != Payload::position) {
+      return nullptr;
+    }
+    Arena arena(pass.scratch());
+    const Scratch scratch = carve(arena);
+    const Slab slab = slab_at(0, 0, format_.writer.window(), scratch);
+    return keep_runs(find_runs(steps_of(problem_, nest_), slab, scratch, pass), slab.skipped_key,
+                     problem_.x.device.id, pass.stream());
+  }
+
+ private:
+  struct Scratch {
+    Pairs pairs;
+    /// The sort's second buffer, and then the list of runs.
+    Pairs spare;
+    std::int64_t* positions;
+    RunCounts* counts;
+    std::byte* sort;
+    Sources sources;
+    Carry carry;
+  };
+
+  [[nodiscard]] bool carries() const { return carried_keys_ > 0; }
+  [[nodiscard]] std::int64_t element_size() const { return size_of(nest_.reduction.element); }
+
+  [[nodiscard]] std::int64_t choose_slab(std::int64_t group, const Brief& brief) const {
+    std::int64_t grain = nest_.reduction.is_stateless() || carries() ? 1 : group;
+    if (block_steps_ > 0) grain = block_steps_;
+    std::int64_t room = usable_bytes(brief.scratch_limit);
+    if (carries()) {
+      room = room_to_carry(brief);
+      room -= std::min(carried_keys_ * carried_bytes_per_key(nest_), room / 2);
+    }
+    std::int64_t affordable = format_.steps_within(room);
+    if (steps_are_finer(problem_, nest_) && nest_.row.extent >= kFewestColumns &&
+        nest_.keys.count < affordable) {
+      affordable = std::min(affordable, std::max(kCachedColumnBytes / element_size(),
+                                                 kFewestUpdatesPerKey * nest_.keys.count));
+    }
+    const std::int64_t grains = ceil_div(nest_.step_count(), grain);
+    const std::int64_t slabs = ceil_div(grains, std::max<std::int64_t>(affordable / grain, 1));
+    return std::min(ceil_div(grains, slabs) * grain, nest_.step_count());
+  }
+
+  Scratch carve(Arena& arena) const {
+    const auto take_pairs = [&] {
+      return Pairs{{arena.take<std::byte>(slab_steps_ * format_.key_bytes()), format_.wide_keys},
+                   arena.take<std::uint32_t>(slab_steps_)};
+    };
+    const auto take_carry = [&] {
+      return Carry{arena.take<std::byte>(carried_keys_ * running_bytes_per_key(nest_)),
+                   arena.take<std::int64_t>(carried_keys_), carried_keys_};
+    };
+    return {take_pairs(),
+            take_pairs(),
+            format_.payload == Payload::slot ? arena.take<std::int64_t>(slab_steps_) : nullptr,
+            arena.take<RunCounts>(1),
+            arena.take<std::byte>(static_cast<std::int64_t>(sort_bytes_)),
+            format_.writer.carve(arena, slab_steps_),
+            carries() ? take_carry() : Carry{}};
+  }
+
+  [[nodiscard]] Slab slab_at(std::int64_t first_step, std::int64_t first_key, const Window& window,
+                             const Scratch& scratch) const {
+    return {first_step,
+            static_cast<std::uint32_t>(std::min(slab_steps_, nest_.step_count() - first_step)),
+            first_key,
+            format_.key_count,
+            format_.payload,
+            window.values,
+            window.position_unit,
+            element_size(),
+            scratch.positions,
+            update_filter(problem_, nest_)};
+  }
+
+  void write_slabs(const Steps& steps, std::int64_t first_key, const Scratch& scratch,
+                   Pass& pass) const {
+    Window window = format_.writer.window();
+    window.target += first_key * window.key_unit;
+    for (std::int64_t first = 0; first < steps.count; first += slab_steps_) {
+      const Runs runs = find_runs(steps, slab_at(first, first_key, window, scratch), scratch, pass);
+      pass.take_verdict();
+      format_.writer.write(runs, window, scratch.sources, scratch.carry, pass.begin_writing());
+    }
+  }
+
+  Runs find_runs(const Steps& steps, const Slab& slab, Scratch scratch, const Pass& pass) const {
+    if (block_steps_ == 0) {
+      make_pairs(steps, slab, scratch.pairs, scratch.counts, pass.refusal(), pass.stream());
+      sort_pairs(scratch.pairs, scratch.spare, slab.count, format_.key_bits, scratch.sort,
+                 sort_bytes_, pass.stream());
+    }
+    const Runs runs{
+        scratch.pairs,
+        scratch.positions,
+        static_cast<std::uint32_t*>(scratch.spare.keys.words),
+        scratch.spare.payloads,
+        scratch.counts,
+        slab.count,
+        slab.count,
+        static_cast<std::uint32_t>(std::min<std::int64_t>(slab.count, format_.key_count)),
+        long_run_};
+    if (block_steps_ == 0) {
+      list_runs(runs, slab.skipped_key, pass.stream());
+    } else {
+      sort_in_blocks(steps, slab, static_cast<std::uint32_t>(block_steps_), runs, pass.refusal(),
+                     pass.stream());
+    }
+    return runs;
+  }
+
+  const Problem& problem_;
+  const Nest& nest_;
+  /// 0 if nothing is carried.
+  std::int64_t carried_keys_;
+  Format format_;
+  /// 0 if the steps are sorted across the whole device.
+  std::int64_t block_steps_ = 0;
+  std::int64_t slab_steps_ = 0;
+  std::uint32_t long_run_ = kNoLongRuns;
+  std::size_t sort_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Method> plan_sort(const Brief& brief) { return std::make_unique<Sorting>(brief); }
+
+}  // namespace strew::cuda

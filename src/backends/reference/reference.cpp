@@ -1,0 +1,247 @@
+#include "backends/reference/reference.hpp"
+
+#include <cstring>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "base/float_mode.hpp"
+#include "base/host_memory.hpp"
+#include "base/layout.hpp"
+#include "spec/dispatch.hpp"
+#include "spec/exact_sum.hpp"
+#include "spec/update_filter.hpp"
+
+// The specification: every other back end must give these bits. Unlike them, it allocates as it
+// runs.
+
+namespace strew::reference {
+namespace {
+
+// Calls `visit(element of target, position in values)` for each step in order, and within it for
+// each element of the window. The first is null where a policy skips the element.
+template <class Visit>
+void for_each_pair(const Problem& problem, Visit visit) {
+  const Dims& shape = problem.values.shape;
+  if (shape.contains(0)) return;
+  Dims position = Dims::filled(shape.size(), 0);
+  do {
+    do {
+      Dims destination = Dims::filled(problem.target.rank(), 0);
+      for (int axis = 0; axis < shape.size(); ++axis) {
+        if (problem.walks[axis] != kNoAxis) destination[problem.walks[axis]] = position[axis];
+      }
+      const Fate fate = locate(TupleAt{problem, position}, [&](int c, std::int64_t coordinate) {
+        destination[problem.components[c].target_axis] = coordinate;
+      });
+      const std::byte* element =
+          fate == Fate::inside ? address_at(problem.target, destination) : nullptr;
+      visit(const_cast<std::byte*>(element), position);
+    } while (advance(position, problem.window, shape));
+  } while (advance(position, problem.steps, shape));
+}
+
+void copy_x_to_out(const Problem& problem) {
+  const auto size = static_cast<std::size_t>(size_of(problem.x.dtype));
+  if (!problem.needs_copy()) return;
+  for_each_pair(copy_problem(problem.out, problem.x), [&](std::byte* to, const Dims& position) {
+    std::memcpy(to, address_at(problem.x, position), size);
+  });
+}
+
+// `product *= weight`, for two elements of `dtype`.
+void multiply(void* product, const void* weight, DType dtype) {
+  with_arithmetic({.op = Op::mul, .element = dtype}, [&]<class Types>(Types) {
+    using Element = Types::Element;
+    if constexpr (std::is_same_v<typename Types::Combine, Mul>) {
+      write_at(product, fold(read_as<Element>(product), read_as<Element>(weight), Mul{}));
+    }
+  });
+}
+
+// Room for any element or running value. The loops carry these and only the arithmetic knows the
+// types, because a copy of each loop for every type and op takes long to compile.
+using Untyped = Bytes16;
+
+// Nothing if the update takes no part.
+std::optional<Untyped> update_at(const Problem& problem, Dims position) {
+  const DType element = problem.reduction.element;
+  const auto size = static_cast<std::size_t>(size_of(element));
+  Untyped update{};
+  if (const Feed* feed = problem.feed.get()) {
+    const std::int64_t step = position[0];
+    const Fate fate =
+        locate(TupleAt{feed->gather, position}, [&](int, std::int64_t row) { position[0] = row; });
+    if (fate != Fate::inside) return std::nullopt;
+    std::memcpy(&update, address_at(feed->gather.target, position), size);
+    if (feed->weights) multiply(&update, select(*feed->weights, 0, step).data, element);
+  } else {
+    std::memcpy(&update, address_at(problem.values, position), size);
+  }
+  const auto* bytes = reinterpret_cast<const std::byte*>(&update);
+  if (problem.reduction.omits_nan && is_nan_at(bytes, element)) return std::nullopt;
+  return update;
+}
+
+// Calls `visit(element of target, update)` for each update that takes part, in order.
+template <class Visit>
+void for_each_update(const Problem& problem, Visit visit) {
+  for_each_pair(problem, [&](std::byte* element, const Dims& position) {
+    if (element == nullptr) return;
+    if (const auto update = update_at(problem, position)) visit(element, *update);
+  });
+}
+
+// What has reached one element so far.
+struct Progress {
+  Untyped running{};
+  std::int64_t count = 0;
+  // All of an exact sum's updates.
+  std::vector<Untyped> terms;
+};
+
+using Reached = std::unordered_map<std::byte*, Progress>;
+
+// The elements of `out` that a scatter reaches. It is all that the scatter allocates.
+Reached find_reached(const Problem& problem) {
+  Reached reached;
+  for_each_update(problem, [&](std::byte* element, const Untyped& update) {
+    Progress& progress = reached[element];
+    if (problem.reduction.exact) progress.terms.push_back(update);
+  });
+  return reached;
+}
+
+// Adds up the real number that lies `offset` bytes into the element and into each update.
+template <class Real>
+void sum_exactly(const Reduction& reduction, std::byte* element,
+                 const std::vector<Untyped>& updates, std::size_t offset) {
+  const auto real_in = [offset](const void* bytes) {
+    return convert<double>(read_as<Real>(static_cast<const std::byte*>(bytes) + offset));
+  };
+  ExactSum<double> sum;
+  if (reduction.include_self) sum.add(real_in(element));
+  for (const Untyped& update : updates) {
+    sum.add(reduction.op == Op::sub ? -real_in(&update) : real_in(&update));
+  }
+  const auto count = reduction.op == Op::mean ? std::ssize(updates) + reduction.self_count : 1;
+  write_at(element + offset, convert<Real>(sum.rounded(reduction.element, count)));
+}
+
+void scatter_exactly(const Problem& problem, const Reached& reached) {
+  const Reduction& reduction = problem.reduction;
+  with_arithmetic(reduction, [&]<class Types>(Types) {
+    using Element = Types::Element;
+    if constexpr (std::is_same_v<typename Types::Combine, Add> ||
+                  std::is_same_v<typename Types::Combine, Sub>) {
+      for (const auto& [element, progress] : reached) {
+        [[maybe_unused]] const std::vector<Untyped>& updates = progress.terms;
+        if constexpr (kIsComplex<Element>) {
+          using Real = Element::Part;
+          sum_exactly<Real>(reduction, element, updates, 0);
+          sum_exactly<Real>(reduction, element, updates, sizeof(Real));
+        } else if constexpr (!std::is_integral_v<Element>) {
+          sum_exactly<Element>(reduction, element, updates, 0);
+        }
+      }
+    }
+  });
+}
+
+template <class Element, class Running, class Combine>
+void fold_update(Arithmetic<Element, Running, Combine> /*types*/, const Reduction& reduction,
+                 Progress& progress, const std::byte* element, const Untyped& update_bytes) {
+  const auto update = read_as<Element>(&update_bytes);
+  const bool is_first = progress.count++ == 0;
+  if (is_first && !reduction.include_self) {
+    write_at(&progress.running, convert<Running>(update));
+    return;
+  }
+  const Running running =
+      is_first ? convert<Running>(read_as<Element>(element)) : read_as<Running>(&progress.running);
+  write_at(&progress.running, fold(running, update, make_combine<Combine>(reduction.nan)));
+}
+
+template <class Element, class Running, class Combine>
+void write_result(Arithmetic<Element, Running, Combine> /*types*/, const Reduction& reduction,
+                  const Progress& progress, std::byte* element) {
+  const auto running = read_as<Running>(&progress.running);
+  auto result = convert<Element>(running);
+  if constexpr (std::is_same_v<Combine, Add>) {
+    if (reduction.op == Op::mean) {
+      result = mean_of<Element>(running, progress.count + reduction.self_count, reduction.mean);
+    }
+  } else if constexpr (!std::is_empty_v<Combine>) {
+    if (reduction.keeps_old_if_nan)
+      result = fold(read_as<Element>(element), result, SetUnlessNan{});
+  }
+  write_at(element, result);
+}
+
+void scatter(const Problem& problem, Reached reached) {
+  copy_x_to_out(problem);
+  if (problem.reduction.exact) return scatter_exactly(problem, reached);
+
+  const Reduction& reduction = problem.reduction;
+  for_each_update(problem, [&](std::byte* element, const Untyped& update) {
+    Progress& progress = reached.at(element);
+    with_arithmetic(reduction,
+                    [&](auto types) { fold_update(types, reduction, progress, element, update); });
+  });
+
+  for (const auto& entry : reached) {
+    with_arithmetic(reduction,
+                    [&](auto types) { write_result(types, reduction, entry.second, entry.first); });
+  }
+}
+
+void gather(const Problem& problem) {
+  const auto size = static_cast<std::size_t>(size_of(problem.x.dtype));
+  for_each_pair(problem, [&](const std::byte* element, const Dims& position) {
+    auto* value = const_cast<std::byte*>(address_at(problem.values, position));
+    std::memcpy(value, element != nullptr ? element : problem.fill.data(), size);
+  });
+}
+
+class ReferenceJob final : public Job {
+ public:
+  explicit ReferenceJob(const Problem& problem) : problem_(problem) {}
+
+  [[nodiscard]] std::size_t scratch_bytes() const override { return 0; }
+
+  void describe(Explanation& explanation) const override {
+    explanation.backend = explanation.strategy = "reference";
+    explanation.row_elements = 1;
+  }
+
+  [[nodiscard]] Survey survey(void* /*stream*/) const override { return survey_indices(problem_); }
+
+  // It allocates too, so that no job of a call runs out of memory after another has written.
+  void check(const Resources& /*resources*/) const override {
+    const DefaultFloatMode mode;
+    survey_indices(problem_);
+    if (problem_.direction == Direction::scatter) reached_ = find_reached(problem_);
+  }
+
+  void run(const Resources& resources, bool checked) const override {
+    const DefaultFloatMode mode;
+    if (!checked) check(resources);
+    if (problem_.direction == Direction::gather) return gather(problem_);
+    scatter(problem_, reached_ ? *std::exchange(reached_, std::nullopt) : find_reached(problem_));
+  }
+
+ private:
+  const Problem& problem_;
+  mutable std::optional<Reached> reached_;
+};
+
+std::unique_ptr<Job> prepare(const Problem& problem, const Options& /*options*/) {
+  return std::make_unique<ReferenceJob>(problem);
+}
+
+}  // namespace
+
+const BackendEntry kBackend{prepare, allocate_host, release_host};
+
+}  // namespace strew::reference

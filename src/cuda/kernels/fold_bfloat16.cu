@@ -1,7 +1,0 @@
-#include "cuda/kernels/fold.cuh"
-
-namespace strew::cuda {
-
-template FoldKernels fold_kernels<Family::bfloat16, false>(const Reduction&, bool);
-
-}  // namespace strew::cuda

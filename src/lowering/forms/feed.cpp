@@ -1,0 +1,57 @@
+#include "base/fail.hpp"
+#include "lowering/forms/forms.hpp"
+#include "lowering/planned.hpp"
+#include "spec/planned_index.hpp"
+
+namespace strew::lowering {
+namespace {
+
+void check_edges(const Request& request) {
+  const Dims& edges = request.indices.shape;
+  if (edges.size() != 1 || request.source_index.shape != edges) {
+    fail_value("source_index has shape ", request.source_index.shape, " and target_index ", edges,
+               ", but they must be 1-D and equally long");
+  }
+  if (!request.weights) return;
+  if (request.weights->shape != edges) {
+    fail_value("weights has shape ", request.weights->shape, ", but the indices have ", edges);
+  }
+  if (!(kIntegers | kFloats).contains(request.x.dtype)) {
+    fail_type("weights cannot scale ", request.x.dtype, "; they take integers and real floats");
+  }
+}
+
+}  // namespace
+
+void attach_feed(const Request& request, Problem& problem) {
+  check_edges(request);
+  problem.feed = std::make_shared<Feed>();
+  problem.feed->weights = request.weights;
+
+  Request sources{.indices = request.source_index, .options = request.options};
+  if (const PlannedIndex* plan = sources.indices.plan) {
+    if (plan->negative != Negative::unset) sources.options.negative = plan->negative;
+    sources.options.bounds = plan->bounds;
+  }
+  Problem& gather = problem.feed->gather;
+  gather.direction = Direction::gather;
+  gather.x = gather.target = request.updates;
+  gather.reduction.element = gather.values.dtype = request.x.dtype;
+  gather.out_is_disposable = true;
+  address_slices(sources, gather);
+  gather.wording.indices = "source_index";
+  gather.values.strides = Dims::filled(gather.values.rank(), 0);
+  bind_plan(gather);
+  if (request.axis != 0 || gather.values.shape != problem.values.shape) {
+    fail_value("x has shape ", request.updates.shape, " and out ", request.out.shape,
+               ", but they may differ only on axis 0");
+  }
+  problem.values = problem.feed->first_row();
+  if (problem.reduction.omits_nan && !problem.values.shape.contains(0) &&
+      problem.values.shape[0] > (std::int64_t{1} << 62U) >> problem.feed->column_bits()) {
+    fail_value("the rows of x are spread too widely to skip NaNs in ", problem.values.shape[0],
+               " messages; pass a row-major x");
+  }
+}
+
+}  // namespace strew::lowering

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "spec/problem.hpp"
+#include "strew/request.hpp"
+
+// Each form checks its shapes and says how indices address `problem.target`: it gives `values` its
+// shape, and fills in the steps, the window and the components. It serves both directions.
+
+namespace strew::lowering {
+
+void address_slices(const Request& request, Problem& problem);
+void address_nd(const Request& request, Problem& problem);
+void address_elements(const Request& request, Problem& problem);
+void address_windows(const Request& request, Problem& problem);
+void address_cache(const Request& request, Problem& problem);
+void address_key(const Request& request, Problem& problem);
+
+/// Makes the updates of a slices problem the rows that `request.source_index` picks.
+void attach_feed(const Request& request, Problem& problem);
+
+/// Appends an axis to `values` along which the indices may change, and returns its number.
+int add_step_axis(Problem& problem, std::int64_t extent, int walks = kNoAxis);
+
+void add_window_axis(Problem& problem, std::int64_t extent, int walks);
+
+/// Appends window axes that cover the target's axes from `first` up to `end`.
+void add_whole_axes(Problem& problem, int first, int end);
+
+/// Lets `index` address `target_axis`. Its axes run along the step axes, in order, so every axis of
+/// `values` must be there already.
+Component& add_component(Problem& problem, const View& index, int target_axis,
+                         const Options& options);
+
+}  // namespace strew::lowering

@@ -1,0 +1,277 @@
+#include "lowering/loop_nest.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <numeric>
+
+#include "base/layout.hpp"
+
+namespace strew {
+namespace {
+
+using StepAxes = InlineVector<StepAxis, kMaxRank>;
+
+// Inserts `item` into a list that is kept by descending `size`.
+template <class List, class Size>
+void insert_coarsest_first(List& list, const typename List::value_type& item, Size size) {
+  int position = list.size();
+  while (position > 0 && std::abs(size(list[position - 1])) < std::abs(size(item))) --position;
+  list.insert(position, item);
+}
+
+bool continues(const StepAxis& outer, const StepAxis& inner) {
+  if (outer.ordered != inner.ordered || outer.slides != kNoAxis || inner.slides != kNoAxis)
+    return false;
+  for (int c = 0; c < inner.index_strides.size(); ++c) {
+    if (outer.index_strides[c] != inner.index_strides[c] * inner.extent) return false;
+  }
+  return outer.key_stride == inner.key_stride * inner.extent &&
+         outer.position_stride == inner.position_stride * inner.extent;
+}
+
+bool continues(const WindowAxis& outer, const WindowAxis& inner) {
+  return outer.target_stride == inner.target_stride * inner.extent &&
+         outer.value_stride == inner.value_stride * inner.extent;
+}
+
+template <class List>
+void append_merging(List& list, const typename List::value_type& inner) {
+  if (!list.empty() && continues(list.back(), inner)) {
+    const std::int64_t extent = list.back().extent * inner.extent;
+    list.back() = inner;
+    list.back().extent = extent;
+  } else {
+    list.push_back(inner);
+  }
+}
+
+// Sorts a problem's axes into steps and window. Key and position strides are in bytes until
+// `number` has run.
+class NestBuilder {
+ public:
+  NestBuilder(const Problem& problem, Nest& nest) : problem_(problem), nest_(nest) {}
+
+  void build(Sliding sliding) {
+    nest_.reduction = problem_.reduction;
+    if (problem_.feed && nest_.reduction.omits_nan)
+      nest_.column_bits = problem_.feed->column_bits();
+    for (const int axis : problem_.steps) add_step_axis(axis);
+    add_window_axes(sliding);
+    arrange_steps();
+    arrange_window();
+    number();
+  }
+
+ private:
+  [[nodiscard]] std::int64_t target_stride(int axis) const {
+    const int walked = problem_.walks[axis];
+    return walked == kNoAxis ? 0 : problem_.target.strides[walked];
+  }
+
+  [[nodiscard]] StepAxis step_axis(int axis) const {
+    StepAxis step;
+    step.extent = problem_.values.shape[axis];
+    step.key_stride = target_stride(axis);
+    // A feed is looked up by edge: see `EdgeNumbering`.
+    step.position_stride = problem_.feed && axis == 0 ? std::int64_t{1} << nest_.column_bits
+                                                      : problem_.values.strides[axis];
+    for (const Component& c : problem_.components)
+      step.index_strides.push_back(c.index.strides[axis]);
+    step.ordered = false;
+    step.slides = kNoAxis;
+    return step;
+  }
+
+  void add_to_window(int axis) {
+    if (nest_.reduction.omits_nan) {
+      return insert_coarsest_first(elements_, step_axis(axis),
+                                   [](const StepAxis& a) { return a.key_stride; });
+    }
+    const WindowAxis added{problem_.values.shape[axis], target_stride(axis),
+                           problem_.values.strides[axis]};
+    // Follow the memory that is written.
+    const bool scatters = problem_.direction == Direction::scatter;
+    insert_coarsest_first(window_, added, [scatters](const WindowAxis& a) {
+      return scatters ? a.target_stride : a.value_stride;
+    });
+  }
+
+  void add_step_axis(int axis) {
+    if (problem_.values.shape[axis] == 1) return;
+    StepAxis step = step_axis(axis);
+    if (problem_.walks[axis] == kNoAxis) {
+      step.ordered = problem_.direction == Direction::scatter;
+      conflicts_ = step.ordered;
+      sequence_.push_back(step);
+    } else if (std::ranges::all_of(step.index_strides, [](std::int64_t s) { return s == 0; })) {
+      add_to_window(axis);
+    } else {
+      insert_coarsest_first(batch_, step, [](const StepAxis& a) { return a.index_strides[0]; });
+    }
+  }
+
+  [[nodiscard]] int component_on(int target_axis) const {
+    for (int c = 0; c < problem_.components.size(); ++c) {
+      if (problem_.components[c].target_axis == target_axis) return c;
+    }
+    return kNoAxis;
+  }
+
+  [[nodiscard]] bool is_finest(int axis) const {
+    const std::int64_t stride = std::abs(target_stride(axis));
+    for (int other = 0; other < problem_.values.rank(); ++other) {
+      const bool walks = problem_.walks[other] != kNoAxis && problem_.values.shape[other] > 1;
+      if (walks && std::abs(target_stride(other)) < stride) return false;
+    }
+    return true;
+  }
+
+  void add_window_axes(Sliding sliding) {
+    for (const int axis : problem_.window) {
+      if (problem_.values.shape[axis] == 1) continue;
+      const int c = component_on(problem_.walks[axis]);
+      if (c == kNoAxis) {
+        add_to_window(axis);
+        continue;
+      }
+      const AxisRule& rule = problem_.components[c].rule;
+      const bool breaks = rule.bounds == Bounds::crop || rule.bounds == Bounds::periodic ||
+                          nest_.reduction.omits_nan;
+      const bool overlaps = conflicts_ && rule.window < rule.extent;
+      const bool may_be_row =
+          sliding == Sliding::keep_rows && is_finest(axis) && !splits_into_parts(nest_.reduction);
+      if (!breaks && (!overlaps || may_be_row)) {
+        nest_.rows_overlap = nest_.rows_overlap || overlaps;
+        add_to_window(axis);
+      } else {
+        StepAxis step = step_axis(axis);
+        step.ordered = conflicts_;
+        step.slides = c;
+        cut_.push_back(step);
+      }
+    }
+  }
+
+  // Batch axes share no destination, so they go wherever the indices' memory has them.
+  void arrange_steps() {
+    int first_inner = batch_.size();
+    if (!sequence_.empty() && !batch_.empty()) {
+      const std::int64_t stride = std::abs(sequence_.back().index_strides[0]);
+      while (first_inner > 0 && std::abs(batch_[first_inner - 1].index_strides[0]) < stride)
+        --first_inner;
+    }
+    for (int i = 0; i < first_inner; ++i) append_merging(nest_.steps, batch_[i]);
+    for (const StepAxis& step : sequence_) append_merging(nest_.steps, step);
+    for (int i = first_inner; i < batch_.size(); ++i) append_merging(nest_.steps, batch_[i]);
+    for (const StepAxis& step : elements_) append_merging(nest_.steps, step);
+    for (const StepAxis& step : cut_) nest_.steps.push_back(step);
+    if (nest_.steps.empty()) {
+      nest_.steps.push_back({1, 0, 0, Dims::filled(problem_.components.size(), 0), false, kNoAxis});
+    }
+  }
+
+  void arrange_window() {
+    DType& element = nest_.reduction.element;
+    if (splits_into_parts(nest_.reduction)) {
+      element = element == DType::complex64 ? DType::float32 : DType::float64;
+      window_.push_back({2, size_of(element), size_of(element)});
+    }
+    for (const WindowAxis& axis : window_) append_merging(nest_.planes, axis);
+    nest_.row = {1, size_of(element), size_of(element)};
+    if (!nest_.planes.empty()) {
+      nest_.row = nest_.planes.back();
+      nest_.planes.pop_back();
+    }
+  }
+
+  // Turns the byte strides that `for_each_axis` visits into multiples of their common unit.
+  template <class ForEachAxis>
+  static Numbering to_numbers(std::int64_t& first, ForEachAxis for_each_axis) {
+    Numbering numbering;
+    for_each_axis([&](std::int64_t& stride, std::int64_t extent) {
+      if (extent <= 1) stride = 0;
+      numbering.unit = numbering.unit == 0 ? std::abs(stride) : std::gcd(numbering.unit, stride);
+    });
+    if (numbering.unit == 0) return numbering;
+    for_each_axis([&](std::int64_t& stride, std::int64_t extent) {
+      stride /= numbering.unit;
+      numbering.count += std::abs(stride) * (extent - 1);
+      if (stride < 0) first -= stride * (extent - 1);
+    });
+    numbering.origin = -first * numbering.unit;
+    return numbering;
+  }
+
+  void number() {
+    const auto& components = problem_.components;
+    for (const Component& c : components) {
+      nest_.key_strides.push_back(problem_.target.strides[c.target_axis]);
+    }
+    nest_.keys = to_numbers(nest_.first_key, [&](auto visit) {
+      for (int c = 0; c < components.size(); ++c)
+        visit(nest_.key_strides[c], components[c].rule.extent);
+      for (StepAxis& step : nest_.steps) {
+        if (step.slides == kNoAxis) visit(step.key_stride, step.extent);
+      }
+    });
+    for (StepAxis& step : nest_.steps) {
+      if (step.slides != kNoAxis) step.key_stride = nest_.key_strides[step.slides];
+    }
+    nest_.positions = to_numbers(nest_.first_position, [&](auto visit) {
+      for (StepAxis& step : nest_.steps) visit(step.position_stride, step.extent);
+    });
+  }
+
+  const Problem& problem_;
+  Nest& nest_;
+  StepAxes sequence_;  // walk no target axis; in the problem's order
+  StepAxes batch_;     // walk a target axis, and the indices change along them
+  StepAxes elements_;  // from a window whose elements may be left out one by one
+  StepAxes cut_;       // from sliding windows
+  InlineVector<WindowAxis, kMaxRank + 1> window_;
+  bool conflicts_ = false;
+};
+
+}  // namespace
+
+std::int64_t Nest::step_count() const {
+  std::int64_t count = 1;
+  for (const StepAxis& axis : steps) count *= axis.extent;
+  return count;
+}
+
+std::int64_t Nest::plane_count() const {
+  std::int64_t count = 1;
+  for (const WindowAxis& axis : planes) count *= axis.extent;
+  return count;
+}
+
+bool Nest::has_order() const {
+  return std::ranges::any_of(steps, [](const StepAxis& axis) { return axis.ordered; });
+}
+
+Nest make_nest(const Problem& problem, Sliding sliding) {
+  Nest nest;
+  NestBuilder(problem, nest).build(sliding);
+  return nest;
+}
+
+UpdateFilter update_filter(const Problem& problem, const Nest& nest) {
+  if (!problem.omits_updates()) return {};
+  UpdateFilter filter{
+      .is_active = true,
+      .omits_nan = problem.reduction.omits_nan,
+      .element = problem.reduction.element,
+      .values = {bytes_of(problem.values) + nest.positions.origin, nest.positions.unit}};
+  if (const Feed* feed = problem.feed.get()) {
+    const Component& source = feed->gather.components[0];
+    filter.values.stride = feed->gather.target.strides[0];
+    filter.sources = {bytes_of(source.index), source.index.strides[0]};
+    if (feed->weights) filter.weights = {bytes_of(*feed->weights), feed->weights->strides[0]};
+    filter.source_rule = source.rule;
+    filter.edges = nest.edges();
+  }
+  return filter;
+}
+
+}  // namespace strew

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+
+#include "spec/problem.hpp"
+#include "spec/update_filter.hpp"
+
+namespace strew {
+
+/// Numbers the places where a window can begin in a tensor: number n lies `origin + n * unit` bytes
+/// from its `data`, for n from 0 to `count - 1`. Those of the target are *keys*, and those of the
+/// values are *positions*. Not every number need occur.
+struct Numbering {
+  std::int64_t origin = 0;
+  std::int64_t unit = 0;
+  std::int64_t count = 1;
+};
+
+struct StepAxis {
+  std::int64_t extent;
+  std::int64_t key_stride;
+  std::int64_t position_stride;
+  /// In bytes, one per component.
+  Dims index_strides;
+  /// Steps that differ on this axis may write the same element, so they must keep their order.
+  bool ordered;
+  /// The component whose window this axis runs through, or `kNoAxis`.
+  int slides;
+};
+
+struct WindowAxis {
+  std::int64_t extent;
+  /// In bytes.
+  std::int64_t target_stride;
+  std::int64_t value_stride;
+};
+
+/// A problem's loops as a back end wants them: axes of extent 1 gone, axes along which no index
+/// changes moved into the window, neighbours merged, and the rest in an order that suits memory.
+/// Running the steps in row-major order gives each element its updates in the problem's order.
+///
+/// It holds offsets and no addresses.
+struct Nest {
+  /// Slowest first, and never empty.
+  InlineVector<StepAxis, kMaxRank> steps;
+  /// The window is `row` repeated over `planes`. No two planes share an element, whatever their
+  /// steps, so they may run in any order.
+  InlineVector<WindowAxis, kMaxRank + 1> planes;
+  WindowAxis row{};
+  /// Rows with different keys may overlap. Otherwise they are disjoint.
+  bool rows_overlap = false;
+
+  /// The problem's, but on reals where `splits_into_parts` holds.
+  Reduction reduction;
+
+  Numbering keys;
+  Numbering positions;
+  /// See `EdgeNumbering`.
+  int column_bits = 0;
+  /// Of the first step, with every index zero.
+  std::int64_t first_key = 0;
+  std::int64_t first_position = 0;
+  /// For each component: the keys per unit of its coordinate.
+  Dims key_strides;
+
+  [[nodiscard]] EdgeNumbering edges() const { return {positions.unit, column_bits}; }
+  [[nodiscard]] std::int64_t step_count() const;
+  [[nodiscard]] std::int64_t plane_count() const;
+  /// Whether two steps may write the same element.
+  [[nodiscard]] bool has_order() const;
+};
+
+/// What becomes of a window that slides along an indexed axis, and so may overlap another in part.
+enum class Sliding : std::uint8_t {
+  /// It is cut into steps, one per coordinate on that axis, wherever overlap is possible.
+  cut,
+  /// It stays whole if it slides along its finest axis, at the price of `rows_overlap`.
+  keep_rows,
+};
+
+/// `problem.values` must not be empty. Windows that `crop` or `periodic` may break are always cut.
+/// Where NaN updates are omitted, each element is a step of its own.
+Nest make_nest(const Problem& problem, Sliding sliding);
+
+/// The filter for the problem's present addresses.
+UpdateFilter update_filter(const Problem& problem, const Nest& nest);
+
+}  // namespace strew

@@ -1,0 +1,194 @@
+#include "lowering/lower.hpp"
+
+#include <algorithm>
+
+#include "base/fail.hpp"
+#include "base/layout.hpp"
+#include "lowering/batching.hpp"
+#include "lowering/forms/forms.hpp"
+#include "lowering/planned.hpp"
+
+namespace strew::lowering {
+namespace {
+
+template <class Enum>
+void settle_option(Enum& option, Enum fallback, std::string_view name) {
+  if (option == Enum::unset) {
+    option = fallback;
+  } else if (name_of(option).empty()) {
+    fail_value(name, " has the unknown value ", static_cast<int>(option));
+  }
+}
+
+// A system's `adapt` may choose an option, but never in place of the caller's own choice.
+template <class Enum>
+void check_not_overruled(Enum given, Enum settled, std::string_view name) {
+  if (given != Enum::unset && given != settled) {
+    fail_value(name, " is \"", given, "\", but this operator and its mode make it \"", settled,
+               "\"; leave it unset");
+  }
+}
+
+void adapt(Request& request, Negative negative, Bounds bounds, Accumulator accumulator) {
+  request.row->adapt(request);
+  if (request.x.shape.contains(0)) return;  // where no option matters
+  check_not_overruled(negative, request.options.negative, "negative");
+  check_not_overruled(bounds, request.options.bounds, "bounds");
+  check_not_overruled(accumulator, request.options.accumulator, "accumulator");
+}
+
+void check_device(const View& view, std::string_view name, const View& x) {
+  if (view.device != x.device) {
+    fail_value(name, " is on ", view.device, ", but x is on ", x.device, "; move one of them");
+  }
+}
+
+void check_indices(const View& indices, const Request& request) {
+  check_view(indices, "indices");
+  check_device(indices, "indices", request.x);
+  if (!request.row->index_types.contains(indices.dtype)) {
+    fail_type("indices have dtype ", indices.dtype, ", but must be one of ",
+              request.row->index_types);
+  }
+}
+
+void check_same_dtype(DType dtype, std::string_view name, const View& x) {
+  if (dtype != x.dtype) {
+    fail_type(name, " has dtype ", dtype, ", but x has ", x.dtype, "; cast one to the other");
+  }
+}
+
+void check_values(const View& values, std::string_view name, const View& x) {
+  check_view(values, name);
+  check_device(values, name, x);
+  check_same_dtype(values.dtype, name, x);
+}
+
+void check_out(const Request& request, const Dims& shape) {
+  const View out = request.out;
+  check_view(out, "out");
+  check_device(out, "out", request.x);
+  check_output(out, request.x.dtype, shape, "out");
+}
+
+void address(const Request& request, const View& target, Problem& problem) {
+  problem.direction = request.row->direction;
+  problem.target = target;
+  switch (request.row->form) {
+    case Form::slices:
+      return address_slices(request, problem);
+    case Form::nd:
+      return address_nd(request, problem);
+    case Form::elements:
+      return address_elements(request, problem);
+    case Form::windows:
+      return address_windows(request, problem);
+    case Form::cache:
+      return address_cache(request, problem);
+    case Form::key:
+      return address_key(request, problem);
+  }
+}
+
+View fit_updates(const Request& request, const Dims& shape) {
+  const Form form = request.row->form;
+  View updates = request.updates;
+  if ((form == Form::windows || form == Form::cache) && updates.shape != shape) {
+    fail_value("updates has shape ", updates.shape, ", but the indices call for ", shape);
+  }
+  // As in NumPy's assignment to a key.
+  while (form == Form::key && updates.rank() > shape.size() && updates.shape[0] == 1) {
+    updates = select(updates, 0, 0);
+  }
+  return broadcast_to(updates, shape, "updates");
+}
+
+}  // namespace
+
+void settle(Request& request) {
+  const Operator& row = *request.row;
+  check_view(request.x, "x");
+  if (!row.element_types.contains(request.x.dtype)) {
+    fail_type("x has dtype ", request.x.dtype, ", but must be one of ", row.element_types);
+  }
+  if (row.form != Form::key) check_indices(request.indices, request);
+  for (const KeyPart& part : request.key) {
+    if (part.kind == KeyPart::Kind::index) check_indices(part.index, request);
+  }
+  if (row.direction == Direction::scatter) check_values(request.updates, "updates", request.x);
+
+  Options& options = request.options;
+  if (options.threads < 0) fail_value("threads is ", options.threads, ", but must be positive");
+  if (row.op != Op::unset && request.op != Op::unset && request.op != row.op) {
+    fail_value("op is ", request.op, ", but this operator's is always ", row.op);
+  }
+  if (row.op != Op::unset) request.op = row.op;
+  if (row.gathers_updates) {
+    check_indices(request.source_index, request);
+    if (request.weights) check_values(*request.weights, "weights", request.x);
+    // Each index may have a plan of its own, so only the caller's policies can conflict with it.
+    Options given = options;
+    adopt_policies(request.source_index, given);
+  }
+  const Negative negative = options.negative;
+  const Bounds bounds = options.bounds;
+  const Accumulator accumulator = options.accumulator;
+  if (row.native) adopt_policies(request);
+  settle_option(options.negative, row.negative, "negative");
+  settle_option(options.bounds, row.bounds, "bounds");
+  settle_option(options.accumulator, row.accumulator, "accumulator");
+  settle_option(options.backend, Backend::unset, "backend");
+  request.quirks = row.quirks;
+  if (row.adapt != nullptr) adapt(request, negative, bounds, accumulator);
+  const bool is_extreme = request.op == Op::min || request.op == Op::max;
+  settle_option(options.nan, is_extreme ? row.nan : Nan::propagate, "nan");
+  adopt_policies(request);
+}
+
+Dims gathered_shape(const Request& settled) {
+  Problem problem;
+  address(settled, settled.x, problem);
+  element_count(problem.values.shape);
+  return problem.values.shape;
+}
+
+void lower(const Request& settled, Problem& problem) {
+  problem.x = settled.x;
+  problem.out = settled.out;
+  if (settled.row->direction == Direction::scatter) {
+    problem.reduction = settle_reduction(settled);
+    check_out(settled, settled.x.shape);
+    address(settled, settled.out, problem);
+    element_count(problem.values.shape);
+    if (settled.row->gathers_updates) {
+      attach_feed(settled, problem);
+    } else {
+      problem.values = fit_updates(settled, problem.values.shape);
+    }
+  } else {
+    problem.reduction.element = settled.x.dtype;
+    address(settled, settled.x, problem);
+    check_out(settled, problem.values.shape);
+    problem.values = settled.out;
+    if (const auto& fill = settled.options.fill_value) {
+      check_same_dtype(fill->dtype, "fill_value", settled.x);
+      problem.fill = fill->bytes;
+    }
+  }
+  if (settled.quirks.column_major_order) std::ranges::reverse(problem.steps);
+  problem.flat_bounds = settled.quirks.flat_bounds;
+  problem.out_is_disposable = settled.out_is_disposable;
+  for (Component& c : problem.components) {
+    c.rule.refuses_negative = settled.quirks.refuse_negative;
+    // Under either quirk a component counts as it is, and never from the end.
+    if (problem.flat_bounds || c.rule.refuses_negative) c.rule.negative = Negative::out_of_range;
+  }
+  const Operator& row = *settled.row;
+  problem.wording.advice = row.advice;
+  if (!row.target_name.empty()) problem.wording.target = row.target_name;
+  if (!row.indices_name.empty()) problem.wording.indices = row.indices_name;
+  bind_plan(problem);
+  if (settled.mapping != nullptr) add_mapped_axes(*settled.mapping, problem);
+}
+
+}  // namespace strew::lowering

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "spec/problem.hpp"
+#include "strew/request.hpp"
+
+namespace strew::lowering {
+
+/// Checks a request's inputs against its row, fills in the row's defaults, and lets it adapt them.
+void settle(Request& request);
+
+/// The shape of a settled gather's result.
+Dims gathered_shape(const Request& settled);
+
+/// Checks the rest of a settled request and states it in `problem`, which must be new.
+void lower(const Request& settled, Problem& problem);
+
+}  // namespace strew::lowering

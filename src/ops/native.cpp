@@ -1,0 +1,198 @@
+#include "ops/native.hpp"
+
+#include <vector>
+
+#include "base/fail.hpp"
+#include "strew/call.hpp"
+#include "strew/gather.hpp"
+#include "strew/scatter.hpp"
+
+// strew's own calls, which are rows like any other system's.
+
+namespace strew {
+namespace {
+
+constexpr Operator kScatter{.name = "scatter", .native = true};
+constexpr Operator kScatterNd{.name = "scatter_nd", .native = true, .form = Form::nd};
+constexpr Operator kScatterElements{
+    .name = "scatter_elements", .native = true, .form = Form::elements};
+constexpr Operator kScatterWindows{
+    .name = "scatter_windows", .native = true, .form = Form::windows};
+constexpr Operator kScatterAt{.name = "at", .native = true, .form = Form::key};
+// In a cache, -1 usually marks padding, and must not land on the last position.
+constexpr Operator kUpdateCache{.name = "update_cache",
+                                .native = true,
+                                .form = Form::cache,
+                                .op = Op::set,
+                                .negative = Negative::out_of_range,
+                                .in_place = true};
+
+constexpr Operator kGatherScatter{.name = "gather_scatter",
+                                  .native = true,
+                                  .gathers_updates = true,
+                                  .target_name = "the result",
+                                  .indices_name = "target_index"};
+
+constexpr Operator gather_of(const Operator& scatter, std::string_view name) {
+  return {.name = name,
+          .native = true,
+          .direction = Direction::gather,
+          .form = scatter.form,
+          .negative = scatter.negative};
+}
+
+constexpr Operator kGather = gather_of(kScatter, "gather");
+constexpr Operator kGatherNd = gather_of(kScatterNd, "gather_nd");
+constexpr Operator kGatherElements = gather_of(kScatterElements, "gather_elements");
+constexpr Operator kGatherWindows = gather_of(kScatterWindows, "gather_windows");
+constexpr Operator kGatherAt = gather_of(kScatterAt, "at.get");
+constexpr Operator kReadCache = gather_of(kUpdateCache, "read_cache");
+
+}  // namespace
+
+std::span<const Operator> ops::native_rows() {
+  static constexpr Operator kRows[] = {
+      kScatter,     kScatterNd, kScatterElements, kScatterWindows, kScatterAt,
+      kUpdateCache, kGather,    kGatherNd,        kGatherElements, kGatherWindows,
+      kGatherAt,    kReadCache, kGatherScatter};
+  return kRows;
+}
+
+void scatter(const MutableView& out, const View& x, const View& index, const View& updates, Op op,
+             int axis, const Options& options) {
+  Call({.row = &kScatter,
+        .out = out,
+        .x = x,
+        .indices = index,
+        .updates = updates,
+        .op = op,
+        .axis = axis,
+        .options = options})
+      .run();
+}
+
+void scatter_nd(const MutableView& out, const View& x, const View& indices, const View& updates,
+                Op op, const Options& options) {
+  Call({.row = &kScatterNd,
+        .out = out,
+        .x = x,
+        .indices = indices,
+        .updates = updates,
+        .op = op,
+        .options = options})
+      .run();
+}
+
+void scatter_elements(const MutableView& out, const View& x, const View& index, const View& updates,
+                      Op op, int axis, const Options& options) {
+  Call({.row = &kScatterElements,
+        .out = out,
+        .x = x,
+        .indices = index,
+        .updates = updates,
+        .op = op,
+        .axis = axis,
+        .options = options})
+      .run();
+}
+
+void scatter_windows(const MutableView& out, const View& x, const View& indices,
+                     const View& updates, Op op, const ScatterDims& dims, const Options& options) {
+  Call({.row = &kScatterWindows,
+        .out = out,
+        .x = x,
+        .indices = indices,
+        .updates = updates,
+        .op = op,
+        .dims = dims,
+        .options = options})
+      .run();
+}
+
+void scatter_at(const MutableView& out, const View& x, Key key, const View& updates, Op op,
+                const Options& options) {
+  Call({.row = &kScatterAt,
+        .out = out,
+        .x = x,
+        .updates = updates,
+        .op = op,
+        .key = key,
+        .options = options})
+      .run();
+}
+
+void update_cache(const MutableView& cache, const View& starts, const View& updates, int axis,
+                  const Options& options) {
+  update_cache({&cache, 1}, starts, {&updates, 1}, axis, options);
+}
+
+void update_cache(std::span<const MutableView> caches, const View& starts,
+                  std::span<const View> updates, int axis, const Options& options) {
+  if (caches.size() != updates.size()) {
+    fail_value("update_cache: there are ", caches.size(), " caches but ", updates.size(),
+               " updates");
+  }
+  std::vector<Request> requests;
+  requests.reserve(caches.size());
+  for (std::size_t i = 0; i < caches.size(); ++i) {
+    requests.push_back({.row = &kUpdateCache,
+                        .out = caches[i],
+                        .x = caches[i],
+                        .indices = starts,
+                        .updates = updates[i],
+                        .axis = axis,
+                        .options = options});
+  }
+  Call(requests).run();
+}
+
+void gather(const MutableView& out, const View& x, const View& index, int axis,
+            const Options& options) {
+  Call({.row = &kGather, .out = out, .x = x, .indices = index, .axis = axis, .options = options})
+      .run();
+}
+
+void gather_nd(const MutableView& out, const View& x, const View& indices, const Options& options) {
+  Call({.row = &kGatherNd, .out = out, .x = x, .indices = indices, .options = options}).run();
+}
+
+void gather_elements(const MutableView& out, const View& x, const View& index, int axis,
+                     const Options& options) {
+  Call({.row = &kGatherElements,
+        .out = out,
+        .x = x,
+        .indices = index,
+        .axis = axis,
+        .options = options})
+      .run();
+}
+
+void gather_windows(const MutableView& out, const View& x, const View& indices,
+                    const GatherDims& dims, const Dims& slice_sizes, const Options& options) {
+  Call({.row = &kGatherWindows,
+        .out = out,
+        .x = x,
+        .indices = indices,
+        .dims = dims.mirrored(),
+        .slice_sizes = slice_sizes,
+        .options = options})
+      .run();
+}
+
+void gather_at(const MutableView& out, const View& x, Key key, const Options& options) {
+  Call({.row = &kGatherAt, .out = out, .x = x, .key = key, .options = options}).run();
+}
+
+void read_cache(const MutableView& out, const View& cache, const View& starts, std::int64_t length,
+                int axis, const Options& options) {
+  Call({.row = &kReadCache,
+        .out = out,
+        .x = cache,
+        .indices = starts,
+        .axis = axis,
+        .slice_sizes = {length},
+        .options = options})
+      .run();
+}
+
+}  // namespace strew

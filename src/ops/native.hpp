@@ -1,0 +1,12 @@
+#pragma once
+
+#include <span>
+
+#include "strew/operator.hpp"
+
+namespace strew::ops {
+
+/// strew's own scatters and gathers, as entries of the operator table.
+std::span<const Operator> native_rows();
+
+}  // namespace strew::ops

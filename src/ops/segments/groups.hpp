@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "ops/segments/compare_passes.hpp"
+#include "strew/operator.hpp"
+#include "strew/options.hpp"
+#include "strew/view.hpp"
+
+namespace strew::segments {
+
+/// An assignment of the elements of some data to those of a table, such as one slice per segment,
+/// and what can be computed from it by scatters, gathers and passes over single elements.
+struct Groups {
+  /// Gives the name, the form (slices or elements) and the index rules. Its `adapt` is not run.
+  Operator row;
+  View ids;
+  int axis = 0;
+  Options options;
+
+  /// `table` becomes `start` with `data` folded in.
+  void reduce(const MutableView& table, const View& start, const View& data, Op op,
+              Accumulator accumulator = Accumulator::unset) const;
+
+  /// Gives each element of `out` its group's entry.
+  void spread(const MutableView& out, const View& table,
+              const std::optional<Scalar>& fill = std::nullopt) const;
+
+  /// Writes to the int64 `out` the first position in each group at which `data` equals that group's
+  /// entry in `table`, or `none`, which is -1 or above every position.
+  void find(const MutableView& out, const View& data, const View& table, Equality equality,
+            std::int64_t none) const;
+};
+
+struct SoftmaxRules {
+  bool log = false;
+  /// What each difference and each power is rounded to.
+  DType steps = DType::float32;
+  /// What each sum of powers is rounded to: `steps` or a wider type.
+  DType sums = DType::float32;
+  /// What holds such a sum while it runs.
+  Accumulator accumulator = Accumulator::element;
+  /// Added to each sum before its logarithm is taken.
+  double epsilon = 0;
+  /// For skipped elements, if there can be any.
+  std::optional<double> fill = std::nullopt;
+};
+
+/// exp(data - shift) over its sum in each group. `shifts` is a table of the dtype of `data`. `out`
+/// is written last, and may overlap anything.
+void softmax(const MutableView& out, const View& data, const View& shifts, const Groups& groups,
+             const SoftmaxRules& rules);
+
+}  // namespace strew::segments

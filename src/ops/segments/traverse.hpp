@@ -1,0 +1,64 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "backends/cpu/threads/workers.hpp"
+#include "base/layout.hpp"
+#include "strew/options.hpp"
+#include "strew/view.hpp"
+
+// The loops of the passes that are neither a scatter nor a gather.
+
+namespace strew::segments {
+
+/// The threads worth waking for a pass over `elements`.
+cpu::Workers workers_for(std::int64_t elements, const Options& options);
+
+/// Cuts 0 to `count` into one range per worker and calls `task(part, begin, end)` for each, in the
+/// default float mode. `task` must not throw.
+void for_each_part(const cpu::Workers& workers, std::int64_t count,
+                   FunctionRef<void(int, std::int64_t, std::int64_t)> task);
+
+/// Evenly spaced elements of `N` tensors.
+template <std::size_t N>
+struct Run {
+  std::array<std::int64_t, N> offsets;
+  std::array<std::int64_t, N> strides;
+  /// The row-major position of the first.
+  std::int64_t position;
+  std::int64_t count;
+
+  [[nodiscard]] std::int64_t offset(std::size_t tensor, std::int64_t i) const {
+    return offsets[tensor] + i * strides[tensor];
+  }
+};
+
+/// Calls `visit(run)`, in parallel, until the runs have covered `shape`.
+template <std::size_t N, class Visit>
+void for_each_run(Dims shape, std::array<Dims, N> strides, const Options& options, Visit visit) {
+  const std::int64_t count = element_count(shape);
+  if (count == 0) return;
+  merge_axes(shape, strides);
+  const int last = shape.size() - 1;
+  const auto task = [&](int /*part*/, std::int64_t begin, std::int64_t end) {
+    Dims at = unravel(begin, shape);
+    Run<N> run{{}, {}, begin, 0};
+    for (; run.position < end; run.position += run.count) {
+      for (std::size_t t = 0; t < N; ++t) {
+        run.strides[t] = strides[t][last];
+        run.offsets[t] = 0;
+        for (int axis = 0; axis <= last; ++axis) run.offsets[t] += at[axis] * strides[t][axis];
+      }
+      run.count = std::min(shape[last] - at[last], end - run.position);
+      visit(Run<N>(run));  // a copy, which no store through a byte pointer can change
+      at[last] = 0;
+      for (int axis = last - 1; axis >= 0 && ++at[axis] == shape[axis]; --axis) at[axis] = 0;
+    }
+  };
+  for_each_part(workers_for(count, options), count, task);
+}
+
+}  // namespace strew::segments

@@ -1,0 +1,126 @@
+#include "strew/plan.hpp"
+
+#include "backends/accelerator.hpp"
+#include "backends/registry.hpp"
+#include "base/arena.hpp"
+#include "base/fail.hpp"
+#include "base/layout.hpp"
+#include "lowering/lower.hpp"
+#include "runtime/largest_index.hpp"
+#include "spec/planned_index.hpp"
+
+namespace strew {
+namespace {
+
+// Memory on `device` that is aligned as an `Arena` needs.
+std::shared_ptr<std::byte> allocate(const BackendEntry& backend, std::size_t bytes, Device device,
+                                    void* stream) {
+  std::byte* memory = backend.allocate(bytes + Arena::kAlignment, device, stream);
+  std::shared_ptr<std::byte> owner(
+      memory, [=, &backend](std::byte* held) { backend.release(held, device, stream); });
+  return {owner, Arena::align(memory)};
+}
+
+void copy_indices(const View& given, const BackendEntry& backend, const Options& options,
+                  PlannedIndex& plan) {
+  MutableView copy(nullptr, given.dtype, given.shape);
+  copy.device = given.device;
+  const auto bytes = static_cast<std::size_t>(byte_count(copy));
+  std::shared_ptr<KeptMemory> kept;
+  if (const Accelerator* accelerator = accelerator_of(copy.device)) {
+    plan.memory = kept = accelerator->keep(bytes, copy.device, options.stream);
+  } else {
+    plan.memory = allocate(backend, bytes, copy.device, nullptr);
+  }
+  copy.data = kept ? kept->data() : plan.memory.get();
+  const Problem problem = copy_problem(copy, given);
+  Options ungated = options;
+  ungated.index_status = nullptr;
+  const auto job = backend.prepare(problem, ungated);
+  job->run(
+      {allocate(backend, job->scratch_bytes(), copy.device, options.stream).get(), options.stream},
+      true);
+  if (kept) kept->note_use(options.stream);
+  plan.indices = copy;
+}
+
+// The index work is that of a scatter of single bytes, whose keys are then the flat destinations
+// and whose positions are the step numbers. It never runs, so its tensors need no memory.
+void lower_probe(Request& request, const Dims& size, bool tuples, Problem& problem) {
+  static constexpr Operator kSlices{
+      .name = "plan", .op = Op::set, .target_name = "the planned size"};
+  static constexpr Operator kTuples{
+      .name = "plan", .form = Form::nd, .op = Op::set, .target_name = kSlices.target_name};
+  static std::byte nowhere{};
+  Dims steps = request.indices.shape;
+  if (tuples && (steps.empty() || steps.back() != size.size())) {
+    fail_value("size is ", size, ", so indices needs a last axis of ", size.size(),
+               ", but has shape ", steps);
+  }
+  if (tuples) steps.pop_back();
+  request.row = tuples ? &kTuples : &kSlices;
+  request.out = MutableView(&nowhere, DType::bytes1, size);
+  request.updates = View(&nowhere, DType::bytes1, steps);
+  request.out.device = request.updates.device = request.indices.device;
+  request.x = request.out;
+  lowering::settle(request);
+  lowering::lower(request, problem);
+}
+
+bool has_negative(const View& indices, const Options& options) {
+  if (!kSigned.contains(indices.dtype) || indices.shape.contains(0)) return false;
+  // Read as unsigned, the negative indices are the largest.
+  View bits = indices;
+  const std::int64_t size = size_of(indices.dtype);
+  for (const DType dtype : {DType::uint8, DType::uint16, DType::uint32, DType::uint64}) {
+    if (size_of(dtype) == size) bits.dtype = dtype;
+  }
+  return largest_index(bits, options, "plan") >> (8 * size - 1) != 0;
+}
+
+std::shared_ptr<const PlannedIndex> make_plan(const View& indices, const Dims& size, bool tuples,
+                                              const Options& options) {
+  return named("plan", [&] {
+    auto plan = std::make_shared<PlannedIndex>();
+    Request request{.indices = indices, .options = options};
+    request.options.index_status = nullptr;
+    request.options.nan = Nan::unset;  // which is no rule of the index
+    request.options.scratch_limit = SIZE_MAX;
+    request.options.tuning.strategy = Strategy::sort;
+    check_view(indices, "the index");
+    const BackendEntry& backend = select_backend(indices.device, options.backend);
+    copy_indices(indices, backend, options, *plan);
+    request.indices = plan->indices;
+
+    Problem problem;
+    lower_probe(request, size, tuples, problem);
+    const auto job = backend.prepare(problem, request.options);
+    const auto scratch = allocate(backend, job->scratch_bytes(), indices.device, options.stream);
+    job->check({scratch.get(), options.stream});
+    plan->grouping = job->group({scratch.get(), options.stream});
+    plan->size = size;
+    plan->negative = options.negative;
+    if (options.negative != Negative::unset || has_negative(plan->indices, options)) {
+      plan->checked_under = request.options.negative;
+    }
+    plan->bounds = request.options.bounds;
+    plan->indices.plan = plan.get();
+    return plan;
+  });
+}
+
+}  // namespace
+
+Plan::Plan(const View& index, std::int64_t size, const Options& options)
+    : Plan(make_plan(index, {size}, false, options)) {}
+
+Plan Plan::for_nd(const View& indices, const Dims& size, const Options& options) {
+  return Plan(make_plan(indices, size, true, options));
+}
+
+const View& Plan::index() const { return planned_->indices; }
+const Dims& Plan::size() const { return planned_->size; }
+Negative Plan::negative() const { return planned_->negative; }
+Bounds Plan::bounds() const { return planned_->bounds; }
+
+}  // namespace strew

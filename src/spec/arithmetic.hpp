@@ -1,0 +1,154 @@
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "base/formats.hpp"
+#include "base/portable.hpp"
+
+// The element arithmetic of every back end. Each op takes (old, update) as two scalars or as two
+// compiler vectors. Signed integers add, subtract and multiply as unsigned ones, which wrap.
+
+namespace strew {
+
+struct NanRule {
+  bool takes_nan_update = true;
+  bool replaces_stored_nan = false;
+};
+
+struct MeanRule {
+  bool narrows_sum = false;
+  bool truncates = false;
+};
+
+struct Set {
+  template <class V>
+  STREW_INLINE V operator()(V /*old*/, V update) const {
+    return update;
+  }
+};
+
+struct Add {
+  template <class V>
+  STREW_INLINE V operator()(V old, V update) const {
+    if constexpr (kIsComplex<V>) {
+      return {old.real + update.real, old.imag + update.imag};
+    } else {
+      return static_cast<V>(old + update);
+    }
+  }
+};
+
+struct Sub {
+  template <class V>
+  STREW_INLINE V operator()(V old, V update) const {
+    if constexpr (kIsComplex<V>) {
+      return {old.real - update.real, old.imag - update.imag};
+    } else {
+      return static_cast<V>(old - update);
+    }
+  }
+};
+
+struct Mul {
+  template <class V>
+  STREW_INLINE V operator()(V old, V update) const {
+    if constexpr (kIsComplex<V>) {
+      return {old.real * update.real - old.imag * update.imag,
+              old.real * update.imag + old.imag * update.real};
+    } else if constexpr (std::is_integral_v<V>) {
+      return static_cast<V>(1U * old * update);  // or uint16 would overflow as an int
+    } else {
+      return old * update;
+    }
+  }
+};
+
+struct Div {
+  template <class V>
+  STREW_INLINE V operator()(V old, V update) const {
+    if constexpr (kIsComplex<V>) {
+      return smith(old.real, old.imag, update.real, update.imag);
+    } else {
+      return old / update;
+    }
+  }
+
+ private:
+  // (a + bi) / (c + di), scaled by the larger of c and d so that their squares never overflow.
+  template <class Real>
+  STREW_INLINE static Complex<Real> smith(Real a, Real b, Real c, Real d) {
+    if (c == 0 && d == 0) return {a / Real{0}, b / Real{0}};
+    if ((c < 0 ? -c : c) >= (d < 0 ? -d : d)) {
+      const Real ratio = d / c;
+      const Real scale = c + d * ratio;
+      return {(a + b * ratio) / scale, (b - a * ratio) / scale};
+    }
+    const Real ratio = c / d;
+    const Real scale = c * ratio + d;
+    return {(a * ratio + b) / scale, (b * ratio - a) / scale};
+  }
+};
+
+template <bool Maximum>
+struct IntegerExtreme {
+  template <class V>
+  STREW_INLINE V operator()(V old, V update) const {
+    return (Maximum ? update > old : update < old) ? update : old;
+  }
+};
+
+/// -0 is below +0.
+template <bool Maximum>
+struct FloatExtreme {
+  NanRule rule;
+
+  template <class V>
+  STREW_INLINE V operator()(V old, V update) const {
+    // A comparison of vectors has the integer type of the same lanes.
+    using ScalarBits = std::conditional_t<sizeof(V) == 4, std::uint32_t, std::uint64_t>;
+    using Bits =
+        std::conditional_t<std::is_floating_point_v<V>, ScalarBits, decltype(old < update)>;
+    // Both give `old` beside a NaN. Between equals they differ at most in a zero's sign.
+    const V first = (Maximum ? update > old : update < old) ? update : old;
+    const V second = update == old ? update : first;
+    V best = bits_as<V>(Maximum ? bits_as<Bits>(first) & bits_as<Bits>(second)
+                                : bits_as<Bits>(first) | bits_as<Bits>(second));
+    if (rule.takes_nan_update) best = update != update ? update : best;
+    if (rule.replaces_stored_nan) best = old != old ? update : best;
+    return best;
+  }
+};
+
+/// Stores an accumulator unless it is NaN: the last step of a `min` or `max` that skips NaN updates
+/// and does not include the old value.
+struct SetUnlessNan {
+  template <class V>
+  STREW_INLINE V operator()(V old, V update) const {
+    return update != update ? old : update;
+  }
+};
+
+/// One step of the serial loop: `Running` is the element's own type or a wider one.
+template <class Running, class Element, class Combine>
+STREW_INLINE Running fold(Running running, Element update, const Combine& combine) {
+  using Value = Computed<Running>;
+  return convert<Running>(combine(convert<Value>(running), convert<Value>(update)));
+}
+
+/// Floats divide in float64 and round once; integers floor.
+template <class Element, class Sum>
+STREW_INLINE Element mean_of(Sum sum, std::int64_t count, MeanRule rule) {
+  if (rule.narrows_sum) sum = convert<Sum>(convert<Element>(sum));
+  if constexpr (kIsComplex<Element>) {
+    return {mean_of<typename Element::Part>(sum.real, count, {}),
+            mean_of<typename Element::Part>(sum.imag, count, {})};
+  } else if constexpr (std::is_integral_v<Element>) {
+    const Sum quotient = sum / count;
+    return static_cast<Element>(quotient - (!rule.truncates && quotient * count > sum ? 1 : 0));
+  } else {
+    return convert<Element>(convert<double>(sum) / static_cast<double>(count));
+  }
+}
+
+}  // namespace strew

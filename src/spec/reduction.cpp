@@ -1,0 +1,154 @@
+#include "spec/reduction.hpp"
+
+#include "base/fail.hpp"
+#include "strew/request.hpp"
+
+namespace strew {
+namespace {
+
+DTypeSet types_with(Op op) {
+  constexpr DTypeSet kBool{DType::boolean};
+  switch (op) {
+    case Op::set:
+      return kAllTypes;
+    case Op::add:
+    case Op::mul:
+      return kNumbers | kBool;
+    case Op::div:
+      return kFloats | kComplex;
+    case Op::min:
+    case Op::max:
+      return kIntegers | kFloats | kBool;
+    case Op::sub:
+    case Op::mean:
+      return kNumbers;
+    case Op::unset:
+      break;
+  }
+  return {};
+}
+
+DType double_precision(DType type) { return wider(wider(type)); }
+
+// The type that holds the running value of a float or complex element.
+DType accumulator_type(const Request& request) {
+  const DType element = request.x.dtype;
+  const Accumulator accumulator = request.options.accumulator;
+  const bool is_mean = request.op == Op::mean;
+  if (accumulator == Accumulator::element) return element;
+  if (accumulator == Accumulator::automatic) {
+    // A float32 sum stops growing after 2^24 equal terms. Other systems keep their own bits.
+    if (is_mean && request.row->native) return double_precision(element);
+    return size_of(element) == 2 ? wider(element) : element;
+  }
+  const DTypeSet allowed{element, wider(element), is_mean ? double_precision(element) : element};
+  const auto named = parse<DType>(name_of(accumulator));
+  if (!allowed.contains(named)) {
+    fail_type("accumulator ", named, " cannot hold ", element, " elements; use ", element,
+              wider(element) == element ? "" : concat(" or ", wider(element)));
+  }
+  return named;
+}
+
+void check_integer_accumulator(Accumulator accumulator, DType element) {
+  if (accumulator >= Accumulator::float16 && accumulator <= Accumulator::complex128) {
+    fail_type("accumulator ", accumulator, " cannot hold ", element,
+              " elements; leave it out, or cast x to that type");
+  }
+}
+
+bool omits_nan(const Request& request) {
+  const DType element = request.x.dtype;
+  if (request.options.nan != Nan::skip) return false;
+  if (element >= DType::bytes1) {
+    fail_type("nan=\"skip\" cannot tell a NaN in this ", size_of(element),
+              "-byte type, which is only copied; leave it out, and drop such updates by index");
+  }
+  return element != DType::boolean && !kIntegers.contains(element);
+}
+
+void check_exact(Op op, Device device) {
+  if (op == Op::mul || op == Op::div) {
+    fail_value("accumulator exact is for add, sub and mean, not for ", op,
+               "; use the next wider type");
+  }
+  if (device.kind != Device::Kind::cpu) {
+    fail_value("the tensors are on ", device, ", but accumulator exact runs only on the CPU; ",
+               "move them there, or use another accumulator");
+  }
+}
+
+}  // namespace
+
+Reduction settle_reduction(const Request& request) {
+  const Options& options = request.options;
+  const DType element = request.x.dtype;
+  Op op = request.op;
+  if (name_of(op).empty())
+    fail_value("no op was given; use set, add, sub, mul, div, min, max or mean");
+  if (!types_with(op).contains(element)) {
+    const std::string type = element >= DType::bytes1
+                                 ? concat("this ", size_of(element), "-byte type")
+                                 : concat(element);
+    fail_type("op ", op, " is not defined on ", type, "; it takes ", types_with(op));
+  }
+  if (!options.include_self && (op == Op::sub || op == Op::div)) {
+    fail_value("include_self=False is not defined for op ", op,
+               ", where the old value and the updates play different parts");
+  }
+  const bool rounds = (kFloats | kComplex).contains(element);
+  const bool is_extreme = op == Op::min || op == Op::max;
+  if (!rounds && !is_extreme && op != Op::set) {
+    check_integer_accumulator(options.accumulator, element);
+  }
+  if (element == DType::boolean && op == Op::add) op = Op::max;
+  if (element == DType::boolean && op == Op::mul) op = Op::min;
+
+  Reduction reduction;
+  reduction.op = op;
+  reduction.element = element;
+  reduction.omits_nan = !is_extreme && omits_nan(request);
+  if (op == Op::set) return reduction;
+  reduction.include_self = options.include_self;
+  if (op == Op::min || op == Op::max) {
+    // Where NaN updates are ignored, one that came first must give way to the first number.
+    const bool skips = options.nan == Nan::skip && kFloats.contains(element);
+    reduction.keeps_old_if_nan = skips && !options.include_self;
+    reduction.nan = {!skips, request.quirks.replace_stored_nan || reduction.keeps_old_if_nan};
+    return reduction;
+  }
+  reduction.exact = rounds && options.accumulator == Accumulator::exact;
+  if (reduction.exact) check_exact(op, request.x.device);
+  if (rounds && !reduction.exact) {
+    const DType running = accumulator_type(request);
+    reduction.wide = running != element;
+    reduction.twice_as_wide = reduction.wide && running != wider(element);
+  }
+  reduction.self_count = options.include_self && !request.quirks.mean_omits_self_from_count ? 1 : 0;
+  reduction.mean = {request.quirks.mean_narrows_sum, request.quirks.mean_truncates};
+  return reduction;
+}
+
+DType wider(DType type) {
+  if (type == DType::float16 || type == DType::bfloat16) return DType::float32;
+  if (type == DType::float32) return DType::float64;
+  return type == DType::complex64 ? DType::complex128 : type;
+}
+
+DType running_type(const Reduction& reduction) {
+  if (!reduction.wide) return reduction.element;
+  return reduction.twice_as_wide ? double_precision(reduction.element) : wider(reduction.element);
+}
+
+std::int64_t running_size(const Reduction& reduction) {
+  if (reduction.op == Op::mean && kIntegers.contains(reduction.element)) return sizeof(Int128);
+  if (reduction.exact) return reduction.element == DType::float64 ? 16 : 8;
+  return size_of(running_type(reduction));
+}
+
+bool splits_into_parts(const Reduction& reduction) {
+  return kComplex.contains(reduction.element) &&
+         (reduction.op == Op::add || reduction.op == Op::sub || reduction.op == Op::mean);
+}
+
+}  // namespace strew

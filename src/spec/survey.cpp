@@ -1,0 +1,123 @@
+#include "spec/survey.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <string>
+
+#include "base/fail.hpp"
+#include "base/float_mode.hpp"
+
+namespace strew {
+namespace {
+
+std::string describe_position(const Problem& problem, const Dims& position, int component) {
+  Dims coordinates;
+  for (const int axis : problem.wording.position) {
+    coordinates.push_back(axis == kNoAxis ? component : position[axis]);
+  }
+  return coordinates.empty() ? concat(problem.wording.indices)
+                             : concat(problem.wording.indices, coordinates);
+}
+
+// A stream's last digit would follow the caller's rounding mode.
+template <class Float>
+std::string describe_float(const void* address) {
+  char text[32];
+  return {text, std::to_chars(text, std::end(text), read_as<Float>(address),
+                              std::chars_format::general, std::numeric_limits<Float>::max_digits10)
+                    .ptr};
+}
+
+std::string describe_value(const void* address, DType dtype) {
+  if (dtype == DType::float32) return describe_float<float>(address);
+  if (dtype == DType::float64) return describe_float<double>(address);
+  return concat(read_index(address, dtype).value);
+}
+
+std::string describe_range(const AxisRule& rule) {
+  if (rule.extent == 0) return "is empty";
+  const std::int64_t last = rule.extent - rule.window;
+  const bool wraps = rule.negative == Negative::from_end;
+  if (rule.window <= 1) {
+    return concat("has extent ", rule.extent, " (valid: ", wraps ? -rule.extent : 0, " to ", last,
+                  ")");
+  }
+  return concat("has extent ", rule.extent, " and the window ", rule.window, " (valid: 0 to ", last,
+                wraps ? concat(", or ", -rule.extent, " to ", -rule.window) : "", ")");
+}
+
+std::string_view way_out(const Problem& problem, const Component& component, Index index) {
+  if (!problem.wording.advice.empty()) return problem.wording.advice;
+  if (!component.follows_options) return "no policy applies to it, so correct the index";
+  if (index.value < 0 && component.rule.negative == Negative::out_of_range) {
+    return "pass negative=\"drop\" if negative indices are padding";
+  }
+  return problem.direction == Direction::scatter ? "pass bounds=\"drop\" to skip such updates"
+                                                 : "pass bounds=\"drop\" to read fill_value there";
+}
+
+void refuse_component(const Problem& problem, const Dims& position, int c) {
+  const Component& component = problem.components[c];
+  const void* address = address_at(component.index, position);
+  const Index index = read_index(address, component.rule.dtype);
+  if (place(index, 0, component.rule).fate != Fate::refused) return;
+  const std::string found = concat(describe_position(problem, position, c), " is ",
+                                   describe_value(address, component.rule.dtype));
+  if (!index.valid) {
+    fail_index(found, ", but a ", component.rule.dtype, " index must be a whole number within 2^",
+               component.rule.dtype == DType::float32 ? 24 : 53, " of zero; use integer indices");
+  }
+  const int axis = problem.wording.axes.empty() ? component.target_axis : problem.wording.axes[c];
+  fail_index(found, ", but axis ", axis, " of ", problem.wording.target, " ",
+             describe_range(component.rule), "; ", way_out(problem, component, index));
+}
+
+// The tuple at a position, with the element of its window that is likeliest to survive a crop.
+struct NearestElement : TupleAt {
+  [[nodiscard]] Int128 start(int c) const {
+    return start_of(read_index(address(c), rule(c).dtype), rule(c));
+  }
+  [[nodiscard]] std::int64_t offset(int c) const {
+    return start(c) < 0 ? std::max<std::int64_t>(rule(c).window - 1, 0) : 0;
+  }
+};
+
+}  // namespace
+
+Survey survey_indices(const Problem& problem) {
+  const DefaultFloatMode mode;  // for float indices
+  Survey survey;
+  if (problem.count_of(problem.steps) == 0) return survey;
+  // Steps along which no index changes share one verdict.
+  Axes varying;
+  std::int64_t repeats = 1;
+  for (const int axis : problem.steps) {
+    const auto varies = [axis](const Component& c) { return c.index.strides[axis] != 0; };
+    if (std::ranges::any_of(problem.components, varies)) {
+      varying.push_back(axis);
+    } else {
+      repeats *= problem.values.shape[axis];
+    }
+  }
+  Dims position = Dims::filled(problem.values.rank(), 0);
+  const NearestElement tuple{{problem, position}};
+  do {
+    const Fate fate = locate(tuple, [](int, std::int64_t) {});
+    bool fits = true;
+    for (int c = 0; c < tuple.depth(); ++c) {
+      if (fate == Fate::refused) refuse_component(problem, position, c);
+      fits = fits && window_fits(tuple.start(c), tuple.rule(c));
+    }
+    if (fate != Fate::inside) survey.skipped += repeats;
+    if (fate != Fate::padding && !fits) survey.out_of_range += repeats;
+  } while (advance(position, varying, problem.values.shape));
+  return survey;
+}
+
+void refuse_indices(const Problem& problem) {
+  survey_indices(problem);
+  fail_index(problem.wording.indices, " changed while the call was reading them");
+}
+
+}  // namespace strew

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/formats.hpp"
+#include "spec/conversion.hpp"
+#include "spec/index_rules.hpp"
+
+namespace strew {
+
+/// A complex number is NaN if either part is. Integers and opaque bytes never are.
+STREW_INLINE bool is_nan_at(const std::byte* element, DType dtype) {
+  switch (dtype) {
+    case DType::float8_e4m3fn:
+      return (read_as<std::uint8_t>(element) & 0x7FU) == 0x7FU;
+    case DType::float8_e5m2:
+      return (read_as<std::uint8_t>(element) & 0x7FU) > 0x7CU;
+    case DType::float16:
+      return (read_as<std::uint16_t>(element) & 0x7FFFU) > 0x7C00U;
+    case DType::bfloat16:
+      return (read_as<std::uint16_t>(element) & 0x7FFFU) > 0x7F80U;
+    case DType::float32:
+      return is_nan(read_as<float>(element));
+    case DType::float64:
+      return is_nan(read_as<double>(element));
+    case DType::complex64:
+      return is_nan(read_as<float>(element)) || is_nan(read_as<float>(element + sizeof(float)));
+    case DType::complex128:
+      return is_nan(read_as<double>(element)) || is_nan(read_as<double>(element + sizeof(double)));
+    default:
+      return false;
+  }
+}
+
+/// What a position means where the updates are messages. It is the edge's number, unless each
+/// element is a step of its own: then its low bits are the element's byte offset in the source row.
+struct EdgeNumbering {
+  std::int64_t unit = 1;
+  int column_bits = 0;
+
+  [[nodiscard]] STREW_INLINE std::int64_t edge(std::int64_t position) const {
+    return position * unit >> column_bits;
+  }
+  [[nodiscard]] STREW_INLINE std::int64_t column(std::int64_t position) const {
+    return position * unit - (edge(position) << column_bits);
+  }
+};
+
+/// Evenly spaced elements.
+struct StridedArray {
+  const std::byte* first = nullptr;
+  std::int64_t stride = 0;
+
+  STREW_INLINE const std::byte* operator[](std::int64_t i) const { return first + i * stride; }
+};
+
+/// Finds the updates that take no part although their index lands: a NaN under `Nan::skip`, and a
+/// message whose source is skipped. A back end treats them as it does a skipped index.
+struct UpdateFilter {
+  /// If not, it keeps every update.
+  bool is_active = false;
+  bool omits_nan = false;
+  DType element = DType::float32;
+  /// By position; for messages, the rows by source.
+  StridedArray values = {};
+
+  // For messages: by edge. The rest have no `sources`.
+  StridedArray sources = {};
+  StridedArray weights = {};
+  AxisRule source_rule = {};
+  EdgeNumbering edges = {};
+
+  [[nodiscard]] STREW_INLINE bool keeps(std::int64_t position) const {
+    if (sources.first == nullptr) return !omits_nan || !is_nan_at(values[position], element);
+    const std::int64_t edge = edges.edge(position);
+    const Placement source = place(read_index(sources[edge], source_rule.dtype), 0, source_rule);
+    if (source.fate != Fate::inside || !omits_nan) return source.fate == Fate::inside;
+    const std::byte* value = values[source.coordinate] + edges.column(position);
+    if (weights.first == nullptr) return !is_nan_at(value, element);
+    // The product in float64 is NaN just where that in any narrower type is.
+    return !is_nan(bits_as<double>(read_number(value, element).real) *
+                   bits_as<double>(read_number(weights[edge], element).real));
+  }
+};
+
+}  // namespace strew
