@@ -36,7 +36,7 @@ function(strew_shorten_build)
   endforeach()
   set_target_properties(strew_digest PROPERTIES EXCLUDE_FROM_ALL ON)
   get_property(layers GLOBAL PROPERTY STREW_LAYERS)
-  list(FILTER layers EXCLUDE REGEX "^strew_(core|baseline|replay)$")
+  list(FILTER layers EXCLUDE REGEX "^strew_(base|baseline|verify)$")
   set(standard <algorithm> <atomic> <cmath> <functional> <memory> <optional> <ranges> <span>
     <sstream> <vector>)
   strew_share_headers(strew_base HEADERS ${standard} WITH ${layers} strew_shared)

@@ -9,33 +9,45 @@ import pytest
 ROOT = Path(__file__).parents[2]
 
 # What each layer may include besides itself: whole layers, or single headers.
-BELOW_CALL = {"include", "core", "forms"}
+SPEC = {"include", "base", "spec"}
+LOWERING = SPEC | {"lowering"}
+BACKEND = LOWERING | {"backends"}
+RUNTIME = BACKEND | {"runtime"}
 MAY_INCLUDE = {
     "include": set(),
-    "core": {"include"},
-    "forms": {"include", "core"},
-    "reference": {"include", "core"},
-    "cpu/kernels": {"include", "core", "src/cpu/spills.hpp"},
-    "cpu": {"include", "core", "cpu/kernels"},
-    "cuda/kernels": {"include", "core", "src/cuda/runtime.hpp"},
-    "cuda": {"include", "core", "cuda/kernels"},
-    "call": BELOW_CALL | {"reference", "src/cpu/backend.hpp", "src/cuda/backend.hpp"},
-    "replay": BELOW_CALL | {"call"},
-    "segments": BELOW_CALL | {"call", "src/cpu/workers.hpp"},
-    "dialects": BELOW_CALL | {"call", "segments"},
-    "c_api": {"include", "core", "call", "segments", "dialects"},
-    "bindings": BELOW_CALL | {"call", "replay", "segments", "dialects", "src/cpu/pool.hpp"},
+    "base": {"include"},
+    "spec": {"include", "base"},
+    "lowering": SPEC,
+    "backends": LOWERING,
+    "backends/reference": SPEC | {"backends"},
+    "backends/cpu/kernels": SPEC | {"src/backends/cpu/accumulate/spills.hpp"},
+    "backends/cpu": BACKEND | {"backends/cpu/kernels"},
+    "backends/cuda/kernels": SPEC | {"src/backends/cuda/runtime.hpp"},
+    "backends/cuda": BACKEND | {"backends/cuda/kernels"},
+    "runtime": BACKEND,
+    "verify": RUNTIME,
+    "ops": RUNTIME | {"src/backends/cpu/threads/workers.hpp"},
+    "dialects": RUNTIME | {"ops"},
+    "c_api": {"include", "base", "runtime", "ops", "dialects"},
+    "bindings": RUNTIME | {"verify", "ops", "dialects", "src/backends/cpu/threads/pool.hpp"},
+}
+# The one file that lists the back ends, and so includes what lies above it.
+REGISTRY = "src/backends/registry.cpp"
+REGISTERED = {
+    "src/backends/cpu/backend.hpp",
+    "src/backends/cuda/backend.hpp",
+    "src/backends/reference/reference.hpp",
 }
 # A public header that declares a layer's functions belongs to that layer.
 PUBLIC_HEADERS = {
-    r"(call|plan|routine)\.hpp": "call",
-    r"segments\.hpp": "segments",
-    r"dialects/.*|(scatter|gather|gather_scatter|strew)\.hpp": "dialects",
+    r"(call|plan|routine)\.hpp": "runtime",
+    r"(scatter|gather|gather_scatter|segments)\.hpp": "ops",
+    r"dialects/.*|strew\.hpp": "dialects",
     r"strew\.h": "c_api",
 }
 FOREIGN_HEADERS = {
     r"(nanobind|numpy|xla)/.*|Python\.h": {"bindings"},
-    r"cuda.*|(cub|thrust)/.*": {"cuda", "cuda/kernels"},
+    r"cuda.*|(cub|thrust)/.*": {"backends/cuda", "backends/cuda/kernels"},
 }
 
 
@@ -53,7 +65,8 @@ def layer_of(path):
     if path.startswith("python/"):
         return "bindings"
     if path.startswith("src/"):
-        return path.removeprefix("src/").rpartition("/")[0]
+        folders = map(str, PurePosixPath(path).relative_to("src").parents)
+        return next((folder for folder in folders if folder in MAY_INCLUDE), path)
     name = path.removeprefix("include/strew/")
     owners = (layer for pattern, layer in PUBLIC_HEADERS.items() if re.fullmatch(pattern, name))
     return next(owners, "include")
@@ -76,6 +89,8 @@ def is_allowed(path, header, sources):
         return all(layer in layers for pattern, layers in rules if re.fullmatch(pattern, header))
     if path.startswith("include/") and not header.startswith("include/"):
         return False
+    if path == REGISTRY and header in REGISTERED:
+        return True
     return not {layer_of(header), header}.isdisjoint(MAY_INCLUDE[layer] | {layer})
 
 
@@ -101,18 +116,19 @@ def test_each_layer_includes_only_those_below_it(sources):
 
 def test_no_two_modules_need_each_other(sources):
     order = order_modules(sources)
-    assert order.index("src/core/problem") < order.index("python/bindings/operation")
+    assert order.index("src/spec/problem") < order.index("python/bindings/operation")
 
 
 @pytest.mark.parametrize(
     ("path", "line"),
     [
-        ("src/core/nest.cpp", '#include "forms/lower.hpp"'),
-        ("src/cpu/backend.cpp", '#include "strew/dialects/jax.hpp"'),
-        ("src/segments/groups.cpp", '#include "dialects/rows.hpp"'),
-        ("src/call/call.cpp", "#include <nanobind/nanobind.h>"),
-        ("include/strew/call.hpp", '#include "core/fail.hpp"'),
-        ("python/bindings/call.cpp", '#include "cpu/workers.hpp"'),
+        ("src/spec/problem.cpp", '#include "lowering/lower.hpp"'),
+        ("src/backends/cpu/backend.cpp", '#include "strew/dialects/jax.hpp"'),
+        ("src/backends/planned_steps.cpp", '#include "backends/cpu/backend.hpp"'),
+        ("src/ops/segments/groups.cpp", '#include "dialects/rows.hpp"'),
+        ("src/runtime/call.cpp", "#include <nanobind/nanobind.h>"),
+        ("include/strew/call.hpp", '#include "base/fail.hpp"'),
+        ("python/bindings/call.cpp", '#include "backends/cpu/threads/workers.hpp"'),
     ],
 )
 def test_an_include_that_points_the_wrong_way_is_found(sources, path, line):
