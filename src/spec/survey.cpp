@@ -83,6 +83,20 @@ struct NearestElement : TupleAt {
   }
 };
 
+// What becomes of the source of the message at `position`.
+struct Source {
+  Fate fate = Fate::inside;
+  bool is_out_of_range = false;
+};
+
+Source source_at(const Problem& problem, const Dims& position) {
+  if (!problem.feed) return {};
+  const Component& sources = problem.feed->gather.components[0];
+  const Index index = read_index(address_at(sources.index, position), sources.rule.dtype);
+  const Fate fate = place(index, 0, sources.rule).fate;
+  return {fate, fate != Fate::padding && !window_fits(start_of(index, sources.rule), sources.rule)};
+}
+
 }  // namespace
 
 Survey survey_indices(const Problem& problem) {
@@ -94,7 +108,7 @@ Survey survey_indices(const Problem& problem) {
   std::int64_t repeats = 1;
   for (const int axis : problem.steps) {
     const auto varies = [axis](const Component& c) { return c.index.strides[axis] != 0; };
-    if (std::ranges::any_of(problem.components, varies)) {
+    if (problem.feed || std::ranges::any_of(problem.components, varies)) {
       varying.push_back(axis);
     } else {
       repeats *= problem.values.shape[axis];
@@ -109,8 +123,9 @@ Survey survey_indices(const Problem& problem) {
       if (fate == Fate::refused) refuse_component(problem, position, c);
       fits = fits && window_fits(tuple.start(c), tuple.rule(c));
     }
-    if (fate != Fate::inside) survey.skipped += repeats;
-    if (fate != Fate::padding && !fits) survey.out_of_range += repeats;
+    const Source source = source_at(problem, position);
+    if (fate != Fate::inside || source.fate != Fate::inside) survey.skipped += repeats;
+    if ((fate != Fate::padding && !fits) || source.is_out_of_range) survey.out_of_range += repeats;
   } while (advance(position, varying, problem.values.shape));
   return survey;
 }

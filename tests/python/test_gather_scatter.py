@@ -223,3 +223,10 @@ def test_a_bad_index_is_found_when_the_result_is_new(edges, bad):
 def test_complex_rows_take_no_weights():
     with pytest.raises(TypeError, match="weights cannot scale complex64"):
         strew.gather_scatter(np.ones(2, np.complex64), [0], [0], "add", weights=[2])
+
+
+def test_explain_counts_each_skipped_edge_once():
+    sources, targets = [0, -1, 7, -1, 1], [0, 0, 0, -1, 9]
+    policies = {"negative": "drop", "bounds": "drop"}
+    found = strew.explain(strew.gather_scatter, [3.0, 5.0], sources, targets, "mean", **policies)
+    assert (found.skipped, found.out_of_range) == (4, 2)

@@ -16,16 +16,23 @@ class HostIndices {
  public:
   HostIndices(const Problem& original, cudaStream_t stream) : problem_(original) {
     if (problem_.count_of(problem_.steps) == 0) return;
-    for (Component& component : problem_.components) {
-      View index = component.index;
-      for (const int axis : problem_.steps) index.shape[axis] = problem_.values.shape[axis];
-      component.index.data = copy_to_host(index, copies_.emplace_back(), stream).data;
-    }
+    download(problem_, stream);
+    if (!problem_.feed) return;
+    problem_.feed = std::make_shared<Feed>(*original.feed);
+    download(problem_.feed->gather, stream);
   }
 
   [[nodiscard]] const Problem& problem() const { return problem_; }
 
  private:
+  void download(Problem& problem, cudaStream_t stream) {
+    for (Component& component : problem.components) {
+      View index = component.index;
+      for (const int axis : problem.steps) index.shape[axis] = problem.values.shape[axis];
+      component.index.data = copy_to_host(index, copies_.emplace_back(), stream).data;
+    }
+  }
+
   Problem problem_;
   std::vector<std::vector<std::byte>> copies_;
 };
