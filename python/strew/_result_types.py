@@ -7,8 +7,10 @@ import numpy as np
 
 from strew import _core
 from strew._arrays import Kind, dtype_of
-from strew._dtypes import as_dtype
+from strew._dtypes import as_dtype, is_lossless
 from strew._types import Array, DType
+
+_SUMS = ("add", "mul", "mean")
 
 
 def check_data_converts(data: DType, result: DType) -> None:
@@ -16,6 +18,16 @@ def check_data_converts(data: DType, result: DType) -> None:
     if data == result:
         return
     _core.check_segment_types(np.empty(0, data), np.empty(0, result))
+
+
+def _keeps_the_terms(data: DType, out: DType, op: object) -> bool:
+    """Return whether converting each term to `out` loses no more than the reduction there does."""
+    if is_lossless(data, out):
+        return True
+    if data.kind not in "biu" or op not in _SUMS:
+        return False
+    # Wrapping commutes with sums and products, but not with a division.
+    return op != "mean" if out.kind in "iu" else out.itemsize >= np.dtype(np.float32).itemsize
 
 
 def result_type(kind: Kind, data: DType, op: object, dtype: Any, out: Array | None) -> DType:
@@ -32,8 +44,13 @@ def result_type(kind: Kind, data: DType, op: object, dtype: Any, out: Array | No
     if out is not None:
         with suppress(TypeError):
             check_data_converts(data, dtype_of(out))
-            return dtype_of(out)
-    if data.kind not in "biu" or op not in ("add", "mul", "mean"):
+            if _keeps_the_terms(data, dtype_of(out), op):
+                return dtype_of(out)
+            raise ValueError(
+                f"out has dtype {dtype_of(out)}, in which not all values of {data} fit; "
+                "pass dtype= as well to convert data first, or use a wider out"
+            )
+    if data.kind not in "biu" or op not in _SUMS:
         return data
     is_unsigned = data.kind == "u" and kind.has_unsigned_sums
     wide = np.dtype(float if op == "mean" else np.uint64 if is_unsigned else np.int64)

@@ -79,6 +79,30 @@ def test_an_out_that_would_lose_the_fractions_is_refused():
     assert out.tolist() == [9]
 
 
+@pytest.mark.parametrize(
+    ("data", "op", "dtype"),
+    [
+        (np.float64([1e8 + 1, -1e8]), "add", np.float32),
+        (np.int64([200, 2]), "mean", np.int8),
+        (np.int32([70000, -69990]), "add", np.float16),
+        (np.int64([300, 100]), "max", np.int8),
+    ],
+)
+def test_an_out_that_would_spoil_the_terms_needs_dtype(data, op, dtype):
+    out = np.full(1, 9, dtype)
+    with pytest.raises(ValueError, match=f"out has dtype {out.dtype}.*{data.dtype}.*pass dtype="):
+        strew.segment_reduce(data, [0, 0], op, out=out)
+    assert out.tolist() == [9]
+    strew.segment_reduce(data, [0, 0], op, out=out, dtype=dtype)
+    assert_same_bits(out, strew.segment_reduce(data, [0, 0], op, dtype=dtype))
+
+
+def test_integers_are_summed_into_a_narrower_out():
+    data, ids = np.int64([300, -299]), [0, 0]
+    assert strew.segment_reduce(data, ids, "add", out=np.empty(1, np.int8)).tolist() == [1]
+    assert strew.segment_reduce(data, ids, "mean", out=np.empty(1, np.float32)).tolist() == [0.5]
+
+
 def test_types_that_are_only_copied_are_not_converted():
     times = np.array([5], "datetime64[s]")
     assert_same_bits(strew.segment_reduce(times, [0], "set", dtype=times.dtype), times)
