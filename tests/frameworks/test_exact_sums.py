@@ -79,7 +79,7 @@ def test_gradient_of_a_broadcast_update(gradient):
     assert gradient(add, *arrays, cotangent=TERMS[:3]).tolist() == [1]
 
 
-@pytest.mark.parametrize(("op", "expected"), [("add", 1), ("sub", -1), ("mean", 0.5)])
+@pytest.mark.parametrize(("op", "expected"), [("add", 1), ("sub", -1), ("mean", 1)])
 def test_gradient_of_a_row_that_sends_many_messages(gradient, op, expected):
     def send(rows, sources, targets):
         return strew.gather_scatter(rows, sources, targets, op, size=3, **EXACT)
@@ -105,6 +105,8 @@ def test_the_gradient_of_a_gradient(gradient):
 def test_gradient_of_a_softmax_follows_a_shuffle(gradient, function, rng):
     data, cotangent = rng.standard_normal((2, 256), np.float32)
     ids, order = rng.integers(2, size=256, dtype=np.int32), rng.permutation(256)
+    # A pair that cancels, between which even a double loses every term.
+    data[-1], ids[-1], cotangent[0], cotangent[-1] = data[0], ids[0], 1e30, -1e30
 
     def follows(accumulator):
         def softmax(data, ids):
