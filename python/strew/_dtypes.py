@@ -74,8 +74,9 @@ def is_lossless(source: DType, target: DType) -> bool:
 
 def refuse_tangents(values: object, name: str) -> None:
     """Refuse a list of tensors with derivatives, which NumPy would strip without a word."""
-    if sys.modules.get("tensorflow") and isinstance(values, Sequence):
-        importlib.import_module("strew._arrays.tensorflow").check_elements(values, name)
+    for package in ("tensorflow", "keras"):
+        if sys.modules.get(package) and isinstance(values, Sequence):
+            importlib.import_module(f"strew._arrays.{package}").check_elements(values, name)
     forward_ad = sys.modules.get("torch.autograd.forward_ad")
     if forward_ad is None or forward_ad._current_level < 0:
         return

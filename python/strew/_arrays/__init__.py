@@ -38,6 +38,7 @@ _ADAPTERS = {
     ("cupy", "ndarray"): "cupy",
     ("tensorflow", "Tensor"): "tensorflow",
     ("tensorflow", "Variable"): "tensorflow",
+    ("keras", "Variable"): "keras",
 }
 _LITERALS = (int, float, list, tuple, complex, range, np.generic, str, bytes)
 
@@ -47,9 +48,10 @@ def _kind_of_type(cls: type) -> Kind:
     if cls in (Plan, TracedPlan):
         return PLAN
     keys = ((base.__module__.partition(".")[0], base.__name__) for base in cls.__mro__)
-    # The variables of Keras derive from no class of TensorFlow's, but follow its protocol.
-    default = "tensorflow" if hasattr(cls, "__tf_tensor__") else None
-    adapter = next((_ADAPTERS[key] for key in keys if key in _ADAPTERS), default)
+    adapter = next((_ADAPTERS[key] for key in keys if key in _ADAPTERS), None)
+    # On TensorFlow, Keras's variables derive from none of its classes, but follow its protocol.
+    if hasattr(cls, "__tf_tensor__"):
+        adapter = "tensorflow"
     if adapter is None:
         if issubclass(cls, (np.ndarray, *_LITERALS)) or not hasattr(cls, "__dlpack__"):
             return NUMPY
