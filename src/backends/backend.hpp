@@ -1,59 +1,96 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
 
-#include "spec/planned_index.hpp"
-#include "spec/problem.hpp"
-#include "spec/survey.hpp"
-#include "strew/explanation.hpp"
+#include "backends/job.hpp"
+#include "spec/elementwise.hpp"
 #include "strew/options.hpp"
+#include "strew/view.hpp"
 
 namespace strew {
 
-/// What a run is lent.
-struct Resources {
-  /// `Job::scratch_bytes()` on the problem's device, aligned as an `Arena` needs.
-  std::byte* scratch = nullptr;
-  void* stream = nullptr;
-};
-
-/// A back end's plan for one problem. It refers to the problem, whose shapes and strides stay fixed
-/// but whose addresses it must read anew at each run. No input overlaps the output by then.
-class Job {
+/// Memory that outlives the call that made it. It may be dropped at any time, without a
+/// wait: the device releases it once the work that was noted is done.
+class KeptMemory {
  public:
-  virtual ~Job() = default;
+  virtual ~KeptMemory() = default;
 
-  [[nodiscard]] virtual std::size_t scratch_bytes() const = 0;
+  /// Aligned as an `Arena` needs.
+  [[nodiscard]] virtual std::byte* data() const = 0;
 
-  /// Fills in the back end's part: its name, strategy, threads and so on.
-  virtual void describe(Explanation& explanation) const = 0;
-
-  /// `survey_indices`, wherever the indices live.
-  [[nodiscard]] virtual Survey survey(void* stream) const = 0;
-
-  /// Throws if an index is refused. Writes only scratch.
-  virtual void check(const Resources& resources) const = 0;
-
-  /// Does the work, and allocates nothing. Unless `checked` says that `check` has passed, it also
-  /// throws for a refused index, leaving the output as it was if that is not disposable.
-  virtual void run(const Resources& resources, bool checked) const = 0;
-
-  /// What a plan should keep of the index work, if anything. The job scatters single bytes, in
-  /// order, into a dense tensor, and its indices have been checked.
-  [[nodiscard]] virtual std::unique_ptr<const Grouping> group(
-      const Resources& /*resources*/) const {
-    return nullptr;
-  }
+  /// Notes everything queued on `stream` so far, unless the stream is being captured.
+  virtual void note_use(void* stream) const = 0;
 };
 
-/// The entry points of one back end.
-struct BackendEntry {
-  /// Reads no tensor's data.
-  std::unique_ptr<Job> (*prepare)(const Problem& problem, const Options& options);
+/// The distinct values among some ids.
+struct DistinctIds {
+  /// A `KeptMemory`, unless they are on the host.
+  std::shared_ptr<void> memory;
+  /// Ascending.
+  const std::uint64_t* sorted = nullptr;
+  /// For each id in row-major order, its place in `sorted`, or -1 if it is skipped.
+  const std::int64_t* inverse = nullptr;
+  std::int64_t size = 0;
+  std::uint64_t largest = 0;
+};
+
+/// All that strew asks of one kind of device. A new device derives from this, and gets a line in
+/// `registry.cpp`.
+///
+/// The tensors of one function are on one device. On a GPU, work goes on `Options::stream`, and
+/// `Options::index_status` stops what writes an `out`. There a function that gives the host a
+/// result waits for the stream, and throws `Error` if that is being captured.
+class DeviceBackend {
+ public:
+  /// Plans a scatter or a gather, without reading any tensor's data.
+  [[nodiscard]] virtual std::unique_ptr<Job> prepare(const Problem& problem,
+                                                     const Options& options) const = 0;
+
   /// Throws `Error` if the device has no such memory.
-  std::byte* (*allocate)(std::size_t bytes, Device device, void* stream);
-  void (*release)(std::byte* memory, Device device, void* stream) noexcept;
+  [[nodiscard]] virtual std::byte* allocate(std::size_t bytes, Device device,
+                                            void* stream) const = 0;
+  virtual void release(std::byte* memory, Device device, void* stream) const noexcept = 0;
+
+  [[nodiscard]] virtual std::shared_ptr<KeptMemory> keep(std::size_t bytes, Device device,
+                                                         void* stream) const = 0;
+
+  /// Returns the same elements on the host: in `copy`, unless they are there already.
+  virtual View download(const View& view, std::vector<std::byte>& copy, void* stream) const = 0;
+
+  /// Writes the one element of `out`.
+  virtual void upload(const MutableView& out, const Scalar& value, void* stream) const = 0;
+
+  // Elementwise passes over tensors of one shape; `ops/segments/passes.hpp` defines them.
+
+  virtual void cast(const MutableView& out, const View& a, const Options& options) const = 0;
+  virtual void map(const MutableView& out, const View& a, const View& b,
+                   const FloatFunction& function, const Options& options) const = 0;
+  virtual void mark_equal(const MutableView& out, const View& a, const View& b, Equal equal,
+                          const Dims& weights, std::int64_t none, const Options& options) const = 0;
+  virtual void fill_where_equal(const MutableView& out, const View& a, const View& b, Equal equal,
+                                const Scalar& value, const Options& options) const = 0;
+  virtual void expand_pointers(const MutableView& ids, const View& pointers, std::string_view name,
+                               const Options& options) const = 0;
+
+  // Passes over integers, of which there must be some.
+
+  /// Nothing if no id is 0 or more.
+  [[nodiscard]] virtual std::optional<std::uint64_t> largest_id(const View& ids,
+                                                                const Options& options) const = 0;
+
+  /// Nothing if an id is refused.
+  [[nodiscard]] virtual std::optional<DistinctIds> find_distinct(const View& ids,
+                                                                 const IdRule& rule,
+                                                                 const Options& options) const = 0;
+
+ protected:
+  // Trivial, so that each back end is a constant that calls can use while the process exits.
+  ~DeviceBackend() = default;
 };
 
 }  // namespace strew

@@ -1,6 +1,6 @@
 #include "backends/planned_steps.hpp"
 
-#include "backends/accelerator.hpp"
+#include "backends/backend.hpp"
 #include "base/layout.hpp"
 #include "spec/planned_index.hpp"
 

@@ -6,15 +6,10 @@
 
 namespace strew {
 
-class Accelerator;
-
 /// Throws `Error` if this build cannot serve `device` in that way.
-const BackendEntry& select_backend(Device device, Backend backend);
+const DeviceBackend& select_backend(Device device, Backend backend = Backend::unset);
 
-/// Null for the CPU. Throws as `select_backend` does.
-const Accelerator* accelerator_of(Device device, Backend backend = Backend::unset);
-
-/// Null if the tensors are on the CPU. Throws `Error` unless they are on one device.
-const Accelerator* accelerator_for(std::initializer_list<View> tensors, const Options& options);
+/// The same, for the device of `tensors`. Throws `Error` unless they are on one.
+const DeviceBackend& backend_for(std::initializer_list<View> tensors, const Options& options);
 
 }  // namespace strew

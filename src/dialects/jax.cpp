@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "backends/accelerator.hpp"
 #include "backends/registry.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"
@@ -232,10 +231,8 @@ void reduce_in_buckets(const Request& whole, const View& ids, std::int64_t bucke
 // Whether -1 is among ids that are all negative: of those, it alone reaches an axis of extent 1.
 bool holds_minus_one(View ids, const Options& execution) {
   std::vector<std::byte> copy;
-  if (const Accelerator* accelerator = accelerator_for({ids}, execution)) {
-    ids = accelerator->download(ids, copy, execution.stream);
-    ids.plan = nullptr;
-  }
+  ids = backend_for({ids}, execution).download(ids, copy, execution.stream);
+  ids.plan = nullptr;
   static constexpr Operator kMark{.name = kSegment.name, .op = Op::set, .bounds = Bounds::drop};
   const bool yes = true;
   bool found = false;

@@ -7,7 +7,7 @@
 #include "base/scalars.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
-#include "ops/segments/float_passes.hpp"
+#include "ops/segments/passes.hpp"
 #include "runtime/steps.hpp"
 #include "runtime/temporaries.hpp"
 #include "strew/call.hpp"

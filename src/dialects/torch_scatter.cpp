@@ -8,7 +8,7 @@
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
 #include "ops/segments/groups.hpp"
-#include "ops/segments/pointers.hpp"
+#include "ops/segments/passes.hpp"
 #include "ops/segments/segments.hpp"
 #include "runtime/steps.hpp"
 #include "runtime/temporaries.hpp"

@@ -50,7 +50,7 @@ struct Call::State final : Recycled<State> {
   State() {}  // NOLINT(modernize-use-equals-default): see InlineVector
 
   const Operator* row = nullptr;
-  const BackendEntry* backend = nullptr;
+  const DeviceBackend* backend = nullptr;
   std::forward_list<Part, Recycling<Part>> parts;
   std::forward_list<Snapshot> snapshots;
   Arena snapshot_space;

@@ -1,19 +1,17 @@
 #include "strew/plan.hpp"
 
-#include "backends/accelerator.hpp"
 #include "backends/registry.hpp"
 #include "base/arena.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"
 #include "lowering/lower.hpp"
-#include "runtime/largest_index.hpp"
 #include "spec/planned_index.hpp"
 
 namespace strew {
 namespace {
 
 // Memory on `device` that is aligned as an `Arena` needs.
-std::shared_ptr<std::byte> allocate(const BackendEntry& backend, std::size_t bytes, Device device,
+std::shared_ptr<std::byte> allocate(const DeviceBackend& backend, std::size_t bytes, Device device,
                                     void* stream) {
   std::byte* memory = backend.allocate(bytes + Arena::kAlignment, device, stream);
   std::shared_ptr<std::byte> owner(
@@ -21,18 +19,14 @@ std::shared_ptr<std::byte> allocate(const BackendEntry& backend, std::size_t byt
   return {owner, Arena::align(memory)};
 }
 
-void copy_indices(const View& given, const BackendEntry& backend, const Options& options,
+void copy_indices(const View& given, const DeviceBackend& backend, const Options& options,
                   PlannedIndex& plan) {
   MutableView copy(nullptr, given.dtype, given.shape);
   copy.device = given.device;
   const auto bytes = static_cast<std::size_t>(byte_count(copy));
-  std::shared_ptr<KeptMemory> kept;
-  if (const Accelerator* accelerator = accelerator_of(copy.device)) {
-    plan.memory = kept = accelerator->keep(bytes, copy.device, options.stream);
-  } else {
-    plan.memory = allocate(backend, bytes, copy.device, nullptr);
-  }
-  copy.data = kept ? kept->data() : plan.memory.get();
+  const std::shared_ptr<KeptMemory> kept = backend.keep(bytes, copy.device, options.stream);
+  plan.memory = kept;
+  copy.data = kept->data();
   const Problem problem = copy_problem(copy, given);
   Options ungated = options;
   ungated.index_status = nullptr;
@@ -40,7 +34,7 @@ void copy_indices(const View& given, const BackendEntry& backend, const Options&
   job->run(
       {allocate(backend, job->scratch_bytes(), copy.device, options.stream).get(), options.stream},
       true);
-  if (kept) kept->note_use(options.stream);
+  kept->note_use(options.stream);
   plan.indices = copy;
 }
 
@@ -75,7 +69,7 @@ bool has_negative(const View& indices, const Options& options) {
   for (const DType dtype : {DType::uint8, DType::uint16, DType::uint32, DType::uint64}) {
     if (size_of(dtype) == size) bits.dtype = dtype;
   }
-  return largest_index(bits, options, "plan") >> (8 * size - 1) != 0;
+  return *backend_for({bits}, options).largest_id(bits, options) >> (8 * size - 1) != 0;
 }
 
 std::shared_ptr<const PlannedIndex> make_plan(const View& indices, const Dims& size, bool tuples,
@@ -88,7 +82,7 @@ std::shared_ptr<const PlannedIndex> make_plan(const View& indices, const Dims& s
     request.options.scratch_limit = SIZE_MAX;
     request.options.tuning.strategy = Strategy::sort;
     check_view(indices, "the index");
-    const BackendEntry& backend = select_backend(indices.device, options.backend);
+    const DeviceBackend& backend = select_backend(indices.device, options.backend);
     copy_indices(indices, backend, options, *plan);
     request.indices = plan->indices;
 

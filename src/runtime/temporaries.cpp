@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "backends/accelerator.hpp"
 #include "backends/registry.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"
@@ -18,7 +17,7 @@ std::size_t bytes_for(const MutableView& dense) {
 }  // namespace
 
 Buffer::Buffer(DType dtype, const Dims& shape, Device device, void* stream)
-    : backend_(select_backend(device, Backend::unset)),
+    : backend_(select_backend(device)),
       stream_(stream),
       view_(nullptr, dtype, shape),
       lent_(device, bytes_for(view_)) {
@@ -39,15 +38,17 @@ Buffer::~Buffer() {
   backend_.release(static_cast<std::byte*>(view_.data), view_.device, stream_);
 }
 
-Constant::Constant(const Scalar& value, Device device, void* stream) : value_(value) {
-  if (const Accelerator* accelerator = accelerator_of(device)) {
-    on_device_.emplace(value.dtype, Dims{}, device, stream);
-    if (!Workspace::is_rehearsal()) accelerator->fill(on_device_->view(), value, stream);
+Constant::Constant(const Scalar& value, Device device, void* stream)
+    : element_(on_host_.data(), value.dtype, {}) {
+  if (device.kind != Device::Kind::cpu) {
+    element_ = on_device_.emplace(value.dtype, Dims{}, device, stream).view();
+    if (Workspace::is_rehearsal()) return;
   }
+  select_backend(device).upload(element_, value, stream);
 }
 
 View Constant::view(const Dims& shape) const {
-  View view = on_device_ ? View(on_device_->view()) : View(value_.bytes.data(), value_.dtype, {});
+  View view = element_;
   view.shape = shape;
   view.strides = Dims::filled(shape.size(), 0);
   return view;

@@ -23,7 +23,7 @@ class Buffer {
   [[nodiscard]] const MutableView& view() const { return view_; }
 
  private:
-  const BackendEntry& backend_;
+  const DeviceBackend& backend_;
   void* stream_;
   MutableView view_;
   Workspace::Piece lent_;
@@ -38,8 +38,9 @@ class Constant {
   [[nodiscard]] View view(const Dims& shape) const;
 
  private:
-  Scalar value_;
+  alignas(Scalar) decltype(Scalar::bytes) on_host_{};
   std::optional<Buffer> on_device_;
+  MutableView element_;
 };
 
 }  // namespace strew

@@ -8,7 +8,7 @@
 #include "harness.hpp"
 #include "on_gpu.hpp"
 #include "ops/segments/conversion.hpp"
-#include "ops/segments/float_passes.hpp"
+#include "ops/segments/passes.hpp"
 #include "strew/dialects/jax.hpp"
 #include "strew/dialects/tensorflow.hpp"
 #include "strew/dialects/torch.hpp"

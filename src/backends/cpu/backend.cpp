@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "backends/cpu/machine.hpp"
+#include "backends/cpu/passes/host_backend.hpp"
 #include "backends/cpu/pipeline/sample.hpp"
 #include "backends/cpu/pipeline/steps.hpp"
-#include "base/host_memory.hpp"
 #include "base/layout.hpp"
 #include "base/recycling.hpp"
 #include "strew/names.hpp"
@@ -15,8 +15,6 @@
 
 namespace strew::cpu {
 namespace {
-
-std::unique_ptr<Job> prepare(const Problem& problem, const Options& options);
 
 // Copies `x` to `out`: as bytes if their layouts agree, or else as a problem of its own.
 class Copier {
@@ -31,7 +29,7 @@ class Copier {
       Options plain = options;
       plain.tuning.strategy = Strategy::unset;
       strided_ = std::make_unique<Problem>(copy_problem(problem.out, problem.x));
-      strided_job_ = prepare(*strided_, plain);
+      strided_job_ = backend()->prepare(*strided_, plain);
     }
   }
 
@@ -199,12 +197,18 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
   ApplyKernel multiply_ = nullptr;
 };
 
-std::unique_ptr<Job> prepare(const Problem& problem, const Options& options) {
-  return std::make_unique<CpuJob>(problem, options);
-}
+class CpuBackend final : public HostBackend {
+ public:
+  [[nodiscard]] std::unique_ptr<Job> prepare(const Problem& problem,
+                                             const Options& options) const override {
+    return std::make_unique<CpuJob>(problem, options);
+  }
+};
+
+constexpr CpuBackend kBackend;
 
 }  // namespace
 
-const BackendEntry kBackend{prepare, allocate_host, release_host};
+const DeviceBackend* backend() { return &kBackend; }
 
 }  // namespace strew::cpu

@@ -4,6 +4,6 @@
 
 namespace strew::cpu {
 
-extern const BackendEntry kBackend;
+const DeviceBackend* backend();
 
 }  // namespace strew::cpu

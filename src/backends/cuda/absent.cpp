@@ -4,9 +4,7 @@
 
 namespace strew::cuda {
 
-const BackendEntry* backend() { return nullptr; }
-
-const Accelerator* accelerator() { return nullptr; }
+const DeviceBackend* backend() { return nullptr; }
 
 std::vector<std::string> device_names() { return {}; }
 

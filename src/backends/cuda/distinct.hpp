@@ -4,9 +4,9 @@
 
 #include <optional>
 
-#include "backends/accelerator.hpp"
+#include "backends/backend.hpp"
 
-// As in `Accelerator`, with the ids' device current.
+// As in `DeviceBackend`, with the ids' device current.
 
 namespace strew::cuda {
 

@@ -1,4 +1,5 @@
-#include "backends/cuda/backend.hpp"
+#include "backends/cuda/job.hpp"
+
 #include "backends/cuda/method.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "backends/planned_steps.hpp"
@@ -88,23 +89,10 @@ class CudaJob final : public Job {
   std::unique_ptr<Method> method_;
 };
 
-std::unique_ptr<Job> prepare(const Problem& problem, const Options& options) {
-  return std::make_unique<CudaJob>(problem, options);
-}
-
-std::byte* allocate(std::size_t bytes, Device device, void* stream) {
-  return allocate_on(device.id, bytes, static_cast<cudaStream_t>(stream));
-}
-
-void release(std::byte* memory, Device device, void* stream) noexcept {
-  release_on(device.id, memory, static_cast<cudaStream_t>(stream));
-}
-
 }  // namespace
 
-const BackendEntry* backend() {
-  static constexpr BackendEntry kEntry{prepare, allocate, release};
-  return &kEntry;
+std::unique_ptr<Job> prepare_job(const Problem& problem, const Options& options) {
+  return std::make_unique<CudaJob>(problem, options);
 }
 
 }  // namespace strew::cuda

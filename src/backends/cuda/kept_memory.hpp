@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <memory>
 
-#include "backends/accelerator.hpp"
+#include "backends/backend.hpp"
 
 namespace strew::cuda {
 

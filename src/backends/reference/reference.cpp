@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "backends/cpu/passes/host_backend.hpp"
 #include "base/float_mode.hpp"
-#include "base/host_memory.hpp"
 #include "base/layout.hpp"
 #include "spec/dispatch.hpp"
 #include "spec/exact_sum.hpp"
@@ -236,12 +236,18 @@ class ReferenceJob final : public Job {
   mutable std::optional<Reached> reached_;
 };
 
-std::unique_ptr<Job> prepare(const Problem& problem, const Options& /*options*/) {
-  return std::make_unique<ReferenceJob>(problem);
-}
+class ReferenceBackend final : public cpu::HostBackend {
+ public:
+  [[nodiscard]] std::unique_ptr<Job> prepare(const Problem& problem,
+                                             const Options& /*options*/) const override {
+    return std::make_unique<ReferenceJob>(problem);
+  }
+};
+
+constexpr ReferenceBackend kBackend;
 
 }  // namespace
 
-const BackendEntry kBackend{prepare, allocate_host, release_host};
+const DeviceBackend* backend() { return &kBackend; }
 
 }  // namespace strew::reference

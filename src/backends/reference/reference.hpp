@@ -4,6 +4,6 @@
 
 namespace strew::reference {
 
-extern const BackendEntry kBackend;
+const DeviceBackend* backend();
 
 }  // namespace strew::reference

@@ -12,9 +12,6 @@ namespace strew::segments {
 /// kind, or of a later one among bool, integers, floats and complex numbers.
 void check_conversion(DType from, DType to);
 
-/// Converts each element, as `write_number` does. The two have one shape, and do not overlap.
-void cast(const MutableView& out, const View& a, const Options& options);
-
 /// `data` in another type, for the length of one call. No copy is made if it has that type.
 class Converted {
  public:

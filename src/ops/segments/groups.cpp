@@ -4,7 +4,7 @@
 
 #include "base/scalars.hpp"
 #include "ops/segments/conversion.hpp"
-#include "ops/segments/float_passes.hpp"
+#include "ops/segments/passes.hpp"
 #include "runtime/steps.hpp"
 #include "runtime/temporaries.hpp"
 

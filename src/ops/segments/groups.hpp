@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "ops/segments/compare_passes.hpp"
+#include "ops/segments/passes.hpp"
 #include "strew/operator.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"

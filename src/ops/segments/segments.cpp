@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
+#include "backends/registry.hpp"
 #include "base/constants.hpp"
 #include "base/execution_options.hpp"
 #include "base/fail.hpp"
@@ -11,7 +13,6 @@
 #include "ops/segments/conversion.hpp"
 #include "ops/segments/groups.hpp"
 #include "ops/segments/segments.hpp"
-#include "runtime/largest_index.hpp"
 #include "runtime/steps.hpp"
 #include "runtime/temporaries.hpp"
 #include "runtime/workspace.hpp"
@@ -149,12 +150,13 @@ std::int64_t count_segments(const View& ids, const Options& options, std::string
     if (Workspace::is_rehearsal()) {
       fail_value("a call cannot be prepared without the number of segments; give it");
     }
-    const Int128 id = largest_index(ids, options, name);
-    if (id >= std::numeric_limits<std::int64_t>::max()) {
-      fail_value("the largest id is ", id,
+    const auto id = backend_for({ids}, options).largest_id(ids, options);
+    if (!id) return 0;
+    if (std::cmp_greater_equal(*id, std::numeric_limits<std::int64_t>::max())) {
+      fail_value("the largest id is ", *id,
                  ", and no result can have that many segments; give their number");
     }
-    return id < 0 ? 0 : static_cast<std::int64_t>(id) + 1;
+    return static_cast<std::int64_t>(*id) + 1;
   });
 }
 

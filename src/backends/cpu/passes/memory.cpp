@@ -1,14 +1,15 @@
-#include "base/host_memory.hpp"
-
 #include <sys/mman.h>
 
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 
+#include "backends/cpu/passes/host_backend.hpp"
+#include "base/arena.hpp"
 #include "base/fail.hpp"
 
-namespace strew {
+namespace strew::cpu {
 namespace {
 
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
@@ -39,9 +40,26 @@ std::atomic<Header*>& kept_block() {
   madvise(block.memory() + skip, (block.bytes - skip) / kHugePage * kHugePage, advice);
 }
 
+class KeptOnHost final : public KeptMemory {
+ public:
+  KeptOnHost(const HostBackend& host, std::size_t bytes)
+      : host_(host), memory_(host.allocate(bytes + Arena::kAlignment, {}, nullptr)) {}
+  ~KeptOnHost() override { host_.release(memory_, {}, nullptr); }
+  KeptOnHost(const KeptOnHost&) = delete;
+  KeptOnHost& operator=(const KeptOnHost&) = delete;
+
+  [[nodiscard]] std::byte* data() const override { return Arena::align(memory_); }
+  void note_use(void* /*stream*/) const override {}
+
+ private:
+  const HostBackend& host_;
+  std::byte* memory_;
+};
+
 }  // namespace
 
-std::byte* allocate_host(std::size_t bytes, Device /*device*/, void* /*stream*/) {
+// Large pieces ask for huge pages.
+std::byte* HostBackend::allocate(std::size_t bytes, Device /*device*/, void* /*stream*/) const {
   if (Header{bytes}.is_worth_keeping()) {
     Header* kept = kept_block().exchange(nullptr);
     if (kept != nullptr && kept->bytes >= bytes && kept->bytes <= 2 * bytes) return kept->memory();
@@ -59,7 +77,7 @@ std::byte* allocate_host(std::size_t bytes, Device /*device*/, void* /*stream*/)
   return block->memory();
 }
 
-void release_host(std::byte* memory, Device /*device*/, void* /*stream*/) noexcept {
+void HostBackend::release(std::byte* memory, Device /*device*/, void* /*stream*/) const noexcept {
   if (memory == nullptr) return;
   Header* block = reinterpret_cast<Header*>(memory) - 1;
   if (block->is_worth_keeping()) {
@@ -71,4 +89,18 @@ void release_host(std::byte* memory, Device /*device*/, void* /*stream*/) noexce
   std::free(block);
 }
 
-}  // namespace strew
+std::shared_ptr<KeptMemory> HostBackend::keep(std::size_t bytes, Device /*device*/,
+                                              void* /*stream*/) const {
+  return std::make_shared<KeptOnHost>(*this, bytes);
+}
+
+View HostBackend::download(const View& view, std::vector<std::byte>& /*copy*/,
+                           void* /*stream*/) const {
+  return view;
+}
+
+void HostBackend::upload(const MutableView& out, const Scalar& value, void* /*stream*/) const {
+  std::memcpy(out.data, value.bytes.data(), static_cast<std::size_t>(size_of(value.dtype)));
+}
+
+}  // namespace strew::cpu

@@ -12,19 +12,19 @@
 
 // The loops of the passes that are neither a scatter nor a gather.
 
-namespace strew::segments {
+namespace strew::cpu {
 
 /// The threads worth waking for a pass over `elements`.
-cpu::Workers workers_for(std::int64_t elements, const Options& options);
+Workers workers_for(std::int64_t elements, const Options& options);
 
 /// Cuts 0 to `count` into one range per worker and calls `task(part, begin, end)` for each, in the
 /// default float mode. `task` must not throw.
-void for_each_part(const cpu::Workers& workers, std::int64_t count,
+void for_each_part(const Workers& workers, std::int64_t count,
                    FunctionRef<void(int, std::int64_t, std::int64_t)> task);
 
 /// Evenly spaced elements of `N` tensors.
 template <std::size_t N>
-struct Run {
+struct Span {
   std::array<std::int64_t, N> offsets;
   std::array<std::int64_t, N> strides;
   /// The row-major position of the first.
@@ -36,24 +36,24 @@ struct Run {
   }
 };
 
-/// Calls `visit(run)`, in parallel, until the runs have covered `shape`.
+/// Calls `visit(span)`, in parallel, until the spans have covered `shape`.
 template <std::size_t N, class Visit>
-void for_each_run(Dims shape, std::array<Dims, N> strides, const Options& options, Visit visit) {
+void for_each_span(Dims shape, std::array<Dims, N> strides, const Options& options, Visit visit) {
   const std::int64_t count = element_count(shape);
   if (count == 0) return;
   merge_axes(shape, strides);
   const int last = shape.size() - 1;
   const auto task = [&](int /*part*/, std::int64_t begin, std::int64_t end) {
     Dims at = unravel(begin, shape);
-    Run<N> run{{}, {}, begin, 0};
-    for (; run.position < end; run.position += run.count) {
+    Span<N> span{{}, {}, begin, 0};
+    for (; span.position < end; span.position += span.count) {
       for (std::size_t t = 0; t < N; ++t) {
-        run.strides[t] = strides[t][last];
-        run.offsets[t] = 0;
-        for (int axis = 0; axis <= last; ++axis) run.offsets[t] += at[axis] * strides[t][axis];
+        span.strides[t] = strides[t][last];
+        span.offsets[t] = 0;
+        for (int axis = 0; axis <= last; ++axis) span.offsets[t] += at[axis] * strides[t][axis];
       }
-      run.count = std::min(shape[last] - at[last], end - run.position);
-      visit(Run<N>(run));  // a copy, which no store through a byte pointer can change
+      span.count = std::min(shape[last] - at[last], end - span.position);
+      visit(Span<N>(span));  // a copy, which no store through a byte pointer can change
       at[last] = 0;
       for (int axis = last - 1; axis >= 0 && ++at[axis] == shape[axis]; --axis) at[axis] = 0;
     }
@@ -61,4 +61,4 @@ void for_each_run(Dims shape, std::array<Dims, N> strides, const Options& option
   for_each_part(workers_for(count, options), count, task);
 }
 
-}  // namespace strew::segments
+}  // namespace strew::cpu

@@ -1,15 +1,9 @@
-#include "ops/segments/float_passes.hpp"
-
-#include <limits>
-
-#include "backends/accelerator.hpp"
-#include "backends/registry.hpp"
+#include "backends/cpu/passes/host_backend.hpp"
+#include "backends/cpu/passes/traverse.hpp"
 #include "base/formats.hpp"
 #include "base/scalars.hpp"
-#include "ops/segments/traverse.hpp"
-#include "runtime/workspace.hpp"
 
-namespace strew::segments {
+namespace strew::cpu {
 namespace {
 
 // Elements pass through a block of doubles, so that no loop knows more than one type.
@@ -53,73 +47,43 @@ void store(const double* block, std::byte* to, std::int64_t stride, std::int64_t
 
 // out = function(a, b), two elements at a time. Without `b`, its place is taken by `a`.
 template <class Function>
-void map_on_host(const MutableView& out, const View& a, const View* b, const Options& options,
-                 Function function) {
-  const auto visit = [&](const Run<3> run) {
+void map_blocks(const MutableView& out, const View& a, const View* b, const Options& options,
+                Function function) {
+  const auto visit = [&](const Span<3> span) {
     std::array<double, kBlock + 1> first;
     std::array<double, kBlock + 1> second;
     const double* other = b != nullptr ? second.data() : first.data();
-    for (std::int64_t done = 0; done < run.count; done += kBlock) {
-      const std::int64_t count = std::min(kBlock, run.count - done);
-      load(first.data(), bytes_of(a) + run.offset(1, done), run.strides[1], count, a.dtype);
+    for (std::int64_t done = 0; done < span.count; done += kBlock) {
+      const std::int64_t count = std::min(kBlock, span.count - done);
+      load(first.data(), bytes_of(a) + span.offset(1, done), span.strides[1], count, a.dtype);
       if (b != nullptr) {
-        load(second.data(), bytes_of(*b) + run.offset(2, done), run.strides[2], count, b->dtype);
+        load(second.data(), bytes_of(*b) + span.offset(2, done), span.strides[2], count, b->dtype);
       }
       first[count] = second[count] = 1;
       const Function own = function;  // whose constants no store can then change
       for (std::int64_t i = 0; i < count; i += 2) {
         write_at(&first[i], own(read_as<Pair>(&first[i]), read_as<Pair>(other + i)));
       }
-      store(first.data(), static_cast<std::byte*>(out.data) + run.offset(0, done), run.strides[0],
+      store(first.data(), static_cast<std::byte*>(out.data) + span.offset(0, done), span.strides[0],
             count, out.dtype);
     }
   };
-  for_each_run<3>(out.shape, {out.strides, a.strides, (b != nullptr ? *b : a).strides}, options,
-                  visit);
-}
-
-void map(const MutableView& out, const View& a, const View* b, const FloatFunction& function,
-         const Options& options) {
-  const View& second = b != nullptr ? *b : a;
-  if (Workspace::is_rehearsal()) return;
-  if (const Accelerator* accelerator = accelerator_for({out, a, second}, options)) {
-    return accelerator->map(out, a, second, function, options);
-  }
-  const Pair mark{function.mark, function.mark};
-  const Pair filler{function.filler, function.filler};
-  with_formula(function.formula, [&]<class Tag>(Tag) {
-    map_on_host(out, a, b, options,
-                [=](Pair x, Pair y) { return evaluate<Tag::value>(x, y, mark, filler); });
-  });
-}
-
-FloatFunction filling(Formula formula, std::optional<double> fill) {
-  if (!fill) return {formula};
-  return {formula, -std::numeric_limits<double>::infinity(), *fill};
+  for_each_span<3>(out.shape, {out.strides, a.strides, (b != nullptr ? *b : a).strides}, options,
+                   visit);
 }
 
 }  // namespace
 
-void subtract(const MutableView& out, const View& a, const View& b, std::optional<double> fill,
-              const Options& options) {
-  map(out, a, &b, filling(Formula::subtract, fill), options);
+void HostBackend::map(const MutableView& out, const View& a, const View& b,
+                      const FloatFunction& function, const Options& options) const {
+  const bool is_binary =
+      function.formula == Formula::subtract || function.formula == Formula::divide;
+  const Pair mark{function.mark, function.mark};
+  const Pair filler{function.filler, function.filler};
+  with_formula(function.formula, [&]<class Tag>(Tag) {
+    map_blocks(out, a, is_binary ? &b : nullptr, options,
+               [=](Pair x, Pair y) { return evaluate<Tag::value>(x, y, mark, filler); });
+  });
 }
 
-void divide(const MutableView& out, const View& a, const View& b, std::optional<double> fill,
-            const Options& options) {
-  map(out, a, &b, filling(Formula::divide, fill), options);
-}
-
-void take_exp(const MutableView& out, const View& a, const Options& options) {
-  map(out, a, nullptr, {Formula::exp}, options);
-}
-
-void take_sqrt(const MutableView& out, const View& a, const Options& options) {
-  map(out, a, nullptr, {Formula::sqrt}, options);
-}
-
-void take_log(const MutableView& out, const View& a, const Options& options) {
-  map(out, a, nullptr, {Formula::log}, options);
-}
-
-}  // namespace strew::segments
+}  // namespace strew::cpu

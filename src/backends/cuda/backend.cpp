@@ -1,12 +1,14 @@
-#include "backends/accelerator.hpp"
-
 #include "backends/cuda/backend.hpp"
+
 #include "backends/cuda/distinct.hpp"
 #include "backends/cuda/geometry.hpp"
+#include "backends/cuda/job.hpp"
 #include "backends/cuda/kept_memory.hpp"
 #include "backends/cuda/pass.hpp"
 #include "backends/cuda/runtime.hpp"
+#include "base/fail.hpp"
 #include "base/layout.hpp"
+#include "spec/pointers.hpp"
 
 namespace strew::cuda {
 namespace {
@@ -30,8 +32,21 @@ void compare(const View& out, const View& a, const View& b, Equal equal, const D
                    operands_of(out, a, b), equal, outcomes, queue_of(options));
 }
 
-class Gpu final : public Accelerator {
+class CudaBackend final : public DeviceBackend {
  public:
+  [[nodiscard]] std::unique_ptr<Job> prepare(const Problem& problem,
+                                             const Options& options) const override {
+    return prepare_job(problem, options);
+  }
+
+  [[nodiscard]] std::byte* allocate(std::size_t bytes, Device device, void* stream) const override {
+    return allocate_on(device.id, bytes, stream_of(stream));
+  }
+
+  void release(std::byte* memory, Device device, void* stream) const noexcept override {
+    release_on(device.id, memory, stream_of(stream));
+  }
+
   [[nodiscard]] std::shared_ptr<KeptMemory> keep(std::size_t bytes, Device device,
                                                  void* stream) const override {
     return keep_memory(device.id, bytes, stream_of(stream));
@@ -43,8 +58,7 @@ class Gpu final : public Accelerator {
     return copy_to_host(view, copy, stream_of(stream));
   }
 
-  void fill(const MutableView& out, const Scalar& value, void* stream) const override {
-    if (out.shape.contains(0)) return;
+  void upload(const MutableView& out, const Scalar& value, void* stream) const override {
     const OnDevice current(out.device.id);
     fill_tensor(out, value, {stream_of(stream), nullptr});
   }
@@ -75,8 +89,8 @@ class Gpu final : public Accelerator {
             {read_as<std::uint64_t>(value.bytes.data()), 0, false}, options);
   }
 
-  [[nodiscard]] bool expand_pointers(const MutableView& ids, const View& pointers,
-                                     const Options& options) const override {
+  void expand_pointers(const MutableView& ids, const View& pointers, std::string_view name,
+                       const Options& options) const override {
     const OnDevice current(ids.device.id);
     cudaStream_t stream = queue_of(options).stream;
     const Pointers lines{operand_of(pointers), pointers.strides.back(), pointers.shape.back(),
@@ -89,35 +103,37 @@ class Gpu final : public Accelerator {
                      stream);
       if (options.index_status == nullptr) {
         wait_for(stream);
-        if (*refusal != 0) return false;
+        if (*refusal != 0) {
+          std::vector<std::byte> copy;
+          strew::check_pointers(download(pointers, copy, stream), ids.shape.back(), name);
+          fail_index(name, " changed while the call was reading it");
+        }
       }
     }
-    if (ids.shape.contains(0)) return true;
+    if (ids.shape.contains(0)) return;
     Dims line_strides = pointers.strides;
     line_strides.back() = 0;
     search_pointers(walk_of(ids.shape, {line_strides, coordinate}), lines,
                     static_cast<std::int64_t*>(ids.data), stream);
-    return true;
   }
 
   [[nodiscard]] std::optional<std::uint64_t> largest_id(const View& ids,
-                                                        void* stream) const override {
+                                                        const Options& options) const override {
     const OnDevice current(ids.device.id);
-    return cuda::largest_id(ids, stream_of(stream));
+    return cuda::largest_id(ids, stream_of(options.stream));
   }
 
   [[nodiscard]] std::optional<DistinctIds> find_distinct(const View& ids, const IdRule& rule,
-                                                         void* stream) const override {
+                                                         const Options& options) const override {
     const OnDevice current(ids.device.id);
-    return cuda::find_distinct(ids, rule, stream_of(stream));
+    return cuda::find_distinct(ids, rule, stream_of(options.stream));
   }
 };
 
+constexpr CudaBackend kBackend;
+
 }  // namespace
 
-const Accelerator* accelerator() {
-  static const Gpu gpu;
-  return &gpu;
-}
+const DeviceBackend* backend() { return &kBackend; }
 
 }  // namespace strew::cuda

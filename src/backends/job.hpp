@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "spec/planned_index.hpp"
+#include "spec/problem.hpp"
+#include "spec/survey.hpp"
+#include "strew/explanation.hpp"
+#include "strew/options.hpp"
+
+namespace strew {
+
+/// What a run is lent.
+struct Resources {
+  /// `Job::scratch_bytes()` on the problem's device, aligned as an `Arena` needs.
+  std::byte* scratch = nullptr;
+  void* stream = nullptr;
+};
+
+/// A back end's plan for one problem. It refers to the problem, whose shapes and strides stay fixed
+/// but whose addresses it must read anew at each run. No input overlaps the output by then.
+class Job {
+ public:
+  virtual ~Job() = default;
+
+  [[nodiscard]] virtual std::size_t scratch_bytes() const = 0;
+
+  /// Fills in the back end's part: its name, strategy, threads and so on.
+  virtual void describe(Explanation& explanation) const = 0;
+
+  /// `survey_indices`, wherever the indices live.
+  [[nodiscard]] virtual Survey survey(void* stream) const = 0;
+
+  /// Throws if an index is refused. Writes only scratch.
+  virtual void check(const Resources& resources) const = 0;
+
+  /// Does the work, and allocates nothing. Unless `checked` says that `check` has passed, it also
+  /// throws for a refused index, leaving the output as it was if that is not disposable.
+  virtual void run(const Resources& resources, bool checked) const = 0;
+
+  /// What a plan should keep of the index work, if anything. The job scatters single bytes, in
+  /// order, into a dense tensor, and its indices have been checked.
+  [[nodiscard]] virtual std::unique_ptr<const Grouping> group(
+      const Resources& /*resources*/) const {
+    return nullptr;
+  }
+};
+
+}  // namespace strew

@@ -1,0 +1,55 @@
+#include "spec/pointers.hpp"
+
+#include <string>
+
+#include "base/fail.hpp"
+#include "base/layout.hpp"
+#include "spec/problem.hpp"
+
+namespace strew {
+namespace {
+
+std::string describe(const PointerLine& line, std::string_view name, std::int64_t i) {
+  Dims at = line.position;
+  at.back() = i;
+  return concat(name, at, " is ", line[i]);
+}
+
+std::int64_t count_lines(const View& view) {
+  return view.shape.contains(0) ? 0 : element_count(view.shape) / view.shape.back();
+}
+
+void check_sorted(const View& values, std::string_view name) {
+  const View distinct = without_repeats(values);
+  for (std::int64_t number = 0, lines = count_lines(distinct); number < lines; ++number) {
+    const PointerLine line = line_at(distinct, number);
+    for (std::int64_t i = 1; i < line.size; ++i) {
+      if (line[i] >= line[i - 1]) continue;
+      fail_index(describe(line, name, i), ", but the entry before it is ", line[i - 1], "; ", name,
+                 " must be sorted along its last axis");
+    }
+  }
+}
+
+}  // namespace
+
+PointerLine line_at(const View& view, std::int64_t number) {
+  Dims lines = view.shape;
+  lines.back() = 1;
+  const Dims position = unravel(number, lines);
+  return {address_at(view, position), view.strides.back(), view.shape.back(), view.dtype, position};
+}
+
+void check_pointers(const View& pointers, std::int64_t extent, std::string_view name) {
+  check_sorted(pointers, name);
+  for (std::int64_t number = 0, lines = count_lines(pointers); number < lines; ++number) {
+    const PointerLine line = line_at(pointers, number);
+    for (const std::int64_t i : {std::int64_t{0}, line.size - 1}) {
+      if (line[i] >= 0 && line[i] <= extent) continue;
+      fail_index(describe(line, name, i), ", but it points into ", extent,
+                 " elements (valid: 0 to ", extent, ")");
+    }
+  }
+}
+
+}  // namespace strew
