@@ -6,7 +6,7 @@
 
 namespace strew {
 
-std::optional<std::int64_t> flat_key_stride(const Problem& problem, const Nest& nest) {
+std::optional<std::int64_t> flat_key_stride(const Problem& problem, const LoopNest& nest) {
   std::int64_t stride = 0;
   std::int64_t finer = 1;
   for (int c = problem.components.size() - 1; c >= 0; --c) {
@@ -18,7 +18,7 @@ std::optional<std::int64_t> flat_key_stride(const Problem& problem, const Nest& 
   return stride;
 }
 
-bool follows_plan(const Problem& problem, const Nest& nest) {
+bool follows_plan(const Problem& problem, const LoopNest& nest) {
   const PlannedIndex* plan = problem.plan;
   if (plan == nullptr || !plan->grouping || nest.steps.size() != 1 || !nest.has_order()) {
     return false;

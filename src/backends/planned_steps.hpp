@@ -8,11 +8,11 @@
 namespace strew {
 
 /// The keys from one flat destination of the index tuples to the next, if that is constant.
-std::optional<std::int64_t> flat_key_stride(const Problem& problem, const Nest& nest);
+std::optional<std::int64_t> flat_key_stride(const Problem& problem, const LoopNest& nest);
 
 /// Whether the problem has a plan with a grouping, its steps are the plan's in the plan's order,
 /// and its destinations are evenly spaced keys.
-bool follows_plan(const Problem& problem, const Nest& nest);
+bool follows_plan(const Problem& problem, const LoopNest& nest);
 
 /// If `view` is a plan's on a GPU, keeps its memory until the work now queued on `stream` is done.
 void note_plan_use(const View& view, void* stream);

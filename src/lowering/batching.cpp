@@ -24,20 +24,21 @@ void add_axis(const Mapping& mapping, int axis, Problem& problem) {
     prepend(component.index, mapping.indices[mapping.indices.size() == 1 ? 0 : c], axis);
     ++component.target_axis;
   }
-  for (Axes* axes : {&problem.steps, &problem.window, &problem.walks, &problem.wording.position}) {
+  for (Axes* axes :
+       {&problem.steps, &problem.window, &problem.walks, &problem.error_context.position}) {
     shift(*axes);
   }
   problem.steps.insert(0, 0);
   problem.walks.insert(0, problem.target.shape[0] == mapping.examples[axis] ? 0 : kNoAxis);
-  problem.wording.position.insert(0, 0);
+  problem.error_context.position.insert(0, 0);
 }
 
 }  // namespace
 
 void add_mapped_axes(const Mapping& mapping, Problem& problem) {
-  if (problem.wording.axes.empty()) {
+  if (problem.error_context.axes.empty()) {
     for (const Component& component : problem.components) {
-      problem.wording.axes.push_back(component.target_axis);
+      problem.error_context.axes.push_back(component.target_axis);
     }
   }
   for (int axis = mapping.examples.size() - 1; axis >= 0; --axis) add_axis(mapping, axis, problem);

@@ -47,9 +47,9 @@ void append_merging(List& list, const typename List::value_type& inner) {
 
 // Sorts a problem's axes into steps and window. Key and position strides are in bytes until
 // `number` has run.
-class NestBuilder {
+class LoopNestBuilder {
  public:
-  NestBuilder(const Problem& problem, Nest& nest) : problem_(problem), nest_(nest) {}
+  LoopNestBuilder(const Problem& problem, LoopNest& nest) : problem_(problem), nest_(nest) {}
 
   void build(Sliding sliding) {
     nest_.reduction = problem_.reduction;
@@ -186,20 +186,20 @@ class NestBuilder {
 
   // Turns the byte strides that `for_each_axis` visits into multiples of their common unit.
   template <class ForEachAxis>
-  static Numbering to_numbers(std::int64_t& first, ForEachAxis for_each_axis) {
-    Numbering numbering;
+  static RowAddressing to_numbers(std::int64_t& first, ForEachAxis for_each_axis) {
+    RowAddressing addressing;
     for_each_axis([&](std::int64_t& stride, std::int64_t extent) {
       if (extent <= 1) stride = 0;
-      numbering.unit = numbering.unit == 0 ? std::abs(stride) : std::gcd(numbering.unit, stride);
+      addressing.unit = addressing.unit == 0 ? std::abs(stride) : std::gcd(addressing.unit, stride);
     });
-    if (numbering.unit == 0) return numbering;
+    if (addressing.unit == 0) return addressing;
     for_each_axis([&](std::int64_t& stride, std::int64_t extent) {
-      stride /= numbering.unit;
-      numbering.count += std::abs(stride) * (extent - 1);
+      stride /= addressing.unit;
+      addressing.count += std::abs(stride) * (extent - 1);
       if (stride < 0) first -= stride * (extent - 1);
     });
-    numbering.origin = -first * numbering.unit;
-    return numbering;
+    addressing.origin = -first * addressing.unit;
+    return addressing;
   }
 
   void number() {
@@ -223,7 +223,7 @@ class NestBuilder {
   }
 
   const Problem& problem_;
-  Nest& nest_;
+  LoopNest& nest_;
   StepAxes sequence_;  // walk no target axis; in the problem's order
   StepAxes batch_;     // walk a target axis, and the indices change along them
   StepAxes elements_;  // from a window whose elements may be left out one by one
@@ -234,29 +234,29 @@ class NestBuilder {
 
 }  // namespace
 
-std::int64_t Nest::step_count() const {
+std::int64_t LoopNest::step_count() const {
   std::int64_t count = 1;
   for (const StepAxis& axis : steps) count *= axis.extent;
   return count;
 }
 
-std::int64_t Nest::plane_count() const {
+std::int64_t LoopNest::plane_count() const {
   std::int64_t count = 1;
   for (const WindowAxis& axis : planes) count *= axis.extent;
   return count;
 }
 
-bool Nest::has_order() const {
+bool LoopNest::has_order() const {
   return std::ranges::any_of(steps, [](const StepAxis& axis) { return axis.ordered; });
 }
 
-Nest make_nest(const Problem& problem, Sliding sliding) {
-  Nest nest;
-  NestBuilder(problem, nest).build(sliding);
+LoopNest make_loop_nest(const Problem& problem, Sliding sliding) {
+  LoopNest nest;
+  LoopNestBuilder(problem, nest).build(sliding);
   return nest;
 }
 
-UpdateFilter update_filter(const Problem& problem, const Nest& nest) {
+UpdateFilter update_filter(const Problem& problem, const LoopNest& nest) {
   if (!problem.omits_updates()) return {};
   UpdateFilter filter{
       .is_active = true,

@@ -7,10 +7,10 @@
 
 namespace strew {
 
-/// Numbers the places where a window can begin in a tensor: number n lies `origin + n * unit` bytes
-/// from its `data`, for n from 0 to `count - 1`. Those of the target are *keys*, and those of the
-/// values are *positions*. Not every number need occur.
-struct Numbering {
+/// Maps a row's number n to its byte offset in a tensor, `origin + n * unit`, for n below `count`.
+/// A dense float32 [100, 64] has unit 256 and count 100. The target's numbers are *keys*, and the
+/// values' are *positions*. Not every number need occur.
+struct RowAddressing {
   std::int64_t origin = 0;
   std::int64_t unit = 0;
   std::int64_t count = 1;
@@ -40,7 +40,7 @@ struct WindowAxis {
 /// Running the steps in row-major order gives each element its updates in the problem's order.
 ///
 /// It holds offsets and no addresses.
-struct Nest {
+struct LoopNest {
   /// Slowest first, and never empty.
   InlineVector<StepAxis, kMaxRank> steps;
   /// The window is `row` repeated over `planes`. No two planes share an element, whatever their
@@ -53,8 +53,8 @@ struct Nest {
   /// The problem's, but on reals where `splits_into_parts` holds.
   Reduction reduction;
 
-  Numbering keys;
-  Numbering positions;
+  RowAddressing keys;
+  RowAddressing positions;
   /// See `EdgeNumbering`.
   int column_bits = 0;
   /// Of the first step, with every index zero.
@@ -80,9 +80,9 @@ enum class Sliding : std::uint8_t {
 
 /// `problem.values` must not be empty. Windows that `crop` or `periodic` may break are always cut.
 /// Where NaN updates are omitted, each element is a step of its own.
-Nest make_nest(const Problem& problem, Sliding sliding);
+LoopNest make_loop_nest(const Problem& problem, Sliding sliding);
 
 /// The filter for the problem's present addresses.
-UpdateFilter update_filter(const Problem& problem, const Nest& nest);
+UpdateFilter update_filter(const Problem& problem, const LoopNest& nest);
 
 }  // namespace strew

@@ -184,9 +184,9 @@ void lower(const Request& settled, Problem& problem) {
     if (problem.flat_bounds || c.rule.refuses_negative) c.rule.negative = Negative::out_of_range;
   }
   const Operator& row = *settled.row;
-  problem.wording.advice = row.advice;
-  if (!row.target_name.empty()) problem.wording.target = row.target_name;
-  if (!row.indices_name.empty()) problem.wording.indices = row.indices_name;
+  problem.error_context.advice = row.advice;
+  if (!row.target_name.empty()) problem.error_context.target = row.target_name;
+  if (!row.indices_name.empty()) problem.error_context.indices = row.indices_name;
   bind_plan(problem);
   if (settled.mapping != nullptr) add_mapped_axes(*settled.mapping, problem);
 }

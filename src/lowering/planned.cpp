@@ -55,7 +55,7 @@ void bind_plan(Problem& problem) {
       continue;
     }
     // A key may use one plan on several axes; any other form's components are one tuple.
-    const int depth = problem.wording.position.contains(kNoAxis) ? components.size() : 1;
+    const int depth = problem.error_context.position.contains(kNoAxis) ? components.size() : 1;
     Dims extents;
     bool as_planned = depth == components.size() && !problem.flat_bounds;
     for (int i = 0; i < depth; ++i, ++c) {
@@ -64,7 +64,7 @@ void bind_plan(Problem& problem) {
     }
     if (extents != plan->size) {
       fail_value("the plan was made for size ", plan->size, ", but the indexed axes of ",
-                 problem.wording.target, " have extents ", extents);
+                 problem.error_context.target, " have extents ", extents);
     }
     if (as_planned) problem.plan = plan;
   }

@@ -64,8 +64,8 @@ struct Problem {
   std::array<std::byte, 16> fill{};
   bool out_is_disposable = false;
 
-  /// For index errors.
-  struct Wording {
+  /// How an index error names the arguments, in the words of the caller's function.
+  struct ErrorContext {
     std::string_view target = "x";
     std::string_view indices = "indices";
     /// For each axis of the caller's indices, the values axis that runs along it, or `kNoAxis` for
@@ -74,7 +74,7 @@ struct Problem {
     /// For each component, its axis as the caller numbers it, where that is not `target_axis`.
     Axes axes;
     std::string_view advice;
-  } wording;
+  } error_context;
 
   [[nodiscard]] std::int64_t count_of(const Axes& axes) const {
     std::int64_t count = 1;

@@ -13,11 +13,11 @@ namespace {
 
 std::string describe_position(const Problem& problem, const Dims& position, int component) {
   Dims coordinates;
-  for (const int axis : problem.wording.position) {
+  for (const int axis : problem.error_context.position) {
     coordinates.push_back(axis == kNoAxis ? component : position[axis]);
   }
-  return coordinates.empty() ? concat(problem.wording.indices)
-                             : concat(problem.wording.indices, coordinates);
+  return coordinates.empty() ? concat(problem.error_context.indices)
+                             : concat(problem.error_context.indices, coordinates);
 }
 
 // A stream's last digit would follow the caller's rounding mode.
@@ -48,7 +48,7 @@ std::string describe_range(const AxisRule& rule) {
 }
 
 std::string_view way_out(const Problem& problem, const Component& component, Index index) {
-  if (!problem.wording.advice.empty()) return problem.wording.advice;
+  if (!problem.error_context.advice.empty()) return problem.error_context.advice;
   if (!component.follows_options) return "no policy applies to it, so correct the index";
   if (index.value < 0 && component.rule.negative == Negative::out_of_range) {
     return "pass negative=\"drop\" if negative indices are padding";
@@ -68,8 +68,9 @@ void refuse_component(const Problem& problem, const Dims& position, int c) {
     fail_index(found, ", but a ", component.rule.dtype, " index must be a whole number within 2^",
                component.rule.dtype == DType::float32 ? 24 : 53, " of zero; use integer indices");
   }
-  const int axis = problem.wording.axes.empty() ? component.target_axis : problem.wording.axes[c];
-  fail_index(found, ", but axis ", axis, " of ", problem.wording.target, " ",
+  const int axis =
+      problem.error_context.axes.empty() ? component.target_axis : problem.error_context.axes[c];
+  fail_index(found, ", but axis ", axis, " of ", problem.error_context.target, " ",
              describe_range(component.rule), "; ", way_out(problem, component, index));
 }
 
@@ -132,7 +133,7 @@ Survey survey_indices(const Problem& problem) {
 
 void refuse_indices(const Problem& problem) {
   survey_indices(problem);
-  fail_index(problem.wording.indices, " changed while the call was reading them");
+  fail_index(problem.error_context.indices, " changed while the call was reading them");
 }
 
 }  // namespace strew

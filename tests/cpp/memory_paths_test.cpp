@@ -128,7 +128,7 @@ TEST(MemoryPaths, AScanPassesOverStretchesThatOthersOwn) {
   }
 }
 
-TEST(MemoryPaths, TheSpreadOfTheIndicesPicksTheStrategy) {
+TEST(MemoryPaths, TheDistributionOfTheIndicesPicksTheStrategy) {
   const Options options{.threads = 2, .tuning = {.cache_bytes = 256 << 10}};
   const auto strategy = [&](const Ids& ids) {
     return check_rows<float>({20'000, 32}, ids, Op::add, options).strategy;

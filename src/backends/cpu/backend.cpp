@@ -66,9 +66,10 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
     if (problem.values.shape.contains(0)) return;
     const Reduction& reduction = schedule_.emplace(problem, options).nest.reduction;
     fold_ = kernels_.fold(reduction);
-    if (schedule_->counts_on_spread) {
-      for (const Spread spread : {Spread::clustered, Spread::confined})
-        alternatives_.emplace_back(problem, options, spread);
+    if (schedule_->counts_on_distribution) {
+      for (const IndexDistribution distribution :
+           {IndexDistribution::clustered, IndexDistribution::confined})
+        alternatives_.emplace_back(problem, options, distribution);
     }
     if (!problem.feed) return;
     copy_ = kernels_.fold({.op = Op::set, .element = reduction.element}).apply;
@@ -142,10 +143,10 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
   // Null if there is none. Sampling the indices needs no scratch.
   [[nodiscard]] const Schedule* suited_schedule() const {
     if (!schedule_) return nullptr;
-    Spread spread = Spread::random;
+    IndexDistribution distribution = IndexDistribution::random;
     if (!alternatives_.empty())
-      with_run(*schedule_, {}, [&](const Run& run) { spread = sample_spread(run); });
-    const auto found = std::ranges::find(alternatives_, spread, &Schedule::spread);
+      with_run(*schedule_, {}, [&](const Run& run) { distribution = sample_distribution(run); });
+    const auto found = std::ranges::find(alternatives_, distribution, &Schedule::distribution);
     return found == alternatives_.end() ? &*schedule_ : &*found;
   }
 
@@ -190,7 +191,7 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
   std::optional<Copier> copier_;
   // Absent if there is nothing to scatter or gather.
   std::optional<Schedule> schedule_;
-  // For the other spreads, where they call for another strategy.
+  // For the other distributions, where they call for another strategy.
   std::vector<Schedule> alternatives_;
   FoldKernels fold_{};
   ApplyKernel copy_ = nullptr;

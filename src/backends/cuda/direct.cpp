@@ -52,14 +52,14 @@ class Direct final : public Method {
   [[nodiscard]] bool copies() const { return nest_.reduction.op == Op::set; }
 
   const Problem& problem_;
-  const Nest& nest_;
+  const LoopNest& nest_;
 };
 
 }  // namespace
 
 std::unique_ptr<Method> plan_direct(const Brief& brief) {
   if (brief.problem.feed || brief.problem.omits_updates()) return nullptr;
-  const Nest& nest = brief.nest;
+  const LoopNest& nest = brief.nest;
   const bool copies = nest.reduction.op == Op::set && !nest.has_order();
   // Only a copy in the workspace changes its address after planning, and that is aligned.
   const bool atomic = brief.limits.use_atomics && has_atomic(nest.reduction) &&

@@ -34,7 +34,7 @@ class Election final : public Method {
 
  private:
   const Problem& problem_;
-  const Nest& nest_;
+  const LoopNest& nest_;
 };
 
 }  // namespace

@@ -60,7 +60,7 @@ void add_slower_axis(Steps& steps, const StepAxis& axis) {
   steps.count *= axis.extent;
 }
 
-std::int64_t row_address_bits(const Problem& problem, const Nest& nest) {
+std::int64_t row_address_bits(const Problem& problem, const LoopNest& nest) {
   std::int64_t bits = bits_of(problem.target.data) | bits_of(problem.values.data) | nest.keys.unit |
                       (problem.feed ? problem.feed->gather.target.strides[0] : 0);
   // A position that is only an edge's number is no address.
@@ -78,14 +78,14 @@ void add_slower_plane(Window& window, const WindowAxis& axis) {
 
 }  // namespace
 
-bool steps_are_finer(const Problem& problem, const Nest& nest) {
+bool steps_are_finer(const Problem& problem, const LoopNest& nest) {
   return nest.step_count() >= kWarpSize && !problem.feed && nest.positions.unit != 0 &&
          nest.positions.unit < std::abs(nest.row.value_stride);
 }
 
-std::int64_t window_elements(const Nest& nest) { return nest.plane_count() * nest.row.extent; }
+std::int64_t window_elements(const LoopNest& nest) { return nest.plane_count() * nest.row.extent; }
 
-Steps steps_of(const Problem& problem, const Nest& nest) {
+Steps steps_of(const Problem& problem, const LoopNest& nest) {
   Steps steps = begin_steps(problem);
   steps.first_key = nest.first_key;
   steps.first_position = nest.first_position;
@@ -114,18 +114,18 @@ Steps tuples_of(const Problem& problem) {
   return steps;
 }
 
-std::int64_t element_alignment(const Problem& problem, const Nest& nest) {
+std::int64_t element_alignment(const Problem& problem, const LoopNest& nest) {
   return alignment_in(row_address_bits(problem, nest) | nest.row.target_stride |
                       nest.row.value_stride);
 }
 
-std::int64_t row_alignment(const Problem& problem, const Nest& nest) {
+std::int64_t row_alignment(const Problem& problem, const LoopNest& nest) {
   const std::int64_t size = size_of(nest.reduction.element);
   if (nest.row.target_stride != size || nest.row.value_stride != size) return 0;
   return alignment_in(row_address_bits(problem, nest) | nest.row.extent * size);
 }
 
-Window window_of(const Problem& problem, const Nest& nest, std::int64_t lane_bytes) {
+Window window_of(const Problem& problem, const LoopNest& nest, std::int64_t lane_bytes) {
   Window window{};
   window.target = const_cast<std::byte*>(bytes_of(problem.target)) + nest.keys.origin;
   window.values = const_cast<std::byte*>(bytes_of(problem.values)) + nest.positions.origin;
@@ -152,7 +152,7 @@ Window window_of(const Problem& problem, const Nest& nest, std::int64_t lane_byt
   return window;
 }
 
-Window window_to_copy(const Problem& problem, const Nest& nest) {
+Window window_to_copy(const Problem& problem, const LoopNest& nest) {
   std::int64_t lane_bytes = row_alignment(problem, nest);
   if (lane_bytes == 0) {
     lane_bytes = std::min(size_of(nest.reduction.element), element_alignment(problem, nest));

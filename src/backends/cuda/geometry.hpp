@@ -10,28 +10,28 @@
 
 namespace strew::cuda {
 
-Steps steps_of(const Problem& problem, const Nest& nest);
+Steps steps_of(const Problem& problem, const LoopNest& nest);
 
 /// Each index tuple once, with no keys or positions. Unlike a nest, it allows an empty window.
 Steps tuples_of(const Problem& problem);
 
 /// The largest power of two, up to `kWidestLane`, that divides the address of every element.
-std::int64_t element_alignment(const Problem& problem, const Nest& nest);
+std::int64_t element_alignment(const Problem& problem, const LoopNest& nest);
 
 /// The same for every row's address and size, if rows are contiguous; else 0.
-std::int64_t row_alignment(const Problem& problem, const Nest& nest);
+std::int64_t row_alignment(const Problem& problem, const LoopNest& nest);
 
 /// Whether neighbouring steps' values are closer than a row's, as in column-major tensors. The row
 /// is then taken as planes.
-bool steps_are_finer(const Problem& problem, const Nest& nest);
+bool steps_are_finer(const Problem& problem, const LoopNest& nest);
 
-std::int64_t window_elements(const Nest& nest);
+std::int64_t window_elements(const LoopNest& nest);
 
 /// Lanes wider than an element need such a `row_alignment`. Narrower ones cut each element up.
-Window window_of(const Problem& problem, const Nest& nest, std::int64_t lane_bytes);
+Window window_of(const Problem& problem, const LoopNest& nest, std::int64_t lane_bytes);
 
 /// The window with the widest lanes that bytes can be copied in.
-Window window_to_copy(const Problem& problem, const Nest& nest);
+Window window_to_copy(const Problem& problem, const LoopNest& nest);
 
 /// Takes the strides of up to `Walk::kWalked` tensors of one shape, which must not be empty.
 Walk walk_of(Dims shape, std::vector<Dims> strides);

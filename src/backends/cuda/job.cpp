@@ -33,7 +33,7 @@ class CudaJob final : public Job {
     const OnDevice current(device());
     if (problem.values.shape.contains(0)) return;
     const Limits* limits = options.tuning.cuda_limits;
-    nest_ = make_nest(problem, Sliding::cut);
+    nest_ = make_loop_nest(problem, Sliding::cut);
     method_ = plan({problem, nest_, limits != nullptr ? *limits : Limits{}, options.scratch_limit},
                    options.tuning.strategy);
   }
@@ -84,7 +84,7 @@ class CudaJob final : public Job {
 
   const Problem& problem_;
   std::int32_t* status_;
-  Nest nest_;
+  LoopNest nest_;
   /// Null if there are no values.
   std::unique_ptr<Method> method_;
 };

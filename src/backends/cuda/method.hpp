@@ -29,7 +29,7 @@ class Method {
 
 struct Brief {
   const Problem& problem;
-  const Nest& nest;
+  const LoopNest& nest;
   const Limits& limits;
   std::size_t scratch_limit;
 };

@@ -39,7 +39,7 @@ class HostIndices {
 
 void move_tensor(const MutableView& to, const View& from, const Movement& movement, Queue queue) {
   const Problem copy = copy_problem(to, from);
-  const Nest nest = make_nest(copy, Sliding::cut);
+  const LoopNest nest = make_loop_nest(copy, Sliding::cut);
   move_rows(steps_of(copy, nest), window_to_copy(copy, nest), {}, movement, nullptr, queue);
 }
 

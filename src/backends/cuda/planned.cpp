@@ -99,7 +99,7 @@ class Planned final : public Method {
   }
 
   const Problem& problem_;
-  const Nest& nest_;
+  const LoopNest& nest_;
   const KeptRuns& kept_;
   RunWriter writer_;
   std::uint32_t long_run_;

@@ -33,12 +33,12 @@ Reduction fold_of_one(DType element) {
 
 }  // namespace
 
-bool has_aligned_elements(const Problem& problem, const Nest& nest) {
+bool has_aligned_elements(const Problem& problem, const LoopNest& nest) {
   return element_alignment(problem, nest) >=
          std::min<std::int64_t>(size_of(nest.reduction.element), 8);
 }
 
-RunWriter::RunWriter(const Problem& problem, const Nest& nest, Payload payload, bool carries)
+RunWriter::RunWriter(const Problem& problem, const LoopNest& nest, Payload payload, bool carries)
     : problem_(problem),
       nest_(nest),
       payload_(payload),

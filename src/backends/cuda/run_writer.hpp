@@ -11,14 +11,14 @@ namespace strew::cuda {
 inline constexpr std::uint32_t kNoLongRuns = UINT32_MAX;
 
 /// Whether whole elements can be loaded and stored at once.
-bool has_aligned_elements(const Problem& problem, const Nest& nest);
+bool has_aligned_elements(const Problem& problem, const LoopNest& nest);
 
 /// What a strategy does with sorted runs, wherever they come from: folds each, or copies its last.
 class RunWriter {
  public:
   /// `carries` says that `write` will be given a carry. Neither that nor a feed goes with
   /// `Payload::value`.
-  RunWriter(const Problem& problem, const Nest& nest, Payload payload, bool carries);
+  RunWriter(const Problem& problem, const LoopNest& nest, Payload payload, bool carries);
 
   [[nodiscard]] std::string_view kernel() const;
 
@@ -42,7 +42,7 @@ class RunWriter {
   void list(const Runs& runs, const Sources& sources, cudaStream_t stream) const;
 
   const Problem& problem_;
-  const Nest& nest_;
+  const LoopNest& nest_;
   Payload payload_;
   bool is_listed_;
   bool is_plain_;

@@ -22,7 +22,7 @@ constexpr std::int64_t kFewestColumns = 8;
 constexpr std::int64_t kFewestUpdatesPerKey = 4;
 
 // The steps fall into consecutive groups of this many, of which no two share a key.
-std::int64_t group_steps(const Nest& nest) {
+std::int64_t group_steps(const LoopNest& nest) {
   std::int64_t steps = 1;
   bool ordered = false;
   for (const StepAxis& axis : nest.steps) {
@@ -51,7 +51,7 @@ struct Format {
   }
 
   static Payload choose_payload(const Brief& brief, bool carries) {
-    const Nest& nest = brief.nest;
+    const LoopNest& nest = brief.nest;
     const bool fits = window_elements(nest) == 1 && size_of(nest.reduction.element) <= 4;
     if (fits && !carries && !brief.problem.feed && nest.reduction.op != Op::set &&
         has_aligned_elements(brief.problem, nest)) {
@@ -76,11 +76,11 @@ struct Format {
   RunWriter writer;
 };
 
-std::int64_t running_bytes_per_key(const Nest& nest) {
+std::int64_t running_bytes_per_key(const LoopNest& nest) {
   return window_elements(nest) * running_size(nest.reduction);
 }
 
-std::int64_t carried_bytes_per_key(const Nest& nest) {
+std::int64_t carried_bytes_per_key(const LoopNest& nest) {
   return running_bytes_per_key(nest) + std::int64_t{sizeof(std::int64_t)};
 }
 
@@ -92,7 +92,7 @@ std::int64_t room_to_carry(const Brief& brief) {
 // too large, the state is carried from slab to slab instead, for as many keys at a time as fit half
 // the limit. Returns that number, or 0.
 std::int64_t keys_to_carry(const Brief& brief) {
-  const Nest& nest = brief.nest;
+  const LoopNest& nest = brief.nest;
   const std::int64_t room = room_to_carry(brief);
   if (nest.reduction.is_stateless() ||
       group_steps(nest) <= Format(brief, nest.keys.count, false).steps_within(room)) {
@@ -265,7 +265,7 @@ class Sorting final : public Method {
   }
 
   const Problem& problem_;
-  const Nest& nest_;
+  const LoopNest& nest_;
   /// 0 if nothing is carried.
   std::int64_t carried_keys_;
   Format format_;

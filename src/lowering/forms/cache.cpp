@@ -33,8 +33,8 @@ Dims values_shape(const Request& request, int axis) {
 void address_cache(const Request& request, Problem& problem) {
   const View& starts = request.indices;
   const int rank = problem.target.rank();
-  problem.wording.target = "the cache";
-  problem.wording.indices = "starts";
+  problem.error_context.target = "the cache";
+  problem.error_context.indices = "starts";
   if (rank < 2) {
     fail_value("the cache has shape ", request.x.shape, ", but needs a batch axis and one more");
   }
@@ -57,11 +57,11 @@ void address_cache(const Request& request, Problem& problem) {
 
   add_step_axis(problem, shape[0], names_entries ? kNoAxis : 0);
   for (int other = 1; other < rank; ++other) add_window_axis(problem, shape[other], other);
-  if (starts.rank() > 0) problem.wording.position.push_back(0);
+  if (starts.rank() > 0) problem.error_context.position.push_back(0);
   if (names_entries) {
     const Options strict{.negative = Negative::out_of_range, .bounds = Bounds::error};
     add_component(problem, select(starts, 1, 0), 0, strict).follows_options = false;
-    problem.wording.position.push_back(kNoAxis);
+    problem.error_context.position.push_back(kNoAxis);
   }
   add_component(problem, names_entries ? select(starts, 1, 1) : starts, axis, request.options);
 }

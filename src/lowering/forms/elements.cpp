@@ -20,8 +20,8 @@ void address_elements(const Request& request, Problem& problem) {
     add_step_axis(problem, index.shape[axis], axis == indexed ? kNoAxis : axis);
   }
   add_component(problem, index, indexed, request.options);
-  problem.wording.indices = "index";
-  problem.wording.position = problem.steps;
+  problem.error_context.indices = "index";
+  problem.error_context.position = problem.steps;
 }
 
 }  // namespace strew::lowering

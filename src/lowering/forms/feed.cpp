@@ -39,7 +39,7 @@ void attach_feed(const Request& request, Problem& problem) {
   gather.reduction.element = gather.values.dtype = request.x.dtype;
   gather.out_is_disposable = true;
   address_slices(sources, gather);
-  gather.wording.indices = "source_index";
+  gather.error_context.indices = "source_index";
   gather.values.strides = Dims::filled(gather.values.rank(), 0);
   bind_plan(gather);
   if (request.axis != 0 || gather.values.shape != problem.values.shape) {

@@ -13,8 +13,8 @@ int add_step_axis(Problem& problem, std::int64_t extent, int walks) {
 
 void add_window_axis(Problem& problem, std::int64_t extent, int walks) {
   if (extent > problem.target.shape[walks]) {
-    fail_value("the window has extent ", extent, " on axis ", walks, " of ", problem.wording.target,
-               ", which has only ", problem.target.shape[walks]);
+    fail_value("the window has extent ", extent, " on axis ", walks, " of ",
+               problem.error_context.target, ", which has only ", problem.target.shape[walks]);
   }
   problem.window.push_back(problem.values.rank());
   problem.values.shape.push_back(extent);

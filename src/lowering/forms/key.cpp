@@ -88,7 +88,7 @@ void address_key(const Request& request, Problem& problem) {
   for (const KeyPart& part : key) {
     if (is_advanced(part)) place_steps();
     if (part.kind == Kind::index) {
-      problem.wording.axes.push_back(axis - added);
+      problem.error_context.axes.push_back(axis - added);
       indexed.push_back(axis++);
     } else if (part.kind != Kind::flag) {
       if (part.kind == Kind::slice) apply_slice(target, axis, part);
@@ -108,8 +108,8 @@ void address_key(const Request& request, Problem& problem) {
     add_component(problem, broadcast_to(part.index, index_shape, "an index"),
                   indexed[problem.components.size()], request.options);
   }
-  problem.wording.indices = "index";
-  problem.wording.position = problem.steps;
+  problem.error_context.indices = "index";
+  problem.error_context.position = problem.steps;
 }
 
 }  // namespace strew::lowering

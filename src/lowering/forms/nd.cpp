@@ -30,8 +30,8 @@ void address_nd(const Request& request, Problem& problem) {
   for (int c = 0; c < depth; ++c) {
     add_component(problem, select(indices, last, c), batch + c, request.options);
   }
-  problem.wording.position = problem.steps;
-  problem.wording.position.push_back(kNoAxis);
+  problem.error_context.position = problem.steps;
+  problem.error_context.position.push_back(kNoAxis);
 }
 
 }  // namespace strew::lowering

@@ -10,8 +10,8 @@ void address_slices(const Request& request, Problem& problem) {
   for (const std::int64_t extent : request.indices.shape) add_step_axis(problem, extent);
   add_whole_axes(problem, axis + 1, rank);
   add_component(problem, request.indices, axis, request.options);
-  problem.wording.indices = "index";
-  problem.wording.position = problem.steps;
+  problem.error_context.indices = "index";
+  problem.error_context.position = problem.steps;
 }
 
 }  // namespace strew::lowering

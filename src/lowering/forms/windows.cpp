@@ -158,8 +158,8 @@ void address_windows(const Request& request, Problem& problem) {
       fail_value("the window has extent 1 on axis ", axis, " of x, which is empty");
     }
   }
-  problem.wording.position = problem.steps;
-  if (has_vector) problem.wording.position.insert(dims.index_vector_dim, kNoAxis);
+  problem.error_context.position = problem.steps;
+  if (has_vector) problem.error_context.position.insert(dims.index_vector_dim, kNoAxis);
 }
 
 }  // namespace strew::lowering

@@ -15,7 +15,7 @@ namespace strew::cpu {
 struct Run {
   const Problem& problem;
   const Schedule& schedule;
-  const Nest& nest;
+  const LoopNest& nest;
   const Kernels& kernels;
   const FoldKernels& fold;
   /// For building a feed's messages.

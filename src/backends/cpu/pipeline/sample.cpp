@@ -23,15 +23,15 @@ KeySample::KeySample(const Run& run) {
   }
 }
 
-Spread sample_spread(const Run& run) {
+IndexDistribution sample_distribution(const Run& run) {
   constexpr std::int64_t kPageBytes = 4096;
   KeySample sample(run);
   const std::span pages = sample.keys();
   for (std::int64_t& key : pages) key = key * run.nest.keys.unit / kPageBytes;
   std::ranges::sort(pages);
   const std::size_t distinct = pages.size() - std::ranges::unique(pages).size();
-  if (8 * distinct <= pages.size()) return Spread::confined;
-  return 2 * distinct <= pages.size() ? Spread::clustered : Spread::random;
+  if (8 * distinct <= pages.size()) return IndexDistribution::confined;
+  return 2 * distinct <= pages.size() ? IndexDistribution::clustered : IndexDistribution::random;
 }
 
 }  // namespace strew::cpu

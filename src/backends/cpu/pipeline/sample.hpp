@@ -22,6 +22,6 @@ class KeySample {
   std::size_t count_ = 0;
 };
 
-Spread sample_spread(const Run& run);
+IndexDistribution sample_distribution(const Run& run);
 
 }  // namespace strew::cpu

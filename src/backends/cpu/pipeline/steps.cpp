@@ -13,7 +13,7 @@ constexpr std::int64_t kShortestStretch = 16;
 
 // Whether a short innermost axis can be taken crosswise: lane by lane, over a block of the axis
 // outside it. That keeps each element's order unless both axes have one.
-bool goes_crosswise(const Nest& nest, Steps steps) {
+bool goes_crosswise(const LoopNest& nest, Steps steps) {
   const int last = nest.steps.size() - 1;
   const StepAxis& inner = nest.steps[last];
   return last > 0 && inner.extent < kShortestStretch && inner.slides == kNoAxis &&
@@ -152,7 +152,7 @@ class Walker {
   }
 
   const Run& run_;
-  const Nest& nest_;
+  const LoopNest& nest_;
   const int inner_;
   const Steps steps_;
   const bool crosswise_;
@@ -196,19 +196,20 @@ void omit_updates(const Run& run, Block& block) {
   block.count = kept;
 }
 
-void resolve_steps(const Run& run, Steps steps, const Takers& takers) {
+void resolve_steps(const Run& run, Steps steps, const ResolveCallbacks& callbacks) {
   Block block;
-  for (Walker walker(run, steps, takers.shortcut); walker.next(block);) {
-    if (walker.has_skips() && takers.receive_skipped != nullptr) {
+  for (Walker walker(run, steps, callbacks.shortcut); walker.next(block);) {
+    if (walker.has_skips() && callbacks.receive_skipped != nullptr) {
       Block skipped = block;
       keep(run, skipped, kSkippedKeys);
       std::fill_n(skipped.keys, skipped.count, 0);
-      (*takers.receive_skipped)(skipped);
+      (*callbacks.receive_skipped)(skipped);
     }
-    if (walker.has_skips() || (takers.keys != all_keys(run) && !is_within(run, block, takers.keys)))
-      keep(run, block, takers.keys);
+    if (walker.has_skips() ||
+        (callbacks.keys != all_keys(run) && !is_within(run, block, callbacks.keys)))
+      keep(run, block, callbacks.keys);
     if (run.schedule.omits_updates) omit_updates(run, block);
-    if (block.count > 0) takers.receive(block);
+    if (block.count > 0) callbacks.receive(block);
   }
 }
 

@@ -22,8 +22,8 @@ struct Stretch {
 /// Deals with some leading steps of a stretch in place of resolving them, and returns how many.
 using Shortcut = FunctionRef<std::int64_t(const Stretch&)>;
 
-/// Whatever may take the steps on their way.
-struct Takers {
+/// The callbacks that get the steps once their indices are resolved.
+struct ResolveCallbacks {
   /// Gets, in order, the steps that take part and whose keys are in `keys`.
   Receiver receive;
   Range keys;
@@ -36,14 +36,14 @@ struct Takers {
 inline Range all_keys(const Run& run) { return {0, run.nest.keys.count}; }
 
 /// Whether the steps run along one axis, and each index that needs no policy is its own key.
-inline bool indices_are_keys(const Nest& nest) {
+inline bool indices_are_keys(const LoopNest& nest) {
   return nest.steps.size() == 1 && nest.key_strides.size() == 1 && nest.key_strides[0] == 1 &&
          nest.steps[0].key_stride == 0 && nest.steps[0].slides == kNoAxis && nest.first_key == 0;
 }
 
 /// Reads the steps' indices and hands them on. On a refused index it sets `run.refused` and stops
 /// before that block.
-void resolve_steps(const Run& run, Steps steps, const Takers& takers);
+void resolve_steps(const Run& run, Steps steps, const ResolveCallbacks& callbacks);
 
 /// Takes out of `block` the steps that `UpdateFilter` does not keep.
 void omit_updates(const Run& run, Block& block);

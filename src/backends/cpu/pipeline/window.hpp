@@ -14,13 +14,13 @@ struct WindowPart {
   Range columns;
 };
 
-inline WindowPart whole_window(const Nest& nest) {
+inline WindowPart whole_window(const LoopNest& nest) {
   return {{0, nest.plane_count()}, {0, nest.row.extent}};
 }
 
 /// The first plane of the problem's values, by position.
 inline Rows given_rows(const Run& run) {
-  const Nest& nest = run.nest;
+  const LoopNest& nest = run.nest;
 
   return {const_cast<std::byte*>(bytes_of(run.problem.values)) + nest.positions.origin,
           nest.positions.unit, nest.row.value_stride, run.schedule.prefetch_values,
@@ -37,7 +37,7 @@ inline Rows carried_rows(const Run& run) {
 /// counting the planes from 0.
 template <class Visit>
 void for_each_plane(const Run& run, const WindowPart& part, Visit visit) {
-  const Nest& nest = run.nest;
+  const LoopNest& nest = run.nest;
   Rows target{const_cast<std::byte*>(bytes_of(run.problem.target)), nest.keys.unit,
               nest.row.target_stride, run.schedule.prefetch_target, run.schedule.bypasses_cache};
   Rows values = run.schedule.carries_values ? carried_rows(run) : given_rows(run);

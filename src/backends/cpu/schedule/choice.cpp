@@ -12,7 +12,7 @@ namespace {
 constexpr int kMostScanners = 4;
 
 bool can_use(const Traits& call, Strategy strategy) {
-  const Nest& nest = call.nest;
+  const LoopNest& nest = call.nest;
   if (strategy == Strategy::unset) return false;
   if (strategy == Strategy::split) return true;
   if (call.problem.direction == Direction::gather) return false;
@@ -53,7 +53,7 @@ Strategy for_cold_target(const Traits& call) {
 }
 
 Strategy for_stateless(const Traits& call) {
-  const Nest& nest = call.nest;
+  const LoopNest& nest = call.nest;
   if (!nest.has_order() || nest.rows_overlap) return Strategy::split;
   const bool overwrites_much = call.steps >= 2 * nest.keys.count && call.steps > kBlockSteps;
   if (overwrites_much && (call.threads > 1 || call.window >= 16) &&
@@ -112,7 +112,7 @@ Strategy choose_strategy(const Traits& call) {
   return preferred == Strategy::split || can_use(call, preferred) ? preferred : Strategy::scan;
 }
 
-bool counts_on_spread(const Traits& call, Strategy chosen) {
+bool counts_on_distribution(const Traits& call, Strategy chosen) {
   if (call.steps < kLeastSampledSteps || call.options.tuning.strategy != Strategy::unset ||
       !call.stateless || call.problem.feed) {
     return false;

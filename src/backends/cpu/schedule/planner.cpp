@@ -24,7 +24,7 @@ Sliding sliding_for(const Problem& problem, const Options& options) {
 }
 
 // One update gives the same bits whether or not it passes through a wider real type.
-void drop_needless_state(Nest& nest) {
+void drop_needless_state(LoopNest& nest) {
   Reduction& reduction = nest.reduction;
   if (!nest.has_order() && reduction.op != Op::mean && !kComplex.contains(reduction.element))
     reduction.wide = reduction.exact = false;
@@ -32,7 +32,7 @@ void drop_needless_state(Nest& nest) {
 
 // Where steps lie closer in memory than a row's elements do, as in a column-major tensor, the
 // columns go one at a time.
-void turn_columns_into_planes(Nest& nest) {
+void turn_columns_into_planes(LoopNest& nest) {
   const WindowAxis row = nest.row;
   const std::int64_t value_step = std::abs(nest.steps.back().position_stride) * nest.positions.unit;
   if (row.extent > 1 && !nest.rows_overlap && std::abs(row.target_stride) > nest.keys.unit &&
@@ -56,7 +56,7 @@ class Planner {
   void plan() {
     limit_threads(INT64_MAX);
     schedule_.strategy = choose_strategy(call_);
-    schedule_.counts_on_spread = counts_on_spread(call_, schedule_.strategy);
+    schedule_.counts_on_distribution = counts_on_distribution(call_, schedule_.strategy);
     configure(schedule_.strategy);
     choose_guard();
     schedule_.workers.start();
@@ -220,13 +220,13 @@ class Planner {
 
   const Problem& problem_;
   Schedule& schedule_;
-  const Nest& nest_;
+  const LoopNest& nest_;
   Traits call_;
 };
 
 }  // namespace
 
-Batch::Batch(const Nest& nest) : keys_per_entry(nest.keys.count) {
+Batch::Batch(const LoopNest& nest) : keys_per_entry(nest.keys.count) {
   for (; axes < nest.steps.size() && !nest.steps[axes].ordered; ++axes) {
     const StepAxis& axis = nest.steps[axes];
     entries *= axis.extent;
@@ -236,9 +236,9 @@ Batch::Batch(const Nest& nest) : keys_per_entry(nest.keys.count) {
     steps_per_entry *= nest.steps[axis].extent;
 }
 
-Schedule::Schedule(const Problem& problem, const Options& options, Spread assumed)
-    : nest(make_nest(problem, sliding_for(problem, options))),
-      spread(assumed),
+Schedule::Schedule(const Problem& problem, const Options& options, IndexDistribution assumed)
+    : nest(make_loop_nest(problem, sliding_for(problem, options))),
+      distribution(assumed),
       omits_updates(problem.omits_updates()) {
   drop_needless_state(nest);
   turn_columns_into_planes(nest);

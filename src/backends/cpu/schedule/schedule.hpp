@@ -46,7 +46,7 @@ struct TileShape {
 };
 
 /// How the steps fall on a large target.
-enum class Spread : std::uint8_t {
+enum class IndexDistribution : std::uint8_t {
   random,
   clustered,  ///< most near another, as sorted and skewed ones do
   confined,   ///< nearly all on a part that fits the cache
@@ -55,15 +55,17 @@ enum class Spread : std::uint8_t {
 /// Every decision about one problem, made from shapes and strides alone.
 struct Schedule {
   /// `problem.values` must not be empty.
-  Schedule(const Problem& problem, const Options& options, Spread assumed = Spread::random);
+  Schedule(const Problem& problem, const Options& options,
+           IndexDistribution assumed = IndexDistribution::random);
 
-  Nest nest;
-  Spread spread;
+  LoopNest nest;
+  IndexDistribution distribution;
   Strategy strategy = Strategy::split;
   Workers workers;
   Guard guard = Guard::none;
-  /// The strategy only repays itself under `Spread::random`, and the call is worth sampling.
-  bool counts_on_spread = false;
+  /// The strategy only repays itself under `IndexDistribution::random`, and the call is worth
+  /// sampling.
+  bool counts_on_distribution = false;
 
   /// `Problem::omits_updates`.
   bool omits_updates;
@@ -115,7 +117,7 @@ struct Batch {
   /// The keys of one entry lie within this many consecutive ones.
   std::int64_t keys_per_entry = 1;
 
-  explicit Batch(const Nest& nest);
+  explicit Batch(const LoopNest& nest);
 };
 
 }  // namespace strew::cpu

@@ -25,7 +25,7 @@ Traits::Traits(const Problem& planned, const Options& given, const Schedule& sch
       options(given),
       nest(schedule.nest),
       batch(nest),
-      spread(schedule.spread),
+      distribution(schedule.distribution),
       stateless(nest.reduction.is_stateless()),
       steps(batch.entries * batch.steps_per_entry),
       planes(nest.plane_count()),
@@ -36,7 +36,7 @@ Traits::Traits(const Problem& planned, const Options& given, const Schedule& sch
       shared_cache(options.tuning.cache_bytes > 0 ? 8 * cache : shared_cache_bytes()),
       limit(static_cast<std::int64_t>(std::min<std::size_t>(options.scratch_limit, INT64_MAX))),
       reach(std::min(batch.keys_per_entry * std::min(nest.keys.unit, std::max(row, kLineBytes)),
-                     spread == Spread::confined ? cache : INT64_MAX)) {}
+                     distribution == IndexDistribution::confined ? cache : INT64_MAX)) {}
 
 Workers Traits::workers(std::int64_t most) const {
   // An element that has a cache line to itself costs a miss.
@@ -56,11 +56,11 @@ bool Traits::planes_are_coarse() const {
 // The processor overlaps the misses of the narrowest rows by itself, as far as the shared cache.
 bool Traits::target_is_near() const {
   return reach <= cache || (window <= 8 && reach <= shared_cache / 8) ||
-         (window < kLineBytes && spread != Spread::random);
+         (window < kLineBytes && distribution != IndexDistribution::random);
 }
 
 bool Traits::target_is_cold() const {
-  return spread == Spread::random && reach >= shared_cache / 2;
+  return distribution == IndexDistribution::random && reach >= shared_cache / 2;
 }
 
 bool Traits::elements_wait_for_memory() const {

@@ -7,7 +7,7 @@
 
 namespace strew::cpu {
 
-/// Fewer steps do not repay a look at their spread.
+/// Fewer steps do not repay a look at their distribution.
 inline constexpr std::int64_t kLeastSampledSteps = 1 << 15;
 
 /// The bits that the numbers below `count` need.
@@ -30,9 +30,9 @@ struct Traits {
 
   const Problem& problem;
   const Options& options;
-  const Nest& nest;
+  const LoopNest& nest;
   const Batch batch;
-  const Spread spread;
+  const IndexDistribution distribution;
   const bool stateless;
   const std::int64_t steps;
   const std::int64_t planes;

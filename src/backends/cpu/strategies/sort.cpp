@@ -133,7 +133,7 @@ std::unique_ptr<const Grouping> keep_sorted_steps(const Run& run) {
 }
 
 void run_planned(const Run& run) {
-  const Nest& nest = run.nest;
+  const LoopNest& nest = run.nest;
   const auto& sorted = static_cast<const SortedSteps&>(*run.problem.plan->grouping);
   if (!run.schedule.fuses_copy) run.copy_x();
   scatter_sorted(run,

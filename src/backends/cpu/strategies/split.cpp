@@ -18,7 +18,7 @@ unsigned skipped_sides(const AxisRule& rule) {
 }
 
 // Where the steps of the next batch entry will fall, if there are enough to touch most of it.
-void aim_at_next_entry(const Nest& nest, Stream& stream) {
+void aim_at_next_entry(const LoopNest& nest, Stream& stream) {
   if (nest.steps.size() < 2 || stream.width > 1 || stream.target_step != 0 ||
       stream.index_stride < 0)
     return;
@@ -100,7 +100,7 @@ void accumulate_steps(const Run& run, Steps steps, const Share& share) {
 }
 
 // The keys of some batch entries that differ only on the innermost batch axis.
-Range keys_of(const Nest& nest, const Batch& batch, Range entries) {
+Range keys_of(const LoopNest& nest, const Batch& batch, Range entries) {
   std::int64_t first = 0;
   std::int64_t spread = 0;
   std::int64_t rest = entries.begin;
@@ -139,7 +139,7 @@ void accumulate_part(const Run& run, const Batch& batch, Steps steps, Share shar
 
 void run_split(const Run& run) {
   const Schedule& schedule = run.schedule;
-  const Nest& nest = run.nest;
+  const LoopNest& nest = run.nest;
   const Batch batch(nest);
   run.copy_x();
   schedule.workers.run(schedule.parts, [&](int worker, std::int64_t part) {

@@ -8,8 +8,8 @@
 #include "spec/index_rules.hpp"
 #include "spec/update_filter.hpp"
 
-// What kernels are told: a `Nest` with its addresses, in plain structs. Lists of axes here have the
-// fastest first.
+// What kernels are told: a `LoopNest` with its addresses, in plain structs. Lists of axes here have
+// the fastest first.
 
 namespace strew::cuda {
 
