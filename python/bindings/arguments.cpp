@@ -121,8 +121,8 @@ Accumulator read_accumulator(nb::handle accumulator, nb::handle x) {
   if (accumulator.is_none() || PyUnicode_Check(accumulator.ptr())) {
     return read_enum<Accumulator>(accumulator, "accumulator");
   }
-  const nb::object name =
-      call_python(nb::module_::import_("strew._operands").attr("accumulator_name"), accumulator, x);
+  const nb::object name = call_python(
+      nb::module_::import_("strew._dispatch.operands").attr("accumulator_name"), accumulator, x);
   return read_enum<Accumulator>(name, "accumulator");
 }
 

@@ -7,7 +7,7 @@
 #include "strew/view.hpp"
 
 // A *buffer* is what the bindings take: a plain NumPy array in native byte order, a
-// `DeviceArray`, or a plan. `strew._operands` makes buffers of everything else.
+// `DeviceArray`, or a plan. `strew._dispatch.operands` makes buffers of everything else.
 
 namespace strew::python {
 

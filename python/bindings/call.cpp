@@ -148,7 +148,7 @@ nb::object run_on_tensors(Request& request, const Operands& given) {
   return result;
 }
 
-// The fields of a `strew._traced.operation.Operation` that have been read into `request`.
+// The fields of a `strew._operation.Operation` that have been read into `request`.
 nb::dict describe(const Request& request, bool has_dims, bool has_slice_sizes) {
   const Options& options = request.options;
   nb::dict fields;
@@ -177,7 +177,7 @@ nb::dict describe(const Request& request, bool has_dims, bool has_slice_sizes) {
 
 nb::object convert_and_run(Request& request, nb::handle name, const Operands& given,
                            nb::handle widen) {
-  static constinit Imported convert("strew._operands", "Operands");
+  static constinit Imported convert("strew._dispatch.operands", "Operands");
   const nb::object converted = call_python(convert.get(), name, given.x, given.indices,
                                            given.updates, given.out, given.fill_value, widen);
   const nb::tuple buffers(converted.attr("buffers"));
@@ -237,8 +237,8 @@ nb::object call(nb::handle name, nb::handle x, nb::handle indices, nb::handle up
   if (torch_tensors::go_direct(x)) {
     if (nb::object result = run_on_tensors(request, operands); result.is_valid()) return result;
   }
-  static constinit Imported trace_of("strew._traced.trace", "trace_of");
-  static constinit Imported record("strew._traced.call", "call");
+  static constinit Imported trace_of("strew._dispatch.trace", "trace_of");
+  static constinit Imported record("strew._dispatch.traced_call", "call");
   const nb::object trace = call_python(trace_of.get(), name, x, indices, updates, out);
   if (!trace.is_none()) {
     return call_python(record.get(), trace, name, x, indices, updates, operands.out, fill_value,

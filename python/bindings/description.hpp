@@ -11,7 +11,7 @@
 
 namespace strew::python {
 
-/// A `strew._traced.operation.Operation`, read from the text that `strew._traced.native` makes of
+/// A `strew._operation.Operation`, read from the text that `strew._dispatch.native` makes of
 /// it. Compiled programs store that text, so reading it needs no Python. It refers to the text.
 struct Description {
   /// Throws `Error` if a field has no meaning.

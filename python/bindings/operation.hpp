@@ -13,7 +13,7 @@
 
 namespace strew::python {
 
-/// The arrays of an operation, as `strew._traced.operation` lists them.
+/// The arrays of an operation, as `strew._operation` lists them.
 struct Tensors {
   View x;
   std::vector<View> indices;

@@ -12,8 +12,8 @@
 #include "runtime/steps.hpp"
 #include "torch/threads.hpp"
 
-// The segment functions and `gather_scatter`. `strew._steps` makes their buffers, and `Options`
-// crosses as `_core.Settings`.
+// The segment functions and `gather_scatter`. `strew._dispatch.steps` makes their buffers, and
+// `Options` crosses as `_core.Settings`.
 
 namespace strew::python {
 namespace {

@@ -15,23 +15,23 @@ _SUBMODULES = ("dialects", "frameworks", "testing")
 _DEFINED_IN = {
     name: module
     for module, names in {
-        "_at": ["at"],
+        "_api.at": ["at"],
         "_core": ["Plan"],
         "_dims": ["GatherDims", "ScatterDims"],
-        "_explain": ["Explanation", "explain"],
-        "_gather": ["gather", "gather_elements", "gather_nd", "gather_windows", "read_cache"],
-        "_gather_scatter": ["gather_scatter"],
-        "_patch": ["Patch", "patch"],
-        "_plan": ["plan"],
+        "_api.explain": ["Explanation", "explain"],
+        "_api.gather": ["gather", "gather_elements", "gather_nd", "gather_windows", "read_cache"],
+        "_api.gather_scatter": ["gather_scatter"],
+        "_api.patch": ["Patch", "patch"],
+        "_api.plan": ["plan"],
         "_report": ["Report"],
-        "_scatter": [
+        "_api.scatter": [
             "scatter",
             "scatter_elements",
             "scatter_nd",
             "scatter_windows",
             "update_cache",
         ],
-        "_segments": [
+        "_api.segments": [
             "coalesce",
             "segment_argmax",
             "segment_argmin",
@@ -39,8 +39,8 @@ _DEFINED_IN = {
             "segment_reduce",
             "segment_softmax",
         ],
-        "_status": ["index_status"],
-        "_threads": ["get_num_threads", "set_num_threads"],
+        "_dispatch.status": ["index_status"],
+        "_api.threads": ["get_num_threads", "set_num_threads"],
         "porting._comparison.compare": ["compare"],
         "porting._comparison.results": ["Comparison"],
         "porting._verification.examination": ["verify"],
@@ -52,17 +52,20 @@ _DEFINED_IN = {
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from strew import dialects, frameworks, testing
-    from strew._at import at
-    from strew._core import Plan
-    from strew._dims import GatherDims, ScatterDims
-    from strew._explain import Explanation, explain
-    from strew._gather import gather, gather_elements, gather_nd, gather_windows, read_cache
-    from strew._gather_scatter import gather_scatter
-    from strew._patch import Patch, patch
-    from strew._plan import plan
-    from strew._report import Report
-    from strew._scatter import scatter, scatter_elements, scatter_nd, scatter_windows, update_cache
-    from strew._segments import (
+    from strew._api.at import at
+    from strew._api.explain import Explanation, explain
+    from strew._api.gather import gather, gather_elements, gather_nd, gather_windows, read_cache
+    from strew._api.gather_scatter import gather_scatter
+    from strew._api.patch import Patch, patch
+    from strew._api.plan import plan
+    from strew._api.scatter import (
+        scatter,
+        scatter_elements,
+        scatter_nd,
+        scatter_windows,
+        update_cache,
+    )
+    from strew._api.segments import (
         coalesce,
         segment_argmax,
         segment_argmin,
@@ -70,8 +73,11 @@ if TYPE_CHECKING:
         segment_reduce,
         segment_softmax,
     )
-    from strew._status import index_status
-    from strew._threads import get_num_threads, set_num_threads
+    from strew._api.threads import get_num_threads, set_num_threads
+    from strew._core import Plan
+    from strew._dims import GatherDims, ScatterDims
+    from strew._dispatch.status import index_status
+    from strew._report import Report
     from strew.porting._comparison.compare import compare
     from strew.porting._comparison.results import Comparison
     from strew.porting._verification.examination import verify

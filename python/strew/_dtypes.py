@@ -13,6 +13,11 @@ from strew._types import DType, NumPyArray
 
 _INDEX = np.dtype(np.int64)
 _NUMPY_MAX_RANK = 64
+# NumPy reads the arrays of these packages even if they need a gradient, so their adapters check.
+_READ_WITHOUT_GRADIENT = {
+    "tensorflow": "strew.frameworks.tensorflow._adapter",
+    "keras": "strew._arrays.keras",
+}
 
 
 def dtype_name(dtype: Any) -> str:
@@ -74,9 +79,9 @@ def is_lossless(source: DType, target: DType) -> bool:
 
 def refuse_tangents(values: object, name: str) -> None:
     """Refuse a list of tensors with derivatives, which NumPy would strip without a word."""
-    for package in ("tensorflow", "keras"):
+    for package, adapter in _READ_WITHOUT_GRADIENT.items():
         if sys.modules.get(package) and isinstance(values, Sequence):
-            importlib.import_module(f"strew._arrays.{package}").check_elements(values, name)
+            importlib.import_module(adapter).check_elements(values, name)
     forward_ad = sys.modules.get("torch.autograd.forward_ad")
     if forward_ad is None or forward_ad._current_level < 0:
         return

@@ -87,7 +87,7 @@ def test_each_derivative_takes_one_zero_away(values, places, expected):
 
 def test_a_derivative_that_is_out_of_reach_is_refused(monkeypatch):
     # The real limit is the same test at order 6, which takes far longer to reach.
-    monkeypatch.setattr("strew._traced.products._PIVOTS", 3)
+    monkeypatch.setattr("strew._autodiff.products._PIVOTS", 3)
     assert mixed_derivative_in_pytorch([2, 0, 0, 0, 7], [1, 2, 3, 4]) == 2
     with pytest.raises(NotImplementedError, match=r"order 4 is out of reach.*here 4 are"):
         mixed_derivative_in_pytorch([1, 0, 0, 0, 0, 7], [1, 2, 3, 4])

@@ -5,7 +5,7 @@ import torch
 
 import strew
 import strew.frameworks.torch
-from strew._traced.operation import Operation
+from strew._operation import Operation
 from strew.dialects import torch as dialect
 from support.every_call import CALLS, WRITTEN
 

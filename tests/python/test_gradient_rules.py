@@ -6,11 +6,11 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from strew._autodiff import gradients
+from strew._autodiff.batching import batch
+from strew._framework import Spec
 from strew._internals import OPERATORS, tuned
-from strew._traced import gradients
-from strew._traced.batching import batch
-from strew._traced.framework import Spec
-from strew._traced.operation import Operation
+from strew._operation import Operation
 from support.numpy_framework import NumPyFramework
 
 FW = NumPyFramework()

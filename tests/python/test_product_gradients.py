@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from strew._traced import gradients
-from strew._traced.operation import Operation
+from strew._autodiff import gradients
+from strew._operation import Operation
 from support.numpy_framework import NumPyFramework
 from support.products import HARD, exact_slopes, side_by_side
 

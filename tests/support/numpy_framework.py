@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from strew._traced import native
-from strew._traced.framework import Framework
+from strew._dispatch import native
+from strew._framework import Framework
 
 
 class NumPyFramework(Framework):

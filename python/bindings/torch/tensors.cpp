@@ -121,7 +121,7 @@ void learn_torch(nb::handle tensor_type, nb::handle parameter_type, const nb::di
                     nb::borrow(may_go_direct),
                     nb::borrow(is_grad_enabled),
                     nb::borrow(kind),
-                    nb::module_::import_("strew._status").attr("status_for")};
+                    nb::module_::import_("strew._dispatch.status").attr("status_for")};
 }
 
 }  // namespace

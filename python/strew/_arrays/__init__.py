@@ -10,7 +10,7 @@ from strew._arrays.kind import Buffer, Kind
 from strew._arrays.numpy import NUMPY
 from strew._arrays.plan import PLAN, refuse_plan
 from strew._core import Plan
-from strew._traced.plans import TracedPlan
+from strew._traced_plan import TracedPlan
 from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 
 __all__ = [
@@ -26,19 +26,20 @@ __all__ = [
     "shape_of",
 ]
 
-# The class that each framework's arrays derive from, by its package and name.
+# The module of each framework's adapter, by the package and name of its arrays' base class.
+_TENSORFLOW = "strew.frameworks.tensorflow._adapter"
 _ADAPTERS = {
-    ("torch", "Tensor"): "torch",
-    ("jax", "Array"): "jax",
-    ("jax", "Tracer"): "jax",
-    ("jax", "Ref"): "jax",
-    ("jax", "PRNGKeyArray"): "jax",
-    ("jaxlib", "ArrayImpl"): "jax",
-    ("dask", "Array"): "dask",
-    ("cupy", "ndarray"): "cupy",
-    ("tensorflow", "Tensor"): "tensorflow",
-    ("tensorflow", "Variable"): "tensorflow",
-    ("keras", "Variable"): "keras",
+    ("torch", "Tensor"): ".torch",
+    ("jax", "Array"): ".jax",
+    ("jax", "Tracer"): ".jax",
+    ("jax", "Ref"): ".jax",
+    ("jax", "PRNGKeyArray"): ".jax",
+    ("jaxlib", "ArrayImpl"): ".jax",
+    ("dask", "Array"): ".dask",
+    ("cupy", "ndarray"): ".cupy",
+    ("tensorflow", "Tensor"): _TENSORFLOW,
+    ("tensorflow", "Variable"): _TENSORFLOW,
+    ("keras", "Variable"): ".keras",
 }
 _LITERALS = (int, float, list, tuple, complex, range, np.generic, str, bytes)
 
@@ -51,12 +52,12 @@ def _kind_of_type(cls: type) -> Kind:
     adapter = next((_ADAPTERS[key] for key in keys if key in _ADAPTERS), None)
     # On TensorFlow, Keras's variables derive from none of its classes, but follow its protocol.
     if hasattr(cls, "__tf_tensor__"):
-        adapter = "tensorflow"
+        adapter = _TENSORFLOW
     if adapter is None:
         if issubclass(cls, (np.ndarray, *_LITERALS)) or not hasattr(cls, "__dlpack__"):
             return NUMPY
-        adapter = "dlpack"
-    kind: Kind = importlib.import_module(f"{__name__}.{adapter}").KIND
+        adapter = ".dlpack"
+    kind: Kind = importlib.import_module(adapter, __name__).KIND
     return kind
 
 

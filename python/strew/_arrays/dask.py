@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 
 from strew._arrays.kind import Kind
-from strew._traced.framework import Framework
+from strew._framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from strew._arrays.cuda import wait_for_default_stream
 from strew._arrays.jax_random import as_records, holds_keys, record_dtype
 from strew._arrays.kind import Buffer, Kind, expose_dlpack, refuse_immutable
-from strew._traced.framework import Framework
+from strew._framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
 
 # XLA adopts host memory without a copy only if it is aligned to this many bytes.

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from strew import _core
-from strew._traced.framework import Framework
+from strew._framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
 
 Buffer: TypeAlias = NumPyArray | _core.DeviceArray | _core.Plan

@@ -14,7 +14,7 @@ from torch.utils.dlpack import to_dlpack
 from strew import _core
 from strew._arrays.kind import Buffer, Kind, expose_dlpack
 from strew._dtypes import dtype_name
-from strew._traced.framework import Framework
+from strew._framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
 
 _THREAD_FUNCTIONS = ("torch_parallel_for", "torch_get_num_threads")

@@ -20,12 +20,12 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from strew import testing
-from strew._text_table import format_table
 from strew.cli._errors import FAILED, CommandError, UsageError
 from strew.cli._flags import flag, loose_options
 from strew.cli._json import print_json
 from strew.cli._operators import read_options
 from strew.porting._conformance.suite import DEFAULT_COUNT, operator_named
+from strew.porting._text_table import format_table
 
 _SELECTION = ("count", "seed", "dtypes", "index_dtypes", "skip")
 

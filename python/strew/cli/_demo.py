@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 import strew
-from strew._text_table import format_table
 from strew._types import NumPyArray
 from strew.cli._errors import CommandError
 from strew.cli._text import Text, python_manual, read_text
 from strew.porting._bits import digest
+from strew.porting._text_table import format_table
 
 _WIDTH = 64
 _REPEATS = 3

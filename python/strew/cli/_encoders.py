@@ -8,9 +8,9 @@ import ml_dtypes
 import numpy as np
 import safetensors.numpy
 
-from strew._formats import numeric_dtype
 from strew._types import NumPyArray
 from strew.cli._numbers import parse_number
+from strew.porting._formats import numeric_dtype
 
 Encoder: TypeAlias = Callable[[BinaryIO, NumPyArray], None]
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from strew._formats import numeric_dtype
 from strew._types import DType
 from strew.cli._lists import parse_list
 from strew.cli._numbers import Numbers
+from strew.porting._formats import numeric_dtype
 
 _CALL = re.compile(
     r"(?:Parameter containing:\s*)?(?P<name>(?:\w+\.)?(?:[aA]rray|[tT]ensor))\((?P<inside>.*)\)",

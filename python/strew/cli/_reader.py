@@ -8,7 +8,14 @@ import ml_dtypes
 import numpy as np
 
 from strew._dtypes import in_native_order
-from strew._formats import (
+from strew._types import DType, NumPyArray
+from strew.cli._errors import CommandError, UsageError
+from strew.cli._numbers import Numbers, Rounding
+from strew.cli._pasted import looks_like_array, parse_array
+from strew.cli._tables import parse_table
+from strew.cli._text import decode
+from strew.cli._torch_files import read_tensor
+from strew.porting._formats import (
     FormatError,
     OpenFile,
     UnknownFormatError,
@@ -17,13 +24,6 @@ from strew._formats import (
     open_file,
     read_array,
 )
-from strew._types import DType, NumPyArray
-from strew.cli._errors import CommandError, UsageError
-from strew.cli._numbers import Numbers, Rounding
-from strew.cli._pasted import looks_like_array, parse_array
-from strew.cli._tables import parse_table
-from strew.cli._text import decode
-from strew.cli._torch_files import read_tensor
 
 _BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 _DEFAULT_DTYPE = np.dtype(np.float32)

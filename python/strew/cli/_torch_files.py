@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from strew._arrays import as_numpy
-from strew._formats import FormatError, OpenFile, choose_key
 from strew._types import NumPyArray
 from strew.cli._signals import exiting_on_signals
+from strew.porting._formats import FormatError, OpenFile, choose_key
 
 _WAY_OUT = "save the array with numpy.save or as safetensors"
 

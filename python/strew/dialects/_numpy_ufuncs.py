@@ -4,11 +4,11 @@ import numpy as np
 
 from strew._arrays import as_numpy, dtype_of, is_literal
 from strew._core import call
+from strew._dispatch.keys import read_key
+from strew._dispatch.shortcut import entry
+from strew._dispatch.steps import Steps
+from strew._dispatch.trace import trace_of
 from strew._dtypes import is_lossless
-from strew._keys import read_key
-from strew._shortcut import entry
-from strew._steps import Steps
-from strew._traced.trace import trace_of
 from strew._types import Array, ArrayLike, Key, NumPyArray
 from strew.dialects._numbers import kind_code
 from strew.dialects._site import Site

@@ -3,7 +3,7 @@
 import numpy as np
 
 from strew._arrays import Buffer, astype, dtype_of, from_numpy, is_literal, kind_of, shape_of
-from strew._traced.framework import Spec
+from strew._framework import Spec
 from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from strew import _core
 from strew._core import call
-from strew._shortcut import entry
+from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike
 
 __all__ = ["infer_tensor_scatter_sub", "scatter", "tensor_scatter_sub"]

@@ -10,11 +10,11 @@ import numpy as np
 from strew import _core
 from strew._arrays import dtype_of, is_literal
 from strew._core import call
+from strew._dispatch.shortcut import entry
+from strew._dispatch.steps import Steps
+from strew._dispatch.trace import Trace, trace_of
 from strew._dtypes import refuse_masks, refuse_tangents
-from strew._shortcut import entry
-from strew._steps import Steps
-from strew._traced.operation import Operation
-from strew._traced.trace import Trace, trace_of
+from strew._operation import Operation
 from strew._types import Array, ArrayLike, DType
 from strew.dialects._numpy_ufuncs import Ufunc
 from strew.dialects._site import Site

@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from strew._core import call
-from strew._shortcut import entry
+from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike
 from strew.dialects._site import Site
 

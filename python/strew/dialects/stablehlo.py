@@ -12,8 +12,8 @@ import numpy as np
 from strew._arrays import dtype_of, is_literal, shape_of
 from strew._core import call
 from strew._dims import GatherDims, ScatterDims
+from strew._dispatch.shortcut import entry
 from strew._dtypes import by_value, dtype_name
-from strew._shortcut import entry
 from strew._types import Array, ArrayLike, DType, Op
 from strew.dialects._numbers import kind_code
 from strew.dialects._site import Site

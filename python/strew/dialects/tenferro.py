@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from strew._core import call
 from strew._dims import GatherDims, ScatterDims
-from strew._shortcut import entry
+from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike
 
 __all__ = ["gather", "scatter", "set_at"]

@@ -13,9 +13,9 @@ import numpy as np
 from strew import _core
 from strew._arrays import dtype_of
 from strew._core import call
-from strew._shortcut import entry
-from strew._steps import Steps
-from strew._traced.trace import Trace, trace_of
+from strew._dispatch.shortcut import entry
+from strew._dispatch.steps import Steps
+from strew._dispatch.trace import Trace, trace_of
 from strew._types import Array, ArrayLike, Op
 from strew.dialects._numbers import kind_code, worst_finite
 from strew.dialects._site import Site

@@ -16,10 +16,10 @@ import numpy as np
 from strew import _core
 from strew._arrays import as_numpy, astype, dtype_of, is_literal, kind_of, shape_of
 from strew._core import call
-from strew._operands import Named
-from strew._shortcut import entry
-from strew._steps import Steps
-from strew._traced.trace import trace_of
+from strew._dispatch.operands import Named
+from strew._dispatch.shortcut import entry
+from strew._dispatch.steps import Steps
+from strew._dispatch.trace import trace_of
 from strew._types import Array, ArrayLike, NumPyArray
 
 __all__ = [

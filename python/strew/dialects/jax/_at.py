@@ -5,8 +5,8 @@ from typing import NoReturn
 import numpy as np
 
 from strew._core import call
-from strew._shortcut import entry
-from strew._traced.trace import trace_of
+from strew._dispatch.shortcut import entry
+from strew._dispatch.trace import trace_of
 from strew._types import Array, ArrayLike, Key, Negative, Op
 from strew.dialects._site import Site
 from strew.dialects.jax._modes import Mode, mode_name

@@ -3,7 +3,7 @@
 import numpy as np
 
 from strew._arrays import as_numpy, dtype_of, is_literal
-from strew._traced.trace import trace_of
+from strew._dispatch.trace import trace_of
 from strew._types import Array, ArrayLike, DType
 from strew.dialects._numbers import kind_code
 from strew.dialects._site import Site

@@ -6,7 +6,7 @@ import numpy as np
 
 from strew._arrays import dtype_of
 from strew._core import call
-from strew._traced.trace import Trace
+from strew._dispatch.trace import Trace
 from strew._types import Array, ArrayLike, DType, Op
 from strew.dialects._numbers import kind_code, worst_finite
 

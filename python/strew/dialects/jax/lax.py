@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 
 from strew._core import call
 from strew._dims import GatherDims, ScatterDims
-from strew._shortcut import entry
+from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike, Op
 from strew.dialects.jax._modes import GatherScatterMode, Mode, mode_name
 from strew.dialects.jax._promotion import cast_fill_value

@@ -5,9 +5,9 @@ reduced apart, and then the runs in order. The two hints and `out_sharding` chan
 """
 
 from strew import _core
-from strew._shortcut import entry
-from strew._steps import Steps
-from strew._traced.trace import trace_of
+from strew._dispatch.shortcut import entry
+from strew._dispatch.steps import Steps
+from strew._dispatch.trace import trace_of
 from strew._types import Array, ArrayLike, Op
 from strew.dialects.jax._modes import Mode, mode_name
 from strew.dialects.jax._traced import reduce_traced

@@ -3,8 +3,8 @@
 import numpy as np
 
 from strew import _core
-from strew._steps import Steps
-from strew._traced.trace import trace_of
+from strew._dispatch.steps import Steps
+from strew._dispatch.trace import trace_of
 from strew._types import Array, ArrayLike
 from strew.dialects.torch_scatter import _traced
 

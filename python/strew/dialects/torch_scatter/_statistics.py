@@ -4,9 +4,9 @@ import numpy as np
 
 from strew._arrays import as_numpy, astype, dtype_of, from_numpy, kind_of
 from strew._core import call
-from strew._operands import Named
-from strew._shortcut import entry
-from strew._traced.trace import trace_of
+from strew._dispatch.operands import Named
+from strew._dispatch.shortcut import entry
+from strew._dispatch.trace import trace_of
 from strew._types import Array, ArrayLike
 from strew.dialects._numbers import kind_code, worst_finite
 from strew.dialects.torch_scatter._traced import axis_of, laid_shape

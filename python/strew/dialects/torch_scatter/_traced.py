@@ -6,8 +6,8 @@ import numpy as np
 
 from strew._arrays import dtype_of, shape_of
 from strew._core import call
-from strew._traced.operation import Operation
-from strew._traced.trace import Trace
+from strew._dispatch.trace import Trace
+from strew._operation import Operation
 from strew._types import Array, ArrayLike, Negative, Shape
 from strew.dialects._numbers import kind_code, worst_finite
 

@@ -1,9 +1,9 @@
 """The softmaxes, and the other functions of several steps."""
 
 from strew import _core
-from strew._shortcut import entry
-from strew._steps import Steps
-from strew._traced.trace import trace_of
+from strew._dispatch.shortcut import entry
+from strew._dispatch.steps import Steps
+from strew._dispatch.trace import trace_of
 from strew._types import Array, ArrayLike
 from strew.dialects.torch_scatter import _traced
 from strew.dialects.torch_scatter._statistics import scatter_logsumexp, scatter_std

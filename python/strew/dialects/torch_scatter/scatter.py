@@ -1,6 +1,6 @@
 """`scatter` and its named forms."""
 
-from strew._shortcut import entry
+from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike
 from strew.dialects.torch_scatter._run import run
 

@@ -1,6 +1,6 @@
 """Segments that are given by pointers."""
 
-from strew._shortcut import entry
+from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike
 from strew.dialects.torch_scatter._run import run
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from strew import _core
 from strew._dtypes import refuse_masks
+from strew._operation import Operation
 from strew._table import OPERATORS
-from strew._traced.operation import Operation
 from strew._types import DType, NumPyArray, Shape
 from strew.frameworks.dask._shuffle import Parcels
 

@@ -6,9 +6,9 @@ import dask.array as da
 import numpy as np
 
 from strew._arrays import dtype_of
-from strew._traced import native
-from strew._traced.framework import Arrays, Framework
-from strew._traced.operation import Operation, Outline
+from strew._dispatch import native
+from strew._framework import Arrays, Framework
+from strew._operation import Operation, Outline
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.dask._graphs import gather, scatter
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import dask.array as da
 import numpy as np
 
-from strew._traced.operation import Operation
+from strew._operation import Operation
 from strew._types import Array, Shape
 from strew.frameworks.dask import _blocks
 from strew.frameworks.dask._blocks import HEADER_BYTES, Routing

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from strew import _core
-from strew._traced import native
-from strew._traced.framework import Arrays
-from strew._traced.operation import Operation
+from strew._dispatch import native
+from strew._framework import Arrays
+from strew._operation import Operation
 from strew._types import Array
 
 _TARGET = "strew"

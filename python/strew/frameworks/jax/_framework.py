@@ -11,10 +11,10 @@ import numpy as np
 from strew._arrays import jax_random
 from strew._arrays.jax import KIND, narrowed
 from strew._core import Plan
+from strew._dispatch import native
+from strew._framework import Arrays, Framework, Spec
+from strew._operation import Operation, Outline
 from strew._table import OPERATORS
-from strew._traced import native
-from strew._traced.framework import Arrays, Framework, Spec
-from strew._traced.operation import Operation, Outline
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.jax import _primitive, _slope
 

@@ -12,10 +12,11 @@ from jax.interpreters import ad, batching, mlir
 from jax.sharding import PartitionSpec
 
 from strew._arrays.jax import narrowed
-from strew._traced import gradients, native
-from strew._traced.batching import batch
-from strew._traced.framework import Arrays, Framework, Spec
-from strew._traced.operation import Operation
+from strew._autodiff import gradients
+from strew._autodiff.batching import batch
+from strew._dispatch import native
+from strew._framework import Arrays, Framework, Spec
+from strew._operation import Operation
 from strew._types import Array, Shape
 from strew.frameworks.jax import _custom_call
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from strew._traced.framework import Arrays, Framework
+from strew._framework import Arrays, Framework
 from strew._types import Array
 
 PRIMITIVE = Primitive("strew_apply_slope")

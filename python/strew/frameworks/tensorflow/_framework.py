@@ -7,9 +7,10 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.eager import record
 
-from strew._traced import gradients, native
-from strew._traced.framework import Arrays, Framework, Spec
-from strew._traced.operation import Operation, Outline
+from strew._autodiff import gradients
+from strew._dispatch import native
+from strew._framework import Arrays, Framework, Spec
+from strew._operation import Operation, Outline
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.tensorflow._array import Traced, is_inexact, is_watched, unwrap
 from strew.frameworks.tensorflow._graph import defer

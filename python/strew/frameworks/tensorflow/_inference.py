@@ -14,9 +14,9 @@ import tensorflow as tf
 from tensorflow.python.framework.tensor_util import constant_value_as_shape
 
 from strew._core import Plan
-from strew._traced import native
-from strew._traced.framework import Arrays, Spec
-from strew._traced.operation import Operation, Outline
+from strew._dispatch import native
+from strew._framework import Arrays, Spec
+from strew._operation import Operation, Outline
 from strew._types import Array, NumPyArray, Shape
 from strew.frameworks.tensorflow._array import Traced
 from strew.frameworks.tensorflow._framework import TensorFlow

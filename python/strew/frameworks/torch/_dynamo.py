@@ -12,15 +12,15 @@ from torch._dynamo.eval_frame import set_code_exec_strategy
 from torch._dynamo.types import FrameAction, FrameExecStrategy
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
+from strew._api.plan import plan
 from strew._arrays.torch import KIND, may_go_direct, needs_tracing
 from strew._core import Plan
-from strew._operands import Operands, accumulator_name
-from strew._plan import plan
-from strew._shortcut import ENTRIES, ON_NEW_ENTRY
-from strew._status import status_for
-from strew._traced.call import call
-from strew._traced.plans import PlannedIndex, TracedPlan
-from strew._traced.trace import trace_of
+from strew._dispatch.operands import Operands, accumulator_name
+from strew._dispatch.shortcut import ENTRIES, ON_NEW_ENTRY
+from strew._dispatch.status import status_for
+from strew._dispatch.trace import trace_of
+from strew._dispatch.traced_call import call
+from strew._traced_plan import PlannedIndex, TracedPlan
 from strew._types import Array, Bounds, Negative, Shape
 from strew.frameworks.torch._kernels import plan_or_index
 from strew.frameworks.torch._symbols import has_symbols, specialize
@@ -108,7 +108,7 @@ torch.compiler.allow_in_graph(strew_call)
 
 def record(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """Put a call into the graph. Dynamo reads this function, and never runs it."""
-    if name == "strew._plan.plan":
+    if name == "strew._api.plan.plan":
         torch._dynamo.graph_break()
         return plan(*arguments, **options)
     given = {option: _pack(value) for option, value in options.items()}

@@ -16,10 +16,10 @@ from strew._arrays.torch import (
     needs_tracing,
     torch_dtype,
 )
-from strew._traced import batching, gradients
-from strew._traced.framework import Arrays, Framework, Spec
-from strew._traced.native import POSITION_FINDERS
-from strew._traced.operation import Operation, Outline
+from strew._autodiff import batching, gradients
+from strew._dispatch.native import POSITION_FINDERS
+from strew._framework import Arrays, Framework, Spec
+from strew._operation import Operation, Outline
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.torch import _kernels, _shapes, _symbols
 from strew.frameworks.torch._operators import LIBRARY, parse

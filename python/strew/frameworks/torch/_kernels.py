@@ -6,10 +6,10 @@ from typing import TypeVar
 import torch
 
 from strew._core import call
-from strew._traced import native
-from strew._traced.framework import Arrays
-from strew._traced.operation import ELLIPSIS, INDEX, Operation
-from strew._traced.plans import BY_ADDRESS
+from strew._dispatch import native
+from strew._framework import Arrays
+from strew._operation import ELLIPSIS, INDEX, Operation
+from strew._traced_plan import BY_ADDRESS
 from strew._types import Array, Key
 
 _Result = TypeVar("_Result")

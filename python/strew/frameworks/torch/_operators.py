@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 
 from strew._arrays.torch import carries_gradient
-from strew._traced.native import POSITION_FINDERS, unique
-from strew._traced.operation import Operation
+from strew._dispatch.native import POSITION_FINDERS, unique
+from strew._operation import Operation
 from strew._types import Array
 from strew.frameworks.torch import _kernels
 from strew.frameworks.torch._shapes import outline

@@ -13,10 +13,10 @@ import torch
 
 from strew._arrays import dtype_of
 from strew._core import Plan
+from strew._dispatch import native
+from strew._framework import Arrays, Spec
+from strew._operation import ELLIPSIS, INDEX, Operation, Outline
 from strew._table import OPERATORS
-from strew._traced import native
-from strew._traced.framework import Arrays, Spec
-from strew._traced.operation import ELLIPSIS, INDEX, Operation, Outline
 from strew._types import Array
 
 _Example: TypeAlias = dict[str, int]

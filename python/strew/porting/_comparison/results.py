@@ -6,11 +6,11 @@ from typing import Any, get_args
 
 import numpy as np
 
-from strew._text_table import format_table
 from strew._types import NumPyArray, Op, Shape
 from strew.porting._bits import digest
 from strew.porting._comparison.census import Census
 from strew.porting._comparison.parting import Rule, Verdict
+from strew.porting._text_table import format_table
 
 # A larger result is shown by its digest.
 _SHOWN_ELEMENTS = 24

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, Self, get_args
 import numpy as np
 
 import strew
-from strew._explain import Explanation, explain
+from strew._api.explain import Explanation, explain
 from strew._table import OPERATORS
 from strew._types import NumPyArray, Op
 from strew.porting._comparison.scatter import Scatter

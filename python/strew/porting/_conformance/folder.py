@@ -14,7 +14,6 @@ import ml_dtypes
 import numpy as np
 
 from strew._dtypes import in_native_order
-from strew._formats import FormatError, numeric_dtype, read_file
 from strew._types import NumPyArray
 from strew.porting._conformance.case import Case
 from strew.porting._conformance.judge import Answer, expectation, finding, grouped, report
@@ -22,6 +21,7 @@ from strew.porting._conformance.kinds import KINDS
 from strew.porting._conformance.report import Report
 from strew.porting._conformance.shrink import smaller
 from strew.porting._conformance.suite import DEFAULT_COUNT, Suite, is_well_formed, operator_named
+from strew.porting._formats import FormatError, numeric_dtype, read_file
 from strew.porting._operators import Operator
 
 Folder: TypeAlias = str | os.PathLike[str]

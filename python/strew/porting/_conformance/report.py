@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from strew._text_table import format_table
 from strew.porting._conformance.case import Case
+from strew.porting._text_table import format_table
 from strew.porting._verification.verdicts import Verdict, Verification
 
 _KINDS_SHOWN = 4

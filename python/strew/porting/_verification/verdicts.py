@@ -5,8 +5,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from strew._text_table import format_table
 from strew._types import Shape
+from strew.porting._text_table import format_table
 
 Verdict: TypeAlias = Literal["identical", "rounding", "inconclusive", "wrong"]
 

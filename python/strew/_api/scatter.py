@@ -2,7 +2,7 @@
 
 from strew._core import call
 from strew._dims import ScatterDims
-from strew._shortcut import entry, shortcut
+from strew._dispatch.shortcut import entry, shortcut
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op
 
 

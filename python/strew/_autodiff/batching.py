@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from strew._autodiff.edges import Edges
+from strew._framework import Arrays, Framework
+from strew._operation import Operation
 from strew._table import OPERATORS
-from strew._traced.edges import Edges
-from strew._traced.framework import Arrays, Framework
-from strew._traced.operation import Operation
 from strew._types import Array
 
 Axes = Sequence[int | None]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from strew._core import call
 from strew._dims import GatherDims
-from strew._shortcut import entry, shortcut
+from strew._dispatch.shortcut import entry, shortcut
 from strew._types import Array, ArrayLike, Backend, Bounds, Negative
 
 

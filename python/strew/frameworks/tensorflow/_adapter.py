@@ -8,7 +8,7 @@ import tensorflow as tf
 from tensorflow.python.eager import record
 
 from strew._arrays.kind import Buffer, Kind, refuse_immutable
-from strew._traced.framework import Framework
+from strew._framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.tensorflow import _array
 from strew.frameworks.tensorflow._array import Traced

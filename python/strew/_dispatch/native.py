@@ -9,9 +9,9 @@ import numpy as np
 
 from strew import _core
 from strew._arrays import Buffer
-from strew._steps import Steps
-from strew._traced.framework import Arrays
-from strew._traced.operation import Operation, Outline
+from strew._dispatch.steps import Steps
+from strew._framework import Arrays
+from strew._operation import Operation, Outline
 from strew._types import Array
 
 POSITION_FINDERS = ("segment_argmax", "segment_argmin")

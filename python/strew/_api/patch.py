@@ -76,7 +76,7 @@ def patch(framework: Literal["torch"]) -> Patch:
             f'patch: framework is {framework!r}, but must be "torch"'
             + (hint if str(framework) == "tensorflow" else "")
         )
-    kernels = importlib.import_module("strew.frameworks._aten")
+    kernels = importlib.import_module("strew.frameworks.torch._aten")
     report = Patch()
     with _lock:
         if not _in_force:

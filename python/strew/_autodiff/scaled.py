@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from strew._traced.framework import Framework
-from strew._traced.pairing import Pairing, choose
+from strew._autodiff.pairing import Pairing, choose
+from strew._framework import Framework
 from strew._types import Array
 
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from strew import _core
-from strew._shortcut import entry
-from strew._steps import Steps
-from strew._traced import segments as traced
-from strew._traced.trace import trace_of
+from strew._dispatch import traced_segments as traced
+from strew._dispatch.shortcut import entry
+from strew._dispatch.steps import Steps
+from strew._dispatch.trace import trace_of
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op
 
 _POSITION = np.dtype(np.int64)

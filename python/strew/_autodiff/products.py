@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from strew._traced.pairing import COUNT, Pairing, choose
-from strew._traced.scaled import Scaled, is_ordinary, log2_of_size, nearest
+from strew._autodiff.pairing import COUNT, Pairing, choose
+from strew._autodiff.scaled import Scaled, is_ordinary, log2_of_size, nearest
 from strew._types import Array
 
 # How many factors of one element can be apart and keep all their derivatives. Each costs 4 calls.

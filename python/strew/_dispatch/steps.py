@@ -7,9 +7,9 @@ import numpy as np
 
 from strew._arrays import Buffer, kind_of
 from strew._core import Settings
-from strew._operands import Operands, add_name, read_fill_value
-from strew._result_types import result_type
-from strew._status import status_for
+from strew._dispatch.operands import Operands, add_name, read_fill_value
+from strew._dispatch.result_types import result_type
+from strew._dispatch.status import status_for
 from strew._types import Array, ArrayLike, DType, Shape
 
 

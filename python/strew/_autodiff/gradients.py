@@ -8,11 +8,8 @@ import functools
 import math
 from typing import Any, NamedTuple
 
-from strew._table import OPERATORS
-from strew._traced.edges import Edges
-from strew._traced.framework import Arrays, Framework
-from strew._traced.operation import Operation, Outline
-from strew._traced.pairing import (
+from strew._autodiff.edges import Edges
+from strew._autodiff.pairing import (
     Pairing,
     PairingWithoutNans,
     accumulator_for_derivatives,
@@ -21,7 +18,10 @@ from strew._traced.pairing import (
     filled,
     sum_along,
 )
-from strew._traced.slopes import SLOPES, Slopes, widen, working_dtype
+from strew._autodiff.slopes import SLOPES, Slopes, widen, working_dtype
+from strew._framework import Arrays, Framework
+from strew._operation import Operation, Outline
+from strew._table import OPERATORS
 from strew._types import Array
 
 

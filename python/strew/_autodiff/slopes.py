@@ -9,11 +9,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from strew._traced.framework import Framework
-from strew._traced.operation import Outline
-from strew._traced.pairing import COUNT, Pairing, choose
-from strew._traced.products import Product
-from strew._traced.scaled import Scaled
+from strew._autodiff.pairing import COUNT, Pairing, choose
+from strew._autodiff.products import Product
+from strew._autodiff.scaled import Scaled
+from strew._framework import Framework
+from strew._operation import Outline
 from strew._types import Array, DType
 
 

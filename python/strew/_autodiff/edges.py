@@ -4,9 +4,9 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from strew._traced.framework import Arrays, Framework
-from strew._traced.operation import Operation
-from strew._traced.pairing import accumulator_for_derivatives, choose, repeat_along
+from strew._autodiff.pairing import accumulator_for_derivatives, choose, repeat_along
+from strew._framework import Arrays, Framework
+from strew._operation import Operation
 from strew._types import Array
 
 #: The policies for what `landing_rows` returns.

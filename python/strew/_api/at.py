@@ -3,7 +3,7 @@
 from typing import TypedDict, Unpack
 
 from strew import _core
-from strew._shortcut import entry
+from strew._dispatch.shortcut import entry
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Key, Nan, Negative, Op
 
 _call = entry(_core.call)

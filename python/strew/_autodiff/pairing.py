@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from strew._framework import Arrays, Framework
+from strew._operation import Operation
 from strew._table import OPERATORS
-from strew._traced.framework import Arrays, Framework
-from strew._traced.operation import Operation
 from strew._types import Array, DType, Shape
 
 COUNT = np.dtype(np.int32)

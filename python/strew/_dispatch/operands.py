@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from strew._arrays import Buffer, as_numpy, dtype_of, is_literal, kind_of
+from strew._dispatch.keys import read_key
+from strew._dispatch.status import status_for
 from strew._dtypes import by_value, dtype_name, index_by_value, is_lossless
-from strew._keys import read_key
-from strew._status import status_for
 from strew._table import OPERATORS, Operator
 from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 

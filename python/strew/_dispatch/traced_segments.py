@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 from strew._arrays import dtype_of, kind_of
+from strew._autodiff.edges import LANDED, landing_rows
 from strew._core import call, row_start
-from strew._operands import read_fill_value
-from strew._result_types import result_type
+from strew._dispatch.native import POSITION_FINDERS
+from strew._dispatch.operands import read_fill_value
+from strew._dispatch.result_types import result_type
+from strew._dispatch.trace import Trace
+from strew._dispatch.traced_call import operation_of
+from strew._operation import Operation
 from strew._table import OPERATORS
-from strew._traced.call import operation_of
-from strew._traced.edges import LANDED, landing_rows
-from strew._traced.native import POSITION_FINDERS
-from strew._traced.operation import Operation
-from strew._traced.trace import Trace
 from strew._types import Array, ArrayLike, Op
 
 

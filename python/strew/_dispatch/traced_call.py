@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from strew._arrays import dtype_of
-from strew._keys import read_key
-from strew._operands import (
+from strew._dispatch.keys import read_key
+from strew._dispatch.operands import (
     accumulator_name,
     check_caches,
     has_several_caches,
@@ -15,10 +15,10 @@ from strew._operands import (
     no_tuples,
     read_fill_value,
 )
+from strew._dispatch.trace import Trace
+from strew._framework import Arrays
+from strew._operation import ELLIPSIS, INDEX, KeyPart, Operation
 from strew._table import OPERATORS
-from strew._traced.framework import Arrays
-from strew._traced.operation import ELLIPSIS, INDEX, KeyPart, Operation
-from strew._traced.trace import Trace
 from strew._types import Array, ArrayLike, DType, Shape
 
 

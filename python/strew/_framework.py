@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from strew._traced.operation import Operation, Outline
+from strew._operation import Operation, Outline
 from strew._types import Array, DType, NumPyArray, Shape
 
 Arrays: TypeAlias = tuple[Array, ...]

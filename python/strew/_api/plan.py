@@ -4,8 +4,8 @@ import numpy as np
 
 from strew import _core
 from strew._core import Plan
-from strew._shortcut import entry
-from strew._steps import Steps
+from strew._dispatch.shortcut import entry
+from strew._dispatch.steps import Steps
 from strew._types import ArrayLike, Bounds, Negative
 
 

@@ -1,4 +1,4 @@
-"""The way into a call that a framework traces: `strew._operands`, without reading any array."""
+"""The way into a call that a framework traces: as `Operands`, but without reading any array."""
 
 import operator
 from collections.abc import Iterable
@@ -8,15 +8,15 @@ import numpy as np
 
 from strew._arrays import as_numpy, dtype_of, is_literal, kind_of
 from strew._core import Plan
-from strew._dtypes import by_value, index_by_value
-from strew._operands import (
+from strew._dispatch.operands import (
     Named,
     check_conversion,
     without_repeats,
 )
-from strew._traced.framework import Arrays, Framework
-from strew._traced.operation import Operation
-from strew._traced.plans import PlannedIndex, TracedPlan
+from strew._dtypes import by_value, index_by_value
+from strew._framework import Arrays, Framework
+from strew._operation import Operation
+from strew._traced_plan import PlannedIndex, TracedPlan
 from strew._types import Array, ArrayLike, DType, NumPyArray
 
 _PLANS = (Plan, TracedPlan)

@@ -1,0 +1,1 @@
+"""Derivatives and batching, written once for all frameworks over `Operation` and `Framework`."""
