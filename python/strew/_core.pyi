@@ -95,6 +95,7 @@ class UniqueIds:
 
 @final
 class Shortcut:
+    autograph_info__: None
     def __call__(self, *args: Any, **options: Any) -> Any: ...
 
 @final

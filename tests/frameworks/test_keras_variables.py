@@ -9,7 +9,7 @@ import json, os, sys
 os.environ["KERAS_BACKEND"] = sys.argv[1]
 import keras, numpy as np, strew
 v = keras.Variable(np.float32([1, 2]))
-zeros, ids = keras.ops.zeros(3), keras.ops.convert_to_tensor([0, 1], "int64")
+zeros, ids = keras.ops.zeros(3), keras.ops.convert_to_tensor([0, 1], "int32")
 calls = [
     lambda: strew.scatter(zeros, [0, 2], v, "add"),
     lambda: strew.at(zeros)[ids].add(v),

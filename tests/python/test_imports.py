@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from strew import _core
+from strew._dispatch import shortcut  # noqa: F401 - it adds to a class of the extension
 
 PACKAGE = Path(__file__).parents[2] / "python" / "strew"
 

@@ -34,7 +34,7 @@ def _tracing_type(self: Any, context: object) -> Any:
 _core.show_as_call(_core.Shortcut, _call_in_python)
 _core.Shortcut.__tf_tracing_type__ = _tracing_type  # type: ignore[attr-defined]
 # Without this mark, TensorFlow's AutoGraph would rewrite `_call_in_python` and recurse for ever.
-_core.Shortcut.autograph_info__ = None  # type: ignore[attr-defined]
+_core.Shortcut.autograph_info__ = None
 
 
 def _publish(native: Any, function: _Function) -> _Function:

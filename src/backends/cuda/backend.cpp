@@ -136,4 +136,19 @@ constexpr CudaBackend kBackend;
 
 const DeviceBackend* backend() { return &kBackend; }
 
+std::vector<std::string> device_names() {
+  int count = 0;
+  if (cudaGetDeviceCount(&count) != cudaSuccess) {
+    cudaGetLastError();
+    return {};
+  }
+  std::vector<std::string> names;
+  for (int device = 0; device < count; ++device) {
+    cudaDeviceProp properties{};
+    expect_success(cudaGetDeviceProperties(&properties, device), "describe a GPU");
+    names.emplace_back(properties.name);
+  }
+  return names;
+}
+
 }  // namespace strew::cuda

@@ -4,7 +4,6 @@
 #include <memory>
 #include <mutex>
 
-#include "backends/cuda/backend.hpp"
 #include "base/fail.hpp"
 #include "strew/options.hpp"
 
@@ -116,21 +115,6 @@ void release_on(int device, std::byte* memory, cudaStream_t stream) noexcept {
     expect_success(cudaFreeAsync(memory, stream), "release the workspace");
   } catch (...) {  // NOLINT(bugprone-empty-catch): the device has failed, and the next call says so
   }
-}
-
-std::vector<std::string> device_names() {
-  int count = 0;
-  if (cudaGetDeviceCount(&count) != cudaSuccess) {
-    cudaGetLastError();
-    return {};
-  }
-  std::vector<std::string> names;
-  for (int device = 0; device < count; ++device) {
-    cudaDeviceProp properties{};
-    expect_success(cudaGetDeviceProperties(&properties, device), "describe a GPU");
-    names.emplace_back(properties.name);
-  }
-  return names;
 }
 
 }  // namespace strew::cuda
