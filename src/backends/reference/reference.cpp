@@ -106,6 +106,13 @@ using Reached = std::unordered_map<std::byte*, Progress>;
 // The elements of `out` that a scatter reaches. It is all that the scatter allocates.
 Reached find_reached(const Problem& problem) {
   Reached reached;
+  if (!problem.omits_updates() && !problem.reduction.exact) {
+    // Only the indices decide. A plan is checked so, with no updates to read.
+    for_each_pair(problem, [&](std::byte* element, const Dims& /*position*/) {
+      if (element != nullptr) reached.try_emplace(element);
+    });
+    return reached;
+  }
   for_each_update(problem, [&](std::byte* element, const Untyped& update) {
     Progress& progress = reached[element];
     if (problem.reduction.exact) progress.terms.push_back(update);
