@@ -32,7 +32,7 @@ void forget_updates(Request& request) {
 
 }  // namespace
 
-const Options& execution_only(const Options& options) {
+Options execution_only(const Options& options) {
   const auto refuse_if = [](bool is_set, std::string_view name) {
     if (is_set) fail_value("the option ", name, " is set, but a dialect keeps its system's rules");
   };

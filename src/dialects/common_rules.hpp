@@ -10,7 +10,7 @@ namespace strew::dialects {
 
 /// Returns the options of a dialect's function, whose system has rules of its own. Throws `Error`
 /// if any is set that could change a result.
-const Options& execution_only(const Options& options);
+Options execution_only(const Options& options);
 
 /// For the systems that do not broadcast their updates.
 void require_updates_shape(const Request& request, const Dims& shape);
