@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import keras
 
 from strew import _core
-from strew._arrays import kind_of
+from strew._arrays import dtype_of
 from strew._arrays.kind import Kind
 from strew._types import Array, DType, NumPyArray, Shape
 
@@ -35,7 +35,7 @@ class _Keras(Kind):
     """NumPy can read such a variable too, but would drop its gradient."""
 
     def dtype(self, array: Array) -> DType:
-        return kind_of(array.value).dtype(array.value)
+        return dtype_of(array.value)
 
     def shape(self, array: Array) -> Shape:
         return tuple(array.shape)

@@ -13,7 +13,7 @@ from torch.utils.dlpack import to_dlpack
 
 from strew import _core
 from strew._arrays.kind import Buffer, Kind, expose_dlpack
-from strew._dtypes import dtype_name
+from strew._dtypes import as_dtype, dtype_name
 from strew._framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
 
@@ -43,14 +43,11 @@ class _NumPyDTypes(dict[torch.dtype, DType]):
     """NumPy's dtype for each of PyTorch's that has been seen. The bindings read it too."""
 
     def __missing__(self, dtype: torch.dtype) -> DType:
-        name = dtype_name(dtype)
-        if not hasattr(np, name):
-            importlib.import_module("ml_dtypes")  # Teaches NumPy the names of its types.
         try:
-            known = np.dtype(name)
+            known = as_dtype(dtype)
         except TypeError:
             # Raw bytes, under a field name that keeps two such types apart.
-            return np.dtype([(name, f"V{dtype.itemsize}")])
+            return np.dtype([(dtype_name(dtype), f"V{dtype.itemsize}")])
         return self.setdefault(dtype, known)
 
 
