@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from strew.cli._reader import ArraySource
+from strew.cli._io.reader import ArraySource
 from support import assert_same_bits
 from support.cli import read, refusal, refusal_of_x, run
 

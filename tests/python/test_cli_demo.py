@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import strew
-from strew.cli._text import read_text
+from strew.cli._commands.demo_text import read_text
 from support.cli import refusal, run
 
 STREW = [sys.executable, "-m", "strew"]

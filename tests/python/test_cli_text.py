@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from strew.cli._reader import ArraySource
+from strew.cli._io.reader import ArraySource
 from support import assert_same_bits
 from support.cli import execute, printed, read, refusal, refusal_of_x, run
 

@@ -6,8 +6,8 @@ from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
 
 from strew.cli import main
-from strew.cli._lists import parse_list
-from strew.cli._reader import ArraySource, ValueReader
+from strew.cli._io.reader import ArraySource, ValueReader
+from strew.cli._text.lists import parse_list
 
 
 class Outcome(NamedTuple):

@@ -10,16 +10,16 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import strew
-from strew.cli import _cases, _compare, _demo, _info, _run, _verify
+from strew.cli._commands import cases, compare, demo, info, run, verify
 from strew.cli._errors import UsageError
 
 _COMMANDS = {
-    "run": _run,
-    "compare": _compare,
-    "verify": _verify,
-    "cases": _cases,
-    "demo": _demo,
-    "info": _info,
+    "run": run,
+    "compare": compare,
+    "verify": verify,
+    "cases": cases,
+    "demo": demo,
+    "info": info,
 }
 _NEGATIVE_VALUE = re.compile(r"-(\d|\.\d|inf|nan)", re.IGNORECASE)
 

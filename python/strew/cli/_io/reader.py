@@ -10,11 +10,11 @@ import numpy as np
 from strew._dtypes import in_native_order
 from strew._types import DType, NumPyArray
 from strew.cli._errors import CommandError, UsageError
-from strew.cli._numbers import Numbers, Rounding
-from strew.cli._pasted import looks_like_array, parse_array
-from strew.cli._tables import parse_table
-from strew.cli._text import decode
-from strew.cli._torch_files import read_tensor
+from strew.cli._io.torch_files import read_tensor
+from strew.cli._text.decoding import decode
+from strew.cli._text.numbers import Numbers, Rounding
+from strew.cli._text.pasted import looks_like_array, parse_array
+from strew.cli._text.tables import parse_table
 from strew.porting._formats import (
     FormatError,
     OpenFile,

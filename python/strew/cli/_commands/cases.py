@@ -20,10 +20,10 @@ from contextlib import redirect_stdout
 from typing import Any
 
 from strew import testing
+from strew.cli._commands.json_output import print_json
 from strew.cli._errors import FAILED, CommandError, UsageError
-from strew.cli._flags import flag, loose_options
-from strew.cli._json import print_json
-from strew.cli._operators import read_options
+from strew.cli._options.flags import flag, loose_options
+from strew.cli._options.parameters import read_options
 from strew.porting._conformance.suite import DEFAULT_COUNT, operator_named
 from strew.porting._text_table import format_table
 

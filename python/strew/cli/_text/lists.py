@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from strew.cli._numbers import GROUPED_BY_COMMAS, WITH_DECIMAL_COMMA, parse_number
+from strew.cli._text.numbers import GROUPED_BY_COMMAS, WITH_DECIMAL_COMMA, parse_number
 
 _CLOSERS = {"[": "]", "(": ")"}
 # NumPy pads the real parts of complex numbers, as in `[1. +2.j 1.5+0.j]`.

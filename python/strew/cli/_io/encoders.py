@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 
 from strew._types import NumPyArray
-from strew.cli._numbers import parse_number
+from strew.cli._text.numbers import parse_number
 from strew.porting._formats import numeric_dtype
 
 Encoder: TypeAlias = Callable[[BinaryIO, NumPyArray], None]

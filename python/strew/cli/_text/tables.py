@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
-from strew.cli._numbers import GROUPED_BY_COMMAS, WITH_DECIMAL_COMMA, Numbers, parse_number
+from strew.cli._text.numbers import GROUPED_BY_COMMAS, WITH_DECIMAL_COMMA, Numbers, parse_number
 from strew.porting._formats import choose_key
 
 # A spreadsheet's #N/A and #DIV/0! stand for values, so they begin no comment.

@@ -9,9 +9,9 @@ from typing import get_args
 from strew import _core, _types
 from strew._types import ArrayLike, NumPyArray
 from strew.cli._errors import UsageError
-from strew.cli._flags import loose_options
-from strew.cli._operators import bind, usage
-from strew.cli._reader import ArraySource, ValueReader
+from strew.cli._io.reader import ArraySource, ValueReader
+from strew.cli._options.flags import loose_options
+from strew.cli._options.parameters import bind, usage
 from strew.porting._calls import Call
 from strew.porting._operators import FORMS, Operator, find_operator, native_operator
 

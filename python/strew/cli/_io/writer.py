@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from strew._types import NumPyArray
-from strew.cli._encoders import ENCODERS, Encoder
 from strew.cli._errors import CommandError
-from strew.cli._reader import ArraySource
+from strew.cli._io.encoders import ENCODERS, Encoder
+from strew.cli._io.reader import ArraySource
 
 SUFFIXES = ", ".join(ENCODERS)
 

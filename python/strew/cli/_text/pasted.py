@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from strew._types import DType
-from strew.cli._lists import parse_list
-from strew.cli._numbers import Numbers
+from strew.cli._text.lists import parse_list
+from strew.cli._text.numbers import Numbers
 from strew.porting._formats import numeric_dtype
 
 _CALL = re.compile(

@@ -20,9 +20,9 @@ import numpy as np
 
 import strew
 from strew._types import Op
+from strew.cli._commands.json_output import print_json, public_fields
 from strew.cli._errors import FAILED, UNDECIDED, UsageError
-from strew.cli._json import print_json, public_fields
-from strew.cli._reader import ArraySource, ValueReader, parse_dtype
+from strew.cli._io.reader import ArraySource, ValueReader, parse_dtype
 from strew.porting._bits import digest
 from strew.porting._comparison.results import Comparison, describe
 

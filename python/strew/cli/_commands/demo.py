@@ -10,8 +10,8 @@ import numpy as np
 
 import strew
 from strew._types import NumPyArray
+from strew.cli._commands.demo_text import Text, python_manual, read_text
 from strew.cli._errors import CommandError
-from strew.cli._text import Text, python_manual, read_text
 from strew.porting._bits import digest
 from strew.porting._text_table import format_table
 

@@ -14,11 +14,11 @@ import sys
 from rich.console import Console
 from rich.progress import Progress
 
+from strew.cli._commands.json_output import print_json
 from strew.cli._errors import FAILED, UNDECIDED
-from strew.cli._flags import advice_as_flags, as_flags
-from strew.cli._json import print_json
-from strew.cli._reader import ArraySource, ValueReader
-from strew.cli._scatter import StatedScatter, add_scatter_arguments
+from strew.cli._io.reader import ArraySource, ValueReader
+from strew.cli._options.flags import advice_as_flags, as_flags
+from strew.cli._options.scatter import StatedScatter, add_scatter_arguments
 from strew.porting._calls import Call
 from strew.porting._verification.examination import Examination
 

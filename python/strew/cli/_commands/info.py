@@ -7,7 +7,7 @@ import numpy as np
 
 import strew
 from strew._internals import active_isa, available_isas, backends, cuda_devices
-from strew.cli._operators import usage
+from strew.cli._options.parameters import usage
 from strew.porting._operators import dialect_operators
 
 

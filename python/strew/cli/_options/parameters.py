@@ -10,9 +10,9 @@ import numpy as np
 import strew
 from strew._types import ArrayLike, NumPyArray
 from strew.cli._errors import UsageError
-from strew.cli._flags import flag
-from strew.cli._lists import parse_list
-from strew.cli._numbers import parse_number
+from strew.cli._options.flags import flag
+from strew.cli._text.lists import parse_list
+from strew.cli._text.numbers import parse_number
 from strew.porting._operators import Operator
 
 

@@ -1,4 +1,4 @@
-"""Text files, whatever program saved them, and their words."""
+"""The words of the text on which `strew demo` runs."""
 
 import re
 import unicodedata
@@ -6,20 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from strew.cli._errors import CommandError
+from strew.cli._text.decoding import decode
 
 _BYTE_LIMIT = 2**23
 _WORD_LIMIT = 500_000
 
-_ENCODINGS = (
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "windows-1252",
-)
 _TERMINAL_CODES = r"\x1b\[[\d;?]*[A-Za-z]"
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
@@ -29,15 +20,6 @@ class Text(NamedTuple):
 
     words: list[str]
     origin: str
-
-
-def decode(data: bytes | memoryview) -> tuple[str, str] | None:
-    """Return the text and the name of its encoding, or None for binary data."""
-    import chardet  # noqa: PLC0415 - slow to import, and only text files need it
-
-    start = bytes(data[:_BYTE_LIMIT])
-    found = chardet.detect(start, max_bytes=_BYTE_LIMIT, include_encodings=_ENCODINGS)["encoding"]
-    return None if found is None else (str(data, found, "replace"), found)
 
 
 def _split(text: str, origin: str, is_whole: bool = True) -> Text:

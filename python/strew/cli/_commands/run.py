@@ -24,10 +24,10 @@ from strew import _types
 from strew._internals import tuned
 from strew._types import NumPyArray
 from strew.cli._errors import UsageError
-from strew.cli._flags import advice_as_flags
-from strew.cli._reader import ValueReader
-from strew.cli._scatter import StatedScatter, add_scatter_arguments
-from strew.cli._writer import SUFFIXES, check_output, write_array
+from strew.cli._io.reader import ValueReader
+from strew.cli._io.writer import SUFFIXES, check_output, write_array
+from strew.cli._options.flags import advice_as_flags
+from strew.cli._options.scatter import StatedScatter, add_scatter_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

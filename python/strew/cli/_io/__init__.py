@@ -1,0 +1,1 @@
+"""Reads the arrays that options name, and writes the result to a file."""

@@ -1,0 +1,1 @@
+"""Turns the options of a command into a call of an operator."""

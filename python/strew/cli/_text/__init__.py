@@ -1,0 +1,1 @@
+"""Parses arrays from text: typed lists, pasted arrays and tables."""
