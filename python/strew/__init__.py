@@ -43,7 +43,7 @@ _DEFINED_IN = {
         "_api.threads": ["get_num_threads", "set_num_threads"],
         "porting._comparison.compare": ["compare"],
         "porting._comparison.results": ["Comparison"],
-        "porting._verification.examination": ["verify"],
+        "porting._verification.verify": ["verify"],
         "porting._verification.verdicts": ["Verification"],
     }.items()
     for name in names
@@ -80,8 +80,8 @@ if TYPE_CHECKING:
     from strew._report import Report
     from strew.porting._comparison.compare import compare
     from strew.porting._comparison.results import Comparison
-    from strew.porting._verification.examination import verify
     from strew.porting._verification.verdicts import Verification
+    from strew.porting._verification.verify import verify
 
     __version__: str
 else:

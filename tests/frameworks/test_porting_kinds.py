@@ -7,13 +7,13 @@ import torch
 
 import strew
 from strew import dialects
-from strew.porting._verification import examination
+from strew.porting._verification import verify
 
 
 @pytest.fixture(params=["in memory", "streamed"])
 def _either_path(request, monkeypatch):
     if request.param == "streamed":
-        monkeypatch.setattr(examination, "CHUNK_BYTES", 0)
+        monkeypatch.setattr(verify, "CHUNK_BYTES", 0)
 
 
 def judged(*args, **options):

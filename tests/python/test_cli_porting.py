@@ -11,7 +11,7 @@ from ml_dtypes import bfloat16
 
 import strew
 from strew.porting._conformance import folder as case_folder
-from strew.porting._verification import examination, sweep
+from strew.porting._verification import sweep, verify
 from support.cli import execute, refusal, run
 from support.kernels import clamped, nd_kernel
 
@@ -43,7 +43,7 @@ def test_each_verdict_has_its_exit_status_and_its_json(options, verdict, status)
 
 
 def test_raw_dumps_are_streamed_with_a_progress_bar_even_in_place(monkeypatch, capsys):
-    monkeypatch.setattr(examination, "CHUNK_BYTES", 0)
+    monkeypatch.setattr(verify, "CHUNK_BYTES", 0)
     monkeypatch.setattr(sweep, "CHUNK_BYTES", 16)
     cache = np.arange(24).astype(bfloat16).reshape(2, 4, 3)
     cache.tofile("x.bin")

@@ -10,7 +10,7 @@ import pytest
 
 import strew
 from strew.cli import main
-from strew.porting._comparison.spellings import SPELLINGS
+from strew.porting._comparison.call_templates import TEMPLATES
 from strew.porting._operators import dialect_operators
 from support import assert_same_bits
 from support.cli import execute, refusal, run
@@ -69,11 +69,11 @@ def test_no_operator_of_a_dialect_is_forgotten():
         r".*_|jax\.at\.mul|numpy\.true_divide\.at|onnx\.scatter"
         r"|torch_scatter\.(scatter_\w+|segment_\w+_coo|\w+_csr)"
     )
-    missing = dialect_operators().keys() - {spelling.function for spelling in SPELLINGS}
+    missing = dialect_operators().keys() - {template.function for template in TEMPLATES}
     assert [name for name in missing if not re.fullmatch(other_names, name)] == []
 
 
-def test_every_spelling_states_the_same_scatter():
+def test_every_template_states_the_same_scatter():
     rng, seen = np.random.default_rng(0), set()
     for shape, indices, window in [
         ((4,), [0, 2], ()),
@@ -109,7 +109,7 @@ def test_every_spelling_states_the_same_scatter():
                 assert_same_bits(each.result, expected)
                 assert_same_bits(outcome_of(each.call, x, np.array(indices), updates), expected)
                 seen.add(each.name)
-    assert seen == {spelling.name for spelling in SPELLINGS}
+    assert seen == {template.name for template in TEMPLATES}
 
 
 BF16 = np.array([256, 1], ml_dtypes.bfloat16)

@@ -14,7 +14,7 @@ from ml_dtypes import bfloat16, finfo
 import strew
 from strew.dialects import ascend, jax, numpy, tensorflow, torch, torch_scatter
 from strew.porting._calls import Call
-from strew.porting._verification import examination, routing, spill, sweep
+from strew.porting._verification import routing, spill, sweep, verify
 from support import assert_same_bits
 from support.differential import Draw
 
@@ -48,7 +48,7 @@ def tiny_batches(monkeypatch):
     monkeypatch.setattr(spill, "SLICE_UPDATES", 2)
     monkeypatch.setattr(spill, "_MOST_BYTES_IN_MEMORY", 16)
     monkeypatch.setattr(sweep, "CHUNK_BYTES", 48)
-    monkeypatch.setattr(examination, "CHUNK_BYTES", 0)
+    monkeypatch.setattr(verify, "CHUNK_BYTES", 0)
 
 
 @pytest.mark.parametrize(
@@ -267,7 +267,7 @@ def with_nans(rng, dtype):
 @pytest.mark.parametrize("dtype", [*FLOATS, np.complex64])
 @pytest.mark.parametrize("op", ["set", "add", "sub", "mul", "div", "min", "max", "mean"])
 def test_the_replay_gives_the_bits_of_every_option(monkeypatch, rng, dtype, op):
-    monkeypatch.setattr(examination, "CHUNK_BYTES", 0)  # or the call itself would be run
+    monkeypatch.setattr(verify, "CHUNK_BYTES", 0)  # or the call itself would be run
     arrays, checked = with_nans(rng, dtype), 0
     accumulators = ["auto", "element", "float32", "float64", "complex128", "exact"]
     for accumulator, nan, include_self in product(accumulators, ["propagate", "skip"], [1, 0]):
@@ -470,7 +470,7 @@ def reads(monkeypatch):
     monkeypatch.setattr(routing._Spilled, "read", read)
     monkeypatch.setattr(routing, "_BATCH_UPDATES", 1 << 10)
     monkeypatch.setattr(routing, "_BINS", 1 << 9)
-    monkeypatch.setattr(examination, "CHUNK_BYTES", 0)
+    monkeypatch.setattr(verify, "CHUNK_BYTES", 0)
     return counted
 
 

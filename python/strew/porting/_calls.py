@@ -56,7 +56,7 @@ class Call:
     options: Mapping[str, Any]
 
     @property
-    def is_strews(self) -> bool:
+    def is_strew_function(self) -> bool:
         """Whether the function is strew's own, and so does nothing unknown around its scatter."""
         return str(getattr(self.function, "__module__", "")).partition(".")[0] == "strew"
 
@@ -69,7 +69,7 @@ class Call:
     def observe(self, observer: Callable[[_core.PendingCall], _Answer]) -> _Answer | None:
         """Return what `observer` makes of the first scatter or gather, or None if there is none."""
         # Any other function may write before it comes to a call of strew's, if it ever does.
-        call = self._with(_seemingly_writable if self.is_strews else _copied)
+        call = self._with(_seemingly_writable if self.is_strew_function else _copied)
         # The observer's own calls must run.
         outside = copy_context()
         token = _core.explaining.set(lambda pending: outside.run(observer, pending))
@@ -88,7 +88,7 @@ class Call:
 
         def protect(value: Any) -> Any:
             may_be_x = _is_array(value) and math.prod(value.shape) == x_size
-            may_write = may_be_x or value is self.options.get("out") or not self.is_strews
+            may_write = may_be_x or value is self.options.get("out") or not self.is_strew_function
             return _copied(value) if may_write else value
 
         call = self._with(protect)

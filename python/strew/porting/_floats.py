@@ -15,14 +15,14 @@ def rounds(dtype: DType) -> bool:
     return dtype.name.startswith(("float", "bfloat", "complex")) and 1 < dtype.itemsize <= 16
 
 
-def limits_of(dtype: DType) -> Any:
+def finfo(dtype: DType) -> Any:
     """Return the `finfo` of any such type."""
     return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
-def agree_in_half(a: NumPyArray, b: NumPyArray, least_size: float = 0) -> NumPyArray:
+def agree_to_half_precision(a: NumPyArray, b: NumPyArray, least_size: float = 0) -> NumPyArray:
     """Mark the floats that agree in half of their digits, taking none as under `least_size`."""
-    precision = float(limits_of(a.dtype).eps) ** 0.5
+    precision = float(finfo(a.dtype).eps) ** 0.5
     wide = a.astype(complex), b.astype(complex)
     return np.asarray(np.isclose(*wide, precision, precision * least_size, equal_nan=True))
 
@@ -31,5 +31,5 @@ def flush(values: NumPyArray) -> NumPyArray:
     """Return a copy with zeros for the subnormals."""
     flushed = values.copy()
     parts = flushed.view(values.real.dtype)
-    parts[np.abs(parts) < limits_of(parts.dtype).smallest_normal] *= 0
+    parts[np.abs(parts) < finfo(parts.dtype).smallest_normal] *= 0
     return flushed

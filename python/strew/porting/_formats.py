@@ -26,7 +26,7 @@ from strew._types import DType, NumPyArray, Shape
 
 Format: TypeAlias = Literal["npy", "npz", "safetensors", "raw", "torch", "pickle", "other"]
 
-_RAW_SPELLING = "FILE:DTYPE:SHAPE, as in x.bin:float16:4x5"
+_RAW_SYNTAX = "FILE:DTYPE:SHAPE, as in x.bin:float16:4x5"
 # NumPy refuses a .npy header of over 10,000 bytes.
 _NPY_HEADER_LIMIT = 1 << 14
 _SAFETENSORS_DTYPES = {
@@ -195,7 +195,7 @@ def _raw_layout(key: str) -> tuple[DType, Shape]:
     if dtype is None or dtype.name != name:
         raise FormatError(
             f"{name!r} is not the full name of a type, such as float32 or bfloat16; "
-            f"a raw dump is {_RAW_SPELLING}"
+            f"a raw dump is {_RAW_SYNTAX}"
         )
     if extents in ("[]", "()"):
         return dtype, ()
@@ -265,7 +265,7 @@ def read_array(file: OpenFile, key: str | None) -> NumPyArray:
         raise FormatError("it is empty")
     if file.content[:64].tobytes().startswith(b"version https://git-lfs"):
         raise FormatError("it is a Git LFS pointer; fetch the file with `git lfs pull`")
-    raise UnknownFormatError(f"its format is unknown; name a raw dump as {_RAW_SPELLING}")
+    raise UnknownFormatError(f"its format is unknown; name a raw dump as {_RAW_SYNTAX}")
 
 
 @contextmanager

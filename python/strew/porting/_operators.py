@@ -26,7 +26,11 @@ _INDICES = (
 _UPDATES = ("updates", "update", "src", "source", "values", "value", "b", "v")
 
 # What a dialect's bare name stands for, where one operator is the obvious one.
-_NATURAL = {"jax": "jax.at.set", "stablehlo": "stablehlo.scatter", "tenferro": "tenferro.scatter"}
+_DEFAULT_OPERATORS = {
+    "jax": "jax.at.set",
+    "stablehlo": "stablehlo.scatter",
+    "tenferro": "tenferro.scatter",
+}
 # Other systems' names for an op, as in `jax.at.subtract` and `numpy.maximum.at`.
 _OP_NAMES = {
     "sub": ("subtract",),
@@ -58,7 +62,7 @@ class Operator:
     function: Callable[..., Any]
     signature: inspect.Signature
     # Which parameters take x, the indices and the updates.
-    roles: tuple[str, str, str]
+    array_parameters: tuple[str, str, str]
 
     @classmethod
     def of(
@@ -86,7 +90,7 @@ class Operator:
         for name, parameter in self.signature.parameters.items():
             if _is_record(parameter):
                 found |= inspect.signature(parameter.annotation).parameters
-            elif name not in (*self.roles, "out"):
+            elif name not in (*self.array_parameters, "out"):
                 found[name] = parameter
         return found
 
@@ -103,7 +107,7 @@ class Operator:
                 )
         arguments = self.signature.bind_partial()
         arguments.arguments.update(
-            values | dict(zip(self.roles, (x, indices, updates), strict=True))
+            values | dict(zip(self.array_parameters, (x, indices, updates), strict=True))
         )
         arguments.apply_defaults()
         return arguments
@@ -154,12 +158,12 @@ def find_operator(name: str, op: str | None = None) -> Operator:
     operators = dialect_operators()
     name = name.lower().replace("-", "_").removesuffix(".at") if name not in operators else name
     dialect = name.partition(".")[0]
-    spellings = [name, f"{name}.at"]
+    candidates = [name, f"{name}.at"]
     for word in (op, *_OP_NAMES.get(op, ())) if op else ():
-        spellings += [f"{name}.at.{word}", f"{name}.{word}.at"]
-    for spelling in (*spellings, _NATURAL.get(name)):
-        if spelling in operators:
-            return operators[spelling]
+        candidates += [f"{name}.at.{word}", f"{name}.{word}.at"]
+    for candidate in (*candidates, _DEFAULT_OPERATORS.get(name)):
+        if candidate in operators:
+            return operators[candidate]
 
     if choices := [found for found in operators if found.startswith(f"{dialect}.")]:
         if name == dialect:

@@ -27,7 +27,7 @@ from strew.cli._errors import UsageError
 from strew.cli._io.reader import ValueReader
 from strew.cli._io.writer import SUFFIXES, check_output, write_array
 from strew.cli._options.flags import advice_as_flags
-from strew.cli._options.scatter import StatedScatter, add_scatter_arguments
+from strew.cli._options.scatter import ScatterOptions, add_scatter_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,22 +50,26 @@ def execute(arguments: argparse.Namespace) -> None:
     """Run one scatter."""
     if arguments.threads is not None and not 0 < arguments.threads < 2**31:
         raise UsageError(f"--threads is {arguments.threads}, but must be a positive count")
-    stated = StatedScatter(arguments)
-    operator = stated.operator
+    options = ScatterOptions(arguments)
+    operator = options.operator
     if arguments.output is not None:
-        check_output(arguments.output, [stated.x, *stated.indices, stated.updates])
+        check_output(arguments.output, [options.x, *options.indices, options.updates])
 
-    reader = ValueReader(stated.x, arguments.dtype)
+    reader = ValueReader(options.x, arguments.dtype)
     x = np.require(reader.x, requirements="W")
     notes = []
     with tuned(threads=arguments.threads, backend=arguments.backend), advice_as_flags():
-        call = stated.call(reader, x)
+        call = options.call(reader, x)
         if arguments.explain:
             print(strew.explain(operator.function, *call.args, **call.kwargs))
             return
         with suppress(ValueError):  # There is nothing to do, or the call will say what is wrong.
-            plan = strew.explain(operator.function, *call.args, **call.kwargs)
-            notes += [f"skipped {plan.skipped} of {plan.steps} updates"] if plan.skipped else []
+            explanation = strew.explain(operator.function, *call.args, **call.kwargs)
+            notes += (
+                [f"skipped {explanation.skipped} of {explanation.steps} updates"]
+                if explanation.skipped
+                else []
+            )
         result = operator.function(*call.args, **call.kwargs)
     # Some originals return nothing, and some add the positions of the winners.
     result = x if result is None else result[0] if isinstance(result, tuple) else result

@@ -18,9 +18,9 @@ from strew.cli._commands.json_output import print_json
 from strew.cli._errors import FAILED, UNDECIDED
 from strew.cli._io.reader import ArraySource, ValueReader
 from strew.cli._options.flags import advice_as_flags, as_flags
-from strew.cli._options.scatter import StatedScatter, add_scatter_arguments
+from strew.cli._options.scatter import ScatterOptions, add_scatter_arguments
 from strew.porting._calls import Call
-from strew.porting._verification.examination import Examination
+from strew.porting._verification.verify import Verifier
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,17 +34,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(arguments: argparse.Namespace) -> int:
     """Verify one output."""
-    stated = StatedScatter(arguments)
-    reader = ValueReader(stated.x, arguments.dtype)
+    options = ScatterOptions(arguments)
+    reader = ValueReader(options.x, arguments.dtype)
     output = reader.output(ArraySource.parse("--got", arguments.got))
     # Before rich 14.3, a disabled bar prints an empty line unless its console is quiet.
     console = Console(stderr=True, quiet=not sys.stderr.isatty())
     bar = Progress(console=console, transient=True, disable=console.quiet)
     with advice_as_flags(), bar:
         task = bar.add_task("verifying", total=None)
-        bound = stated.call(reader, reader.x)
-        found = Examination(
-            Call(stated.operator.function, bound.args, bound.kwargs),
+        bound = options.call(reader, reader.x)
+        found = Verifier(
+            Call(options.operator.function, bound.args, bound.kwargs),
             lambda done, total: bar.update(task, completed=done, total=total),
         ).judge(output)
     if arguments.json:

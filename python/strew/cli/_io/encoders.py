@@ -61,7 +61,7 @@ def _misread(words: list[str], values: NumPyArray) -> list[int]:
     return positions
 
 
-def _spell_in_full(value: complex, is_complex: bool) -> str:
+def _format_in_full(value: complex, is_complex: bool) -> str:
     """Spell a number as a float64 or a complex128, with the sign of a NaN."""
     real, imaginary = (
         f"{'-' if np.signbit(part) else '+'}{abs(part)}" for part in (value.real, value.imag)
@@ -69,7 +69,7 @@ def _spell_in_full(value: complex, is_complex: bool) -> str:
     return (f"{real}{imaginary}j" if is_complex else real).removeprefix("+")
 
 
-def _spell(values: NumPyArray) -> list[str]:
+def _format_numbers(values: NumPyArray) -> list[str]:
     """Return the shortest words that have the bits of these values."""
     if values.dtype.name.startswith(("int", "uint", "bool")):
         return list(map(str, values.tolist()))
@@ -81,7 +81,7 @@ def _spell(values: NumPyArray) -> list[str]:
     words: list[str] = wide.astype(str).tolist()
     if positions := _misread(words, values):
         for at in positions:
-            words[at] = _spell_in_full(complex(wide[at]), is_complex)
+            words[at] = _format_in_full(complex(wide[at]), is_complex)
         if positions := _misread(words, values):
             raise ValueError(f"text cannot keep every bit of the result's {wide[positions[0]]}")
     return words
@@ -93,9 +93,9 @@ def _write_table(file: BinaryIO, array: NumPyArray, separator: str) -> None:
         raise ValueError(f"a table of rows and columns cannot have the shape {list(array.shape)}")
     rows = array if array.ndim == 2 else array.reshape(-1, 1)
     width = rows.shape[1]
-    step = max(1, _CELLS_AT_ONCE // width)
-    for start in range(0, len(rows), step):
-        words = _spell(rows[start : start + step].flatten())
+    rows_at_once = max(1, _CELLS_AT_ONCE // width)
+    for start in range(0, len(rows), rows_at_once):
+        words = _format_numbers(rows[start : start + rows_at_once].flatten())
         lines = (separator.join(words[at : at + width]) for at in range(0, len(words), width))
         file.write("".join(f"{line}\n" for line in lines).encode())
 

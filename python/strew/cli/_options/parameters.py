@@ -92,7 +92,7 @@ def bind(
     if missing := [flag(name) for name in required if name not in values]:
         raise UsageError(f"{operator.name} needs {', '.join(missing)}")
 
-    takes_tuple = _is_sequence(operator.signature.parameters[operator.roles[1]])
+    takes_tuple = _is_sequence(operator.signature.parameters[operator.array_parameters[1]])
     index = tuple(indices) if takes_tuple or len(indices) > 1 else indices[0]
     return operator.arguments(x, index, updates, values)
 

@@ -60,7 +60,7 @@ def _operator(arguments: argparse.Namespace) -> Operator:
     return native_operator(arguments.form or "slices")
 
 
-class StatedScatter:
+class ScatterOptions:
     """The operator and the arrays that the options name. No file has been read yet."""
 
     def __init__(self, arguments: argparse.Namespace) -> None:
@@ -70,9 +70,9 @@ class StatedScatter:
             name: text for name in _PASSED_ON if (text := getattr(arguments, name)) is not None
         }
         words = [*arguments.rest, *(["--no-include-self"] if arguments.no_include_self else [])]
-        self._options = given | loose_options(words)
+        self._texts = given | loose_options(words)
         if arguments.op and "op" in self.operator.options:
-            self._options["op"] = arguments.op
+            self._texts["op"] = arguments.op
         self.x = ArraySource.parse("--x", arguments.x)
         self.indices = [ArraySource.parse("--indices", text) for text in arguments.indices]
         self.updates = ArraySource.parse("--updates", arguments.updates)
@@ -81,9 +81,9 @@ class StatedScatter:
         """Read the other arrays, and return the operator's arguments with this `x`."""
         indices = [source.indices() for source in self.indices]
         updates = reader.updates(self.updates)
-        if "alpha" in self._options and "alpha" in self.operator.options:
+        if "alpha" in self._texts and "alpha" in self.operator.options:
             # The operator would round this factor to the type of x.
-            reader.updates(ArraySource.parse("--alpha", self._options["alpha"]))
+            reader.updates(ArraySource.parse("--alpha", self._texts["alpha"]))
         # One number is a list of one, unless the operator wants a scalar there.
         index_readings: list[list[ArrayLike]] = [indices]
         if len(indices) == 1 and self.indices[0].is_one_number:
@@ -99,17 +99,19 @@ class StatedScatter:
             [updates, updates.reshape(())] if self.updates.is_one_number else [updates]
         )
         calls = [
-            bind(self.operator, x, index, values, self._options)
+            bind(self.operator, x, index, values, self._texts)
             for index, values in product(index_readings, update_readings)
         ]
         for call in calls:
             with suppress(ValueError):
-                if Call(self.operator.function, call.args, call.kwargs).observe(self._review):
+                if Call(self.operator.function, call.args, call.kwargs).observe(
+                    self._check_options
+                ):
                     return call
         # This one has nothing to do, or will itself say what is wrong.
         return calls[0]
 
-    def _review(self, pending: _core.PendingCall) -> bool:
+    def _check_options(self, pending: _core.PendingCall) -> bool:
         """Refuse options that the call would not honour."""
         operator, op = self.operator, self._arguments.op
         if not pending.is_scatter:

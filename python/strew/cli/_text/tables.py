@@ -183,17 +183,19 @@ def _read_cells(
     cells: list[str], width: int, separator: str, place: Callable[[int], str]
 ) -> list[complex]:
     """Return the numbers by the one convention, decimal point or decimal comma, that fits all."""
-    values, fault = _parse_cells(cells, parse_number)
-    if not fault and not _points_may_group(cells, width, separator):
+    values, problem = _parse_cells(cells, parse_number)
+    if not problem and not _points_may_group(cells, width, separator):
         return values
-    by_point, point_fault = _parse_cells(cells, _parse_grouped)
-    by_comma, comma_fault = _parse_cells(cells, _parse_with_decimal_comma)
-    if point_fault and comma_fault:
-        at, fault = max((len(by_point), point_fault), (len(by_comma), comma_fault))
+    by_point, point_problem = _parse_cells(cells, _parse_grouped)
+    by_comma, comma_problem = _parse_cells(cells, _parse_with_decimal_comma)
+    if point_problem and comma_problem:
+        at, problem = max((len(by_point), point_problem), (len(by_comma), comma_problem))
         hint = "; FILE:NAME reads only the column with that header"
-        raise ValueError(f"{place(at)}: {fault}{hint if width > 1 and _is_name(cells[at]) else ''}")
-    if point_fault or comma_fault:
-        return by_comma if point_fault else by_point
+        raise ValueError(
+            f"{place(at)}: {problem}{hint if width > 1 and _is_name(cells[at]) else ''}"
+        )
+    if point_problem or comma_problem:
+        return by_comma if point_problem else by_point
     at = next(at for at, cell in enumerate(cells) if "," in cell or "." in cell)
     raise ValueError(
         f"{place(at)}: {cells[at]!r} is ambiguous: it may be {by_point[at]} or {by_comma[at]}; "

@@ -6,27 +6,27 @@ import numpy as np
 
 import strew
 from strew._types import NumPyArray
-from strew.porting._comparison.census import Census
-from strew.porting._comparison.parting import agree
+from strew.porting._comparison.first_difference import agree
+from strew.porting._comparison.index_stats import IndexStats
 from strew.porting._comparison.scatter import Scatter
 
 
-def index_warnings(scatter: Scatter, census: Census) -> Iterator[str]:
+def index_warnings(scatter: Scatter, stats: IndexStats) -> Iterator[str]:
     """Yield what the indices lack."""
-    if not census.updates or not scatter.x.size:
+    if not stats.updates or not scatter.x.size:
         yield "nothing is updated, so no rule can show"
         return
-    if not census.duplicates.count and not census.overlaps.count:
+    if not stats.duplicates.count and not stats.overlaps.count:
         yield "there are no duplicates, so the order, the accumulator and who wins cannot show"
-    if not census.negative.count:
+    if not stats.negative.count:
         yield "no index is negative, so the rules for those cannot show"
-    if not census.out_of_range.count:
+    if not stats.out_of_range.count:
         yield "no index is out of range, so the rules for bounds cannot show"
 
 
-def value_warnings(scatter: Scatter, census: Census) -> Iterator[str]:
+def value_warnings(scatter: Scatter, stats: IndexStats) -> Iterator[str]:
     """Yield what the values hide."""
-    if not census.hottest_count or not scatter.x.size:
+    if not stats.hottest_count or not scatter.x.size:
         return
 
     def overwrite(subject: Scatter) -> NumPyArray:
@@ -44,7 +44,7 @@ def value_warnings(scatter: Scatter, census: Census) -> Iterator[str]:
         yield "x is zero wherever it is updated, so adding looks like overwriting"
     if not scatter.updates.any():
         yield "every update is zero, so adding looks like skipping"
-    elif census.duplicates.count and scatter.x.itemsize in (1, 2, 4, 8, 16):
+    elif stats.duplicates.count and scatter.x.itemsize in (1, 2, 4, 8, 16):
         backwards = scatter.only(np.arange(scatter.count)[::-1])
         if agree(overwrite(scatter), overwrite(backwards)):
             yield "the first and the last of each duplicate are equal, so who wins cannot show"

@@ -9,21 +9,21 @@ import numpy as np
 from strew._types import ArrayLike, NumPyArray, Op
 from strew.porting._calls import without_gradients
 from strew.porting._comparison.blind_spots import index_warnings, value_warnings
-from strew.porting._comparison.census import take_census
-from strew.porting._comparison.parting import Verdict, agree, differing, part
-from strew.porting._comparison.port import port
+from strew.porting._comparison.call_templates import CallTemplate, Outcome, able_to_express
+from strew.porting._comparison.equivalent_call import equivalent_call
+from strew.porting._comparison.first_difference import Verdict, agree, differing, first_difference
+from strew.porting._comparison.index_stats import index_stats
 from strew.porting._comparison.results import Comparison, Finding, Run
 from strew.porting._comparison.scatter import Scatter
 from strew.porting._comparison.selection import select
-from strew.porting._comparison.spellings import Outcome, Spelling, able_to_express
 
 
-def _run_all(spellings: Sequence[Spelling], scatter: Scatter) -> list[Outcome]:
+def _run_all(templates: Sequence[CallTemplate], scatter: Scatter) -> list[Outcome]:
     """Return the outcomes, with one array for all that are equal."""
     distinct: list[NumPyArray] = []
     outcomes = []
-    for spelling in spellings:
-        outcome = spelling.run(scatter)
+    for template in templates:
+        outcome = template.run(scatter)
         if isinstance(outcome, np.ndarray):
             equal = [known for known in distinct if agree(known, outcome)]
             distinct += [] if equal else [outcome]
@@ -34,9 +34,14 @@ def _run_all(spellings: Sequence[Spelling], scatter: Scatter) -> list[Outcome]:
 
 
 def _find(
-    a: Spelling, b: Spelling, scatter: Scatter, ours: Outcome, theirs: Outcome, from_zeros: bool
+    a: CallTemplate,
+    b: CallTemplate,
+    scatter: Scatter,
+    ours: Outcome,
+    theirs: Outcome,
+    from_zeros: bool,
 ) -> Finding:
-    verdict, update, rule, reason = part(a, b, scatter, ours, theirs)
+    verdict, update, rule, reason = first_difference(a, b, scatter, ours, theirs)
     elements = None
     if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray):
         elements = int(np.count_nonzero(differing(ours, theirs)))
@@ -49,7 +54,7 @@ def _find(
         update=update,
         index=None if update is None else tuple(scatter.tuples[update].tolist()),
         elements=elements,
-        fix=None if verdict == "same" else port(a, b, scatter, ours, from_zeros),
+        fix=None if verdict == "same" else equivalent_call(a, b, scatter, ours, from_zeros),
     )
 
 
@@ -57,24 +62,24 @@ def _compare(
     scatter: Scatter, has_values: bool, names: Sequence[str] | None, op: str | None
 ) -> Comparison:
     from_zeros = has_values and not differing(scatter.x, np.zeros((), scatter.x.dtype)).any()
-    spellings = select(names, op, able_to_express(scatter, from_zeros))
-    census = take_census(scatter, spellings)
-    comparison = Comparison(None, (), (), census, tuple(index_warnings(scatter, census)))
+    templates = select(names, op, able_to_express(scatter, from_zeros))
+    stats = index_stats(scatter, templates)
+    comparison = Comparison(None, (), (), stats, tuple(index_warnings(scatter, stats)))
     if not has_values:
         return comparison
 
-    outcomes = _run_all(spellings, scatter)
+    outcomes = _run_all(templates, scatter)
     runs = tuple(
         Run(each.name, each.op, str(each.source(scatter)), None, str(outcome))
         if isinstance(outcome, Exception)
         else Run(each.name, each.op, str(each.source(scatter)), outcome, None)
-        for each, outcome in zip(spellings, outcomes, strict=True)
+        for each, outcome in zip(templates, outcomes, strict=True)
     )
     findings = tuple(
-        _find(spellings[0], spellings[n], scatter, outcomes[0], outcomes[n], from_zeros)
+        _find(templates[0], templates[n], scatter, outcomes[0], outcomes[n], from_zeros)
         for n in range(1, len(names or ()))
     )
-    warnings = [*value_warnings(scatter, census), *comparison.warnings]
+    warnings = [*value_warnings(scatter, stats), *comparison.warnings]
     if all(run.result is None for run in runs):
         warnings.insert(0, "every operator refused, so no results were compared")
     verdict = max((each.verdict for each in findings), key=get_args(Verdict).index, default=None)

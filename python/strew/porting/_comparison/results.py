@@ -8,8 +8,8 @@ import numpy as np
 
 from strew._types import NumPyArray, Op, Shape
 from strew.porting._bits import digest
-from strew.porting._comparison.census import Census
-from strew.porting._comparison.parting import Rule, Verdict
+from strew.porting._comparison.first_difference import Rule, Verdict
+from strew.porting._comparison.index_stats import IndexStats
 from strew.porting._text_table import format_table
 
 # A larger result is shown by its digest.
@@ -83,7 +83,7 @@ class Comparison:
     verdict: Verdict | None
     findings: tuple[Finding, ...]
     runs: tuple[Run, ...]
-    census: Census
+    census: IndexStats
     warnings: tuple[str, ...]
 
     def __bool__(self) -> bool:
@@ -127,7 +127,7 @@ def _run_paragraphs(runs: tuple[Run, ...], wrap: bool) -> Iterator[str]:
         yield "\n  ".join(["Refusals:", *refusals])
 
 
-def _census_paragraphs(census: Census, with_treatments: bool, wrap: bool) -> Iterator[str]:
+def _stats_paragraphs(census: IndexStats, with_treatments: bool, wrap: bool) -> Iterator[str]:
     kinds = {
         "duplicates": census.duplicates,
         "overlaps": census.overlaps,
@@ -135,8 +135,8 @@ def _census_paragraphs(census: Census, with_treatments: bool, wrap: bool) -> Ite
         "out of range": census.out_of_range,
     }
     counts = (
-        f"{kind} {tally.count:,}" + (f" (first: update {tally.first})" if tally.count else "")
-        for kind, tally in kinds.items()
+        f"{kind} {group.count:,}" + (f" (first: update {group.first})" if group.count else "")
+        for kind, group in kinds.items()
     )
     summary = f"Updates {census.updates:,}, {', '.join(counts)}."
     if census.hottest is not None:
@@ -145,8 +145,8 @@ def _census_paragraphs(census: Census, with_treatments: bool, wrap: bool) -> Ite
     yield summary
     rows = [
         (kind, treatment, _lines(names))
-        for kind, tally in kinds.items()
-        for treatment, names in tally.treatments.items()
+        for kind, group in kinds.items()
+        for treatment, names in group.treatments.items()
     ]
     if rows and with_treatments:
         yield format_table(["updates", "treatment", "operators"], rows, wrap)
@@ -169,7 +169,7 @@ def describe(comparison: Comparison, wrap: bool = False) -> str:
     """Return the comparison as text. With `wrap`, its tables are folded to fit the terminal."""
     paragraphs = [
         *_run_paragraphs(comparison.runs, wrap),
-        *_census_paragraphs(comparison.census, not comparison.runs, wrap),
+        *_stats_paragraphs(comparison.census, not comparison.runs, wrap),
         *map(_finding_paragraph, comparison.findings),
         "\n".join(f"Warning: {warning}." for warning in comparison.warnings),
     ]

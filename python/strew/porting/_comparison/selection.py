@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import get_args
 
 from strew._types import Op
-from strew.porting._comparison.spellings import SPELLINGS, Spelling, plain_rules
+from strew.porting._comparison.call_templates import TEMPLATES, CallTemplate, default_rules
 
 # These systems' scatter has one op, which their bare name keeps whatever it is compared with.
 _ONE_OP = ("tenferro", "ascend")
@@ -31,21 +31,21 @@ def _parse(text: str) -> tuple[str, dict[str, object]]:
     return name.strip().lower().removesuffix("_"), options
 
 
-def _with_options(spelling: Spelling, options: dict[str, object]) -> Spelling:
-    spelling = spelling.with_options(**options)
+def _with_options(template: CallTemplate, options: dict[str, object]) -> CallTemplate:
+    template = template.with_options(**options)
     try:
-        plain_rules(spelling)
+        default_rules(template)
     except (SyntaxError, TypeError, ValueError) as error:
-        raise ValueError(f"{spelling.name} is no operator: {error}") from None
-    return spelling
+        raise ValueError(f"{template.name} is no operator: {error}") from None
+    return template
 
 
-def _candidates(name: str, able: Sequence[Spelling]) -> list[Spelling]:
-    def named(spellings: Sequence[Spelling]) -> list[Spelling]:
-        exact = any(each.function == name for each in SPELLINGS)
+def _candidates(name: str, able: Sequence[CallTemplate]) -> list[CallTemplate]:
+    def named(templates: Sequence[CallTemplate]) -> list[CallTemplate]:
+        exact = any(each.function == name for each in TEMPLATES)
         return [
             each
-            for each in spellings
+            for each in templates
             if (each.function == name if exact else each.function.startswith(f"{name}."))
         ]
 
@@ -53,14 +53,14 @@ def _candidates(name: str, able: Sequence[Spelling]) -> list[Spelling]:
         return found
     dialect = name.partition(".")[0]
     others = ", ".join(dict.fromkeys(each.function for each in able if each.dialect == dialect))
-    if named(SPELLINGS):
+    if named(TEMPLATES):
         advice = f"; try {others}" if others else ""
         raise ValueError(f"{name} cannot express a scatter of these shapes{advice}")
     others = others or ", ".join(dict.fromkeys(each.dialect for each in able))
     raise ValueError(f"there is no operator {name!r} to compare; choose from {others}")
 
 
-def _choose(text: str, able: Sequence[Spelling], op: str | None, hint: str) -> Spelling:
+def _choose(text: str, able: Sequence[CallTemplate], op: str | None, hint: str) -> CallTemplate:
     name, options = _parse(text)
     found = _candidates(name, able)
     # Where options choose the op, the user's win. A full name means what it does by default.
@@ -77,7 +77,9 @@ def _choose(text: str, able: Sequence[Spelling], op: str | None, hint: str) -> S
     return chosen
 
 
-def select(names: Sequence[str] | None, op: str | None, able: Sequence[Spelling]) -> list[Spelling]:
+def select(
+    names: Sequence[str] | None, op: str | None, able: Sequence[CallTemplate]
+) -> list[CallTemplate]:
     """Return the operators that these names mean, by default all that are able.
 
     A bare dialect takes `op`, or else that of the first operator named in full, or else "set".
@@ -85,8 +87,8 @@ def select(names: Sequence[str] | None, op: str | None, able: Sequence[Spelling]
     if op is not None and op not in get_args(Op):
         raise ValueError(f"op is {op!r}, but must be one of {', '.join(get_args(Op))}")
     if names is None:
-        return [spelling for spelling in able if op in (None, spelling.op)]
-    functions = {spelling.function for spelling in SPELLINGS}
+        return [template for template in able if op in (None, template.op)]
+    functions = {template.function for template in TEMPLATES}
     hints = [_choose(text, able, op, "set").op for text in names if _parse(text)[0] in functions]
     hints += ["sub" if any(_parse(text)[0] == "ascend" for text in names) else "set"]
     return [_choose(text, able, op, hints[0]) for text in names]

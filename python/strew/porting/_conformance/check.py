@@ -12,8 +12,8 @@ from strew.porting._calls import without_gradients
 from strew.porting._conformance.case import Case
 from strew.porting._conformance.judge import (
     Answer,
-    Outcome,
-    expectation,
+    Judgement,
+    expected_result,
     finding,
     grouped,
     judge,
@@ -43,7 +43,7 @@ class _Kernel:
         if case.layout not in _LAYOUT_FAULTS or answer.fault or self._is_right(case, answer):
             return answer
         dense = replace(case, layout="dense")
-        is_refused = isinstance(expectation(case, self.operator), ValueError)
+        is_refused = isinstance(expected_result(case, self.operator), ValueError)
         if is_refused or not self._is_right(dense, self._run(dense)):
             return answer
         return answer._replace(layout_fault=_LAYOUT_FAULTS[case.layout])
@@ -70,18 +70,18 @@ class _Kernel:
                 return Answer(None, "changed its inputs")
         return Answer(output.copy())
 
-    def shrunk(self, rule: str | None, failure: Outcome) -> Outcome:
+    def shrunk(self, rule: str | None, failure: Judgement) -> Judgement:
         """Return the outcome of a small case that is wrong under the same rule."""
 
         def fails(case: Case) -> bool:
             nonlocal failure
             if not is_well_formed(case, self.operator):
                 return False
-            outcome = judge(case, self.operator, self.answer(case), [rule] if rule else None)
-            is_alike = outcome.verdict == "wrong" and (
-                rule in outcome.rules if rule else not outcome.rules
+            judgement = judge(case, self.operator, self.answer(case), [rule] if rule else None)
+            is_alike = judgement.verdict == "wrong" and (
+                rule in judgement.rules if rule else not judgement.rules
             )
-            failure = outcome if is_alike else failure
+            failure = judgement if is_alike else failure
             return is_alike
 
         elements = failure.verification.elements if failure.verification is not None else ()
@@ -150,11 +150,11 @@ def check_kernel(
     answers = [
         (case, kernel.answer(case)) for case in suite.cases(count, dtypes, index_dtypes, skip)
     ]
-    outcomes, groups = grouped(suite.operator, answers)
+    judgements, groups = grouped(suite.operator, answers)
     findings = [
         finding(
             rule, group, kernel.shrunk(rule, group[0]) if group[0].verdict == "wrong" else group[0]
         )
         for rule, group in groups
     ]
-    return report(suite, outcomes, findings)
+    return report(suite, judgements, findings)

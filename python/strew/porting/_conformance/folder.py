@@ -16,7 +16,7 @@ import numpy as np
 from strew._dtypes import in_native_order
 from strew._types import NumPyArray
 from strew.porting._conformance.case import Case
-from strew.porting._conformance.judge import Answer, expectation, finding, grouped, report
+from strew.porting._conformance.judge import Answer, expected_result, finding, grouped, report
 from strew.porting._conformance.kinds import KINDS
 from strew.porting._conformance.report import Report
 from strew.porting._conformance.shrink import smaller
@@ -48,7 +48,7 @@ def _write_case(folder: Path, suite: Suite, case: Case, encoding: Encoding) -> d
         return _write_array(folder, f"{case.name}/{name}.{encoding}", array)
 
     (folder / case.name).mkdir()
-    expected = expectation(case, suite.operator)
+    expected = expected_result(case, suite.operator)
     return {
         "name": case.name,
         "kind": case.kind,
@@ -233,7 +233,7 @@ def judge_cases(
     answers = [(case, _read_answer(root / case.name, case)) for case in cases]
     if all(answer.fault == "no output" for _, answer in answers):
         raise ValueError(f"there are no outputs yet: {answers[0][1].message}")
-    outcomes, groups = grouped(suite.operator, answers)
+    judgements, groups = grouped(suite.operator, answers)
     findings = [finding(rule, group, group[0]) for rule, group in groups]
     if smaller_cases is not None:
         following: list[Case] = []
@@ -245,4 +245,4 @@ def judge_cases(
         if following:
             numbered = (replace(case, name=f"{i:03}") for i, case in enumerate(following))
             _write(Path(smaller_cases), suite, numbered, encoding)
-    return report(suite, outcomes, findings)
+    return report(suite, judgements, findings)

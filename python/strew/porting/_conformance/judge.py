@@ -13,12 +13,12 @@ from strew.porting._conformance.kinds import KINDS
 from strew.porting._conformance.report import Finding, Report
 from strew.porting._conformance.shrink import size_of
 from strew.porting._conformance.suite import Suite
-from strew.porting._floats import agree_in_half
+from strew.porting._floats import agree_to_half_precision
 from strew.porting._operators import Operator
-from strew.porting._verification.examination import Examination
 from strew.porting._verification.faults import LOST_UPDATE
 from strew.porting._verification.tolerance import Grade
 from strew.porting._verification.verdicts import Verdict, Verification
+from strew.porting._verification.verify import Verifier
 
 # After this many cases without a rule, only the rules already seen are tried.
 _MOST_UNEXPLAINED = 20
@@ -39,7 +39,7 @@ class Answer(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Judgement:
     """The verdict on an answer, and every rule that explains it."""
 
     case: Case
@@ -50,7 +50,7 @@ class Outcome:
     message: str | None = None
 
 
-def expectation(case: Case, operator: Operator) -> NumPyArray | Exception:
+def expected_result(case: Case, operator: Operator) -> NumPyArray | Exception:
     """Return the dialect's result, or its refusal. A folder's word goes before the dialect's."""
     if isinstance(case._stored, np.ndarray):
         return case._stored
@@ -66,7 +66,10 @@ def _without_bound(
 ) -> Verification:
     """Use what the suite knows of its values where `verify` has no bound for the function."""
     # The root of a variance that has cancelled keeps half of its digits.
-    if operator.name in _IRRATIONAL and agree_in_half(output, expected, least_size=1).all():
+    if (
+        operator.name in _IRRATIONAL
+        and agree_to_half_precision(output, expected, least_size=1).all()
+    ):
         return replace(found, verdict="inconclusive") if found.verdict == "wrong" else found
     if found.verdict == "inconclusive" and found.note and case.kind in _EXACT_KINDS:
         return replace(found, verdict="wrong", note=None)
@@ -75,29 +78,29 @@ def _without_bound(
 
 def judge(
     case: Case, operator: Operator, answer: Answer, suspects: Collection[str] | None = None
-) -> Outcome:
+) -> Judgement:
     """Judge one answer. Given `suspects`, no other rule is tried on its output."""
     layout = (answer.layout_fault,) if answer.layout_fault else ()
 
-    def wrong(rule: str, message: str | None) -> Outcome:
-        return Outcome(case, answer, "wrong", (*layout, rule), message=message)
+    def wrong(rule: str, message: str | None) -> Judgement:
+        return Judgement(case, answer, "wrong", (*layout, rule), message=message)
 
     if answer.fault:
         return wrong(answer.fault, answer.message)
-    output, expected = answer.output, expectation(case, operator)
+    output, expected = answer.output, expected_result(case, operator)
     if output is None and not isinstance(expected, Exception):
         return wrong(_REFUSED, answer.message)
     if output is None:
-        return Outcome(case, answer, "identical")
+        return Judgement(case, answer, "identical")
     if isinstance(expected, ValueError):
         return wrong("took an output that it must refuse", str(expected))
     if (output.shape, output.dtype) != (case.x.shape, case.x.dtype):
         return wrong("another shape or type", f"it gave {output.dtype} {list(output.shape)}")
     if not isinstance(expected, Exception) and output.tobytes() == expected.tobytes():
-        return Outcome(case, answer, "identical")
+        return Judgement(case, answer, "identical")
     stored = None if isinstance(case._stored, Exception) else case._stored
     try:
-        found = Examination(case._call(operator), suspects=suspects, stored=stored).judge(output)
+        found = Verifier(case._call(operator), suspects=suspects, stored=stored).judge(output)
     except IndexError:
         return wrong("took an index that it must refuse", str(expected))
     if not isinstance(expected, Exception):
@@ -105,34 +108,34 @@ def judge(
     elif found.verdict != "wrong":
         return wrong("took an index that it must refuse", str(expected))
     rules = (found.rule, *found.alternatives) if found.rule else ()
-    return Outcome(case, answer, found.verdict, (*layout, *rules), found)
+    return Judgement(case, answer, found.verdict, (*layout, *rules), found)
 
 
-def _diagnosed(operator: Operator, answers: Sequence[tuple[Case, Answer]]) -> list[Outcome]:
+def _diagnosed(operator: Operator, answers: Sequence[tuple[Case, Answer]]) -> list[Judgement]:
     """Judge every answer, by the rules that smaller ones have shown where those suffice."""
     suspects: dict[str, None] = {}
-    outcomes, tried = [], []
+    judgements, tried = [], []
     unexplained: Counter[Verdict] = Counter()
     for case, answer in sorted(answers, key=lambda pair: pair[0].x.size + pair[0].updates.size):
-        outcome = judge(case, operator, answer, list(suspects))
-        is_open = outcome.verdict != "identical" and not outcome.rules
-        if is_open and unexplained[outcome.verdict] < _MOST_UNEXPLAINED:
-            outcome = judge(case, operator, answer)
-            unexplained[outcome.verdict] += not outcome.rules
-        suspects |= dict.fromkeys(outcome.rules if outcome.verification is not None else ())
-        outcomes.append(outcome)
+        judgement = judge(case, operator, answer, list(suspects))
+        is_open = judgement.verdict != "identical" and not judgement.rules
+        if is_open and unexplained[judgement.verdict] < _MOST_UNEXPLAINED:
+            judgement = judge(case, operator, answer)
+            unexplained[judgement.verdict] += not judgement.rules
+        suspects |= dict.fromkeys(judgement.rules if judgement.verification is not None else ())
+        judgements.append(judgement)
         tried.append(len(suspects))
-    for i, outcome in enumerate(outcomes):
+    for i, judgement in enumerate(judgements):
         if (
-            outcome.verification is not None
-            and outcome.verdict != "identical"
+            judgement.verification is not None
+            and judgement.verdict != "identical"
             and tried[i] < len(suspects)
         ):
-            outcomes[i] = judge(outcome.case, operator, outcome.answer, list(suspects))
-    return outcomes
+            judgements[i] = judge(judgement.case, operator, judgement.answer, list(suspects))
+    return judgements
 
 
-def _with_missing_types(outcomes: list[Outcome]) -> list[Outcome]:
+def _with_missing_types(judgements: list[Judgement]) -> list[Judgement]:
     """Tell the refusals of types that the kernel never takes from its other refusals."""
 
     def types(case: Case) -> tuple[str, str]:
@@ -140,13 +143,13 @@ def _with_missing_types(outcomes: list[Outcome]) -> list[Outcome]:
         element = case.x.dtype.name + (f" under {op}" if op else "")
         return element, f"{case.index_arrays[0].dtype} indices"
 
-    worked = [outcome for outcome in outcomes if outcome.case.updates.size]
+    worked = [judgement for judgement in judgements if judgement.case.updates.size]
     taken = {name for each in worked if each.answer.output is not None for name in types(each.case)}
     missing = {
         name for each in worked if _REFUSED in each.rules for name in types(each.case)
     } - taken
     if not taken:
-        return outcomes
+        return judgements
     message = f"it never takes {', '.join(sorted(missing))}; choose the types to leave those out"
     return [
         replace(
@@ -156,23 +159,23 @@ def _with_missing_types(outcomes: list[Outcome]) -> list[Outcome]:
         )
         if _REFUSED in each.rules and missing.intersection(types(each.case))
         else each
-        for each in outcomes
+        for each in judgements
     ]
 
 
-def _groups(outcomes: list[Outcome]) -> Iterator[tuple[str | None, list[Outcome]]]:
+def _groups(judgements: list[Judgement]) -> Iterator[tuple[str | None, list[Judgement]]]:
     """Cover the outcomes with rules, the one that explains the most first."""
-    unexplained = [outcome for outcome in outcomes if not outcome.rules]
-    left = [outcome for outcome in outcomes if outcome.rules]
+    unexplained = [judgement for judgement in judgements if not judgement.rules]
+    left = [judgement for judgement in judgements if judgement.rules]
     while left:
-        counts = Counter(rule for outcome in left for rule in outcome.rules)
-        best = Counter(outcome.rules[0] for outcome in left)
+        counts = Counter(rule for judgement in left for rule in judgement.rules)
+        best = Counter(judgement.rules[0] for judgement in left)
         rule = max(counts, key=lambda r: (counts[r], r != LOST_UPDATE, -r.count(" and "), best[r]))
-        group = [outcome for outcome in left if rule in outcome.rules]
-        left = [outcome for outcome in left if rule not in outcome.rules]
+        group = [judgement for judgement in left if rule in judgement.rules]
+        left = [judgement for judgement in left if rule not in judgement.rules]
         # An unknown fault now and then looks like a known one.
         if (
-            len(group) < sum(not outcome.rules for outcome in outcomes)
+            len(group) < sum(not judgement.rules for judgement in judgements)
             and group[0].verification is not None
         ):
             unexplained += group
@@ -184,32 +187,37 @@ def _groups(outcomes: list[Outcome]) -> Iterator[tuple[str | None, list[Outcome]
 
 def grouped(
     operator: Operator, answers: Sequence[tuple[Case, Answer]]
-) -> tuple[list[Outcome], list[tuple[str | None, list[Outcome]]]]:
+) -> tuple[list[Judgement], list[tuple[str | None, list[Judgement]]]]:
     """Return every outcome, and by rule those that are not identical, the smallest first."""
-    outcomes = _with_missing_types(_diagnosed(operator, answers))
+    judgements = _with_missing_types(_diagnosed(operator, answers))
     groups = [
         (
             rule,
             sorted(
                 group,
-                key=lambda outcome: (rule is None and bool(outcome.rules), size_of(outcome.case)),
+                key=lambda judgement: (
+                    rule is None and bool(judgement.rules),
+                    size_of(judgement.case),
+                ),
             ),
         )
         for verdict in ("wrong", "inconclusive", "rounding")
-        for rule, group in _groups([outcome for outcome in outcomes if outcome.verdict == verdict])
+        for rule, group in _groups(
+            [judgement for judgement in judgements if judgement.verdict == verdict]
+        )
     ]
-    return outcomes, groups
+    return judgements, groups
 
 
-def finding(rule: str | None, group: list[Outcome], example: Outcome) -> Finding:
+def finding(rule: str | None, group: list[Judgement], example: Judgement) -> Finding:
     """Describe a group of outcomes."""
     found = example.verification
     return Finding(
         verdict=example.verdict,
         rule=rule,
-        cases=tuple(sorted(outcome.case.name for outcome in group)),
+        cases=tuple(sorted(judgement.case.name for judgement in group)),
         kinds=tuple(
-            kind for kind, _ in Counter(outcome.case.kind for outcome in group).most_common()
+            kind for kind, _ in Counter(judgement.case.kind for judgement in group).most_common()
         ),
         example=example.case,
         verification=None if found is None else replace(found, rule=rule, alternatives=()),
@@ -217,9 +225,9 @@ def finding(rule: str | None, group: list[Outcome], example: Outcome) -> Finding
     )
 
 
-def report(suite: Suite, outcomes: list[Outcome], findings: list[Finding]) -> Report:
+def report(suite: Suite, judgements: list[Judgement], findings: list[Finding]) -> Report:
     """Sum up."""
-    counts = Counter(outcome.verdict for outcome in outcomes)
+    counts = Counter(judgement.verdict for judgement in judgements)
     verdict = findings[0].verdict if findings else "identical"
     rules = [each.rule for each in findings if each.verdict == verdict]
     parts = dict.fromkeys(part for rule in rules for part in (rule or "").split(" and "))

@@ -12,7 +12,7 @@ import numpy as np
 
 from strew._types import DType, NumPyArray, Shape
 from strew.porting._conformance.case import Labels
-from strew.porting._conformance.kinds import Kind
+from strew.porting._conformance.kinds import CaseKind
 from strew.porting._operators import Operator
 
 
@@ -21,7 +21,7 @@ class Draft:
     """A case without its values. `extents` has an entry for each label."""
 
     rng: np.random.Generator
-    kind: Kind
+    kind: CaseKind
     operator: Operator
     index_dtype: DType
     steps: int
@@ -84,18 +84,18 @@ class Draft:
         if self.kind.layout == "aliased":  # Each update lands where the next is read.
             chosen = np.arange(1, count + 1) % total
         values = np.stack(np.unravel_index(chosen, reach), -1).astype(object)
-        if self.kind.oddity and values.size:
+        if self.kind.edge_case and values.size:
             # Often there is just one, since a kernel that refuses another would get away with it.
-            is_odd = self.rng.random(values.shape) < self.rng.choice([0, 0.3 / sizes.size])
-            component = -1 if self.kind.oddity == "spill" else self.rng.integers(sizes.size)
-            is_odd[self.rng.integers(count), component] = True
-            for step, c in zip(*np.nonzero(is_odd), strict=True):
-                values[step, c] = self._odd(values[step, c], int(sizes[c]), int(room[c]))
+            is_edge = self.rng.random(values.shape) < self.rng.choice([0, 0.3 / sizes.size])
+            component = -1 if self.kind.edge_case == "spill" else self.rng.integers(sizes.size)
+            is_edge[self.rng.integers(count), component] = True
+            for step, c in zip(*np.nonzero(is_edge), strict=True):
+                values[step, c] = self._edge_index(values[step, c], int(sizes[c]), int(room[c]))
         if self.index_dtype.kind != "f":
             values = np.clip(values, np.iinfo(self.index_dtype).min, highest)
         return values.astype(self.index_dtype).reshape(*batch, sizes.size)
 
-    def _odd(self, valid: int, extent: int, room: int) -> int:
+    def _edge_index(self, valid: int, extent: int, room: int) -> int:
         choices = {
             "negative": [-1, valid - extent, -extent],
             "above": [room, room, room + 1, extent + valid, 2 * extent + 1],
@@ -103,7 +103,7 @@ class Draft:
             "huge": [2**31 + valid, 2**31 - 1, -(2**31), 2**64, -(2**64)],
             "cut": [2**32 + valid, 2**33 + valid, valid - 2**32],
             "spill": [room, room + valid],
-        }[self.kind.oddity or ""]
+        }[self.kind.edge_case or ""]
         return choices[self.between(0, len(choices) - 1)]
 
     def rank(self, lowest: int = 1) -> int:
@@ -112,7 +112,7 @@ class Draft:
 
     def depth(self, rank: int) -> int:
         """Draw the number of components in an index tuple."""
-        least = min(rank, 2) if self.kind.oddity == "spill" else 1
+        least = min(rank, 2) if self.kind.edge_case == "spill" else 1
         if rank > 4 and self.rng.random() < 0.7:
             least = 5
         return self.between(least, rank - bool(self.kind.wide_axis and self.kind.wide_axis[0]))
@@ -175,7 +175,7 @@ def _sorted_ids(draft: Draft) -> None:
     draft.labels = (x, index, index + x[axis + 1 :])
 
 
-def _pointers(draft: Draft) -> None:
+def _csr_offsets(draft: Draft) -> None:
     _sorted_ids(draft)
     x, index, updates = draft.labels
     edges = np.arange(draft.extents[x[len(index) - 1]] + 1)
@@ -240,7 +240,7 @@ _FORMS: Mapping[str, Callable[[Draft], None]] = {
     ".at": _key,
     "index_put": _key,
     "_coo": _sorted_ids,
-    "_csr": _pointers,
+    "_csr": _csr_offsets,
     "torch.index_": _slices,
     "set_at": _slices,
     "cache": _cache,

@@ -38,13 +38,17 @@ def _cuts(extent: int) -> Iterator[Sequence[int]]:
         yield from ([*places[:i], *places[i + 1 :]] for i in places[1:-1])
 
 
-def smaller(case: Case, culprit: Element | None) -> Iterator[Case]:
+def smaller(case: Case, wrong_element: Element | None) -> Iterator[Case]:
     """Yield cases with less in them, beginning with the updates that reach a wrong element."""
     x, index, updates = case._labels
-    if culprit and culprit.updates and len(culprit.updates[0].position) == len(updates):
+    if (
+        wrong_element
+        and wrong_element.updates
+        and len(wrong_element.updates[0].position) == len(updates)
+    ):
         focused = case
         for axis, label in enumerate(updates):
-            kept = sorted({update.position[axis] for update in culprit.updates})
+            kept = sorted({update.position[axis] for update in wrong_element.updates})
             focused = _keeping(focused, label, kept)
         if focused.updates.size < case.updates.size:
             yield focused
@@ -66,14 +70,14 @@ def _plainer(case: Case) -> Iterator[Case]:
     )
 
 
-def shrink(case: Case, culprit: Element | None, fails: Callable[[Case], bool]) -> Case:
+def shrink(case: Case, wrong_element: Element | None, fails: Callable[[Case], bool]) -> Case:
     """Return the smallest case that `fails` could be made to accept."""
     trials = 0
     while trials < _MOST_TRIALS:
-        for candidate in smaller(case, culprit):
+        for candidate in smaller(case, wrong_element):
             trials += 1
             if fails(candidate):
-                case, culprit = candidate, None
+                case, wrong_element = candidate, None
                 break
         else:
             break

@@ -15,9 +15,9 @@ from strew._dims import ScatterDims
 from strew._dtypes import dtype_name
 from strew._types import Op
 from strew.porting._conformance.case import Case
-from strew.porting._conformance.kinds import KINDS, Kind, Variety, draw_values
+from strew.porting._conformance.kinds import KINDS, CaseKind, Configuration, draw_values
 from strew.porting._conformance.shapes import Draft, draw_indices
-from strew.porting._floats import limits_of, rounds
+from strew.porting._floats import finfo, rounds
 from strew.porting._operators import FORMS, Operator, find_operator, native_operator
 
 DEFAULT_COUNT = 424
@@ -87,12 +87,12 @@ class Suite:
         if count < 1:
             raise ValueError(f"the count is {count}, but must be positive")
         skipped = _chosen([kind.name for kind in KINDS], skip, "kind of case")
-        varieties = self._varieties(
+        configs = self._configurations(
             _chosen(_TYPES, dtypes, "element type"),
             _chosen(_INDEX_TYPES, index_dtypes, "index type"),
         )
         kinds = {
-            kind: [v for v in varieties if kind.suits(v)]
+            kind: [v for v in configs if kind.suits(v)]
             for kind in KINDS
             if kind.name not in skipped and self._applies(kind)
         }
@@ -107,7 +107,7 @@ class Suite:
                 continue
             rng = np.random.default_rng([self.seed, turn])
 
-            def aspects(v: Variety, name: str = kind.name) -> tuple[object, ...]:
+            def aspects(v: Configuration, name: str = kind.name) -> tuple[object, ...]:
                 return (
                     (name, v.dtype),
                     (name, v.choices),
@@ -117,21 +117,21 @@ class Suite:
                 )
 
             suited = [kinds[kind][i] for i in rng.permutation(len(kinds[kind]))]
-            variety = min(suited, key=lambda v: [uses[aspect] for aspect in aspects(v)])
-            if case := self._valid_case(rng, kind, variety):
-                uses.update(aspects(variety))
+            config = min(suited, key=lambda v: [uses[aspect] for aspect in aspects(v)])
+            if case := self._valid_case(rng, kind, config):
+                uses.update(aspects(config))
                 cases.append(replace(case, name=f"{len(cases):03}"))
             elif not uses[kind.name]:
                 del kinds[kind]  # The operator takes no such shapes.
             uses[kind.name] += 1
         return cases
 
-    def _applies(self, kind: Kind) -> bool:
+    def _applies(self, kind: CaseKind) -> bool:
         """Return false where only NumPy's own operators give the layout a meaning."""
         is_numpys = self.operator.name.startswith("numpy.")
         return is_numpys or kind.layout not in ("aliased", "read-only")
 
-    def _varieties(self, dtypes: list[str], index_dtypes: list[str]) -> list[Variety]:
+    def _configurations(self, dtypes: list[str], index_dtypes: list[str]) -> list[Configuration]:
         free = {
             name: [(name, choice) for choice in _CHOICES[name]]
             for name, option in self.operator.options.items()
@@ -142,29 +142,29 @@ class Suite:
             dtype, index_dtype = (np.dtype(getattr(ml_dtypes, name, name)) for name in names)
             for choices in itertools.product(*free.values()):
                 try:
-                    found.append(self._variety(Variety(dtype, index_dtype, choices, "set")))
+                    found.append(self._with_op(Configuration(dtype, index_dtype, choices, "set")))
                 except (IndexError, TypeError, ValueError) as error:
                     refusal = refusal or error
         if not found:
             raise ValueError(f"{self.operator.name} takes no such call: {refusal}")
         return found
 
-    def _variety(self, variety: Variety) -> Variety:
+    def _with_op(self, config: Configuration) -> Configuration:
         """Return it with its op, or raise what the dialect does."""
         case = self._probe
         case = replace(
-            case._with_indices([index.astype(variety.index_dtype) for index in case.index_arrays]),
-            x=np.ones(case.x.shape, variety.dtype),
-            updates=np.ones(case.updates.shape, variety.dtype),
-            options={**case.options, **dict(variety.choices)},
+            case._with_indices([index.astype(config.index_dtype) for index in case.index_arrays]),
+            x=np.ones(case.x.shape, config.dtype),
+            updates=np.ones(case.updates.shape, config.dtype),
+            options={**case.options, **dict(config.choices)},
         )
         call = case._call(self.operator)
         op = call.observe(_op_of) or "set"
-        if call.result(None).dtype != variety.dtype:
-            raise TypeError(f"its result for {variety.dtype} has another type")
-        if variety.index_dtype == np.uint8 and "index_put" in self.operator.name:
+        if call.result(None).dtype != config.dtype:
+            raise TypeError(f"its result for {config.dtype} has another type")
+        if config.index_dtype == np.uint8 and "index_put" in self.operator.name:
             raise TypeError("such an index is a mask")
-        return variety._replace(op=op)
+        return config._replace(op=op)
 
     @functools.cached_property
     def _probe(self) -> Case:
@@ -175,28 +175,32 @@ class Suite:
             for name, option in self.operator.options.items()
             if name in required and option.default is option.empty
         )
-        variety = Variety(np.dtype(np.float32), np.dtype(np.int64), choices, "set")
+        config = Configuration(np.dtype(np.float32), np.dtype(np.int64), choices, "set")
         rng = np.random.default_rng(0)
-        kind = Kind("probe", ranks=(1, 8), steps=(2, 2))
-        return self._valid_case(rng, kind, variety) or next(self._drafts(rng, kind, variety))
+        kind = CaseKind("probe", ranks=(1, 8), steps=(2, 2))
+        return self._valid_case(rng, kind, config) or next(self._drafts(rng, kind, config))
 
-    def _valid_case(self, rng: np.random.Generator, kind: Kind, variety: Variety) -> Case | None:
-        for case in itertools.islice(self._drafts(rng, kind, variety), _ATTEMPTS):
+    def _valid_case(
+        self, rng: np.random.Generator, kind: CaseKind, config: Configuration
+    ) -> Case | None:
+        for case in itertools.islice(self._drafts(rng, kind, config), _ATTEMPTS):
             if is_well_formed(case, self.operator):
                 return case
         return None
 
-    def _drafts(self, rng: np.random.Generator, kind: Kind, variety: Variety) -> Iterator[Case]:
+    def _drafts(
+        self, rng: np.random.Generator, kind: CaseKind, config: Configuration
+    ) -> Iterator[Case]:
         while True:
             steps = int(rng.integers(*kind.steps, endpoint=True))
-            if rounds(variety.dtype):
+            if rounds(config.dtype):
                 # A sum of more ones than this would round.
-                steps = min(steps, 3 << limits_of(variety.dtype).nmant - 1)
-            options = dict(variety.choices) | dict(self.options)
-            draft = Draft(rng, kind, self.operator, variety.index_dtype, steps, options)
+                steps = min(steps, 3 << finfo(config.dtype).nmant - 1)
+            options = dict(config.choices) | dict(self.options)
+            draft = Draft(rng, kind, self.operator, config.index_dtype, steps, options)
             is_key = draw_indices(draft)
             x, updates = (
-                draw_values(rng, kind, variety, draft.shape(draft.labels[i]), steps, i == 0)
+                draw_values(rng, kind, config, draft.shape(draft.labels[i]), steps, i == 0)
                 for i in (0, 2)
             )
             if kind.layout == "aliased":

@@ -9,11 +9,11 @@ from strew.porting._verification.faults import (
     LOST_UPDATE,
     addressing_faults,
     arithmetic_faults,
-    liberties,
+    harmless_variants,
 )
 from strew.porting._verification.lost_updates import loses_updates
 from strew.porting._verification.model import Model, Variant
-from strew.porting._verification.routing import Routed, Routing
+from strew.porting._verification.routing import RoutedBatch, Routing
 from strew.porting._verification.sweep import Output, Tally
 from strew.porting._verification.tolerance import Grade
 
@@ -25,7 +25,7 @@ class _Trials:
 
     def __init__(self, model: Model, output: Output, tally: Tally, is_refused: bool) -> None:
         self._model = model
-        self._output = replace(output, truth=None)
+        self._output = replace(output, reference=None)
         self._is_refused = is_refused
         self._limit = (
             Grade.inconclusive if is_refused or tally.counts[Grade.wrong] else Grade.identical
@@ -38,7 +38,7 @@ class _Trials:
         self._neighbours = (first, min(first + _NEIGHBOURS, size)) if size > _NEIGHBOURS else None
         # Most variants send the same updates to that element, so each is known by a digest.
         self._digests: dict[Routing, str] = {}
-        self._first_batches: dict[str, list[Routed]] = {}
+        self._first_batches: dict[str, list[RoutedBatch]] = {}
         self._first_fits: dict[object, Grade | None] = {}
         self._fits: dict[object, Grade | None] = {}
 
@@ -78,7 +78,7 @@ class _Trials:
             return None
         return self._sweep(model, None)
 
-    def _sweep(self, model: Model, batches: Iterable[Routed] | None) -> Grade | None:
+    def _sweep(self, model: Model, batches: Iterable[RoutedBatch] | None) -> Grade | None:
         try:
             tally = self._output.sweep(model, batches, self._limit)
         except (TypeError, ValueError):  # The dtype has no such op or option.
@@ -112,9 +112,11 @@ def diagnose(
 
     rules, dtype = model.rules, model.dtype
     if tally.worst != Grade.wrong and not is_refused:
-        return explaining(liberties(rules, dtype))
+        return explaining(harmless_variants(rules, dtype))
     found = explaining([*addressing_faults(rules), *arithmetic_faults(rules, dtype)])
-    may_be_lost = not (is_refused or tally.strays) and (suspects is None or LOST_UPDATE in suspects)
+    may_be_lost = not (is_refused or tally.wrong_unreached) and (
+        suspects is None or LOST_UPDATE in suspects
+    )
     if may_be_lost and loses_updates(model, tally.samples[Grade.wrong], suspects is not None):
         found.append(LOST_UPDATE)
     if not found if suspects is None else any(" and " in name for name in suspects):

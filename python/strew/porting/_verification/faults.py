@@ -9,7 +9,7 @@ from strew.porting._verification.model import Rules, Variant
 
 LOST_UPDATE = "a lost update"
 
-_OPS = {
+_PARTICIPLES = {
     "add": "added",
     "set": "set",
     "sub": "subtracted",
@@ -34,12 +34,16 @@ _WIDER = {
 }
 
 
-def _fate_of_negative(negative: str, bounds: str) -> str:
+def _treatment_of_negative(negative: str, bounds: str) -> str:
     return {"from_end": "counted from the end", "drop": "dropped"}.get(negative, _BOUNDS[bounds])
 
 
 def _policies(rules: Rules) -> Iterator[Variant]:
-    own = "refused" if rules.refuses_negative else _fate_of_negative(rules.negative, rules.bounds)
+    own = (
+        "refused"
+        if rules.refuses_negative
+        else _treatment_of_negative(rules.negative, rules.bounds)
+    )
     # A rule for negative indices alone claims less, and so comes first.
     policies = dict.fromkeys([rules.bounds, *_BOUNDS])
     for bounds, negative in product(policies, ("out_of_range", "from_end", "drop")):
@@ -48,9 +52,9 @@ def _policies(rules: Rules) -> Iterator[Variant]:
         names = []
         if bounds != rules.bounds:
             names.append(f"{_BOUNDS[bounds]} instead of {_BOUNDS[rules.bounds]}")
-        fate = _fate_of_negative(negative, bounds)
-        if fate != own and (negative != rules.negative or rules.refuses_negative):
-            names.append(f"a negative index {fate} instead of {own}")
+        treatment = _treatment_of_negative(negative, bounds)
+        if treatment != own and (negative != rules.negative or rules.refuses_negative):
+            names.append(f"a negative index {treatment} instead of {own}")
         if names:
             addressing = {"negative": negative, "bounds": bounds, "flat_bounds": False}
             yield Variant(" and ".join(names), addressing)
@@ -95,13 +99,13 @@ def _faults_of_nan(rules: Rules) -> Iterator[Variant]:
 
 def arithmetic_faults(rules: Rules, dtype: DType) -> Iterator[Variant]:
     """Yield the faults that make another value of the same updates. Not all suit every dtype."""
-    for op, done in _OPS.items():
+    for op, done in _PARTICIPLES.items():
         if op != rules.op:
             changes = {"op": op}
-            if rules.only_chooses or rules.op == "mean":
+            if rules.only_selects or rules.op == "mean":
                 # Its accumulator means nothing to another op, or may be too wide for one.
-                changes["accumulator"] = "element" if rules.only_chooses else "auto"
-            yield Variant(f"{done} instead of {_OPS[rules.op]}", arithmetic=changes)
+                changes["accumulator"] = "element" if rules.only_selects else "auto"
+            yield Variant(f"{done} instead of {_PARTICIPLES[rules.op]}", arithmetic=changes)
     yield Variant("started from zeros instead of x", arithmetic={"starts_from_zeros": True})
     if rules.op != "set":
         name = "the old value left out" if rules.include_self else "the old value included"
@@ -115,7 +119,7 @@ def arithmetic_faults(rules: Rules, dtype: DType) -> Iterator[Variant]:
 
 def _accumulators(rules: Rules, dtype: DType) -> dict[str, str]:
     """Return those that could matter to the call, with the name of a kernel that uses each."""
-    if not rounds(dtype) or rules.only_chooses:
+    if not rounds(dtype) or rules.only_selects:
         return {}
     accumulators = {"element": "rounded at every update"}
     # Only a mean may go two types wider.
@@ -126,7 +130,7 @@ def _accumulators(rules: Rules, dtype: DType) -> dict[str, str]:
     return accumulators
 
 
-def settings(rules: Rules, dtype: DType) -> Iterator[Variant]:
+def option_variants(rules: Rules, dtype: DType) -> Iterator[Variant]:
     """Yield the call under each accumulator and each rule for NaN, its own first."""
     nans = dict.fromkeys([rules.nan, "propagate", "skip"])
     accumulators = dict.fromkeys([rules.accumulator, *_accumulators(rules, dtype)])
@@ -134,12 +138,12 @@ def settings(rules: Rules, dtype: DType) -> Iterator[Variant]:
         yield Variant(arithmetic={"nan": nan, "accumulator": accumulator})
 
 
-def liberties(rules: Rules, dtype: DType) -> Iterator[Variant]:
+def harmless_variants(rules: Rules, dtype: DType) -> Iterator[Variant]:
     """Yield the departures that are no fault, since they change only the rounding or a winner."""
     if rounds(dtype) and rules.op != "set":
         yield Variant("the sign of a zero", arithmetic={"ignores_sign_of_zero": True})
     yield Variant("reverse order", arithmetic={"order": "reversed"})
-    if not rounds(dtype) or rules.only_chooses:
+    if not rounds(dtype) or rules.only_selects:
         return
     for accumulator, name in _accumulators(rules, dtype).items():
         if accumulator != rules.accumulator:

@@ -32,7 +32,7 @@ def _nearest(parts: Iterable[NumPyArray], wanted: NumPyArray, count: int) -> lis
         best = np.argpartition(own, min(count, own.size) - 1)[:count]
         places, distances = np.append(places, best + done), np.append(distances, own[best])
         done += part.size
-    return list(places[np.argsort(distances, kind="stable")[:count]])
+    return list(places[np.argsort(distances, compute_dtype="stable")[:count]])
 
 
 def _running_sums(parts: Iterable[NumPyArray]) -> Iterator[NumPyArray]:
@@ -43,10 +43,10 @@ def _running_sums(parts: Iterable[NumPyArray]) -> Iterator[NumPyArray]:
         yield sums
 
 
-def _missing_update(model: Model, sample: Sample, kind: DType) -> NumPyArray | None:
+def _missing_update(model: Model, sample: Sample, compute_dtype: DType) -> NumPyArray | None:
     """Return the update whose loss would turn the expected value into the output, if known."""
     op = model.rules.op
-    expected, got = np.array([sample.expected, sample.got]).astype(kind)[:, None]
+    expected, got = np.array([sample.expected, sample.got]).astype(compute_dtype)[:, None]
     if op in ("add", "sub"):
         return np.asarray(expected - got if op == "add" else got - expected)
     if op in ("mul", "div") and rounds(model.dtype):
@@ -63,17 +63,21 @@ def _likely_survivors(model: Model, sample: Sample) -> Iterator[NumPyArray]:
     parts = spill.parts_of(updates)
     yield spill.joined((a[same_number(a, np.full(a.size, sample.got))] for a in parts), dtype)
     # Integers must wrap as they did in the kernel.
-    kind = dtype if dtype.kind in "iu" else np.dtype(complex)
+    compute_dtype = dtype if dtype.compute_dtype in "iu" else np.dtype(complex)
 
     def terms(values: NumPyArray) -> Iterator[NumPyArray]:
-        return (part.astype(kind) for part in spill.parts_of(values))
+        return (part.astype(compute_dtype) for part in spill.parts_of(values))
 
-    missing = _missing_update(model, sample, kind) if dtype.kind in "iu" or rounds(dtype) else None
+    missing = (
+        _missing_update(model, sample, compute_dtype)
+        if dtype.compute_dtype in "iu" or rounds(dtype)
+        else None
+    )
     suspects = [] if missing is None else _nearest(terms(updates), missing, _LIKELIEST)
     if missing is not None and model.rules.op in ("add", "sub"):
-        for step in (1, -1):
-            [last_lost] = _nearest(_running_sums(terms(updates[::step])), missing, 1)
-            yield updates[::step][last_lost + 1 :][::step]
+        for direction in (1, -1):
+            [last_lost] = _nearest(_running_sums(terms(updates[::direction])), missing, 1)
+            yield updates[::direction][last_lost + 1 :][::direction]
     else:
         suspects += range(min(_FIRST, _MOST_TRIED // updates.size, updates.size))
     for suspect in suspects:
@@ -98,7 +102,7 @@ def loses_updates(model: Model, samples: Iterable[Sample], is_suspected: bool) -
     limit = _SUBSET_LIMITS.get(model.dtype.itemsize, _SUBSET_LIMIT)
     for reached in samples:
         old, got = np.array([[reached.old], [reached.got]], model.dtype)
-        batch = model.taking_part(Batch.of_one(old, got, reached.updates))
+        batch = model.without_skipped_nans(Batch.of_one(old, got, reached.updates))
         if not batch.updates.size:
             return False
         sample = reached._replace(updates=batch.updates)

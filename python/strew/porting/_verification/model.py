@@ -40,7 +40,7 @@ class Rules:
     ignores_nan_payloads: bool = False
 
     @property
-    def only_chooses(self) -> bool:
+    def only_selects(self) -> bool:
         """Whether each result is the old value or one of the updates."""
         return self.op in ("set", "min", "max")
 
@@ -179,7 +179,7 @@ class Model:
             self.replay.read_x(begin, values)
         return values
 
-    def taking_part(self, batch: Batch) -> Batch:
+    def without_skipped_nans(self, batch: Batch) -> Batch:
         """Return a batch without the updates that are skipped for being NaN."""
         if self.rules.nan != "skip" or not rounds(self.dtype):
             return batch

@@ -27,7 +27,7 @@ _BINS = 1 << 16
 _READS_PER_SPILL = 6
 
 
-class Routed(NamedTuple):
+class RoutedBatch(NamedTuple):
     """The updates that reach the elements from `begin` up to `end`, each element's in order."""
 
     begin: int
@@ -64,13 +64,13 @@ class _Spilled:
 
     file: BinaryIO
     start: int
-    extent: _Range
+    span: _Range
     record: DType
     dtype: DType
 
     @property
     def reads_per_pass(self) -> int:
-        return self.extent.updates
+        return self.span.updates
 
     def count(self, begin: int, end: int, width: int) -> NumPyArray:
         counts = np.zeros(-((begin - end) // width), np.int64)
@@ -79,14 +79,14 @@ class _Spilled:
         return counts
 
     def read(self, begin: int, end: int) -> Iterator[tuple[NumPyArray, NumPyArray]]:
-        for part in spill.slices(self.extent.updates):
-            first, last, _ = part.indices(self.extent.updates)
+        for part in spill.slices(self.span.updates):
+            first, last, _ = part.indices(self.span.updates)
             self.file.seek(self.start + first * self.record.itemsize)
             data = self.file.read((last - first) * self.record.itemsize)
             records = np.frombuffer(data, self.record)
-            elements = records["offset"].astype(np.int64) + self.extent.begin
+            elements = records["offset"].astype(np.int64) + self.span.begin
             updates = records["update"].copy().view(self.dtype)
-            if (begin, end) != self.extent[:2]:
+            if (begin, end) != self.span[:2]:
                 inside = (elements >= begin) & (elements < end)
                 elements, updates = elements[inside], updates[inside]
             yield elements, updates
@@ -113,13 +113,13 @@ def _spill(
         sizes = np.bincount(owners)
         stops = np.cumsum(sizes)
         for owner in np.flatnonzero(sizes).tolist():
-            run = records[stops[owner] - sizes[owner] : stops[owner]]
+            piece = records[stops[owner] - sizes[owner] : stops[owner]]
             file.seek(cursors[owner])
-            spill.write(file, run)
-            cursors[owner] += run.nbytes
+            spill.write(file, piece)
+            cursors[owner] += piece.nbytes
     return [
-        _Spilled(file, start, extent, record, dtype)
-        for start, extent in zip(starts.tolist(), ranges, strict=True)
+        _Spilled(file, start, span, record, dtype)
+        for start, span in zip(starts.tolist(), ranges, strict=True)
     ]
 
 
@@ -134,16 +134,16 @@ def _cut(counts: NumPyArray, begin: int, end: int, width: int) -> Iterator[_Rang
         first, done = last, total
 
 
-def _load(source: _Source, begin: int, end: int, dtype: DType) -> Routed:
+def _load(source: _Source, begin: int, end: int, dtype: DType) -> RoutedBatch:
     parts = source.read(begin, end)
     if end - begin == 1:
         updates = spill.joined((updates for _, updates in parts), dtype)
         reached = np.arange(begin, end if updates.size else begin)
-        return Routed(begin, end, reached, np.broadcast_to(np.intp(0), updates.shape), updates)
+        return RoutedBatch(begin, end, reached, np.broadcast_to(np.intp(0), updates.shape), updates)
     nothing = np.empty(0, np.int64), np.empty(0, dtype)
     elements, updates = map(np.concatenate, zip(nothing, *parts, strict=True))
     if end - begin > 4 * elements.size:
-        return Routed(begin, end, *np.unique(elements, return_inverse=True), updates)
+        return RoutedBatch(begin, end, *np.unique(elements, return_inverse=True), updates)
     # Where the elements lie close, to mark them is quicker than to sort them.
     elements -= begin
     is_reached = np.zeros(end - begin, bool)
@@ -151,12 +151,12 @@ def _load(source: _Source, begin: int, end: int, dtype: DType) -> Routed:
     offsets = np.flatnonzero(is_reached)
     places = np.empty(end - begin, np.int32)
     places[offsets] = np.arange(offsets.size)
-    return Routed(begin, end, offsets + begin, places[elements].astype(np.intp), updates)
+    return RoutedBatch(begin, end, offsets + begin, places[elements].astype(np.intp), updates)
 
 
-def _batches(source: _Source, extent: _Range, dtype: DType) -> Iterator[Routed]:
+def _batches(source: _Source, span: _Range, dtype: DType) -> Iterator[RoutedBatch]:
     """Yield the batches of a range, whose number of updates may be overstated."""
-    begin, end, most_updates = extent
+    begin, end, most_updates = span
     if most_updates <= _BATCH_UPDATES or end - begin <= 1:
         yield _load(source, begin, end, dtype)
         return
@@ -196,7 +196,7 @@ class Routing:
         for file in self.maps:
             file.madvise(mmap.MADV_DONTNEED)
 
-    def batches(self, begin: int, end: int) -> Iterator[Routed]:
+    def batches(self, begin: int, end: int) -> Iterator[RoutedBatch]:
         """Cut a range of elements into batches, in ascending order."""
         most_updates = math.prod(self.replay.rules()["updates_shape"])
         return _batches(self, _Range(begin, end, most_updates), self.dtype)

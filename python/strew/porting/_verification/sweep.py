@@ -9,9 +9,9 @@ import numpy as np
 
 from strew._types import NumPyArray
 from strew.porting._bits import same_bits, same_number
-from strew.porting._floats import agree_in_half, rounds
+from strew.porting._floats import agree_to_half_precision, rounds
 from strew.porting._verification.model import Batch, Model
-from strew.porting._verification.routing import Routed
+from strew.porting._verification.routing import RoutedBatch
 from strew.porting._verification.tolerance import Grade, grade
 
 CHUNK_BYTES = 1 << 23
@@ -41,11 +41,11 @@ class Tally:
     counts: list[int] = field(default_factory=lambda: [0] * len(Grade))
     samples: list[list[Sample]] = field(default_factory=lambda: [[] for _ in Grade])
     # Wrong elements that no update reaches.
-    strays: int = 0
+    wrong_unreached: int = 0
     # Inconclusive elements whose value the scatter alone does not give.
     unmodelled: int = 0
     # Whether the function does arithmetic on any float that its scatter gave.
-    is_reworked: bool = False
+    is_postprocessed: bool = False
     largest_error: float = 0.0
     largest_bound: float = 0.0
 
@@ -84,15 +84,15 @@ class Output:
 
     values: NumPyArray
     # The function's own result, unless that is too large to be made.
-    truth: NumPyArray | None = None
-    # Where `truth` is a stored result that the function does not give today.
-    revised: NumPyArray | None = None
+    reference: NumPyArray | None = None
+    # Where `reference` is a stored result that the function does not give today.
+    stored_differs: NumPyArray | None = None
     progress: Progress | None = None
     # The function goes on after its scatter, in steps that another kernel may round otherwise.
-    is_reworked: bool = False
+    is_postprocessed: bool = False
 
     def sweep(
-        self, model: Model, batches: Iterable[Routed] | None = None, limit: Grade = Grade.wrong
+        self, model: Model, batches: Iterable[RoutedBatch] | None = None, limit: Grade = Grade.wrong
     ) -> Tally:
         """Grade some batches of elements, by default all. Stops early at a grade above `limit`."""
         tally = Tally()
@@ -100,9 +100,9 @@ class Output:
             0, self.values.size
         ):
             old, got = np.empty((2, reached.size), model.dtype)
-            step = CHUNK_BYTES // model.dtype.itemsize
-            for low in range(begin, end, step):
-                high = min(low + step, end)
+            chunk = CHUNK_BYTES // model.dtype.itemsize
+            for low in range(begin, end, chunk):
+                high = min(low + chunk, end)
                 part = slice(*np.searchsorted(reached, (low, high)))
                 x, inside = model.read_x(low, high), reached[part] - low
                 old[part], got[part] = x[inside], self.values[low:high][inside]
@@ -118,54 +118,58 @@ class Output:
                 break
         return tally
 
-    def _reworked(self, modelled: NumPyArray, elements: slice | NumPyArray) -> NumPyArray:
+    def _postprocessed(self, modelled: NumPyArray, elements: slice | NumPyArray) -> NumPyArray:
         """Mark the floats on which a function does arithmetic after its scatter has given them."""
-        assert self.truth is not None
+        assert self.reference is not None
         if not rounds(modelled.dtype):
             return np.zeros(modelled.size, bool)
-        truth = self.truth[elements]
+        reference = self.reference[elements]
         # A zero is what such functions fill in for an empty group.
-        reworked = ~same_number(modelled, truth) & (truth != 0)
-        return np.asarray(reworked if self.revised is None else reworked & ~self.revised[elements])
+        postprocessed = ~same_number(modelled, reference) & (reference != 0)
+        return np.asarray(
+            postprocessed
+            if self.stored_differs is None
+            else postprocessed & ~self.stored_differs[elements]
+        )
 
     def _compare_unreached(
         self, model: Model, x: NumPyArray, low: int, reached: NumPyArray, tally: Tally
     ) -> None:
         got = self.values[low : low + x.size]
-        expected = x if self.truth is None else self.truth[low : low + x.size]
+        expected = x if self.reference is None else self.reference[low : low + x.size]
         differs = ~(same_number if model.rules.ignores_nan_payloads else same_bits)(expected, got)
         differs[reached] = False
 
         def sample(i: int) -> Sample:
             return Sample(low + i, x[i], expected[i], got[i], np.empty(0, x.dtype))
 
-        if self.truth is not None:
-            reworked = self._reworked(x, slice(low, low + x.size))
-            reworked[reached] = False
-            tally.is_reworked |= bool(reworked.any())
-        if self.is_reworked:
-            is_near = differs & agree_in_half(expected, got)
+        if self.reference is not None:
+            postprocessed = self._postprocessed(x, slice(low, low + x.size))
+            postprocessed[reached] = False
+            tally.is_postprocessed |= bool(postprocessed.any())
+        if self.is_postprocessed:
+            is_near = differs & agree_to_half_precision(expected, got)
             tally.unmodelled += tally.add(Grade.inconclusive, is_near, low, sample)
             differs &= ~is_near
-        tally.strays += tally.add(Grade.wrong, differs, low, sample)
+        tally.wrong_unreached += tally.add(Grade.wrong, differs, low, sample)
 
     def _grade_reached(
         self, model: Model, batch: Batch, reached: NumPyArray, tally: Tally, limit: Grade
     ) -> None:
         expected, grades, error, bound = grade(model, batch, limit)
-        if self.truth is not None:
+        if self.reference is not None:
             # A function of several steps may go on to change what its scatter gave.
-            modelled, expected = expected, self.truth[reached]
+            modelled, expected = expected, self.reference[reached]
             changed = ~same_number(modelled, expected)
-            tally.is_reworked |= bool(self._reworked(modelled, reached).any())
-            is_inexact = rounds(model.dtype) and not model.rules.only_chooses
+            tally.is_postprocessed |= bool(self._postprocessed(modelled, reached).any())
+            is_inexact = rounds(model.dtype) and not model.rules.only_selects
             grades[changed] = Grade.inconclusive if is_inexact else Grade.wrong
-            if self.is_reworked:
-                is_near = (grades == Grade.wrong) & agree_in_half(expected, batch.got)
+            if self.is_postprocessed:
+                is_near = (grades == Grade.wrong) & agree_to_half_precision(expected, batch.got)
                 grades[is_near] = Grade.inconclusive
                 tally.unmodelled += int(np.count_nonzero(is_near))
-            if self.revised is not None:
-                grades[changed & self.revised[reached]] = Grade.wrong
+            if self.stored_differs is not None:
+                grades[changed & self.stored_differs[reached]] = Grade.wrong
             grades[changed & same_number(batch.got, expected)] = Grade.identical
             error[changed] = bound[changed] = np.nan
             tally.unmodelled += int(np.count_nonzero(grades[changed] == Grade.inconclusive))
@@ -184,13 +188,13 @@ class Output:
 
     def compare(self, found: Grade, keeps_payloads: bool = False) -> Tally:
         """Give one grade to every element that is not the function's own."""
-        truth, got, tally = self.truth, self.values, Tally()
-        assert truth is not None
-        differs = ~(same_bits if keeps_payloads else same_number)(truth, got)
-        is_wrong = differs & (False if self.revised is None else self.revised)
+        reference, got, tally = self.reference, self.values, Tally()
+        assert reference is not None
+        differs = ~(same_bits if keeps_payloads else same_number)(reference, got)
+        is_wrong = differs & (False if self.stored_differs is None else self.stored_differs)
 
         def sample(i: int) -> Sample:
-            return Sample(i, None, truth[i], got[i], np.empty(0, got.dtype))
+            return Sample(i, None, reference[i], got[i], np.empty(0, got.dtype))
 
         tally.add(found, differs & ~is_wrong, 0, sample)
         tally.add(Grade.wrong, is_wrong, 0, sample)

@@ -9,7 +9,7 @@ import numpy as np
 import strew
 from strew._types import NumPyArray
 from strew.porting._bits import same_bits, same_number
-from strew.porting._floats import flush, limits_of, rounds
+from strew.porting._floats import finfo, flush, rounds
 from strew.porting._verification.model import Batch, Model
 
 # The unit roundoff of float64, in which the bounds are worked out, and room for that work's errors.
@@ -17,7 +17,7 @@ _ROUNDOFF = 2.0**-53
 _MARGIN = 1 + 2.0**-30
 # The most that one step can add to a product's relative error, in units of roundoff. A real
 # quotient may go through a reciprocal.
-_STEP_ERRORS = {("mul", False): 1, ("div", False): 2, ("mul", True): 3, ("div", True): 8}
+_OPERATION_ERRORS = {("mul", False): 1, ("div", False): 2, ("mul", True): 3, ("div", True): 8}
 
 
 class Grade(IntEnum):
@@ -68,9 +68,9 @@ def _product_slack(model: Model, batch: Batch) -> NumPyArray:
     """Return how far a sum can move if its updates are products that are not rounded first."""
     if not model.rules.updates_are_products:
         return np.zeros(batch.old.size)
-    limits = limits_of(model.dtype)
+    limits = finfo(model.dtype)
     # The call's rounding of each product, and the kernel's.
-    units = 2 * _STEP_ERRORS["mul", model.dtype.kind == "c"]
+    units = 2 * _OPERATION_ERRORS["mul", model.dtype.kind == "c"]
     sizes = batch.total(
         lambda _, updates: _finite(abs(updates.astype(complex)), 0) * (float(limits.eps) / 2)
     )
@@ -90,7 +90,7 @@ def _gains_and_losses(
 
 
 def _sum_interval(model: Model, batch: Batch, slack: NumPyArray) -> _Interval:
-    rules, limits, slots = model.rules, limits_of(model.dtype), batch.slots
+    rules, limits, slots = model.rules, finfo(model.dtype), batch.slots
     roundoff = float(limits.eps) / 2
     counts = batch.count()
     additions = counts + rules.include_self - 1
@@ -114,12 +114,12 @@ def _sum_interval(model: Model, batch: Batch, slack: NumPyArray) -> _Interval:
         bound = np.where(counts == 0, 0, bound)
     else:
         # Multiples of one power of two add exactly for as long as the digits last.
-        grain, digits = _lowest_bit(old), 2.0 ** (limits.nmant + 1) + 1
+        quantum, digits = _lowest_bit(old), 2.0 ** (limits.nmant + 1) + 1
         for part, updates in batch.parts():
-            if not (reach < grain * digits).any():
+            if not (reach < quantum * digits).any():
                 break
-            strew.scatter(grain, part, _lowest_bit(_finite(updates, 0)), "min", out=grain)
-        is_exact = reach < grain * digits
+            strew.scatter(quantum, part, _lowest_bit(_finite(updates, 0)), "min", out=quantum)
+        is_exact = reach < quantum * digits
         bound = np.where((is_exact | (additions <= 1)) & (slack == 0), 0, bound)
         overflows &= (additions > 1) | (slack > 0)
     bound = np.where(bound > 0, (bound + _ROUNDOFF * _finite(abs(centre), 0)) * _MARGIN, 0)
@@ -139,15 +139,15 @@ def _survives_range_errors(model: Model, batch: Batch, bits: NumPyArray) -> NumP
 
 
 def _product_interval(model: Model, batch: Batch) -> _Interval:
-    rules, limits, slots = model.rules, limits_of(model.dtype), batch.slots
+    rules, limits, slots = model.rules, finfo(model.dtype), batch.slots
     is_complex = model.dtype.kind == "c"
-    step_error = _STEP_ERRORS[rules.op, is_complex]
-    steps = np.maximum(batch.count() + rules.include_self - 1, 0)
-    steps += batch.count() * 2 * rules.updates_are_products
-    has_choice = steps * step_error > 1
+    operation_error = _OPERATION_ERRORS[rules.op, is_complex]
+    operations = np.maximum(batch.count() + rules.include_self - 1, 0)
+    operations += batch.count() * 2 * rules.updates_are_products
+    has_choice = operations * operation_error > 1
     centre = model.fold(batch.old, slots, batch.updates, accumulator="element", order="serial")
-    growth = -np.log1p(-step_error * (float(limits.eps) / 2 + _ROUNDOFF))
-    relative = np.expm1(steps * growth) * _MARGIN * has_choice
+    growth = -np.log1p(-operation_error * (float(limits.eps) / 2 + _ROUNDOFF))
+    relative = np.expm1(operations * growth) * _MARGIN * has_choice
 
     old = _exponents(batch.old) * rules.include_self
     up, down = _gains_and_losses(batch, old, _exponents)
@@ -156,13 +156,13 @@ def _product_interval(model: Model, batch: Batch) -> _Interval:
     if is_complex:
         unbounded |= ~np.isfinite(centre) & ~np.isfinite(batch.got)
     else:
-        bits = steps * step_error + np.log2(1 + relative)
+        bits = operations * operation_error + np.log2(1 + relative)
         unbounded &= _survives_range_errors(model, batch, bits)
     bound = _finite(abs(centre), 0) * relative
     return _Interval(centre, bound, unbounded & has_choice, 1, 2 * relative)
 
 
-def _is_blunt(batch: Batch, found: _Interval) -> NumPyArray:
+def _could_hide_a_loss(batch: Batch, found: _Interval) -> NumPyArray:
     """Mark the elements of whose updates with any effect more than half could be lost unseen."""
 
     def vote(slots: NumPyArray, updates: NumPyArray) -> NumPyArray:
@@ -191,9 +191,9 @@ def _grade_by_bound(model: Model, batch: Batch, expected: NumPyArray, slack: Num
     # With no room, the right value is the rounded one, or the true one if the call overflowed.
     error = abs(got - np.where((found.bound > 0) | ~np.isfinite(wanted), found.centre, wanted))
     is_within = error <= found.bound
-    is_blunt = is_within.any() and _is_blunt(batch, found)
+    could_hide_a_loss = is_within.any() and _could_hide_a_loss(batch, found)
     grades = np.where(found.unbounded, Grade.inconclusive, Grade.wrong)
-    grades = np.where(is_within, Grade.rounding + is_blunt, grades)
+    grades = np.where(is_within, Grade.rounding + could_hide_a_loss, grades)
     grades[same_number(got, wanted)] = Grade.identical
     return Grading(expected, grades, error, found.bound)
 
@@ -234,8 +234,8 @@ def grade(model: Model, batch: Batch, limit: Grade = Grade.wrong) -> Grading:
     grades = differs * np.int8(Grade.wrong)
     error, bound = np.full((2, expected.size), np.nan)
     for chosen, reaching in batch.pieces(differs) if limit > Grade.identical else ():
-        piece, wanted = model.taking_part(reaching), expected[chosen]
-        if rules.only_chooses or not rounds(model.dtype):
+        piece, wanted = model.without_skipped_nans(reaching), expected[chosen]
+        if rules.only_selects or not rounds(model.dtype):
             grades[chosen] = _grade_choices(model, piece, wanted)
         else:
             _, grades[chosen], error[chosen], bound[chosen] = _grade_by_bound(

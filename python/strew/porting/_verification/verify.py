@@ -15,7 +15,7 @@ from strew.porting._bits import same_bits, same_number
 from strew.porting._calls import Call, without_gradients
 from strew.porting._floats import rounds
 from strew.porting._verification.diagnosis import diagnose
-from strew.porting._verification.faults import settings
+from strew.porting._verification.faults import option_variants
 from strew.porting._verification.model import Model
 from strew.porting._verification.sweep import (
     CHUNK_BYTES,
@@ -32,7 +32,7 @@ _Arguments = ParamSpec("_Arguments")
 
 _ELEMENTS_SHOWN = 5
 _UPDATES_SHOWN = 4
-_SEVERAL_STEPS = "the function is not just one of strew's scatters, so no bound is known for it"
+_NO_BOUND_NOTE = "the function is not just one of strew's scatters, so no bound is known for it"
 
 
 def _coordinates(number: int, shape: Shape, order: Literal["C", "F"] = "C") -> Shape:
@@ -69,10 +69,10 @@ def _as_stored(model: Model, output: Output) -> Model:
 
     Bounds and rules then speak of that result, whatever today's defaults are.
     """
-    if output.truth is None or output.revised is None or not output.revised.any():
+    if output.reference is None or output.stored_differs is None or not output.stored_differs.any():
         return model
-    stored = Output(output.truth)
-    for variant in settings(model.rules, model.dtype):
+    stored = Output(output.reference)
+    for variant in option_variants(model.rules, model.dtype):
         varied = model.varied(variant)
         if stored.sweep(varied, limit=Grade.identical).worst == Grade.identical:
             return varied
@@ -80,7 +80,7 @@ def _as_stored(model: Model, output: Output) -> Model:
 
 
 @dataclass(frozen=True)
-class Examination:
+class Verifier:
     """One use of `verify`, with what only strew's own tools ask for."""
 
     call: Call
@@ -100,7 +100,7 @@ class Examination:
             x_size = math.prod(pending.shape)
             if pending.parts > 1:
                 raise ValueError("verify: the call updates several arrays; verify one at a time")
-            if given is None or given.nbytes <= CHUNK_BYTES or not self.call.is_strews:
+            if given is None or given.nbytes <= CHUNK_BYTES or not self.call.is_strew_function:
                 return None
             if self.stored is not None or not _is_whole(pending):
                 return None
@@ -123,12 +123,12 @@ class Examination:
             if refused is None:
                 raise
             return refused
-        truth = result if self.stored is None else self.stored
-        array = by_value(output, truth.dtype, "verify: the output") if given is None else given
-        _check_like(array, truth)
-        revised = None if self.stored is None else ~same_number(result, truth).ravel()
-        flat = Output(array.ravel(), truth.ravel(), revised, self.progress)
-        if same_bits(flat.values, truth.ravel()).all():
+        reference = result if self.stored is None else self.stored
+        array = by_value(output, reference.dtype, "verify: the output") if given is None else given
+        _check_like(array, reference)
+        stored_differs = None if self.stored is None else ~same_number(result, reference).ravel()
+        flat = Output(array.ravel(), reference.ravel(), stored_differs, self.progress)
+        if same_bits(flat.values, reference.ravel()).all():
             return _report(Tally(), array.shape, "C", None)
 
         def judge(pending: _core.PendingCall | None) -> Verification:
@@ -165,13 +165,13 @@ class Examination:
         with np.errstate(all="ignore"):
             model = _as_stored(model, output)
             tally = output.sweep(model)
-            if tally.is_reworked and model.rules.only_chooses:
+            if tally.is_postprocessed and model.rules.only_selects:
                 # It is only a step, like a softmax's maxima, and says nothing of any element.
                 return _report(output.compare(Grade.inconclusive), array.shape, order, None)
-            if tally.is_reworked:
-                tally = replace(output, is_reworked=True).sweep(model)
-            is_odd = bool(refusal) or tally.worst != Grade.identical
-            rules = diagnose(model, output, tally, bool(refusal), self.suspects) if is_odd else []
+            if tally.is_postprocessed:
+                tally = replace(output, is_postprocessed=True).sweep(model)
+            differs = bool(refusal) or tally.worst != Grade.identical
+            rules = diagnose(model, output, tally, bool(refusal), self.suspects) if differs else []
         found = _report(tally, array.shape, order, model)
         if refusal:
             found = replace(found, verdict="wrong", note=f"the call must be refused: {refusal}")
@@ -208,7 +208,7 @@ def _report(
         elements=tuple(map(describe, tally.samples[tally.worst][:_ELEMENTS_SHOWN])),
         largest_error=tally.largest_error,
         largest_bound=tally.largest_bound,
-        note=_SEVERAL_STEPS if tally.unmodelled and tally.worst != Grade.wrong else None,
+        note=_NO_BOUND_NOTE if tally.unmodelled and tally.worst != Grade.wrong else None,
     )
 
 
@@ -246,4 +246,4 @@ def verify(
             'as in verify(output, strew.scatter, x, indices, updates, "add")'
         )
     with without_gradients():
-        return Examination(Call(function, args, options)).judge(output)
+        return Verifier(Call(function, args, options)).judge(output)

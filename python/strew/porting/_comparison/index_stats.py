@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from strew._types import NumPyArray, Shape
+from strew.porting._comparison.call_templates import CallTemplate, OperatorRules
 from strew.porting._comparison.scatter import Scatter
-from strew.porting._comparison.spellings import Rules, Spelling
 
-_Treatment = Callable[[Spelling, Rules, Scatter], str]
+_Treatment = Callable[[CallTemplate, OperatorRules, Scatter], str]
 _OUT_OF_RANGE = {
     "error": "refused",
     "drop": "skipped",
@@ -20,7 +20,7 @@ _OUT_OF_RANGE = {
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class UpdateGroup:
     """The updates of one kind.
 
     Attributes:
@@ -36,7 +36,7 @@ class Tally:
 
 
 @dataclass(frozen=True, slots=True)
-class Census:
+class IndexStats:
     """The indices of a scatter. Destinations are counted as if a negative index were from the end.
 
     Attributes:
@@ -50,10 +50,10 @@ class Census:
     """
 
     updates: int
-    duplicates: Tally
-    overlaps: Tally
-    negative: Tally
-    out_of_range: Tally
+    duplicates: UpdateGroup
+    overlaps: UpdateGroup
+    negative: UpdateGroup
+    out_of_range: UpdateGroup
     hottest: Shape | None
     hottest_count: int
 
@@ -91,24 +91,24 @@ def first_collision(scatter: Scatter) -> int | None:
     return int(positions[0]) if positions.size else None
 
 
-def flat_bounds_part(spelling: Spelling, scatter: Scatter) -> bool:
+def bounds_rules_disagree(template: CallTemplate, scatter: Scatter) -> bool:
     """Return whether the documented bounds rule skips a tuple that the kernel's rule applies."""
-    if scatter.depth == 1 or "flat_bounds" not in spelling.gaps:
+    if scatter.depth == 1 or "flat_bounds" not in template.unspecified:
         return False
     probe = replace(scatter, indices=scatter.tuples.astype(np.int64)).without_values()
-    by_offset = spelling.with_options(flat_bounds=True)
-    return spelling.explain(probe).skipped != by_offset.explain(probe).skipped
+    by_offset = template.with_options(flat_bounds=True)
+    return template.explain(probe).skipped != by_offset.explain(probe).skipped
 
 
-def _rules(spelling: Spelling, scatter: Scatter) -> Rules | None:
+def _rules(template: CallTemplate, scatter: Scatter) -> OperatorRules | None:
     try:
-        return spelling.rules(scatter)
+        return template.rules(scatter)
     except (TypeError, ValueError):
         return None
 
 
-def _collision(spelling: Spelling, rules: Rules, scatter: Scatter) -> str:
-    if "collisions" in spelling.gaps:
+def _collision(template: CallTemplate, rules: OperatorRules, scatter: Scatter) -> str:
+    if "collisions" in template.unspecified:
         return "unspecified"
     if rules.op == "set":
         return "the last wins"
@@ -119,16 +119,16 @@ def _collision(spelling: Spelling, rules: Rules, scatter: Scatter) -> str:
     return text + (", rounded once" if is_wide else ", rounded each time") * is_narrow
 
 
-def _out_of_range(spelling: Spelling, rules: Rules, scatter: Scatter) -> str:
-    if "unchecked" in spelling.gaps or flat_bounds_part(spelling, scatter):
+def _out_of_range(template: CallTemplate, rules: OperatorRules, scatter: Scatter) -> str:
+    if "unchecked" in template.unspecified or bounds_rules_disagree(template, scatter):
         return "unspecified"
-    if dict(spelling.options).get("flat_bounds") and scatter.depth > 1:
+    if dict(template.options).get("flat_bounds") and scatter.depth > 1:
         return "judged by the flat offset"
     is_whole = rules.bounds == "crop" and max(scatter.window, default=1) == 1
     return _OUT_OF_RANGE["drop" if is_whole else rules.bounds]
 
 
-def _negative(spelling: Spelling, rules: Rules, scatter: Scatter) -> str:
+def _negative(template: CallTemplate, rules: OperatorRules, scatter: Scatter) -> str:
     if rules.negative == "from_end":
         return "counted from the end"
     if rules.negative == "drop":
@@ -136,22 +136,22 @@ def _negative(spelling: Spelling, rules: Rules, scatter: Scatter) -> str:
     # An operator may refuse a negative index whatever it does with a large one.
     if rules.bounds == "periodic":
         try:
-            spelling.explain(replace(scatter, indices=scatter.indices.astype(np.int64)))
+            template.explain(replace(scatter, indices=scatter.indices.astype(np.int64)))
         except IndexError:
             return "refused"
-    return _out_of_range(spelling, rules, scatter)
+    return _out_of_range(template, rules, scatter)
 
 
-def take_census(scatter: Scatter, spellings: Sequence[Spelling]) -> Census:
+def index_stats(scatter: Scatter, templates: Sequence[CallTemplate]) -> IndexStats:
     """Count the updates of each kind, and group these operators by what they do with them."""
-    rules = {spelling: _rules(spelling, scatter) for spelling in spellings}
+    rules = {template: _rules(template, scatter) for template in templates}
 
-    def tally(positions: NumPyArray, treat: _Treatment, subject: Scatter) -> Tally:
+    def group_of(positions: NumPyArray, treat: _Treatment, subject: Scatter) -> UpdateGroup:
         groups: dict[str, tuple[str, ...]] = {}
-        for spelling, own in rules.items() if positions.size else ():
-            treatment = treat(spelling, own, subject) if own else "types or ranks refused"
-            groups[treatment] = (*groups.get(treatment, ()), spelling.name)
-        return Tally(positions.size, int(positions[0]) if positions.size else None, groups)
+        for template, own in rules.items() if positions.size else ():
+            treatment = treat(template, own, subject) if own else "types or ranks refused"
+            groups[treatment] = (*groups.get(treatment, ()), template.name)
+        return UpdateGroup(positions.size, int(positions[0]) if positions.size else None, groups)
 
     bare = scatter.without_values()
     fits, corners = _corners(scatter)
@@ -160,12 +160,12 @@ def take_census(scatter: Scatter, spellings: Sequence[Spelling]) -> Census:
     is_duplicate = _is_repeat(corners)
     numbers, counts = np.unique(slices, return_counts=True)
     hottest = np.unravel_index(numbers[counts.argmax()], scatter.extents) if inside.size else None
-    return Census(
+    return IndexStats(
         updates=scatter.count,
-        duplicates=tally(inside[is_duplicate], _collision, scatter),
-        overlaps=tally(inside[_is_repeat(slices).any(1) & ~is_duplicate], _collision, scatter),
-        negative=tally(negative, _negative, bare.only(negative)),
-        out_of_range=tally(outside, _out_of_range, bare.only(outside)),
+        duplicates=group_of(inside[is_duplicate], _collision, scatter),
+        overlaps=group_of(inside[_is_repeat(slices).any(1) & ~is_duplicate], _collision, scatter),
+        negative=group_of(negative, _negative, bare.only(negative)),
+        out_of_range=group_of(outside, _out_of_range, bare.only(outside)),
         hottest=None if hottest is None else tuple(map(int, hottest)),
         hottest_count=int(counts.max(initial=0)),
     )

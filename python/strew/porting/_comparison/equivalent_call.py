@@ -6,12 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from strew.porting._comparison.parting import agree, find_gap
+from strew.porting._comparison.call_templates import (
+    CallTemplate,
+    OperatorRules,
+    Outcome,
+    able_to_express,
+)
+from strew.porting._comparison.first_difference import agree, find_unspecified
 from strew.porting._comparison.scatter import Scatter
-from strew.porting._comparison.spellings import Outcome, Rules, Spelling, able_to_express
 
 # The options with which a dialect's operators change their rules.
-_KNOBS: dict[str, list[dict[str, object]]] = {
+_RULE_OPTIONS: dict[str, list[dict[str, object]]] = {
     "jax": [
         {"mode": "clip"},
         {"wrap_negative_indices": False},
@@ -24,29 +29,31 @@ _KNOBS: dict[str, list[dict[str, object]]] = {
 }
 
 
-def _variants(spelling: Spelling, wanted: Rules, scatter: Scatter) -> Iterator[Spelling]:
+def _variants(
+    template: CallTemplate, wanted: OperatorRules, scatter: Scatter
+) -> Iterator[CallTemplate]:
     """Yield those variants of an operator that exist and do the wanted op."""
-    for options in ({}, *_KNOBS.get(spelling.dialect, [])):
+    for options in ({}, *_RULE_OPTIONS.get(template.dialect, [])):
         with suppress(TypeError, ValueError):
-            variant = spelling.with_options(**options)
+            variant = template.with_options(**options)
             if variant.rules(scatter).op == wanted.op:
                 yield variant
 
 
-def _native(wanted: Rules, scatter: Scatter) -> Spelling:
+def _native(wanted: OperatorRules, scatter: Scatter) -> CallTemplate:
     """Return strew's own call, with each option that differs from its default."""
-    [spelling] = (
+    [template] = (
         each
         for each in able_to_express(scatter, False)
         if each.dialect == "strew" and each.op == wanted.op
     )
-    defaults = spelling.rules(scatter)._asdict()
+    defaults = template.rules(scatter)._asdict()
     names = ("negative", "bounds", "accumulator", *(["nan"] * (wanted.op in ("min", "max"))))
     changed = {name: getattr(wanted, name) for name in names}
-    return spelling.with_options(**{n: v for n, v in changed.items() if v != defaults[n]})
+    return template.with_options(**{n: v for n, v in changed.items() if v != defaults[n]})
 
 
-def _preparation(wanted: Rules, scatter: Scatter) -> list[str]:
+def _preparation(wanted: OperatorRules, scatter: Scatter) -> list[str]:
     """Return statements that apply the wanted index rules and order ahead of the call."""
     is_list = scatter.indices.ndim == 1
     extents = np.array(scatter.extents)
@@ -76,7 +83,11 @@ def _preparation(wanted: Rules, scatter: Scatter) -> list[str]:
 
 
 def _attempt(
-    lines: list[str], spelling: Spelling, model: Spelling, scatter: Scatter, outcome: Outcome
+    lines: list[str],
+    template: CallTemplate,
+    reference: CallTemplate,
+    scatter: Scatter,
+    outcome: Outcome,
 ) -> str | None:
     """Return the source of these statements and this call, if they are sure to give `outcome`."""
     names = {"indices": scatter.indices, "updates": scatter.updates}
@@ -89,22 +100,24 @@ def _attempt(
         return None
     else:
         scatter = replace(scatter, indices=names["indices"], updates=names["updates"])
-        found = spelling.run(scatter)
-        if isinstance(found, TypeError | ValueError) or find_gap(spelling, model, scatter, found):
+        found = template.run(scatter)
+        if isinstance(found, TypeError | ValueError) or find_unspecified(
+            template, reference, scatter, found
+        ):
             return None
-    return "\n".join([*lines, str(spelling.source(scatter))]) if agree(found, outcome) else None
+    return "\n".join([*lines, str(template.source(scatter))]) if agree(found, outcome) else None
 
 
 def _candidates(
-    model: Spelling, target: Spelling, scatter: Scatter, starts_from_zeros: bool
-) -> Iterator[tuple[list[str], Spelling]]:
+    reference: CallTemplate, target: CallTemplate, scatter: Scatter, starts_from_zeros: bool
+) -> Iterator[tuple[list[str], CallTemplate]]:
     """Yield statements and the call that follows them, the smallest change to `target` first."""
-    wanted = model.rules(scatter)
+    wanted = reference.rules(scatter)
     able = able_to_express(scatter, starts_from_zeros)
     siblings = [target, *(each for each in able if each.dialect == target.dialect)]
     lines = _preparation(wanted, scatter)
 
-    def distance(variant: Spelling) -> int:
+    def distance(variant: CallTemplate) -> int:
         # A call with the same rules will agree on other data too.
         rules = variant.rules(scatter)
         return (rules.negative != wanted.negative) + (rules.bounds != wanted.bounds)
@@ -121,12 +134,16 @@ def _candidates(
     yield lines, _native(wanted, scatter)
 
 
-def port(
-    model: Spelling, target: Spelling, scatter: Scatter, outcome: Outcome, starts_from_zeros: bool
+def equivalent_call(
+    reference: CallTemplate,
+    target: CallTemplate,
+    scatter: Scatter,
+    outcome: Outcome,
+    starts_from_zeros: bool,
 ) -> str:
-    """Return source that gives the outcome of `model`: in the dialect of `target` if any does."""
+    """Return source that gives the outcome of `reference`, if possible in `target`'s dialect."""
     if not isinstance(outcome, TypeError | ValueError):
-        for lines, spelling in _candidates(model, target, scatter, starts_from_zeros):
-            if source := _attempt(lines, spelling, model, scatter, outcome):
+        for lines, template in _candidates(reference, target, scatter, starts_from_zeros):
+            if source := _attempt(lines, template, reference, scatter, outcome):
                 return source
-    return str(model.source(scatter))
+    return str(reference.source(scatter))

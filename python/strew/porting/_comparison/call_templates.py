@@ -20,10 +20,10 @@ from strew.porting._comparison.scatter import Scatter
 
 Outcome = NumPyArray | IndexError | TypeError | ValueError
 # What an original leaves open, and its dialect therefore had to decide.
-Gap = Literal["flat_bounds", "unchecked", "collisions"]
+Unspecified = Literal["flat_bounds", "unchecked", "collisions"]
 
 
-class Rules(NamedTuple):
+class OperatorRules(NamedTuple):
     """The rules that an operator follows, under the names of strew's own options."""
 
     op: str
@@ -34,7 +34,7 @@ class Rules(NamedTuple):
     column_major_order: bool
 
 
-def _window_parts(scatter: Scatter) -> dict[str, str]:
+def _window_placeholders(scatter: Scatter) -> dict[str, str]:
     rank, axes = len(scatter.batch), list(range(scatter.depth))
     dims = {
         "update_window_dims": list(range(rank, scatter.updates.ndim)),
@@ -51,7 +51,7 @@ def _window_parts(scatter: Scatter) -> dict[str, str]:
     }
 
 
-def _cache_parts(scatter: Scatter) -> dict[str, str]:
+def _cache_placeholders(scatter: Scatter) -> dict[str, str]:
     length = scatter.window[-1] if scatter.window else 1
     block = f"updates.reshape{(scatter.count, length, *scatter.x.shape[scatter.depth :])}"
     if scatter.depth == 1 and scatter.count == 1:
@@ -62,7 +62,7 @@ def _cache_parts(scatter: Scatter) -> dict[str, str]:
     return {}
 
 
-def _row_parts(scatter: Scatter) -> dict[str, str]:
+def _row_placeholders(scatter: Scatter) -> dict[str, str]:
     x, shape = scatter.x, (scatter.count, *scatter.update_shape)
     ids = "indices" if scatter.indices.ndim == 1 else "indices.ravel()"
     column = f"indices.reshape{(-1,) + (1,) * (x.ndim - 1)}"
@@ -78,15 +78,15 @@ def _row_parts(scatter: Scatter) -> dict[str, str]:
     return parts
 
 
-def _parts(scatter: Scatter) -> dict[str, str]:
+def _placeholders(scatter: Scatter) -> dict[str, str]:
     """Return the text of each argument that can state this scatter."""
-    parts = _window_parts(scatter) | _cache_parts(scatter)
+    parts = _window_placeholders(scatter) | _cache_placeholders(scatter)
     if not scatter.window:
         components = "tuple(np.moveaxis(indices, -1, 0))"
         is_list = scatter.indices.ndim == 1
         parts |= {"key": "indices" if is_list else components, "tuples": parts["corners"]}
         parts |= {"keys": "(indices,)" if is_list else components}
-        parts |= _row_parts(scatter) if scatter.depth == 1 else {}
+        parts |= _row_placeholders(scatter) if scatter.depth == 1 else {}
     return parts | {"zeros": "x.shape", "segments": "len(x)"}
 
 
@@ -103,16 +103,16 @@ def _dialects() -> list[str]:
 
 
 @dataclass(frozen=True)
-class Spelling:
+class CallTemplate:
     """One operator, with the options that select its op and any that a user added."""
 
-    template: str
+    text: str
     options: tuple[tuple[str, object], ...] = ()
 
     @property
     def function(self) -> str:
         """The operator's name in `strew.dialects`."""
-        return re.sub(r"\(.*", "", self.template.replace("(x)[{key}]", ""))
+        return re.sub(r"\(.*", "", self.text.replace("(x)[{key}]", ""))
 
     @property
     def dialect(self) -> str:
@@ -127,13 +127,13 @@ class Spelling:
     @property
     def needs_zeros(self) -> bool:
         """Whether it takes no `x`, and starts from zeros."""
-        return "{zeros}" in self.template or "{segments}" in self.template
+        return "{zeros}" in self.text or "{segments}" in self.text
 
     @property
-    def gaps(self) -> set[Gap]:
+    def unspecified(self) -> set[Unspecified]:
         """What the original leaves open."""
         options = dict(self.options)
-        gaps: dict[Gap, bool] = {
+        topics: dict[Unspecified, bool] = {
             "flat_bounds": self.function == "ascend.tensor_scatter_sub"
             and "flat_bounds" not in options,
             "unchecked": self.function in ("ascend.scatter", "torch_scatter.segment_coo")
@@ -141,12 +141,12 @@ class Spelling:
             "collisions": self.function == "ascend.scatter"
             or (self.dialect == "onnx" and options.get("reduction", "none") == "none"),
         }
-        return {gap for gap, is_open in gaps.items() if is_open}
+        return {topic for topic, is_open in topics.items() if is_open}
 
     @property
     def op(self) -> str:
         """How its updates combine."""
-        return plain_rules(self).op
+        return default_rules(self).op
 
     @property
     def _keywords(self) -> str:
@@ -159,7 +159,7 @@ class Spelling:
     def source(self, scatter: Scatter) -> str | None:
         """Return the call on `x`, `indices` and `updates`, or None if it cannot state them."""
         try:
-            call = self.template.format_map(_parts(scatter))
+            call = self.text.format_map(_placeholders(scatter))
         except KeyError:
             return None
         return f"{call[:-1]}, {self._keywords})" if self.options else call
@@ -180,71 +180,76 @@ class Spelling:
         x = np.empty(scatter.x.shape, scatter.x.dtype)
         return explain(_evaluate, str(self.source(scatter)), scatter, x)
 
-    def rules(self, scatter: Scatter) -> Rules:
+    def rules(self, scatter: Scatter) -> OperatorRules:
         """Return its rules at these ranks and types, which may be refused."""
         shape = (scatter.window or (1,) * scatter.depth) + (1,) * (scatter.x.ndim - scatter.depth)
         harmless = replace(scatter, indices=np.zeros((1, scatter.depth), scatter.indices.dtype))
         x = np.ones(shape, scatter.x.dtype)
         found = self.explain(harmless.filled(x, np.ones((), x.dtype)))
-        row = OPERATORS[found.name]
+        operator = OPERATORS[found.name]
         # Its first step is to multiply the divisors together.
         op = "div" if self.function == "jax.at.divide" else str(found.op)
-        return Rules(
-            op, found.negative, found.bounds, found.accumulator, row.nan, row.column_major_order
+        return OperatorRules(
+            op,
+            found.negative,
+            found.bounds,
+            found.accumulator,
+            operator.nan,
+            operator.column_major_order,
         )
 
 
 @functools.lru_cache(maxsize=1024)
-def plain_rules(spelling: Spelling) -> Rules:
+def default_rules(template: CallTemplate) -> OperatorRules:
     """Return its rules on one float32 element, or raise what its options make it raise."""
     x = np.ones(1, np.float32)
-    return spelling.rules(Scatter(x, np.zeros(1, np.int64), x))
+    return template.rules(Scatter(x, np.zeros(1, np.int64), x))
 
 
-def _named(template: str, names: str) -> Iterator[Spelling]:
-    return (Spelling(template.replace("*", name)) for name in names.split())
+def _named(text: str, names: str) -> Iterator[CallTemplate]:
+    return (CallTemplate(text.replace("*", name)) for name in names.split())
 
 
-def _by_option(template: str, option: str, values: str) -> Iterator[Spelling]:
+def _by_option(text: str, option: str, values: str) -> Iterator[CallTemplate]:
     """Yield a spelling for each value. A dash stands for the operator's default."""
     for value in values.split():
-        yield Spelling(template, () if value == "-" else ((option, value),))
+        yield CallTemplate(text, () if value == "-" else ((option, value),))
 
 
 _OPS = " ".join(get_args(Op))
 # Within a dialect the commonest operator comes first.
-SPELLINGS = (
+TEMPLATES = (
     *_named("jax.at(x)[{key}].*(updates)", "set add subtract multiply divide min max"),
     *_named("jax.lax.*(x, {corners}, updates, {numbers})", "scatter scatter_add scatter_sub"),
     *_named("jax.lax.scatter_*(x, {corners}, updates, {numbers})", "mul min max"),
-    Spelling("jax.ops.segment_sum({rows}, {ids}, {segments})"),
-    Spelling("tenferro.scatter(x, {corners}, updates, {keywords})"),
-    Spelling("tenferro.set_at(x, {ids}, {rows})"),
+    CallTemplate("jax.ops.segment_sum({rows}, {ids}, {segments})"),
+    CallTemplate("tenferro.scatter(x, {corners}, updates, {keywords})"),
+    CallTemplate("tenferro.set_at(x, {ids}, {rows})"),
     *_named("tensorflow.tensor_scatter_nd_*(x, {tuples}, updates)", "update add sub min max"),
-    Spelling("tensorflow.scatter_nd({tuples}, updates, {zeros})"),
-    Spelling("tensorflow.unsorted_segment_sum({rows}, {ids}, {segments})"),
-    Spelling("ascend.tensor_scatter_sub(x, {tuples}, updates)"),
-    Spelling("ascend.scatter({cache}, {starts}, {block}, 1)"),
+    CallTemplate("tensorflow.scatter_nd({tuples}, updates, {zeros})"),
+    CallTemplate("tensorflow.unsorted_segment_sum({rows}, {ids}, {segments})"),
+    CallTemplate("ascend.tensor_scatter_sub(x, {tuples}, updates)"),
+    CallTemplate("ascend.scatter({cache}, {starts}, {block}, 1)"),
     *_by_option("torch.scatter(x, 0, {spread}, {rows})", "reduce", "- add multiply"),
-    Spelling("torch.scatter_add(x, 0, {spread}, {rows})"),
+    CallTemplate("torch.scatter_add(x, 0, {spread}, {rows})"),
     *_by_option(
         "torch.scatter_reduce(x, 0, {spread}, {rows})", "reduce", "sum prod amin amax mean"
     ),
     *_named("torch.index_*(x, 0, {ids}, {rows})", "copy add"),
     *_by_option("torch.index_reduce(x, 0, {ids}, {rows})", "reduce", "prod amin amax mean"),
-    Spelling("torch.index_put(x, {keys}, updates)"),
-    Spelling("torch.index_put(x, {keys}, updates)", (("accumulate", True),)),
+    CallTemplate("torch.index_put(x, {keys}, updates)"),
+    CallTemplate("torch.index_put(x, {keys}, updates)", (("accumulate", True),)),
     *_by_option("torch_scatter.scatter({rows}, {ids}, 0, x)", "reduce", "- mul min max mean"),
     *_by_option("torch_scatter.segment_coo({rows}, {sorted_ids}, x)", "reduce", "- min max mean"),
     *_named("numpy.*.at(x, {key}, updates)", "add subtract multiply divide"),
     *_named("numpy.*.at(x, {key}, updates)", "minimum maximum fmin fmax"),
-    Spelling("numpy.put_along_axis(x, {spread}, {rows}, 0)"),
-    Spelling("numpy.put(x, {flat_ids}, {rows})"),
+    CallTemplate("numpy.put_along_axis(x, {spread}, {rows}, 0)"),
+    CallTemplate("numpy.put(x, {flat_ids}, {rows})"),
     *_by_option("onnx.scatter_nd(x, {tuples}, updates)", "reduction", "- add mul min max mean"),
     *_by_option(
         "onnx.scatter_elements(x, {spread}, {rows})", "reduction", "- add mul min max mean"
     ),
-    Spelling("onnx.tensor_scatter({cache}, {block}, {start}, 1)"),
+    CallTemplate("onnx.tensor_scatter({cache}, {block}, {start}, 1)"),
     *_by_option(
         "stablehlo.scatter(x, {corners}, updates, {keywords})", "op", "set add sub mul div min max"
     ),
@@ -253,13 +258,13 @@ SPELLINGS = (
 )
 
 
-def able_to_express(scatter: Scatter, starts_from_zeros: bool) -> list[Spelling]:
+def able_to_express(scatter: Scatter, starts_from_zeros: bool) -> list[CallTemplate]:
     """Return the spellings that can state this scatter."""
-    parts = _parts(scatter)
+    parts = _placeholders(scatter)
     return [
-        spelling
-        for spelling in SPELLINGS
-        if parts.keys() >= set(re.findall(r"{(\w+)}", spelling.template))
-        and (starts_from_zeros or not spelling.needs_zeros)
-        and (scatter.window or spelling.function != "strew.scatter_windows")
+        template
+        for template in TEMPLATES
+        if parts.keys() >= set(re.findall(r"{(\w+)}", template.text))
+        and (starts_from_zeros or not template.needs_zeros)
+        and (scatter.window or template.function != "strew.scatter_windows")
     ]

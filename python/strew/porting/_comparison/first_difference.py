@@ -13,9 +13,9 @@ import numpy as np
 
 from strew._types import NumPyArray
 from strew.porting._bits import same_number
-from strew.porting._comparison.census import first_collision, flat_bounds_part
+from strew.porting._comparison.call_templates import CallTemplate, Outcome
+from strew.porting._comparison.index_stats import bounds_rules_disagree, first_collision
 from strew.porting._comparison.scatter import Scatter
-from strew.porting._comparison.spellings import Outcome, Spelling
 
 Verdict = Literal["same", "rounding only", "unspecified", "different"]
 Rule = Literal["op", "duplicates", "negative", "bounds", "order", "accumulator", "nan", "inputs"]
@@ -25,7 +25,7 @@ _MOST_TRIED = 256
 _ELEMENTS_TRIED = 1 << 24
 
 
-class Parting(NamedTuple):
+class FirstDifference(NamedTuple):
     """A verdict, with the first update and the rule that lead to it."""
 
     verdict: Verdict
@@ -48,27 +48,27 @@ def agree(a: Outcome, b: Outcome) -> bool:
     return isinstance(a, Exception) and isinstance(b, Exception)
 
 
-def _first_update(scatter: Scatter, have_parted: Callable[[int], bool]) -> int:
+def _first_update(scatter: Scatter, differ_after: Callable[[int], bool]) -> int:
     """Return the update after which `have_parted(count)` becomes true, as it is at the end."""
     # A later update can heal a difference, which bisection alone would miss.
     tried = min(scatter.count, _MOST_TRIED, max(1, _ELEMENTS_TRIED // max(scatter.x.size, 1)))
     for update in range(tried):
-        if have_parted(update + 1):
+        if differ_after(update + 1):
             return update
-    later = bisect.bisect_left(range(scatter.count), True, tried + 1, key=have_parted)
+    later = bisect.bisect_left(range(scatter.count), True, tried + 1, key=differ_after)
     return min(later, scatter.count) - 1
 
 
-def _unrounded(spelling: Spelling, scatter: Scatter) -> Outcome:
+def _unrounded(template: CallTemplate, scatter: Scatter) -> Outcome:
     """Run a list of updates with nothing left that depends on the operator's accumulator."""
     if scatter.x.dtype.name in ("float16", "bfloat16"):
         x, updates = scatter.x.astype(np.float32), scatter.updates.astype(np.float32)
         scatter = replace(scatter, x=x, updates=updates)
-    options = [pair for pair in spelling.options if pair[0] != "accumulator"]
-    return replace(spelling, options=tuple(options)).run(scatter)
+    options = [pair for pair in template.options if pair[0] != "accumulator"]
+    return replace(template, options=tuple(options)).run(scatter)
 
 
-def _differ_beyond_rounding(a: Spelling, b: Spelling, scatter: Scatter) -> bool:
+def _differ_beyond_rounding(a: CallTemplate, b: CallTemplate, scatter: Scatter) -> bool:
     ours, theirs = _unrounded(a, scatter), _unrounded(b, scatter)
     if agree(ours, theirs):
         return False
@@ -81,22 +81,22 @@ def _differ_beyond_rounding(a: Spelling, b: Spelling, scatter: Scatter) -> bool:
     return not np.allclose(ours, theirs, rtol=error, atol=0, equal_nan=True)
 
 
-def _is_out_of_range(spelling: Spelling, update: Scatter) -> bool:
+def _is_out_of_range(template: CallTemplate, update: Scatter) -> bool:
     try:
-        return spelling.explain(update).out_of_range > 0
+        return template.explain(update).out_of_range > 0
     except IndexError:
         return True
 
 
-def _index_rule(a: Spelling, b: Spelling, update: Scatter) -> Rule:
+def _index_rule(a: CallTemplate, b: CallTemplate, update: Scatter) -> Rule:
     """Return "bounds" if both hold one update's index to be out of range."""
     return "bounds" if _is_out_of_range(a, update) and _is_out_of_range(b, update) else "negative"
 
 
-def _landing(spelling: Spelling, update: Scatter) -> str:
+def _describe_destination(template: CallTemplate, update: Scatter) -> str:
     """Say where one update goes, by running it on values that its op must change."""
-    start = np.full(update.extents, spelling.op in ("mul", "div"), np.float32)
-    result = spelling.run(update.filled(start, np.array(-2 if spelling.op == "min" else 2, "f4")))
+    start = np.full(update.extents, template.op in ("mul", "div"), np.float32)
+    result = template.run(update.filled(start, np.array(-2 if template.op == "min" else 2, "f4")))
     if isinstance(result, Exception):
         return "refuses it"
     reached = np.argwhere(result != start)
@@ -107,9 +107,9 @@ def _landing(spelling: Spelling, update: Scatter) -> str:
     return f"applies it to x[{key}]"
 
 
-def _cause(a: Spelling, b: Spelling, scatter: Scatter, position: int) -> tuple[Rule, str]:
+def _cause(a: CallTemplate, b: CallTemplate, scatter: Scatter, position: int) -> tuple[Rule, str]:
     update = scatter.only([position])
-    ours, theirs = _landing(a, update), _landing(b, update)
+    ours, theirs = _describe_destination(a, update), _describe_destination(b, update)
     if ours != theirs:
         return _index_rule(a, b, update), f"{a.name} {ours}; {b.name} {theirs}"
     ops = f"{a.name} does {a.op}; {b.name} does {b.op}"
@@ -125,80 +125,88 @@ def _cause(a: Spelling, b: Spelling, scatter: Scatter, position: int) -> tuple[R
     return "op", ops
 
 
-def _rounding(a: Spelling, b: Spelling, scatter: Scatter) -> Parting:
+def _rounding(a: CallTemplate, b: CallTemplate, scatter: Scatter) -> FirstDifference:
     ours, theirs = a.rules(scatter), b.rules(scatter)
 
-    def have_parted(count: int) -> bool:
+    def differ_after(count: int) -> bool:
         first = a.run(scatter.first(count, ours.column_major_order))
         return not agree(first, b.run(scatter.first(count, theirs.column_major_order)))
 
-    update, listed = _first_update(scatter, have_parted), scatter.first(scatter.count)
+    update, listed = _first_update(scatter, differ_after), scatter.first(scatter.count)
     if agree(a.run(listed), b.run(listed)):
         by_column, by_row = (a, b) if ours.column_major_order else (b, a)
         reason = f"{by_column.name} visits the indices column-major; {by_row.name} row-major"
-        return Parting("rounding only", update, "order", reason)
+        return FirstDifference("rounding only", update, "order", reason)
     if ours.accumulator != theirs.accumulator:
         reason = (
             f"{a.name} keeps its running value in {ours.accumulator}; "
             f"{b.name} in {theirs.accumulator}"
         )
-        return Parting("rounding only", update, "accumulator", reason)
+        return FirstDifference("rounding only", update, "accumulator", reason)
     rule: Rule = "order" if a.op == "div" else "accumulator"
     reason = f"{a.name} and {b.name} round at different points of {a.op}"
-    return Parting("rounding only", update, rule, reason)
+    return FirstDifference("rounding only", update, rule, reason)
 
 
-def find_gap(
-    spelling: Spelling, other: Spelling, scatter: Scatter, outcome: Outcome
-) -> Parting | None:
+def find_unspecified(
+    template: CallTemplate, other: CallTemplate, scatter: Scatter, outcome: Outcome
+) -> FirstDifference | None:
     """Return the first update whose effect the original leaves open."""
     found: list[tuple[int, Rule, str]] = []
-    if flat_bounds_part(spelling, scatter):
-        update = _first_update(scatter, lambda n: flat_bounds_part(spelling, scatter.first(n)))
-        kernel = _landing(spelling.with_options(flat_bounds=True), scatter.only([update]))
+    if bounds_rules_disagree(template, scatter):
+        update = _first_update(scatter, lambda n: bounds_rules_disagree(template, scatter.first(n)))
+        kernel = _describe_destination(
+            template.with_options(flat_bounds=True), scatter.only([update])
+        )
         reason = f"its documentation calls the tuple invalid, while its kernel {kernel}"
         found.append((update, "bounds", reason))
-    if "unchecked" in spelling.gaps and isinstance(outcome, IndexError):
+    if "unchecked" in template.unspecified and isinstance(outcome, IndexError):
         update = _first_update(
-            scatter, lambda n: isinstance(spelling.run(scatter.first(n)), IndexError)
+            scatter, lambda n: isinstance(template.run(scatter.first(n)), IndexError)
         )
-        rule = _index_rule(spelling, other, scatter.only([update]))
+        rule = _index_rule(template, other, scatter.only([update]))
         found.append((update, rule, "it does not check the index"))
-    if "collisions" in spelling.gaps and (collision := first_collision(scatter)) is not None:
+    if "collisions" in template.unspecified and (collision := first_collision(scatter)) is not None:
         found.append((collision, "duplicates", "it promises nothing where updates collide"))
     if not found:
         return None
     update, rule, reason = min(found)
-    return Parting("unspecified", update, rule, f"the original of {spelling.name}: {reason}")
+    return FirstDifference(
+        "unspecified", update, rule, f"the original of {template.name}: {reason}"
+    )
 
 
 def _specified(
-    a: Spelling, b: Spelling, scatter: Scatter, ours: Outcome, theirs: Outcome
-) -> Parting:
+    a: CallTemplate, b: CallTemplate, scatter: Scatter, ours: Outcome, theirs: Outcome
+) -> FirstDifference:
     if agree(ours, theirs):
-        return Parting(
+        return FirstDifference(
             "same", None, None, "both refuse it" if isinstance(ours, Exception) else "bit for bit"
         )
     if not _differ_beyond_rounding(a, b, scatter.first(scatter.count)):
         return _rounding(a, b, scatter)
     update = _first_update(scatter, lambda n: _differ_beyond_rounding(a, b, scatter.first(n)))
-    return Parting("different", update, *_cause(a, b, scatter, update))
+    return FirstDifference("different", update, *_cause(a, b, scatter, update))
 
 
-def part(a: Spelling, b: Spelling, scatter: Scatter, ours: Outcome, theirs: Outcome) -> Parting:
+def first_difference(
+    a: CallTemplate, b: CallTemplate, scatter: Scatter, ours: Outcome, theirs: Outcome
+) -> FirstDifference:
     """Judge the outcomes that two operators gave."""
     for outcome in (ours, theirs):
         if isinstance(outcome, TypeError | ValueError):
             if agree(ours, theirs):
-                return Parting("same", None, None, "both refuse it")
-            return Parting("different", None, "inputs", str(outcome))
-    gaps = filter(None, (find_gap(a, b, scatter, ours), find_gap(b, a, scatter, theirs)))
-    gap = min(gaps, key=lambda found: found.update or 0, default=None)
-    if gap is None:
+                return FirstDifference("same", None, None, "both refuse it")
+            return FirstDifference("different", None, "inputs", str(outcome))
+    open_points = filter(
+        None, (find_unspecified(a, b, scatter, ours), find_unspecified(b, a, scatter, theirs))
+    )
+    unspecified = min(open_points, key=lambda found: found.update or 0, default=None)
+    if unspecified is None:
         return _specified(a, b, scatter, ours, theirs)
-    if gap.update:
-        before = scatter.first(gap.update)
-        parting = _specified(a, b, before, a.run(before), b.run(before))
-        if parting.verdict == "different":
-            return parting
-    return gap
+    if unspecified.update:
+        before = scatter.first(unspecified.update)
+        earlier = _specified(a, b, before, a.run(before), b.run(before))
+        if earlier.verdict == "different":
+            return earlier
+    return unspecified
