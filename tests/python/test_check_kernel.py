@@ -9,8 +9,7 @@ import pytest
 import strew
 from strew.porting._conformance.judge import Answer, judge
 from strew.porting._conformance.kinds import KINDS
-from strew.porting._conformance.suite import operator_named
-from strew.porting._operators import dialect_operators
+from strew.porting._operators import dialect_operators, operator_named
 from strew.testing import cases, check_kernel
 from support import blind_kernels
 from support.kernels import (
@@ -299,8 +298,8 @@ def test_a_root_or_a_logarithm_may_round_otherwise_but_not_lose_an_update(name):
     operator = operator_named(name)
 
     def in_float64(x, indices, updates, **options):
-        call = operator.arguments(x.astype(float), indices, updates.astype(float), options)
-        return operator.function(*call.args, **call.kwargs).astype(x.dtype)
+        call = operator.bind(x.astype(float), indices, updates.astype(float), options)
+        return call.run().astype(x.dtype)
 
     def losing_the_first(x, indices, updates, **options):
         updates = updates.copy()

@@ -24,6 +24,17 @@ def without_gradients() -> AbstractContextManager[object]:
     return torch.no_grad() if torch else nullcontext()
 
 
+def op_of(pending: _core.PendingCall) -> str:
+    """Return the op that a stopped call would carry out, with "set" for a gather."""
+    return str(_core.Replay(pending, False).rules()["op"]) if pending.is_scatter else "set"
+
+
+def output_of(returned: Array, x: Array) -> Array:
+    """Return a scatter's output. Some work in place and return None, and some add positions."""
+    output = x if returned is None else returned
+    return output[0] if isinstance(output, tuple) else output
+
+
 def _is_array(value: object) -> bool:
     return hasattr(value, "shape") and not is_literal(value) and not isinstance(value, _core.Plan)
 
@@ -60,6 +71,10 @@ class Call:
         """Whether the function is strew's own, and so does nothing unknown around its scatter."""
         return str(getattr(self.function, "__module__", "")).partition(".")[0] == "strew"
 
+    def run(self) -> Any:
+        """Call the function on the arguments themselves."""
+        return self.function(*self.args, **self.options)
+
     def numpy_arrays(self) -> Iterator[NumPyArray]:
         """Yield those among the arguments."""
         for value in (*self.args, *self.options.values()):
@@ -74,7 +89,7 @@ class Call:
         outside = copy_context()
         token = _core.explaining.set(lambda pending: outside.run(observer, pending))
         try:
-            call.function(*call.args, **call.options)
+            call.run()
         except _core.Explained as stopped:
             answer: _Answer = stopped.args[0]
             # A call that is only explained, such as a framework's own operation, shows nothing.
@@ -92,11 +107,7 @@ class Call:
             return _copied(value) if may_write else value
 
         call = self._with(protect)
-        result: Array = call.function(*call.args, **call.options)
-        # Some originals work in place and return nothing, and some add the winners' positions.
-        if result is None and call.args:
-            result = call.args[0]
-        return as_numpy(result[0] if isinstance(result, tuple) else result, "the result")
+        return as_numpy(output_of(call.run(), next(iter(call.args), None)), "the result")
 
     def _with(self, change: Callable[[Any], Any]) -> "Call":
         """Change each argument once, so that `out=x` stays so."""

@@ -65,14 +65,25 @@ class OpenFile(NamedTuple):
         return not isinstance(self.stream, io.BytesIO)
 
 
+def is_from_ml_dtypes(dtype: DType) -> bool:
+    """Return whether this is a type that NumPy itself lacks, such as bfloat16."""
+    return dtype.type.__module__ == ml_dtypes.__name__
+
+
+def for_npy(array: NumPyArray) -> NumPyArray:
+    """Return what to give `np.save`, whose format has only sizes for the types of ml_dtypes."""
+    return array.view(f"V{array.itemsize}") if is_from_ml_dtypes(array.dtype) else array
+
+
 def numeric_dtype(name: str) -> DType | None:
     """Return the numeric dtype of this name in NumPy or ml_dtypes, if there is one."""
     try:
         dtype = np.dtype(getattr(ml_dtypes, name, name))
     except (TypeError, ValueError, SyntaxError):
         return None
-    is_numeric = dtype.kind in "biufc" or dtype.type.__module__ == ml_dtypes.__name__
-    return None if not is_numeric else dtype if dtype.isnative else dtype.newbyteorder("=")
+    if dtype.kind not in "biufc" and not is_from_ml_dtypes(dtype):
+        return None
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
 
 
 def _damaged(reason: object) -> FormatError:
@@ -280,9 +291,3 @@ def open_file(path: Path) -> Iterator[OpenFile]:
         else:
             file = OpenFile(path, stream, np.frombuffer(mapped, np.uint8))
         yield file
-
-
-def read_file(path: Path, key: str | None) -> NumPyArray:
-    """Return what `read_array` finds in the file at `path`."""
-    with open_file(path) as file:
-        return read_array(file, key)

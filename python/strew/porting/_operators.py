@@ -14,6 +14,7 @@ import numpy as np
 
 import strew
 from strew._types import ArrayLike
+from strew.porting._calls import Call
 
 # What the various systems call the three arrays. The earlier name wins.
 _X = (
@@ -62,7 +63,7 @@ class Operator:
     function: Callable[..., Any]
     signature: inspect.Signature
     # Which parameters take x, the indices and the updates.
-    array_parameters: tuple[str, str, str]
+    array_parameters: tuple[str, ...]
 
     @classmethod
     def of(
@@ -73,15 +74,11 @@ class Operator:
         # A gather's `src` and `out` look like a scatter's. NoReturn marks what a dialect refuses.
         if "gather" in name or signature.return_annotation is NoReturn:
             return None
-        x, indices, updates = (
+        arrays = tuple(
             next((name for name in names if name in signature.parameters), "")
             for names in (_X, _INDICES, _UPDATES)
         )
-        return (
-            cls(name, function, signature, (x, indices, updates))
-            if x and indices and updates
-            else None
-        )
+        return cls(name, function, signature, arrays) if all(arrays) else None
 
     @functools.cached_property
     def options(self) -> dict[str, inspect.Parameter]:
@@ -94,23 +91,24 @@ class Operator:
                 found[name] = parameter
         return found
 
-    def arguments(
+    @property
+    def required(self) -> list[str]:
+        """The options that have no default."""
+        return [name for name, option in self.options.items() if option.default is option.empty]
+
+    def bind(
         self, x: ArrayLike, indices: ArrayLike, updates: ArrayLike, options: Mapping[str, object]
-    ) -> inspect.BoundArguments:
-        """Return the arguments of a call, with any fields among `options` made into a record."""
-        values = dict(options)
+    ) -> Call:
+        """Return the call, with any fields among `options` gathered into their named tuple."""
+        values = {**options, **dict(zip(self.array_parameters, (x, indices, updates), strict=True))}
         for name, parameter in self.signature.parameters.items():
             if _is_record(parameter):
                 fields = values.keys() & set(parameter.annotation._fields)
-                values[name] = parameter.annotation(
-                    **{field: values.pop(field) for field in fields}
-                )
-        arguments = self.signature.bind_partial()
-        arguments.arguments.update(
-            values | dict(zip(self.array_parameters, (x, indices, updates), strict=True))
-        )
-        arguments.apply_defaults()
-        return arguments
+                values[name] = parameter.annotation(**{key: values.pop(key) for key in fields})
+        bound = self.signature.bind_partial()
+        bound.arguments.update(values)
+        bound.apply_defaults()
+        return Call(self.function, bound.args, bound.kwargs)
 
 
 def _indexer_methods(name: str, at: Callable[[Any], Any]) -> Iterator[Operator | None]:
@@ -175,3 +173,9 @@ def find_operator(name: str, op: str | None = None) -> Operator:
         )
     dialects = ", ".join(dir(strew.dialects))
     raise ValueError(f"there is no dialect {dialect!r}; choose one of {dialects}")
+
+
+def operator_named(name: str) -> Operator:
+    """Return a dialect's operator, or one of strew's own scatters such as "scatter_nd"."""
+    forms = [form for form, function in FORMS.items() if function.__name__ == name]
+    return native_operator(forms[0]) if forms else find_operator(name)

@@ -24,7 +24,8 @@ from strew.cli._commands.json_output import print_json
 from strew.cli._errors import FAILED, CommandError, UsageError
 from strew.cli._options.flags import flag, loose_options
 from strew.cli._options.parameters import read_options
-from strew.porting._conformance.suite import DEFAULT_COUNT, operator_named
+from strew.porting._conformance.suite import DEFAULT_COUNT
+from strew.porting._operators import operator_named
 from strew.porting._text_table import format_table
 
 _SELECTION = ("count", "seed", "dtypes", "index_dtypes", "skip")
@@ -80,15 +81,13 @@ def _describe(cases: list[testing.Case], arguments: argparse.Namespace) -> None:
     if arguments.json:
         print_json({"count": len(cases), "kinds": kinds, "type_pairs": pairs})
         return
-    done = (
-        f"wrote {len(cases)} cases to {arguments.write}"
-        if arguments.write
-        else f"{len(cases)} cases"
-    )
-    print(f"{done}: {len(kinds)} kinds, {len(pairs)} pairs of element and index type")
-    if not arguments.write:
+    coverage = f"{len(kinds)} kinds, {len(pairs)} pairs of element and index type"
+    if arguments.write:
+        print(f"wrote {len(cases)} cases to {arguments.write}: {coverage}")
+    else:
         rows = ((kind, str(count)) for kind, count in kinds.items())
-        print("", format_table(("kind", "cases"), rows, sys.stdout.isatty()), sep="\n")
+        print(f"{len(cases)} cases: {coverage}\n")
+        print(format_table(("kind", "cases"), rows, sys.stdout.isatty()))
 
 
 def _selection(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -121,15 +120,12 @@ def execute(arguments: argparse.Namespace) -> int:
         with redirect_stdout(sys.stderr):  # What the kernel prints is no part of the report.
             report = testing.check_kernel(_load_kernel(arguments.kernel), operator, **chosen)
     elif arguments.write is not None:
-        encoding: Any = arguments.encoding or "bin"
-        _describe(
-            testing.write_cases(arguments.write, operator, encoding=encoding, **chosen), arguments
-        )
+        chosen["encoding"] = arguments.encoding or "bin"
+        _describe(testing.write_cases(arguments.write, operator, **chosen), arguments)
         return 0
     else:
         _describe(testing.cases(operator, **chosen), arguments)
         return 0
     (print_json if arguments.json else print)(report)
-    return (
-        0 if report.verdict == "identical" or (report.passed and not arguments.strict) else FAILED
-    )
+    has_passed = report.verdict == "identical" if arguments.strict else report.passed
+    return 0 if has_passed else FAILED

@@ -14,7 +14,7 @@ and 4 if an original leaves the result unspecified.
 import argparse
 import re
 import sys
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -40,13 +40,7 @@ def _extents(text: str) -> tuple[int, ...]:
 class _Once(argparse.Action):
     """Refuses a second `--indices`, which `strew run` would take for the next axis."""
 
-    def __call__(
-        self,
-        parser: argparse.ArgumentParser,
-        found: argparse.Namespace,
-        text: object,
-        _: object = None,
-    ) -> None:
+    def __call__(self, parser: Any, found: Any, text: object, _: object = None) -> None:
         if found.indices is not None:
             parser.error('give --indices once; for several axes it holds tuples, as in "[[0, 1]]"')
         found.indices = text

@@ -48,11 +48,8 @@ def read_text(path: Path) -> Text:
     if decoded is None or len(_CONTROLS.findall(decoded[0].rstrip("\0"))) > len(decoded[0]) / 50:
         raise CommandError(f"{path} holds binary data; give a plain text file")
     characters, encoding = decoded
-    origin = (
-        path.name
-        if encoding.lower().startswith(("utf-8", "ascii"))
-        else f"{path.name} (read as {encoding})"
-    )
+    is_utf8 = encoding.lower().startswith(("utf-8", "ascii"))
+    origin = path.name if is_utf8 else f"{path.name} (read as {encoding})"
     text = _split(re.sub(_TERMINAL_CODES, "", characters), origin, is_whole=len(data) < _BYTE_LIMIT)
     if not text.words:
         raise CommandError(f"{path} {'holds no words' if data else 'is empty'}; give a text file")

@@ -28,6 +28,7 @@ from strew.cli._io.reader import ValueReader
 from strew.cli._io.writer import SUFFIXES, check_output, write_array
 from strew.cli._options.flags import advice_as_flags
 from strew.cli._options.scatter import ScatterOptions, add_scatter_arguments
+from strew.porting._calls import output_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +52,6 @@ def execute(arguments: argparse.Namespace) -> None:
     if arguments.threads is not None and not 0 < arguments.threads < 2**31:
         raise UsageError(f"--threads is {arguments.threads}, but must be a positive count")
     options = ScatterOptions(arguments)
-    operator = options.operator
     if arguments.output is not None:
         check_output(arguments.output, [options.x, *options.indices, options.updates])
 
@@ -61,18 +61,13 @@ def execute(arguments: argparse.Namespace) -> None:
     with tuned(threads=arguments.threads, backend=arguments.backend), advice_as_flags():
         call = options.call(reader, x)
         if arguments.explain:
-            print(strew.explain(operator.function, *call.args, **call.kwargs))
+            print(strew.explain(call.function, *call.args, **call.options))
             return
         with suppress(ValueError):  # There is nothing to do, or the call will say what is wrong.
-            explanation = strew.explain(operator.function, *call.args, **call.kwargs)
-            notes += (
-                [f"skipped {explanation.skipped} of {explanation.steps} updates"]
-                if explanation.skipped
-                else []
-            )
-        result = operator.function(*call.args, **call.kwargs)
-    # Some originals return nothing, and some add the positions of the winners.
-    result = x if result is None else result[0] if isinstance(result, tuple) else result
+            explanation = strew.explain(call.function, *call.args, **call.options)
+            if explanation.skipped:
+                notes.append(f"skipped {explanation.skipped} of {explanation.steps} updates")
+        result = output_of(call.run(), x)
 
     if arguments.output is None:
         print(_show(result), flush=True)
@@ -80,5 +75,5 @@ def execute(arguments: argparse.Namespace) -> None:
         write_array(arguments.output, result)
         notes.append(f"wrote {arguments.output}")
     if notes or arguments.dialect:
-        summary = f"{operator.name}: {result.dtype} {list(result.shape)}"
+        summary = f"{options.operator.name}: {result.dtype} {list(result.shape)}"
         print(summary, *notes, sep="; ", file=sys.stderr)

@@ -19,7 +19,6 @@ from strew.cli._errors import FAILED, UNDECIDED
 from strew.cli._io.reader import ArraySource, ValueReader
 from strew.cli._options.flags import advice_as_flags, as_flags
 from strew.cli._options.scatter import ScatterOptions, add_scatter_arguments
-from strew.porting._calls import Call
 from strew.porting._verification.verify import Verifier
 
 
@@ -42,11 +41,9 @@ def execute(arguments: argparse.Namespace) -> int:
     bar = Progress(console=console, transient=True, disable=console.quiet)
     with advice_as_flags(), bar:
         task = bar.add_task("verifying", total=None)
-        bound = options.call(reader, reader.x)
-        found = Verifier(
-            Call(options.operator.function, bound.args, bound.kwargs),
-            lambda done, total: bar.update(task, completed=done, total=total),
-        ).judge(output)
+        call = options.call(reader, reader.x)
+        verifier = Verifier(call, lambda done, total: bar.update(task, completed=done, total=total))
+        found = verifier.judge(output)
     if arguments.json:
         print_json(found)
     else:

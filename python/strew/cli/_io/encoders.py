@@ -4,26 +4,16 @@ from collections.abc import Callable
 from functools import partial
 from typing import BinaryIO, TypeAlias
 
-import ml_dtypes
 import numpy as np
 import safetensors.numpy
 
 from strew._types import NumPyArray
 from strew.cli._text.numbers import parse_number
-from strew.porting._formats import numeric_dtype
+from strew.porting._formats import for_npy, is_from_ml_dtypes, numeric_dtype
 
 Encoder: TypeAlias = Callable[[BinaryIO, NumPyArray], None]
 
 _CELLS_AT_ONCE = 1 << 16
-
-
-def _is_from_ml_dtypes(array: NumPyArray) -> bool:
-    return array.dtype.type.__module__ == ml_dtypes.__name__
-
-
-def _for_npy(array: NumPyArray) -> NumPyArray:
-    """Return what to save: the format has no names for the types of ml_dtypes, only sizes."""
-    return array.view(f"V{array.itemsize}") if _is_from_ml_dtypes(array) else array
 
 
 def _require_numbers(array: NumPyArray, holder: str) -> None:
@@ -32,11 +22,11 @@ def _require_numbers(array: NumPyArray, holder: str) -> None:
 
 
 def _write_npy(file: BinaryIO, array: NumPyArray) -> None:
-    np.save(file, _for_npy(array), allow_pickle=False)
+    np.save(file, for_npy(array), allow_pickle=False)
 
 
 def _write_npz(file: BinaryIO, array: NumPyArray) -> None:
-    np.savez(file, result=_for_npy(array))
+    np.savez(file, result=for_npy(array))
 
 
 def _write_safetensors(file: BinaryIO, array: NumPyArray) -> None:
@@ -75,7 +65,7 @@ def _format_numbers(values: NumPyArray) -> list[str]:
         return list(map(str, values.tolist()))
     is_complex = "complex" in values.dtype.name
     # Spelled as float32, a narrower float keeps its value even if it is read with no --dtype.
-    is_narrow = _is_from_ml_dtypes(values) or values.itemsize < 4
+    is_narrow = is_from_ml_dtypes(values.dtype) or values.itemsize < 4
     with np.errstate(all="ignore"):
         wide = values.astype("c8" if is_complex else "f4") if is_narrow else values
     words: list[str] = wide.astype(str).tolist()

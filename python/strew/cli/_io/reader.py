@@ -1,5 +1,6 @@
 """Arrays named on the command line: a file, `file:key`, `file:dtype:shape`, or typed text."""
 
+import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from strew.porting._formats import (
     OpenFile,
     UnknownFormatError,
     format_of,
+    is_from_ml_dtypes,
     numeric_dtype,
     open_file,
     read_array,
@@ -39,17 +41,6 @@ def parse_dtype(name: str) -> DType:
             f"--dtype: {name!r} is no type of number; use a name such as float32, bfloat16 or int64"
         )
     return dtype
-
-
-def _is_untyped(dtype: DType) -> bool:
-    return dtype.type is np.void and dtype.names is None
-
-
-def _exists(text: str) -> bool:
-    try:
-        return Path(text).exists()
-    except OSError:
-        return False
 
 
 def _read_text(file: OpenFile, key: str | None) -> Numbers | None:
@@ -96,7 +87,8 @@ class ArraySource:
         except ValueError as error:
             # A key may itself hold a colon, and so may a path.
             for colon in [len(text), *(match.start() for match in re.finditer(":", text))]:
-                if text[:colon] and _exists(text[:colon]):
+                # Unlike Path.exists, this takes a name that is too long for one that is absent.
+                if os.path.exists(text[:colon]):  # noqa: PTH110
                     return cls(option, text, None, Path(text[:colon]), text[colon + 1 :] or None)
             if file := re.match(_FILE_NAME, text, re.IGNORECASE):
                 return cls(option, text, None, Path(file[0]))
@@ -140,9 +132,9 @@ class ArraySource:
 
 def _with_type(array: NumPyArray, dtype: DType | None, source: ArraySource) -> NumPyArray:
     """Give `dtype` to a file that records only the size of its elements, as np.save may."""
-    if not _is_untyped(array.dtype):
+    if array.dtype.type is not np.void or array.dtype.names is not None:
         return array
-    if dtype is not None and dtype.type.__module__ == ml_dtypes.__name__:
+    if dtype is not None and is_from_ml_dtypes(dtype):
         if dtype.itemsize == array.itemsize:
             return array.view(dtype)
     elif array.itemsize == _BFLOAT16.itemsize:

@@ -7,12 +7,14 @@ from typing import Union, get_args, get_origin
 
 import numpy as np
 
-import strew
+from strew._dims import ScatterDims
 from strew._types import ArrayLike, NumPyArray
 from strew.cli._errors import UsageError
 from strew.cli._options.flags import flag
 from strew.cli._text.lists import parse_list
 from strew.cli._text.numbers import parse_number
+from strew.porting._calls import Call
+from strew.porting._comparison.scatter import Scatter
 from strew.porting._operators import Operator
 
 
@@ -49,25 +51,10 @@ def _convert(text: str, parameter: inspect.Parameter) -> object:
     return bool(value) if kinds == {bool} else value
 
 
-def _slice_dims(x: NumPyArray, indices: NumPyArray) -> tuple[dict[str, object], tuple[int, ...]]:
-    """Return the window dims, and the shape of updates, for whole slices of the leading axes."""
-    batch, depth = (
-        (indices.shape, 1) if indices.ndim < 2 else (indices.shape[:-1], indices.shape[-1])
-    )
-    shape = batch + x.shape[depth:]
-    window, axes = list(range(len(batch), len(shape))), list(range(depth))
-    return strew.ScatterDims(window, axes, axes, len(batch))._asdict(), shape
-
-
 def usage(operator: Operator) -> str:
     """Return the options as flags, the optional ones in brackets."""
-    defaulted = strew.ScatterDims._fields
-    return " ".join(
-        flag(name)
-        if option.default is option.empty and name not in defaulted
-        else f"[{flag(name)}]"
-        for name, option in operator.options.items()
-    )
+    needed = set(operator.required) - set(ScatterDims._fields)
+    return " ".join(flag(n) if n in needed else f"[{flag(n)}]" for n in operator.options)
 
 
 def bind(
@@ -76,25 +63,23 @@ def bind(
     indices: Sequence[ArrayLike],
     updates: NumPyArray,
     options: Mapping[str, str],
-) -> inspect.BoundArguments:
-    """Return the arguments of the call. `options` holds the text given for each parameter."""
+) -> Call:
+    """Return the operator's call. `options` holds the text given for each parameter."""
     values = read_options(operator, options)
-    if "update_window_dims" in operator.options and not values.keys() & set(
-        strew.ScatterDims._fields
-    ):
-        dims, shape = _slice_dims(x, indices[0])
-        values |= {name: dims[name] for name in dims if name in operator.options}
+    if "update_window_dims" in operator.options and values.keys().isdisjoint(ScatterDims._fields):
+        # With no dimension numbers given, the updates are whole slices of the leading axes.
+        slices = Scatter(x, indices[0], updates)
+        values |= {n: dims for n, dims in slices.dims._asdict().items() if n in operator.options}
         if updates.size == 1:
-            updates = np.broadcast_to(updates.reshape(()), shape)
+            updates = np.broadcast_to(updates.reshape(()), slices.batch + slices.update_shape)
         if indices[0].ndim == 1 and "index_vector_dim" not in operator.options:
             indices = [indices[0][:, None], *indices[1:]]
-    required = [name for name, option in operator.options.items() if option.default is option.empty]
-    if missing := [flag(name) for name in required if name not in values]:
+    if missing := [flag(name) for name in operator.required if name not in values]:
         raise UsageError(f"{operator.name} needs {', '.join(missing)}")
 
     takes_tuple = _is_sequence(operator.signature.parameters[operator.array_parameters[1]])
     index = tuple(indices) if takes_tuple or len(indices) > 1 else indices[0]
-    return operator.arguments(x, index, updates, values)
+    return operator.bind(x, index, updates, values)
 
 
 def read_options(operator: Operator, options: Mapping[str, str]) -> dict[str, object]:

@@ -2,7 +2,6 @@
 
 import argparse
 from contextlib import suppress
-from inspect import BoundArguments
 from itertools import product
 from typing import get_args
 
@@ -12,7 +11,7 @@ from strew.cli._errors import UsageError
 from strew.cli._io.reader import ArraySource, ValueReader
 from strew.cli._options.flags import loose_options
 from strew.cli._options.parameters import bind, usage
-from strew.porting._calls import Call
+from strew.porting._calls import Call, op_of
 from strew.porting._operators import FORMS, Operator, find_operator, native_operator
 
 _PASSED_ON = ("axis", "negative", "bounds", "accumulator", "nan")
@@ -77,7 +76,7 @@ class ScatterOptions:
         self.indices = [ArraySource.parse("--indices", text) for text in arguments.indices]
         self.updates = ArraySource.parse("--updates", arguments.updates)
 
-    def call(self, reader: ValueReader, x: NumPyArray) -> BoundArguments:
+    def call(self, reader: ValueReader, x: NumPyArray) -> Call:
         """Read the other arrays, and return the operator's arguments with this `x`."""
         indices = [source.indices() for source in self.indices]
         updates = reader.updates(self.updates)
@@ -88,25 +87,18 @@ class ScatterOptions:
         index_readings: list[list[ArrayLike]] = [indices]
         if len(indices) == 1 and self.indices[0].is_one_number:
             index_readings.append([indices[0].reshape(())])
-        if (
-            self._arguments.form == "nd"
-            and self.indices[0].path is None
-            and indices[0].shape == (0,)
-        ):
+        is_empty_list = self.indices[0].path is None and indices[0].shape == (0,)
+        if is_empty_list and self._arguments.form == "nd":
             # As an array, this would be one tuple of length 0, which addresses the whole of x.
             index_readings = [[[], *indices[1:]]]
-        update_readings = (
-            [updates, updates.reshape(())] if self.updates.is_one_number else [updates]
-        )
+        update_readings = [updates, *([updates.reshape(())] if self.updates.is_one_number else [])]
         calls = [
             bind(self.operator, x, index, values, self._texts)
             for index, values in product(index_readings, update_readings)
         ]
         for call in calls:
             with suppress(ValueError):
-                if Call(self.operator.function, call.args, call.kwargs).observe(
-                    self._check_options
-                ):
+                if call.observe(self._check_options):
                     return call
         # This one has nothing to do, or will itself say what is wrong.
         return calls[0]
@@ -118,7 +110,7 @@ class ScatterOptions:
             return True
         if len(self.indices) > 1 and pending.form != "key":
             raise UsageError(f"{operator.name} takes --indices only once")
-        done = _core.Replay(pending, False).rules()["op"]
+        done = op_of(pending)
         # On bool, add is carried out as max, and mul as min.
         same = {"add": "max", "mul": "min"} if pending.element_type == "bool" else {}
         if op and done not in (op, same.get(op)):

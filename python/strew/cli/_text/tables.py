@@ -160,9 +160,8 @@ def _parse_cells(cells: list[str], parse: Callable[[str], complex]) -> tuple[lis
     try:
         values.extend(map(parse, cells))
     except ValueError as error:
-        return values, str(error) if cells[
-            len(values)
-        ] else "the cell is empty; write nan for a gap"
+        is_empty = not cells[len(values)]
+        return values, "the cell is empty; write nan for a gap" if is_empty else str(error)
     return values, ""
 
 

@@ -30,14 +30,8 @@ def value_warnings(scatter: Scatter, stats: IndexStats) -> Iterator[str]:
         return
 
     def overwrite(subject: Scatter) -> NumPyArray:
-        rank, axes = len(subject.batch), range(subject.depth)
-        window = range(rank, subject.updates.ndim)
-        dims = strew.ScatterDims(window, () if subject.window else axes, axes, rank)
-        return np.asarray(
-            strew.scatter_windows(
-                subject.x, subject.indices, subject.updates, "set", dims, bounds="drop"
-            )
-        )
+        arrays = subject.x, subject.indices, subject.updates
+        return np.asarray(strew.scatter_windows(*arrays, "set", subject.dims, bounds="drop"))
 
     reached = overwrite(scatter.filled(np.zeros(scatter.extents, bool), np.array(True)))
     if not scatter.x[reached].any():

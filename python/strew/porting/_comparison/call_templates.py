@@ -35,19 +35,14 @@ class OperatorRules(NamedTuple):
 
 
 def _window_placeholders(scatter: Scatter) -> dict[str, str]:
-    rank, axes = len(scatter.batch), list(range(scatter.depth))
-    dims = {
-        "update_window_dims": list(range(rank, scatter.updates.ndim)),
-        "inserted_window_dims": [] if scatter.window else axes,
-        "scatter_dims_to_operand_dims": axes,
-    }
-    lists = ", ".join(map(str, dims.values()))
-    keywords = ", ".join(f"{name}={value}" for name, value in dims.items())
+    # The batching dims are left to their defaults, and JAX has no `index_vector_dim`.
+    dims = list(scatter.dims._asdict().items())[:4]
+    values = [str(value) for _, value in dims]
     return {
         "corners": "indices" if scatter.indices.ndim > 1 else "indices[:, None]",
-        "dims": f"strew.ScatterDims({lists}, {rank})",
-        "numbers": f"jax.lax.ScatterDimensionNumbers({lists})",
-        "keywords": f"{keywords}, index_vector_dim={rank}",
+        "dims": f"strew.ScatterDims({', '.join(values)})",
+        "numbers": f"jax.lax.ScatterDimensionNumbers({', '.join(values[:3])})",
+        "keywords": ", ".join(f"{name}={value}" for name, value in dims),
     }
 
 
@@ -90,16 +85,16 @@ def _placeholders(scatter: Scatter) -> dict[str, str]:
     return parts | {"zeros": "x.shape", "segments": "len(x)"}
 
 
-def _evaluate(source: str, scatter: Scatter, x: NumPyArray) -> Any:
-    """Run the templates of this package, which hold nothing of a user's but literals."""
-    names = {name: getattr(strew.dialects, name) for name in _dialects()}
-    names |= {"np": np, "strew": strew, "indices": scatter.indices, "updates": scatter.updates}
-    return eval(source, names | {"x": x})
-
-
 @functools.cache
-def _dialects() -> list[str]:
-    return dir(strew.dialects)
+def _modules() -> dict[str, object]:
+    dialects = {name: getattr(strew.dialects, name) for name in dir(strew.dialects)}
+    return dialects | {"np": np, "strew": strew}
+
+
+def _evaluate(source: str, scatter: Scatter, x: NumPyArray) -> Any:
+    """Run a filled template. It is safe, since a user can add nothing to one but literals."""
+    arrays = {"x": x, "indices": scatter.indices, "updates": scatter.updates}
+    return eval(source, _modules() | arrays)
 
 
 @dataclass(frozen=True)

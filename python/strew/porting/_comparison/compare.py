@@ -19,7 +19,7 @@ from strew.porting._comparison.selection import select
 
 
 def _run_all(templates: Sequence[CallTemplate], scatter: Scatter) -> list[Outcome]:
-    """Return the outcomes, with one array for all that are equal."""
+    """Return the outcomes. Equal results share one read-only array, which saves memory."""
     distinct: list[NumPyArray] = []
     outcomes = []
     for template in templates:

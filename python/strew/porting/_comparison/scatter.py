@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from strew._arrays import as_numpy, is_literal
+from strew._dims import ScatterDims
 from strew._dtypes import by_value, index_by_value, is_lossless
 from strew._types import ArrayLike, NumPyArray, Shape
 
@@ -88,6 +89,13 @@ class Scatter:
     def update_shape(self) -> Shape:
         """The shape of one update."""
         return (*self.window, *self.x.shape[self.depth :])
+
+    @property
+    def dims(self) -> ScatterDims:
+        """The dimension numbers with which `scatter_windows` does this scatter."""
+        rank, axes = len(self.batch), list(range(self.depth))
+        window = list(range(rank, rank + len(self.update_shape)))
+        return ScatterDims(window, [] if self.window else axes, axes, rank)
 
     @functools.cached_property
     def tuples(self) -> NumPyArray:

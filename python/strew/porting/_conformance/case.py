@@ -24,7 +24,7 @@ def _expanded(array: NumPyArray) -> NumPyArray:
     for axis in range(array.ndim if array.size else 0):
         if array.tobytes() == array.take([0] * array.shape[axis], axis).tobytes():
             strides[axis] = 0
-    return np.ndarray(array.shape, array.dtype, array.copy(), strides=strides)
+    return np.ndarray(array.shape, array.dtype, array, strides=strides)
 
 
 def _laid_out(array: NumPyArray, layout: Layout) -> NumPyArray:
@@ -91,8 +91,7 @@ class Case:
 
     def _call(self, operator: Operator) -> Call:
         """Return the dialect's own call, on new arrays."""
-        arguments = operator.arguments(*self.arrays(), self.options)
-        return Call(operator.function, arguments.args, arguments.kwargs)
+        return operator.bind(*self.arrays(), self.options)
 
     def __str__(self) -> str:
         lines = {

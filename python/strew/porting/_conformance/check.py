@@ -8,21 +8,13 @@ from typing import Any
 import numpy as np
 
 from strew._arrays import as_numpy
-from strew.porting._calls import without_gradients
+from strew.porting._calls import output_of, without_gradients
 from strew.porting._conformance.case import Case
-from strew.porting._conformance.judge import (
-    Answer,
-    Judgement,
-    expected_result,
-    finding,
-    grouped,
-    judge,
-    report,
-)
+from strew.porting._conformance.judge import Answer, Judgement, expected_result, judge, judge_all
 from strew.porting._conformance.report import Report
 from strew.porting._conformance.shrink import shrink
-from strew.porting._conformance.suite import DEFAULT_COUNT, Suite, is_well_formed, operator_named
-from strew.porting._operators import Operator
+from strew.porting._conformance.suite import DEFAULT_COUNT, Suite, is_well_formed
+from strew.porting._operators import Operator, operator_named
 
 _LAYOUT_FAULTS = {
     "column-major": "depends on the memory layout",
@@ -59,9 +51,8 @@ class _Kernel:
             message = " ".join(f"the kernel raised {type(error).__name__}: {error}".split())[:300]
             fault = "wrote before refusing" if x.tobytes() != case.x.tobytes() else None
             return Answer(None, fault, message)
-        result = x if result is None else result[0] if isinstance(result, tuple) else result
         with without_gradients():
-            output = as_numpy(result, "the kernel's result")
+            output = as_numpy(output_of(result, x), "the kernel's result")
         # A kernel that works in place writes to x, and so to updates that are a view of it.
         inputs = [*(indices if isinstance(indices, tuple) else [indices]), updates, x]
         for array, original in zip(inputs, [*case.index_arrays, case.updates, case.x], strict=True):
@@ -71,22 +62,16 @@ class _Kernel:
         return Answer(output.copy())
 
     def shrunk(self, rule: str | None, failure: Judgement) -> Judgement:
-        """Return the outcome of a small case that is wrong under the same rule."""
+        """Return the judgement of a small case that is wrong under the same rule."""
 
-        def fails(case: Case) -> bool:
-            nonlocal failure
+        def retry(case: Case) -> Judgement | None:
             if not is_well_formed(case, self.operator):
-                return False
-            judgement = judge(case, self.operator, self.answer(case), [rule] if rule else None)
-            is_alike = judgement.verdict == "wrong" and (
-                rule in judgement.rules if rule else not judgement.rules
-            )
-            failure = judgement if is_alike else failure
-            return is_alike
+                return None
+            found = judge(case, self.operator, self.answer(case), [rule] if rule else None)
+            is_alike = rule in found.rules if rule else not found.rules
+            return found if found.verdict == "wrong" and is_alike else None
 
-        elements = failure.verification.elements if failure.verification is not None else ()
-        shrink(failure.case, next(iter(elements), None), fails)
-        return failure
+        return shrink(failure, retry)
 
 
 def cases(
@@ -147,14 +132,5 @@ def check_kernel(
         raise TypeError(f"check_kernel: the kernel must be a function, not {fn!r}")
     suite = Suite(operator_named(dialect), options, seed)
     kernel = _Kernel(fn, suite.operator)
-    answers = [
-        (case, kernel.answer(case)) for case in suite.cases(count, dtypes, index_dtypes, skip)
-    ]
-    judgements, groups = grouped(suite.operator, answers)
-    findings = [
-        finding(
-            rule, group, kernel.shrunk(rule, group[0]) if group[0].verdict == "wrong" else group[0]
-        )
-        for rule, group in groups
-    ]
-    return report(suite, judgements, findings)
+    chosen = suite.cases(count, dtypes, index_dtypes, skip)
+    return judge_all(suite, [(case, kernel.answer(case)) for case in chosen], kernel.shrunk)

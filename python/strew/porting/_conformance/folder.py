@@ -10,19 +10,18 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from strew._dtypes import in_native_order
 from strew._types import NumPyArray
 from strew.porting._conformance.case import Case
-from strew.porting._conformance.judge import Answer, expected_result, finding, grouped, report
+from strew.porting._conformance.judge import Answer, expected_result, judge_all
 from strew.porting._conformance.kinds import KINDS
 from strew.porting._conformance.report import Report
 from strew.porting._conformance.shrink import smaller
-from strew.porting._conformance.suite import DEFAULT_COUNT, Suite, is_well_formed, operator_named
-from strew.porting._formats import FormatError, numeric_dtype, read_file
-from strew.porting._operators import Operator
+from strew.porting._conformance.suite import DEFAULT_COUNT, Suite, is_well_formed
+from strew.porting._formats import FormatError, for_npy, numeric_dtype, open_file, read_array
+from strew.porting._operators import Operator, operator_named
 
 Folder: TypeAlias = str | os.PathLike[str]
 Encoding: TypeAlias = Literal["bin", "npy"]
@@ -38,8 +37,7 @@ def _write_array(folder: Path, name: str, array: NumPyArray) -> dict[str, object
     if path.suffix == ".bin":
         path.write_bytes(array.tobytes())
     else:
-        is_foreign = array.dtype.type.__module__ == ml_dtypes.__name__
-        np.save(path, array.view(f"V{array.itemsize}") if is_foreign else array)
+        np.save(path, for_npy(array))
     return {"file": name, "dtype": array.dtype.name, "shape": array.shape}
 
 
@@ -134,11 +132,12 @@ def _read_array(path: Path, dtype_name: str, shape: Iterable[int]) -> NumPyArray
     """Read a file whose type and shape are known, if it does not record them."""
     layout = f"{dtype_name}:{'x'.join(map(str, shape)) or '[]'}"
     try:
-        # A copy, since each mapping holds a file open.
-        array = in_native_order(read_file(path, layout if path.suffix == ".bin" else None)).copy()
+        with open_file(path) as file:
+            mapped = read_array(file, layout if path.suffix == ".bin" else None)
     except (FormatError, OSError) as error:
         raise ValueError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
-    dtype = numeric_dtype(dtype_name)
+    # A copy, since each mapping holds a file open.
+    array, dtype = in_native_order(mapped).copy(), numeric_dtype(dtype_name)
     if array.dtype.type is np.void and dtype is not None and dtype.itemsize == array.itemsize:
         return array.view(dtype)
     return array
@@ -233,16 +232,14 @@ def judge_cases(
     answers = [(case, _read_answer(root / case.name, case)) for case in cases]
     if all(answer.fault == "no output" for _, answer in answers):
         raise ValueError(f"there are no outputs yet: {answers[0][1].message}")
-    judgements, groups = grouped(suite.operator, answers)
-    findings = [finding(rule, group, group[0]) for rule, group in groups]
+    report = judge_all(suite, answers)
     if smaller_cases is not None:
         following: list[Case] = []
-        for each in (each for each in findings if each.verdict == "wrong"):
-            elements = each.verification.elements if each.verification is not None else ()
-            cut = smaller(replace(each.example, _stored=None), next(iter(elements), None))
+        for each in (each for each in report.findings if each.verdict == "wrong"):
+            cut = smaller(replace(each.example, _stored=None), each.verification)
             valid = (case for case in cut if is_well_formed(case, suite.operator))
             following += islice(valid, _SMALLER_PER_FINDING)
         if following:
             numbered = (replace(case, name=f"{i:03}") for i, case in enumerate(following))
             _write(Path(smaller_cases), suite, numbered, encoding)
-    return report(suite, judgements, findings)
+    return report

@@ -1,9 +1,9 @@
 """Judges a kernel's answers to cases, and finds the fewest rules that explain them."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
@@ -11,18 +11,17 @@ from strew._types import NumPyArray
 from strew.porting._conformance.case import Case
 from strew.porting._conformance.kinds import KINDS
 from strew.porting._conformance.report import Finding, Report
-from strew.porting._conformance.shrink import size_of
 from strew.porting._conformance.suite import Suite
 from strew.porting._floats import agree_to_half_precision
 from strew.porting._operators import Operator
 from strew.porting._verification.faults import LOST_UPDATE
-from strew.porting._verification.tolerance import Grade
 from strew.porting._verification.verdicts import Verdict, Verification
 from strew.porting._verification.verify import Verifier
 
 # After this many cases without a rule, only the rules already seen are tried.
 _MOST_UNEXPLAINED = 20
 _REFUSED = "refused a valid call"
+_NO_KERNEL = "no kernel for a type"
 _EXACT_KINDS = {kind.name for kind in KINDS if kind.values in ("exact", "ones")}
 # These round even on values whose sums are exact.
 _IRRATIONAL = ("torch_scatter.scatter_std", "torch_scatter.scatter_logsumexp")
@@ -48,6 +47,10 @@ class Judgement:
     rules: tuple[str, ...] = ()
     verification: Verification | None = None
     message: str | None = None
+
+
+Shrinker: TypeAlias = Callable[[str | None, Judgement], Judgement]
+"""Given a rule and a case that is wrong under it, finds a smaller such case."""
 
 
 def expected_result(case: Case, operator: Operator) -> NumPyArray | Exception:
@@ -125,59 +128,47 @@ def _diagnosed(operator: Operator, answers: Sequence[tuple[Case, Answer]]) -> li
         suspects |= dict.fromkeys(judgement.rules if judgement.verification is not None else ())
         judgements.append(judgement)
         tried.append(len(suspects))
-    for i, judgement in enumerate(judgements):
-        if (
-            judgement.verification is not None
-            and judgement.verdict != "identical"
-            and tried[i] < len(suspects)
-        ):
-            judgements[i] = judge(judgement.case, operator, judgement.answer, list(suspects))
+    # A rule that only a later case revealed may explain an earlier one too.
+    for i, each in enumerate(judgements):
+        is_diagnosed = each.verification is not None and each.verdict != "identical"
+        if is_diagnosed and tried[i] < len(suspects):
+            judgements[i] = judge(each.case, operator, each.answer, list(suspects))
     return judgements
 
 
 def _with_missing_types(judgements: list[Judgement]) -> list[Judgement]:
-    """Tell the refusals of types that the kernel never takes from its other refusals."""
+    """Give a rule of their own to the refusals of types that the kernel never takes."""
 
-    def types(case: Case) -> tuple[str, str]:
+    def types(case: Case) -> set[str]:
         op = case.options.get("reduce", case.options.get("op"))
         element = case.x.dtype.name + (f" under {op}" if op else "")
-        return element, f"{case.index_arrays[0].dtype} indices"
+        return {element, f"{case.index_arrays[0].dtype} indices"}
 
-    worked = [judgement for judgement in judgements if judgement.case.updates.size]
+    worked = [each for each in judgements if each.case.updates.size]
     taken = {name for each in worked if each.answer.output is not None for name in types(each.case)}
-    missing = {
-        name for each in worked if _REFUSED in each.rules for name in types(each.case)
-    } - taken
-    if not taken:
-        return judgements
-    message = f"it never takes {', '.join(sorted(missing))}; choose the types to leave those out"
+    refused = {name for each in worked if _REFUSED in each.rules for name in types(each.case)}
+    missing = refused - taken if taken else set()
+    advice = f"it never takes {', '.join(sorted(missing))}; choose the types to leave those out"
     return [
-        replace(
-            each,
-            rules=("no kernel for a type",),
-            message=f"{each.message or ''}\n{message}".lstrip(),
-        )
-        if _REFUSED in each.rules and missing.intersection(types(each.case))
+        replace(each, rules=(_NO_KERNEL,), message=f"{each.message or ''}\n{advice}".lstrip())
+        if _REFUSED in each.rules and missing & types(each.case)
         else each
         for each in judgements
     ]
 
 
 def _groups(judgements: list[Judgement]) -> Iterator[tuple[str | None, list[Judgement]]]:
-    """Cover the outcomes with rules, the one that explains the most first."""
-    unexplained = [judgement for judgement in judgements if not judgement.rules]
-    left = [judgement for judgement in judgements if judgement.rules]
+    """Cover the judgements with rules, greedily: first the rule that explains the most."""
+    unexplained = [each for each in judgements if not each.rules]
+    left, least_group = [each for each in judgements if each.rules], len(unexplained)
     while left:
-        counts = Counter(rule for judgement in left for rule in judgement.rules)
-        best = Counter(judgement.rules[0] for judgement in left)
+        counts = Counter(rule for each in left for rule in each.rules)
+        best = Counter(each.rules[0] for each in left)
         rule = max(counts, key=lambda r: (counts[r], r != LOST_UPDATE, -r.count(" and "), best[r]))
-        group = [judgement for judgement in left if rule in judgement.rules]
-        left = [judgement for judgement in left if rule not in judgement.rules]
+        group = [each for each in left if rule in each.rules]
+        left = [each for each in left if rule not in each.rules]
         # An unknown fault now and then looks like a known one.
-        if (
-            len(group) < sum(not judgement.rules for judgement in judgements)
-            and group[0].verification is not None
-        ):
+        if len(group) < least_group and group[0].verification is not None:
             unexplained += group
         else:
             yield rule, group
@@ -185,59 +176,48 @@ def _groups(judgements: list[Judgement]) -> Iterator[tuple[str | None, list[Judg
         yield None, unexplained
 
 
-def grouped(
-    operator: Operator, answers: Sequence[tuple[Case, Answer]]
-) -> tuple[list[Judgement], list[tuple[str | None, list[Judgement]]]]:
-    """Return every outcome, and by rule those that are not identical, the smallest first."""
-    judgements = _with_missing_types(_diagnosed(operator, answers))
-    groups = [
-        (
-            rule,
-            sorted(
-                group,
-                key=lambda judgement: (
-                    rule is None and bool(judgement.rules),
-                    size_of(judgement.case),
-                ),
-            ),
-        )
-        for verdict in ("wrong", "inconclusive", "rounding")
-        for rule, group in _groups(
-            [judgement for judgement in judgements if judgement.verdict == verdict]
-        )
-    ]
-    return judgements, groups
+def _size(case: Case) -> int:
+    """Return a key by which the easiest case to read comes first."""
+    return sum(array.size + 4 * array.ndim for array in (case.x, case.updates, *case.index_arrays))
 
 
-def finding(rule: str | None, group: list[Judgement], example: Judgement) -> Finding:
-    """Describe a group of outcomes."""
+def _finding(rule: str | None, group: list[Judgement], shrink: Shrinker | None) -> Finding:
+    """Describe a group by its smallest case. In a group without a rule, prefer one without any."""
+    group = sorted(group, key=lambda each: (rule is None and bool(each.rules), _size(each.case)))
+    example = shrink(rule, group[0]) if shrink and group[0].verdict == "wrong" else group[0]
     found = example.verification
     return Finding(
         verdict=example.verdict,
         rule=rule,
-        cases=tuple(sorted(judgement.case.name for judgement in group)),
-        kinds=tuple(
-            kind for kind, _ in Counter(judgement.case.kind for judgement in group).most_common()
-        ),
+        cases=tuple(sorted(each.case.name for each in group)),
+        kinds=tuple(kind for kind, _ in Counter(each.case.kind for each in group).most_common()),
         example=example.case,
         verification=None if found is None else replace(found, rule=rule, alternatives=()),
         message=example.message,
     )
 
 
-def report(suite: Suite, judgements: list[Judgement], findings: list[Finding]) -> Report:
-    """Sum up."""
-    counts = Counter(judgement.verdict for judgement in judgements)
-    verdict = findings[0].verdict if findings else "identical"
-    rules = [each.rule for each in findings if each.verdict == verdict]
+def judge_all(
+    suite: Suite, answers: Sequence[tuple[Case, Answer]], shrink: Shrinker | None = None
+) -> Report:
+    """Judge every answer, and group by rule those that are not identical."""
+    judgements = _with_missing_types(_diagnosed(suite.operator, answers))
+    by_verdict = {v: [each for each in judgements if each.verdict == v] for v in get_args(Verdict)}
+    findings = [
+        _finding(rule, group, shrink)
+        for verdict in ("wrong", "inconclusive", "rounding")
+        for rule, group in _groups(by_verdict[verdict])
+    ]
+    worst = findings[0].verdict if findings else "identical"
+    rules = [each.rule for each in findings if each.verdict == worst]
     parts = dict.fromkeys(part for rule in rules for part in (rule or "").split(" and "))
     return Report(
         operator=suite.operator.name,
         options=suite.options,
         seed=suite.seed,
-        verdict=verdict,
-        passed=verdict != "wrong",
+        verdict=worst,
+        passed=worst != "wrong",
         rule=" and ".join(parts) if rules and all(rules) else None,
-        counts={each.name: counts[each.name] for each in Grade},  # type: ignore[misc, index]
+        counts={verdict: len(group) for verdict, group in by_verdict.items()},
         findings=tuple(findings),
     )

@@ -7,15 +7,10 @@ import numpy as np
 
 from strew._types import NumPyArray
 from strew.porting._conformance.case import Case, Labels
-from strew.porting._verification.verdicts import Element
+from strew.porting._conformance.judge import Judgement
+from strew.porting._verification.verdicts import Verification
 
 _MOST_TRIALS = 300
-
-
-def size_of(case: Case) -> int:
-    """Return a key by which the easiest case to read comes first."""
-    arrays = (case.x, case.updates, *case.index_arrays)
-    return sum(array.size + 4 * array.ndim for array in arrays)
 
 
 def _keeping(case: Case, label: str, kept: Sequence[int]) -> Case:
@@ -38,18 +33,15 @@ def _cuts(extent: int) -> Iterator[Sequence[int]]:
         yield from ([*places[:i], *places[i + 1 :]] for i in places[1:-1])
 
 
-def smaller(case: Case, wrong_element: Element | None) -> Iterator[Case]:
+def smaller(case: Case, verification: Verification | None) -> Iterator[Case]:
     """Yield cases with less in them, beginning with the updates that reach a wrong element."""
     x, index, updates = case._labels
-    if (
-        wrong_element
-        and wrong_element.updates
-        and len(wrong_element.updates[0].position) == len(updates)
-    ):
+    elements = () if verification is None else verification.elements
+    reaching = elements[0].updates if elements else ()
+    if reaching and len(reaching[0].position) == len(updates):
         focused = case
         for axis, label in enumerate(updates):
-            kept = sorted({update.position[axis] for update in wrong_element.updates})
-            focused = _keeping(focused, label, kept)
+            focused = _keeping(focused, label, sorted({each.position[axis] for each in reaching}))
         if focused.updates.size < case.updates.size:
             yield focused
     shapes = case.updates.shape + case.index_arrays[0].shape + case.x.shape
@@ -58,29 +50,27 @@ def smaller(case: Case, wrong_element: Element | None) -> Iterator[Case]:
             yield from (_keeping(case, label, kept) for kept in _cuts(extent))
 
 
-def _plainer(case: Case) -> Iterator[Case]:
+def _plainer(case: Case) -> list[Case]:
+    """Return the case with values that are easy to read: 10, 11, ... in x, 1, 2, ... as updates."""
+
     def counting(like: NumPyArray, start: int) -> NumPyArray:
         return np.arange(start, start + like.size).astype(like.dtype).reshape(like.shape)
 
     x, updates = counting(case.x, 10), counting(case.updates, 1)
-    yield from (
-        replace(case, x=x, updates=updates),
-        replace(case, x=x),
-        replace(case, updates=updates),
-    )
+    return [replace(case, x=x, updates=updates), replace(case, x=x), replace(case, updates=updates)]
 
 
-def shrink(case: Case, wrong_element: Element | None, fails: Callable[[Case], bool]) -> Case:
-    """Return the smallest case that `fails` could be made to accept."""
-    trials = 0
+def shrink(failure: Judgement, retry: Callable[[Case], Judgement | None]) -> Judgement:
+    """Return the smallest failure found. `retry` runs a case, and gives None unless it fails."""
+    trials, verification = 0, failure.verification
     while trials < _MOST_TRIALS:
-        for candidate in smaller(case, wrong_element):
+        for candidate in smaller(failure.case, verification):
             trials += 1
-            if fails(candidate):
-                case, wrong_element = candidate, None
+            if found := retry(candidate):
+                failure, verification = found, None
                 break
         else:
             break
-    plain = replace(case, layout="dense")
-    case = plain if case.layout != "dense" and fails(plain) else case
-    return next(filter(fails, _plainer(case)), case)
+    if failure.case.layout != "dense":
+        failure = retry(replace(failure.case, layout="dense")) or failure
+    return next(filter(None, map(retry, _plainer(failure.case))), failure)

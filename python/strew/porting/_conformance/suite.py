@@ -7,18 +7,17 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, get_args
 
-import ml_dtypes
 import numpy as np
 
-from strew import _core
 from strew._dims import ScatterDims
-from strew._dtypes import dtype_name
+from strew._dtypes import as_dtype, dtype_name
 from strew._types import Op
+from strew.porting._calls import op_of
 from strew.porting._conformance.case import Case
 from strew.porting._conformance.kinds import KINDS, CaseKind, Configuration, draw_values
 from strew.porting._conformance.shapes import Draft, draw_indices
 from strew.porting._floats import finfo, rounds
-from strew.porting._operators import FORMS, Operator, find_operator, native_operator
+from strew.porting._operators import Operator
 
 DEFAULT_COUNT = 424
 
@@ -41,12 +40,6 @@ _CHOICES = {"op": get_args(Op), "reduce": ("sum", "prod", "mean", "amax", "amin"
 _ATTEMPTS = 40
 
 
-def operator_named(name: str) -> Operator:
-    """Return a dialect's operator, or one of strew's own."""
-    forms = [form for form, function in FORMS.items() if function.__name__ == name]
-    return native_operator(forms[0]) if forms else find_operator(name)
-
-
 def _chosen(known: list[str], wanted: Collection[Any] | None, what: str) -> list[str]:
     names = known if wanted is None else [wanted] if isinstance(wanted, str) else wanted
     names = [name if isinstance(name, str) else dtype_name(name) for name in names]
@@ -55,8 +48,10 @@ def _chosen(known: list[str], wanted: Collection[Any] | None, what: str) -> list
     return names
 
 
-def _op_of(pending: _core.PendingCall) -> str:
-    return str(_core.Replay(pending, False).rules()["op"]) if pending.is_scatter else "set"
+def _coverage(kind: CaseKind, config: Configuration) -> tuple[object, ...]:
+    """Return the combinations that a case would cover, the most important first."""
+    name, (dtype, index, choices, _) = kind.name, config
+    return (name, dtype), (name, choices), (name, dtype, index), (dtype, index), (name, index, None)
 
 
 @dataclass(frozen=True)
@@ -92,7 +87,7 @@ class Suite:
             _chosen(_INDEX_TYPES, index_dtypes, "index type"),
         )
         kinds = {
-            kind: [v for v in configs if kind.suits(v)]
+            kind: [each for each in configs if kind.suits(each)]
             for kind in KINDS
             if kind.name not in skipped and self._applies(kind)
         }
@@ -106,20 +101,10 @@ class Suite:
             if not kinds.get(kind):
                 continue
             rng = np.random.default_rng([self.seed, turn])
-
-            def aspects(v: Configuration, name: str = kind.name) -> tuple[object, ...]:
-                return (
-                    (name, v.dtype),
-                    (name, v.choices),
-                    (name, *v[:2]),
-                    v[:2],
-                    (name, v.index_dtype, None),
-                )
-
             suited = [kinds[kind][i] for i in rng.permutation(len(kinds[kind]))]
-            config = min(suited, key=lambda v: [uses[aspect] for aspect in aspects(v)])
+            config = min(suited, key=lambda each: [uses[key] for key in _coverage(kind, each)])
             if case := self._valid_case(rng, kind, config):
-                uses.update(aspects(config))
+                uses.update(_coverage(kind, config))
                 cases.append(replace(case, name=f"{len(cases):03}"))
             elif not uses[kind.name]:
                 del kinds[kind]  # The operator takes no such shapes.
@@ -134,15 +119,14 @@ class Suite:
     def _configurations(self, dtypes: list[str], index_dtypes: list[str]) -> list[Configuration]:
         free = {
             name: [(name, choice) for choice in _CHOICES[name]]
-            for name, option in self.operator.options.items()
-            if name in _CHOICES and option.default is option.empty and name not in self.options
+            for name in self.operator.required
+            if name in _CHOICES and name not in self.options
         }
         found, refusal = [], None
-        for names in itertools.product(dtypes, index_dtypes):
-            dtype, index_dtype = (np.dtype(getattr(ml_dtypes, name, name)) for name in names)
+        for types in itertools.product(map(as_dtype, dtypes), map(as_dtype, index_dtypes)):
             for choices in itertools.product(*free.values()):
                 try:
-                    found.append(self._with_op(Configuration(dtype, index_dtype, choices, "set")))
+                    found.append(self._with_op(Configuration(*types, choices, "set")))
                 except (IndexError, TypeError, ValueError) as error:
                     refusal = refusal or error
         if not found:
@@ -159,7 +143,7 @@ class Suite:
             options={**case.options, **dict(config.choices)},
         )
         call = case._call(self.operator)
-        op = call.observe(_op_of) or "set"
+        op = call.observe(op_of) or "set"
         if call.result(None).dtype != config.dtype:
             raise TypeError(f"its result for {config.dtype} has another type")
         if config.index_dtype == np.uint8 and "index_put" in self.operator.name:
@@ -169,12 +153,8 @@ class Suite:
     @functools.cached_property
     def _probe(self) -> Case:
         """A small case whose shapes the operator takes."""
-        required = {"op": "add", "reduce": "prod"}
-        choices = tuple(
-            (name, required[name])
-            for name, option in self.operator.options.items()
-            if name in required and option.default is option.empty
-        )
+        usual = {"op": "add", "reduce": "prod"}
+        choices = tuple((name, usual[name]) for name in self.operator.required if name in usual)
         config = Configuration(np.dtype(np.float32), np.dtype(np.int64), choices, "set")
         rng = np.random.default_rng(0)
         kind = CaseKind("probe", ranks=(1, 8), steps=(2, 2))
@@ -183,10 +163,8 @@ class Suite:
     def _valid_case(
         self, rng: np.random.Generator, kind: CaseKind, config: Configuration
     ) -> Case | None:
-        for case in itertools.islice(self._drafts(rng, kind, config), _ATTEMPTS):
-            if is_well_formed(case, self.operator):
-                return case
-        return None
+        drafts = itertools.islice(self._drafts(rng, kind, config), _ATTEMPTS)
+        return next((case for case in drafts if is_well_formed(case, self.operator)), None)
 
     def _drafts(
         self, rng: np.random.Generator, kind: CaseKind, config: Configuration

@@ -211,7 +211,9 @@ class Routing:
     def read(self, begin: int, end: int) -> Iterator[tuple[NumPyArray, NumPyArray]]:
         """Yield, in bounded parts and in order, the elements reached in a range and the updates."""
         for elements, positions in self.pairs(begin, end):
-            yield elements, self.read_updates(positions)
+            updates = np.empty(positions.size, self.dtype)
+            self.replay.read_updates(positions, updates)
+            yield elements, updates
 
     def pairs(self, begin: int, end: int) -> Iterator[tuple[NumPyArray, NumPyArray]]:
         """Do the same, with the updates' positions in place of their values."""
@@ -221,12 +223,6 @@ class Routing:
             if elements.size:
                 yield elements, positions
             self.release_pages()
-
-    def read_updates(self, positions: NumPyArray) -> NumPyArray:
-        """Return the updates at these positions."""
-        values = np.empty(positions.size, self.dtype)
-        self.replay.read_updates(positions, values)
-        return values
 
     def _pass(self) -> Iterator[int]:
         for first in range(0, self.replay.lookup_count, _BATCH_UPDATES):

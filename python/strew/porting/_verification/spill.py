@@ -53,3 +53,13 @@ def joined(parts: Iterable[NumPyArray], dtype: DType) -> NumPyArray:
         for part in itertools.chain(first, parts):
             write(file, part)
         return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), dtype)
+
+
+def read_only_maps(arrays: Iterable[NumPyArray]) -> Iterator[mmap.mmap]:
+    """Yield the files behind these arrays whose pages can be given back without loss."""
+    for array in arrays:
+        owner: object = array
+        while isinstance(owner, np.ndarray | memoryview):
+            owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+        if isinstance(owner, mmap.mmap) and memoryview(owner).readonly:
+            yield owner

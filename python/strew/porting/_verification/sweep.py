@@ -1,7 +1,6 @@
 """One pass over an output, in bounded memory."""
 
-import mmap
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
@@ -68,16 +67,6 @@ class Tally:
         return count
 
 
-def read_only_maps(arrays: Iterable[NumPyArray]) -> Iterator[mmap.mmap]:
-    """Yield the files behind these arrays whose pages can be given back without loss."""
-    for array in arrays:
-        owner: object = array
-        while isinstance(owner, np.ndarray | memoryview):
-            owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
-        if isinstance(owner, mmap.mmap) and memoryview(owner).readonly:
-            yield owner
-
-
 @dataclass(frozen=True)
 class Output:
     """A kernel's result as one axis, in the numbering of the models."""
@@ -96,9 +85,8 @@ class Output:
     ) -> Tally:
         """Grade some batches of elements, by default all. Stops early at a grade above `limit`."""
         tally = Tally()
-        for begin, end, reached, slots, updates in batches or model.routing.batches(
-            0, self.values.size
-        ):
+        chosen = batches or model.routing.batches(0, self.values.size)
+        for begin, end, reached, slots, updates in chosen:
             old, got = np.empty((2, reached.size), model.dtype)
             chunk = CHUNK_BYTES // model.dtype.itemsize
             for low in range(begin, end, chunk):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Literal, ParamSpec, cast
+from typing import Literal, ParamSpec, get_args
 
 import numpy as np
 
@@ -14,17 +14,11 @@ from strew._types import ArrayLike, NumPyArray, Shape
 from strew.porting._bits import same_bits, same_number
 from strew.porting._calls import Call, without_gradients
 from strew.porting._floats import rounds
+from strew.porting._verification import spill
 from strew.porting._verification.diagnosis import diagnose
 from strew.porting._verification.faults import option_variants
 from strew.porting._verification.model import Model
-from strew.porting._verification.sweep import (
-    CHUNK_BYTES,
-    Output,
-    Progress,
-    Sample,
-    Tally,
-    read_only_maps,
-)
+from strew.porting._verification.sweep import CHUNK_BYTES, Output, Progress, Sample, Tally
 from strew.porting._verification.tolerance import Grade
 from strew.porting._verification.verdicts import Element, Update, Verdict, Verification
 
@@ -158,7 +152,7 @@ class Verifier:
         # A large output is read in the order of its memory.
         by_column = output is None and np.isfortran(array) and pending.shape == array.shape
         order: Literal["C", "F"] = "F" if by_column and array.nbytes > CHUNK_BYTES else "C"
-        maps = tuple(read_only_maps([array, *self.call.numpy_arrays()]))
+        maps = tuple(spill.read_only_maps([array, *self.call.numpy_arrays()]))
         model = Model(pending, array.dtype, order == "F", maps)
         refusal = model.refusal() if output is None else None
         output = output or Output(array.ravel(order), progress=self.progress)
@@ -203,8 +197,8 @@ def _report(
 
     counts = [math.prod(shape) - sum(tally.counts), *tally.counts[1:]]
     return Verification(
-        verdict=cast("Verdict", tally.worst.name),
-        counts={cast("Verdict", each.name): counts[each] for each in Grade},
+        verdict=get_args(Verdict)[tally.worst],
+        counts=dict(zip(get_args(Verdict), counts, strict=True)),
         elements=tuple(map(describe, tally.samples[tally.worst][:_ELEMENTS_SHOWN])),
         largest_error=tally.largest_error,
         largest_bound=tally.largest_bound,
