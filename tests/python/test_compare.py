@@ -393,3 +393,10 @@ def test_the_command_reads_files_and_shows_large_results_by_digest(tmp_path):
     assert ours["sha256"][:16] in run(command).stdout
     assert "--updates" in refusal("compare --x 1 --indices 0")
     assert "4,5" in refusal("compare --shape -3 --indices 0")
+
+
+def test_a_call_that_takes_only_integers_is_compared_like_any_other():
+    wide = "stablehlo.scatter(op=add, computation_dtype=int64)"
+    found = finding(wide, "jax.at.add", np.int32([1, 2]), [-1], 3)
+    assert (found.verdict, found.rule) == ("different", "negative")
+    assert found.reason.endswith("skips it; jax.at.add applies it to x[1]")

@@ -4,8 +4,10 @@ import errno
 import io
 import tempfile
 import tracemalloc
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
+from typing import Literal
 
 import numpy as np
 import pytest
@@ -14,7 +16,8 @@ from ml_dtypes import bfloat16, finfo
 import strew
 from strew.dialects import ascend, jax, numpy, tensorflow, torch, torch_scatter
 from strew.porting._calls import Call
-from strew.porting._verification import routing, spill, sweep, verify
+from strew.porting._verification import faults, routing, spill, sweep, verify
+from strew.porting._verification.model import Model
 from support import assert_same_bits
 from support.differential import Draw
 
@@ -649,3 +652,16 @@ def test_an_observer_of_a_step_may_make_a_large_call_of_several_steps():
     observed = Call(strew.segment_reduce, (X, [0, 0, 1], "add"), {})
     sums = observed.observe(lambda _: strew.segment_reduce(np.ones(len(ids)), ids, "add"))
     assert sums.tolist() == [1 << 14] * 2
+
+
+def test_an_op_without_a_word_of_its_own_is_named_apart_from_the_and_that_joins_rules(monkeypatch):
+    monkeypatch.setattr(faults, "Op", Literal["add", "and", "xor"])
+    call = Call(strew.scatter, (np.int32([1]), [0], 1, "add"), {})
+    rules = call.observe(lambda pending: Model(pending, np.dtype(np.int32), False).rules)
+
+    def names(op):
+        found = faults.arithmetic_faults(replace(rules, op=op), np.dtype(np.int32))
+        return {variant.name for variant in found}
+
+    assert names("and") >= {"XORed instead of ANDed", "added instead of ANDed"}
+    assert "XORed instead of added" not in names("add")

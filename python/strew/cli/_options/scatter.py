@@ -110,6 +110,8 @@ class ScatterOptions:
             return True
         if len(self.indices) > 1 and pending.form != "key":
             raise UsageError(f"{operator.name} takes --indices only once")
+        if "op" in operator.options:  # It was given --op itself.
+            return True
         done = op_of(pending)
         # On bool, add is carried out as max, and mul as min.
         same = {"add": "max", "mul": "min"} if pending.element_type == "bool" else {}

@@ -141,7 +141,7 @@ class CallTemplate:
     @property
     def op(self) -> str:
         """How its updates combine."""
-        return default_rules(self).op
+        return probe(self).op
 
     @property
     def _keywords(self) -> str:
@@ -194,11 +194,24 @@ class CallTemplate:
         )
 
 
+class Probe(NamedTuple):
+    """A template's op, and a type that it takes: float32 if it can, or else int32."""
+
+    op: str
+    dtype: type[np.generic]
+
+
 @functools.lru_cache(maxsize=1024)
-def default_rules(template: CallTemplate) -> OperatorRules:
-    """Return its rules on one float32 element, or raise what its options make it raise."""
-    x = np.ones(1, np.float32)
-    return template.rules(Scatter(x, np.zeros(1, np.int64), x))
+def probe(template: CallTemplate) -> Probe:
+    """Try a template on one element. If it takes neither type, raise its error for float32."""
+    errors = []
+    for dtype in (np.float32, np.int32):
+        x = np.ones(1, dtype)
+        try:
+            return Probe(template.rules(Scatter(x, np.zeros(1, np.int64), x)).op, dtype)
+        except (TypeError, ValueError) as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def _named(text: str, names: str) -> Iterator[CallTemplate]:

@@ -9,13 +9,14 @@ import numpy as np
 from strew._types import ArrayLike, NumPyArray, Op
 from strew.porting._calls import without_gradients
 from strew.porting._comparison.blind_spots import index_warnings, value_warnings
-from strew.porting._comparison.call_templates import CallTemplate, Outcome, able_to_express
+from strew.porting._comparison.call_templates import CallTemplate, Outcome, able_to_express, probe
 from strew.porting._comparison.equivalent_call import equivalent_call
 from strew.porting._comparison.first_difference import Verdict, agree, differing, first_difference
 from strew.porting._comparison.index_stats import index_stats
 from strew.porting._comparison.results import Comparison, Finding, Run
 from strew.porting._comparison.scatter import Scatter
 from strew.porting._comparison.selection import select
+from strew.porting._floats import rounds
 
 
 def _run_all(templates: Sequence[CallTemplate], scatter: Scatter) -> list[Outcome]:
@@ -63,6 +64,9 @@ def _compare(
 ) -> Comparison:
     from_zeros = has_values and not differing(scatter.x, np.zeros((), scatter.x.dtype)).any()
     templates = select(names, op, able_to_express(scatter, from_zeros))
+    if names is None and op is None and rounds(scatter.x.dtype):
+        # An op that only integers have would add nothing but a refusal.
+        templates = [each for each in templates if probe(each).dtype is np.float32]
     stats = index_stats(scatter, templates)
     comparison = Comparison(None, (), (), stats, tuple(index_warnings(scatter, stats)))
     if not has_values:

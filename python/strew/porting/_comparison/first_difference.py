@@ -13,7 +13,7 @@ import numpy as np
 
 from strew._types import NumPyArray
 from strew.porting._bits import same_number
-from strew.porting._comparison.call_templates import CallTemplate, Outcome
+from strew.porting._comparison.call_templates import CallTemplate, Outcome, probe
 from strew.porting._comparison.index_stats import bounds_rules_disagree, first_collision
 from strew.porting._comparison.scatter import Scatter
 
@@ -95,8 +95,11 @@ def _index_rule(a: CallTemplate, b: CallTemplate, update: Scatter) -> Rule:
 
 def _describe_destination(template: CallTemplate, update: Scatter) -> str:
     """Say where one update goes, by running it on values that its op must change."""
-    start = np.full(update.extents, template.op in ("mul", "div"), np.float32)
-    result = template.run(update.filled(start, np.array(-2 if template.op == "min" else 2, "f4")))
+    dtype = probe(template).dtype
+    # A product, for one, would leave a zero as it is.
+    changes_zero = template.op in ("set", "add", "sub", "min", "max", "mean")
+    start = np.full(update.extents, 0 if changes_zero else 1, dtype)
+    result = template.run(update.filled(start, np.array(-2 if template.op == "min" else 2, dtype)))
     if isinstance(result, Exception):
         return "refuses it"
     reached = np.argwhere(result != start)

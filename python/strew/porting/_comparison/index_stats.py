@@ -95,9 +95,9 @@ def bounds_rules_disagree(template: CallTemplate, scatter: Scatter) -> bool:
     """Return whether the documented bounds rule skips a tuple that the kernel's rule applies."""
     if scatter.depth == 1 or "flat_bounds" not in template.unspecified:
         return False
-    probe = replace(scatter, indices=scatter.tuples.astype(np.int64)).without_values()
+    bare = replace(scatter, indices=scatter.tuples.astype(np.int64)).without_values()
     by_offset = template.with_options(flat_bounds=True)
-    return template.explain(probe).skipped != by_offset.explain(probe).skipped
+    return template.explain(bare).skipped != by_offset.explain(bare).skipped
 
 
 def _rules(template: CallTemplate, scatter: Scatter) -> OperatorRules | None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import get_args
 
 from strew._types import Op
-from strew.porting._comparison.call_templates import TEMPLATES, CallTemplate, default_rules
+from strew.porting._comparison.call_templates import TEMPLATES, CallTemplate, probe
 
 # These systems' scatter has one op, which their bare name keeps whatever it is compared with.
 _ONE_OP = ("tenferro", "ascend")
@@ -34,7 +34,7 @@ def _parse(text: str) -> tuple[str, dict[str, object]]:
 def _with_options(template: CallTemplate, options: dict[str, object]) -> CallTemplate:
     template = template.with_options(**options)
     try:
-        default_rules(template)
+        probe(template)
     except (SyntaxError, TypeError, ValueError) as error:
         raise ValueError(f"{template.name} is no operator: {error}") from None
     return template

@@ -158,7 +158,12 @@ class Suite:
         config = Configuration(np.dtype(np.float32), np.dtype(np.int64), choices, "set")
         rng = np.random.default_rng(0)
         kind = CaseKind("probe", ranks=(1, 8), steps=(2, 2))
-        return self._valid_case(rng, kind, config) or next(self._drafts(rng, kind, config))
+        return (
+            self._valid_case(rng, kind, config)
+            # The fixed options may name an op that only integers have.
+            or self._valid_case(rng, kind, config._replace(dtype=np.dtype(np.int32)))
+            or next(self._drafts(rng, kind, config))
+        )
 
     def _valid_case(
         self, rng: np.random.Generator, kind: CaseKind, config: Configuration

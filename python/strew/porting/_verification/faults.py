@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from itertools import product
+from typing import get_args
 
-from strew._types import DType
+from strew._types import DType, Op
 from strew.porting._floats import rounds
 from strew.porting._verification.model import Rules, Variant
 
 LOST_UPDATE = "a lost update"
 
+# How a rule names an op, the likeliest mistake first. See `_participle` for the other ops.
 _PARTICIPLES = {
     "add": "added",
     "set": "set",
@@ -32,6 +34,11 @@ _WIDER = {
     "float32": ("float64",),
     "complex64": ("complex128",),
 }
+
+
+def _participle(op: str) -> str:
+    # In capitals, as in "XORed", since a plain " and " joins the names of two rules.
+    return _PARTICIPLES.get(op, f"{op.upper()}ed")
 
 
 def _treatment_of_negative(negative: str, bounds: str) -> str:
@@ -99,13 +106,17 @@ def _faults_of_nan(rules: Rules) -> Iterator[Variant]:
 
 def arithmetic_faults(rules: Rules, dtype: DType) -> Iterator[Variant]:
     """Yield the faults that make another value of the same updates. Not all suit every dtype."""
-    for op, done in _PARTICIPLES.items():
+    # An op outside the table is suspected only in place of another such op.
+    others = () if rules.op in _PARTICIPLES else get_args(Op)
+    for op in dict.fromkeys([*_PARTICIPLES, *others]):
         if op != rules.op:
             changes = {"op": op}
             if rules.only_selects or rules.op == "mean":
                 # Its accumulator means nothing to another op, or may be too wide for one.
                 changes["accumulator"] = "element" if rules.only_selects else "auto"
-            yield Variant(f"{done} instead of {_PARTICIPLES[rules.op]}", arithmetic=changes)
+            yield Variant(
+                f"{_participle(op)} instead of {_participle(rules.op)}", arithmetic=changes
+            )
     yield Variant("started from zeros instead of x", arithmetic={"starts_from_zeros": True})
     if rules.op != "set":
         name = "the old value left out" if rules.include_self else "the old value included"
