@@ -8,7 +8,7 @@ from types import ModuleType
 def lazy_submodules(
     package: str, path: Iterable[str], noun: str
 ) -> tuple[Callable[[], list[str]], Callable[[str], ModuleType]]:
-    """Returns the `__dir__` and `__getattr__` of a package, each of whose modules is a `noun`."""
+    """Return the `__dir__` and `__getattr__` of a package, each of whose modules is a `noun`."""
 
     def names() -> list[str]:
         import pkgutil  # noqa: PLC0415 - slow to import, and seldom needed

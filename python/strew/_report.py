@@ -1,4 +1,4 @@
-"""What became of a framework's calls, once they were offered to strew."""
+"""Counts of a framework's calls that strew ran, and of those that it left to the framework."""
 
 from abc import ABC, abstractmethod
 from collections import Counter

@@ -1,4 +1,4 @@
-"""The `strew` command.
+"""The `strew` command. From the top, its layers are `_commands`, `_options`, `_io` and `_text`.
 
 This module imports little, so that Ctrl-C is answered while the rest loads.
 """
@@ -20,7 +20,7 @@ def _fail(message: object, status: int = 1) -> int:
     try:
         sys.stdout.flush()
     except OSError:
-        # Or Python would try again as it exits, and complain.
+        # Otherwise Python would flush again as it exits, and print a second error.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     with suppress(OSError):
         print("strew:", " ".join(str(message).splitlines()), file=sys.stderr)

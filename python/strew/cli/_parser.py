@@ -1,8 +1,4 @@
-"""From the words of a command line to the module that carries it out.
-
-A command is a module with `add_arguments(parser)` and `execute(arguments)`, named in `_COMMANDS`.
-`execute` returns the exit status, or None for 0.
-"""
+"""Parses a command line, and hands it to the module of its command."""
 
 import argparse
 import re

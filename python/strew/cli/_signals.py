@@ -40,7 +40,7 @@ def _handled_by(handler: Callable[..., None]) -> Iterator[None]:
 
 @contextmanager
 def unwinding_on_signals(owns_process: bool) -> Iterator[None]:
-    """Let each signal raise KeyboardInterrupt, so that unfinished files go.
+    """Let each signal raise KeyboardInterrupt, so that unfinished files are removed.
 
     `owns_process` is false where another program calls the command, and means to outlive it.
     """

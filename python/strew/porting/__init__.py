@@ -1,6 +1,7 @@
 """Tools that tell whether two scatters agree, and check another kernel.
 
-They are used as `strew.compare`, `strew.verify` and `strew.testing`; nothing here is public.
+Users reach them as `strew.compare`, `strew.verify` and `strew.testing`; nothing here is public.
+Each has a package, and the modules beside those packages are shared.
 """
 
 __all__: list[str] = []

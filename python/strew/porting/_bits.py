@@ -8,13 +8,13 @@ from strew._types import NumPyArray
 
 
 def same_bits(a: NumPyArray, b: NumPyArray) -> NumPyArray:
-    """Mark the elements whose bits are equal."""
+    """Return a bool array: True where `a` and `b` have the same bits."""
     bits = f"u{a.itemsize}" if a.itemsize in (1, 2, 4, 8) else f"V{a.itemsize}"
     return np.asarray(a.view(bits) == b.view(bits))
 
 
 def same_number(a: NumPyArray, b: NumPyArray) -> NumPyArray:
-    """Do the same, but take all NaNs for one, since arithmetic may change their payloads."""
+    """Like `same_bits`, but any two NaNs are equal, since arithmetic may change a payload."""
     if a.dtype.kind == "c":
         return np.asarray(same_number(a.real, b.real) & same_number(a.imag, b.imag))
     return np.asarray(same_bits(a, b) | ((a != a) & (b != b)))

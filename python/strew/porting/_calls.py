@@ -1,4 +1,4 @@
-"""Stops or runs a caller's function without letting it write to the caller's arrays."""
+"""Inspects or runs a user's function without letting it write to the user's arrays."""
 
 import math
 import sys
@@ -40,7 +40,7 @@ def _is_array(value: object) -> bool:
 
 
 def _seemingly_writable(value: Any) -> Any:
-    """Return an alias of a read-only array, for an operator in place that will never run."""
+    """Return a writable alias of a read-only array, for an in-place call that will be stopped."""
     if not isinstance(value, np.ndarray) or value.flags.writeable or value.dtype.hasobject:
         return value
     interface = dict(value.__array_interface__, typestr=f"|V{value.itemsize}")
@@ -50,7 +50,7 @@ def _seemingly_writable(value: Any) -> Any:
 
 
 def _copied(value: Any) -> Any:
-    """Return a copy of an array that could be written, and anything else as it is."""
+    """Return a copy of a mutable array, and any other value unchanged."""
     if not _is_array(value):
         return value
     array = as_numpy(value)
@@ -60,7 +60,7 @@ def _copied(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Call:
-    """`function(*args, **options)`."""
+    """A call that has not been made: `Call(strew.scatter, (x, ids, updates, "add"), {})`."""
 
     function: Callable[..., object]
     args: tuple[Any, ...]
@@ -68,7 +68,7 @@ class Call:
 
     @property
     def is_strew_function(self) -> bool:
-        """Whether the function is strew's own, and so does nothing unknown around its scatter."""
+        """Whether the function is strew's own, and so has no unknown side effects."""
         return str(getattr(self.function, "__module__", "")).partition(".")[0] == "strew"
 
     def run(self) -> Any:
@@ -76,30 +76,36 @@ class Call:
         return self.function(*self.args, **self.options)
 
     def numpy_arrays(self) -> Iterator[NumPyArray]:
-        """Yield those among the arguments."""
+        """Yield the NumPy arrays among the arguments, looking inside tuples too."""
         for value in (*self.args, *self.options.values()):
             parts = value if isinstance(value, tuple) else (value,)
             yield from (part for part in parts if isinstance(part, np.ndarray))
 
     def observe(self, observer: Callable[[_core.PendingCall], _Answer]) -> _Answer | None:
-        """Return what `observer` makes of the first scatter or gather, or None if there is none."""
+        """Stop the function at its first scatter or gather, and return `observer(pending)`.
+
+        Nothing is written. The result is None if the function makes no such call.
+        """
         # Any other function may write before it comes to a call of strew's, if it ever does.
         call = self._with(_seemingly_writable if self.is_strew_function else _copied)
-        # The observer's own calls must run.
+        # Calls that the observer itself makes must run, and not be stopped too.
         outside = copy_context()
         token = _core.explaining.set(lambda pending: outside.run(observer, pending))
         try:
             call.run()
         except _core.Explained as stopped:
             answer: _Answer = stopped.args[0]
-            # A call that is only explained, such as a framework's own operation, shows nothing.
+            # A framework's own operation stops with only an explanation, and no observer ran.
             return None if isinstance(answer, dict) else answer
         finally:
             _core.explaining.reset(token)
         return None
 
     def result(self, x_size: int | None) -> NumPyArray:
-        """Run the function, on copies of the arrays that it may write. `x_size` narrows those."""
+        """Run the function on copies of the arrays that it may write, and return its output.
+
+        A function of strew's writes only to `out` and to `x`, which has `x_size` elements.
+        """
 
         def protect(value: Any) -> Any:
             may_be_x = _is_array(value) and math.prod(value.shape) == x_size
@@ -110,7 +116,7 @@ class Call:
         return as_numpy(output_of(call.run(), next(iter(call.args), None)), "the result")
 
     def _with(self, change: Callable[[Any], Any]) -> "Call":
-        """Change each argument once, so that `out=x` stays so."""
+        """Apply `change` once to each distinct argument, so that `out=x` is still an alias."""
         changed = {id(value): value for value in (*self.args, *self.options.values())}
         changed = {key: change(value) for key, value in changed.items()}
         options = {name: changed[id(value)] for name, value in self.options.items()}

@@ -1,4 +1,4 @@
-"""The types whose arithmetic rounds."""
+"""Helpers for the float and complex types, whose arithmetic rounds."""
 
 import functools
 from typing import Any
@@ -16,19 +16,19 @@ def rounds(dtype: DType) -> bool:
 
 
 def finfo(dtype: DType) -> Any:
-    """Return the `finfo` of any such type."""
+    """Return `np.finfo(dtype)`, for bfloat16 too."""
     return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
 def agree_to_half_precision(a: NumPyArray, b: NumPyArray, least_size: float = 0) -> NumPyArray:
-    """Mark the floats that agree in half of their digits, taking none as under `least_size`."""
+    """Return True where half of the digits agree. Sizes under `least_size` count as that size."""
     precision = float(finfo(a.dtype).eps) ** 0.5
     wide = a.astype(complex), b.astype(complex)
     return np.asarray(np.isclose(*wide, precision, precision * least_size, equal_nan=True))
 
 
 def flush(values: NumPyArray) -> NumPyArray:
-    """Return a copy with zeros for the subnormals."""
+    """Return a copy in which the subnormals are flushed to zero."""
     flushed = values.copy()
     parts = flushed.view(values.real.dtype)
     parts[np.abs(parts) < finfo(parts.dtype).smallest_normal] *= 0

@@ -1,7 +1,7 @@
 """Array files, mapped read-only: .npy, .npz, safetensors and raw dumps.
 
-A file's content decides its format. Each format only says where its elements lie, since neither
-NumPy nor the safetensors package maps an archive's member.
+A file's content decides its format. The readers here only find where the elements lie and view
+them there, since neither NumPy nor the safetensors package maps a member of an archive.
 """
 
 import io
@@ -45,11 +45,11 @@ _SAFETENSORS_DTYPES = {
 
 
 class FormatError(Exception):
-    """A file cannot be read. The message calls it "it", for the caller to name."""
+    """A file cannot be read. The message reads "it is empty"; the caller adds the file's name."""
 
 
 class UnknownFormatError(FormatError):
-    """A file is in none of these formats, and so may be text."""
+    """A file is in none of the binary formats, and so may be text."""
 
 
 class OpenFile(NamedTuple):
@@ -93,7 +93,7 @@ def _damaged(reason: object) -> FormatError:
 def _view(
     content: NumPyArray, dtype: DType, shape: Shape, order: Literal["C", "F"] = "C"
 ) -> NumPyArray:
-    """Return the array at the start of these bytes."""
+    """Return a view of the array at the start of `content`."""
     needed = math.prod(shape) * dtype.itemsize
     if needed > content.size:
         raise _damaged(
@@ -229,7 +229,7 @@ def _read_raw(content: NumPyArray, key: str) -> NumPyArray:
 
 
 def _is_exactly_raw(content: NumPyArray, key: str | None) -> bool:
-    """Return whether the key accounts for every byte, whatever a dump's first values spell."""
+    """Return whether the key's type and shape account for every byte of the file."""
     try:
         dtype, shape = _raw_layout(key or "")
     except FormatError:
@@ -238,7 +238,10 @@ def _is_exactly_raw(content: NumPyArray, key: str | None) -> bool:
 
 
 def format_of(file: OpenFile, key: str | None) -> Format:
-    """Return what a file's first bytes say that it is. A key that fits every byte says "raw"."""
+    """Return the format that a file's first bytes indicate.
+
+    A key that fits every byte means "raw", since a dump may begin with any magic number.
+    """
     if _is_exactly_raw(file.content, key):
         return "raw"
     start = file.content[:512].tobytes()

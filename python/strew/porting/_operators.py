@@ -1,4 +1,4 @@
-"""Finds the functions that take x, indices and updates.
+"""Finds, by name, the functions that take x, indices and updates.
 
 All that is known of a function comes from its signature, so a new dialect needs no entry here.
 """
@@ -16,7 +16,7 @@ import strew
 from strew._types import ArrayLike
 from strew.porting._calls import Call
 
-# What the various systems call the three arrays. The earlier name wins.
+# What the various systems call the three arrays. If a function has two, the earlier wins.
 _X = (
     "x", "operand", "tensor", "input", "inputs", "data", "a", "arr", "cache", "past_cache", "out",
 )  # fmt: skip
@@ -57,12 +57,15 @@ def _is_record(parameter: inspect.Parameter) -> bool:
 
 @dataclass(frozen=True)
 class Operator:
-    """A scatter under the name that `--dialect` gives it."""
+    """A scatter function, under the name that `--dialect` gives it.
+
+    For "torch.index_add", `array_parameters` is ("input", "index", "source"), and `options` holds
+    `dim` and `alpha`.
+    """
 
     name: str
     function: Callable[..., Any]
     signature: inspect.Signature
-    # Which parameters take x, the indices and the updates.
     array_parameters: tuple[str, ...]
 
     @classmethod
@@ -82,7 +85,7 @@ class Operator:
 
     @functools.cached_property
     def options(self) -> dict[str, inspect.Parameter]:
-        """The other parameters, with a record's fields in place of the record."""
+        """The parameters besides the arrays, with a named tuple's fields in its place."""
         found: dict[str, inspect.Parameter] = {}
         for name, parameter in self.signature.parameters.items():
             if _is_record(parameter):
@@ -152,7 +155,7 @@ def native_operator(form: str) -> Operator:
 
 
 def find_operator(name: str, op: str | None = None) -> Operator:
-    """Return the operator that `name` spells, or that it and `op` leave no doubt about."""
+    """Return a dialect's operator. `op` completes a name: "numpy" and "add" give numpy.add.at."""
     operators = dialect_operators()
     name = name.lower().replace("-", "_").removesuffix(".at") if name not in operators else name
     dialect = name.partition(".")[0]

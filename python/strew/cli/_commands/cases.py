@@ -36,7 +36,6 @@ def _names(text: str) -> list[str]:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
     parser.add_argument("operator", nargs="?", help="one that `strew info --dialects` lists")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--kernel", metavar="MODULE:NAME", help="check this function; MODULE may be a .py file")
@@ -91,7 +90,7 @@ def _describe(cases: list[testing.Case], arguments: argparse.Namespace) -> None:
 
 
 def _selection(arguments: argparse.Namespace) -> dict[str, Any]:
-    """Return the keywords that choose the cases, having checked what goes with what."""
+    """Return the keywords that choose the cases, and refuse options that do not go together."""
     for option, mode in (("encoding", "write"), ("outputs", "judge"), ("smaller_cases", "judge")):
         if getattr(arguments, option) is not None and getattr(arguments, mode) is None:
             raise UsageError(f"{flag(option)} goes with --{mode}")
@@ -110,7 +109,6 @@ def _selection(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    """List, write, run or judge the cases."""
     chosen, operator = _selection(arguments), arguments.operator
     if arguments.judge is not None:
         report = testing.judge_cases(

@@ -47,7 +47,6 @@ class _Once(argparse.Action):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
     add = parser.add_argument
     add("dialects", nargs="*", metavar="NAME", help="a dialect or operator (default: all)")
     add("--dialect", action="append", default=[], metavar="NAME", help="the same, as an option")
@@ -76,7 +75,6 @@ def _as_json(comparison: Comparison) -> dict[str, object]:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    """Compare, print, and return the verdict's status."""
     if (arguments.x is None) != (arguments.updates is None):
         raise UsageError("give --x with --updates, or else --shape alone")
     updates = None

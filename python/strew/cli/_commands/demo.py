@@ -22,7 +22,6 @@ _Scatter = Callable[[NumPyArray], object]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
     parser.add_argument(
         "text", nargs="?", type=Path, help="a text file (default: Python's language reference)"
     )
@@ -98,7 +97,7 @@ def _show_gradient(text: Text) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    """Run both parts, unless the text is unusable."""
+    """Read the text first, so that nothing is printed if it is unusable."""
     text = python_manual() if arguments.text is None else read_text(arguments.text)
     _show_dialects()
     _show_gradient(text)

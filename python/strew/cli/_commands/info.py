@@ -12,14 +12,12 @@ from strew.porting._operators import dialect_operators
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
     parser.add_argument(
         "--dialects", action="store_true", help="list what `strew run --dialect` takes instead"
     )
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    """Print one fact a line."""
     if arguments.dialects:
         lines = {name: usage(operator) for name, operator in dialect_operators().items()}
     else:

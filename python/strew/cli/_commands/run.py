@@ -32,7 +32,6 @@ from strew.porting._calls import output_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
     add_scatter_arguments(parser)
     add = parser.add_argument
     add("-o", "--output", metavar="FILE", help=f"save the result, as one of {SUFFIXES}")
@@ -48,7 +47,6 @@ def _show(result: NumPyArray) -> str:
 
 
 def execute(arguments: argparse.Namespace) -> None:
-    """Run one scatter."""
     if arguments.threads is not None and not 0 < arguments.threads < 2**31:
         raise UsageError(f"--threads is {arguments.threads}, but must be a positive count")
     options = ScatterOptions(arguments)

@@ -23,7 +23,6 @@ from strew.porting._verification.verify import Verifier
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
     add_scatter_arguments(parser)
     add = parser.add_argument
     add("--got", required=True, metavar="ARRAY", help="the output to judge")
@@ -32,7 +31,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(arguments: argparse.Namespace) -> int:
-    """Verify one output."""
     options = ScatterOptions(arguments)
     reader = ValueReader(options.x, arguments.dtype)
     output = reader.output(ArraySource.parse("--got", arguments.got))

@@ -31,7 +31,7 @@ def _write_npz(file: BinaryIO, array: NumPyArray) -> None:
 
 def _write_safetensors(file: BinaryIO, array: NumPyArray) -> None:
     try:
-        # The package takes any array's memory for row-major.
+        # safetensors assumes that an array's memory is row-major.
         file.write(safetensors.numpy.save({"result": np.require(array, requirements="C")}))
     except safetensors.SafetensorError:
         raise ValueError(f"safetensors has no type {array.dtype}") from None
@@ -43,7 +43,7 @@ def _write_raw(file: BinaryIO, array: NumPyArray) -> None:
 
 
 def _misread(words: list[str], values: NumPyArray) -> list[int]:
-    """Return the positions of the words that would not be read back as the bits of `values`."""
+    """Return the positions of the words that would not parse back to the bits of `values`."""
     with np.errstate(all="ignore"):
         again = np.array(list(map(parse_number, words))).astype(values.dtype)
     bits = f"V{values.itemsize}"
@@ -52,7 +52,7 @@ def _misread(words: list[str], values: NumPyArray) -> list[int]:
 
 
 def _format_in_full(value: complex, is_complex: bool) -> str:
-    """Spell a number as a float64 or a complex128, with the sign of a NaN."""
+    """Format a number as a float64 or a complex128, keeping the sign of a NaN."""
     real, imaginary = (
         f"{'-' if np.signbit(part) else '+'}{abs(part)}" for part in (value.real, value.imag)
     )
@@ -60,11 +60,11 @@ def _format_in_full(value: complex, is_complex: bool) -> str:
 
 
 def _format_numbers(values: NumPyArray) -> list[str]:
-    """Return the shortest words that have the bits of these values."""
+    """Return for each value the shortest text that parses back to its bits."""
     if values.dtype.name.startswith(("int", "uint", "bool")):
         return list(map(str, values.tolist()))
     is_complex = "complex" in values.dtype.name
-    # Spelled as float32, a narrower float keeps its value even if it is read with no --dtype.
+    # Printed as float32, a narrower float keeps its value even if it is read with no --dtype.
     is_narrow = is_from_ml_dtypes(values.dtype) or values.itemsize < 4
     with np.errstate(all="ignore"):
         wide = values.astype("c8" if is_complex else "f4") if is_narrow else values

@@ -56,7 +56,7 @@ def _read_file(file: OpenFile, key: str | None) -> NumPyArray | Numbers:
     found = format_of(file, key)
     if found == "torch":
         return read_tensor(file, key)
-    # After a table, a key names a column. `x.csv:float64` must not take its digits for a dump.
+    # A table's key names a column, so `x.csv:float64` must not be read as a raw dump.
     is_dump = numeric_dtype((key or "").partition(":")[0]) is not None
     may_be_table = found == "raw" and (not is_dump or file.path.suffix.lower() in _TABLE_SUFFIXES)
     if may_be_table and (numbers := _read_text(file, key)):
@@ -71,7 +71,10 @@ def _read_file(file: OpenFile, key: str | None) -> NumPyArray | Numbers:
 
 @dataclass(frozen=True)
 class ArraySource:
-    """The text of one option. It holds either the numbers that were `typed`, or a `path`."""
+    """The text of one array option. It holds either the numbers that were `typed`, or a `path`.
+
+    `--x 1,2` has `typed`. `--x graph.npz:target` has the `path` graph.npz and the `key` "target".
+    """
 
     option: str
     text: str
@@ -81,13 +84,13 @@ class ArraySource:
 
     @classmethod
     def parse(cls, option: str, text: str) -> "ArraySource":
-        """Tell a file from a list. What reads as a list is one, whatever files there are."""
+        """Tell a file from a list. Text that parses as a list is one, even if a file matches."""
         try:
             return cls(option, text, parse_array(text))
         except ValueError as error:
             # A key may itself hold a colon, and so may a path.
             for colon in [len(text), *(match.start() for match in re.finditer(":", text))]:
-                # Unlike Path.exists, this takes a name that is too long for one that is absent.
+                # Path.exists would raise for a long list, which is too long a name for a file.
                 if os.path.exists(text[:colon]):  # noqa: PTH110
                     return cls(option, text, None, Path(text[:colon]), text[colon + 1 :] or None)
             if file := re.match(_FILE_NAME, text, re.IGNORECASE):
@@ -189,5 +192,5 @@ class ValueReader:
         return output.reshape(self.x.shape) if is_table else output
 
     def _rounding(self, source: ArraySource) -> Rounding:
-        """Let floats round to a type that somebody chose, and else only those typed by hand."""
+        """Let floats round to a type that was chosen. In the default type, only typed ones may."""
         return "floats" if not self._is_default else "fractions" if source.typed else "none"

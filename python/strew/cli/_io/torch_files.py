@@ -71,7 +71,7 @@ def read_tensor(file: OpenFile, key: str | None) -> NumPyArray:
         array = as_numpy(tensors[choose_key(list(tensors), key)].detach(), "the tensor")
     except TypeError as error:
         raise FormatError(str(error)) from None
-    # An operator that works in place gets a copy of a read-only array.
+    # Read-only, so that `strew run` copies it for an operator that works in place.
     array = array.view()
     array.flags.writeable = False
     return array

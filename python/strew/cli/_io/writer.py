@@ -29,7 +29,7 @@ def _encoder(name: str) -> Encoder:
     path = Path(name)
     if path.suffix.lower() in ENCODERS:
         return ENCODERS[path.suffix.lower()]
-    # Nobody chose these names. The shell may have sent /dev/stdout to a plain file.
+    # Such names have no suffix to go by. The shell may have sent /dev/stdout to a plain file.
     if _is_stream(path) or name == "/dev/stdout" or path.parent == Path("/dev/fd"):
         return ENCODERS[".npy"]
     raise _refusal(name, f"its name says no format that strew writes; end it in one of {SUFFIXES}")
@@ -47,7 +47,7 @@ def check_output(name: str, inputs: Iterable[ArraySource]) -> None:
             if source.path and source.path.exists() and path.samefile(source.path):
                 raise _refusal(name, f"it is also the input {source.option}; choose another name")
         _encoder(name)
-        # Replacing a file asks only for the right to its folder.
+        # Replacing a file needs only write access to its folder, so check the file's own.
         if path.exists() and not os.access(path, os.W_OK):
             raise _refusal(name, os.strerror(errno.EACCES))
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Between a parameter's name in Python and its flag on the command line."""
+"""Translates between a parameter's name in Python and its flag on the command line."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -8,12 +8,15 @@ from strew.cli._errors import CommandError, UsageError
 
 
 def flag(name: str) -> str:
-    """Return the option that sets this parameter."""
+    """Return the flag for a parameter: `flat_bounds` gives `--flat-bounds`."""
     return "--" + name.replace("_", "-")
 
 
 def loose_options(words: Sequence[str]) -> dict[str, str]:
-    """Return the text for each parameter, with `--flag` as true and `--no-flag` as false."""
+    """Parse the options that argparse does not know, since they depend on the operator.
+
+    `--mode clip --no-include-self` gives `{"mode": "clip", "include_self": "false"}`.
+    """
     options, words = {}, list(words)
     while words:
         word = words.pop(0)
@@ -29,13 +32,13 @@ def loose_options(words: Sequence[str]) -> dict[str, str]:
 
 
 def as_flags(advice: str) -> str:
-    """Respell the way out that an error offers: `bounds="drop"` becomes `--bounds drop`."""
+    """Rewrite the advice in an error for the shell: `bounds="drop"` becomes `--bounds drop`."""
     return re.sub(r'(\w+)="(\w+)"', lambda found: f"{flag(found[1])} {found[2]}", advice)
 
 
 @contextmanager
 def advice_as_flags() -> Iterator[None]:
-    """Do that to the errors of the calls inside."""
+    """Apply `as_flags` to the message of an error that the block raises."""
     try:
         yield
     except (IndexError, TypeError, ValueError) as error:

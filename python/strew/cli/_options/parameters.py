@@ -1,4 +1,4 @@
-"""Fits the text of options to the parameters of an operator."""
+"""Converts the text of options to an operator's arguments, guided by their annotations."""
 
 import inspect
 from collections.abc import Iterable, Mapping, Sequence
@@ -83,7 +83,7 @@ def bind(
 
 
 def read_options(operator: Operator, options: Mapping[str, str]) -> dict[str, object]:
-    """Return the value for each parameter whose text is given. `axis` and `dim` are one."""
+    """Return the value of each parameter whose text is given. `axis` and `dim` are synonyms."""
     known, values = operator.options, {}
     for given, text in options.items():
         name = {"axis": "dim", "dim": "axis"}.get(given, given) if given not in known else given

@@ -18,7 +18,7 @@ _PASSED_ON = ("axis", "negative", "bounds", "accumulator", "nan")
 
 
 def add_scatter_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the options."""
+    """Declare the options that `ScatterOptions` reads."""
     add = parser.add_argument
     add("--x", required=True, metavar="ARRAY", help="the starting values")
     add(
@@ -60,7 +60,7 @@ def _operator(arguments: argparse.Namespace) -> Operator:
 
 
 class ScatterOptions:
-    """The operator and the arrays that the options name. No file has been read yet."""
+    """The operator and the array sources that the options name. `call` reads the files."""
 
     def __init__(self, arguments: argparse.Namespace) -> None:
         self._arguments = arguments
@@ -77,7 +77,7 @@ class ScatterOptions:
         self.updates = ArraySource.parse("--updates", arguments.updates)
 
     def call(self, reader: ValueReader, x: NumPyArray) -> Call:
-        """Read the other arrays, and return the operator's arguments with this `x`."""
+        """Read the indices and the updates, and return the operator's call on this `x`."""
         indices = [source.indices() for source in self.indices]
         updates = reader.updates(self.updates)
         if "alpha" in self._texts and "alpha" in self.operator.options:
@@ -100,7 +100,7 @@ class ScatterOptions:
             with suppress(ValueError):
                 if call.observe(self._check_options):
                     return call
-        # This one has nothing to do, or will itself say what is wrong.
+        # No reading reached a scatter: the call is empty, or will raise its own error.
         return calls[0]
 
     def _check_options(self, pending: _core.PendingCall) -> bool:
@@ -110,7 +110,7 @@ class ScatterOptions:
             return True
         if len(self.indices) > 1 and pending.form != "key":
             raise UsageError(f"{operator.name} takes --indices only once")
-        if "op" in operator.options:  # It was given --op itself.
+        if "op" in operator.options:  # The operator was passed --op, and so does that.
             return True
         done = op_of(pending)
         # On bool, add is carried out as max, and mul as min.

@@ -11,7 +11,7 @@ from strew._dtypes import by_value, index_by_value
 from strew._types import DType, NumPyArray, Shape
 from strew.cli._errors import CommandError
 
-# Which numbers may lose digits to their type. One that is spelled as an integer never may.
+# Which numbers may lose digits to their type. One that is written as an integer never may.
 #   floats:    0.123456789, 16777217.0 and 1e-50 all round to float32.
 #   fractions: only the first does.
 #   none:      none does. 0.1 and 1e20 pass even so, since that is how float32 prints them.
@@ -71,7 +71,7 @@ def parse_number(word: str) -> complex:
 
 
 def _as_integer(number: Any) -> Any:
-    """Return a whole float as the int that its text spells, and anything else as it is."""
+    """Return a whole float as the int that its text states, and anything else unchanged."""
     if type(number) is _LargeFloat:
         exact = Decimal(number.word)
         return int(exact) if exact == exact.to_integral_value() else exact
@@ -105,7 +105,7 @@ class Numbers:
         values: The elements, in row-major order.
         shape: The array's shape.
         stated_dtype: The type that the text names, as in `dtype=float16`.
-        usual_dtype: The type that it leaves unsaid, as `array([1., 2.])` does float64.
+        usual_dtype: The type that the text implies, as `array([1., 2.])` implies float64.
         is_table: Whether it came as rows and columns, which record no axis of length 1.
     """
 
@@ -116,7 +116,7 @@ class Numbers:
     is_table: bool = False
 
     def to_array(self, dtype: DType, option: str, rounding: Rounding = "floats") -> NumPyArray:
-        """Return them as `dtype`, or refuse a number that would change."""
+        """Return the numbers as `dtype`, or refuse one that would change."""
         advice = "" if self.stated_dtype is dtype else "; choose the type with --dtype"
         is_integer = dtype.name.startswith(("int", "uint", "bool"))
         values = list(map(_as_integer, self.values)) if is_integer else self.values
@@ -133,7 +133,7 @@ class Numbers:
         return array.reshape(self.shape)
 
     def to_indices(self, option: str) -> NumPyArray:
-        """Return them as int64, or as a mask if all are true or false."""
+        """Return the numbers as int64, or as a mask if all are true or false."""
         values = list(map(_as_integer, self.values))
         for value in values:
             if not isinstance(value, int):

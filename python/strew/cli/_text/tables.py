@@ -39,7 +39,7 @@ def _is_name(cell: str) -> bool:
 
 
 def _separator(lines: list[str]) -> str:
-    """Return what parts the cells. A title may hold any punctuation, so the last row decides."""
+    """Return the cell separator. A title may hold any punctuation, so the last row decides."""
     last = _QUOTED.sub("0", next((line for line in reversed(lines) if re.search(r"\w", line)), ""))
     for separator in ";|":
         if separator in last:
@@ -155,7 +155,7 @@ def _parse_with_decimal_comma(cell: str) -> complex:
 
 
 def _parse_cells(cells: list[str], parse: Callable[[str], complex]) -> tuple[list[complex], str]:
-    """Return the numbers up to the first cell that is none, and what is wrong with that."""
+    """Return the numbers before the first bad cell, and that cell's error, or ""."""
     values: list[complex] = []
     try:
         values.extend(map(parse, cells))

@@ -1,1 +1,1 @@
-"""`compare`: whether several systems' operators agree on a scatter, and where and why they part."""
+"""`compare`: whether several systems' operators agree on a scatter, and if not, where and why."""

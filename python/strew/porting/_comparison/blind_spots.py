@@ -1,4 +1,4 @@
-"""The differences between operators that a scatter's data could not have shown."""
+"""Warnings that a scatter's data is too plain to reveal some difference between operators."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ from strew.porting._comparison.scatter import Scatter
 
 
 def index_warnings(scatter: Scatter, stats: IndexStats) -> Iterator[str]:
-    """Yield what the indices lack."""
+    """Yield a warning for each kind of index that is absent, such as a negative one."""
     if not stats.updates or not scatter.x.size:
         yield "nothing is updated, so no rule can show"
         return
@@ -25,7 +25,7 @@ def index_warnings(scatter: Scatter, stats: IndexStats) -> Iterator[str]:
 
 
 def value_warnings(scatter: Scatter, stats: IndexStats) -> Iterator[str]:
-    """Yield what the values hide."""
+    """Yield a warning for each difference that the values would hide, as an `x` of zeros does."""
     if not stats.hottest_count or not scatter.x.size:
         return
 

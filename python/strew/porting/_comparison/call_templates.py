@@ -1,7 +1,7 @@
-"""How each dialect's operators spell one `Scatter`.
+"""The source text with which each dialect's operators state one `Scatter`.
 
-A spelling is source text, so the call that a user is shown is the one that ran. Its rules are not
-written here: they come from `explain` and the operator table.
+A template is filled in and evaluated, so the call that a user is shown is the one that ran. An
+operator's rules are not written here: they come from `explain` and the operator table.
 """
 
 import functools
@@ -19,7 +19,8 @@ from strew._types import NumPyArray, Op
 from strew.porting._comparison.scatter import Scatter
 
 Outcome = NumPyArray | IndexError | TypeError | ValueError
-# What an original leaves open, and its dialect therefore had to decide.
+# What an original may leave unspecified: which bounds rule holds, what a bad index does, and what
+# colliding updates give.
 Unspecified = Literal["flat_bounds", "unchecked", "collisions"]
 
 
@@ -74,7 +75,7 @@ def _row_placeholders(scatter: Scatter) -> dict[str, str]:
 
 
 def _placeholders(scatter: Scatter) -> dict[str, str]:
-    """Return the text of each argument that can state this scatter."""
+    """Return the source for each placeholder. One that cannot state this scatter is absent."""
     parts = _window_placeholders(scatter) | _cache_placeholders(scatter)
     if not scatter.window:
         components = "tuple(np.moveaxis(indices, -1, 0))"
@@ -99,7 +100,12 @@ def _evaluate(source: str, scatter: Scatter, x: NumPyArray) -> Any:
 
 @dataclass(frozen=True)
 class CallTemplate:
-    """One operator, with the options that select its op and any that a user added."""
+    """A call of one operator, with the options that select its op and any that a user added.
+
+    `CallTemplate("numpy.put(x, {flat_ids}, {rows})", (("mode", "clip"),))` has the `function`
+    `numpy.put` and the `name` `numpy.put(mode="clip")`. Its `source` for 1-D arrays is
+    `numpy.put(x, indices, updates, mode="clip")`.
+    """
 
     text: str
     options: tuple[tuple[str, object], ...] = ()
@@ -111,22 +117,22 @@ class CallTemplate:
 
     @property
     def dialect(self) -> str:
-        """The system that it belongs to."""
+        """The system that the operator belongs to, such as "jax"."""
         return self.function.partition(".")[0]
 
     @property
     def name(self) -> str:
-        """The text that selects it."""
+        """The function with its options, as `compare` takes and prints it."""
         return f"{self.function}({self._keywords})" if self.options else self.function
 
     @property
     def needs_zeros(self) -> bool:
-        """Whether it takes no `x`, and starts from zeros."""
+        """Whether the operator takes no `x`, and starts from zeros."""
         return "{zeros}" in self.text or "{segments}" in self.text
 
     @property
     def unspecified(self) -> set[Unspecified]:
-        """What the original leaves open."""
+        """The topics on which the operator's original promises nothing."""
         options = dict(self.options)
         topics: dict[Unspecified, bool] = {
             "flat_bounds": self.function == "ascend.tensor_scatter_sub"
@@ -140,7 +146,7 @@ class CallTemplate:
 
     @property
     def op(self) -> str:
-        """How its updates combine."""
+        """How the updates combine, such as "add"."""
         return probe(self).op
 
     @property
@@ -176,13 +182,13 @@ class CallTemplate:
         return explain(_evaluate, str(self.source(scatter)), scatter, x)
 
     def rules(self, scatter: Scatter) -> OperatorRules:
-        """Return its rules at these ranks and types, which may be refused."""
+        """Return the operator's rules at these ranks and types, or raise if it refuses them."""
         shape = (scatter.window or (1,) * scatter.depth) + (1,) * (scatter.x.ndim - scatter.depth)
         harmless = replace(scatter, indices=np.zeros((1, scatter.depth), scatter.indices.dtype))
         x = np.ones(shape, scatter.x.dtype)
         found = self.explain(harmless.filled(x, np.ones((), x.dtype)))
         operator = OPERATORS[found.name]
-        # Its first step is to multiply the divisors together.
+        # JAX's divide begins by multiplying the divisors together, which is what `explain` sees.
         op = "div" if self.function == "jax.at.divide" else str(found.op)
         return OperatorRules(
             op,
@@ -215,11 +221,12 @@ def probe(template: CallTemplate) -> Probe:
 
 
 def _named(text: str, names: str) -> Iterator[CallTemplate]:
+    """Yield a template for each of the names, which takes the place of the `*`."""
     return (CallTemplate(text.replace("*", name)) for name in names.split())
 
 
 def _by_option(text: str, option: str, values: str) -> Iterator[CallTemplate]:
-    """Yield a spelling for each value. A dash stands for the operator's default."""
+    """Yield a template for each value of the option. A dash stands for its default."""
     for value in values.split():
         yield CallTemplate(text, () if value == "-" else ((option, value),))
 
@@ -267,7 +274,7 @@ TEMPLATES = (
 
 
 def able_to_express(scatter: Scatter, starts_from_zeros: bool) -> list[CallTemplate]:
-    """Return the spellings that can state this scatter."""
+    """Return the templates that can state this scatter."""
     parts = _placeholders(scatter)
     return [
         template

@@ -1,4 +1,4 @@
-"""Finds a call in one dialect that gives another's result. Each candidate is run to be sure."""
+"""Finds a call in one dialect that gives another's result. Each candidate is checked by a run."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -32,7 +32,7 @@ _RULE_OPTIONS: dict[str, list[dict[str, object]]] = {
 def _variants(
     template: CallTemplate, wanted: OperatorRules, scatter: Scatter
 ) -> Iterator[CallTemplate]:
-    """Yield those variants of an operator that exist and do the wanted op."""
+    """Yield the operator under each set of options that it takes, if it does the wanted op."""
     for options in ({}, *_RULE_OPTIONS.get(template.dialect, [])):
         with suppress(TypeError, ValueError):
             variant = template.with_options(**options)
@@ -89,7 +89,7 @@ def _attempt(
     scatter: Scatter,
     outcome: Outcome,
 ) -> str | None:
-    """Return the source of these statements and this call, if they are sure to give `outcome`."""
+    """Return the source of these statements and this call, if running them gives `outcome`."""
     names = {"indices": scatter.indices, "updates": scatter.updates}
     found: Outcome
     try:
@@ -111,7 +111,7 @@ def _attempt(
 def _candidates(
     reference: CallTemplate, target: CallTemplate, scatter: Scatter, starts_from_zeros: bool
 ) -> Iterator[tuple[list[str], CallTemplate]]:
-    """Yield statements and the call that follows them, the smallest change to `target` first."""
+    """Yield preparing statements with a call, the smallest change to `target` first."""
     wanted = reference.rules(scatter)
     able = able_to_express(scatter, starts_from_zeros)
     siblings = [target, *(each for each in able if each.dialect == target.dialect)]

@@ -1,7 +1,7 @@
-"""Whether two operators agree on a scatter, and where and why they part.
+"""Whether two operators agree on a scatter, and if not, at which update and by which rule.
 
-Every answer comes from running the two again: on the first updates, on one alone, or with their
-order and accumulator made alike.
+Every answer comes from running the two again: on the first updates, on one update alone, or with
+the same order and accumulator for both.
 """
 
 import bisect
@@ -26,7 +26,7 @@ _ELEMENTS_TRIED = 1 << 24
 
 
 class FirstDifference(NamedTuple):
-    """A verdict, with the first update and the rule that lead to it."""
+    """A verdict, with the position of the first update that differs and the rule responsible."""
 
     verdict: Verdict
     update: int | None
@@ -35,7 +35,7 @@ class FirstDifference(NamedTuple):
 
 
 def differing(a: NumPyArray, b: NumPyArray) -> NumPyArray:
-    """Mark the elements whose bits differ. Any NaN equals any other."""
+    """Return a bool array: True where the bits differ. Any NaN equals any other."""
     if a.dtype != b.dtype:
         return np.ones(a.shape, bool)
     return np.asarray(~same_number(a, b))
@@ -49,8 +49,8 @@ def agree(a: Outcome, b: Outcome) -> bool:
 
 
 def _first_update(scatter: Scatter, differ_after: Callable[[int], bool]) -> int:
-    """Return the update after which `have_parted(count)` becomes true, as it is at the end."""
-    # A later update can heal a difference, which bisection alone would miss.
+    """Return the first update at which `differ_after(count)` holds. It holds after the last."""
+    # A later update can undo a difference, which bisection alone would miss.
     tried = min(scatter.count, _MOST_TRIED, max(1, _ELEMENTS_TRIED // max(scatter.x.size, 1)))
     for update in range(tried):
         if differ_after(update + 1):
@@ -60,7 +60,7 @@ def _first_update(scatter: Scatter, differ_after: Callable[[int], bool]) -> int:
 
 
 def _unrounded(template: CallTemplate, scatter: Scatter) -> Outcome:
-    """Run a list of updates with nothing left that depends on the operator's accumulator."""
+    """Run a scatter in at least float32, so that the operator's accumulator has no effect."""
     if scatter.x.dtype.name in ("float16", "bfloat16"):
         x, updates = scatter.x.astype(np.float32), scatter.updates.astype(np.float32)
         scatter = replace(scatter, x=x, updates=updates)
@@ -76,7 +76,7 @@ def _differ_beyond_rounding(a: CallTemplate, b: CallTemplate, scatter: Scatter) 
         return True
     if not a.op == b.op == "div":
         return True
-    # Dividing by a product takes as many roundings as dividing in turn, but other ones.
+    # Dividing by a product rounds as often as dividing in turn, but at other points.
     error = 4 * scatter.count * float(np.finfo(ours.dtype).eps)
     return not np.allclose(ours, theirs, rtol=error, atol=0, equal_nan=True)
 
@@ -89,12 +89,12 @@ def _is_out_of_range(template: CallTemplate, update: Scatter) -> bool:
 
 
 def _index_rule(a: CallTemplate, b: CallTemplate, update: Scatter) -> Rule:
-    """Return "bounds" if both hold one update's index to be out of range."""
+    """Return "bounds" if both operators find the index out of range, or else "negative"."""
     return "bounds" if _is_out_of_range(a, update) and _is_out_of_range(b, update) else "negative"
 
 
 def _describe_destination(template: CallTemplate, update: Scatter) -> str:
-    """Say where one update goes, by running it on values that its op must change."""
+    """Say where one update goes, as in "applies it to x[2]", by running it on test values."""
     dtype = probe(template).dtype
     # A product, for one, would leave a zero as it is.
     changes_zero = template.op in ("set", "add", "sub", "min", "max", "mean")
@@ -154,7 +154,7 @@ def _rounding(a: CallTemplate, b: CallTemplate, scatter: Scatter) -> FirstDiffer
 def find_unspecified(
     template: CallTemplate, other: CallTemplate, scatter: Scatter, outcome: Outcome
 ) -> FirstDifference | None:
-    """Return the first update whose effect the original leaves open."""
+    """Return the first update whose effect the operator's original leaves unspecified."""
     found: list[tuple[int, Rule, str]] = []
     if bounds_rules_disagree(template, scatter):
         update = _first_update(scatter, lambda n: bounds_rules_disagree(template, scatter.first(n)))
@@ -195,7 +195,7 @@ def _specified(
 def first_difference(
     a: CallTemplate, b: CallTemplate, scatter: Scatter, ours: Outcome, theirs: Outcome
 ) -> FirstDifference:
-    """Judge the outcomes that two operators gave."""
+    """Judge the outcomes `ours` and `theirs`, which the operators `a` and `b` gave."""
     for outcome in (ours, theirs):
         if isinstance(outcome, TypeError | ValueError):
             if agree(ours, theirs):

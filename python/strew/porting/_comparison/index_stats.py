@@ -1,4 +1,4 @@
-"""What indices and a shape alone say about a scatter."""
+"""Counts a scatter's duplicate, overlapping, negative and out-of-range indices."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -21,13 +21,13 @@ _OUT_OF_RANGE = {
 
 @dataclass(frozen=True, slots=True)
 class UpdateGroup:
-    """The updates of one kind.
+    """The updates of one kind, such as those with a negative index.
 
     Attributes:
         count: How many there are.
         first: The row-major position of the first, if there is one.
-        treatments: Each way in which they are treated, with the operators that do so. More than
-            one entry means that these updates split the operators.
+        treatments: Each way to treat these updates, with the operators that do so, as in
+            `{"skipped": ("jax.at.add",)}`. With several entries, the operators disagree on them.
     """
 
     count: int
@@ -41,12 +41,12 @@ class IndexStats:
 
     Attributes:
         updates: The number of index positions.
-        duplicates: Updates with the very destination of an earlier one.
+        duplicates: Updates with exactly the destination of an earlier one.
         overlaps: Other updates whose window shares elements with an earlier one's.
         negative: Updates with a negative component.
         out_of_range: Updates that do not fit, even counted from the end.
         hottest: The coordinates of the slice that most updates reach, if any reaches one.
-        hottest_count: How many reach it.
+        hottest_count: How many updates reach that slice.
     """
 
     updates: int
@@ -65,7 +65,7 @@ def _is_repeat(values: NumPyArray) -> NumPyArray:
 
 
 def _corners(scatter: Scatter) -> tuple[NumPyArray, NumPyArray]:
-    """Return which updates fit, and the row-major number of the first slice of each that does."""
+    """Return a mask of the updates that fit, and the flat number of each one's first slice."""
     starts = scatter.tuples
     if starts.dtype == np.uint64:
         starts = np.minimum(starts, np.iinfo(np.int64).max)
@@ -77,7 +77,7 @@ def _corners(scatter: Scatter) -> tuple[NumPyArray, NumPyArray]:
 
 
 def _slices(scatter: Scatter, corners: NumPyArray) -> NumPyArray:
-    """Return the numbers of the slices that each update reaches."""
+    """Return the flat numbers of the slices that each update reaches, one row for each update."""
     if not scatter.window:
         return corners[:, None]
     offsets = np.ravel_multi_index(tuple(np.indices(scatter.window)), scatter.extents)
@@ -92,7 +92,7 @@ def first_collision(scatter: Scatter) -> int | None:
 
 
 def bounds_rules_disagree(template: CallTemplate, scatter: Scatter) -> bool:
-    """Return whether the documented bounds rule skips a tuple that the kernel's rule applies."""
+    """Return whether Ascend's documentation skips a tuple that its kernel applies."""
     if scatter.depth == 1 or "flat_bounds" not in template.unspecified:
         return False
     bare = replace(scatter, indices=scatter.tuples.astype(np.int64)).without_values()
@@ -143,7 +143,7 @@ def _negative(template: CallTemplate, rules: OperatorRules, scatter: Scatter) ->
 
 
 def index_stats(scatter: Scatter, templates: Sequence[CallTemplate]) -> IndexStats:
-    """Count the updates of each kind, and group these operators by what they do with them."""
+    """Count the updates of each kind, and group the operators by how they treat that kind."""
     rules = {template: _rules(template, scatter) for template in templates}
 
     def group_of(positions: NumPyArray, treat: _Treatment, subject: Scatter) -> UpdateGroup:

@@ -19,14 +19,14 @@ _NAMES_WIDTH = 72
 
 @dataclass(frozen=True, slots=True)
 class Run:
-    """What one operator made of the scatter.
+    """One operator's result, or its refusal.
 
     Attributes:
         name: The operator, as `dialects` takes it.
         op: How its updates combine.
         call: The source that ran, with each dialect under its own name and NumPy as `np`.
         result: Read-only, and shared among the operators that gave it. None if it refused.
-        refusal: The error's message, if it did.
+        refusal: The error's message, if it refused.
     """
 
     name: str
@@ -38,7 +38,7 @@ class Run:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Finding:
-    """How a second operator stands to the first.
+    """How a second operator compares with the first.
 
     Attributes:
         first: The operator whose result counts as right.
@@ -46,8 +46,8 @@ class Finding:
         verdict: "same", "rounding only", "different", or "unspecified" by either's original.
         rule: What is responsible: "op", "duplicates", "negative", "bounds", "order",
             "accumulator", "nan", or "inputs" if only one of them takes these types and shapes.
-        reason: The same in words.
-        update: The row-major position of the first update at which they part.
+        reason: The rule's effect, in words.
+        update: The row-major position of the first update at which they differ.
         index: That update's index tuple.
         elements: How many elements of the results differ, if both gave one.
         fix: Source that gives the first one's outcome on this data, in the second's dialect if
@@ -76,7 +76,7 @@ class Comparison:
         verdict: The worst of the findings, or None if there are none.
         findings: One for each dialect that was named after the first.
         runs: Each operator's result or refusal.
-        census: What the indices hold, and which operators that would split.
+        census: What the indices hold, and how each operator treats them.
         warnings: The differences that this data could not have shown.
     """
 

@@ -1,4 +1,4 @@
-"""One scatter, stated in no dialect's terms."""
+"""One scatter, in a form that belongs to no dialect."""
 
 import functools
 import math
@@ -30,9 +30,12 @@ def _read_updates(updates: ArrayLike, x: NumPyArray, shape: Shape) -> NumPyArray
 
 @dataclass(frozen=True)
 class Scatter:
-    """1-D `indices` address axis 0; otherwise their last axis holds tuples for the leading axes.
+    """The arrays of a scatter, without an op.
 
-    A tuple names a slice or, given a `window`, the corner of a box of that many slices.
+    1-D `indices` address axis 0; otherwise their last axis holds tuples for the leading axes. A
+    tuple names a slice or, given a `window`, the corner of a box of that many slices. With `x` of
+    shape (4, 5, 6) and `indices` of shape (7, 2), `batch` is (7,), `depth` is 2, `extents` is
+    (4, 5) and `update_shape` is (6,).
     """
 
     x: NumPyArray
@@ -44,7 +47,7 @@ class Scatter:
     def read(
         cls, x: ArrayLike, indices: ArrayLike, updates: ArrayLike, window: int | Sequence[int]
     ) -> Self:
-        """Check and convert a user's arguments. Without `updates` they are zeros."""
+        """Check and convert a user's arguments. `updates=None` stands for zeros."""
         x = as_numpy(x, "x")
         index = index_by_value(indices, "indices") if is_literal(indices) else as_numpy(indices)
         if index.dtype.kind not in "iu":
@@ -67,7 +70,7 @@ class Scatter:
 
     @property
     def depth(self) -> int:
-        """The components of one tuple."""
+        """The number of components in an index tuple."""
         return int(self.indices.shape[-1]) if self.indices.ndim > 1 else 1
 
     @property
@@ -99,16 +102,16 @@ class Scatter:
 
     @functools.cached_property
     def tuples(self) -> NumPyArray:
-        """One row for each update, in row-major order."""
+        """The index tuples in row-major order, as an array of shape (count, depth)."""
         return self.indices.reshape(self.count, self.depth)
 
     def only(self, positions: Any) -> Self:
-        """Return the scatter of the updates at these row-major positions, as a list."""
+        """Return the scatter of only the updates at these row-major positions, in a 1-D batch."""
         rows = self.updates[np.unravel_index(positions, self.batch)]
         return replace(self, indices=self.tuples[positions], updates=rows)
 
     def first(self, count: int, column_major: bool = False) -> Self:
-        """Return the scatter of the first updates in row-major order, listed in the order given."""
+        """Return the scatter of the first `count` updates, reordered if `column_major`."""
         if not column_major:
             return self.only(np.arange(count))
         positions = np.arange(self.count).reshape(self.batch).ravel("F")

@@ -63,7 +63,7 @@ def _candidates(name: str, able: Sequence[CallTemplate]) -> list[CallTemplate]:
 def _choose(text: str, able: Sequence[CallTemplate], op: str | None, hint: str) -> CallTemplate:
     name, options = _parse(text)
     found = _candidates(name, able)
-    # Where options choose the op, the user's win. A full name means what it does by default.
+    # A full name keeps the op that the user's options choose, or else its default op.
     is_settled = name == found[0].function and (
         options.keys() & dict(found[-1].options) or not (op or found[0].options)
     )
@@ -80,7 +80,7 @@ def _choose(text: str, able: Sequence[CallTemplate], op: str | None, hint: str) 
 def select(
     names: Sequence[str] | None, op: str | None, able: Sequence[CallTemplate]
 ) -> list[CallTemplate]:
-    """Return the operators that these names mean, by default all that are able.
+    """Return the templates that these names mean, by default all that are `able`.
 
     A bare dialect takes `op`, or else that of the first operator named in full, or else "set".
     """

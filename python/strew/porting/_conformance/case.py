@@ -1,4 +1,4 @@
-"""One call of the conformance suite."""
+"""One test case of the conformance suite."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -50,7 +50,7 @@ class Case:
         name: Its number in the suite.
         kind: What it tests, such as "duplicates".
         indices: A tuple of arrays if the operator takes a NumPy key.
-        layout: How `arrays` lays them out in memory.
+        layout: The memory layout of what `arrays` returns.
     """
 
     name: str
@@ -60,10 +60,11 @@ class Case:
     updates: NumPyArray
     options: Mapping[str, Any]
     layout: Layout = "dense"
-    # A name for each axis of `x`, of the indices and of `updates`. Axes of one name have one
-    # extent, which is how a case is shrunk.
+    # A name for each axis of `x`, of the indices and of `updates`. Axes that share a name have
+    # the same extent, and are cut together when a case is shrunk. A scatter of rows has
+    # (("x0", "x1"), ("i0",), ("i0", "x1")).
     _labels: tuple[Labels, Labels, Labels] = field(repr=False)
-    # What its folder holds as the result, or as the refusal, if it was read from one.
+    # The expected result or refusal, if the case was read from a folder.
     _stored: NumPyArray | IndexError | None = field(default=None, repr=False)
 
     @property

@@ -30,7 +30,7 @@ class _Kernel:
     operator: Operator
 
     def answer(self, case: Case) -> Answer:
-        """Run a case. A fault that goes away on dense arrays of their own may be the layout's."""
+        """Run a case. If it fails, and passes on fresh dense arrays, suspect the layout."""
         answer = self._run(case)
         if case.layout not in _LAYOUT_FAULTS or answer.fault or self._is_right(case, answer):
             return answer
@@ -111,9 +111,9 @@ def check_kernel(
             `x` and returns None. To refuse a call it raises any `Exception`.
         dialect: An operator that `strew info --dialects` lists, or one of strew's own scatters.
         count: The number of cases.
-        seed: Chooses them.
+        seed: Chooses the cases.
         dtypes: The element types to use; by default all that the operator takes.
-        index_dtypes: The same for indices.
+        index_dtypes: The index types to use; by default all that it takes.
         skip: Kinds of case to leave out, such as "above" for a kernel that checks no index.
         options: Parameters of the operator to hold fixed. Otherwise its axis, its dimension
             numbers and whatever has no default vary from case to case, and the rest are not passed.

@@ -95,7 +95,7 @@ def _write(folder: Path, suite: Suite, cases: Iterable[Case], encoding: Encoding
             "cases": [_write_case(draft, suite, case, encoding) for case in cases],
         }
         (draft / _MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
-        if folder.exists():  # It may be somebody's working directory.
+        if folder.exists():  # Keep the folder itself, which may be a working directory.
             _move_contents(draft, folder)
         else:
             draft.rename(folder)
@@ -129,7 +129,7 @@ def write_cases(
 
 
 def _read_array(path: Path, dtype_name: str, shape: Iterable[int]) -> NumPyArray:
-    """Read a file whose type and shape are known, if it does not record them."""
+    """Read an array. `dtype_name` and `shape` supply what the file does not record."""
     layout = f"{dtype_name}:{'x'.join(map(str, shape)) or '[]'}"
     try:
         with open_file(path) as file:
@@ -162,11 +162,11 @@ def _read_case(folder: Path, entry: Any) -> Case:
 
 
 def _checked(case: Case, operator: Operator) -> Case:
-    """Return a case that was read, without any option that its element type has no use for."""
+    """Validate a case from a folder, dropping any option that its element type refuses."""
     stored, x = case._stored, case.x
     if isinstance(stored, np.ndarray) and (stored.shape, stored.dtype) != (x.shape, x.dtype):
         raise ValueError(f"case {case.name} is damaged: `expected` has another shape or type")
-    # A folder may fix these for all its types, though a call refuses them for some.
+    # A folder may fix `accumulator` or `nan` for all its cases, though some types refuse them.
     for unused in ((), ("accumulator",), ("nan",), ("accumulator", "nan")):
         options = {name: value for name, value in case.options.items() if name not in unused}
         if is_well_formed(taken := replace(case, options=options), operator):

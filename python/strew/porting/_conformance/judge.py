@@ -23,12 +23,12 @@ _MOST_UNEXPLAINED = 20
 _REFUSED = "refused a valid call"
 _NO_KERNEL = "no kernel for a type"
 _EXACT_KINDS = {kind.name for kind in KINDS if kind.values in ("exact", "ones")}
-# These round even on values whose sums are exact.
+# These operators round even on values whose sums are exact.
 _IRRATIONAL = ("torch_scatter.scatter_std", "torch_scatter.scatter_logsumexp")
 
 
 class Answer(NamedTuple):
-    """What a kernel did with a case: it gave an `output`, refused, or committed a `fault`."""
+    """What a kernel did with a case: an `output`, a `fault`, or with neither, a refusal."""
 
     output: NumPyArray | None = None
     fault: str | None = None
@@ -54,7 +54,7 @@ Shrinker: TypeAlias = Callable[[str | None, Judgement], Judgement]
 
 
 def expected_result(case: Case, operator: Operator) -> NumPyArray | Exception:
-    """Return the dialect's result, or its refusal. A folder's word goes before the dialect's."""
+    """Return the dialect's result, or its refusal. What a folder has stored takes precedence."""
     if isinstance(case._stored, np.ndarray):
         return case._stored
     try:
@@ -67,8 +67,8 @@ def expected_result(case: Case, operator: Operator) -> NumPyArray | Exception:
 def _without_bound(
     found: Verification, case: Case, operator: Operator, output: NumPyArray, expected: NumPyArray
 ) -> Verification:
-    """Use what the suite knows of its values where `verify` has no bound for the function."""
-    # The root of a variance that has cancelled keeps half of its digits.
+    """Refine the verdict where `verify` has no bound, from what the suite knows of its values."""
+    # After cancellation in a variance, its square root keeps only half of its digits.
     if (
         operator.name in _IRRATIONAL
         and agree_to_half_precision(output, expected, least_size=1).all()
@@ -115,7 +115,7 @@ def judge(
 
 
 def _diagnosed(operator: Operator, answers: Sequence[tuple[Case, Answer]]) -> list[Judgement]:
-    """Judge every answer, by the rules that smaller ones have shown where those suffice."""
+    """Judge the answers from small to large, first trying the rules that earlier ones showed."""
     suspects: dict[str, None] = {}
     judgements, tried = [], []
     unexplained: Counter[Verdict] = Counter()
@@ -182,7 +182,8 @@ def _size(case: Case) -> int:
 
 
 def _finding(rule: str | None, group: list[Judgement], shrink: Shrinker | None) -> Finding:
-    """Describe a group by its smallest case. In a group without a rule, prefer one without any."""
+    """Describe a group by its smallest case, which is shrunk further if it is wrong."""
+    # The example of an unknown fault should not be a case that some known rule happens to fit.
     group = sorted(group, key=lambda each: (rule is None and bool(each.rules), _size(each.case)))
     example = shrink(rule, group[0]) if shrink and group[0].verdict == "wrong" else group[0]
     found = example.verification

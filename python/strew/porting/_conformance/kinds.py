@@ -1,4 +1,4 @@
-"""The kinds of case, and the values that they put in a shape."""
+"""The kinds of case, and the values of `x` and of the updates in each."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _SUMS = ("add", "sub", "mean")
 
 
 class Configuration(NamedTuple):
-    """Types and options that an operator takes together, and the op that it then does."""
+    """Types and required options that an operator takes together, and the op that they select."""
 
     dtype: DType
     index_dtype: DType
@@ -24,7 +24,11 @@ class Configuration(NamedTuple):
 
 @dataclass(frozen=True)
 class CaseKind:
-    """How to draw one kind of case. Ranges include both ends."""
+    """How to draw one kind of case. Ranges include both ends.
+
+    `CaseKind("duplicates", steps=(2, 6), pool=2)` draws 2 to 6 index positions, each of which
+    holds one of 2 index tuples.
+    """
 
     name: str
     ranks: tuple[int, int] = (1, 4)
@@ -32,7 +36,7 @@ class CaseKind:
     # How many different index tuples there are; 0 for as many as there is room for.
     pool: int = 0
     edge_case: Literal["negative", "above", "below", "huge", "cut", "spill"] | None = None
-    # One extent that is not small: an indexed one, or that of a window.
+    # The range of one extent that is not small: of an indexed axis, and of any other axis.
     long_axis: tuple[int, int] | None = None
     wide_axis: tuple[int, int] | None = None
     values: Literal["exact", "ones", "random", "special", "subnormal", "stalling"] = "exact"
@@ -101,7 +105,7 @@ def _signs(rng: np.random.Generator, shape: Shape, dtype: DType) -> NumPyArray:
 def _exact(
     rng: np.random.Generator, shape: Shape, config: Configuration, steps: int, is_x: bool
 ) -> NumPyArray:
-    """Return values, none of them 0, on which no order of the arithmetic rounds."""
+    """Return nonzero values on which the op is exact in any order."""
     dtype, signs = config.dtype, _signs(rng, shape, config.dtype)
     if config.op in ("mul", "div") and not is_x:
         sizes = [3, 5, 7] if not rounds(dtype) else [0.5, 2] if steps <= 8 else [1]
@@ -130,7 +134,7 @@ def draw_values(
     steps: int,
     is_x: bool,
 ) -> NumPyArray:
-    """Return `x`, or the updates, for a case in which at most `steps` reach one element."""
+    """Return `x`, or the updates, for a case in which at most `steps` updates collide."""
     dtype, is_sum = config.dtype, config.op in _SUMS
     if dtype.kind == "b":
         return np.asarray(rng.random(shape) < 0.5)
@@ -143,7 +147,7 @@ def draw_values(
     elif kind.values == "subnormal" and (is_x or config.op not in ("mul", "div")):
         values = np.sign(values) * (abs(values) % 8 + 4) * float(finfo(dtype).smallest_subnormal)
     elif kind.values == "stalling" and is_x:
-        # Adding 1 to this changes nothing.
+        # Adding 1 to this value rounds back to the value.
         edge = 2.0 ** (finfo(dtype).nmant + 1)
         values = np.full(shape, -edge if config.op == "sub" else edge)
     elif kind.values in ("ones", "stalling") and is_sum and not is_x:

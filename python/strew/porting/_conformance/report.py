@@ -14,16 +14,16 @@ _KINDS_SHOWN = 4
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Finding:
-    """Cases that came out alike, and not identical.
+    """A group of cases that have the same verdict, other than "identical", and the same rule.
 
     Attributes:
-        verdict: The worst of theirs.
+        verdict: The verdict of the example.
         rule: What explains them all; None if no known rule does.
-        cases: Their names.
+        cases: The names of the cases.
         kinds: What they test.
         example: The smallest of them. If it is wrong and the kernel is at hand, it is shrunk.
         verification: What `strew.verify` says of the example, if it gave an output to judge.
-        message: What else happened to it, such as the kernel's error.
+        message: More about the example, such as the kernel's error.
     """
 
     verdict: Verdict
@@ -54,13 +54,13 @@ class Report:
 
     Attributes:
         operator: What the kernel was held to.
-        options: Those that were fixed.
-        seed: That of the suite.
+        options: The options that were held fixed.
+        seed: The seed that chose the cases.
         verdict: The worst of any case.
         passed: Whether no case is wrong.
         rule: What explains every case with that verdict; None if no known rule does.
         counts: The number of cases with each verdict.
-        findings: The worst first.
+        findings: The cases that are not identical, grouped by rule, the worst first.
     """
 
     operator: str

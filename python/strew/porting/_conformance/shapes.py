@@ -18,7 +18,7 @@ from strew.porting._operators import Operator
 
 @dataclass
 class Draft:
-    """A case without its values. `extents` has an entry for each label."""
+    """A case's shapes and indices while they are drawn. `extents` maps a label to its extent."""
 
     rng: np.random.Generator
     kind: CaseKind
@@ -39,7 +39,7 @@ class Draft:
         return int(self.rng.integers(lowest, max(lowest, highest), endpoint=True))
 
     def axis(self, rank: int, lowest: int = 0) -> int:
-        """Settle the operator's `axis` or `dim`, and return it as counted from the start."""
+        """Draw the operator's `axis` or `dim` unless it is fixed, and return it nonnegative."""
         name = next((name for name in ("axis", "dim") if name in self.operator.options), None)
         if name is None:
             return 0
@@ -47,7 +47,7 @@ class Draft:
         return int(self.options.setdefault(name, drawn)) % rank
 
     def x(self, rank: int, indexed: Sequence[int]) -> Labels:
-        """Draw the extents of `x`."""
+        """Draw the extents of `x`, and return the labels of its axes."""
         labels = tuple(f"x{axis}" for axis in range(rank))
         others = [axis for axis in range(rank) if axis not in indexed]
         for axis, label in enumerate(labels):
@@ -85,7 +85,8 @@ class Draft:
             chosen = np.arange(1, count + 1) % total
         values = np.stack(np.unravel_index(chosen, reach), -1).astype(object)
         if self.kind.edge_case and values.size:
-            # Often there is just one, since a kernel that refuses another would get away with it.
+            # Often only one index is an edge case, or a kernel's refusal of one would hide its
+            # mistake on another.
             is_edge = self.rng.random(values.shape) < self.rng.choice([0, 0.3 / sizes.size])
             component = -1 if self.kind.edge_case == "spill" else self.rng.integers(sizes.size)
             is_edge[self.rng.integers(count), component] = True
@@ -187,7 +188,7 @@ def _csr_offsets(draft: Draft) -> None:
 def _windows(draft: Draft) -> None:
     rank, options = draft.rank(), draft.operator.options
     batching = next(iter(options.keys() & {"input_batching_dims", "operand_batching_dims"}), None)
-    # The axes before this one are shared with the indices.
+    # The axes before `first` are batching dims, which `x` shares with the indices.
     first = int(bool(batching) and rank > 2 and draft.rng.random() < 0.3)
     mapped = (first + draft.rng.permutation(draft.depth(rank - first))).tolist()
     x = draft.x(rank, mapped)
@@ -233,7 +234,7 @@ def _cache(draft: Draft) -> None:
         draft.labels = (x, ("i0", ""), ("i0", *draft.labels[2][1:]))
 
 
-# By a part of the operator's name. The first that fits is taken.
+# How an operator addresses `x`, by a substring of its name. The first match is taken.
 _FORMS: Mapping[str, Callable[[Draft], None]] = {
     "_nd": _tuples,
     "tensor_scatter_sub": _tuples,

@@ -1,4 +1,4 @@
-"""Smaller and plainer cases that may fail as a given one does."""
+"""Shrinks a failing case to a smaller and plainer one that fails in the same way."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -23,7 +23,7 @@ def _keeping(case: Case, label: str, kept: Sequence[int]) -> Case:
 
 
 def _cuts(extent: int) -> Iterator[Sequence[int]]:
-    """Yield what to keep of an axis, the least first."""
+    """Yield choices of the positions to keep along an axis, the fewest first."""
     places = range(extent)
     sizes = sorted({1, 2, extent // 2, extent - extent // 4, extent - 1} & set(range(1, extent)))
     for size in sizes:

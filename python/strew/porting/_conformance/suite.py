@@ -78,7 +78,7 @@ class Suite:
         index_dtypes: Collection[Any] | None,
         skip: Collection[str],
     ) -> list[Case]:
-        """Go round the kinds, giving each the types and options that it has had least."""
+        """Cycle through the kinds, giving each the types and options that it has covered least."""
         if count < 1:
             raise ValueError(f"the count is {count}, but must be positive")
         skipped = _chosen([kind.name for kind in KINDS], skip, "kind of case")
@@ -112,7 +112,7 @@ class Suite:
         return cases
 
     def _applies(self, kind: CaseKind) -> bool:
-        """Return false where only NumPy's own operators give the layout a meaning."""
+        """Return false for the layouts that only NumPy's operators define."""
         is_numpys = self.operator.name.startswith("numpy.")
         return is_numpys or kind.layout not in ("aliased", "read-only")
 
@@ -134,7 +134,7 @@ class Suite:
         return found
 
     def _with_op(self, config: Configuration) -> Configuration:
-        """Return it with its op, or raise what the dialect does."""
+        """Return `config` with the op that it selects, or raise the dialect's refusal of it."""
         case = self._probe
         case = replace(
             case._with_indices([index.astype(config.index_dtype) for index in case.index_arrays]),

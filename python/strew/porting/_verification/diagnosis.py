@@ -33,17 +33,17 @@ class _Trials:
         self._doubtful = tally.counts[Grade.inconclusive] + max(tally.counts[Grade.wrong], 1)
         first = next((sample.element for sample in tally.samples[tally.worst]), 0)
         size = output.values.size
-        # Each variant is tried on the first odd element, on its neighbours, and only then on all.
+        # A variant is tried on the first differing element, its neighbours, and only then on all.
         self._first = (first, min(first + 1, size))
         self._neighbours = (first, min(first + _NEIGHBOURS, size)) if size > _NEIGHBOURS else None
-        # Most variants send the same updates to that element, so each is known by a digest.
+        # Most variants send that element the same updates, and share a trial through their digest.
         self._digests: dict[Routing, str] = {}
         self._first_batches: dict[str, list[RoutedBatch]] = {}
         self._first_fits: dict[object, Grade | None] = {}
         self._fits: dict[object, Grade | None] = {}
 
     def explaining(self, variants: Iterable[Variant]) -> list[str]:
-        """Return the names of those that explain the output: the closest, then the simplest."""
+        """Return the names of the variants that explain the output: closest, then simplest."""
         found: dict[str, tuple[Grade, int]] = {}
         for variant in variants:
             if (fit := self._fit(variant)) is not None:
@@ -83,7 +83,7 @@ class _Trials:
             tally = self._output.sweep(model, batches, self._limit)
         except (TypeError, ValueError):  # The dtype has no such op or option.
             return None
-        # To widen the bounds until all fits is no explanation.
+        # A variant that only turns the wrong elements inconclusive explains nothing.
         is_vague = not self._is_refused and tally.counts[Grade.inconclusive] >= self._doubtful
         return None if tally.worst > self._limit or is_vague else tally.worst
 
@@ -92,7 +92,7 @@ def _pairs_of_faults(model: Model) -> Iterator[Variant]:
     addressing = list(addressing_faults(model.rules))
     for first, second in product(arithmetic_faults(model.rules, model.dtype), addressing):
         yield first & second
-    # An index that is out of range only shows its cut once it is no longer refused.
+    # A truncated index may show only together with another rule for indices out of range.
     for first, second in product(addressing, repeat=2):
         if "index_type" in first.addressing and "index_type" not in second.addressing:
             yield first & second
@@ -121,7 +121,8 @@ def diagnose(
         found.append(LOST_UPDATE)
     if not found if suspects is None else any(" and " in name for name in suspects):
         found += explaining(_pairs_of_faults(model))
-    # These explain updates that had no effect, the last two if they are ones, and seldom cause it.
+    # These rules fit updates that had no effect, but are seldom the cause, so they come last.
+    # A product fits if the updates are ones.
     idle: tuple[str, ...] = ("minimum", "maximum")
     if all(sample.got == sample.old for sample in tally.samples[Grade.wrong]):
         idle += ("multiplied", "divided")

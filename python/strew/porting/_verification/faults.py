@@ -1,4 +1,4 @@
-"""The ways in which kernels are known to depart from a call, and the names of those rules."""
+"""The known ways in which kernels depart from a call, each as a named `Variant`."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -51,7 +51,7 @@ def _policies(rules: Rules) -> Iterator[Variant]:
         if rules.refuses_negative
         else _treatment_of_negative(rules.negative, rules.bounds)
     )
-    # A rule for negative indices alone claims less, and so comes first.
+    # The call's own bounds come first, since a rule for negative indices alone is simpler.
     policies = dict.fromkeys([rules.bounds, *_BOUNDS])
     for bounds, negative in product(policies, ("out_of_range", "from_end", "drop")):
         if bounds == "error" != rules.bounds:
@@ -105,14 +105,14 @@ def _faults_of_nan(rules: Rules) -> Iterator[Variant]:
 
 
 def arithmetic_faults(rules: Rules, dtype: DType) -> Iterator[Variant]:
-    """Yield the faults that make another value of the same updates. Not all suit every dtype."""
+    """Yield the faults that combine the right updates wrongly. Not all suit every dtype."""
     # An op outside the table is suspected only in place of another such op.
     others = () if rules.op in _PARTICIPLES else get_args(Op)
     for op in dict.fromkeys([*_PARTICIPLES, *others]):
         if op != rules.op:
             changes = {"op": op}
             if rules.only_selects or rules.op == "mean":
-                # Its accumulator means nothing to another op, or may be too wide for one.
+                # The call's accumulator means nothing to another op, or may be too wide for one.
                 changes["accumulator"] = "element" if rules.only_selects else "auto"
             yield Variant(
                 f"{_participle(op)} instead of {_participle(rules.op)}", arithmetic=changes
@@ -129,7 +129,7 @@ def arithmetic_faults(rules: Rules, dtype: DType) -> Iterator[Variant]:
 
 
 def _accumulators(rules: Rules, dtype: DType) -> dict[str, str]:
-    """Return those that could matter to the call, with the name of a kernel that uses each."""
+    """Return each accumulator that could change the result, with the name of its rule."""
     if not rounds(dtype) or rules.only_selects:
         return {}
     accumulators = {"element": "rounded at every update"}

@@ -1,4 +1,4 @@
-"""Tells whether an element holds what only some of its updates give."""
+"""Tells whether a wrong element is what a subset of its updates would give."""
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -17,15 +17,15 @@ from strew.porting._verification.tolerance import Grade, grade
 # With more, some subset would give almost any value.
 _SUBSET_LIMITS = {1: 4, 2: 6}
 _SUBSET_LIMIT = 8
-# Of more, some are each left out in turn: the likeliest, and the first for as long as all those
-# trials hold no more updates than this.
+# With more updates, single ones are left out in turn: the `_LIKELIEST`, and up to `_FIRST` from
+# the start, as long as those trials together hold at most `_MOST_TRIED` updates.
 _LIKELIEST = 4
 _FIRST = 64
 _MOST_TRIED = 1 << 18
 
 
 def _nearest(parts: Iterable[NumPyArray], wanted: NumPyArray, count: int) -> list[int]:
-    """Return the places, in the concatenated parts, of the values that are nearest to `wanted`."""
+    """Return the positions, in the concatenated parts, of the values nearest to `wanted`."""
     places, distances, done = np.empty(0, int), np.empty(0), 0
     for part in parts:
         own = abs((part - wanted).astype(complex))
@@ -57,7 +57,7 @@ def _missing_update(model: Model, sample: Sample, compute_dtype: DType) -> NumPy
 
 
 def _likely_survivors(model: Model, sample: Sample) -> Iterator[NumPyArray]:
-    """Yield what is left of many updates after the commonest kinds of loss."""
+    """Yield the updates that would be left after each of the commonest kinds of loss."""
     updates, dtype = sample.updates, model.dtype
     yield from (updates[:0], updates[:1], updates[-1:])
     parts = spill.parts_of(updates)
@@ -86,7 +86,7 @@ def _likely_survivors(model: Model, sample: Sample) -> Iterator[NumPyArray]:
 
 
 def _trials(model: Model, sample: Sample, tries_all: bool) -> Iterator[Batch]:
-    """Yield copies of the element, each with some of its updates."""
+    """Yield batches of copies of the element, each copy with a subset of its updates."""
     updates = sample.updates
     if not tries_all:
         old, got = np.array([[sample.old], [sample.got]], model.dtype)
@@ -98,7 +98,7 @@ def _trials(model: Model, sample: Sample, tries_all: bool) -> Iterator[Batch]:
 
 
 def loses_updates(model: Model, samples: Iterable[Sample], is_suspected: bool) -> bool:
-    """Return whether each element holds what only some of its updates give."""
+    """Return whether each sampled element is what a proper subset of its updates gives."""
     limit = _SUBSET_LIMITS.get(model.dtype.itemsize, _SUBSET_LIMIT)
     for reached in samples:
         old, got = np.array([[reached.old], [reached.got]], model.dtype)

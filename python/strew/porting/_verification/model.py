@@ -1,4 +1,4 @@
-"""A stopped scatter, or a variant of it, from which any range of the result can be worked out."""
+"""Computes any range of a stopped scatter's result, as called or with a known fault."""
 
 import copy
 import mmap
@@ -17,7 +17,7 @@ from strew.porting._verification.routing import Routing
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rules:
-    """What the core settled on for a call. The fields with defaults are set only by variants."""
+    """A call's options, as the core resolved them. Only variants set the fields with defaults."""
 
     op: str
     negative: str
@@ -47,7 +47,11 @@ class Rules:
 
 @dataclass(frozen=True, slots=True)
 class Variant:
-    """A named way to depart from a call: keywords of `Replay`, and fields of `Rules`."""
+    """A named way to depart from a call.
+
+    `addressing` holds keywords of `Replay`, and `arithmetic` fields of `Rules`, as in
+    `Variant("added instead of set", arithmetic={"op": "add"})`. `a & b` departs in both ways.
+    """
 
     name: str = ""
     addressing: Mapping[str, Any] = field(default_factory=dict)
@@ -63,12 +67,15 @@ class Variant:
 
 @dataclass(frozen=True, slots=True)
 class Batch:
-    """Some elements before and after a kernel ran, and the updates that reach them, in order."""
+    """Some elements before and after a kernel ran, and the updates that reach them, in order.
+
+    Update `i` goes to element `slots[i]`. With `old` [10, 20], `updates` [1, 2, 3] and `slots`
+    [1, 0, 1], a right sum leaves `got` as [12, 24].
+    """
 
     old: NumPyArray
     got: NumPyArray
     updates: NumPyArray
-    # For each update, its element's place in `old`.
     slots: NumPyArray
 
     @classmethod
@@ -77,7 +84,7 @@ class Batch:
         return cls(old, got, updates, np.broadcast_to(np.intp(0), updates.shape))
 
     def pieces(self, chosen: NumPyArray) -> Iterator[tuple[NumPyArray, "Batch"]]:
-        """Yield the elements that a mask chooses, a few at a time, with their places."""
+        """Yield the elements that a mask chooses, a few at a time: their slots, and a batch."""
         places = np.flatnonzero(chosen)
         if self.old.size == 1 or not places.size:
             yield from [(places, self)] * places.size
@@ -130,7 +137,10 @@ class Batch:
 
 
 class Model:
-    """Valid only while its call is stopped. `maps` are the files behind the call's arrays."""
+    """A stopped scatter: its `rules`, its `routing`, and the arithmetic of its `fold`.
+
+    A model is valid only inside `Call.observe`. `maps` are the files behind the call's arrays.
+    """
 
     def __init__(
         self,
@@ -150,7 +160,7 @@ class Model:
         self._routings: dict[object, Routing] = {}
 
     def varied(self, variant: Variant) -> "Model":
-        """Return the model of a kernel that departs from this one in this way."""
+        """Return the model of a kernel that departs from this one as `variant` says."""
         model = copy.copy(self)
         model.rules = replace(self.rules, **variant.arithmetic)
         if variant.addressing:
@@ -192,7 +202,7 @@ class Model:
     def fold(
         self, old: NumPyArray, slots: NumPyArray, updates: NumPyArray, **changes: Any
     ) -> NumPyArray:
-        """Return what the call's arithmetic, with these changes, makes of values of any dtype."""
+        """Return `old` with the updates folded in, by the call's rules with these `changes`."""
         rules = replace(self.rules, **changes) if changes else self.rules
         if rules.order == "reversed":
             slots, updates = slots[::-1], updates[::-1]

@@ -21,7 +21,7 @@ from strew.porting._verification import spill
 
 # The most updates in a batch, unless they all reach one element.
 _BATCH_UPDATES = 1 << 20
-# The most runs of elements whose updates one pass counts.
+# The most bins, each of consecutive elements, for which one pass counts the updates.
 _BINS = 1 << 16
 # To sort an update through a file costs about as much as to read this many indices.
 _READS_PER_SPILL = 6
@@ -32,7 +32,7 @@ class RoutedBatch(NamedTuple):
 
     begin: int
     end: int
-    # The elements that are reached, ascending, and for each update the place of its own among them.
+    # The elements that are reached, ascending, and for each update its position in `reached`.
     reached: NumPyArray
     slots: NumPyArray
     updates: NumPyArray
@@ -45,14 +45,14 @@ class _Range(NamedTuple):
 
 
 class _Source(Protocol):
-    """Updates that can be gone through any number of times."""
+    """Updates that can be read any number of times: the call's own, or a spilled file."""
 
     @property
     def reads_per_pass(self) -> int:
         """How many indices a pass reads."""
 
     def count(self, begin: int, end: int, width: int) -> NumPyArray:
-        """Return how many updates reach each run of `width` elements in a range."""
+        """Return how many updates reach each bin of `width` elements in a range."""
 
     def read(self, begin: int, end: int) -> Iterator[tuple[NumPyArray, NumPyArray]]:
         """Yield, in bounded parts and in order, the elements reached in a range and the updates."""
@@ -100,7 +100,7 @@ def _spill(
     offset_type = np.min_scalar_type((ends - begins).max() - 1)
     record = np.dtype([("offset", offset_type), ("update", f"V{dtype.itemsize}")])
     starts = (np.cumsum(counts) - counts) * record.itemsize
-    # NumPy sorts integers of 16 bits, which these are at most, in linear time.
+    # These numbers have at most 16 bits, which NumPy sorts in linear time.
     numbers = np.arange(len(ranges), dtype=np.min_scalar_type(len(ranges) - 1))
     range_of_bin = np.repeat(numbers, -((begins - ends) // width))
     cursors = starts.tolist()
@@ -144,7 +144,7 @@ def _load(source: _Source, begin: int, end: int, dtype: DType) -> RoutedBatch:
     elements, updates = map(np.concatenate, zip(nothing, *parts, strict=True))
     if end - begin > 4 * elements.size:
         return RoutedBatch(begin, end, *np.unique(elements, return_inverse=True), updates)
-    # Where the elements lie close, to mark them is quicker than to sort them.
+    # Where the reached elements are dense, marking them is quicker than sorting them.
     elements -= begin
     is_reached = np.zeros(end - begin, bool)
     is_reached[elements] = True
@@ -192,7 +192,7 @@ class Routing:
         return all(self.replay.is_in_range(first, _BATCH_UPDATES) for first in self._pass())
 
     def release_pages(self) -> None:
-        """Give back what has been read of the mapped files."""
+        """Let the system drop the pages that have been read of the mapped files."""
         for file in self.maps:
             file.madvise(mmap.MADV_DONTNEED)
 
@@ -202,7 +202,7 @@ class Routing:
         return _batches(self, _Range(begin, end, most_updates), self.dtype)
 
     def count(self, begin: int, end: int, width: int) -> NumPyArray:
-        """Return how many updates reach each run of `width` elements in a range."""
+        """Return how many updates reach each bin of `width` elements in a range."""
         counts = np.zeros(-((begin - end) // width), np.int64)
         for first in self._pass():
             counts += self.replay.count(begin, end, width, first, _BATCH_UPDATES)
@@ -216,7 +216,7 @@ class Routing:
             yield elements, updates
 
     def pairs(self, begin: int, end: int) -> Iterator[tuple[NumPyArray, NumPyArray]]:
-        """Do the same, with the updates' positions in place of their values."""
+        """Like `read`, but yield the updates' positions in place of their values."""
         first = 0
         while first < self.replay.lookup_count:
             elements, positions, first = self.replay.pairs(begin, end, first, spill.SLICE_UPDATES)

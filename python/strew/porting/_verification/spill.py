@@ -1,4 +1,4 @@
-"""Arrays of any length in bounded memory: slices of them, and temporary files for them."""
+"""Handles arrays of any length in bounded memory, by slicing them or spilling to a file."""
 
 import itertools
 import mmap
@@ -10,7 +10,7 @@ import numpy as np
 
 from strew._types import DType, NumPyArray
 
-# The most updates that are worked on at once. A bound takes about 200 bytes for each.
+# The most updates that are worked on at once. An error bound takes about 200 bytes for each.
 SLICE_UPDATES = 1 << 18
 # A longer array of one element's updates is kept in a file.
 _MOST_BYTES_IN_MEMORY = 1 << 21
@@ -22,7 +22,7 @@ def slices(length: int) -> Iterator[slice]:
 
 
 def parts_of(values: NumPyArray) -> Iterator[NumPyArray]:
-    """Yield an array in such slices."""
+    """Yield an array in slices of bounded length."""
     return (values[part] for part in slices(values.size))
 
 
@@ -56,7 +56,7 @@ def joined(parts: Iterable[NumPyArray], dtype: DType) -> NumPyArray:
 
 
 def read_only_maps(arrays: Iterable[NumPyArray]) -> Iterator[mmap.mmap]:
-    """Yield the files behind these arrays whose pages can be given back without loss."""
+    """Yield the read-only mappings behind these arrays, whose pages can be dropped safely."""
     for array in arrays:
         owner: object = array
         while isinstance(owner, np.ndarray | memoryview):

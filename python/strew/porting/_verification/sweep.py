@@ -1,4 +1,4 @@
-"""One pass over an output, in bounded memory."""
+"""Grades every element of an output in one pass, in bounded memory."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ CHUNK_BYTES = 1 << 23
 _SAMPLES = 24
 
 Progress: TypeAlias = Callable[[int, int], None]
-"""Is told how many elements are done, and how many there are."""
+"""Is called with the number of elements that are done, and the total."""
 
 
 class Sample(NamedTuple):
@@ -69,15 +69,15 @@ class Tally:
 
 @dataclass(frozen=True)
 class Output:
-    """A kernel's result as one axis, in the numbering of the models."""
+    """A kernel's result as a flat array, whose elements are numbered as in the `Model`."""
 
     values: NumPyArray
     # The function's own result, unless that is too large to be made.
     reference: NumPyArray | None = None
-    # Where `reference` is a stored result that the function does not give today.
+    # Where `reference` is a stored result, and differs from the function's own.
     stored_differs: NumPyArray | None = None
     progress: Progress | None = None
-    # The function goes on after its scatter, in steps that another kernel may round otherwise.
+    # The function does arithmetic after its scatter, which another kernel may round otherwise.
     is_postprocessed: bool = False
 
     def sweep(
@@ -101,13 +101,13 @@ class Output:
                 if self.progress and not batches:
                     self.progress(high, self.values.size)
             self._grade_reached(model, Batch(old, got, updates, slots), reached, tally, limit)
-            del old, got, reached, slots, updates  # before the next ones are made
+            del old, got, reached, slots, updates  # Free them before the next batch is loaded.
             if tally.worst > limit:
                 break
         return tally
 
     def _postprocessed(self, modelled: NumPyArray, elements: slice | NumPyArray) -> NumPyArray:
-        """Mark the floats on which a function does arithmetic after its scatter has given them."""
+        """Return True for the floats that the function changes after its scatter."""
         assert self.reference is not None
         if not rounds(modelled.dtype):
             return np.zeros(modelled.size, bool)
@@ -146,7 +146,7 @@ class Output:
     ) -> None:
         expected, grades, error, bound = grade(model, batch, limit)
         if self.reference is not None:
-            # A function of several steps may go on to change what its scatter gave.
+            # A function of several sub-calls may go on to change what its scatter gave.
             modelled, expected = expected, self.reference[reached]
             changed = ~same_number(modelled, expected)
             tally.is_postprocessed |= bool(self._postprocessed(modelled, reached).any())
@@ -175,7 +175,7 @@ class Output:
         tally.largest_bound = float(bound[within].max(initial=tally.largest_bound))
 
     def compare(self, found: Grade, keeps_payloads: bool = False) -> Tally:
-        """Give one grade to every element that is not the function's own."""
+        """Give the grade `found` to every element that differs from `reference`, with no model."""
         reference, got, tally = self.reference, self.values, Tally()
         assert reference is not None
         differs = ~(same_bits if keeps_payloads else same_number)(reference, got)

@@ -15,13 +15,13 @@ from strew.porting._verification.model import Batch, Model
 # The unit roundoff of float64, in which the bounds are worked out, and room for that work's errors.
 _ROUNDOFF = 2.0**-53
 _MARGIN = 1 + 2.0**-30
-# The most that one step can add to a product's relative error, in units of roundoff. A real
+# The most that one operation can add to a product's relative error, in units of roundoff. A real
 # quotient may go through a reciprocal.
 _OPERATION_ERRORS = {("mul", False): 1, ("div", False): 2, ("mul", True): 3, ("div", True): 8}
 
 
 class Grade(IntEnum):
-    """The verdict on one element. That on many is the greatest."""
+    """The verdict on one element. The verdict on many is the greatest of theirs."""
 
     identical = 0
     rounding = 1
@@ -30,7 +30,7 @@ class Grade(IntEnum):
 
 
 class Grading(NamedTuple):
-    """For each element of a batch. `error` and `bound` are NaN where no bound was needed."""
+    """Arrays with an entry for each element. `error` and `bound` are NaN if none was needed."""
 
     expected: NumPyArray
     grades: NumPyArray
@@ -43,7 +43,7 @@ class _Interval(NamedTuple):
     bound: NumPyArray
     # Where some order overflows or underflows, and could give what the output holds.
     unbounded: NumPyArray
-    # The update that has no effect, and how far from it one must be for its loss to show.
+    # The op's identity, and how far from the identity an update must be for its loss to show.
     neutral: int
     least_visible: NumPyArray
 
@@ -80,7 +80,7 @@ def _product_slack(model: Model, batch: Batch) -> NumPyArray:
 def _gains_and_losses(
     batch: Batch, start: NumPyArray, term: Callable[[NumPyArray], NumPyArray]
 ) -> tuple[NumPyArray, NumPyArray]:
-    """Return the sums of each element's positive terms and of its negative ones, as sizes."""
+    """Return the absolute sums of each element's positive terms and of its negative terms."""
     gains, losses = np.maximum(start, 0), np.maximum(-start, 0)
     for slots, updates in batch.parts():
         terms = term(updates)
@@ -113,7 +113,7 @@ def _sum_interval(model: Model, batch: Batch, slack: NumPyArray) -> _Interval:
         bound += (additions + 2) * float(limits.smallest_subnormal)
         bound = np.where(counts == 0, 0, bound)
     else:
-        # Multiples of one power of two add exactly for as long as the digits last.
+        # Multiples of one power of two add exactly while every partial sum fits the significand.
         quantum, digits = _lowest_bit(old), 2.0 ** (limits.nmant + 1) + 1
         for part, updates in batch.parts():
             if not (reach < quantum * digits).any():
@@ -163,7 +163,7 @@ def _product_interval(model: Model, batch: Batch) -> _Interval:
 
 
 def _could_hide_a_loss(batch: Batch, found: _Interval) -> NumPyArray:
-    """Mark the elements of whose updates with any effect more than half could be lost unseen."""
+    """Return True where over half of an element's effective updates could be lost unseen."""
 
     def vote(slots: NumPyArray, updates: NumPyArray) -> NumPyArray:
         effects = abs(updates - found.neutral)
@@ -188,7 +188,7 @@ def _grade_by_bound(model: Model, batch: Batch, expected: NumPyArray, slack: Num
     got, wanted = batch.got, expected.astype(wide)
     found = _sum_interval(model, batch, slack) if is_sum else _product_interval(model, batch)
 
-    # With no room, the right value is the rounded one, or the true one if the call overflowed.
+    # Under a bound of 0 the right value is the rounded one, or the true one if the call overflowed.
     error = abs(got - np.where((found.bound > 0) | ~np.isfinite(wanted), found.centre, wanted))
     is_within = error <= found.bound
     could_hide_a_loss = is_within.any() and _could_hide_a_loss(batch, found)
@@ -199,7 +199,7 @@ def _grade_by_bound(model: Model, batch: Batch, expected: NumPyArray, slack: Num
 
 
 def _grade_choices(model: Model, batch: Batch, expected: NumPyArray) -> NumPyArray:
-    """Grade what `set`, `min` and `max` chose, or what integers came to."""
+    """Grade differing elements that have no error bound: integers, `set`, `min` and `max`."""
     rules = model.rules
     is_possible = np.zeros(expected.size, bool)
     if rules.op == "set":

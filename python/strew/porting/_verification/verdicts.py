@@ -34,7 +34,7 @@ class Element:
         got: What the output holds.
         bound: How far from the true value rounding could take it; None if nothing is rounded.
         update_count: How many updates reach it.
-        updates: The first of them, in order.
+        updates: The first few of those updates, in order.
     """
 
     position: Shape
@@ -65,9 +65,9 @@ class Verification:
     It is true if the verdict is "identical" or "rounding", so `assert strew.verify(...)` is a test.
 
     Attributes:
-        verdict: That of the worst element, or "wrong" if the call should have been refused.
+        verdict: The verdict of the worst element, or "wrong" if the call should have been refused.
         rule: What would explain the output, such as "added instead of set". For "rounding" and
-            "inconclusive", the order or accumulator that gives its very bits. None if none does.
+            "inconclusive", the order or accumulator that gives the same bits. None if none does.
         alternatives: Other rules that explain it too; other inputs could tell them apart.
         counts: The number of elements with each verdict.
         elements: The first elements whose verdict is the worst.

@@ -47,21 +47,21 @@ def _check_like(output: NumPyArray, result: NumPyArray) -> None:
 
 
 def _gives(pending: _core.PendingCall, output: NumPyArray) -> bool:
-    """Return whether this is a scatter into such an array, or into its elements as one axis."""
+    """Return whether `pending` is a scatter into an array like `output`, or into it flattened."""
     same_type = pending.element_type in (output.dtype.name, f"bytes{output.itemsize}")
     return pending.is_scatter and same_type and pending.shape in (output.shape, (output.size,))
 
 
 def _is_whole(pending: _core.PendingCall) -> bool:
-    """Return whether the call that one of strew's functions starts with is all that it does."""
-    # One that starts from a constant makes an intermediate result.
+    """Return whether `pending`, the first call of one of strew's functions, is its only call."""
+    # A scatter into a broadcast constant, whose strides are all 0, gives an intermediate result.
     return pending.is_scatter and not pending.is_step and any(pending.strides)
 
 
 def _as_stored(model: Model, output: Output) -> Model:
     """Return the model under the accumulator and the rule for NaN that gave a stored result.
 
-    Bounds and rules then speak of that result, whatever today's defaults are.
+    Bounds and rules then refer to the stored result, whatever the defaults are.
     """
     if output.reference is None or output.stored_differs is None or not output.stored_differs.any():
         return model
@@ -75,17 +75,17 @@ def _as_stored(model: Model, output: Output) -> Model:
 
 @dataclass(frozen=True)
 class Verifier:
-    """One use of `verify`, with what only strew's own tools ask for."""
+    """Does the work of `verify`, with further options for the command line and the suite."""
 
     call: Call
     progress: Progress | None = None
     # If given, only these rules are tried.
     suspects: Collection[str] | None = None
-    # The result that the call once gave, perhaps under other defaults, by which to judge instead.
+    # A stored result, perhaps from other defaults, by which to judge in place of the call's own.
     stored: NumPyArray | None = None
 
     def judge(self, output: ArrayLike) -> Verification:
-        """Do what `verify` does."""
+        """Return the verdict on `output`. A large one is streamed, without running the call."""
         given = None if is_literal(output) else as_numpy(output, "verify: the output")
         x_size = None
 
@@ -148,7 +148,7 @@ class Verifier:
     def _judge_scatter(
         self, pending: _core.PendingCall, array: NumPyArray, output: Output | None
     ) -> Verification:
-        """Judge one scatter. `output` is given if the function has been run, with its result."""
+        """Judge one scatter. `output` is given if the function has run, and holds its result."""
         # A large output is read in the order of its memory.
         by_column = output is None and np.isfortran(array) and pending.shape == array.shape
         order: Literal["C", "F"] = "F" if by_column and array.nbytes > CHUNK_BYTES else "C"
@@ -160,7 +160,7 @@ class Verifier:
             model = _as_stored(model, output)
             tally = output.sweep(model)
             if tally.is_postprocessed and model.rules.only_selects:
-                # It is only a step, like a softmax's maxima, and says nothing of any element.
+                # The scatter is only a sub-call, like a softmax's maxima, and bounds no element.
                 return _report(output.compare(Grade.inconclusive), array.shape, order, None)
             if tally.is_postprocessed:
                 tally = replace(output, is_postprocessed=True).sweep(model)
