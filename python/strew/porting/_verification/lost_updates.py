@@ -32,7 +32,7 @@ def _nearest(parts: Iterable[NumPyArray], wanted: NumPyArray, count: int) -> lis
         best = np.argpartition(own, min(count, own.size) - 1)[:count]
         places, distances = np.append(places, best + done), np.append(distances, own[best])
         done += part.size
-    return list(places[np.argsort(distances, compute_dtype="stable")[:count]])
+    return list(places[np.argsort(distances, kind="stable")[:count]])
 
 
 def _running_sums(parts: Iterable[NumPyArray]) -> Iterator[NumPyArray]:
@@ -63,14 +63,14 @@ def _likely_survivors(model: Model, sample: Sample) -> Iterator[NumPyArray]:
     parts = spill.parts_of(updates)
     yield spill.joined((a[same_number(a, np.full(a.size, sample.got))] for a in parts), dtype)
     # Integers must wrap as they did in the kernel.
-    compute_dtype = dtype if dtype.compute_dtype in "iu" else np.dtype(complex)
+    compute_dtype = dtype if dtype.kind in "iu" else np.dtype(complex)
 
     def terms(values: NumPyArray) -> Iterator[NumPyArray]:
         return (part.astype(compute_dtype) for part in spill.parts_of(values))
 
     missing = (
         _missing_update(model, sample, compute_dtype)
-        if dtype.compute_dtype in "iu" or rounds(dtype)
+        if dtype.kind in "iu" or rounds(dtype)
         else None
     )
     suspects = [] if missing is None else _nearest(terms(updates), missing, _LIKELIEST)
