@@ -110,12 +110,10 @@ class ScatterOptions:
             return True
         if len(self.indices) > 1 and pending.form != "key":
             raise UsageError(f"{operator.name} takes --indices only once")
-        if "op" in operator.options:  # The operator was passed --op, and so does that.
-            return True
-        done = op_of(pending)
+        done = op_of(pending)  # Raises ValueError if the shapes do not fit.
         # On bool, add is carried out as max, and mul as min.
         same = {"add": "max", "mul": "min"} if pending.element_type == "bool" else {}
-        if op and done not in (op, same.get(op)):
+        if op and "op" not in operator.options and done not in (op, same.get(op)):
             raise UsageError(
                 f"--op is {op}, but {operator.name} would do {done}; "
                 f"it takes {usage(operator) or 'no options'}"
