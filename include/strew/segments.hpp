@@ -17,6 +17,8 @@
 
 namespace strew {
 
+class KeptMemory;
+
 /// The largest id plus 1, or 0 if none is 0 or more.
 STREW_API std::int64_t count_segments(const View& ids, const Options& options = {});
 
@@ -75,7 +77,7 @@ class STREW_API UniqueIds {
   void note_use(void* stream) const;
 
  private:
-  std::shared_ptr<void> memory_;
+  std::shared_ptr<KeptMemory> memory_;
   View sorted_;
   View inverse_;
 };

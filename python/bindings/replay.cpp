@@ -89,12 +89,11 @@ nb::dict rules_of(const OpenReplay& replay) {
   rules["include_self"] = reduction.include_self;
   rules["nan"] = to_python(name_of(request.options.nan));
   rules["replaces_stored_nan"] = request.quirks.replace_stored_nan;
-  rules["updates_are_products"] =
-      (problem.feed && problem.feed->weights) || request.mode == "scaled";
+  rules["updates_are_products"] = problem.values.scale.has_value() || request.mode == "scaled";
   rules["index_type"] = problem.components.empty()
                             ? nb::none()
                             : to_python(name_of(problem.components[0].index.dtype));
-  rules["updates_shape"] = to_python(problem.values.shape);
+  rules["updates_shape"] = to_python(problem.values.loop_shape());
   return rules;
 }
 

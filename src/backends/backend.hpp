@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -29,14 +30,21 @@ class KeptMemory {
 
 /// The distinct values among some ids.
 struct DistinctIds {
-  /// A `KeptMemory`, unless they are on the host.
-  std::shared_ptr<void> memory;
+  std::shared_ptr<KeptMemory> memory;
   /// Ascending.
   const std::uint64_t* sorted = nullptr;
   /// For each id in row-major order, its place in `sorted`, or -1 if it is skipped.
   const std::int64_t* inverse = nullptr;
   std::int64_t size = 0;
   std::uint64_t largest = 0;
+};
+
+/// Whether a back end can run a problem.
+struct Support {
+  /// Empty if it can; else the message for the caller, with a way out.
+  std::string why_not;
+
+  explicit operator bool() const { return why_not.empty(); }
 };
 
 /// All that strew asks of one kind of device. A new device derives from this, and gets a line in
@@ -47,7 +55,10 @@ struct DistinctIds {
 /// result waits for the stream, and throws `Error` if that is being captured.
 class DeviceBackend {
  public:
-  /// Plans a scatter or a gather, without reading any tensor's data.
+  /// Reads no data. The runtime asks before `prepare`.
+  [[nodiscard]] virtual Support supports(const Problem& problem) const = 0;
+
+  /// Plans a scatter or a gather that it supports, without reading any tensor's data.
   [[nodiscard]] virtual std::unique_ptr<Job> prepare(const Problem& problem,
                                                      const Options& options) const = 0;
 

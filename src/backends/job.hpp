@@ -19,7 +19,8 @@ struct Resources {
 };
 
 /// A back end's plan for one problem. It refers to the problem, whose shapes and strides stay fixed
-/// but whose addresses it must read anew at each run. No input overlaps the output by then.
+/// but whose addresses it must read anew at each run. Any addresses will do, aligned or not, at
+/// which no input overlaps the output.
 class Job {
  public:
   virtual ~Job() = default;
@@ -32,11 +33,12 @@ class Job {
   /// `survey_indices`, wherever the indices live.
   [[nodiscard]] virtual Survey survey(void* stream) const = 0;
 
-  /// Throws if an index is refused. Writes only scratch.
+  /// Throws if an index is refused, be it the row index of the updates. Writes only scratch.
   virtual void check(const Resources& resources) const = 0;
 
-  /// Does the work, and allocates nothing. Unless `checked` says that `check` has passed, it also
-  /// throws for a refused index, leaving the output as it was if that is not disposable.
+  /// Does the work, and allocates nothing, except on a GPU for elements that were aligned when it
+  /// was planned and no longer are. Unless `checked` says that `check` has passed, it also throws
+  /// for a refused index, leaving the output as it was if that is not disposable.
   virtual void run(const Resources& resources, bool checked) const = 0;
 
   /// What a plan should keep of the index work, if anything. The job scatters single bytes, in

@@ -30,8 +30,7 @@ bool follows_plan(const Problem& problem, const LoopNest& nest) {
 }
 
 void note_plan_use(const View& view, void* stream) {
-  if (view.plan == nullptr || view.device.kind == Device::Kind::cpu) return;
-  static_cast<const KeptMemory*>(view.plan->memory.get())->note_use(stream);
+  if (view.plan != nullptr) view.plan->memory->note_use(stream);
 }
 
 }  // namespace strew

@@ -14,7 +14,7 @@ std::optional<std::int64_t> flat_key_stride(const Problem& problem, const LoopNe
 /// and its destinations are evenly spaced keys.
 bool follows_plan(const Problem& problem, const LoopNest& nest);
 
-/// If `view` is a plan's on a GPU, keeps its memory until the work now queued on `stream` is done.
+/// If `view` is a plan's, keeps its memory until the work now queued on `stream` is done.
 void note_plan_use(const View& view, void* stream);
 
 }  // namespace strew

@@ -53,8 +53,7 @@ class LoopNestBuilder {
 
   void build(Sliding sliding) {
     nest_.reduction = problem_.reduction;
-    if (problem_.feed && nest_.reduction.omits_nan)
-      nest_.column_bits = problem_.feed->column_bits();
+    if (nest_.reduction.omits_nan) nest_.column_bits = problem_.values.column_bits();
     for (const int axis : problem_.steps) add_step_axis(axis);
     add_window_axes(sliding);
     arrange_steps();
@@ -70,11 +69,11 @@ class LoopNestBuilder {
 
   [[nodiscard]] StepAxis step_axis(int axis) const {
     StepAxis step;
-    step.extent = problem_.values.shape[axis];
+    step.extent = problem_.values.extent(axis);
     step.key_stride = target_stride(axis);
-    // A feed is looked up by edge: see `EdgeNumbering`.
-    step.position_stride = problem_.feed && axis == 0 ? std::int64_t{1} << nest_.column_bits
-                                                      : problem_.values.strides[axis];
+    const bool counts_edges = axis == 0 && !problem_.values.is_plain();
+    step.position_stride =
+        counts_edges ? std::int64_t{1} << nest_.column_bits : problem_.values.strides[axis];
     for (const Component& c : problem_.components)
       step.index_strides.push_back(c.index.strides[axis]);
     step.ordered = false;
@@ -87,7 +86,7 @@ class LoopNestBuilder {
       return insert_coarsest_first(elements_, step_axis(axis),
                                    [](const StepAxis& a) { return a.key_stride; });
     }
-    const WindowAxis added{problem_.values.shape[axis], target_stride(axis),
+    const WindowAxis added{problem_.values.extent(axis), target_stride(axis),
                            problem_.values.strides[axis]};
     // Follow the memory that is written.
     const bool scatters = problem_.direction == Direction::scatter;
@@ -97,7 +96,7 @@ class LoopNestBuilder {
   }
 
   void add_step_axis(int axis) {
-    if (problem_.values.shape[axis] == 1) return;
+    if (problem_.values.extent(axis) == 1) return;
     StepAxis step = step_axis(axis);
     if (problem_.walks[axis] == kNoAxis) {
       step.ordered = problem_.direction == Direction::scatter;
@@ -120,7 +119,7 @@ class LoopNestBuilder {
   [[nodiscard]] bool is_finest(int axis) const {
     const std::int64_t stride = std::abs(target_stride(axis));
     for (int other = 0; other < problem_.values.rank(); ++other) {
-      const bool walks = problem_.walks[other] != kNoAxis && problem_.values.shape[other] > 1;
+      const bool walks = problem_.walks[other] != kNoAxis && problem_.values.extent(other) > 1;
       if (walks && std::abs(target_stride(other)) < stride) return false;
     }
     return true;
@@ -128,7 +127,7 @@ class LoopNestBuilder {
 
   void add_window_axes(Sliding sliding) {
     for (const int axis : problem_.window) {
-      if (problem_.values.shape[axis] == 1) continue;
+      if (problem_.values.extent(axis) == 1) continue;
       const int c = component_on(problem_.walks[axis]);
       if (c == kNoAxis) {
         add_to_window(axis);
@@ -258,20 +257,14 @@ LoopNest make_loop_nest(const Problem& problem, Sliding sliding) {
 
 UpdateFilter update_filter(const Problem& problem, const LoopNest& nest) {
   if (!problem.omits_updates()) return {};
-  UpdateFilter filter{
-      .is_active = true,
-      .omits_nan = problem.reduction.omits_nan,
-      .element = problem.reduction.element,
-      .values = {bytes_of(problem.values) + nest.positions.origin, nest.positions.unit}};
-  if (const Feed* feed = problem.feed.get()) {
-    const Component& source = feed->gather.components[0];
-    filter.values.stride = feed->gather.target.strides[0];
-    filter.sources = {bytes_of(source.index), source.index.strides[0]};
-    if (feed->weights) filter.weights = {bytes_of(*feed->weights), feed->weights->strides[0]};
-    filter.source_rule = source.rule;
-    filter.edges = nest.edges();
-  }
-  return filter;
+  const GatheredUpdates& values = problem.values;
+  return {.is_active = true,
+          .omits_nan = problem.reduction.omits_nan,
+          .element = problem.reduction.element,
+          .values = {bytes_of(values) + nest.positions.origin, value_row_bytes(problem, nest)},
+          .row_index = values.row_index(),
+          .scales = values.scales(),
+          .edges = nest.edges()};
 }
 
 }  // namespace strew

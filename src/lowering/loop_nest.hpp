@@ -82,6 +82,11 @@ enum class Sliding : std::uint8_t {
 /// Where NaN updates are omitted, each element is a step of its own.
 LoopNest make_loop_nest(const Problem& problem, Sliding sliding);
 
+/// The bytes from one row of the values to the next: by position, or by entry of their row index.
+inline std::int64_t value_row_bytes(const Problem& problem, const LoopNest& nest) {
+  return problem.values.is_plain() ? nest.positions.unit : problem.values.strides[0];
+}
+
 /// The filter for the problem's present addresses.
 UpdateFilter update_filter(const Problem& problem, const LoopNest& nest);
 

@@ -161,7 +161,7 @@ void lower(const Request& settled, Problem& problem) {
     address(settled, settled.out, problem);
     element_count(problem.values.shape);
     if (settled.row->gathers_updates) {
-      attach_feed(settled, problem);
+      gather_updates(settled, problem);
     } else {
       problem.values = fit_updates(settled, problem.values.shape);
     }

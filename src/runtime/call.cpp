@@ -27,8 +27,6 @@ struct Part {
   Op op = Op::unset;
   Options options;
   std::unique_ptr<Job> job;
-  // Only checks.
-  std::unique_ptr<Job> feed_job;
 };
 
 // An input that overlaps an output, and is read from a copy in the workspace instead.
@@ -90,6 +88,7 @@ struct Call::State final : Recycled<State> {
   }
 
   std::unique_ptr<Job> prepare(const Problem& problem, const Options& options) {
+    if (const Support support = backend->supports(problem); !support) fail_value(support.why_not);
     auto job = backend->prepare(problem, options);
     scratch_bytes = std::max(scratch_bytes, job->scratch_bytes());
     return job;
@@ -110,26 +109,10 @@ struct Call::State final : Recycled<State> {
     }
   }
 
-  void plan_feed(Feed& feed, Part& part) {
-    protect(feed.gather.target, part.options);
-    protect(feed.gather.components[0].index, part.options);
-    if (feed.weights) protect(*feed.weights, part.options);
-    part.problem.values = feed.first_row();
-    part.feed_job = prepare(feed.gather, part.options);
-  }
-
   void plan() {
     for (Part& part : parts) {
-      Problem& problem = part.problem;
-      if (problem.needs_copy()) protect(problem.x, part.options);
-      if (problem.feed) {
-        plan_feed(*problem.feed, part);
-      } else {
-        protect(problem.direction == Direction::scatter ? problem.values : problem.target,
-                part.options);
-      }
-      for (Component& component : problem.components) protect(component.index, part.options);
-      part.job = prepare(problem, part.options);
+      part.problem.for_each_input([&](View& input) { protect(input, part.options); });
+      part.job = prepare(part.problem, part.options);
     }
   }
 
@@ -154,11 +137,6 @@ struct Call::State final : Recycled<State> {
 
   void run(std::byte* workspace, void* stream) {
     const Resources resources = take_snapshots(workspace, stream);
-    for (Part& part : parts) {
-      if (!part.feed_job) continue;
-      part.problem.values.data = part.problem.feed->gather.target.data;
-      part.feed_job->check(resources);
-    }
     const bool several = std::next(parts.begin()) != parts.end();
     if (several) {
       for (const Part& part : parts) part.job->check(resources);
@@ -227,7 +205,6 @@ Explanation Call::explain() const {
     const Reduction& reduction = problem.reduction;
     const auto workspace = state_->allocate(state_->snapshots.empty() ? 0 : workspace_size());
     if (workspace) state_->take_snapshots(workspace.get(), part.options.stream);
-    if (part.feed_job) static_cast<void>(part.feed_job->survey(part.options.stream));
     const Survey survey = part.job->survey(part.options.stream);
 
     Explanation explanation;

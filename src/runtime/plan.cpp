@@ -1,7 +1,6 @@
 #include "strew/plan.hpp"
 
 #include "backends/registry.hpp"
-#include "base/arena.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"
 #include "lowering/lower.hpp"
@@ -10,31 +9,19 @@
 namespace strew {
 namespace {
 
-// Memory on `device` that is aligned as an `Arena` needs.
-std::shared_ptr<std::byte> allocate(const DeviceBackend& backend, std::size_t bytes, Device device,
-                                    void* stream) {
-  std::byte* memory = backend.allocate(bytes + Arena::kAlignment, device, stream);
-  std::shared_ptr<std::byte> owner(
-      memory, [=, &backend](std::byte* held) { backend.release(held, device, stream); });
-  return {owner, Arena::align(memory)};
-}
-
 void copy_indices(const View& given, const DeviceBackend& backend, const Options& options,
                   PlannedIndex& plan) {
   MutableView copy(nullptr, given.dtype, given.shape);
   copy.device = given.device;
   const auto bytes = static_cast<std::size_t>(byte_count(copy));
-  const std::shared_ptr<KeptMemory> kept = backend.keep(bytes, copy.device, options.stream);
-  plan.memory = kept;
-  copy.data = kept->data();
+  plan.memory = backend.keep(bytes, copy.device, options.stream);
+  copy.data = plan.memory->data();
   const Problem problem = copy_problem(copy, given);
-  Options ungated = options;
-  ungated.index_status = nullptr;
-  const auto job = backend.prepare(problem, ungated);
-  job->run(
-      {allocate(backend, job->scratch_bytes(), copy.device, options.stream).get(), options.stream},
-      true);
-  kept->note_use(options.stream);
+  Options plain = options;
+  plain.index_status = nullptr;
+  plain.tuning.strategy = Strategy::unset;  // so that the copy needs no scratch
+  backend.prepare(problem, plain)->run({nullptr, options.stream}, true);
+  plan.memory->note_use(options.stream);
   plan.indices = copy;
 }
 
@@ -89,9 +76,9 @@ std::shared_ptr<const PlannedIndex> make_plan(const View& indices, const Dims& s
     Problem problem;
     lower_probe(request, size, tuples, problem);
     const auto job = backend.prepare(problem, request.options);
-    const auto scratch = allocate(backend, job->scratch_bytes(), indices.device, options.stream);
-    job->check({scratch.get(), options.stream});
-    plan->grouping = job->group({scratch.get(), options.stream});
+    const auto scratch = backend.keep(job->scratch_bytes(), indices.device, options.stream);
+    job->check({scratch->data(), options.stream});
+    plan->grouping = job->group({scratch->data(), options.stream});
     plan->size = size;
     plan->negative = options.negative;
     if (options.negative != Negative::unset || has_negative(plan->indices, options)) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -19,6 +20,7 @@ struct NanRule {
 struct MeanRule {
   bool narrows_sum = false;
   bool truncates = false;
+  bool divides_by_root = false;
 };
 
 struct Set {
@@ -136,18 +138,24 @@ STREW_INLINE Running fold(Running running, Element update, const Combine& combin
   return convert<Running>(combine(convert<Value>(running), convert<Value>(update)));
 }
 
+template <class Real>
+STREW_INLINE double divisor_of(std::int64_t count, MeanRule rule) {
+  const auto whole = static_cast<double>(count);
+  return rule.divides_by_root ? convert<double>(convert<Real>(std::sqrt(whole))) : whole;
+}
+
 /// Floats divide in float64 and round once; integers floor.
 template <class Element, class Sum>
 STREW_INLINE Element mean_of(Sum sum, std::int64_t count, MeanRule rule) {
   if (rule.narrows_sum) sum = convert<Sum>(convert<Element>(sum));
   if constexpr (kIsComplex<Element>) {
-    return {mean_of<typename Element::Part>(sum.real, count, {}),
-            mean_of<typename Element::Part>(sum.imag, count, {})};
+    return {mean_of<typename Element::Part>(sum.real, count, rule),
+            mean_of<typename Element::Part>(sum.imag, count, rule)};
   } else if constexpr (std::is_integral_v<Element>) {
     const Sum quotient = sum / count;
     return static_cast<Element>(quotient - (!rule.truncates && quotient * count > sum ? 1 : 0));
   } else {
-    return convert<Element>(convert<double>(sum) / static_cast<double>(count));
+    return convert<Element>(convert<double>(sum) / divisor_of<Element>(count, rule));
   }
 }
 

@@ -21,6 +21,17 @@ struct AxisRule {
   bool refuses_negative = false;
 };
 
+inline bool can_refuse(const AxisRule& rule) {
+  const bool skips = rule.bounds == Bounds::drop || rule.bounds == Bounds::crop;
+  return rule.bounds == Bounds::error || rule.refuses_negative || kFloats.contains(rule.dtype) ||
+         (rule.extent == 0 && !skips);
+}
+
+inline bool can_skip(const AxisRule& rule) {
+  return rule.negative == Negative::drop || rule.bounds == Bounds::drop ||
+         rule.bounds == Bounds::crop;
+}
+
 /// A tuple's fate is the greatest among its components'.
 enum class Fate : std::uint8_t { inside, skipped, refused, padding };
 

@@ -7,6 +7,8 @@
 
 namespace strew {
 
+class KeptMemory;
+
 /// A plan's steps in the order of their destinations, as its back end keeps them.
 struct Grouping {
   virtual ~Grouping() = default;
@@ -26,7 +28,7 @@ struct PlannedIndex {
   Negative checked_under = Negative::unset;
   /// Null if the back end has no use for one.
   std::unique_ptr<const Grouping> grouping;
-  std::shared_ptr<void> memory;
+  std::shared_ptr<KeptMemory> memory;
 };
 
 }  // namespace strew

@@ -1,18 +1,10 @@
 #include "spec/problem.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cstdlib>
 
 #include "base/layout.hpp"
 
 namespace strew {
-
-bool can_refuse(const AxisRule& rule) {
-  const bool skips = rule.bounds == Bounds::drop || rule.bounds == Bounds::crop;
-  return rule.bounds == Bounds::error || rule.refuses_negative || kFloats.contains(rule.dtype) ||
-         (rule.extent == 0 && !skips);
-}
 
 bool Problem::needs_copy() const {
   return direction == Direction::scatter && !out.shape.contains(0) && !same_elements(x, out);
@@ -24,23 +16,24 @@ bool Problem::can_refuse() const {
 }
 
 bool Problem::can_skip() const {
-  return flat_bounds || std::ranges::any_of(components, [](const Component& c) {
-           return c.rule.negative == Negative::drop || c.rule.bounds == Bounds::drop ||
-                  c.rule.bounds == Bounds::crop;
-         });
+  return flat_bounds || std::ranges::any_of(components, strew::can_skip, &Component::rule);
 }
 
-bool Problem::omits_updates() const {
-  return reduction.omits_nan || (feed && feed->gather.can_skip());
-}
-
-int Feed::column_bits() const {
-  const View& rows = gather.target;
-  auto last = static_cast<std::uint64_t>(size_of(rows.dtype) - 1);
-  for (int axis = 1; axis < rows.rank(); ++axis) {
-    if (rows.shape[axis] > 1) last += std::abs(rows.strides[axis]) * (rows.shape[axis] - 1);
+Problem row_gather(const Problem& problem) {
+  const GatheredUpdates& updates = problem.values;
+  Problem gather;
+  gather.direction = Direction::gather;
+  gather.x = gather.target = updates;
+  gather.values.shape = updates.loop_shape();
+  gather.steps = gather.error_context.position = problem.steps;
+  gather.window = problem.window;
+  gather.walks = problem.walks;
+  gather.error_context.indices = "source_index";
+  if (const auto& rows = updates.rows) {
+    gather.components.push_back({rows->index, 0, rows->rule, true});
+    gather.plan = rows->plan;
   }
-  return static_cast<int>(std::bit_width(last));
+  return gather;
 }
 
 Problem copy_problem(const MutableView& to, const View& from) {

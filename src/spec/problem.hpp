@@ -3,10 +3,10 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string_view>
 
+#include "spec/gathered_updates.hpp"
 #include "spec/index_rules.hpp"
 #include "spec/reduction.hpp"
 #include "strew/operator.hpp"
@@ -15,9 +15,6 @@
 namespace strew {
 
 inline constexpr int kNoAxis = -1;
-
-/// Whether the rule refuses any value.
-bool can_refuse(const AxisRule& rule);
 
 /// One component of the index tuples.
 struct Component {
@@ -28,8 +25,6 @@ struct Component {
   /// False where the caller's policies do not apply, as to a cache's batch entry.
   bool follows_options;
 };
-
-struct Feed;
 
 /// What every form and dialect lowers to: a loop over the elements of `values`, steps outside and
 /// the window inside, that pairs each with an element of `target`.
@@ -44,7 +39,7 @@ struct Problem {
   /// What the indices address: `out` in a scatter and `x` in a gather, or a part of it.
   View target;
   /// A scatter's updates, broadcast, or a gather's `out`.
-  View values;
+  GatheredUpdates values;
 
   /// Axes of `values`, slowest first. Together they are all of its axes.
   Axes steps;
@@ -56,8 +51,6 @@ struct Problem {
   bool flat_bounds = false;
   /// The plan that has checked these very tuples, if any.
   const PlannedIndex* plan = nullptr;
-  /// If present, `values` is only the first row of the tensor that it gathers from.
-  std::shared_ptr<Feed> feed;
 
   /// A gather's is `set`.
   Reduction reduction;
@@ -78,40 +71,57 @@ struct Problem {
 
   [[nodiscard]] std::int64_t count_of(const Axes& axes) const {
     std::int64_t count = 1;
-    for (const int axis : axes) count *= values.shape[axis];
+    for (const int axis : axes) count *= values.extent(axis);
     return count;
   }
 
   /// Whether `x` must first be copied to `out`.
   [[nodiscard]] bool needs_copy() const;
 
-  /// Whether any index value would be refused.
+  /// Whether any value of the components would be refused.
   [[nodiscard]] bool can_refuse() const;
 
-  /// Whether any index value would be skipped.
+  /// Whether any value of the components would be skipped.
   [[nodiscard]] bool can_skip() const;
 
   /// Whether an update whose index lands may still take no part. See `UpdateFilter`.
-  [[nodiscard]] bool omits_updates() const;
-};
+  [[nodiscard]] bool omits_updates() const { return reduction.omits_nan || values.can_skip(); }
 
-/// Where a scatter with one step axis gets its updates: from a gather of rows on axis 0 that never
-/// runs, each row times its weight. A step whose source is skipped takes no part.
-struct Feed {
-  Problem gather;
-  std::optional<View> weights;
+  /// Whether every step that lands takes its update straight from `values`.
+  [[nodiscard]] bool has_plain_updates() const { return values.is_plain() && !omits_updates(); }
 
-  /// The first row of what is gathered from, repeated for every step.
-  [[nodiscard]] View first_row() const {
-    View rows = gather.target;
-    rows.shape = gather.values.shape;
-    rows.strides[0] = 0;
-    return rows;
+  /// Calls `visit(View&)` for each tensor that is only read. One that overlaps an output must be
+  /// replaced by a copy, with any strides, before a back end prepares the problem.
+  template <class Visit>
+  void for_each_input(Visit visit) {
+    if (needs_copy()) visit(x);
+    visit(direction == Direction::scatter ? static_cast<View&>(values) : target);
+    for_each_index_and_scale(visit);
   }
 
-  /// The bits that a byte offset within one of those rows needs.
-  [[nodiscard]] int column_bits() const;
+  /// Calls `visit(pointer&)` for each data pointer: a `void*` for `out`, and else a `const void*`.
+  /// They may change between the runs of a job, as long as `needs_copy()` does not.
+  template <class Visit>
+  void for_each_address(Visit visit) {
+    visit(x.data);
+    visit(out.data);
+    visit(target.data);
+    visit(values.data);
+    for_each_index_and_scale([&](View& view) { visit(view.data); });
+  }
+
+ private:
+  template <class Visit>
+  void for_each_index_and_scale(Visit&& visit) {
+    if (values.rows) visit(values.rows->index);
+    if (values.scale) visit(*values.scale);
+    for (Component& component : components) visit(component.index);
+  }
 };
+
+/// The gather that would pick the rows of `problem.values`. It never runs,
+/// but lets the row index be checked, and its errors worded, like any other.
+Problem row_gather(const Problem& problem);
 
 /// The problem of copying `from` to `to`, which has the same shape and does not overlap it.
 Problem copy_problem(const MutableView& to, const View& from);
@@ -123,12 +133,6 @@ inline bool advance(Dims& position, const Axes& axes, const Dims& shape) {
     position[axes[i]] = 0;
   }
   return false;
-}
-
-inline const std::byte* address_at(const View& view, const Dims& position) {
-  std::int64_t offset = 0;
-  for (int axis = 0; axis < view.rank(); ++axis) offset += position[axis] * view.strides[axis];
-  return static_cast<const std::byte*>(view.data) + offset;
 }
 
 /// The index tuple at one position in `values`, as `locate` takes it.

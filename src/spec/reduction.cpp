@@ -67,14 +67,10 @@ bool omits_nan(const Request& request) {
   return element != DType::boolean && !kIntegers.contains(element);
 }
 
-void check_exact(Op op, Device device) {
+void check_exact(Op op) {
   if (op == Op::mul || op == Op::div) {
     fail_value("accumulator exact is for add, sub and mean, not for ", op,
                "; use the next wider type");
-  }
-  if (device.kind != Device::Kind::cpu) {
-    fail_value("the tensors are on ", device, ", but accumulator exact runs only on the CPU; ",
-               "move them there, or use another accumulator");
   }
 }
 
@@ -118,14 +114,15 @@ Reduction settle_reduction(const Request& request) {
     return reduction;
   }
   reduction.exact = rounds && options.accumulator == Accumulator::exact;
-  if (reduction.exact) check_exact(op, request.x.device);
+  if (reduction.exact) check_exact(op);
   if (rounds && !reduction.exact) {
     const DType running = accumulator_type(request);
     reduction.wide = running != element;
     reduction.twice_as_wide = reduction.wide && running != wider(element);
   }
   reduction.self_count = options.include_self && !request.quirks.mean_omits_self_from_count ? 1 : 0;
-  reduction.mean = {request.quirks.mean_narrows_sum, request.quirks.mean_truncates};
+  reduction.mean = {request.quirks.mean_narrows_sum, request.quirks.mean_truncates,
+                    request.quirks.mean_divides_by_root};
   return reduction;
 }
 

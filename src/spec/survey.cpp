@@ -84,51 +84,57 @@ struct NearestElement : TupleAt {
   }
 };
 
-// What becomes of the source of the message at `position`.
-struct Source {
-  Fate fate = Fate::inside;
+struct Verdict {
+  bool is_skipped = false;
   bool is_out_of_range = false;
 };
 
-Source source_at(const Problem& problem, const Dims& position) {
-  if (!problem.feed) return {};
-  const Component& sources = problem.feed->gather.components[0];
-  const Index index = read_index(address_at(sources.index, position), sources.rule.dtype);
-  const Fate fate = place(index, 0, sources.rule).fate;
-  return {fate, fate != Fate::padding && !window_fits(start_of(index, sources.rule), sources.rule)};
+// Throws if the tuple at `position` is refused.
+Verdict judge(const Problem& problem, const Dims& position) {
+  const NearestElement tuple{{problem, position}};
+  const Fate fate = locate(tuple, [](int, std::int64_t) {});
+  bool fits = true;
+  for (int c = 0; c < tuple.depth(); ++c) {
+    if (fate == Fate::refused) refuse_component(problem, position, c);
+    fits = fits && window_fits(tuple.start(c), tuple.rule(c));
+  }
+  return {fate != Fate::inside, fate != Fate::padding && !fits};
+}
+
+// A step counts once, whether its own tuple or that of `rows` is at fault.
+Survey count_faults(const Problem& problem, const Problem* rows) {
+  Survey survey;
+  // Steps along which no index changes share one verdict.
+  Axes varying;
+  std::int64_t repeats = 1;
+  for (const int axis : problem.steps) {
+    const auto varies = [axis](const Component& c) { return c.index.strides[axis] != 0; };
+    if (rows != nullptr || std::ranges::any_of(problem.components, varies)) {
+      varying.push_back(axis);
+    } else {
+      repeats *= problem.values.extent(axis);
+    }
+  }
+  const Dims shape = problem.values.loop_shape();
+  Dims position = Dims::filled(shape.size(), 0);
+  do {
+    const Verdict own = judge(problem, position);
+    const Verdict row = rows != nullptr ? judge(*rows, position) : Verdict{};
+    if (own.is_skipped || row.is_skipped) survey.skipped += repeats;
+    if (own.is_out_of_range || row.is_out_of_range) survey.out_of_range += repeats;
+  } while (advance(position, varying, shape));
+  return survey;
 }
 
 }  // namespace
 
 Survey survey_indices(const Problem& problem) {
   const DefaultFloatMode mode;  // for float indices
-  Survey survey;
-  if (problem.count_of(problem.steps) == 0) return survey;
-  // Steps along which no index changes share one verdict.
-  Axes varying;
-  std::int64_t repeats = 1;
-  for (const int axis : problem.steps) {
-    const auto varies = [axis](const Component& c) { return c.index.strides[axis] != 0; };
-    if (problem.feed || std::ranges::any_of(problem.components, varies)) {
-      varying.push_back(axis);
-    } else {
-      repeats *= problem.values.shape[axis];
-    }
-  }
-  Dims position = Dims::filled(problem.values.rank(), 0);
-  const NearestElement tuple{{problem, position}};
-  do {
-    const Fate fate = locate(tuple, [](int, std::int64_t) {});
-    bool fits = true;
-    for (int c = 0; c < tuple.depth(); ++c) {
-      if (fate == Fate::refused) refuse_component(problem, position, c);
-      fits = fits && window_fits(tuple.start(c), tuple.rule(c));
-    }
-    const Source source = source_at(problem, position);
-    if (fate != Fate::inside || source.fate != Fate::inside) survey.skipped += repeats;
-    if ((fate != Fate::padding && !fits) || source.is_out_of_range) survey.out_of_range += repeats;
-  } while (advance(position, varying, problem.values.shape));
-  return survey;
+  if (problem.count_of(problem.steps) == 0) return {};
+  if (problem.values.is_plain()) return count_faults(problem, nullptr);
+  const Problem rows = row_gather(problem);
+  count_faults(rows, nullptr);  // a refused row is reported before any refused destination
+  return count_faults(problem, &rows);
 }
 
 void refuse_indices(const Problem& problem) {

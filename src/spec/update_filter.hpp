@@ -5,7 +5,7 @@
 
 #include "base/formats.hpp"
 #include "spec/conversion.hpp"
-#include "spec/index_rules.hpp"
+#include "spec/gathered_updates.hpp"
 
 namespace strew {
 
@@ -47,14 +47,6 @@ struct EdgeNumbering {
   }
 };
 
-/// Evenly spaced elements.
-struct StridedArray {
-  const std::byte* first = nullptr;
-  std::int64_t stride = 0;
-
-  STREW_INLINE const std::byte* operator[](std::int64_t i) const { return first + i * stride; }
-};
-
 /// Finds the updates that take no part although their index lands: a NaN under `Nan::skip`, and a
 /// message whose source is skipped. A back end treats them as it does a skipped index.
 struct UpdateFilter {
@@ -65,22 +57,22 @@ struct UpdateFilter {
   /// By position; for messages, the rows by source.
   StridedArray values = {};
 
-  // For messages: by edge. The rest have no `sources`.
-  StridedArray sources = {};
-  StridedArray weights = {};
-  AxisRule source_rule = {};
+  // Those of `GatheredUpdates`.
+  RowIndex row_index = {};
+  StridedArray scales = {};
   EdgeNumbering edges = {};
 
   [[nodiscard]] STREW_INLINE bool keeps(std::int64_t position) const {
-    if (sources.first == nullptr) return !omits_nan || !is_nan_at(values[position], element);
+    if (row_index.entries.first == nullptr)
+      return !omits_nan || !is_nan_at(values[position], element);
     const std::int64_t edge = edges.edge(position);
-    const Placement source = place(read_index(sources[edge], source_rule.dtype), 0, source_rule);
+    const Placement source = row_index[edge];
     if (source.fate != Fate::inside || !omits_nan) return source.fate == Fate::inside;
     const std::byte* value = values[source.coordinate] + edges.column(position);
-    if (weights.first == nullptr) return !is_nan_at(value, element);
+    if (scales.first == nullptr) return !is_nan_at(value, element);
     // The product in float64 is NaN just where that in any narrower type is.
     return !is_nan(bits_as<double>(read_number(value, element).real) *
-                   bits_as<double>(read_number(weights[edge], element).real));
+                   bits_as<double>(read_number(scales[edge], element).real));
   }
 };
 

@@ -6,9 +6,9 @@
 #include <cstring>
 
 #include "base/fail.hpp"
+#include "base/float_mode.hpp"
 #include "base/layout.hpp"
 #include "lowering/lower.hpp"
-#include "runtime/steps.hpp"
 #include "spec/survey.hpp"
 #include "strew/call.hpp"
 
@@ -37,14 +37,6 @@ struct CutStarts : TupleAt {
 // Integers from 0 to this keep their value in `type`, be it signed or not.
 std::int64_t greatest_held(DType type) {
   return static_cast<std::int64_t>((std::uint64_t{1} << (8 * size_of(type) - 1)) - 1);
-}
-
-// Where a `gather_scatter` reads the update at `position`. Nothing if that edge is skipped.
-std::optional<Dims> source_of(const Feed& feed, const Dims& position) {
-  Dims source = position;
-  const auto take_row = [&](int, std::int64_t row) { source[0] = row; };
-  if (locate(TupleAt{feed.gather, position}, take_row) != Fate::inside) return std::nullopt;
-  return source;
 }
 
 // One component's indices along an axis of the updates.
@@ -144,7 +136,7 @@ void Replay::deviate() {
     names_points = names_points && rule.window == 1;
     deviation_.cuts_start = deviation_.cuts_start && kIntegers.contains(rule.dtype);
     const auto type = deviation_.index_type;
-    const bool index_alone_decides = !deviation_.wraps_leading_axes && !problem_.feed;
+    const bool index_alone_decides = !deviation_.wraps_leading_axes && problem_.values.is_plain();
     std::int64_t greatest = index_alone_decides ? rule.extent - rule.window : -1;
     if (type && size_of(*type) <= size_of(rule.dtype)) {
       rule.dtype = *type;
@@ -163,7 +155,7 @@ void Replay::deviate() {
 }
 
 void Replay::arrange_axes() {
-  const Dims& shape = problem_.values.shape;
+  const Dims shape = problem_.values.loop_shape();
   if (shape.contains(0)) return;
   position_strides_ = row_major_strides(shape, DType::bytes1);
   for (const int axis : problem_.steps) {
@@ -193,10 +185,7 @@ void Replay::arrange_axes() {
 }
 
 void Replay::check() const {
-  named(request_.row->name, [&] {
-    if (problem_.feed) survey_indices(problem_.feed->gather);
-    survey_indices(problem_);
-  });
+  named(request_.row->name, [&] { survey_indices(problem_); });
 }
 
 std::int64_t Replay::unchecked_shift(const TupleAt& tuple) const {
@@ -215,7 +204,8 @@ std::int64_t Replay::unchecked_shift(const TupleAt& tuple) const {
 }
 
 std::optional<std::int64_t> Replay::element_at(const Dims& position) const {
-  if (problem_.feed && !source_of(*problem_.feed, position)) return std::nullopt;
+  if (problem_.values.rows && problem_.values.row_index()[position[0]].fate != Fate::inside)
+    return std::nullopt;
   Dims coordinates = Dims::filled(strides_.size(), 0);
   for (int axis = 0; axis < position.size(); ++axis) {
     if (problem_.walks[axis] != kNoAxis) coordinates[problem_.walks[axis]] = position[axis];
@@ -250,7 +240,7 @@ std::optional<std::int64_t> Replay::element_at(const Dims& position) const {
 template <class Visit>
 std::int64_t Replay::for_each_lookup(std::int64_t first, std::int64_t limit, Visit visit) const {
   if (first < 0 || first > lookup_count_ || limit < 1) fail_value("there are no such lookups");
-  const Dims& shape = problem_.values.shape;
+  const Dims shape = problem_.values.loop_shape();
   const std::int64_t last = first + std::min(limit, lookup_count_ - first);
   if (first == last) return last;
   Dims position = Dims::filled(shape.size(), 0);
@@ -347,7 +337,7 @@ Replay::Pairs Replay::pairs(std::int64_t begin, std::int64_t end, std::int64_t f
 }
 
 std::vector<Int128> Replay::tuple_at(std::int64_t position) const {
-  const Dims& shape = problem_.values.shape;
+  const Dims shape = problem_.values.loop_shape();
   if (position < 0 || position >= element_count(shape)) fail_index("there is no such update");
   std::vector<Int128> tuple;
   for (const Component& component : problem_.components) {
@@ -386,15 +376,14 @@ void Replay::read_x(std::int64_t begin, const MutableView& to) const {
 void Replay::read_updates(std::span<const std::int64_t> positions, const MutableView& to) const {
   check_destination(to);
   if (std::ssize(positions) != to.shape[0]) fail_value("the destination has another length");
-  const Feed* feed = problem_.feed.get();
-  const View& values = feed != nullptr ? feed->gather.target : problem_.values;
-  const Dims& shape = problem_.values.shape;
+  const DefaultFloatMode mode;  // for the products
+  const GatheredUpdates& values = problem_.values;
+  const Dims shape = problem_.values.loop_shape();
   const std::int64_t count = element_count(shape);
   const auto size = static_cast<std::size_t>(size_of(values.dtype));
   auto* bytes = static_cast<std::byte*>(to.data);
-  std::vector<std::byte> weights(feed != nullptr && feed->weights ? positions.size() * size : 0);
   const bool is_row_major =
-      feed == nullptr && same_dense_layout(values, View(values.data, values.dtype, shape));
+      values.is_plain() && same_dense_layout(values, View(values.data, values.dtype, shape));
   for (std::size_t i = 0; i < positions.size(); ++i) {
     if (positions[i] < 0 || positions[i] >= count) fail_index("there is no such update");
     if (is_row_major) {
@@ -402,16 +391,10 @@ void Replay::read_updates(std::span<const std::int64_t> positions, const Mutable
       std::memcpy(bytes + i * size, bytes_of(values) + offset, size);
       continue;
     }
-    const Dims position = unravel(positions[i], shape);
-    const std::optional<Dims> source = feed == nullptr ? position : source_of(*feed, position);
-    if (!source) fail_index("there is no such update");
-    std::memcpy(bytes + i * size, address_at(values, *source), size);
-    if (!weights.empty()) {
-      std::memcpy(&weights[i * size], address_at(*feed->weights, position), size);
-    }
+    const auto update = values.at(unravel(positions[i], shape));
+    if (!update) fail_index("there is no such update");
+    std::memcpy(bytes + i * size, &*update, size);
   }
-  if (weights.empty()) return;
-  combine(to, to, View(weights.data(), to.dtype, to.shape), Op::mul, {}, request_.row->name);
 }
 
 void Replay::fold(const MutableView& values, const View& slots, const View& updates, Op op,

@@ -144,6 +144,19 @@ TEST_F(Property, ThePlannersChoiceGivesTheReferenceBits) {
   EXPECT_GE(streamed(), enough());
 }
 
+TEST_F(Property, AJobReadsEveryAddressAnewWhenItRuns) {
+  int compared = 0;
+  for (std::uint64_t seed = 0; seed < 600; ++seed) {
+    const auto generate = seed % 4 == 0 ? random_messages : random_case;
+    Case expected = generate(seed, 1500);
+    Case actual = generate(seed, 1500);
+    if (run_or_refusal(expected.request) || !run_planned_elsewhere(actual.request)) continue;
+    ASSERT_EQ(difference(expected, actual), std::nullopt) << describe(actual);
+    ++compared;
+  }
+  EXPECT_GT(compared, 400);
+}
+
 class ForcedProperty : public Property, public ::testing::WithParamInterface<Strategy> {};
 
 TEST_P(ForcedProperty, GivesTheReferenceBits) {

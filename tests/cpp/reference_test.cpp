@@ -91,6 +91,26 @@ TEST_P(ByHand, AMeanCountsOnlyWhatTookPart) {
             (Floats{1.5, 5}));
 }
 
+TEST_P(ByHand, AMeanMayDivideByTheRoundedRootOfItsCount) {
+  Operator row = find_operator("scatter");
+  row.quirks.mean_divides_by_root = true;
+  // In float16 the root of 2 is 1.4140625, and 2047 over that rounds to 1448. Over the true root it
+  // would round to 1447.
+  Bits16 x{0x67FF, 0x4600, 0x4500};  // 2047, 6 and 5
+  const MutableView target(x.data(), DType::float16, {3});
+  const Ids ids{0, 1, 1, 1};
+  const Bits16 zeros(4);
+  Call({.row = &row,
+        .out = target,
+        .x = target,
+        .indices = ids,
+        .updates = View(zeros.data(), DType::float16, {4}),
+        .op = Op::mean,
+        .options = {.backend = GetParam()}})
+      .run();
+  EXPECT_EQ(x, (Bits16{0x65A8, 0x4200, 0x4500}));  // 1448, 3 and 5
+}
+
 TEST_P(ByHand, NegativeZeroIsBelowPositiveZero) {
   const Floats highest = scattered<float>({-0.0F, 0.0F}, {0, 1}, {0.0F, -0.0F}, Op::max);
   const Floats lowest = scattered<float>({-0.0F, 0.0F}, {0, 1}, {0.0F, -0.0F}, Op::min);

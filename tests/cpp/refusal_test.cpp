@@ -47,14 +47,6 @@ TEST_F(Refusal, AnIndexErrorNamesThePlaceTheValueTheRuleAndAWayOut) {
          [&] { update_cache(x_, starts, View(&one_, DType::float32, {2, 1}, {0, 0}), 1); });
 }
 
-TEST_F(Refusal, AnExactSumIsNotForTheGpu) {
-  View index = first_;
-  x_.device = index.device = update_.device = {Device::Kind::cuda, 0};
-  expect(ErrorKind::value,
-         "scatter: the tensors are on cuda:0, but accumulator exact runs only on the CPU",
-         [&] { scatter(x_, x_, index, update_, Op::add, 0, {.accumulator = Accumulator::exact}); });
-}
-
 TEST_F(Refusal, IndicesAreCheckedEvenIfTheWindowIsEmpty) {
   const MutableView empty_rows(memory_.data(), {2, 0});
   const Ids ids{2};

@@ -122,6 +122,18 @@ const Test kMessages("random_messages_match_on_every_path", [] {
        "planned last_writer", "planned accumulate", "carry accumulate"});
 });
 
+const Test kMoved("a_job_reads_every_address_anew_when_it_runs", [] {
+  for_seeds(600, [](std::uint64_t seed) {
+    const auto generate = seed % 4 == 0 ? random_messages : random_case;
+    Case expected = generate(seed, 300);
+    Case actual = generate(seed, 300);
+    const OnGpu gpu(actual);
+    if (run_or_refusal(expected.request) || !run_planned_elsewhere(gpu.request)) return;
+    gpu.download();
+    expect(!difference(expected, actual), describe(actual));
+  });
+});
+
 const Test kLarge("large_random_requests_match", [] {
   for_seeds(kEmulated ? 120 : 480, [](std::uint64_t seed) {
     compare_random_case(seed % 6 == 5 ? random_messages : random_case, 1'000'000 + seed,

@@ -238,6 +238,12 @@ const Test kMisuse("misuse_gets_an_error_that_names_the_cause", [] {
   expect(mentions(error_if([&](Request& r) { r.indices = test.request.indices; }), "move one"));
   expect(mentions(error_if([](Request& r) { r.options.backend = Backend::reference; }),
                   "only on the CPU"));
+  const Error exact = error_if([](Request& r) { r.options.accumulator = Accumulator::exact; });
+  expect(exact.kind() == ErrorKind::value &&
+             mentions(
+                 exact,
+                 "scatter: the tensors are on cuda:0, but accumulator exact runs only on the CPU"),
+         exact.what());
   const Error error = error_if([](Request& r) {
     r.x.device.id = r.out.device.id = r.indices.device.id = r.updates.device.id = 99;
   });

@@ -20,6 +20,9 @@ struct Quirks {
   bool mean_omits_self_from_count = false;
   /// An integer `mean` rounds towards zero.
   bool mean_truncates = false;
+  /// A float `mean` divides by the square root of its count, which is first rounded to the element
+  /// type. An exact one does not.
+  bool mean_divides_by_root = false;
 };
 
 }  // namespace strew

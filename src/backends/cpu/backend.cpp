@@ -8,6 +8,7 @@
 #include "backends/cpu/passes/host_backend.hpp"
 #include "backends/cpu/pipeline/sample.hpp"
 #include "backends/cpu/pipeline/steps.hpp"
+#include "backends/cpu/pipeline/values.hpp"
 #include "base/layout.hpp"
 #include "base/recycling.hpp"
 #include "strew/names.hpp"
@@ -38,6 +39,7 @@ class Copier {
   void copy() const {
     if (strided_) {
       strided_->values.data = problem_.x.data;
+      strided_->x.data = strided_->target.data = strided_->out.data = problem_.out.data;
       return strided_job_->run({}, true);
     }
     const Range bytes{0, byte_count(problem_.out)};
@@ -63,18 +65,13 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
         kernels_(kernels_for(isa_)),
         counters_(options.tuning.counters) {
     if (problem.needs_copy()) copier_.emplace(problem, options);
-    if (problem.values.shape.contains(0)) return;
-    const Reduction& reduction = schedule_.emplace(problem, options).nest.reduction;
-    fold_ = kernels_.fold(reduction);
+    if (problem.values.is_empty()) return;
+    fold_ = kernels_.fold(schedule_.emplace(problem, options).nest.reduction);
     if (schedule_->counts_on_distribution) {
       for (const IndexDistribution distribution :
            {IndexDistribution::clustered, IndexDistribution::confined})
         alternatives_.emplace_back(problem, options, distribution);
     }
-    if (!problem.feed) return;
-    copy_ = kernels_.fold({.op = Op::set, .element = reduction.element}).apply;
-    if (problem.feed->weights)
-      multiply_ = kernels_.fold({.op = Op::mul, .element = reduction.element}).apply;
   }
 
   [[nodiscard]] std::size_t scratch_bytes() const override {
@@ -108,19 +105,12 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
 
   [[nodiscard]] Survey survey(void* /*stream*/) const override { return survey_indices(problem_); }
 
-  void check(const Resources& resources) const override {
-    if (!problem_.can_refuse()) return;
-    if (schedule_) {
-      with_run(*schedule_, resources, check_indices);
-    } else {
-      survey_indices(problem_);
-    }
-  }
+  void check(const Resources& resources) const override { check_ahead(resources, true); }
 
   void run(const Resources& resources, bool checked) const override {
     const Schedule* schedule = suited_schedule();
-    if (!checked && (schedule == nullptr || schedule->guard == Guard::check_first))
-      check(resources);
+    if (!checked)
+      check_ahead(resources, schedule == nullptr || schedule->guard == Guard::check_first);
     if (schedule == nullptr) return copy_x();
     with_run(*schedule, resources, [&](const Run& run) {
       const bool undoes = !checked && run.schedule.guard == Guard::undo;
@@ -150,6 +140,16 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
     return found == alternatives_.end() ? &*schedule_ : &*found;
   }
 
+  // The strategies find refused destinations as they go, but never a refused row of the updates.
+  void check_ahead(const Resources& resources, bool destinations_too) const {
+    const bool rows = problem_.values.can_refuse();
+    const bool destinations = destinations_too && problem_.can_refuse();
+    if (!rows && !destinations) return;
+    if (!schedule_) return static_cast<void>(survey_indices(problem_));
+    if (rows) with_run(*schedule_, resources, check_row_index);
+    if (destinations) with_run(*schedule_, resources, check_indices);
+  }
+
   void copy_x() const {
     if (copier_) copier_->copy();
   }
@@ -177,8 +177,8 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
   void with_run(const Schedule& schedule, const Resources& resources, Body body) const {
     Arena arena(resources.scratch);
     const auto copy = [this] { copy_x(); };
-    const Run run{problem_,  schedule, schedule.nest, kernels_,
-                  fold_,     copy_,    multiply_,     Scratch(problem_, schedule, arena),
+    const Run run{problem_,  schedule, schedule.nest,
+                  kernels_,  fold_,    Scratch(problem_, schedule, arena),
                   counters_, copy};
     body(run);
     if (run.refused) refuse_indices(problem_);
@@ -194,8 +194,6 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
   // For the other distributions, where they call for another strategy.
   std::vector<Schedule> alternatives_;
   FoldKernels fold_{};
-  ApplyKernel copy_ = nullptr;
-  ApplyKernel multiply_ = nullptr;
 };
 
 class CpuBackend final : public HostBackend {

@@ -34,6 +34,13 @@ void compare(const View& out, const View& a, const View& b, Equal equal, const D
 
 class CudaBackend final : public DeviceBackend {
  public:
+  [[nodiscard]] Support supports(const Problem& problem) const override {
+    if (!problem.reduction.exact) return {};
+    return {concat("the tensors are on ", problem.x.device,
+                   ", but accumulator exact runs only on the CPU; ",
+                   "move them there, or use another accumulator")};
+  }
+
   [[nodiscard]] std::unique_ptr<Job> prepare(const Problem& problem,
                                              const Options& options) const override {
     return prepare_job(problem, options);

@@ -58,12 +58,11 @@ class Direct final : public Method {
 }  // namespace
 
 std::unique_ptr<Method> plan_direct(const Brief& brief) {
-  if (brief.problem.feed || brief.problem.omits_updates()) return nullptr;
+  if (!brief.problem.has_plain_updates()) return nullptr;
   const LoopNest& nest = brief.nest;
   const bool copies = nest.reduction.op == Op::set && !nest.has_order();
-  // Only a copy in the workspace changes its address after planning, and that is aligned.
   const bool atomic = brief.limits.use_atomics && has_atomic(nest.reduction) &&
-                      element_alignment(brief.problem, nest) >= size_of(nest.reduction.element);
+                      has_aligned_elements(brief.problem, nest);
   return copies || atomic ? std::make_unique<Direct>(brief) : nullptr;
 }
 

@@ -44,7 +44,7 @@ std::unique_ptr<Method> plan_election(const Brief& brief) {
   const std::int64_t entries = brief.nest.keys.count;
   const Limits& limits = brief.limits;
   if (brief.nest.reduction.op != Op::set || steps > limits.largest_word) return nullptr;
-  if (brief.problem.feed || brief.problem.omits_updates()) return nullptr;
+  if (!brief.problem.has_plain_updates()) return nullptr;
   if (entries > std::max(limits.free_election_entries, steps * limits.election_entries_per_step) ||
       static_cast<std::size_t>(entries) > brief.scratch_limit / sizeof(std::uint32_t)) {
     return nullptr;

@@ -62,11 +62,16 @@ void add_slower_axis(Steps& steps, const StepAxis& axis) {
 
 std::int64_t row_address_bits(const Problem& problem, const LoopNest& nest) {
   std::int64_t bits = bits_of(problem.target.data) | bits_of(problem.values.data) | nest.keys.unit |
-                      (problem.feed ? problem.feed->gather.target.strides[0] : 0);
-  // A position that is only an edge's number is no address.
-  if (!problem.feed || nest.reduction.omits_nan) bits |= nest.positions.unit;
+                      value_row_bytes(problem, nest);
+  // Where each element is a step, a position also holds its offset in a picked row.
+  if (nest.reduction.omits_nan) bits |= nest.positions.unit;
   for (const WindowAxis& plane : nest.planes) bits |= plane.target_stride | plane.value_stride;
   return bits;
+}
+
+std::int64_t element_alignment(const Problem& problem, const LoopNest& nest) {
+  return alignment_in(row_address_bits(problem, nest) | nest.row.target_stride |
+                      nest.row.value_stride);
 }
 
 void add_slower_plane(Window& window, const WindowAxis& axis) {
@@ -79,7 +84,7 @@ void add_slower_plane(Window& window, const WindowAxis& axis) {
 }  // namespace
 
 bool steps_are_finer(const Problem& problem, const LoopNest& nest) {
-  return nest.step_count() >= kWarpSize && !problem.feed && nest.positions.unit != 0 &&
+  return nest.step_count() >= kWarpSize && problem.values.is_plain() && nest.positions.unit != 0 &&
          nest.positions.unit < std::abs(nest.row.value_stride);
 }
 
@@ -101,7 +106,7 @@ Steps steps_of(const Problem& problem, const LoopNest& nest) {
 Steps tuples_of(const Problem& problem) {
   InlineVector<StepAxis, kMaxRank> varying;
   for (const int axis : problem.steps) {
-    StepAxis step{problem.values.shape[axis], 0, 0, {}, false, kNoAxis};
+    StepAxis step{problem.values.extent(axis), 0, 0, {}, false, kNoAxis};
     for (const Component& c : problem.components) {
       step.index_strides.push_back(c.index.strides[axis]);
     }
@@ -114,9 +119,9 @@ Steps tuples_of(const Problem& problem) {
   return steps;
 }
 
-std::int64_t element_alignment(const Problem& problem, const LoopNest& nest) {
-  return alignment_in(row_address_bits(problem, nest) | nest.row.target_stride |
-                      nest.row.value_stride);
+bool has_aligned_elements(const Problem& problem, const LoopNest& nest) {
+  return element_alignment(problem, nest) >=
+         std::min<std::int64_t>(size_of(nest.reduction.element), 8);
 }
 
 std::int64_t row_alignment(const Problem& problem, const LoopNest& nest) {
@@ -131,7 +136,7 @@ Window window_of(const Problem& problem, const LoopNest& nest, std::int64_t lane
   window.values = const_cast<std::byte*>(bytes_of(problem.values)) + nest.positions.origin;
   window.key_unit = nest.keys.unit;
   // The sources of messages are listed as byte offsets.
-  window.position_unit = problem.feed ? 1 : nest.positions.unit;
+  window.position_unit = problem.values.is_plain() ? nest.positions.unit : 1;
   window.lane_bytes = lane_bytes;
   window.plane_count = 1;
 

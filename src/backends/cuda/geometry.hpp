@@ -15,10 +15,11 @@ Steps steps_of(const Problem& problem, const LoopNest& nest);
 /// Each index tuple once, with no keys or positions. Unlike a nest, it allows an empty window.
 Steps tuples_of(const Problem& problem);
 
-/// The largest power of two, up to `kWidestLane`, that divides the address of every element.
-std::int64_t element_alignment(const Problem& problem, const LoopNest& nest);
+/// Whether whole elements can be loaded and stored at once.
+bool has_aligned_elements(const Problem& problem, const LoopNest& nest);
 
-/// The same for every row's address and size, if rows are contiguous; else 0.
+/// The largest power of two, up to `kWidestLane`, that divides every row's address and size, if
+/// rows are contiguous; else 0.
 std::int64_t row_alignment(const Problem& problem, const LoopNest& nest);
 
 /// Whether neighbouring steps' values are closer than a row's, as in column-major tensors. The row

@@ -1,41 +1,37 @@
 #include "backends/cuda/job.hpp"
 
+#include "backends/cuda/geometry.hpp"
 #include "backends/cuda/method.hpp"
 #include "backends/cuda/runtime.hpp"
 #include "backends/planned_steps.hpp"
+#include "base/arena.hpp"
 
 namespace strew::cuda {
 namespace {
-
-std::unique_ptr<Method> plan(const Brief& brief, Strategy forced) {
-  if (forced == Strategy::sort && brief.problem.direction == Direction::scatter) {
-    return plan_sort(brief);
-  }
-  if (auto method = plan_direct(brief)) return method;
-  if (auto method = plan_from_plan(brief)) return method;
-  if (auto method = plan_election(brief)) return method;
-  return plan_sort(brief);
-}
 
 // Keeps the plans whose indices the queued work reads from being released under it.
 void note_plans(const Problem& problem, void* stream) {
   for (const Component& component : problem.components) note_plan_use(component.index, stream);
   note_plan_use(problem.x, stream);
   note_plan_use(problem.values, stream);
-  if (problem.feed) note_plans(problem.feed->gather, stream);
+  if (const auto& rows = problem.values.rows) note_plan_use(rows->index, stream);
 }
 
 class CudaJob final : public Job {
  public:
   CudaJob(const Problem& problem, const Options& options)
-      : problem_(problem), status_(options.index_status) {
+      : problem_(problem),
+        status_(options.index_status),
+        limits_(options.tuning.cuda_limits != nullptr ? *options.tuning.cuda_limits : Limits{}),
+        scratch_limit_(options.scratch_limit),
+        must_sort_(options.tuning.strategy == Strategy::sort &&
+                   problem.direction == Direction::scatter) {
     check_status_word(status_);
     const OnDevice current(device());
-    if (problem.values.shape.contains(0)) return;
-    const Limits* limits = options.tuning.cuda_limits;
+    if (problem.values.is_empty()) return;
     nest_ = make_loop_nest(problem, Sliding::cut);
-    method_ = plan({problem, nest_, limits != nullptr ? *limits : Limits{}, options.scratch_limit},
-                   options.tuning.strategy);
+    method_ = plan();
+    expects_alignment_ = has_aligned_elements(problem, nest_);
   }
 
   [[nodiscard]] std::size_t scratch_bytes() const override {
@@ -56,13 +52,17 @@ class CudaJob final : public Job {
 
   void check(const Resources& resources) const override {
     const OnDevice current(device());
+    check_row_index(resources);
     Pass(problem_, status_, resources, false).check_indices();
   }
 
   void run(const Resources& resources, bool checked) const override {
     const OnDevice current(device());
+    if (!checked) check_row_index(resources);
     Pass pass(problem_, status_, resources, checked);
-    if (method_) {
+    if (expects_alignment_ && !has_aligned_elements(problem_, nest_)) {
+      run_unaligned(pass.stream(), checked);
+    } else if (method_) {
       method_->run(pass);
     } else {
       pass.check_indices();
@@ -82,8 +82,36 @@ class CudaJob final : public Job {
  private:
   [[nodiscard]] int device() const { return problem_.x.device.id; }
 
+  [[nodiscard]] std::unique_ptr<Method> plan() const {
+    const Brief brief{problem_, nest_, limits_, scratch_limit_};
+    if (must_sort_) return plan_sort(brief);
+    if (auto method = plan_direct(brief)) return method;
+    if (auto method = plan_from_plan(brief)) return method;
+    if (auto method = plan_election(brief)) return method;
+    return plan_sort(brief);
+  }
+
+  void check_row_index(const Resources& resources) const {
+    if (!problem_.values.can_refuse()) return;
+    const Problem gather = row_gather(problem_);
+    Pass(gather, status_, resources, false).check_indices();
+  }
+
+  // The tensors have moved to where their elements are unaligned, which rules out atomics and whole
+  // loads. No framework makes such tensors, so the scratch that they need is not set aside.
+  void run_unaligned(cudaStream_t stream, bool checked) const {
+    const std::unique_ptr<Method> method = plan();
+    const StreamMemory scratch(device(), method->scratch_bytes() + Arena::kAlignment, stream);
+    Pass pass(problem_, status_, {Arena::align(scratch.data()), stream}, checked);
+    method->run(pass);
+  }
+
   const Problem& problem_;
   std::int32_t* status_;
+  Limits limits_;
+  std::size_t scratch_limit_;
+  bool must_sort_;
+  bool expects_alignment_ = false;
   LoopNest nest_;
   /// Null if there are no values.
   std::unique_ptr<Method> method_;

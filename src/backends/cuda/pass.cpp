@@ -16,21 +16,17 @@ class HostIndices {
  public:
   HostIndices(const Problem& original, cudaStream_t stream) : problem_(original) {
     if (problem_.count_of(problem_.steps) == 0) return;
-    download(problem_, stream);
-    if (!problem_.feed) return;
-    problem_.feed = std::make_shared<Feed>(*original.feed);
-    download(problem_.feed->gather, stream);
+    for (Component& component : problem_.components) download(component.index, stream);
+    if (auto& rows = problem_.values.rows) download(rows->index, stream);
   }
 
   [[nodiscard]] const Problem& problem() const { return problem_; }
 
  private:
-  void download(Problem& problem, cudaStream_t stream) {
-    for (Component& component : problem.components) {
-      View index = component.index;
-      for (const int axis : problem.steps) index.shape[axis] = problem.values.shape[axis];
-      component.index.data = copy_to_host(index, copies_.emplace_back(), stream).data;
-    }
+  void download(View& index, cudaStream_t stream) {
+    View whole = index;
+    for (const int axis : problem_.steps) whole.shape[axis] = problem_.values.extent(axis);
+    index.data = copy_to_host(whole, copies_.emplace_back(), stream).data;
   }
 
   Problem problem_;

@@ -33,23 +33,18 @@ Reduction fold_of_one(DType element) {
 
 }  // namespace
 
-bool has_aligned_elements(const Problem& problem, const LoopNest& nest) {
-  return element_alignment(problem, nest) >=
-         std::min<std::int64_t>(size_of(nest.reduction.element), 8);
-}
-
 RunWriter::RunWriter(const Problem& problem, const LoopNest& nest, Payload payload, bool carries)
     : problem_(problem),
       nest_(nest),
       payload_(payload),
-      is_listed_(problem.feed || carries),
+      is_listed_(!problem.values.is_plain() || carries),
       is_plain_(has_aligned_elements(problem, nest) && (is_listed_ || payload != Payload::slot)),
       reduction_(is_set() && is_listed_ ? fold_of_one(nest.reduction.element) : nest.reduction) {}
 
 std::string_view RunWriter::kernel() const { return is_set() ? "last_writer" : "accumulate"; }
 
 std::int64_t RunWriter::weight_bytes() const {
-  return problem_.feed && problem_.feed->weights ? size_of(reduction_.element) : 0;
+  return problem_.values.scale ? size_of(reduction_.element) : 0;
 }
 
 std::int64_t RunWriter::step_bytes() const {
@@ -83,15 +78,11 @@ Window RunWriter::window() const {
 
 void RunWriter::list(const Runs& runs, const Sources& sources, cudaStream_t stream) const {
   Steps rows{};
-  Weights weights{};
-  if (const Feed* feed = problem_.feed.get()) {
-    rows = tuples_of(feed->gather);
-    rows.components[0].key_stride = feed->gather.target.strides[0];
-    if (feed->weights) {
-      weights = {bytes_of(*feed->weights), feed->weights->strides[0],
-                 static_cast<unsigned>(weight_bytes())};
-    }
+  if (!problem_.values.is_plain()) {
+    rows = tuples_of(row_gather(problem_));
+    rows.components[0].key_stride = value_row_bytes(problem_, nest_);
   }
+  const Weights weights{problem_.values.scales(), static_cast<unsigned>(weight_bytes())};
   list_sources(runs, rows, nest_.edges(), weights, sources, stream);
 }
 

@@ -10,13 +10,10 @@ namespace strew::cuda {
 
 inline constexpr std::uint32_t kNoLongRuns = UINT32_MAX;
 
-/// Whether whole elements can be loaded and stored at once.
-bool has_aligned_elements(const Problem& problem, const LoopNest& nest);
-
 /// What a strategy does with sorted runs, wherever they come from: folds each, or copies its last.
 class RunWriter {
  public:
-  /// `carries` says that `write` will be given a carry. Neither that nor a feed goes with
+  /// `carries` says that `write` will be given a carry. Neither that nor a row index goes with
   /// `Payload::value`.
   RunWriter(const Problem& problem, const LoopNest& nest, Payload payload, bool carries);
 

@@ -53,7 +53,7 @@ struct Format {
   static Payload choose_payload(const Brief& brief, bool carries) {
     const LoopNest& nest = brief.nest;
     const bool fits = window_elements(nest) == 1 && size_of(nest.reduction.element) <= 4;
-    if (fits && !carries && !brief.problem.feed && nest.reduction.op != Op::set &&
+    if (fits && !carries && brief.problem.values.is_plain() && nest.reduction.op != Op::set &&
         has_aligned_elements(brief.problem, nest)) {
       return Payload::value;
     }

@@ -23,7 +23,7 @@ namespace {
 // each element of the window. The first is null where a policy skips the element.
 template <class Visit>
 void for_each_pair(const Problem& problem, Visit visit) {
-  const Dims& shape = problem.values.shape;
+  const Dims shape = problem.values.loop_shape();
   if (shape.contains(0)) return;
   Dims position = Dims::filled(shape.size(), 0);
   do {
@@ -50,47 +50,16 @@ void copy_x_to_out(const Problem& problem) {
   });
 }
 
-// `product *= weight`, for two elements of `dtype`.
-void multiply(void* product, const void* weight, DType dtype) {
-  with_arithmetic({.op = Op::mul, .element = dtype}, [&]<class Types>(Types) {
-    using Element = Types::Element;
-    if constexpr (std::is_same_v<typename Types::Combine, Mul>) {
-      write_at(product, fold(read_as<Element>(product), read_as<Element>(weight), Mul{}));
-    }
-  });
-}
-
 // Room for any element or running value. The loops carry these and only the arithmetic knows the
 // types, because a copy of each loop for every type and op takes long to compile.
 using Untyped = Bytes16;
 
 // Nothing if the update takes no part.
-std::optional<Untyped> update_at(const Problem& problem, Dims position) {
-  const DType element = problem.reduction.element;
-  const auto size = static_cast<std::size_t>(size_of(element));
-  Untyped update{};
-  if (const Feed* feed = problem.feed.get()) {
-    const std::int64_t step = position[0];
-    const Fate fate =
-        locate(TupleAt{feed->gather, position}, [&](int, std::int64_t row) { position[0] = row; });
-    if (fate != Fate::inside) return std::nullopt;
-    std::memcpy(&update, address_at(feed->gather.target, position), size);
-    if (feed->weights) multiply(&update, select(*feed->weights, 0, step).data, element);
-  } else {
-    std::memcpy(&update, address_at(problem.values, position), size);
-  }
-  const auto* bytes = reinterpret_cast<const std::byte*>(&update);
-  if (problem.reduction.omits_nan && is_nan_at(bytes, element)) return std::nullopt;
-  return update;
-}
-
-// Calls `visit(element of target, update)` for each update that takes part, in order.
-template <class Visit>
-void for_each_update(const Problem& problem, Visit visit) {
-  for_each_pair(problem, [&](std::byte* element, const Dims& position) {
-    if (element == nullptr) return;
-    if (const auto update = update_at(problem, position)) visit(element, *update);
-  });
+std::optional<Untyped> update_at(const Problem& problem, const Dims& position) {
+  const std::optional<Untyped> update = problem.values.at(position);
+  if (!update || !problem.reduction.omits_nan) return update;
+  const auto* bytes = reinterpret_cast<const std::byte*>(&*update);
+  return is_nan_at(bytes, problem.reduction.element) ? std::nullopt : update;
 }
 
 // What has reached one element so far.
@@ -103,19 +72,14 @@ struct Progress {
 
 using Reached = std::unordered_map<std::byte*, Progress>;
 
-// The elements of `out` that a scatter reaches. It is all that the scatter allocates.
+// The elements of `out` that a scatter's indices reach. It is all that the scatter allocates.
 Reached find_reached(const Problem& problem) {
   Reached reached;
-  if (!problem.omits_updates() && !problem.reduction.exact) {
-    // Only the indices decide. A plan is checked so, with no updates to read.
-    for_each_pair(problem, [&](std::byte* element, const Dims& /*position*/) {
-      if (element != nullptr) reached.try_emplace(element);
-    });
-    return reached;
-  }
-  for_each_update(problem, [&](std::byte* element, const Untyped& update) {
+  for_each_pair(problem, [&](std::byte* element, const Dims& position) {
+    if (element == nullptr) return;
     Progress& progress = reached[element];
-    if (problem.reduction.exact) progress.terms.push_back(update);
+    if (!problem.reduction.exact) return;
+    if (const auto update = update_at(problem, position)) progress.terms.push_back(*update);
   });
   return reached;
 }
@@ -143,7 +107,8 @@ void scatter_exactly(const Problem& problem, const Reached& reached) {
     if constexpr (std::is_same_v<typename Types::Combine, Add> ||
                   std::is_same_v<typename Types::Combine, Sub>) {
       for (const auto& [element, progress] : reached) {
-        [[maybe_unused]] const std::vector<Untyped>& updates = progress.terms;
+        const std::vector<Untyped>& updates = progress.terms;
+        if (updates.empty()) continue;
         if constexpr (kIsComplex<Element>) {
           using Real = Element::Part;
           sum_exactly<Real>(reduction, element, updates, 0);
@@ -191,13 +156,16 @@ void scatter(const Problem& problem, Reached reached) {
   if (problem.reduction.exact) return scatter_exactly(problem, reached);
 
   const Reduction& reduction = problem.reduction;
-  for_each_update(problem, [&](std::byte* element, const Untyped& update) {
+  for_each_pair(problem, [&](std::byte* element, const Dims& position) {
+    const auto update = element != nullptr ? update_at(problem, position) : std::nullopt;
+    if (!update) return;
     Progress& progress = reached.at(element);
     with_arithmetic(reduction,
-                    [&](auto types) { fold_update(types, reduction, progress, element, update); });
+                    [&](auto types) { fold_update(types, reduction, progress, element, *update); });
   });
 
   for (const auto& entry : reached) {
+    if (entry.second.count == 0) continue;
     with_arithmetic(reduction,
                     [&](auto types) { write_result(types, reduction, entry.second, entry.first); });
   }

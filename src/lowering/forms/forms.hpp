@@ -16,7 +16,7 @@ void address_cache(const Request& request, Problem& problem);
 void address_key(const Request& request, Problem& problem);
 
 /// Makes the updates of a slices problem the rows that `request.source_index` picks.
-void attach_feed(const Request& request, Problem& problem);
+void gather_updates(const Request& request, Problem& problem);
 
 /// Appends an axis to `values` along which the indices may change, and returns its number.
 int add_step_axis(Problem& problem, std::int64_t extent, int walks = kNoAxis);

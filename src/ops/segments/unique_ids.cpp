@@ -87,8 +87,7 @@ UniqueIds::UniqueIds(const View& ids, std::optional<std::int64_t> num_segments,
 }
 
 void UniqueIds::note_use(void* stream) const {
-  if (!memory_ || sorted_.device.kind == Device::Kind::cpu) return;
-  static_cast<const KeptMemory*>(memory_.get())->note_use(stream);
+  if (memory_) memory_->note_use(stream);
 }
 
 }  // namespace strew

@@ -57,6 +57,7 @@ void print_request(std::uint64_t seed) {
                         : seed % 7 == 0 ? random_messages
                                         : random_case;
   Case test = generate(seed, seed % 8 == 0 ? 10'000 : 1500);
+  test.row.front().quirks.mean_divides_by_root = false;  // which older builds lack
   std::mt19937_64 random(seed);
   vary_the_path(test.request.options, random);
   // Apart from the result, so that a generator that differs is not taken for a kernel that does.

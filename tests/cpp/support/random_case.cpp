@@ -6,10 +6,11 @@
 #include <limits>
 #include <random>
 
+#include "backends/registry.hpp"
 #include "base/fail.hpp"
 #include "base/formats.hpp"
 #include "base/layout.hpp"
-#include "spec/problem.hpp"
+#include "lowering/lower.hpp"
 
 namespace strew::testing {
 namespace {
@@ -45,7 +46,12 @@ void for_each_real(std::byte* element, DType dtype, Visit visit) {
 class Generator {
  public:
   Generator(std::uint64_t seed, std::int64_t elements, Case& test, bool exact = false)
-      : random_(seed), elements_(elements), exact_(exact), test_(test), request_(test.request) {}
+      : random_(seed),
+        elements_(elements),
+        exact_(exact),
+        divides_by_root_(seed % 13 < 4),
+        test_(test),
+        request_(test.request) {}
 
   void generate() {
     gathers_ = !exact_ && chance(20);
@@ -232,6 +238,7 @@ class Generator {
     row.quirks.mean_narrows_sum = chance(20);
     row.quirks.mean_omits_self_from_count = chance(20);
     row.quirks.mean_truncates = chance(20);
+    row.quirks.mean_divides_by_root = divides_by_root_;
   }
 
   void choose_options() {
@@ -448,6 +455,8 @@ class Generator {
   std::mt19937_64 random_;
   const std::int64_t elements_;
   const bool exact_;
+  // Not drawn, since a draw would change every later one, and with them the digest.
+  const bool divides_by_root_;
   Case& test_;
   Request& request_;
   DType dtype_ = DType::float32;
@@ -498,6 +507,34 @@ std::optional<std::string> run_or_refusal(const Request& request) {
     if (error.kind() != ErrorKind::index) throw;
     return error.what();
   }
+}
+
+bool run_planned_elsewhere(const Request& given) {
+  Request request = given;
+  Problem problem;
+  lowering::settle(request);
+  lowering::lower(request, problem);
+  bool overlaps = false;
+  problem.for_each_input([&](const View& input) { overlaps |= may_overlap(input, problem.out); });
+  if (overlaps) return false;
+
+  // Equal addresses stay equal. Each becomes aligned, and points to no memory.
+  std::vector<const void*> real;
+  problem.for_each_address([&](auto& address) {
+    real.push_back(address);
+    const auto number = 1 + (std::ranges::find(real, address) - real.begin());
+    address = reinterpret_cast<void*>((number << 48U) + (1LL << 56U));
+  });
+  const DeviceBackend& backend = select_backend(request.x.device, request.options.backend);
+  const auto job = backend.prepare(problem, request.options);
+  auto next = real.begin();
+  problem.for_each_address([&](auto& address) { address = const_cast<void*>(*next++); });
+
+  void* stream = request.options.stream;
+  const auto scratch = backend.keep(job->scratch_bytes(), request.x.device, stream);
+  job->run({scratch->data(), stream}, false);
+  scratch->note_use(stream);
+  return true;
 }
 
 void unify_nans(const MutableView& view) {

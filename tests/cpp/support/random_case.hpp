@@ -39,6 +39,10 @@ Case random_exact_sum(std::uint64_t seed, std::int64_t elements);
 /// Runs the request, and returns the message if an index is refused.
 std::optional<std::string> run_or_refusal(const Request& request);
 
+/// Runs the request through a job that was planned on other addresses. False, with nothing done,
+/// if an input overlaps the output.
+bool run_planned_elsewhere(const Request& given);
+
 /// Gives every NaN the same sign and payload, which are all that may differ between machines.
 void unify_nans(const MutableView& view);
 /// Does so in the output, unless the request only copies.

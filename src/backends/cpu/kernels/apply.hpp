@@ -194,9 +194,10 @@ void finish_mean(const Pairs& pairs, const Transfer& transfer, const std::int64_
     if constexpr (std::is_floating_point_v<Element>) {
       constexpr int kN = kLanes<double>;
       const bool in_lanes = rows.to.stride == sizeof(Element) && !rule.narrows_sum;
+      const double divisor = divisor_of<Element>(count, rule);
       for (; in_lanes && c + kN <= rows.width; c += kN) {
         const auto sums = load<double, Running, kN>(from + c * sizeof(Running));
-        store<double, Element, kN>(to + c * sizeof(Element), sums / static_cast<double>(count));
+        store<double, Element, kN>(to + c * sizeof(Element), sums / divisor);
       }
     }
     for (; c < rows.width; ++c) {

@@ -7,6 +7,8 @@ namespace strew::cpu {
 /// What the tuned CPU back end and the reference loop share: all but scatters and gathers.
 class HostBackend : public DeviceBackend {
  public:
+  [[nodiscard]] Support supports(const Problem& /*problem*/) const final { return {}; }
+
   [[nodiscard]] std::byte* allocate(std::size_t bytes, Device device, void* stream) const final;
   void release(std::byte* memory, Device device, void* stream) const noexcept final;
   [[nodiscard]] std::shared_ptr<KeptMemory> keep(std::size_t bytes, Device device,

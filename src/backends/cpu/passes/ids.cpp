@@ -91,11 +91,6 @@ Entry* sort_entries(Entry* entries, Entry* spare, std::int64_t count, int bits,
   return entries;
 }
 
-struct HostIds {
-  std::vector<std::uint64_t> sorted;
-  std::vector<std::int64_t> inverse;
-};
-
 }  // namespace
 
 std::optional<std::uint64_t> HostBackend::largest_id(const View& ids,
@@ -121,16 +116,18 @@ std::optional<DistinctIds> HostBackend::find_distinct(const View& ids, const IdR
   if (!used_bits) return std::nullopt;
   const Entry* entries = sort_entries(unsorted, unsorted + count, count,
                                       static_cast<int>(std::bit_width(*used_bits)), options);
-  const auto found = std::make_shared<HostIds>();
-  auto& [sorted, inverse] = *found;
-  inverse.assign(count, -1);
+  // Room for all ids to differ. Pages that are never written cost nothing.
+  const auto memory = keep(static_cast<std::size_t>(byte_count(both) / 2), ids.device, nullptr);
+  auto* inverse = reinterpret_cast<std::int64_t*>(memory->data());
+  auto* sorted = reinterpret_cast<std::uint64_t*>(inverse + count);
+  std::fill_n(inverse, count, -1);
+  std::int64_t size = 0;
   for (const Entry& entry : std::span(entries, entries + count)) {
     if (entry.position < 0) continue;
-    if (sorted.empty() || sorted.back() != entry.id) sorted.push_back(entry.id);
-    inverse[entry.position] = std::ssize(sorted) - 1;
+    if (size == 0 || sorted[size - 1] != entry.id) sorted[size++] = entry.id;
+    inverse[entry.position] = size - 1;
   }
-  return DistinctIds{found, sorted.data(), inverse.data(), std::ssize(sorted),
-                     sorted.empty() ? 0 : sorted.back()};
+  return DistinctIds{memory, sorted, inverse, size, size == 0 ? 0 : sorted[size - 1]};
 }
 
 }  // namespace strew::cpu

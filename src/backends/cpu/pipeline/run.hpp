@@ -18,9 +18,6 @@ struct Run {
   const LoopNest& nest;
   const Kernels& kernels;
   const FoldKernels& fold;
-  /// For building a feed's messages.
-  ApplyKernel copy;
-  ApplyKernel multiply;
   Scratch scratch;
   Counters* counters;
   /// Copies `x` to `out`, if they differ. A strategy calls it once, as late as it can.

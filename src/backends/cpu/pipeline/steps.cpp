@@ -213,11 +213,15 @@ void resolve_steps(const Run& run, Steps steps, const ResolveCallbacks& callback
   }
 }
 
-void check_indices(const Run& run) {
+std::int64_t parts_to_check(const Run& run, Range steps) {
   constexpr std::int64_t kLeastStepsPerPart = 1 << 16;
+  return std::min<std::int64_t>(ceil_div(steps.size(), kLeastStepsPerPart),
+                                4 * run.schedule.workers.count());
+}
+
+void check_indices(const Run& run) {
   const Range steps{0, run.nest.step_count()};
-  const std::int64_t parts = std::min<std::int64_t>(ceil_div(steps.size(), kLeastStepsPerPart),
-                                                    4 * run.schedule.workers.count());
+  const std::int64_t parts = parts_to_check(run, steps);
   const auto pass_plain = [&run](const Stretch& stretch) {
     std::int64_t plain = stretch.count;
     // Components that lie side by side should be read while they are in the cache.

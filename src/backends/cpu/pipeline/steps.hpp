@@ -48,6 +48,9 @@ void resolve_steps(const Run& run, Steps steps, const ResolveCallbacks& callback
 /// Takes out of `block` the steps that `UpdateFilter` does not keep.
 void omit_updates(const Run& run, Block& block);
 
+/// The tasks into which a pass that only reads indices is cut.
+std::int64_t parts_to_check(const Run& run, Range steps);
+
 /// Sets `run.refused` if any index is refused.
 void check_indices(const Run& run);
 

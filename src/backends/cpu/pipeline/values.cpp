@@ -1,9 +1,10 @@
 #include "backends/cpu/pipeline/values.hpp"
 
-#include "backends/cpu/pipeline/source.hpp"
+#include "backends/cpu/pipeline/steps.hpp"
 
-// Updates are rows of `values`, or else messages: rows of another tensor, each times a weight.
-// Those are looked up a block at a time, and built only where no kernel takes them as they are.
+// The one place where the CPU turns steps into the addresses and factors of `GatheredUpdates`.
+// Picked rows, or messages, are looked up a block at a time, and built only where no kernel takes
+// them as they are.
 
 namespace strew::cpu {
 namespace {
@@ -25,30 +26,39 @@ void apply_rows(const Run& run, const Pairs& pairs, const Rows& to, const Rows& 
   transfer_rows(run, in_registers ? run.fold.fold_runs : run.fold.apply, pairs, to, from, width);
 }
 
+// Writes the rows of some steps. False if any of them needs a policy, and is then negative.
+bool resolve_plain_rows(const Run& run, const RowIndex& index, Range steps, std::int64_t* rows) {
+  const AxisRule& rule = index.rule;
+  const std::int64_t wrap = rule.negative == Negative::from_end ? rule.extent : 0;
+  const IndexRun entries{
+      index.entries[steps.begin], index.entries.stride, rule.dtype, wrap, rule.extent - 1, 1};
+  return !run.kernels.resolve(rows, steps.size(), {0, 0}, &entries, 1);
+}
+
 class Messages {
  public:
   Messages(const Run& run, const Pairs& pairs, const Rows& values)
       : run_(run),
-        feed_(*run.problem.feed),
+        updates_(run.problem.values),
         pairs_{pairs.to, pairs.from, pairs.count, std::min(pairs.upcoming, kMostUpcoming)},
         last_known_(pairs.count + pairs.upcoming - 1),
         size_(size_of(run.nest.reduction.element)),
-        sources_{values.base, feed_.gather.target.strides[0], values.stride, values.prefetch} {
+        sources_{values.base, updates_.strides[0], values.stride, values.prefetch} {
     const bool by_element = run.nest.reduction.omits_nan;
     if (by_element) number_edges();
     find_sources();
     if (by_element) add_columns(pairs.from);
-    if (feed_.weights) look_up(*feed_.weights, pairs.count, weights_);
+    if (updates_.scale) look_up(updates_.scales(), size_, pairs.count, weights_);
   }
 
   void start(const Rows& to, std::int64_t width) {
-    if (feed_.weights) return transfer_built(run_.fold.start, to, width);
+    if (updates_.scale) return transfer_built(run_.fold.start, to, width);
     transfer_rows(run_, run_.fold.start, {pairs_.to, rows_, pairs_.count}, to, sources_, width);
   }
 
   void apply(const Rows& to, std::int64_t width) {
     const Pairs pairs{pairs_.to, rows_, pairs_.count, pairs_.upcoming};
-    if (!feed_.weights) return apply_rows(run_, pairs, to, sources_, width);
+    if (!updates_.scale) return apply_rows(run_, pairs, to, sources_, width);
     if (!has_run_kernel(run_)) return transfer_built(run_.fold.apply, to, width);
     transfer_rows(run_, run_.fold.fold_runs, pairs, to, sources_, width, weights_);
   }
@@ -60,20 +70,18 @@ class Messages {
 
   // Copies the first pairs' entries of a vector. Sorted steps reach them in no order.
   template <class Bits>
-  void look_up_as(const View& vector, std::int64_t count, std::byte* found) const {
-    const std::byte* entries = bytes_of(vector);
-    const std::int64_t stride = vector.strides[0];
+  void look_up_as(const StridedArray entries, std::int64_t count, std::byte* found) const {
     const std::int64_t* steps = pairs_.from;
     const std::int64_t last = last_known_;
     for (std::int64_t i = 0; i < count; ++i) {
-      prefetch_line(entries + steps[std::min(i + kMostPairsAhead, last)] * stride);
-      write_at(found + i * sizeof(Bits), read_as<Bits>(entries + steps[i] * stride));
+      prefetch_line(entries[steps[std::min(i + kMostPairsAhead, last)]]);
+      write_at(found + i * sizeof(Bits), read_as<Bits>(entries[steps[i]]));
     }
   }
 
-  void look_up(const View& vector, std::int64_t count, std::byte* found) const {
-    with_bits(size_of(vector.dtype),
-              [&]<class Bits>(Bits) { look_up_as<Bits>(vector, count, found); });
+  void look_up(StridedArray entries, std::int64_t size, std::int64_t count,
+               std::byte* found) const {
+    with_bits(size, [&]<class Bits>(Bits) { look_up_as<Bits>(entries, count, found); });
   }
 
   // Makes `pairs_.from` the edges of the elements that it names.
@@ -95,37 +103,35 @@ class Messages {
   }
 
   void find_sources() {
-    const Component& source = feed_.gather.components[0];
-    const AxisRule& rule = source.rule;
+    RowIndex index = updates_.row_index();
     const std::int64_t count = pairs_.count + pairs_.upcoming;
-    const std::int64_t size = size_of(rule.dtype);
-    std::byte indices[sizeof(rows_)];
-    look_up(source.index, count, indices);
-    const IndexRun plain{indices, size, rule.dtype, 0, rule.extent - 1, 1};
-    if (!run_.kernels.resolve(rows_, count, {0, 0}, &plain, 1)) return;
-    for (std::int64_t i = 0; i < count; ++i) {
-      rows_[i] = place(read_index(indices + i * size, rule.dtype), 0, rule).coordinate;
-    }
+    const std::int64_t size = size_of(index.rule.dtype);
+    std::byte entries[sizeof(rows_)];
+    look_up(index.entries, size, count, entries);
+    index.entries = {entries, size};
+    if (resolve_plain_rows(run_, index, {0, count}, rows_)) return;
+    for (std::int64_t i = 0; i < count; ++i) rows_[i] = index[i].coordinate;
   }
 
   void transfer_built(ApplyKernel kernel, const Rows& to, std::int64_t width) {
     alignas(64) std::byte built[kBuiltBytes];
+    const auto kernel_of = [&](Op op) {
+      return run_.kernels.fold({.op = op, .element = run_.nest.reduction.element}).apply;
+    };
+    const ApplyKernel copy = kernel_of(Op::set);
+    const ApplyKernel multiply = kernel_of(Op::mul);
     run_.kernels.write_ramp(numbers_, pairs_.count, {0, 1});
     Range{0, width}.for_each_piece(kBuiltBytes / size_, [&](Range columns) {
       const Rows rows{built, columns.size() * size_, size_, false};
       Range{0, pairs_.count}.for_each_piece(kBuiltBytes / rows.unit, [&](Range some) {
-        build(rows, some, columns);
+        const Rows weights{weights_ + some.begin * size_, size_, 0, false};
+        copy({numbers_, rows_ + some.begin, some.size()},
+             {rows, from_column(sources_, columns.begin), columns.size(), {}});
+        multiply({numbers_, numbers_, some.size()}, {rows, weights, columns.size(), {}});
         transfer_rows(run_, kernel, {pairs_.to + some.begin, numbers_, some.size()},
                       from_column(to, columns.begin), rows, columns.size());
       });
     });
-  }
-
-  void build(const Rows& built, Range some, Range columns) {
-    run_.copy({numbers_, rows_ + some.begin, some.size()},
-              {built, from_column(sources_, columns.begin), columns.size(), {}});
-    const Rows weights{weights_ + some.begin * size_, size_, 0, false};
-    run_.multiply({numbers_, numbers_, some.size()}, {built, weights, columns.size(), {}});
   }
 
   static Rows from_column(Rows rows, std::int64_t column) {
@@ -134,7 +140,7 @@ class Messages {
   }
 
   const Run& run_;
-  const Feed& feed_;
+  const GatheredUpdates& updates_;
   Pairs pairs_;
   std::int64_t last_known_;
   const std::int64_t size_;
@@ -149,14 +155,29 @@ class Messages {
 
 void start_from_updates(const Run& run, const Pairs& pairs, const Rows& to, const Rows& values,
                         std::int64_t width) {
-  if (run.problem.feed) return Messages(run, pairs, values).start(to, width);
+  if (!run.problem.values.is_plain()) return Messages(run, pairs, values).start(to, width);
   transfer_rows(run, run.fold.start, pairs, to, values, width);
 }
 
 void apply_updates(const Run& run, const Pairs& pairs, const Rows& to, const Rows& values,
                    std::int64_t width) {
-  if (run.problem.feed) return Messages(run, pairs, values).apply(to, width);
+  if (!run.problem.values.is_plain()) return Messages(run, pairs, values).apply(to, width);
   apply_rows(run, pairs, to, values, width);
+}
+
+void check_row_index(const Run& run) {
+  const RowIndex index = run.problem.values.row_index();
+  const Range edges{0, run.problem.values.extent(0)};
+  const std::int64_t parts = parts_to_check(run, edges);
+  run.schedule.workers.run(parts, [&](int, std::int64_t part) {
+    edges.part(part, parts).for_each_piece(kBlockSteps, [&](Range some) {
+      alignas(64) std::int64_t rows[kBlockSteps];
+      if (resolve_plain_rows(run, index, some, rows)) return;
+      for (std::int64_t i = 0; i < some.size(); ++i) {
+        if (rows[i] < 0 && index[some.begin + i].fate == Fate::refused) run.refused = true;
+      }
+    });
+  });
 }
 
 }  // namespace strew::cpu

@@ -12,4 +12,7 @@ void start_from_updates(const Run& run, const Pairs& pairs, const Rows& to, cons
 void apply_updates(const Run& run, const Pairs& pairs, const Rows& to, const Rows& values,
                    std::int64_t width);
 
+/// Sets `run.refused` if the row index of the updates has an entry that is refused.
+void check_row_index(const Run& run);
+
 }  // namespace strew::cpu

@@ -62,12 +62,12 @@ Strategy for_stateless(const Traits& call) {
   }
   const bool wide = call.row >= kLineBytes;
   if (wide && can_use(call, Strategy::planned)) return Strategy::planned;
-  // Messages are read in no order anyway, so sorting them costs no locality.
-  if (wide && call.problem.feed && call.reach > call.cache && can_use(call, Strategy::sort))
+  // Gathered updates are read in no order anyway, so sorting them costs no locality.
+  if (wide && call.indirect && call.reach > call.cache && can_use(call, Strategy::sort))
     return Strategy::sort;
   if (call.divides_well(call.best_split())) return Strategy::split;
   if (const Strategy dealing = for_cold_target(call); can_use(call, dealing)) return dealing;
-  if (stays_serial(call) && !call.problem.feed) return Strategy::split;
+  if (stays_serial(call) && !call.indirect) return Strategy::split;
   // Reading an index is cheap beside a line of the window, so wide windows afford more scanners.
   if (call.threads <= std::max<std::int64_t>(kMostScanners, call.window / kLineBytes))
     return Strategy::scan;
@@ -114,7 +114,7 @@ Strategy choose_strategy(const Traits& call) {
 
 bool counts_on_distribution(const Traits& call, Strategy chosen) {
   if (call.steps < kLeastSampledSteps || call.options.tuning.strategy != Strategy::unset ||
-      !call.stateless || call.problem.feed) {
+      !call.stateless || call.indirect) {
     return false;
   }
   const bool may_stay_serial = chosen == Strategy::scan && call.window <= 4 * kLineBytes;

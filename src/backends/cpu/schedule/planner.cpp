@@ -91,13 +91,13 @@ class Planner {
       configure_records(strategy);
     }
     schedule_.bypasses_cache = overflows_cache();
-    if (problem_.feed) schedule_.prefetch_values = true;
+    if (call_.indirect) schedule_.prefetch_values = true;
     schedule_.contiguous_rows = nest_.row.extent > 1 && nest_.row.value_stride == call_.element &&
                                 (!call_.stateless || nest_.row.target_stride == call_.element);
     if (call_.steps > kBlockSteps) {
       configure_passes(strategy);
     } else {
-      schedule_.kernel_walks_planes = nest_.planes.size() == 1 && !problem_.feed;
+      schedule_.kernel_walks_planes = nest_.planes.size() == 1 && !call_.indirect;
     }
     if (!call_.stateless) shape_tile(strategy);
   }
@@ -159,7 +159,7 @@ class Planner {
   }
 
   [[nodiscard]] bool can_stream() const {
-    if (!call_.stateless || problem_.feed || schedule_.omits_updates) return false;
+    if (!call_.stateless || !problem_.has_plain_updates()) return false;
     if (problem_.components.size() != 1) return false;
     const StepAxis& inner = nest_.steps.back();
     const DType index = problem_.components[0].rule.dtype;

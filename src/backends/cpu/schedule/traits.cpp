@@ -27,6 +27,7 @@ Traits::Traits(const Problem& planned, const Options& given, const Schedule& sch
       batch(nest),
       distribution(schedule.distribution),
       stateless(nest.reduction.is_stateless()),
+      indirect(!problem.values.is_plain()),
       steps(batch.entries * batch.steps_per_entry),
       planes(nest.plane_count()),
       element(size_of(nest.reduction.element)),
@@ -72,7 +73,7 @@ bool Traits::values_exceed_cache() const {
 }
 
 bool Traits::can_carry_values() const {
-  return window == element && element <= 4 && !problem.feed && values_exceed_cache() &&
+  return window == element && element <= 4 && !indirect && values_exceed_cache() &&
          bits_for(nest.keys.count) + 8 * element < 64;
 }
 

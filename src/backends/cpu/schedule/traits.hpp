@@ -34,6 +34,8 @@ struct Traits {
   const Batch batch;
   const IndexDistribution distribution;
   const bool stateless;
+  /// The updates are read through a row index: in no order, and never straight by a kernel.
+  const bool indirect;
   const std::int64_t steps;
   const std::int64_t planes;
   std::int64_t threads = 1;

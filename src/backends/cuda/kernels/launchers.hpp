@@ -68,8 +68,7 @@ void find_longest(const Runs& runs, std::uint32_t* longest, cudaStream_t stream)
 
 /// One element for each edge.
 struct Weights {
-  const std::byte* data;
-  std::int64_t stride;
+  StridedArray entries;
   unsigned bytes;
 };
 

@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     const std::int64_t edge = edges.edge(position);
     if (sources.weights != nullptr) {
       store_bits(sources.weights + place * weights.bytes,
-                 load_bits(weights.data + edge * weights.stride, weights.bytes), weights.bytes);
+                 load_bits(weights.entries[edge], weights.bytes), weights.bytes);
     }
     sources.positions[place] =
         steps.depth == 0 ? position : key_of(steps, edge, {}, nullptr) + edges.column(position);

@@ -23,33 +23,34 @@ void check_edges(const Request& request) {
 
 }  // namespace
 
-void attach_feed(const Request& request, Problem& problem) {
+void gather_updates(const Request& request, Problem& problem) {
   check_edges(request);
-  problem.feed = std::make_shared<Feed>();
-  problem.feed->weights = request.weights;
-
   Request sources{.indices = request.source_index, .options = request.options};
   if (const PlannedIndex* plan = sources.indices.plan) {
     if (plan->negative != Negative::unset) sources.options.negative = plan->negative;
     sources.options.bounds = plan->bounds;
   }
-  Problem& gather = problem.feed->gather;
-  gather.direction = Direction::gather;
-  gather.x = gather.target = request.updates;
-  gather.reduction.element = gather.values.dtype = request.x.dtype;
-  gather.out_is_disposable = true;
+  Problem gather;
+  gather.target = request.updates;
   address_slices(sources, gather);
-  gather.error_context.indices = "source_index";
-  gather.values.strides = Dims::filled(gather.values.rank(), 0);
   bind_plan(gather);
   if (request.axis != 0 || gather.values.shape != problem.values.shape) {
     fail_value("x has shape ", request.updates.shape, " and out ", request.out.shape,
                ", but they may differ only on axis 0");
   }
-  problem.values = problem.feed->first_row();
-  if (problem.reduction.omits_nan && !problem.values.shape.contains(0) &&
-      problem.values.shape[0] > (std::int64_t{1} << 62U) >> problem.feed->column_bits()) {
-    fail_value("the rows of x are spread too widely to skip NaNs in ", problem.values.shape[0],
+  GatheredUpdates& updates = problem.values;
+  updates = request.updates;
+  updates.rows = {gather.components[0].index, gather.components[0].rule, gather.plan};
+  if (request.weights) {
+    View& scale = updates.scale.emplace(*request.weights);
+    while (scale.rank() < updates.rank()) {
+      scale.shape.push_back(1);
+      scale.strides.push_back(0);
+    }
+  }
+  if (problem.reduction.omits_nan && !updates.is_empty() &&
+      updates.extent(0) > (std::int64_t{1} << 62U) >> updates.column_bits()) {
+    fail_value("the rows of x are spread too widely to skip NaNs in ", updates.extent(0),
                " messages; pass a row-major x");
   }
 }
