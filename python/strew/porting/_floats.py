@@ -20,7 +20,7 @@ def finfo(dtype: DType) -> Any:
     return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
-def agree_to_half_precision(a: NumPyArray, b: NumPyArray, least_size: float = 0) -> NumPyArray:
+def agree_in_half_digits(a: NumPyArray, b: NumPyArray, least_size: float = 0) -> NumPyArray:
     """Return True where half of the digits agree. Sizes under `least_size` count as that size."""
     precision = float(finfo(a.dtype).eps) ** 0.5
     wide = a.astype(complex), b.astype(complex)

@@ -24,7 +24,7 @@ Outcome = NumPyArray | IndexError | TypeError | ValueError
 Unspecified = Literal["flat_bounds", "unchecked", "collisions"]
 
 
-class OperatorRules(NamedTuple):
+class Semantics(NamedTuple):
     """The rules that an operator follows, under the names of strew's own options."""
 
     op: str
@@ -99,10 +99,10 @@ def _evaluate(source: str, scatter: Scatter, x: NumPyArray) -> Any:
 
 
 @dataclass(frozen=True)
-class CallTemplate:
+class Template:
     """A call of one operator, with the options that select its op and any that a user added.
 
-    `CallTemplate("numpy.put(x, {flat_ids}, {rows})", (("mode", "clip"),))` has the `function`
+    `Template("numpy.put(x, {flat_ids}, {rows})", (("mode", "clip"),))` has the `function`
     `numpy.put` and the `name` `numpy.put(mode="clip")`. Its `source` for 1-D arrays is
     `numpy.put(x, indices, updates, mode="clip")`.
     """
@@ -181,7 +181,7 @@ class CallTemplate:
         x = np.empty(scatter.x.shape, scatter.x.dtype)
         return explain(_evaluate, str(self.source(scatter)), scatter, x)
 
-    def rules(self, scatter: Scatter) -> OperatorRules:
+    def rules(self, scatter: Scatter) -> Semantics:
         """Return the operator's rules at these ranks and types, or raise if it refuses them."""
         shape = (scatter.window or (1,) * scatter.depth) + (1,) * (scatter.x.ndim - scatter.depth)
         harmless = replace(scatter, indices=np.zeros((1, scatter.depth), scatter.indices.dtype))
@@ -190,7 +190,7 @@ class CallTemplate:
         operator = OPERATORS[found.name]
         # JAX's divide begins by multiplying the divisors together, which is what `explain` sees.
         op = "div" if self.function == "jax.at.divide" else str(found.op)
-        return OperatorRules(
+        return Semantics(
             op,
             found.negative,
             found.bounds,
@@ -208,7 +208,7 @@ class Probe(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1024)
-def probe(template: CallTemplate) -> Probe:
+def probe(template: Template) -> Probe:
     """Try a template on one element. If it takes neither type, raise its error for float32."""
     errors = []
     for dtype in (np.float32, np.int32):
@@ -220,15 +220,15 @@ def probe(template: CallTemplate) -> Probe:
     raise errors[0]
 
 
-def _named(text: str, names: str) -> Iterator[CallTemplate]:
+def _named(text: str, names: str) -> Iterator[Template]:
     """Yield a template for each of the names, which takes the place of the `*`."""
-    return (CallTemplate(text.replace("*", name)) for name in names.split())
+    return (Template(text.replace("*", name)) for name in names.split())
 
 
-def _by_option(text: str, option: str, values: str) -> Iterator[CallTemplate]:
+def _by_option(text: str, option: str, values: str) -> Iterator[Template]:
     """Yield a template for each value of the option. A dash stands for its default."""
     for value in values.split():
-        yield CallTemplate(text, () if value == "-" else ((option, value),))
+        yield Template(text, () if value == "-" else ((option, value),))
 
 
 _OPS = " ".join(get_args(Op))
@@ -237,34 +237,34 @@ TEMPLATES = (
     *_named("jax.at(x)[{key}].*(updates)", "set add subtract multiply divide min max"),
     *_named("jax.lax.*(x, {corners}, updates, {numbers})", "scatter scatter_add scatter_sub"),
     *_named("jax.lax.scatter_*(x, {corners}, updates, {numbers})", "mul min max"),
-    CallTemplate("jax.ops.segment_sum({rows}, {ids}, {segments})"),
-    CallTemplate("tenferro.scatter(x, {corners}, updates, {keywords})"),
-    CallTemplate("tenferro.set_at(x, {ids}, {rows})"),
+    Template("jax.ops.segment_sum({rows}, {ids}, {segments})"),
+    Template("tenferro.scatter(x, {corners}, updates, {keywords})"),
+    Template("tenferro.set_at(x, {ids}, {rows})"),
     *_named("tensorflow.tensor_scatter_nd_*(x, {tuples}, updates)", "update add sub min max"),
-    CallTemplate("tensorflow.scatter_nd({tuples}, updates, {zeros})"),
-    CallTemplate("tensorflow.unsorted_segment_sum({rows}, {ids}, {segments})"),
-    CallTemplate("ascend.tensor_scatter_sub(x, {tuples}, updates)"),
-    CallTemplate("ascend.scatter({cache}, {starts}, {block}, 1)"),
+    Template("tensorflow.scatter_nd({tuples}, updates, {zeros})"),
+    Template("tensorflow.unsorted_segment_sum({rows}, {ids}, {segments})"),
+    Template("ascend.tensor_scatter_sub(x, {tuples}, updates)"),
+    Template("ascend.scatter({cache}, {starts}, {block}, 1)"),
     *_by_option("torch.scatter(x, 0, {spread}, {rows})", "reduce", "- add multiply"),
-    CallTemplate("torch.scatter_add(x, 0, {spread}, {rows})"),
+    Template("torch.scatter_add(x, 0, {spread}, {rows})"),
     *_by_option(
         "torch.scatter_reduce(x, 0, {spread}, {rows})", "reduce", "sum prod amin amax mean"
     ),
     *_named("torch.index_*(x, 0, {ids}, {rows})", "copy add"),
     *_by_option("torch.index_reduce(x, 0, {ids}, {rows})", "reduce", "prod amin amax mean"),
-    CallTemplate("torch.index_put(x, {keys}, updates)"),
-    CallTemplate("torch.index_put(x, {keys}, updates)", (("accumulate", True),)),
+    Template("torch.index_put(x, {keys}, updates)"),
+    Template("torch.index_put(x, {keys}, updates)", (("accumulate", True),)),
     *_by_option("torch_scatter.scatter({rows}, {ids}, 0, x)", "reduce", "- mul min max mean"),
     *_by_option("torch_scatter.segment_coo({rows}, {sorted_ids}, x)", "reduce", "- min max mean"),
     *_named("numpy.*.at(x, {key}, updates)", "add subtract multiply divide"),
     *_named("numpy.*.at(x, {key}, updates)", "minimum maximum fmin fmax"),
-    CallTemplate("numpy.put_along_axis(x, {spread}, {rows}, 0)"),
-    CallTemplate("numpy.put(x, {flat_ids}, {rows})"),
+    Template("numpy.put_along_axis(x, {spread}, {rows}, 0)"),
+    Template("numpy.put(x, {flat_ids}, {rows})"),
     *_by_option("onnx.scatter_nd(x, {tuples}, updates)", "reduction", "- add mul min max mean"),
     *_by_option(
         "onnx.scatter_elements(x, {spread}, {rows})", "reduction", "- add mul min max mean"
     ),
-    CallTemplate("onnx.tensor_scatter({cache}, {block}, {start}, 1)"),
+    Template("onnx.tensor_scatter({cache}, {block}, {start}, 1)"),
     *_by_option(
         "stablehlo.scatter(x, {corners}, updates, {keywords})", "op", "set add sub mul div min max"
     ),
@@ -273,7 +273,7 @@ TEMPLATES = (
 )
 
 
-def able_to_express(scatter: Scatter, starts_from_zeros: bool) -> list[CallTemplate]:
+def able_to_express(scatter: Scatter, starts_from_zeros: bool) -> list[Template]:
     """Return the templates that can state this scatter."""
     parts = _placeholders(scatter)
     return [

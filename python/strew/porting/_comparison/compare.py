@@ -9,7 +9,7 @@ import numpy as np
 from strew._types import ArrayLike, NumPyArray, Op
 from strew.porting._calls import without_gradients
 from strew.porting._comparison.blind_spots import index_warnings, value_warnings
-from strew.porting._comparison.call_templates import CallTemplate, Outcome, able_to_express, probe
+from strew.porting._comparison.call_templates import Outcome, Template, able_to_express, probe
 from strew.porting._comparison.equivalent_call import equivalent_call
 from strew.porting._comparison.first_difference import Verdict, agree, differing, first_difference
 from strew.porting._comparison.index_stats import index_stats
@@ -19,7 +19,7 @@ from strew.porting._comparison.selection import select
 from strew.porting._floats import rounds
 
 
-def _run_all(templates: Sequence[CallTemplate], scatter: Scatter) -> list[Outcome]:
+def _run_all(templates: Sequence[Template], scatter: Scatter) -> list[Outcome]:
     """Return the outcomes. Equal results share one read-only array, which saves memory."""
     distinct: list[NumPyArray] = []
     outcomes = []
@@ -35,12 +35,7 @@ def _run_all(templates: Sequence[CallTemplate], scatter: Scatter) -> list[Outcom
 
 
 def _find(
-    a: CallTemplate,
-    b: CallTemplate,
-    scatter: Scatter,
-    ours: Outcome,
-    theirs: Outcome,
-    from_zeros: bool,
+    a: Template, b: Template, scatter: Scatter, ours: Outcome, theirs: Outcome, from_zeros: bool
 ) -> Finding:
     verdict, update, rule, reason = first_difference(a, b, scatter, ours, theirs)
     elements = None

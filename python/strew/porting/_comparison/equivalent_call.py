@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from strew.porting._comparison.call_templates import (
-    CallTemplate,
-    OperatorRules,
     Outcome,
+    Semantics,
+    Template,
     able_to_express,
 )
 from strew.porting._comparison.first_difference import agree, find_unspecified
@@ -29,9 +29,7 @@ _RULE_OPTIONS: dict[str, list[dict[str, object]]] = {
 }
 
 
-def _variants(
-    template: CallTemplate, wanted: OperatorRules, scatter: Scatter
-) -> Iterator[CallTemplate]:
+def _variants(template: Template, wanted: Semantics, scatter: Scatter) -> Iterator[Template]:
     """Yield the operator under each set of options that it takes, if it does the wanted op."""
     for options in ({}, *_RULE_OPTIONS.get(template.dialect, [])):
         with suppress(TypeError, ValueError):
@@ -40,7 +38,7 @@ def _variants(
                 yield variant
 
 
-def _native(wanted: OperatorRules, scatter: Scatter) -> CallTemplate:
+def _native(wanted: Semantics, scatter: Scatter) -> Template:
     """Return strew's own call, with each option that differs from its default."""
     [template] = (
         each
@@ -53,7 +51,7 @@ def _native(wanted: OperatorRules, scatter: Scatter) -> CallTemplate:
     return template.with_options(**{n: v for n, v in changed.items() if v != defaults[n]})
 
 
-def _preparation(wanted: OperatorRules, scatter: Scatter) -> list[str]:
+def _preparation(wanted: Semantics, scatter: Scatter) -> list[str]:
     """Return statements that apply the wanted index rules and order ahead of the call."""
     is_list = scatter.indices.ndim == 1
     extents = np.array(scatter.extents)
@@ -84,8 +82,8 @@ def _preparation(wanted: OperatorRules, scatter: Scatter) -> list[str]:
 
 def _attempt(
     lines: list[str],
-    template: CallTemplate,
-    reference: CallTemplate,
+    template: Template,
+    reference: Template,
     scatter: Scatter,
     outcome: Outcome,
 ) -> str | None:
@@ -109,15 +107,15 @@ def _attempt(
 
 
 def _candidates(
-    reference: CallTemplate, target: CallTemplate, scatter: Scatter, starts_from_zeros: bool
-) -> Iterator[tuple[list[str], CallTemplate]]:
+    reference: Template, target: Template, scatter: Scatter, starts_from_zeros: bool
+) -> Iterator[tuple[list[str], Template]]:
     """Yield preparing statements with a call, the smallest change to `target` first."""
     wanted = reference.rules(scatter)
     able = able_to_express(scatter, starts_from_zeros)
     siblings = [target, *(each for each in able if each.dialect == target.dialect)]
     lines = _preparation(wanted, scatter)
 
-    def distance(variant: CallTemplate) -> int:
+    def distance(variant: Template) -> int:
         # A call with the same rules will agree on other data too.
         rules = variant.rules(scatter)
         return (rules.negative != wanted.negative) + (rules.bounds != wanted.bounds)
@@ -135,8 +133,8 @@ def _candidates(
 
 
 def equivalent_call(
-    reference: CallTemplate,
-    target: CallTemplate,
+    reference: Template,
+    target: Template,
     scatter: Scatter,
     outcome: Outcome,
     starts_from_zeros: bool,

@@ -13,7 +13,7 @@ import numpy as np
 
 from strew._types import NumPyArray
 from strew.porting._bits import same_number
-from strew.porting._comparison.call_templates import CallTemplate, Outcome, probe
+from strew.porting._comparison.call_templates import Outcome, Template, probe
 from strew.porting._comparison.index_stats import bounds_rules_disagree, first_collision
 from strew.porting._comparison.scatter import Scatter
 
@@ -59,7 +59,7 @@ def _first_update(scatter: Scatter, differ_after: Callable[[int], bool]) -> int:
     return min(later, scatter.count) - 1
 
 
-def _unrounded(template: CallTemplate, scatter: Scatter) -> Outcome:
+def _unrounded(template: Template, scatter: Scatter) -> Outcome:
     """Run a scatter in at least float32, so that the operator's accumulator has no effect."""
     if scatter.x.dtype.name in ("float16", "bfloat16"):
         x, updates = scatter.x.astype(np.float32), scatter.updates.astype(np.float32)
@@ -68,7 +68,7 @@ def _unrounded(template: CallTemplate, scatter: Scatter) -> Outcome:
     return replace(template, options=tuple(options)).run(scatter)
 
 
-def _differ_beyond_rounding(a: CallTemplate, b: CallTemplate, scatter: Scatter) -> bool:
+def _differ_beyond_rounding(a: Template, b: Template, scatter: Scatter) -> bool:
     ours, theirs = _unrounded(a, scatter), _unrounded(b, scatter)
     if agree(ours, theirs):
         return False
@@ -81,19 +81,19 @@ def _differ_beyond_rounding(a: CallTemplate, b: CallTemplate, scatter: Scatter) 
     return not np.allclose(ours, theirs, rtol=error, atol=0, equal_nan=True)
 
 
-def _is_out_of_range(template: CallTemplate, update: Scatter) -> bool:
+def _is_out_of_range(template: Template, update: Scatter) -> bool:
     try:
         return template.explain(update).out_of_range > 0
     except IndexError:
         return True
 
 
-def _index_rule(a: CallTemplate, b: CallTemplate, update: Scatter) -> Rule:
+def _index_rule(a: Template, b: Template, update: Scatter) -> Rule:
     """Return "bounds" if both operators find the index out of range, or else "negative"."""
     return "bounds" if _is_out_of_range(a, update) and _is_out_of_range(b, update) else "negative"
 
 
-def _describe_destination(template: CallTemplate, update: Scatter) -> str:
+def _destination(template: Template, update: Scatter) -> str:
     """Say where one update goes, as in "applies it to x[2]", by running it on test values."""
     dtype = probe(template).dtype
     # A product, for one, would leave a zero as it is.
@@ -110,9 +110,9 @@ def _describe_destination(template: CallTemplate, update: Scatter) -> str:
     return f"applies it to x[{key}]"
 
 
-def _cause(a: CallTemplate, b: CallTemplate, scatter: Scatter, position: int) -> tuple[Rule, str]:
+def _cause(a: Template, b: Template, scatter: Scatter, position: int) -> tuple[Rule, str]:
     update = scatter.only([position])
-    ours, theirs = _describe_destination(a, update), _describe_destination(b, update)
+    ours, theirs = _destination(a, update), _destination(b, update)
     if ours != theirs:
         return _index_rule(a, b, update), f"{a.name} {ours}; {b.name} {theirs}"
     ops = f"{a.name} does {a.op}; {b.name} does {b.op}"
@@ -128,7 +128,7 @@ def _cause(a: CallTemplate, b: CallTemplate, scatter: Scatter, position: int) ->
     return "op", ops
 
 
-def _rounding(a: CallTemplate, b: CallTemplate, scatter: Scatter) -> FirstDifference:
+def _rounding(a: Template, b: Template, scatter: Scatter) -> FirstDifference:
     ours, theirs = a.rules(scatter), b.rules(scatter)
 
     def differ_after(count: int) -> bool:
@@ -152,15 +152,13 @@ def _rounding(a: CallTemplate, b: CallTemplate, scatter: Scatter) -> FirstDiffer
 
 
 def find_unspecified(
-    template: CallTemplate, other: CallTemplate, scatter: Scatter, outcome: Outcome
+    template: Template, other: Template, scatter: Scatter, outcome: Outcome
 ) -> FirstDifference | None:
     """Return the first update whose effect the operator's original leaves unspecified."""
     found: list[tuple[int, Rule, str]] = []
     if bounds_rules_disagree(template, scatter):
         update = _first_update(scatter, lambda n: bounds_rules_disagree(template, scatter.first(n)))
-        kernel = _describe_destination(
-            template.with_options(flat_bounds=True), scatter.only([update])
-        )
+        kernel = _destination(template.with_options(flat_bounds=True), scatter.only([update]))
         reason = f"its documentation calls the tuple invalid, while its kernel {kernel}"
         found.append((update, "bounds", reason))
     if "unchecked" in template.unspecified and isinstance(outcome, IndexError):
@@ -180,7 +178,7 @@ def find_unspecified(
 
 
 def _specified(
-    a: CallTemplate, b: CallTemplate, scatter: Scatter, ours: Outcome, theirs: Outcome
+    a: Template, b: Template, scatter: Scatter, ours: Outcome, theirs: Outcome
 ) -> FirstDifference:
     if agree(ours, theirs):
         return FirstDifference(
@@ -193,7 +191,7 @@ def _specified(
 
 
 def first_difference(
-    a: CallTemplate, b: CallTemplate, scatter: Scatter, ours: Outcome, theirs: Outcome
+    a: Template, b: Template, scatter: Scatter, ours: Outcome, theirs: Outcome
 ) -> FirstDifference:
     """Judge the outcomes `ours` and `theirs`, which the operators `a` and `b` gave."""
     for outcome in (ours, theirs):

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from strew._types import NumPyArray, Shape
-from strew.porting._comparison.call_templates import CallTemplate, OperatorRules
+from strew.porting._comparison.call_templates import Semantics, Template
 from strew.porting._comparison.scatter import Scatter
 
-_Treatment = Callable[[CallTemplate, OperatorRules, Scatter], str]
+_Treatment = Callable[[Template, Semantics, Scatter], str]
 _OUT_OF_RANGE = {
     "error": "refused",
     "drop": "skipped",
@@ -91,7 +91,7 @@ def first_collision(scatter: Scatter) -> int | None:
     return int(positions[0]) if positions.size else None
 
 
-def bounds_rules_disagree(template: CallTemplate, scatter: Scatter) -> bool:
+def bounds_rules_disagree(template: Template, scatter: Scatter) -> bool:
     """Return whether Ascend's documentation skips a tuple that its kernel applies."""
     if scatter.depth == 1 or "flat_bounds" not in template.unspecified:
         return False
@@ -100,14 +100,14 @@ def bounds_rules_disagree(template: CallTemplate, scatter: Scatter) -> bool:
     return template.explain(bare).skipped != by_offset.explain(bare).skipped
 
 
-def _rules(template: CallTemplate, scatter: Scatter) -> OperatorRules | None:
+def _rules(template: Template, scatter: Scatter) -> Semantics | None:
     try:
         return template.rules(scatter)
     except (TypeError, ValueError):
         return None
 
 
-def _collision(template: CallTemplate, rules: OperatorRules, scatter: Scatter) -> str:
+def _collision(template: Template, rules: Semantics, scatter: Scatter) -> str:
     if "collisions" in template.unspecified:
         return "unspecified"
     if rules.op == "set":
@@ -119,7 +119,7 @@ def _collision(template: CallTemplate, rules: OperatorRules, scatter: Scatter) -
     return text + (", rounded once" if is_wide else ", rounded each time") * is_narrow
 
 
-def _out_of_range(template: CallTemplate, rules: OperatorRules, scatter: Scatter) -> str:
+def _out_of_range(template: Template, rules: Semantics, scatter: Scatter) -> str:
     if "unchecked" in template.unspecified or bounds_rules_disagree(template, scatter):
         return "unspecified"
     if dict(template.options).get("flat_bounds") and scatter.depth > 1:
@@ -128,7 +128,7 @@ def _out_of_range(template: CallTemplate, rules: OperatorRules, scatter: Scatter
     return _OUT_OF_RANGE["drop" if is_whole else rules.bounds]
 
 
-def _negative(template: CallTemplate, rules: OperatorRules, scatter: Scatter) -> str:
+def _negative(template: Template, rules: Semantics, scatter: Scatter) -> str:
     if rules.negative == "from_end":
         return "counted from the end"
     if rules.negative == "drop":
@@ -142,7 +142,7 @@ def _negative(template: CallTemplate, rules: OperatorRules, scatter: Scatter) ->
     return _out_of_range(template, rules, scatter)
 
 
-def index_stats(scatter: Scatter, templates: Sequence[CallTemplate]) -> IndexStats:
+def index_stats(scatter: Scatter, templates: Sequence[Template]) -> IndexStats:
     """Count the updates of each kind, and group the operators by how they treat that kind."""
     rules = {template: _rules(template, scatter) for template in templates}
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import get_args
 
 from strew._types import Op
-from strew.porting._comparison.call_templates import TEMPLATES, CallTemplate, probe
+from strew.porting._comparison.call_templates import TEMPLATES, Template, probe
 
 # These systems' scatter has one op, which their bare name keeps whatever it is compared with.
 _ONE_OP = ("tenferro", "ascend")
@@ -31,7 +31,7 @@ def _parse(text: str) -> tuple[str, dict[str, object]]:
     return name.strip().lower().removesuffix("_"), options
 
 
-def _with_options(template: CallTemplate, options: dict[str, object]) -> CallTemplate:
+def _with_options(template: Template, options: dict[str, object]) -> Template:
     template = template.with_options(**options)
     try:
         probe(template)
@@ -40,8 +40,8 @@ def _with_options(template: CallTemplate, options: dict[str, object]) -> CallTem
     return template
 
 
-def _candidates(name: str, able: Sequence[CallTemplate]) -> list[CallTemplate]:
-    def named(templates: Sequence[CallTemplate]) -> list[CallTemplate]:
+def _candidates(name: str, able: Sequence[Template]) -> list[Template]:
+    def named(templates: Sequence[Template]) -> list[Template]:
         exact = any(each.function == name for each in TEMPLATES)
         return [
             each
@@ -60,7 +60,7 @@ def _candidates(name: str, able: Sequence[CallTemplate]) -> list[CallTemplate]:
     raise ValueError(f"there is no operator {name!r} to compare; choose from {others}")
 
 
-def _choose(text: str, able: Sequence[CallTemplate], op: str | None, hint: str) -> CallTemplate:
+def _choose(text: str, able: Sequence[Template], op: str | None, hint: str) -> Template:
     name, options = _parse(text)
     found = _candidates(name, able)
     # A full name keeps the op that the user's options choose, or else its default op.
@@ -77,9 +77,7 @@ def _choose(text: str, able: Sequence[CallTemplate], op: str | None, hint: str) 
     return chosen
 
 
-def select(
-    names: Sequence[str] | None, op: str | None, able: Sequence[CallTemplate]
-) -> list[CallTemplate]:
+def select(names: Sequence[str] | None, op: str | None, able: Sequence[Template]) -> list[Template]:
     """Return the templates that these names mean, by default all that are `able`.
 
     A bare dialect takes `op`, or else that of the first operator named in full, or else "set".

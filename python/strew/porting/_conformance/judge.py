@@ -12,7 +12,7 @@ from strew.porting._conformance.case import Case
 from strew.porting._conformance.kinds import KINDS
 from strew.porting._conformance.report import Finding, Report
 from strew.porting._conformance.suite import Suite
-from strew.porting._floats import agree_to_half_precision
+from strew.porting._floats import agree_in_half_digits
 from strew.porting._operators import Operator
 from strew.porting._verification.faults import LOST_UPDATE
 from strew.porting._verification.verdicts import Verdict, Verification
@@ -69,10 +69,7 @@ def _without_bound(
 ) -> Verification:
     """Refine the verdict where `verify` has no bound, from what the suite knows of its values."""
     # After cancellation in a variance, its square root keeps only half of its digits.
-    if (
-        operator.name in _IRRATIONAL
-        and agree_to_half_precision(output, expected, least_size=1).all()
-    ):
+    if operator.name in _IRRATIONAL and agree_in_half_digits(output, expected, least_size=1).all():
         return replace(found, verdict="inconclusive") if found.verdict == "wrong" else found
     if found.verdict == "inconclusive" and found.note and case.kind in _EXACT_KINDS:
         return replace(found, verdict="wrong", note=None)

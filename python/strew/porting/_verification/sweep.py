@@ -8,7 +8,7 @@ import numpy as np
 
 from strew._types import NumPyArray
 from strew.porting._bits import same_bits, same_number
-from strew.porting._floats import agree_to_half_precision, rounds
+from strew.porting._floats import agree_in_half_digits, rounds
 from strew.porting._verification.model import Batch, Model
 from strew.porting._verification.routing import RoutedBatch
 from strew.porting._verification.tolerance import Grade, grade
@@ -136,7 +136,7 @@ class Output:
             postprocessed[reached] = False
             tally.is_postprocessed |= bool(postprocessed.any())
         if self.is_postprocessed:
-            is_near = differs & agree_to_half_precision(expected, got)
+            is_near = differs & agree_in_half_digits(expected, got)
             tally.unmodelled += tally.add(Grade.inconclusive, is_near, low, sample)
             differs &= ~is_near
         tally.wrong_unreached += tally.add(Grade.wrong, differs, low, sample)
@@ -153,7 +153,7 @@ class Output:
             is_inexact = rounds(model.dtype) and not model.rules.only_selects
             grades[changed] = Grade.inconclusive if is_inexact else Grade.wrong
             if self.is_postprocessed:
-                is_near = (grades == Grade.wrong) & agree_to_half_precision(expected, batch.got)
+                is_near = (grades == Grade.wrong) & agree_in_half_digits(expected, batch.got)
                 grades[is_near] = Grade.inconclusive
                 tally.unmodelled += int(np.count_nonzero(is_near))
             if self.stored_differs is not None:
