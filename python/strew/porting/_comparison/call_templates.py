@@ -126,11 +126,6 @@ class Template:
         return f"{self.function}({self._keywords})" if self.options else self.function
 
     @property
-    def needs_zeros(self) -> bool:
-        """Whether the operator takes no `x`, and starts from zeros."""
-        return "{zeros}" in self.text or "{segments}" in self.text
-
-    @property
     def unspecified(self) -> set[Unspecified]:
         """The topics on which the operator's original promises nothing."""
         options = dict(self.options)
@@ -190,14 +185,8 @@ class Template:
         operator = OPERATORS[found.name]
         # JAX's divide begins by multiplying the divisors together, which is what `explain` sees.
         op = "div" if self.function == "jax.at.divide" else str(found.op)
-        return Semantics(
-            op,
-            found.negative,
-            found.bounds,
-            found.accumulator,
-            operator.nan,
-            operator.column_major_order,
-        )
+        nan, by_column = operator.nan, operator.column_major_order
+        return Semantics(op, found.negative, found.bounds, found.accumulator, nan, by_column)
 
 
 class Probe(NamedTuple):
@@ -275,11 +264,12 @@ TEMPLATES = (
 
 def able_to_express(scatter: Scatter, starts_from_zeros: bool) -> list[Template]:
     """Return the templates that can state this scatter."""
-    parts = _placeholders(scatter)
+    available = set(_placeholders(scatter))
+    if not starts_from_zeros:
+        available -= {"zeros", "segments"}  # These stand in for `x` in operators that take none.
     return [
         template
         for template in TEMPLATES
-        if parts.keys() >= set(re.findall(r"{(\w+)}", template.text))
-        and (starts_from_zeros or not template.needs_zeros)
+        if available >= set(re.findall(r"{(\w+)}", template.text))
         and (scatter.window or template.function != "strew.scatter_windows")
     ]

@@ -1,7 +1,6 @@
 """One scatter under several dialects' operators."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import get_args
 
 import numpy as np
@@ -35,22 +34,19 @@ def _run_all(templates: Sequence[Template], scatter: Scatter) -> list[Outcome]:
 
 
 def _find(
-    a: Template, b: Template, scatter: Scatter, ours: Outcome, theirs: Outcome, from_zeros: bool
+    a: Template, b: Template, scatter: Scatter, ours: Outcome, theirs: Outcome, able: list[Template]
 ) -> Finding:
-    verdict, update, rule, reason = first_difference(a, b, scatter, ours, theirs)
+    found = first_difference(a, b, scatter, ours, theirs)
     elements = None
     if isinstance(ours, np.ndarray) and isinstance(theirs, np.ndarray):
         elements = int(np.count_nonzero(differing(ours, theirs)))
     return Finding(
         first=a.name,
         second=b.name,
-        verdict=verdict,
-        rule=rule,
-        reason=reason,
-        update=update,
-        index=None if update is None else tuple(scatter.tuples[update].tolist()),
+        **found._asdict(),
+        index=None if found.update is None else tuple(scatter.tuples[found.update].tolist()),
         elements=elements,
-        fix=None if verdict == "same" else equivalent_call(a, b, scatter, ours, from_zeros),
+        fix=None if found.verdict == "same" else equivalent_call(a, b, scatter, ours, able),
     )
 
 
@@ -58,14 +54,14 @@ def _compare(
     scatter: Scatter, has_values: bool, names: Sequence[str] | None, op: str | None
 ) -> Comparison:
     from_zeros = has_values and not differing(scatter.x, np.zeros((), scatter.x.dtype)).any()
-    templates = select(names, op, able_to_express(scatter, from_zeros))
+    able = able_to_express(scatter, from_zeros)
+    templates = select(names, op, able)
     if names is None and op is None and rounds(scatter.x.dtype):
         # An op that only integers have would add nothing but a refusal.
         templates = [each for each in templates if probe(each).dtype is np.float32]
     stats = index_stats(scatter, templates)
-    comparison = Comparison(None, (), (), stats, tuple(index_warnings(scatter, stats)))
     if not has_values:
-        return comparison
+        return Comparison(None, (), (), stats, tuple(index_warnings(scatter, stats)))
 
     outcomes = _run_all(templates, scatter)
     runs = tuple(
@@ -75,16 +71,14 @@ def _compare(
         for each, outcome in zip(templates, outcomes, strict=True)
     )
     findings = tuple(
-        _find(templates[0], templates[n], scatter, outcomes[0], outcomes[n], from_zeros)
+        _find(templates[0], templates[n], scatter, outcomes[0], outcomes[n], able)
         for n in range(1, len(names or ()))
     )
-    warnings = [*value_warnings(scatter, stats), *comparison.warnings]
+    warnings = [*value_warnings(scatter, stats), *index_warnings(scatter, stats)]
     if all(run.result is None for run in runs):
         warnings.insert(0, "every operator refused, so no results were compared")
     verdict = max((each.verdict for each in findings), key=get_args(Verdict).index, default=None)
-    return replace(
-        comparison, verdict=verdict, findings=findings, runs=runs, warnings=tuple(warnings)
-    )
+    return Comparison(verdict, findings, runs, stats, tuple(warnings))
 
 
 def compare(

@@ -6,12 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from strew.porting._comparison.call_templates import (
-    Outcome,
-    Semantics,
-    Template,
-    able_to_express,
-)
+from strew.porting._comparison.call_templates import Outcome, Semantics, Template
 from strew.porting._comparison.first_difference import agree, find_unspecified
 from strew.porting._comparison.scatter import Scatter
 
@@ -38,13 +33,9 @@ def _variants(template: Template, wanted: Semantics, scatter: Scatter) -> Iterat
                 yield variant
 
 
-def _native(wanted: Semantics, scatter: Scatter) -> Template:
+def _native(wanted: Semantics, scatter: Scatter, able: list[Template]) -> Template:
     """Return strew's own call, with each option that differs from its default."""
-    [template] = (
-        each
-        for each in able_to_express(scatter, False)
-        if each.dialect == "strew" and each.op == wanted.op
-    )
+    [template] = (each for each in able if each.dialect == "strew" and each.op == wanted.op)
     defaults = template.rules(scatter)._asdict()
     names = ("negative", "bounds", "accumulator", *(["nan"] * (wanted.op in ("min", "max"))))
     changed = {name: getattr(wanted, name) for name in names}
@@ -80,38 +71,10 @@ def _preparation(wanted: Semantics, scatter: Scatter) -> list[str]:
     return [*lines, f"keep = {keep}; indices, updates = indices[keep], updates[keep]"]
 
 
-def _attempt(
-    lines: list[str],
-    template: Template,
-    reference: Template,
-    scatter: Scatter,
-    outcome: Outcome,
-) -> str | None:
-    """Return the source of these statements and this call, if running them gives `outcome`."""
-    names = {"indices": scatter.indices, "updates": scatter.updates}
-    found: Outcome
-    try:
-        exec("\n".join(lines), {"np": np}, names)
-    except IndexError as error:
-        found = error
-    except (TypeError, OverflowError):  # A statement does not suit the dtypes.
-        return None
-    else:
-        scatter = replace(scatter, indices=names["indices"], updates=names["updates"])
-        found = template.run(scatter)
-        if isinstance(found, TypeError | ValueError) or find_unspecified(
-            template, reference, scatter, found
-        ):
-            return None
-    return "\n".join([*lines, str(template.source(scatter))]) if agree(found, outcome) else None
-
-
 def _candidates(
-    reference: Template, target: Template, scatter: Scatter, starts_from_zeros: bool
+    wanted: Semantics, target: Template, scatter: Scatter, able: list[Template]
 ) -> Iterator[tuple[list[str], Template]]:
     """Yield preparing statements with a call, the smallest change to `target` first."""
-    wanted = reference.rules(scatter)
-    able = able_to_express(scatter, starts_from_zeros)
     siblings = [target, *(each for each in able if each.dialect == target.dialect)]
     lines = _preparation(wanted, scatter)
 
@@ -128,20 +91,32 @@ def _candidates(
             for each in siblings:
                 for variant in _variants(each, wanted._replace(op=opposite), scatter):
                     yield [*lines, "updates = -updates"], variant
-    yield [], _native(wanted, scatter)
-    yield lines, _native(wanted, scatter)
+    yield [], _native(wanted, scatter, able)
+    yield lines, _native(wanted, scatter, able)
 
 
 def equivalent_call(
-    reference: Template,
-    target: Template,
-    scatter: Scatter,
-    outcome: Outcome,
-    starts_from_zeros: bool,
+    reference: Template, target: Template, scatter: Scatter, outcome: Outcome, able: list[Template]
 ) -> str:
     """Return source that gives the outcome of `reference`, if possible in `target`'s dialect."""
-    if not isinstance(outcome, TypeError | ValueError):
-        for lines, template in _candidates(reference, target, scatter, starts_from_zeros):
-            if source := _attempt(lines, template, reference, scatter, outcome):
-                return source
+    if isinstance(outcome, TypeError | ValueError):
+        return str(reference.source(scatter))
+    for lines, template in _candidates(reference.rules(scatter), target, scatter, able):
+        arrays = {"indices": scatter.indices, "updates": scatter.updates}
+        prepared = scatter
+        found: Outcome
+        try:
+            exec("\n".join(lines), {"np": np}, arrays)
+        except IndexError as error:
+            found = error
+        except (TypeError, OverflowError):  # A statement does not suit the dtypes.
+            continue
+        else:
+            prepared = replace(scatter, indices=arrays["indices"], updates=arrays["updates"])
+            found = template.run(prepared)
+            is_refused = isinstance(found, TypeError | ValueError)
+            if is_refused or find_unspecified(template, reference, prepared, found):
+                continue
+        if agree(found, outcome):
+            return "\n".join([*lines, str(template.source(prepared))])
     return str(reference.source(scatter))

@@ -172,18 +172,16 @@ def find_unspecified(
     if not found:
         return None
     update, rule, reason = min(found)
-    return FirstDifference(
-        "unspecified", update, rule, f"the original of {template.name}: {reason}"
-    )
+    reason = f"the original of {template.name}: {reason}"
+    return FirstDifference("unspecified", update, rule, reason)
 
 
 def _specified(
     a: Template, b: Template, scatter: Scatter, ours: Outcome, theirs: Outcome
 ) -> FirstDifference:
     if agree(ours, theirs):
-        return FirstDifference(
-            "same", None, None, "both refuse it" if isinstance(ours, Exception) else "bit for bit"
-        )
+        reason = "both refuse it" if isinstance(ours, Exception) else "bit for bit"
+        return FirstDifference("same", None, None, reason)
     if not _differ_beyond_rounding(a, b, scatter.first(scatter.count)):
         return _rounding(a, b, scatter)
     update = _first_update(scatter, lambda n: _differ_beyond_rounding(a, b, scatter.first(n)))
@@ -199,10 +197,8 @@ def first_difference(
             if agree(ours, theirs):
                 return FirstDifference("same", None, None, "both refuse it")
             return FirstDifference("different", None, "inputs", str(outcome))
-    open_points = filter(
-        None, (find_unspecified(a, b, scatter, ours), find_unspecified(b, a, scatter, theirs))
-    )
-    unspecified = min(open_points, key=lambda found: found.update or 0, default=None)
+    of_each = find_unspecified(a, b, scatter, ours), find_unspecified(b, a, scatter, theirs)
+    unspecified = min(filter(None, of_each), key=lambda found: found.update or 0, default=None)
     if unspecified is None:
         return _specified(a, b, scatter, ours, theirs)
     if unspecified.update:

@@ -1,6 +1,7 @@
 """Counts a scatter's duplicate, overlapping, negative and out-of-range indices."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -100,13 +101,6 @@ def bounds_rules_disagree(template: Template, scatter: Scatter) -> bool:
     return template.explain(bare).skipped != by_offset.explain(bare).skipped
 
 
-def _rules(template: Template, scatter: Scatter) -> Semantics | None:
-    try:
-        return template.rules(scatter)
-    except (TypeError, ValueError):
-        return None
-
-
 def _collision(template: Template, rules: Semantics, scatter: Scatter) -> str:
     if "collisions" in template.unspecified:
         return "unspecified"
@@ -144,7 +138,10 @@ def _negative(template: Template, rules: Semantics, scatter: Scatter) -> str:
 
 def index_stats(scatter: Scatter, templates: Sequence[Template]) -> IndexStats:
     """Count the updates of each kind, and group the operators by how they treat that kind."""
-    rules = {template: _rules(template, scatter) for template in templates}
+    rules: dict[Template, Semantics | None] = dict.fromkeys(templates)
+    for template in rules:
+        with suppress(TypeError, ValueError):
+            rules[template] = template.rules(scatter)
 
     def group_of(positions: NumPyArray, treat: _Treatment, subject: Scatter) -> UpdateGroup:
         groups: dict[str, tuple[str, ...]] = {}

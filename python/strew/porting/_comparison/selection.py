@@ -31,15 +31,6 @@ def _parse(text: str) -> tuple[str, dict[str, object]]:
     return name.strip().lower().removesuffix("_"), options
 
 
-def _with_options(template: Template, options: dict[str, object]) -> Template:
-    template = template.with_options(**options)
-    try:
-        probe(template)
-    except (SyntaxError, TypeError, ValueError) as error:
-        raise ValueError(f"{template.name} is no operator: {error}") from None
-    return template
-
-
 def _candidates(name: str, able: Sequence[Template]) -> list[Template]:
     def named(templates: Sequence[Template]) -> list[Template]:
         exact = any(each.function == name for each in TEMPLATES)
@@ -67,11 +58,14 @@ def _choose(text: str, able: Sequence[Template], op: str | None, hint: str) -> T
     is_settled = name == found[0].function and (
         options.keys() & dict(found[-1].options) or not (op or found[0].options)
     )
-    if is_settled or (op is None and name in _ONE_OP):
-        chosen = _with_options(found[0], options)
-    else:
-        fitting = next((each for each in found if each.op == (op or hint)), found[0])
-        chosen = _with_options(fitting, options)
+    chosen = found[0]
+    if not is_settled and (op or name not in _ONE_OP):
+        chosen = next((each for each in found if each.op == (op or hint)), chosen)
+    chosen = chosen.with_options(**options)
+    try:
+        probe(chosen)
+    except (SyntaxError, TypeError, ValueError) as error:
+        raise ValueError(f"{chosen.name} is no operator: {error}") from None
     if op and chosen.op != op:
         raise ValueError(f"op is {op!r}, but {chosen.name} does {chosen.op}")
     return chosen

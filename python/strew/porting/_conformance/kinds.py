@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from strew._types import DType, NumPyArray, Shape
 from strew.porting._conformance.case import Layout
@@ -97,13 +98,13 @@ KINDS = (
 )
 
 
-def _signs(rng: np.random.Generator, shape: Shape, dtype: DType) -> NumPyArray:
+def _signs(rng: Generator, shape: Shape, dtype: DType) -> NumPyArray:
     units = np.array({"u": [1], "c": [1, -1, 1j, -1j]}.get(dtype.kind, [1, -1]))
     return np.asarray(rng.choice(units, shape))
 
 
 def _exact(
-    rng: np.random.Generator, shape: Shape, config: Configuration, steps: int, is_x: bool
+    rng: Generator, shape: Shape, config: Configuration, steps: int, is_x: bool
 ) -> NumPyArray:
     """Return nonzero values on which the op is exact in any order."""
     dtype, signs = config.dtype, _signs(rng, shape, config.dtype)
@@ -117,7 +118,7 @@ def _exact(
     return np.asarray(signs * rng.integers(1, largest, shape, endpoint=True))
 
 
-def _random(rng: np.random.Generator, shape: Shape, dtype: DType) -> NumPyArray:
+def _random(rng: Generator, shape: Shape, dtype: DType) -> NumPyArray:
     if dtype.kind in "iu":
         limits = np.iinfo(dtype)
         values = np.asarray(rng.integers(limits.min, limits.max, shape, dtype, endpoint=True))
@@ -127,12 +128,7 @@ def _random(rng: np.random.Generator, shape: Shape, dtype: DType) -> NumPyArray:
 
 
 def draw_values(
-    rng: np.random.Generator,
-    kind: CaseKind,
-    config: Configuration,
-    shape: Shape,
-    steps: int,
-    is_x: bool,
+    rng: Generator, kind: CaseKind, config: Configuration, shape: Shape, steps: int, is_x: bool
 ) -> NumPyArray:
     """Return `x`, or the updates, for a case in which at most `steps` updates collide."""
     dtype, is_sum = config.dtype, config.op in _SUMS

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
+from numpy.random import Generator
 
 from strew._dims import ScatterDims
 from strew._dtypes import as_dtype, dtype_name
@@ -165,15 +166,11 @@ class Suite:
             or next(self._drafts(rng, kind, config))
         )
 
-    def _valid_case(
-        self, rng: np.random.Generator, kind: CaseKind, config: Configuration
-    ) -> Case | None:
+    def _valid_case(self, rng: Generator, kind: CaseKind, config: Configuration) -> Case | None:
         drafts = itertools.islice(self._drafts(rng, kind, config), _ATTEMPTS)
         return next((case for case in drafts if is_well_formed(case, self.operator)), None)
 
-    def _drafts(
-        self, rng: np.random.Generator, kind: CaseKind, config: Configuration
-    ) -> Iterator[Case]:
+    def _drafts(self, rng: Generator, kind: CaseKind, config: Configuration) -> Iterator[Case]:
         while True:
             steps = int(rng.integers(*kind.steps, endpoint=True))
             if rounds(config.dtype):

@@ -114,9 +114,8 @@ def diagnose(
     if tally.worst != Grade.wrong and not is_refused:
         return explaining(harmless_variants(rules, dtype))
     found = explaining([*addressing_faults(rules), *arithmetic_faults(rules, dtype)])
-    may_be_lost = not (is_refused or tally.wrong_unreached) and (
-        suspects is None or LOST_UPDATE in suspects
-    )
+    is_tried = suspects is None or LOST_UPDATE in suspects
+    may_be_lost = is_tried and not (is_refused or tally.wrong_unreached)
     if may_be_lost and loses_updates(model, tally.samples[Grade.wrong], suspects is not None):
         found.append(LOST_UPDATE)
     if not found if suspects is None else any(" and " in name for name in suspects):

@@ -46,11 +46,8 @@ def _treatment_of_negative(negative: str, bounds: str) -> str:
 
 
 def _policies(rules: Rules) -> Iterator[Variant]:
-    own = (
-        "refused"
-        if rules.refuses_negative
-        else _treatment_of_negative(rules.negative, rules.bounds)
-    )
+    by_policy = _treatment_of_negative(rules.negative, rules.bounds)
+    own = "refused" if rules.refuses_negative else by_policy
     # The call's own bounds come first, since a rule for negative indices alone is simpler.
     policies = dict.fromkeys([rules.bounds, *_BOUNDS])
     for bounds, negative in product(policies, ("out_of_range", "from_end", "drop")):
@@ -114,9 +111,8 @@ def arithmetic_faults(rules: Rules, dtype: DType) -> Iterator[Variant]:
             if rules.only_selects or rules.op == "mean":
                 # The call's accumulator means nothing to another op, or may be too wide for one.
                 changes["accumulator"] = "element" if rules.only_selects else "auto"
-            yield Variant(
-                f"{_participle(op)} instead of {_participle(rules.op)}", arithmetic=changes
-            )
+            name = f"{_participle(op)} instead of {_participle(rules.op)}"
+            yield Variant(name, arithmetic=changes)
     yield Variant("started from zeros instead of x", arithmetic={"starts_from_zeros": True})
     if rules.op != "set":
         name = "the old value left out" if rules.include_self else "the old value included"

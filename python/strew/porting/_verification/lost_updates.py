@@ -68,11 +68,8 @@ def _likely_survivors(model: Model, sample: Sample) -> Iterator[NumPyArray]:
     def terms(values: NumPyArray) -> Iterator[NumPyArray]:
         return (part.astype(compute_dtype) for part in spill.parts_of(values))
 
-    missing = (
-        _missing_update(model, sample, compute_dtype)
-        if dtype.kind in "iu" or rounds(dtype)
-        else None
-    )
+    is_number = dtype.kind in "iu" or rounds(dtype)
+    missing = _missing_update(model, sample, compute_dtype) if is_number else None
     suspects = [] if missing is None else _nearest(terms(updates), missing, _LIKELIEST)
     if missing is not None and model.rules.op in ("add", "sub"):
         for direction in (1, -1):

@@ -11,7 +11,7 @@ import mmap
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -44,18 +44,8 @@ class _Range(NamedTuple):
     updates: int
 
 
-class _Source(Protocol):
-    """Updates that can be read any number of times: the call's own, or a spilled file."""
-
-    @property
-    def reads_per_pass(self) -> int:
-        """How many indices a pass reads."""
-
-    def count(self, begin: int, end: int, width: int) -> NumPyArray:
-        """Return how many updates reach each bin of `width` elements in a range."""
-
-    def read(self, begin: int, end: int) -> Iterator[tuple[NumPyArray, NumPyArray]]:
-        """Yield, in bounded parts and in order, the elements reached in a range and the updates."""
+# Updates that can be read any number of times, through `count`, `read` and `reads_per_pass`.
+_Source: TypeAlias = "Routing | _Spilled"
 
 
 @dataclass(frozen=True)
@@ -94,7 +84,7 @@ class _Spilled:
 
 def _spill(
     source: _Source, ranges: Sequence[_Range], width: int, dtype: DType, file: BinaryIO
-) -> list[_Source]:
+) -> list[_Spilled]:
     """Sort updates into a file, stably, by ranges that begin at multiples of `width`."""
     begins, ends, counts = np.array(ranges).T
     offset_type = np.min_scalar_type((ends - begins).max() - 1)

@@ -114,11 +114,9 @@ class Output:
         reference = self.reference[elements]
         # A zero is what such functions fill in for an empty group.
         postprocessed = ~same_number(modelled, reference) & (reference != 0)
-        return np.asarray(
-            postprocessed
-            if self.stored_differs is None
-            else postprocessed & ~self.stored_differs[elements]
-        )
+        if self.stored_differs is not None:
+            postprocessed &= ~self.stored_differs[elements]
+        return np.asarray(postprocessed)
 
     def _compare_unreached(
         self, model: Model, x: NumPyArray, low: int, reached: NumPyArray, tally: Tally

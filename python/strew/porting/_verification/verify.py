@@ -38,14 +38,6 @@ def _check_shape(output: NumPyArray, shape: Shape) -> None:
         raise ValueError(f"verify: the output has shape {output.shape}, but the call gives {shape}")
 
 
-def _check_like(output: NumPyArray, result: NumPyArray) -> None:
-    _check_shape(output, result.shape)
-    if output.dtype != result.dtype:
-        raise TypeError(
-            f"verify: the output has dtype {output.dtype}, but the call gives {result.dtype}"
-        )
-
-
 def _gives(pending: _core.PendingCall, output: NumPyArray) -> bool:
     """Return whether `pending` is a scatter into an array like `output`, or into it flattened."""
     same_type = pending.element_type in (output.dtype.name, f"bytes{output.itemsize}")
@@ -119,7 +111,11 @@ class Verifier:
             return refused
         reference = result if self.stored is None else self.stored
         array = by_value(output, reference.dtype, "verify: the output") if given is None else given
-        _check_like(array, reference)
+        _check_shape(array, reference.shape)
+        if array.dtype != reference.dtype:
+            raise TypeError(
+                f"verify: the output has dtype {array.dtype}, but the call gives {reference.dtype}"
+            )
         stored_differs = None if self.stored is None else ~same_number(result, reference).ravel()
         flat = Output(array.ravel(), reference.ravel(), stored_differs, self.progress)
         if same_bits(flat.values, reference.ravel()).all():
