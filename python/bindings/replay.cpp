@@ -83,9 +83,9 @@ nb::dict rules_of(const OpenReplay& replay) {
   rules["bounds"] = to_python(name_of(request.options.bounds));
   rules["refuses_negative"] = request.quirks.refuse_negative;
   rules["flat_bounds"] = problem.flat_bounds;
-  rules["accumulator"] = to_python(reduction.exact  ? name_of(Accumulator::exact)
-                                   : reduction.wide ? name_of(running_type(reduction))
-                                                    : name_of(Accumulator::element));
+  rules["accumulator"] = to_python(reduction.exact       ? name_of(Accumulator::exact)
+                                   : reduction.is_wide() ? name_of(reduction.running)
+                                                         : name_of(Accumulator::element));
   rules["include_self"] = reduction.include_self;
   rules["nan"] = to_python(name_of(request.options.nan));
   rules["replaces_stored_nan"] = request.quirks.replace_stored_nan;

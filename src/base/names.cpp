@@ -1,9 +1,6 @@
 #include "strew/names.hpp"
 
-#include <array>
-#include <cstddef>
-
-#include "base/fail.hpp"
+#include "base/spelling.hpp"
 #include "strew/operator.hpp"
 
 namespace strew {
@@ -14,17 +11,13 @@ constexpr auto spelling(std::string_view option, Names... names) {
   return std::array<std::string_view, sizeof...(Names) + 1>{option, names...};
 }
 
-// The option's own name, then those of the values from 1 on.
-template <class Enum>
-constexpr auto kSpelling = nullptr;
+}  // namespace
+
 template <>
 constexpr auto kSpelling<DType> =
     spelling("dtype", "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32",
              "uint64", "float16", "bfloat16", "float32", "float64", "complex64", "complex128",
              "float8_e4m3fn", "float8_e5m2", "bytes1", "bytes2", "bytes4", "bytes8", "bytes16");
-template <>
-constexpr auto kSpelling<Op> =
-    spelling("op", "set", "add", "sub", "mul", "div", "min", "max", "mean");
 template <>
 constexpr auto kSpelling<Negative> = spelling("negative", "from_end", "drop", "out_of_range");
 template <>
@@ -46,33 +39,7 @@ template <>
 constexpr auto kSpelling<Form> =
     spelling("form", "slices", "nd", "elements", "windows", "cache", "key");
 
-}  // namespace
-
-template <class Enum>
-std::string_view name_of(Enum value) {
-  const auto number = static_cast<std::size_t>(value);
-  return number > 0 && number < kSpelling<Enum>.size() ? kSpelling<Enum>[number] : "";
-}
-
-template <class Enum>
-Enum parse(std::string_view name) {
-  const auto& names = kSpelling<Enum>;
-  for (std::size_t i = 1; i < names.size(); ++i) {
-    if (names[i] == name) return static_cast<Enum>(i);
-  }
-  std::string choices;
-  for (std::size_t i = 1; i < names.size(); ++i) {
-    choices += concat(i == 1 ? "" : i + 1 == names.size() ? " or " : ", ", '"', names[i], '"');
-  }
-  fail_value("unknown ", names[0], " \"", name, "\"; use ", choices);
-}
-
-#define STREW_NAMED(Enum)                  \
-  template std::string_view name_of(Enum); \
-  template Enum parse(std::string_view)
-
 STREW_NAMED(DType);
-STREW_NAMED(Op);
 STREW_NAMED(Negative);
 STREW_NAMED(Bounds);
 STREW_NAMED(Accumulator);

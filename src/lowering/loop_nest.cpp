@@ -172,7 +172,8 @@ class LoopNestBuilder {
   void arrange_window() {
     DType& element = nest_.reduction.element;
     if (splits_into_parts(nest_.reduction)) {
-      element = element == DType::complex64 ? DType::float32 : DType::float64;
+      element = part_type(element);
+      nest_.reduction.running = part_type(nest_.reduction.running);
       window_.push_back({2, size_of(element), size_of(element)});
     }
     for (const WindowAxis& axis : window_) append_merging(nest_.planes, axis);

@@ -166,7 +166,7 @@ void lower(const Request& settled, Problem& problem) {
       problem.values = fit_updates(settled, problem.values.shape);
     }
   } else {
-    problem.reduction.element = settled.x.dtype;
+    problem.reduction = {Op::set, settled.x.dtype};
     address(settled, settled.x, problem);
     check_out(settled, problem.values.shape);
     problem.values = settled.out;

@@ -214,7 +214,7 @@ Explanation Call::explain() const {
     explanation.negative = part.options.negative;
     explanation.bounds = part.options.bounds;
     explanation.accumulator =
-        reduction.exact ? name_of(Accumulator::exact) : name_of(running_type(reduction));
+        reduction.exact ? name_of(Accumulator::exact) : name_of(reduction.running);
     explanation.x_elements = element_count(problem.x.shape);
     explanation.x_strides = row_major_strides(problem.x.shape, DType::bytes1);
     explanation.steps = problem.count_of(problem.steps);

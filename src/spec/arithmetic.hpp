@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -15,12 +14,6 @@ namespace strew {
 struct NanRule {
   bool takes_nan_update = true;
   bool replaces_stored_nan = false;
-};
-
-struct MeanRule {
-  bool narrows_sum = false;
-  bool truncates = false;
-  bool divides_by_root = false;
 };
 
 struct Set {
@@ -122,8 +115,14 @@ struct FloatExtreme {
   }
 };
 
-/// Stores an accumulator unless it is NaN: the last step of a `min` or `max` that skips NaN updates
-/// and does not include the old value.
+// Ops whose functor and state depend on the element type: see `dispatch.hpp`.
+template <bool Maximum>
+struct MinOrMax {};
+using Min = MinOrMax<false>;
+using Max = MinOrMax<true>;
+struct Mean {};
+
+/// Keeps the old value where the update is NaN.
 struct SetUnlessNan {
   template <class V>
   STREW_INLINE V operator()(V old, V update) const {
@@ -131,32 +130,20 @@ struct SetUnlessNan {
   }
 };
 
+template <class Combine>
+STREW_INLINE Combine make_combine(NanRule rule) {
+  if constexpr (std::is_empty_v<Combine>) {
+    return {};
+  } else {
+    return {rule};
+  }
+}
+
 /// One step of the serial loop: `Running` is the element's own type or a wider one.
 template <class Running, class Element, class Combine>
 STREW_INLINE Running fold(Running running, Element update, const Combine& combine) {
   using Value = Computed<Running>;
   return convert<Running>(combine(convert<Value>(running), convert<Value>(update)));
-}
-
-template <class Real>
-STREW_INLINE double divisor_of(std::int64_t count, MeanRule rule) {
-  const auto whole = static_cast<double>(count);
-  return rule.divides_by_root ? convert<double>(convert<Real>(std::sqrt(whole))) : whole;
-}
-
-/// Floats divide in float64 and round once; integers floor.
-template <class Element, class Sum>
-STREW_INLINE Element mean_of(Sum sum, std::int64_t count, MeanRule rule) {
-  if (rule.narrows_sum) sum = convert<Sum>(convert<Element>(sum));
-  if constexpr (kIsComplex<Element>) {
-    return {mean_of<typename Element::Part>(sum.real, count, rule),
-            mean_of<typename Element::Part>(sum.imag, count, rule)};
-  } else if constexpr (std::is_integral_v<Element>) {
-    const Sum quotient = sum / count;
-    return static_cast<Element>(quotient - (!rule.truncates && quotient * count > sum ? 1 : 0));
-  } else {
-    return convert<Element>(convert<double>(sum) / divisor_of<Element>(count, rule));
-  }
 }
 
 }  // namespace strew

@@ -12,9 +12,9 @@ namespace {
 
 // `product *= factor`, for two elements of `dtype`.
 void multiply(void* product, const void* factor, DType dtype) {
-  with_arithmetic({.op = Op::mul, .element = dtype}, [&]<class Types>(Types) {
-    using Element = Types::Element;
-    if constexpr (std::is_same_v<typename Types::Combine, Mul>) {
+  with_reducer({Op::mul, dtype}, [&]<class Reducer>(Reducer) {
+    using Element = Reducer::Element;
+    if constexpr (std::is_same_v<typename Reducer::Combine, Mul>) {
       write_at(product, fold(read_as<Element>(product), read_as<Element>(factor), Mul{}));
     }
   });

@@ -43,7 +43,7 @@ Problem copy_problem(const MutableView& to, const View& from) {
   problem.values = from;
   for (int axis = 0; axis < to.rank(); ++axis) problem.window.push_back(axis);
   problem.walks = problem.window;
-  problem.reduction.element = to.dtype;
+  problem.reduction = {Op::set, to.dtype};
   return problem;
 }
 

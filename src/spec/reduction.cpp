@@ -1,31 +1,18 @@
 #include "spec/reduction.hpp"
 
 #include "base/fail.hpp"
+#include "spec/op_table.hpp"
 #include "strew/request.hpp"
 
 namespace strew {
 namespace {
 
-DTypeSet types_with(Op op) {
-  constexpr DTypeSet kBool{DType::boolean};
-  switch (op) {
-    case Op::set:
-      return kAllTypes;
-    case Op::add:
-    case Op::mul:
-      return kNumbers | kBool;
-    case Op::div:
-      return kFloats | kComplex;
-    case Op::min:
-    case Op::max:
-      return kIntegers | kFloats | kBool;
-    case Op::sub:
-    case Op::mean:
-      return kNumbers;
-    case Op::unset:
-      break;
+std::string list_ops() {
+  std::string list;
+  for (int op = 1; op <= kOpCount; ++op) {
+    list += concat(op == 1 ? "" : op == kOpCount ? " or " : ", ", static_cast<Op>(op));
   }
-  return {};
+  return list;
 }
 
 DType double_precision(DType type) { return wider(wider(type)); }
@@ -80,19 +67,18 @@ Reduction settle_reduction(const Request& request) {
   const Options& options = request.options;
   const DType element = request.x.dtype;
   Op op = request.op;
-  if (name_of(op).empty())
-    fail_value("no op was given; use set, add, sub, mul, div, min, max or mean");
-  if (!types_with(op).contains(element)) {
+  if (name_of(op).empty()) fail_value("no op was given; use ", list_ops());
+  if (!op_dtypes(op).contains(element)) {
     const std::string type = element >= DType::bytes1
                                  ? concat("this ", size_of(element), "-byte type")
                                  : concat(element);
-    fail_type("op ", op, " is not defined on ", type, "; it takes ", types_with(op));
+    fail_type("op ", op, " is not defined on ", type, "; it takes ", op_dtypes(op));
   }
   if (!options.include_self && (op == Op::sub || op == Op::div)) {
     fail_value("include_self=False is not defined for op ", op,
                ", where the old value and the updates play different parts");
   }
-  const bool rounds = (kFloats | kComplex).contains(element);
+  const bool rounds = kInexact.contains(element);
   const bool is_extreme = op == Op::min || op == Op::max;
   if (!rounds && !is_extreme && op != Op::set) {
     check_integer_accumulator(options.accumulator, element);
@@ -100,26 +86,19 @@ Reduction settle_reduction(const Request& request) {
   if (element == DType::boolean && op == Op::add) op = Op::max;
   if (element == DType::boolean && op == Op::mul) op = Op::min;
 
-  Reduction reduction;
-  reduction.op = op;
-  reduction.element = element;
+  Reduction reduction{op, element};
   reduction.omits_nan = !is_extreme && omits_nan(request);
   if (op == Op::set) return reduction;
   reduction.include_self = options.include_self;
   if (op == Op::min || op == Op::max) {
     // Where NaN updates are ignored, one that came first must give way to the first number.
     const bool skips = options.nan == Nan::skip && kFloats.contains(element);
-    reduction.keeps_old_if_nan = skips && !options.include_self;
-    reduction.nan = {!skips, request.quirks.replace_stored_nan || reduction.keeps_old_if_nan};
+    reduction.nan = {!skips, request.quirks.replace_stored_nan || (skips && !options.include_self)};
     return reduction;
   }
   reduction.exact = rounds && options.accumulator == Accumulator::exact;
   if (reduction.exact) check_exact(op);
-  if (rounds && !reduction.exact) {
-    const DType running = accumulator_type(request);
-    reduction.wide = running != element;
-    reduction.twice_as_wide = reduction.wide && running != wider(element);
-  }
+  if (rounds && !reduction.exact) reduction.running = accumulator_type(request);
   reduction.self_count = options.include_self && !request.quirks.mean_omits_self_from_count ? 1 : 0;
   reduction.mean = {request.quirks.mean_narrows_sum, request.quirks.mean_truncates,
                     request.quirks.mean_divides_by_root};
@@ -132,15 +111,10 @@ DType wider(DType type) {
   return type == DType::complex64 ? DType::complex128 : type;
 }
 
-DType running_type(const Reduction& reduction) {
-  if (!reduction.wide) return reduction.element;
-  return reduction.twice_as_wide ? double_precision(reduction.element) : wider(reduction.element);
-}
-
 std::int64_t running_size(const Reduction& reduction) {
   if (reduction.op == Op::mean && kIntegers.contains(reduction.element)) return sizeof(Int128);
   if (reduction.exact) return reduction.element == DType::float64 ? 16 : 8;
-  return size_of(running_type(reduction));
+  return size_of(reduction.running);
 }
 
 bool splits_into_parts(const Reduction& reduction) {

@@ -10,30 +10,40 @@ namespace strew {
 
 struct Request;
 
-/// What happens to an element between its old value and its new one, with every default settled
-/// and every option that cannot matter cleared.
+/// How other systems' means differ from strew's: see `Quirks`.
+struct MeanRule {
+  bool narrows_sum = false;
+  bool truncates = false;
+  bool divides_by_root = false;
+};
+
+/// Names a reducer and holds its parameters, with every default settled and every option that
+/// cannot matter cleared. A float16 sum is by default `{Op::add, float16, float32}`.
 struct Reduction {
   Op op = Op::set;
   DType element = DType::float32;
-  /// The running value is held in the next wider float type.
-  bool wide = false;
-  /// With `wide`: a 16-bit float's sum is held in float64 instead.
-  bool twice_as_wide = false;
-  /// The running value is never rounded. Only sums have it, and then `wide` is false.
+  /// The type of a float's running value. Integers and exact sums have `element` here.
+  DType running = element;
+  /// The running value is never rounded. Only sums have it.
   bool exact = false;
   bool include_self = true;
   /// What the old value adds to the count of a `mean`.
   std::int64_t self_count = 0;
   NanRule nan = {};
   MeanRule mean = {};
-  /// The running value is stored with `SetUnlessNan`.
-  bool keeps_old_if_nan = false;
   /// A NaN update is left out, as if its index were skipped. `min` and `max` need only `nan`.
   bool omits_nan = false;
 
+  [[nodiscard]] STREW_INLINE bool is_wide() const { return running != element; }
+
+  /// Whether a `min` or `max` ends as NaN just when all of its updates were to be skipped.
+  [[nodiscard]] STREW_INLINE bool keeps_old_if_nan() const {
+    return !nan.takes_nan_update && !include_self;
+  }
+
   /// Whether the stored element is the whole state, so that updates may be applied piecemeal.
   [[nodiscard]] bool is_stateless() const {
-    return !wide && !exact && include_self && op != Op::mean;
+    return !is_wide() && !exact && include_self && op != Op::mean;
   }
 };
 
@@ -43,12 +53,16 @@ Reduction settle_reduction(const Request& request);
 /// The next wider float or complex type, or `type` itself if there is none.
 DType wider(DType type);
 
-/// The type of a float's running value, unless that is exact.
-DType running_type(const Reduction& reduction);
-
-/// Bytes of one running value. That of an exact sum is one or two doubles, for as long as they hold
-/// it.
+/// The size of the reducer's `State`. That of an exact sum is one or two doubles, for as long as
+/// they hold it.
 std::int64_t running_size(const Reduction& reduction);
+
+/// The type of a complex number's two parts; any other type itself.
+constexpr DType part_type(DType type) {
+  return type == DType::complex64    ? DType::float32
+         : type == DType::complex128 ? DType::float64
+                                     : type;
+}
 
 /// Complex sums treat the two parts alike, so a back end may run them on twice as many reals.
 bool splits_into_parts(const Reduction& reduction);

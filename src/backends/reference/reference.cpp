@@ -9,6 +9,7 @@
 #include "backends/cpu/passes/host_backend.hpp"
 #include "base/float_mode.hpp"
 #include "base/layout.hpp"
+#include "base/scalars.hpp"
 #include "spec/dispatch.hpp"
 #include "spec/exact_sum.hpp"
 #include "spec/update_filter.hpp"
@@ -50,7 +51,7 @@ void copy_x_to_out(const Problem& problem) {
   });
 }
 
-// Room for any element or running value. The loops carry these and only the arithmetic knows the
+// Room for any element or state. The loops carry these and only the arithmetic knows the
 // types, because a copy of each loop for every type and op takes long to compile.
 using Untyped = Bytes16;
 
@@ -64,7 +65,7 @@ std::optional<Untyped> update_at(const Problem& problem, const Dims& position) {
 
 // What has reached one element so far.
 struct Progress {
-  Untyped running{};
+  Untyped state{};
   std::int64_t count = 0;
   // All of an exact sum's updates.
   std::vector<Untyped> terms;
@@ -102,53 +103,34 @@ void sum_exactly(const Reduction& reduction, std::byte* element,
 
 void scatter_exactly(const Problem& problem, const Reached& reached) {
   const Reduction& reduction = problem.reduction;
-  with_arithmetic(reduction, [&]<class Types>(Types) {
-    using Element = Types::Element;
-    if constexpr (std::is_same_v<typename Types::Combine, Add> ||
-                  std::is_same_v<typename Types::Combine, Sub>) {
-      for (const auto& [element, progress] : reached) {
-        const std::vector<Untyped>& updates = progress.terms;
-        if (updates.empty()) continue;
-        if constexpr (kIsComplex<Element>) {
-          using Real = Element::Part;
-          sum_exactly<Real>(reduction, element, updates, 0);
-          sum_exactly<Real>(reduction, element, updates, sizeof(Real));
-        } else if constexpr (!std::is_integral_v<Element>) {
-          sum_exactly<Element>(reduction, element, updates, 0);
-        }
-      }
+  with_float(part_type(reduction.element), [&]<class Real>(Real) {
+    for (const auto& [element, progress] : reached) {
+      if (progress.terms.empty()) continue;
+      sum_exactly<Real>(reduction, element, progress.terms, 0);
+      if (kComplex.contains(reduction.element))
+        sum_exactly<Real>(reduction, element, progress.terms, sizeof(Real));
     }
   });
 }
 
-template <class Element, class Running, class Combine>
-void fold_update(Arithmetic<Element, Running, Combine> /*types*/, const Reduction& reduction,
-                 Progress& progress, const std::byte* element, const Untyped& update_bytes) {
+template <class Reducer, class Element = Reducer::Element, class State = Reducer::State>
+void take_update(Reducer /*reducer*/, const Reduction& reduction, Progress& progress,
+                 const std::byte* old, const Untyped& update_bytes) {
+  static_assert(sizeof(State) <= sizeof(Untyped));
   const auto update = read_as<Element>(&update_bytes);
-  const bool is_first = progress.count++ == 0;
-  if (is_first && !reduction.include_self) {
-    write_at(&progress.running, convert<Running>(update));
-    return;
+  if (progress.count++ == 0) {
+    write_at(&progress.state,
+             Reducer::init(reduction.include_self ? read_as<Element>(old) : update));
+    if (!reduction.include_self) return;
   }
-  const Running running =
-      is_first ? convert<Running>(read_as<Element>(element)) : read_as<Running>(&progress.running);
-  write_at(&progress.running, fold(running, update, make_combine<Combine>(reduction.nan)));
+  write_at(&progress.state, Reducer::update(read_as<State>(&progress.state), update, reduction));
 }
 
-template <class Element, class Running, class Combine>
-void write_result(Arithmetic<Element, Running, Combine> /*types*/, const Reduction& reduction,
-                  const Progress& progress, std::byte* element) {
-  const auto running = read_as<Running>(&progress.running);
-  auto result = convert<Element>(running);
-  if constexpr (std::is_same_v<Combine, Add>) {
-    if (reduction.op == Op::mean) {
-      result = mean_of<Element>(running, progress.count + reduction.self_count, reduction.mean);
-    }
-  } else if constexpr (!std::is_empty_v<Combine>) {
-    if (reduction.keeps_old_if_nan)
-      result = fold(read_as<Element>(element), result, SetUnlessNan{});
-  }
-  write_at(element, result);
+template <class Reducer, class Element = Reducer::Element, class State = Reducer::State>
+void write_result(Reducer /*reducer*/, const Reduction& reduction, const Progress& progress,
+                  std::byte* element) {
+  write_at(element, Reducer::finish(read_as<State>(&progress.state), read_as<Element>(element),
+                                    progress.count, reduction));
 }
 
 void scatter(const Problem& problem, Reached reached) {
@@ -160,14 +142,16 @@ void scatter(const Problem& problem, Reached reached) {
     const auto update = element != nullptr ? update_at(problem, position) : std::nullopt;
     if (!update) return;
     Progress& progress = reached.at(element);
-    with_arithmetic(reduction,
-                    [&](auto types) { fold_update(types, reduction, progress, element, *update); });
+    with_reducer(reduction, [&](auto reducer) {
+      take_update(reducer, reduction, progress, element, *update);
+    });
   });
 
   for (const auto& entry : reached) {
     if (entry.second.count == 0) continue;
-    with_arithmetic(reduction,
-                    [&](auto types) { write_result(types, reduction, entry.second, entry.first); });
+    with_reducer(reduction, [&](auto reducer) {
+      write_result(reducer, reduction, entry.second, entry.first);
+    });
   }
 }
 

@@ -107,7 +107,7 @@ DType running_type(const View& data, Op op, const Options& options) {
   Request request{.row = &kReduce, .x = data, .op = op, .options = options};
   if (options.accumulator == Accumulator::unset || options.accumulator == Accumulator::exact)
     request.options.accumulator = Accumulator::automatic;
-  return strew::running_type(settle_reduction(request));
+  return settle_reduction(request).running;
 }
 
 void normalize(std::string_view name, bool log, const MutableView& out, const View& data,

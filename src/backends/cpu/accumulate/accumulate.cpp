@@ -43,7 +43,7 @@ class RoundedValues {
       const Rows running = running_rows(plane);
       const Pairs firsts{fresh.keys, fresh.positions, started};
       if (from_old) {
-        transfer_rows(run_, run_.fold.start, firsts, running, target, width);
+        transfer_rows(run_, run_.fold.init, firsts, running, target, width);
       } else {
         start_from_updates(run_, firsts, running, values, width);
       }
@@ -55,17 +55,15 @@ class RoundedValues {
 
   void finish(const SlotKeys& keys, std::int64_t slots) const {
     const std::int64_t width = window_.columns.size();
-    for_each_reached(
-        tile_, keys, {0, slots}, reduction_, [&](const Pairs& pairs, const std::int64_t* counts) {
-          for_each_plane(run_, window_, [&](std::int64_t plane, const Rows& target, const Rows&) {
-            if (reduction_.op == Op::mean) {
-              run_.fold.finish_mean(pairs, {target, running_rows(plane), width, {}}, counts,
-                                    reduction_.mean);
-            } else {
-              transfer_rows(run_, run_.fold.finish, pairs, target, running_rows(plane), width);
-            }
-          });
-        });
+    for_each_reached(tile_, keys, {0, slots}, [&](const Pairs& pairs, const std::int64_t* counts) {
+      for_each_plane(run_, window_, [&](std::int64_t plane, const Rows& target, const Rows&) {
+        if (run_.fold.finish != nullptr) {
+          run_.fold.finish(pairs, {target, running_rows(plane), width, {}}, counts, reduction_);
+        } else {
+          transfer_rows(run_, run_.fold.store, pairs, target, running_rows(plane), width);
+        }
+      });
+    });
   }
 
  private:

@@ -62,19 +62,18 @@ void ExactSums::finish(const SlotKeys& keys, std::int64_t slots) {
 void ExactSums::store(const SlotKeys& keys, Range slots) const {
   const auto store_rows = [&](const Pairs& pairs, const std::int64_t* counts) {
     for_each_plane(run_, window_, [&](std::int64_t plane, const Rows& target, const Rows&) {
-      run_.fold.finish_exact(pairs, {target, running_rows(plane), window_.columns.size(), {}},
-                             counts);
+      run_.fold.finish(pairs, {target, running_rows(plane), window_.columns.size(), {}}, counts,
+                       run_.nest.reduction);
     });
   };
-  if (tile_.counts != nullptr)
-    return for_each_reached(tile_, keys, slots, run_.nest.reduction, store_rows);
+  if (tile_.counts != nullptr) return for_each_reached(tile_, keys, slots, store_rows);
 
   // Single elements with consecutive keys make one row.
   const std::int64_t first_key = keys[slots.begin];
   for_each_plane(run_, window_, [&](std::int64_t plane, Rows target, const Rows&) {
     target.stride = target.unit;
-    run_.fold.finish_exact({&first_key, &slots.begin, 1},
-                           {target, running_rows(plane), slots.size(), {}}, nullptr);
+    run_.fold.finish({&first_key, &slots.begin, 1}, {target, running_rows(plane), slots.size(), {}},
+                     nullptr, run_.nest.reduction);
   });
 }
 

@@ -38,7 +38,6 @@ Rows tile_rows(const Schedule& schedule, const Tile& tile, std::int64_t plane,
 }
 
 void for_each_reached(const Tile& tile, const SlotKeys& keys, Range slots,
-                      const Reduction& reduction,
                       FunctionRef<void(const Pairs&, const std::int64_t*)> visit) {
   slots.for_each_piece(kBlockSteps, [&, keys](Range some) {
     Block reached;
@@ -47,7 +46,7 @@ void for_each_reached(const Tile& tile, const SlotKeys& keys, Range slots,
     for (std::int64_t slot = some.begin; slot < some.end; ++slot) {
       reached.keys[count] = keys[slot];
       reached.positions[count] = slot;
-      counts[count] = tile.counts[slot] + reduction.self_count;
+      counts[count] = tile.counts[slot];
       count += tile.counts[slot] > 0 ? 1 : 0;
     }
     visit({reached.keys, reached.positions, count}, counts);

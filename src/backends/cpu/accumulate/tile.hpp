@@ -41,9 +41,8 @@ struct SlotKeys {
 };
 
 /// Calls `visit(pairs, counts)` for those of `slots` that took updates, some at a time. A pair
-/// leads from a slot to its key, and its count is that of a `mean`.
+/// leads from a slot to its key, and its count is the number of those updates.
 void for_each_reached(const Tile& tile, const SlotKeys& keys, Range slots,
-                      const Reduction& reduction,
                       FunctionRef<void(const Pairs&, const std::int64_t*)> visit);
 
 /// The most that aligning a tile's pieces adds to its size.

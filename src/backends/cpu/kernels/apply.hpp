@@ -2,7 +2,7 @@
 
 #include "backends/cpu/kernels/copy.hpp"
 #include "backends/cpu/kernels/rows.hpp"
-#include "spec/dispatch.hpp"
+#include "spec/reducers.hpp"
 
 // The element kernels. Pairs are taken in order and lanes hold different columns, so vectorising
 // reorders no arithmetic.
@@ -182,27 +182,32 @@ class Apply {
   }
 };
 
-template <class Element, class Running>
-void finish_mean(const Pairs& pairs, const Transfer& transfer, const std::int64_t* counts,
-                 MeanRule rule) {
+template <class Reducer>
+void finish_rows(const Pairs& pairs, const Transfer& transfer, const std::int64_t* counts,
+                 const Reduction& given) {
+  using Element = Reducer::Element;
+  using State = Reducer::State;
+  const Reduction reduction = given;
   const Transfer rows = transfer;
   for (std::int64_t i = 0; i < pairs.count; ++i) {
     std::byte* to = rows.to.base + pairs.to[i] * rows.to.unit;
     const std::byte* from = rows.from.base + pairs.from[i] * rows.from.unit;
-    const std::int64_t count = counts[i];
+    const std::int64_t updates = counts[i];
     std::int64_t c = 0;
-    if constexpr (std::is_floating_point_v<Element>) {
+    if constexpr (std::is_floating_point_v<Element> &&
+                  std::is_same_v<Reducer, Sum<Element, State>>) {
       constexpr int kN = kLanes<double>;
-      const bool in_lanes = rows.to.stride == sizeof(Element) && !rule.narrows_sum;
-      const double divisor = divisor_of<Element>(count, rule);
+      const bool in_lanes = rows.to.stride == sizeof(Element) && !reduction.mean.narrows_sum;
+      const double divisor = divisor_of<Element>(updates + reduction.self_count, reduction.mean);
       for (; in_lanes && c + kN <= rows.width; c += kN) {
-        const auto sums = load<double, Running, kN>(from + c * sizeof(Running));
+        const auto sums = load<double, State, kN>(from + c * sizeof(State));
         store<double, Element, kN>(to + c * sizeof(Element), sums / divisor);
       }
     }
     for (; c < rows.width; ++c) {
-      const auto sum = read_as<Running>(from + c * sizeof(Running));
-      write_at(to + c * rows.to.stride, mean_of<Element>(sum, count, rule));
+      std::byte* element = to + c * rows.to.stride;
+      write_at(element, Reducer::finish(read_as<State>(from + c * sizeof(State)),
+                                        read_as<Element>(element), updates, reduction));
     }
   }
 }

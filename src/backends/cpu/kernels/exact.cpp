@@ -279,7 +279,8 @@ class FinishExactly {
       std::byte* elements = to.base + pairs.to[i] * to.unit;
       const std::byte* soon = to.base + pairs.to[later_pair(pairs, i, ahead)] * to.unit;
       const std::byte* sums = from.base + pairs.from[i] * from.unit;
-      const FinishExactly kernel(*from.spills, IsMean ? counts[i] : 1);
+      const FinishExactly kernel(*from.spills,
+                                 IsMean ? counts[i] + from.spills->reduction.self_count : 1);
       for (std::int64_t c = 0; c < in_lanes; c += kWide) {
         prefetch_line(soon + c * kSize);
         if (!kernel.try_lanes<kWide>(elements + c * kSize, sums + c * kSumSize))
@@ -344,9 +345,9 @@ class FinishExactly {
 };
 
 template <class Element>
-void finish(const Pairs& pairs, const Transfer& transfer, const std::int64_t* counts) {
-  if (transfer.from.spills->reduction.op == Op::mean)
-    return FinishExactly<Element, true>::run(pairs, transfer, counts);
+void finish(const Pairs& pairs, const Transfer& transfer, const std::int64_t* counts,
+            const Reduction& reduction) {
+  if (reduction.op == Op::mean) return FinishExactly<Element, true>::run(pairs, transfer, counts);
   FinishExactly<Element, false>::run(pairs, transfer, counts);
 }
 
@@ -354,7 +355,7 @@ template <class Element>
 FoldKernels kernels_of() {
   FoldKernels kernels{};
   kernels.apply = AddExactly<Element>::run;
-  kernels.finish_exact = finish<Element>;
+  kernels.finish = finish<Element>;
   return kernels;
 }
 

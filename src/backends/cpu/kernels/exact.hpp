@@ -4,7 +4,7 @@
 
 namespace strew::cpu::STREW_ISA {
 
-/// `apply` and `finish_exact`, for an exact sum of reals.
+/// `apply` and `finish`, for an exact sum of reals.
 FoldKernels exact_kernels(DType element);
 
 }  // namespace strew::cpu::STREW_ISA

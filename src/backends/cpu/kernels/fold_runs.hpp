@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/rows.hpp"
-#include "spec/dispatch.hpp"
+#include "spec/arithmetic.hpp"
 
 namespace strew::cpu::STREW_ISA {
 

@@ -6,6 +6,7 @@
 #include "backends/cpu/kernels/resolve.hpp"
 #include "backends/cpu/kernels/stream.hpp"
 #include "backends/cpu/kernels/stream_rows.hpp"
+#include "spec/dispatch.hpp"
 
 // Built once per instruction set, with STREW_ISA naming it.
 
@@ -25,17 +26,19 @@ constexpr ApplyKernel copy_kernel() {
   }
 }
 
-template <class Element, class Running, class Combine>
-FoldKernels kernels_of(Arithmetic<Element, Running, Combine> /*types*/,
-                       const Reduction& reduction) {
+template <class Reducer>
+FoldKernels kernels_of(Reducer /*reducer*/, const Reduction& reduction) {
+  using Element = Reducer::Element;
+  using State = Reducer::State;
+  using Combine = Reducer::Combine;
   constexpr bool kSums = std::is_same_v<Combine, Add>;
   if constexpr (kIsComplex<Element> && (kSums || std::is_same_v<Combine, Sub>)) {
     return {};  // the nest has split these into reals
   } else {
     FoldKernels kernels{};
-    kernels.apply = Apply<Running, Element, Combine>::run;
-    kernels.start = copy_kernel<Running, Element>();
-    if constexpr (std::is_same_v<Running, Element>) {
+    kernels.apply = Apply<State, Element, Combine>::run;
+    kernels.init = copy_kernel<State, Element>();
+    if constexpr (std::is_same_v<State, Element>) {
       kernels.scatter_stream[0] = StreamSteps<Element, Combine, std::int32_t, false>::run;
       kernels.scatter_stream[1] = StreamSteps<Element, Combine, std::int64_t, false>::run;
       if constexpr (std::is_arithmetic_v<Element> && sizeof(Element) >= 4) {
@@ -44,23 +47,26 @@ FoldKernels kernels_of(Arithmetic<Element, Running, Combine> /*types*/,
       }
     }
     constexpr bool kIsCommon =
-        kSums || (std::is_same_v<Running, Element> &&
+        kSums || (std::is_same_v<State, Element> &&
                   (std::is_same_v<Combine, Sub> || !std::is_empty_v<Combine>));
-    if constexpr (kIsCommon && std::is_floating_point_v<Running>) {
-      kernels.fold_runs = FoldRuns<Running, Element, Combine>::run;
+    if constexpr (kIsCommon && std::is_floating_point_v<State>) {
+      kernels.fold_runs = FoldRuns<State, Element, Combine>::run;
     }
     if constexpr (std::is_same_v<Combine, Set>) {
       kernels.gather_stream[0] = StreamSteps<Element, Combine, std::int32_t, true>::run;
       kernels.gather_stream[1] = StreamSteps<Element, Combine, std::int64_t, true>::run;
     }
     // Any wider running value is a mean's.
-    if constexpr (!std::is_same_v<Running, Int128> && sizeof(Running) <= 2 * sizeof(Element))
-      kernels.finish = copy_kernel<Element, Running>();
-    if constexpr (kSums && (!std::is_integral_v<Element> || std::is_same_v<Running, Int128>)) {
-      kernels.finish_mean = finish_mean<Element, Running>;
+    if constexpr (!std::is_same_v<State, Int128> && sizeof(State) <= 2 * sizeof(Element))
+      kernels.store = copy_kernel<Element, State>();
+    if constexpr (Reducer::kMayUseCount) {
+      if (reduction.op == Op::mean) {
+        kernels.finish = finish_rows<Reducer>;
+        kernels.store = nullptr;
+      }
     }
     if constexpr (!std::is_empty_v<Combine>) {
-      if (reduction.keeps_old_if_nan) kernels.finish = Apply<Element, Element, SetUnlessNan>::run;
+      if (reduction.keeps_old_if_nan()) kernels.store = Apply<Element, Element, SetUnlessNan>::run;
     }
     return kernels;
   }
@@ -68,7 +74,7 @@ FoldKernels kernels_of(Arithmetic<Element, Running, Combine> /*types*/,
 
 FoldKernels fold_kernels(const Reduction& reduction) {
   if (reduction.exact) return exact_kernels(reduction.element);
-  return with_arithmetic(reduction, [&](auto types) { return kernels_of(types, reduction); });
+  return with_reducer(reduction, [&](auto reducer) { return kernels_of(reducer, reduction); });
 }
 
 }  // namespace

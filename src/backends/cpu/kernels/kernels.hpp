@@ -58,14 +58,10 @@ struct Transfer {
 /// Combines the pairs in order. Returns how many elements went through SIMD lanes.
 using ApplyKernel = std::int64_t (*)(const Pairs& pairs, const Transfer& transfer);
 
-/// Stores each row of sums as its mean. `counts` has one entry per pair.
-using MeanKernel = void (*)(const Pairs& pairs, const Transfer& transfer,
-                            const std::int64_t* counts, MeanRule rule);
-
-/// Adds to each row of exact sums its old value, as the reduction says, and stores it. For a
-/// `mean`, `counts` has one entry per pair.
-using ExactKernel = void (*)(const Pairs& pairs, const Transfer& transfer,
-                             const std::int64_t* counts);
+/// A reducer's `finish`, from rows of states to the target. `counts` has each pair's number of
+/// updates; it may be null unless the op is `mean`.
+using FinishKernel = void (*)(const Pairs& pairs, const Transfer& transfer,
+                              const std::int64_t* counts, const Reduction& reduction);
 
 /// Consecutive steps of one contiguous row each, whose indices lie side by side. Step i pairs
 /// `values + i * value_step` with `target + i * target_step + indices[i] * index_stride`.
@@ -99,19 +95,18 @@ struct Stream {
 /// steps it did.
 using StreamKernel = std::int64_t (*)(const Stream& stream);
 
-/// The kernels of one reduction. A stateless one needs only `apply`.
+/// A reducer's functions, on rows. A stateless reduction needs only `apply`, and an exact sum has
+/// only that and `finish`.
 struct FoldKernels {
-  /// Elements into running values.
+  /// The reducer's `update`.
   ApplyKernel apply;
   /// Does the same for contiguous rows, faster where consecutive pairs share a destination. Only
   /// sums, differences and extremes in float32 and float64 have it.
   ApplyKernel fold_runs;
-  /// Copies elements to running values, and back.
-  ApplyKernel start;
-  ApplyKernel finish;
-  MeanKernel finish_mean;
-  /// With `apply`, all that an exact sum has.
-  ExactKernel finish_exact;
+  ApplyKernel init;
+  /// Just one of these two is set: `store` where finishing needs no count.
+  FinishKernel finish;
+  ApplyKernel store;
   /// For int32 and int64 indices, where the reduction is stateless; the gathers under `set` only.
   StreamKernel scatter_stream[2];
   StreamKernel gather_stream[2];

@@ -3,7 +3,7 @@
 #include "backends/cpu/kernels/kernels.hpp"
 #include "backends/cpu/kernels/lanes.hpp"
 #include "backends/cpu/kernels/resolve.hpp"
-#include "spec/dispatch.hpp"
+#include "spec/arithmetic.hpp"
 
 namespace strew::cpu::STREW_ISA {
 

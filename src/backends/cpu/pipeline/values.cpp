@@ -52,8 +52,8 @@ class Messages {
   }
 
   void start(const Rows& to, std::int64_t width) {
-    if (updates_.scale) return transfer_built(run_.fold.start, to, width);
-    transfer_rows(run_, run_.fold.start, {pairs_.to, rows_, pairs_.count}, to, sources_, width);
+    if (updates_.scale) return transfer_built(run_.fold.init, to, width);
+    transfer_rows(run_, run_.fold.init, {pairs_.to, rows_, pairs_.count}, to, sources_, width);
   }
 
   void apply(const Rows& to, std::int64_t width) {
@@ -156,7 +156,7 @@ class Messages {
 void start_from_updates(const Run& run, const Pairs& pairs, const Rows& to, const Rows& values,
                         std::int64_t width) {
   if (!run.problem.values.is_plain()) return Messages(run, pairs, values).start(to, width);
-  transfer_rows(run, run.fold.start, pairs, to, values, width);
+  transfer_rows(run, run.fold.init, pairs, to, values, width);
 }
 
 void apply_updates(const Run& run, const Pairs& pairs, const Rows& to, const Rows& values,

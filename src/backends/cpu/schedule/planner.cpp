@@ -26,8 +26,10 @@ Sliding sliding_for(const Problem& problem, const Options& options) {
 // One update gives the same bits whether or not it passes through a wider real type.
 void drop_needless_state(LoopNest& nest) {
   Reduction& reduction = nest.reduction;
-  if (!nest.has_order() && reduction.op != Op::mean && !kComplex.contains(reduction.element))
-    reduction.wide = reduction.exact = false;
+  if (!nest.has_order() && reduction.op != Op::mean && !kComplex.contains(reduction.element)) {
+    reduction.running = reduction.element;
+    reduction.exact = false;
+  }
 }
 
 // Where steps lie closer in memory than a row's elements do, as in a column-major tensor, the

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "backends/cuda/kernels/fold/folder.cuh"
+#include "backends/cuda/kernels/fold/states.cuh"
 
 // A column is one lane of one run. A fold gets each of its updates in three steps, so that many
 // reads can be in flight: a `ticket` says where the update lies, `fetch` reads it, and `value` is
@@ -38,7 +38,7 @@ __device__ __forceinline__ T load_if(const std::byte* address) {
 }
 
 /// The usual kind, whose payloads lead straight to the updates.
-template <class Types, class Lane>
+template <class Reducer, class Lane>
 struct DirectColumn : Extent {
   using Ticket = std::uint32_t;
   using Fetched = Lane;
@@ -72,14 +72,14 @@ struct DirectColumn : Extent {
         values + (slots != nullptr ? slots[payload] : payload) * position_unit + offset);
   }
 
-  [[nodiscard]] __device__ __forceinline__ Folder<Types>* carried() const { return nullptr; }
+  [[nodiscard]] __device__ __forceinline__ StateOf<Reducer>* carried() const { return nullptr; }
   [[nodiscard]] __device__ __forceinline__ bool resumes() const { return false; }
 };
 
 /// The kind that has `Folding::sources`, and may have a carry.
-template <class Types, class Lane>
+template <class Reducer, class Lane>
 struct ListedColumn : Extent {
-  using Element = typename Types::Element;
+  using Element = typename Reducer::Element;
 
   struct Ticket {
     std::int64_t position;
@@ -92,7 +92,7 @@ struct ListedColumn : Extent {
   };
 
   Sources sources;
-  Folder<Types>* running = nullptr;
+  StateOf<Reducer>* running = nullptr;
   bool has_begun = false;
 
   __device__ __forceinline__ ListedColumn(const Runs& runs, const Window& window,
@@ -103,7 +103,7 @@ struct ListedColumn : Extent {
     if (folding.carry.running == nullptr) return;
     const std::int64_t key = runs.sorted.keys[begin];
     const std::int64_t number = (key * window.plane_count + plane) * window.lanes.value() + lane;
-    running = reinterpret_cast<Folder<Types>*>(folding.carry.running) + number * kCount<Lane>;
+    running = reinterpret_cast<StateOf<Reducer>*>(folding.carry.running) + number * kCount<Lane>;
     has_begun = folding.carry.counts[key] != 0;
   }
 
@@ -128,7 +128,7 @@ struct ListedColumn : Extent {
   }
 
   /// Where the lane's running values stay between slabs, if they do.
-  [[nodiscard]] __device__ __forceinline__ Folder<Types>* carried() const { return running; }
+  [[nodiscard]] __device__ __forceinline__ StateOf<Reducer>* carried() const { return running; }
   /// Whether an earlier slab has left them there.
   [[nodiscard]] __device__ __forceinline__ bool resumes() const { return has_begun; }
 

@@ -14,7 +14,7 @@ constexpr std::int64_t kMostStagingBlocks = 4096;
 
 template <bool Listed>
 FoldKernels kernels_for(const Reduction& reduction, bool wide_lanes) {
-  switch (with_arithmetic(reduction, []<class Types>(Types) { return family_of<Types>(); })) {
+  switch (with_reducer(reduction, []<class Reducer>(Reducer) { return family_of<Reducer>(); })) {
     case Family::integers:
       return fold_kernels<Family::integers, Listed>(reduction, wide_lanes);
     case Family::float16:
@@ -37,7 +37,7 @@ Strips strips_of(const Window& window, std::int64_t element_bytes) {
 }  // namespace
 
 bool has_wide_lanes(const Reduction& reduction) {
-  return with_arithmetic(reduction, []<class Types>(Types) { return kIsCommon<Types>; });
+  return with_reducer(reduction, []<class Reducer>(Reducer) { return kIsCommon<Reducer>; });
 }
 
 void fold_runs(const Runs& runs, const Window& window, const Folding& folding, Queue queue) {

@@ -16,18 +16,18 @@ __device__ __forceinline__ Division plane_and_run(std::int64_t number, std::uint
   return {number / run_count, number % run_count};
 }
 
-template <class Types, class Lane, class Column>
+template <class Reducer, class Lane, class Column>
 __device__ __forceinline__ void fold_column(const Column& column, const Reduction& reduction) {
   // About 64 bytes of registers either way.
   constexpr int kInFlight =
-      kIsCommon<Types> && sizeof(typename Column::Fetched) < kWidestLane ? 8 : 4;
+      kIsCommon<Reducer> && sizeof(typename Column::Fetched) < kWidestLane ? 8 : 4;
   const auto old = load<Lane>(column.target);
   std::uint32_t place = column.begin;
-  LaneFolder<Types, Lane> folder;
+  LaneStates<Reducer, Lane> lanes;
   if (column.resumes()) {
-    folder.resume(column.carried());
+    lanes.resume(column.carried());
   } else {
-    folder.start(reduction.include_self ? old : column.template read<Lane, true>(place++, 0));
+    lanes.init(reduction.include_self ? old : column.template read<Lane, true>(place++, 0));
   }
 #pragma unroll 1
   for (; place < column.end; place += kInFlight) {
@@ -40,39 +40,38 @@ __device__ __forceinline__ void fold_column(const Column& column, const Reductio
     for (int i = 0; i < kInFlight; ++i) updates[i] = column.fetch(tickets[i], 0);
 #pragma unroll
     for (int i = 0; i < kInFlight; ++i) {
-      if (place + i < column.end) folder.take(column.value(updates[i]), reduction);
+      if (place + i < column.end) lanes.update(column.value(updates[i]), reduction);
     }
   }
-  if (column.carried() != nullptr) return folder.suspend(column.carried());
-  store(column.target, folder.finish(old, column.end - column.begin, reduction));
+  if (column.carried() != nullptr) return lanes.suspend(column.carried());
+  store(column.target, lanes.finish(old, column.end - column.begin, reduction));
 }
 
-template <class Types, class Column>
+template <class Reducer, class Column>
 __device__ __forceinline__ void fold_odd_column(const Column& column, const std::int64_t* slots,
                                                 const Reduction& reduction) {
-  using Element = typename Types::Element;
+  using Element = typename Reducer::Element;
   const auto old = read_as<Element>(column.target);
-  Folder<Types> folder;
-  folder.start(old);
-  if (column.resumes()) folder = *column.carried();
+  StateOf<Reducer> state = Reducer::init(old);
+  if (column.resumes()) state = *column.carried();
 #pragma unroll 1
   for (std::uint32_t place = column.begin; place < column.end; ++place) {
     const auto update = column.template read<Element, false>(place, 0, slots);
     if (place == column.begin && !reduction.include_self && !column.resumes()) {
-      folder.start(update);
+      state = Reducer::init(update);
     } else {
-      folder.take(update, reduction);
+      state = Reducer::update(state, update, reduction);
     }
   }
   if (column.carried() != nullptr) {
-    *column.carried() = folder;
+    *column.carried() = state;
   } else {
-    write_at(column.target, folder.finish(old, column.end - column.begin, reduction));
+    write_at(column.target, Reducer::finish(state, old, column.end - column.begin, reduction));
   }
 }
 
 /// A thread for each lane of each short run.
-template <class Types, class Lane, class Column>
+template <class Reducer, class Lane, class Column>
 __global__ void __launch_bounds__(kThreads, 4)
     fold_short_kernel(const Runs runs, const __grid_constant__ Window window, const Folding folding,
                       const std::int32_t* gate) {
@@ -84,9 +83,9 @@ __global__ void __launch_bounds__(kThreads, 4)
     const auto [plane, run] = plane_and_run(row, run_count);
     const Column column(runs, window, folding, static_cast<std::uint32_t>(run), plane, lane);
     if (std::is_same_v<Lane, WideLane> || folding.is_plain) {
-      fold_column<Types, Lane>(column, folding.reduction);
+      fold_column<Reducer, Lane>(column, folding.reduction);
     } else {
-      fold_odd_column<Types>(column, runs.positions, folding.reduction);
+      fold_odd_column<Reducer>(column, runs.positions, folding.reduction);
     }
   }
 }
@@ -101,12 +100,12 @@ struct Strips {
 };
 
 /// Folds `count` consecutive elements of shared memory, which may be read a chunk further.
-template <class Types>
-__device__ __forceinline__ void fold_staged(Folder<Types>& folder, const WideLane* staged,
+template <class Reducer>
+__device__ __forceinline__ void fold_staged(StateOf<Reducer>& state, const WideLane* staged,
                                             unsigned count, const Reduction& reduction) {
-  using Element = typename Types::Element;
-  constexpr unsigned kChunk = kIsCommon<Types> ? 16 : 1;
-  struct alignas(kIsCommon<Types> ? kWidestLane : alignof(Element)) Chunk {
+  using Element = typename Reducer::Element;
+  constexpr unsigned kChunk = kIsCommon<Reducer> ? 16 : 1;
+  struct alignas(kIsCommon<Reducer> ? kWidestLane : alignof(Element)) Chunk {
     Element at[kChunk];
   };
   const auto* chunks = reinterpret_cast<const Chunk*>(staged);
@@ -116,11 +115,11 @@ __device__ __forceinline__ void fold_staged(Folder<Types>& folder, const WideLan
     const Chunk current = next;
     next = chunks[chunk + 1];
 #pragma unroll
-    for (unsigned i = 0; i < kChunk; ++i) folder.take(current.at[i], reduction);
+    for (unsigned i = 0; i < kChunk; ++i) state = Reducer::update(state, current.at[i], reduction);
   }
 #pragma unroll 1
   for (unsigned i = count / kChunk * kChunk; i < count; ++i) {
-    folder.take(reinterpret_cast<const Element*>(staged)[i], reduction);
+    state = Reducer::update(state, reinterpret_cast<const Element*>(staged)[i], reduction);
   }
 }
 
@@ -128,11 +127,11 @@ __device__ __forceinline__ void fold_staged(Folder<Types>& folder, const WideLan
 /// shared memory. Only the latency of the arithmetic is left in the chain.
 ///
 /// `strip` is the column of the strip's first lane, and `lanes` its width.
-template <class Types, class Lane, class Column>
+template <class Reducer, class Lane, class Column>
 __device__ __forceinline__ void fold_strip(const Column& strip, const Window& window,
                                            unsigned shift, unsigned lanes,
                                            const Reduction& reduction) {
-  using Element = typename Types::Element;
+  using Element = typename Reducer::Element;
   constexpr unsigned kInFlight = 4;
   constexpr unsigned kPerLane = sizeof(Lane) / sizeof(Element);
   constexpr unsigned kStageUnits = kInFlight * kThreads * sizeof(Lane) / kWidestLane;
@@ -171,11 +170,11 @@ __device__ __forceinline__ void fold_strip(const Column& strip, const Window& wi
   const unsigned element = folds ? threadIdx.x : 0;
   std::byte* target = strip.target + element * (window.target_stride / kPerLane);
   const auto old = folds ? load<Element>(target) : Element{};
-  Folder<Types> folder;
-  folder.start(starts_from_update ? strip.template read<Element, true>(
-                                        strip.begin, element * (window.value_stride / kPerLane))
-                                  : old);
-  if (folds && strip.resumes()) folder = strip.carried()[element];
+  StateOf<Reducer> state = Reducer::init(
+      starts_from_update ? strip.template read<Element, true>(
+                               strip.begin, element * (window.value_stride / kPerLane))
+                         : old);
+  if (folds && strip.resumes()) state = strip.carried()[element];
 #pragma unroll 1
   for (std::uint32_t first = begin; first < strip.end; first += stage_rows) {
 #pragma unroll
@@ -191,19 +190,20 @@ __device__ __forceinline__ void fold_strip(const Column& strip, const Window& wi
     read_updates();
     read_tickets(first + 2 * stage_rows);
     if (folds) {
-      fold_staged(folder, stage + element * pitch, min(stage_rows, strip.end - first), reduction);
+      fold_staged<Reducer>(state, stage + element * pitch, min(stage_rows, strip.end - first),
+                           reduction);
     }
     __syncthreads();
   }
   if (!folds) return;
   if (strip.carried() != nullptr) {
-    strip.carried()[element] = folder;
+    strip.carried()[element] = state;
   } else {
-    store(target, folder.finish(old, strip.end - strip.begin, reduction));
+    store(target, Reducer::finish(state, old, strip.end - strip.begin, reduction));
   }
 }
 
-template <class Types, class Lane, class Column>
+template <class Reducer, class Lane, class Column>
 __global__ void __launch_bounds__(kThreads, 3)
     fold_long_kernel(const Runs runs, const __grid_constant__ Window window, const Folding folding,
                      const Strips strips, const std::int32_t* gate) {
@@ -217,12 +217,12 @@ __global__ void __launch_bounds__(kThreads, 3)
     const std::int64_t lanes =
         min(window.lanes.value() - first_lane, std::int64_t{1} << strips.shift);
     const std::uint32_t entry = runs.entry_of_long(static_cast<std::uint32_t>(run));
-    fold_strip<Types, Lane>(Column(runs, window, folding, entry, plane, first_lane), window,
-                            strips.shift, static_cast<unsigned>(lanes), folding.reduction);
+    fold_strip<Reducer, Lane>(Column(runs, window, folding, entry, plane, first_lane), window,
+                              strips.shift, static_cast<unsigned>(lanes), folding.reduction);
   }
 }
 
-template <class Types>
+template <class Reducer>
 __global__ void __launch_bounds__(kThreads)
     finish_kernel(const Carry carry, const __grid_constant__ Window window,
                   const Reduction reduction, const std::int32_t* gate) {
@@ -235,8 +235,9 @@ __global__ void __launch_bounds__(kThreads)
     if (count == 0) continue;
     std::byte* target =
         corner_of(window, row % window.plane_count, lane).target + key * window.key_unit;
-    const Folder<Types> folder = reinterpret_cast<const Folder<Types>*>(carry.running)[item];
-    write_at(target, folder.finish(read_as<typename Types::Element>(target), count, reduction));
+    const StateOf<Reducer> state = reinterpret_cast<const StateOf<Reducer>*>(carry.running)[item];
+    write_at(target,
+             Reducer::finish(state, read_as<typename Reducer::Element>(target), count, reduction));
   }
 }
 
@@ -250,10 +251,10 @@ struct FoldKernels {
 /// The instances are compiled in several files, to be built in parallel.
 enum class Family : std::uint8_t { none, integers, float16, bfloat16, floats };
 
-template <class Types>
+template <class Reducer>
 constexpr Family family_of() {
-  using Element = typename Types::Element;
-  using Combine = typename Types::Combine;
+  using Element = typename Reducer::Element;
+  using Combine = typename Reducer::Combine;
   // A nest turns complex sums into real ones.
   const bool is_sum = std::is_same_v<Combine, Add> || std::is_same_v<Combine, Sub>;
   if (std::is_same_v<Combine, Set> || (kIsComplex<Element> && is_sum)) return Family::none;
@@ -262,26 +263,26 @@ constexpr Family family_of() {
   return std::is_same_v<Element, BFloat16> ? Family::bfloat16 : Family::floats;
 }
 
-template <class Types, class Lane, bool Listed>
+template <class Reducer, class Lane, bool Listed>
 FoldKernels kernels_of() {
   if constexpr (Listed) {
-    using Column = ListedColumn<Types, Lane>;
-    return {fold_short_kernel<Types, Lane, Column>, fold_long_kernel<Types, Lane, Column>,
-            finish_kernel<Types>};
+    using Column = ListedColumn<Reducer, Lane>;
+    return {fold_short_kernel<Reducer, Lane, Column>, fold_long_kernel<Reducer, Lane, Column>,
+            finish_kernel<Reducer>};
   } else {
-    using Column = DirectColumn<Types, Lane>;
-    return {fold_short_kernel<Types, Lane, Column>, fold_long_kernel<Types, Lane, Column>};
+    using Column = DirectColumn<Reducer, Lane>;
+    return {fold_short_kernel<Reducer, Lane, Column>, fold_long_kernel<Reducer, Lane, Column>};
   }
 }
 
 template <Family Own, bool Listed>
 FoldKernels fold_kernels(const Reduction& reduction, bool wide_lanes) {
-  return with_arithmetic(reduction, [&]<class Types>(Types) -> FoldKernels {
-    if constexpr (family_of<Types>() == Own) {
-      if constexpr (kIsCommon<Types>) {
-        if (wide_lanes) return kernels_of<Types, WideLane, Listed>();
+  return with_reducer(reduction, [&]<class Reducer>(Reducer) -> FoldKernels {
+    if constexpr (family_of<Reducer>() == Own) {
+      if constexpr (kIsCommon<Reducer>) {
+        if (wide_lanes) return kernels_of<Reducer, WideLane, Listed>();
       }
-      return kernels_of<Types, typename Types::Element, Listed>();
+      return kernels_of<Reducer, typename Reducer::Element, Listed>();
     } else {
       return {};
     }

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "base/fail.hpp"
+#include "strew/names.hpp"
+
+// Defines `name_of` and `parse`. The one source file that spells an enum specialises `kSpelling`
+// and then says `STREW_NAMED`.
+
+namespace strew {
+
+/// The option's own name, then those of the values from 1 on.
+template <class Enum>
+constexpr auto kSpelling = nullptr;
+
+template <class Enum>
+std::string_view name_of(Enum value) {
+  const auto number = static_cast<std::size_t>(value);
+  return number > 0 && number < kSpelling<Enum>.size() ? kSpelling<Enum>[number] : "";
+}
+
+template <class Enum>
+Enum parse(std::string_view name) {
+  const auto& names = kSpelling<Enum>;
+  for (std::size_t i = 1; i < names.size(); ++i) {
+    if (names[i] == name) return static_cast<Enum>(i);
+  }
+  std::string choices;
+  for (std::size_t i = 1; i < names.size(); ++i) {
+    choices += concat(i == 1 ? "" : i + 1 == names.size() ? " or " : ", ", '"', names[i], '"');
+  }
+  fail_value("unknown ", names[0], " \"", name, "\"; use ", choices);
+}
+
+#define STREW_NAMED(Enum)                  \
+  template std::string_view name_of(Enum); \
+  template Enum parse(std::string_view)
+
+}  // namespace strew
