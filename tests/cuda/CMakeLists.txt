@@ -19,7 +19,7 @@ target_include_directories(strew_shim INTERFACE shim ${includes})
 target_compile_definitions(strew_shim INTERFACE STREW_EMULATED)
 target_compile_options(strew_shim INTERFACE -Wno-unknown-pragmas -fno-strict-aliasing)
 
-file(GLOB planner CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backends/cuda/*.cpp)
+file(GLOB_RECURSE planner CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backends/cuda/*.cpp)
 list(FILTER planner EXCLUDE REGEX "/absent\\.cpp$")
 add_library(strew_emulated_host OBJECT EXCLUDE_FROM_ALL
   ${common} launches_test.cpp shim/runtime.cpp ${planner})

@@ -3,7 +3,7 @@
 #include <random>
 #include <set>
 
-#include "backends/cuda/limits.hpp"
+#include "backends/cuda/strategies/limits.hpp"
 #include "base/formats.hpp"
 #include "base/layout.hpp"
 #include "harness.hpp"

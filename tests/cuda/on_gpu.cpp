@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <random>
 
-#include "backends/cuda/runtime.hpp"
+#include "backends/cuda/device/runtime.hpp"
 #include "base/formats.hpp"
 #include "base/layout.hpp"
 #include "harness.hpp"

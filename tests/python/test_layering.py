@@ -22,7 +22,7 @@ MAY_INCLUDE = {
     "backends/reference": SPEC | {"backends", "src/backends/cpu/passes/host_backend.hpp"},
     "backends/cpu/kernels": SPEC | {"src/backends/cpu/accumulate/spills.hpp"},
     "backends/cpu": BACKEND | {"backends/cpu/kernels"},
-    "backends/cuda/kernels": SPEC | {"src/backends/cuda/runtime.hpp"},
+    "backends/cuda/kernels": SPEC | {"src/backends/cuda/device/runtime.hpp"},
     "backends/cuda": BACKEND | {"backends/cuda/kernels"},
     "runtime": BACKEND,
     "verify": RUNTIME,

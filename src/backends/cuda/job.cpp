@@ -1,8 +1,8 @@
 #include "backends/cuda/job.hpp"
 
-#include "backends/cuda/geometry.hpp"
-#include "backends/cuda/method.hpp"
-#include "backends/cuda/runtime.hpp"
+#include "backends/cuda/device/runtime.hpp"
+#include "backends/cuda/pipeline/geometry.hpp"
+#include "backends/cuda/strategies/method.hpp"
 #include "backends/planned_steps.hpp"
 #include "base/arena.hpp"
 

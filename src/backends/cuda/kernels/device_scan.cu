@@ -1,7 +1,7 @@
 #include <cub/device/device_scan.cuh>
 
+#include "backends/cuda/device/runtime.hpp"
 #include "backends/cuda/kernels/launchers.hpp"
-#include "backends/cuda/runtime.hpp"
 
 namespace strew::cuda {
 namespace {

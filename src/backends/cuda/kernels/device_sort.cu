@@ -1,8 +1,8 @@
 #include <cub/device/device_radix_sort.cuh>
 #include <utility>
 
+#include "backends/cuda/device/runtime.hpp"
 #include "backends/cuda/kernels/launchers.hpp"
-#include "backends/cuda/runtime.hpp"
 
 namespace strew::cuda {
 namespace {

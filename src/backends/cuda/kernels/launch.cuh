@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
+#include "backends/cuda/device/runtime.hpp"
 #include "backends/cuda/kernels/launchers.hpp"
-#include "backends/cuda/runtime.hpp"
 
 namespace strew::cuda {
 

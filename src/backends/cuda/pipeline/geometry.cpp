@@ -1,4 +1,4 @@
-#include "backends/cuda/geometry.hpp"
+#include "backends/cuda/pipeline/geometry.hpp"
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,9 +1,9 @@
-#include "backends/cuda/pass.hpp"
+#include "backends/cuda/pipeline/pass.hpp"
 
 #include <array>
 
-#include "backends/cuda/geometry.hpp"
-#include "backends/cuda/runtime.hpp"
+#include "backends/cuda/device/runtime.hpp"
+#include "backends/cuda/pipeline/geometry.hpp"
 #include "base/constants.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"

@@ -1,10 +1,10 @@
-#include "backends/cuda/planned.hpp"
+#include "backends/cuda/strategies/planned.hpp"
 
 #include <algorithm>
 
-#include "backends/cuda/kept_memory.hpp"
-#include "backends/cuda/run_writer.hpp"
-#include "backends/cuda/runtime.hpp"
+#include "backends/cuda/device/kept_memory.hpp"
+#include "backends/cuda/device/runtime.hpp"
+#include "backends/cuda/strategies/run_writer.hpp"
 #include "backends/planned_steps.hpp"
 
 namespace strew::cuda {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <string_view>
 
-#include "backends/cuda/limits.hpp"
-#include "backends/cuda/pass.hpp"
+#include "backends/cuda/pipeline/pass.hpp"
+#include "backends/cuda/strategies/limits.hpp"
 #include "lowering/loop_nest.hpp"
 
 namespace strew::cuda {

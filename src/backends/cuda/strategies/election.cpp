@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "backends/cuda/geometry.hpp"
-#include "backends/cuda/method.hpp"
-#include "backends/cuda/runtime.hpp"
+#include "backends/cuda/device/runtime.hpp"
+#include "backends/cuda/pipeline/geometry.hpp"
+#include "backends/cuda/strategies/method.hpp"
 
 namespace strew::cuda {
 namespace {

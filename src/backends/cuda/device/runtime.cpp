@@ -1,4 +1,4 @@
-#include "backends/cuda/runtime.hpp"
+#include "backends/cuda/device/runtime.hpp"
 
 #include <map>
 #include <memory>

@@ -1,12 +1,12 @@
-#include "backends/cuda/distinct.hpp"
+#include "backends/cuda/passes/distinct.hpp"
 
 #include <algorithm>
 #include <bit>
 
-#include "backends/cuda/geometry.hpp"
-#include "backends/cuda/kept_memory.hpp"
-#include "backends/cuda/pass.hpp"
-#include "backends/cuda/runtime.hpp"
+#include "backends/cuda/device/kept_memory.hpp"
+#include "backends/cuda/device/runtime.hpp"
+#include "backends/cuda/pipeline/geometry.hpp"
+#include "backends/cuda/pipeline/pass.hpp"
 #include "base/arena.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"

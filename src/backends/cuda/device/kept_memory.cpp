@@ -1,9 +1,9 @@
-#include "backends/cuda/kept_memory.hpp"
+#include "backends/cuda/device/kept_memory.hpp"
 
 #include <map>
 #include <mutex>
 
-#include "backends/cuda/runtime.hpp"
+#include "backends/cuda/device/runtime.hpp"
 #include "base/arena.hpp"
 
 namespace strew::cuda {

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <bit>
 
-#include "backends/cuda/geometry.hpp"
-#include "backends/cuda/planned.hpp"
-#include "backends/cuda/run_writer.hpp"
-#include "backends/cuda/runtime.hpp"
+#include "backends/cuda/device/runtime.hpp"
+#include "backends/cuda/pipeline/geometry.hpp"
+#include "backends/cuda/strategies/planned.hpp"
+#include "backends/cuda/strategies/run_writer.hpp"
 #include "base/layout.hpp"
 
 namespace strew::cuda {

@@ -1,5 +1,5 @@
-#include "backends/cuda/geometry.hpp"
-#include "backends/cuda/method.hpp"
+#include "backends/cuda/pipeline/geometry.hpp"
+#include "backends/cuda/strategies/method.hpp"
 
 namespace strew::cuda {
 namespace {

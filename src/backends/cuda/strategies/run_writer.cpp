@@ -1,8 +1,8 @@
-#include "backends/cuda/run_writer.hpp"
+#include "backends/cuda/strategies/run_writer.hpp"
 
 #include <algorithm>
 
-#include "backends/cuda/geometry.hpp"
+#include "backends/cuda/pipeline/geometry.hpp"
 #include "base/layout.hpp"
 
 namespace strew::cuda {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "backends/cuda/method.hpp"
+#include "backends/cuda/strategies/method.hpp"
 #include "base/arena.hpp"
 
 namespace strew::cuda {
