@@ -54,9 +54,9 @@ bool locate_tuples(const Coordinates& out, nb::handle tuples, nb::handle extents
     std::int64_t* const found = out.data() + (i * shape[1]);
     const Row row{rules, static_cast<const std::byte*>(index.data) + (i * index.strides[0]),
                   index.strides[1]};
-    const Fate fate = locate(row, [found](int c, std::int64_t at) { found[c] = at; });
-    if (fate == Fate::refused) return false;
-    if (fate != Fate::inside) std::fill_n(found, shape[1], -1);
+    const IndexOutcome outcome = locate(row, [found](int c, std::int64_t at) { found[c] = at; });
+    if (outcome == IndexOutcome::refused) return false;
+    if (outcome != IndexOutcome::inside) std::fill_n(found, shape[1], -1);
   }
   return true;
 }

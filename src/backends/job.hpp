@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <memory>
 
+#include "spec/index_errors.hpp"
 #include "spec/planned_index.hpp"
 #include "spec/problem.hpp"
-#include "spec/survey.hpp"
 #include "strew/explanation.hpp"
 #include "strew/options.hpp"
 
@@ -30,8 +30,8 @@ class Job {
   /// Fills in the back end's part: its name, strategy, threads and so on.
   virtual void describe(Explanation& explanation) const = 0;
 
-  /// `survey_indices`, wherever the indices live.
-  [[nodiscard]] virtual Survey survey(void* stream) const = 0;
+  /// `scan_index_errors`, wherever the indices live.
+  [[nodiscard]] virtual IndexErrorCounts scan_index_errors(void* stream) const = 0;
 
   /// Throws if an index is refused, be it the row index of the updates. Writes only scratch.
   virtual void check(const Resources& resources) const = 0;

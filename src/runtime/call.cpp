@@ -205,7 +205,7 @@ Explanation Call::explain() const {
     const Reduction& reduction = problem.reduction;
     const auto workspace = state_->allocate(state_->snapshots.empty() ? 0 : workspace_size());
     if (workspace) state_->take_snapshots(workspace.get(), part.options.stream);
-    const Survey survey = part.job->survey(part.options.stream);
+    const IndexErrorCounts errors = part.job->scan_index_errors(part.options.stream);
 
     Explanation explanation;
     explanation.name = state_->row->name;
@@ -220,8 +220,8 @@ Explanation Call::explain() const {
     explanation.steps = problem.count_of(problem.steps);
     explanation.index_depth = problem.components.size();
     explanation.window_elements = problem.count_of(problem.window);
-    explanation.skipped = survey.skipped;
-    explanation.out_of_range = survey.out_of_range;
+    explanation.skipped = errors.skipped;
+    explanation.out_of_range = errors.out_of_range;
     explanation.scratch_bytes = workspace_size();
     part.job->describe(explanation);
     return explanation;

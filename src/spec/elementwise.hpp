@@ -76,17 +76,17 @@ struct IdRule {
 };
 
 struct PlacedId {
-  Fate fate;
+  IndexOutcome outcome;
   std::uint64_t id;
 };
 
 STREW_INLINE PlacedId place_id(const void* address, const IdRule& rule) {
   const Index index = read_index(address, rule.axis.dtype);
   if (!rule.bounded && index.value >= 0) {
-    return {Fate::inside, static_cast<std::uint64_t>(index.value)};
+    return {IndexOutcome::inside, static_cast<std::uint64_t>(index.value)};
   }
   const Placement placement = place(index, 0, rule.axis);
-  return {placement.fate, static_cast<std::uint64_t>(placement.coordinate)};
+  return {placement.outcome, static_cast<std::uint64_t>(placement.coordinate)};
 }
 
 }  // namespace strew

@@ -59,7 +59,7 @@ std::optional<Bytes16> GatheredUpdates::at(const Dims& position) const {
   Dims in_base = position;
   if (rows) {
     const Placement row = row_index()[position[0]];
-    if (row.fate != Fate::inside) return std::nullopt;
+    if (row.outcome != IndexOutcome::inside) return std::nullopt;
     in_base[0] = row.coordinate;
   }
   Bytes16 update{};

@@ -33,7 +33,7 @@ inline bool can_skip(const AxisRule& rule) {
 }
 
 /// A tuple's fate is the greatest among its components'.
-enum class Fate : std::uint8_t { inside, skipped, refused, padding };
+enum class IndexOutcome : std::uint8_t { inside, skipped, refused, padding };
 
 struct Index {
   /// Wide enough for int64 and uint64 alike.
@@ -85,35 +85,35 @@ STREW_INLINE bool window_fits(Int128 start, const AxisRule& rule) {
 }
 
 struct Placement {
-  Fate fate;
+  IndexOutcome outcome;
   std::int64_t coordinate;
 };
 
 /// Where element `offset` of the window at `index` lands on its axis.
 STREW_INLINE Placement place(Index index, std::int64_t offset, const AxisRule& rule) {
-  if (!index.valid || (index.value < 0 && rule.refuses_negative)) return {Fate::refused, 0};
-  if (index.value < 0 && rule.negative == Negative::drop) return {Fate::padding, 0};
+  if (!index.valid || (index.value < 0 && rule.refuses_negative)) return {IndexOutcome::refused, 0};
+  if (index.value < 0 && rule.negative == Negative::drop) return {IndexOutcome::padding, 0};
   const Int128 start = start_of(index, rule);
   const Int128 element = start + offset;
-  if (window_fits(start, rule)) return {Fate::inside, static_cast<std::int64_t>(element)};
-  if (rule.bounds == Bounds::drop) return {Fate::skipped, 0};
+  if (window_fits(start, rule)) return {IndexOutcome::inside, static_cast<std::int64_t>(element)};
+  if (rule.bounds == Bounds::drop) return {IndexOutcome::skipped, 0};
   if (rule.bounds == Bounds::crop) {
-    if (element < 0 || element >= rule.extent) return {Fate::skipped, 0};
-    return {Fate::inside, static_cast<std::int64_t>(element)};
+    if (element < 0 || element >= rule.extent) return {IndexOutcome::skipped, 0};
+    return {IndexOutcome::inside, static_cast<std::int64_t>(element)};
   }
-  if (rule.bounds == Bounds::error || rule.extent == 0) return {Fate::refused, 0};
+  if (rule.bounds == Bounds::error || rule.extent == 0) return {IndexOutcome::refused, 0};
   if (rule.bounds == Bounds::clamp) {
-    return {Fate::inside, (start < 0 ? 0 : rule.extent - rule.window) + offset};
+    return {IndexOutcome::inside, (start < 0 ? 0 : rule.extent - rule.window) + offset};
   }
   const auto remainder = static_cast<std::int64_t>(element % rule.extent);
-  return {Fate::inside, remainder < 0 ? remainder + rule.extent : remainder};
+  return {IndexOutcome::inside, remainder < 0 ? remainder + rule.extent : remainder};
 }
 
 /// Places a whole tuple. `tuple` gives `depth()`, `is_flat()`, and for each component `rule(c)`,
 /// `address(c)` of its index and `offset(c)` within the window. `emit(c, coordinate)` is called for
-/// each component, and means something only if the result is `Fate::inside`.
+/// each component, and means something only if the result is `IndexOutcome::inside`.
 template <class Tuple, class Emit>
-STREW_INLINE Fate locate(const Tuple& tuple, Emit&& emit) {
+STREW_INLINE IndexOutcome locate(const Tuple& tuple, Emit&& emit) {
   if (tuple.is_flat()) {
     Int128 flat = 0;
     std::int64_t count = 1;
@@ -121,23 +121,23 @@ STREW_INLINE Fate locate(const Tuple& tuple, Emit&& emit) {
       flat = flat * tuple.rule(c).extent + read_index(tuple.address(c), tuple.rule(c).dtype).value;
       count *= tuple.rule(c).extent;
     }
-    if (flat < 0 || flat >= count) return Fate::skipped;
+    if (flat < 0 || flat >= count) return IndexOutcome::skipped;
     auto rest = static_cast<std::int64_t>(flat);
     for (int c = tuple.depth() - 1; c >= 0; --c) {
       emit(c, rest % tuple.rule(c).extent);
       rest /= tuple.rule(c).extent;
     }
-    return Fate::inside;
+    return IndexOutcome::inside;
   }
-  Fate fate = Fate::inside;
+  IndexOutcome outcome = IndexOutcome::inside;
   for (int c = 0; c < tuple.depth(); ++c) {
     const AxisRule& rule = tuple.rule(c);
     const Placement placement =
         place(read_index(tuple.address(c), rule.dtype), tuple.offset(c), rule);
-    if (placement.fate > fate) fate = placement.fate;
+    if (placement.outcome > outcome) outcome = placement.outcome;
     emit(c, placement.coordinate);
   }
-  return fate;
+  return outcome;
 }
 
 }  // namespace strew

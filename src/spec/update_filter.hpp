@@ -67,7 +67,8 @@ struct UpdateFilter {
       return !omits_nan || !is_nan_at(values[position], element);
     const std::int64_t edge = edges.edge(position);
     const Placement source = row_index[edge];
-    if (source.fate != Fate::inside || !omits_nan) return source.fate == Fate::inside;
+    if (source.outcome != IndexOutcome::inside || !omits_nan)
+      return source.outcome == IndexOutcome::inside;
     const std::byte* value = values[source.coordinate] + edges.column(position);
     if (scales.first == nullptr) return !is_nan_at(value, element);
     // The product in float64 is NaN just where that in any narrower type is.

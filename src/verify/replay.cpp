@@ -9,7 +9,7 @@
 #include "base/float_mode.hpp"
 #include "base/layout.hpp"
 #include "lowering/lower.hpp"
-#include "spec/survey.hpp"
+#include "spec/index_errors.hpp"
 #include "strew/call.hpp"
 
 namespace strew {
@@ -185,7 +185,7 @@ void Replay::arrange_axes() {
 }
 
 void Replay::check() const {
-  named(request_.row->name, [&] { survey_indices(problem_); });
+  named(request_.row->name, [&] { scan_index_errors(problem_); });
 }
 
 std::int64_t Replay::unchecked_shift(const TupleAt& tuple) const {
@@ -204,7 +204,8 @@ std::int64_t Replay::unchecked_shift(const TupleAt& tuple) const {
 }
 
 std::optional<std::int64_t> Replay::element_at(const Dims& position) const {
-  if (problem_.values.rows && problem_.values.row_index()[position[0]].fate != Fate::inside)
+  if (problem_.values.rows &&
+      problem_.values.row_index()[position[0]].outcome != IndexOutcome::inside)
     return std::nullopt;
   Dims coordinates = Dims::filled(strides_.size(), 0);
   for (int axis = 0; axis < position.size(); ++axis) {
@@ -219,7 +220,7 @@ std::optional<std::int64_t> Replay::element_at(const Dims& position) const {
     wide += unchecked_shift(tuple);
     for (int c = 0; c < tuple.depth(); ++c) emit(c, tuple.offset(c));
   } else if ((deviation_.cuts_start ? locate(CutStarts(tuple), emit) : locate(tuple, emit)) !=
-             Fate::inside) {
+             IndexOutcome::inside) {
     return std::nullopt;
   }
   if (deviation_.wraps_leading_axes && tuple.depth() > 0) {
@@ -252,8 +253,8 @@ std::int64_t Replay::for_each_lookup(std::int64_t first, std::int64_t limit, Vis
     return problem_.walks[axis] == kNoAxis ? 0 : strides_[problem_.walks[axis]];
   };
   const int inner = lookup_axes_.empty() ? kNoAxis : lookup_axes_[lookup_axes_.size() - 1];
-  const std::int64_t element_step = inner == kNoAxis ? 0 : element_stride(inner);
-  const std::int64_t number_step = inner == kNoAxis ? 0 : position_strides_[inner];
+  const std::int64_t inner_element_stride = inner == kNoAxis ? 0 : element_stride(inner);
+  const std::int64_t inner_position_stride = inner == kNoAxis ? 0 : position_strides_[inner];
   const std::optional<DType> offset_type = deviation_.offset_type;
   std::vector<IndexCursor> cursors;
 
@@ -276,7 +277,7 @@ std::int64_t Replay::for_each_lookup(std::int64_t first, std::int64_t limit, Vis
     const std::int64_t length =
         inner == kNoAxis ? 1 : std::min(shape[inner] - start, last - lookup);
     for (std::int64_t i = 0; i < length; ++i) {
-      std::int64_t moved = corner + i * element_step;
+      std::int64_t moved = corner + i * inner_element_stride;
       const bool is_in_range = move_in_range(cursors, i, moved);
       std::optional<std::int64_t> element = moved;
       if (!is_in_range) {
@@ -287,7 +288,7 @@ std::int64_t Replay::for_each_lookup(std::int64_t first, std::int64_t limit, Vis
         moved = *element;
         element = static_cast<std::int64_t>(read_index(&moved, *offset_type).value);
       }
-      if (!visit(element, number + i * number_step, is_in_range)) return lookup + i + 1;
+      if (!visit(element, number + i * inner_position_stride, is_in_range)) return lookup + i + 1;
     }
     lookup += length;
     if (inner != kNoAxis) position[inner] = start + length - 1;

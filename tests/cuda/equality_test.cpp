@@ -19,7 +19,7 @@ cuda::Limits shaken_limits(std::mt19937_64& random) {
   cuda::Limits limits;
   if (random() % 4 == 0) return limits;
   limits.use_atomics = random() % 2 == 0;
-  if (random() % 2 == 0) limits.election_entries_per_step = limits.free_election_entries = 0;
+  if (random() % 2 == 0) limits.table_entries_per_step = limits.free_table_entries = 0;
   if (random() % 3 != 0) limits.block_steps = random() % 2 == 0 ? 0 : 100;
   if (random() % 2 == 0) limits.long_run = static_cast<std::int64_t>(8 + random() % 30);
   if (random() % 4 == 0) limits.largest_word = static_cast<std::int64_t>(random() % 200);

@@ -20,7 +20,7 @@ MAY_INCLUDE = {
     "lowering": SPEC,
     "backends": LOWERING,
     "backends/reference": SPEC | {"backends", "src/backends/cpu/passes/host_backend.hpp"},
-    "backends/cpu/kernels": SPEC | {"src/backends/cpu/accumulate/spills.hpp"},
+    "backends/cpu/kernels": SPEC | {"src/backends/cpu/accumulate/overflow_sums.hpp"},
     "backends/cpu": BACKEND | {"backends/cpu/kernels"},
     "backends/cuda/kernels": SPEC | {"src/backends/cuda/device/runtime.hpp"},
     "backends/cuda": BACKEND | {"backends/cuda/kernels"},

@@ -103,7 +103,9 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
     explanation.row_elements = schedule.nest.row.extent;
   }
 
-  [[nodiscard]] Survey survey(void* /*stream*/) const override { return survey_indices(problem_); }
+  [[nodiscard]] IndexErrorCounts scan_index_errors(void* /*stream*/) const override {
+    return strew::scan_index_errors(problem_);
+  }
 
   void check(const Resources& resources) const override { check_ahead(resources, true); }
 
@@ -112,19 +114,20 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
     if (!checked)
       check_ahead(resources, schedule == nullptr || schedule->guard == Guard::check_first);
     if (schedule == nullptr) return copy_x();
-    with_run(*schedule, resources, [&](const Run& run) {
-      const bool undoes = !checked && run.schedule.guard == Guard::undo;
+    with_context(*schedule, resources, [&](const RunContext& context) {
+      const bool undoes = !checked && context.schedule.guard == Guard::undo;
       const auto bytes = static_cast<std::size_t>(undoes ? byte_count(problem_.out) : 0);
-      if (undoes) std::memcpy(run.scratch.undo, problem_.out.data, bytes);
-      run_strategy(run);
-      if (undoes && run.refused) std::memcpy(problem_.out.data, run.scratch.undo, bytes);
+      if (undoes) std::memcpy(context.scratch.undo, problem_.out.data, bytes);
+      run_strategy(context);
+      if (undoes && context.refused) std::memcpy(problem_.out.data, context.scratch.undo, bytes);
     });
   }
 
   [[nodiscard]] std::unique_ptr<const Grouping> group(const Resources& resources) const override {
     std::unique_ptr<const Grouping> grouping;
     if (schedule_ && schedule_->strategy == Strategy::sort) {
-      with_run(*schedule_, resources, [&](const Run& run) { grouping = keep_sorted_steps(run); });
+      with_context(*schedule_, resources,
+                   [&](const RunContext& context) { grouping = keep_sorted_steps(context); });
     }
     return grouping;
   }
@@ -135,7 +138,8 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
     if (!schedule_) return nullptr;
     IndexDistribution distribution = IndexDistribution::random;
     if (!alternatives_.empty())
-      with_run(*schedule_, {}, [&](const Run& run) { distribution = sample_distribution(run); });
+      with_context(*schedule_, {},
+                   [&](const RunContext& context) { distribution = sample_distribution(context); });
     const auto found = std::ranges::find(alternatives_, distribution, &Schedule::distribution);
     return found == alternatives_.end() ? &*schedule_ : &*found;
   }
@@ -145,43 +149,43 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
     const bool rows = problem_.values.can_refuse();
     const bool destinations = destinations_too && problem_.can_refuse();
     if (!rows && !destinations) return;
-    if (!schedule_) return static_cast<void>(survey_indices(problem_));
-    if (rows) with_run(*schedule_, resources, check_row_index);
-    if (destinations) with_run(*schedule_, resources, check_indices);
+    if (!schedule_) return static_cast<void>(strew::scan_index_errors(problem_));
+    if (rows) with_context(*schedule_, resources, check_row_index);
+    if (destinations) with_context(*schedule_, resources, check_indices);
   }
 
   void copy_x() const {
     if (copier_) copier_->copy();
   }
 
-  static void run_strategy(const Run& run) {
-    switch (run.schedule.strategy) {
+  static void run_strategy(const RunContext& context) {
+    switch (context.schedule.strategy) {
       case Strategy::scan:
-        return run_scan(run);
+        return run_scan(context);
       case Strategy::partition:
-        return run_partition(run);
+        return run_partition(context);
       case Strategy::sort:
-        return run_sort(run);
+        return run_sort(context);
       case Strategy::last_writer:
-        return run_last_writer(run);
+        return run_last_writer(context);
       case Strategy::planned:
-        return run_planned(run);
+        return run_planned(context);
       case Strategy::merge:
-        return run_merge(run);
+        return run_merge(context);
       default:
-        return run_split(run);
+        return run_split(context);
     }
   }
 
   template <class Body>
-  void with_run(const Schedule& schedule, const Resources& resources, Body body) const {
+  void with_context(const Schedule& schedule, const Resources& resources, Body body) const {
     Arena arena(resources.scratch);
     const auto copy = [this] { copy_x(); };
-    const Run run{problem_,  schedule, schedule.nest,
-                  kernels_,  fold_,    Scratch(problem_, schedule, arena),
-                  counters_, copy};
-    body(run);
-    if (run.refused) refuse_indices(problem_);
+    const RunContext context{problem_,  schedule, schedule.nest,
+                             kernels_,  fold_,    Scratch(problem_, schedule, arena),
+                             counters_, copy};
+    body(context);
+    if (context.refused) refuse_indices(problem_);
   }
 
   const Problem& problem_;

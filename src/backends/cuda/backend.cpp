@@ -5,7 +5,7 @@
 #include "backends/cuda/job.hpp"
 #include "backends/cuda/passes/distinct.hpp"
 #include "backends/cuda/pipeline/geometry.hpp"
-#include "backends/cuda/pipeline/pass.hpp"
+#include "backends/cuda/pipeline/run_context.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"
 #include "spec/pointers.hpp"

@@ -45,37 +45,37 @@ class CudaJob final : public Job {
     explanation.row_elements = nest_.row.extent;
   }
 
-  [[nodiscard]] Survey survey(void* stream) const override {
+  [[nodiscard]] IndexErrorCounts scan_index_errors(void* stream) const override {
     const OnDevice current(device());
-    return survey_on_host(problem_, static_cast<cudaStream_t>(stream));
+    return scan_index_errors_on_host(problem_, static_cast<cudaStream_t>(stream));
   }
 
   void check(const Resources& resources) const override {
     const OnDevice current(device());
     check_row_index(resources);
-    Pass(problem_, status_, resources, false).check_indices();
+    RunContext(problem_, status_, resources, false).check_indices();
   }
 
   void run(const Resources& resources, bool checked) const override {
     const OnDevice current(device());
     if (!checked) check_row_index(resources);
-    Pass pass(problem_, status_, resources, checked);
+    RunContext context(problem_, status_, resources, checked);
     if (expects_alignment_ && !has_aligned_elements(problem_, nest_)) {
-      run_unaligned(pass.stream(), checked);
+      run_unaligned(context.stream(), checked);
     } else if (method_) {
-      method_->run(pass);
+      method_->run(context);
     } else {
-      pass.check_indices();
-      pass.begin_writing();
+      context.check_indices();
+      context.begin_writing();
     }
     note_plans(problem_, resources.stream);
   }
 
   [[nodiscard]] std::unique_ptr<const Grouping> group(const Resources& resources) const override {
     const OnDevice current(device());
-    Pass pass(problem_, nullptr, resources, true);
-    auto grouping = method_ ? method_->group(pass) : nullptr;
-    wait_for(pass.stream());  // a plan must be whole before any other stream may use it
+    RunContext context(problem_, nullptr, resources, true);
+    auto grouping = method_ ? method_->group(context) : nullptr;
+    wait_for(context.stream());  // a plan must be whole before any other stream may use it
     return grouping;
   }
 
@@ -83,18 +83,18 @@ class CudaJob final : public Job {
   [[nodiscard]] int device() const { return problem_.x.device.id; }
 
   [[nodiscard]] std::unique_ptr<Method> plan() const {
-    const Brief brief{problem_, nest_, limits_, scratch_limit_};
-    if (must_sort_) return plan_sort(brief);
-    if (auto method = plan_direct(brief)) return method;
-    if (auto method = plan_from_plan(brief)) return method;
-    if (auto method = plan_election(brief)) return method;
-    return plan_sort(brief);
+    const CallTraits call{problem_, nest_, limits_, scratch_limit_};
+    if (must_sort_) return plan_sort(call);
+    if (auto method = plan_direct(call)) return method;
+    if (auto method = plan_from_plan(call)) return method;
+    if (auto method = plan_last_writer(call)) return method;
+    return plan_sort(call);
   }
 
   void check_row_index(const Resources& resources) const {
     if (!problem_.values.can_refuse()) return;
     const Problem gather = row_gather(problem_);
-    Pass(gather, status_, resources, false).check_indices();
+    RunContext(gather, status_, resources, false).check_indices();
   }
 
   // The tensors have moved to where their elements are unaligned, which rules out atomics and whole
@@ -102,8 +102,8 @@ class CudaJob final : public Job {
   void run_unaligned(cudaStream_t stream, bool checked) const {
     const std::unique_ptr<Method> method = plan();
     const StreamMemory scratch(device(), method->scratch_bytes() + Arena::kAlignment, stream);
-    Pass pass(problem_, status_, {Arena::align(scratch.data()), stream}, checked);
-    method->run(pass);
+    RunContext context(problem_, status_, {Arena::align(scratch.data()), stream}, checked);
+    method->run(context);
   }
 
   const Problem& problem_;

@@ -33,11 +33,12 @@ void for_each_pair(const Problem& problem, Visit visit) {
       for (int axis = 0; axis < shape.size(); ++axis) {
         if (problem.walks[axis] != kNoAxis) destination[problem.walks[axis]] = position[axis];
       }
-      const Fate fate = locate(TupleAt{problem, position}, [&](int c, std::int64_t coordinate) {
-        destination[problem.components[c].target_axis] = coordinate;
-      });
+      const IndexOutcome outcome =
+          locate(TupleAt{problem, position}, [&](int c, std::int64_t coordinate) {
+            destination[problem.components[c].target_axis] = coordinate;
+          });
       const std::byte* element =
-          fate == Fate::inside ? address_at(problem.target, destination) : nullptr;
+          outcome == IndexOutcome::inside ? address_at(problem.target, destination) : nullptr;
       visit(const_cast<std::byte*>(element), position);
     } while (advance(position, problem.window, shape));
   } while (advance(position, problem.steps, shape));
@@ -174,12 +175,14 @@ class ReferenceJob final : public Job {
     explanation.row_elements = 1;
   }
 
-  [[nodiscard]] Survey survey(void* /*stream*/) const override { return survey_indices(problem_); }
+  [[nodiscard]] IndexErrorCounts scan_index_errors(void* /*stream*/) const override {
+    return strew::scan_index_errors(problem_);
+  }
 
   // It allocates too, so that no job of a call runs out of memory after another has written.
   void check(const Resources& /*resources*/) const override {
     const DefaultFloatMode mode;
-    survey_indices(problem_);
+    strew::scan_index_errors(problem_);
     if (problem_.direction == Direction::scatter) reached_ = find_reached(problem_);
   }
 

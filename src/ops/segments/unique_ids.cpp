@@ -44,7 +44,7 @@ IdRule settle_rule(const View& ids, std::optional<std::int64_t> num_segments, Op
 [[noreturn]] void refuse(const View& ids, const IdRule& rule) {
   for (std::int64_t position = 0, count = element_count(ids.shape); position < count; ++position) {
     const Dims at = unravel(position, ids.shape);
-    if (place_id(address_at(ids, at), rule).fate != Fate::refused) continue;
+    if (place_id(address_at(ids, at), rule).outcome != IndexOutcome::refused) continue;
     const Int128 id = read_index(address_at(ids, at), ids.dtype).value;
     const bool padding = id < 0 && rule.axis.negative == Negative::out_of_range;
     fail_index("ids", at, " is ", id, ", but ",

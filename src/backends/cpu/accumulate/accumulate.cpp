@@ -1,5 +1,5 @@
 #include "backends/cpu/accumulate/exact_sums.hpp"
-#include "backends/cpu/pipeline/sink.hpp"
+#include "backends/cpu/pipeline/apply_block.hpp"
 #include "backends/cpu/pipeline/values.hpp"
 
 // A wide or exact accumulator, a count and a first update that replaces the old value are all state
@@ -12,8 +12,8 @@ namespace {
 // Running values that round at each update, as `ExactSums` do not.
 class RoundedValues {
  public:
-  RoundedValues(const Run& run, const Tile& tile, const WindowPart& window)
-      : run_(run), reduction_(run.nest.reduction), tile_(tile), window_(window) {}
+  RoundedValues(const RunContext& context, const Tile& tile, const WindowPart& window)
+      : context_(context), reduction_(context.nest.reduction), tile_(tile), window_(window) {}
 
   void clear(std::int64_t slots) const { std::fill_n(tile_.counts, slots, 0); }
 
@@ -39,28 +39,29 @@ class RoundedValues {
     for (std::int64_t i = 0; from_old && i < started; ++i) fresh.positions[i] = keys[fresh.keys[i]];
 
     const std::int64_t width = window_.columns.size();
-    for_each_plane(run_, window_, [&](std::int64_t plane, const Rows& target, const Rows& values) {
-      const Rows running = running_rows(plane);
-      const Pairs firsts{fresh.keys, fresh.positions, started};
-      if (from_old) {
-        transfer_rows(run_, run_.fold.init, firsts, running, target, width);
-      } else {
-        start_from_updates(run_, firsts, running, values, width);
-      }
-      apply_updates(run_, {slots, positions, kept}, running, values, width);
-    });
+    for_each_plane(context_, window_,
+                   [&](std::int64_t plane, const Rows& target, const Rows& values) {
+                     const Rows running = running_rows(plane);
+                     const Pairs firsts{fresh.keys, fresh.positions, started};
+                     if (from_old) {
+                       transfer_rows(context_, context_.fold.init, firsts, running, target, width);
+                     } else {
+                       start_from_updates(context_, firsts, running, values, width);
+                     }
+                     apply_updates(context_, {slots, positions, kept}, running, values, width);
+                   });
   }
 
-  static bool has_overflowed() { return false; }
+  static bool is_out_of_room() { return false; }
 
   void finish(const SlotKeys& keys, std::int64_t slots) const {
     const std::int64_t width = window_.columns.size();
     for_each_reached(tile_, keys, {0, slots}, [&](const Pairs& pairs, const std::int64_t* counts) {
-      for_each_plane(run_, window_, [&](std::int64_t plane, const Rows& target, const Rows&) {
-        if (run_.fold.finish != nullptr) {
-          run_.fold.finish(pairs, {target, running_rows(plane), width, {}}, counts, reduction_);
+      for_each_plane(context_, window_, [&](std::int64_t plane, const Rows& target, const Rows&) {
+        if (context_.fold.finish != nullptr) {
+          context_.fold.finish(pairs, {target, running_rows(plane), width, {}}, counts, reduction_);
         } else {
-          transfer_rows(run_, run_.fold.store, pairs, target, running_rows(plane), width);
+          transfer_rows(context_, context_.fold.store, pairs, target, running_rows(plane), width);
         }
       });
     });
@@ -68,10 +69,10 @@ class RoundedValues {
 
  private:
   [[nodiscard]] Rows running_rows(std::int64_t plane) const {
-    return tile_rows(run_.schedule, tile_, plane, window_.columns.size());
+    return tile_rows(context_.schedule, tile_, plane, window_.columns.size());
   }
 
-  const Run& run_;
+  const RunContext& context_;
   const Reduction& reduction_;
   const Tile tile_;
   const WindowPart window_;
@@ -81,16 +82,20 @@ class RoundedValues {
 template <class Values>
 class Accumulator {
  public:
-  Accumulator(const Run& run, const Tile& tile, const WindowPart& window)
-      : run_(run), tile_(tile), values_(run, tile, window), capacity_(run.schedule.tile.slots) {}
+  Accumulator(const RunContext& context, const Tile& tile, const WindowPart& window)
+      : context_(context),
+        tile_(tile),
+        values_(context, tile, window),
+        capacity_(context.schedule.tile.slots) {}
 
-  void take(Range keys, Source source) {
-    return has_runs(run_.schedule.strategy) ? take_sorted(keys, source) : take_range(keys, source);
+  void take(Range keys, BlockSource source) {
+    return has_runs(context_.schedule.strategy) ? take_sorted(keys, source)
+                                                : take_range(keys, source);
   }
 
  private:
   // Each key has its own slot, so keys beyond the tile wait for another pass over the source.
-  void take_range(Range keys, Source source) {
+  void take_range(Range keys, BlockSource source) {
     while (!keys.empty()) {
       const Range taken{keys.begin, std::min(keys.end, keys.begin + capacity_)};
       const SlotKeys slots{nullptr, taken.begin};
@@ -99,13 +104,13 @@ class Accumulator {
       source(keys, [&](Block& block) {
         if (taken != keys) next_key = std::min(next_key, defer_from(taken.end, block));
         if (taken.begin != 0) {
-          run_.kernels.unpack(block.keys, reinterpret_cast<const std::uint64_t*>(block.keys),
-                              block.count, {0, UINT64_MAX}, {-taken.begin, 1});
+          context_.kernels.unpack(block.keys, reinterpret_cast<const std::uint64_t*>(block.keys),
+                                  block.count, {0, UINT64_MAX}, {-taken.begin, 1});
         }
         values_.add(block, {0, block.count}, slots);
       });
-      if (run_.refused) return;
-      if (values_.has_overflowed()) {
+      if (context_.refused) return;
+      if (values_.is_out_of_room()) {
         capacity_ = ceil_div(taken.size(), 2);
         continue;
       }
@@ -115,7 +120,7 @@ class Accumulator {
   }
 
   // Each run of equal keys takes the next slot, and a full tile is emptied between two runs.
-  void take_sorted(Range keys, Source source) {
+  void take_sorted(Range keys, BlockSource source) {
     const SlotKeys slots{tile_.keys, 0};
     std::int64_t used = 0;
     std::int64_t last_key = -1;
@@ -144,11 +149,11 @@ class Accumulator {
     std::int64_t least = INT64_MAX;
     for (std::int64_t i = 0; i < block.count; ++i)
       least = std::min(least, block.keys[i] >= end ? block.keys[i] : INT64_MAX);
-    block.count = run_.kernels.keep(block.keys, block.positions, block.count, 0, end);
+    block.count = context_.kernels.keep(block.keys, block.positions, block.count, 0, end);
     return least;
   }
 
-  const Run& run_;
+  const RunContext& context_;
   const Tile tile_;
   Values values_;
   std::int64_t capacity_;
@@ -156,15 +161,15 @@ class Accumulator {
 
 }  // namespace
 
-void accumulate_share(const Run& run, const Share& share, Source source) {
-  const TileShape& shape = run.schedule.tile;
-  const Tile tile = run.scratch.tile(share.worker);
-  share.window.planes.for_each_piece(shape.planes, [&](Range planes) {
-    share.window.columns.for_each_piece(shape.columns, [&](Range columns) {
-      if (run.nest.reduction.exact) {
-        Accumulator<ExactSums>(run, tile, {planes, columns}).take(share.keys, source);
+void accumulate_range(const RunContext& context, const WorkerRange& owned, BlockSource source) {
+  const TileShape& shape = context.schedule.tile;
+  const Tile tile = context.scratch.tile(owned.worker);
+  owned.window.planes.for_each_piece(shape.planes, [&](Range planes) {
+    owned.window.columns.for_each_piece(shape.columns, [&](Range columns) {
+      if (context.nest.reduction.exact) {
+        Accumulator<ExactSums>(context, tile, {planes, columns}).take(owned.keys, source);
       } else {
-        Accumulator<RoundedValues>(run, tile, {planes, columns}).take(share.keys, source);
+        Accumulator<RoundedValues>(context, tile, {planes, columns}).take(owned.keys, source);
       }
     });
   });

@@ -20,19 +20,19 @@ void fill_with_negative_zeros(std::byte* memory, std::int64_t bytes) {
 
 }  // namespace
 
-ExactSums::ExactSums(const Run& run, const Tile& tile, const WindowPart& window)
-    : run_(run),
+ExactSums::ExactSums(const RunContext& context, const Tile& tile, const WindowPart& window)
+    : context_(context),
       tile_(tile),
       window_(window),
-      spills_(*std::construct_at(tile.spills, run.nest.reduction, tile.values, tile.spill_memory)) {
-}
+      overflow_sums_(*std::construct_at(tile.overflow_sums, context.nest.reduction, tile.values,
+                                        tile.overflow_memory)) {}
 
 Rows ExactSums::running_rows(std::int64_t plane) const {
-  return tile_rows(run_.schedule, tile_, plane, window_.columns.size());
+  return tile_rows(context_.schedule, tile_, plane, window_.columns.size());
 }
 
 void ExactSums::clear(std::int64_t slots) {
-  spills_.clear();
+  overflow_sums_.clear();
   if (tile_.counts != nullptr) std::fill_n(tile_.counts, slots, 0);
   for (std::int64_t plane = 0; plane < window_.planes.size(); ++plane) {
     const Rows running = running_rows(plane);
@@ -45,35 +45,36 @@ void ExactSums::add(const Block& block, Range some, const SlotKeys& /*keys*/) {
 }
 
 void ExactSums::add(const Pairs& pairs) {
-  if (has_overflowed()) return;
+  if (is_out_of_room()) return;
   if (std::int64_t* counts = tile_.counts) {
     for (const std::int64_t slot : std::span(pairs.to, pairs.count)) ++counts[slot];
   }
-  for_each_plane(run_, window_, [&](std::int64_t plane, const Rows&, const Rows& values) {
-    apply_updates(run_, pairs, running_rows(plane), values, window_.columns.size());
+  for_each_plane(context_, window_, [&](std::int64_t plane, const Rows&, const Rows& values) {
+    apply_updates(context_, pairs, running_rows(plane), values, window_.columns.size());
   });
 }
 
 void ExactSums::finish(const SlotKeys& keys, std::int64_t slots) {
-  spills_.seal();
+  overflow_sums_.seal();
   store(keys, {0, slots});
 }
 
 void ExactSums::store(const SlotKeys& keys, Range slots) const {
   const auto store_rows = [&](const Pairs& pairs, const std::int64_t* counts) {
-    for_each_plane(run_, window_, [&](std::int64_t plane, const Rows& target, const Rows&) {
-      run_.fold.finish(pairs, {target, running_rows(plane), window_.columns.size(), {}}, counts,
-                       run_.nest.reduction);
+    for_each_plane(context_, window_, [&](std::int64_t plane, const Rows& target, const Rows&) {
+      context_.fold.finish(pairs, {target, running_rows(plane), window_.columns.size(), {}}, counts,
+                           context_.nest.reduction);
     });
   };
   if (tile_.counts != nullptr) return for_each_reached(tile_, keys, slots, store_rows);
 
   // Single elements with consecutive keys make one row.
   const std::int64_t first_key = keys[slots.begin];
-  for_each_plane(run_, window_, [&](std::int64_t plane, Rows target, const Rows&) {
+  for_each_plane(context_, window_, [&](std::int64_t plane, Rows target, const Rows&) {
     target.stride = target.unit;
-    run_.fold.finish({&first_key, &slots.begin, 1}, {target, running_rows(plane), slots.size(), {}},
-                     nullptr, run_.nest.reduction);
+    context_.fold.finish({&first_key, &slots.begin, 1},
+                         {target, running_rows(plane), slots.size(), {}}, nullptr,
+                         context_.nest.reduction);
   });
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cpu/accumulate/tile.hpp"
-#include "backends/cpu/pipeline/source.hpp"
+#include "backends/cpu/pipeline/block.hpp"
 #include "backends/cpu/pipeline/window.hpp"
 
 namespace strew::cpu {
@@ -10,7 +10,7 @@ namespace strew::cpu {
 /// value only when it is finished.
 class ExactSums {
  public:
-  ExactSums(const Run& run, const Tile& tile, const WindowPart& window);
+  ExactSums(const RunContext& context, const Tile& tile, const WindowPart& window);
 
   void clear(std::int64_t slots);
 
@@ -21,7 +21,7 @@ class ExactSums {
   void add(const Pairs& pairs);
 
   /// Whether too many sums have outgrown their running values. Fewer slots will do, one always.
-  [[nodiscard]] bool has_overflowed() const { return spills_.has_overflowed(); }
+  [[nodiscard]] bool is_out_of_room() const { return overflow_sums_.is_out_of_room(); }
 
   /// Seals the tile and stores its first `slots`.
   void finish(const SlotKeys& keys, std::int64_t slots);
@@ -32,10 +32,10 @@ class ExactSums {
  private:
   [[nodiscard]] Rows running_rows(std::int64_t plane) const;
 
-  const Run& run_;
+  const RunContext& context_;
   const Tile tile_;
   const WindowPart window_;
-  Spills& spills_;
+  OverflowSums& overflow_sums_;
 };
 
 }  // namespace strew::cpu

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backends/cpu/pipeline/source.hpp"
+#include "backends/cpu/pipeline/block.hpp"
 
 // Unless its steps are sorted, a tile of exact sums can be filled again with fewer keys. It then
 // has long sums for only some of its elements: for one slot, and as many more as fit half the bytes
@@ -18,7 +18,7 @@ bool has_counts(const Reduction& reduction, Strategy strategy, std::int64_t elem
 }
 
 std::int64_t long_sum_bytes_per_element(const Reduction& reduction, Strategy strategy) {
-  return has_runs(strategy) ? Spills::bytes_per_sum(reduction) : running_size(reduction) / 2;
+  return has_runs(strategy) ? OverflowSums::bytes_per_sum(reduction) : running_size(reduction) / 2;
 }
 
 std::int64_t element_bytes(const Reduction& reduction, Strategy strategy) {
@@ -33,7 +33,7 @@ Rows tile_rows(const Schedule& schedule, const Tile& tile, std::int64_t plane,
   const std::int64_t size = running_size(schedule.nest.reduction);
   Rows rows{tile.values + plane * schedule.tile.slots * columns * size, columns * size, size,
             false};
-  rows.spills = tile.spills;
+  rows.overflow_sums = tile.overflow_sums;
   return rows;
 }
 
@@ -65,7 +65,8 @@ std::int64_t slot_bytes(const Reduction& reduction, Strategy strategy, std::int6
 }
 
 std::int64_t reserve_bytes(const Reduction& reduction, Strategy strategy, std::int64_t elements) {
-  return reduction.exact && !has_runs(strategy) ? elements * Spills::bytes_per_sum(reduction) : 0;
+  return reduction.exact && !has_runs(strategy) ? elements * OverflowSums::bytes_per_sum(reduction)
+                                                : 0;
 }
 
 Tile carve_tile(const Schedule& schedule, Arena& arena) {
@@ -82,8 +83,8 @@ Tile carve_tile(const Schedule& schedule, Arena& arena) {
 
   const std::int64_t bytes = reserve_bytes(reduction, schedule.strategy, per_slot) +
                              elements * long_sum_bytes_per_element(reduction, schedule.strategy);
-  tile.spills = arena.take<Spills>(1);
-  tile.spill_memory = {arena.take<std::byte>(bytes), static_cast<std::size_t>(bytes)};
+  tile.overflow_sums = arena.take<OverflowSums>(1);
+  tile.overflow_memory = {arena.take<std::byte>(bytes), static_cast<std::size_t>(bytes)};
   return tile;
 }
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "backends/cpu/accumulate/spills.hpp"
+#include "backends/cpu/accumulate/overflow_sums.hpp"
 #include "backends/cpu/kernels/kernels.hpp"
 #include "backends/cpu/range.hpp"
 #include "backends/cpu/schedule/schedule.hpp"
@@ -20,9 +20,10 @@ struct Tile {
   std::int64_t* counts = nullptr;
   /// For each slot, its key, where the steps are sorted.
   std::int64_t* keys = nullptr;
-  /// Exact sums: room for a `Spills`, which so outlives a worker's task, and for what it holds.
-  Spills* spills = nullptr;
-  std::span<std::byte> spill_memory;
+  /// Exact sums: room for a `OverflowSums`, which so outlives a worker's task, and for what it
+  /// holds.
+  OverflowSums* overflow_sums = nullptr;
+  std::span<std::byte> overflow_memory;
 };
 
 /// One plane of a tile whose slots hold `columns` running values each.

@@ -1,6 +1,6 @@
 #include "backends/cpu/kernels/exact.hpp"
 
-#include "backends/cpu/accumulate/spills.hpp"
+#include "backends/cpu/accumulate/overflow_sums.hpp"
 #include "backends/cpu/kernels/checked_sum.hpp"
 #include "backends/cpu/kernels/rows.hpp"
 
@@ -56,7 +56,7 @@ class AddExactly {
       : pairs_(pairs),
         to_(transfer.to),
         from_(transfer.from),
-        sign_(to_.spills->reduction.op == Op::sub ? -1 : 1),
+        sign_(to_.overflow_sums->reduction.op == Op::sub ? -1 : 1),
         ahead_(kNearRows + rows_ahead(transfer.width * kSize)) {}
 
   [[nodiscard]] STREW_INLINE std::byte* running(std::int64_t i) const {
@@ -115,7 +115,7 @@ class AddExactly {
     auto sum = Sum<1>::read(address);
     sum.add(term, failures);
     if (any<1>(failures)) [[unlikely]] {
-      to_.spills->take(address, term);
+      to_.overflow_sums->take(address, term);
     } else {
       sum.write(address);
     }
@@ -279,8 +279,8 @@ class FinishExactly {
       std::byte* elements = to.base + pairs.to[i] * to.unit;
       const std::byte* soon = to.base + pairs.to[later_pair(pairs, i, ahead)] * to.unit;
       const std::byte* sums = from.base + pairs.from[i] * from.unit;
-      const FinishExactly kernel(*from.spills,
-                                 IsMean ? counts[i] + from.spills->reduction.self_count : 1);
+      const FinishExactly kernel(*from.overflow_sums,
+                                 IsMean ? counts[i] + from.overflow_sums->reduction.self_count : 1);
       for (std::int64_t c = 0; c < in_lanes; c += kWide) {
         prefetch_line(soon + c * kSize);
         if (!kernel.try_lanes<kWide>(elements + c * kSize, sums + c * kSumSize))
@@ -297,10 +297,10 @@ class FinishExactly {
   static constexpr std::int64_t kSize = sizeof(Element);
   static constexpr std::int64_t kSumSize = CheckedSum<Element, 1>::kBytes;
 
-  FinishExactly(const Spills& spills, std::int64_t count)
-      : spills_(spills),
-        next_(spills.next),
-        includes_self_(spills.reduction.include_self),
+  FinishExactly(const OverflowSums& overflow_sums, std::int64_t count)
+      : overflow_sums_(overflow_sums),
+        next_(overflow_sums.next),
+        includes_self_(overflow_sums.reduction.include_self),
         count_(count) {}
 
   // Where a sum would change nothing. The element may then belong to someone else.
@@ -318,8 +318,9 @@ class FinishExactly {
   [[nodiscard]] STREW_INLINE bool try_lanes(std::byte* elements, const std::byte* sums) const {
     auto sum = CheckedSum<Element, N>::read(sums);
     Failures<N> failures = {};
-    for (const Spills* tile = next_; tile != nullptr; tile = tile->next)
-      sum.add(CheckedSum<Element, N>::read(tile->values + (sums - spills_.values)), failures);
+    for (const OverflowSums* tile = next_; tile != nullptr; tile = tile->next)
+      sum.add(CheckedSum<Element, N>::read(tile->values + (sums - overflow_sums_.values)),
+              failures);
     if (is_any_idle(sum)) return N == 1;
     sum.add(old_values<N>(elements), failures);
     const Doubles<N> result = IsMean ? sum.mean(count_, failures) : sum.total();
@@ -333,13 +334,13 @@ class FinishExactly {
                                            std::int64_t elements) {
     for (; elements > 0; --elements, element += stride, sum += kSumSize) {
       if (self.try_lanes<1>(element, sum)) continue;
-      write_at(element, convert<Element>(
-                            self.spills_.rounded(sum, self.old_values<1>(element), self.count_)));
+      write_at(element, convert<Element>(self.overflow_sums_.rounded(
+                            sum, self.old_values<1>(element), self.count_)));
     }
   }
 
-  const Spills& spills_;
-  const Spills* const next_;
+  const OverflowSums& overflow_sums_;
+  const OverflowSums* const next_;
   const bool includes_self_;
   const std::int64_t count_;
 };

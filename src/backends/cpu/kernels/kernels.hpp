@@ -13,7 +13,7 @@
 
 namespace strew::cpu {
 
-class Spills;
+class OverflowSums;
 
 /// Row `from[i]` goes to row `to[i]`, for i = 0, 1, 2, ...
 struct Pairs {
@@ -34,7 +34,7 @@ struct Rows {
   /// Too many rows are written for the cache to keep, so a copy may go straight to memory.
   bool bypasses_cache = false;
   /// Where the rows are exact sums: what takes over those that would round.
-  Spills* spills = nullptr;
+  OverflowSums* overflow_sums = nullptr;
 };
 
 /// The same pairs are taken `count` times, each time this many bytes further on.
@@ -64,7 +64,7 @@ using FinishKernel = void (*)(const Pairs& pairs, const Transfer& transfer,
                               const std::int64_t* counts, const Reduction& reduction);
 
 /// Consecutive steps of one contiguous row each, whose indices lie side by side. Step i pairs
-/// `values + i * value_step` with `target + i * target_step + indices[i] * index_stride`.
+/// `values + i * value_stride` with `target + i * target_stride + indices[i] * index_stride`.
 struct Stream {
   const std::byte* indices;
   std::int64_t count;
@@ -72,9 +72,9 @@ struct Stream {
   std::uint64_t starts;
   std::byte* target;
   std::int64_t index_stride;
-  std::int64_t target_step;
+  std::int64_t target_stride;
   std::byte* values;
-  std::int64_t value_step;
+  std::int64_t value_stride;
   std::int64_t width;
   NanRule nan;
   /// What to add to a negative index.
@@ -85,9 +85,9 @@ struct Stream {
   std::byte* outside;
   /// The steps come from memory, not from a cache.
   bool prefetches = false;
-  /// Step i then also prefetches `next_target + i * next_step`, unless that stands still.
+  /// Step i then also prefetches `next_target + i * next_stride`, unless that stands still.
   const std::byte* next_target = nullptr;
-  std::int64_t next_step = 0;
+  std::int64_t next_stride = 0;
 };
 
 /// Runs steps straight from their indices, since for narrow rows a list of pairs would cost
@@ -115,7 +115,7 @@ struct FoldKernels {
 };
 
 /// Consecutive indices of one component.
-struct IndexRun {
+struct IndexSpan {
   const std::byte* data;
   std::int64_t stride;
   DType dtype;
@@ -128,10 +128,10 @@ struct IndexRun {
   std::int64_t first = 0;
 };
 
-/// The numbers `first`, `first + step`, ...
+/// The numbers `first`, `first + stride`, ...
 struct Ramp {
   std::int64_t first;
-  std::int64_t step;
+  std::int64_t stride;
 };
 
 /// The bits `word >> shift & mask`.
@@ -151,11 +151,11 @@ struct Kernels {
 
   /// Writes `ramp` plus the keys that the components give. Where a window does not simply fit, so
   /// that a policy must decide, the key is negative; returns whether there is any such.
-  bool (*resolve)(std::int64_t* keys, std::int64_t count, Ramp ramp, const IndexRun* components,
+  bool (*resolve)(std::int64_t* keys, std::int64_t count, Ramp ramp, const IndexSpan* components,
                   int depth);
 
   /// A number of leading indices that need no policy: all `count`, if none does.
-  std::int64_t (*count_plain)(const IndexRun& component, std::int64_t count);
+  std::int64_t (*count_plain)(const IndexSpan& component, std::int64_t count);
 
   /// Keeps, in order, the entries whose key is from `first` up to `end`, and returns their number.
   std::int64_t (*keep)(std::int64_t* keys, std::int64_t* positions, std::int64_t count,

@@ -22,7 +22,7 @@ STREW_INLINE Number skips(const Stream& stream, Number start) {
 
 STREW_INLINE Numbers first_lanes(Ramp ramp) {
   Numbers lanes{};
-  for (int i = 0; i < kNumbers; ++i) lanes[i] = ramp.first + static_cast<Number>(ramp.step) * i;
+  for (int i = 0; i < kNumbers; ++i) lanes[i] = ramp.first + static_cast<Number>(ramp.stride) * i;
   return lanes;
 }
 
@@ -38,42 +38,42 @@ STREW_INLINE bool any_sign(Numbers lanes) {
 
 inline void write_ramp(std::int64_t* numbers, std::int64_t count, Ramp ramp) {
   std::int64_t i = 0;
-  const Number stride = static_cast<Number>(ramp.step) * kNumbers;
+  const Number stride = static_cast<Number>(ramp.stride) * kNumbers;
   for (Numbers lanes = first_lanes(ramp); i + kNumbers <= count; i += kNumbers, lanes += stride) {
     write_at(numbers + i, lanes);
   }
-  for (; i < count; ++i) numbers[i] = ramp.first + i * ramp.step;
+  for (; i < count; ++i) numbers[i] = ramp.first + i * ramp.stride;
 }
 
 inline void unpack(std::int64_t* numbers, const Number* words, std::int64_t count, Field field,
                    Ramp ramp) {
   const auto first = static_cast<Number>(ramp.first);
   std::int64_t i = 0;
-  for (; ramp.step == 1 && i + kNumbers <= count; i += kNumbers) {
+  for (; ramp.stride == 1 && i + kNumbers <= count; i += kNumbers) {
     prefetch_line(reinterpret_cast<const std::byte*>(words + i) + kBytesAhead);
     write_at(numbers + i, first + (read_as<Numbers>(words + i) >> field.shift & field.mask));
   }
   for (; i < count; ++i)
     numbers[i] =
-        static_cast<std::int64_t>(first + (words[i] >> field.shift & field.mask) * ramp.step);
+        static_cast<std::int64_t>(first + (words[i] >> field.shift & field.mask) * ramp.stride);
 }
 
 // Adds one component to the keys, or to `ramp` if it is the first, as if every index were a start
 // in range. Returns whether that is so.
 template <class Index, bool First>
-bool add_if_plain(std::int64_t* keys, std::int64_t count, Ramp ramp, const IndexRun run) {
-  const auto last = static_cast<Number>(run.last);
-  const auto key_stride = static_cast<Number>(run.key_stride);
+bool add_if_plain(std::int64_t* keys, std::int64_t count, Ramp ramp, const IndexSpan span) {
+  const auto last = static_cast<Number>(span.last);
+  const auto key_stride = static_cast<Number>(span.key_stride);
   Number odd = 0;
   std::int64_t i = 0;
-  if (run.stride == sizeof(Index) && count >= kNumbers) {
+  if (span.stride == sizeof(Index) && count >= kNumbers) {
     Numbers odd_lanes{};
     Numbers ramp_lanes = first_lanes(ramp);
-    const Number ramp_stride = static_cast<Number>(ramp.step) * kNumbers;
+    const Number ramp_stride = static_cast<Number>(ramp.stride) * kNumbers;
     const auto add_lanes = [&](auto scale) {
       for (; i + kNumbers <= count; i += kNumbers, ramp_lanes += ramp_stride) {
-        prefetch_line(run.data + i * sizeof(Index) + kBytesAhead);
-        const Numbers start = load<Number, Index, kNumbers>(run.data + i * sizeof(Index));
+        prefetch_line(span.data + i * sizeof(Index) + kBytesAhead);
+        const Numbers start = load<Number, Index, kNumbers>(span.data + i * sizeof(Index));
         odd_lanes |= start | (last - start);
         write_at(keys + i, (First ? ramp_lanes : read_as<Numbers>(keys + i)) + scale(start));
       }
@@ -86,9 +86,9 @@ bool add_if_plain(std::int64_t* keys, std::int64_t count, Ramp ramp, const Index
     if (any_sign(odd_lanes)) return false;
   }
   for (; i < count; ++i) {
-    const Number start = load<Number, Index, 1>(run.data + i * run.stride);
+    const Number start = load<Number, Index, 1>(span.data + i * span.stride);
     odd |= start | (last - start);
-    keys[i] = static_cast<std::int64_t>((First ? ramp.first + i * ramp.step : keys[i]) +
+    keys[i] = static_cast<std::int64_t>((First ? ramp.first + i * ramp.stride : keys[i]) +
                                         start * key_stride);
   }
   return (odd & kSignBit) == 0;
@@ -97,14 +97,14 @@ bool add_if_plain(std::int64_t* keys, std::int64_t count, Ramp ramp, const Index
 // Adds one component to the keys, counting negative indices from the end where that is the rule,
 // and sets the sign bit of the keys that are still out of range. Returns whether any is set.
 template <class Index>
-bool add_marking(std::int64_t* keys, std::int64_t count, const IndexRun run) {
-  const Number wrap = std::is_signed_v<Index> ? run.wrap : 0;
+bool add_marking(std::int64_t* keys, std::int64_t count, const IndexSpan span) {
+  const Number wrap = std::is_signed_v<Index> ? span.wrap : 0;
   Number marks = 0;
   for (std::int64_t i = 0; i < count; ++i) {
-    const Number start = from_end(load<Number, Index, 1>(run.data + i * run.stride), wrap);
+    const Number start = from_end(load<Number, Index, 1>(span.data + i * span.stride), wrap);
     const auto key = static_cast<Number>(keys[i]);
-    const Number mark = (key | start | (run.last - start)) & kSignBit;
-    keys[i] = static_cast<std::int64_t>((key + start * run.key_stride) | mark);
+    const Number mark = (key | start | (span.last - start)) & kSignBit;
+    keys[i] = static_cast<std::int64_t>((key + start * span.key_stride) | mark);
     marks |= mark;
   }
   return marks != 0;
@@ -137,35 +137,35 @@ STREW_INLINE bool is_float(DType dtype) {
 }
 
 template <class Index>
-std::int64_t count_plain_as(const IndexRun run, std::int64_t count) {
+std::int64_t count_plain_as(const IndexSpan span, std::int64_t count) {
   constexpr std::int64_t kGroup = 16 * std::int64_t{kNumbers};
-  const auto last = static_cast<Number>(run.last);
-  const auto first = static_cast<Number>(run.first);
+  const auto last = static_cast<Number>(span.last);
+  const auto first = static_cast<Number>(span.first);
   std::int64_t i = 0;
-  for (; run.stride == sizeof(Index) && i + kGroup <= count; i += kGroup) {
+  for (; span.stride == sizeof(Index) && i + kGroup <= count; i += kGroup) {
     Numbers odd_lanes{};
 #pragma GCC unroll 4
     for (std::int64_t j = 0; j < kGroup; j += kNumbers) {
-      prefetch_line(run.data + (i + j) * sizeof(Index) + kBytesAhead);
-      const Numbers start = load<Number, Index, kNumbers>(run.data + (i + j) * sizeof(Index));
+      prefetch_line(span.data + (i + j) * sizeof(Index) + kBytesAhead);
+      const Numbers start = load<Number, Index, kNumbers>(span.data + (i + j) * sizeof(Index));
       odd_lanes |= (start - first) | (last - start);
     }
     if (any_sign(odd_lanes)) return i;
   }
   for (; i < count; ++i) {
-    const Number start = load<Number, Index, 1>(run.data + i * run.stride);
+    const Number start = load<Number, Index, 1>(span.data + i * span.stride);
     if ((((start - first) | (last - start)) & kSignBit) != 0) break;
   }
   return i;
 }
 
-inline std::int64_t count_plain(const IndexRun& component, std::int64_t count) {
+inline std::int64_t count_plain(const IndexSpan& component, std::int64_t count) {
   if (is_float(component.dtype)) return 0;
   return with_index_type(
       component.dtype, [&]<class Index>(Index) { return count_plain_as<Index>(component, count); });
 }
 
-inline bool resolve(std::int64_t* keys, std::int64_t count, Ramp ramp, const IndexRun* components,
+inline bool resolve(std::int64_t* keys, std::int64_t count, Ramp ramp, const IndexSpan* components,
                     int depth) {
   for (int c = 0; c < depth; ++c) {
     if (!is_float(components[c].dtype)) continue;

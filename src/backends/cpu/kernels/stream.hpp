@@ -14,7 +14,7 @@ class StreamSteps {
  public:
   static std::int64_t run(const Stream& stream) {
     if constexpr (kSize == 4 || kSize == 8) {
-      if (stream.index_stride == kSize && stream.target_step == 0 && stream.value_step == kSize)
+      if (stream.index_stride == kSize && stream.target_stride == 0 && stream.value_stride == kSize)
         return all_steps<true>(stream);
     }
     return all_steps<false>(stream);
@@ -31,7 +31,7 @@ class StreamSteps {
     return load<Number, Index, 1>(s.indices + i * sizeof(Index));
   }
 
-  STREW_INLINE static void step(std::byte* element, std::byte* value, const Combine& combine) {
+  STREW_INLINE static void apply(std::byte* element, std::byte* value, const Combine& combine) {
     std::byte* to = Gathers ? value : element;
     store<Value, Element, 1>(to, combine(load<Value, Element, 1>(to),
                                          load<Value, Element, 1>(Gathers ? element : value)));
@@ -41,16 +41,16 @@ class StreamSteps {
   [[gnu::noinline]] static std::int64_t all_steps(const Stream& given) {
     Stream s = given;
     if constexpr (Dense) {
-      s.index_stride = s.value_step = kSize;
-      s.target_step = 0;
+      s.index_stride = s.value_stride = kSize;
+      s.target_stride = 0;
     }
     const auto combine = make_combine<Combine>(s.nan);
     std::int64_t i = 0;
     for (; i + kGroup <= s.count; i += kGroup) {
       if (given.prefetches) {
         prefetch_line(s.indices + (i + kStepsAhead) * sizeof(Index));
-        prefetch_line(s.values + (i + kStepsAhead) * s.value_step);
-        if (given.next_step != 0) prefetch_line(given.next_target + i * given.next_step);
+        prefetch_line(s.values + (i + kStepsAhead) * s.value_stride);
+        if (given.next_stride != 0) prefetch_line(given.next_target + i * given.next_stride);
       }
       if (plain_group<Dense>(s, i, combine)) continue;
       const std::int64_t end = any_steps(given, i, i + kGroup);
@@ -68,7 +68,7 @@ class StreamSteps {
       if (starts[j] >= s.starts) [[unlikely]]
         return false;
     }
-    std::byte* const values = s.values + i * s.value_step;
+    std::byte* const values = s.values + i * s.value_stride;
     if constexpr (Dense && !Gathers) {
       if (starts[0] == starts[kGroup - 1] && all_equal(starts)) [[unlikely]] {
         fold_in_register(s.target + starts[0] * kSize, values, combine);
@@ -77,9 +77,9 @@ class StreamSteps {
     }
 #pragma GCC unroll 8
     for (int j = 0; j < kGroup; ++j) {
-      step(s.target + (i + j) * s.target_step +
-               static_cast<std::int64_t>(starts[j]) * s.index_stride,
-           values + j * s.value_step, combine);
+      apply(s.target + (i + j) * s.target_stride +
+                static_cast<std::int64_t>(starts[j]) * s.index_stride,
+            values + j * s.value_stride, combine);
     }
     return true;
   }
@@ -112,10 +112,10 @@ class StreamSteps {
       const Number inside = -static_cast<Number>(start < s.starts);
       if ((inside | skips(s, start)) == 0) break;
       const Number element =
-          reinterpret_cast<Number>(s.target + i * s.target_step) + start * s.index_stride;
+          reinterpret_cast<Number>(s.target + i * s.target_stride) + start * s.index_stride;
       // NOLINTNEXTLINE(performance-no-int-to-ptr): a conditional would be compiled to a branch
-      step(reinterpret_cast<std::byte*>(outside + ((element - outside) & inside)),
-           s.values + i * s.value_step, combine);
+      apply(reinterpret_cast<std::byte*>(outside + ((element - outside) & inside)),
+            s.values + i * s.value_stride, combine);
     }
     return i;
   }

@@ -25,7 +25,8 @@ class StreamRows {
     const Row row{make_combine<Combine>(s.nan), Width == kAnyWidth ? s.width : Width};
     std::byte* target = s.target;
     const std::byte* values = s.values;
-    for (std::int64_t i = 0; i < s.count; ++i, target += s.target_step, values += s.value_step) {
+    for (std::int64_t i = 0; i < s.count;
+         ++i, target += s.target_stride, values += s.value_stride) {
       const Number start = from_end(load<Number, Index, 1>(s.indices + i * sizeof(Index)), s.wrap);
       if (start >= s.starts) [[unlikely]] {
         if (skips(given, start) == 0) return i;

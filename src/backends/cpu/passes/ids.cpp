@@ -43,12 +43,12 @@ std::optional<std::uint64_t> read_entries(Entry* entries, const View& ids, const
     std::uint64_t bits = 0;
     for (std::int64_t i = 0; i < span.count; ++i) {
       const PlacedId placed = place_id(bytes_of(ids) + span.offset(0, i), rule);
-      if (placed.fate == Fate::refused) {
+      if (placed.outcome == IndexOutcome::refused) {
         is_refused = true;
         return;
       }
       const std::int64_t position = span.position + i;
-      entries[position] = {placed.id, placed.fate == Fate::inside ? position : -1};
+      entries[position] = {placed.id, placed.outcome == IndexOutcome::inside ? position : -1};
       bits |= placed.id;
     }
     if ((bits & ~used_bits) != 0) used_bits |= bits;

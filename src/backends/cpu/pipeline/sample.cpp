@@ -6,8 +6,8 @@
 
 namespace strew::cpu {
 
-KeySample::KeySample(const Run& run) {
-  const Range steps{0, run.nest.step_count()};
+KeySample::KeySample(const RunContext& context) {
+  const Range steps{0, context.nest.step_count()};
   const std::int64_t probes = std::clamp<std::int64_t>(steps.size() / 2048, 16, kMostProbes);
   const auto note = [this](Block& block) {
     std::copy_n(block.keys, block.count, keys_.data() + count_);
@@ -18,16 +18,16 @@ KeySample::KeySample(const Run& run) {
     const Range stretch = steps.part(probe, probes);
     if (stretch.empty()) break;
     const std::int64_t first = stretch.begin + probe * 2654435761 % stretch.size();
-    resolve_steps(run, {{first, std::min(stretch.end, first + kStepsPerProbe)}},
-                  {note, all_keys(run)});
+    resolve_steps(context, {{first, std::min(stretch.end, first + kStepsPerProbe)}},
+                  {note, all_keys(context)});
   }
 }
 
-IndexDistribution sample_distribution(const Run& run) {
+IndexDistribution sample_distribution(const RunContext& context) {
   constexpr std::int64_t kPageBytes = 4096;
-  KeySample sample(run);
+  KeySample sample(context);
   const std::span pages = sample.keys();
-  for (std::int64_t& key : pages) key = key * run.nest.keys.unit / kPageBytes;
+  for (std::int64_t& key : pages) key = key * context.nest.keys.unit / kPageBytes;
   std::ranges::sort(pages);
   const std::size_t distinct = pages.size() - std::ranges::unique(pages).size();
   if (8 * distinct <= pages.size()) return IndexDistribution::confined;

@@ -3,14 +3,14 @@
 #include <array>
 #include <span>
 
-#include "backends/cpu/pipeline/run.hpp"
+#include "backends/cpu/pipeline/run_context.hpp"
 
 namespace strew::cpu {
 
 /// The keys of a few consecutive steps at each of some places spread over the call.
 class KeySample {
  public:
-  explicit KeySample(const Run& run);
+  explicit KeySample(const RunContext& context);
 
   [[nodiscard]] std::span<std::int64_t> keys() { return {keys_.data(), count_}; }
 
@@ -22,6 +22,6 @@ class KeySample {
   std::size_t count_ = 0;
 };
 
-IndexDistribution sample_distribution(const Run& run);
+IndexDistribution sample_distribution(const RunContext& context);
 
 }  // namespace strew::cpu

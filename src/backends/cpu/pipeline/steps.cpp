@@ -24,9 +24,9 @@ bool goes_crosswise(const LoopNest& nest, Steps steps) {
 // Walks the step axes in stretches along one of them, which the kernels resolve at once.
 class Walker {
  public:
-  Walker(const Run& run, Steps steps, const Shortcut* shortcut)
-      : run_(run),
-        nest_(run.nest),
+  Walker(const RunContext& context, Steps steps, const Shortcut* shortcut)
+      : context_(context),
+        nest_(context.nest),
         inner_(nest_.steps.size() - 1),
         steps_(steps),
         crosswise_(goes_crosswise(nest_, steps)),
@@ -42,7 +42,7 @@ class Walker {
     for (int c = 0; c < depth(); ++c) {
       const AxisRule& axis = rule(c);
       const std::int64_t wrap = axis.negative == Negative::from_end ? axis.extent : 0;
-      runs_[c] = {nullptr, 0, axis.dtype, wrap, axis.extent - axis.window, nest_.key_strides[c]};
+      indices_[c] = {nullptr, 0, axis.dtype, wrap, axis.extent - axis.window, nest_.key_strides[c]};
       drops_all_odd_ = drops_all_odd_ && axis.bounds == Bounds::drop && !can_refuse(axis);
     }
   }
@@ -55,17 +55,19 @@ class Walker {
       if (!crosswise_ || !take_crosswise(block)) take_along_lanes(block);
       if (block.count > 0 && (shortcut_ != nullptr || crosswise_)) break;
     }
-    run_.count(&Counters::steps_resolved, block.count);
-    return block.count > 0 && !run_.refused.load(std::memory_order_relaxed);
+    context_.count(&Counters::steps_resolved, block.count);
+    return block.count > 0 && !context_.refused.load(std::memory_order_relaxed);
   }
 
   [[nodiscard]] bool has_skips() const { return has_skips_; }
 
   // The tuple of step `odd_` of the current stretch, as `locate` takes it.
-  [[nodiscard]] int depth() const { return run_.problem.components.size(); }
-  [[nodiscard]] bool is_flat() const { return run_.problem.flat_bounds; }
-  [[nodiscard]] const AxisRule& rule(int c) const { return run_.problem.components[c].rule; }
-  [[nodiscard]] const void* address(int c) const { return runs_[c].data + odd_ * runs_[c].stride; }
+  [[nodiscard]] int depth() const { return context_.problem.components.size(); }
+  [[nodiscard]] bool is_flat() const { return context_.problem.flat_bounds; }
+  [[nodiscard]] const AxisRule& rule(int c) const { return context_.problem.components[c].rule; }
+  [[nodiscard]] const void* address(int c) const {
+    return indices_[c].data + odd_ * indices_[c].stride;
+  }
   [[nodiscard]] std::int64_t offset(int c) const {
     for (int axis = inner_; axis >= 0 && nest_.steps[axis].slides != kNoAxis; --axis) {
       if (nest_.steps[axis].slides == c) return coordinates_[axis] + (axis == inner_ ? odd_ : 0);
@@ -105,24 +107,25 @@ class Walker {
     Ramp keys{nest_.first_key, stretch.key_stride};
     Ramp positions{nest_.first_position, stretch.position_stride};
     for (int c = 0; c < depth(); ++c) {
-      runs_[c].data = bytes_of(run_.problem.components[c].index);
-      runs_[c].stride = stretch.index_strides[c];
+      indices_[c].data = bytes_of(context_.problem.components[c].index);
+      indices_[c].stride = stretch.index_strides[c];
     }
     for (int axis = 0; axis <= inner_; ++axis) {
       const StepAxis& step = nest_.steps[axis];
       keys.first += coordinates_[axis] * step.key_stride;
       positions.first += coordinates_[axis] * step.position_stride;
-      for (int c = 0; c < depth(); ++c) runs_[c].data += coordinates_[axis] * step.index_strides[c];
+      for (int c = 0; c < depth(); ++c)
+        indices_[c].data += coordinates_[axis] * step.index_strides[c];
     }
     if (shortcut_ != nullptr) {
-      const std::int64_t done = (*shortcut_)({runs_, keys, positions, length});
-      run_.count(&Counters::steps_resolved, done);
+      const std::int64_t done = (*shortcut_)({indices_, keys, positions, length});
+      context_.count(&Counters::steps_resolved, done);
       if (done > 0) return done;
     }
     length = std::min(length, kBlockSteps - block.count);
     std::int64_t* resolved = block.keys + block.count;
-    run_.kernels.write_ramp(block.positions + block.count, length, positions);
-    if (run_.kernels.resolve(resolved, length, keys, runs_, depth()))
+    context_.kernels.write_ramp(block.positions + block.count, length, positions);
+    if (context_.kernels.resolve(resolved, length, keys, indices_, depth()))
       apply_policies(resolved, length, keys);
     block.count += length;
     return length;
@@ -133,13 +136,13 @@ class Walker {
     for (odd_ = 0; !drops_all_odd_ && odd_ < length; ++odd_) {
       if (resolved[odd_] >= 0) continue;
       // The ramp already counts the offset within the window.
-      std::int64_t key = keys.first + odd_ * keys.step;
-      const Fate fate = locate(*this, [&](int c, std::int64_t coordinate) {
+      std::int64_t key = keys.first + odd_ * keys.stride;
+      const IndexOutcome outcome = locate(*this, [&](int c, std::int64_t coordinate) {
         key += (coordinate - offset(c)) * nest_.key_strides[c];
       });
-      if (fate == Fate::inside) resolved[odd_] = key;
-      has_skips_ = has_skips_ || fate != Fate::inside;
-      if (fate == Fate::refused) run_.refused.store(true, std::memory_order_relaxed);
+      if (outcome == IndexOutcome::inside) resolved[odd_] = key;
+      has_skips_ = has_skips_ || outcome != IndexOutcome::inside;
+      if (outcome == IndexOutcome::refused) context_.refused.store(true, std::memory_order_relaxed);
     }
   }
 
@@ -151,7 +154,7 @@ class Walker {
     }
   }
 
-  const Run& run_;
+  const RunContext& context_;
   const LoopNest& nest_;
   const int inner_;
   const Steps steps_;
@@ -161,31 +164,32 @@ class Walker {
   Dims coordinates_;
   // The kernel's marks are then the whole verdict.
   bool drops_all_odd_;
-  IndexRun runs_[kMaxRank];
+  IndexSpan indices_[kMaxRank];
   std::int64_t odd_ = 0;
   bool has_skips_ = false;
 };
 
 // Indices with any locality fill whole blocks with wanted keys, which one look shows.
-bool is_within(const Run& run, const Block& block, Range keys) {
-  const IndexRun all{.data = reinterpret_cast<const std::byte*>(block.keys),
-                     .stride = sizeof(std::int64_t),
-                     .dtype = DType::int64,
-                     .wrap = 0,
-                     .last = keys.end - 1,
-                     .key_stride = 1,
-                     .first = keys.begin};
-  return run.kernels.count_plain(all, block.count) == block.count;
+bool is_within(const RunContext& context, const Block& block, Range keys) {
+  const IndexSpan all{.data = reinterpret_cast<const std::byte*>(block.keys),
+                      .stride = sizeof(std::int64_t),
+                      .dtype = DType::int64,
+                      .wrap = 0,
+                      .last = keys.end - 1,
+                      .key_stride = 1,
+                      .first = keys.begin};
+  return context.kernels.count_plain(all, block.count) == block.count;
 }
 
-void keep(const Run& run, Block& block, Range keys) {
-  block.count = run.kernels.keep(block.keys, block.positions, block.count, keys.begin, keys.end);
+void keep(const RunContext& context, Block& block, Range keys) {
+  block.count =
+      context.kernels.keep(block.keys, block.positions, block.count, keys.begin, keys.end);
 }
 
 }  // namespace
 
-void omit_updates(const Run& run, Block& block) {
-  const UpdateFilter filter = update_filter(run.problem, run.nest);
+void omit_updates(const RunContext& context, Block& block) {
+  const UpdateFilter filter = update_filter(context.problem, context.nest);
   std::int64_t kept = 0;
   for (std::int64_t i = 0, count = block.count; i < count; ++i) {
     const std::int64_t position = block.positions[i];
@@ -196,45 +200,45 @@ void omit_updates(const Run& run, Block& block) {
   block.count = kept;
 }
 
-void resolve_steps(const Run& run, Steps steps, const ResolveCallbacks& callbacks) {
+void resolve_steps(const RunContext& context, Steps steps, const ResolveCallbacks& callbacks) {
   Block block;
-  for (Walker walker(run, steps, callbacks.shortcut); walker.next(block);) {
+  for (Walker walker(context, steps, callbacks.shortcut); walker.next(block);) {
     if (walker.has_skips() && callbacks.receive_skipped != nullptr) {
       Block skipped = block;
-      keep(run, skipped, kSkippedKeys);
+      keep(context, skipped, kSkippedKeys);
       std::fill_n(skipped.keys, skipped.count, 0);
       (*callbacks.receive_skipped)(skipped);
     }
     if (walker.has_skips() ||
-        (callbacks.keys != all_keys(run) && !is_within(run, block, callbacks.keys)))
-      keep(run, block, callbacks.keys);
-    if (run.schedule.omits_updates) omit_updates(run, block);
+        (callbacks.keys != all_keys(context) && !is_within(context, block, callbacks.keys)))
+      keep(context, block, callbacks.keys);
+    if (context.schedule.omits_updates) omit_updates(context, block);
     if (block.count > 0) callbacks.receive(block);
   }
 }
 
-std::int64_t parts_to_check(const Run& run, Range steps) {
+std::int64_t parts_to_check(const RunContext& context, Range steps) {
   constexpr std::int64_t kLeastStepsPerPart = 1 << 16;
   return std::min<std::int64_t>(ceil_div(steps.size(), kLeastStepsPerPart),
-                                4 * run.schedule.workers.count());
+                                4 * context.schedule.workers.count());
 }
 
-void check_indices(const Run& run) {
-  const Range steps{0, run.nest.step_count()};
-  const std::int64_t parts = parts_to_check(run, steps);
-  const auto pass_plain = [&run](const Stretch& stretch) {
+void check_indices(const RunContext& context) {
+  const Range steps{0, context.nest.step_count()};
+  const std::int64_t parts = parts_to_check(context, steps);
+  const auto pass_plain = [&context](const Stretch& stretch) {
     std::int64_t plain = stretch.count;
     // Components that lie side by side should be read while they are in the cache.
-    if (run.problem.components.size() > 1) plain = std::min(plain, 2 * kBlockSteps);
-    for (int c = 0; c < run.problem.components.size(); ++c) {
-      plain = run.kernels.count_plain(stretch.components[c], plain);
+    if (context.problem.components.size() > 1) plain = std::min(plain, 2 * kBlockSteps);
+    for (int c = 0; c < context.problem.components.size(); ++c) {
+      plain = context.kernels.count_plain(stretch.components[c], plain);
     }
     return plain;
   };
   const Shortcut shortcut = pass_plain;
-  run.schedule.workers.run(parts, [&](int, std::int64_t part) {
+  context.schedule.workers.run(parts, [&](int, std::int64_t part) {
     Block block;
-    for (Walker walker(run, {steps.part(part, parts)}, &shortcut); walker.next(block);) {
+    for (Walker walker(context, {steps.part(part, parts)}, &shortcut); walker.next(block);) {
     }
   });
 }

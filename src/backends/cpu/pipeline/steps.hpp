@@ -1,7 +1,7 @@
 #pragma once
 
-#include "backends/cpu/pipeline/run.hpp"
-#include "backends/cpu/pipeline/source.hpp"
+#include "backends/cpu/pipeline/block.hpp"
+#include "backends/cpu/pipeline/run_context.hpp"
 
 namespace strew::cpu {
 
@@ -13,7 +13,7 @@ struct Steps {
 
 /// Consecutive steps along the innermost axis, as they would be with every index zero.
 struct Stretch {
-  const IndexRun* components;
+  const IndexSpan* components;
   Ramp keys;
   Ramp positions;
   std::int64_t count;
@@ -33,7 +33,7 @@ struct ResolveCallbacks {
   const Shortcut* shortcut = nullptr;
 };
 
-inline Range all_keys(const Run& run) { return {0, run.nest.keys.count}; }
+inline Range all_keys(const RunContext& context) { return {0, context.nest.keys.count}; }
 
 /// Whether the steps run along one axis, and each index that needs no policy is its own key.
 inline bool indices_are_keys(const LoopNest& nest) {
@@ -41,17 +41,17 @@ inline bool indices_are_keys(const LoopNest& nest) {
          nest.steps[0].key_stride == 0 && nest.steps[0].slides == kNoAxis && nest.first_key == 0;
 }
 
-/// Reads the steps' indices and hands them on. On a refused index it sets `run.refused` and stops
-/// before that block.
-void resolve_steps(const Run& run, Steps steps, const ResolveCallbacks& callbacks);
+/// Reads the steps' indices and hands them on. On a refused index it sets `context.refused` and
+/// stops before that block.
+void resolve_steps(const RunContext& context, Steps steps, const ResolveCallbacks& callbacks);
 
 /// Takes out of `block` the steps that `UpdateFilter` does not keep.
-void omit_updates(const Run& run, Block& block);
+void omit_updates(const RunContext& context, Block& block);
 
 /// The tasks into which a pass that only reads indices is cut.
-std::int64_t parts_to_check(const Run& run, Range steps);
+std::int64_t parts_to_check(const RunContext& context, Range steps);
 
-/// Sets `run.refused` if any index is refused.
-void check_indices(const Run& run);
+/// Sets `context.refused` if any index is refused.
+void check_indices(const RunContext& context);
 
 }  // namespace strew::cpu

@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "backends/cpu/pipeline/run.hpp"
+#include "backends/cpu/pipeline/run_context.hpp"
 #include "backends/cpu/range.hpp"
 #include "base/layout.hpp"
 
@@ -19,28 +19,29 @@ inline WindowPart whole_window(const LoopNest& nest) {
 }
 
 /// The first plane of the problem's values, by position.
-inline Rows given_rows(const Run& run) {
-  const LoopNest& nest = run.nest;
+inline Rows given_rows(const RunContext& context) {
+  const LoopNest& nest = context.nest;
 
-  return {const_cast<std::byte*>(bytes_of(run.problem.values)) + nest.positions.origin,
-          nest.positions.unit, nest.row.value_stride, run.schedule.prefetch_values,
-          run.schedule.bypasses_cache};
+  return {const_cast<std::byte*>(bytes_of(context.problem.values)) + nest.positions.origin,
+          nest.positions.unit, nest.row.value_stride, context.schedule.prefetch_values,
+          context.schedule.bypasses_cache};
 }
 
 /// Their copies in the records, under `Schedule::carries_values`.
-inline Rows carried_rows(const Run& run) {
+inline Rows carried_rows(const RunContext& context) {
   static_assert(std::endian::native == std::endian::little, "a value is a record's low bits");
-  return {reinterpret_cast<std::byte*>(run.scratch.records), sizeof(Record), 0, false};
+  return {reinterpret_cast<std::byte*>(context.scratch.records), sizeof(Record), 0, false};
 }
 
 /// Calls `visit(plane, target rows by key, value rows by position)` for each plane of `part`,
 /// counting the planes from 0.
 template <class Visit>
-void for_each_plane(const Run& run, const WindowPart& part, Visit visit) {
-  const LoopNest& nest = run.nest;
-  Rows target{const_cast<std::byte*>(bytes_of(run.problem.target)), nest.keys.unit,
-              nest.row.target_stride, run.schedule.prefetch_target, run.schedule.bypasses_cache};
-  Rows values = run.schedule.carries_values ? carried_rows(run) : given_rows(run);
+void for_each_plane(const RunContext& context, const WindowPart& part, Visit visit) {
+  const LoopNest& nest = context.nest;
+  Rows target{const_cast<std::byte*>(bytes_of(context.problem.target)), nest.keys.unit,
+              nest.row.target_stride, context.schedule.prefetch_target,
+              context.schedule.bypasses_cache};
+  Rows values = context.schedule.carries_values ? carried_rows(context) : given_rows(context);
   const auto move = [&](const WindowAxis& axis, std::int64_t distance) {
     target.base += distance * axis.target_stride;
     values.base += distance * axis.value_stride;
@@ -67,12 +68,12 @@ void for_each_plane(const Run& run, const WindowPart& part, Visit visit) {
 }
 
 /// Runs an element kernel on rows of `width`, and counts its work.
-inline void transfer_rows(const Run& run, ApplyKernel kernel, const Pairs& pairs, const Rows& to,
-                          const Rows& from, std::int64_t width, const std::byte* weights = nullptr,
-                          Planes planes = {}) {
-  run.count(&Counters::vector_elements,
-            kernel(pairs, {to, from, width, run.nest.reduction.nan, weights, planes}));
-  run.count(&Counters::elements, planes.count * pairs.count * width);
+inline void transfer_rows(const RunContext& context, ApplyKernel kernel, const Pairs& pairs,
+                          const Rows& to, const Rows& from, std::int64_t width,
+                          const std::byte* weights = nullptr, Planes planes = {}) {
+  context.count(&Counters::vector_elements,
+                kernel(pairs, {to, from, width, context.nest.reduction.nan, weights, planes}));
+  context.count(&Counters::elements, planes.count * pairs.count * width);
 }
 
 }  // namespace strew::cpu

@@ -11,7 +11,7 @@ namespace {
 // Each scanning thread reads every index, so beyond this many, dealing them once is less work.
 constexpr int kMostScanners = 4;
 
-bool can_use(const Traits& call, Strategy strategy) {
+bool can_use(const CallTraits& call, Strategy strategy) {
   const LoopNest& nest = call.nest;
   if (strategy == Strategy::unset) return false;
   if (strategy == Strategy::split) return true;
@@ -37,13 +37,13 @@ bool can_use(const Traits& call, Strategy strategy) {
 
 // Routing a narrow update to its owner costs as much as applying it to a cached target, and a few
 // threads that pick among the same pages of the values each end up reading them all.
-bool stays_serial(const Traits& call) {
+bool stays_serial(const CallTraits& call) {
   if (call.threads > kMostScanners) return call.window < kLineBytes / 2 && call.reach <= call.cache;
   return call.target_is_near() && call.window * call.threads <= 8 * kLineBytes;
 }
 
 // Dealing wide rows repays itself, even on few threads, where it saves many trips to memory.
-Strategy for_cold_target(const Traits& call) {
+Strategy for_cold_target(const CallTraits& call) {
   if (!call.target_is_cold() || call.planes > 1 || call.row < 2 * kLineBytes) {
     return Strategy::unset;
   }
@@ -52,7 +52,7 @@ Strategy for_cold_target(const Traits& call) {
   return 2 * call.steps >= keys && call.keys_tile_a_copy() ? Strategy::partition : Strategy::unset;
 }
 
-Strategy for_stateless(const Traits& call) {
+Strategy for_stateless(const CallTraits& call) {
   const LoopNest& nest = call.nest;
   if (!nest.has_order() || nest.rows_overlap) return Strategy::split;
   const bool overwrites_much = call.steps >= 2 * nest.keys.count && call.steps > kBlockSteps;
@@ -66,7 +66,8 @@ Strategy for_stateless(const Traits& call) {
   if (wide && call.indirect && call.reach > call.cache && can_use(call, Strategy::sort))
     return Strategy::sort;
   if (call.divides_well(call.best_split())) return Strategy::split;
-  if (const Strategy dealing = for_cold_target(call); can_use(call, dealing)) return dealing;
+  if (const Strategy partitioning = for_cold_target(call); can_use(call, partitioning))
+    return partitioning;
   if (stays_serial(call) && !call.indirect) return Strategy::split;
   // Reading an index is cheap beside a line of the window, so wide windows afford more scanners.
   if (call.threads <= std::max<std::int64_t>(kMostScanners, call.window / kLineBytes))
@@ -75,7 +76,7 @@ Strategy for_stateless(const Traits& call) {
   return call.window < kLineBytes ? Strategy::partition : Strategy::sort;
 }
 
-Strategy for_stateful(const Traits& call) {
+Strategy for_stateful(const CallTraits& call) {
   if (call.row >= kLineBytes && can_use(call, Strategy::planned)) return Strategy::planned;
   const bool splits = call.divides_well(call.best_split());
   const Batch& batch = call.batch;
@@ -98,13 +99,13 @@ Strategy for_stateful(const Traits& call) {
     return Strategy::scan;
   if (can_use(call, Strategy::planned)) return Strategy::planned;
   const bool buckets_fit =
-      (keys >> Traits::kMostBucketBits) * slot <= call.tile_bytes(Strategy::partition) / 2;
+      (keys >> CallTraits::kMostBucketBits) * slot <= call.tile_bytes(Strategy::partition) / 2;
   return narrow && buckets_fit && keys / 8 <= call.steps ? Strategy::partition : Strategy::sort;
 }
 
 }  // namespace
 
-Strategy choose_strategy(const Traits& call) {
+Strategy choose_strategy(const CallTraits& call) {
   const Strategy forced = call.options.tuning.strategy;
   if (can_use(call, forced)) return forced;
   const Strategy preferred = call.stateless ? for_stateless(call) : for_stateful(call);
@@ -112,7 +113,7 @@ Strategy choose_strategy(const Traits& call) {
   return preferred == Strategy::split || can_use(call, preferred) ? preferred : Strategy::scan;
 }
 
-bool counts_on_distribution(const Traits& call, Strategy chosen) {
+bool counts_on_distribution(const CallTraits& call, Strategy chosen) {
   if (call.steps < kLeastSampledSteps || call.options.tuning.strategy != Strategy::unset ||
       !call.stateless || call.indirect) {
     return false;

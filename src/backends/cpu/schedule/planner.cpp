@@ -36,10 +36,11 @@ void drop_needless_state(LoopNest& nest) {
 // columns go one at a time.
 void turn_columns_into_planes(LoopNest& nest) {
   const WindowAxis row = nest.row;
-  const std::int64_t value_step = std::abs(nest.steps.back().position_stride) * nest.positions.unit;
+  const std::int64_t value_stride =
+      std::abs(nest.steps.back().position_stride) * nest.positions.unit;
   if (row.extent > 1 && !nest.rows_overlap && std::abs(row.target_stride) > nest.keys.unit &&
       std::abs(row.target_stride) >= kLineBytes &&
-      (std::abs(row.value_stride) > value_step || row.value_stride == 0) &&
+      (std::abs(row.value_stride) > value_stride || row.value_stride == 0) &&
       nest.step_count() >= 16) {
     const std::int64_t size = size_of(nest.reduction.element);
     nest.planes.push_back(row);
@@ -223,7 +224,7 @@ class Planner {
   const Problem& problem_;
   Schedule& schedule_;
   const LoopNest& nest_;
-  Traits call_;
+  CallTraits call_;
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "backends/cpu/pipeline/sink.hpp"
+#include "backends/cpu/pipeline/apply_block.hpp"
 #include "backends/cpu/pipeline/steps.hpp"
 
 // Under `set` only a destination's last update shows. Each stretch of the steps notes its last one
@@ -7,10 +7,10 @@
 namespace strew::cpu {
 namespace {
 
-void fill_table(const Run& run, std::int64_t index) {
-  std::uint32_t* table = run.scratch.tables + index * run.nest.keys.count;
-  std::fill_n(table, run.nest.keys.count, 0);
-  const Range steps = Range{0, run.nest.step_count()}.part(index, run.schedule.tables);
+void fill_table(const RunContext& context, std::int64_t index) {
+  std::uint32_t* table = context.scratch.tables + index * context.nest.keys.count;
+  std::fill_n(table, context.nest.keys.count, 0);
+  const Range steps = Range{0, context.nest.step_count()}.part(index, context.schedule.tables);
   const auto note = [table](Block& block) {
     const std::int64_t count = block.count;
 #pragma GCC unroll 4
@@ -18,14 +18,15 @@ void fill_table(const Run& run, std::int64_t index) {
       table[block.keys[i]] = static_cast<std::uint32_t>(block.positions[i] + 1);
     }
   };
-  resolve_steps(run, {steps}, {note, all_keys(run)});
+  resolve_steps(context, {steps}, {note, all_keys(context)});
 }
 
-void list_winners(const Run& run, Range keys, Block& block) {
+void list_winners(const RunContext& context, Range keys, Block& block) {
   const std::int64_t count = keys.size();
   std::fill_n(block.positions, count, 0);
-  for (std::int64_t index = 0; index < run.schedule.tables; ++index) {
-    const std::uint32_t* entries = run.scratch.tables + index * run.nest.keys.count + keys.begin;
+  for (std::int64_t index = 0; index < context.schedule.tables; ++index) {
+    const std::uint32_t* entries =
+        context.scratch.tables + index * context.nest.keys.count + keys.begin;
     for (std::int64_t i = 0; i < count; ++i) {
       block.positions[i] = entries[i] != 0 ? entries[i] : block.positions[i];
     }
@@ -42,18 +43,20 @@ void list_winners(const Run& run, Range keys, Block& block) {
 
 }  // namespace
 
-void run_last_writer(const Run& run) {
-  const Workers& workers = run.schedule.workers;
-  workers.run(run.schedule.tables, [&](int, std::int64_t index) { fill_table(run, index); });
-  if (run.refused) return;
-  run.copy_x();
+void run_last_writer(const RunContext& context) {
+  const Workers& workers = context.schedule.workers;
+  workers.run(context.schedule.tables,
+              [&](int, std::int64_t index) { fill_table(context, index); });
+  if (context.refused) return;
+  context.copy_x();
   const std::int64_t parts = workers.count() == 1 ? 1 : 4 * workers.count();
   workers.run(parts, [&](int worker, std::int64_t part) {
-    const Share share{worker, all_keys(run).part(part, parts), whole_window(run.nest)};
-    scatter_share(run, share, [&](Range keys, Receiver receive) {
+    const WorkerRange owned{worker, all_keys(context).part(part, parts),
+                            whole_window(context.nest)};
+    scatter_range(context, owned, [&](Range keys, Receiver receive) {
       Block block;
       keys.for_each_piece(kBlockSteps, [&](Range piece) {
-        list_winners(run, piece, block);
+        list_winners(context, piece, block);
         if (block.count > 0) receive(block);
       });
     });

@@ -8,23 +8,24 @@ namespace strew::cpu {
 namespace {
 
 // Whether the indices can be read as keys where they lie.
-bool can_lend_indices(const Run& run) {
-  if (!indices_are_keys(run.nest) || run.schedule.omits_updates) return false;
-  const View& index = run.problem.components[0].index;
+bool can_lend_indices(const RunContext& context) {
+  if (!indices_are_keys(context.nest) || context.schedule.omits_updates) return false;
+  const View& index = context.problem.components[0].index;
   return index.dtype == DType::int64 &&
-         run.nest.steps[0].index_strides[0] == sizeof(std::int64_t) &&
+         context.nest.steps[0].index_strides[0] == sizeof(std::int64_t) &&
          reinterpret_cast<std::uintptr_t>(index.data) % alignof(std::int64_t) == 0;
 }
 
 // Adds whole blocks for as long as they need no policy, and returns how many steps that was.
-std::int64_t add_plain_steps(const Run& run, ExactSums& sums, const Stretch& stretch) {
-  IndexRun index = stretch.components[0];
+std::int64_t add_plain_steps(const RunContext& context, ExactSums& sums, const Stretch& stretch) {
+  IndexSpan index = stretch.components[0];
   const Ramp ramp = stretch.positions;
   alignas(64) std::int64_t positions[kBlockSteps];
   std::int64_t done = 0;
   while (done + kBlockSteps <= stretch.count &&
-         run.kernels.count_plain(index, kBlockSteps) == kBlockSteps) {
-    run.kernels.write_ramp(positions, kBlockSteps, {ramp.first + done * ramp.step, ramp.step});
+         context.kernels.count_plain(index, kBlockSteps) == kBlockSteps) {
+    context.kernels.write_ramp(positions, kBlockSteps,
+                               {ramp.first + done * ramp.stride, ramp.stride});
     sums.add({reinterpret_cast<const std::int64_t*>(index.data), positions, kBlockSteps});
     index.data += kBlockSteps * index.stride;
     done += kBlockSteps;
@@ -32,40 +33,41 @@ std::int64_t add_plain_steps(const Run& run, ExactSums& sums, const Stretch& str
   return done;
 }
 
-void sum_steps(const Run& run, ExactSums& sums, Range steps) {
-  sums.clear(run.nest.keys.count);
+void sum_steps(const RunContext& context, ExactSums& sums, Range steps) {
+  sums.clear(context.nest.keys.count);
   const auto add = [&](Block& block) { sums.add({block.keys, block.positions, block.count}); };
-  const auto add_plain = [&](const Stretch& some) { return add_plain_steps(run, sums, some); };
+  const auto add_plain = [&](const Stretch& some) { return add_plain_steps(context, sums, some); };
   const Shortcut shortcut = add_plain;
-  resolve_steps(run, {steps},
-                {add, all_keys(run), nullptr, can_lend_indices(run) ? &shortcut : nullptr});
+  resolve_steps(context, {steps},
+                {add, all_keys(context), nullptr, can_lend_indices(context) ? &shortcut : nullptr});
 }
 
 }  // namespace
 
-void run_merge(const Run& run) {
-  const Workers& workers = run.schedule.workers;
+void run_merge(const RunContext& context) {
+  const Workers& workers = context.schedule.workers;
   const int tiles = workers.count();
-  const WindowPart window = whole_window(run.nest);
-  const Tile first = run.scratch.tile(0);
-  ExactSums total(run, first, window);
+  const WindowPart window = whole_window(context.nest);
+  const Tile first = context.scratch.tile(0);
+  ExactSums total(context, first, window);
   workers.run(tiles, [&](int, std::int64_t part) {
-    const Tile tile = run.scratch.tile(static_cast<int>(part));
-    ExactSums sums = part == 0 ? total : ExactSums(run, tile, window);
-    sum_steps(run, sums, Range{0, run.nest.step_count()}.part(part, tiles));
-    tile.spills->seal();
-    if (part + 1 < tiles) tile.spills->next = run.scratch.tile(static_cast<int>(part) + 1).spills;
+    const Tile tile = context.scratch.tile(static_cast<int>(part));
+    ExactSums sums = part == 0 ? total : ExactSums(context, tile, window);
+    sum_steps(context, sums, Range{0, context.nest.step_count()}.part(part, tiles));
+    tile.overflow_sums->seal();
+    if (part + 1 < tiles)
+      tile.overflow_sums->next = context.scratch.tile(static_cast<int>(part) + 1).overflow_sums;
   });
-  if (run.refused) return;
-  for (const Spills* tile = first.spills; tile != nullptr; tile = tile->next) {
-    if (tile->has_overflowed()) return run_scan(run);
+  if (context.refused) return;
+  for (const OverflowSums* tile = first.overflow_sums; tile != nullptr; tile = tile->next) {
+    if (tile->is_out_of_room()) return run_scan(context);
   }
 
-  run.copy_x();
+  context.copy_x();
   workers.run(tiles, [&](int, std::int64_t part) {
-    const Range keys = all_keys(run).part(part, tiles);
+    const Range keys = all_keys(context).part(part, tiles);
     for (int tile = 1; first.counts != nullptr && tile < tiles; ++tile) {
-      const std::int64_t* counts = run.scratch.tile(tile).counts;
+      const std::int64_t* counts = context.scratch.tile(tile).counts;
       for (std::int64_t key = keys.begin; key < keys.end; ++key) first.counts[key] += counts[key];
     }
     if (!keys.empty()) total.store({nullptr, 0}, keys);

@@ -5,15 +5,15 @@
 
 namespace strew::cpu {
 
-void run_partition(const Run& run) {
-  const Schedule& schedule = run.schedule;
-  for_each_dealt_slab(run, [&] {
+void run_partition(const RunContext& context) {
+  const Schedule& schedule = context.schedule;
+  for_each_partitioned_slab(context, [&] {
     schedule.workers.run(schedule.buckets, [&](int worker, std::int64_t bucket) {
       const Range keys{bucket << schedule.bucket_shift,
-                       std::min((bucket + 1) << schedule.bucket_shift, run.nest.keys.count)};
-      if (schedule.fuses_copy) copy_keys(run, keys);
-      scatter_records(run, dealt_records(run), bucket_records(run, bucket),
-                      {worker, keys, whole_window(run.nest)});
+                       std::min((bucket + 1) << schedule.bucket_shift, context.nest.keys.count)};
+      if (schedule.fuses_copy) copy_keys(context, keys);
+      scatter_records(context, partitioned_records(context), bucket_records(context, bucket),
+                      {worker, keys, whole_window(context.nest)});
     });
   });
 }

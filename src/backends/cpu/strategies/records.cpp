@@ -18,45 +18,48 @@ void keep_last_of_runs(Block& block) {
   block.count = std::min(block.count, last + 1);
 }
 
-void unpack(const Run& run, const Records& records, Range piece, Block& block) {
+void unpack(const RunContext& context, const Records& records, Range piece, Block& block) {
   const Record* first = records.data + piece.begin;
   const int bits = records.position_bits;
   block.count = piece.size();
-  run.kernels.unpack(block.keys, first, block.count, {bits, UINT64_MAX}, records.keys);
-  if (run.schedule.carries_values) {
-    run.kernels.write_ramp(block.positions, block.count, {piece.begin, 1});
+  context.kernels.unpack(block.keys, first, block.count, {bits, UINT64_MAX}, records.keys);
+  if (context.schedule.carries_values) {
+    context.kernels.write_ramp(block.positions, block.count, {piece.begin, 1});
   } else {
-    run.kernels.unpack(block.positions, first, block.count, {0, (Record{1} << bits) - 1},
-                       records.positions);
+    context.kernels.unpack(block.positions, first, block.count, {0, (Record{1} << bits) - 1},
+                           records.positions);
   }
 }
 
 }  // namespace
 
-void scatter_records(const Run& run, const Records& records, Range some, const Share& share) {
+void scatter_records(const RunContext& context, const Records& records, Range some,
+                     const WorkerRange& owned) {
   if (some.empty()) return;
-  const bool overwrites = run.nest.reduction.op == Op::set && has_runs(run.schedule.strategy);
+  const bool overwrites =
+      context.nest.reduction.op == Op::set && has_runs(context.schedule.strategy);
   // A plan's records know only the index, whereas those of this run have been filtered.
-  const bool omits = run.schedule.omits_updates && run.schedule.strategy == Strategy::planned;
-  scatter_share(run, share, [&](Range keys, Receiver receive) {
+  const bool omits =
+      context.schedule.omits_updates && context.schedule.strategy == Strategy::planned;
+  scatter_range(context, owned, [&](Range keys, Receiver receive) {
     Block block;
     some.for_each_piece(kBlockSteps, [&](Range piece) {
-      unpack(run, records, piece, block);
-      if (keys != share.keys)
+      unpack(context, records, piece, block);
+      if (keys != owned.keys)
         block.count =
-            run.kernels.keep(block.keys, block.positions, block.count, keys.begin, keys.end);
-      if (omits) omit_updates(run, block);
+            context.kernels.keep(block.keys, block.positions, block.count, keys.begin, keys.end);
+      if (omits) omit_updates(context, block);
       if (overwrites) keep_last_of_runs(block);
       if (block.count > 0) receive(block);
     });
   });
 }
 
-void copy_keys(const Run& run, Range keys) {
-  const View& x = run.problem.x;
-  const std::int64_t offset = keys.begin * run.nest.keys.unit;
-  const std::int64_t bytes = keys.size() * run.nest.keys.unit;
-  std::byte* to = static_cast<std::byte*>(run.problem.out.data) + offset;
+void copy_keys(const RunContext& context, Range keys) {
+  const View& x = context.problem.x;
+  const std::int64_t offset = keys.begin * context.nest.keys.unit;
+  const std::int64_t bytes = keys.size() * context.nest.keys.unit;
+  std::byte* to = static_cast<std::byte*>(context.problem.out.data) + offset;
   if (!is_constant(x)) {
     std::memcpy(to, bytes_of(x) + offset, static_cast<std::size_t>(bytes));
     return;
@@ -69,7 +72,7 @@ void copy_keys(const Run& run, Range keys) {
   const std::int64_t row = 0;
   const std::int64_t size = std::ssize(element);
   const Rows repeated{const_cast<std::byte*>(element.data()), 0, 0, false};
-  run.kernels.fold({.op = Op::set, .element = x.dtype})
+  context.kernels.fold({.op = Op::set, .element = x.dtype})
       .apply({&row, &row, 1}, {{to, 0, size, false}, repeated, bytes / size, {}});
 }
 

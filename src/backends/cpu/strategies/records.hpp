@@ -1,16 +1,17 @@
 #pragma once
 
-#include "backends/cpu/pipeline/sink.hpp"
+#include "backends/cpu/pipeline/apply_block.hpp"
 
 namespace strew::cpu {
 
-/// Deals some steps into the scratch, by bucket and in order within each. Sets `run.refused` if an
-/// index is refused, and the scratch then means nothing.
-void deal_steps(const Run& run, Range steps);
+/// Deals some steps into the scratch, by bucket and in order within each. Sets `context.refused` if
+/// an index is refused, and the scratch then means nothing.
+void radix_partition(const RunContext& context, Range steps);
 
 /// Where a bucket's records lie.
-inline Range bucket_records(const Run& run, std::int64_t bucket) {
-  return {bucket == 0 ? 0 : run.scratch.bucket_ends[bucket - 1], run.scratch.bucket_ends[bucket]};
+inline Range bucket_records(const RunContext& context, std::int64_t bucket) {
+  return {bucket == 0 ? 0 : context.scratch.bucket_ends[bucket - 1],
+          context.scratch.bucket_ends[bucket]};
 }
 
 /// Some records. The numbers in them count along the ramps, which give keys and positions.
@@ -21,23 +22,24 @@ struct Records {
   Ramp positions{0, 1};
 };
 
-inline Records dealt_records(const Run& run) {
-  return {run.scratch.records, run.schedule.position_bits};
+inline Records partitioned_records(const RunContext& context) {
+  return {context.scratch.records, context.schedule.position_bits};
 }
 
-/// Scatters some of the records, whose keys are all in `share.keys`.
-void scatter_records(const Run& run, const Records& records, Range some, const Share& share);
+/// Scatters some of the records, whose keys are all in `owned.keys`.
+void scatter_records(const RunContext& context, const Records& records, Range some,
+                     const WorkerRange& owned);
 
 /// Copies the rows of `x` that have these keys to `out`, under `Schedule::fuses_copy`.
-void copy_keys(const Run& run, Range keys);
+void copy_keys(const RunContext& context, Range keys);
 
 /// Deals each slab of the steps and calls `finish_slab()`, until an index is refused.
 template <class FinishSlab>
-void for_each_dealt_slab(const Run& run, FinishSlab finish_slab) {
-  Range{0, run.nest.step_count()}.for_each_piece(run.schedule.slab_steps, [&](Range slab) {
-    deal_steps(run, slab);
-    if (run.refused) return;
-    if (slab.begin == 0 && !run.schedule.fuses_copy) run.copy_x();
+void for_each_partitioned_slab(const RunContext& context, FinishSlab finish_slab) {
+  Range{0, context.nest.step_count()}.for_each_piece(context.schedule.slab_steps, [&](Range slab) {
+    radix_partition(context, slab);
+    if (context.refused) return;
+    if (slab.begin == 0 && !context.schedule.fuses_copy) context.copy_x();
     finish_slab();
   });
 }

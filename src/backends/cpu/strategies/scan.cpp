@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "backends/cpu/pipeline/apply_block.hpp"
 #include "backends/cpu/pipeline/sample.hpp"
-#include "backends/cpu/pipeline/sink.hpp"
 #include "backends/cpu/pipeline/steps.hpp"
 
 // Each thread reads every index and keeps the steps in its own range of keys. The values are read
@@ -11,32 +11,32 @@ namespace strew::cpu {
 namespace {
 
 // Cuts the keys where a sample of the steps says that the ranges get equal work.
-void choose_edges(const Run& run, std::int64_t ranges) {
-  std::int64_t* edges = run.scratch.edges;
+void choose_edges(const RunContext& context, std::int64_t ranges) {
+  std::int64_t* edges = context.scratch.edges;
   edges[0] = 0;
-  edges[ranges] = run.nest.keys.count;
+  edges[ranges] = context.nest.keys.count;
   if (ranges == 1) return;
-  KeySample sample(run);
+  KeySample sample(context);
   const std::span keys = sample.keys();
   auto done = keys.begin();
   for (std::int64_t i = 1; i < ranges; ++i) {
     const auto quantile = keys.begin() + std::ssize(keys) * i / ranges;
     std::nth_element(done, quantile, keys.end());
-    edges[i] = keys.empty() ? all_keys(run).part(i, ranges).begin : *quantile;
+    edges[i] = keys.empty() ? all_keys(context).part(i, ranges).begin : *quantile;
     done = quantile;
   }
 }
 
 // Counts the leading steps that all lie on one side of `keys`, if they are enough to be worth it.
-std::int64_t count_foreign(const Run& run, const Stretch& stretch, Range keys) {
+std::int64_t count_foreign(const RunContext& context, const Stretch& stretch, Range keys) {
   constexpr std::int64_t kFewest = 64;
-  IndexRun below = stretch.components[0];
-  IndexRun above = below;
+  IndexSpan below = stretch.components[0];
+  IndexSpan above = below;
   below.last = std::min(below.last, keys.begin - 1);
   above.first = keys.end;
-  for (const IndexRun& side : {below, above}) {
+  for (const IndexSpan& side : {below, above}) {
     const std::int64_t count =
-        side.first <= side.last ? run.kernels.count_plain(side, stretch.count) : 0;
+        side.first <= side.last ? context.kernels.count_plain(side, stretch.count) : 0;
     if (count >= kFewest) return count;
   }
   return 0;
@@ -44,21 +44,23 @@ std::int64_t count_foreign(const Run& run, const Stretch& stretch, Range keys) {
 
 }  // namespace
 
-void run_scan(const Run& run) {
-  const std::int64_t ranges = run.schedule.workers.count();
-  const Steps steps{{0, run.nest.step_count()}};
-  choose_edges(run, ranges);
-  run.copy_x();
-  run.schedule.workers.run(ranges, [&](int worker, std::int64_t part) {
-    const Range owned{run.scratch.edges[part], run.scratch.edges[part + 1]};
-    scatter_share(run, {worker, owned, whole_window(run.nest)}, [&](Range keys, Receiver receive) {
-      const auto pass_foreign = [&](const Stretch& stretch) {
-        return count_foreign(run, stretch, keys);
-      };
-      const Shortcut shortcut = pass_foreign;
-      resolve_steps(run, steps,
-                    {receive, keys, nullptr, indices_are_keys(run.nest) ? &shortcut : nullptr});
-    });
+void run_scan(const RunContext& context) {
+  const std::int64_t ranges = context.schedule.workers.count();
+  const Steps steps{{0, context.nest.step_count()}};
+  choose_edges(context, ranges);
+  context.copy_x();
+  context.schedule.workers.run(ranges, [&](int worker, std::int64_t part) {
+    const Range owned{context.scratch.edges[part], context.scratch.edges[part + 1]};
+    scatter_range(
+        context, {worker, owned, whole_window(context.nest)}, [&](Range keys, Receiver receive) {
+          const auto pass_foreign = [&](const Stretch& stretch) {
+            return count_foreign(context, stretch, keys);
+          };
+          const Shortcut shortcut = pass_foreign;
+          resolve_steps(
+              context, steps,
+              {receive, keys, nullptr, indices_are_keys(context.nest) ? &shortcut : nullptr});
+        });
   });
 }
 

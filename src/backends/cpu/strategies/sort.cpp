@@ -25,7 +25,7 @@ void insertion_sort(Record* records, std::int64_t count, int low_bit) {
   }
 }
 
-void deal_by_digit(const Record* from, Record* to, std::int64_t count, int low_bit, int bits) {
+void partition_by_digit(const Record* from, Record* to, std::int64_t count, int low_bit, int bits) {
   const Record mask = (Record{1} << bits) - 1;
   std::int64_t cursors[1 << kMostDigitBits];
   std::fill_n(cursors, mask + 1, 0);
@@ -37,11 +37,11 @@ void deal_by_digit(const Record* from, Record* to, std::int64_t count, int low_b
   for (std::int64_t i = 0; i < count; ++i) to[cursors[from[i] >> low_bit & mask]++] = from[i];
 }
 
-void sort_bucket(const Run& run, Range bucket, Range& spare) {
-  Record* const home = run.scratch.records + bucket.begin;
+void sort_bucket(const RunContext& context, Range bucket, Range& spare) {
+  Record* const home = context.scratch.records + bucket.begin;
   const std::int64_t count = bucket.size();
-  const int low_bit = run.schedule.position_bits;
-  const int bits = run.schedule.bucket_shift;
+  const int low_bit = context.schedule.position_bits;
+  const int bits = context.schedule.bucket_shift;
   if (bits == 0) return;
   const auto by_key = [low_bit](Record record) { return record >> low_bit; };
   if (std::ranges::is_sorted(home, home + count, {}, by_key)) return;
@@ -53,26 +53,26 @@ void sort_bucket(const Run& run, Range bucket, Range& spare) {
   Record* from = home;
   // A bucket's own share of the spare records would be cold, so reuse an earlier one's.
   if (count > spare.size()) spare = bucket;
-  Record* to = run.scratch.spare_records + spare.begin;
+  Record* to = context.scratch.spare_records + spare.begin;
   for (int done = 0; done < bits; done += digit_bits) {
-    deal_by_digit(from, to, count, low_bit + done, std::min(digit_bits, bits - done));
+    partition_by_digit(from, to, count, low_bit + done, std::min(digit_bits, bits - done));
     std::swap(from, to);
-    run.count(&Counters::steps_dealt, count);
+    context.count(&Counters::steps_dealt, count);
   }
   if (from != home) std::copy_n(from, count, home);
 }
 
 // Returns the number of records.
-std::int64_t sort_buckets(const Run& run) {
-  const Schedule& schedule = run.schedule;
+std::int64_t sort_buckets(const RunContext& context) {
+  const Schedule& schedule = context.schedule;
   const std::int64_t parts = std::min<std::int64_t>(schedule.buckets, 8 * schedule.workers.count());
   schedule.workers.run(parts, [&](int, std::int64_t part) {
     const Range buckets = Range{0, schedule.buckets}.part(part, parts);
     Range spare;
     for (std::int64_t bucket = buckets.begin; bucket < buckets.end; ++bucket)
-      sort_bucket(run, bucket_records(run, bucket), spare);
+      sort_bucket(context, bucket_records(context, bucket), spare);
   });
-  return run.scratch.bucket_ends[schedule.buckets - 1];
+  return context.scratch.bucket_ends[schedule.buckets - 1];
 }
 
 // A place in the sorted steps between two runs, and a key between theirs.
@@ -82,7 +82,8 @@ struct Cut {
 };
 
 // Where about `work` is done: each step counts for one, and so does each key whose row is copied.
-Cut cut_after(const Run& run, const Records& records, std::int64_t total, std::int64_t work) {
+Cut cut_after(const RunContext& context, const Records& records, std::int64_t total,
+              std::int64_t work) {
   const auto key_of = [&](std::int64_t i) {
     return static_cast<std::int64_t>(records.data[i] >> records.position_bits);
   };
@@ -92,22 +93,23 @@ Cut cut_after(const Run& run, const Records& records, std::int64_t total, std::i
            records.data;
   };
   std::int64_t place = work;
-  if (run.schedule.fuses_copy) place = first_not(0, [&](auto i) { return i + key_of(i) < work; });
+  if (context.schedule.fuses_copy)
+    place = first_not(0, [&](auto i) { return i + key_of(i) < work; });
   const std::int64_t last_key = place == 0 ? -1 : key_of(place - 1);
   place = first_not(place, [&](auto i) { return key_of(i) == last_key; });
   return {place, std::clamp(work - place, last_key + 1, place < total ? key_of(place) : INT64_MAX)};
 }
 
-void scatter_sorted(const Run& run, const Records& records, std::int64_t total) {
-  const Schedule& schedule = run.schedule;
-  const Range work{0, total + (schedule.fuses_copy ? run.nest.keys.count : 0)};
+void scatter_sorted(const RunContext& context, const Records& records, std::int64_t total) {
+  const Schedule& schedule = context.schedule;
+  const Range work{0, total + (schedule.fuses_copy ? context.nest.keys.count : 0)};
   schedule.workers.run(schedule.sorted_parts, [&](int worker, std::int64_t part) {
     const Range even = work.part(part, schedule.sorted_parts);
-    const Cut first = cut_after(run, records, total, even.begin);
-    const Cut end = cut_after(run, records, total, even.end);
-    if (schedule.fuses_copy) copy_keys(run, {first.key, end.key});
-    scatter_records(run, records, {first.record, end.record},
-                    {worker, all_keys(run), whole_window(run.nest)});
+    const Cut first = cut_after(context, records, total, even.begin);
+    const Cut end = cut_after(context, records, total, even.end);
+    if (schedule.fuses_copy) copy_keys(context, {first.key, end.key});
+    scatter_records(context, records, {first.record, end.record},
+                    {worker, all_keys(context), whole_window(context.nest)});
   });
 }
 
@@ -119,27 +121,29 @@ struct SortedSteps final : Grouping {
 
 }  // namespace
 
-void run_sort(const Run& run) {
-  for_each_dealt_slab(run, [&] { scatter_sorted(run, dealt_records(run), sort_buckets(run)); });
+void run_sort(const RunContext& context) {
+  for_each_partitioned_slab(context, [&] {
+    scatter_sorted(context, partitioned_records(context), sort_buckets(context));
+  });
 }
 
-std::unique_ptr<const Grouping> keep_sorted_steps(const Run& run) {
-  deal_steps(run, {0, run.nest.step_count()});
-  if (run.refused) return nullptr;
+std::unique_ptr<const Grouping> keep_sorted_steps(const RunContext& context) {
+  radix_partition(context, {0, context.nest.step_count()});
+  if (context.refused) return nullptr;
   auto sorted = std::make_unique<SortedSteps>();
-  sorted->records.assign(run.scratch.records, run.scratch.records + sort_buckets(run));
-  sorted->position_bits = run.schedule.position_bits;
+  sorted->records.assign(context.scratch.records, context.scratch.records + sort_buckets(context));
+  sorted->position_bits = context.schedule.position_bits;
   return sorted;
 }
 
-void run_planned(const Run& run) {
-  const LoopNest& nest = run.nest;
-  const auto& sorted = static_cast<const SortedSteps&>(*run.problem.plan->grouping);
-  if (!run.schedule.fuses_copy) run.copy_x();
-  scatter_sorted(run,
+void run_planned(const RunContext& context) {
+  const LoopNest& nest = context.nest;
+  const auto& sorted = static_cast<const SortedSteps&>(*context.problem.plan->grouping);
+  if (!context.schedule.fuses_copy) context.copy_x();
+  scatter_sorted(context,
                  {sorted.records.data(),
                   sorted.position_bits,
-                  {nest.first_key, flat_key_stride(run.problem, nest).value_or(0)},
+                  {nest.first_key, flat_key_stride(context.problem, nest).value_or(0)},
                   {nest.first_position, nest.steps[0].position_stride}},
                  std::ssize(sorted.records));
 }

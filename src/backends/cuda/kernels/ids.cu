@@ -58,9 +58,10 @@ __global__ void __launch_bounds__(kThreads)
   for_each_element(walk, [&](std::int64_t number, const Offsets& at) {
     const std::uint64_t bits = bits_at(ids, at.of[0]);
     const PlacedId placed = place_id(&bits, rule);
-    if (placed.fate == Fate::refused) __stwt(refusal, 1);
-    paired.pairs.keys.set(number, placed.fate == Fate::inside ? static_cast<std::int64_t>(placed.id)
-                                                              : paired.skipped_key);
+    if (placed.outcome == IndexOutcome::refused) __stwt(refusal, 1);
+    paired.pairs.keys.set(number, placed.outcome == IndexOutcome::inside
+                                      ? static_cast<std::int64_t>(placed.id)
+                                      : paired.skipped_key);
     paired.pairs.payloads[number] = static_cast<std::uint32_t>(number);
   });
 }

@@ -27,8 +27,8 @@ struct Queue {
 void check_steps(const Steps& steps, std::int32_t* refusal, cudaStream_t stream);
 
 /// Raises `winners[key]` to one more than the last step that has that key.
-void elect_writers(const Steps& steps, std::uint32_t* winners, std::int32_t* refusal,
-                   cudaStream_t stream);
+void find_last_writers(const Steps& steps, std::uint32_t* winners, std::int32_t* refusal,
+                       cudaStream_t stream);
 
 /// Also clears `counts`.
 void make_pairs(const Steps& steps, const Slab& slab, Pairs pairs, RunCounts* counts,

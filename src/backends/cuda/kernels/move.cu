@@ -51,13 +51,13 @@ __device__ __forceinline__ Origin select(const Steps& steps, const Selection& se
   return {lost ? kSkipped : key, origin.position};
 }
 
-[[gnu::noinline]] __device__ Fate fate_by_rules(const Steps& steps, std::int64_t step) {
+[[gnu::noinline]] __device__ IndexOutcome outcome_by_rules(const Steps& steps, std::int64_t step) {
   return locate(TupleOfStep{steps, step}, [](int /*c*/, std::int64_t /*coordinate*/) {});
 }
 
 __device__ __forceinline__ bool is_refused(const Steps& steps, std::int64_t step) {
   return key_of(steps, step, {}, nullptr) == kSkipped &&
-         fate_by_rules(steps, step) == Fate::refused;
+         outcome_by_rules(steps, step) == IndexOutcome::refused;
 }
 
 // Other blocks may be setting the status word, so threads can see different values in it. They

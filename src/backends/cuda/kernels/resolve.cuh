@@ -71,11 +71,11 @@ struct TupleOfStep {
 [[gnu::noinline]] static __device__ std::int64_t key_by_rules(const Steps& steps, std::int64_t step,
                                                               std::int64_t key,
                                                               std::int32_t* refusal) {
-  const Fate fate = locate(TupleOfStep{steps, step}, [&](int c, std::int64_t coordinate) {
-    key += coordinate * steps.components[c].key_stride;
-  });
-  if (fate == Fate::refused && refusal != nullptr) __stwt(refusal, 1);
-  return fate == Fate::inside ? key : kSkipped;
+  const IndexOutcome outcome = locate(
+      TupleOfStep{steps, step},
+      [&](int c, std::int64_t coordinate) { key += coordinate * steps.components[c].key_stride; });
+  if (outcome == IndexOutcome::refused && refusal != nullptr) __stwt(refusal, 1);
+  return outcome == IndexOutcome::inside ? key : kSkipped;
 }
 
 /// `kSkipped` for a step that is skipped or refused.

@@ -19,8 +19,8 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
 
 // Going backwards, most steps find that they have lost already and need no atomic.
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
-    elect_kernel(const __grid_constant__ Steps steps, std::uint32_t* winners,
-                 std::int32_t* refusal) {
+    last_writer_kernel(const __grid_constant__ Steps steps, std::uint32_t* winners,
+                       std::int32_t* refusal) {
   for (std::int64_t step = steps.count - 1 - thread_in_grid(); step >= 0;
        step -= threads_in_grid()) {
     const std::int64_t key = key_of(steps, step, origin_of(steps, step), refusal);
@@ -115,9 +115,9 @@ void check_steps(const Steps& steps, std::int32_t* refusal, cudaStream_t stream)
   launch(check_kernel, looping_blocks(steps.count), stream, steps, refusal);
 }
 
-void elect_writers(const Steps& steps, std::uint32_t* winners, std::int32_t* refusal,
-                   cudaStream_t stream) {
-  launch(elect_kernel, looping_blocks(steps.count), stream, steps, winners, refusal);
+void find_last_writers(const Steps& steps, std::uint32_t* winners, std::int32_t* refusal,
+                       cudaStream_t stream) {
+  launch(last_writer_kernel, looping_blocks(steps.count), stream, steps, winners, refusal);
 }
 
 void make_pairs(const Steps& steps, const Slab& slab, Pairs pairs, RunCounts* counts,

@@ -6,7 +6,7 @@
 #include "backends/cuda/device/kept_memory.hpp"
 #include "backends/cuda/device/runtime.hpp"
 #include "backends/cuda/pipeline/geometry.hpp"
-#include "backends/cuda/pipeline/pass.hpp"
+#include "backends/cuda/pipeline/run_context.hpp"
 #include "base/arena.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"

@@ -22,7 +22,7 @@ bool has_atomic(const Reduction& reduction) {
 
 class Direct final : public Method {
  public:
-  explicit Direct(const Brief& brief) : problem_(brief.problem), nest_(brief.nest) {}
+  explicit Direct(const CallTraits& call) : problem_(call.problem), nest_(call.nest) {}
 
   [[nodiscard]] std::string_view strategy() const override {
     return copies() ? "direct" : "atomic";
@@ -30,22 +30,22 @@ class Direct final : public Method {
   [[nodiscard]] std::string_view kernel() const override { return "apply"; }
   [[nodiscard]] std::size_t scratch_bytes() const override { return 0; }
 
-  void run(Pass& pass) const override {
+  void run(RunContext& context) const override {
     const Steps steps = steps_of(problem_, nest_);
     Selection selection{.count = Divisor(steps.count)};
-    if (pass.refusal() != nullptr && !pass.may_write_unchecked()) {
+    if (context.refusal() != nullptr && !context.may_write_unchecked()) {
       // A copy of `x` would come before the kernel's own verdict.
       if (steps.count <= kMostStepsCheckedByEachBlock && !problem_.needs_copy()) {
         selection.kind = Selection::Kind::all_or_none;
       } else {
-        pass.check_indices();
+        context.check_indices();
       }
     }
     const Window window = copies() ? window_to_copy(problem_, nest_)
                                    : window_of(problem_, nest_, size_of(nest_.reduction.element));
-    move_rows(steps, window, selection, movement_of(problem_), pass.refusal(),
-              pass.begin_writing());
-    pass.take_verdict();
+    move_rows(steps, window, selection, movement_of(problem_), context.refusal(),
+              context.begin_writing());
+    context.take_verdict();
   }
 
  private:
@@ -57,13 +57,13 @@ class Direct final : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> plan_direct(const Brief& brief) {
-  if (!brief.problem.has_plain_updates()) return nullptr;
-  const LoopNest& nest = brief.nest;
+std::unique_ptr<Method> plan_direct(const CallTraits& call) {
+  if (!call.problem.has_plain_updates()) return nullptr;
+  const LoopNest& nest = call.nest;
   const bool copies = nest.reduction.op == Op::set && !nest.has_order();
-  const bool atomic = brief.limits.use_atomics && has_atomic(nest.reduction) &&
-                      has_aligned_elements(brief.problem, nest);
-  return copies || atomic ? std::make_unique<Direct>(brief) : nullptr;
+  const bool atomic = call.limits.use_atomics && has_atomic(nest.reduction) &&
+                      has_aligned_elements(call.problem, nest);
+  return copies || atomic ? std::make_unique<Direct>(call) : nullptr;
 }
 
 }  // namespace strew::cuda

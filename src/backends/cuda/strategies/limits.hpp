@@ -12,9 +12,9 @@ namespace strew::cuda {
 struct Limits {
   bool use_atomics = true;
   /// `set` elects last writers if its table takes at most this many entries a step.
-  std::int64_t election_entries_per_step = 4;
+  std::int64_t table_entries_per_step = 4;
   /// ... or at most this many in all, which is too few to matter.
-  std::int64_t free_election_entries = 1 << 20;
+  std::int64_t free_table_entries = 1 << 20;
   /// The most steps that one block sorts; at most `kBlockSortSteps`.
   std::int64_t block_steps = kBlockSortSteps;
   /// Runs from this length on are staged. 0 leaves it to the size of the call.

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "backends/cuda/pipeline/pass.hpp"
+#include "backends/cuda/pipeline/run_context.hpp"
 #include "backends/cuda/strategies/limits.hpp"
 #include "lowering/loop_nest.hpp"
 
@@ -20,14 +20,14 @@ class Method {
   /// In the terms of `Explanation::kernel`.
   [[nodiscard]] virtual std::string_view kernel() const = 0;
   [[nodiscard]] virtual std::size_t scratch_bytes() const = 0;
-  virtual void run(Pass& pass) const = 0;
+  virtual void run(RunContext& context) const = 0;
   /// As `Job::group`.
-  [[nodiscard]] virtual std::unique_ptr<const Grouping> group(Pass& /*pass*/) const {
+  [[nodiscard]] virtual std::unique_ptr<const Grouping> group(RunContext& /*context*/) const {
     return nullptr;
   }
 };
 
-struct Brief {
+struct CallTraits {
   const Problem& problem;
   const LoopNest& nest;
   const Limits& limits;
@@ -38,15 +38,15 @@ struct Brief {
 
 /// One launch, where order cannot show: gathers, sets whose steps share no element, and integer
 /// atomics.
-std::unique_ptr<Method> plan_direct(const Brief& brief);
+std::unique_ptr<Method> plan_direct(const CallTraits& call);
 
 /// Folds the runs that a plan has kept.
-std::unique_ptr<Method> plan_from_plan(const Brief& brief);
+std::unique_ptr<Method> plan_from_plan(const CallTraits& call);
 
 /// For `set`: finds each row's last writer, and copies only those.
-std::unique_ptr<Method> plan_election(const Brief& brief);
+std::unique_ptr<Method> plan_last_writer(const CallTraits& call);
 
 /// Sorts the steps by key, stably, and folds each run in order.
-std::unique_ptr<Method> plan_sort(const Brief& brief);
+std::unique_ptr<Method> plan_sort(const CallTraits& call);
 
 }  // namespace strew::cuda

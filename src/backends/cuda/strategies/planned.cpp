@@ -28,12 +28,12 @@ void carve_list(Arena& arena, Runs& runs) {
 // scratch.
 class Planned final : public Method {
  public:
-  explicit Planned(const Brief& brief)
-      : problem_(brief.problem),
-        nest_(brief.nest),
+  explicit Planned(const CallTraits& call)
+      : problem_(call.problem),
+        nest_(call.nest),
         kept_(static_cast<const KeptRuns&>(*problem_.plan->grouping)),
         writer_(problem_, nest_, Payload::position, false),
-        long_run_(writer_.long_run(kept_.runs.pair_count, kept_.longest, brief.limits)),
+        long_run_(writer_.long_run(kept_.runs.pair_count, kept_.longest, call.limits)),
         scan_bytes_(problem_.omits_updates() ? scan_scratch_bytes(kept_.runs.pair_count) : 0) {}
 
   [[nodiscard]] std::string_view strategy() const override { return "planned"; }
@@ -44,22 +44,22 @@ class Planned final : public Method {
     return arena.used();
   }
 
-  void run(Pass& pass) const override {
-    Arena arena(pass.scratch());
+  void run(RunContext& context) const override {
+    Arena arena(context.scratch());
     const Scratch scratch = carve(arena);
     const Runs& runs = scratch.runs;
-    if (problem_.omits_updates()) omit_updates(scratch, pass.stream());
+    if (problem_.omits_updates()) omit_updates(scratch, context.stream());
     if (lists_anew()) {
-      clear(runs.counts, sizeof(RunCounts), pass.stream());
-      list_runs(runs, kept_.skipped_key, pass.stream());
+      clear(runs.counts, sizeof(RunCounts), context.stream());
+      list_runs(runs, kept_.skipped_key, context.stream());
     }
     Window window = writer_.window();
     window.target += nest_.first_key * window.key_unit;
     window.key_unit *= flat_key_stride(problem_, nest_).value_or(0);
     window.values += nest_.first_position * window.position_unit;
     window.position_unit *= nest_.steps[0].position_stride;
-    writer_.write(runs, window, scratch.sources, {}, pass.begin_writing());
-    kept_.memory->note_use(pass.stream());
+    writer_.write(runs, window, scratch.sources, {}, context.begin_writing());
+    kept_.memory->note_use(context.stream());
   }
 
  private:
@@ -138,10 +138,10 @@ std::unique_ptr<const Grouping> keep_runs(const Runs& runs, std::int64_t skipped
   return kept;
 }
 
-std::unique_ptr<Method> plan_from_plan(const Brief& brief) {
-  if (!follows_plan(brief.problem, brief.nest)) return nullptr;
-  auto method = std::make_unique<Planned>(brief);
-  if (method->scratch_bytes() + Arena::kAlignment > brief.scratch_limit) return nullptr;
+std::unique_ptr<Method> plan_from_plan(const CallTraits& call) {
+  if (!follows_plan(call.problem, call.nest)) return nullptr;
+  auto method = std::make_unique<Planned>(call);
+  if (method->scratch_bytes() + Arena::kAlignment > call.scratch_limit) return nullptr;
   return method;
 }
 

@@ -1,4 +1,4 @@
-#include "backends/cuda/pipeline/pass.hpp"
+#include "backends/cuda/pipeline/run_context.hpp"
 
 #include <array>
 
@@ -83,24 +83,25 @@ View copy_to_host(const View& view, std::vector<std::byte>& copy, cudaStream_t s
   return on_host;
 }
 
-Pass::Pass(const Problem& problem, std::int32_t* status, const Resources& resources, bool checked)
+RunContext::RunContext(const Problem& problem, std::int32_t* status, const Resources& resources,
+                       bool checked)
     : problem_(problem),
       scratch_(resources.scratch),
       queue_{static_cast<cudaStream_t>(resources.stream), status} {
   if (!checked && problem.can_refuse()) refusal_ = refusal_word(status, stream());
 }
 
-bool Pass::may_write_unchecked() const {
+bool RunContext::may_write_unchecked() const {
   return problem_.out_is_disposable && queue_.gate == nullptr;
 }
 
-void Pass::check_indices() {
+void RunContext::check_indices() {
   if (refusal_ == nullptr) return;
   check_steps(tuples_of(problem_), refusal_, stream());
   take_verdict();
 }
 
-void Pass::take_verdict() {
+void RunContext::take_verdict() {
   if (refusal_ != nullptr && queue_.gate == nullptr) {
     wait_for(stream());
     if (*refusal_ != 0) refuse_indices(HostIndices(problem_, stream()).problem());
@@ -108,7 +109,7 @@ void Pass::take_verdict() {
   refusal_ = nullptr;
 }
 
-Queue Pass::begin_writing() {
+Queue RunContext::begin_writing() {
   if (!copied_ && problem_.needs_copy()) {
     if (is_host_constant(problem_.x)) {
       fill_tensor(problem_.out, Scalar(problem_.x.dtype, problem_.x.data), queue_);
@@ -120,9 +121,9 @@ Queue Pass::begin_writing() {
   return queue_;
 }
 
-Survey survey_on_host(const Problem& problem, cudaStream_t stream) {
+IndexErrorCounts scan_index_errors_on_host(const Problem& problem, cudaStream_t stream) {
   expect_to_wait(stream, "reading the indices", "explain the call beforehand");
-  return survey_indices(HostIndices(problem, stream).problem());
+  return scan_index_errors(HostIndices(problem, stream).problem());
 }
 
 }  // namespace strew::cuda

@@ -34,20 +34,20 @@ void read_values_as(const Rows values, Block& block) {
 }
 
 // Puts each step's value in the place of its position.
-void read_values(const Run& run, Block& block) {
-  const std::int64_t size = size_of(run.nest.reduction.element);
+void read_values(const RunContext& context, Block& block) {
+  const std::int64_t size = size_of(context.nest.reduction.element);
   const auto read = size == 4   ? read_values_as<std::uint32_t>
                     : size == 2 ? read_values_as<std::uint16_t>
                                 : read_values_as<std::uint8_t>;
-  read(given_rows(run), block);
+  read(given_rows(context), block);
 }
 
-void place_block(const Run& run, Block& block, std::int64_t* cursors) {
-  if (run.schedule.carries_values) read_values(run, block);
+void place_block(const RunContext& context, Block& block, std::int64_t* cursors) {
+  if (context.schedule.carries_values) read_values(context, block);
   const std::int64_t count = block.count;
-  const int shift = run.schedule.bucket_shift;
-  const auto place = [&block, records = run.scratch.records, bits = run.schedule.position_bits](
-                         std::int64_t i, std::int64_t slot) {
+  const int shift = context.schedule.bucket_shift;
+  const auto place = [&block, records = context.scratch.records,
+                      bits = context.schedule.position_bits](std::int64_t i, std::int64_t slot) {
     // There are too many buckets for the processor to notice that each is written in sequence.
     prefetch_line(records + slot + 2 * kLineBytes / sizeof(Record));
     records[slot] = static_cast<Record>(block.keys[i] << bits | block.positions[i]);
@@ -63,35 +63,36 @@ void place_block(const Run& run, Block& block, std::int64_t* cursors) {
 
 }  // namespace
 
-void deal_steps(const Run& run, Range steps) {
-  const Schedule& schedule = run.schedule;
+void radix_partition(const RunContext& context, Range steps) {
+  const Schedule& schedule = context.schedule;
   const std::int64_t chunks = schedule.workers.count();
   const std::int64_t buckets = schedule.buckets;
   const auto for_each_block = [&](auto visit) {
     schedule.workers.run(chunks, [&](int, std::int64_t chunk) {
-      std::int64_t* cursors = run.scratch.cursors + chunk * buckets;
-      resolve_steps(run, {steps.part(chunk, chunks)},
-                    {[&](Block& block) { visit(block, cursors); }, all_keys(run)});
+      std::int64_t* cursors = context.scratch.cursors + chunk * buckets;
+      resolve_steps(context, {steps.part(chunk, chunks)},
+                    {[&](Block& block) { visit(block, cursors); }, all_keys(context)});
     });
   };
 
-  std::fill_n(run.scratch.cursors, chunks * buckets, 0);
+  std::fill_n(context.scratch.cursors, chunks * buckets, 0);
   for_each_block([&](const Block& block, std::int64_t* counts) {
     count_block(block, schedule.bucket_shift, counts);
   });
-  if (run.refused) return;
+  if (context.refused) return;
 
   // Summing by bucket, and within it by chunk, is what keeps the steps in order.
   std::int64_t total = 0;
   for (std::int64_t bucket = 0; bucket < buckets; ++bucket) {
     for (std::int64_t chunk = 0; chunk < chunks; ++chunk) {
-      total += std::exchange(run.scratch.cursors[chunk * buckets + bucket], total);
+      total += std::exchange(context.scratch.cursors[chunk * buckets + bucket], total);
     }
-    run.scratch.bucket_ends[bucket] = total;
+    context.scratch.bucket_ends[bucket] = total;
   }
 
-  for_each_block([&](Block& block, std::int64_t* cursors) { place_block(run, block, cursors); });
-  run.count(&Counters::steps_dealt, total);
+  for_each_block(
+      [&](Block& block, std::int64_t* cursors) { place_block(context, block, cursors); });
+  context.count(&Counters::steps_dealt, total);
 }
 
 }  // namespace strew::cpu

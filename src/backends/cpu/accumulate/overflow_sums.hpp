@@ -10,17 +10,17 @@ namespace strew::cpu {
 
 /// The long sums of one tile of exact running values. An element's sum is its running value plus
 /// its long sum, which it gets when it first meets an addition that would round.
-class Spills {
+class OverflowSums {
  public:
   static std::int64_t bytes_per_sum(const Reduction& reduction);
 
-  Spills(const Reduction& rules, std::byte* running_values, std::span<std::byte> memory);
+  OverflowSums(const Reduction& rules, std::byte* running_values, std::span<std::byte> memory);
 
   /// Moves a running value and `term` to the long sum.
   void take(std::byte* running, double term);
 
   /// Whether some element found no room, so that the tile means nothing.
-  [[nodiscard]] bool has_overflowed() const { return overflowed_; }
+  [[nodiscard]] bool is_out_of_room() const { return out_of_room_; }
 
   /// Ends the sums. The running value of each element with a long sum moves there and becomes NaN,
   /// which no kernel can finish without `rounded`.
@@ -34,7 +34,7 @@ class Spills {
   const Reduction& reduction;
   std::byte* const values;
   /// Those of another tile, which holds further terms of the same sums.
-  const Spills* next = nullptr;
+  const OverflowSums* next = nullptr;
 
  private:
   template <class Real>
@@ -52,7 +52,7 @@ class Spills {
   // since most tiles never spill.
   const std::span<std::uint32_t> numbers_;
   std::int64_t used_ = 0;
-  bool overflowed_ = false;
+  bool out_of_room_ = false;
 };
 
 }  // namespace strew::cpu

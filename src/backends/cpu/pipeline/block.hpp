@@ -19,6 +19,6 @@ using Receiver = FunctionRef<void(Block&)>;
 
 /// Hands a receiver, as often as it is asked, those of its steps whose keys are in a range. Steps
 /// with equal keys come in order.
-using Source = FunctionRef<void(Range keys, Receiver receive)>;
+using BlockSource = FunctionRef<void(Range keys, Receiver receive)>;
 
 }  // namespace strew::cpu

@@ -6,7 +6,7 @@
 
 namespace strew {
 
-struct Survey {
+struct IndexErrorCounts {
   std::int64_t skipped = 0;
   std::int64_t out_of_range = 0;
 };
@@ -15,7 +15,7 @@ struct Survey {
 ///
 /// It is slow: back ends find out for themselves whether there is such a tuple, and come here for
 /// the message.
-Survey survey_indices(const Problem& problem);
+IndexErrorCounts scan_index_errors(const Problem& problem);
 
 /// Throws the error for a tuple that a back end has found to be refused.
 [[noreturn]] void refuse_indices(const Problem& problem);

@@ -1,4 +1,4 @@
-#include "spec/survey.hpp"
+#include "spec/index_errors.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -61,7 +61,7 @@ void refuse_component(const Problem& problem, const Dims& position, int c) {
   const Component& component = problem.components[c];
   const void* address = address_at(component.index, position);
   const Index index = read_index(address, component.rule.dtype);
-  if (place(index, 0, component.rule).fate != Fate::refused) return;
+  if (place(index, 0, component.rule).outcome != IndexOutcome::refused) return;
   const std::string found = concat(describe_position(problem, position, c), " is ",
                                    describe_value(address, component.rule.dtype));
   if (!index.valid) {
@@ -92,18 +92,18 @@ struct Verdict {
 // Throws if the tuple at `position` is refused.
 Verdict judge(const Problem& problem, const Dims& position) {
   const NearestElement tuple{{problem, position}};
-  const Fate fate = locate(tuple, [](int, std::int64_t) {});
+  const IndexOutcome outcome = locate(tuple, [](int, std::int64_t) {});
   bool fits = true;
   for (int c = 0; c < tuple.depth(); ++c) {
-    if (fate == Fate::refused) refuse_component(problem, position, c);
+    if (outcome == IndexOutcome::refused) refuse_component(problem, position, c);
     fits = fits && window_fits(tuple.start(c), tuple.rule(c));
   }
-  return {fate != Fate::inside, fate != Fate::padding && !fits};
+  return {outcome != IndexOutcome::inside, outcome != IndexOutcome::padding && !fits};
 }
 
 // A step counts once, whether its own tuple or that of `rows` is at fault.
-Survey count_faults(const Problem& problem, const Problem* rows) {
-  Survey survey;
+IndexErrorCounts count_faults(const Problem& problem, const Problem* rows) {
+  IndexErrorCounts errors;
   // Steps along which no index changes share one verdict.
   Axes varying;
   std::int64_t repeats = 1;
@@ -120,15 +120,15 @@ Survey count_faults(const Problem& problem, const Problem* rows) {
   do {
     const Verdict own = judge(problem, position);
     const Verdict row = rows != nullptr ? judge(*rows, position) : Verdict{};
-    if (own.is_skipped || row.is_skipped) survey.skipped += repeats;
-    if (own.is_out_of_range || row.is_out_of_range) survey.out_of_range += repeats;
+    if (own.is_skipped || row.is_skipped) errors.skipped += repeats;
+    if (own.is_out_of_range || row.is_out_of_range) errors.out_of_range += repeats;
   } while (advance(position, varying, shape));
-  return survey;
+  return errors;
 }
 
 }  // namespace
 
-Survey survey_indices(const Problem& problem) {
+IndexErrorCounts scan_index_errors(const Problem& problem) {
   const DefaultFloatMode mode;  // for float indices
   if (problem.count_of(problem.steps) == 0) return {};
   if (problem.values.is_plain()) return count_faults(problem, nullptr);
@@ -138,7 +138,7 @@ Survey survey_indices(const Problem& problem) {
 }
 
 void refuse_indices(const Problem& problem) {
-  survey_indices(problem);
+  scan_index_errors(problem);
   fail_index(problem.error_context.indices, " changed while the call was reading them");
 }
 

@@ -10,10 +10,11 @@ namespace strew::cuda {
 
 /// One run of a job, as a strategy sees it. It sees to it that nothing is written if an index is
 /// refused: by waiting for the verdict, or by giving kernels the caller's status word as a gate.
-class Pass {
+class RunContext {
  public:
   /// `status` may be null. `checked` says that the indices have passed already.
-  Pass(const Problem& problem, std::int32_t* status, const Resources& resources, bool checked);
+  RunContext(const Problem& problem, std::int32_t* status, const Resources& resources,
+             bool checked);
 
   [[nodiscard]] std::byte* scratch() const { return scratch_; }
   [[nodiscard]] cudaStream_t stream() const { return queue_.stream; }
@@ -57,7 +58,7 @@ void fill_tensor(const MutableView& out, const Scalar& value, Queue queue);
 /// Returns the same elements in `copy`, on the host.
 View copy_to_host(const View& view, std::vector<std::byte>& copy, cudaStream_t stream);
 
-/// `survey_indices` on a host copy of the indices.
-Survey survey_on_host(const Problem& problem, cudaStream_t stream);
+/// `scan_index_errors` on a host copy of the indices.
+IndexErrorCounts scan_index_errors_on_host(const Problem& problem, cudaStream_t stream);
 
 }  // namespace strew::cuda

@@ -39,25 +39,25 @@ std::int64_t usable_bytes(std::size_t scratch_limit) {
 
 // How the steps are sorted, for a range of `key_count` keys.
 struct Format {
-  Format(const Brief& brief, std::int64_t keys, bool carries)
+  Format(const CallTraits& call, std::int64_t keys, bool carries)
       : key_count(keys),
-        wide_keys(keys > brief.limits.largest_word),
-        payload(choose_payload(brief, carries)),
-        writer(brief.problem, brief.nest, payload, carries) {
+        wide_keys(keys > call.limits.largest_word),
+        payload(choose_payload(call, carries)),
+        writer(call.problem, call.nest, payload, carries) {
     // Skipped steps take the key after the last. Refused ones may too, but nothing is folded then.
-    const bool skips = carries || brief.problem.can_skip() || brief.problem.omits_updates();
+    const bool skips = carries || call.problem.can_skip() || call.problem.omits_updates();
     const std::int64_t largest_key = keys - (skips ? 0 : 1);
     key_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(largest_key) | 1U));
   }
 
-  static Payload choose_payload(const Brief& brief, bool carries) {
-    const LoopNest& nest = brief.nest;
+  static Payload choose_payload(const CallTraits& call, bool carries) {
+    const LoopNest& nest = call.nest;
     const bool fits = window_elements(nest) == 1 && size_of(nest.reduction.element) <= 4;
-    if (fits && !carries && brief.problem.values.is_plain() && nest.reduction.op != Op::set &&
-        has_aligned_elements(brief.problem, nest)) {
+    if (fits && !carries && call.problem.values.is_plain() && nest.reduction.op != Op::set &&
+        has_aligned_elements(call.problem, nest)) {
       return Payload::value;
     }
-    return nest.positions.count > brief.limits.largest_word ? Payload::slot : Payload::position;
+    return nest.positions.count > call.limits.largest_word ? Payload::slot : Payload::position;
   }
 
   [[nodiscard]] std::int64_t key_bytes() const { return wide_keys ? 8 : 4; }
@@ -84,37 +84,37 @@ std::int64_t carried_bytes_per_key(const LoopNest& nest) {
   return running_bytes_per_key(nest) + std::int64_t{sizeof(std::int64_t)};
 }
 
-std::int64_t room_to_carry(const Brief& brief) {
-  return usable_bytes(std::max(brief.scratch_limit, brief.limits.least_scratch));
+std::int64_t room_to_carry(const CallTraits& call) {
+  return usable_bytes(std::max(call.scratch_limit, call.limits.least_scratch));
 }
 
 // Where an element has state, such as a wide sum or a count, a slab holds whole groups. If one is
 // too large, the state is carried from slab to slab instead, for as many keys at a time as fit half
 // the limit. Returns that number, or 0.
-std::int64_t keys_to_carry(const Brief& brief) {
-  const LoopNest& nest = brief.nest;
-  const std::int64_t room = room_to_carry(brief);
+std::int64_t keys_to_carry(const CallTraits& call) {
+  const LoopNest& nest = call.nest;
+  const std::int64_t room = room_to_carry(call);
   if (nest.reduction.is_stateless() ||
-      group_steps(nest) <= Format(brief, nest.keys.count, false).steps_within(room)) {
+      group_steps(nest) <= Format(call, nest.keys.count, false).steps_within(room)) {
     return 0;
   }
   const std::int64_t most = std::max<std::int64_t>(room / 2 / carried_bytes_per_key(nest), 1);
   return ceil_div(nest.keys.count, ceil_div(nest.keys.count, most));
 }
 
-class Sorting final : public Method {
+class Sort final : public Method {
  public:
-  explicit Sorting(const Brief& brief)
-      : problem_(brief.problem),
-        nest_(brief.nest),
-        carried_keys_(keys_to_carry(brief)),
-        format_(brief, carries() ? carried_keys_ : nest_.keys.count, carries()) {
-    const Limits& limits = brief.limits;
+  explicit Sort(const CallTraits& call)
+      : problem_(call.problem),
+        nest_(call.nest),
+        carried_keys_(keys_to_carry(call)),
+        format_(call, carries() ? carried_keys_ : nest_.keys.count, carries()) {
+    const Limits& limits = call.limits;
     const std::int64_t group = group_steps(nest_);
     if (!carries() && !format_.wide_keys && group <= limits.block_steps) {
       block_steps_ = limits.block_steps / group * group;
     }
-    slab_steps_ = choose_slab(group, brief);
+    slab_steps_ = choose_slab(group, call);
     long_run_ = format_.writer.long_run(slab_steps_, group, limits);
     if (block_steps_ == 0) {
       sort_bytes_ = sort_scratch_bytes(static_cast<std::uint32_t>(slab_steps_), format_.wide_keys,
@@ -133,33 +133,33 @@ class Sorting final : public Method {
     return arena.used();
   }
 
-  void run(Pass& pass) const override {
+  void run(RunContext& context) const override {
     const Steps steps = steps_of(problem_, nest_);
-    Arena arena(pass.scratch());
+    Arena arena(context.scratch());
     const Scratch scratch = carve(arena);
-    if (slab_steps_ < steps.count) pass.check_indices();
-    if (!carries()) return write_slabs(steps, 0, scratch, pass);
+    if (slab_steps_ < steps.count) context.check_indices();
+    if (!carries()) return write_slabs(steps, 0, scratch, context);
 
     const Carry& carry = scratch.carry;
     for (std::int64_t first_key = 0; first_key < nest_.keys.count; first_key += carried_keys_) {
-      clear(carry.counts, carried_keys_ * sizeof(*carry.counts), pass.stream());
-      write_slabs(steps, first_key, scratch, pass);
+      clear(carry.counts, carried_keys_ * sizeof(*carry.counts), context.stream());
+      write_slabs(steps, first_key, scratch, context);
       Window elements = window_of(problem_, nest_, element_size());
       elements.target += first_key * elements.key_unit;
-      finish_carried(carry, elements, nest_.reduction, pass.begin_writing());
+      finish_carried(carry, elements, nest_.reduction, context.begin_writing());
     }
   }
 
-  [[nodiscard]] std::unique_ptr<const Grouping> group(Pass& pass) const override {
+  [[nodiscard]] std::unique_ptr<const Grouping> group(RunContext& context) const override {
     if (slab_steps_ < nest_.step_count() || format_.wide_keys ||
         format_.payload != Payload::position) {
       return nullptr;
     }
-    Arena arena(pass.scratch());
+    Arena arena(context.scratch());
     const Scratch scratch = carve(arena);
     const Slab slab = slab_at(0, 0, format_.writer.window(), scratch);
-    return keep_runs(find_runs(steps_of(problem_, nest_), slab, scratch, pass), slab.skipped_key,
-                     problem_.x.device.id, pass.stream());
+    return keep_runs(find_runs(steps_of(problem_, nest_), slab, scratch, context), slab.skipped_key,
+                     problem_.x.device.id, context.stream());
   }
 
  private:
@@ -177,12 +177,12 @@ class Sorting final : public Method {
   [[nodiscard]] bool carries() const { return carried_keys_ > 0; }
   [[nodiscard]] std::int64_t element_size() const { return size_of(nest_.reduction.element); }
 
-  [[nodiscard]] std::int64_t choose_slab(std::int64_t group, const Brief& brief) const {
+  [[nodiscard]] std::int64_t choose_slab(std::int64_t group, const CallTraits& call) const {
     std::int64_t grain = nest_.reduction.is_stateless() || carries() ? 1 : group;
     if (block_steps_ > 0) grain = block_steps_;
-    std::int64_t room = usable_bytes(brief.scratch_limit);
+    std::int64_t room = usable_bytes(call.scratch_limit);
     if (carries()) {
-      room = room_to_carry(brief);
+      room = room_to_carry(call);
       room -= std::min(carried_keys_ * carried_bytes_per_key(nest_), room / 2);
     }
     std::int64_t affordable = format_.steps_within(room);
@@ -229,21 +229,23 @@ class Sorting final : public Method {
   }
 
   void write_slabs(const Steps& steps, std::int64_t first_key, const Scratch& scratch,
-                   Pass& pass) const {
+                   RunContext& context) const {
     Window window = format_.writer.window();
     window.target += first_key * window.key_unit;
     for (std::int64_t first = 0; first < steps.count; first += slab_steps_) {
-      const Runs runs = find_runs(steps, slab_at(first, first_key, window, scratch), scratch, pass);
-      pass.take_verdict();
-      format_.writer.write(runs, window, scratch.sources, scratch.carry, pass.begin_writing());
+      const Runs runs =
+          find_runs(steps, slab_at(first, first_key, window, scratch), scratch, context);
+      context.take_verdict();
+      format_.writer.write(runs, window, scratch.sources, scratch.carry, context.begin_writing());
     }
   }
 
-  Runs find_runs(const Steps& steps, const Slab& slab, Scratch scratch, const Pass& pass) const {
+  Runs find_runs(const Steps& steps, const Slab& slab, Scratch scratch,
+                 const RunContext& context) const {
     if (block_steps_ == 0) {
-      make_pairs(steps, slab, scratch.pairs, scratch.counts, pass.refusal(), pass.stream());
+      make_pairs(steps, slab, scratch.pairs, scratch.counts, context.refusal(), context.stream());
       sort_pairs(scratch.pairs, scratch.spare, slab.count, format_.key_bits, scratch.sort,
-                 sort_bytes_, pass.stream());
+                 sort_bytes_, context.stream());
     }
     const Runs runs{
         scratch.pairs,
@@ -256,10 +258,10 @@ class Sorting final : public Method {
         static_cast<std::uint32_t>(std::min<std::int64_t>(slab.count, format_.key_count)),
         long_run_};
     if (block_steps_ == 0) {
-      list_runs(runs, slab.skipped_key, pass.stream());
+      list_runs(runs, slab.skipped_key, context.stream());
     } else {
-      sort_in_blocks(steps, slab, static_cast<std::uint32_t>(block_steps_), runs, pass.refusal(),
-                     pass.stream());
+      sort_in_blocks(steps, slab, static_cast<std::uint32_t>(block_steps_), runs, context.refusal(),
+                     context.stream());
     }
     return runs;
   }
@@ -278,6 +280,6 @@ class Sorting final : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> plan_sort(const Brief& brief) { return std::make_unique<Sorting>(brief); }
+std::unique_ptr<Method> plan_sort(const CallTraits& call) { return std::make_unique<Sort>(call); }
 
 }  // namespace strew::cuda

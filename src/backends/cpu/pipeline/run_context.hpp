@@ -12,7 +12,7 @@
 namespace strew::cpu {
 
 /// What the threads of one run share.
-struct Run {
+struct RunContext {
   const Problem& problem;
   const Schedule& schedule;
   const LoopNest& nest;
@@ -31,16 +31,16 @@ struct Run {
 };
 
 // The strategies. Each gives every destination to one thread, and that thread its updates in order.
-void run_split(const Run& run);
-void run_scan(const Run& run);
-void run_partition(const Run& run);
-void run_sort(const Run& run);
-void run_last_writer(const Run& run);
-void run_planned(const Run& run);
+void run_split(const RunContext& context);
+void run_scan(const RunContext& context);
+void run_partition(const RunContext& context);
+void run_sort(const RunContext& context);
+void run_last_writer(const RunContext& context);
+void run_planned(const RunContext& context);
 /// For exact sums, which need neither.
-void run_merge(const Run& run);
+void run_merge(const RunContext& context);
 
 /// The sorted steps of a run of `Strategy::sort`, for `run_planned` to use again.
-std::unique_ptr<const Grouping> keep_sorted_steps(const Run& run);
+std::unique_ptr<const Grouping> keep_sorted_steps(const RunContext& context);
 
 }  // namespace strew::cpu

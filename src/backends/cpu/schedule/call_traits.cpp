@@ -1,4 +1,4 @@
-#include "backends/cpu/schedule/traits.hpp"
+#include "backends/cpu/schedule/call_traits.hpp"
 
 #include <algorithm>
 #include <cstdlib>
@@ -20,7 +20,7 @@ constexpr std::int64_t kSlack = 4096;
 
 }  // namespace
 
-Traits::Traits(const Problem& planned, const Options& given, const Schedule& schedule)
+CallTraits::CallTraits(const Problem& planned, const Options& given, const Schedule& schedule)
     : problem(planned),
       options(given),
       nest(schedule.nest),
@@ -39,7 +39,7 @@ Traits::Traits(const Problem& planned, const Options& given, const Schedule& sch
       reach(std::min(batch.keys_per_entry * std::min(nest.keys.unit, std::max(row, kLineBytes)),
                      distribution == IndexDistribution::confined ? cache : INT64_MAX)) {}
 
-Workers Traits::workers(std::int64_t most) const {
+Workers CallTraits::workers(std::int64_t most) const {
   // An element that has a cache line to itself costs a miss.
   const bool scattered = nest.row.extent > 1 && std::abs(nest.row.target_stride) >= kLineBytes;
   const double per_row =
@@ -50,34 +50,34 @@ Workers Traits::workers(std::int64_t most) const {
   return {options, static_cast<double>(steps) * per_step, most};
 }
 
-bool Traits::planes_are_coarse() const {
+bool CallTraits::planes_are_coarse() const {
   return planes > 1 && std::abs(nest.planes.back().target_stride) > nest.keys.unit;
 }
 
 // The processor overlaps the misses of the narrowest rows by itself, as far as the shared cache.
-bool Traits::target_is_near() const {
+bool CallTraits::target_is_near() const {
   return reach <= cache || (window <= 8 && reach <= shared_cache / 8) ||
          (window < kLineBytes && distribution != IndexDistribution::random);
 }
 
-bool Traits::target_is_cold() const {
+bool CallTraits::target_is_cold() const {
   return distribution == IndexDistribution::random && reach >= shared_cache / 2;
 }
 
-bool Traits::elements_wait_for_memory() const {
+bool CallTraits::elements_wait_for_memory() const {
   return row == element && target_is_cold() && steps >= kLeastSampledSteps;
 }
 
-bool Traits::values_exceed_cache() const {
+bool CallTraits::values_exceed_cache() const {
   return nest.positions.count * nest.positions.unit > cache;
 }
 
-bool Traits::can_carry_values() const {
+bool CallTraits::can_carry_values() const {
   return window == element && element <= 4 && !indirect && values_exceed_cache() &&
          bits_for(nest.keys.count) + 8 * element < 64;
 }
 
-bool Traits::keys_tile_a_copy() const {
+bool CallTraits::keys_tile_a_copy() const {
   const bool window_is_dense =
       planes == 1 && (nest.row.extent == 1 || nest.row.target_stride == element);
   return window_is_dense && problem.needs_copy() &&
@@ -88,7 +88,7 @@ bool Traits::keys_tile_a_copy() const {
          nest.keys.count * window == byte_count(problem.out);
 }
 
-Split Traits::best_split() const {
+Split CallTraits::best_split() const {
   if (threads == 1) return {SplitAxis::batch, 1};
   const bool eager = options.tuning.eager_threads;
   const StepAxis& inner = nest.steps.back();
@@ -103,19 +103,19 @@ Split Traits::best_split() const {
   return good != std::end(splits) ? *good : std::ranges::max(splits, {}, &Split::most_parts);
 }
 
-bool Traits::divides_well(Split split) const {
+bool CallTraits::divides_well(Split split) const {
   const bool any_cut = split.axis == SplitAxis::columns || split.axis == SplitAxis::lanes;
   return split.most_parts >= threads &&
          (any_cut || split.most_parts % threads == 0 || split.most_parts >= 4 * threads);
 }
 
-std::int64_t Traits::most_tables() const {
+std::int64_t CallTraits::most_tables() const {
   const std::int64_t room =
       std::min(limit - kSlack, kScratchPerStep * std::max(steps, kBlockSteps));
   return room / static_cast<std::int64_t>(sizeof(std::uint32_t)) / nest.keys.count;
 }
 
-std::int64_t Traits::slab_steps(Strategy strategy) const {
+std::int64_t CallTraits::slab_steps(Strategy strategy) const {
   const std::int64_t counts = ((threads + 1) * std::int64_t{sizeof(std::int64_t)}) << bucket_bits();
   const std::int64_t tiles = stateless ? 0 : threads * (tile_bytes(strategy) + kTilePaddingBytes);
   const std::int64_t per_step = (strategy == Strategy::sort ? 2 : 1) * std::int64_t{sizeof(Record)};
@@ -123,13 +123,13 @@ std::int64_t Traits::slab_steps(Strategy strategy) const {
 }
 
 // As many buckets as leave each some dozens of steps.
-int Traits::bucket_bits() const {
+int CallTraits::bucket_bits() const {
   const std::int64_t steps_per_bucket = options.tuning.eager_threads ? 4 : 64;
   return std::min(
       {kMostBucketBits, bits_for(nest.keys.count), bits_for(ceil_div(steps, steps_per_bucket))});
 }
 
-std::int64_t Traits::tile_bytes(Strategy strategy) const {
+std::int64_t CallTraits::tile_bytes(Strategy strategy) const {
   std::int64_t bytes = cache;
   // Sorted steps finish with a slot at once, so a small tile serves and stays hot. Most of an exact
   // one is seldom touched.
@@ -141,7 +141,7 @@ std::int64_t Traits::tile_bytes(Strategy strategy) const {
   return std::max(kLeastTileBytes / 4, std::min(bytes, limit / (4 * threads)));
 }
 
-std::int64_t Traits::tile_columns() const {
+std::int64_t CallTraits::tile_columns() const {
   return std::clamp<std::int64_t>(
       tile_bytes(Strategy::sort) / 4 / most_element_bytes(nest.reduction), 1, nest.row.extent);
 }

@@ -1,4 +1,4 @@
-#include "backends/cpu/accumulate/spills.hpp"
+#include "backends/cpu/accumulate/overflow_sums.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -37,17 +37,18 @@ void set_running(std::byte* running, double value) {
 }  // namespace
 
 template <class Real>
-struct Spills::Entry {
+struct OverflowSums::Entry {
   std::byte* running;
   ExactSum<Real> sum;
 };
 
-std::int64_t Spills::bytes_per_sum(const Reduction& reduction) {
+std::int64_t OverflowSums::bytes_per_sum(const Reduction& reduction) {
   return kTableBytesPerEntry +
          with_real(reduction, []<class Real>(Real) { return std::int64_t{sizeof(Entry<Real>)}; });
 }
 
-Spills::Spills(const Reduction& rules, std::byte* running_values, std::span<std::byte> memory)
+OverflowSums::OverflowSums(const Reduction& rules, std::byte* running_values,
+                           std::span<std::byte> memory)
     : reduction(rules),
       values(running_values),
       capacity_(std::min<std::int64_t>(std::ssize(memory) / bytes_per_sum(rules), INT32_MAX)),
@@ -55,12 +56,12 @@ Spills::Spills(const Reduction& rules, std::byte* running_values, std::span<std:
       numbers_(reinterpret_cast<std::uint32_t*>(memory.data()), capacity_ * kNumbersPerEntry) {}
 
 template <class Real>
-std::span<Spills::Entry<Real>> Spills::entries() const {
+std::span<OverflowSums::Entry<Real>> OverflowSums::entries() const {
   return {reinterpret_cast<Entry<Real>*>(entries_), static_cast<std::size_t>(used_)};
 }
 
 template <class Real>
-std::uint32_t& Spills::number_of(const std::byte* running) const {
+std::uint32_t& OverflowSums::number_of(const std::byte* running) const {
   constexpr std::uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
   const std::uint64_t hash = (running - values) / (2 * sizeof(Real)) * kGoldenRatio >> 32U;
   std::size_t place = hash * numbers_.size() >> 32U;
@@ -69,13 +70,13 @@ std::uint32_t& Spills::number_of(const std::byte* running) const {
   return numbers_[place];
 }
 
-void Spills::take(std::byte* running, double term) {
+void OverflowSums::take(std::byte* running, double term) {
   if (used_ == 0) std::ranges::fill(numbers_, 0);
   with_real(reduction, [&]<class Real>(Real) {
     std::uint32_t& number = number_of<Real>(running);
     if (number == 0) {
-      overflowed_ = used_ == capacity_;
-      if (overflowed_) return;
+      out_of_room_ = used_ == capacity_;
+      if (out_of_room_) return;
       number = static_cast<std::uint32_t>(++used_);
       std::construct_at(&entries<Real>().back(), Entry<Real>{running, {}});
     }
@@ -86,7 +87,7 @@ void Spills::take(std::byte* running, double term) {
   });
 }
 
-void Spills::seal() {
+void OverflowSums::seal() {
   with_real(reduction, [&]<class Real>(Real) {
     for (Entry<Real>& entry : entries<Real>()) {
       add_running(entry.sum, entry.running);
@@ -95,11 +96,11 @@ void Spills::seal() {
   });
 }
 
-double Spills::rounded(const std::byte* running, double term, std::int64_t count) const {
+double OverflowSums::rounded(const std::byte* running, double term, std::int64_t count) const {
   return with_real(reduction, [&]<class Real>(Real) {
     ExactSum<Real> sum;
     sum.add(term);
-    for (const Spills* tile = this; tile != nullptr; tile = tile->next) {
+    for (const OverflowSums* tile = this; tile != nullptr; tile = tile->next) {
       const std::byte* part = tile->values + (running - values);
       if (std::isnan(read_as<double>(part))) {
         sum.add(tile->entries<Real>()[tile->number_of<Real>(part) - 1].sum);
@@ -111,9 +112,9 @@ double Spills::rounded(const std::byte* running, double term, std::int64_t count
   });
 }
 
-void Spills::clear() {
+void OverflowSums::clear() {
   used_ = 0;
-  overflowed_ = false;
+  out_of_room_ = false;
 }
 
 }  // namespace strew::cpu

@@ -21,12 +21,12 @@ struct Split {
 };
 
 /// What the planner knows of a call and the machine, and what its limits leave each strategy.
-struct Traits {
+struct CallTraits {
   /// Dealing into more buckets than this overflows the first-level cache and the TLB.
   static constexpr int kMostBucketBits = 9;
 
   /// Leaves `threads` at 1.
-  Traits(const Problem& planned, const Options& given, const Schedule& schedule);
+  CallTraits(const Problem& planned, const Options& given, const Schedule& schedule);
 
   const Problem& problem;
   const Options& options;

@@ -1,0 +1,56 @@
+#include <algorithm>
+
+#include "backends/cuda/device/runtime.hpp"
+#include "backends/cuda/pipeline/geometry.hpp"
+#include "backends/cuda/strategies/method.hpp"
+
+namespace strew::cuda {
+namespace {
+
+class LastWriter final : public Method {
+ public:
+  explicit LastWriter(const CallTraits& call) : problem_(call.problem), nest_(call.nest) {}
+
+  [[nodiscard]] std::string_view strategy() const override { return "elect"; }
+  [[nodiscard]] std::string_view kernel() const override { return "last_writer"; }
+  [[nodiscard]] std::size_t scratch_bytes() const override {
+    return static_cast<std::size_t>(nest_.keys.count) * sizeof(std::uint32_t);
+  }
+
+  void run(RunContext& context) const override {
+    auto* winners = reinterpret_cast<std::uint32_t*>(context.scratch());
+    const Steps steps = steps_of(problem_, nest_);
+    clear(winners, scratch_bytes(), context.stream());
+    find_last_writers(steps, winners, context.refusal(), context.stream());
+    context.take_verdict();
+    // Go through whichever list is shorter.
+    const Selection selection{.kind = nest_.keys.count <= steps.count
+                                          ? Selection::Kind::winners
+                                          : Selection::Kind::winning_steps,
+                              .count = Divisor(std::min(nest_.keys.count, steps.count)),
+                              .winners = winners};
+    move_rows(steps, window_to_copy(problem_, nest_), selection, {}, nullptr,
+              context.begin_writing());
+  }
+
+ private:
+  const Problem& problem_;
+  const LoopNest& nest_;
+};
+
+}  // namespace
+
+std::unique_ptr<Method> plan_last_writer(const CallTraits& call) {
+  const std::int64_t steps = call.nest.step_count();
+  const std::int64_t entries = call.nest.keys.count;
+  const Limits& limits = call.limits;
+  if (call.nest.reduction.op != Op::set || steps > limits.largest_word) return nullptr;
+  if (!call.problem.has_plain_updates()) return nullptr;
+  if (entries > std::max(limits.free_table_entries, steps * limits.table_entries_per_step) ||
+      static_cast<std::size_t>(entries) > call.scratch_limit / sizeof(std::uint32_t)) {
+    return nullptr;
+  }
+  return std::make_unique<LastWriter>(call);
+}
+
+}  // namespace strew::cuda
