@@ -6,13 +6,13 @@
 
 namespace strew {
 
-std::optional<std::int64_t> flat_key_stride(const Problem& problem, const LoopNest& nest) {
+std::optional<std::int64_t> flat_dst_row_stride(const Problem& problem, const LoopNest& nest) {
   std::int64_t stride = 0;
   std::int64_t finer = 1;
   for (int c = problem.components.size() - 1; c >= 0; --c) {
     const std::int64_t extent = problem.components[c].rule.extent;
-    if (finer == 1) stride = nest.key_strides[c];
-    if (extent > 1 && nest.key_strides[c] != stride * finer) return std::nullopt;
+    if (finer == 1) stride = nest.dst_row_strides[c];
+    if (extent > 1 && nest.dst_row_strides[c] != stride * finer) return std::nullopt;
     finer *= extent;
   }
   return stride;
@@ -26,7 +26,7 @@ bool follows_plan(const Problem& problem, const LoopNest& nest) {
   const std::int64_t tuple_bytes = size_of(plan->indices.dtype) * plan->size.size();
   return nest.steps[0].index_strides[0] == tuple_bytes &&
          nest.step_count() * tuple_bytes == byte_count(plan->indices) &&
-         flat_key_stride(problem, nest);
+         flat_dst_row_stride(problem, nest);
 }
 
 void note_plan_use(const View& view, void* stream) {

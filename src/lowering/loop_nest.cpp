@@ -14,9 +14,9 @@ using StepAxes = InlineVector<StepAxis, kMaxRank>;
 // Inserts `item` into a list that is kept by descending `size`.
 template <class List, class Size>
 void insert_coarsest_first(List& list, const typename List::value_type& item, Size size) {
-  int position = list.size();
-  while (position > 0 && std::abs(size(list[position - 1])) < std::abs(size(item))) --position;
-  list.insert(position, item);
+  int place = list.size();
+  while (place > 0 && std::abs(size(list[place - 1])) < std::abs(size(item))) --place;
+  list.insert(place, item);
 }
 
 bool continues(const StepAxis& outer, const StepAxis& inner) {
@@ -25,8 +25,8 @@ bool continues(const StepAxis& outer, const StepAxis& inner) {
   for (int c = 0; c < inner.index_strides.size(); ++c) {
     if (outer.index_strides[c] != inner.index_strides[c] * inner.extent) return false;
   }
-  return outer.key_stride == inner.key_stride * inner.extent &&
-         outer.position_stride == inner.position_stride * inner.extent;
+  return outer.dst_row_stride == inner.dst_row_stride * inner.extent &&
+         outer.src_row_stride == inner.src_row_stride * inner.extent;
 }
 
 bool continues(const WindowAxis& outer, const WindowAxis& inner) {
@@ -45,7 +45,7 @@ void append_merging(List& list, const typename List::value_type& inner) {
   }
 }
 
-// Sorts a problem's axes into steps and window. Key and position strides are in bytes until
+// Sorts a problem's axes into steps and window. Dst row and src row strides are in bytes until
 // `number` has run.
 class LoopNestBuilder {
  public:
@@ -70,9 +70,9 @@ class LoopNestBuilder {
   [[nodiscard]] StepAxis step_axis(int axis) const {
     StepAxis step;
     step.extent = problem_.values.extent(axis);
-    step.key_stride = target_stride(axis);
+    step.dst_row_stride = target_stride(axis);
     const bool counts_edges = axis == 0 && !problem_.values.is_plain();
-    step.position_stride =
+    step.src_row_stride =
         counts_edges ? std::int64_t{1} << nest_.column_bits : problem_.values.strides[axis];
     for (const Component& c : problem_.components)
       step.index_strides.push_back(c.index.strides[axis]);
@@ -84,7 +84,7 @@ class LoopNestBuilder {
   void add_to_window(int axis) {
     if (nest_.reduction.omits_nan) {
       return insert_coarsest_first(elements_, step_axis(axis),
-                                   [](const StepAxis& a) { return a.key_stride; });
+                                   [](const StepAxis& a) { return a.dst_row_stride; });
     }
     const WindowAxis added{problem_.values.extent(axis), target_stride(axis),
                            problem_.values.strides[axis]};
@@ -176,11 +176,11 @@ class LoopNestBuilder {
       nest_.reduction.running = part_type(nest_.reduction.running);
       window_.push_back({2, size_of(element), size_of(element)});
     }
-    for (const WindowAxis& axis : window_) append_merging(nest_.planes, axis);
+    for (const WindowAxis& axis : window_) append_merging(nest_.outer_window, axis);
     nest_.row = {1, size_of(element), size_of(element)};
-    if (!nest_.planes.empty()) {
-      nest_.row = nest_.planes.back();
-      nest_.planes.pop_back();
+    if (!nest_.outer_window.empty()) {
+      nest_.row = nest_.outer_window.back();
+      nest_.outer_window.pop_back();
     }
   }
 
@@ -205,20 +205,20 @@ class LoopNestBuilder {
   void number() {
     const auto& components = problem_.components;
     for (const Component& c : components) {
-      nest_.key_strides.push_back(problem_.target.strides[c.target_axis]);
+      nest_.dst_row_strides.push_back(problem_.target.strides[c.target_axis]);
     }
-    nest_.keys = to_numbers(nest_.first_key, [&](auto visit) {
+    nest_.dst_rows = to_numbers(nest_.first_dst_row, [&](auto visit) {
       for (int c = 0; c < components.size(); ++c)
-        visit(nest_.key_strides[c], components[c].rule.extent);
+        visit(nest_.dst_row_strides[c], components[c].rule.extent);
       for (StepAxis& step : nest_.steps) {
-        if (step.slides == kNoAxis) visit(step.key_stride, step.extent);
+        if (step.slides == kNoAxis) visit(step.dst_row_stride, step.extent);
       }
     });
     for (StepAxis& step : nest_.steps) {
-      if (step.slides != kNoAxis) step.key_stride = nest_.key_strides[step.slides];
+      if (step.slides != kNoAxis) step.dst_row_stride = nest_.dst_row_strides[step.slides];
     }
-    nest_.positions = to_numbers(nest_.first_position, [&](auto visit) {
-      for (StepAxis& step : nest_.steps) visit(step.position_stride, step.extent);
+    nest_.src_rows = to_numbers(nest_.first_src_row, [&](auto visit) {
+      for (StepAxis& step : nest_.steps) visit(step.src_row_stride, step.extent);
     });
   }
 
@@ -240,9 +240,9 @@ std::int64_t LoopNest::step_count() const {
   return count;
 }
 
-std::int64_t LoopNest::plane_count() const {
+std::int64_t LoopNest::outer_size() const {
   std::int64_t count = 1;
-  for (const WindowAxis& axis : planes) count *= axis.extent;
+  for (const WindowAxis& axis : outer_window) count *= axis.extent;
   return count;
 }
 
@@ -262,7 +262,7 @@ UpdateFilter update_filter(const Problem& problem, const LoopNest& nest) {
   return {.is_active = true,
           .omits_nan = problem.reduction.omits_nan,
           .element = problem.reduction.element,
-          .values = {bytes_of(values) + nest.positions.origin, value_row_bytes(problem, nest)},
+          .values = {bytes_of(values) + nest.src_rows.origin, value_row_bytes(problem, nest)},
           .row_index = values.row_index(),
           .scales = values.scales(),
           .edges = nest.edges()};

@@ -8,8 +8,8 @@
 namespace strew {
 
 /// Maps a row's number n to its byte offset in a tensor, `origin + n * unit`, for n below `count`.
-/// A dense float32 [100, 64] has unit 256 and count 100. The target's numbers are *keys*, and the
-/// values' are *positions*. Not every number need occur.
+/// A dense float32 [100, 64] has unit 256 and count 100. The target's numbers are *dst rows*, and
+/// the values' are *src rows*. Not every number need occur.
 struct RowAddressing {
   std::int64_t origin = 0;
   std::int64_t unit = 0;
@@ -18,8 +18,8 @@ struct RowAddressing {
 
 struct StepAxis {
   std::int64_t extent;
-  std::int64_t key_stride;
-  std::int64_t position_stride;
+  std::int64_t dst_row_stride;
+  std::int64_t src_row_stride;
   /// In bytes, one per component.
   Dims index_strides;
   /// Steps that differ on this axis may write the same element, so they must keep their order.
@@ -43,29 +43,29 @@ struct WindowAxis {
 struct LoopNest {
   /// Slowest first, and never empty.
   InlineVector<StepAxis, kMaxRank> steps;
-  /// The window is `row` repeated over `planes`. No two planes share an element, whatever their
-  /// steps, so they may run in any order.
-  InlineVector<WindowAxis, kMaxRank + 1> planes;
+  /// The window is `row` repeated over `outer_window`. No two window rows share an element,
+  /// whatever their steps, so they may run in any order.
+  InlineVector<WindowAxis, kMaxRank + 1> outer_window;
   WindowAxis row{};
-  /// Rows with different keys may overlap. Otherwise they are disjoint.
+  /// Rows with different dst rows may overlap. Otherwise they are disjoint.
   bool rows_overlap = false;
 
   /// The problem's, but on reals where `splits_into_parts` holds.
   Reduction reduction;
 
-  RowAddressing keys;
-  RowAddressing positions;
+  RowAddressing dst_rows;
+  RowAddressing src_rows;
   /// See `EdgeNumbering`.
   int column_bits = 0;
   /// Of the first step, with every index zero.
-  std::int64_t first_key = 0;
-  std::int64_t first_position = 0;
-  /// For each component: the keys per unit of its coordinate.
-  Dims key_strides;
+  std::int64_t first_dst_row = 0;
+  std::int64_t first_src_row = 0;
+  /// For each component: the dst rows per unit of its coordinate.
+  Dims dst_row_strides;
 
-  [[nodiscard]] EdgeNumbering edges() const { return {positions.unit, column_bits}; }
+  [[nodiscard]] EdgeNumbering edges() const { return {src_rows.unit, column_bits}; }
   [[nodiscard]] std::int64_t step_count() const;
-  [[nodiscard]] std::int64_t plane_count() const;
+  [[nodiscard]] std::int64_t outer_size() const;
   /// Whether two steps may write the same element.
   [[nodiscard]] bool has_order() const;
 };
@@ -82,9 +82,9 @@ enum class Sliding : std::uint8_t {
 /// Where NaN updates are omitted, each element is a step of its own.
 LoopNest make_loop_nest(const Problem& problem, Sliding sliding);
 
-/// The bytes from one row of the values to the next: by position, or by entry of their row index.
+/// The bytes from one row of the values to the next: by src row, or by entry of their row index.
 inline std::int64_t value_row_bytes(const Problem& problem, const LoopNest& nest) {
-  return problem.values.is_plain() ? nest.positions.unit : problem.values.strides[0];
+  return problem.values.is_plain() ? nest.src_rows.unit : problem.values.strides[0];
 }
 
 /// The filter for the problem's present addresses.

@@ -33,17 +33,17 @@ STREW_INLINE bool is_nan_at(const std::byte* element, DType dtype) {
   }
 }
 
-/// What a position means where the updates are messages. It is the edge's number, unless each
+/// What a src row means where the updates are messages. It is the edge's number, unless each
 /// element is a step of its own: then its low bits are the element's byte offset in the source row.
 struct EdgeNumbering {
   std::int64_t unit = 1;
   int column_bits = 0;
 
-  [[nodiscard]] STREW_INLINE std::int64_t edge(std::int64_t position) const {
-    return position * unit >> column_bits;
+  [[nodiscard]] STREW_INLINE std::int64_t edge(std::int64_t src_row) const {
+    return src_row * unit >> column_bits;
   }
-  [[nodiscard]] STREW_INLINE std::int64_t column(std::int64_t position) const {
-    return position * unit - (edge(position) << column_bits);
+  [[nodiscard]] STREW_INLINE std::int64_t column(std::int64_t src_row) const {
+    return src_row * unit - (edge(src_row) << column_bits);
   }
 };
 
@@ -54,7 +54,7 @@ struct UpdateFilter {
   bool is_active = false;
   bool omits_nan = false;
   DType element = DType::float32;
-  /// By position; for messages, the rows by source.
+  /// By src row; for messages, the rows by source.
   StridedArray values = {};
 
   // Those of `GatheredUpdates`.
@@ -62,14 +62,14 @@ struct UpdateFilter {
   StridedArray scales = {};
   EdgeNumbering edges = {};
 
-  [[nodiscard]] STREW_INLINE bool keeps(std::int64_t position) const {
+  [[nodiscard]] STREW_INLINE bool keeps(std::int64_t src_row) const {
     if (row_index.entries.first == nullptr)
-      return !omits_nan || !is_nan_at(values[position], element);
-    const std::int64_t edge = edges.edge(position);
+      return !omits_nan || !is_nan_at(values[src_row], element);
+    const std::int64_t edge = edges.edge(src_row);
     const Placement source = row_index[edge];
     if (source.outcome != IndexOutcome::inside || !omits_nan)
       return source.outcome == IndexOutcome::inside;
-    const std::byte* value = values[source.coordinate] + edges.column(position);
+    const std::byte* value = values[source.coordinate] + edges.column(src_row);
     if (scales.first == nullptr) return !is_nan_at(value, element);
     // The product in float64 is NaN just where that in any narrower type is.
     return !is_nan(bits_as<double>(read_number(value, element).real) *

@@ -17,9 +17,9 @@ class RoundedValues {
 
   void clear(std::int64_t slots) const { std::fill_n(tile_.counts, slots, 0); }
 
-  void add(Block& block, Range some, const SlotKeys keys) const {
-    std::int64_t* slots = block.keys + some.begin;
-    std::int64_t* positions = block.positions + some.begin;
+  void add(Block& block, Range some, const SlotRows dst_rows) const {
+    std::int64_t* slots = block.dst_rows + some.begin;
+    std::int64_t* src_rows = block.src_rows + some.begin;
     const std::int64_t count = some.size();
     // A slot starts from the old value, or else from its first update, which then leaves the list.
     const bool from_old = reduction_.include_self;
@@ -29,47 +29,52 @@ class RoundedValues {
     std::int64_t kept = 0;
     for (std::int64_t i = 0; i < count; ++i) {
       const std::int64_t slot = slots[i];
-      const std::int64_t position = positions[i];
+      const std::int64_t src_row = src_rows[i];
       const bool is_first = counts[slot]++ == 0;
-      fresh.keys[started] = slots[kept] = slot;
-      fresh.positions[started] = positions[kept] = position;
+      fresh.dst_rows[started] = slots[kept] = slot;
+      fresh.src_rows[started] = src_rows[kept] = src_row;
       started += is_first ? 1 : 0;
       kept += from_old || !is_first ? 1 : 0;
     }
-    for (std::int64_t i = 0; from_old && i < started; ++i) fresh.positions[i] = keys[fresh.keys[i]];
+    for (std::int64_t i = 0; from_old && i < started; ++i)
+      fresh.src_rows[i] = dst_rows[fresh.dst_rows[i]];
 
     const std::int64_t width = window_.columns.size();
-    for_each_plane(context_, window_,
-                   [&](std::int64_t plane, const Rows& target, const Rows& values) {
-                     const Rows running = running_rows(plane);
-                     const Pairs firsts{fresh.keys, fresh.positions, started};
-                     if (from_old) {
-                       transfer_rows(context_, context_.fold.init, firsts, running, target, width);
-                     } else {
-                       start_from_updates(context_, firsts, running, values, width);
-                     }
-                     apply_updates(context_, {slots, positions, kept}, running, values, width);
-                   });
+    for_each_window_row(
+        context_, window_, [&](std::int64_t outer, const Rows& target, const Rows& values) {
+          const Rows running = running_rows(outer);
+          const Pairs firsts{fresh.dst_rows, fresh.src_rows, started};
+          if (from_old) {
+            transfer_rows(context_, context_.fold.init, firsts, running, target, width);
+          } else {
+            start_from_updates(context_, firsts, running, values, width);
+          }
+          apply_updates(context_, {slots, src_rows, kept}, running, values, width);
+        });
   }
 
   static bool is_out_of_room() { return false; }
 
-  void finish(const SlotKeys& keys, std::int64_t slots) const {
+  void finish(const SlotRows& dst_rows, std::int64_t slots) const {
     const std::int64_t width = window_.columns.size();
-    for_each_reached(tile_, keys, {0, slots}, [&](const Pairs& pairs, const std::int64_t* counts) {
-      for_each_plane(context_, window_, [&](std::int64_t plane, const Rows& target, const Rows&) {
-        if (context_.fold.finish != nullptr) {
-          context_.fold.finish(pairs, {target, running_rows(plane), width, {}}, counts, reduction_);
-        } else {
-          transfer_rows(context_, context_.fold.store, pairs, target, running_rows(plane), width);
-        }
-      });
-    });
+    for_each_reached(
+        tile_, dst_rows, {0, slots}, [&](const Pairs& pairs, const std::int64_t* counts) {
+          for_each_window_row(
+              context_, window_, [&](std::int64_t outer, const Rows& target, const Rows&) {
+                if (context_.fold.finish != nullptr) {
+                  context_.fold.finish(pairs, {target, running_rows(outer), width, {}}, counts,
+                                       reduction_);
+                } else {
+                  transfer_rows(context_, context_.fold.store, pairs, target, running_rows(outer),
+                                width);
+                }
+              });
+        });
   }
 
  private:
-  [[nodiscard]] Rows running_rows(std::int64_t plane) const {
-    return tile_rows(context_.schedule, tile_, plane, window_.columns.size());
+  [[nodiscard]] Rows running_rows(std::int64_t outer) const {
+    return tile_rows(context_.schedule, tile_, outer, window_.columns.size());
   }
 
   const RunContext& context_;
@@ -78,7 +83,7 @@ class RoundedValues {
   const WindowPart window_;
 };
 
-// Gives the keys their slots.
+// Gives the dst rows their slots.
 template <class Values>
 class Accumulator {
  public:
@@ -88,23 +93,25 @@ class Accumulator {
         values_(context, tile, window),
         capacity_(context.schedule.tile.slots) {}
 
-  void take(Range keys, BlockSource source) {
-    return has_runs(context_.schedule.strategy) ? take_sorted(keys, source)
-                                                : take_range(keys, source);
+  void take(Range dst_rows, BlockSource source) {
+    return has_runs(context_.schedule.strategy) ? take_sorted(dst_rows, source)
+                                                : take_range(dst_rows, source);
   }
 
  private:
-  // Each key has its own slot, so keys beyond the tile wait for another pass over the source.
-  void take_range(Range keys, BlockSource source) {
-    while (!keys.empty()) {
-      const Range taken{keys.begin, std::min(keys.end, keys.begin + capacity_)};
-      const SlotKeys slots{nullptr, taken.begin};
-      std::int64_t next_key = keys.end;
+  // Each dst row has its own slot, so dst rows beyond the tile wait for another pass over the
+  // source.
+  void take_range(Range dst_rows, BlockSource source) {
+    while (!dst_rows.empty()) {
+      const Range taken{dst_rows.begin, std::min(dst_rows.end, dst_rows.begin + capacity_)};
+      const SlotRows slots{nullptr, taken.begin};
+      std::int64_t next_dst_row = dst_rows.end;
       values_.clear(taken.size());
-      source(keys, [&](Block& block) {
-        if (taken != keys) next_key = std::min(next_key, defer_from(taken.end, block));
+      source(dst_rows, [&](Block& block) {
+        if (taken != dst_rows) next_dst_row = std::min(next_dst_row, defer_from(taken.end, block));
         if (taken.begin != 0) {
-          context_.kernels.unpack(block.keys, reinterpret_cast<const std::uint64_t*>(block.keys),
+          context_.kernels.unpack(block.dst_rows,
+                                  reinterpret_cast<const std::uint64_t*>(block.dst_rows),
                                   block.count, {0, UINT64_MAX}, {-taken.begin, 1});
         }
         values_.add(block, {0, block.count}, slots);
@@ -115,20 +122,20 @@ class Accumulator {
         continue;
       }
       values_.finish(slots, taken.size());
-      keys.begin = next_key;
+      dst_rows.begin = next_dst_row;
     }
   }
 
-  // Each run of equal keys takes the next slot, and a full tile is emptied between two runs.
-  void take_sorted(Range keys, BlockSource source) {
-    const SlotKeys slots{tile_.keys, 0};
+  // Each run of equal dst rows takes the next slot, and a full tile is emptied between two runs.
+  void take_sorted(Range dst_rows, BlockSource source) {
+    const SlotRows slots{tile_.dst_rows, 0};
     std::int64_t used = 0;
-    std::int64_t last_key = -1;
+    std::int64_t last_dst_row = -1;
     values_.clear(capacity_);
-    source(keys, [&](Block& block) {
+    source(dst_rows, [&](Block& block) {
       std::int64_t first = 0;
       for (std::int64_t i = 0; i < block.count; ++i) {
-        const bool is_new = block.keys[i] != last_key;
+        const bool is_new = block.dst_rows[i] != last_dst_row;
         if (used == capacity_ && is_new) {
           values_.add(block, {first, i}, slots);
           values_.finish(slots, used);
@@ -136,20 +143,20 @@ class Accumulator {
           first = i;
           used = 0;
         }
-        if (is_new) tile_.keys[used++] = last_key = block.keys[i];
-        block.keys[i] = used - 1;
+        if (is_new) tile_.dst_rows[used++] = last_dst_row = block.dst_rows[i];
+        block.dst_rows[i] = used - 1;
       }
       values_.add(block, {first, block.count}, slots);
     });
     values_.finish(slots, used);
   }
 
-  // Takes the keys from `end` on out of the block, and returns the least of them.
+  // Takes the dst rows from `end` on out of the block, and returns the least of them.
   std::int64_t defer_from(std::int64_t end, Block& block) const {
     std::int64_t least = INT64_MAX;
     for (std::int64_t i = 0; i < block.count; ++i)
-      least = std::min(least, block.keys[i] >= end ? block.keys[i] : INT64_MAX);
-    block.count = context_.kernels.keep(block.keys, block.positions, block.count, 0, end);
+      least = std::min(least, block.dst_rows[i] >= end ? block.dst_rows[i] : INT64_MAX);
+    block.count = context_.kernels.keep(block.dst_rows, block.src_rows, block.count, 0, end);
     return least;
   }
 
@@ -164,12 +171,13 @@ class Accumulator {
 void accumulate_range(const RunContext& context, const WorkerRange& owned, BlockSource source) {
   const TileShape& shape = context.schedule.tile;
   const Tile tile = context.scratch.tile(owned.worker);
-  owned.window.planes.for_each_piece(shape.planes, [&](Range planes) {
+  owned.window.outer_window.for_each_piece(shape.outer_size, [&](Range outer_window) {
     owned.window.columns.for_each_piece(shape.columns, [&](Range columns) {
       if (context.nest.reduction.exact) {
-        Accumulator<ExactSums>(context, tile, {planes, columns}).take(owned.keys, source);
+        Accumulator<ExactSums>(context, tile, {outer_window, columns}).take(owned.dst_rows, source);
       } else {
-        Accumulator<RoundedValues>(context, tile, {planes, columns}).take(owned.keys, source);
+        Accumulator<RoundedValues>(context, tile, {outer_window, columns})
+            .take(owned.dst_rows, source);
       }
     });
   });

@@ -27,21 +27,22 @@ ExactSums::ExactSums(const RunContext& context, const Tile& tile, const WindowPa
       overflow_sums_(*std::construct_at(tile.overflow_sums, context.nest.reduction, tile.values,
                                         tile.overflow_memory)) {}
 
-Rows ExactSums::running_rows(std::int64_t plane) const {
-  return tile_rows(context_.schedule, tile_, plane, window_.columns.size());
+Rows ExactSums::running_rows(std::int64_t outer) const {
+  return tile_rows(context_.schedule, tile_, outer, window_.columns.size());
 }
 
 void ExactSums::clear(std::int64_t slots) {
   overflow_sums_.clear();
   if (tile_.counts != nullptr) std::fill_n(tile_.counts, slots, 0);
-  for (std::int64_t plane = 0; plane < window_.planes.size(); ++plane) {
-    const Rows running = running_rows(plane);
+  for (std::int64_t outer = 0; outer < window_.outer_window.size(); ++outer) {
+    const Rows running = running_rows(outer);
     fill_with_negative_zeros(running.base, slots * running.unit);
   }
 }
 
-void ExactSums::add(const Block& block, Range some, const SlotKeys& /*keys*/) {
-  add({block.keys + some.begin, block.positions + some.begin, some.size(), block.count - some.end});
+void ExactSums::add(const Block& block, Range some, const SlotRows& /*dst_rows*/) {
+  add({block.dst_rows + some.begin, block.src_rows + some.begin, some.size(),
+       block.count - some.end});
 }
 
 void ExactSums::add(const Pairs& pairs) {
@@ -49,31 +50,32 @@ void ExactSums::add(const Pairs& pairs) {
   if (std::int64_t* counts = tile_.counts) {
     for (const std::int64_t slot : std::span(pairs.to, pairs.count)) ++counts[slot];
   }
-  for_each_plane(context_, window_, [&](std::int64_t plane, const Rows&, const Rows& values) {
-    apply_updates(context_, pairs, running_rows(plane), values, window_.columns.size());
+  for_each_window_row(context_, window_, [&](std::int64_t outer, const Rows&, const Rows& values) {
+    apply_updates(context_, pairs, running_rows(outer), values, window_.columns.size());
   });
 }
 
-void ExactSums::finish(const SlotKeys& keys, std::int64_t slots) {
+void ExactSums::finish(const SlotRows& dst_rows, std::int64_t slots) {
   overflow_sums_.seal();
-  store(keys, {0, slots});
+  store(dst_rows, {0, slots});
 }
 
-void ExactSums::store(const SlotKeys& keys, Range slots) const {
+void ExactSums::store(const SlotRows& dst_rows, Range slots) const {
   const auto store_rows = [&](const Pairs& pairs, const std::int64_t* counts) {
-    for_each_plane(context_, window_, [&](std::int64_t plane, const Rows& target, const Rows&) {
-      context_.fold.finish(pairs, {target, running_rows(plane), window_.columns.size(), {}}, counts,
-                           context_.nest.reduction);
-    });
+    for_each_window_row(
+        context_, window_, [&](std::int64_t outer, const Rows& target, const Rows&) {
+          context_.fold.finish(pairs, {target, running_rows(outer), window_.columns.size(), {}},
+                               counts, context_.nest.reduction);
+        });
   };
-  if (tile_.counts != nullptr) return for_each_reached(tile_, keys, slots, store_rows);
+  if (tile_.counts != nullptr) return for_each_reached(tile_, dst_rows, slots, store_rows);
 
-  // Single elements with consecutive keys make one row.
-  const std::int64_t first_key = keys[slots.begin];
-  for_each_plane(context_, window_, [&](std::int64_t plane, Rows target, const Rows&) {
+  // Single elements with consecutive dst rows make one row.
+  const std::int64_t first_dst_row = dst_rows[slots.begin];
+  for_each_window_row(context_, window_, [&](std::int64_t outer, Rows target, const Rows&) {
     target.stride = target.unit;
-    context_.fold.finish({&first_key, &slots.begin, 1},
-                         {target, running_rows(plane), slots.size(), {}}, nullptr,
+    context_.fold.finish({&first_dst_row, &slots.begin, 1},
+                         {target, running_rows(outer), slots.size(), {}}, nullptr,
                          context_.nest.reduction);
   });
 }

@@ -14,8 +14,8 @@ class ExactSums {
 
   void clear(std::int64_t slots);
 
-  /// Adds some steps of a block, whose keys have been replaced by slots.
-  void add(const Block& block, Range some, const SlotKeys& keys);
+  /// Adds some steps of a block, whose dst rows have been replaced by slots.
+  void add(const Block& block, Range some, const SlotRows& dst_rows);
 
   /// Adds the updates at `pairs.from` to the slots `pairs.to`.
   void add(const Pairs& pairs);
@@ -24,13 +24,13 @@ class ExactSums {
   [[nodiscard]] bool is_out_of_room() const { return overflow_sums_.is_out_of_room(); }
 
   /// Seals the tile and stores its first `slots`.
-  void finish(const SlotKeys& keys, std::int64_t slots);
+  void finish(const SlotRows& dst_rows, std::int64_t slots);
 
   /// Rounds some sums of a sealed tile into the target. Threads may store different slots at once.
-  void store(const SlotKeys& keys, Range slots) const;
+  void store(const SlotRows& dst_rows, Range slots) const;
 
  private:
-  [[nodiscard]] Rows running_rows(std::int64_t plane) const;
+  [[nodiscard]] Rows running_rows(std::int64_t outer) const;
 
   const RunContext& context_;
   const Tile tile_;

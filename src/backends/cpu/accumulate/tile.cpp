@@ -4,9 +4,9 @@
 
 #include "backends/cpu/pipeline/block.hpp"
 
-// Unless its steps are sorted, a tile of exact sums can be filled again with fewer keys. It then
-// has long sums for only some of its elements: for one slot, and as many more as fit half the bytes
-// of the running values.
+// Unless its steps are sorted, a tile of exact sums can be filled again with fewer dst rows. It
+// then has long sums for only some of its elements: for one slot, and as many more as fit half the
+// bytes of the running values.
 
 namespace strew::cpu {
 namespace {
@@ -28,28 +28,28 @@ std::int64_t element_bytes(const Reduction& reduction, Strategy strategy) {
 
 }  // namespace
 
-Rows tile_rows(const Schedule& schedule, const Tile& tile, std::int64_t plane,
+Rows tile_rows(const Schedule& schedule, const Tile& tile, std::int64_t outer,
                std::int64_t columns) {
   const std::int64_t size = running_size(schedule.nest.reduction);
-  Rows rows{tile.values + plane * schedule.tile.slots * columns * size, columns * size, size,
+  Rows rows{tile.values + outer * schedule.tile.slots * columns * size, columns * size, size,
             false};
   rows.overflow_sums = tile.overflow_sums;
   return rows;
 }
 
-void for_each_reached(const Tile& tile, const SlotKeys& keys, Range slots,
+void for_each_reached(const Tile& tile, const SlotRows& dst_rows, Range slots,
                       FunctionRef<void(const Pairs&, const std::int64_t*)> visit) {
-  slots.for_each_piece(kBlockSteps, [&, keys](Range some) {
+  slots.for_each_piece(kBlockSteps, [&, dst_rows](Range some) {
     Block reached;
     std::int64_t counts[kBlockSteps];
     std::int64_t count = 0;
     for (std::int64_t slot = some.begin; slot < some.end; ++slot) {
-      reached.keys[count] = keys[slot];
-      reached.positions[count] = slot;
+      reached.dst_rows[count] = dst_rows[slot];
+      reached.src_rows[count] = slot;
       counts[count] = tile.counts[slot];
       count += tile.counts[slot] > 0 ? 1 : 0;
     }
-    visit({reached.keys, reached.positions, count}, counts);
+    visit({reached.dst_rows, reached.src_rows, count}, counts);
   });
 }
 
@@ -72,13 +72,13 @@ std::int64_t reserve_bytes(const Reduction& reduction, Strategy strategy, std::i
 Tile carve_tile(const Schedule& schedule, Arena& arena) {
   const Reduction& reduction = schedule.nest.reduction;
   const TileShape& shape = schedule.tile;
-  const std::int64_t per_slot = shape.planes * shape.columns;
+  const std::int64_t per_slot = shape.outer_size * shape.columns;
   const std::int64_t elements = shape.slots * per_slot;
   Tile tile;
   tile.values = arena.take<std::byte>(elements * running_size(reduction));
   if (has_counts(reduction, schedule.strategy, per_slot))
     tile.counts = arena.take<std::int64_t>(shape.slots);
-  if (has_runs(schedule.strategy)) tile.keys = arena.take<std::int64_t>(shape.slots);
+  if (has_runs(schedule.strategy)) tile.dst_rows = arena.take<std::int64_t>(shape.slots);
   if (!reduction.exact) return tile;
 
   const std::int64_t bytes = reserve_bytes(reduction, schedule.strategy, per_slot) +

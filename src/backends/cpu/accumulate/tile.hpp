@@ -14,24 +14,24 @@ namespace strew::cpu {
 
 /// One worker's memory for running values.
 struct Tile {
-  /// Plane by plane, and within a plane slot by slot.
+  /// Window row by window row, and within a window row slot by slot.
   std::byte* values = nullptr;
   /// For each slot, the updates it has taken. Null where single exact sums need no count.
   std::int64_t* counts = nullptr;
-  /// For each slot, its key, where the steps are sorted.
-  std::int64_t* keys = nullptr;
+  /// For each slot, its dst row, where the steps are sorted.
+  std::int64_t* dst_rows = nullptr;
   /// Exact sums: room for a `OverflowSums`, which so outlives a worker's task, and for what it
   /// holds.
   OverflowSums* overflow_sums = nullptr;
   std::span<std::byte> overflow_memory;
 };
 
-/// One plane of a tile whose slots hold `columns` running values each.
-Rows tile_rows(const Schedule& schedule, const Tile& tile, std::int64_t plane,
+/// One window row of a tile whose slots hold `columns` running values each.
+Rows tile_rows(const Schedule& schedule, const Tile& tile, std::int64_t outer,
                std::int64_t columns);
 
-/// The key of each slot.
-struct SlotKeys {
+/// The dst row of each slot.
+struct SlotRows {
   /// Null if they are consecutive.
   const std::int64_t* listed;
   std::int64_t first;
@@ -42,8 +42,8 @@ struct SlotKeys {
 };
 
 /// Calls `visit(pairs, counts)` for those of `slots` that took updates, some at a time. A pair
-/// leads from a slot to its key, and its count is the number of those updates.
-void for_each_reached(const Tile& tile, const SlotKeys& keys, Range slots,
+/// leads from a slot to its dst row, and its count is the number of those updates.
+void for_each_reached(const Tile& tile, const SlotRows& dst_rows, Range slots,
                       FunctionRef<void(const Pairs&, const std::int64_t*)> visit);
 
 /// The most that aligning a tile's pieces adds to its size.

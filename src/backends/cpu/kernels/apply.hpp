@@ -37,7 +37,7 @@ class Apply {
             }
           });
         }
-        return transfer.planes.count * pairs.count * (width - width % kNarrow);
+        return transfer.outer_window.count * pairs.count * (width - width % kNarrow);
       }
     }
     rows(Strided{combine, width, transfer.to.stride, transfer.from.stride});

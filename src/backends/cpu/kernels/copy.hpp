@@ -115,7 +115,7 @@ struct CopyRowPastCache {
 // A line that is written in part must be read, and reading it would undo a neighbour's gain.
 STREW_INLINE bool can_pass_cache(const Transfer& transfer, std::int64_t bytes) {
   const auto misfit = reinterpret_cast<std::intptr_t>(transfer.to.base) | transfer.to.unit |
-                      transfer.planes.to_stride | bytes;
+                      transfer.outer_window.to_stride | bytes;
   return bytes >= kLongCopyBytes || (misfit & (kLineBytes - 1)) == 0;
 }
 

@@ -13,15 +13,15 @@ namespace {
 
 constexpr int kWide = kLanes<double>;
 
-// Fails unless the keys all differ.
+// Fails unless the dst rows all differ.
 template <int N>
 STREW_INLINE Failures<N> repeats(const std::int64_t* first) {
-  const auto keys = read_as<Lanes<std::int64_t, N>>(first);
+  const auto dst_rows = read_as<Lanes<std::int64_t, N>>(first);
   if constexpr (N == 2) {
-    return keys == __builtin_shufflevector(keys, keys, 1, 0);
+    return dst_rows == __builtin_shufflevector(dst_rows, dst_rows, 1, 0);
   } else {
-    return (keys == __builtin_shufflevector(keys, keys, 1, 2, 3, 0)) |
-           (keys == __builtin_shufflevector(keys, keys, 2, 3, 0, 1));
+    return (dst_rows == __builtin_shufflevector(dst_rows, dst_rows, 1, 2, 3, 0)) |
+           (dst_rows == __builtin_shufflevector(dst_rows, dst_rows, 2, 3, 0, 1));
   }
 }
 
@@ -137,11 +137,11 @@ class AddExactly {
     // A copy, or every store through a byte pointer would force a reload.
     const AddExactly self = *this;
     for (std::int64_t first = 0, end = 0; in_lanes > 0 && first < self.pairs_.count; first = end) {
-      const std::int64_t key = self.pairs_.to[first];
+      const std::int64_t dst_row = self.pairs_.to[first];
       // The columns are taken in turns, so a longer run would catch up with its prefetching.
       const std::int64_t most =
           self.pairs_.count < first + self.ahead_ ? self.pairs_.count : first + self.ahead_;
-      while (end < most && self.pairs_.to[end] == key) ++end;
+      while (end < most && self.pairs_.to[end] == dst_row) ++end;
       std::int64_t column = 0;
       for (; column + kMostVectors * kWide <= in_lanes; column += kMostVectors * kWide) {
         if (!self.try_run<kMostVectors>(first, end, column)) [[unlikely]]
@@ -237,8 +237,8 @@ class AddExactly {
   // As far as whole vectors of pairs share the destination of the first.
   [[nodiscard]] STREW_INLINE std::int64_t end_of_run(std::int64_t i) const {
     using Keys = Lanes<std::int64_t, kWide>;
-    const std::int64_t key = pairs_.to[i];
-    while (i + kWide <= pairs_.count && !any<kWide>(read_as<Keys>(pairs_.to + i) != key))
+    const std::int64_t dst_row = pairs_.to[i];
+    while (i + kWide <= pairs_.count && !any<kWide>(read_as<Keys>(pairs_.to + i) != dst_row))
       i += kWide;
     return i;
   }

@@ -52,10 +52,10 @@ class FoldRuns {
                                                 std::int64_t i, std::int64_t column,
                                                 std::int64_t ahead) {
     const auto combine = make_combine<Combine>(transfer.nan);
-    const std::int64_t key = pairs.to[i];
+    const std::int64_t dst_row = pairs.to[i];
     std::byte* const to_columns = transfer.to.base + column * sizeof(Running);
     const std::byte* const from_columns = transfer.from.base + column * sizeof(Element);
-    std::byte* const to = to_columns + key * transfer.to.unit;
+    std::byte* const to = to_columns + dst_row * transfer.to.unit;
     const auto later = [&] { return later_pair(pairs, i, ahead); };
     prefetch_bytes<Vectors * N * sizeof(Running)>(to_columns +
                                                   pairs.to[later()] * transfer.to.unit);
@@ -76,7 +76,7 @@ class FoldRuns {
         sums[v] = combine(sums[v], convert_lanes<Running, Product, N>(update));
       }
       ++i;
-    } while (i < pairs.count && pairs.to[i] == key);
+    } while (i < pairs.count && pairs.to[i] == dst_row);
 #pragma GCC unroll 8
     for (int v = 0; v < Vectors; ++v)
       store<Running, Running, N>(to + v * N * sizeof(Running), sums[v]);

@@ -38,7 +38,7 @@ struct Rows {
 };
 
 /// The same pairs are taken `count` times, each time this many bytes further on.
-struct Planes {
+struct OuterLoop {
   std::int64_t count = 1;
   std::int64_t to_stride = 0;
   std::int64_t from_stride = 0;
@@ -52,7 +52,7 @@ struct Transfer {
   /// For `fold_runs`: null, or one element per pair, by which its row is multiplied.
   const std::byte* weights = nullptr;
   /// For `apply` on rows of more than one element, where the reduction is stateless.
-  Planes planes = {};
+  OuterLoop outer_window = {};
 };
 
 /// Combines the pairs in order. Returns how many elements went through SIMD lanes.
@@ -123,7 +123,7 @@ struct IndexSpan {
   std::int64_t wrap;
   /// The last start at which the window fits.
   std::int64_t last;
-  std::int64_t key_stride;
+  std::int64_t dst_row_stride;
   /// For `count_plain`: a lower index does not count. Not negative.
   std::int64_t first = 0;
 };
@@ -149,16 +149,17 @@ struct Kernels {
   void (*unpack)(std::int64_t* numbers, const std::uint64_t* words, std::int64_t count, Field field,
                  Ramp ramp);
 
-  /// Writes `ramp` plus the keys that the components give. Where a window does not simply fit, so
-  /// that a policy must decide, the key is negative; returns whether there is any such.
-  bool (*resolve)(std::int64_t* keys, std::int64_t count, Ramp ramp, const IndexSpan* components,
-                  int depth);
+  /// Writes `ramp` plus the dst rows that the components give. Where a window does not simply fit,
+  /// so that a policy must decide, the dst row is negative; returns whether there is any such.
+  bool (*resolve)(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
+                  const IndexSpan* components, int depth);
 
   /// A number of leading indices that need no policy: all `count`, if none does.
   std::int64_t (*count_plain)(const IndexSpan& component, std::int64_t count);
 
-  /// Keeps, in order, the entries whose key is from `first` up to `end`, and returns their number.
-  std::int64_t (*keep)(std::int64_t* keys, std::int64_t* positions, std::int64_t count,
+  /// Keeps, in order, the entries whose dst row is from `first` up to `end`, and returns their
+  /// number.
+  std::int64_t (*keep)(std::int64_t* dst_rows, std::int64_t* src_rows, std::int64_t count,
                        std::int64_t first, std::int64_t end);
 };
 

@@ -58,12 +58,12 @@ inline void unpack(std::int64_t* numbers, const Number* words, std::int64_t coun
         static_cast<std::int64_t>(first + (words[i] >> field.shift & field.mask) * ramp.stride);
 }
 
-// Adds one component to the keys, or to `ramp` if it is the first, as if every index were a start
-// in range. Returns whether that is so.
+// Adds one component to the dst rows, or to `ramp` if it is the first, as if every index were a
+// start in range. Returns whether that is so.
 template <class Index, bool First>
-bool add_if_plain(std::int64_t* keys, std::int64_t count, Ramp ramp, const IndexSpan span) {
+bool add_if_plain(std::int64_t* dst_rows, std::int64_t count, Ramp ramp, const IndexSpan span) {
   const auto last = static_cast<Number>(span.last);
-  const auto key_stride = static_cast<Number>(span.key_stride);
+  const auto dst_row_stride = static_cast<Number>(span.dst_row_stride);
   Number odd = 0;
   std::int64_t i = 0;
   if (span.stride == sizeof(Index) && count >= kNumbers) {
@@ -75,36 +75,38 @@ bool add_if_plain(std::int64_t* keys, std::int64_t count, Ramp ramp, const Index
         prefetch_line(span.data + i * sizeof(Index) + kBytesAhead);
         const Numbers start = load<Number, Index, kNumbers>(span.data + i * sizeof(Index));
         odd_lanes |= start | (last - start);
-        write_at(keys + i, (First ? ramp_lanes : read_as<Numbers>(keys + i)) + scale(start));
+        write_at(dst_rows + i,
+                 (First ? ramp_lanes : read_as<Numbers>(dst_rows + i)) + scale(start));
       }
     };
-    if (key_stride == 1) {
+    if (dst_row_stride == 1) {
       add_lanes([](Numbers start) { return start; });
     } else {
-      add_lanes([key_stride](Numbers start) { return start * key_stride; });
+      add_lanes([dst_row_stride](Numbers start) { return start * dst_row_stride; });
     }
     if (any_sign(odd_lanes)) return false;
   }
   for (; i < count; ++i) {
     const Number start = load<Number, Index, 1>(span.data + i * span.stride);
     odd |= start | (last - start);
-    keys[i] = static_cast<std::int64_t>((First ? ramp.first + i * ramp.stride : keys[i]) +
-                                        start * key_stride);
+    dst_rows[i] = static_cast<std::int64_t>((First ? ramp.first + i * ramp.stride : dst_rows[i]) +
+                                            start * dst_row_stride);
   }
   return (odd & kSignBit) == 0;
 }
 
-// Adds one component to the keys, counting negative indices from the end where that is the rule,
-// and sets the sign bit of the keys that are still out of range. Returns whether any is set.
+// Adds one component to the dst rows, counting negative indices from the end where that is the
+// rule, and sets the sign bit of the dst rows that are still out of range. Returns whether any is
+// set.
 template <class Index>
-bool add_marking(std::int64_t* keys, std::int64_t count, const IndexSpan span) {
+bool add_marking(std::int64_t* dst_rows, std::int64_t count, const IndexSpan span) {
   const Number wrap = std::is_signed_v<Index> ? span.wrap : 0;
   Number marks = 0;
   for (std::int64_t i = 0; i < count; ++i) {
     const Number start = from_end(load<Number, Index, 1>(span.data + i * span.stride), wrap);
-    const auto key = static_cast<Number>(keys[i]);
-    const Number mark = (key | start | (span.last - start)) & kSignBit;
-    keys[i] = static_cast<std::int64_t>((key + start * span.key_stride) | mark);
+    const auto dst_row = static_cast<Number>(dst_rows[i]);
+    const Number mark = (dst_row | start | (span.last - start)) & kSignBit;
+    dst_rows[i] = static_cast<std::int64_t>((dst_row + start * span.dst_row_stride) | mark);
     marks |= mark;
   }
   return marks != 0;
@@ -165,27 +167,27 @@ inline std::int64_t count_plain(const IndexSpan& component, std::int64_t count) 
       component.dtype, [&]<class Index>(Index) { return count_plain_as<Index>(component, count); });
 }
 
-inline bool resolve(std::int64_t* keys, std::int64_t count, Ramp ramp, const IndexSpan* components,
-                    int depth) {
+inline bool resolve(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
+                    const IndexSpan* components, int depth) {
   for (int c = 0; c < depth; ++c) {
     if (!is_float(components[c].dtype)) continue;
-    write_ramp(keys, count, {-1, 0});
+    write_ramp(dst_rows, count, {-1, 0});
     return true;
   }
   bool plain = depth > 0;
   for (int c = 0; plain && c < depth; ++c) {
     plain = with_index_type(components[c].dtype, [&]<class Index>(Index) {
-      return c == 0 ? add_if_plain<Index, true>(keys, count, ramp, components[c])
-                    : add_if_plain<Index, false>(keys, count, ramp, components[c]);
+      return c == 0 ? add_if_plain<Index, true>(dst_rows, count, ramp, components[c])
+                    : add_if_plain<Index, false>(dst_rows, count, ramp, components[c]);
     });
   }
   if (plain) return false;
 
-  write_ramp(keys, count, ramp);
+  write_ramp(dst_rows, count, ramp);
   bool marked = false;
   for (int c = 0; c < depth; ++c) {
     marked = with_index_type(components[c].dtype, [&]<class Index>(Index) {
-      return add_marking<Index>(keys, count, components[c]);
+      return add_marking<Index>(dst_rows, count, components[c]);
     });
   }
   return marked;
@@ -209,39 +211,39 @@ constexpr Compactions kCompactions;
 
 // Free of branches: with two threads, each keeps an unpredictable half. A store reaches no further
 // than the entries just read, so it works in place.
-inline std::int64_t keep(std::int64_t* keys, std::int64_t* positions, std::int64_t count,
+inline std::int64_t keep(std::int64_t* dst_rows, std::int64_t* src_rows, std::int64_t count,
                          std::int64_t first, std::int64_t end) {
   const Number size = static_cast<Number>(end) - first;
   std::int64_t kept = 0;
   std::int64_t i = 0;
 #if defined(__AVX512F__)
   for (; i + kNumbers <= count; i += kNumbers) {
-    const __m512i key = _mm512_loadu_si512(keys + i);
-    const __m512i position = _mm512_loadu_si512(positions + i);
+    const __m512i dst_row = _mm512_loadu_si512(dst_rows + i);
+    const __m512i src_row = _mm512_loadu_si512(src_rows + i);
     const __mmask8 wanted =
-        _mm512_cmplt_epu64_mask(_mm512_sub_epi64(key, _mm512_set1_epi64(first)),
+        _mm512_cmplt_epu64_mask(_mm512_sub_epi64(dst_row, _mm512_set1_epi64(first)),
                                 _mm512_set1_epi64(static_cast<std::int64_t>(size)));
-    _mm512_storeu_si512(keys + kept, _mm512_maskz_compress_epi64(wanted, key));
-    _mm512_storeu_si512(positions + kept, _mm512_maskz_compress_epi64(wanted, position));
+    _mm512_storeu_si512(dst_rows + kept, _mm512_maskz_compress_epi64(wanted, dst_row));
+    _mm512_storeu_si512(src_rows + kept, _mm512_maskz_compress_epi64(wanted, src_row));
     kept += __builtin_popcount(wanted);
   }
 #elif defined(__AVX2__)
   for (; i + kNumbers <= count; i += kNumbers) {
-    const auto key = read_as<Numbers>(keys + i);
-    const auto position = read_as<__m256i>(positions + i);
-    const Numbers offset = key - static_cast<Number>(first);
+    const auto dst_row = read_as<Numbers>(dst_rows + i);
+    const auto src_row = read_as<__m256i>(src_rows + i);
+    const Numbers offset = dst_row - static_cast<Number>(first);
     const int wanted = _mm256_movemask_pd(bits_as<__m256d>(~(offset | (size - 1 - offset))));
     const auto order = read_as<__m256i>(kCompactions.lanes[wanted]);
-    write_at(keys + kept, _mm256_permutevar8x32_epi32(bits_as<__m256i>(key), order));
-    write_at(positions + kept, _mm256_permutevar8x32_epi32(position, order));
+    write_at(dst_rows + kept, _mm256_permutevar8x32_epi32(bits_as<__m256i>(dst_row), order));
+    write_at(src_rows + kept, _mm256_permutevar8x32_epi32(src_row, order));
     kept += __builtin_popcount(wanted);
   }
 #endif
   for (; i < count; ++i) {
-    const std::int64_t key = keys[i];
-    keys[kept] = key;
-    positions[kept] = positions[i];
-    kept += static_cast<Number>(key) - first < size ? 1 : 0;
+    const std::int64_t dst_row = dst_rows[i];
+    dst_rows[kept] = dst_row;
+    src_rows[kept] = src_rows[i];
+    kept += static_cast<Number>(dst_row) - first < size ? 1 : 0;
   }
   return kept;
 }

@@ -55,14 +55,14 @@ template <class Row>
   Rows to = transfer.to;
   Rows from = transfer.from;
   const std::int64_t ahead = to.prefetch || from.prefetch ? rows_ahead(row_bytes) : 0;
-  for (std::int64_t plane = 0; plane < transfer.planes.count; ++plane) {
+  for (std::int64_t outer = 0; outer < transfer.outer_window.count; ++outer) {
     for (std::int64_t i = 0; i < pairs.count; ++i) {
       const std::int64_t later = later_pair(pairs, i, ahead);
       row({to.base + pairs.to[i] * to.unit, from.base + pairs.from[i] * from.unit,
            to.base + pairs.to[later] * to.unit, from.base + pairs.from[later] * from.unit});
     }
-    to.base += transfer.planes.to_stride;
-    from.base += transfer.planes.from_stride;
+    to.base += transfer.outer_window.to_stride;
+    from.base += transfer.outer_window.from_stride;
   }
 }
 

@@ -8,11 +8,11 @@ namespace strew::cpu {
 /// The destinations that one thread owns for a while.
 struct WorkerRange {
   int worker;
-  Range keys;
+  Range dst_rows;
   WindowPart window;
 };
 
-/// Combines positions into keys, where the reduction is stateless.
+/// Combines src rows into dst rows, where the reduction is stateless.
 void apply_block(const RunContext& context, const WindowPart& window, const Pairs& pairs);
 
 /// Scatters those of a source's steps that fall in `owned`. The source holds every update that

@@ -10,15 +10,15 @@ namespace strew::cpu {
 
 /// Some steps, resolved. Whoever receives a block may change it.
 struct Block {
-  alignas(64) std::int64_t keys[kBlockSteps];
-  alignas(64) std::int64_t positions[kBlockSteps];
+  alignas(64) std::int64_t dst_rows[kBlockSteps];
+  alignas(64) std::int64_t src_rows[kBlockSteps];
   std::int64_t count = 0;
 };
 
 using Receiver = FunctionRef<void(Block&)>;
 
-/// Hands a receiver, as often as it is asked, those of its steps whose keys are in a range. Steps
-/// with equal keys come in order.
-using BlockSource = FunctionRef<void(Range keys, Receiver receive)>;
+/// Hands a receiver, as often as it is asked, those of its steps whose dst rows are in a range.
+/// Steps with equal dst rows come in order.
+using BlockSource = FunctionRef<void(Range dst_rows, Receiver receive)>;
 
 }  // namespace strew::cpu

@@ -7,18 +7,18 @@
 
 namespace strew::cpu {
 
-/// The keys of a few consecutive steps at each of some places spread over the call.
-class KeySample {
+/// The dst rows of a few consecutive steps at each of some places spread over the call.
+class DstRowSample {
  public:
-  explicit KeySample(const RunContext& context);
+  explicit DstRowSample(const RunContext& context);
 
-  [[nodiscard]] std::span<std::int64_t> keys() { return {keys_.data(), count_}; }
+  [[nodiscard]] std::span<std::int64_t> dst_rows() { return {dst_rows_.data(), count_}; }
 
  private:
   static constexpr std::int64_t kMostProbes = 256;
   static constexpr std::int64_t kStepsPerProbe = 4;
 
-  std::array<std::int64_t, kMostProbes * kStepsPerProbe> keys_{};
+  std::array<std::int64_t, kMostProbes * kStepsPerProbe> dst_rows_{};
   std::size_t count_ = 0;
 };
 

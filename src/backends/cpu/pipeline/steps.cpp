@@ -5,8 +5,8 @@
 namespace strew::cpu {
 namespace {
 
-// Any negative key marks a step that is skipped.
-constexpr Range kSkippedKeys{INT64_MIN, 0};
+// Any negative dst row marks a step that is skipped.
+constexpr Range kSkippedRows{INT64_MIN, 0};
 
 // A stretch shorter than this costs more to set up than to resolve.
 constexpr std::int64_t kShortestStretch = 16;
@@ -42,7 +42,8 @@ class Walker {
     for (int c = 0; c < depth(); ++c) {
       const AxisRule& axis = rule(c);
       const std::int64_t wrap = axis.negative == Negative::from_end ? axis.extent : 0;
-      indices_[c] = {nullptr, 0, axis.dtype, wrap, axis.extent - axis.window, nest_.key_strides[c]};
+      indices_[c] = {
+          nullptr, 0, axis.dtype, wrap, axis.extent - axis.window, nest_.dst_row_strides[c]};
       drops_all_odd_ = drops_all_odd_ && axis.bounds == Bounds::drop && !can_refuse(axis);
     }
   }
@@ -104,43 +105,43 @@ class Walker {
   // Takes some of the next `length` steps along axis `along`, and returns how many.
   std::int64_t take(Block& block, int along, std::int64_t length) {
     const StepAxis& stretch = nest_.steps[along];
-    Ramp keys{nest_.first_key, stretch.key_stride};
-    Ramp positions{nest_.first_position, stretch.position_stride};
+    Ramp dst_rows{nest_.first_dst_row, stretch.dst_row_stride};
+    Ramp src_rows{nest_.first_src_row, stretch.src_row_stride};
     for (int c = 0; c < depth(); ++c) {
       indices_[c].data = bytes_of(context_.problem.components[c].index);
       indices_[c].stride = stretch.index_strides[c];
     }
     for (int axis = 0; axis <= inner_; ++axis) {
       const StepAxis& step = nest_.steps[axis];
-      keys.first += coordinates_[axis] * step.key_stride;
-      positions.first += coordinates_[axis] * step.position_stride;
+      dst_rows.first += coordinates_[axis] * step.dst_row_stride;
+      src_rows.first += coordinates_[axis] * step.src_row_stride;
       for (int c = 0; c < depth(); ++c)
         indices_[c].data += coordinates_[axis] * step.index_strides[c];
     }
     if (shortcut_ != nullptr) {
-      const std::int64_t done = (*shortcut_)({indices_, keys, positions, length});
+      const std::int64_t done = (*shortcut_)({indices_, dst_rows, src_rows, length});
       context_.count(&Counters::steps_resolved, done);
       if (done > 0) return done;
     }
     length = std::min(length, kBlockSteps - block.count);
-    std::int64_t* resolved = block.keys + block.count;
-    context_.kernels.write_ramp(block.positions + block.count, length, positions);
-    if (context_.kernels.resolve(resolved, length, keys, indices_, depth()))
-      apply_policies(resolved, length, keys);
+    std::int64_t* resolved = block.dst_rows + block.count;
+    context_.kernels.write_ramp(block.src_rows + block.count, length, src_rows);
+    if (context_.kernels.resolve(resolved, length, dst_rows, indices_, depth()))
+      apply_policies(resolved, length, dst_rows);
     block.count += length;
     return length;
   }
 
-  void apply_policies(std::int64_t* resolved, std::int64_t length, Ramp keys) {
+  void apply_policies(std::int64_t* resolved, std::int64_t length, Ramp dst_rows) {
     has_skips_ = has_skips_ || drops_all_odd_;
     for (odd_ = 0; !drops_all_odd_ && odd_ < length; ++odd_) {
       if (resolved[odd_] >= 0) continue;
       // The ramp already counts the offset within the window.
-      std::int64_t key = keys.first + odd_ * keys.stride;
+      std::int64_t dst_row = dst_rows.first + odd_ * dst_rows.stride;
       const IndexOutcome outcome = locate(*this, [&](int c, std::int64_t coordinate) {
-        key += (coordinate - offset(c)) * nest_.key_strides[c];
+        dst_row += (coordinate - offset(c)) * nest_.dst_row_strides[c];
       });
-      if (outcome == IndexOutcome::inside) resolved[odd_] = key;
+      if (outcome == IndexOutcome::inside) resolved[odd_] = dst_row;
       has_skips_ = has_skips_ || outcome != IndexOutcome::inside;
       if (outcome == IndexOutcome::refused) context_.refused.store(true, std::memory_order_relaxed);
     }
@@ -169,21 +170,21 @@ class Walker {
   bool has_skips_ = false;
 };
 
-// Indices with any locality fill whole blocks with wanted keys, which one look shows.
-bool is_within(const RunContext& context, const Block& block, Range keys) {
-  const IndexSpan all{.data = reinterpret_cast<const std::byte*>(block.keys),
+// Indices with any locality fill whole blocks with wanted dst rows, which one look shows.
+bool is_within(const RunContext& context, const Block& block, Range dst_rows) {
+  const IndexSpan all{.data = reinterpret_cast<const std::byte*>(block.dst_rows),
                       .stride = sizeof(std::int64_t),
                       .dtype = DType::int64,
                       .wrap = 0,
-                      .last = keys.end - 1,
-                      .key_stride = 1,
-                      .first = keys.begin};
+                      .last = dst_rows.end - 1,
+                      .dst_row_stride = 1,
+                      .first = dst_rows.begin};
   return context.kernels.count_plain(all, block.count) == block.count;
 }
 
-void keep(const RunContext& context, Block& block, Range keys) {
-  block.count =
-      context.kernels.keep(block.keys, block.positions, block.count, keys.begin, keys.end);
+void keep(const RunContext& context, Block& block, Range dst_rows) {
+  block.count = context.kernels.keep(block.dst_rows, block.src_rows, block.count, dst_rows.begin,
+                                     dst_rows.end);
 }
 
 }  // namespace
@@ -192,10 +193,10 @@ void omit_updates(const RunContext& context, Block& block) {
   const UpdateFilter filter = update_filter(context.problem, context.nest);
   std::int64_t kept = 0;
   for (std::int64_t i = 0, count = block.count; i < count; ++i) {
-    const std::int64_t position = block.positions[i];
-    block.keys[kept] = block.keys[i];
-    block.positions[kept] = position;
-    kept += filter.keeps(position) ? 1 : 0;
+    const std::int64_t src_row = block.src_rows[i];
+    block.dst_rows[kept] = block.dst_rows[i];
+    block.src_rows[kept] = src_row;
+    kept += filter.keeps(src_row) ? 1 : 0;
   }
   block.count = kept;
 }
@@ -205,13 +206,13 @@ void resolve_steps(const RunContext& context, Steps steps, const ResolveCallback
   for (Walker walker(context, steps, callbacks.shortcut); walker.next(block);) {
     if (walker.has_skips() && callbacks.receive_skipped != nullptr) {
       Block skipped = block;
-      keep(context, skipped, kSkippedKeys);
-      std::fill_n(skipped.keys, skipped.count, 0);
+      keep(context, skipped, kSkippedRows);
+      std::fill_n(skipped.dst_rows, skipped.count, 0);
       (*callbacks.receive_skipped)(skipped);
     }
-    if (walker.has_skips() ||
-        (callbacks.keys != all_keys(context) && !is_within(context, block, callbacks.keys)))
-      keep(context, block, callbacks.keys);
+    if (walker.has_skips() || (callbacks.dst_rows != all_dst_rows(context) &&
+                               !is_within(context, block, callbacks.dst_rows)))
+      keep(context, block, callbacks.dst_rows);
     if (context.schedule.omits_updates) omit_updates(context, block);
     if (block.count > 0) callbacks.receive(block);
   }

@@ -14,8 +14,8 @@ struct Steps {
 /// Consecutive steps along the innermost axis, as they would be with every index zero.
 struct Stretch {
   const IndexSpan* components;
-  Ramp keys;
-  Ramp positions;
+  Ramp dst_rows;
+  Ramp src_rows;
   std::int64_t count;
 };
 
@@ -24,21 +24,22 @@ using Shortcut = FunctionRef<std::int64_t(const Stretch&)>;
 
 /// The callbacks that get the steps once their indices are resolved.
 struct ResolveCallbacks {
-  /// Gets, in order, the steps that take part and whose keys are in `keys`.
+  /// Gets, in order, the steps that take part and whose dst rows are in `dst_rows`.
   Receiver receive;
-  Range keys;
-  /// Gets the skipped steps, each with key 0.
+  Range dst_rows;
+  /// Gets the skipped steps, each with dst row 0.
   const Receiver* receive_skipped = nullptr;
   /// Is offered each stretch first, when every earlier step has been handed on.
   const Shortcut* shortcut = nullptr;
 };
 
-inline Range all_keys(const RunContext& context) { return {0, context.nest.keys.count}; }
+inline Range all_dst_rows(const RunContext& context) { return {0, context.nest.dst_rows.count}; }
 
-/// Whether the steps run along one axis, and each index that needs no policy is its own key.
-inline bool indices_are_keys(const LoopNest& nest) {
-  return nest.steps.size() == 1 && nest.key_strides.size() == 1 && nest.key_strides[0] == 1 &&
-         nest.steps[0].key_stride == 0 && nest.steps[0].slides == kNoAxis && nest.first_key == 0;
+/// Whether the steps run along one axis, and each index that needs no policy is its own dst row.
+inline bool indices_are_dst_rows(const LoopNest& nest) {
+  return nest.steps.size() == 1 && nest.dst_row_strides.size() == 1 &&
+         nest.dst_row_strides[0] == 1 && nest.steps[0].dst_row_stride == 0 &&
+         nest.steps[0].slides == kNoAxis && nest.first_dst_row == 0;
 }
 
 /// Reads the steps' indices and hands them on. On a refused index it sets `context.refused` and

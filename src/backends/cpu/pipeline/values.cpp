@@ -97,10 +97,10 @@ class GatheredBlock {
   }
 
   // Makes `rows_` the byte offsets of those elements.
-  void add_columns(const std::int64_t* positions) {
+  void add_columns(const std::int64_t* src_rows) {
     const EdgeNumbering edges = context_.nest.edges();
     for (std::int64_t i = 0; i < pairs_.count; ++i) {
-      rows_[i] = rows_[i] * base_rows_.unit + edges.column(positions[i]);
+      rows_[i] = rows_[i] * base_rows_.unit + edges.column(src_rows[i]);
     }
     base_rows_.unit = 1;
   }

@@ -8,22 +8,22 @@
 
 namespace strew::cpu {
 
-/// Some columns of some planes. Different parts of the window share no element.
+/// Some columns of some window rows. Different parts of the window share no element.
 struct WindowPart {
-  Range planes;
+  Range outer_window;
   Range columns;
 };
 
 inline WindowPart whole_window(const LoopNest& nest) {
-  return {{0, nest.plane_count()}, {0, nest.row.extent}};
+  return {{0, nest.outer_size()}, {0, nest.row.extent}};
 }
 
-/// The first plane of the problem's values, by position.
+/// The first window row of the problem's values, by src row.
 inline Rows given_rows(const RunContext& context) {
   const LoopNest& nest = context.nest;
 
-  return {const_cast<std::byte*>(bytes_of(context.problem.values)) + nest.positions.origin,
-          nest.positions.unit, nest.row.value_stride, context.schedule.prefetch_values,
+  return {const_cast<std::byte*>(bytes_of(context.problem.values)) + nest.src_rows.origin,
+          nest.src_rows.unit, nest.row.value_stride, context.schedule.prefetch_values,
           context.schedule.bypasses_cache};
 }
 
@@ -33,12 +33,12 @@ inline Rows carried_rows(const RunContext& context) {
   return {reinterpret_cast<std::byte*>(context.scratch.records), sizeof(Record), 0, false};
 }
 
-/// Calls `visit(plane, target rows by key, value rows by position)` for each plane of `part`,
-/// counting the planes from 0.
+/// Calls `visit(outer, target rows by dst_row, value rows by src_row)` for each window row of
+/// `part`, counting the window rows from 0.
 template <class Visit>
-void for_each_plane(const RunContext& context, const WindowPart& part, Visit visit) {
+void for_each_window_row(const RunContext& context, const WindowPart& part, Visit visit) {
   const LoopNest& nest = context.nest;
-  Rows target{const_cast<std::byte*>(bytes_of(context.problem.target)), nest.keys.unit,
+  Rows target{const_cast<std::byte*>(bytes_of(context.problem.target)), nest.dst_rows.unit,
               nest.row.target_stride, context.schedule.prefetch_target,
               context.schedule.bypasses_cache};
   Rows values = context.schedule.carries_values ? carried_rows(context) : given_rows(context);
@@ -46,21 +46,21 @@ void for_each_plane(const RunContext& context, const WindowPart& part, Visit vis
     target.base += distance * axis.target_stride;
     values.base += distance * axis.value_stride;
   };
-  target.base += nest.keys.origin;
+  target.base += nest.dst_rows.origin;
   move(nest.row, part.columns.begin);
 
-  auto coordinates = InlineVector<std::int64_t, kMaxRank + 1>::filled(nest.planes.size(), 0);
-  std::int64_t rest = part.planes.begin;
-  for (int axis = nest.planes.size() - 1; rest > 0 && axis >= 0; --axis) {
-    coordinates[axis] = rest % nest.planes[axis].extent;
-    rest /= nest.planes[axis].extent;
-    move(nest.planes[axis], coordinates[axis]);
+  auto coordinates = InlineVector<std::int64_t, kMaxRank + 1>::filled(nest.outer_window.size(), 0);
+  std::int64_t rest = part.outer_window.begin;
+  for (int axis = nest.outer_window.size() - 1; rest > 0 && axis >= 0; --axis) {
+    coordinates[axis] = rest % nest.outer_window[axis].extent;
+    rest /= nest.outer_window[axis].extent;
+    move(nest.outer_window[axis], coordinates[axis]);
   }
-  for (std::int64_t plane = 0; plane < part.planes.size(); ++plane) {
-    visit(plane, target, values);
-    for (int axis = nest.planes.size() - 1; axis >= 0; --axis) {
-      const bool wraps = ++coordinates[axis] == nest.planes[axis].extent;
-      move(nest.planes[axis], wraps ? 1 - coordinates[axis] : 1);
+  for (std::int64_t outer = 0; outer < part.outer_window.size(); ++outer) {
+    visit(outer, target, values);
+    for (int axis = nest.outer_window.size() - 1; axis >= 0; --axis) {
+      const bool wraps = ++coordinates[axis] == nest.outer_window[axis].extent;
+      move(nest.outer_window[axis], wraps ? 1 - coordinates[axis] : 1);
       if (!wraps) break;
       coordinates[axis] = 0;
     }
@@ -70,10 +70,11 @@ void for_each_plane(const RunContext& context, const WindowPart& part, Visit vis
 /// Runs an element kernel on rows of `width`, and counts its work.
 inline void transfer_rows(const RunContext& context, ApplyKernel kernel, const Pairs& pairs,
                           const Rows& to, const Rows& from, std::int64_t width,
-                          const std::byte* weights = nullptr, Planes planes = {}) {
-  context.count(&Counters::vector_elements,
-                kernel(pairs, {to, from, width, context.nest.reduction.nan, weights, planes}));
-  context.count(&Counters::elements, planes.count * pairs.count * width);
+                          const std::byte* weights = nullptr, OuterLoop outer_window = {}) {
+  context.count(
+      &Counters::vector_elements,
+      kernel(pairs, {to, from, width, context.nest.reduction.nan, weights, outer_window}));
+  context.count(&Counters::elements, outer_window.count * pairs.count * width);
 }
 
 }  // namespace strew::cpu

@@ -29,29 +29,30 @@ CallTraits::CallTraits(const Problem& planned, const Options& given, const Sched
       stateless(nest.reduction.is_stateless()),
       indirect(!problem.values.is_plain()),
       steps(batch.entries * batch.steps_per_entry),
-      planes(nest.plane_count()),
+      outer_size(nest.outer_size()),
       element(size_of(nest.reduction.element)),
       row(nest.row.extent * element),
-      window(planes * row),
+      window(outer_size * row),
       cache(options.tuning.cache_bytes > 0 ? options.tuning.cache_bytes : core_cache_bytes()),
       shared_cache(options.tuning.cache_bytes > 0 ? 8 * cache : shared_cache_bytes()),
       limit(static_cast<std::int64_t>(std::min<std::size_t>(options.scratch_limit, INT64_MAX))),
-      reach(std::min(batch.keys_per_entry * std::min(nest.keys.unit, std::max(row, kLineBytes)),
-                     distribution == IndexDistribution::confined ? cache : INT64_MAX)) {}
+      reach(std::min(
+          batch.dst_rows_per_entry * std::min(nest.dst_rows.unit, std::max(row, kLineBytes)),
+          distribution == IndexDistribution::confined ? cache : INT64_MAX)) {}
 
 Workers CallTraits::workers(std::int64_t most) const {
   // An element that has a cache line to itself costs a miss.
   const bool scattered = nest.row.extent > 1 && std::abs(nest.row.target_stride) >= kLineBytes;
   const double per_row =
       0.5 + (scattered ? 3 * static_cast<double>(nest.row.extent) : static_cast<double>(row) / 32);
-  const double per_step = (reach > cache ? 3 : 0.5) +
-                          static_cast<double>(planes) * per_row * (nest.reduction.exact ? 3 : 1);
+  const double per_step = (reach > cache ? 3 : 0.5) + static_cast<double>(outer_size) * per_row *
+                                                          (nest.reduction.exact ? 3 : 1);
   if (!stateless) most = std::min(most, limit / kLeastTileBytes);
   return {options, static_cast<double>(steps) * per_step, most};
 }
 
-bool CallTraits::planes_are_coarse() const {
-  return planes > 1 && std::abs(nest.planes.back().target_stride) > nest.keys.unit;
+bool CallTraits::outer_window_is_coarse() const {
+  return outer_size > 1 && std::abs(nest.outer_window.back().target_stride) > nest.dst_rows.unit;
 }
 
 // The processor overlaps the misses of the narrowest rows by itself, as far as the shared cache.
@@ -69,23 +70,23 @@ bool CallTraits::elements_wait_for_memory() const {
 }
 
 bool CallTraits::values_exceed_cache() const {
-  return nest.positions.count * nest.positions.unit > cache;
+  return nest.src_rows.count * nest.src_rows.unit > cache;
 }
 
 bool CallTraits::can_carry_values() const {
   return window == element && element <= 4 && !indirect && values_exceed_cache() &&
-         bits_for(nest.keys.count) + 8 * element < 64;
+         bits_for(nest.dst_rows.count) + 8 * element < 64;
 }
 
-bool CallTraits::keys_tile_a_copy() const {
+bool CallTraits::dst_rows_tile_a_copy() const {
   const bool window_is_dense =
-      planes == 1 && (nest.row.extent == 1 || nest.row.target_stride == element);
+      outer_size == 1 && (nest.row.extent == 1 || nest.row.target_stride == element);
   return window_is_dense && problem.needs_copy() &&
          (is_constant(problem.x) ? is_dense(problem.out)
                                  : same_dense_layout(problem.x, problem.out)) &&
-         same_elements(problem.target, problem.out) && nest.keys.origin == 0 &&
-         nest.keys.unit == window && window % size_of(problem.x.dtype) == 0 &&
-         nest.keys.count * window == byte_count(problem.out);
+         same_elements(problem.target, problem.out) && nest.dst_rows.origin == 0 &&
+         nest.dst_rows.unit == window && window % size_of(problem.x.dtype) == 0 &&
+         nest.dst_rows.count * window == byte_count(problem.out);
 }
 
 Split CallTraits::best_split() const {
@@ -95,7 +96,8 @@ Split CallTraits::best_split() const {
   const bool has_lanes = !inner.ordered && nest.has_order();
   const Split splits[] = {
       {SplitAxis::batch, batch.entries},
-      {SplitAxis::planes, planes_are_coarse() || row >= 4 * kLineBytes || eager ? planes : 1},
+      {SplitAxis::outer_window,
+       outer_window_is_coarse() || row >= 4 * kLineBytes || eager ? outer_size : 1},
       {SplitAxis::lanes, has_lanes ? inner.extent / (eager ? 1 : kLineBytes) : 1},
       {SplitAxis::columns,
        nest.rows_overlap ? 1 : row / (eager ? kLineBytes : kShortestStripeBytes)}};
@@ -112,7 +114,7 @@ bool CallTraits::divides_well(Split split) const {
 std::int64_t CallTraits::most_tables() const {
   const std::int64_t room =
       std::min(limit - kSlack, kScratchPerStep * std::max(steps, kBlockSteps));
-  return room / static_cast<std::int64_t>(sizeof(std::uint32_t)) / nest.keys.count;
+  return room / static_cast<std::int64_t>(sizeof(std::uint32_t)) / nest.dst_rows.count;
 }
 
 std::int64_t CallTraits::slab_steps(Strategy strategy) const {
@@ -125,8 +127,8 @@ std::int64_t CallTraits::slab_steps(Strategy strategy) const {
 // As many buckets as leave each some dozens of steps.
 int CallTraits::bucket_bits() const {
   const std::int64_t steps_per_bucket = options.tuning.eager_threads ? 4 : 64;
-  return std::min(
-      {kMostBucketBits, bits_for(nest.keys.count), bits_for(ceil_div(steps, steps_per_bucket))});
+  return std::min({kMostBucketBits, bits_for(nest.dst_rows.count),
+                   bits_for(ceil_div(steps, steps_per_bucket))});
 }
 
 std::int64_t CallTraits::tile_bytes(Strategy strategy) const {

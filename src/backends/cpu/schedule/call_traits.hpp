@@ -37,7 +37,7 @@ struct CallTraits {
   /// The updates are read through a row index: in no order, and never straight by a kernel.
   const bool indirect;
   const std::int64_t steps;
-  const std::int64_t planes;
+  const std::int64_t outer_size;
   std::int64_t threads = 1;
 
   // In bytes.
@@ -47,14 +47,14 @@ struct CallTraits {
   const std::int64_t cache;
   const std::int64_t shared_cache;
   const std::int64_t limit;
-  /// Of one plane of the target, the part over which one batch entry's steps may fall.
+  /// Of one window row of the target, the part over which one batch entry's steps may fall.
   const std::int64_t reach;
 
   /// As many threads as the work can keep busy.
   [[nodiscard]] Workers workers(std::int64_t most = INT64_MAX) const;
 
-  /// Whether each plane lies apart from the others in the target, not between them.
-  [[nodiscard]] bool planes_are_coarse() const;
+  /// Whether each window row lies apart from the others in the target, not between them.
+  [[nodiscard]] bool outer_window_is_coarse() const;
   /// Whether a random access to the target costs too little to be worth hiding.
   [[nodiscard]] bool target_is_near() const;
   /// Whether each step is likely to wait for memory.
@@ -65,8 +65,8 @@ struct CallTraits {
   [[nodiscard]] bool values_exceed_cache() const;
   /// Whether a record should hold the step's value, which it would cost a miss to fetch.
   [[nodiscard]] bool can_carry_values() const;
-  /// Whether a range of keys is a range of bytes of an output that starts as a copy.
-  [[nodiscard]] bool keys_tile_a_copy() const;
+  /// Whether a range of dst rows is a range of bytes of an output that starts as a copy.
+  [[nodiscard]] bool dst_rows_tile_a_copy() const;
 
   /// The first axis that divides well among the threads, or else the one that divides best.
   [[nodiscard]] Split best_split() const;

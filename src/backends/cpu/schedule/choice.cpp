@@ -19,17 +19,17 @@ bool can_use(const CallTraits& call, Strategy strategy) {
   if (strategy == Strategy::scan) return true;
   if (strategy == Strategy::planned) return follows_plan(call.problem, nest);
   if (strategy == Strategy::merge) {
-    const std::int64_t elements = call.planes * nest.row.extent;
+    const std::int64_t elements = call.outer_size * nest.row.extent;
     const std::int64_t room =
         call.tile_bytes(Strategy::split) - reserve_bytes(nest.reduction, strategy, elements);
     return nest.reduction.exact &&
-           nest.keys.count <= room / slot_bytes(nest.reduction, strategy, elements);
+           nest.dst_rows.count <= room / slot_bytes(nest.reduction, strategy, elements);
   }
   if (strategy == Strategy::last_writer) {
-    return nest.reduction.op == Op::set && nest.positions.count < UINT32_MAX &&
+    return nest.reduction.op == Op::set && nest.src_rows.count < UINT32_MAX &&
            call.most_tables() > 0;
   }
-  const bool records_fit = bits_for(nest.keys.count) + bits_for(nest.positions.count) < 64;
+  const bool records_fit = bits_for(nest.dst_rows.count) + bits_for(nest.src_rows.count) < 64;
   // Running values do not survive from one slab of the steps to the next.
   return records_fit && call.slab_steps(strategy) >=
                             (call.stateless ? std::min(call.steps, kBlockSteps) : call.steps);
@@ -44,18 +44,19 @@ bool stays_serial(const CallTraits& call) {
 
 // Dealing wide rows repays itself, even on few threads, where it saves many trips to memory.
 Strategy for_cold_target(const CallTraits& call) {
-  if (!call.target_is_cold() || call.planes > 1 || call.row < 2 * kLineBytes) {
+  if (!call.target_is_cold() || call.outer_size > 1 || call.row < 2 * kLineBytes) {
     return Strategy::unset;
   }
-  const std::int64_t keys = call.nest.keys.count;
-  if (call.steps >= 4 * keys) return Strategy::sort;
-  return 2 * call.steps >= keys && call.keys_tile_a_copy() ? Strategy::partition : Strategy::unset;
+  const std::int64_t dst_rows = call.nest.dst_rows.count;
+  if (call.steps >= 4 * dst_rows) return Strategy::sort;
+  return 2 * call.steps >= dst_rows && call.dst_rows_tile_a_copy() ? Strategy::partition
+                                                                   : Strategy::unset;
 }
 
 Strategy for_stateless(const CallTraits& call) {
   const LoopNest& nest = call.nest;
   if (!nest.has_order() || nest.rows_overlap) return Strategy::split;
-  const bool overwrites_much = call.steps >= 2 * nest.keys.count && call.steps > kBlockSteps;
+  const bool overwrites_much = call.steps >= 2 * nest.dst_rows.count && call.steps > kBlockSteps;
   if (overwrites_much && (call.threads > 1 || call.window >= 16) &&
       can_use(call, Strategy::last_writer)) {
     return Strategy::last_writer;
@@ -80,27 +81,27 @@ Strategy for_stateful(const CallTraits& call) {
   if (call.row >= kLineBytes && can_use(call, Strategy::planned)) return Strategy::planned;
   const bool splits = call.divides_well(call.best_split());
   const Batch& batch = call.batch;
-  const std::int64_t keys = call.nest.keys.count;
+  const std::int64_t dst_rows = call.nest.dst_rows.count;
   // Tiles pass between the threads' caches, which must cost little beside the updates.
-  const bool merges = call.threads == 1 ? batch.entries == 1 && keys / 8 <= call.steps
-                                        : !splits && 8 * call.threads <= call.steps / keys;
+  const bool merges = call.threads == 1 ? batch.entries == 1 && dst_rows / 8 <= call.steps
+                                        : !splits && 8 * call.threads <= call.steps / dst_rows;
   if (merges && can_use(call, Strategy::merge)) return Strategy::merge;
   const bool narrow = call.window < kLineBytes;
   const std::int64_t slot = slot_bytes(call.nest.reduction, Strategy::split, call.tile_columns());
   const std::int64_t slots = call.tile_bytes(Strategy::split) / slot;
-  // A tile indexed by key is cleared and searched whole, which must not outweigh the updates.
-  const bool dense = batch.keys_per_entry / 8 <= batch.steps_per_entry;
-  if (dense && batch.keys_per_entry <= slots) {
-    const bool cached = batch.keys_per_entry * slot <= call.cache;
+  // A tile indexed by dst row is cleared and searched whole, which must not outweigh the updates.
+  const bool dense = batch.dst_rows_per_entry / 8 <= batch.steps_per_entry;
+  if (dense && batch.dst_rows_per_entry <= slots) {
+    const bool cached = batch.dst_rows_per_entry * slot <= call.cache;
     if (splits || (narrow && cached)) return Strategy::split;
   }
   if (dense && call.threads <= kMostScanners &&
-      keys <= std::max(slots * call.threads * 3 / 4, slots))
+      dst_rows <= std::max(slots * call.threads * 3 / 4, slots))
     return Strategy::scan;
   if (can_use(call, Strategy::planned)) return Strategy::planned;
   const bool buckets_fit =
-      (keys >> CallTraits::kMostBucketBits) * slot <= call.tile_bytes(Strategy::partition) / 2;
-  return narrow && buckets_fit && keys / 8 <= call.steps ? Strategy::partition : Strategy::sort;
+      (dst_rows >> CallTraits::kMostBucketBits) * slot <= call.tile_bytes(Strategy::partition) / 2;
+  return narrow && buckets_fit && dst_rows / 8 <= call.steps ? Strategy::partition : Strategy::sort;
 }
 
 }  // namespace
@@ -119,7 +120,7 @@ bool counts_on_distribution(const CallTraits& call, Strategy chosen) {
     return false;
   }
   const bool may_stay_serial = chosen == Strategy::scan && call.window <= 4 * kLineBytes;
-  const bool may_stream = call.planes == 1 && call.elements_wait_for_memory();
+  const bool may_stream = call.outer_size == 1 && call.elements_wait_for_memory();
   return may_stay_serial || may_stream || chosen == for_cold_target(call);
 }
 

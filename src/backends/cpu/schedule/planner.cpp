@@ -34,16 +34,15 @@ void drop_needless_state(LoopNest& nest) {
 
 // Where steps lie closer in memory than a row's elements do, as in a column-major tensor, the
 // columns go one at a time.
-void turn_columns_into_planes(LoopNest& nest) {
+void move_row_to_outer_window(LoopNest& nest) {
   const WindowAxis row = nest.row;
-  const std::int64_t value_stride =
-      std::abs(nest.steps.back().position_stride) * nest.positions.unit;
-  if (row.extent > 1 && !nest.rows_overlap && std::abs(row.target_stride) > nest.keys.unit &&
+  const std::int64_t value_stride = std::abs(nest.steps.back().src_row_stride) * nest.src_rows.unit;
+  if (row.extent > 1 && !nest.rows_overlap && std::abs(row.target_stride) > nest.dst_rows.unit &&
       std::abs(row.target_stride) >= kLineBytes &&
       (std::abs(row.value_stride) > value_stride || row.value_stride == 0) &&
       nest.step_count() >= 16) {
     const std::int64_t size = size_of(nest.reduction.element);
-    nest.planes.push_back(row);
+    nest.outer_window.push_back(row);
     nest.row = {1, size, size};
   }
 }
@@ -73,20 +72,20 @@ class Planner {
 
   void configure(Strategy strategy) {
     if (strategy == Strategy::merge) {
-      schedule_.tile = {nest_.keys.count, call_.planes, nest_.row.extent};
+      schedule_.tile = {nest_.dst_rows.count, call_.outer_size, nest_.row.extent};
       return;
     }
     // Starting a prefetch costs more than it saves on a handful of rows.
     schedule_.prefetch_target =
         call_.reach > call_.cache && call_.steps >= 16 && !problem_.components.empty();
-    schedule_.planes_per_pass = call_.planes;
+    schedule_.outer_per_pass = call_.outer_size;
     if (strategy == Strategy::split) {
       configure_split();
     } else if (strategy == Strategy::scan) {
-      if (nest_.keys.count < call_.threads) limit_threads(nest_.keys.count);
+      if (nest_.dst_rows.count < call_.threads) limit_threads(nest_.dst_rows.count);
       schedule_.prefetch_values = call_.row >= kLineBytes;
     } else if (strategy == Strategy::last_writer) {
-      schedule_.tables = std::clamp<std::int64_t>(call_.steps / nest_.keys.count, 1,
+      schedule_.tables = std::clamp<std::int64_t>(call_.steps / nest_.dst_rows.count, 1,
                                                   std::min(call_.threads, call_.most_tables()));
       schedule_.prefetch_target = false;
       schedule_.prefetch_values = true;
@@ -100,7 +99,7 @@ class Planner {
     if (call_.steps > kBlockSteps) {
       configure_passes(strategy);
     } else {
-      schedule_.kernel_walks_planes = nest_.planes.size() == 1 && !call_.indirect;
+      schedule_.kernel_walks_outer_window = nest_.outer_window.size() == 1 && !call_.indirect;
     }
     if (!call_.stateless) shape_tile(strategy);
   }
@@ -108,7 +107,7 @@ class Planner {
   void configure_split() {
     const Split split = call_.best_split();
     const bool coarse = split.axis == SplitAxis::columns || split.axis == SplitAxis::lanes ||
-                        (split.axis == SplitAxis::planes && !call_.planes_are_coarse());
+                        (split.axis == SplitAxis::outer_window && !call_.outer_window_is_coarse());
     schedule_.split_axis = split.axis;
     schedule_.parts = std::clamp<std::int64_t>(split.most_parts, 1,
                                                call_.threads * (coarse ? 1 : kPartsPerThread));
@@ -120,15 +119,15 @@ class Planner {
     schedule_.carries_values = strategy == Strategy::partition && call_.can_carry_values();
     schedule_.prefetch_values = call_.values_exceed_cache() && !schedule_.carries_values;
     if (!planned) {
-      schedule_.position_bits = schedule_.carries_values ? static_cast<int>(8 * call_.element)
-                                                         : bits_for(nest_.positions.count);
-      schedule_.bucket_shift = bits_for(nest_.keys.count) - call_.bucket_bits();
-      schedule_.buckets = ((nest_.keys.count - 1) >> schedule_.bucket_shift) + 1;
+      schedule_.src_row_bits = schedule_.carries_values ? static_cast<int>(8 * call_.element)
+                                                        : bits_for(nest_.src_rows.count);
+      schedule_.bucket_shift = bits_for(nest_.dst_rows.count) - call_.bucket_bits();
+      schedule_.buckets = ((nest_.dst_rows.count - 1) >> schedule_.bucket_shift) + 1;
       schedule_.slab_steps = call_.slab_steps(strategy);
     }
     schedule_.fuses_copy =
-        call_.keys_tile_a_copy() &&
-        (planned ? flat_key_stride(problem_, nest_) == 1 : schedule_.slab_steps == call_.steps);
+        call_.dst_rows_tile_a_copy() &&
+        (planned ? flat_dst_row_stride(problem_, nest_) == 1 : schedule_.slab_steps == call_.steps);
     // What a part copies must still be in the cache when it is updated.
     schedule_.sorted_parts =
         std::max(call_.threads == 1 ? 1 : 2 * kPartsPerThread * call_.threads,
@@ -139,18 +138,18 @@ class Planner {
     if (strategy == Strategy::split && can_stream()) {
       schedule_.streams = true;
       schedule_.prefetch_stream = call_.steps * call_.window > call_.cache;
-      schedule_.planes_per_pass = 1;
-    } else if (call_.planes_are_coarse() && strategy != Strategy::last_writer) {
-      schedule_.planes_per_pass = std::clamp<std::int64_t>(
-          call_.cache / 2 / std::max(call_.reach, kLineBytes), 1, call_.planes);
+      schedule_.outer_per_pass = 1;
+    } else if (call_.outer_window_is_coarse() && strategy != Strategy::last_writer) {
+      schedule_.outer_per_pass = std::clamp<std::int64_t>(
+          call_.cache / 2 / std::max(call_.reach, kLineBytes), 1, call_.outer_size);
     }
   }
 
   [[nodiscard]] bool overflows_cache() const {
     if (nest_.reduction.op != Op::set || schedule_.fuses_copy) return false;
-    const bool repeats = nest_.has_order() && call_.steps > nest_.keys.count;
+    const bool repeats = nest_.has_order() && call_.steps > nest_.dst_rows.count;
     if (repeats && schedule_.strategy != Strategy::last_writer) return false;
-    return (repeats ? nest_.keys.count : call_.steps) * call_.window >= call_.shared_cache / 2;
+    return (repeats ? nest_.dst_rows.count : call_.steps) * call_.window >= call_.shared_cache / 2;
   }
 
   [[nodiscard]] bool can_stream_rows() const {
@@ -168,30 +167,31 @@ class Planner {
     const DType index = problem_.components[0].rule.dtype;
     return (index == DType::int32 || index == DType::int64) &&
            inner.index_strides[0] == size_of(index) && inner.extent >= kShortestStream &&
-           (call_.planes == 1 || call_.planes_are_coarse()) &&
+           (call_.outer_size == 1 || call_.outer_window_is_coarse()) &&
            (nest_.row.extent == 1 ? !call_.elements_wait_for_memory() : can_stream_rows());
   }
 
   void shape_tile(Strategy strategy) {
     std::int64_t wanted = std::min<std::int64_t>(call_.steps, 16);
-    if (strategy == Strategy::split) wanted = call_.batch.keys_per_entry;
-    if (strategy == Strategy::scan) wanted = ceil_div(nest_.keys.count, call_.threads);
+    if (strategy == Strategy::split) wanted = call_.batch.dst_rows_per_entry;
+    if (strategy == Strategy::scan) wanted = ceil_div(nest_.dst_rows.count, call_.threads);
     if (strategy == Strategy::partition) wanted = std::int64_t{1} << schedule_.bucket_shift;
     TileShape& tile = schedule_.tile;
     tile.columns = call_.tile_columns();
-    const auto slot = [&](std::int64_t planes) {
-      return slot_bytes(nest_.reduction, strategy, planes * tile.columns);
+    const auto slot = [&](std::int64_t outer_size) {
+      return slot_bytes(nest_.reduction, strategy, outer_size * tile.columns);
     };
     std::int64_t bytes = call_.tile_bytes(strategy);
     const std::int64_t reserve = reserve_bytes(nest_.reduction, strategy, tile.columns);
-    tile.planes = std::clamp<std::int64_t>(bytes / wanted / (slot(1) + ceil_div(reserve, wanted)),
-                                           1, call_.planes);
-    bytes -= tile.planes * reserve;
-    std::int64_t most = has_runs(strategy) ? std::min(call_.steps, kBlockSteps) : nest_.keys.count;
+    tile.outer_size = std::clamp<std::int64_t>(
+        bytes / wanted / (slot(1) + ceil_div(reserve, wanted)), 1, call_.outer_size);
+    bytes -= tile.outer_size * reserve;
+    std::int64_t most =
+        has_runs(strategy) ? std::min(call_.steps, kBlockSteps) : nest_.dst_rows.count;
     // Several batch entries share a tile only as far as it stays in the cache.
     if (strategy == Strategy::split)
-      most = std::min(most, std::max(wanted, call_.cache / 2 / slot(tile.planes)));
-    tile.slots = std::clamp<std::int64_t>(bytes / slot(tile.planes), 1, most);
+      most = std::min(most, std::max(wanted, call_.cache / 2 / slot(tile.outer_size)));
+    tile.slots = std::clamp<std::int64_t>(bytes / slot(tile.outer_size), 1, most);
   }
 
   [[nodiscard]] bool reads_all_before_writing() const {
@@ -229,11 +229,12 @@ class Planner {
 
 }  // namespace
 
-Batch::Batch(const LoopNest& nest) : keys_per_entry(nest.keys.count) {
+Batch::Batch(const LoopNest& nest) : dst_rows_per_entry(nest.dst_rows.count) {
   for (; axes < nest.steps.size() && !nest.steps[axes].ordered; ++axes) {
     const StepAxis& axis = nest.steps[axes];
     entries *= axis.extent;
-    if (axis.slides == kNoAxis) keys_per_entry -= std::abs(axis.key_stride) * (axis.extent - 1);
+    if (axis.slides == kNoAxis)
+      dst_rows_per_entry -= std::abs(axis.dst_row_stride) * (axis.extent - 1);
   }
   for (int axis = axes; axis < nest.steps.size(); ++axis)
     steps_per_entry *= nest.steps[axis].extent;
@@ -244,7 +245,7 @@ Schedule::Schedule(const Problem& problem, const Options& options, IndexDistribu
       distribution(assumed),
       omits_updates(problem.omits_updates()) {
   drop_needless_state(nest);
-  turn_columns_into_planes(nest);
+  move_row_to_outer_window(nest);
   Planner(problem, options, *this).plan();
 }
 

@@ -10,10 +10,10 @@
 
 namespace strew::cpu {
 
-/// Steps are resolved this many at a time, so that their keys stay in the first-level cache.
+/// Steps are resolved this many at a time, so that their dst rows stay in the first-level cache.
 inline constexpr std::int64_t kBlockSteps = 512;
 
-/// Whether the steps of each key come one after another.
+/// Whether the steps of each dst row come one after another.
 constexpr bool has_runs(Strategy strategy) {
   return strategy == Strategy::sort || strategy == Strategy::planned;
 }
@@ -27,7 +27,7 @@ inline bool is_constant(const View& view) {
 enum class SplitAxis : std::uint8_t {
   batch,  ///< the leading step axes that have no order
   lanes,  ///< the innermost step axis, where it has no order
-  planes,
+  outer_window,
   columns,
 };
 
@@ -41,7 +41,7 @@ enum class Guard : std::uint8_t {
 /// One worker's running values: `slots` destinations, each with a part of the window.
 struct TileShape {
   std::int64_t slots = 0;
-  std::int64_t planes = 0;
+  std::int64_t outer_size = 0;
   std::int64_t columns = 0;
 };
 
@@ -74,10 +74,10 @@ struct Schedule {
   bool prefetch_values = false;
   /// See `Rows::bypasses_cache`.
   bool bypasses_cache = false;
-  /// Planes that take a block of steps together; the steps are replayed for the next ones.
-  std::int64_t planes_per_pass = 1;
-  /// There is one axis of planes, and so few steps that a kernel call for each would be felt.
-  bool kernel_walks_planes = false;
+  /// Window rows that take a block of steps together; the steps are replayed for the next ones.
+  std::int64_t outer_per_pass = 1;
+  /// There is one axis of window rows, and so few steps that a kernel call for each would be felt.
+  bool kernel_walks_outer_window = false;
   /// The rows suit `FoldKernels::fold_runs`.
   bool contiguous_rows = false;
   /// No slots where the reduction is stateless.
@@ -86,21 +86,21 @@ struct Schedule {
   // Strategy::split
   SplitAxis split_axis = SplitAxis::batch;
   std::int64_t parts = 1;
-  /// Steps go to a `StreamKernel` where they can, one plane at a time.
+  /// Steps go to a `StreamKernel` where they can, one window row at a time.
   bool streams = false;
   bool prefetch_stream = false;
 
   // Strategy::partition and Strategy::sort
-  /// A record holds a key above this many bits of position.
-  int position_bits = 0;
-  /// Keys that differ only below this bit share a bucket.
+  /// A record holds a dst row above this many bits of src row.
+  int src_row_bits = 0;
+  /// Dst rows that differ only below this bit share a bucket.
   int bucket_shift = 0;
   std::int64_t buckets = 0;
   /// The most steps dealt at once.
   std::int64_t slab_steps = 0;
   /// Each bucket, or part of the sorted steps, copies its rows of `x` just before it updates them.
   bool fuses_copy = false;
-  /// A record holds the step's one small value in place of its position.
+  /// A record holds the step's one small value in place of its src row.
   bool carries_values = false;
   /// Sort and planned: the pieces into which the sorted steps are cut.
   std::int64_t sorted_parts = 1;
@@ -109,13 +109,13 @@ struct Schedule {
   std::int64_t tables = 0;
 };
 
-/// How the leading step axes that have no order divide the steps and the keys.
+/// How the leading step axes that have no order divide the steps and the dst rows.
 struct Batch {
   int axes = 0;
   std::int64_t entries = 1;
   std::int64_t steps_per_entry = 1;
-  /// The keys of one entry lie within this many consecutive ones.
-  std::int64_t keys_per_entry = 1;
+  /// The dst rows of one entry lie within this many consecutive ones.
+  std::int64_t dst_rows_per_entry = 1;
 
   explicit Batch(const LoopNest& nest);
 };

@@ -14,7 +14,7 @@ Scratch::Scratch(const Problem& problem, const Schedule& schedule, Arena& arena)
   if (schedule.strategy == Strategy::sort) spare_records = arena.take<Record>(schedule.slab_steps);
   cursors = arena.take<std::int64_t>(workers * schedule.buckets);
   bucket_ends = arena.take<std::int64_t>(schedule.buckets);
-  tables = arena.take<std::uint32_t>(schedule.tables * schedule.nest.keys.count);
+  tables = arena.take<std::uint32_t>(schedule.tables * schedule.nest.dst_rows.count);
   if (schedule.tile.slots == 0) return;
   Arena one_tile;
   carve_tile(schedule, one_tile);

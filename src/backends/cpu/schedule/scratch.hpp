@@ -9,7 +9,7 @@
 
 namespace strew::cpu {
 
-/// A step's key and position in one word.
+/// A step's dst row and src row in one word.
 using Record = std::uint64_t;
 
 /// The pieces of a call's workspace. Those that its strategy does not use are empty.
@@ -19,7 +19,7 @@ struct Scratch {
   [[nodiscard]] Tile tile(int worker) const;
 
   std::byte* undo = nullptr;
-  /// Scan: the first key of each worker, and the end.
+  /// Scan: the first dst row of each worker, and the end.
   std::int64_t* edges = nullptr;
   /// Partition and sort: the records, and as many again to sort them with.
   Record* records = nullptr;
@@ -27,7 +27,7 @@ struct Scratch {
   /// One number per worker and bucket, and the end of each bucket.
   std::int64_t* cursors = nullptr;
   std::int64_t* bucket_ends = nullptr;
-  /// Last writer: for each table and key, 1 more than a position, or 0.
+  /// Last writer: for each table and dst row, 1 more than a src row, or 0.
   std::uint32_t* tables = nullptr;
 
  private:

@@ -2,40 +2,40 @@
 #include "backends/cpu/pipeline/steps.hpp"
 
 // Under `set` only a destination's last update shows. Each stretch of the steps notes its last one
-// per key in a table of its own, and the last table with an entry names the row to copy.
+// per dst row in a table of its own, and the last table with an entry names the row to copy.
 
 namespace strew::cpu {
 namespace {
 
 void fill_table(const RunContext& context, std::int64_t index) {
-  std::uint32_t* table = context.scratch.tables + index * context.nest.keys.count;
-  std::fill_n(table, context.nest.keys.count, 0);
+  std::uint32_t* table = context.scratch.tables + index * context.nest.dst_rows.count;
+  std::fill_n(table, context.nest.dst_rows.count, 0);
   const Range steps = Range{0, context.nest.step_count()}.part(index, context.schedule.tables);
   const auto note = [table](Block& block) {
     const std::int64_t count = block.count;
 #pragma GCC unroll 4
     for (std::int64_t i = 0; i < count; ++i) {
-      table[block.keys[i]] = static_cast<std::uint32_t>(block.positions[i] + 1);
+      table[block.dst_rows[i]] = static_cast<std::uint32_t>(block.src_rows[i] + 1);
     }
   };
-  resolve_steps(context, {steps}, {note, all_keys(context)});
+  resolve_steps(context, {steps}, {note, all_dst_rows(context)});
 }
 
-void list_winners(const RunContext& context, Range keys, Block& block) {
-  const std::int64_t count = keys.size();
-  std::fill_n(block.positions, count, 0);
+void list_winners(const RunContext& context, Range dst_rows, Block& block) {
+  const std::int64_t count = dst_rows.size();
+  std::fill_n(block.src_rows, count, 0);
   for (std::int64_t index = 0; index < context.schedule.tables; ++index) {
     const std::uint32_t* entries =
-        context.scratch.tables + index * context.nest.keys.count + keys.begin;
+        context.scratch.tables + index * context.nest.dst_rows.count + dst_rows.begin;
     for (std::int64_t i = 0; i < count; ++i) {
-      block.positions[i] = entries[i] != 0 ? entries[i] : block.positions[i];
+      block.src_rows[i] = entries[i] != 0 ? entries[i] : block.src_rows[i];
     }
   }
   std::int64_t winners = 0;
   for (std::int64_t i = 0; i < count; ++i) {
-    const std::int64_t entry = block.positions[i];
-    block.keys[winners] = keys.begin + i;
-    block.positions[winners] = entry - 1;
+    const std::int64_t entry = block.src_rows[i];
+    block.dst_rows[winners] = dst_rows.begin + i;
+    block.src_rows[winners] = entry - 1;
     winners += entry != 0 ? 1 : 0;
   }
   block.count = winners;
@@ -51,11 +51,11 @@ void run_last_writer(const RunContext& context) {
   context.copy_x();
   const std::int64_t parts = workers.count() == 1 ? 1 : 4 * workers.count();
   workers.run(parts, [&](int worker, std::int64_t part) {
-    const WorkerRange owned{worker, all_keys(context).part(part, parts),
+    const WorkerRange owned{worker, all_dst_rows(context).part(part, parts),
                             whole_window(context.nest)};
-    scatter_range(context, owned, [&](Range keys, Receiver receive) {
+    scatter_range(context, owned, [&](Range dst_rows, Receiver receive) {
       Block block;
-      keys.for_each_piece(kBlockSteps, [&](Range piece) {
+      dst_rows.for_each_piece(kBlockSteps, [&](Range piece) {
         list_winners(context, piece, block);
         if (block.count > 0) receive(block);
       });

@@ -1,7 +1,7 @@
 #include "backends/cpu/strategies/records.hpp"
 
-// Deals the steps into ranges of keys, and gives each range to one thread. The total work does not
-// depend on the number of threads.
+// Deals the steps into ranges of dst rows, and gives each range to one thread. The total work does
+// not depend on the number of threads.
 
 namespace strew::cpu {
 
@@ -9,11 +9,12 @@ void run_partition(const RunContext& context) {
   const Schedule& schedule = context.schedule;
   for_each_partitioned_slab(context, [&] {
     schedule.workers.run(schedule.buckets, [&](int worker, std::int64_t bucket) {
-      const Range keys{bucket << schedule.bucket_shift,
-                       std::min((bucket + 1) << schedule.bucket_shift, context.nest.keys.count)};
-      if (schedule.fuses_copy) copy_keys(context, keys);
+      const Range dst_rows{
+          bucket << schedule.bucket_shift,
+          std::min((bucket + 1) << schedule.bucket_shift, context.nest.dst_rows.count)};
+      if (schedule.fuses_copy) copy_dst_rows(context, dst_rows);
       scatter_records(context, partitioned_records(context), bucket_records(context, bucket),
-                      {worker, keys, whole_window(context.nest)});
+                      {worker, dst_rows, whole_window(context.nest)});
     });
   });
 }

@@ -10,30 +10,30 @@ namespace {
 
 // Sorted and skewed indices fill whole blocks with one bucket, whose cursor would be a chain.
 bool has_one_bucket(const Block& block, int shift) {
-  const std::int64_t first = block.keys[0];
-  if ((first ^ block.keys[block.count - 1]) >> shift != 0) return false;
+  const std::int64_t first = block.dst_rows[0];
+  if ((first ^ block.dst_rows[block.count - 1]) >> shift != 0) return false;
   std::int64_t differences = 0;
-  for (std::int64_t i = 0; i < block.count; ++i) differences |= first ^ block.keys[i];
+  for (std::int64_t i = 0; i < block.count; ++i) differences |= first ^ block.dst_rows[i];
   return differences >> shift == 0;
 }
 
 void count_block(const Block& block, int shift, std::int64_t* counts) {
   const std::int64_t count = block.count;
   if (has_one_bucket(block, shift)) {
-    counts[block.keys[0] >> shift] += count;
+    counts[block.dst_rows[0] >> shift] += count;
   } else {
 #pragma GCC unroll 4
-    for (std::int64_t i = 0; i < count; ++i) ++counts[block.keys[i] >> shift];
+    for (std::int64_t i = 0; i < count; ++i) ++counts[block.dst_rows[i] >> shift];
   }
 }
 
 template <class Bits>
 void read_values_as(const Rows values, Block& block) {
   for (std::int64_t i = 0, count = block.count; i < count; ++i)
-    block.positions[i] = read_as<Bits>(values.base + block.positions[i] * values.unit);
+    block.src_rows[i] = read_as<Bits>(values.base + block.src_rows[i] * values.unit);
 }
 
-// Puts each step's value in the place of its position.
+// Puts each step's value in the place of its src row.
 void read_values(const RunContext& context, Block& block) {
   const std::int64_t size = size_of(context.nest.reduction.element);
   const auto read = size == 4   ? read_values_as<std::uint32_t>
@@ -47,17 +47,17 @@ void place_block(const RunContext& context, Block& block, std::int64_t* cursors)
   const std::int64_t count = block.count;
   const int shift = context.schedule.bucket_shift;
   const auto place = [&block, records = context.scratch.records,
-                      bits = context.schedule.position_bits](std::int64_t i, std::int64_t slot) {
+                      bits = context.schedule.src_row_bits](std::int64_t i, std::int64_t slot) {
     // There are too many buckets for the processor to notice that each is written in sequence.
     prefetch_line(records + slot + 2 * kLineBytes / sizeof(Record));
-    records[slot] = static_cast<Record>(block.keys[i] << bits | block.positions[i]);
+    records[slot] = static_cast<Record>(block.dst_rows[i] << bits | block.src_rows[i]);
   };
   if (has_one_bucket(block, shift)) {
-    const std::int64_t first = (cursors[block.keys[0] >> shift] += count) - count;
+    const std::int64_t first = (cursors[block.dst_rows[0] >> shift] += count) - count;
     for (std::int64_t i = 0; i < count; ++i) place(i, first + i);
   } else {
 #pragma GCC unroll 4
-    for (std::int64_t i = 0; i < count; ++i) place(i, cursors[block.keys[i] >> shift]++);
+    for (std::int64_t i = 0; i < count; ++i) place(i, cursors[block.dst_rows[i] >> shift]++);
   }
 }
 
@@ -71,7 +71,7 @@ void radix_partition(const RunContext& context, Range steps) {
     schedule.workers.run(chunks, [&](int, std::int64_t chunk) {
       std::int64_t* cursors = context.scratch.cursors + chunk * buckets;
       resolve_steps(context, {steps.part(chunk, chunks)},
-                    {[&](Block& block) { visit(block, cursors); }, all_keys(context)});
+                    {[&](Block& block) { visit(block, cursors); }, all_dst_rows(context)});
     });
   };
 

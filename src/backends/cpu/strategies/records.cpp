@@ -11,23 +11,23 @@ namespace {
 void keep_last_of_runs(Block& block) {
   std::int64_t last = 0;
   for (std::int64_t i = 1, count = block.count; i < count; ++i) {
-    last += block.keys[i] != block.keys[i - 1] ? 1 : 0;
-    block.keys[last] = block.keys[i];
-    block.positions[last] = block.positions[i];
+    last += block.dst_rows[i] != block.dst_rows[i - 1] ? 1 : 0;
+    block.dst_rows[last] = block.dst_rows[i];
+    block.src_rows[last] = block.src_rows[i];
   }
   block.count = std::min(block.count, last + 1);
 }
 
 void unpack(const RunContext& context, const Records& records, Range piece, Block& block) {
   const Record* first = records.data + piece.begin;
-  const int bits = records.position_bits;
+  const int bits = records.src_row_bits;
   block.count = piece.size();
-  context.kernels.unpack(block.keys, first, block.count, {bits, UINT64_MAX}, records.keys);
+  context.kernels.unpack(block.dst_rows, first, block.count, {bits, UINT64_MAX}, records.dst_rows);
   if (context.schedule.carries_values) {
-    context.kernels.write_ramp(block.positions, block.count, {piece.begin, 1});
+    context.kernels.write_ramp(block.src_rows, block.count, {piece.begin, 1});
   } else {
-    context.kernels.unpack(block.positions, first, block.count, {0, (Record{1} << bits) - 1},
-                           records.positions);
+    context.kernels.unpack(block.src_rows, first, block.count, {0, (Record{1} << bits) - 1},
+                           records.src_rows);
   }
 }
 
@@ -41,13 +41,13 @@ void scatter_records(const RunContext& context, const Records& records, Range so
   // A plan's records know only the index, whereas those of this run have been filtered.
   const bool omits =
       context.schedule.omits_updates && context.schedule.strategy == Strategy::planned;
-  scatter_range(context, owned, [&](Range keys, Receiver receive) {
+  scatter_range(context, owned, [&](Range dst_rows, Receiver receive) {
     Block block;
     some.for_each_piece(kBlockSteps, [&](Range piece) {
       unpack(context, records, piece, block);
-      if (keys != owned.keys)
-        block.count =
-            context.kernels.keep(block.keys, block.positions, block.count, keys.begin, keys.end);
+      if (dst_rows != owned.dst_rows)
+        block.count = context.kernels.keep(block.dst_rows, block.src_rows, block.count,
+                                           dst_rows.begin, dst_rows.end);
       if (omits) omit_updates(context, block);
       if (overwrites) keep_last_of_runs(block);
       if (block.count > 0) receive(block);
@@ -55,10 +55,10 @@ void scatter_records(const RunContext& context, const Records& records, Range so
   });
 }
 
-void copy_keys(const RunContext& context, Range keys) {
+void copy_dst_rows(const RunContext& context, Range dst_rows) {
   const View& x = context.problem.x;
-  const std::int64_t offset = keys.begin * context.nest.keys.unit;
-  const std::int64_t bytes = keys.size() * context.nest.keys.unit;
+  const std::int64_t offset = dst_rows.begin * context.nest.dst_rows.unit;
+  const std::int64_t bytes = dst_rows.size() * context.nest.dst_rows.unit;
   std::byte* to = static_cast<std::byte*>(context.problem.out.data) + offset;
   if (!is_constant(x)) {
     std::memcpy(to, bytes_of(x) + offset, static_cast<std::size_t>(bytes));

@@ -14,24 +14,24 @@ inline Range bucket_records(const RunContext& context, std::int64_t bucket) {
           context.scratch.bucket_ends[bucket]};
 }
 
-/// Some records. The numbers in them count along the ramps, which give keys and positions.
+/// Some records. The numbers in them count along the ramps, which give dst rows and src rows.
 struct Records {
   const Record* data;
-  int position_bits;
-  Ramp keys{0, 1};
-  Ramp positions{0, 1};
+  int src_row_bits;
+  Ramp dst_rows{0, 1};
+  Ramp src_rows{0, 1};
 };
 
 inline Records partitioned_records(const RunContext& context) {
-  return {context.scratch.records, context.schedule.position_bits};
+  return {context.scratch.records, context.schedule.src_row_bits};
 }
 
-/// Scatters some of the records, whose keys are all in `owned.keys`.
+/// Scatters some of the records, whose dst rows are all in `owned.dst_rows`.
 void scatter_records(const RunContext& context, const Records& records, Range some,
                      const WorkerRange& owned);
 
-/// Copies the rows of `x` that have these keys to `out`, under `Schedule::fuses_copy`.
-void copy_keys(const RunContext& context, Range keys);
+/// Copies the rows of `x` that have these dst rows to `out`, under `Schedule::fuses_copy`.
+void copy_dst_rows(const RunContext& context, Range dst_rows);
 
 /// Deals each slab of the steps and calls `finish_slab()`, until an index is refused.
 template <class FinishSlab>

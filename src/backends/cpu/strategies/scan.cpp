@@ -4,36 +4,38 @@
 #include "backends/cpu/pipeline/sample.hpp"
 #include "backends/cpu/pipeline/steps.hpp"
 
-// Each thread reads every index and keeps the steps in its own range of keys. The values are read
-// in their own order and nothing is stored per step, but the index work grows with the threads.
+// Each thread reads every index and keeps the steps in its own range of dst rows. The values are
+// read in their own order and nothing is stored per step, but the index work grows with the
+// threads.
 
 namespace strew::cpu {
 namespace {
 
-// Cuts the keys where a sample of the steps says that the ranges get equal work.
+// Cuts the dst rows where a sample of the steps says that the ranges get equal work.
 void choose_edges(const RunContext& context, std::int64_t ranges) {
   std::int64_t* edges = context.scratch.edges;
   edges[0] = 0;
-  edges[ranges] = context.nest.keys.count;
+  edges[ranges] = context.nest.dst_rows.count;
   if (ranges == 1) return;
-  KeySample sample(context);
-  const std::span keys = sample.keys();
-  auto done = keys.begin();
+  DstRowSample sample(context);
+  const std::span dst_rows = sample.dst_rows();
+  auto done = dst_rows.begin();
   for (std::int64_t i = 1; i < ranges; ++i) {
-    const auto quantile = keys.begin() + std::ssize(keys) * i / ranges;
-    std::nth_element(done, quantile, keys.end());
-    edges[i] = keys.empty() ? all_keys(context).part(i, ranges).begin : *quantile;
+    const auto quantile = dst_rows.begin() + std::ssize(dst_rows) * i / ranges;
+    std::nth_element(done, quantile, dst_rows.end());
+    edges[i] = dst_rows.empty() ? all_dst_rows(context).part(i, ranges).begin : *quantile;
     done = quantile;
   }
 }
 
-// Counts the leading steps that all lie on one side of `keys`, if they are enough to be worth it.
-std::int64_t count_foreign(const RunContext& context, const Stretch& stretch, Range keys) {
+// Counts the leading steps that all lie on one side of `dst_rows`, if they are enough to be worth
+// it.
+std::int64_t count_foreign(const RunContext& context, const Stretch& stretch, Range dst_rows) {
   constexpr std::int64_t kFewest = 64;
   IndexSpan below = stretch.components[0];
   IndexSpan above = below;
-  below.last = std::min(below.last, keys.begin - 1);
-  above.first = keys.end;
+  below.last = std::min(below.last, dst_rows.begin - 1);
+  above.first = dst_rows.end;
   for (const IndexSpan& side : {below, above}) {
     const std::int64_t count =
         side.first <= side.last ? context.kernels.count_plain(side, stretch.count) : 0;
@@ -51,16 +53,16 @@ void run_scan(const RunContext& context) {
   context.copy_x();
   context.schedule.workers.run(ranges, [&](int worker, std::int64_t part) {
     const Range owned{context.scratch.edges[part], context.scratch.edges[part + 1]};
-    scatter_range(
-        context, {worker, owned, whole_window(context.nest)}, [&](Range keys, Receiver receive) {
-          const auto pass_foreign = [&](const Stretch& stretch) {
-            return count_foreign(context, stretch, keys);
-          };
-          const Shortcut shortcut = pass_foreign;
-          resolve_steps(
-              context, steps,
-              {receive, keys, nullptr, indices_are_keys(context.nest) ? &shortcut : nullptr});
-        });
+    scatter_range(context, {worker, owned, whole_window(context.nest)},
+                  [&](Range dst_rows, Receiver receive) {
+                    const auto pass_foreign = [&](const Stretch& stretch) {
+                      return count_foreign(context, stretch, dst_rows);
+                    };
+                    const Shortcut shortcut = pass_foreign;
+                    resolve_steps(context, steps,
+                                  {receive, dst_rows, nullptr,
+                                   indices_are_dst_rows(context.nest) ? &shortcut : nullptr});
+                  });
   });
 }
 

@@ -8,8 +8,8 @@
 #include "backends/planned_steps.hpp"
 #include "spec/planned_index.hpp"
 
-// Orders the steps by key, stably. Each destination is then visited once, and the work can be cut
-// evenly however skewed the keys are. A plan keeps that order for later calls.
+// Orders the steps by dst row, stably. Each destination is then visited once, and the work can be
+// cut evenly however skewed the dst rows are. A plan keeps that order for later calls.
 
 namespace strew::cpu {
 namespace {
@@ -40,11 +40,11 @@ void partition_by_digit(const Record* from, Record* to, std::int64_t count, int 
 void sort_bucket(const RunContext& context, Range bucket, Range& spare) {
   Record* const home = context.scratch.records + bucket.begin;
   const std::int64_t count = bucket.size();
-  const int low_bit = context.schedule.position_bits;
+  const int low_bit = context.schedule.src_row_bits;
   const int bits = context.schedule.bucket_shift;
   if (bits == 0) return;
-  const auto by_key = [low_bit](Record record) { return record >> low_bit; };
-  if (std::ranges::is_sorted(home, home + count, {}, by_key)) return;
+  const auto by_dst_row = [low_bit](Record record) { return record >> low_bit; };
+  if (std::ranges::is_sorted(home, home + count, {}, by_dst_row)) return;
   if (count <= 24) return insertion_sort(home, count, low_bit);
 
   // A digit with more values than there are records would cost more to count than to deal.
@@ -75,17 +75,18 @@ std::int64_t sort_buckets(const RunContext& context) {
   return context.scratch.bucket_ends[schedule.buckets - 1];
 }
 
-// A place in the sorted steps between two runs, and a key between theirs.
+// A place in the sorted steps between two runs, and a dst row between theirs.
 struct Cut {
   std::int64_t record;
-  std::int64_t key;
+  std::int64_t dst_row;
 };
 
-// Where about `work` is done: each step counts for one, and so does each key whose row is copied.
+// Where about `work` is done: each step counts for one, and so does each dst row whose row is
+// copied.
 Cut cut_after(const RunContext& context, const Records& records, std::int64_t total,
               std::int64_t work) {
-  const auto key_of = [&](std::int64_t i) {
-    return static_cast<std::int64_t>(records.data[i] >> records.position_bits);
+  const auto dst_row_of = [&](std::int64_t i) {
+    return static_cast<std::int64_t>(records.data[i] >> records.src_row_bits);
   };
   const auto first_not = [&](std::int64_t from, auto holds) {
     const auto is_before = [&](const Record& record) { return holds(&record - records.data); };
@@ -94,29 +95,30 @@ Cut cut_after(const RunContext& context, const Records& records, std::int64_t to
   };
   std::int64_t place = work;
   if (context.schedule.fuses_copy)
-    place = first_not(0, [&](auto i) { return i + key_of(i) < work; });
-  const std::int64_t last_key = place == 0 ? -1 : key_of(place - 1);
-  place = first_not(place, [&](auto i) { return key_of(i) == last_key; });
-  return {place, std::clamp(work - place, last_key + 1, place < total ? key_of(place) : INT64_MAX)};
+    place = first_not(0, [&](auto i) { return i + dst_row_of(i) < work; });
+  const std::int64_t last_dst_row = place == 0 ? -1 : dst_row_of(place - 1);
+  place = first_not(place, [&](auto i) { return dst_row_of(i) == last_dst_row; });
+  return {place, std::clamp(work - place, last_dst_row + 1,
+                            place < total ? dst_row_of(place) : INT64_MAX)};
 }
 
 void scatter_sorted(const RunContext& context, const Records& records, std::int64_t total) {
   const Schedule& schedule = context.schedule;
-  const Range work{0, total + (schedule.fuses_copy ? context.nest.keys.count : 0)};
+  const Range work{0, total + (schedule.fuses_copy ? context.nest.dst_rows.count : 0)};
   schedule.workers.run(schedule.sorted_parts, [&](int worker, std::int64_t part) {
     const Range even = work.part(part, schedule.sorted_parts);
     const Cut first = cut_after(context, records, total, even.begin);
     const Cut end = cut_after(context, records, total, even.end);
-    if (schedule.fuses_copy) copy_keys(context, {first.key, end.key});
+    if (schedule.fuses_copy) copy_dst_rows(context, {first.dst_row, end.dst_row});
     scatter_records(context, records, {first.record, end.record},
-                    {worker, all_keys(context), whole_window(context.nest)});
+                    {worker, all_dst_rows(context), whole_window(context.nest)});
   });
 }
 
 // Each record holds a flat destination and a step number.
 struct SortedSteps final : Grouping {
   std::vector<Record> records;
-  int position_bits = 0;
+  int src_row_bits = 0;
 };
 
 }  // namespace
@@ -132,7 +134,7 @@ std::unique_ptr<const Grouping> keep_sorted_steps(const RunContext& context) {
   if (context.refused) return nullptr;
   auto sorted = std::make_unique<SortedSteps>();
   sorted->records.assign(context.scratch.records, context.scratch.records + sort_buckets(context));
-  sorted->position_bits = context.schedule.position_bits;
+  sorted->src_row_bits = context.schedule.src_row_bits;
   return sorted;
 }
 
@@ -142,9 +144,9 @@ void run_planned(const RunContext& context) {
   if (!context.schedule.fuses_copy) context.copy_x();
   scatter_sorted(context,
                  {sorted.records.data(),
-                  sorted.position_bits,
-                  {nest.first_key, flat_key_stride(context.problem, nest).value_or(0)},
-                  {nest.first_position, nest.steps[0].position_stride}},
+                  sorted.src_row_bits,
+                  {nest.first_dst_row, flat_dst_row_stride(context.problem, nest).value_or(0)},
+                  {nest.first_src_row, nest.steps[0].src_row_stride}},
                  std::ssize(sorted.records));
 }
 

@@ -26,7 +26,7 @@ void aim_at_next_entry(const LoopNest& nest, Stream& stream) {
       ceil_div(static_cast<std::int64_t>(stream.starts) * stream.index_stride, stream.count);
   if (stride > kLineBytes / 8) return;
   stream.next_target =
-      stream.target + nest.steps[nest.steps.size() - 2].key_stride * nest.keys.unit;
+      stream.target + nest.steps[nest.steps.size() - 2].dst_row_stride * nest.dst_rows.unit;
   stream.next_stride = stride;
 }
 
@@ -37,22 +37,22 @@ StreamKernel stream_kernel(const RunContext& context) {
                                       : context.fold.scatter_stream)[wide_index];
 }
 
-std::int64_t stream_stretch(const RunContext& context, const WindowPart& plane,
+std::int64_t stream_stretch(const RunContext& context, const WindowPart& outer,
                             const Stretch& stretch) {
   const IndexSpan& index = stretch.components[0];
   const StreamKernel kernel = stream_kernel(context);
   auto outside = context.problem.fill;
   std::int64_t done = 0;
-  for_each_plane(context, plane, [&](std::int64_t, const Rows& target, const Rows& values) {
+  for_each_window_row(context, outer, [&](std::int64_t, const Rows& target, const Rows& values) {
     Stream stream{.indices = index.data,
                   .count = stretch.count,
                   .starts = static_cast<std::uint64_t>(index.last + 1),
-                  .target = target.base + stretch.keys.first * target.unit,
-                  .index_stride = index.key_stride * target.unit,
-                  .target_stride = stretch.keys.stride * target.unit,
-                  .values = values.base + stretch.positions.first * values.unit,
-                  .value_stride = stretch.positions.stride * values.unit,
-                  .width = plane.columns.size(),
+                  .target = target.base + stretch.dst_rows.first * target.unit,
+                  .index_stride = index.dst_row_stride * target.unit,
+                  .target_stride = stretch.dst_rows.stride * target.unit,
+                  .values = values.base + stretch.src_rows.first * values.unit,
+                  .value_stride = stretch.src_rows.stride * values.unit,
+                  .width = outer.columns.size(),
                   .nan = context.nest.reduction.nan,
                   .wrap = index.wrap,
                   .skips = skipped_sides(context.problem.components[0].rule),
@@ -67,9 +67,9 @@ std::int64_t stream_stretch(const RunContext& context, const WindowPart& plane,
 
 void gather_block(const RunContext& context, const WindowPart& window, const Block& block,
                   bool fills) {
-  const Pairs pairs{block.positions, block.keys, block.count};
+  const Pairs pairs{block.src_rows, block.dst_rows, block.count};
   const Rows fill{const_cast<std::byte*>(context.problem.fill.data()), 0, 0, false};
-  for_each_plane(context, window, [&](std::int64_t, const Rows& target, const Rows& values) {
+  for_each_window_row(context, window, [&](std::int64_t, const Rows& target, const Rows& values) {
     transfer_rows(context, context.fold.apply, pairs, values, fills ? fill : target,
                   window.columns.size());
   });
@@ -78,11 +78,11 @@ void gather_block(const RunContext& context, const WindowPart& window, const Blo
 // A gather, or a scatter without running values.
 void run_stateless_part(const RunContext& context, Steps steps, const WindowPart& part) {
   const bool gathers = context.problem.direction == Direction::gather;
-  part.planes.for_each_piece(context.schedule.planes_per_pass, [&](Range planes) {
-    const WindowPart window{planes, part.columns};
+  part.outer_window.for_each_piece(context.schedule.outer_per_pass, [&](Range outer_window) {
+    const WindowPart window{outer_window, part.columns};
     const auto transfer = [&](Block& block) {
       if (gathers) return gather_block(context, window, block, false);
-      apply_block(context, window, {block.keys, block.positions, block.count});
+      apply_block(context, window, {block.dst_rows, block.src_rows, block.count});
     };
     const auto fill = [&](Block& block) { gather_block(context, window, block, true); };
     const auto stream = [&](const Stretch& stretch) {
@@ -91,19 +91,19 @@ void run_stateless_part(const RunContext& context, Steps steps, const WindowPart
     const Receiver receive_skipped = fill;
     const Shortcut shortcut = stream;
     resolve_steps(context, steps,
-                  {transfer, all_keys(context), gathers ? &receive_skipped : nullptr,
+                  {transfer, all_dst_rows(context), gathers ? &receive_skipped : nullptr,
                    context.schedule.streams ? &shortcut : nullptr});
   });
 }
 
 void accumulate_steps(const RunContext& context, Steps steps, const WorkerRange& owned) {
-  accumulate_range(context, owned, [&](Range keys, Receiver receive) {
-    resolve_steps(context, steps, {receive, keys});
+  accumulate_range(context, owned, [&](Range dst_rows, Receiver receive) {
+    resolve_steps(context, steps, {receive, dst_rows});
   });
 }
 
-// The keys of some batch entries that differ only on the innermost batch axis.
-Range keys_of(const LoopNest& nest, const Batch& batch, Range entries) {
+// The dst rows of some batch entries that differ only on the innermost batch axis.
+Range dst_rows_of(const LoopNest& nest, const Batch& batch, Range entries) {
   std::int64_t first = 0;
   std::int64_t spread = 0;
   std::int64_t rest = entries.begin;
@@ -113,27 +113,28 @@ Range keys_of(const LoopNest& nest, const Batch& batch, Range entries) {
     const std::int64_t high = a == batch.axes - 1 ? low + entries.size() - 1 : low;
     rest /= axis.extent;
     if (axis.slides != kNoAxis) continue;
-    first += std::abs(axis.key_stride) * (axis.key_stride < 0 ? axis.extent - 1 - high : low);
-    spread += std::abs(axis.key_stride) * (high - low);
+    first +=
+        std::abs(axis.dst_row_stride) * (axis.dst_row_stride < 0 ? axis.extent - 1 - high : low);
+    spread += std::abs(axis.dst_row_stride) * (high - low);
   }
-  return {first, first + spread + batch.keys_per_entry};
+  return {first, first + spread + batch.dst_rows_per_entry};
 }
 
-// Takes as many batch entries at a time as have their keys in one tile.
+// Takes as many batch entries at a time as have their dst rows in one tile.
 void accumulate_part(const RunContext& context, const Batch& batch, Steps steps,
                      WorkerRange owned) {
   const StepAxis& axis = context.nest.steps[batch.axes - 1];
   const std::int64_t room =
-      std::max<std::int64_t>(context.schedule.tile.slots - batch.keys_per_entry, 0);
+      std::max<std::int64_t>(context.schedule.tile.slots - batch.dst_rows_per_entry, 0);
   // Entries far apart would spread over mostly unused slots.
-  const std::int64_t stride = std::max<std::int64_t>(std::abs(axis.key_stride), 1);
-  const std::int64_t at_once = stride / 8 > batch.keys_per_entry ? 1 : 1 + room / stride;
+  const std::int64_t stride = std::max<std::int64_t>(std::abs(axis.dst_row_stride), 1);
+  const std::int64_t at_once = stride / 8 > batch.dst_rows_per_entry ? 1 : 1 + room / stride;
   const std::int64_t end = steps.numbers.end / batch.steps_per_entry;
   for (Range entries{0, steps.numbers.begin / batch.steps_per_entry}; entries.end < end;) {
     entries.begin = entries.end;
     entries.end +=
         std::min({at_once, end - entries.begin, axis.extent - entries.begin % axis.extent});
-    owned.keys = keys_of(context.nest, batch, entries);
+    owned.dst_rows = dst_rows_of(context.nest, batch, entries);
     steps.numbers = {entries.begin * batch.steps_per_entry, entries.end * batch.steps_per_entry};
     accumulate_steps(context, steps, owned);
   }
@@ -156,15 +157,15 @@ void run_split(const RunContext& context) {
       case SplitAxis::lanes:
         steps.lanes = Range{0, nest.steps.back().extent}.part(part, schedule.parts);
         break;
-      case SplitAxis::planes:
-        window.planes = window.planes.part(part, schedule.parts);
+      case SplitAxis::outer_window:
+        window.outer_window = window.outer_window.part(part, schedule.parts);
         break;
       case SplitAxis::columns:
         window.columns =
             window.columns.part(part, schedule.parts, kLineBytes / size_of(nest.reduction.element));
         break;
     }
-    const WorkerRange owned{worker, all_keys(context), window};
+    const WorkerRange owned{worker, all_dst_rows(context), window};
     if (nest.reduction.is_stateless()) {
       run_stateless_part(context, steps, window);
     } else if (batch.axes == 0) {

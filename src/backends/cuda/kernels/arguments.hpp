@@ -52,18 +52,18 @@ class Divisor {
   int shift_ = 0;
 };
 
-/// Turns a step's number into a key and a position.
+/// Turns a step's number into a dst row and a src row.
 struct Steps {
   struct Axis {
     Divisor extent;
-    std::int64_t key_stride;
-    std::int64_t position_stride;
+    std::int64_t dst_row_stride;
+    std::int64_t src_row_stride;
   };
 
   struct Component {
     const std::byte* index;
     AxisRule rule;
-    std::int64_t key_stride;
+    std::int64_t dst_row_stride;
     /// The axis that runs through this component's window, or -1.
     int sliding_axis;
     /// 4 or 8 for aligned int32 or int64, which are read directly; else 0.
@@ -72,8 +72,8 @@ struct Steps {
   };
 
   std::int64_t count;
-  std::int64_t first_key;
-  std::int64_t first_position;
+  std::int64_t first_dst_row;
+  std::int64_t first_src_row;
   int axis_count;
   int depth;
   bool flat_bounds;
@@ -81,32 +81,32 @@ struct Steps {
   Component components[kMostAxes];
 };
 
-/// The elements that one key and one position pair up: a row of lanes, repeated over planes. A lane
-/// is what one thread reads at once.
+/// The elements that one dst row and one src row pair up: a row of lanes, repeated over window
+/// rows. A lane is what one thread reads at once.
 struct Window {
-  struct Plane {
+  struct OuterAxis {
     Divisor extent;
     std::int64_t target_stride;
     std::int64_t value_stride;
   };
 
-  /// Where key 0 and position 0 lie, and the bytes from one to the next.
+  /// Where dst row 0 and src row 0 lie, and the bytes from one to the next.
   std::byte* target;
   std::byte* values;
-  std::int64_t key_unit;
-  std::int64_t position_unit;
+  std::int64_t dst_row_unit;
+  std::int64_t src_row_unit;
 
   Divisor lanes;
   std::int64_t lane_bytes;
   std::int64_t target_stride;
   std::int64_t value_stride;
 
-  std::int64_t plane_count;
+  std::int64_t outer_size;
   int axis_count;
-  Plane planes[kMostAxes + 2];
+  OuterAxis outer_window[kMostAxes + 2];
 };
 
-/// An array of 32-bit or 64-bit keys.
+/// An array of 32-bit or 64-bit dst rows.
 struct Keys {
   void* words;
   bool wide;
@@ -125,7 +125,7 @@ struct Keys {
   }
 };
 
-/// One entry per step of a slab: its key, and a payload that leads to its update.
+/// One entry per step of a slab: its dst row, and a payload that leads to its update.
 struct Pairs {
   Keys keys;
   std::uint32_t* payloads;
@@ -133,10 +133,10 @@ struct Pairs {
 
 /// What a payload is.
 enum class Payload : std::uint8_t {
-  position,
+  src_row,
   /// The update itself, if it fits: the fold then reads memory in order.
   value,
-  /// A place in a table of positions, which are too large to travel.
+  /// A place in a table of src rows, which are too large to travel.
   slot,
 };
 
@@ -144,17 +144,17 @@ enum class Payload : std::uint8_t {
 struct Slab {
   std::int64_t first_step;
   std::uint32_t count;
-  /// Keys are counted from this one, and steps with a lower one are skipped.
-  std::int64_t first_key;
-  /// The key of skipped steps. Steps that reach it are skipped too.
+  /// Dst rows are counted from this one, and steps with a lower one are skipped.
+  std::int64_t first_dst_row;
+  /// The dst row of skipped steps. Steps that reach it are skipped too.
   std::int64_t skipped_key;
   Payload payload;
-  /// For `Payload::value`: where position 0 lies, the bytes to the next, and the bytes of one.
+  /// For `Payload::value`: where src row 0 lies, the bytes to the next, and the bytes of one.
   const std::byte* values;
-  std::int64_t position_unit;
+  std::int64_t src_row_unit;
   std::int64_t value_bytes;
   /// For `Payload::slot`.
-  std::int64_t* positions;
+  std::int64_t* src_rows;
   UpdateFilter filter;
 };
 
@@ -163,12 +163,12 @@ struct RunCounts {
   std::uint32_t long_runs;
 };
 
-/// Sorted pairs, and the stretches of them that share a key, listed in no particular order. Short
-/// runs fill `begins` and `ends` from the front, and long ones from the back.
+/// Sorted pairs, and the stretches of them that share a dst row, listed in no particular order.
+/// Short runs fill `begins` and `ends` from the front, and long ones from the back.
 struct Runs {
   Pairs sorted;
   /// Null unless the payloads are slots.
-  const std::int64_t* positions;
+  const std::int64_t* src_rows;
   std::uint32_t* begins;
   std::uint32_t* ends;
   RunCounts* counts;
@@ -186,19 +186,19 @@ struct Runs {
 
 /// A table that takes the place of the payloads, with an entry for each sorted pair.
 struct Sources {
-  /// The update's position.
-  std::int64_t* positions = nullptr;
+  /// The update's src row.
+  std::int64_t* src_rows = nullptr;
   /// An element that the update is multiplied by. Null if there is none.
   std::byte* weights = nullptr;
 };
 
-/// Running values that last from one slab to the next, for a range of keys.
+/// Running values that last from one slab to the next, for a range of dst rows.
 struct Carry {
-  /// Dense, by key, plane and element. Null if each run is all of its key's updates.
+  /// Dense, by dst row, window row and element. Null if each run is all of its dst row's updates.
   std::byte* running = nullptr;
-  /// For each key, its updates in the slabs before.
+  /// For each dst row, its updates in the slabs before.
   std::int64_t* counts = nullptr;
-  std::int64_t key_count = 0;
+  std::int64_t dst_row_count = 0;
 };
 
 /// Up to `kWalked` tensors of one shape, element by element in row-major order.

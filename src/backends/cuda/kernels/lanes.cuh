@@ -47,22 +47,22 @@ __device__ __forceinline__ void store_bits(std::byte* address, std::uint64_t bit
   for (unsigned i = 0; i < bytes; ++i) store(address + i, static_cast<std::uint8_t>(bits >> 8 * i));
 }
 
-/// One place in the window, for key 0 and position 0.
+/// One place in the window, for dst row 0 and src row 0.
 struct Corner {
   std::byte* target;
   std::byte* values;
 };
 
-__device__ __forceinline__ Corner corner_of(const Window& window, std::int64_t plane,
+__device__ __forceinline__ Corner corner_of(const Window& window, std::int64_t outer,
                                             std::int64_t lane) {
   Corner corner{window.target + lane * window.target_stride,
                 window.values + lane * window.value_stride};
 #pragma unroll 1
   for (int axis = 0; axis < window.axis_count; ++axis) {
-    const Division split = window.planes[axis].extent.divide(plane);
-    corner.target += split.remainder * window.planes[axis].target_stride;
-    corner.values += split.remainder * window.planes[axis].value_stride;
-    plane = split.quotient;
+    const Division split = window.outer_window[axis].extent.divide(outer);
+    corner.target += split.remainder * window.outer_window[axis].target_stride;
+    corner.values += split.remainder * window.outer_window[axis].value_stride;
+    outer = split.quotient;
   }
   return corner;
 }

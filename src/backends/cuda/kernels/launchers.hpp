@@ -26,7 +26,7 @@ struct Queue {
 
 void check_steps(const Steps& steps, std::int32_t* refusal, cudaStream_t stream);
 
-/// Raises `winners[key]` to one more than the last step that has that key.
+/// Raises `winners[dst_row]` to one more than the last step that has that dst row.
 void find_last_writers(const Steps& steps, std::uint32_t* winners, std::int32_t* refusal,
                        cudaStream_t stream);
 
@@ -36,7 +36,7 @@ void make_pairs(const Steps& steps, const Slab& slab, Pairs pairs, RunCounts* co
 
 std::size_t sort_scratch_bytes(std::uint32_t count, bool wide_keys, int key_bits);
 
-/// Sorts by key and keeps the order of equals. It may swap `pairs` and `spare`.
+/// Sorts by dst row and keeps the order of equals. It may swap `pairs` and `spare`.
 void sort_pairs(Pairs& pairs, Pairs& spare, std::uint32_t count, int key_bits, std::byte* scratch,
                 std::size_t scratch_bytes, cudaStream_t stream);
 
@@ -48,14 +48,14 @@ void scan_words(std::uint32_t* words, std::uint32_t count, std::byte* scratch,
 
 void list_runs(const Runs& runs, std::int64_t skipped_key, cudaStream_t stream);
 
-/// How the payloads of a plan become the positions of one call.
-struct PlannedPositions {
+/// How the payloads of a plan become the src rows of one call.
+struct PlannedSrcRows {
   std::int64_t first;
   std::int64_t stride;
 };
 
 /// Writes 1 for each of a plan's sorted pairs that `filter` keeps, and 0 for the rest.
-void mark_kept(const Runs& planned, const UpdateFilter& filter, PlannedPositions positions,
+void mark_kept(const Runs& planned, const UpdateFilter& filter, PlannedSrcRows src_rows,
                std::uint32_t* marks, cudaStream_t stream);
 
 /// Copies the marked pairs to the front of `kept`, in order, and the rest after them with
@@ -72,16 +72,16 @@ struct Weights {
   unsigned bytes;
 };
 
-/// Fills in `sources`. If `rows` has a component, the updates are messages, and the key of an edge
-/// there is the byte offset of its source.
+/// Fills in `sources`. If `rows` has a component, the updates are messages, and the dst row of an
+/// edge there is the byte offset of its source.
 void list_sources(const Runs& runs, const Steps& rows, EdgeNumbering edges, const Weights& weights,
                   const Sources& sources, cudaStream_t stream);
 
-/// Adds each run's length to its key's count.
+/// Adds each run's length to its dst row's count.
 void tally_runs(const Runs& runs, const Carry& carry, Queue queue);
 
-/// All of `make_pairs`, `sort_pairs` and `list_runs` in one launch, for 32-bit keys. Each block
-/// takes `block_steps` steps, which must share no key with another block's.
+/// All of `make_pairs`, `sort_pairs` and `list_runs` in one launch, for 32-bit dst rows. Each block
+/// takes `block_steps` steps, which must share no dst row with another block's.
 void sort_in_blocks(const Steps& steps, const Slab& slab, std::uint32_t block_steps,
                     const Runs& runs, std::int32_t* refusal, cudaStream_t stream);
 
@@ -90,7 +90,7 @@ struct Selection {
   enum class Kind : std::uint8_t {
     steps,          ///< every step
     all_or_none,    ///< every step, unless one is refused; a gate must be the `refusal` word
-    winning_steps,  ///< every step that `winners` names for its key
+    winning_steps,  ///< every step that `winners` names for its dst row
     winners,        ///< every entry of `winners`
     runs,           ///< the last of each run
   };
@@ -118,7 +118,7 @@ void move_rows(const Steps& steps, const Window& window, const Selection& select
 
 struct Folding {
   Reduction reduction;
-  /// The window's values are the payloads themselves, so a pair's position is its place.
+  /// The window's values are the payloads themselves, so a pair's src row is its place.
   bool values_are_sorted;
   /// False if elements are unaligned, or if payloads are slots and there are no `sources`. Such
   /// folds take the slowest loop, and must have no long runs.
@@ -136,7 +136,7 @@ bool has_wide_lanes(const Reduction& reduction);
 
 void fold_runs(const Runs& runs, const Window& window, const Folding& folding, Queue queue);
 
-/// Writes the result of each carried key that has had an update. Lanes must be single elements.
+/// Writes the result of each carried dst row that has had an update. Lanes must be single elements.
 void finish_carried(const Carry& carry, const Window& window, const Reduction& reduction,
                     Queue queue);
 

@@ -37,18 +37,18 @@ __device__ __forceinline__ Origin select(const Steps& steps, const Selection& se
     if (number >= runs.counts->short_runs) return {kSkipped, 0};
     const std::uint32_t last = runs.ends[number] - 1;
     const std::uint32_t payload = runs.sorted.payloads[last];
-    return {runs.sorted.keys[last], runs.positions != nullptr ? runs.positions[payload] : payload};
+    return {runs.sorted.keys[last], runs.src_rows != nullptr ? runs.src_rows[payload] : payload};
   }
   if (selection.kind == Kind::winners) {
     const std::uint32_t bid = selection.winners[number];
     if (bid == 0) return {kSkipped, 0};
-    return {number, origin_of(steps, bid - 1).position};
+    return {number, origin_of(steps, bid - 1).src_row};
   }
   const Origin origin = origin_of(steps, number);
-  const std::int64_t key = key_of(steps, number, origin, refusal);
-  const bool lost = selection.kind == Kind::winning_steps && key != kSkipped &&
-                    selection.winners[key] != number + 1;
-  return {lost ? kSkipped : key, origin.position};
+  const std::int64_t dst_row = dst_row_of(steps, number, origin, refusal);
+  const bool lost = selection.kind == Kind::winning_steps && dst_row != kSkipped &&
+                    selection.winners[dst_row] != number + 1;
+  return {lost ? kSkipped : dst_row, origin.src_row};
 }
 
 [[gnu::noinline]] __device__ IndexOutcome outcome_by_rules(const Steps& steps, std::int64_t step) {
@@ -56,7 +56,7 @@ __device__ __forceinline__ Origin select(const Steps& steps, const Selection& se
 }
 
 __device__ __forceinline__ bool is_refused(const Steps& steps, std::int64_t step) {
-  return key_of(steps, step, {}, nullptr) == kSkipped &&
+  return dst_row_of(steps, step, {}, nullptr) == kSkipped &&
          outcome_by_rules(steps, step) == IndexOutcome::refused;
 }
 
@@ -74,11 +74,12 @@ __device__ __forceinline__ bool block_refuses(const Steps& steps, std::int32_t* 
   return __syncthreads_or(found) != 0;
 }
 
-__device__ __forceinline__ Row row_at(const Window& window, std::int64_t plane, Origin pair,
+__device__ __forceinline__ Row row_at(const Window& window, std::int64_t outer, Origin pair,
                                       bool gathers) {
-  const Corner corner = corner_of(window, plane, 0);
-  std::byte* target = pair.key == kSkipped ? nullptr : corner.target + pair.key * window.key_unit;
-  std::byte* values = corner.values + pair.position * window.position_unit;
+  const Corner corner = corner_of(window, outer, 0);
+  std::byte* target =
+      pair.dst_row == kSkipped ? nullptr : corner.target + pair.dst_row * window.dst_row_unit;
+  std::byte* values = corner.values + pair.src_row * window.src_row_unit;
   return gathers ? Row{values, target} : Row{target, values};
 }
 
@@ -139,9 +140,9 @@ __global__ void __launch_bounds__(kThreads, 5)
       static_cast<unsigned>(window.lanes.divide(first.remainder + size - 1).quotient);
 #pragma unroll 1
   for (unsigned row = threadIdx.x; row <= last_row; row += kThreads) {
-    const Division in_plane = selection.count.divide(first.quotient + row);
-    rows[row] = row_at(window, in_plane.quotient,
-                       select(steps, selection, in_plane.remainder, refusal), movement.gathers);
+    const Division in_outer = selection.count.divide(first.quotient + row);
+    rows[row] = row_at(window, in_outer.quotient,
+                       select(steps, selection, in_outer.remainder, refusal), movement.gathers);
   }
   __syncthreads();
 
@@ -189,7 +190,7 @@ auto kernel_for(std::int64_t lane_bytes, Op op) {
 
 void move_rows(const Steps& steps, const Window& window, const Selection& selection,
                const Movement& movement, std::int32_t* refusal, Queue queue) {
-  const std::int64_t lanes = window.plane_count * selection.count.value() * window.lanes.value();
+  const std::int64_t lanes = window.outer_size * selection.count.value() * window.lanes.value();
   const std::int64_t batches = std::clamp<std::int64_t>(
       lanes / (kFewestLongTiles * kBatchLanes), 1, std::min(kMostBatches, window.lanes.value()));
   Tiling tiling{0, lanes, static_cast<unsigned>(batches) * kBatchLanes,

@@ -5,7 +5,7 @@
 #include "backends/cuda/kernels/lanes.cuh"
 #include "spec/index_rules.hpp"
 
-// From a step's number to its key and position. All that kernels know of indices is here.
+// From a step's number to its dst row and src row. All that kernels know of indices is here.
 
 namespace strew::cuda {
 
@@ -27,15 +27,15 @@ __device__ __forceinline__ void for_each_coordinate(const Steps& steps, std::int
 
 /// A step before its indices are read.
 struct Origin {
-  std::int64_t key;
-  std::int64_t position;
+  std::int64_t dst_row;
+  std::int64_t src_row;
 };
 
 __device__ __forceinline__ Origin origin_of(const Steps& steps, std::int64_t step) {
-  Origin origin{steps.first_key, steps.first_position};
+  Origin origin{steps.first_dst_row, steps.first_src_row};
   for_each_coordinate(steps, step, [&](int axis, std::int64_t coordinate) {
-    origin.key += coordinate * steps.axes[axis].key_stride;
-    origin.position += coordinate * steps.axes[axis].position_stride;
+    origin.dst_row += coordinate * steps.axes[axis].dst_row_stride;
+    origin.src_row += coordinate * steps.axes[axis].src_row_stride;
   });
   return origin;
 }
@@ -68,20 +68,22 @@ struct TupleOfStep {
 };
 
 // Out of line, so that its 128-bit arithmetic costs the usual case no registers.
-[[gnu::noinline]] static __device__ std::int64_t key_by_rules(const Steps& steps, std::int64_t step,
-                                                              std::int64_t key,
-                                                              std::int32_t* refusal) {
-  const IndexOutcome outcome = locate(
-      TupleOfStep{steps, step},
-      [&](int c, std::int64_t coordinate) { key += coordinate * steps.components[c].key_stride; });
+[[gnu::noinline]] static __device__ std::int64_t dst_row_by_rules(const Steps& steps,
+                                                                  std::int64_t step,
+                                                                  std::int64_t dst_row,
+                                                                  std::int32_t* refusal) {
+  const IndexOutcome outcome =
+      locate(TupleOfStep{steps, step}, [&](int c, std::int64_t coordinate) {
+        dst_row += coordinate * steps.components[c].dst_row_stride;
+      });
   if (outcome == IndexOutcome::refused && refusal != nullptr) __stwt(refusal, 1);
-  return outcome == IndexOutcome::inside ? key : kSkipped;
+  return outcome == IndexOutcome::inside ? dst_row : kSkipped;
 }
 
 /// `kSkipped` for a step that is skipped or refused.
-__device__ __forceinline__ std::int64_t key_of(const Steps& steps, std::int64_t step, Origin origin,
-                                               std::int32_t* refusal) {
-  std::int64_t key = origin.key;
+__device__ __forceinline__ std::int64_t dst_row_of(const Steps& steps, std::int64_t step,
+                                                   Origin origin, std::int32_t* refusal) {
+  std::int64_t dst_row = origin.dst_row;
 #pragma unroll 1
   for (int c = 0; c < steps.depth; ++c) {
     const Steps::Component& component = steps.components[c];
@@ -91,16 +93,16 @@ __device__ __forceinline__ std::int64_t key_of(const Steps& steps, std::int64_t 
     if (component.word_bytes == 4) start = load<std::int32_t>(entry.address);
     // No policy touches a window that lies inside its axis.
     if (start < 0 || start > component.rule.extent - component.rule.window) {
-      return key_by_rules(steps, step, origin.key, refusal);
+      return dst_row_by_rules(steps, step, origin.dst_row, refusal);
     }
-    key += (start + entry.offset) * component.key_stride;
+    dst_row += (start + entry.offset) * component.dst_row_stride;
   }
-  return key;
+  return dst_row;
 }
 
-// Out of line, like `key_by_rules`.
-[[gnu::noinline]] static __device__ bool is_kept(const UpdateFilter filter, std::int64_t position) {
-  return filter.keeps(position);
+// Out of line, like `dst_row_by_rules`.
+[[gnu::noinline]] static __device__ bool is_kept(const UpdateFilter filter, std::int64_t src_row) {
+  return filter.keeps(src_row);
 }
 
 /// Fills in entry `place` of a slab's pairs.
@@ -108,19 +110,20 @@ __device__ __forceinline__ void make_pair(const Steps& steps, const Slab& slab, 
                                           const Pairs& pairs, std::int32_t* refusal) {
   const std::int64_t step = slab.first_step + place;
   const Origin origin = origin_of(steps, step);
-  auto payload = static_cast<std::uint32_t>(origin.position);
+  auto payload = static_cast<std::uint32_t>(origin.src_row);
   if (slab.payload == Payload::value) {
-    const std::byte* value = slab.values + origin.position * slab.position_unit;
+    const std::byte* value = slab.values + origin.src_row * slab.src_row_unit;
     if (slab.value_bytes == 4) payload = load<std::uint32_t>(value);
     if (slab.value_bytes == 2) payload = load<std::uint16_t>(value);
     if (slab.value_bytes == 1) payload = load<std::uint8_t>(value);
   } else if (slab.payload == Payload::slot) {
-    slab.positions[place] = origin.position;
+    slab.src_rows[place] = origin.src_row;
     payload = place;
   }
-  const std::int64_t key = key_of(steps, step, origin, refusal) - slab.first_key;
-  const bool is_omitted = slab.filter.is_active && !is_kept(slab.filter, origin.position);
-  pairs.keys.set(place, key < 0 || key > slab.skipped_key || is_omitted ? slab.skipped_key : key);
+  const std::int64_t dst_row = dst_row_of(steps, step, origin, refusal) - slab.first_dst_row;
+  const bool is_omitted = slab.filter.is_active && !is_kept(slab.filter, origin.src_row);
+  pairs.keys.set(
+      place, dst_row < 0 || dst_row > slab.skipped_key || is_omitted ? slab.skipped_key : dst_row);
   pairs.payloads[place] = payload;
 }
 

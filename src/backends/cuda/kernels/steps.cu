@@ -13,7 +13,7 @@ constexpr std::uint32_t kPlacesPerBlock = 2048;
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
     check_kernel(const __grid_constant__ Steps steps, std::int32_t* refusal) {
   for (std::int64_t step = thread_in_grid(); step < steps.count; step += threads_in_grid()) {
-    key_of(steps, step, {}, refusal);
+    dst_row_of(steps, step, {}, refusal);
   }
 }
 
@@ -23,9 +23,9 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
                        std::int32_t* refusal) {
   for (std::int64_t step = steps.count - 1 - thread_in_grid(); step >= 0;
        step -= threads_in_grid()) {
-    const std::int64_t key = key_of(steps, step, origin_of(steps, step), refusal);
+    const std::int64_t dst_row = dst_row_of(steps, step, origin_of(steps, step), refusal);
     const auto bid = static_cast<std::uint32_t>(step + 1);
-    if (key != kSkipped && __ldcg(winners + key) < bid) atomicMax(winners + key, bid);
+    if (dst_row != kSkipped && __ldcg(winners + dst_row) < bid) atomicMax(winners + dst_row, bid);
   }
 }
 
@@ -51,28 +51,29 @@ __global__ void __launch_bounds__(kThreads, kResidentBlocks)
                    const Weights weights, const Sources sources) {
   for (std::int64_t place = thread_in_grid(); place < runs.pair_count; place += threads_in_grid()) {
     const std::uint32_t payload = runs.sorted.payloads[place];
-    const std::int64_t position = runs.positions != nullptr ? runs.positions[payload] : payload;
-    const std::int64_t edge = edges.edge(position);
+    const std::int64_t src_row = runs.src_rows != nullptr ? runs.src_rows[payload] : payload;
+    const std::int64_t edge = edges.edge(src_row);
     if (sources.weights != nullptr) {
       store_bits(sources.weights + place * weights.bytes,
                  load_bits(weights.entries[edge], weights.bytes), weights.bytes);
     }
-    sources.positions[place] =
-        steps.depth == 0 ? position : key_of(steps, edge, {}, nullptr) + edges.column(position);
+    sources.src_rows[place] =
+        steps.depth == 0 ? src_row : dst_row_of(steps, edge, {}, nullptr) + edges.column(src_row);
   }
 }
 
 __global__ void __launch_bounds__(kThreads)
-    mark_kernel(const Runs planned, const UpdateFilter filter, const PlannedPositions positions,
+    mark_kernel(const Runs planned, const UpdateFilter filter, const PlannedSrcRows src_rows,
                 std::uint32_t* marks) {
   for (std::int64_t place = thread_in_grid(); place < planned.pair_count;
        place += threads_in_grid()) {
     const std::int64_t step = planned.sorted.payloads[place];
-    marks[place] = is_kept(filter, positions.first + step * positions.stride) ? 1 : 0;
+    marks[place] = is_kept(filter, src_rows.first + step * src_rows.stride) ? 1 : 0;
   }
 }
 
-// The plan's own skipped pairs come last, so the keys stay sorted whether or not they are marked.
+// The plan's own skipped pairs come last, so the dst rows stay sorted whether or not they are
+// marked.
 __global__ void __launch_bounds__(kThreads)
     compact_kernel(const Runs planned, const std::uint32_t* ranks, std::int64_t skipped_key,
                    const Pairs kept) {
@@ -135,10 +136,9 @@ void list_sources(const Runs& runs, const Steps& rows, EdgeNumbering edges, cons
          sources);
 }
 
-void mark_kept(const Runs& planned, const UpdateFilter& filter, PlannedPositions positions,
+void mark_kept(const Runs& planned, const UpdateFilter& filter, PlannedSrcRows src_rows,
                std::uint32_t* marks, cudaStream_t stream) {
-  launch(mark_kernel, looping_blocks(planned.pair_count), stream, planned, filter, positions,
-         marks);
+  launch(mark_kernel, looping_blocks(planned.pair_count), stream, planned, filter, src_rows, marks);
 }
 
 void compact_pairs(const Runs& planned, const std::uint32_t* ranks, std::int64_t skipped_key,

@@ -50,9 +50,9 @@ Steps begin_steps(const Problem& problem) {
 
 void add_slower_axis(Steps& steps, const StepAxis& axis) {
   const int added = steps.axis_count++;
-  // A sliding axis reaches the key through its component's coordinate.
-  steps.axes[added] = {Divisor(axis.extent), axis.slides == kNoAxis ? axis.key_stride : 0,
-                       axis.position_stride};
+  // A sliding axis reaches the dst row through its component's coordinate.
+  steps.axes[added] = {Divisor(axis.extent), axis.slides == kNoAxis ? axis.dst_row_stride : 0,
+                       axis.src_row_stride};
   for (int c = 0; c < steps.depth; ++c) {
     steps.components[c].index_strides[added] = axis.index_strides[c];
   }
@@ -61,11 +61,12 @@ void add_slower_axis(Steps& steps, const StepAxis& axis) {
 }
 
 std::int64_t row_address_bits(const Problem& problem, const LoopNest& nest) {
-  std::int64_t bits = bits_of(problem.target.data) | bits_of(problem.values.data) | nest.keys.unit |
-                      value_row_bytes(problem, nest);
-  // Where each element is a step, a position also holds its offset in a picked row.
-  if (nest.reduction.omits_nan) bits |= nest.positions.unit;
-  for (const WindowAxis& plane : nest.planes) bits |= plane.target_stride | plane.value_stride;
+  std::int64_t bits = bits_of(problem.target.data) | bits_of(problem.values.data) |
+                      nest.dst_rows.unit | value_row_bytes(problem, nest);
+  // Where each element is a step, a src row also holds its offset in a picked row.
+  if (nest.reduction.omits_nan) bits |= nest.src_rows.unit;
+  for (const WindowAxis& outer : nest.outer_window)
+    bits |= outer.target_stride | outer.value_stride;
   return bits;
 }
 
@@ -74,28 +75,28 @@ std::int64_t element_alignment(const Problem& problem, const LoopNest& nest) {
                       nest.row.value_stride);
 }
 
-void add_slower_plane(Window& window, const WindowAxis& axis) {
+void add_outer_axis(Window& window, const WindowAxis& axis) {
   if (axis.extent == 1) return;
-  window.planes[window.axis_count++] = {Divisor(axis.extent), axis.target_stride,
-                                        axis.value_stride};
-  window.plane_count *= axis.extent;
+  window.outer_window[window.axis_count++] = {Divisor(axis.extent), axis.target_stride,
+                                              axis.value_stride};
+  window.outer_size *= axis.extent;
 }
 
 }  // namespace
 
 bool steps_are_finer(const Problem& problem, const LoopNest& nest) {
-  return nest.step_count() >= kWarpSize && problem.values.is_plain() && nest.positions.unit != 0 &&
-         nest.positions.unit < std::abs(nest.row.value_stride);
+  return nest.step_count() >= kWarpSize && problem.values.is_plain() && nest.src_rows.unit != 0 &&
+         nest.src_rows.unit < std::abs(nest.row.value_stride);
 }
 
-std::int64_t window_elements(const LoopNest& nest) { return nest.plane_count() * nest.row.extent; }
+std::int64_t window_elements(const LoopNest& nest) { return nest.outer_size() * nest.row.extent; }
 
 Steps steps_of(const Problem& problem, const LoopNest& nest) {
   Steps steps = begin_steps(problem);
-  steps.first_key = nest.first_key;
-  steps.first_position = nest.first_position;
+  steps.first_dst_row = nest.first_dst_row;
+  steps.first_src_row = nest.first_src_row;
   for (int c = 0; c < steps.depth; ++c) {
-    steps.components[c].key_stride = nest.key_strides[c];
+    steps.components[c].dst_row_stride = nest.dst_row_strides[c];
   }
   for (int axis = nest.steps.size() - 1; axis >= 0; --axis) {
     add_slower_axis(steps, nest.steps[axis]);
@@ -132,13 +133,13 @@ std::int64_t row_alignment(const Problem& problem, const LoopNest& nest) {
 
 Window window_of(const Problem& problem, const LoopNest& nest, std::int64_t lane_bytes) {
   Window window{};
-  window.target = const_cast<std::byte*>(bytes_of(problem.target)) + nest.keys.origin;
-  window.values = const_cast<std::byte*>(bytes_of(problem.values)) + nest.positions.origin;
-  window.key_unit = nest.keys.unit;
+  window.target = const_cast<std::byte*>(bytes_of(problem.target)) + nest.dst_rows.origin;
+  window.values = const_cast<std::byte*>(bytes_of(problem.values)) + nest.src_rows.origin;
+  window.dst_row_unit = nest.dst_rows.unit;
   // The sources of messages are listed as byte offsets.
-  window.position_unit = problem.values.is_plain() ? nest.positions.unit : 1;
+  window.src_row_unit = problem.values.is_plain() ? nest.src_rows.unit : 1;
   window.lane_bytes = lane_bytes;
-  window.plane_count = 1;
+  window.outer_size = 1;
 
   const std::int64_t size = size_of(nest.reduction.element);
   WindowAxis lanes = nest.row;
@@ -146,13 +147,13 @@ Window window_of(const Problem& problem, const LoopNest& nest, std::int64_t lane
     lanes = {nest.row.extent * size / lane_bytes, lane_bytes, lane_bytes};
   } else if (lane_bytes < size || steps_are_finer(problem, nest)) {
     lanes = {size / lane_bytes, lane_bytes, lane_bytes};
-    add_slower_plane(window, nest.row);
+    add_outer_axis(window, nest.row);
   }
   window.lanes = Divisor(lanes.extent);
   window.target_stride = lanes.target_stride;
   window.value_stride = lanes.value_stride;
-  for (int axis = nest.planes.size() - 1; axis >= 0; --axis) {
-    add_slower_plane(window, nest.planes[axis]);
+  for (int axis = nest.outer_window.size() - 1; axis >= 0; --axis) {
+    add_outer_axis(window, nest.outer_window[axis]);
   }
   return window;
 }

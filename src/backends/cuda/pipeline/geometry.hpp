@@ -12,7 +12,7 @@ namespace strew::cuda {
 
 Steps steps_of(const Problem& problem, const LoopNest& nest);
 
-/// Each index tuple once, with no keys or positions. Unlike a nest, it allows an empty window.
+/// Each index tuple once, with no dst rows or src rows. Unlike a nest, it allows an empty window.
 Steps tuples_of(const Problem& problem);
 
 /// Whether whole elements can be loaded and stored at once.
@@ -23,7 +23,7 @@ bool has_aligned_elements(const Problem& problem, const LoopNest& nest);
 std::int64_t row_alignment(const Problem& problem, const LoopNest& nest);
 
 /// Whether neighbouring steps' values are closer than a row's, as in column-major tensors. The row
-/// is then taken as planes.
+/// is then taken as window rows.
 bool steps_are_finer(const Problem& problem, const LoopNest& nest);
 
 std::int64_t window_elements(const LoopNest& nest);

@@ -14,7 +14,7 @@ class LastWriter final : public Method {
   [[nodiscard]] std::string_view strategy() const override { return "elect"; }
   [[nodiscard]] std::string_view kernel() const override { return "last_writer"; }
   [[nodiscard]] std::size_t scratch_bytes() const override {
-    return static_cast<std::size_t>(nest_.keys.count) * sizeof(std::uint32_t);
+    return static_cast<std::size_t>(nest_.dst_rows.count) * sizeof(std::uint32_t);
   }
 
   void run(RunContext& context) const override {
@@ -24,10 +24,10 @@ class LastWriter final : public Method {
     find_last_writers(steps, winners, context.refusal(), context.stream());
     context.take_verdict();
     // Go through whichever list is shorter.
-    const Selection selection{.kind = nest_.keys.count <= steps.count
+    const Selection selection{.kind = nest_.dst_rows.count <= steps.count
                                           ? Selection::Kind::winners
                                           : Selection::Kind::winning_steps,
-                              .count = Divisor(std::min(nest_.keys.count, steps.count)),
+                              .count = Divisor(std::min(nest_.dst_rows.count, steps.count)),
                               .winners = winners};
     move_rows(steps, window_to_copy(problem_, nest_), selection, {}, nullptr,
               context.begin_writing());
@@ -42,7 +42,7 @@ class LastWriter final : public Method {
 
 std::unique_ptr<Method> plan_last_writer(const CallTraits& call) {
   const std::int64_t steps = call.nest.step_count();
-  const std::int64_t entries = call.nest.keys.count;
+  const std::int64_t entries = call.nest.dst_rows.count;
   const Limits& limits = call.limits;
   if (call.nest.reduction.op != Op::set || steps > limits.largest_word) return nullptr;
   if (!call.problem.has_plain_updates()) return nullptr;

@@ -19,7 +19,7 @@ struct Limits {
   std::int64_t block_steps = kBlockSortSteps;
   /// Runs from this length on are staged. 0 leaves it to the size of the call.
   std::int64_t long_run = 0;
-  /// Keys and positions above this do not travel as 32-bit words.
+  /// Dst rows and src rows above this do not travel as 32-bit words.
   std::int64_t largest_word = UINT32_MAX;
   /// Running values are not carried between slabs for the sake of a lower scratch limit than this.
   std::size_t least_scratch = 1 << 20;

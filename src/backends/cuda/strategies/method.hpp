@@ -46,7 +46,7 @@ std::unique_ptr<Method> plan_from_plan(const CallTraits& call);
 /// For `set`: finds each row's last writer, and copies only those.
 std::unique_ptr<Method> plan_last_writer(const CallTraits& call);
 
-/// Sorts the steps by key, stably, and folds each run in order.
+/// Sorts the steps by dst row, stably, and folds each run in order.
 std::unique_ptr<Method> plan_sort(const CallTraits& call);
 
 }  // namespace strew::cuda

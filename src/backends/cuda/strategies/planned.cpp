@@ -24,15 +24,15 @@ void carve_list(Arena& arena, Runs& runs) {
 }
 
 // Which runs are long depends on the call, and so does which updates are omitted. If any may be,
-// the runs are listed anew, which reads the keys once; if not, the call is a single launch with no
-// scratch.
+// the runs are listed anew, which reads the dst rows once; if not, the call is a single launch with
+// no scratch.
 class Planned final : public Method {
  public:
   explicit Planned(const CallTraits& call)
       : problem_(call.problem),
         nest_(call.nest),
         kept_(static_cast<const KeptRuns&>(*problem_.plan->grouping)),
-        writer_(problem_, nest_, Payload::position, false),
+        writer_(problem_, nest_, Payload::src_row, false),
         long_run_(writer_.long_run(kept_.runs.pair_count, kept_.longest, call.limits)),
         scan_bytes_(problem_.omits_updates() ? scan_scratch_bytes(kept_.runs.pair_count) : 0) {}
 
@@ -54,10 +54,10 @@ class Planned final : public Method {
       list_runs(runs, kept_.skipped_key, context.stream());
     }
     Window window = writer_.window();
-    window.target += nest_.first_key * window.key_unit;
-    window.key_unit *= flat_key_stride(problem_, nest_).value_or(0);
-    window.values += nest_.first_position * window.position_unit;
-    window.position_unit *= nest_.steps[0].position_stride;
+    window.target += nest_.first_dst_row * window.dst_row_unit;
+    window.dst_row_unit *= flat_dst_row_stride(problem_, nest_).value_or(0);
+    window.values += nest_.first_src_row * window.src_row_unit;
+    window.src_row_unit *= nest_.steps[0].src_row_stride;
     writer_.write(runs, window, scratch.sources, {}, context.begin_writing());
     kept_.memory->note_use(context.stream());
   }
@@ -93,7 +93,7 @@ class Planned final : public Method {
   void omit_updates(const Scratch& scratch, cudaStream_t stream) const {
     const Runs& planned = kept_.runs;
     mark_kept(planned, update_filter(problem_, nest_),
-              {nest_.first_position, nest_.steps[0].position_stride}, scratch.ranks, stream);
+              {nest_.first_src_row, nest_.steps[0].src_row_stride}, scratch.ranks, stream);
     scan_words(scratch.ranks, planned.pair_count, scratch.scan, scan_bytes_, stream);
     compact_pairs(planned, scratch.ranks, kept_.skipped_key, scratch.runs.sorted, stream);
   }

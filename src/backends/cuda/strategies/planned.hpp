@@ -8,8 +8,8 @@
 
 namespace strew::cuda {
 
-/// A plan's own copy of `runs`, which must all be listed as short, with flat destinations as keys
-/// and step numbers as payloads.
+/// A plan's own copy of `runs`, which must all be listed as short, with flat destinations as dst
+/// rows and step numbers as payloads.
 std::unique_ptr<const Grouping> keep_runs(const Runs& runs, std::int64_t skipped_key, int device,
                                           cudaStream_t stream);
 

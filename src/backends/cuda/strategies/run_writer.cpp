@@ -80,7 +80,7 @@ void RunWriter::list(const Runs& runs, const Sources& sources, cudaStream_t stre
   Steps rows{};
   if (!problem_.values.is_plain()) {
     rows = tuples_of(row_gather(problem_));
-    rows.components[0].key_stride = value_row_bytes(problem_, nest_);
+    rows.components[0].dst_row_stride = value_row_bytes(problem_, nest_);
   }
   const Weights weights{problem_.values.scales(), static_cast<unsigned>(weight_bytes())};
   list_sources(runs, rows, nest_.edges(), weights, sources, stream);
@@ -96,7 +96,7 @@ void RunWriter::write(const Runs& runs, Window window, const Sources& sources, c
   }
   if (payload_ == Payload::value) {
     window.values = reinterpret_cast<std::byte*>(runs.sorted.payloads);
-    window.position_unit = sizeof(std::uint32_t);
+    window.src_row_unit = sizeof(std::uint32_t);
   }
   if (is_listed_) list(runs, sources, queue.stream);
   fold_runs(runs, window,

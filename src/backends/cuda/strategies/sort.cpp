@@ -16,12 +16,12 @@ constexpr std::int64_t kLargestSlab = INT32_MAX;
 constexpr std::int64_t kSlackBytes = 64 << 10;
 
 // Column-major values are read at random, a column at a time, so a slab's columns should fit the
-// cache. That pays if there are several, and if each slab still has several updates a key.
+// cache. That pays if there are several, and if each slab still has several updates a dst row.
 constexpr std::int64_t kCachedColumnBytes = 4 << 20;
 constexpr std::int64_t kFewestColumns = 8;
-constexpr std::int64_t kFewestUpdatesPerKey = 4;
+constexpr std::int64_t kFewestUpdatesPerRow = 4;
 
-// The steps fall into consecutive groups of this many, of which no two share a key.
+// The steps fall into consecutive groups of this many, of which no two share a dst row.
 std::int64_t group_steps(const LoopNest& nest) {
   std::int64_t steps = 1;
   bool ordered = false;
@@ -37,14 +37,15 @@ std::int64_t usable_bytes(std::size_t scratch_limit) {
   return limit - std::min(limit / 16, kSlackBytes);
 }
 
-// How the steps are sorted, for a range of `key_count` keys.
+// How the steps are sorted, for a range of `dst_row_count` dst rows.
 struct Format {
   Format(const CallTraits& call, std::int64_t keys, bool carries)
-      : key_count(keys),
+      : dst_row_count(keys),
         wide_keys(keys > call.limits.largest_word),
         payload(choose_payload(call, carries)),
         writer(call.problem, call.nest, payload, carries) {
-    // Skipped steps take the key after the last. Refused ones may too, but nothing is folded then.
+    // Skipped steps take the dst row after the last. Refused ones may too, but nothing is folded
+    // then.
     const bool skips = carries || call.problem.can_skip() || call.problem.omits_updates();
     const std::int64_t largest_key = keys - (skips ? 0 : 1);
     key_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(largest_key) | 1U));
@@ -57,7 +58,7 @@ struct Format {
         has_aligned_elements(call.problem, nest)) {
       return Payload::value;
     }
-    return nest.positions.count > call.limits.largest_word ? Payload::slot : Payload::position;
+    return nest.src_rows.count > call.limits.largest_word ? Payload::slot : Payload::src_row;
   }
 
   [[nodiscard]] std::int64_t key_bytes() const { return wide_keys ? 8 : 4; }
@@ -69,19 +70,19 @@ struct Format {
     return std::min(bytes / step_bytes, kLargestSlab);
   }
 
-  std::int64_t key_count;
+  std::int64_t dst_row_count;
   bool wide_keys;
   int key_bits;
   Payload payload;
   RunWriter writer;
 };
 
-std::int64_t running_bytes_per_key(const LoopNest& nest) {
+std::int64_t running_bytes_per_dst_row(const LoopNest& nest) {
   return window_elements(nest) * running_size(nest.reduction);
 }
 
-std::int64_t carried_bytes_per_key(const LoopNest& nest) {
-  return running_bytes_per_key(nest) + std::int64_t{sizeof(std::int64_t)};
+std::int64_t carried_bytes_per_dst_row(const LoopNest& nest) {
+  return running_bytes_per_dst_row(nest) + std::int64_t{sizeof(std::int64_t)};
 }
 
 std::int64_t room_to_carry(const CallTraits& call) {
@@ -89,17 +90,17 @@ std::int64_t room_to_carry(const CallTraits& call) {
 }
 
 // Where an element has state, such as a wide sum or a count, a slab holds whole groups. If one is
-// too large, the state is carried from slab to slab instead, for as many keys at a time as fit half
-// the limit. Returns that number, or 0.
-std::int64_t keys_to_carry(const CallTraits& call) {
+// too large, the state is carried from slab to slab instead, for as many dst rows at a time as fit
+// half the limit. Returns that number, or 0.
+std::int64_t dst_rows_to_carry(const CallTraits& call) {
   const LoopNest& nest = call.nest;
   const std::int64_t room = room_to_carry(call);
   if (nest.reduction.is_stateless() ||
-      group_steps(nest) <= Format(call, nest.keys.count, false).steps_within(room)) {
+      group_steps(nest) <= Format(call, nest.dst_rows.count, false).steps_within(room)) {
     return 0;
   }
-  const std::int64_t most = std::max<std::int64_t>(room / 2 / carried_bytes_per_key(nest), 1);
-  return ceil_div(nest.keys.count, ceil_div(nest.keys.count, most));
+  const std::int64_t most = std::max<std::int64_t>(room / 2 / carried_bytes_per_dst_row(nest), 1);
+  return ceil_div(nest.dst_rows.count, ceil_div(nest.dst_rows.count, most));
 }
 
 class Sort final : public Method {
@@ -107,8 +108,8 @@ class Sort final : public Method {
   explicit Sort(const CallTraits& call)
       : problem_(call.problem),
         nest_(call.nest),
-        carried_keys_(keys_to_carry(call)),
-        format_(call, carries() ? carried_keys_ : nest_.keys.count, carries()) {
+        carried_dst_rows_(dst_rows_to_carry(call)),
+        format_(call, carries() ? carried_dst_rows_ : nest_.dst_rows.count, carries()) {
     const Limits& limits = call.limits;
     const std::int64_t group = group_steps(nest_);
     if (!carries() && !format_.wide_keys && group <= limits.block_steps) {
@@ -141,18 +142,19 @@ class Sort final : public Method {
     if (!carries()) return write_slabs(steps, 0, scratch, context);
 
     const Carry& carry = scratch.carry;
-    for (std::int64_t first_key = 0; first_key < nest_.keys.count; first_key += carried_keys_) {
-      clear(carry.counts, carried_keys_ * sizeof(*carry.counts), context.stream());
-      write_slabs(steps, first_key, scratch, context);
+    for (std::int64_t first_dst_row = 0; first_dst_row < nest_.dst_rows.count;
+         first_dst_row += carried_dst_rows_) {
+      clear(carry.counts, carried_dst_rows_ * sizeof(*carry.counts), context.stream());
+      write_slabs(steps, first_dst_row, scratch, context);
       Window elements = window_of(problem_, nest_, element_size());
-      elements.target += first_key * elements.key_unit;
+      elements.target += first_dst_row * elements.dst_row_unit;
       finish_carried(carry, elements, nest_.reduction, context.begin_writing());
     }
   }
 
   [[nodiscard]] std::unique_ptr<const Grouping> group(RunContext& context) const override {
     if (slab_steps_ < nest_.step_count() || format_.wide_keys ||
-        format_.payload != Payload::position) {
+        format_.payload != Payload::src_row) {
       return nullptr;
     }
     Arena arena(context.scratch());
@@ -167,14 +169,14 @@ class Sort final : public Method {
     Pairs pairs;
     /// The sort's second buffer, and then the list of runs.
     Pairs spare;
-    std::int64_t* positions;
+    std::int64_t* src_rows;
     RunCounts* counts;
     std::byte* sort;
     Sources sources;
     Carry carry;
   };
 
-  [[nodiscard]] bool carries() const { return carried_keys_ > 0; }
+  [[nodiscard]] bool carries() const { return carried_dst_rows_ > 0; }
   [[nodiscard]] std::int64_t element_size() const { return size_of(nest_.reduction.element); }
 
   [[nodiscard]] std::int64_t choose_slab(std::int64_t group, const CallTraits& call) const {
@@ -183,13 +185,13 @@ class Sort final : public Method {
     std::int64_t room = usable_bytes(call.scratch_limit);
     if (carries()) {
       room = room_to_carry(call);
-      room -= std::min(carried_keys_ * carried_bytes_per_key(nest_), room / 2);
+      room -= std::min(carried_dst_rows_ * carried_bytes_per_dst_row(nest_), room / 2);
     }
     std::int64_t affordable = format_.steps_within(room);
     if (steps_are_finer(problem_, nest_) && nest_.row.extent >= kFewestColumns &&
-        nest_.keys.count < affordable) {
+        nest_.dst_rows.count < affordable) {
       affordable = std::min(affordable, std::max(kCachedColumnBytes / element_size(),
-                                                 kFewestUpdatesPerKey * nest_.keys.count));
+                                                 kFewestUpdatesPerRow * nest_.dst_rows.count));
     }
     const std::int64_t grains = ceil_div(nest_.step_count(), grain);
     const std::int64_t slabs = ceil_div(grains, std::max<std::int64_t>(affordable / grain, 1));
@@ -202,8 +204,8 @@ class Sort final : public Method {
                    arena.take<std::uint32_t>(slab_steps_)};
     };
     const auto take_carry = [&] {
-      return Carry{arena.take<std::byte>(carried_keys_ * running_bytes_per_key(nest_)),
-                   arena.take<std::int64_t>(carried_keys_), carried_keys_};
+      return Carry{arena.take<std::byte>(carried_dst_rows_ * running_bytes_per_dst_row(nest_)),
+                   arena.take<std::int64_t>(carried_dst_rows_), carried_dst_rows_};
     };
     return {take_pairs(),
             take_pairs(),
@@ -214,27 +216,27 @@ class Sort final : public Method {
             carries() ? take_carry() : Carry{}};
   }
 
-  [[nodiscard]] Slab slab_at(std::int64_t first_step, std::int64_t first_key, const Window& window,
-                             const Scratch& scratch) const {
+  [[nodiscard]] Slab slab_at(std::int64_t first_step, std::int64_t first_dst_row,
+                             const Window& window, const Scratch& scratch) const {
     return {first_step,
             static_cast<std::uint32_t>(std::min(slab_steps_, nest_.step_count() - first_step)),
-            first_key,
-            format_.key_count,
+            first_dst_row,
+            format_.dst_row_count,
             format_.payload,
             window.values,
-            window.position_unit,
+            window.src_row_unit,
             element_size(),
-            scratch.positions,
+            scratch.src_rows,
             update_filter(problem_, nest_)};
   }
 
-  void write_slabs(const Steps& steps, std::int64_t first_key, const Scratch& scratch,
+  void write_slabs(const Steps& steps, std::int64_t first_dst_row, const Scratch& scratch,
                    RunContext& context) const {
     Window window = format_.writer.window();
-    window.target += first_key * window.key_unit;
+    window.target += first_dst_row * window.dst_row_unit;
     for (std::int64_t first = 0; first < steps.count; first += slab_steps_) {
       const Runs runs =
-          find_runs(steps, slab_at(first, first_key, window, scratch), scratch, context);
+          find_runs(steps, slab_at(first, first_dst_row, window, scratch), scratch, context);
       context.take_verdict();
       format_.writer.write(runs, window, scratch.sources, scratch.carry, context.begin_writing());
     }
@@ -249,13 +251,13 @@ class Sort final : public Method {
     }
     const Runs runs{
         scratch.pairs,
-        scratch.positions,
+        scratch.src_rows,
         static_cast<std::uint32_t*>(scratch.spare.keys.words),
         scratch.spare.payloads,
         scratch.counts,
         slab.count,
         slab.count,
-        static_cast<std::uint32_t>(std::min<std::int64_t>(slab.count, format_.key_count)),
+        static_cast<std::uint32_t>(std::min<std::int64_t>(slab.count, format_.dst_row_count)),
         long_run_};
     if (block_steps_ == 0) {
       list_runs(runs, slab.skipped_key, context.stream());
@@ -269,7 +271,7 @@ class Sort final : public Method {
   const Problem& problem_;
   const LoopNest& nest_;
   /// 0 if nothing is carried.
-  std::int64_t carried_keys_;
+  std::int64_t carried_dst_rows_;
   Format format_;
   /// 0 if the steps are sorted across the whole device.
   std::int64_t block_steps_ = 0;

@@ -15,15 +15,15 @@ namespace strew::cuda {
 struct Extent {
   std::byte* target;
   const std::byte* values;
-  std::int64_t position_unit;
+  std::int64_t src_row_unit;
   std::uint32_t begin;
   std::uint32_t end;
 
   __device__ __forceinline__ Extent(const Runs& runs, const Window& window, std::uint32_t entry,
-                                    std::int64_t plane, std::int64_t lane)
-      : position_unit(window.position_unit), begin(runs.begins[entry]), end(runs.ends[entry]) {
-    const Corner corner = corner_of(window, plane, lane);
-    target = corner.target + runs.sorted.keys[begin] * window.key_unit;
+                                    std::int64_t outer, std::int64_t lane)
+      : src_row_unit(window.src_row_unit), begin(runs.begins[entry]), end(runs.ends[entry]) {
+    const Corner corner = corner_of(window, outer, lane);
+    target = corner.target + runs.sorted.keys[begin] * window.dst_row_unit;
     values = corner.values;
   }
 };
@@ -48,17 +48,17 @@ struct DirectColumn : Extent {
 
   __device__ __forceinline__ DirectColumn(const Runs& runs, const Window& window,
                                           const Folding& folding, std::uint32_t entry,
-                                          std::int64_t plane, std::int64_t lane)
-      : Extent(runs, window, entry, plane, lane),
+                                          std::int64_t outer, std::int64_t lane)
+      : Extent(runs, window, entry, outer, lane),
         payloads(folding.values_are_sorted ? nullptr : runs.sorted.payloads) {}
 
   [[nodiscard]] __device__ __forceinline__ Ticket ticket(std::uint32_t place) const {
     return payloads != nullptr ? payloads[place] : place;
   }
 
-  [[nodiscard]] __device__ __forceinline__ Fetched fetch(Ticket position,
+  [[nodiscard]] __device__ __forceinline__ Fetched fetch(Ticket src_row,
                                                          std::int64_t offset) const {
-    return load<Lane>(values + std::int64_t{position} * position_unit + offset);
+    return load<Lane>(values + std::int64_t{src_row} * src_row_unit + offset);
   }
 
   [[nodiscard]] __device__ __forceinline__ Lane value(Fetched fetched) const { return fetched; }
@@ -69,7 +69,7 @@ struct DirectColumn : Extent {
                                                   const std::int64_t* slots = nullptr) const {
     const Ticket payload = ticket(place);
     return load_if<T, Aligned>(
-        values + (slots != nullptr ? slots[payload] : payload) * position_unit + offset);
+        values + (slots != nullptr ? slots[payload] : payload) * src_row_unit + offset);
   }
 
   [[nodiscard]] __device__ __forceinline__ StateOf<Reducer>* carried() const { return nullptr; }
@@ -82,7 +82,7 @@ struct ListedColumn : Extent {
   using Element = typename Reducer::Element;
 
   struct Ticket {
-    std::int64_t position;
+    std::int64_t src_row;
     Element weight;
   };
 
@@ -97,23 +97,23 @@ struct ListedColumn : Extent {
 
   __device__ __forceinline__ ListedColumn(const Runs& runs, const Window& window,
                                           const Folding& folding, std::uint32_t entry,
-                                          std::int64_t plane, std::int64_t lane)
-      : Extent(runs, window, entry, plane, lane), sources(folding.sources) {
+                                          std::int64_t outer, std::int64_t lane)
+      : Extent(runs, window, entry, outer, lane), sources(folding.sources) {
     if (folding.last_only) begin = end - 1;
     if (folding.carry.running == nullptr) return;
-    const std::int64_t key = runs.sorted.keys[begin];
-    const std::int64_t number = (key * window.plane_count + plane) * window.lanes.value() + lane;
+    const std::int64_t dst_row = runs.sorted.keys[begin];
+    const std::int64_t number = (dst_row * window.outer_size + outer) * window.lanes.value() + lane;
     running = reinterpret_cast<StateOf<Reducer>*>(folding.carry.running) + number * kCount<Lane>;
-    has_begun = folding.carry.counts[key] != 0;
+    has_begun = folding.carry.counts[dst_row] != 0;
   }
 
   [[nodiscard]] __device__ __forceinline__ Ticket ticket(std::uint32_t place) const {
     const auto* weights = reinterpret_cast<const Element*>(sources.weights);
-    return {sources.positions[place], weights != nullptr ? weights[place] : Element{}};
+    return {sources.src_rows[place], weights != nullptr ? weights[place] : Element{}};
   }
 
   [[nodiscard]] __device__ __forceinline__ Fetched fetch(Ticket ticket, std::int64_t offset) const {
-    return {unscaled<Lane, true>(ticket.position, offset), ticket.weight};
+    return {unscaled<Lane, true>(ticket.src_row, offset), ticket.weight};
   }
 
   [[nodiscard]] __device__ __forceinline__ Lane value(Fetched fetched) const {
@@ -124,7 +124,7 @@ struct ListedColumn : Extent {
   [[nodiscard]] __device__ __forceinline__ T read(std::uint32_t place, std::int64_t offset,
                                                   const std::int64_t* /*slots*/ = nullptr) const {
     const Ticket found = ticket(place);
-    return scaled(unscaled<T, Aligned>(found.position, offset), found.weight);
+    return scaled(unscaled<T, Aligned>(found.src_row, offset), found.weight);
   }
 
   /// Where the lane's running values stay between slabs, if they do.
@@ -137,9 +137,9 @@ struct ListedColumn : Extent {
   static constexpr int kCount = sizeof(T) / sizeof(Element);
 
   template <class T, bool Aligned>
-  [[nodiscard]] __device__ __forceinline__ T unscaled(std::int64_t position,
+  [[nodiscard]] __device__ __forceinline__ T unscaled(std::int64_t src_row,
                                                       std::int64_t offset) const {
-    return load_if<T, Aligned>(values + position * position_unit + offset);
+    return load_if<T, Aligned>(values + src_row * src_row_unit + offset);
   }
 
   // Each product is rounded to the element's type.

@@ -42,17 +42,17 @@ bool has_wide_lanes(const Reduction& reduction) {
 
 void fold_runs(const Runs& runs, const Window& window, const Folding& folding, Queue queue) {
   const bool wide_lanes = window.lane_bytes > size_of(folding.reduction.element);
-  const FoldKernels kernels = folding.sources.positions != nullptr
+  const FoldKernels kernels = folding.sources.src_rows != nullptr
                                   ? kernels_for<true>(folding.reduction, wide_lanes)
                                   : kernels_for<false>(folding.reduction, wide_lanes);
   const std::int64_t most_long_runs = std::min(runs.pair_count / runs.long_run, runs.most_runs);
   if (most_long_runs > 0) {
     const Strips strips = strips_of(window, size_of(folding.reduction.element));
-    const std::int64_t items = window.plane_count * most_long_runs * strips.count.value();
+    const std::int64_t items = window.outer_size * most_long_runs * strips.count.value();
     launch(kernels.long_runs, blocks_for(items, 1, kMostStagingBlocks), queue.stream, runs, window,
            folding, strips, queue.gate);
   }
-  const std::int64_t items = window.plane_count * runs.most_runs * window.lanes.value();
+  const std::int64_t items = window.outer_size * runs.most_runs * window.lanes.value();
   launch(kernels.short_runs, looping_blocks(items), queue.stream, runs, window, folding,
          queue.gate);
 }
@@ -60,8 +60,8 @@ void fold_runs(const Runs& runs, const Window& window, const Folding& folding, Q
 void finish_carried(const Carry& carry, const Window& window, const Reduction& reduction,
                     Queue queue) {
   launch(kernels_for<true>(reduction, false).finish,
-         looping_blocks(carry.key_count * window.plane_count * window.lanes.value()), queue.stream,
-         carry, window, reduction, queue.gate);
+         looping_blocks(carry.dst_row_count * window.outer_size * window.lanes.value()),
+         queue.stream, carry, window, reduction, queue.gate);
 }
 
 }  // namespace strew::cuda

@@ -10,8 +10,8 @@
 
 namespace strew::cuda {
 
-/// Splits a number that counts runs fastest and planes slowest.
-__device__ __forceinline__ Division plane_and_run(std::int64_t number, std::uint32_t run_count) {
+/// Splits a number that counts runs fastest and window rows slowest.
+__device__ __forceinline__ Division outer_and_run(std::int64_t number, std::uint32_t run_count) {
   if (number < run_count) return {0, number};
   return {number / run_count, number % run_count};
 }
@@ -77,15 +77,15 @@ __global__ void __launch_bounds__(kThreads, 4)
                       const std::int32_t* gate) {
   if (is_shut(gate)) return;
   const std::uint32_t run_count = runs.counts->short_runs;
-  const std::int64_t items = window.plane_count * run_count * window.lanes.value();
+  const std::int64_t items = window.outer_size * run_count * window.lanes.value();
   for (std::int64_t item = thread_in_grid(); item < items; item += threads_in_grid()) {
     const auto [row, lane] = window.lanes.divide(item);
-    const auto [plane, run] = plane_and_run(row, run_count);
-    const Column column(runs, window, folding, static_cast<std::uint32_t>(run), plane, lane);
+    const auto [outer, run] = outer_and_run(row, run_count);
+    const Column column(runs, window, folding, static_cast<std::uint32_t>(run), outer, lane);
     if (std::is_same_v<Lane, WideLane> || folding.is_plain) {
       fold_column<Reducer, Lane>(column, folding.reduction);
     } else {
-      fold_odd_column<Reducer>(column, runs.positions, folding.reduction);
+      fold_odd_column<Reducer>(column, runs.src_rows, folding.reduction);
     }
   }
 }
@@ -209,15 +209,15 @@ __global__ void __launch_bounds__(kThreads, 3)
                      const Strips strips, const std::int32_t* gate) {
   if (is_shut(gate)) return;
   const std::uint32_t run_count = runs.counts->long_runs;
-  const std::int64_t items = window.plane_count * run_count * strips.count.value();
+  const std::int64_t items = window.outer_size * run_count * strips.count.value();
   for (std::int64_t item = blockIdx.x; item < items; item += gridDim.x) {
     const auto [row, strip] = strips.count.divide(item);
-    const auto [plane, run] = plane_and_run(row, run_count);
+    const auto [outer, run] = outer_and_run(row, run_count);
     const std::int64_t first_lane = strip << strips.shift;
     const std::int64_t lanes =
         min(window.lanes.value() - first_lane, std::int64_t{1} << strips.shift);
     const std::uint32_t entry = runs.entry_of_long(static_cast<std::uint32_t>(run));
-    fold_strip<Reducer, Lane>(Column(runs, window, folding, entry, plane, first_lane), window,
+    fold_strip<Reducer, Lane>(Column(runs, window, folding, entry, outer, first_lane), window,
                               strips.shift, static_cast<unsigned>(lanes), folding.reduction);
   }
 }
@@ -227,14 +227,14 @@ __global__ void __launch_bounds__(kThreads)
     finish_kernel(const Carry carry, const __grid_constant__ Window window,
                   const Reduction reduction, const std::int32_t* gate) {
   if (is_shut(gate)) return;
-  const std::int64_t items = carry.key_count * window.plane_count * window.lanes.value();
+  const std::int64_t items = carry.dst_row_count * window.outer_size * window.lanes.value();
   for (std::int64_t item = thread_in_grid(); item < items; item += threads_in_grid()) {
     const auto [row, lane] = window.lanes.divide(item);
-    const std::int64_t key = row / window.plane_count;
-    const std::int64_t count = carry.counts[key];
+    const std::int64_t dst_row = row / window.outer_size;
+    const std::int64_t count = carry.counts[dst_row];
     if (count == 0) continue;
     std::byte* target =
-        corner_of(window, row % window.plane_count, lane).target + key * window.key_unit;
+        corner_of(window, row % window.outer_size, lane).target + dst_row * window.dst_row_unit;
     const StateOf<Reducer> state = reinterpret_cast<const StateOf<Reducer>*>(carry.running)[item];
     write_at(target,
              Reducer::finish(state, read_as<typename Reducer::Element>(target), count, reduction));
