@@ -11,16 +11,16 @@
 
 namespace strew {
 
-/// What a run is lent.
+/// The memory and the stream that a job borrows for one run.
 struct Resources {
   /// `Job::scratch_bytes()` on the problem's device, aligned as an `Arena` needs.
   std::byte* scratch = nullptr;
   void* stream = nullptr;
 };
 
-/// A back end's plan for one problem. It refers to the problem, whose shapes and strides stay fixed
-/// but whose addresses it must read anew at each run. Any addresses will do, aligned or not, at
-/// which no input overlaps the output.
+/// One problem, as a back end has prepared it. It refers to the problem, whose shapes and strides
+/// stay fixed but whose addresses it must read anew at each run. Any addresses will do, aligned or
+/// not, at which no input overlaps the output.
 class Job {
  public:
   virtual ~Job() = default;
@@ -30,7 +30,7 @@ class Job {
   /// Fills in the back end's part: its name, strategy, threads and so on.
   virtual void describe(Explanation& explanation) const = 0;
 
-  /// `scan_index_errors`, wherever the indices live.
+  /// As the free function, wherever the indices live.
   [[nodiscard]] virtual IndexErrorCounts scan_index_errors(void* stream) const = 0;
 
   /// Throws if an index is refused, be it the row index of the updates. Writes only scratch.
@@ -41,8 +41,8 @@ class Job {
   /// for a refused index, leaving the output as it was if that is not disposable.
   virtual void run(const Resources& resources, bool checked) const = 0;
 
-  /// What a plan should keep of the index work, if anything. The job scatters single bytes, in
-  /// order, into a dense tensor, and its indices have been checked.
+  /// The sorted steps for a `Plan` to keep, if the back end can use them. The job scatters single
+  /// bytes, in order, into a dense tensor, and its indices have been checked.
   [[nodiscard]] virtual std::unique_ptr<const Grouping> group(
       const Resources& /*resources*/) const {
     return nullptr;

@@ -45,7 +45,7 @@ void append_merging(List& list, const typename List::value_type& inner) {
   }
 }
 
-// Sorts a problem's axes into steps and window. Dst row and src row strides are in bytes until
+// Sorts a problem's axes into steps and window. The strides of dst and src rows are in bytes until
 // `number` has run.
 class LoopNestBuilder {
  public:

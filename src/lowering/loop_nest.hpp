@@ -8,8 +8,8 @@
 namespace strew {
 
 /// Maps a row's number n to its byte offset in a tensor, `origin + n * unit`, for n below `count`.
-/// A dense float32 [100, 64] has unit 256 and count 100. The target's numbers are *dst rows*, and
-/// the values' are *src rows*. Not every number need occur.
+/// A dense float32 [100, 64] has unit 256 and count 100. With its rows reversed, row 99 comes
+/// first, and the origin is -99 * 256. Not every number need occur.
 struct RowAddressing {
   std::int64_t origin = 0;
   std::int64_t unit = 0;
@@ -24,7 +24,7 @@ struct StepAxis {
   Dims index_strides;
   /// Steps that differ on this axis may write the same element, so they must keep their order.
   bool ordered;
-  /// The component whose window this axis runs through, or `kNoAxis`.
+  /// Where this axis was cut from a window: the component that moves that window. Else `kNoAxis`.
   int slides;
 };
 
@@ -39,15 +39,23 @@ struct WindowAxis {
 /// changes moved into the window, neighbours merged, and the rest in an order that suits memory.
 /// Running the steps in row-major order gives each element its updates in the problem's order.
 ///
+/// Each step pairs a *dst row*, the number of a row in the target, with a *src row*, the number of
+/// one in the values. (A gather copies from the first to the second.) The window is one or more
+/// *window rows*: `row` repeated over `outer_window`.
+///
+/// For `x[:, index] += updates` with float32 x [3, 100, 64], index [5] and updates [3, 5, 64]:
+/// `steps` is one axis of 5, `row` has 64 elements, `outer_window` is one axis of 3, and both
+/// addressings have unit 256. Step i has dst row `index[i]` and src row i.
+///
 /// It holds offsets and no addresses.
 struct LoopNest {
   /// Slowest first, and never empty.
   InlineVector<StepAxis, kMaxRank> steps;
-  /// The window is `row` repeated over `outer_window`. No two window rows share an element,
+  /// No two window rows share an element,
   /// whatever their steps, so they may run in any order.
   InlineVector<WindowAxis, kMaxRank + 1> outer_window;
   WindowAxis row{};
-  /// Rows with different dst rows may overlap. Otherwise they are disjoint.
+  /// Different dst rows may overlap in part. Otherwise they are disjoint.
   bool rows_overlap = false;
 
   /// The problem's, but on reals where `splits_into_parts` holds.

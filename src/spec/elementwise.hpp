@@ -57,7 +57,7 @@ struct Equal {
   std::uint64_t magnitude;
   /// No magnitude above this is a number.
   std::uint64_t infinity;
-  /// If not, the zeros differ, and any NaN equals any other.
+  /// True compares as `==` does. False tells -0 from +0, and takes any NaN for any other.
   bool numeric;
 
   STREW_INLINE bool operator()(std::uint64_t a, std::uint64_t b) const {
@@ -71,7 +71,7 @@ struct Equal {
 /// How `coalesce` reads an id.
 struct IdRule {
   AxisRule axis;
-  /// If not, no id is too large.
+  /// False if there is no number of segments, so that no id is too large.
   bool bounded;
 };
 

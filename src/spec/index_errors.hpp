@@ -14,7 +14,7 @@ struct IndexErrorCounts {
 /// Reads every index tuple, in order and on the host. Throws `Error` for the first that is refused.
 ///
 /// It is slow: back ends find out for themselves whether there is such a tuple, and come here for
-/// the message.
+/// the message, which names the index and its value.
 IndexErrorCounts scan_index_errors(const Problem& problem);
 
 /// Throws the error for a tuple that a back end has found to be refused.

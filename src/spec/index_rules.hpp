@@ -32,7 +32,8 @@ inline bool can_skip(const AxisRule& rule) {
          rule.bounds == Bounds::crop;
 }
 
-/// A tuple's fate is the greatest among its components'.
+/// What becomes of an index. `skipped` is out of range and `padding` is negative, each under a
+/// policy that drops it; `refused` is an error. A tuple's is the greatest among its components'.
 enum class IndexOutcome : std::uint8_t { inside, skipped, refused, padding };
 
 struct Index {

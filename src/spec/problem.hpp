@@ -16,7 +16,7 @@ namespace strew {
 
 inline constexpr int kNoAxis = -1;
 
-/// One component of the index tuples.
+/// One component of the index tuples: `x[rows, columns]` has two.
 struct Component {
   /// Has the rank of `Problem::values`, and extent 1 on the window's axes.
   View index;
@@ -26,11 +26,16 @@ struct Component {
   bool follows_options;
 };
 
-/// What every form and dialect lowers to: a loop over the elements of `values`, steps outside and
+/// What every form and dialect lowers to: a loop over `values.loop_shape()`, steps outside and
 /// the window inside, that pairs each with an element of `target`.
 ///
 /// The coordinate on a target axis is the coordinate on the values axis that walks it, if any,
 /// counted from the start that its component gives, if any.
+///
+/// A *step* is one position in the indices, and the *window* is the elements that it moves. For
+/// `x[index] += updates` with x [100, 64], index [5] and updates [5, 64]: `values` is the updates,
+/// `steps` is {0}, `window` is {1}, `walks` is {kNoAxis, 1}, and one component addresses axis 0.
+/// So `values[i, j]` is paired with `target[index[i], j]`.
 struct Problem {
   Direction direction = Direction::scatter;
   /// A scatter's result starts as a copy of this. The same as `out` when it works in place.
@@ -48,13 +53,16 @@ struct Problem {
   /// one; a step axis may walk one that no component addresses.
   Axes walks;
   InlineVector<Component, kMaxRank> components;
+  /// See `Quirks::flat_bounds`.
   bool flat_bounds = false;
   /// The plan that has checked these very tuples, if any.
   const PlannedIndex* plan = nullptr;
 
-  /// A gather's is `set`.
+  /// A gather's op is `set`.
   Reduction reduction;
+  /// What a gather gives for a step that is skipped.
   std::array<std::byte, 16> fill{};
+  /// `out` need not survive a refused index.
   bool out_is_disposable = false;
 
   /// How an index error names the arguments, in the words of the caller's function.
@@ -126,7 +134,7 @@ Problem row_gather(const Problem& problem);
 /// The problem of copying `from` to `to`, which has the same shape and does not overlap it.
 Problem copy_problem(const MutableView& to, const View& from);
 
-/// Steps `position` through `axes` of `shape` in row-major order; false once it is back at zero.
+/// Moves `position` on through `axes` of `shape` in row-major order; false once it is back at zero.
 inline bool advance(Dims& position, const Axes& axes, const Dims& shape) {
   for (int i = axes.size() - 1; i >= 0; --i) {
     if (++position[axes[i]] < shape[axes[i]]) return true;

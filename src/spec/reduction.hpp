@@ -36,7 +36,7 @@ struct Reduction {
 
   [[nodiscard]] STREW_INLINE bool is_wide() const { return running != element; }
 
-  /// Whether a `min` or `max` ends as NaN just when all of its updates were to be skipped.
+  /// Whether a `min` or `max` that ends as NaN has had only updates that it must skip.
   [[nodiscard]] STREW_INLINE bool keeps_old_if_nan() const {
     return !nan.takes_nan_update && !include_self;
   }

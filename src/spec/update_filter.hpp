@@ -33,8 +33,9 @@ STREW_INLINE bool is_nan_at(const std::byte* element, DType dtype) {
   }
 }
 
-/// What a src row means where the updates are messages. It is the edge's number, unless each
-/// element is a step of its own: then its low bits are the element's byte offset in the source row.
+/// What a `LoopNest`'s src row means where the updates have a row index. It is the number of an
+/// *edge*, an entry of that index, unless each element is a step of its own: then its low bits are
+/// the element's byte offset in the picked row.
 struct EdgeNumbering {
   std::int64_t unit = 1;
   int column_bits = 0;
@@ -47,14 +48,14 @@ struct EdgeNumbering {
   }
 };
 
-/// Finds the updates that take no part although their index lands: a NaN under `Nan::skip`, and a
-/// message whose source is skipped. A back end treats them as it does a skipped index.
+/// Finds the updates that take no part although their index lands: a NaN under `Nan::skip`, and one
+/// whose entry in the row index is skipped. A back end treats them as it does a skipped index.
 struct UpdateFilter {
-  /// If not, it keeps every update.
+  /// False if no update is ever left out.
   bool is_active = false;
   bool omits_nan = false;
   DType element = DType::float32;
-  /// By src row; for messages, the rows by source.
+  /// By src row, or else by entry of `row_index`.
   StridedArray values = {};
 
   // Those of `GatheredUpdates`.

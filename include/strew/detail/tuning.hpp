@@ -21,7 +21,7 @@ enum class Strategy : std::int32_t {
   unset,
   split,        ///< cut along an axis whose parts share no destination; one part is the plain loop
   scan,         ///< each thread reads every index and keeps those in its range of destinations
-  partition,    ///< deal the updates, in order, into ranges of destinations that fit a cache
+  partition,    ///< radix-partition the updates, stably, by cache-sized ranges of the target
   sort,         ///< partition, then order each range by destination
   last_writer,  ///< for `set`: find each destination's last update, and copy only that
   planned,      ///< take the order of destinations from a `Plan`
@@ -31,7 +31,7 @@ enum class Strategy : std::int32_t {
 /// The work that calls really did.
 struct Counters {
   std::atomic<std::int64_t> steps_resolved{0};   ///< index tuples read, repeats included
-  std::atomic<std::int64_t> steps_dealt{0};      ///< moves of a step into a range or within one
+  std::atomic<std::int64_t> steps_dealt{0};      ///< moves of a step by a partition or a sort
   std::atomic<std::int64_t> elements{0};         ///< elements combined or copied
   std::atomic<std::int64_t> vector_elements{0};  ///< those of them that went through SIMD lanes
 };

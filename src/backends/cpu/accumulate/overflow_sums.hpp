@@ -8,8 +8,9 @@
 
 namespace strew::cpu {
 
-/// The long sums of one tile of exact running values. An element's sum is its running value plus
-/// its long sum, which it gets when it first meets an addition that would round.
+/// The `ExactSum`s of one tile. An exact running value is one or two doubles, and overflows into
+/// such a *long sum* when an addition would round, as 1e30 + 1 would. The element's sum is then its
+/// running value plus its long sum.
 class OverflowSums {
  public:
   static std::int64_t bytes_per_sum(const Reduction& reduction);
@@ -49,7 +50,7 @@ class OverflowSums {
   const std::int64_t capacity_;
   std::byte* const entries_;
   // A hash table, at most half full, of 1 more than each entry's number. It is set up on first use,
-  // since most tiles never spill.
+  // since most tiles need no long sum.
   const std::span<std::uint32_t> numbers_;
   std::int64_t used_ = 0;
   bool out_of_room_ = false;

@@ -14,13 +14,13 @@ namespace strew::cpu {
 
 /// One worker's memory for running values.
 struct Tile {
-  /// Window row by window row, and within a window row slot by slot.
+  /// Dense, by window row, slot and column.
   std::byte* values = nullptr;
   /// For each slot, the updates it has taken. Null where single exact sums need no count.
   std::int64_t* counts = nullptr;
   /// For each slot, its dst row, where the steps are sorted.
   std::int64_t* dst_rows = nullptr;
-  /// Exact sums: room for a `OverflowSums`, which so outlives a worker's task, and for what it
+  /// Exact sums: room for an `OverflowSums`, which so outlives a worker's task, and for what it
   /// holds.
   OverflowSums* overflow_sums = nullptr;
   std::span<std::byte> overflow_memory;

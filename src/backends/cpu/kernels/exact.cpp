@@ -5,8 +5,8 @@
 #include "backends/cpu/kernels/rows.hpp"
 
 // Built once per instruction set. Each kernel tries many additions at once and stores them only if
-// none has rounded. Otherwise it repeats them in smaller groups, down to the single one that
-// spills.
+// none has rounded. Otherwise it repeats them in smaller groups, down to the single one that goes
+// to `OverflowSums`.
 
 namespace strew::cpu::STREW_ISA {
 namespace {

@@ -154,7 +154,8 @@ struct Kernels {
   bool (*resolve)(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
                   const IndexSpan* components, int depth);
 
-  /// A number of leading indices that need no policy: all `count`, if none does.
+  /// A lower bound on the leading indices that are *plain*: in range without any policy. It is
+  /// `count` if all are.
   std::int64_t (*count_plain)(const IndexSpan& component, std::int64_t count);
 
   /// Keeps, in order, the entries whose dst row is from `first` up to `end`, and returns their

@@ -8,7 +8,8 @@
 
 namespace strew::cpu {
 
-/// Some steps, resolved. Whoever receives a block may change it.
+/// Some steps whose indices have been read: step i pairs `dst_rows[i]` with `src_rows[i]`. Whoever
+/// receives a block may change it.
 struct Block {
   alignas(64) std::int64_t dst_rows[kBlockSteps];
   alignas(64) std::int64_t src_rows[kBlockSteps];
@@ -17,7 +18,7 @@ struct Block {
 
 using Receiver = FunctionRef<void(Block&)>;
 
-/// Hands a receiver, as often as it is asked, those of its steps whose dst rows are in a range.
+/// Passes to `receive` those of its steps whose dst rows are in a range, and may be asked again.
 /// Steps with equal dst rows come in order.
 using BlockSource = FunctionRef<void(Range dst_rows, Receiver receive)>;
 

@@ -163,7 +163,7 @@ class Walker {
   const Shortcut* const shortcut_;
   std::int64_t next_;
   Dims coordinates_;
-  // The kernel's marks are then the whole verdict.
+  // An *odd* index is one that does not simply fit. If all are dropped, none needs `locate`.
   bool drops_all_odd_;
   IndexSpan indices_[kMaxRank];
   std::int64_t odd_ = 0;

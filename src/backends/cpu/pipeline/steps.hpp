@@ -11,7 +11,8 @@ struct Steps {
   Range lanes{0, INT64_MAX};
 };
 
-/// Consecutive steps along the innermost axis, as they would be with every index zero.
+/// Consecutive steps along the innermost axis, with the dst rows that they would have if every
+/// index were 0.
 struct Stretch {
   const IndexSpan* components;
   Ramp dst_rows;
@@ -19,7 +20,8 @@ struct Stretch {
   std::int64_t count;
 };
 
-/// Deals with some leading steps of a stretch in place of resolving them, and returns how many.
+/// Applies or passes over some leading steps of a stretch, which then need no resolving, and
+/// returns how many.
 using Shortcut = FunctionRef<std::int64_t(const Stretch&)>;
 
 /// The callbacks that get the steps once their indices are resolved.
@@ -42,8 +44,8 @@ inline bool indices_are_dst_rows(const LoopNest& nest) {
          nest.steps[0].slides == kNoAxis && nest.first_dst_row == 0;
 }
 
-/// Reads the steps' indices and hands them on. On a refused index it sets `context.refused` and
-/// stops before that block.
+/// Turns the steps' indices into dst rows, and passes them to the callbacks in blocks. On a refused
+/// index it sets `context.refused` and stops before that block.
 void resolve_steps(const RunContext& context, Steps steps, const ResolveCallbacks& callbacks);
 
 /// Takes out of `block` the steps that `UpdateFilter` does not keep.

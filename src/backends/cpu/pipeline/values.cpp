@@ -3,8 +3,8 @@
 #include "backends/cpu/pipeline/steps.hpp"
 
 // The one place where the CPU turns steps into the addresses and factors of `GatheredUpdates`.
-// Picked rows, or messages, are looked up a block at a time, and built only where no kernel takes
-// them as they are.
+// Picked rows are looked up a block at a time, and their products are stored only where no kernel
+// can scale as it folds.
 
 namespace strew::cpu {
 namespace {
@@ -67,7 +67,7 @@ class GatheredBlock {
   }
 
  private:
-  // Their sources are looked up twice, and wide rows need no more.
+  // Upcoming pairs are looked up twice, and wide rows need no more to prefetch for.
   static constexpr std::int64_t kMostUpcoming = 32;
   static constexpr std::int64_t kBuiltBytes = 8192;
 
@@ -148,7 +148,7 @@ class GatheredBlock {
   std::int64_t last_known_;
   const std::int64_t size_;
   Rows base_rows_;
-  // For each pair: its source's row, its weight, and its edge or its own number.
+  // For each pair: its row of the base, its weight, and its edge or its own number.
   std::int64_t rows_[kBlockSteps + kMostUpcoming];
   std::byte weights_[kBlockSteps * sizeof(double)];
   std::int64_t numbers_[kBlockSteps];

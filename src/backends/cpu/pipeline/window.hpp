@@ -27,7 +27,7 @@ inline Rows given_rows(const RunContext& context) {
           context.schedule.bypasses_cache};
 }
 
-/// Their copies in the records, under `Schedule::carries_values`.
+/// The values that travel in the records, under `Schedule::carries_values`.
 inline Rows carried_rows(const RunContext& context) {
   static_assert(std::endian::native == std::endian::little, "a value is a record's low bits");
   return {reinterpret_cast<std::byte*>(context.scratch.records), sizeof(Record), 0, false};

@@ -136,8 +136,8 @@ std::int64_t CallTraits::tile_bytes(Strategy strategy) const {
   // Sorted steps finish with a slot at once, so a small tile serves and stays hot. Most of an exact
   // one is seldom touched.
   if (has_runs(strategy) && !nest.reduction.exact) bytes = cache / 4;
-  // Dealing narrow updates costs more than missing the cache, so their tiles may have the memory
-  // that the records would.
+  // Partitioning narrow updates costs more than missing the cache, so their tiles may have the
+  // memory that the records would.
   if (strategy <= Strategy::scan && window < kLineBytes)
     bytes += kScratchPerStep * std::min(steps, limit / kScratchPerStep) / threads;
   return std::max(kLeastTileBytes / 4, std::min(bytes, limit / (4 * threads)));

@@ -22,7 +22,7 @@ struct Split {
 
 /// What the planner knows of a call and the machine, and what its limits leave each strategy.
 struct CallTraits {
-  /// Dealing into more buckets than this overflows the first-level cache and the TLB.
+  /// Partitioning into more buckets than this overflows the first-level cache and the TLB.
   static constexpr int kMostBucketBits = 9;
 
   /// Leaves `threads` at 1.
@@ -47,7 +47,7 @@ struct CallTraits {
   const std::int64_t cache;
   const std::int64_t shared_cache;
   const std::int64_t limit;
-  /// Of one window row of the target, the part over which one batch entry's steps may fall.
+  /// The span of the target that one batch entry's steps may touch, for one window row.
   const std::int64_t reach;
 
   /// As many threads as the work can keep busy.
@@ -65,7 +65,8 @@ struct CallTraits {
   [[nodiscard]] bool values_exceed_cache() const;
   /// Whether a record should hold the step's value, which it would cost a miss to fetch.
   [[nodiscard]] bool can_carry_values() const;
-  /// Whether a range of dst rows is a range of bytes of an output that starts as a copy.
+  /// Whether `out` starts as a copy of `x` and its dst rows cover it in order, so that a range of
+  /// them can be copied just before it is updated.
   [[nodiscard]] bool dst_rows_tile_a_copy() const;
 
   /// The first axis that divides well among the threads, or else the one that divides best.

@@ -8,7 +8,7 @@
 namespace strew::cpu {
 namespace {
 
-// Each scanning thread reads every index, so beyond this many, dealing them once is less work.
+// Each scanning thread reads every index, so beyond this many, partitioning them once is less work.
 constexpr int kMostScanners = 4;
 
 bool can_use(const CallTraits& call, Strategy strategy) {
@@ -42,7 +42,7 @@ bool stays_serial(const CallTraits& call) {
   return call.target_is_near() && call.window * call.threads <= 8 * kLineBytes;
 }
 
-// Dealing wide rows repays itself, even on few threads, where it saves many trips to memory.
+// Partitioning wide rows repays itself, even on few threads, where it saves many trips to memory.
 Strategy for_cold_target(const CallTraits& call) {
   if (!call.target_is_cold() || call.outer_size > 1 || call.row < 2 * kLineBytes) {
     return Strategy::unset;

@@ -13,7 +13,7 @@ namespace strew::cpu {
 /// Steps are resolved this many at a time, so that their dst rows stay in the first-level cache.
 inline constexpr std::int64_t kBlockSteps = 512;
 
-/// Whether the steps of each dst row come one after another.
+/// Whether the steps of each dst row come one after another, as a *run*.
 constexpr bool has_runs(Strategy strategy) {
   return strategy == Strategy::sort || strategy == Strategy::planned;
 }
@@ -38,7 +38,7 @@ enum class Guard : std::uint8_t {
   undo,         ///< a copy of the output, which is small beside the indices
 };
 
-/// One worker's running values: `slots` destinations, each with a part of the window.
+/// A *tile* holds one worker's running values: `slots` dst rows, each with a part of the window.
 struct TileShape {
   std::int64_t slots = 0;
   std::int64_t outer_size = 0;
@@ -53,6 +53,10 @@ enum class IndexDistribution : std::uint8_t {
 };
 
 /// Every decision about one problem, made from shapes and strides alone.
+///
+/// Adding 10 million scalars into a million on 8 threads gives `Strategy::partition`, with 489
+/// buckets of 2048 dst rows (`bucket_shift` 11). Each step becomes a *record*, one word with its
+/// dst row and its value, in its bucket; a thread then applies a whole bucket within its cache.
 struct Schedule {
   /// `problem.values` must not be empty.
   Schedule(const Problem& problem, const Options& options,
@@ -63,8 +67,7 @@ struct Schedule {
   Strategy strategy = Strategy::split;
   Workers workers;
   Guard guard = Guard::none;
-  /// The strategy only repays itself under `IndexDistribution::random`, and the call is worth
-  /// sampling.
+  /// The strategy is best only for random indices, and the call is long enough to sample them.
   bool counts_on_distribution = false;
 
   /// `Problem::omits_updates`.
@@ -76,7 +79,7 @@ struct Schedule {
   bool bypasses_cache = false;
   /// Window rows that take a block of steps together; the steps are replayed for the next ones.
   std::int64_t outer_per_pass = 1;
-  /// There is one axis of window rows, and so few steps that a kernel call for each would be felt.
+  /// The outer window has one axis, and too few steps for a kernel call per window row.
   bool kernel_walks_outer_window = false;
   /// The rows suit `FoldKernels::fold_runs`.
   bool contiguous_rows = false;
@@ -96,7 +99,7 @@ struct Schedule {
   /// Dst rows that differ only below this bit share a bucket.
   int bucket_shift = 0;
   std::int64_t buckets = 0;
-  /// The most steps dealt at once.
+  /// The most steps partitioned at once: a *slab*.
   std::int64_t slab_steps = 0;
   /// Each bucket, or part of the sorted steps, copies its rows of `x` just before it updates them.
   bool fuses_copy = false;

@@ -1,7 +1,7 @@
 #include "backends/cpu/strategies/records.hpp"
 
-// Deals the steps into ranges of dst rows, and gives each range to one thread. The total work does
-// not depend on the number of threads.
+// Partitions the steps into ranges of dst rows, and gives each range to one thread. The total work
+// does not depend on the number of threads.
 
 namespace strew::cpu {
 

@@ -4,8 +4,8 @@
 
 namespace strew::cpu {
 
-/// Deals some steps into the scratch, by bucket and in order within each. Sets `context.refused` if
-/// an index is refused, and the scratch then means nothing.
+/// Writes the records of some steps to the scratch, by bucket and in order within each. Sets
+/// `context.refused` if an index is refused, and the scratch then means nothing.
 void radix_partition(const RunContext& context, Range steps);
 
 /// Where a bucket's records lie.
@@ -14,7 +14,7 @@ inline Range bucket_records(const RunContext& context, std::int64_t bucket) {
           context.scratch.bucket_ends[bucket]};
 }
 
-/// Some records. The numbers in them count along the ramps, which give dst rows and src rows.
+/// A record holds two numbers. Its dst row and src row are those entries of the two ramps.
 struct Records {
   const Record* data;
   int src_row_bits;
@@ -30,10 +30,10 @@ inline Records partitioned_records(const RunContext& context) {
 void scatter_records(const RunContext& context, const Records& records, Range some,
                      const WorkerRange& owned);
 
-/// Copies the rows of `x` that have these dst rows to `out`, under `Schedule::fuses_copy`.
+/// Copies these rows of `x` to `out`, under `Schedule::fuses_copy`.
 void copy_dst_rows(const RunContext& context, Range dst_rows);
 
-/// Deals each slab of the steps and calls `finish_slab()`, until an index is refused.
+/// Partitions each slab of the steps and calls `finish_slab()`, until an index is refused.
 template <class FinishSlab>
 void for_each_partitioned_slab(const RunContext& context, FinishSlab finish_slab) {
   Range{0, context.nest.step_count()}.for_each_piece(context.schedule.slab_steps, [&](Range slab) {

@@ -28,8 +28,8 @@ void choose_edges(const RunContext& context, std::int64_t ranges) {
   }
 }
 
-// Counts the leading steps that all lie on one side of `dst_rows`, if they are enough to be worth
-// it.
+// Counts the leading steps that all lie on one side of `dst_rows`, and so belong to other threads;
+// 0 if they are few.
 std::int64_t count_foreign(const RunContext& context, const Stretch& stretch, Range dst_rows) {
   constexpr std::int64_t kFewest = 64;
   IndexSpan below = stretch.components[0];

@@ -47,7 +47,7 @@ void sort_bucket(const RunContext& context, Range bucket, Range& spare) {
   if (std::ranges::is_sorted(home, home + count, {}, by_dst_row)) return;
   if (count <= 24) return insertion_sort(home, count, low_bit);
 
-  // A digit with more values than there are records would cost more to count than to deal.
+  // A digit with more values than there are records would cost more to count than to move.
   const int widest = std::min<int>(kMostDigitBits, std::bit_width(static_cast<Record>(count)));
   const auto digit_bits = static_cast<int>(ceil_div(bits, ceil_div(bits, widest)));
   Record* from = home;
@@ -81,8 +81,7 @@ struct Cut {
   std::int64_t dst_row;
 };
 
-// Where about `work` is done: each step counts for one, and so does each dst row whose row is
-// copied.
+// Where about `work` is done: each step counts for one, and so does each row of `x` that is copied.
 Cut cut_after(const RunContext& context, const Records& records, std::int64_t total,
               std::int64_t work) {
   const auto dst_row_of = [&](std::int64_t i) {

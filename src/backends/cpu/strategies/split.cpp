@@ -17,7 +17,7 @@ unsigned skipped_sides(const AxisRule& rule) {
   return skips(INT64_MAX) | skips(INT64_MIN) << 1U;
 }
 
-// Where the steps of the next batch entry will fall, if there are enough to touch most of it.
+// Has the stream prefetch the next batch entry's target, if its steps will touch most of that.
 void aim_at_next_entry(const LoopNest& nest, Stream& stream) {
   if (nest.steps.size() < 2 || stream.width > 1 || stream.target_stride != 0 ||
       stream.index_stride < 0)

@@ -106,7 +106,7 @@ struct Window {
   OuterAxis outer_window[kMostAxes + 2];
 };
 
-/// An array of 32-bit or 64-bit dst rows.
+/// A sort's keys, of 32 or 64 bits: dst rows, or ids.
 struct Keys {
   void* words;
   bool wide;
@@ -125,7 +125,7 @@ struct Keys {
   }
 };
 
-/// One entry per step of a slab: its dst row, and a payload that leads to its update.
+/// One entry per step of a slab: its dst row as the key, and a payload that leads to its update.
 struct Pairs {
   Keys keys;
   std::uint32_t* payloads;
@@ -136,7 +136,7 @@ enum class Payload : std::uint8_t {
   src_row,
   /// The update itself, if it fits: the fold then reads memory in order.
   value,
-  /// A place in a table of src rows, which are too large to travel.
+  /// A place in a table of src rows, where those do not fit 32 bits.
   slot,
 };
 
@@ -146,7 +146,7 @@ struct Slab {
   std::uint32_t count;
   /// Dst rows are counted from this one, and steps with a lower one are skipped.
   std::int64_t first_dst_row;
-  /// The dst row of skipped steps. Steps that reach it are skipped too.
+  /// The key of skipped steps. Steps whose dst row is this or more are skipped too.
   std::int64_t skipped_key;
   Payload payload;
   /// For `Payload::value`: where src row 0 lies, the bytes to the next, and the bytes of one.
@@ -163,7 +163,7 @@ struct RunCounts {
   std::uint32_t long_runs;
 };
 
-/// Sorted pairs, and the stretches of them that share a dst row, listed in no particular order.
+/// Sorted pairs, and their *runs*: the stretches that share a key, listed in no particular order.
 /// Short runs fill `begins` and `ends` from the front, and long ones from the back.
 struct Runs {
   Pairs sorted;

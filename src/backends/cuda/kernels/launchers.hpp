@@ -9,7 +9,7 @@
 #include "base/formats.hpp"
 #include "spec/reduction.hpp"
 
-// The wall between the planner and the kernels. Each function enqueues work and returns; it throws
+// All that the planner sees of the kernels. Each function enqueues work and returns; it throws
 // `Error` only if that fails. Where one takes `refusal`, a refused index sets that word, unless
 // the pointer is null.
 
@@ -18,7 +18,8 @@ namespace strew::cuda {
 inline constexpr std::int64_t kBlockSortSteps = 4096;
 inline constexpr std::int64_t kWidestLane = 16;
 
-/// Where kernels that write the output go. They do nothing if `gate` points to anything but 0.
+/// The stream for kernels that write the output. `gate` is null or the caller's status word, and
+/// they do nothing unless that is 0.
 struct Queue {
   cudaStream_t stream;
   const std::int32_t* gate;
@@ -36,7 +37,7 @@ void make_pairs(const Steps& steps, const Slab& slab, Pairs pairs, RunCounts* co
 
 std::size_t sort_scratch_bytes(std::uint32_t count, bool wide_keys, int key_bits);
 
-/// Sorts by dst row and keeps the order of equals. It may swap `pairs` and `spare`.
+/// Sorts by key and keeps the order of equals. It may swap `pairs` and `spare`.
 void sort_pairs(Pairs& pairs, Pairs& spare, std::uint32_t count, int key_bits, std::byte* scratch,
                 std::size_t scratch_bytes, cudaStream_t stream);
 
@@ -72,15 +73,15 @@ struct Weights {
   unsigned bytes;
 };
 
-/// Fills in `sources`. If `rows` has a component, the updates are messages, and the dst row of an
-/// edge there is the byte offset of its source.
+/// Fills in `sources`. If `rows` has a component, it is the row index of the updates, and resolves
+/// each edge to the byte offset of the row that it picks.
 void list_sources(const Runs& runs, const Steps& rows, EdgeNumbering edges, const Weights& weights,
                   const Sources& sources, cudaStream_t stream);
 
 /// Adds each run's length to its dst row's count.
 void tally_runs(const Runs& runs, const Carry& carry, Queue queue);
 
-/// All of `make_pairs`, `sort_pairs` and `list_runs` in one launch, for 32-bit dst rows. Each block
+/// All of `make_pairs`, `sort_pairs` and `list_runs` in one launch, for 32-bit keys. Each block
 /// takes `block_steps` steps, which must share no dst row with another block's.
 void sort_in_blocks(const Steps& steps, const Slab& slab, std::uint32_t block_steps,
                     const Runs& runs, std::int32_t* refusal, cudaStream_t stream);

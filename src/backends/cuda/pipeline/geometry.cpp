@@ -136,7 +136,7 @@ Window window_of(const Problem& problem, const LoopNest& nest, std::int64_t lane
   window.target = const_cast<std::byte*>(bytes_of(problem.target)) + nest.dst_rows.origin;
   window.values = const_cast<std::byte*>(bytes_of(problem.values)) + nest.src_rows.origin;
   window.dst_row_unit = nest.dst_rows.unit;
-  // The sources of messages are listed as byte offsets.
+  // Picked rows are listed as byte offsets.
   window.src_row_unit = problem.values.is_plain() ? nest.src_rows.unit : 1;
   window.lane_bytes = lane_bytes;
   window.outer_size = 1;

@@ -23,7 +23,7 @@ bool has_aligned_elements(const Problem& problem, const LoopNest& nest);
 std::int64_t row_alignment(const Problem& problem, const LoopNest& nest);
 
 /// Whether neighbouring steps' values are closer than a row's, as in column-major tensors. The row
-/// is then taken as window rows.
+/// then joins the outer window.
 bool steps_are_finer(const Problem& problem, const LoopNest& nest);
 
 std::int64_t window_elements(const LoopNest& nest);

@@ -8,8 +8,9 @@
 
 namespace strew::cuda {
 
-/// One run of a job, as a strategy sees it. It sees to it that nothing is written if an index is
-/// refused: by waiting for the verdict, or by giving kernels the caller's status word as a gate.
+/// One run of a job, as a strategy sees it. Kernels *report* a refused index by setting a word, and
+/// nothing may be written after that. Either the host waits to read the word, or it is the caller's
+/// status word, which each writing kernel reads first.
 class RunContext {
  public:
   /// `status` may be null. `checked` says that the indices have passed already.
@@ -25,11 +26,11 @@ class RunContext {
   /// Whether the output may be written by the very kernel that reports.
   [[nodiscard]] bool may_write_unchecked() const;
 
-  /// Launches a kernel that only reports, if that is needed, and takes its verdict.
+  /// Launches a kernel that only reports, if that is needed, and then calls `take_verdict`.
   void check_indices();
 
-  /// Once a kernel that reports has been launched. Without a status word, waits for it and throws
-  /// if an index was refused.
+  /// Call it once a kernel that reports has been launched. Without a status word, waits for it and
+  /// throws if an index was refused.
   void take_verdict();
 
   /// Where to launch what writes the output. The first call copies `x` there if that is needed.

@@ -23,8 +23,8 @@ DType carrier_of(DType opaque) {
   return DType::complex128;
 }
 
-// A message has to be built, so it cannot be copied. But any fold of one update, without the old
-// value, gives that update.
+// A gathered update may be scaled, so it cannot be copied. But any fold of one update, without the
+// old value, gives that update.
 Reduction fold_of_one(DType element) {
   return {.op = Op::mul,
           .element = kOpaque.contains(element) ? carrier_of(element) : element,

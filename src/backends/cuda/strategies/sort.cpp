@@ -44,8 +44,8 @@ struct Format {
         wide_keys(keys > call.limits.largest_word),
         payload(choose_payload(call, carries)),
         writer(call.problem, call.nest, payload, carries) {
-    // Skipped steps take the dst row after the last. Refused ones may too, but nothing is folded
-    // then.
+    // Skipped steps take the key after the last dst row. Refused ones may too, but nothing is
+    // folded then.
     const bool skips = carries || call.problem.can_skip() || call.problem.omits_updates();
     const std::int64_t largest_key = keys - (skips ? 0 : 1);
     key_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(largest_key) | 1U));

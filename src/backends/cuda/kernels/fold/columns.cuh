@@ -5,7 +5,7 @@
 
 #include "backends/cuda/kernels/fold/states.cuh"
 
-// A column is one lane of one run. A fold gets each of its updates in three steps, so that many
+// A column is one lane of one run. A fold gets each of its updates in three phases, so that many
 // reads can be in flight: a `ticket` says where the update lies, `fetch` reads it, and `value` is
 // the first to wait for it.
 
@@ -63,7 +63,7 @@ struct DirectColumn : Extent {
 
   [[nodiscard]] __device__ __forceinline__ Lane value(Fetched fetched) const { return fetched; }
 
-  /// All three steps, `offset` bytes into the update. `slots` is null unless payloads are slots.
+  /// All three phases, `offset` bytes into the update. `slots` is null unless payloads are slots.
   template <class T, bool Aligned>
   [[nodiscard]] __device__ __forceinline__ T read(std::uint32_t place, std::int64_t offset,
                                                   const std::int64_t* slots = nullptr) const {
