@@ -213,7 +213,7 @@ void resolve_steps(const RunContext& context, Steps steps, const ResolveCallback
     if (walker.has_skips() || (callbacks.dst_rows != all_dst_rows(context) &&
                                !is_within(context, block, callbacks.dst_rows)))
       keep(context, block, callbacks.dst_rows);
-    if (context.schedule.omits_updates) omit_updates(context, block);
+    if (context.problem.omits_updates()) omit_updates(context, block);
     if (block.count > 0) callbacks.receive(block);
   }
 }

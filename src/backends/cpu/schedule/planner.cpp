@@ -241,9 +241,7 @@ Batch::Batch(const LoopNest& nest) : dst_rows_per_entry(nest.dst_rows.count) {
 }
 
 Schedule::Schedule(const Problem& problem, const Options& options, IndexDistribution assumed)
-    : nest(make_loop_nest(problem, sliding_for(problem, options))),
-      distribution(assumed),
-      omits_updates(problem.omits_updates()) {
+    : nest(make_loop_nest(problem, sliding_for(problem, options))), distribution(assumed) {
   drop_needless_state(nest);
   move_row_to_outer_window(nest);
   Planner(problem, options, *this).plan();

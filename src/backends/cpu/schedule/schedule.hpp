@@ -70,9 +70,6 @@ struct Schedule {
   /// The strategy is best only for random indices, and the call is long enough to sample them.
   bool counts_on_distribution = false;
 
-  /// `Problem::omits_updates`.
-  bool omits_updates;
-
   bool prefetch_target = false;
   bool prefetch_values = false;
   /// See `Rows::bypasses_cache`.

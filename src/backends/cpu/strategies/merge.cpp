@@ -9,7 +9,7 @@ namespace {
 
 // Whether the indices can be read as dst rows where they lie.
 bool can_lend_indices(const RunContext& context) {
-  if (!indices_are_dst_rows(context.nest) || context.schedule.omits_updates) return false;
+  if (!indices_are_dst_rows(context.nest) || context.problem.omits_updates()) return false;
   const View& index = context.problem.components[0].index;
   return index.dtype == DType::int64 &&
          context.nest.steps[0].index_strides[0] == sizeof(std::int64_t) &&

@@ -40,7 +40,7 @@ void scatter_records(const RunContext& context, const Records& records, Range so
       context.nest.reduction.op == Op::set && has_runs(context.schedule.strategy);
   // A plan's records know only the index, whereas those of this run have been filtered.
   const bool omits =
-      context.schedule.omits_updates && context.schedule.strategy == Strategy::planned;
+      context.problem.omits_updates() && context.schedule.strategy == Strategy::planned;
   scatter_range(context, owned, [&](Range dst_rows, Receiver receive) {
     Block block;
     some.for_each_piece(kBlockSteps, [&](Range piece) {

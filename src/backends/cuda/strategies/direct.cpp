@@ -22,7 +22,7 @@ bool has_atomic(const Reduction& reduction) {
 
 class Direct final : public Method {
  public:
-  explicit Direct(const CallTraits& call) : problem_(call.problem), nest_(call.nest) {}
+  using Method::Method;
 
   [[nodiscard]] std::string_view strategy() const override {
     return copies() ? "direct" : "atomic";
@@ -50,9 +50,6 @@ class Direct final : public Method {
 
  private:
   [[nodiscard]] bool copies() const { return nest_.reduction.op == Op::set; }
-
-  const Problem& problem_;
-  const LoopNest& nest_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 
 class LastWriter final : public Method {
  public:
-  explicit LastWriter(const CallTraits& call) : problem_(call.problem), nest_(call.nest) {}
+  using Method::Method;
 
   [[nodiscard]] std::string_view strategy() const override { return "elect"; }
   [[nodiscard]] std::string_view kernel() const override { return "last_writer"; }
@@ -32,10 +32,6 @@ class LastWriter final : public Method {
     move_rows(steps, window_to_copy(problem_, nest_), selection, {}, nullptr,
               context.begin_writing());
   }
-
- private:
-  const Problem& problem_;
-  const LoopNest& nest_;
 };
 
 }  // namespace

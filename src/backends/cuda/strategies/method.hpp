@@ -10,10 +10,19 @@
 
 namespace strew::cuda {
 
+/// What the planner knows of a call.
+struct CallTraits {
+  const Problem& problem;
+  const LoopNest& nest;
+  const Limits& limits;
+  std::size_t scratch_limit;
+};
+
 /// One strategy, fitted to one problem with at least one value. It refers to the problem and its
 /// nest.
 class Method {
  public:
+  explicit Method(const CallTraits& call) : problem_(call.problem), nest_(call.nest) {}
   virtual ~Method() = default;
 
   [[nodiscard]] virtual std::string_view strategy() const = 0;
@@ -25,13 +34,10 @@ class Method {
   [[nodiscard]] virtual std::unique_ptr<const Grouping> group(RunContext& /*context*/) const {
     return nullptr;
   }
-};
 
-struct CallTraits {
-  const Problem& problem;
-  const LoopNest& nest;
-  const Limits& limits;
-  std::size_t scratch_limit;
+ protected:
+  const Problem& problem_;
+  const LoopNest& nest_;
 };
 
 // Cheapest first. Each gives null for a problem that it cannot serve, but the last serves any.

@@ -29,8 +29,7 @@ void carve_list(Arena& arena, Runs& runs) {
 class Planned final : public Method {
  public:
   explicit Planned(const CallTraits& call)
-      : problem_(call.problem),
-        nest_(call.nest),
+      : Method(call),
         kept_(static_cast<const KeptRuns&>(*problem_.plan->grouping)),
         writer_(problem_, nest_, Payload::src_row, false),
         long_run_(writer_.long_run(kept_.runs.pair_count, kept_.longest, call.limits)),
@@ -98,8 +97,6 @@ class Planned final : public Method {
     compact_pairs(planned, scratch.ranks, kept_.skipped_key, scratch.runs.sorted, stream);
   }
 
-  const Problem& problem_;
-  const LoopNest& nest_;
   const KeptRuns& kept_;
   RunWriter writer_;
   std::uint32_t long_run_;

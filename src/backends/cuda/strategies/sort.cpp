@@ -106,8 +106,7 @@ std::int64_t dst_rows_to_carry(const CallTraits& call) {
 class Sort final : public Method {
  public:
   explicit Sort(const CallTraits& call)
-      : problem_(call.problem),
-        nest_(call.nest),
+      : Method(call),
         carried_dst_rows_(dst_rows_to_carry(call)),
         format_(call, carries() ? carried_dst_rows_ : nest_.dst_rows.count, carries()) {
     const Limits& limits = call.limits;
@@ -268,8 +267,6 @@ class Sort final : public Method {
     return runs;
   }
 
-  const Problem& problem_;
-  const LoopNest& nest_;
   /// 0 if nothing is carried.
   std::int64_t carried_dst_rows_;
   Format format_;
