@@ -57,19 +57,15 @@ class RoundedValues {
 
   void finish(const SlotRows& dst_rows, std::int64_t slots) const {
     const std::int64_t width = window_.columns.size();
-    for_each_reached(
-        tile_, dst_rows, {0, slots}, [&](const Pairs& pairs, const std::int64_t* counts) {
-          for_each_window_row(
-              context_, window_, [&](std::int64_t outer, const Rows& target, const Rows&) {
-                if (context_.fold.finish != nullptr) {
-                  context_.fold.finish(pairs, {target, running_rows(outer), width, {}}, counts,
-                                       reduction_);
-                } else {
-                  transfer_rows(context_, context_.fold.store, pairs, target, running_rows(outer),
-                                width);
-                }
-              });
-        });
+    const FoldKernels& fold = context_.fold;
+    for_each_reached(tile_, dst_rows, {0, slots}, [&](const Pairs& pairs, const auto* counts) {
+      for_each_window_row(context_, window_, [&](std::int64_t outer, const Rows& to, const Rows&) {
+        const Rows running = running_rows(outer);
+        if (fold.store != nullptr)
+          return transfer_rows(context_, fold.store, pairs, to, running, width);
+        fold.finish(pairs, {to, running, width, {}}, counts, reduction_);
+      });
+    });
   }
 
  private:

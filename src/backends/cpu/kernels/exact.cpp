@@ -79,16 +79,16 @@ class AddExactly {
   // Whether the sums are single ones, and the pairs' updates lie side by side.
   [[nodiscard]] bool is_dense() const {
     if (to_.unit != kSumSize || from_.unit != kSize || pairs_.count < kShortestRun) return false;
-    using Positions = Lanes<std::int64_t, kWide>;
+    using SrcRows = Lanes<std::int64_t, kWide>;
     const std::int64_t* from = pairs_.from;
     const std::int64_t last = pairs_.count - 1;
     if (from[last] - from[0] != last) return false;
     auto wanted = make_lanes<std::int64_t, kWide>([&](int lane) { return from[0] + lane; });
-    Positions differences = {};
+    SrcRows differences = {};
     std::int64_t i = 0;
 #pragma GCC unroll 4
     for (; i + kWide <= last + 1; i += kWide, wanted += kWide)
-      differences |= read_as<Positions>(from + i) ^ wanted;
+      differences |= read_as<SrcRows>(from + i) ^ wanted;
     while (i < last && from[i] == from[0] + i) ++i;
     return i >= last && !any<kWide>(differences != 0);
   }
@@ -236,9 +236,9 @@ class AddExactly {
 
   // As far as whole vectors of pairs share the destination of the first.
   [[nodiscard]] STREW_INLINE std::int64_t end_of_run(std::int64_t i) const {
-    using Keys = Lanes<std::int64_t, kWide>;
+    using DstRows = Lanes<std::int64_t, kWide>;
     const std::int64_t dst_row = pairs_.to[i];
-    while (i + kWide <= pairs_.count && !any<kWide>(read_as<Keys>(pairs_.to + i) != dst_row))
+    while (i + kWide <= pairs_.count && !any<kWide>(read_as<DstRows>(pairs_.to + i) != dst_row))
       i += kWide;
     return i;
   }

@@ -54,7 +54,7 @@ enum class IndexDistribution : std::uint8_t {
 
 /// Every decision about one problem, made from shapes and strides alone.
 ///
-/// Adding 10 million scalars into a million on 8 threads gives `Strategy::partition`, with 489
+/// Adding 10 million floats into a million on 8 threads gives `Strategy::partition`, with 489
 /// buckets of 2048 dst rows (`bucket_shift` 11). Each step becomes a *record*, one word with its
 /// dst row and its value, in its bucket; a thread then applies a whole bucket within its cache.
 struct Schedule {

@@ -9,7 +9,7 @@ Scratch::Scratch(const Problem& problem, const Schedule& schedule, Arena& arena)
   const std::int64_t workers = schedule.workers.count();
   if (schedule.guard == Guard::undo) undo = arena.take<std::byte>(byte_count(problem.out));
   if (schedule.strategy == Strategy::scan || schedule.strategy == Strategy::merge)
-    edges = arena.take<std::int64_t>(workers + 1);
+    cuts = arena.take<std::int64_t>(workers + 1);
   records = arena.take<Record>(schedule.slab_steps);
   if (schedule.strategy == Strategy::sort) spare_records = arena.take<Record>(schedule.slab_steps);
   cursors = arena.take<std::int64_t>(workers * schedule.buckets);

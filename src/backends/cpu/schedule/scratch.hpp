@@ -20,7 +20,7 @@ struct Scratch {
 
   std::byte* undo = nullptr;
   /// Scan: the first dst row of each worker, and the end.
-  std::int64_t* edges = nullptr;
+  std::int64_t* cuts = nullptr;
   /// Partition and sort: the records, and as many again to sort them with.
   Record* records = nullptr;
   Record* spare_records = nullptr;

@@ -12,10 +12,10 @@ namespace strew::cpu {
 namespace {
 
 // Cuts the dst rows where a sample of the steps says that the ranges get equal work.
-void choose_edges(const RunContext& context, std::int64_t ranges) {
-  std::int64_t* edges = context.scratch.edges;
-  edges[0] = 0;
-  edges[ranges] = context.nest.dst_rows.count;
+void choose_cuts(const RunContext& context, std::int64_t ranges) {
+  std::int64_t* cuts = context.scratch.cuts;
+  cuts[0] = 0;
+  cuts[ranges] = context.nest.dst_rows.count;
   if (ranges == 1) return;
   DstRowSample sample(context);
   const std::span dst_rows = sample.dst_rows();
@@ -23,7 +23,7 @@ void choose_edges(const RunContext& context, std::int64_t ranges) {
   for (std::int64_t i = 1; i < ranges; ++i) {
     const auto quantile = dst_rows.begin() + std::ssize(dst_rows) * i / ranges;
     std::nth_element(done, quantile, dst_rows.end());
-    edges[i] = dst_rows.empty() ? all_dst_rows(context).part(i, ranges).begin : *quantile;
+    cuts[i] = dst_rows.empty() ? all_dst_rows(context).part(i, ranges).begin : *quantile;
     done = quantile;
   }
 }
@@ -49,20 +49,19 @@ std::int64_t count_foreign(const RunContext& context, const Stretch& stretch, Ra
 void run_scan(const RunContext& context) {
   const std::int64_t ranges = context.schedule.workers.count();
   const Steps steps{{0, context.nest.step_count()}};
-  choose_edges(context, ranges);
+  const auto read_steps = [&](Range dst_rows, Receiver receive) {
+    const auto pass_foreign = [&](const Stretch& some) {
+      return count_foreign(context, some, dst_rows);
+    };
+    const Shortcut shortcut = pass_foreign;
+    const bool can_pass = indices_are_dst_rows(context.nest);
+    resolve_steps(context, steps, {receive, dst_rows, nullptr, can_pass ? &shortcut : nullptr});
+  };
+  choose_cuts(context, ranges);
   context.copy_x();
   context.schedule.workers.run(ranges, [&](int worker, std::int64_t part) {
-    const Range owned{context.scratch.edges[part], context.scratch.edges[part + 1]};
-    scatter_range(context, {worker, owned, whole_window(context.nest)},
-                  [&](Range dst_rows, Receiver receive) {
-                    const auto pass_foreign = [&](const Stretch& stretch) {
-                      return count_foreign(context, stretch, dst_rows);
-                    };
-                    const Shortcut shortcut = pass_foreign;
-                    resolve_steps(context, steps,
-                                  {receive, dst_rows, nullptr,
-                                   indices_are_dst_rows(context.nest) ? &shortcut : nullptr});
-                  });
+    const Range owned{context.scratch.cuts[part], context.scratch.cuts[part + 1]};
+    scatter_range(context, {worker, owned, whole_window(context.nest)}, read_steps);
   });
 }
 
