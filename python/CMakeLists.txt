@@ -14,7 +14,8 @@ file(COPY ${nanobind_package} ${Python_NumPy_INCLUDE_DIRS}/numpy DESTINATION ${r
 set(nanobind_DIR ${requirements}/nanobind/cmake)
 find_package(nanobind CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp bindings/tensorflow/*.cpp bindings/torch/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS
+  bindings/*.cpp bindings/call/*.cpp bindings/tensorflow/*.cpp bindings/torch/*.cpp)
 # Optimised for speed, not size: this code is most of what a tiny call costs.
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE strew_static)
@@ -40,7 +41,8 @@ if(STREW_JAX)
       "set STREW_JAXLIB_DIR to an unpacked one, or pass -DSTREW_JAX=OFF.")
   endif()
   file(COPY ${jaxlib}/include/xla/ffi/api/c_api.h DESTINATION ${requirements}/xla/ffi/api)
-  target_sources(_core PRIVATE bindings/xla/handler.cpp bindings/xla/host.cpp)
+  target_sources(_core PRIVATE
+    bindings/xla/description.cpp bindings/xla/handler.cpp bindings/xla/host.cpp)
   set_property(SOURCE bindings/module.cpp APPEND PROPERTY COMPILE_DEFINITIONS STREW_JAX)
 endif()
 

@@ -10,42 +10,43 @@
 
 namespace strew {
 
-/// The shape that `request.out` must have. Reads no data, and ignores `request.out`.
+/// The shape that `request.out` must have. Ignores `request.out`, and reads no data, unless it has
+/// to count the segments for a request without a `size`.
 STREW_API Dims result_shape(const Request& request);
 
-/// A checked and planned request. Every scatter and gather runs through one.
+/// A checked and planned request. Every function of strew runs through one.
 ///
-/// Making it reads only shapes, types and addresses. The tensors' memory must outlive it; the
-/// request need not. It may run any number of times, from one thread at a time.
+/// Making it reads only shapes, types and addresses. The tensors' memory and their plans must
+/// outlive it; the request need not. It may run any number of times, from one thread at a time.
+///
+///     Call call({.row = &find_operator("scatter"), .out = x, .x = x, .indices = index,
+///                .updates = updates, .op = Op::add});
+///     call.run();
 class STREW_API Call {
  public:
   explicit Call(const Request& request);
   /// Several requests as one: every input is read as it was before any of them, and if one is
   /// refused none has written. All must be on one device.
   explicit Call(std::span<const Request> requests);
+  /// Internal.
+  explicit Call(std::unique_ptr<Program> program);
   Call(Call&& other) noexcept;
   Call& operator=(Call&& other) noexcept;
   ~Call();
 
   [[nodiscard]] std::size_t workspace_size() const;
-
-  /// Internal. Roughly the elements read or written, for deciding whether to release a lock.
-  [[nodiscard]] std::int64_t work() const;
-
-  /// Describes the first request. Reads the indices, and throws where `run` would.
+  /// Describes the first scatter or gather. Reads the indices, and throws where `run` would.
   [[nodiscard]] Explanation explain() const;
 
   /// Checks the index values and does the work. Throws `Error` and leaves the output as it was if
   /// an index is refused or memory runs out.
   void run();
-
   /// The same without allocating. `workspace` lives on the tensors' device, needs no alignment,
   /// and holds at least `workspace_size()` bytes. `stream` stands in for `Options::stream`.
   void run(std::span<std::byte> workspace, void* stream = nullptr);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<Program> program_;
 };
 
 }  // namespace strew

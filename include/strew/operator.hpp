@@ -17,16 +17,43 @@ enum class Form : std::int32_t { slices = 1, nd, elements, windows, cache, key }
 enum class Direction : std::int32_t { scatter = 1, gather };
 
 struct Request;
+class Program;
 
-/// One row of the operator table: a native call, or another system's. Only strew makes them.
+/// Internal. The axes of the data, from `first` up to `last`, that give way to one axis of
+/// segments: for ids [2, 5] into 7 segments, data [2, 5, 3] has {0, 2} and gives [7, 3].
+struct SegmentAxes {
+  /// Where the number of segments comes from if the caller does not give it.
+  enum class Size : std::int32_t {
+    counted,  ///< `Operator::count`, which reads the index
+    data,     ///< the extent of the data on `first`
+    offsets,  ///< one less than the number of offsets, whatever the caller gives
+    zero,
+    given,  ///< `Request::size`; only `segments_of` gives this and the next
+    out,
+  };
+
+  int first = 0;
+  int last = 1;
+  Size size = Size::counted;
+};
+
+/// Internal. What an operator writes.
+enum class Outputs : std::int32_t {
+  values,     ///< `out`, of the dtype of the data
+  positions,  ///< `out`, of int64
+  both,       ///< the first in `out`, and the second in `Request::positions`
+};
+
+/// The definition of one function: strew's own, or another system's. Only strew makes them.
 struct Operator {
-  /// `scatter_nd`, or `ascend.tensor_scatter_sub`.
+  /// `scatter_nd`, or `ascend.tensor_scatter_sub`. A variant, such as `jax.segment/buckets`, goes by
+  /// the part before the slash in errors and explanations.
   std::string_view name;
   /// Internal. strew's own, whose defaults a plan replaces; another system's rules bind the plan.
   bool native = false;
   Direction direction = Direction::scatter;
   Form form = Form::slices;
-  /// `unset` if the caller, or `adapt`, chooses.
+  /// `unset` if the caller, or `canonicalize`, chooses.
   Op op = Op::unset;
 
   // Internal, from here on.
@@ -51,15 +78,42 @@ struct Operator {
   /// What index errors call `x` and `indices`, if not what the form does.
   std::string_view target_name = {};
   std::string_view indices_name = {};
+  /// What errors call the data and `Request::size`, where there are segments.
+  std::string_view data_name = "data";
+  std::string_view size_name = "num_segments";
   /// Checks the original's constraints, and restates the request in native terms. It reads no
   /// tensor's data, and `request.out` may still be unset.
-  void (*adapt)(Request& request) = nullptr;
+  void (*canonicalize)(Request& request) = nullptr;
+
+  // An operator that is more than one scatter or gather has some of these. Its *data* is `updates`
+  // if it scatters, and otherwise `x`.
+
+  Outputs outputs = Outputs::values;
+  /// Whether the result has the shape of `x` although there are segments, as in a softmax.
+  bool keeps_shape = false;
+  /// Whether it reads `Request::initial`.
+  bool takes_initial = false;
+  /// Whether the data is converted to the dtype of `out` where `x` is omitted.
+  bool converts_data = false;
+  /// Looks at ranks, and at whether the data is empty, but at no other extent.
+  SegmentAxes (*segment_axes)(const Request& request) = nullptr;
+  /// The default number of segments. It looks at the index and the attributes alone.
+  std::int64_t (*count)(const Request& request) = nullptr;
+  /// The element that an omitted `x` holds, in `request.x.dtype`. It may set `include_self`.
+  Scalar (*start)(Request& request) = nullptr;
+  /// Set if the index holds CSR offsets. Checks them but for their values, and gives the number of
+  /// elements that they divide. From `canonicalize` on, the index holds each element's segment.
+  std::int64_t (*offsets_extent)(const Request& request) = nullptr;
+  /// Adds the passes of a function that takes several.
+  void (*expand)(const Request& request, Program& program) = nullptr;
+  /// Whether it only prepares the operands of another, so that `explain` looks past it.
+  bool is_auxiliary = false;
 };
 
 /// The order may change.
 STREW_API std::span<const Operator> operators();
 
-/// Throws `Error` if the table has no such row.
+/// Throws `Error` if the table has no such operator.
 STREW_API const Operator& find_operator(std::string_view name);
 
 }  // namespace strew

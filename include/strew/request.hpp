@@ -14,7 +14,8 @@ namespace strew {
 
 struct Mapping;
 
-/// One scatter or gather, as its caller states it. Fields that the form does not use are ignored.
+/// One call of any operator, as its caller states it in C++, C, Python or a compiled graph. Fields
+/// that the operator does not use are ignored.
 struct Request {
   /// What `find_operator` returns.
   const Operator* row = nullptr;
@@ -42,11 +43,30 @@ struct Request {
   /// A dialect's own attribute, such as JAX's `mode`.
   std::string_view mode = {};
 
+
+  /// For an operator that reduces segments: leave `x` unset, and start from what an empty segment
+  /// gives.
+  bool omits_x = false;
+  /// The number of segments. By default `out` or a plan gives it, or else the largest id plus 1.
+  std::optional<std::int64_t> size = std::nullopt;
+  /// A second result, where the operator has one: the int64 position of each extreme.
+  std::optional<MutableView> positions = std::nullopt;
+
   Options options = {};
 
   // Internal, from here on.
 
-  /// Starts as the row's; `adapt` may change it.
+  /// torch_scatter's `out` for an operator that reads `x`: what the result holds beforehand.
+  std::optional<View> initial = std::nullopt;
+  /// The one element of 0-d `updates` that have no memory on their device.
+  std::optional<Scalar> value = std::nullopt;
+  /// A factor for every update, of the dtype of `x`: PyTorch's `alpha`.
+  std::optional<Scalar> scale = std::nullopt;
+  /// torch_scatter's `eps`, JAX's `bucket_size` and NumPy's `minlength`.
+  double eps = 0;
+  std::int64_t bucket_size = 0;
+  std::int64_t min_size = 0;
+  /// Starts as the operator's; `canonicalize` may change it.
   Quirks quirks = {};
   /// The caller discards `out` if the call is refused, so indices need no check ahead of writing.
   bool out_is_disposable = false;

@@ -87,7 +87,7 @@ class STREW_API UniqueIds {
 STREW_API void coalesce(const MutableView& unique_ids, const MutableView& sums, const View& data,
                         const UniqueIds& ids, const Options& options = {});
 
-// The same functions in two phases, for a caller who lends the workspace. `num_segments` must be
+// The same functions as a `Call`, for a caller who lends the workspace. `num_segments` must be
 // given, unless `ids` is a plan.
 
 STREW_API Routine prepare_segment_reduce(const MutableView& out, const View& data, const View& ids,

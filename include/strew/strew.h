@@ -324,6 +324,15 @@ typedef struct strew_request {
    * may have any length; `strew_result_shape` gives the target plan's size, or else that of `x`. */
   const strew_tensor* source_index;
   const strew_tensor* weights;
+
+  /** The number of segments; may be null. An operator that reduces segments takes its data as
+   * `updates`, with a null `x`, and the others, such as "segment_softmax", take theirs as `x`. */
+  const int64_t* size;
+  /** The second result of an "/arg" variant; may be null. */
+  const strew_tensor* positions;
+  /** Of "torch_scatter.scatter_log_softmax", and of "jax.segment/buckets". */
+  double eps;
+  int64_t bucket_size;
 } strew_request;
 
 /** The name of operator `index`, counting from 0, or null past the last. The order may change. */
@@ -332,7 +341,8 @@ STREW_C_API const char* strew_operator_name(size_t index);
 /** Checks the request and carries it out. */
 STREW_C_API strew_status strew_run(const strew_request* request);
 
-/** The shape that `request->out` must have. `out` and every tensor's `data` may be null. */
+/** The shape that `request->out` must have. `out` and every tensor's `data` may be null,
+ * but for an index whose segments have to be counted. */
 STREW_C_API strew_status strew_result_shape(const strew_request* request, strew_shape* shape);
 
 /* ---- Two phases ------------------------------------------------------------------------------ */
@@ -561,7 +571,7 @@ STREW_C_API strew_status strew_coalesce(const strew_tensor* unique_ids, const st
 STREW_C_API void strew_destroy_unique_ids(strew_unique_ids* found);
 
 /* The first phases of the same functions; `strew_execute` is the second. `num_segments` must be
- * given, unless `ids` is a plan. `strew_explain` refuses these executors. */
+ * given, unless `ids` is a plan. */
 
 STREW_C_API strew_status strew_prepare_segment_reduce(
     const strew_tensor* out, const strew_tensor* data, const strew_tensor* ids, strew_op op,

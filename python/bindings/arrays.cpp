@@ -211,6 +211,10 @@ bool is_buffer(nb::handle object) {
 
 bool is_mask(nb::handle buffer) { return descr_of(buffer)->type_num == NPY_BOOL; }
 
+bool is_integral(nb::handle buffer) {
+  return is_mask(buffer) || PyTypeNum_ISINTEGER(descr_of(buffer)->type_num);
+}
+
 bool have_same_dtype(nb::handle buffer, nb::handle other) {
   PyArray_Descr* first = descr_of(buffer);
   PyArray_Descr* second = descr_of(other);
@@ -249,20 +253,25 @@ Scalar read_scalar(nb::handle buffer, std::string_view name) {
   return {view.dtype, view.data};
 }
 
-nb::object new_array(nb::handle like, const Dims& shape) {
+nb::object new_positions(const Dims& shape) {
+  NumPyDims extents(shape.begin(), shape.end());
+  return checked(PyArray_SimpleNew(extents.size(), extents.begin(), NPY_INT64));
+}
+
+nb::object new_array(nb::handle like, const Dims& shape, bool keeps_order) {
   PyArrayObject* model = as_array(like);
   const int rank = PyArray_NDIM(model);
   const bool same_shape =
       rank == shape.size() && std::equal(shape.begin(), shape.end(), PyArray_DIMS(model));
   // A broadcast axis says nothing about order.
   const npy_intp* strides = PyArray_STRIDES(model);
-  if (same_shape && std::find(strides, strides + rank, 0) == strides + rank) {
+  if (keeps_order && same_shape && std::find(strides, strides + rank, 0) == strides + rank) {
     return checked(PyArray_NewLikeArray(model, NPY_KEEPORDER, nullptr, 0));
   }
   NumPyDims extents(shape.begin(), shape.end());
   return checked(PyArray_NewFromDescr(&PyArray_Type, give(PyArray_DESCR(model)), extents.size(),
                                       extents.begin(), nullptr, nullptr,
-                                      PyArray_ISFORTRAN(model) ? 1 : 0, nullptr));
+                                      keeps_order && PyArray_ISFORTRAN(model) ? 1 : 0, nullptr));
 }
 
 nb::object plain_index(nb::handle number) {

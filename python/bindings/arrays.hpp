@@ -14,6 +14,8 @@ namespace strew::python {
 bool is_buffer(nb::handle object);
 bool is_host_buffer(nb::handle object);
 bool is_mask(nb::handle buffer);
+/// Whether it holds integers or bools.
+bool is_integral(nb::handle buffer);
 bool have_same_dtype(nb::handle buffer, nb::handle other);
 
 /// A buffer over the memory of `view`, which `owner` keeps alive. `dtype` is NumPy's.
@@ -28,8 +30,11 @@ View input_view(nb::handle buffer, std::string_view name);
 MutableView output_view(nb::handle buffer, std::string_view name);
 Scalar read_scalar(nb::handle buffer, std::string_view name);
 
-/// An uninitialised NumPy array with the dtype and the memory order of the NumPy array `like`.
-nb::object new_array(nb::handle like, const Dims& shape);
+/// An uninitialised NumPy array with the dtype of the NumPy array `like`, in its memory order or
+/// else row-major.
+nb::object new_array(nb::handle like, const Dims& shape, bool keeps_order);
+/// The same of int64.
+nb::object new_positions(const Dims& shape);
 
 /// A Python number as a 0-d NumPy array: an index as int64, a value in the dtype of the NumPy array
 /// `like`. Null if `number` is anything else, or if the rules of conversion have a say.

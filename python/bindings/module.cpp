@@ -39,22 +39,19 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own names and by-value parame
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   bind_arrays(module);
-  bind_call(module);
-  bind_dialects(module);
-  bind_locate(module);
+    bind_locate(module);
   bind_overrides(module);
   bind_plan(module);
   bind_replay(module);
   bind_running(module);
   bind_runtime(module);
-  bind_segments(module);
   bind_shortcut(module);
   bind_table(module);
   bind_tensorflow_kernels(module);
-  bind_torch_dialects(module);
   bind_torch_tensors(module);
   bind_torch_threads(module);
-  bind_traced(module);
+  bind_unique(module);
+  bind_recorded(module);
 #ifdef STREW_JAX
   bind_xla(module);
 #endif

@@ -4,6 +4,7 @@
 #include "arrays.hpp"
 #include "backends/planned_steps.hpp"
 #include "base/fail.hpp"
+#include "call/running.hpp"
 #include "interpreter.hpp"
 #include "plan_object.hpp"
 #include "results.hpp"
@@ -15,7 +16,12 @@ constexpr const char* kDescription = R"(An index whose work is done once. `strew
 
 It stands wherever an index does, cannot change, and may be shared between threads.)";
 
-PlanObject make_plan(nb::handle index, nb::handle size, const Options& options) {
+PlanObject make_plan(nb::handle index, nb::handle size, nb::handle negative, nb::handle bounds,
+                     nb::handle threads, nb::handle operands) {
+  Options options{.negative = read_enum<Negative>(negative, "negative"),
+                  .bounds = read_enum<Bounds>(bounds, "bounds"),
+                  .threads = read_threads(threads)};
+  set_execution(options, operands);
   const View view = input_view(index, "the index");
   const bool tuples = PyTuple_Check(size.ptr());
   const Dims extents = tuples ? read_extents(size, "size") : Dims{read_integer(size, "size")};

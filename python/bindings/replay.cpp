@@ -20,13 +20,14 @@ namespace {
 using Numbers = nb::ndarray<const std::int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 struct PendingCall {
-  // Emptied when the call goes on.
-  std::shared_ptr<std::span<const Request>> requests;
+  // Cleared when the call goes on.
+  std::shared_ptr<const Request*> pending;
+  std::size_t parts;
   bool is_step;
 
   [[nodiscard]] const Request& request() const {
-    if (requests->empty()) fail_value("the call has ended");
-    return requests->front();
+    if (*pending == nullptr) fail_value("the call has ended");
+    return **pending;
   }
 };
 
@@ -119,11 +120,11 @@ void fold(const OpenReplay& replay, nb::handle values, nb::handle slots, nb::han
 
 }  // namespace
 
-nb::object observe(nb::handle observer, std::span<const Request> requests, bool is_step) {
-  const auto shared = std::make_shared<std::span<const Request>>(requests);
-  const auto close = [](std::span<const Request>* open) { *open = {}; };
-  const std::unique_ptr<std::span<const Request>, decltype(close)> guard(shared.get());
-  return observer(PendingCall{shared, is_step});
+nb::object observe(nb::handle observer, const Request& request, std::size_t parts, bool is_step) {
+  const auto shared = std::make_shared<const Request*>(&request);
+  const auto close = [](const Request** open) { *open = nullptr; };
+  const std::unique_ptr<const Request*, decltype(close)> guard(shared.get(), close);
+  return observer(PendingCall{shared, parts, is_step});
 }
 
 void bind_replay(nb::module_& module) {
@@ -133,7 +134,7 @@ void bind_replay(nb::module_& module) {
       .def_prop_ro(
           "form",
           [](const PendingCall& call) { return to_python(name_of(call.request().row->form)); })
-      .def_prop_ro("parts", [](const PendingCall& call) { return call.requests->size(); })
+      .def_ro("parts", &PendingCall::parts)
       .def_prop_ro("is_scatter",
                    [](const PendingCall& call) {
                      return call.request().row->direction == Direction::scatter;

@@ -1,14 +1,15 @@
 #pragma once
 
-#include <span>
+#include <cstddef>
 
 #include "module.hpp"
 #include "strew/request.hpp"
 
 namespace strew::python {
 
-/// Returns what `observer` makes of a `PendingCall` for these requests. That object, and every
-/// replay made from it, is usable only until then, since the tensors may be temporaries.
-nb::object observe(nb::handle observer, std::span<const Request> requests, bool is_step);
+/// Returns what `observer` makes of a `PendingCall` for `request`, which is the first of `parts`.
+/// That object, and every replay made from it, is usable only until then, since the tensors may be
+/// temporaries. `is_step` says that the function does more than this one scatter or gather.
+nb::object observe(nb::handle observer, const Request& request, std::size_t parts, bool is_step);
 
 }  // namespace strew::python

@@ -2,7 +2,7 @@ from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from typing import Any, TypeAlias, final
 
-from strew._types import Accumulator, Array, ArrayLike, Bounds, DType, Negative, NumPyArray, Shape
+from strew._types import Array, Bounds, DType, Negative, NumPyArray, Shape
 
 @final
 class DeviceArray:
@@ -38,6 +38,7 @@ class Plan:
     def _export(self, stream: int, /) -> object: ...
 
 _Buffer: TypeAlias = NumPyArray | DeviceArray | Plan
+_Operation: TypeAlias = tuple[Any, ...]
 
 @final
 class Overrides:
@@ -66,32 +67,6 @@ class Executor:
     def __init__(self, parallel_for: int, get_num_threads: int, /) -> None: ...
     @property
     def loops(self) -> int: ...
-
-@final
-class Settings:
-    def __init__(
-        self,
-        stream: int,
-        executor: Executor | None,
-        status: _Buffer | None,
-        negative: str | None,
-        bounds: str | None,
-        accumulator: Accumulator | None,
-        nan: str | None,
-        fill_value: NumPyArray | None,
-        threads: int | None,
-        backend: str | None,
-    ) -> None: ...
-
-@final
-class UniqueIds:
-    def __init__(self, ids: _Buffer, num_segments: int | None, settings: Settings, /) -> None: ...
-    def __len__(self) -> int: ...
-    def write(self, distinct: _Buffer, ranks: _Buffer, settings: Settings, /) -> None: ...
-    def sums_shape(self, data: _Buffer, /) -> Shape: ...
-    def coalesce(
-        self, unique_ids: _Buffer, sums: _Buffer, data: _Buffer, settings: Settings, /
-    ) -> None: ...
 
 @final
 class Shortcut:
@@ -164,48 +139,34 @@ overrides: ContextVar[Overrides]
 XLA_FFI_VERSION: tuple[int, int]
 explaining: ContextVar[bool | Callable[[PendingCall], object]]
 
-def call(
-    name: str,
-    x: ArrayLike,
-    indices: ArrayLike,
-    updates: ArrayLike = None,
-    op: str | None = None,
-    out: Array | None = None,
-    axis: int = 0,
-    negative: str | None = None,
-    bounds: str | None = None,
-    threads: int | None = None,
-    backend: str | None = None,
-    accumulator: Accumulator | None = None,
-    include_self: bool = True,
-    nan: str | None = None,
-    fill_value: ArrayLike = None,
-    dims: tuple[Any, ...] | None = None,
-    slice_sizes: Iterable[int] | None = None,
-    batch_dims: int | None = None,
-    mode: str | None = None,
-    widen: bool = True,
-) -> Array: ...
 def make_shortcut(
     kind: type[Shortcut],
-    function: Callable[..., Any],
+    declaration: Callable[..., Any],
     defaults: tuple[object, ...],
-    places: dict[str, int],
+    slots: dict[str, int],
     positional: int,
+    required: int,
+    is_public: bool,
     /,
 ) -> Shortcut: ...
-def outline_operation(
-    text: str, x: _Buffer, indices: list[_Buffer], values: list[_Buffer], /
-) -> tuple[Shape, str | None, bool, bool, int]: ...
-def run_operation(
-    text: str,
-    out: _Buffer,
-    x: _Buffer,
-    indices: list[_Buffer],
-    values: list[_Buffer],
-    settings: Settings,
+def infer(
+    operation: _Operation, x: _Buffer, indices: Iterable[_Buffer], values: Iterable[_Buffer], /
+) -> tuple[Shape, str | None, bool, bool, int, bool]: ...
+def run(
+    operation: _Operation, x: Array, indices: tuple[Array, ...], values: tuple[Array, ...], /
+) -> Array: ...
+def segments(
+    operation: _Operation, data: _Buffer, ids: _Buffer, out_rank: int, /
+) -> tuple[int, int, Any]: ...
+def start(operation: _Operation, data: _Buffer, /) -> tuple[bytes, bool]: ...
+def count(operation: _Operation, ids: _Buffer, operands: object, /) -> int: ...
+def unique(
+    operation: _Operation,
+    ids: _Buffer,
+    operands: object,
+    allocate: Callable[[Shape, bool], _Buffer],
     /,
-) -> None: ...
+) -> tuple[_Buffer, _Buffer]: ...
 def make_passage(kind: type[Shortcut], function: Callable[..., Any], /) -> Shortcut: ...
 def show_as_call(kind: type[Shortcut], function: Callable[..., Any], /) -> None: ...
 def learn_torch(
@@ -237,116 +198,16 @@ def active_isa() -> str: ...
 def available_isas() -> list[str]: ...
 def cuda_devices() -> list[str]: ...
 def backends() -> list[str]: ...
-def make_plan(index: _Buffer, size: int | Shape, settings: Settings, /) -> Plan: ...
-def gather_scatter(
-    out: _Buffer,
-    out_is_new: bool,
-    x: _Buffer,
-    source_index: _Buffer,
-    target_index: _Buffer,
-    op: str,
-    weights: _Buffer | None,
-    include_self: bool | None,
-    settings: Settings,
+def make_plan(
+    index: _Buffer,
+    size: int | Shape,
+    negative: Negative | None,
+    bounds: Bounds,
+    threads: int | None,
+    operands: object,
     /,
-) -> None: ...
-def row_start(op: str, include_self: bool | None, /) -> tuple[int, bool]: ...
-def check_segment_types(data: _Buffer, result: _Buffer, /) -> None: ...
-def segment_shape(
-    name: str, data: _Buffer, ids: _Buffer, num_segments: int | None, settings: Settings, /
-) -> Shape: ...
-def segment_reduce(
-    out: _Buffer, data: _Buffer, ids: _Buffer, op: str, settings: Settings, /
-) -> None: ...
-def segment_arg(
-    out: _Buffer, data: _Buffer, ids: _Buffer, maximum: bool, settings: Settings, /
-) -> None: ...
-def segment_softmax(
-    out: _Buffer,
-    data: _Buffer,
-    ids: _Buffer,
-    num_segments: int | None,
-    log: bool,
-    settings: Settings,
-    /,
-) -> None: ...
+) -> Plan: ...
+def check_data_converts(data: _Buffer, result: _Buffer, /) -> None: ...
 def tensorflow_executions() -> dict[str, int]: ...
 def tensorflow_register_kernels(find: Callable[[str], int], /) -> None: ...
 def torch_to_element(element: NumPyArray, number: NumPyArray, /) -> None: ...
-def torch_scatter_value(
-    out: _Buffer,
-    input: _Buffer,
-    dim: int,
-    index: _Buffer,
-    value: NumPyArray,
-    reduce: str,
-    settings: Settings,
-    /,
-) -> None: ...
-def torch_index_add(
-    out: _Buffer,
-    input: _Buffer,
-    dim: int,
-    index: _Buffer,
-    source: _Buffer,
-    alpha: NumPyArray,
-    settings: Settings,
-    /,
-) -> None: ...
-def torch_scatter_shape(
-    function: str,
-    src: _Buffer,
-    index: _Buffer,
-    dim: int,
-    dim_size: int | None,
-    settings: Settings,
-    /,
-) -> Shape: ...
-def torch_scatter_run(
-    function: str,
-    out: _Buffer,
-    given: bool,
-    arg: _Buffer | None,
-    src: _Buffer,
-    index: _Buffer,
-    dim: int,
-    reduce: str,
-    settings: Settings,
-    /,
-) -> None: ...
-def torch_scatter_softmax(
-    out: _Buffer,
-    src: _Buffer,
-    index: _Buffer,
-    dim: int,
-    eps: float | None,
-    dim_size: int | None,
-    settings: Settings,
-    /,
-) -> None: ...
-def jax_segment_shape(
-    data: Array, ids: Array, num_segments: int | None, settings: Settings, /
-) -> Shape: ...
-def jax_segment(
-    out: Array,
-    data: Array,
-    ids: Array,
-    op: str,
-    bucket_size: int | None,
-    mode: str,
-    settings: Settings,
-    /,
-) -> None: ...
-def tensorflow_scatter_nd(
-    out: Array, indices: Array, updates: Array, policy: str, settings: Settings, /
-) -> None: ...
-def tensorflow_segment_shape(data: Array, ids: Array, num_segments: int, /) -> Shape: ...
-def tensorflow_segment(
-    out: Array, data: Array, ids: Array, op: str, settings: Settings, /
-) -> None: ...
-def tensorflow_sqrt_n(out: Array, data: Array, ids: Array, settings: Settings, /) -> None: ...
-def numpy_put(a: Array, ind: Array, v: Array, mode: str, settings: Settings, /) -> None: ...
-def numpy_put_flat(arr: Array, indices: Array, values: Array, settings: Settings, /) -> None: ...
-def numpy_take_flat(out: Array, arr: Array, indices: Array, settings: Settings, /) -> None: ...
-def numpy_bincount_length(x: Array, minlength: int, settings: Settings, /) -> int: ...
-def numpy_bincount(out: Array, x: Array, weights: Array | None, settings: Settings, /) -> None: ...

@@ -1,22 +1,22 @@
 """What strew needs from a framework that traces its calls."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from strew._operation import Operation, Outline
+from strew import _core
+from strew._inference import Inferred, Spec
+from strew._operation import Operation
 from strew._types import Array, DType, NumPyArray, Shape
 
 Arrays: TypeAlias = tuple[Array, ...]
 
 
-class Spec(NamedTuple):
-    """An array without its values."""
-
-    shape: Shape
-    dtype: DType
+def refuse_to_count(operation: Operation, reason: str) -> TypeError:
+    """Return the error for segments that a framework cannot count."""
+    return TypeError(f"{reason}; pass {operation.definition.size_name}")
 
 
 class Framework(ABC):
@@ -28,10 +28,10 @@ class Framework(ABC):
 
     @abstractmethod
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
-        """Record and run `operation`."""
+        """Record and run `operation`. Return a pair if it has both values and positions."""
 
     @abstractmethod
-    def outline(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Outline:
+    def infer(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Inferred:
         """Check everything but the values of the indices, and describe the result."""
 
     @abstractmethod
@@ -51,12 +51,20 @@ class Framework(ABC):
         """Overwrite `out`."""
         raise ValueError("a traced array is immutable; use a call that returns a new array")
 
-    def count(self, ids: Array, advice: str, least: int = 0) -> int:
-        """Return the largest id plus 1, or `least`. `advice` says how to avoid the question."""
+    def count(self, operation: Operation, ids: Array) -> int:
+        """Return the default number of segments, which follows from the largest id."""
+        dtype = self.dtype(ids)
         try:
-            return least if 0 in ids.shape else max(int(ids.max()) + 1, least)
+            largest = [] if 0 in ids.shape else [int(ids.max()) if dtype.kind in "iu" else 0]
         except TypeError:
-            raise TypeError(f"the result's shape depends on traced values; {advice}") from None
+            raise refuse_to_count(
+                operation, "the result's shape depends on traced values"
+            ) from None
+        return _core.count(operation, np.array(largest, dtype), None)
+
+    def spec(self, array: Array) -> Spec:
+        """Return the shape and the NumPy dtype of `array`."""
+        return Spec(tuple(array.shape), self.dtype(array))
 
     def apply_slope(self, tangent: Array, slope: Array) -> Array:
         """Multiply arrays of one shape, but keep a tangent of 0 even if its slope is not finite."""
@@ -118,15 +126,6 @@ class Framework(ABC):
     @abstractmethod
     def pad(self, array: Array, shape: Shape) -> Array:
         """Add zeros at the end of each axis, up to `shape`."""
-
-    def map(
-        self, function: Callable[..., Array], arrays: Arrays, axes: Sequence[int | None]
-    ) -> Array:
-        """Stack `function` of each slice of `arrays` along their `axes`. None passes one whole.
-
-        Only a framework that uses the batching rule needs this.
-        """
-        raise NotImplementedError
 
     @abstractmethod
     def stop_gradient(self, array: Array) -> Array:

@@ -4,8 +4,7 @@ import ast
 import functools
 from typing import Any, NamedTuple, TypeAlias
 
-from strew._table import OPERATORS
-from strew._types import Shape
+from strew._table import OPERATORS, Operator
 
 KeyPart: TypeAlias = str | bool | tuple[int | None, int | None, int | None] | None
 """INDEX for the next index array, ELLIPSIS, None, a bool, or the three fields of a slice."""
@@ -15,21 +14,23 @@ ELLIPSIS = "..."
 
 
 class Operation(NamedTuple):
-    """A function from the arrays `(x, indices, values)` to a new array, as plain data.
+    """A function from the arrays `(x, indices, values)` to one or two new arrays, as plain data.
 
-    Most fields are arguments of `_core.call`. `name` is a row of the operator table, for which
-    `values` holds a scatter's updates or nothing; or a softmax, argmax or argmin of the segments of
-    `x`. For "gather_scatter", `x` is what the result starts from, `indices` the targets
-    and the sources, and `values` the rows and any weights.
+    `strew.scatter(x, index, updates, "add", axis=1)` is `Operation("scatter", "add", 1)` on
+    `(x, (index,), (updates,))`. `name` is an operator, and `values` holds a scatter's updates, or
+    nothing. For "gather_scatter", `x` is what the result starts from, `indices` the targets and the
+    sources, and `values` the rows and any weights.
+
+    The fields are those of `call`, in the order of `python/bindings/call/attributes.hpp`.
 
     Attributes:
+        size: The number of segments, where `x` does not give it.
         fill: `fill_value`, as the bytes of one element of `x`.
+        scale: A factor for every update, in the same form.
         key: The key form's key.
-        size: The number of segments in a softmax, argmax or argmin.
-        eps: What torch_scatter's log-softmax adds to each sum.
-        planned: Whether an index stands for a plan that the caller gave, and which must fit.
-        along: The call whose addressing this one borrows, as a gradient does.
+        along: For a derivative, the operator and the op of the call whose addressing it borrows.
         mapped: The leading axes of every array that a `vmap` has added.
+        planned: Whether an index stands for a plan that the caller gave, and which must fit.
         order: For a product inside a derivative, the order of that derivative.
     """
 
@@ -43,24 +44,26 @@ class Operation(NamedTuple):
     accumulator: str | None = None
     include_self: bool = True
     nan: str | None = None
-    fill: bytes | None = None
     dims: tuple[Any, ...] | None = None
     slice_sizes: tuple[int, ...] | None = None
     batch_dims: int | None = None
     mode: str | None = None
-    key: tuple[KeyPart, ...] | None = None
-    size: int | None = None
     eps: float | None = None
-    planned: bool = False
+    bucket_size: int | None = None
+    min_size: int | None = None
+    size: Any = None
+    fill: bytes | None = None
+    scale: bytes | None = None
+    key: tuple[KeyPart, ...] | None = None
     along: tuple[Any, ...] | None = None
     mapped: int = 0
+    planned: bool = False
     order: int = 0
 
     @property
-    def is_native(self) -> bool:
-        """Whether it follows strew's own rules, and not another system's."""
-        row = OPERATORS.get(self.name)
-        return row.native if row else self.name.startswith("segment_")
+    def definition(self) -> Operator:
+        """The operator."""
+        return OPERATORS[self.name]
 
     def replace(self, **fields: Any) -> "Operation":
         """Return a copy with other values in `fields`."""
@@ -77,16 +80,3 @@ class Operation(NamedTuple):
     def parse(text: str) -> "Operation":
         """Undo `text`."""
         return Operation(**ast.literal_eval(text))
-
-
-class Outline(NamedTuple):
-    """The shape of a result, and a scatter's reduction once its row has had its say.
-
-    `self_count` is what the old value adds to the count of a mean.
-    """
-
-    shape: Shape
-    op: str | None
-    include_self: bool
-    skips_nan: bool
-    self_count: int

@@ -3,13 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
+from typing import Literal
 
 from strew import _core
 
 
 @dataclass(frozen=True, slots=True)
 class Operator:
-    """One row: a native call, or another system's. `op` is None where the caller chooses."""
+    """A function of strew's own, or of another system. `op` is None where the caller chooses.
+
+    `include/strew/operator.hpp` describes the fields.
+    """
 
     name: str
     native: bool
@@ -24,6 +28,14 @@ class Operator:
     element_types: tuple[str, ...]
     index_types: tuple[str, ...]
     in_place: bool
+    data_name: str
+    size_name: str
+    outputs: Literal["values", "positions", "both"]
+    has_segments: bool
+    has_start: bool
+    has_passes: bool
+    keeps_shape: bool
+    converts_data: bool
 
 
 OPERATORS: Mapping[str, Operator] = MappingProxyType(

@@ -76,7 +76,7 @@ class DeviceBackend {
   /// Writes the one element of `out`.
   virtual void upload(const MutableView& out, const Scalar& value, void* stream) const = 0;
 
-  // Elementwise passes over tensors of one shape; `ops/segments/passes.hpp` defines them.
+  // Elementwise passes over tensors of one shape; `runtime/passes.hpp` defines them.
 
   virtual void cast(const MutableView& out, const View& a, const Options& options) const = 0;
   virtual void map(const MutableView& out, const View& a, const View& b,

@@ -17,14 +17,17 @@ class Arena {
     return memory + -reinterpret_cast<std::uintptr_t>(memory) % kAlignment;
   }
 
+  static constexpr std::size_t rounded(std::size_t bytes) {
+    return (bytes + kAlignment - 1) / kAlignment * kAlignment;
+  }
+
   Arena() = default;
   explicit Arena(std::byte* memory) : memory_(memory) {}
 
   template <class T>
   T* take(std::int64_t count) {
     T* piece = memory_ == nullptr ? nullptr : reinterpret_cast<T*>(memory_ + used_);
-    used_ +=
-        (static_cast<std::size_t>(count) * sizeof(T) + kAlignment - 1) / kAlignment * kAlignment;
+    used_ += rounded(static_cast<std::size_t>(count) * sizeof(T));
     return piece;
   }
 

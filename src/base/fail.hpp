@@ -65,15 +65,20 @@ template <class... Parts>
   throw Error(ErrorKind::index, concat(parts...));
 }
 
+/// "jax.segment" for the operator "jax.segment/buckets".
+constexpr std::string_view without_variant(std::string_view name) {
+  return name.substr(0, name.find('/'));
+}
+
 [[noreturn, gnu::cold, gnu::noinline]] inline void throw_named(std::string_view name,
                                                                const Error& error) {
-  const std::string prefix = concat(name, ": ");
+  const std::string prefix = concat(without_variant(name), ": ");
   const std::string message = error.what();
   throw Error(error.kind(), message.starts_with(prefix) ? message : prefix + message);
 }
 
 [[noreturn, gnu::cold, gnu::noinline]] inline void throw_out_of_memory(std::string_view name) {
-  throw Error(ErrorKind::memory, concat(name, ": out of memory"));
+  throw Error(ErrorKind::memory, concat(without_variant(name), ": out of memory"));
 }
 
 /// Runs `body`, and puts `name` in front of what it throws, unless an inner call has done so.

@@ -1,38 +1,56 @@
 #pragma once
 
 #include <cstddef>
+#include <forward_list>
 #include <memory>
-#include <span>
+#include <optional>
+#include <set>
+#include <string>
 
+#include "c_api/request.hpp"
 #include "c_api/status.hpp"
 #include "c_api/structs.hpp"
+#include "strew/call.hpp"
 #include "strew/strew.h"
 
 /// What every first phase makes.
 struct strew_executor {
-  strew_executor() = default;
-  strew_executor(const strew_executor&) = delete;
-  strew_executor& operator=(const strew_executor&) = delete;
-  virtual ~strew_executor() = default;
+  // These hold the plans and the lent threads that `call` refers to.
+  std::forward_list<strew::c_api::OwnedRequest> requests;
+  strew::c_api::LentThreads threads;
 
-  [[nodiscard]] virtual std::size_t workspace_size() const = 0;
-  virtual void run(std::span<std::byte> workspace, void* stream) = 0;
-  virtual strew_explanation explain() = 0;
+  std::optional<strew::Call> call;
+  /// What explanations point to.
+  std::set<std::string> texts;
 };
 
 namespace strew::c_api {
 
-/// A first phase, whose executor `make` returns as a `unique_ptr`.
+/// A first phase, whose `Call` is `make(executor)`.
 template <class Make>
-strew_status prepare(std::size_t* workspace_size, strew_executor** executor, Make make) {
+strew_status prepare_call(std::size_t* workspace_size, strew_executor** executor, Make make) {
   if (workspace_size != nullptr) *workspace_size = 0;
   if (executor != nullptr) *executor = nullptr;
   return guarded([&] {
     std::size_t& size = required(workspace_size, "workspace_size");
-    strew_executor*& made = required(executor, "executor");
-    made = make().release();
-    size = made->workspace_size();
+    strew_executor*& result = required(executor, "executor");
+    auto made = std::make_unique<strew_executor>();
+    size = made->call.emplace(make(*made)).workspace_size();
+    result = made.release();
   });
+}
+
+// `strew_run` and `strew_prepare`, for the named calls.
+
+inline strew_status run(strew_request request) {
+  request.struct_size = sizeof(request);
+  return strew_run(&request);
+}
+
+inline strew_status prepare(strew_request request, std::size_t* workspace_size,
+                            strew_executor** executor) {
+  request.struct_size = sizeof(request);
+  return strew_prepare(&request, workspace_size, executor);
 }
 
 }  // namespace strew::c_api

@@ -1,3 +1,4 @@
+#include "c_api/executor.hpp"
 #include "c_api/status.hpp"
 #include "c_api/structs.hpp"
 #include "c_api/tensor.hpp"
@@ -8,16 +9,6 @@
 using namespace strew::c_api;
 
 namespace {
-
-strew_status run(strew_request request) {
-  request.struct_size = sizeof request;
-  return strew_run(&request);
-}
-
-strew_status prepare(strew_request request, size_t* workspace_size, strew_executor** executor) {
-  request.struct_size = sizeof request;
-  return strew_prepare(&request, workspace_size, executor);
-}
 
 strew_request ascend_scatter(const strew_tensor* data, const strew_tensor* indices,
                              const strew_tensor* updates, int64_t axis) {

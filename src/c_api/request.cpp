@@ -3,7 +3,6 @@
 #include "base/fail.hpp"
 #include "c_api/plan.hpp"
 #include "c_api/structs.hpp"
-#include "ops/gather_scatter.hpp"
 
 namespace strew::c_api {
 namespace {
@@ -70,9 +69,7 @@ std::vector<KeyPart> to_key(const strew_key_part* parts, int size, const ToIndex
 OwnedRequest::OwnedRequest(const strew_request* request, Addresses addresses) {
   const strew_request given = read_struct(request, "request");
   request_.row = &find_operator(&required(given.name, "request.name"));
-  named(request_.row->name, [&] {
-    request_.row->gathers_updates ? convert_messages(given, addresses) : convert(given, addresses);
-  });
+  named(request_.row->name, [&] { convert(given, addresses); });
 }
 
 View OwnedRequest::hold_index(const strew_tensor* index, std::string_view name,
@@ -81,40 +78,49 @@ View OwnedRequest::hold_index(const strew_tensor* index, std::string_view name,
   return to_view(index, name, addresses);
 }
 
-void OwnedRequest::convert_messages(const strew_request& given, Addresses addresses) {
-  const View x = to_view(given.x, "x", addresses);
-  const View sources = hold_index(given.source_index, "source_index", addresses);
-  const View targets = hold_index(given.indices, "target_index", addresses);
-  std::optional<View> weights;
-  if (given.weights != nullptr) weights = to_view(given.weights, "weights", addresses);
-  MutableView out;
-  if (addresses == Addresses::needed) {
-    out = to_view(given.out, "out");
-  } else {
-    out.shape = x.shape;
-    const Plan* plan = plan_in(given.indices, "target_index");
-    if (plan != nullptr && plan->size().size() == 1 && x.rank() > 0) out.shape[0] = plan->size()[0];
+void OwnedRequest::convert_tensors(const strew_request& given, Addresses addresses) {
+  const Operator& op_def = *request_.row;
+  const bool scatters = op_def.direction == Direction::scatter;
+  request_.omits_x = op_def.gathers_updates || (op_def.start != nullptr && given.x == nullptr);
+  // strew's own segment functions have named calls, whose errors use these words.
+  const bool has_segments = op_def.segment_axes != nullptr && (request_.omits_x || !scatters);
+  const auto name = [&](std::string_view own, std::string_view field) {
+    return has_segments && op_def.native ? own : field;
+  };
+
+  if (!request_.omits_x) request_.x = to_view(given.x, name(op_def.data_name, "x"), addresses);
+  if (scatters) {
+    request_.updates = to_view(op_def.gathers_updates ? given.x : given.updates,
+                               name(op_def.data_name, "updates"), addresses);
+  } else if (op_def.takes_initial && given.updates != nullptr) {
+    request_.initial = to_view(given.updates, "updates", addresses);
   }
-  request_ = ops::gather_scatter_request(out, x, sources, targets, to_op(given.op), weights,
-                                         to_options(given.options, x.dtype, threads_));
+  if (addresses == Addresses::needed) {
+    request_.out = to_view(given.out, "out");
+    if (given.positions != nullptr) request_.positions = to_view(given.positions, "positions");
+  }
+  if (op_def.gathers_updates) {
+    request_.source_index = hold_index(given.source_index, "source_index", addresses);
+    if (given.weights != nullptr) request_.weights = to_view(given.weights, "weights", addresses);
+  }
+
+  if (has_segments && op_def.count != nullptr && given.size == nullptr) {
+    addresses = Addresses::needed;
+  }
+  if (op_def.form == Form::key) {
+    request_.key = key_ = to_key(given.key, given.key_size, [&](const strew_tensor* index) {
+      return hold_index(index, "an index of the key", addresses);
+    });
+  } else {
+    request_.indices = hold_index(given.indices, name(op_def.indices_name, "indices"), addresses);
+  }
 }
 
 void OwnedRequest::convert(const strew_request& given, Addresses addresses) {
+  convert_tensors(given, addresses);
   const Form form = request_.row->form;
   const bool scatters = request_.row->direction == Direction::scatter;
-
-  request_.x = to_view(given.x, "x", addresses);
-  if (addresses == Addresses::needed) request_.out = to_view(given.out, "out");
-  if (form == Form::key) {
-    key_ = to_key(given.key, given.key_size, [&](const strew_tensor* index) {
-      return hold_index(index, "an index of the key", addresses);
-    });
-    request_.key = key_;
-  } else {
-    request_.indices = hold_index(given.indices, "indices", addresses);
-  }
   if (scatters) {
-    request_.updates = to_view(given.updates, "updates", addresses);
     request_.op = to_op(given.op);
   } else {
     request_.slice_sizes = to_dims(given.slice_sizes, "slice_sizes");
@@ -126,7 +132,14 @@ void OwnedRequest::convert(const strew_request& given, Addresses addresses) {
   request_.axis = given.axis;
   request_.batch_dims = given.batch_dims;
   if (given.mode != nullptr) request_.mode = given.mode;
-  request_.options = to_options(given.options, request_.x.dtype, threads_);
+  if (given.size != nullptr) request_.size = *given.size;
+  request_.eps = given.eps;
+  request_.bucket_size = given.bucket_size;
+  const bool is_converted = request_.row->converts_data && addresses == Addresses::needed;
+  const DType element = !request_.omits_x ? request_.x.dtype
+                        : is_converted    ? request_.out.dtype
+                                          : request_.updates.dtype;
+  request_.options = to_options(given.options, element, threads_);
 }
 
 }  // namespace strew::c_api

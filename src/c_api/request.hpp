@@ -21,7 +21,7 @@ class OwnedRequest {
 
  private:
   void convert(const strew_request& given, Addresses addresses);
-  void convert_messages(const strew_request& given, Addresses addresses);
+  void convert_tensors(const strew_request& given, Addresses addresses);
   View hold_index(const strew_tensor* index, std::string_view name, Addresses addresses);
 
   Request request_;

@@ -20,7 +20,7 @@ void check_rank(std::string_view name, const Dims& shape, int lowest) {
 }
 
 // The cache form checks the rest.
-void adapt_scatter(Request& request) {
+void canonicalize_scatter(Request& request) {
   const Dims& data = request.x.shape;
   const Dims& updates = request.updates.shape;
   if (!request.mode.empty() && request.mode != "update" && request.mode != "none") {
@@ -73,7 +73,7 @@ void check_tiling(const Dims& x, const Dims& indices, const Dims& updates) {
   }
 }
 
-void adapt_tensor_scatter_sub(Request& request) {
+void canonicalize_tensor_scatter_sub(Request& request) {
   View& updates = request.updates;
   check_tiling(request.x.shape, request.indices.shape, updates.shape);
   if (request.indices.rank() == 1 && request.indices.shape[0] == request.x.rank()) {
@@ -99,7 +99,7 @@ constexpr Operator kScatter{
     .advice = "Ascend has no way to skip it, so correct the index",
     .target_name = "data",
     .indices_name = "indices",
-    .adapt = adapt_scatter};
+    .canonicalize = canonicalize_scatter};
 
 constexpr Operator kTensorScatterSub{.name = "ascend.tensor_scatter_sub",
                                      .form = Form::nd,
@@ -109,7 +109,7 @@ constexpr Operator kTensorScatterSub{.name = "ascend.tensor_scatter_sub",
                                      .accumulator = Accumulator::element,
                                      .element_types = {float16, float32, int32, int8, uint8},
                                      .index_types = {int32, int64},
-                                     .adapt = adapt_tensor_scatter_sub};
+                                     .canonicalize = canonicalize_tensor_scatter_sub};
 
 }  // namespace
 

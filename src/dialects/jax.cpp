@@ -10,8 +10,8 @@
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
 #include "ops/segments/segments.hpp"
-#include "runtime/steps.hpp"
-#include "runtime/temporaries.hpp"
+#include "runtime/passes.hpp"
+#include "runtime/shapes.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -69,7 +69,7 @@ Selection checked_selection(const Request& request) {
   return selection;
 }
 
-void adapt_update(Request& request) {
+void canonicalize_update(Request& request) {
   apply_mode(request);
   const Selection selection = checked_selection(request);
   if (request.x.shape.contains(0)) request.options.bounds = Bounds::drop;
@@ -84,7 +84,7 @@ void adapt_update(Request& request) {
   require_updates_rank_within(request, selection.shape);
 }
 
-void adapt_get(Request& request) {
+void canonicalize_get(Request& request) {
   apply_gather_mode(request);
   if (!request.x.shape.contains(0)) return;
   if (!checked_selection(request).shape.contains(0)) {
@@ -100,7 +100,7 @@ void put_index_vectors_last(Request& request) {
   request.dims.index_vector_dim = request.indices.rank() - 1;
 }
 
-void adapt_lax_scatter(Request& request) {
+void canonicalize_lax_scatter(Request& request) {
   apply_mode(request);
   check_op(request);
   put_index_vectors_last(request);
@@ -124,7 +124,7 @@ void fit_operand_to_slices(Request& request) {
   }
 }
 
-void adapt_lax_gather(Request& request) {
+void canonicalize_lax_gather(Request& request) {
   apply_gather_mode(request);
   put_index_vectors_last(request);
   require_unit_collapsed_sizes(request);
@@ -137,34 +137,72 @@ constexpr Operator kAt{.name = "jax.at",
                        .form = Form::key,
                        .bounds = Bounds::drop,
                        .accumulator = Accumulator::element,
-                       .adapt = adapt_update};
+                       .canonicalize = canonicalize_update};
 
 constexpr Operator kAtGet{.name = "jax.at.get",
                           .direction = Direction::gather,
                           .form = Form::key,
                           .bounds = Bounds::clamp,
-                          .adapt = adapt_get};
+                          .canonicalize = canonicalize_get};
 
 constexpr Operator kLaxScatter{.name = "jax.lax.scatter",
                                .form = Form::windows,
                                .negative = Negative::out_of_range,
                                .bounds = Bounds::drop,
                                .accumulator = Accumulator::element,
-                               .adapt = adapt_lax_scatter};
+                               .canonicalize = canonicalize_lax_scatter};
 
 constexpr Operator kLaxGather{.name = "jax.lax.gather",
                               .direction = Direction::gather,
                               .form = Form::windows,
                               .negative = Negative::out_of_range,
                               .bounds = Bounds::clamp,
-                              .adapt = adapt_lax_gather};
+                              .canonicalize = canonicalize_lax_gather};
 
-constexpr Operator kSegment = [] {
-  Operator row = kAt;
-  row.name = "jax.segment";
-  row.negative = Negative::out_of_range;
-  return row;
-}();
+// Whether -1 is among ids that are all negative: of those, it alone reaches an axis of extent 1.
+bool holds_minus_one(View ids, const Options& execution) {
+  std::vector<std::byte> copy;
+  ids = backend_for({ids}, execution).download(ids, copy, execution.stream);
+  ids.plan = nullptr;
+  static constexpr Operator kMark{.name = "jax.segment", .op = Op::set, .bounds = Bounds::drop};
+  const bool yes = true;
+  bool found = false;
+  const MutableView mark(&found, {1});
+  Call({.row = &kMark, .out = mark, .x = mark, .indices = ids, .updates = View(&yes, {})}).run();
+  return found;
+}
+
+std::int64_t largest_id_plus_one(const Request& request) {
+  const View& ids = ids_of(request);
+  if (ids.shape.contains(0)) {
+    fail_value("segment_ids is empty, so it has no largest id; give num_segments");
+  }
+  const std::int64_t count = segments::count_ids(request);
+  if (count == 0 && !holds_minus_one(ids, request.options)) {
+    fail_value("the largest id plus 1 is below zero; give num_segments");
+  }
+  return count;
+}
+
+SegmentAxes first_axis(const Request& request) { return {0, std::min(request.updates.rank(), 1)}; }
+
+Scalar identity(Request& request) {
+  const Op op = request.op;
+  if (op != Op::add && op != Op::mul && op != Op::min && op != Op::max) {
+    fail_value("JAX has no segment reduction with op ", op);
+  }
+  return identity_of(op, request.x.dtype);
+}
+
+constexpr Operator kSegment{.name = "jax.segment",
+                            .form = Form::key,
+                            .negative = Negative::out_of_range,
+                            .bounds = Bounds::drop,
+                            .accumulator = Accumulator::element,
+                            .canonicalize = canonicalize_update,
+                            .segment_axes = first_axis,
+                            .count = largest_id_plus_one,
+                            .start = identity};
 
 // Rows `first` to `first + buckets * size` of `view`, as [buckets, size, ...].
 View in_buckets(View view, std::int64_t first, std::int64_t buckets, std::int64_t size) {
@@ -175,38 +213,44 @@ View in_buckets(View view, std::int64_t first, std::int64_t buckets, std::int64_
   return view;
 }
 
-// `whole` is the call without buckets, whose `x` holds the identity.
-void reduce_in_buckets(const Request& whole, const View& ids, std::int64_t bucket_size) {
+// Each bucket of rows is reduced into a table of its own, and then the tables in order.
+void reduce_in_buckets(const Request& request, Program& program) {
+  const View& ids = ids_of(request);
+  const std::int64_t bucket_size = request.bucket_size;
   if (bucket_size < 1) fail_value("bucket_size is ", bucket_size, ", but must be positive");
   if (ids.rank() != 1) fail_value("bucket_size needs 1-D segment_ids, not shape ", ids.shape);
-  const Call checked(whole);
+  Request whole = request;
+  whole.row = &kSegment;
+  Program::of({&whole, 1}, Program::Purpose::check);
+
   const std::int64_t rows = ids.shape[0];
   if (rows == 0 && (whole.op == Op::min || whole.op == Op::max)) {
     fail_value("segment_ids is empty, so there is no bucket to take the ", whole.op, " of");
   }
-  if (rows == 0 || whole.out.shape.contains(0)) return run_step(whole);
+  if (rows == 0 || whole.out.shape.contains(0)) return program.add(whole);
 
   Dims shape = whole.out.shape;
   shape[0] = rows;
   const View data = broadcast_to(whole.updates, shape, "data");
   shape = whole.out.shape;
   shape.insert(0, ceil_div(rows, bucket_size));
-  const Buffer partials(data.dtype, shape, data.device, whole.options.stream);
+  const MutableView partials = program.temporary(data.dtype, shape);
 
   static constexpr Operator kBuckets{.name = kSegment.name,
                                      .form = Form::nd,
                                      .negative = Negative::out_of_range,
                                      .bounds = Bounds::drop,
                                      .accumulator = Accumulator::element,
-                                     .adapt = apply_mode};
+                                     .canonicalize = apply_mode};
+  const View start = program.constant(identity(whole));
   const auto reduce = [&](std::int64_t first, std::int64_t buckets, std::int64_t size) {
     if (buckets == 0 || size == 0) return;
-    MutableView part = partials.view();
+    MutableView part = partials;
     part.data = static_cast<std::byte*>(part.data) + first * part.strides[0];
     part.shape[0] = buckets;
-    run_step({.row = &kBuckets,
+    program.add({.row = &kBuckets,
               .out = part,
-              .x = broadcast_to(whole.x, part.shape, "x"),
+              .x = broadcast_to(start, part.shape, "x"),
               .indices = expand_dims(in_buckets(ids, first * bucket_size, buckets, size), 2),
               .updates = in_buckets(data, first * bucket_size, buckets, size),
               .op = whole.op,
@@ -219,35 +263,34 @@ void reduce_in_buckets(const Request& whole, const View& ids, std::int64_t bucke
 
   // Unlike JAX's scatters, its reductions keep 16-bit floats in float32.
   static constexpr Operator kTotal{.name = kSegment.name, .form = Form::nd};
-  run_step({.row = &kTotal,
+  program.add({.row = &kTotal,
             .out = whole.out,
             .x = whole.x,
             .indices = View(nullptr, DType::int64, {shape[0], 0}, {0, 0}, data.device),
-            .updates = partials.view(),
+            .updates = partials,
             .op = whole.op,
             .options = whole.options});
 }
 
-// Whether -1 is among ids that are all negative: of those, it alone reaches an axis of extent 1.
-bool holds_minus_one(View ids, const Options& execution) {
-  std::vector<std::byte> copy;
-  ids = backend_for({ids}, execution).download(ids, copy, execution.stream);
-  ids.plan = nullptr;
-  static constexpr Operator kMark{.name = kSegment.name, .op = Op::set, .bounds = Bounds::drop};
-  const bool yes = true;
-  bool found = false;
-  const MutableView mark(&found, {1});
-  Call({.row = &kMark, .out = mark, .x = mark, .indices = ids, .updates = View(&yes, {})}).run();
-  return found;
-}
+constexpr Operator kSegmentInBuckets = [] {
+  Operator op_def = kSegment;
+  op_def.name = "jax.segment/buckets";
+  op_def.expand = reduce_in_buckets;
+  return op_def;
+}();
 
-void divide(const MutableView& out, const View& x, Key key, const View& updates,
-            const AtOptions& options, const Options& execution) {
+// Divides each element once, by the product of its updates.
+void divide_by_product(Request request) {
+  const MutableView out = request.out;
+  const View x = request.x;
   check_view(x, "x");
-  const Buffer divisors(x.dtype, x.shape, x.device, execution.stream);
-  const Constant one(scalar_of(x.dtype, 1), x.device, execution.stream);
-  at_update(divisors.view(), one.view(x.shape), key, updates, Op::mul, options, execution);
-  combine(out, x, divisors.view(), Op::div, execution, kAt.name);
+  Program program(kAt.name, x.device, request.options);
+  request.out = program.temporary(x.dtype, x.shape);
+  request.x = program.constant(scalar_of(x.dtype, 1), x.shape);
+  request.op = Op::mul;
+  program.add(request);
+  program.add(elementwise(out, x, request.out, Op::div, request.options));
+  program.run();
 }
 
 Options native_options(const AtOptions& options, const Options& execution) {
@@ -261,17 +304,15 @@ Options native_options(const AtOptions& options, const Options& execution) {
 
 void at_update(const MutableView& out, const View& x, Key key, const View& updates, Op op,
                const AtOptions& options, const Options& execution) {
-  if (op == Op::div)
-    return named(kAt.name, [&] { divide(out, x, key, updates, options, execution); });
-  Call({.row = &kAt,
-        .out = out,
-        .x = x,
-        .updates = updates,
-        .op = op,
-        .key = key,
-        .mode = options.mode,
-        .options = native_options(options, execution)})
-      .run();
+  const Request request{.row = &kAt,
+                        .out = out,
+                        .x = x,
+                        .updates = updates,
+                        .op = op,
+                        .key = key,
+                        .mode = options.mode,
+                        .options = native_options(options, execution)};
+  op == Op::div ? named(kAt.name, [&] { divide_by_product(request); }) : Call(request).run();
 }
 
 void at_get(const MutableView& out, const View& x, Key key, const AtOptions& options,
@@ -318,53 +359,35 @@ void lax_gather(const MutableView& out, const View& operand, const View& start_i
 
 Dims segment_shape(const View& data, const View& segment_ids,
                    std::optional<std::int64_t> num_segments, const Options& execution) {
-  return named(kSegment.name, [&] {
-    if (!num_segments && segment_ids.shape.contains(0)) {
-      fail_value("segment_ids is empty, so it has no largest id; give num_segments");
-    }
-    const std::int64_t count =
-        num_segments ? *num_segments
-                     : segments::count_segments(segment_ids, execution, kSegment.name);
-    if (count < 0) fail_value("num_segments is ", count, ", below zero");
-    if (!num_segments && count == 0 && !holds_minus_one(segment_ids, execution)) {
-      fail_value("the largest id plus 1 is below zero; give num_segments");
-    }
-    Dims shape = data.shape;
-    if (!shape.empty()) shape.erase(0);
-    shape.insert(0, count);
-    return shape;
-  });
+  const KeyPart key[] = {KeyPart::take(segment_ids)};
+  return result_shape({.row = &kSegment,
+                       .updates = data,
+                       .key = key,
+                       .omits_x = true,
+                       .size = num_segments,
+                       .options = execution});
 }
 
 void segment(const MutableView& out, const View& data, const View& segment_ids, Op op,
              std::optional<std::int64_t> bucket_size, std::string_view mode,
              const Options& execution) {
-  named(kSegment.name, [&] {
-    check_view(data, "data");
-    if (op != Op::add && op != Op::mul && op != Op::min && op != Op::max) {
-      fail_value("JAX has no segment reduction with op ", op);
-    }
-    const Constant identity(identity_of(op, data.dtype), data.device, execution.stream);
-    const KeyPart key[] = {KeyPart::take(segment_ids)};
-    const Request request{
-        .row = &kSegment,
-        .out = out,
-        .x = identity.view(segment_shape(data, segment_ids, out.rank() > 0 ? out.shape[0] : 0)),
-        .updates = data,
-        .op = op,
-        .key = key,
-        .mode = mode,
-        .options = execution_only(execution)};
-    if (bucket_size) return reduce_in_buckets(request, segment_ids, *bucket_size);
-    run_step(request);
-  });
+  const KeyPart key[] = {KeyPart::take(segment_ids)};
+  run_once({.row = bucket_size ? &kSegmentInBuckets : &kSegment,
+            .out = out,
+            .updates = data,
+            .op = op,
+            .key = key,
+            .mode = mode,
+            .omits_x = true,
+            .options = named(kSegment.name, [&] { return execution_only(execution); }),
+            .bucket_size = bucket_size.value_or(0)});
 }
 
 }  // namespace jax
 
 std::span<const Operator> jax_rows() {
   static constexpr Operator kRows[] = {jax::kAt, jax::kAtGet, jax::kLaxScatter, jax::kLaxGather,
-                                       jax::kSegment};
+                                       jax::kSegment, jax::kSegmentInBuckets};
   return kRows;
 }
 

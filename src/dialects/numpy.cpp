@@ -8,8 +8,8 @@
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
 #include "ops/segments/segments.hpp"
-#include "runtime/steps.hpp"
-#include "runtime/temporaries.hpp"
+#include "runtime/passes.hpp"
+#include "runtime/shapes.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -20,12 +20,12 @@ using enum DType;
 
 constexpr std::string_view kAdvice = "NumPy has no way to skip it, so correct the index";
 
-void adapt_ufunc_at(Request& request) {
+void canonicalize_ufunc_at(Request& request) {
   if (request.updates.rank() > 0) require_updates_rank_within(request, selection_of(request).shape);
 }
 
 // The elements form, but `indices` and `x` broadcast together on the other axes.
-void adapt_along_axis(Request& request) {
+void canonicalize_along_axis(Request& request) {
   const Dims& shape = request.x.shape;
   const int indexed = normalize_axis(request.axis, shape.size(), "arr");
   if (request.indices.rank() != shape.size()) {
@@ -57,7 +57,7 @@ void adapt_along_axis(Request& request) {
   values = broadcast_to(values, steps, "values");
 }
 
-void adapt_put(Request& request) {
+void canonicalize_put(Request& request) {
   const std::string_view mode = request.mode;
   request.axis = 0;
   if (mode == "wrap") {
@@ -74,13 +74,25 @@ void check_bin_ids(const View& x) {
   if (x.rank() != 1) fail_value("x has shape ", x.shape, ", but must be 1-D");
 }
 
-void adapt_bincount(Request& request) {
+// A count has one int64 for its updates, and a weighted sum has float64 weights.
+void canonicalize_bincount(Request& request) {
   request.axis = 0;
   check_bin_ids(request.indices);
-  if (request.updates.shape != request.indices.shape) {
-    fail_value("weights has shape ", request.updates.shape, ", but x has ", request.indices.shape);
+  const View& weights = request.updates;
+  if (weights.shape != request.indices.shape && (weights.rank() > 0 || weights.dtype != int64)) {
+    fail_value("weights has shape ", weights.shape, ", but x has ", request.indices.shape);
   }
 }
+
+SegmentAxes all_axes(const Request& request) { return {0, request.updates.rank()}; }
+
+std::int64_t count_bins(const Request& request) {
+  check_bin_ids(request.indices);
+  if (request.min_size < 0) fail_value("minlength is ", request.min_size, ", below zero");
+  return std::max(segments::count_ids(request), request.min_size);
+}
+
+Scalar zero(Request& request) { return scalar_of(request.x.dtype, 0); }
 
 constexpr Operator ufunc_row(std::string_view name, Op op, Nan nan = Nan::propagate) {
   return {.name = name,
@@ -92,7 +104,7 @@ constexpr Operator ufunc_row(std::string_view name, Op op, Nan nan = Nan::propag
           .in_place = true,
           .advice = kAdvice,
           .target_name = "a",
-          .adapt = adapt_ufunc_at};
+          .canonicalize = canonicalize_ufunc_at};
 }
 
 constexpr Operator kPutAlongAxis{.name = "numpy.put_along_axis",
@@ -101,14 +113,14 @@ constexpr Operator kPutAlongAxis{.name = "numpy.put_along_axis",
                                  .in_place = true,
                                  .advice = kAdvice,
                                  .target_name = "arr",
-                                 .adapt = adapt_along_axis};
+                                 .canonicalize = canonicalize_along_axis};
 
 constexpr Operator kTakeAlongAxis{.name = "numpy.take_along_axis",
                                   .direction = Direction::gather,
                                   .form = Form::windows,
                                   .advice = kAdvice,
                                   .target_name = "arr",
-                                  .adapt = adapt_along_axis};
+                                  .canonicalize = canonicalize_along_axis};
 
 constexpr Operator kPut{.name = "numpy.put",
                         .op = Op::set,
@@ -117,7 +129,7 @@ constexpr Operator kPut{.name = "numpy.put",
                         .advice = R"(mode="wrap" or "clip" moves an index into a non-empty array)",
                         .target_name = "the flattened array",
                         .indices_name = "ind",
-                        .adapt = adapt_put};
+                        .canonicalize = canonicalize_put};
 
 constexpr Operator kBincount{.name = "numpy.bincount",
                              .op = Op::add,
@@ -126,7 +138,89 @@ constexpr Operator kBincount{.name = "numpy.bincount",
                              .advice = "every entry must be the number of a bin",
                              .target_name = "the result",
                              .indices_name = "x",
-                             .adapt = adapt_bincount};
+                             .data_name = "weights",
+.size_name = "num_segments to strew.segment_reduce",
+                             .canonicalize = canonicalize_bincount,
+                             .segment_axes = all_axes,
+                             .count = count_bins,
+                             .start = zero};
+
+// A tensor's elements as one axis, in row-major order, if its strides allow that.
+template <class Memory>
+std::optional<BasicView<Memory>> flat_view(BasicView<Memory> tensor) {
+  if (tensor.shape.contains(0)) tensor.shape = tensor.strides = {0};
+  merge_axes(tensor.shape, {&tensor.strides, 1});
+  return tensor.rank() == 1 ? std::optional(tensor) : std::nullopt;
+}
+
+// The same, of a copy where they do not.
+View flattened(const View& tensor, const Options& options, Program& program) {
+  check_on(program.device(), tensor, "an array");
+  if (const auto flat = flat_view(tensor)) return *flat;
+  const MutableView copy = program.temporary(tensor.dtype, tensor.shape);
+  program.add(copy_request(copy, tensor, options));
+  return {copy.data, copy.dtype, {element_count(copy.shape)}, {size_of(copy.dtype)}, copy.device};
+}
+
+// Runs `op_def` on the flattened `x` and `out`.
+void scatter_flat(const Operator& op_def, Request request, Program& program) {
+  const MutableView out = request.out;
+  const View x = request.x;
+  request.row = &op_def;
+  request.x = flattened(x, request.options, program);
+  check_result(out, x.dtype, x.shape, x.device, "the array");
+  if (const auto flat = flat_view(out)) {
+    request.out = *flat;
+    return program.add(request);
+  }
+  request.out = program.temporary(x.dtype, request.x.shape);
+  program.add(request);
+  const View written(request.out.data, x.dtype, x.shape, row_major_strides(x.shape, x.dtype), x.device);
+  program.add(copy_request(out, written, request.options));
+}
+
+void put_along_flat(const Request& request, Program& program) {
+  scatter_flat(kPutAlongAxis, request, program);
+}
+
+void take_along_flat(const Request& given, Program& program) {
+  Request request = given;
+  request.row = &kTakeAlongAxis;
+  request.x = flattened(given.x, given.options, program);
+  program.add(request);
+}
+
+// The values repeat as often as the indices need.
+void put_flat(const Request& given, Program& program) {
+  Request request = given;
+  View& indices = request.indices = flattened(given.indices, given.options, program);
+  View& values = request.updates = flattened(given.updates, given.options, program);
+  const std::int64_t period = values.shape[0];
+  // Without values NumPy does nothing, and looks at the indices only if `a` is empty.
+  if (period == 0 && !given.x.shape.contains(0)) indices.shape[0] = 0;
+  if (period == 0 && indices.shape[0] > 0) fail_index("there are indices, but a is empty");
+
+  const std::int64_t count = indices.shape[0];
+  if (period > 1 && period < count) {
+    const MutableView repeated = program.temporary(values.dtype, {ceil_div(count, period), period});
+    program.add(copy_request(repeated, values, given.options));
+    values = select(repeated, 0, 0);
+  }
+  if (period > 1) values.shape[0] = count;
+  scatter_flat(kPut, request, program);
+}
+
+// The variant of `op_def` that counts through an array of any shape.
+constexpr Operator flat(Operator op_def, std::string_view name,
+                        void (*expand)(const Request&, Program&)) {
+  op_def.name = name;
+  op_def.expand = expand;
+  return op_def;
+}
+
+constexpr Operator kPutAlongFlat = flat(kPutAlongAxis, "numpy.put_along_axis/flat", put_along_flat);
+constexpr Operator kTakeAlongFlat = flat(kTakeAlongAxis, "numpy.take_along_axis/flat", take_along_flat);
+constexpr Operator kPutFlat = flat(kPut, "numpy.put/flat", put_flat);
 
 constexpr Operator kRows[] = {ufunc_row("numpy.add.at", Op::add),
                               ufunc_row("numpy.subtract.at", Op::sub),
@@ -139,52 +233,8 @@ constexpr Operator kRows[] = {ufunc_row("numpy.add.at", Op::add),
                               kPutAlongAxis,
                               kTakeAlongAxis,
                               kPut,
-                              kBincount};
-
-// A tensor's elements as one axis, in row-major order: a view where its strides allow, else a copy.
-class Flattened {
- public:
-  Flattened(const View& tensor, const Options& options, std::string_view name) : view_(tensor) {
-    check_view(tensor, "an array");
-    const std::int64_t count = element_count(tensor.shape);
-    std::int64_t stride = 0;
-    std::int64_t walked = 1;
-    bool evenly_spaced = true;
-    for (int axis = tensor.rank() - 1; axis >= 0 && count > 0 && evenly_spaced; --axis) {
-      if (tensor.shape[axis] == 1) continue;
-      if (walked == 1) stride = tensor.strides[axis];
-      evenly_spaced = tensor.strides[axis] == walked * stride;
-      walked *= tensor.shape[axis];
-    }
-    if (!evenly_spaced) {
-      view_ = copy_.emplace(tensor.dtype, tensor.shape, tensor.device, options.stream).view();
-      copy(copy_->view(), tensor, options, name);
-      stride = size_of(tensor.dtype);
-    }
-    view_.shape = {count};
-    view_.strides = {stride};
-  }
-
-  [[nodiscard]] const View& view() const { return view_; }
-  [[nodiscard]] const std::optional<Buffer>& own_copy() const { return copy_; }
-
- private:
-  View view_;
-  std::optional<Buffer> copy_;
-};
-
-// Runs a scatter in place on the flattened `array`.
-void scatter_flat(const MutableView& array, Request request) {
-  if (may_overlap_itself(array)) fail_value("the array may overlap itself; write to a copy");
-  const Flattened flat(array, request.options, request.row->name);
-  request.x = flat.view();
-  request.out = MutableView(const_cast<void*>(request.x.data), array.dtype, request.x.shape,
-                            request.x.strides, array.device);
-  run_step(request);
-  if (const auto& written = flat.own_copy()) {
-    copy(array, written->view(), request.options, request.row->name);
-  }
-}
+                              kBincount,
+ kPutAlongFlat, kTakeAlongFlat, kPutFlat};
 
 }  // namespace
 
@@ -207,67 +257,43 @@ void ufunc_at(std::string_view ufunc, const MutableView& a, Key key, const View&
 
 void put_along_axis(const MutableView& arr, const View& indices, const View& values,
                     std::optional<int> axis, const Options& execution) {
-  const Request request{.row = &kPutAlongAxis,
-                        .out = arr,
-                        .x = arr,
-                        .indices = indices,
-                        .updates = values,
-                        .axis = axis.value_or(0),
-                        .options = execution_only(execution)};
-  if (axis) return Call(request).run();
-  named(kPutAlongAxis.name, [&] {
-    check_view(arr, "arr");
-    scatter_flat(arr, request);
-  });
+  Call({.row = axis ? &kPutAlongAxis : &kPutAlongFlat,
+        .out = arr,
+        .x = arr,
+        .indices = indices,
+        .updates = values,
+        .axis = axis.value_or(0),
+        .options = execution_only(execution)})
+      .run();
 }
 
 void take_along_axis(const MutableView& out, const View& arr, const View& indices,
                      std::optional<int> axis, const Options& execution) {
-  named(kTakeAlongAxis.name, [&] {
-    std::optional<Flattened> flat;
-    run_step({.row = &kTakeAlongAxis,
-              .out = out,
-              .x = axis ? arr : flat.emplace(arr, execution, kTakeAlongAxis.name).view(),
-              .indices = indices,
-              .axis = axis.value_or(0),
-              .options = execution_only(execution)});
-  });
+  Call({.row = axis ? &kTakeAlongAxis : &kTakeAlongFlat,
+        .out = out,
+        .x = arr,
+        .indices = indices,
+        .axis = axis.value_or(0),
+        .options = execution_only(execution)})
+      .run();
 }
 
 void put(const MutableView& a, const View& ind, const View& v, std::string_view mode,
          const Options& execution) {
-  named(kPut.name, [&] {
-    check_view(a, "a");
-    const Flattened flat_indices(ind, execution, kPut.name);
-    const Flattened flat_values(v, execution, kPut.name);
-    View indices = flat_indices.view();
-    View values = flat_values.view();
-    const std::int64_t period = values.shape[0];
-    // Without values NumPy does nothing, and looks at the indices only if `a` is empty.
-    if (period == 0 && !a.shape.contains(0)) indices.shape[0] = 0;
-    if (period == 0 && indices.shape[0] > 0) fail_index("there are indices, but a is empty");
-
-    const std::int64_t count = indices.shape[0];
-    std::optional<Buffer> repeated;
-    if (period > 1 && period < count) {
-      repeated.emplace(v.dtype, Dims{ceil_div(count, period), period}, v.device, execution.stream);
-      copy(repeated->view(), values, execution, kPut.name);
-      values = select(repeated->view(), 0, 0);
-    }
-    if (period > 1) values.shape[0] = count;
-    scatter_flat(a, {.row = &kPut,
-                     .indices = indices,
-                     .updates = values,
-                     .mode = mode,
-                     .options = execution_only(execution)});
-  });
+  Call({.row = &kPutFlat,
+        .out = a,
+        .x = a,
+        .indices = ind,
+        .updates = v,
+        .mode = mode,
+        .options = execution_only(execution)})
+      .run();
 }
 
 std::int64_t bincount_length(const View& x, std::int64_t minlength, const Options& execution) {
   return named(kBincount.name, [&] {
-    check_bin_ids(x);
-    if (minlength < 0) fail_value("minlength is ", minlength, ", below zero");
-    return std::max(segments::count_segments(x, execution, kBincount.name), minlength);
+    return count_bins(
+        {.row = &kBincount, .indices = x, .options = execution, .min_size = minlength});
   });
 }
 
@@ -275,14 +301,17 @@ void bincount(const MutableView& out, const View& x, const std::optional<View>& 
               const Options& execution) {
   named(kBincount.name, [&] {
     if (out.rank() != 1) fail_value("out has shape ", out.shape, ", but must be 1-D");
-    const Constant zero(scalar_of(weights ? float64 : int64, 0), x.device, execution.stream);
-    const Constant one(Scalar(std::int64_t{1}), x.device, execution.stream);
-    run_step({.row = &kBincount,
-              .out = out,
-              .x = zero.view(out.shape),
-              .indices = x,
-              .updates = weights.value_or(one.view(x.shape)),
-              .options = execution_only(execution)});
+    if (weights && weights->dtype != float64) {
+      fail_type("weights has dtype ", weights->dtype, ", but must be float64");
+    }
+    Request request{.row = &kBincount,
+                    .out = out,
+                    .indices = x,
+                    .updates = weights.value_or(View(nullptr, int64, {}, {}, x.device)),
+                    .omits_x = true,
+                    .options = execution_only(execution)};
+    if (!weights) request.value = Scalar(std::int64_t{1});
+    Call(request).run();
   });
 }
 

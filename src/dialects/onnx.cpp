@@ -3,7 +3,7 @@
 #include "base/fail.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
-#include "runtime/temporaries.hpp"
+#include "runtime/program.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -33,20 +33,20 @@ void require_an_axis(const View& data) {
   if (data.rank() == 0) fail_value("data is 0-d, but needs at least one axis");
 }
 
-void adapt_scatter_nd(Request& request) {
+void canonicalize_scatter_nd(Request& request) {
   apply_reduction(request);
   request.batch_dims = 0;
   require_an_axis(request.x);
   require_updates_shape(request, nd_updates_shape(request));
 }
 
-void adapt_scatter_elements(Request& request) {
+void canonicalize_scatter_elements(Request& request) {
   apply_reduction(request);
   require_updates_shape(request, request.indices.shape);
 }
 
 // The cache form checks the rest.
-void adapt_tensor_scatter(Request& request) {
+void canonicalize_tensor_scatter(Request& request) {
   const Dims& cache = request.x.shape;
   const Dims& update = request.updates.shape;
   if (request.mode == "circular") {
@@ -66,10 +66,10 @@ void adapt_tensor_scatter(Request& request) {
   }
 }
 
-void adapt_gather_nd(Request& request) { require_an_axis(request.x); }
+void canonicalize_gather_nd(Request& request) { require_an_axis(request.x); }
 
 constexpr Operator row_of(std::string_view name, Direction direction, Form form,
-                          void (*adapt)(Request&) = nullptr) {
+                          void (*canonicalize)(Request&) = nullptr) {
   return {.name = name,
           .direction = direction,
           .form = form,
@@ -80,16 +80,16 @@ constexpr Operator row_of(std::string_view name, Direction direction, Form form,
           .advice = "ONNX has no way to skip it, so correct the index",
           .target_name = "data",
           .indices_name = "indices",
-          .adapt = adapt};
+          .canonicalize = canonicalize};
 }
 
 constexpr Operator kScatterNd =
-    row_of("onnx.scatter_nd", Direction::scatter, Form::nd, adapt_scatter_nd);
+    row_of("onnx.scatter_nd", Direction::scatter, Form::nd, canonicalize_scatter_nd);
 constexpr Operator kScatterElements =
-    row_of("onnx.scatter_elements", Direction::scatter, Form::elements, adapt_scatter_elements);
+    row_of("onnx.scatter_elements", Direction::scatter, Form::elements, canonicalize_scatter_elements);
 constexpr Operator kGather = row_of("onnx.gather", Direction::gather, Form::slices);
 constexpr Operator kGatherNd =
-    row_of("onnx.gather_nd", Direction::gather, Form::nd, adapt_gather_nd);
+    row_of("onnx.gather_nd", Direction::gather, Form::nd, canonicalize_gather_nd);
 constexpr Operator kGatherElements =
     row_of("onnx.gather_elements", Direction::gather, Form::elements);
 
@@ -101,7 +101,7 @@ constexpr Operator kTensorScatter{
     .index_types = {int64},
     .advice = "no write index may be negative, and only mode=\"circular\" wraps past the end",
     .indices_name = "write_indices",
-    .adapt = adapt_tensor_scatter};
+    .canonicalize = canonicalize_tensor_scatter};
 
 }  // namespace
 
@@ -134,18 +134,20 @@ void scatter_elements(const MutableView& output, const View& data, const View& i
 void tensor_scatter(const MutableView& present_cache, const View& past_cache, const View& update,
                     const std::optional<View>& write_indices, int axis, std::string_view mode,
                     const Options& execution) {
-  std::optional<Constant> zero;
-  if (!write_indices) zero.emplace(Scalar(std::int64_t{0}), past_cache.device, execution.stream);
-  const std::int64_t batch = past_cache.rank() > 0 ? past_cache.shape[0] : 0;
-  Call({.row = &kTensorScatter,
-        .out = present_cache,
-        .x = past_cache,
-        .indices = write_indices ? *write_indices : zero->view({batch}),
-        .updates = update,
-        .axis = axis,
-        .mode = mode,
-        .options = execution_only(execution)})
-      .run();
+  named(kTensorScatter.name, [&] {
+    Program program(kTensorScatter.name, past_cache.device, execution);
+    const Dims batch{past_cache.rank() > 0 ? past_cache.shape[0] : 0};
+    const Scalar zero(std::int64_t{0});
+    program.add({.row = &kTensorScatter,
+                 .out = present_cache,
+                 .x = past_cache,
+                 .indices = write_indices ? *write_indices : program.constant(zero, batch),
+                 .updates = update,
+                 .axis = axis,
+                 .mode = mode,
+                 .options = execution_only(execution)});
+    program.run();
+  });
 }
 
 void gather(const MutableView& output, const View& data, const View& indices, int axis,

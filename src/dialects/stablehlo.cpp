@@ -12,7 +12,7 @@ namespace stablehlo {
 namespace {
 
 // The windows form checks the constraints on the dimension numbers.
-void adapt_scatter(Request& request) {
+void canonicalize_scatter(Request& request) {
   const Bounds bounds = request.options.bounds;
   if (bounds != Bounds::crop && bounds != Bounds::drop) {
     fail_value("bounds is ", bounds, ", but must be crop (the specification) or drop (XLA)");
@@ -26,7 +26,7 @@ constexpr Operator kScatter{.name = "stablehlo.scatter",
                             .negative = Negative::out_of_range,
                             .bounds = Bounds::crop,
                             .accumulator = Accumulator::element,
-                            .adapt = adapt_scatter};
+                            .canonicalize = canonicalize_scatter};
 
 constexpr Operator kGather{.name = "stablehlo.gather",
                            .direction = Direction::gather,
@@ -34,7 +34,7 @@ constexpr Operator kGather{.name = "stablehlo.gather",
                            .negative = Negative::out_of_range,
                            .bounds = Bounds::clamp,
                            .advice = "there is nothing to read",
-                           .adapt = tolerate_empty_operand};
+                           .canonicalize = tolerate_empty_operand};
 
 void require_one_shape(std::string_view name, const View& first, const View& other) {
   if (first.shape != other.shape) {

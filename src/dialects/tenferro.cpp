@@ -15,7 +15,7 @@ constexpr DTypeSet kElementTypes{boolean, int32, int64, float32, float64, comple
 constexpr DTypeSet kIndexTypes{int32, int64, float32, float64};
 
 // The windows form checks the rest.
-void adapt_windows(Request& request) {
+void canonicalize_windows(Request& request) {
   const ScatterDims& dims = request.dims;
   const bool gathers = request.row->direction == Direction::gather;
   if (!dims.input_batching_dims.empty() || !dims.scatter_indices_batching_dims.empty()) {
@@ -35,7 +35,7 @@ void adapt_windows(Request& request) {
   if (request.x.shape.contains(0)) request.options.bounds = Bounds::drop;
 }
 
-void adapt_set_at(Request& request) {
+void canonicalize_set_at(Request& request) {
   if (request.indices.rank() != 1)
     fail_value("ids has shape ", request.indices.shape, ", but must be 1-D");
   request.axis = 0;
@@ -49,7 +49,7 @@ constexpr Operator kScatter{.name = "tenferro.scatter",
                             .quirks = {.column_major_order = true, .unsorted_dims = true},
                             .element_types = kElementTypes,
                             .index_types = kIndexTypes,
-                            .adapt = adapt_windows};
+                            .canonicalize = canonicalize_windows};
 
 constexpr Operator kGather = [] {
   Operator row = kScatter;
@@ -60,7 +60,7 @@ constexpr Operator kGather = [] {
 }();
 
 constexpr Operator kSetAt{
-    .name = "tenferro.set_at", .op = Op::set, .bounds = Bounds::drop, .adapt = adapt_set_at};
+    .name = "tenferro.set_at", .op = Op::set, .bounds = Bounds::drop, .canonicalize = canonicalize_set_at};
 
 }  // namespace
 

@@ -7,9 +7,8 @@
 #include "base/scalars.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
-#include "ops/segments/passes.hpp"
-#include "runtime/steps.hpp"
-#include "runtime/temporaries.hpp"
+#include "ops/segments/segments.hpp"
+#include "runtime/shapes.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -32,7 +31,7 @@ void apply_policy(Request& request) {
   }
 }
 
-void adapt_scatter(Request& request) {
+void canonicalize_scatter(Request& request) {
   const Dims& indices = request.indices.shape;
   apply_policy(request);
   request.batch_dims = 0;
@@ -55,7 +54,7 @@ void adapt_scatter(Request& request) {
 }
 
 // The nd form checks the rest.
-void adapt_gather(Request& request) {
+void canonicalize_gather(Request& request) {
   const Dims& params = request.x.shape;
   const Dims& indices = request.indices.shape;
   apply_policy(request);
@@ -75,18 +74,16 @@ void adapt_gather(Request& request) {
   }
 }
 
-void check_ids_lead_data(const Dims& ids, const Dims& data) {
-  if (ids.size() > data.size() || !std::equal(ids.begin(), ids.end(), data.begin())) {
-    fail_value("segment_ids has shape ", ids, ", but must match the first axes of data, ", data);
-  }
-}
-
-void adapt_segment(Request& request) {
+void canonicalize_segment(Request& request) {
   const Op op = request.op;
   const DType dtype = request.x.dtype;
   request.axis = 0;
   if (op == Op::set || op == Op::sub || op == Op::div) {
     fail_value("TensorFlow has no segment reduction with op ", op);
+  }
+  request.quirks.mean_divides_by_root = request.quirks.mean_narrows_sum = request.mode == "sqrt_n";
+  if (request.quirks.mean_divides_by_root && !kFloats.contains(dtype)) {
+    fail_type("data has dtype ", dtype, ", but sqrt_n takes ", kFloats);
   }
   if (op == Op::mean && !kFloats.contains(dtype)) {
     fail_type("the mean of ", dtype, " has no result of that dtype; take the sum and divide it");
@@ -94,7 +91,18 @@ void adapt_segment(Request& request) {
   if (request.indices.dtype == int16 && op != Op::add && op != Op::mean) {
     fail_type("segment_ids have dtype int16, but for op ", op, " must be int32 or int64");
   }
-  check_ids_lead_data(request.indices.shape, request.updates.shape);
+  segments::check_ids_lead_data(request.indices, request.updates, "segment_ids");
+}
+
+Scalar start_of(Request& request) {
+  const DType dtype = request.x.dtype;
+  if (request.op == Op::min && kReals.contains(dtype)) return highest_of(dtype);
+  if (request.op == Op::max && kReals.contains(dtype)) return lowest_of(dtype);
+  return scalar_of(dtype, request.op == Op::mul ? 1 : 0);
+}
+
+std::int64_t refuse_to_count(const Request& /*request*/) {
+  fail_type("num_segments is missing, but must be an integer");
 }
 
 constexpr Operator scatter_row(std::string_view name, Op op, DTypeSet element_types) {
@@ -108,7 +116,7 @@ constexpr Operator scatter_row(std::string_view name, Op op, DTypeSet element_ty
           .index_types = {int32, int64},
           .advice = kPolicyAdvice,
           .target_name = "the tensor",
-          .adapt = adapt_scatter};
+          .canonicalize = canonicalize_scatter};
 }
 
 constexpr Operator kTensorScatters[] = {
@@ -118,7 +126,13 @@ constexpr Operator kTensorScatters[] = {
     scatter_row("tensorflow.tensor_scatter_nd_min", Op::min, kReals),
     scatter_row("tensorflow.tensor_scatter_nd_max", Op::max, kReals)};
 
-constexpr Operator kScatterNd = scatter_row("tensorflow.scatter_nd", Op::add, kNumbersAndBool);
+constexpr Operator kScatterNd = [] {
+  Operator op_def = scatter_row("tensorflow.scatter_nd", Op::add, kNumbersAndBool);
+  op_def.data_name = "updates";
+  op_def.size_name = "an extent";
+  op_def.start = start_of;
+  return op_def;
+}();
 
 constexpr Operator kGatherNd{.name = "tensorflow.gather_nd",
                              .direction = Direction::gather,
@@ -127,7 +141,7 @@ constexpr Operator kGatherNd{.name = "tensorflow.gather_nd",
                              .index_types = {int16, int32, int64},
                              .advice = kPolicyAdvice,
                              .target_name = "params",
-                             .adapt = adapt_gather};
+                             .canonicalize = canonicalize_gather};
 
 constexpr Operator kSegment{.name = "tensorflow.unsorted_segment",
                             .negative = Negative::drop,
@@ -138,16 +152,23 @@ constexpr Operator kSegment{.name = "tensorflow.unsorted_segment",
                             .advice = "raise num_segments, or make the id negative to skip it",
                             .target_name = "the result",
                             .indices_name = "segment_ids",
-                            .adapt = adapt_segment};
+                            .canonicalize = canonicalize_segment,
+                            .segment_axes = segments::leading_axes,
+                            .count = refuse_to_count,
+                            .start = start_of};
 
-Scalar start_of(Op op, DType dtype) {
-  if (op == Op::min && kReals.contains(dtype)) return highest_of(dtype);
-  if (op == Op::max && kReals.contains(dtype)) return lowest_of(dtype);
-  return scalar_of(dtype, op == Op::mul ? 1 : 0);
-}
-
-Dims shape_like(const MutableView& out, const View& data, const View& segment_ids) {
-  return unsorted_segment_shape(data, segment_ids, out.rank() > 0 ? out.shape[0] : 0);
+void reduce_segments(const MutableView& out, const View& data, const View& segment_ids, Op op,
+                     std::string_view mode, const Options& execution) {
+  Call({.row = &kSegment,
+        .out = out,
+        .indices = segment_ids,
+        .updates = data,
+        .op = op,
+        .mode = mode,
+        .omits_x = true,
+        .size = out.rank() > 0 ? out.shape[0] : 0,
+        .options = named(kSegment.name, [&] { return execution_only(execution); })})
+      .run();
 }
 
 }  // namespace
@@ -171,14 +192,14 @@ void tensor_scatter_nd(const MutableView& out, const View& tensor, const View& i
 
 void scatter_nd(const MutableView& out, const View& indices, const View& updates,
                 std::string_view bad_indices_policy, const Options& execution) {
-  const Constant zero(scalar_of(updates.dtype, 0), updates.device, execution.stream);
-  run_step({.row = &kScatterNd,
-            .out = out,
-            .x = zero.view(out.shape),
-            .indices = indices,
-            .updates = updates,
-            .mode = bad_indices_policy,
-            .options = execution_only(execution)});
+  Call({.row = &kScatterNd,
+        .out = out,
+        .indices = indices,
+        .updates = updates,
+        .mode = bad_indices_policy,
+        .omits_x = true,
+        .options = execution_only(execution)})
+      .run();
 }
 
 void gather_nd(const MutableView& out, const View& params, const View& indices, int batch_dims,
@@ -195,50 +216,23 @@ void gather_nd(const MutableView& out, const View& params, const View& indices, 
 
 Dims unsorted_segment_shape(const View& data, const View& segment_ids, std::int64_t num_segments) {
   return named(kSegment.name, [&] {
-    if (num_segments < 0) fail_value("num_segments is ", num_segments, ", below zero");
-    check_ids_lead_data(segment_ids.shape, data.shape);
-    Dims shape(data.shape.begin() + segment_ids.rank(), data.shape.end());
-    shape.insert(0, num_segments);
-    return shape;
+    segments::check_ids_lead_data(segment_ids, data, "segment_ids");
+    return table_shape({.row = &kSegment,
+                        .indices = segment_ids,
+                        .updates = data,
+                        .omits_x = true,
+                        .size = num_segments});
   });
 }
 
 void unsorted_segment(const MutableView& out, const View& data, const View& segment_ids, Op op,
                       const Options& execution) {
-  named(kSegment.name, [&] {
-    const Constant start(start_of(op, data.dtype), data.device, execution.stream);
-    run_step({.row = &kSegment,
-              .out = out,
-              .x = start.view(shape_like(out, data, segment_ids)),
-              .indices = segment_ids,
-              .updates = data,
-              .op = op,
-              .options = execution_only(execution)});
-  });
+  reduce_segments(out, data, segment_ids, op, "", execution);
 }
 
 void unsorted_segment_sqrt_n(const MutableView& out, const View& data, const View& segment_ids,
                              const Options& execution) {
-  named(kSegment.name, [&] {
-    check_view(data, "data");
-    if (!kFloats.contains(data.dtype)) {
-      fail_type("data has dtype ", data.dtype, ", but sqrt_n takes ", kFloats);
-    }
-    const Dims shape = shape_like(out, data, segment_ids);
-    const Buffer sums(data.dtype, shape, data.device, execution.stream);
-    unsorted_segment(sums.view(), data, segment_ids, Op::add, execution);
-
-    const Constant one(Scalar(1.0), data.device, execution.stream);
-    const Buffer counts(float64, {shape[0]}, data.device, execution.stream);
-    unsorted_segment(counts.view(), one.view(segment_ids.shape), segment_ids, Op::add, execution);
-    combine(counts.view(), counts.view(), one.view({}), Op::max, execution, kSegment.name);
-    const Buffer roots(data.dtype, {shape[0]}, data.device, execution.stream);
-    segments::take_sqrt(roots.view(), counts.view(), execution);
-
-    View divisors = roots.view();
-    while (divisors.rank() < shape.size()) divisors = expand_dims(divisors, 1);
-    combine(out, sums.view(), divisors, Op::div, execution, kSegment.name);
-  });
+  reduce_segments(out, data, segment_ids, Op::mean, "sqrt_n", execution);
 }
 
 }  // namespace tensorflow

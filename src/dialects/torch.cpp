@@ -10,8 +10,6 @@
 #include "dialects/rows.hpp"
 #include "dialects/shared_memory.hpp"
 #include "dialects/torch_number.hpp"
-#include "runtime/steps.hpp"
-#include "runtime/temporaries.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -19,6 +17,8 @@ namespace torch {
 namespace {
 
 constexpr DTypeSet kIndexTypes{DType::int32, DType::int64};
+// The mode of an `index_add` whose `alpha` is not 1.
+constexpr std::string_view kScaled = "scaled";
 
 // A 0-d tensor acts as one of length 1.
 template <class Memory>
@@ -63,7 +63,7 @@ bool is_empty_index(View& index) {
   return false;
 }
 
-void adapt_elements(Request& request) {
+void canonicalize_elements(Request& request) {
   View& index = request.indices;
   View& src = request.updates;
   check_no_sharing(request);
@@ -81,18 +81,18 @@ void adapt_elements(Request& request) {
   src.shape = index.shape;
 }
 
-void adapt_scatter(Request& request) {
+void canonicalize_scatter(Request& request) {
   const std::string_view reduce = request.mode;
   if (!reduce.empty() && reduce != "add" && reduce != "multiply") {
     fail_value("reduce is \"", reduce, R"(", but must be "add" or "multiply")");
   }
   request.op = reduce.empty() ? Op::set : reduce == "add" ? Op::add : Op::mul;
-  adapt_elements(request);
+  canonicalize_elements(request);
 }
 
-void adapt_scatter_value(Request& request) {
+void canonicalize_scatter_value(Request& request) {
   request.updates = broadcast_to(request.updates, request.indices.shape, "value");
-  adapt_scatter(request);
+  canonicalize_scatter(request);
 }
 
 Op reduction_named(std::string_view reduce) {
@@ -102,7 +102,7 @@ Op reduction_named(std::string_view reduce) {
   return reduce == "amin" ? Op::min : Op::unset;
 }
 
-void adapt_scatter_reduce(Request& request) {
+void canonicalize_scatter_reduce(Request& request) {
   const std::string_view reduce = request.mode;
   request.op = reduction_named(reduce);
   if (reduce == "sum") request.op = Op::add;
@@ -112,7 +112,7 @@ void adapt_scatter_reduce(Request& request) {
   }
   // With nothing to reduce, PyTorch does not miss a complex `amax`; but it always divides a mean.
   if (request.indices.shape.contains(0) && request.op != Op::mean) request.op = Op::set;
-  adapt_elements(request);
+  canonicalize_elements(request);
 }
 
 // Returns the length of the index, which becomes 1-D.
@@ -122,7 +122,7 @@ std::int64_t lift_vector(View& index) {
   return index.shape[0];
 }
 
-void adapt_slices(Request& request) {
+void canonicalize_slices(Request& request) {
   View& source = request.updates;
   check_no_sharing(request);
   lift_target(request);
@@ -134,34 +134,34 @@ void adapt_slices(Request& request) {
   }
 }
 
-void adapt_equal_ranks(Request& request) {
+void canonicalize_equal_ranks(Request& request) {
   if (request.updates.rank() != request.x.rank()) {
     fail_value("source has shape ", request.updates.shape,
                ", but needs the rank of input, whose shape is ", request.x.shape);
   }
-  adapt_slices(request);
+  canonicalize_slices(request);
 }
 
 // Where PyTorch hands the call to its `scatter_add`, it sums as that does.
-void adapt_index_add(Request& request) {
-  adapt_equal_ranks(request);
+void canonicalize_index_add(Request& request) {
+  canonicalize_equal_ranks(request);
   const int last = request.x.rank() - 1;
   if (last > 0 && (request.axis == 0 || request.axis == last) &&
-      request.indices.dtype == DType::int64 && request.mode != "scaled") {
+      request.indices.dtype == DType::int64 && request.mode != kScaled) {
     request.options.accumulator = Accumulator::automatic;
   }
 }
 
-void adapt_index_reduce(Request& request) {
+void canonicalize_index_reduce(Request& request) {
   request.op = reduction_named(request.mode);
   if (request.op == Op::unset) {
     fail_value("reduce is \"", request.mode, R"(", but must be "prod", "mean", "amax" or "amin")");
   }
   if (request.indices.shape.contains(0)) request.op = Op::set;
-  adapt_equal_ranks(request);
+  canonicalize_equal_ranks(request);
 }
 
-void adapt_index_put(Request& request) {
+void canonicalize_index_put(Request& request) {
   if (request.key.empty()) fail_value("indices is empty, but needs at least one tensor");
   if (std::ssize(request.key) > request.x.rank()) {
     fail_index("there are ", request.key.size(), " indices, but input has shape ", request.x.shape);
@@ -190,7 +190,7 @@ void adapt_index_put(Request& request) {
 }
 
 constexpr Operator rule(std::string_view name, Direction direction, Form form,
-                        void (*adapt)(Request&)) {
+                        void (*canonicalize)(Request&)) {
   const bool elements = form == Form::elements;
   return {.name = name,
           .direction = direction,
@@ -202,10 +202,10 @@ constexpr Operator rule(std::string_view name, Direction direction, Form form,
           .index_types = elements ? kAllTypes : kIndexTypes,
           .advice = "PyTorch neither skips nor wraps an index here, so correct it",
           .target_name = "input",
-          .adapt = adapt};
+          .canonicalize = canonicalize};
 }
 
-void adapt_gather(Request& request) {
+void canonicalize_gather(Request& request) {
   static constexpr Operator kFromVector =
       rule("torch.gather", Direction::gather, Form::slices, nullptr);
   View& x = request.x;
@@ -220,7 +220,7 @@ void adapt_gather(Request& request) {
   }
 }
 
-void adapt_index_select(Request& request) {
+void canonicalize_index_select(Request& request) {
   check_no_sharing(request);
   const std::int64_t length = lift_vector(request.indices);
   if (request.x.rank() == 0) {
@@ -231,38 +231,38 @@ void adapt_index_select(Request& request) {
 }
 
 template <class Change>
-constexpr Operator scatter_rule(std::string_view name, Form form, void (*adapt)(Request&),
+constexpr Operator scatter_rule(std::string_view name, Form form, void (*canonicalize)(Request&),
                                 Change change) {
-  Operator row = rule(name, Direction::scatter, form, adapt);
+  Operator row = rule(name, Direction::scatter, form, canonicalize);
   change(row);
   return row;
 }
 
 constexpr Operator kScatter =
-    rule("torch.scatter", Direction::scatter, Form::elements, adapt_scatter);
+    rule("torch.scatter", Direction::scatter, Form::elements, canonicalize_scatter);
 constexpr Operator kScatterValue =
-    rule("torch.scatter.value", Direction::scatter, Form::elements, adapt_scatter_value);
-constexpr Operator kScatterAdd = scatter_rule("torch.scatter_add", Form::elements, adapt_elements,
+    rule("torch.scatter.value", Direction::scatter, Form::elements, canonicalize_scatter_value);
+constexpr Operator kScatterAdd = scatter_rule("torch.scatter_add", Form::elements, canonicalize_elements,
                                               [](Operator& row) { row.op = Op::add; });
 constexpr Operator kScatterReduce =
-    rule("torch.scatter_reduce", Direction::scatter, Form::elements, adapt_scatter_reduce);
-constexpr Operator kIndexAdd = scatter_rule("torch.index_add", Form::slices, adapt_index_add,
+    rule("torch.scatter_reduce", Direction::scatter, Form::elements, canonicalize_scatter_reduce);
+constexpr Operator kIndexAdd = scatter_rule("torch.index_add", Form::slices, canonicalize_index_add,
                                             [](Operator& row) { row.op = Op::add; });
 constexpr Operator kIndexCopy =
-    scatter_rule("torch.index_copy", Form::slices, adapt_slices, [](Operator& row) {
+    scatter_rule("torch.index_copy", Form::slices, canonicalize_slices, [](Operator& row) {
       row.op = Op::set;
       row.index_types = {DType::int64};
     });
 constexpr Operator kIndexReduce =
-    rule("torch.index_reduce", Direction::scatter, Form::slices, adapt_index_reduce);
+    rule("torch.index_reduce", Direction::scatter, Form::slices, canonicalize_index_reduce);
 constexpr Operator kIndexPut =
-    scatter_rule("torch.index_put", Form::key, adapt_index_put, [](Operator& row) {
+    scatter_rule("torch.index_put", Form::key, canonicalize_index_put, [](Operator& row) {
       row.negative = Negative::from_end;
       row.advice = "PyTorch skips no index, so correct it";
     });
-constexpr Operator kGather = rule("torch.gather", Direction::gather, Form::elements, adapt_gather);
+constexpr Operator kGather = rule("torch.gather", Direction::gather, Form::elements, canonicalize_gather);
 constexpr Operator kIndexSelect =
-    rule("torch.index_select", Direction::gather, Form::slices, adapt_index_select);
+    rule("torch.index_select", Direction::gather, Form::slices, canonicalize_index_select);
 
 struct Settings {
   std::string_view mode = {};
@@ -288,64 +288,57 @@ Request request_for(const Operator& row, const MutableView& out, const View& inp
 
 void scatter(const MutableView& out, const View& input, int dim, const View& index, const View& src,
              std::string_view reduce, const Options& options) {
-  run_step(request_for(kScatter, out, input, dim, index, src, options, {reduce}));
+  Call(request_for(kScatter, out, input, dim, index, src, options, {reduce})).run();
 }
 
 void scatter(const MutableView& out, const View& input, int dim, const View& index,
              const Scalar& value, std::string_view reduce, const Options& options) {
-  named(kScatterValue.name, [&] {
-    // PyTorch converts the value only if it has somewhere to write it.
-    const Constant src(
-        index.shape.contains(0) ? scalar_of(input.dtype, 0) : to_element(value, input.dtype),
-        input.device, options.stream);
-    run_step(request_for(kScatterValue, out, input, dim, index, src.view({}), options, {reduce}));
-  });
+  prepare_scatter(out, input, dim, index, value, reduce, options).run();
 }
 
 Routine prepare_scatter(const MutableView& out, const View& input, int dim, const View& index,
                         const Scalar& value, std::string_view reduce, const Options& options) {
-  return {input.device, options, [=, reduce = std::string(reduce)](const Options& now) {
-            scatter(out, input, dim, index, value, reduce, now);
-          }};
+  return named(kScatterValue.name, [&] {
+    Request request = request_for(kScatterValue, out, input, dim, index, {}, options, {reduce});
+    // PyTorch converts the value only if it has somewhere to write it.
+    request.value =
+        index.shape.contains(0) ? scalar_of(input.dtype, 0) : to_element(value, input.dtype);
+    return Call(request);
+  });
 }
 
 void scatter_add(const MutableView& out, const View& input, int dim, const View& index,
                  const View& src, const Options& options) {
-  run_step(request_for(kScatterAdd, out, input, dim, index, src, options));
+  Call(request_for(kScatterAdd, out, input, dim, index, src, options)).run();
 }
 
 void scatter_reduce(const MutableView& out, const View& input, int dim, const View& index,
                     const View& src, std::string_view reduce, bool include_self,
                     const Options& options) {
-  run_step(
-      request_for(kScatterReduce, out, input, dim, index, src, options, {reduce, include_self}));
+  Call(request_for(kScatterReduce, out, input, dim, index, src, options, {reduce, include_self})).run();
 }
 
 void index_add(const MutableView& out, const View& input, int dim, const View& index,
                const View& source, const Scalar& alpha, const Options& options) {
   named(kIndexAdd.name, [&] {
     Request request = request_for(kIndexAdd, out, input, dim, index, source, options);
-    if (is_one(alpha)) return run_step(request);
-    result_shape(request);  // refuses what it must before any work is done
-    const Constant factor(to_element(alpha, input.dtype), input.device, options.stream);
-    const Buffer scaled(source.dtype, source.shape, source.device, options.stream);
-    combine(scaled.view(), source, factor.view({}), Op::mul, options, kIndexAdd.name);
-    request.updates = scaled.view();
-    request.mode = "scaled";
-    run_step(request);
+    if (!is_one(alpha)) {
+      request.scale = to_element(alpha, input.dtype);
+      request.mode = kScaled;
+    }
+    Call(request).run();
   });
 }
 
 void index_copy(const MutableView& out, const View& input, int dim, const View& index,
                 const View& source, const Options& options) {
-  run_step(request_for(kIndexCopy, out, input, dim, index, source, options));
+  Call(request_for(kIndexCopy, out, input, dim, index, source, options)).run();
 }
 
 void index_reduce(const MutableView& out, const View& input, int dim, const View& index,
                   const View& source, std::string_view reduce, bool include_self,
                   const Options& options) {
-  run_step(
-      request_for(kIndexReduce, out, input, dim, index, source, options, {reduce, include_self}));
+  Call(request_for(kIndexReduce, out, input, dim, index, source, options, {reduce, include_self})).run();
 }
 
 void index_put(const MutableView& out, const View& input, std::span<const View> indices,
@@ -355,17 +348,17 @@ void index_put(const MutableView& out, const View& input, std::span<const View> 
   Request request =
       request_for(kIndexPut, out, input, 0, {}, values, options, {accumulate ? "accumulate" : ""});
   request.key = key;
-  run_step(request);
+  Call(request).run();
 }
 
 void gather(const MutableView& out, const View& input, int dim, const View& index,
             const Options& options) {
-  run_step(request_for(kGather, out, input, dim, index, {}, options));
+  Call(request_for(kGather, out, input, dim, index, {}, options)).run();
 }
 
 void index_select(const MutableView& out, const View& input, int dim, const View& index,
                   const Options& options) {
-  run_step(request_for(kIndexSelect, out, input, dim, index, {}, options));
+  Call(request_for(kIndexSelect, out, input, dim, index, {}, options)).run();
 }
 
 }  // namespace torch

@@ -8,19 +8,17 @@
 #include "dialects/common_rules.hpp"
 #include "dialects/rows.hpp"
 #include "ops/segments/groups.hpp"
-#include "ops/segments/passes.hpp"
 #include "ops/segments/segments.hpp"
-#include "runtime/steps.hpp"
-#include "runtime/temporaries.hpp"
+#include "runtime/shapes.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
 namespace torch_scatter {
 namespace {
 
-using segments::Equality;
-using segments::fill_where_equal;
+using segments::GroupOperators;
 using segments::Groups;
+using Size = SegmentAxes::Size;
 
 constexpr DTypeSet kReal = kIntegers | kFloats;
 constexpr DTypeSet kIndexTypes{DType::int32, DType::int64};
@@ -74,7 +72,68 @@ void check_other_axes(const View& out, const View& src, int dim) {
   }
 }
 
-// Rows: in each, `x` is the original's `out`, or what it starts from.
+// The segments of each family of functions.
+
+SegmentAxes along(const Request& request, int dim) {
+  return {dim, dim + 1, data_of(request).shape.contains(0) ? Size::zero : Size::counted};
+}
+
+SegmentAxes along_dim(const Request& request) {
+  check_operands(data_of(request), request.indices, "index");
+  return along(request, normalize_axis(request.axis, data_of(request).rank(), "src"));
+}
+
+SegmentAxes along_index(const Request& request) {
+  return along(request, last_axis(data_of(request), request.indices, "index"));
+}
+
+int pointer_axis(const Request& request) {
+  if (request.indices.plan != nullptr) {
+    fail_type("indptr is a plan, but must be an array of pointers");
+  }
+  return last_axis(data_of(request), request.indices, "indptr");
+}
+
+SegmentAxes between_pointers(const Request& request) {
+  const int dim = pointer_axis(request);
+  return {dim, dim + 1, Size::offsets};
+}
+
+SegmentAxes up_to_last_pointer(const Request& request) {
+  return along(request, pointer_axis(request));
+}
+
+std::int64_t last_pointer(const Request& request) {
+  return std::max<std::int64_t>(segments::count_ids(request) - 1, 0);
+}
+
+// `indptr` with its leading axes broadcast to those of `src`.
+View stretched_pointers(const Request& request) {
+  const int dim = pointer_axis(request);
+  const View& indptr = request.indices;
+  return broadcast_to(indptr, leading_shape(data_of(request), dim, indptr.shape[dim]), "indptr");
+}
+
+std::int64_t count_between(const View& pointers) {
+  return std::max<std::int64_t>(pointers.shape.back() - 1, 0);
+}
+
+std::int64_t extent_of_src(const Request& request) {
+  return data_of(request).shape[stretched_pointers(request).rank() - 1];
+}
+
+std::int64_t extent_of_result(const Request& request) {
+  const View pointers = stretched_pointers(request);
+  const int dim = pointers.rank() - 1;
+  const std::int64_t entries = request.x.shape[dim];
+  if (entries != 0 && entries != count_between(pointers)) {
+    fail_value("src has ", entries, " entries on axis ", dim, ", but indptr marks ",
+               count_between(pointers), " segments");
+  }
+  return table_shape(request)[dim];
+}
+
+// Single scatters and gathers. A scatter's `x` is the original's `out`, or what it starts from.
 
 void check_real(Op op, DType dtype) {
   if (!kReal.contains(dtype)) {
@@ -91,7 +150,7 @@ Op op_named(std::string_view reduce, bool has_mul) {
              R"("mean", "min" or "max")");
 }
 
-void adapt_scatter(Request& request) {
+void canonicalize_scatter(Request& request) {
   const View& src = request.updates;
   const Op op = request.op = op_named(request.mode.empty() ? "sum" : request.mode, true);
   request.axis = normalize_axis(request.axis, src.rank(), "src");
@@ -102,14 +161,14 @@ void adapt_scatter(Request& request) {
   if (op == Op::mul) request.options.accumulator = Accumulator::element;
 }
 
-void adapt_segment(Request& request) {
+void canonicalize_segment(Request& request) {
   request.op = op_named(request.mode.empty() ? "sum" : request.mode, false);
   request.axis = last_axis(request.updates, request.indices, "index");
   request.indices = stretch(request.indices, request.updates.shape);
   check_other_axes(request.x, request.updates, request.axis);
 }
 
-void adapt_gather(Request& request) {
+void canonicalize_gather(Request& request) {
   View& index = request.indices;
   const int dim = request.axis = last_axis(request.x, index, "index");
   if (index.shape != leading_shape(request.x, dim, index.shape[dim])) {
@@ -117,6 +176,21 @@ void adapt_gather(Request& request) {
                "src, whose shape is ", request.x.shape);
   }
   index = stretch(index, with_extent(request.x.shape, dim, index.shape[dim]));
+}
+
+void canonicalize_gather_csr(Request& request) {
+  View& ids = request.indices;
+  ids = broadcast_to(ids, leading_shape(request.x, ids.rank() - 1, ids.shape.back()), "indptr");
+  canonicalize_gather(request);
+}
+
+// The original gives zeros for an empty `src`, whatever the reduction.
+Scalar start_of(Request& request) {
+  if (request.mode == "min" || request.mode == "max") {
+    fail_value("x is omitted, which for ", request.mode, " takes the variant \"/arg\"");
+  }
+  const bool ones = request.mode == "mul" && !request.updates.shape.contains(0);
+  return scalar_of(request.x.dtype, ones ? 1 : 0);
 }
 
 constexpr Operator kScatter{
@@ -129,15 +203,31 @@ constexpr Operator kScatter{
     .index_types = kIndexTypes,
     .advice = "correct the index, or pass a larger dim_size",
     .target_name = "the result",
-    .adapt = adapt_scatter};
+    .data_name = "src",
+    .size_name = "dim_size",
+    .canonicalize = canonicalize_scatter,
+    .segment_axes = along_dim,
+    .count = segments::count_ids,
+    .start = start_of};
 
 constexpr Operator kSegmentCoo = [] {
-  Operator row = kScatter;
-  row.name = "torch_scatter.segment_coo";
-  row.quirks.mean_truncates = true;
-  row.element_types = kReal;
-  row.adapt = adapt_segment;
-  return row;
+  Operator op_def = kScatter;
+  op_def.name = "torch_scatter.segment_coo";
+  op_def.quirks.mean_truncates = true;
+  op_def.element_types = kReal;
+  op_def.canonicalize = canonicalize_segment;
+  op_def.segment_axes = along_index;
+  return op_def;
+}();
+
+// An element in no segment has the id -1.
+constexpr Operator kSegmentCsr = [] {
+  Operator op_def = kSegmentCoo;
+  op_def.name = "torch_scatter.segment_csr";
+  op_def.negative = Negative::drop;
+  op_def.segment_axes = between_pointers;
+  op_def.offsets_extent = extent_of_src;
+  return op_def;
 }();
 
 constexpr Operator kGatherCoo{.name = "torch_scatter.gather_coo",
@@ -148,137 +238,39 @@ constexpr Operator kGatherCoo{.name = "torch_scatter.gather_coo",
                               .index_types = kIndexTypes,
                               .advice = "correct the index",
                               .target_name = "src",
-                              .adapt = adapt_gather};
+                              .data_name = "src",
+                              .canonicalize = canonicalize_gather};
 
-// Pointers become an index, with -1 for the elements in no segment.
-constexpr Operator for_pointers(Operator row, std::string_view name) {
-  row.name = name;
-  row.negative = Negative::drop;
-  return row;
+// Functions of several passes, which read `src` as `x` and a given `out` as `initial`.
+
+constexpr Operator on_ids(Operator op_def) {
+  op_def.negative = Negative::drop;
+  op_def.offsets_extent = nullptr;
+  return op_def;
 }
 
-constexpr Operator kSegmentCsr = for_pointers(kSegmentCoo, "torch_scatter.segment_csr");
-constexpr Operator kGatherCsr = for_pointers(kGatherCoo, "torch_scatter.gather_csr");
-
-// Steps.
-
-// One reduction of `src`, whose `out` and `x` are still to be chosen.
-Request request_for(const Operator& row, const View& src, const View& index, int dim,
-                    std::string_view reduce, const Options& options) {
-  return {.row = &row,
-          .indices = index,
-          .updates = src,
-          .axis = dim,
-          .mode = reduce,
-          .options = execution_only(options)};
-}
-
-void reduce_into(const MutableView& out, const View& start, Request request) {
-  request.out = out;
-  request.x = start;
-  run_step(request);
-}
-
-Groups groups_of(const Request& request) {
-  return {*request.row, lay_along(request.indices, request.axis, request.updates.shape),
-          request.axis, request.options};
-}
+constexpr Operator kSegmentCsrOnIds = on_ids(kSegmentCsr);
+constexpr GroupOperators kByIndex(kScatter);
+constexpr GroupOperators kByPointers(kSegmentCsr);
 
 Scalar worst_finite(Op op, DType dtype) {
   check_real(op, dtype);
   return op == Op::max ? lowest_of(dtype) : highest_of(dtype);
 }
 
-// `finish(extremes)` may change them before they are stored.
-template <class Finish>
-void find_extremes(const Output& out, const View& start, const Request& request, Finish finish) {
-  const View& src = request.updates;
-  void* stream = request.options.stream;
-  check_result(out.values, src.dtype, out.values.shape, src.device, "out");
-  if (out.arg) {
-    check_result(*out.arg, DType::int64, out.values.shape, src.device, "arg");
-    if (may_overlap(*out.arg, out.values)) fail_value("arg and out overlap");
-  }
-  const Buffer extremes(src.dtype, out.values.shape, src.device, stream);
-  reduce_into(extremes.view(), start, request);
-  std::optional<Buffer> arg;
-  if (out.arg) {
-    const MutableView& first =
-        arg.emplace(DType::int64, out.values.shape, src.device, stream).view();
-    const std::int64_t none = src.shape[request.axis];
-    groups_of(request).find(first, src, extremes.view(), Equality::numeric, none);
-    // Only a strict improvement wins.
-    fill_where_equal(first, extremes.view(), start, Scalar(none), request.options);
-  }
-  finish(extremes.view());
-  const std::string_view name = request.row->name;
-  if (!out.arg || !arg) return copy(out.values, extremes.view(), request.options, name);
-  copy_both(out.values, extremes.view(), *out.arg, arg->view(), request.options, name);
-}
-
-void reduce_by_index(const Output& out, Op op, const Request& request) {
-  const View& src = request.updates;
-  const Dims& shape = out.values.shape;
-  check_view(out.values, "out");
-  if (out.values.dtype != src.dtype) {
-    fail_type("out has dtype ", out.values.dtype, ", but src has ", src.dtype,
-              "; cast one to the other");
-  }
-  if (op == Op::min || op == Op::max) {
-    const Constant worst(worst_finite(op, src.dtype), src.device, request.options.stream);
-    const View start = out.given ? View(out.values) : worst.view(shape);
-    return find_extremes(out, start, request, [&](const MutableView& extremes) {
-      if (out.given) return;
-      fill_where_equal(extremes, extremes, start, scalar_of(src.dtype, 0), request.options);
-    });
-  }
-  if (out.arg) fail_value("only min and max give an arg");
-  if (out.given) return reduce_into(out.values, out.values, request);
-  // The original gives zeros for an empty `src`, whatever the reduction.
-  const bool ones = op == Op::mul && !src.shape.contains(0);
-  const Constant start(scalar_of(src.dtype, ones ? 1 : 0), src.device, request.options.stream);
-  reduce_into(out.values, start.view(shape), request);
-}
-
-Dims shape_by_index(std::string_view name, const View& src, const View& laid_out, int dim,
-                    std::optional<std::int64_t> dim_size, const Options& options) {
-  if (dim_size && *dim_size < 0) fail_value("dim_size is ", *dim_size, ", but cannot be negative");
-  return with_extent(src.shape, dim,
-                     dim_size ? *dim_size : segments::count_segments(laid_out, options, name));
-}
-
-void normalize(std::string_view name, segments::SoftmaxRules rules, const MutableView& out,
-               const View& src, const View& index, int dim, std::optional<std::int64_t> dim_size,
-               const Options& options) {
-  named(name, [&] {
-    check_operands(src, index, "index");
-    if (!kFloats.contains(src.dtype)) {
-      fail_type("src has dtype ", src.dtype, ", but must be one of ", kFloats);
-    }
-    check_result(out, src.dtype, src.shape, src.device, "out");
-    Operator row = kScatter;
-    row.name = name;
-    dim = normalize_axis(dim, src.rank(), "src");
-    const Request request = request_for(row, src, index, dim, "max", options);
-    const Groups groups = groups_of(request);
-    const Buffer maxima(src.dtype, shape_by_index(name, src, groups.ids, dim, dim_size, options),
-                        src.device, options.stream);
-    reduce_by_index({maxima.view()}, Op::max, request);
-    rules.steps = rules.sums = src.dtype;
-    rules.accumulator = Accumulator::automatic;
-    softmax(out, src, maxima.view(), groups, rules);
-  });
-}
-
-// `indptr` with its leading axes broadcast to those of `src`.
-View stretch_pointers(const View& src, const View& indptr) {
-  if (indptr.plan != nullptr) fail_type("indptr is a plan, but must be an array of pointers");
-  const int dim = last_axis(src, indptr, "indptr");
-  return broadcast_to(indptr, leading_shape(src, dim, indptr.shape[dim]), "indptr");
-}
-
-std::int64_t count_between(const View& pointers) {
-  return std::max<std::int64_t>(pointers.shape.back() - 1, 0);
+// Returns a temporary with `start` and `src` reduced by `fold`, which is "min" or "max".
+MutableView fold_extremes(const Operator& fold, const Request& request, const View& ids,
+                          const View& start, std::string_view reduce, Program& program) {
+  const MutableView extremes = program.temporary(request.x.dtype, start.shape);
+  program.add({.row = &fold,
+               .out = extremes,
+               .x = start,
+               .indices = ids,
+               .updates = request.x,
+               .axis = request.axis,
+               .mode = reduce,
+               .options = request.options});
+  return extremes;
 }
 
 // One pointer of each segment, laid against a result.
@@ -290,105 +282,218 @@ View pointer_of_each(View pointers, int offset, const Dims& shape) {
   return stretch(pointers, shape);
 }
 
-// The segment of each of `extent` elements. Batch entries that share pointers share these too.
-class ExpandedPointers {
- public:
-  ExpandedPointers(const View& src, const View& indptr, std::int64_t extent, const Options& options)
-      : shape_(leading_shape(src, indptr.rank() - 1, extent)),
-        ids_(DType::int64, with_extent(indptr.shape, indptr.rank() - 1, extent), src.device,
-             options.stream) {
-    check_on(src.device, indptr, "indptr");
-    segments::expand_pointers(ids_.view(), indptr, "indptr", options);
+template <const Operator& Fold>
+void find_extremes(const Request& request, Program& program) {
+  constexpr bool kHasPointers = &Fold == &kSegmentCsr;
+  const View& src = request.x;
+  const Op op = op_named(request.mode, &Fold == &kScatter);
+  if (op != Op::min && op != Op::max) fail_value("only min and max give an arg");
+  const int dim = Fold.segment_axes(request).first;
+  const Dims shape = infer_shape(request);
+  check_result(request.out, src.dtype, shape, src.device, "out");
+  if (request.positions) {
+    check_result(*request.positions, DType::int64, shape, src.device, "arg");
+    if (may_overlap(*request.positions, request.out)) fail_value("arg and out overlap");
   }
 
-  [[nodiscard]] View view() const { return broadcast_to(ids_.view(), shape_, "indptr"); }
+  // By pointers the original starts from the end of float32's range, beyond a 16-bit float's.
+  const bool narrow = kHasPointers && kFloats.contains(src.dtype) && size_of(src.dtype) == 2;
+  const Scalar worst = narrow ? identity_of(op, src.dtype) : worst_finite(op, src.dtype);
+  const View start = request.initial ? *request.initial : program.constant(worst, shape);
+  const View ids = kHasPointers ? segment_of_each(program, request.indices, extent_of_src(request))
+                                : request.indices;
+  const MutableView extremes = fold_extremes(kHasPointers ? kSegmentCsrOnIds : Fold, request, ids,
+                                             start, request.mode, program);
 
- private:
-  Dims shape_;
-  Buffer ids_;
-};
+  InlineVector<Request, 2> copies{copy_request(request.out, extremes, request.options)};
+  if (request.positions) {
+    const Groups groups{program, kHasPointers ? kByPointers : kByIndex,
+                        lay_along(ids, dim, src.shape), dim, request.options};
+    const MutableView first = program.temporary(DType::int64, shape);
+    groups.find(first, src, extremes, Equality::numeric, src.shape[dim]);
+    // Only a strict improvement wins.
+    fill_where_equal(program, first, extremes, start, Scalar(src.shape[dim]));
+    copies.push_back(copy_request(*request.positions, first, request.options));
+  }
+  if (!request.initial) {
+    const View& indptr = request.indices;
+    fill_where_equal(program, extremes, kHasPointers ? pointer_of_each(indptr, 0, shape) : extremes,
+                     kHasPointers ? pointer_of_each(indptr, 1, shape) : start,
+                     scalar_of(src.dtype, 0));
+  }
+  program.add({copies.begin(), copies.end()});
+}
+
+template <bool Log>
+void normalize(const Request& request, Program& program) {
+  const View& src = request.x;
+  const int dim = along_dim(request).first;
+  if (!kFloats.contains(src.dtype)) {
+    fail_type("src has dtype ", src.dtype, ", but must be one of ", kFloats);
+  }
+  check_result(request.out, src.dtype, src.shape, src.device, "out");
+  const View start = program.constant(lowest_of(src.dtype), table_shape(request));
+  const MutableView maxima = fold_extremes(kScatter, request, request.indices, start, "max", program);
+  fill_where_equal(program, maxima, maxima, start, scalar_of(src.dtype, 0));
+  segments::softmax(request.out, src, maxima,
+          {program, kByIndex, lay_along(request.indices, dim, src.shape), dim, request.options},
+          {.log = Log,
+           .compute_dtype = src.dtype,
+           .sum_dtype = src.dtype,
+           .accumulator = Accumulator::automatic,
+           .epsilon = request.eps});
+}
+
+constexpr Operator kGatherCsrOnIds = [] {
+  Operator op_def = on_ids(kGatherCoo);
+  op_def.name = "torch_scatter.gather_csr";
+  op_def.canonicalize = canonicalize_gather_csr;
+  return op_def;
+}();
+
+void gather_by_pointers(const Request& request, Program& program) {
+  const View& src = request.x;
+  const int dim = pointer_axis(request);
+  const Dims shape = infer_shape(request);
+  check_result(request.out, src.dtype, shape, src.device, "out");
+  check_other_axes(request.out, src, dim);
+  Request gather = request;
+  gather.size = shape[dim];
+  const std::int64_t extent = extent_of_result(gather);
+  if (src.shape.contains(0) && request.initial) {
+    return program.add(copy_request(request.out, *request.initial, request.options));
+  }
+  if (src.shape.contains(0) && shape.contains(0)) return;
+
+  gather.row = &kGatherCsrOnIds;
+  const View ids = gather.indices = segment_of_each(program, request.indices, extent);
+  if (!request.initial) return program.add(gather);
+
+  // Gathers aside, then puts back the old values of the elements in no segment.
+  gather.out = program.temporary(src.dtype, shape);
+  program.add(gather);
+  const MutableView kept = program.temporary(DType::int64, ids.shape);
+  mark_equal(program, kept, ids, program.constant(Scalar(std::int64_t{-1}), ids.shape),
+             Equality::numeric, with_extent(Dims::filled(dim + 1, 0), dim, 1), -1);
+  const Groups groups{program, kByPointers, stretch(kept, shape), dim, request.options};
+  groups.reduce(request.out, gather.out, *request.initial, Op::set);
+}
+
+constexpr Operator kGatherCsr = [] {
+  Operator op_def = kGatherCsrOnIds;
+  op_def.size_name = "out";
+  op_def.takes_initial = true;
+  op_def.segment_axes = up_to_last_pointer;
+  op_def.count = last_pointer;
+  op_def.offsets_extent = extent_of_result;
+  op_def.expand = gather_by_pointers;
+  return op_def;
+}();
+
+// Has the segments of `fold`, but reads `src` as `x`.
+constexpr Operator in_passes(Operator fold, std::string_view name,
+                             void (*expand)(const Request&, Program&), Outputs outputs) {
+  fold.name = name;
+  fold.direction = Direction::gather;
+  fold.outputs = outputs;
+  fold.keeps_shape = outputs == Outputs::values;
+  fold.takes_initial = outputs == Outputs::both;
+  fold.start = nullptr;
+  fold.expand = expand;
+  return fold;
+}
+
+constexpr Operator kScatterArg =
+    in_passes(kScatter, "torch_scatter.scatter/arg", find_extremes<kScatter>, Outputs::both);
+constexpr Operator kSegmentCooArg = in_passes(kSegmentCoo, "torch_scatter.segment_coo/arg",
+                                              find_extremes<kSegmentCoo>, Outputs::both);
+constexpr Operator kSegmentCsrArg = in_passes(kSegmentCsr, "torch_scatter.segment_csr/arg",
+                                              find_extremes<kSegmentCsr>, Outputs::both);
+constexpr Operator kSoftmax =
+    in_passes(kScatter, "torch_scatter.scatter_softmax", normalize<false>, Outputs::values);
+constexpr Operator kLogSoftmax =
+    in_passes(kScatter, "torch_scatter.scatter_log_softmax", normalize<true>, Outputs::values);
+
+// The functions, as requests.
+
+Request reading(const Operator& op_def, const MutableView& out, const View& src, const View& index,
+                int dim, std::optional<std::int64_t> dim_size, const Options& options) {
+  return {.row = &op_def,
+          .out = out,
+          .x = src,
+          .indices = index,
+          .axis = dim,
+          .size = dim_size,
+          .options = named(op_def.name, [&] { return execution_only(options); })};
+}
+
+void reduce_with(const Operator& fold, const Operator& with_arg, const Output& out, const View& src,
+                 const View& index, int dim, std::string_view reduce, const Options& options) {
+  Request request = reading(with_arg, out.values, src, index, dim, {}, options);
+  request.mode = reduce;
+  request.positions = out.arg;
+  named(fold.name, [&] {
+    op_named(reduce, &fold == &kScatter);
+    check_view(out.values, "out");
+    if (out.values.dtype != src.dtype) {
+      fail_type("out has dtype ", out.values.dtype, ", but src has ", src.dtype,
+                "; cast one to the other");
+    }
+  });
+  if (out.arg || reduce == "min" || reduce == "max") {
+    if (out.given) request.initial = out.values;
+  } else {
+    request.row = &fold;
+    request.updates = src;
+    request.x = out.values;
+    request.omits_x = !out.given;
+  }
+  run_once(request);
+}
 
 }  // namespace
 
 Dims scatter_shape(const View& src, const View& index, int dim,
                    std::optional<std::int64_t> dim_size, const Options& options) {
-  return named(kScatter.name, [&] {
-    check_operands(src, index, "index");
-    dim = normalize_axis(dim, src.rank(), "src");
-    return shape_by_index(kScatter.name, src, lay_along(index, dim, src.shape), dim, dim_size,
-                          options);
-  });
+  return result_shape(reading(kScatterArg, {}, src, index, dim, dim_size, options));
 }
 
 void scatter(const Output& out, const View& src, const View& index, int dim,
              std::string_view reduce, const Options& options) {
-  named(kScatter.name, [&] {
-    check_operands(src, index, "index");
-    dim = normalize_axis(dim, src.rank(), "src");
-    reduce_by_index(out, op_named(reduce, true),
-                    request_for(kScatter, src, index, dim, reduce, options));
-  });
+  reduce_with(kScatter, kScatterArg, out, src, index, dim, reduce, options);
 }
 
 void scatter_softmax(const MutableView& out, const View& src, const View& index, int dim,
                      std::optional<std::int64_t> dim_size, const Options& options) {
-  normalize("torch_scatter.scatter_softmax", {}, out, src, index, dim, dim_size, options);
+  run_once(reading(kSoftmax, out, src, index, dim, dim_size, options));
 }
 
 void scatter_log_softmax(const MutableView& out, const View& src, const View& index, int dim,
                          double eps, std::optional<std::int64_t> dim_size, const Options& options) {
-  normalize("torch_scatter.scatter_log_softmax", {.log = true, .epsilon = eps}, out, src, index,
-            dim, dim_size, options);
+  Request request = reading(kLogSoftmax, out, src, index, dim, dim_size, options);
+  request.eps = eps;
+  run_once(request);
 }
 
 Dims segment_coo_shape(const View& src, const View& index, std::optional<std::int64_t> dim_size,
                        const Options& options) {
-  return named(kSegmentCoo.name, [&] {
-    const int dim = last_axis(src, index, "index");
-    const View stretched = stretch(index, leading_shape(src, dim, src.shape[dim]));
-    return shape_by_index(kSegmentCoo.name, src, stretched, dim, dim_size, options);
-  });
+  return result_shape(reading(kSegmentCooArg, {}, src, index, 0, dim_size, options));
 }
 
 void segment_coo(const Output& out, const View& src, const View& index, std::string_view reduce,
                  const Options& options) {
-  named(kSegmentCoo.name, [&] {
-    const int dim = last_axis(src, index, "index");
-    reduce_by_index(out, op_named(reduce, false),
-                    request_for(kSegmentCoo, src, index, dim, reduce, options));
-  });
+  reduce_with(kSegmentCoo, kSegmentCooArg, out, src, index, 0, reduce, options);
 }
 
 Dims segment_csr_shape(const View& src, const View& indptr) {
-  return named(kSegmentCsr.name, [&] {
-    const View pointers = stretch_pointers(src, indptr);
-    return with_extent(src.shape, pointers.rank() - 1, count_between(pointers));
-  });
+  return result_shape(reading(kSegmentCsrArg, {}, src, indptr, 0, {}, {}));
 }
 
 void segment_csr(const Output& out, const View& src, const View& indptr, std::string_view reduce,
                  const Options& options) {
-  const Dims shape = segment_csr_shape(src, indptr);
-  named(kSegmentCsr.name, [&] {
-    const Op op = op_named(reduce, false);
-    const int dim = indptr.rank() - 1;
-    const ExpandedPointers ids(src, indptr, src.shape[dim], options);
-    const Request request = request_for(kSegmentCsr, src, ids.view(), dim, reduce, options);
-    // With nothing to reduce, the original leaves a given `out` alone.
-    if (out.given && src.shape.contains(0)) return reduce_by_index(out, op, request);
-    check_result(out.values, src.dtype, shape, src.device, "out");
-    if (op != Op::min && op != Op::max)
-      return reduce_by_index({out.values, false, out.arg}, op, request);
-
-    // The original starts from the end of float32's range, which is beyond a 16-bit float's.
-    const bool narrow = src.dtype == DType::float16 || src.dtype == DType::bfloat16;
-    const Constant start(narrow ? identity_of(op, src.dtype) : worst_finite(op, src.dtype),
-                         src.device, options.stream);
-    find_extremes(out, start.view(shape), request, [&](const MutableView& extremes) {
-      fill_where_equal(extremes, pointer_of_each(indptr, 0, shape),
-                       pointer_of_each(indptr, 1, shape), scalar_of(src.dtype, 0), options);
-    });
-  });
+  // The original overwrites a given `out`, unless there is nothing to reduce.
+  reduce_with(kSegmentCsr, kSegmentCsrArg, {out.values, out.given && src.shape.contains(0), out.arg},
+              src, indptr, 0, reduce, options);
 }
 
 Dims gather_coo_shape(const View& src, const View& index) {
@@ -397,65 +502,25 @@ Dims gather_coo_shape(const View& src, const View& index) {
 
 void gather_coo(const MutableView& out, const View& src, const View& index,
                 const Options& options) {
-  named(kGatherCoo.name, [&] {
-    run_step({.row = &kGatherCoo,
-              .out = out,
-              .x = src,
-              .indices = index,
-              .options = execution_only(options)});
-  });
+  run_once(reading(kGatherCoo, out, src, index, 0, {}, options));
 }
 
 Dims gather_csr_shape(const View& src, const View& indptr, const Options& options) {
-  return named(kGatherCsr.name, [&] {
-    const View pointers = stretch_pointers(src, indptr);
-    const std::int64_t largest = segments::count_segments(pointers, options, kGatherCsr.name) - 1;
-    return with_extent(src.shape, pointers.rank() - 1,
-                       src.shape.contains(0) ? 0 : std::max<std::int64_t>(largest, 0));
-  });
+  return result_shape(reading(kGatherCsr, {}, src, indptr, 0, {}, options));
 }
 
 void gather_csr(const Output& out, const View& src, const View& indptr, const Options& options) {
-  named(kGatherCsr.name, [&] {
-    const View pointers = stretch_pointers(src, indptr);
-    const int dim = pointers.rank() - 1;
-    const Dims& shape = out.values.shape;
-    if (src.shape[dim] != 0 && src.shape[dim] != count_between(pointers)) {
-      fail_value("src has ", src.shape[dim], " entries on axis ", dim, ", but indptr marks ",
-                 count_between(pointers), " segments");
-    }
-    if (out.arg) fail_value("only min and max give an arg");
-    check_other_axes(out.values, src, dim);
-    check_result(out.values, src.dtype, shape, src.device, "out");
-    if (src.shape.contains(0) && (out.given || shape.contains(0))) return;
-
-    const ExpandedPointers ids(src, indptr, shape[dim], options);
-    Request request{.row = &kGatherCsr,
-                    .out = out.values,
-                    .x = src,
-                    .indices = ids.view(),
-                    .options = execution_only(options)};
-    if (!out.given) return run_step(request);
-
-    // Gathers aside, then puts back the old values of the elements in no segment.
-    const Buffer gathered(src.dtype, shape, src.device, options.stream);
-    request.out = gathered.view();
-    run_step(request);
-    const Buffer kept(DType::int64, request.indices.shape, src.device, options.stream);
-    const Constant outside(Scalar(std::int64_t{-1}), src.device, options.stream);
-    segments::mark_equal(kept.view(), request.indices, outside.view(request.indices.shape),
-                         Equality::numeric, with_extent(Dims::filled(dim + 1, 0), dim, 1), -1,
-                         options);
-    const Groups groups{kGatherCsr, stretch(kept.view(), shape), dim, request.options};
-    groups.reduce(out.values, gathered.view(), out.values, Op::set);
-  });
+  if (out.arg) fail_value(kGatherCsr.name, ": only min and max give an arg");
+  Request request = reading(kGatherCsr, out.values, src, indptr, 0, {}, options);
+  if (out.given) request.initial = out.values;
+  run_once(request);
 }
 
 }  // namespace torch_scatter
 
 std::span<const Operator> torch_scatter_rows() {
   using namespace torch_scatter;
-  static constexpr Operator kRows[] = {kScatter, kSegmentCoo, kGatherCoo};
+  static constexpr Operator kRows[] = {kScatter, kSegmentCoo, kSegmentCsr, kScatterArg, kSegmentCooArg, kSegmentCsrArg, kSoftmax, kLogSoftmax, kGatherCoo, kGatherCsr};
   return kRows;
 }
 

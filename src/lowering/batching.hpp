@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "base/layout.hpp"
 #include "spec/problem.hpp"
 #include "strew/view.hpp"
 
@@ -22,6 +23,22 @@ struct Mapping {
   /// The index, or each of a key's.
   std::span<const View> indices;
 };
+
+/// The part of `whole` at `example` on its first axes, of which one of extent 1 serves every example.
+/// An empty batch still has a first example, with the right shape and no elements to read.
+template <class Memory>
+BasicView<Memory> example_of(BasicView<Memory> whole, const Dims& example) {
+  static std::array<std::byte, 16> unused;
+  for (const std::int64_t coordinate : example) {
+    if (whole.shape[0] == 0) whole.data = unused.data();
+    if (whole.shape[0] > 1 && !whole.shape.contains(0)) {
+      whole.data = const_cast<std::byte*>(bytes_of(whole)) + coordinate * whole.strides[0];
+    }
+    whole.shape.erase(0);
+    whole.strides.erase(0);
+  }
+  return whole;
+}
 
 namespace lowering {
 

@@ -20,7 +20,7 @@ void settle_option(Enum& option, Enum fallback, std::string_view name) {
   }
 }
 
-// A system's `adapt` may choose an option, but never in place of the caller's own choice.
+// A system's `canonicalize` may choose an option, but never in place of the caller's own choice.
 template <class Enum>
 void check_not_overruled(Enum given, Enum settled, std::string_view name) {
   if (given != Enum::unset && given != settled) {
@@ -29,8 +29,8 @@ void check_not_overruled(Enum given, Enum settled, std::string_view name) {
   }
 }
 
-void adapt(Request& request, Negative negative, Bounds bounds, Accumulator accumulator) {
-  request.row->adapt(request);
+void canonicalize(Request& request, Negative negative, Bounds bounds, Accumulator accumulator) {
+  request.row->canonicalize(request);
   if (request.x.shape.contains(0)) return;  // where no option matters
   check_not_overruled(negative, request.options.negative, "negative");
   check_not_overruled(bounds, request.options.bounds, "bounds");
@@ -105,7 +105,7 @@ View fit_updates(const Request& request, const Dims& shape) {
 
 }  // namespace
 
-void settle(Request& request) {
+void validate_and_default(Request& request) {
   const Operator& row = *request.row;
   check_view(request.x, "x");
   if (!row.element_types.contains(request.x.dtype)) {
@@ -139,7 +139,7 @@ void settle(Request& request) {
   settle_option(options.accumulator, row.accumulator, "accumulator");
   settle_option(options.backend, Backend::unset, "backend");
   request.quirks = row.quirks;
-  if (row.adapt != nullptr) adapt(request, negative, bounds, accumulator);
+  if (row.canonicalize != nullptr) canonicalize(request, negative, bounds, accumulator);
   const bool is_extreme = request.op == Op::min || request.op == Op::max;
   settle_option(options.nan, is_extreme ? row.nan : Nan::propagate, "nan");
   adopt_policies(request);
@@ -154,6 +154,7 @@ Dims gathered_shape(const Request& settled) {
 
 void lower(const Request& settled, Problem& problem) {
   problem.x = settled.x;
+  problem.x_is_on_host = settled.omits_x;
   problem.out = settled.out;
   if (settled.row->direction == Direction::scatter) {
     problem.reduction = settle_reduction(settled);

@@ -5,8 +5,8 @@
 
 namespace strew::lowering {
 
-/// Checks a request's inputs against its row, fills in the row's defaults, and lets it adapt them.
-void settle(Request& request);
+/// Checks a request's inputs against its row, fills in the row's defaults, and canonicalizes it.
+void validate_and_default(Request& request);
 
 /// The shape of a settled gather's result.
 Dims gathered_shape(const Request& settled);

@@ -1,52 +1,58 @@
 #include "ops/gather_scatter.hpp"
 
-#include "base/constants.hpp"
 #include "base/fail.hpp"
-#include "base/once.hpp"
+#include "base/scalars.hpp"
 #include "strew/call.hpp"
 #include "strew/gather_scatter.hpp"
 
 namespace strew {
-namespace ops {
+namespace {
 
-RowStart row_start(Op op, const Options& options) {
+SegmentAxes node_axis(const Request& request) {
+  if (request.updates.rank() == 0) fail_value("x is a scalar, but must have one row per source");
+  return {.size = SegmentAxes::Size::data};
+}
+
+// A start that takes no part shows only in a row that receives no message.
+Scalar start_of_rows(Request& request) {
+  Options& options = request.options;
+  if (options.fill_value) {
+    fail_value("there is no fill_value: a row without messages is 0, or 1 for mul");
+  }
   if (options.include_zeros && !options.include_self) {
     fail_value("the options both ask for the zeros and exclude them; keep one of the two");
   }
+  const Op op = request.op;
   const bool needs_zeros = op == Op::add || op == Op::sub || op == Op::div;
-  const bool takes_part = options.include_zeros || (needs_zeros && options.include_self);
-  return {.is_one = op == Op::mul && !takes_part, .takes_part = takes_part};
+  options.include_self = options.include_zeros || (needs_zeros && options.include_self);
+  return scalar_of(request.x.dtype, op == Op::mul && !options.include_self ? 1 : 0);
 }
 
-Request gather_scatter_request(const MutableView& out, const View& x, const View& source_index,
-                               const View& target_index, Op op, const std::optional<View>& weights,
-                               const Options& options) {
-  const Operator* row = once([] { return &find_operator("gather_scatter"); });
-  return named(row->name, [&] {
-    if (options.fill_value) {
-      fail_value("there is no fill_value: a row without messages is 0, or 1 for mul");
-    }
-    const RowStart start = row_start(op, options);
-    Request request{.row = row,
-                    .out = out,
-                    .x = (start.is_one ? ones : zeros)(x.dtype, out.shape, x.device),
-                    .indices = target_index,
-                    .updates = x,
-                    .op = op,
-                    .source_index = source_index,
-                    .weights = weights,
-                    .options = options};
-    request.options.include_self = start.takes_part;
-    return request;
-  });
-}
+}  // namespace
 
-}  // namespace ops
+constexpr Operator ops::kGatherScatter{.name = "gather_scatter",
+                                       .native = true,
+                                       .gathers_updates = true,
+                                       .target_name = "the result",
+                                       .indices_name = "target_index",
+                                       .data_name = "x",
+                                       .size_name = "size",
+                                       .segment_axes = node_axis,
+                                       .start = start_of_rows};
 
 void gather_scatter(const MutableView& out, const View& x, const View& source_index,
                     const View& target_index, Op op, const std::optional<View>& weights,
                     const Options& options) {
-  Call(ops::gather_scatter_request(out, x, source_index, target_index, op, weights, options)).run();
+  Call({.row = &ops::kGatherScatter,
+        .out = out,
+        .indices = target_index,
+        .updates = x,
+        .op = op,
+        .source_index = source_index,
+        .weights = weights,
+        .omits_x = true,
+        .options = options})
+      .run();
 }
 
 }  // namespace strew

@@ -27,11 +27,6 @@ constexpr Operator kUpdateCache{.name = "update_cache",
                                 .negative = Negative::out_of_range,
                                 .in_place = true};
 
-constexpr Operator kGatherScatter{.name = "gather_scatter",
-                                  .native = true,
-                                  .gathers_updates = true,
-                                  .target_name = "the result",
-                                  .indices_name = "target_index"};
 
 constexpr Operator gather_of(const Operator& scatter, std::string_view name) {
   return {.name = name,
@@ -54,7 +49,7 @@ std::span<const Operator> ops::native_rows() {
   static constexpr Operator kRows[] = {
       kScatter,     kScatterNd, kScatterElements, kScatterWindows, kScatterAt,
       kUpdateCache, kGather,    kGatherNd,        kGatherElements, kGatherWindows,
-      kGatherAt,    kReadCache, kGatherScatter};
+      kGatherAt,    kReadCache};
   return kRows;
 }
 

@@ -44,7 +44,7 @@ void lower_probe(Request& request, const Dims& size, bool tuples, Problem& probl
   request.updates = View(&nowhere, DType::bytes1, steps);
   request.out.device = request.updates.device = request.indices.device;
   request.x = request.out;
-  lowering::settle(request);
+  lowering::validate_and_default(request);
   lowering::lower(request, problem);
 }
 

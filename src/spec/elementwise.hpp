@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -12,7 +11,7 @@
 
 namespace strew {
 
-enum class Formula : std::uint8_t { subtract, divide, exp, sqrt, log };
+enum class Formula : std::uint8_t { subtract, divide, exp, log };
 
 /// A function of one or two doubles.
 struct FloatFunction {
@@ -33,8 +32,6 @@ STREW_INLINE V evaluate(V a, V b, V mark, V filler) {
     return exponential(a);
   } else if constexpr (!std::is_floating_point_v<V>) {
     return V{evaluate<Which>(a[0], 0.0, 0.0, 0.0), evaluate<Which>(a[1], 0.0, 0.0, 0.0)};
-  } else if constexpr (Which == Formula::sqrt) {
-    return std::sqrt(a);
   } else {
     return logarithm(a);
   }
@@ -48,7 +45,6 @@ auto with_formula(Formula formula, Visit visit) {
   if (formula == Formula::subtract) return visit(FormulaTag<Formula::subtract>{});
   if (formula == Formula::divide) return visit(FormulaTag<Formula::divide>{});
   if (formula == Formula::exp) return visit(FormulaTag<Formula::exp>{});
-  if (formula == Formula::sqrt) return visit(FormulaTag<Formula::sqrt>{});
   return visit(FormulaTag<Formula::log>{});
 }
 

@@ -40,6 +40,8 @@ struct Problem {
   Direction direction = Direction::scatter;
   /// A scatter's result starts as a copy of this. The same as `out` when it works in place.
   View x;
+  /// Whether `x` repeats one element that lies in the host's memory, whatever its device.
+  bool x_is_on_host = false;
   MutableView out;
   /// What the indices address: `out` in a scatter and `x` in a gather, or a part of it.
   View target;

@@ -108,7 +108,7 @@ Replay::Replay(const Request& request, bool column_major, const Deviation& devia
     const auto strides = column_major ? column_major_strides : row_major_strides;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): never dereferenced
     request_.out = {reinterpret_cast<void*>(kNowhere), x.dtype, x.shape, strides(x.shape, x.dtype)};
-    lowering::settle(request_);
+    lowering::validate_and_default(request_);
     lowering::lower(request_, problem_);
   });
   if (column_major) {

@@ -12,7 +12,7 @@ namespace {
 
 // The launches are captured and never run, so the tensors may be large and have no memory.
 template <class Prepared>
-emulator::Log log_of_run(Prepared call) {
+emulator::Log log_of_run(Prepared&& call) {
   const Stream stream;
   const Memory workspace = gpu_memory(call.workspace_size());
   emulator::log() = {};
@@ -80,7 +80,7 @@ std::vector<Routine> routines_of_size(std::int64_t n, const Options& options) {
   const View data = tensor(3, DType::float32, {n, 4});
   // PyTorch has no policy but to refuse.
   const Options checked{.stream = options.stream, .index_status = &status_word};
-  return {prepare_segment_reduce(table, data, ids, Op::add, options),
+  Routine routines[] = {prepare_segment_reduce(table, data, ids, Op::add, options),
           prepare_segment_reduce(table, data, ids, Op::mean, options),
           prepare_segment_argmax(positions, data, ids, options),
           prepare_segment_argmin(positions, data, ids, options),
@@ -88,6 +88,7 @@ std::vector<Routine> routines_of_size(std::int64_t n, const Options& options) {
           prepare_segment_log_softmax(spread, data, ids, n / 2, options),
           dialects::torch::prepare_scatter(table, table, 0, tensor(2, DType::int64, {n, 4}),
                                            Scalar(2.0), "add", checked)};
+  return {std::move_iterator(std::begin(routines)), std::move_iterator(std::end(routines))};
 }
 
 // Launch by launch. The first `constants` that have one block may stay so: each fills one element.
@@ -119,8 +120,8 @@ class PairedIds {
 };
 
 const Test kSegmentGrowth("every_grid_grows_with_the_work_in_the_segment_functions", [] {
-  const std::vector<Routine> small = routines_of_size(1 << 13, {.bounds = Bounds::drop});
-  const std::vector<Routine> large = routines_of_size(1 << 16, {.bounds = Bounds::drop});
+  std::vector<Routine> small = routines_of_size(1 << 13, {.bounds = Bounds::drop});
+  std::vector<Routine> large = routines_of_size(1 << 16, {.bounds = Bounds::drop});
   const int constants[] = {1, 1, 2, 2, 2, 3, 1};
   for (std::size_t i = 0; i < small.size(); ++i) {
     expect_growth(log_of_run(small[i]), log_of_run(large[i]), constants[i], concat("routine ", i));
@@ -156,12 +157,12 @@ const Test kKeptGrowth("plans_and_distinct_ids_give_growing_grids_and_need_no_al
 const Test kQuietRoutines("a_prepared_segment_function_neither_waits_nor_allocates", [] {
   for (const Bounds bounds : {Bounds::error, Bounds::drop, Bounds::clamp, Bounds::periodic}) {
     emulator::log() = {};
-    const std::vector<Routine> routines = routines_of_size(
+    std::vector<Routine> routines = routines_of_size(
         1 << 13,
         {.bounds = bounds, .index_status = bounds == Bounds::error ? &status_word : nullptr});
     const emulator::Log preparing = emulator::log();
     expect(preparing.grids.empty() && preparing.waits == 0 && preparing.allocations == 0);
-    for (const Routine& routine : routines) {
+    for (Routine& routine : routines) {
       const emulator::Log log = log_of_run(routine);
       expect(!log.grids.empty() && log.waits == 0 && log.allocations == 0);
     }

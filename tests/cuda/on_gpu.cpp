@@ -7,7 +7,6 @@
 #include "base/formats.hpp"
 #include "base/layout.hpp"
 #include "harness.hpp"
-#include "ops/gather_scatter.hpp"
 
 namespace strew::testing {
 namespace {
@@ -168,8 +167,12 @@ Case Rows::make(std::uint64_t seed) const {
                   [&] { return static_cast<std::int64_t>(random() % (sources + 1)) - 1; });
   std::optional<View> weights;
   if (!kComplex.contains(dtype)) weights = add_values(test, dtype, {updates}, random);
-  request = ops::gather_scatter_request(request.out, request.updates, from, index, op, weights,
-                                        {.negative = Negative::drop});
+  request.row = &find_operator("gather_scatter");
+  request.source_index = from;
+  request.weights = weights;
+  request.omits_x = true;
+  request.x = {};
+  request.options = {.negative = Negative::drop};
   return test;
 }
 

@@ -7,8 +7,7 @@
 #include "base/scalars.hpp"
 #include "harness.hpp"
 #include "on_gpu.hpp"
-#include "ops/segments/conversion.hpp"
-#include "ops/segments/passes.hpp"
+#include "runtime/passes.hpp"
 #include "strew/dialects/jax.hpp"
 #include "strew/dialects/tensorflow.hpp"
 #include "strew/dialects/torch.hpp"
@@ -306,7 +305,7 @@ const Test kBatchedPointers("segment_pointers_may_differ_by_batch_entry", [] {
 // Softmax meets only a few of the arguments that these can take.
 const Test kFormulas("segment_passes_match_on_random_bits", [] {
   constexpr std::int64_t kCount = kEmulated ? 2000 : 1 << 18;
-  for_seeds(4 * 4 * 6, [](std::uint64_t seed) {
+  for_seeds(4 * 4 * 5, [](std::uint64_t seed) {
     const auto make = [&] {
       Scene scene = make_scene(0, {});
       std::mt19937_64 random(seed);
@@ -322,12 +321,13 @@ const Test kFormulas("segment_passes_match_on_random_bits", [] {
     const auto run = [formula = seed / 16](const Tensors& t) {
       const View a = select(t.data, 0, 0);
       const View b = select(t.data, 0, 1);
-      if (formula == 0) segments::cast(t.spread, a, t.options);
-      if (formula == 1) segments::subtract(t.spread, a, b, -0.0, t.options);
-      if (formula == 2) segments::divide(t.spread, a, b, std::nullopt, t.options);
-      if (formula == 3) segments::take_exp(t.spread, a, t.options);
-      if (formula == 4) segments::take_sqrt(t.spread, a, t.options);
-      if (formula == 5) segments::take_log(t.spread, a, t.options);
+      Program program("passes", a.device, t.options);
+      if (formula == 0) cast(program, t.spread, a);
+      if (formula == 1) subtract(program, t.spread, a, b, -0.0);
+      if (formula == 2) divide(program, t.spread, a, b);
+      if (formula == 3) take_exp(program, t.spread, a);
+      if (formula == 4) take_log(program, t.spread, a);
+      program.run();
     };
     Scene expected = make();
     Scene actual = make();
@@ -420,10 +420,15 @@ const Test kRoutines("segment_routines_match_the_one_shot_functions", [] {
              "add");
     }
     if (choice == 7) {  // as JAX's handler runs it
-      const auto body = [&](const Options& now) {
-        ts::scatter_softmax(t.spread, t.data, t.ids, 0, count, now);
+      const auto prepare = [&](const Options& options) {
+        return Call({.row = &find_operator("torch_scatter.scatter_softmax"),
+                     .out = t.spread,
+                     .x = t.data,
+                     .indices = t.ids,
+                     .size = count,
+                     .options = options});
       };
-      either(body, [&](const Options& options) { return Routine(kGpu, options, body); });
+      either([&](const Options& options) { prepare(options).run(); }, prepare);
     }
     return 0;
   });

@@ -268,7 +268,7 @@ class RequestMaker {
 
   // Looks for a mode that the operator knows, and returns the result's shape.
   Shape choose_mode() {
-    const bool is_dialect = row_.adapt != nullptr;
+    const bool is_dialect = row_.canonicalize != nullptr;
     const int first = choose_.below(std::ssize(kModes));
     strew_shape found{};
     for (int i = is_dialect && choose_.chance(70) ? 0 : -1; i < std::ssize(kModes); ++i) {

@@ -6,9 +6,9 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from strew._autodiff import gradients
 from strew._autodiff.batching import batch
-from strew._framework import Spec
+from strew._autodiff.gradients import rule_of
+from strew._inference import Spec
 from strew._internals import OPERATORS, tuned
 from strew._operation import Operation
 from support.numpy_framework import NumPyFramework
@@ -33,27 +33,31 @@ class Case(NamedTuple):
 
         return tuple(map(array, (self.x, *self.values)))
 
-    def run(self, x, *values):
-        return FW.apply(self.operation, x, self.indices, values)
+    def results(self, x, *values):
+        results = FW.apply(self.operation, x, self.indices, values)
+        return results if isinstance(results, tuple) else (results,)
+
+    def run(self, *arrays):
+        return self.results(*arrays)[0]
 
     def jvp(self, arrays, tangents):
         x, *values = arrays
-        call = (self.operation, x, self.indices, tuple(values), self.run(*arrays))
-        return gradients.jvp(FW, *call, tangents[0], tuple(tangents[1:]))
+        call = (self.operation, x, self.indices, tuple(values), self.results(*arrays)[-1])
+        return rule_of(FW, *call).jvp(tangents[0], tuple(tangents[1:]))
 
     def vjp(self, arrays, cotangent):
         """Gives the rule no more values than it says that it needs."""
         x, *values = arrays
-        needs = gradients.needs(FW, self.operation, x, self.indices, tuple(values))
+        needs = rule_of(FW, self.operation, x, self.indices, tuple(values)).needs()
 
         def kept(array, needed):
             return array if needed else Spec(array.shape, array.dtype)
 
-        return gradients.vjp(
+        return rule_of(
             FW, self.operation, kept(x, needs.x), self.indices,
             tuple(kept(array, needs.values) for array in values),
-            kept(self.run(*arrays), needs.result), cotangent, (True,) * len(arrays),
-        )  # fmt: skip
+            kept(self.results(*arrays)[-1], needs.result),
+        ).vjp(cotangent, (True,) * len(arrays))  # fmt: skip
 
 
 def case(name, x, indices, *values, **fields):
@@ -70,6 +74,7 @@ GRID = [[1, 0], [1, 2], [1, 0]]
 WINDOWS = ((1,), (1,), (0, 1), 1, (), ())
 STARTS = [[0, 1], [1, 1], [4, 1], [-1, 0], [1, 1]]
 KEY = ((None, None, -2), None, "index", "...", "index")
+OFFSETS = [1, 3, 3, 4, 5]
 NONE = np.zeros(0, np.int64)
 
 FORMS = [
@@ -117,6 +122,7 @@ OTHERS = [
     case("segment_softmax", (6, 2), ODD, size=4, bounds="drop", fill=SEVEN),
     case("segment_log_softmax", (6, 2), ODD, size=4, bounds="drop", fill=SEVEN),
     case("segment_softmax", (3, 2), GRID, size=3),
+    case("coalesce", (4, 2), ODD, (6, 2)),
 ]
 LAX = ((1,), (1,), (0, 1), 0, (), ())
 COLUMNS = ((), (0,), (0,), 2, (), ())
@@ -182,6 +188,24 @@ DIALECTS = [
     ),
     case("torch_scatter.scatter_softmax", (2, 5), IDS, axis=-1, size=4),
     case("torch_scatter.scatter_log_softmax", (5, 2), IDS, size=4, eps=0.25),
+    *(
+        case(f"torch_scatter.{name}/arg", (5, 2), index, *old, size=4, mode=mode)
+        for name, index in [("scatter", IDS), ("segment_coo", IDS), ("segment_csr", OFFSETS)]
+        for old in ([], [(4, 2)])
+        for mode in ("min", "max")
+    ),
+    *(case("torch_scatter.segment_csr", (4, 2), OFFSETS, (6, 2), mode=m) for m in ("sum", "mean")),
+    case("torch_scatter.gather_csr", (4, 2), OFFSETS, size=6),
+    case("torch_scatter.gather_csr", (4, 2), OFFSETS, (6, 2), size=6),
+    case("torch.index_add", (4, 2), IDS, (5, 2), mode="scaled", scale=SEVEN),
+    case("tensorflow.unsorted_segment", (4, 2), IDS, (5, 2), op="mean", mode="sqrt_n"),
+    *(
+        case("jax.segment/buckets", (4, 2), ODD, (6, 2), op=op, key=("index",), bucket_size=4)
+        for op in ("add", "mul", "max")
+    ),
+    case("numpy.put_along_axis/flat", (2, 2), IDS, (5,)),
+    case("numpy.take_along_axis/flat", (2, 2), IDS),
+    *(case("numpy.put/flat", (2, 2), GRID, shape) for shape in [(), (0,), (2, 2), (9,)]),
 ]
 CASES = SCATTERS + POLICIES + OTHERS + DIALECTS
 
@@ -224,7 +248,8 @@ def test_both_modes_match_finite_differences(one, rng):
 
 
 def test_every_row_has_a_case():
-    assert set(OPERATORS) - {one.operation.name for one in CASES} == set()
+    differentiable = {name for name, row in OPERATORS.items() if row.outputs != "positions"}
+    assert differentiable == {one.operation.name for one in CASES}
 
 
 @pytest.mark.parametrize("op", ["set", "add", "sub", "mul", "div", "mean"])
@@ -352,6 +377,8 @@ BATCHED += [case("segment_argmax", (5, 2), IDS, size=4)]
 def test_a_batch_equals_its_examples(one, rng):
     def example():
         x, *values = (a.astype(np.float32 if only_float32(one) else float) for a in one.draw(rng))
+        if "csr" in one.operation.name:
+            return x, np.sort(rng.integers(0, 6, len(OFFSETS))), *values
         return x, *(rng.permutation(i) if i.ndim else i for i in one.indices), *values
 
     def run(x, *rest):
@@ -368,9 +395,14 @@ def test_a_batch_equals_its_examples(one, rng):
             for i in everything
         ]
         axes = [arrays[i].ndim - 1 if i in mapped else None for i in everything]
-        result = batch(FW, one.operation, *run(*arrays), axes)
-        expected = np.stack([FW.apply(one.operation, *run(*own)) for own in chosen])
-        assert (result.shape, result.tobytes()) == (expected.shape, expected.tobytes())
+        results = batch(FW, one.operation, *run(*arrays), axes)
+        each = [FW.apply(one.operation, *run(*own)) for own in chosen]
+        pairs = [(results, each)]
+        if isinstance(results, tuple):
+            pairs = zip(results, zip(*each, strict=True), strict=True)
+        for result, parts in pairs:
+            expected = np.stack(parts)
+            assert (result.shape, result.tobytes()) == (expected.shape, expected.tobytes())
 
 
 @pytest.mark.parametrize(
@@ -382,6 +414,13 @@ def test_a_batch_equals_its_examples(one, rng):
         case("gather", (2, 1, 4), [[IDS, IDS[::-1], IDS]], mapped=2),
         case("gather", (1, 4), np.zeros((0, 5), int), mapped=1),
         case("update_cache", (2, 3, 4), [1, 2], (1, 2, 2), axis=1, mapped=1),
+        case("segment_log_softmax", (2, 5, 3), [IDS, IDS[::-1]], size=4, mapped=1),
+        case("torch_scatter.scatter_softmax", (2, 3, 5), [IDS], axis=1, size=4, mapped=1),
+        case("torch_scatter.scatter/arg", (2, 5), [IDS], (2, 4), size=4, mode="max", mapped=1),
+        case("torch_scatter.segment_csr", (2, 4), [OFFSETS], (2, 6), mode="mean", mapped=1),
+        case("torch_scatter.gather_csr", (2, 4), [OFFSETS], (2, 6), size=6, mapped=1),
+        case("torch.index_add", (2, 4), [IDS], (1, 5), mode="scaled", scale=SEVEN, mapped=1),
+        case("numpy.put/flat", (2, 2, 2), [GRID], (2, 4), mapped=1),
     ],
     ids=str,
 )

@@ -116,7 +116,7 @@ def test_each_layer_includes_only_those_below_it(sources):
 
 def test_no_two_modules_need_each_other(sources):
     order = order_modules(sources)
-    assert order.index("src/spec/problem") < order.index("python/bindings/operation")
+    assert order.index("src/spec/problem") < order.index("src/ops/operation")
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from strew._autodiff import gradients
+from strew._autodiff.gradients import rule_of
 from strew._operation import Operation
 from support.numpy_framework import NumPyFramework
 from support.products import HARD, exact_slopes, side_by_side
@@ -21,14 +21,14 @@ def call_of(op, x, index, updates):
 def slopes_of(op, values):
     index = np.zeros(len(values) - 1, int)
     call = call_of(op, values[:1], index, values[1:])
-    return np.concatenate(gradients.vjp(*call, np.ones_like(values[:1]), (True, True)))
+    return np.concatenate(rule_of(*call).vjp(np.ones_like(values[:1]), (True, True)))
 
 
 @pytest.mark.parametrize("op", HARD)
 def test_reverse_mode_has_every_slope(op):
     x, index, updates, expected = side_by_side(op)
     call = call_of(op, x, index, updates)
-    rows = [gradients.vjp(*call, unit, (True, True)) for unit in np.eye(len(x), dtype="f4")]
+    rows = [rule_of(*call).vjp(unit, (True, True)) for unit in np.eye(len(x), dtype="f4")]
     for jacobian, right in zip(zip(*rows, strict=True), expected, strict=True):
         np.testing.assert_array_equal(jacobian, right)
 
@@ -37,9 +37,9 @@ def test_reverse_mode_has_every_slope(op):
 def test_forward_mode_has_every_slope(op):
     x, index, updates, (in_x, in_updates) = side_by_side(op)
     call = call_of(op, x, index, updates)
-    columns = [gradients.jvp(*call, unit, (None,)) for unit in np.eye(len(x), dtype="f4")]
+    columns = [rule_of(*call).jvp(unit, (None,)) for unit in np.eye(len(x), dtype="f4")]
     np.testing.assert_array_equal(columns, in_x.T)
-    columns = [gradients.jvp(*call, None, (unit,)) for unit in np.eye(len(index), dtype="f4")]
+    columns = [rule_of(*call).jvp(None, (unit,)) for unit in np.eye(len(index), dtype="f4")]
     np.testing.assert_array_equal(columns, in_updates.T)
 
 

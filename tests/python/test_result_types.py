@@ -44,7 +44,7 @@ def test_dtype_and_out_name_another_type():
     assert_same_bits(strew.coalesce(data, ids, dtype=float)[1], np.float64([300]))
     out = np.empty(2, np.int16)
     assert strew.segment_reduce(data, ids, "add", out=out, fill_value=-1).tolist() == [-1, 300]
-    with pytest.raises(ValueError, match=r"out is int16.*the result is int32"):
+    with pytest.raises(ValueError, match=r"out has dtype int16, but the result has int32"):
         strew.segment_reduce(data, ids, "add", out=out, dtype=np.int32)
 
 
@@ -74,7 +74,7 @@ def test_data_is_converted_as_numpy_converts_it(rng, source):
 
 def test_an_out_that_would_lose_the_fractions_is_refused():
     out = np.full(1, 9)
-    with pytest.raises(ValueError, match=r"out is int64.*the result is float64"):
+    with pytest.raises(ValueError, match=r"out has dtype int64, but the result has float64"):
         strew.segment_reduce([0.5], [0], "add", out=out)
     assert out.tolist() == [9]
 

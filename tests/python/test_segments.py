@@ -260,7 +260,7 @@ def test_out_may_be_an_input(function):
 
 def test_out_gives_the_number_of_segments():
     assert add([1, 2], [1, 1], out=np.full(3, 9)).tolist() == [0, 3, 0]
-    with pytest.raises(ValueError, match=r"out is int64 of shape \(3,\)"):
+    with pytest.raises(ValueError, match=r"out is int64 of shape \[3\]"):
         add([1, 2], [1, 1], out=np.full(3, 9), num_segments=2)
 
 

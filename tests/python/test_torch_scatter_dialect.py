@@ -243,7 +243,7 @@ SRC = np.array([1.0, 2, 4])
         ("scatter", (SRC, [0, 1, 0], 0, None, -1), ValueError, "dim_size is -1"),
         ("scatter", (SRC, [0, 1, 2**60]), ValueError, "too many elements"),
         ("scatter", (SRC, [0, 1, 0], 0, None, None, "amax"), ValueError, '"amax"'),
-        ("scatter", (SRC, [0, 1, 0], 0, np.zeros(2, "f4")), TypeError, "out has dtype float32"),
+        ("scatter", (SRC, [0, 1, 0], 0, np.zeros(2, "f4")), TypeError, "but out has float32"),
         ("scatter", (SRC * 1j, [0, 1, 0], 0, None, None, "mul"), TypeError, "complex128"),
         ("scatter", (SRC > 1, [0, 1, 0], 0, None, None, "max"), TypeError, "bool"),
         ("scatter_softmax", ([1, 2], [0, 0]), TypeError, "int64"),

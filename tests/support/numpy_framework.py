@@ -2,17 +2,21 @@
 
 import numpy as np
 
-from strew._dispatch import native
+from strew import _core
+from strew._dispatch.operands import find_unique
 from strew._framework import Framework
+from strew._inference import infer
 
 
 class NumPyFramework(Framework):
     def apply(self, operation, x, indices, values):
         arrays = [tuple(map(np.asarray, part)) for part in (indices, values)]
-        return native.run(operation, np.asarray(x), *arrays)
+        return _core.run(operation, np.asarray(x), *arrays)
 
-    outline = staticmethod(native.outline)
-    unique = staticmethod(native.unique)
+    infer = staticmethod(infer)
+
+    def unique(self, operation, ids):
+        return find_unique(operation, ids, ids)
 
     def dtype(self, array):
         return array.dtype
@@ -40,14 +44,6 @@ class NumPyFramework(Framework):
 
     def pad(self, array, shape):
         return np.pad(array, [(0, n - own) for own, n in zip(array.shape, shape, strict=True)])
-
-    def map(self, function, arrays, axes):
-        pairs = list(zip(arrays, axes, strict=True))
-        count = next(array.shape[axis] for array, axis in pairs if axis is not None)
-        examples = (
-            [a if axis is None else a.take(i, axis) for a, axis in pairs] for i in range(count)
-        )
-        return np.stack([function(*example) for example in examples])
 
     def stop_gradient(self, array):
         return array

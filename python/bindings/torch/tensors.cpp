@@ -1,6 +1,7 @@
 #include "tensors.hpp"
 
 #include "../arrays.hpp"
+#include "../call/overrides.hpp"
 #include "../interpreter.hpp"
 #include "../results.hpp"
 #include "threads.hpp"
@@ -142,6 +143,7 @@ nb::object torch_tensors::buffers_of(nb::handle argument) {
 }
 
 void torch_tensors::set_execution(Options& options, nb::handle x, nb::handle its_buffer) {
+  apply_overrides(options);
   options.executor = torch->executor;
   if (is_host_buffer(first_of(its_buffer))) return;
   const nb::object stream = call_python(torch->kind.attr("stream"), first_of(x));

@@ -3,9 +3,10 @@
 #include <string_view>
 
 #include "../module.hpp"
-#include "../operation.hpp"
 #include "base/fail.hpp"
+#include "description.hpp"
 #include "host.hpp"
+#include "strew/call.hpp"
 
 // The custom call behind JAX's primitive. Its arguments are `x`, the indices and the values, and
 // its attributes the operation's `text` and the number of `indices`.
@@ -55,57 +56,53 @@ const Value& attribute(const XLA_FFI_Attrs& attributes, std::string_view name,
   fail_value("strew's custom call lacks its attribute \"", name, "\"");
 }
 
-Tensors tensors_of(const XLA_FFI_CallFrame& frame, Device device) {
+void read_tensors(const XLA_FFI_CallFrame& frame, Device device, ops::Tensors& tensors) {
   const auto& count = attribute<XLA_FFI_Scalar>(frame.attrs, "indices", XLA_FFI_AttrType_SCALAR);
-  if (count.dtype != XLA_FFI_DataType_S32 || frame.args.size < 1 || frame.rets.size != 1) {
-    fail_value("strew's custom call takes x, indices and values, and gives one result");
+  if (count.dtype != XLA_FFI_DataType_S32 || frame.args.size < 1 || frame.rets.size < 1 ||
+      frame.rets.size > 2) {
+    fail_value("strew's custom call takes x, indices and values, and gives one or two results");
   }
   const std::int32_t indices = *static_cast<const std::int32_t*>(count.value);
-  Tensors tensors{view_of(frame.args.args[0], device), {}, {}};
+  tensors.x = view_of(frame.args.args[0], device);
   for (std::int64_t i = 1; i < frame.args.size; ++i) {
-    auto& list = i <= indices ? tensors.indices : tensors.values;
-    list.emplace_back(view_of(frame.args.args[i], device));
+    const View view = view_of(frame.args.args[i], device);
+    i <= indices ? tensors.indices.push_back(view) : tensors.values.push_back(view);
   }
-  return tensors;
 }
 
 // JAX may have its 64-bit types turned off, so positions travel as pairs of 32-bit words.
-MutableView result_of(const XLA_FFI_CallFrame& frame, std::string_view name, Device device) {
-  MutableView out = view_of(frame.rets.rets[0], device);
-  if (!finds_positions(name)) return out;
-  if (out.dtype != DType::int32 || out.rank() == 0 || out.shape.back() != 2) {
-    fail_value(name, ": the result must hold pairs of int32");
+void join_halves(MutableView& positions) {
+  if (positions.dtype != DType::int32 || positions.rank() == 0 || positions.shape.back() != 2) {
+    fail_value("the positions of strew's custom call must be pairs of int32");
   }
-  out.dtype = DType::int64;
-  out.shape.pop_back();
-  out.strides.pop_back();
-  return out;
+  positions.dtype = DType::int64;
+  positions.shape.pop_back();
+  positions.strides.pop_back();
 }
 
 void execute(const XLA_FFI_CallFrame& frame, Device::Kind kind) {
   const auto& text = attribute<XLA_FFI_ByteSpan>(frame.attrs, "text", XLA_FFI_AttrType_STRING);
-  Description description({text.ptr, text.len});
-  Options& options = description.request.options;
+  const ops::Operation& operation = operation_of({text.ptr, text.len});
   const bool on_cpu = kind == Device::Kind::cpu;
   const Device device = on_cpu ? Device{} : gpu_of(frame);
+
+  ops::Tensors tensors;
+  read_tensors(frame, device, tensors);
+  InlineVector<MutableView, 2> outs;
+  for (std::int64_t i = 0; i < frame.rets.size; ++i) outs.push_back(view_of(frame.rets.rets[i], device));
+  if (operation.request.row->outputs != Outputs::values) join_halves(outs.back());
+
   Threads threads(frame);
-  if (on_cpu) {
-    options.executor = &threads;
-  } else {
-    options.stream = stream_of(frame);
-  }
-  const MutableView out = result_of(frame, description.name, device);
-  const Tensors tensors = tensors_of(frame, device);
-  const auto run_in_scratch = [&](auto& prepared) {
-    const Scratch scratch(frame, prepared.workspace_size());
-    prepared.run(scratch.memory(), options.stream);
-  };
-  if (!on_cpu && !is_one_call(description)) {
-    Routine routine = prepare_function(description, out, tensors);
-    return run_in_scratch(routine);
-  }
-  run_operation(description, out, tensors,
-                [&](Call& call) { on_cpu ? call.run() : run_in_scratch(call); });
+  ops::run(operation, tensors, {outs.begin(), outs.end()}, [&](Request& request) {
+    if (on_cpu) {
+      request.options.executor = &threads;
+      return Call(request).run();
+    }
+    request.options.stream = stream_of(frame);
+    Call call(request);
+    const Scratch scratch(frame, call.workspace_size());
+    call.run(scratch.memory());
+  });
 }
 
 XLA_FFI_Error* report(const XLA_FFI_CallFrame& frame, XLA_FFI_Error_Code code,

@@ -1,12 +1,15 @@
 """Scatter and gather through NumPy's keys."""
 
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
-from strew import _core
+from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Key, Nan, Negative, Op
 
-_call = entry(_core.call)
+
+@entry
+def _call(*arguments: Any, **options: Any) -> Array:
+    return call(*arguments, **options)
 
 
 class Options(TypedDict, total=False):

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from strew._core import call
 from strew._dims import GatherDims
-from strew._dispatch.shortcut import entry, shortcut
+from strew._dispatch.call import call
+from strew._dispatch.shortcut import declare, entry
 from strew._types import Array, ArrayLike, Backend, Bounds, Negative
 
 
-@shortcut
+@declare("gather", index="indices")
 def gather(
     x: ArrayLike,
     index: ArrayLike,
@@ -30,13 +30,9 @@ def gather(
     >>> strew.gather(np.array([10, 11, 12]), [2, -3, 7], bounds="drop", fill_value=-1)
     array([12, 10, -1])
     """
-    return call(
-        "gather", x, index, None, None, out, axis,
-        negative, bounds, threads, backend, None, True, None, fill_value,
-    )  # fmt: skip
 
 
-@shortcut
+@declare("gather_nd")
 def gather_nd(
     x: ArrayLike,
     indices: ArrayLike,
@@ -56,13 +52,9 @@ def gather_nd(
     >>> strew.gather_nd(np.array([[1, 2], [3, 4]]), [[1, 0], [0, 1]])
     array([3, 2])
     """
-    return call(
-        "gather_nd", x, indices, None, None, out, 0,
-        negative, bounds, threads, backend, None, True, None, fill_value,
-    )  # fmt: skip
 
 
-@shortcut
+@declare("gather_elements", index="indices")
 def gather_elements(
     x: ArrayLike,
     index: ArrayLike,
@@ -83,10 +75,6 @@ def gather_elements(
     array([[2, 2],
            [3, 4]])
     """
-    return call(
-        "gather_elements", x, index, None, None, out, axis,
-        negative, bounds, threads, backend, None, True, None, fill_value,
-    )  # fmt: skip
 
 
 @entry

@@ -1,28 +1,10 @@
 """Message passing in one step."""
 
-import operator
-
-from strew import _core
-from strew._dispatch import traced_segments as traced
-from strew._dispatch.shortcut import entry
-from strew._dispatch.steps import Steps
-from strew._dispatch.trace import trace_of
+from strew._dispatch.shortcut import declare
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op
 
 
-def _rows(steps: Steps, size: int | None, target_index: ArrayLike, out: Array | None) -> int:
-    if size is None:
-        if isinstance(target_index, _core.Plan) and isinstance(target_index.size, int):
-            return target_index.size
-        return next(iter((steps.data if out is None else steps.given()).shape), 0)
-    if not hasattr(size, "__index__"):
-        raise TypeError(f"size is {size!r}, but must be an integer")
-    if size < 0:
-        raise ValueError(f"size is {size}, but cannot be negative")
-    return operator.index(size)
-
-
-@entry
+@declare("gather_scatter", x="updates", target_index="indices")
 def gather_scatter(
     x: ArrayLike,
     source_index: ArrayLike,
@@ -76,24 +58,3 @@ def gather_scatter(
         array([[100. , 200. ],
                [  5.5,  11. ]])
     """
-    if trace := trace_of("gather_scatter", x, source_index, target_index, weights, out):
-        return traced.gather_scatter(
-            trace, x, source_index, target_index, op, weights, size, out, include_self,
-            negative=negative, bounds=bounds, accumulator=accumulator, nan=nan, threads=threads,
-            backend=backend,
-        )  # fmt: skip
-    with Steps("gather_scatter", x, "x", out) as steps:
-        settings = steps.settings(
-            negative=negative, bounds=bounds, accumulator=accumulator, nan=nan,
-            threads=threads, backend=backend,
-        )  # fmt: skip
-        if steps.data.ndim == 0:
-            raise ValueError("x is a scalar, but must have one row per source")
-        sources, targets = steps.index(source_index), steps.index(target_index)
-        factors = None if weights is None else steps.values(weights, "weights")
-        result = steps.output((_rows(steps, size, target_index, out), *steps.data.shape[1:]))
-        _core.gather_scatter(
-            result, out is None, steps.data, sources, targets, op, factors,
-            include_self, settings,
-        )  # fmt: skip
-        return steps.finish(result)

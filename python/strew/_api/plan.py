@@ -4,8 +4,8 @@ import numpy as np
 
 from strew import _core
 from strew._core import Plan
+from strew._dispatch.operands import Named, Operands
 from strew._dispatch.shortcut import entry
-from strew._dispatch.steps import Steps
 from strew._types import ArrayLike, Bounds, Negative
 
 
@@ -49,6 +49,6 @@ def plan(
     """
     if isinstance(size, tuple) and isinstance(index, list) and not index:
         index = np.empty((0, len(size)), np.int64)
-    with Steps("plan", index, "the index", None) as steps:
-        settings = steps.settings(negative=negative, bounds=bounds, threads=threads)
-        return _core.make_plan(steps.index(index), size, settings)
+    with Named("plan"):
+        operands = Operands(index, "the index")
+        return _core.make_plan(operands.index(index), size, negative, bounds, threads, operands)

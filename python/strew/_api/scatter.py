@@ -1,12 +1,12 @@
 """The native scatters."""
 
-from strew._core import call
 from strew._dims import ScatterDims
-from strew._dispatch.shortcut import entry, shortcut
+from strew._dispatch.call import call
+from strew._dispatch.shortcut import declare, entry
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op
 
 
-@shortcut
+@declare("scatter", index="indices")
 def scatter(
     x: ArrayLike,
     index: ArrayLike,
@@ -65,13 +65,9 @@ def scatter(
         >>> strew.scatter(x, [0, 7], 99, "set", bounds="drop", out=x)
         array([99, 11, 12])
     """
-    return call(
-        "scatter", x, index, updates, op, out, axis,
-        negative, bounds, threads, backend, accumulator, include_self, nan,
-    )  # fmt: skip
 
 
-@shortcut
+@declare("scatter_nd")
 def scatter_nd(
     x: ArrayLike,
     indices: ArrayLike,
@@ -96,13 +92,9 @@ def scatter_nd(
     array([[1, 8],
            [3, 1]])
     """
-    return call(
-        "scatter_nd", x, indices, updates, op, out, 0,
-        negative, bounds, threads, backend, accumulator, include_self, nan,
-    )  # fmt: skip
 
 
-@shortcut
+@declare("scatter_elements", index="indices")
 def scatter_elements(
     x: ArrayLike,
     index: ArrayLike,
@@ -128,10 +120,6 @@ def scatter_elements(
     array([[0, 0, 5],
            [6, 0, 0]])
     """
-    return call(
-        "scatter_elements", x, index, updates, op, out, axis,
-        negative, bounds, threads, backend, accumulator, include_self, nan,
-    )  # fmt: skip
 
 
 @entry
@@ -168,7 +156,7 @@ def scatter_windows(
     )  # fmt: skip
 
 
-@shortcut
+@declare("update_cache", cache="x", starts="indices")
 def update_cache(
     cache: Array | tuple[Array, ...],
     starts: ArrayLike,
@@ -203,6 +191,3 @@ def update_cache(
         array([[1, 2, 0, 0],
                [0, 0, 3, 4]])
     """
-    return call(
-        "update_cache", cache, starts, updates, None, None, axis, negative, bounds, threads, backend
-    )

@@ -2,25 +2,15 @@
 
 from typing import Any
 
-import numpy as np
-
-from strew import _core
-from strew._dispatch import traced_segments as traced
-from strew._dispatch.shortcut import entry
-from strew._dispatch.steps import Steps
+from strew._dispatch.call import call
+from strew._dispatch.operands import find_unique
+from strew._dispatch.shortcut import declare, entry
 from strew._dispatch.trace import trace_of
+from strew._operation import Operation
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op
 
-_POSITION = np.dtype(np.int64)
 
-
-def _count_in(steps: Steps, out: Array | None, num_segments: int | None) -> int | None:
-    if num_segments is None and out is not None:
-        return next(iter(steps.given().shape), None)
-    return num_segments
-
-
-@entry
+@declare("segment_reduce", data="updates", ids="indices", num_segments="size")
 def segment_reduce(
     data: ArrayLike,
     ids: ArrayLike,
@@ -68,40 +58,9 @@ def segment_reduce(
         >>> strew.segment_reduce(np.uint8([200, 100]), [0, 0], "add")
         array([300], dtype=uint64)
     """
-    if trace := trace_of("segment_reduce", data, ids, out):
-        return traced.segment_reduce(
-            trace, data, ids, op, num_segments, dtype, fill_value, out, negative=negative,
-            bounds=bounds, accumulator=accumulator, nan=nan, threads=threads, backend=backend,
-        )  # fmt: skip
-    with Steps("segment_reduce", data, "data", out) as steps:
-        dtype = steps.result_type(op, dtype)
-        settings = steps.settings(
-            negative=negative, bounds=bounds, accumulator=accumulator, nan=nan,
-            fill_value=fill_value, dtype=dtype, threads=threads, backend=backend,
-        )  # fmt: skip
-        index = steps.index(ids)
-        count = _count_in(steps, out, num_segments)
-        shape = _core.segment_shape("segment_reduce", steps.data, index, count, settings)
-        result = steps.output(shape, dtype)
-        _core.segment_reduce(result, steps.data, index, op, settings)
-        return steps.finish(result)
 
 
-def _find_extreme(
-    name: str, data: ArrayLike, ids: ArrayLike, count: int | None, out: Array | None, **options: Any
-) -> Array:
-    if trace := trace_of(name, data, ids, out):
-        return traced.within_segments(trace, data, ids, count, out, **options)
-    with Steps(name, data, "data", out) as steps:
-        settings = steps.settings(**options)
-        index = steps.index(ids)
-        shape = _core.segment_shape(name, steps.data, index, _count_in(steps, out, count), settings)
-        result = steps.output(shape, _POSITION)
-        _core.segment_arg(result, steps.data, index, name == "segment_argmax", settings)
-        return steps.finish(result)
-
-
-@entry
+@declare("segment_argmax", data="x", ids="indices", num_segments="size")
 def segment_argmax(
     data: ArrayLike,
     ids: ArrayLike,
@@ -122,13 +81,9 @@ def segment_argmax(
     >>> strew.segment_argmax([3, 8, 5, 8], [0, 0, 2, 0])
     array([ 1, -1,  2])
     """
-    return _find_extreme(
-        "segment_argmax", data, ids, num_segments, out,
-        negative=negative, bounds=bounds, nan=nan, threads=threads, backend=backend,
-    )  # fmt: skip
 
 
-@entry
+@declare("segment_argmin", data="x", ids="indices", num_segments="size")
 def segment_argmin(
     data: ArrayLike,
     ids: ArrayLike,
@@ -146,26 +101,9 @@ def segment_argmin(
     >>> strew.segment_argmin([3, 8, 5, 3], [0, 0, 2, 0])
     array([ 0, -1,  2])
     """
-    return _find_extreme(
-        "segment_argmin", data, ids, num_segments, out,
-        negative=negative, bounds=bounds, nan=nan, threads=threads, backend=backend,
-    )  # fmt: skip
 
 
-def _normalize(
-    name: str, data: ArrayLike, ids: ArrayLike, count: int | None, out: Array | None, **options: Any
-) -> Array:
-    if trace := trace_of(name, data, ids, out):
-        return traced.within_segments(trace, data, ids, count, out, **options)
-    with Steps(name, data, "data", out) as steps:
-        settings = steps.settings(**options)
-        result = steps.output(steps.data.shape)
-        log = name == "segment_log_softmax"
-        _core.segment_softmax(result, steps.data, steps.index(ids), count, log, settings)
-        return steps.finish(result)
-
-
-@entry
+@declare("segment_softmax", data="x", ids="indices", num_segments="size")
 def segment_softmax(
     data: ArrayLike,
     ids: ArrayLike,
@@ -188,13 +126,9 @@ def segment_softmax(
     >>> strew.segment_softmax([1.0, 7.0, 1.0, -np.inf], [0, 1, 0, 0])
     array([0.5, 1. , 0.5, 0. ])
     """
-    return _normalize(
-        "segment_softmax", data, ids, num_segments, out, negative=negative, bounds=bounds,
-        accumulator=accumulator, fill_value=fill_value, threads=threads, backend=backend,
-    )  # fmt: skip
 
 
-@entry
+@declare("segment_log_softmax", data="x", ids="indices", num_segments="size")
 def segment_log_softmax(
     data: ArrayLike,
     ids: ArrayLike,
@@ -215,10 +149,6 @@ def segment_log_softmax(
     >>> strew.segment_log_softmax([0.0, -1000.0, 5.0], [0, 0, -1], negative="drop")
     array([    0., -1000.,   -inf])
     """
-    return _normalize(
-        "segment_log_softmax", data, ids, num_segments, out, negative=negative, bounds=bounds,
-        accumulator=accumulator, fill_value=fill_value, threads=threads, backend=backend,
-    )  # fmt: skip
 
 
 @entry
@@ -243,19 +173,14 @@ def coalesce(
     >>> strew.coalesce(np.array([1, 2, 4]), [10**12, 7, 10**12])
     (array([            7, 1000000000000]), array([2, 5]))
     """
+    operation = Operation("coalesce", negative=negative, bounds=bounds, size=num_segments)
     if trace := trace_of("coalesce", data, ids):
-        return traced.coalesce(
-            trace, data, ids, num_segments, dtype, negative=negative, bounds=bounds,
-            accumulator=accumulator, threads=threads, backend=backend,
-        )  # fmt: skip
-    with Steps("coalesce", data, "data", None) as steps:
-        settings = steps.settings(
-            negative=negative, bounds=bounds, accumulator=accumulator,
-            threads=threads, backend=backend,
-        )  # fmt: skip
-        index = steps.index(ids)
-        unique = _core.UniqueIds(index, num_segments, settings)
-        sums = steps.output(unique.sums_shape(steps.data), steps.result_type("add", dtype))
-        distinct, second = steps.further(sums.shape[:1], index.dtype)
-        unique.coalesce(distinct, sums, steps.data, settings)
-        return second.finish(distinct), steps.finish(sums)
+        distinct, ranks = trace.find_unique(operation, ids)
+    else:
+        distinct, ranks = find_unique(
+            operation.replace(threads=threads, backend=backend), ids, data
+        )
+    return distinct, call(
+        "coalesce", None, ranks, data, "add", size=distinct.shape[0], dtype=dtype,
+        accumulator=accumulator, threads=threads, backend=backend,
+    )  # fmt: skip

@@ -43,8 +43,6 @@ class _Producer(Kind):
         return _namespace(like).empty(shape, dtype=like.dtype, device=like.device)
 
     def finish(self, result: Array, like: Array) -> Array:
-        if isinstance(result, np.ndarray):
-            return self.from_numpy(result, like)
         self.note_write(result)
         return result
 

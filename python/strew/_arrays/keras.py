@@ -26,7 +26,7 @@ class _Unwrap(_core.Redirect, TypeError):  # noqa: N818 - it is seldom an error
 
         def run(*arguments: Any, **options: Any) -> Any:
             positional, named = keras.tree.map_structure(_held, (arguments, options))
-            return function.__wrapped__(*positional, **named)
+            return function(*positional, **named)
 
         return run
 

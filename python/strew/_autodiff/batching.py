@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from strew._autodiff.edges import Edges
 from strew._framework import Arrays, Framework
 from strew._operation import Operation
-from strew._table import OPERATORS
 from strew._types import Array
 
 Axes = Sequence[int | None]
@@ -18,34 +17,27 @@ def batch(
 
     `axes` gives the batch axis of `x`, each index and each of `values`, or None if it is shared.
     """
-    arrays = (x, *indices, *values)
-    if operation.name not in OPERATORS:
-        return _batch_function(fw, operation, arrays, axes)
-    pairs = zip(arrays, axes, strict=True)
-    leading = [
+    definition = operation.definition
+    if definition.native and definition.has_passes and not operation.mapped and axes[1] is None:
+        # With the same ids, the examples are only further columns.
+        columns = fw.apply(operation, fw.moveaxis(x, axes[0] or 0, -1), indices, ())
+        return fw.moveaxis(columns, -1, 0)
+
+    pairs = list(zip((x, *indices, *values), axes, strict=True))
+    examples = next(array.shape[axis] for array, axis in pairs if axis is not None)
+    x, *rest = (
         array[None] if axis is None else fw.moveaxis(array, axis, 0) for array, axis in pairs
-    ]
-    x, indices, values = (
-        leading[0],
-        (*leading[1 : 1 + len(indices)],),
-        (*leading[1 + len(indices) :],),
     )
-    if values:
-        examples = next(
-            a.shape[0] for a, axis in zip(leading, axes, strict=True) if axis is not None
-        )
-        x = fw.broadcast_to(x, (examples, *x.shape[1:]))
+    indices, values = (*rest[: len(indices)],), (*rest[len(indices) :],)
+
+    def for_each_example(array: Array) -> Array:
+        return fw.broadcast_to(array, (examples, *array.shape[1:]))
+
+    if values or definition.has_passes:
+        x = for_each_example(x)
+    if definition.has_passes:
+        values = tuple(map(for_each_example, values))
     if operation.name != "gather_scatter":
         return fw.apply(operation.replace(mapped=operation.mapped + 1), x, indices, values)
     edges = Edges(fw, operation.replace(mapped=1), x, indices, values[0])
     return fw.apply(edges.scatter, x, (edges.targets,), (edges.messages(*values),))
-
-
-def _batch_function(fw: Framework, operation: Operation, arrays: Arrays, axes: Axes) -> Array:
-    data, ids = arrays
-    data_axis, ids_axis = axes
-    if data_axis is not None and ids_axis is None and operation.is_native:
-        # With the same ids, the examples are only further columns.
-        columns = fw.moveaxis(data, data_axis, -1)
-        return fw.moveaxis(fw.apply(operation, columns, (ids,), ()), -1, 0)
-    return fw.map(lambda data, ids: fw.apply(operation, data, (ids,), ()), arrays, axes)

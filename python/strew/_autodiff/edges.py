@@ -10,7 +10,7 @@ from strew._operation import Operation
 from strew._types import Array
 
 #: The policies for what `landing_rows` returns.
-LANDED = {"negative": "drop", "bounds": "drop"}
+ROW_NUMBER_RULES = {"negative": "drop", "bounds": "drop"}
 
 
 def landing_rows(apply: Callable[..., Array], rules: Operation, rows: Array, index: Array) -> Array:
@@ -35,7 +35,9 @@ class Edges:
         self._edge_axis = operation.mapped
         self._extents = x.shape[self._edge_axis], rows.shape[self._edge_axis]
         self._may_skip = operation.negative == "drop" or operation.bounds in ("drop", "crop")
-        self.scatter = operation.replace(name="scatter", **(LANDED if self._may_skip else {}))
+        self.scatter = operation.replace(
+            name="scatter", **(ROW_NUMBER_RULES if self._may_skip else {})
+        )
         accumulator = accumulator_for_derivatives(operation)
         self._gather = self.scatter.replace(name="gather", op=None, accumulator=accumulator)
 

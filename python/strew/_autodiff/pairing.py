@@ -90,7 +90,7 @@ class Pairing:
         self._form = OPERATORS[along[0]].form
         accumulator = accumulator_for_derivatives(operation)
         self._common = operation.replace(
-            along=along, accumulator=accumulator, include_self=True, nan=None, fill=None
+            along=along, accumulator=accumulator, include_self=True, nan=None, fill=None, scale=None
         )
         self._gather = self._common.replace(
             name="at.get" if self._form == "key" else "gather", op=None
@@ -99,7 +99,7 @@ class Pairing:
     @functools.cached_property
     def shape(self) -> Shape:
         """The shape of the selection."""
-        return tuple(self.fw.outline(self._gather, self.table(0, COUNT), self._indices, ())[0])
+        return tuple(self.fw.infer(self._gather, self.table(0, COUNT), self._indices, ())[0])
 
     def table(self, value: float, dtype: DType) -> Array:
         """Return a table of one value."""

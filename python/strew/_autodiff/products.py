@@ -12,6 +12,7 @@ import numpy as np
 
 from strew._autodiff.pairing import COUNT, Pairing, choose
 from strew._autodiff.scaled import Scaled, is_ordinary, log2_of_size, nearest
+from strew._operation import Operation
 from strew._types import Array
 
 # How many factors of one element can be apart and keep all their derivatives. Each costs 4 calls.
@@ -111,7 +112,7 @@ class Product:
         )
         counts = pairing.total(fw.astype(self._is_apart, COUNT))
         try:
-            most = fw.count(choose(fw, counts <= order, counts), "") - 1
+            most = fw.count(Operation("segment_reduce"), choose(fw, counts <= order, counts)) - 1
         except TypeError:
             raise NotImplementedError(f"{rule}; take it outside jit and vmap to check") from None
         if most > _PIVOTS:

@@ -13,7 +13,7 @@ from strew._autodiff.pairing import COUNT, Pairing, choose
 from strew._autodiff.products import Product
 from strew._autodiff.scaled import Scaled
 from strew._framework import Framework
-from strew._operation import Outline
+from strew._inference import Inferred
 from strew._types import Array, DType
 
 
@@ -37,21 +37,21 @@ class Slopes:
     def __init__(
         self,
         pairing: Pairing,
-        outline: Outline,
+        inferred: Inferred,
         x: Array,
         updates: Callable[[], Array],
         result: Array,
     ) -> None:
         self.fw = pairing.fw
         self.pairing = pairing
-        self.outline = outline
+        self.inferred = inferred
         self.x = x
         self.updates = updates
         self.result = result
 
     def of_x(self, table: Array) -> Array:
         """Apply the slope of the result in `x`."""
-        if self.outline.include_self:
+        if self.inferred.include_self:
             return table
         return choose(self.fw, self.pairing.untouched(), table)
 
@@ -88,8 +88,11 @@ class _Mean(Slopes):
 
     def divide(self, table: Array) -> Array:
         pairing = self.pairing
-        start = pairing.table(self.outline.self_count, COUNT)
-        return self._share(table, pairing.scatter(start, pairing.selection(1, COUNT), "add"))
+        start = pairing.table(self.inferred.self_count, COUNT)
+        counts = pairing.scatter(start, pairing.selection(1, COUNT), "add")
+        if self.inferred.divides_by_root:
+            counts = self.fw.astype(counts, self.fw.dtype(table)) ** 0.5
+        return self._share(table, counts)
 
 
 class _Extreme(Slopes):
@@ -102,7 +105,7 @@ class _Extreme(Slopes):
     def _tied_updates(self) -> Array:
         updates, reached = self.updates(), self.pairing.gather(self.result)
         tied = updates == reached
-        return tied if self.outline.skips_nan else tied | (_is_nan(updates) & _is_nan(reached))
+        return tied if self.inferred.skips_nan else tied | (_is_nan(updates) & _is_nan(reached))
 
     @functools.cached_property
     def _update_counts(self) -> Array:
@@ -110,7 +113,7 @@ class _Extreme(Slopes):
 
     @functools.cached_property
     def _tied_x(self) -> Array:
-        if not self.outline.include_self:
+        if not self.inferred.include_self:
             return self._update_counts == 0
         return (self.x == self.result) | (_is_nan(self.x) & _is_nan(self.result))
 
@@ -141,13 +144,13 @@ class _Mul(Slopes):
         return Scaled.of(self.fw, widen(self.fw, self.x)).gathered(self.pairing)
 
     def of_x(self, table: Array) -> Array:
-        if not self.outline.include_self:
+        if not self.inferred.include_self:
             return super().of_x(table)
         return self.fw.apply_slope(table, self._product.whole().value())
 
     def of_updates(self, selection: Array) -> Array:
         others = self._product.others()
-        slopes = others * self._old_values() if self.outline.include_self else others
+        slopes = others * self._old_values() if self.inferred.include_self else others
         return self.fw.apply_slope(selection, slopes.value())
 
 

@@ -1,160 +1,211 @@
 """The way into a call for everything that is not already a NumPy array of the right dtype."""
 
+from collections.abc import Sequence
 from types import TracebackType
 from typing import Any
 
 import numpy as np
 
+from strew import _core
 from strew._arrays import Buffer, as_numpy, dtype_of, is_literal, kind_of
+from strew._dispatch.arguments import Arguments
 from strew._dispatch.keys import read_key
+from strew._dispatch.result_types import result_type
 from strew._dispatch.status import status_for
 from strew._dtypes import by_value, dtype_name, index_by_value, is_lossless
+from strew._operation import Operation
 from strew._table import OPERATORS, Operator
 from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 
+POSITION = np.dtype(np.int64)
+
 
 class Operands:
-    """The array arguments of one call, converted.
+    """The memory of one call, whose results have the kind and the device of the array `like`.
 
-    `_core.call` makes this, runs on `buffers`, `stream`, `executor` and `status`, asks `allocate`
-    for an output if there is none, and returns what `finish` makes of it. Without `widen`, an array
-    of updates must have the very dtype of x, as some dialects demand.
+    The bindings run on `buffers`, `stream`, `executor` and `status`, ask `allocate` for each output
+    that the caller did not give, and return what `finish` makes of them.
+
+    Attributes:
+        like: The memory of that array.
+        out: The memory of the caller's `out`, if any.
+        dtype: That of a new result, unless it holds positions.
     """
 
     __slots__ = (
-        "_kind",
-        "_on_cpu",
-        "_out",
-        "_result",
-        "_widen",
-        "_x",
-        "buffers",
-        "executor",
-        "status",
-        "stream",
-    )
+        "_given", "_kind", "_like", "_results",
+        "buffers", "dtype", "executor", "like", "out", "status", "stream",
+    )  # fmt: skip
+
+    buffers: tuple[object, ...]
 
     def __init__(
-        self,
-        name: str,
-        x: ArrayLike,
-        indices: ArrayLike,
-        updates: ArrayLike,
-        out: Array | None,
-        fill_value: ArrayLike,
-        widen: bool,
+        self, like: ArrayLike, name: str, out: Array | None = None, out_name: str = "out"
     ) -> None:
-        row = OPERATORS[name]
-        self._out = out
-        self._widen = widen
-        self._result: Array | None = None
-        target = "the array to update" if row.in_place else "out"
-        try:
-            if has_several_caches(row, x):
-                self._read_caches(x, indices, updates, target)
-                return
-            self._settle_kind(x)
-            source, destination = self._read_target(x, out, target)
-            if row.form == "key":
-                index: object = read_key(indices, source.shape, self._read_index)
-            else:
-                index = self._read_index(indices)
-            values = fill = None
-            if row.direction == "scatter":
-                values = self._read_values(updates, source.dtype, "updates")
-            elif fill_value is not None:
-                fill = read_fill_value(fill_value, source.dtype)
-            if means_no_tuples(row, indices):
-                index = self._place(no_tuples(source.shape, values))
-            self.buffers: tuple[object, ...] = (source, index, values, destination, fill)
-        except (IndexError, TypeError, ValueError) as error:
-            add_name(error, name)
-            raise
-
-    def allocate(self, shape: Shape, dtype: DType | None = None) -> Buffer | None:
-        """Return the memory of a new result, or None to ask for a NumPy array."""
-        if dtype is None:
-            self._result = self._kind.empty(self._x, shape)
-        elif not self._on_cpu:
-            self._result = self._kind.empty_as(self._x, shape, dtype)
-        if self._result is None:
-            return None
-        return self._kind.expose_result(self._result, self.stream)
-
-    def finish(self, filled: Buffer) -> Array:
-        """Return the call's result."""
-        if self._out is None:
-            return self._kind.finish(filled if self._result is None else self._result, self._x)
-        for array in self._out if isinstance(self._out, tuple) else (self._out,):
-            kind_of(array).note_write(array)
-        return self._out
-
-    def _settle_kind(self, x: ArrayLike) -> None:
-        self._x = x
-        self._kind = kind_of(x)
-        self.stream = self._kind.stream(x)
+        self._like, self._given, self._kind = like, out, kind_of(like)
+        self._results: list[Array | None] = []
+        self.stream = self._kind.stream(like)
         self.executor = self._kind.executor
+        self.out = None if out is None else self.output(out, out_name)
+        self.like = self.out if self.out is not None and out is like else self.array(like, name)
+        self.dtype = self.like.dtype
+        if self.dtype.hasobject:
+            raise TypeError(
+                f"{name} has dtype {self.dtype}, but its elements may hold no references"
+            )
+        self.status = status_for(self.like, self.stream)
 
-    def _read_caches(
-        self, caches: tuple[Array, ...], starts: ArrayLike, updates: ArrayLike, name: str
-    ) -> None:
-        check_caches(caches, updates)
-        self._settle_kind(caches[0])
-        targets = tuple(self._read_target(cache, cache, name)[0] for cache in caches)
-        values = tuple(
-            self._read_values(part, target.dtype, "updates")
-            for part, target in zip(updates, targets, strict=True)
-        )
-        self.buffers = (targets, self._read_index(starts), values, targets, None)
-
-    def _read_target(
-        self, x: ArrayLike, out: Array | None, name: str
-    ) -> tuple[Buffer, Buffer | None]:
-        destination = None if out is None else kind_of(out).expose_output(out, name, self.stream)
-        if destination is not None and out is x:
-            source = destination
-        else:
-            source = self._kind.expose(x, "x", self.stream)
-        if source.dtype.hasobject:
-            raise TypeError(f"x has dtype {source.dtype}, but its elements may hold no references")
-        if destination is not None and destination.dtype != source.dtype:
-            raise ValueError(f"out has dtype {destination.dtype}, but x has {source.dtype}")
-        self._on_cpu = isinstance(source, np.ndarray)
-        self.status = status_for(source, self.stream)
-        return source, destination
-
-    def _expose(self, array: Array, name: str) -> Buffer:
+    def array(self, array: ArrayLike, name: str) -> Buffer:
+        """Return the memory of an input."""
         return kind_of(array).expose(array, name, self.stream)
 
-    def _place(self, values: NumPyArray) -> Buffer:
-        """Put converted scalars or lists on the device of x."""
-        if self._on_cpu:
-            return values
-        return self._expose(self._kind.from_numpy(values, self._x), "an argument")
+    def output(self, array: Array, name: str) -> Buffer:
+        """Return the memory of an array that will be written."""
+        return kind_of(array).expose_output(array, name, self.stream)
 
-    def _read_index(self, index: ArrayLike) -> Buffer:
+    def index(self, index: ArrayLike) -> Buffer:
+        """Return the memory of an index, to which a list is converted."""
         if not is_literal(index):
-            return self._expose(index, "the index")
+            return self.array(index, "the index")
         values = index_by_value(index, "the index")
         # A mask is turned into coordinates first, and any other type is about to be refused.
-        return self._place(values) if values.dtype.kind in "iuf" else values
+        return self.place(values) if values.dtype.kind in "iuf" else values
 
-    def _read_values(self, values: ArrayLike, dtype: DType, name: str) -> Buffer:
+    def values(self, values: ArrayLike, dtype: DType, name: str) -> Buffer:
+        """Return the memory of an input in `dtype`. A single number stays on the host."""
         if is_literal(values):
-            return self._place(by_value(values, dtype, name))
-        buffer = self._expose(values, name)
+            converted = by_value(values, dtype, name)
+            return self.place(converted) if converted.ndim else converted
+        buffer = self.array(values, name)
         if buffer.dtype == dtype:
             return buffer
-        check_conversion(buffer.dtype, dtype, name, self._widen)
+        check_conversion(buffer.dtype, dtype, name)
         if isinstance(buffer, np.ndarray):
             return _cast(buffer, dtype)
-        return self._expose(kind_of(values).astype(values, dtype), name)
+        return self.array(kind_of(values).astype(values, dtype), name)
+
+    def place(self, values: NumPyArray) -> Buffer:
+        """Put converted lists on the device of the call."""
+        if isinstance(self.like, np.ndarray):
+            return values
+        return self.array(self._kind.from_numpy(values, self._like), "an argument")
+
+    def allocate(self, shape: Shape, holds_positions: bool) -> Buffer | None:
+        """Return the memory of a new result, or None for a NumPy array like that of the data."""
+        dtype, result = POSITION if holds_positions else self.dtype, None
+        if dtype == self.like.dtype:
+            result = self._kind.empty(self._like, shape)
+        elif not isinstance(self.like, np.ndarray):
+            result = self._kind.empty_as(self._like, shape, dtype)
+        self._results.append(result)
+        if result is not None:
+            return self._kind.expose_result(result, self.stream)
+        return None if dtype == self.like.dtype else np.empty(shape, dtype)
+
+    def finish(self, *filled: Any) -> Array:
+        """Return the call's result, or a pair of them, given the buffers that hold them."""
+        results = []
+        if self._given is not None:
+            results.append(self._given)
+            for array in self._given if isinstance(self._given, tuple) else results:
+                kind_of(array).note_write(array)
+        for made, buffer in zip(self._results, filled[len(results) :], strict=True):
+            finish = self._kind.from_numpy if made is None else self._kind.finish
+            results.append(finish(buffer if made is None else made, self._like))
+        return results[0] if len(results) == 1 else tuple(results)
+
+
+def convert(name: str, op: object, given: Arguments) -> Operands:
+    """Convert the arrays of a `call`. Its buffers are in the order of `Arguments`."""
+    definition = OPERATORS[name]
+    try:
+        if given.has_several_caches(definition):
+            return _convert_caches(given)
+        return _convert(definition, op, given)
+    except (IndexError, TypeError, ValueError) as error:
+        add_name(error, name)
+        raise
+
+
+def _convert(definition: Operator, op: object, given: Arguments) -> Operands:
+    array, name = given.data(definition)
+    out_name = "the array to update" if definition.in_place else "out"
+    operands = Operands(array if given.like is None else given.like, name, given.out, out_name)
+    data = operands.like if given.like is None else operands.array(array, name)
+    operands.dtype = data.dtype
+
+    x = updates = fill = sources = weights = None
+    if given.omits_x(definition):
+        updates = data
+        if definition.converts_data:
+            operands.dtype = result_type(kind_of(array), data.dtype, op, given.dtype, given.out)
+    else:
+        x = data
+        if given.updates is not None or definition.direction == "scatter":
+            check_same_dtype(given, definition, data.dtype)
+            updates = operands.values(given.updates, data.dtype, given.updates_name(definition))
+
+    out, wanted = operands.out, POSITION if definition.outputs == "positions" else operands.dtype
+    if out is not None and out.dtype != wanted:
+        raise ValueError(f"out has dtype {out.dtype}, but the result has {wanted}")
+    if given.fill_value is not None:
+        fill = read_fill_value(given.fill_value, operands.dtype)
+    if definition.name == "gather_scatter":
+        sources = operands.index(given.source_index)
+    if given.weights is not None:
+        weights = operands.values(given.weights, data.dtype, "weights")
+
+    if given.has_no_tuples(definition):
+        index: object = operands.place(no_tuples(data.shape, updates))
+    elif definition.form == "key" and not definition.has_segments:
+        index = read_key(given.indices, data.shape, operands.index)
+    else:
+        index = operands.index(given.indices)
+    operands.buffers = (x, index, updates, out, fill, sources, weights)
+    return operands
+
+
+def _convert_caches(given: Arguments) -> Operands:
+    name = "the array to update"
+    operands = Operands(given.x[0], name, given.x[0], name)
+    operands._given = given.x
+    caches = tuple(operands.output(cache, name) for cache in given.x)
+    pairs = zip(given.updates, caches, strict=True)
+    updates = tuple(operands.values(part, cache.dtype, "updates") for part, cache in pairs)
+    operands.buffers = (caches, operands.index(given.indices), updates, caches, None, None, None)
+    return operands
+
+
+def convert_recorded(
+    operation: Operation, x: Array, indices: Sequence[Array], values: Sequence[Array]
+) -> Operands:
+    """Convert the arrays of an operation that a framework has recorded."""
+    with Named(operation.along[0] if operation.along else operation.name):
+        operands = Operands(x, "x")
+        updates = [operands.values(array, operands.dtype, "updates") for array in values]
+        operands.buffers = (operands.like, [*map(operands.index, indices)], updates)
+    return operands
+
+
+def find_unique(operation: Operation, ids: ArrayLike, like: ArrayLike) -> tuple[Array, Array]:
+    """Return the ids of a `coalesce`, and the rank of each of `ids` among them, -1 if skipped."""
+    with Named(operation.name):
+        operands = Operands(like, "data")
+        index = operands.index(ids)
+        operands.dtype = index.dtype
+
+        def allocate(shape: Shape, holds_ranks: bool) -> Buffer:
+            buffer = operands.allocate(shape, holds_ranks)
+            return np.empty(shape, operands.like.dtype) if buffer is None else buffer
+
+        distinct, ranks = operands.finish(*_core.unique(operation, index, operands, allocate))
+    return distinct, ranks
 
 
 def add_name(error: BaseException, name: str) -> None:
     """Begin the message of one of strew's errors with the name of the call."""
     if type(error) in (IndexError, TypeError, ValueError):
-        message = str(error)
+        message, name = str(error), name.partition("/")[0]
         if not message.startswith(f"{name}: "):
             error.args = (f"{name}: {message}",)
 
@@ -177,27 +228,11 @@ class Named:
             add_name(error, self.name)
 
 
-def has_several_caches(row: Operator, x: object) -> bool:
-    """Return whether `x` is a tuple of caches, to be updated in one call."""
-    return row.in_place and row.form == "cache" and isinstance(x, tuple)
-
-
-def check_caches(caches: tuple[Array, ...], updates: object) -> None:
-    """Refuse updates that are not one for each cache."""
-    if not caches or not isinstance(updates, tuple) or len(updates) != len(caches):
-        raise ValueError("a tuple of caches needs an equally long tuple of updates, not empty")
-
-
 def accumulator_name(dtype: Any, x: ArrayLike) -> str:
     """Return the option's value for a dtype. Only floats have names of their own there."""
     name = dtype_name(dtype)
     is_integer = name.startswith(("int", "uint", "bool"))
     return "element" if is_integer and name == dtype_of(x).name else name
-
-
-def means_no_tuples(row: Operator, indices: object) -> bool:
-    """Return whether `indices` is the `[]` that `no_tuples` stands for."""
-    return row.native and row.form == "nd" and isinstance(indices, list) and not indices
 
 
 def no_tuples(shape: Shape, updates: Buffer | None) -> NumPyArray:
@@ -215,10 +250,27 @@ def no_tuples(shape: Shape, updates: Buffer | None) -> NumPyArray:
     return np.empty((0, next(filter(suits, range(len(shape), -1, -1)), len(shape))), np.int64)
 
 
-def check_conversion(source: DType, dtype: DType, name: str, widen: bool = True) -> None:
-    """Refuse to convert an array of another dtype, unless it may `widen` and no value changes."""
-    if not widen:
-        raise TypeError(f"{name} has dtype {source}, but x has {dtype}; cast one of them")
+def check_same_dtype(given: Arguments, definition: Operator, dtype: DType) -> None:
+    """Refuse an array of updates that lacks the `dtype` of `x`, unless the call may `widen` it."""
+    updates = given.updates
+    if given.widen or is_literal(updates) or is_real_number_for(updates, dtype):
+        return
+    if dtype_of(updates) != dtype:
+        raise TypeError(
+            f"{given.updates_name(definition)} has dtype {dtype_of(updates)}, "
+            f"but {given.data(definition)[1]} has {dtype}; cast one of them"
+        )
+
+
+def is_real_number_for(values: Array, dtype: DType) -> bool:
+    """Return whether `values` is what JAX makes of a traced Python number, which any float takes."""
+    if not getattr(values, "weak_type", False) or kind_of(values).framework(values) is None:
+        return False
+    return ("float" in dtype.name or dtype.kind == "c") and dtype_of(values).kind != "c"
+
+
+def check_conversion(source: DType, dtype: DType, name: str) -> None:
+    """Refuse to convert an array of another dtype if a value could change."""
     if not is_lossless(source, dtype):
         raise TypeError(
             f"{name} has dtype {source}, and not all of its values fit in the {dtype} of x; "

@@ -17,7 +17,7 @@ def check_data_converts(data: DType, result: DType) -> None:
     """Refuse a result to whose dtype the data is not converted."""
     if data == result:
         return
-    _core.check_segment_types(np.empty(0, data), np.empty(0, result))
+    _core.check_data_converts(np.empty(0, data), np.empty(0, result))
 
 
 def _keeps_the_terms(data: DType, out: DType, op: object) -> bool:

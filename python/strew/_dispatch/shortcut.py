@@ -3,12 +3,15 @@
 import functools
 import sys
 from collections.abc import Callable
-from types import FunctionType
 from typing import Any, TypeVar, cast
 
 from strew import _core
+from strew._dispatch.arguments import Arguments
+from strew._operation import Operation
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_SLOTS = (*Operation._fields, *Arguments._fields)
 
 ENTRIES: dict[str, Callable[..., Any]] = {}
 ON_NEW_ENTRY: list[Callable[[Callable[..., Any]], None]] = []
@@ -37,32 +40,40 @@ _core.Shortcut.__tf_tracing_type__ = _tracing_type  # type: ignore[attr-defined]
 _core.Shortcut.autograph_info__ = None
 
 
-def _publish(native: Any, function: _Function) -> _Function:
+def _publish(native: Any, function: _Function, runs: Callable[..., Any]) -> _Function:
     functools.update_wrapper(native, function)
     native._entry = f"{function.__module__}.{function.__qualname__}"
-    ENTRIES[native._entry] = function
+    ENTRIES[native._entry] = runs
     for notify in ON_NEW_ENTRY:
-        notify(function)
+        notify(runs)
     return cast("_Function", native)
 
 
 def entry(function: _Function) -> _Function:
     """Let `torch.compile` or TensorFlow take a call of `function` whole. Any other passes on."""
-    return _publish(_core.make_passage(_core.Shortcut, function), function)
+    return _publish(_core.make_passage(_core.Shortcut, function), function, function)
 
 
-def shortcut(function: _Function) -> _Function:
-    """Replace a function that only hands its arguments to `call`, by position, with native code.
+def declare(operator: str | None, **renamed: str) -> Callable[[_Function], _Function]:
+    """Make an `entry` of a function that has a signature and a docstring, but no body.
 
-    The body runs once, on markers, to learn where each argument goes. The result is an `entry`.
+    Native code hands its arguments to `call`, for `operator`. `renamed` gives that function's name
+    for each parameter that has another. None declares `call` itself.
     """
-    code, defaults = function.__code__, function.__kwdefaults__ or {}
-    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    markers = {name: object() for name in names}
-    passed = list(FunctionType(code, {"call": lambda *arguments: arguments})(**markers))
-    places = {name: passed.index(marker) for name, marker in markers.items()}
-    for name, default in defaults.items():
-        # A named default is the operator's own, which None selects with nothing to parse.
-        passed[places[name]] = None if isinstance(default, str) else default
-    native = _core.make_shortcut(_core.Shortcut, function, tuple(passed), places, code.co_argcount)
-    return _publish(native, function)
+
+    def define(declaration: _Function) -> _Function:
+        code, keywords = declaration.__code__, declaration.__kwdefaults__ or {}
+        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        slots = {name: _SLOTS.index(renamed.get(name, name)) for name in names}
+        defaults = [operator, *Operation._field_defaults.values(), *Arguments()]
+        for name, default in keywords.items():
+            # A named default is the operator's own, which None selects with nothing to parse.
+            defaults[slots[name]] = None if isinstance(default, str) else default
+        required = code.co_argcount - len(declaration.__defaults__ or ())
+        native = _core.make_shortcut(
+            _core.Shortcut, declaration, (*defaults,), slots,
+            code.co_argcount, required, operator is not None,
+        )  # fmt: skip
+        return _publish(native, declaration, native)
+
+    return define

@@ -1,7 +1,6 @@
 """The way into a call that a framework traces: as `Operands`, but without reading any array."""
 
 import operator
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from strew._core import Plan
 from strew._dispatch.operands import (
     Named,
     check_conversion,
+    is_real_number_for,
     without_repeats,
 )
 from strew._dtypes import by_value, index_by_value
@@ -73,7 +73,7 @@ class Trace(Named):
             raise IndexError(f"the index does not fit in the {dtype} that its framework uses")
         return array
 
-    def values(self, values: ArrayLike, dtype: DType, name: str, widen: bool = True) -> Array:
+    def values(self, values: ArrayLike, dtype: DType, name: str) -> Array:
         """Return an argument that must have `dtype`."""
         values = self.framework.adopt(values, self.like, dtype)
         if is_literal(values):
@@ -81,29 +81,9 @@ class Trace(Named):
             return self._constant(by_value(number, dtype, name))
         if dtype_of(values) == dtype:
             return self.array(values, name)
-        if not _is_real_number_for(values, dtype):
-            check_conversion(dtype_of(values), dtype, name, widen)
+        if not is_real_number_for(values, dtype):
+            check_conversion(dtype_of(values), dtype, name)
         return self.framework.astype(self.array(values, name), dtype)
-
-    def full(self, shape: Iterable[int], value: Any, dtype: DType) -> Array:
-        """Repeat a number."""
-        return self.framework.full(tuple(shape), np.array(value, dtype), self.like)
-
-    def count(self, ids: Array, given: int | None, name: str) -> int:
-        """Return a number of segments: `given` as `name`, a plan's size, or the largest id + 1."""
-        if given is None and isinstance(ids, _PLANS):
-            if isinstance(ids.size, tuple):
-                raise ValueError("the plan was made for index tuples; give it an integer size")
-            return ids.size
-        if given is None:
-            if dtype_of(ids).kind not in "iu":
-                raise TypeError(f"the ids have dtype {dtype_of(ids)}, but must be integers")
-            return self.framework.count(ids, f"pass {name}")
-        if not hasattr(given, "__index__"):
-            raise TypeError(f"{name} is {given!r}, but must be an integer")
-        if given < 0:
-            raise ValueError(f"{name} is {given}, but cannot be negative")
-        return given if _is_symbolic(given) else operator.index(given)
 
     @staticmethod
     def is_plan(index: object) -> bool:
@@ -127,6 +107,16 @@ class Trace(Named):
             return kind_of(self.like).from_dlpack(PlannedIndex(index))
         return index.index if isinstance(index, TracedPlan) else index
 
+    @staticmethod
+    def extent(given: Any, name: str) -> int:
+        """Return an extent that the caller gave as `name`. A symbolic one stays so."""
+        if not hasattr(given, "__index__"):
+            raise TypeError(f"{name} is {given!r}, but must be an integer")
+        if given < 0:
+            raise ValueError(f"{name} is {given}, but cannot be negative")
+        extent: int = given if _is_symbolic(given) else operator.index(given)
+        return extent
+
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays = ()) -> Array:
         """Run `operation`, whose indices may be plans."""
         operation, indices = self._without_plans(operation, x, indices, values)
@@ -138,6 +128,14 @@ class Trace(Named):
         """Run a scatter in place on each of `targets`."""
         operation, indices = self._without_plans(operation, targets[0], indices, values[0])
         self.framework.update(operation, targets, indices, values)
+
+    def find_unique(self, operation: Operation, ids: ArrayLike) -> tuple[Array, Array]:
+        """Return the ids of a `coalesce`, and the rank of each of `ids` among them."""
+        with self:
+            ids = self.index(ids)
+            if operation.size is not None:
+                operation = operation.replace(size=int(self.extent(operation.size, "num_segments")))
+            return self.framework.unique(self.with_policies(operation, ids), self.unplanned(ids))
 
     def target(self, out: Array, name: str) -> Array:
         """Return `out`, if the framework could write it."""
@@ -179,17 +177,11 @@ class Trace(Named):
         if not plans:
             return operation, indices
         if all(isinstance(plan, Plan) for plan in plans):
-            self.framework.outline(operation, x, indices, values)
+            self.framework.infer(operation, x, indices, values)
         # Another system's operator keeps its own rules, which the plan has to agree with.
-        if operation.is_native:
+        if operation.definition.native:
             operation = self.with_policies(operation, plans[0])
         return operation.replace(planned=True), tuple(map(self.unplanned, indices))
-
-
-def _is_real_number_for(values: Array, dtype: DType) -> bool:
-    """Return whether `values` is what JAX makes of a Python number, which any float type takes."""
-    is_inexact = "float" in dtype.name or dtype.kind == "c"
-    return is_inexact and getattr(values, "weak_type", False) and dtype_of(values).kind != "c"
 
 
 def _is_symbolic(number: object) -> bool:

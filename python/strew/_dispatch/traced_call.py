@@ -1,4 +1,4 @@
-"""`_core.call` for arrays that a framework traces: it becomes an `Operation`."""
+"""`call` for arrays that a framework traces: it becomes an `Operation`."""
 
 import operator
 from typing import Any
@@ -6,31 +6,14 @@ from typing import Any
 import numpy as np
 
 from strew._arrays import dtype_of
+from strew._dispatch.arguments import Arguments
 from strew._dispatch.keys import read_key
-from strew._dispatch.operands import (
-    accumulator_name,
-    check_caches,
-    has_several_caches,
-    means_no_tuples,
-    no_tuples,
-    read_fill_value,
-)
+from strew._dispatch.operands import check_same_dtype, no_tuples, read_fill_value
 from strew._dispatch.trace import Trace
+from strew._dispatch.traced_segments import reduce_segments, with_size
 from strew._framework import Arrays
 from strew._operation import ELLIPSIS, INDEX, KeyPart, Operation
-from strew._table import OPERATORS
-from strew._types import Array, ArrayLike, DType, Shape
-
-
-def operation_of(name: str, dtype: DType, fill_value: ArrayLike = None, **fields: Any) -> Operation:
-    """Describe a call on elements of `dtype`, given the options as its caller spelled them."""
-    if fill_value is not None:
-        fields["fill"] = read_fill_value(fill_value, dtype).tobytes()
-    if not isinstance(fields.get("accumulator"), str | None):
-        fields["accumulator"] = accumulator_name(fields["accumulator"], np.empty((), dtype))
-    if hasattr(fields.get("threads"), "__index__"):
-        fields["threads"] = operator.index(fields["threads"])
-    return Operation(name, **fields)
+from strew._types import Array, ArrayLike, Shape
 
 
 def _describe_key(trace: Trace, key: object, shape: Shape) -> tuple[tuple[KeyPart, ...], Arrays]:
@@ -63,42 +46,53 @@ def _bound(number: Any) -> int | None:
     return None if number is None else operator.index(number)
 
 
-def call(
-    trace: Trace,
-    name: str,
-    x: ArrayLike,
-    indices: ArrayLike,
-    updates: ArrayLike,
-    out: Array | None,
-    fill_value: ArrayLike,
-    widen: bool,
-    fields: dict[str, Any],
-) -> Array:
-    """Do `_core.call`, which has read the remaining arguments into `fields`."""
-    row = OPERATORS[name]
+def record(trace: Trace, operation: Operation, given: Arguments) -> Array:
+    """Do a `call`, whose attributes the bindings have read into `operation`."""
+    definition, x, out = operation.definition, given.x, given.out
     with trace:
-        several = has_several_caches(row, x)
-        if several:
-            check_caches(x, updates)
-        in_place = out is x and row.direction == "scatter"
-        if in_place:
-            targets = tuple(trace.target(t, "the array to update") for t in (x if several else [x]))
+        if given.omits_x(definition):
+            return trace.finish(reduce_segments(trace, operation, given), out)
+        several = given.has_several_caches(definition)
+        scatters = definition.direction == "scatter"
+        if in_place := out is x and scatters:
+            arrays: Any = x if several else [x]
+            targets = tuple(trace.target(array, "the array to update") for array in arrays)
         else:
-            targets = (trace.array(x, "x"),)
+            targets = (trace.array(*given.data(definition)),)
         first = targets[0]
+
         values: list[Arrays] = [()]
-        if row.direction == "scatter":
-            fill_value = None
-            pairs = zip(targets, updates if several else [updates], strict=True)
-            values = [(trace.values(part, dtype_of(t), "updates", widen),) for t, part in pairs]
-        if row.form == "key":
-            fields["key"], where = _describe_key(trace, indices, first.shape)
-        elif means_no_tuples(row, indices):
+        if scatters:
+            name = given.updates_name(definition)
+            check_same_dtype(given, definition, dtype_of(first))
+            pairs = zip(targets, given.updates if several else [given.updates], strict=True)
+            values = [(trace.values(part, dtype_of(target), name),) for target, part in pairs]
+        elif given.updates is not None:
+            values = [(trace.old_values(given.updates, "out"),)]
+            check_same_dtype(given, definition, dtype_of(first))
+
+        if definition.form == "key":
+            key, where = _describe_key(trace, given.indices, first.shape)
+            operation = operation.replace(key=key)
+        elif given.has_no_tuples(definition):
             where = (trace.index(no_tuples(first.shape, next(iter(values[0]), None))),)
         else:
-            where = (trace.index(indices),)
-        operation = operation_of(name, dtype_of(first), fill_value, **fields)
+            where = (trace.index(given.indices),)
+        if given.fill_value is not None:
+            fill = read_fill_value(given.fill_value, dtype_of(first))
+            operation = operation.replace(fill=fill.tobytes())
+        if definition.has_segments:
+            operation = (
+                operation.replace(size=None)
+                if scatters
+                else with_size(trace, operation, first, where[0], out)[0]
+            )
+
         if in_place:
             trace.update(operation, targets, where, values)
             return x
-        return trace.finish(trace.apply(operation, first, where, values[0]), out)
+        result = trace.apply(operation, first, where, values[0])
+        if definition.outputs != "both":
+            return trace.finish(result, out)
+        finished = trace.finish(result[0], out)
+        return (finished, result[1]) if given.with_positions else finished

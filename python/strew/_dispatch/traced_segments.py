@@ -1,128 +1,88 @@
-"""The segment functions and `gather_scatter`, as a framework's operations."""
+"""The number of segments, and what the empty ones give, for a call that a framework traces.
 
-from typing import Any
-
-import numpy as np
+C++ says where each comes from. Here they are only looked up, since an extent may be symbolic.
+"""
 
 from strew._arrays import dtype_of, kind_of
-from strew._autodiff.edges import LANDED, landing_rows
-from strew._core import call, row_start
-from strew._dispatch.native import POSITION_FINDERS
+from strew._autodiff.edges import ROW_NUMBER_RULES, landing_rows
+from strew._dispatch.arguments import Arguments
 from strew._dispatch.operands import read_fill_value
 from strew._dispatch.result_types import result_type
 from strew._dispatch.trace import Trace
-from strew._dispatch.traced_call import operation_of
-from strew._operation import Operation
-from strew._table import OPERATORS
-from strew._types import Array, ArrayLike, Op
+from strew._framework import Arrays
+from strew._inference import Spec, segment_axes, start_of
+from strew._operation import INDEX, Operation
+from strew._types import Array, Shape
 
 
-def _length(out: Array | None) -> int | None:
-    return None if out is None else next(iter(out.shape), None)
+def _spec(array: Array) -> Spec:
+    return Spec(tuple(array.shape), dtype_of(array))
 
 
-def _converted(trace: Trace, data: ArrayLike, op: Op, dtype: Any, out: Array | None) -> Array:
-    """Return `data` in the dtype of its reduction."""
-    data = trace.array(data, "data")
-    wanted = result_type(kind_of(trace.like), dtype_of(data), op, dtype, out)
-    return data if wanted == dtype_of(data) else trace.framework.astype(data, wanted)
+def with_size(
+    trace: Trace, operation: Operation, data: Array, ids: Array, out: Array | None
+) -> tuple[Operation, Shape]:
+    """Return `operation` with its number of segments, and the shape of a table of them."""
+    out_rank = 0 if out is None else len(trace.target(out, "out").shape)
+    axes = segment_axes(operation, _spec(data), _spec(ids), out_rank)
+    if axes.size == "given":
+        size = trace.extent(operation.size, operation.definition.size_name)
+    elif axes.size == "out" and out is not None:
+        size = out.shape[axes.first]
+    elif axes.size == "offsets":
+        size = max(ids.shape[-1] - 1, 0)
+    elif trace.is_plan(ids):
+        if isinstance(size := ids.size, tuple):
+            raise ValueError("the plan was made for index tuples; give it an integer size")
+    elif axes.size == "counted":
+        size = trace.framework.count(operation, ids)
+    else:
+        size = data.shape[axes.first] if axes.size == "data" else 0
+    return operation.replace(size=size), axes.table_shape(tuple(data.shape), size)
 
 
-def segment_reduce(
-    trace: Trace,
-    data: ArrayLike,
-    ids: ArrayLike,
-    op: Op,
-    count: int | None,
-    dtype: Any,
-    fill_value: ArrayLike,
-    out: Array | None,
-    **options: Any,
+def reduce_segments(trace: Trace, operation: Operation, given: Arguments) -> Array:
+    """Do a `call` that omits `x`, as a scatter into what the empty segments give."""
+    definition, framework = operation.definition, trace.framework
+    data, ids = trace.array(*given.data(definition)), trace.index(given.indices)
+    dtype = dtype_of(data)
+    if definition.converts_data:
+        dtype = result_type(kind_of(trace.like), dtype, operation.op, given.dtype, given.out)
+        data = data if dtype == dtype_of(data) else framework.astype(data, dtype)
+    if definition.has_segments:
+        shape = with_size(trace, operation, data, ids, given.out)[1]
+    else:
+        shape = tuple(trace.extent(extent, definition.size_name) for extent in operation.size)
+
+    fill = None if given.fill_value is None else read_fill_value(given.fill_value, dtype).tobytes()
+    element, include_self = start_of(operation.replace(size=None, fill=fill), _spec(data))
+    start = framework.full(shape, element, trace.like)
+    key = (INDEX,) if definition.form == "key" else None
+    operation = operation.replace(size=None, min_size=None, include_self=include_self, key=key)
+    if operation.name != "gather_scatter":
+        return trace.apply(operation, start, (ids,), (data,))
+    weights = () if given.weights is None else (trace.values(given.weights, dtype, "weights"),)
+    ends = (ids, trace.index(given.source_index))
+    return _pass_messages(trace, operation, start, ends, (data, *weights))
+
+
+def _pass_messages(
+    trace: Trace, given: Operation, start: Array, ends: Arrays, values: Arrays
 ) -> Array:
-    """Scatter `data` into what the empty segments give."""
-    with trace:
-        data, ids = _converted(trace, data, op, dtype, out), trace.index(ids)
-        count = trace.count(ids, _length(out) if count is None else count, "num_segments")
-        dtype = dtype_of(data)
-        identity = np.ones if op == "mul" else np.zeros
-        fill = identity((), dtype) if fill_value is None else read_fill_value(fill_value, dtype)
-        empty = trace.full((count, *data.shape[ids.ndim :]), fill, dtype)
-        return trace.finish(call("segment_reduce", empty, ids, data, op, **options), out)
-
-
-def within_segments(
-    trace: Trace,
-    data: ArrayLike,
-    ids: ArrayLike,
-    count: int | None,
-    out: Array | None,
-    **options: Any,
-) -> Array:
-    """Take a softmax, argmax or argmin."""
-    with trace:
-        data, ids = trace.array(data, "data"), trace.index(ids)
-        if count is None and trace.name in POSITION_FINDERS:
-            count = _length(out)
-        size = trace.count(ids, count, "num_segments")
-        operation = operation_of(trace.name, dtype_of(data), size=size, **options)
-        return trace.finish(trace.apply(operation, data, (ids,)), out)
-
-
-def coalesce(
-    trace: Trace, data: ArrayLike, ids: ArrayLike, count: int | None, dtype: Any, **options: Any
-) -> tuple[Array, Array]:
-    """Sum `data` by the rank of each id among the distinct ones."""
-    with trace:
-        data, ids = _converted(trace, data, "add", dtype, None), trace.index(ids)
-        size = None if count is None else int(trace.count(ids, count, "num_segments"))
-        policies = {name: options.pop(name) for name in ("negative", "bounds")}
-        operation = trace.with_policies(Operation("coalesce", size=size, **policies), ids)
-        distinct, ranks = trace.framework.unique(operation, trace.unplanned(ids))
-        zeros = trace.full((distinct.shape[0], *data.shape[ids.ndim :]), 0, dtype_of(data))
-        return distinct, call(
-            "segment_reduce", zeros, ranks, data, "add", negative="drop", **options
-        )
-
-
-def gather_scatter(
-    trace: Trace,
-    x: ArrayLike,
-    source_index: ArrayLike,
-    target_index: ArrayLike,
-    op: Op,
-    weights: ArrayLike,
-    size: int | None,
-    out: Array | None,
-    include_self: bool | None,
-    **options: Any,
-) -> Array:
-    """Pass the messages in one operation."""
-    with trace:
-        x = trace.array(x, "x")
-        if x.ndim == 0:
-            raise ValueError("x is a scalar, but must have one row per source")
-        dtype = dtype_of(x)
-        sources, targets = trace.index(source_index), trace.index(target_index)
-        factors = () if weights is None else (trace.values(weights, dtype, "weights"),)
-        if size is None and not trace.is_plan(targets):
-            size = _length(x if out is None else out)
-        value, takes_part = row_start(op, include_self)
-        start = trace.full((trace.count(targets, size, "size"), *x.shape[1:]), value, dtype)
-        given = operation_of("gather_scatter", dtype, op=op, include_self=takes_part, **options)
-        operation = trace.with_policies(given, targets)
-        source_rules = trace.with_policies(given, sources) if trace.is_plan(sources) else operation
-        source_rules = source_rules.replace(negative=source_rules.negative or operation.negative)
-        if _policies(source_rules) != _policies(operation):
-            # An operation has one pair of policies, so each index is read under its own first.
-            plain = (trace.unplanned(targets), trace.unplanned(sources))
-            trace.framework.outline(given, start, plain, (x, *factors))
-            results, rows = (trace.framework.arange(a.shape[0], trace.like) for a in (start, x))
-            targets = landing_rows(trace.apply, operation, results, targets)
-            sources = landing_rows(trace.apply, source_rules, rows, sources)
-            operation = operation.replace(**LANDED)
-        return trace.finish(trace.apply(operation, start, (targets, sources), (x, *factors)), out)
+    """An operation has one pair of policies, so plans that have two are first read under each."""
+    targets, sources = ends
+    operation = trace.with_policies(given, targets)
+    source_rules = trace.with_policies(given, sources) if trace.is_plan(sources) else operation
+    source_rules = source_rules.replace(negative=source_rules.negative or operation.negative)
+    if _policies(source_rules) != _policies(operation):
+        trace.framework.infer(given, start, tuple(map(trace.unplanned, ends)), values)
+        results, rows = (trace.framework.arange(a.shape[0], trace.like) for a in (start, values[0]))
+        targets = landing_rows(trace.apply, operation, results, targets)
+        sources = landing_rows(trace.apply, source_rules, rows, sources)
+        operation = operation.replace(**ROW_NUMBER_RULES)
+    return trace.apply(operation, start, (targets, sources), values)
 
 
 def _policies(operation: Operation) -> tuple[str, str]:
-    row = OPERATORS[operation.name]
-    return operation.negative or row.negative, operation.bounds or row.bounds
+    definition = operation.definition
+    return operation.negative or definition.negative, operation.bounds or definition.bounds

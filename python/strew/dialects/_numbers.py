@@ -1,9 +1,6 @@
 """What the dialects ask of a dtype, answered for the types of ml_dtypes too."""
 
-from typing import Any
-
 import ml_dtypes
-import numpy as np
 
 from strew._types import DType
 
@@ -14,10 +11,6 @@ def kind_code(dtype: DType) -> str:
     return "f" if of_ml_dtypes and "float" in dtype.name else dtype.kind
 
 
-def worst_finite(op: str, dtype: DType) -> Any:
-    """Return the finite number that loses every "min" or "max", or 0 if `dtype` has no order."""
-    if kind_code(dtype) not in "fiu":
-        return 0
-    info: Any = ml_dtypes.finfo if kind_code(dtype) == "f" else np.iinfo
-    limits = info(dtype)
-    return limits.max if op == "min" else limits.min
+def largest_finite(dtype: DType) -> float:
+    """Return the end of a float type's range."""
+    return float(ml_dtypes.finfo(dtype).max)  # type: ignore[no-untyped-call]

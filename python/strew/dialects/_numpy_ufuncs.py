@@ -3,15 +3,15 @@
 import numpy as np
 
 from strew._arrays import as_numpy, dtype_of, is_literal
-from strew._core import call
+from strew._dispatch.call import call
 from strew._dispatch.keys import read_key
+from strew._dispatch.operands import Named, Operands
 from strew._dispatch.shortcut import entry
-from strew._dispatch.steps import Steps
 from strew._dispatch.trace import trace_of
 from strew._dtypes import is_lossless
 from strew._types import Array, ArrayLike, Key, NumPyArray
+from strew.dialects._casts import place
 from strew.dialects._numbers import kind_code
-from strew.dialects._site import Site
 
 
 def _is_single(part: object) -> bool:
@@ -22,8 +22,9 @@ def _check_integers(name: str, a: Array, key: tuple[object, ...]) -> None:
     """Check the key's single integers, as NumPy does even beside an empty index array."""
     if trace_of(name, a, key):
         return
-    with Steps(name, a, "a", None) as steps:
-        parts = read_key(key, steps.data.shape, steps.index)
+    with Named(name):
+        operands = Operands(a, "a")
+        parts = read_key(key, operands.like.shape, operands.index)
     if any(part is False or 0 in getattr(part, "shape", ()) for part in parts):
         kept = (part for part in parts if not isinstance(part, bool))
         call("at.get", a, tuple(slice(0) if getattr(part, "ndim", 0) else part for part in kept))
@@ -65,8 +66,7 @@ class Ufunc:
 
     def _narrowed(self, a: Array, key: Key, b: ArrayLike) -> Array:
         """Return `b` in a type in which the steps give what NumPy's do."""
-        site = Site(self._row, a)
-        dtype = site.buffer.dtype
+        dtype = dtype_of(a)
         if not is_literal(b) and is_lossless(dtype_of(b), dtype):
             return b
         given = as_numpy(b, f"{self._row}: b")
@@ -76,7 +76,7 @@ class Ufunc:
                 wide = given.astype(steps)
                 narrow = wide.astype(dtype)
             if steps == dtype or self._casts_are_harmless(a, key, wide, narrow):
-                return site.place(narrow)
+                return place(narrow, a)
         raise TypeError(
             f"{self._row}: NumPy would compute each step in {steps} and cast it back to {dtype}, "
             f"which changes values; cast b to {dtype}, or a to {steps}"

@@ -5,8 +5,8 @@ import numpy as np
 from strew._arrays import NUMPY, as_numpy, dtype_of, is_literal, kind_of
 from strew._dtypes import by_value
 from strew._types import Array, ArrayLike, DType
+from strew.dialects._casts import cast
 from strew.dialects._numbers import kind_code
-from strew.dialects._site import Site
 
 # The dtypes that a list of each kind converts to, by the start of their names.
 _INEXACT = ("float", "bfloat", "complex")
@@ -46,5 +46,5 @@ def converted(row: str, name: str, value: ArrayLike, dtype: DType) -> ArrayLike:
             return by_value(value, dtype, f"{row}: {name}")
     elif not is_tensor(value):
         drops_imaginary = own.kind == "c" and dtype.kind not in "bc"
-        return Site(row, value).cast(np.real(value) if drops_imaginary else value, dtype)
+        return cast(np.real(value) if drops_imaginary else value, dtype, value)
     raise TypeError(f"{row}: {name} has dtype {own}, but must have {dtype}; cast it")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from strew import _core
-from strew._core import call
+from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike
 

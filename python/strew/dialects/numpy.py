@@ -7,17 +7,14 @@ from typing import Literal
 
 import numpy as np
 
-from strew import _core
-from strew._arrays import dtype_of, is_literal
-from strew._core import call
+from strew._arrays import dtype_of, is_literal, shape_of
+from strew._dispatch.call import call
+from strew._dispatch.operands import Named
 from strew._dispatch.shortcut import entry
-from strew._dispatch.steps import Steps
-from strew._dispatch.trace import Trace, trace_of
 from strew._dtypes import refuse_masks, refuse_tangents
-from strew._operation import Operation
 from strew._types import Array, ArrayLike, DType
+from strew.dialects._casts import cast, place
 from strew.dialects._numpy_ufuncs import Ufunc
-from strew.dialects._site import Site
 
 __all__ = [
     "add",
@@ -36,6 +33,8 @@ __all__ = [
 ]
 
 
+_ONE = np.array(1, np.int64)
+
 add = Ufunc(np.add)
 subtract = Ufunc(np.subtract)
 multiply = Ufunc(np.multiply)
@@ -46,29 +45,23 @@ fmin = Ufunc(np.fmin)
 fmax = Ufunc(np.fmax)
 
 
-def _assigned(site: Site, values: ArrayLike, dtype: DType) -> Array:
+def _assigned(values: ArrayLike, dtype: DType, like: Array) -> Array:
     """Cast as an assignment does: freely, but that a Python integer must fit."""
     if not is_literal(values):
-        return site.cast(values, dtype)
+        return cast(values, dtype, like)
     refuse_masks(values, "an argument")
     refuse_tangents(values, "an argument")
     try:
-        return site.place(np.array(values, dtype))
+        return place(np.array(values, dtype), like)
     except OverflowError as error:
         raise ValueError(f"the values do not fit the array: {error}") from None
 
 
-def _positions(site: Site, index: ArrayLike) -> Array:
+def _positions(index: ArrayLike, like: Array) -> Array:
     """Read an index where NumPy takes bools, and Python's floats too, for integers."""
     if is_literal(index) and not isinstance(index, np.generic):
-        return _assigned(site, index, np.dtype(np.int64))
-    return site.cast(index, np.dtype(np.uint8)) if dtype_of(index).kind == "b" else index
-
-
-def _put_flat(trace: Trace, a: Array, index: Array, values: Array, mode: str | None = None) -> None:
-    flat = trace.old_values(a, "the array to update").reshape(-1)
-    result = trace.apply(Operation(trace.name, mode=mode), flat, (index,), (values,))
-    trace.finish(result.reshape(a.shape), a)
+        return _assigned(index, np.dtype(np.int64), like)
+    return cast(index, np.dtype(np.uint8), like) if dtype_of(index).kind == "b" else index
 
 
 @entry
@@ -83,33 +76,17 @@ def put_along_axis(arr: Array, indices: ArrayLike, values: ArrayLike, axis: int 
     >>> a.tolist()
     [[1, 9], [3, 9]]
     """
-    site = Site("numpy.put_along_axis", arr)
-    values = _assigned(site, values, site.buffer.dtype)
-    if axis is not None:
-        call("numpy.put_along_axis", arr, indices, values, axis=axis)
-        return
-    if trace := trace_of("numpy.put_along_axis", arr, indices, values):
-        with trace:
-            _put_flat(trace, arr, trace.index(indices), trace.array(values, "values"))
-        return
-    with Steps("numpy.put_along_axis", arr, "arr", arr) as steps:
-        out, index = steps.given(), steps.index(indices)
-        _core.numpy_put_flat(out, index, site.expose(values), steps.settings())
-        steps.finish(out)
+    with Named("numpy.put_along_axis/flat" if axis is None else "numpy.put_along_axis") as name:
+        values = _assigned(values, dtype_of(arr), arr)
+    call(name, arr, indices, values, axis=0 if axis is None else axis)
 
 
 @entry
 def take_along_axis(arr: ArrayLike, indices: ArrayLike, axis: int | None = -1) -> Array:
     """Read what `put_along_axis` writes."""
-    if axis is not None:
-        return call("numpy.take_along_axis", arr, indices, axis=axis)
-    if trace := trace_of("numpy.take_along_axis", arr, indices):
-        return call(trace.name, trace.array(arr, "arr").reshape(-1), indices)
-    with Steps("numpy.take_along_axis", arr, "arr", None) as steps:
-        index = steps.index(indices)
-        out = steps.output(index.shape)
-        _core.numpy_take_flat(out, steps.data, index, steps.settings())
-        return steps.finish(out)
+    if axis is None:
+        return call("numpy.take_along_axis/flat", arr, indices)
+    return call("numpy.take_along_axis", arr, indices, axis=axis)
 
 
 @entry
@@ -120,39 +97,8 @@ def put(
 
     "wrap" takes each index modulo the size, and "clip" sends every negative one to 0.
     """
-    site = Site("numpy.put", a)
-    if trace := trace_of("numpy.put", a, ind, v):
-        with trace:
-            flat = trace.unplanned(trace.index(_positions(site, ind))).reshape(-1)
-            given = trace.array(_assigned(site, v, dtype_of(a)), "v").reshape(-1)
-            count = flat.shape[0] if given.shape[0] else 0
-            places = trace.framework.arange(count, trace.like)
-            repeated = call("gather", given, places, bounds="periodic")
-            _put_flat(trace, a, flat[:count], repeated, mode)
-        return
-    with Steps("numpy.put", a, "a", a) as steps:
-        out, index = steps.given(), steps.index(_positions(site, ind))
-        values = site.expose(_assigned(site, v, out.dtype))
-        _core.numpy_put(out, index, values, mode, steps.settings())
-        steps.finish(out)
-
-
-def _weights(site: Site, weights: ArrayLike) -> Array:
-    if not np.can_cast(dtype_of(weights), np.float64):
-        raise TypeError(f"weights of dtype {dtype_of(weights)} do not fit in float64")
-    return site.cast(weights, np.dtype(np.float64))
-
-
-def _traced_bincount(trace: Trace, site: Site, x: Array, weights: Array, minlength: int) -> Array:
-    with trace:
-        ids = trace.index(_positions(site, x))
-        least = trace.count(ids, minlength, "minlength")
-        count = trace.framework.count(trace.unplanned(ids), "use strew.segment_reduce", least)
-        if weights is None or ids.shape == (0,):
-            weights = trace.full(ids.shape, 1, np.dtype(np.int64))
-        else:
-            weights = _weights(site, weights)
-    return call(trace.name, trace.full((count,), 0, dtype_of(weights)), ids, weights)
+    with Named("numpy.put/flat") as name:
+        call(name, a, _positions(ind, a), _assigned(v, dtype_of(a), a), mode=mode)
 
 
 @entry
@@ -162,17 +108,13 @@ def bincount(x: ArrayLike, /, weights: ArrayLike = None, minlength: int = 0) -> 
     >>> strew.dialects.numpy.bincount([2, 0, 2], minlength=4)
     array([1, 0, 2, 0])
     """
-    site = Site("numpy.bincount", x)
-    if trace := trace_of("numpy.bincount", x, weights):
-        return _traced_bincount(trace, site, x, weights, minlength)
-    with Steps("numpy.bincount", x, "x", None) as steps:
-        ids = steps.index(_positions(site, x))
-        shape = (_core.numpy_bincount_length(ids, minlength, steps.settings()),)
+    with Named("numpy.bincount") as name:
+        ids = _positions(x, x)
         # For an empty `x` NumPy gives integer zeros, and does not look at the weights.
-        if weights is None or ids.shape == (0,):
-            out, weights = steps.output(shape, np.dtype(np.int64)), None
+        if weights is None or shape_of(ids) == (0,):
+            weights = _ONE
+        elif np.can_cast(dtype_of(weights), np.float64):
+            weights = cast(weights, np.dtype(np.float64), x)
         else:
-            weights = site.expose(_weights(site, weights))
-            out = steps.output(shape, weights.dtype)
-        _core.numpy_bincount(out, ids, weights, steps.settings())
-        return steps.finish(out)
+            raise TypeError(f"weights of dtype {dtype_of(weights)} do not fit in float64")
+        return call(name, None, ids, weights, min_size=minlength, like=x)

@@ -9,10 +9,11 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from strew._core import call
+from strew._arrays import shape_of
+from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike
-from strew.dialects._site import Site
+from strew.dialects._casts import full
 
 __all__ = [
     "gather",
@@ -76,8 +77,7 @@ def tensor_scatter(
     """
     row = "onnx.tensor_scatter"
     if write_indices is None:
-        site = Site(row, past_cache)
-        write_indices = site.repeat(0, site.buffer.shape[:1], np.dtype(np.int64))
+        write_indices = full(shape_of(past_cache)[:1], 0, np.dtype(np.int64), past_cache)
     return call(row, past_cache, write_indices, update, axis=axis, mode=mode, widen=False)
 
 

@@ -7,16 +7,14 @@ default as in MLIR's text. The promises `indices_are_sorted` and `unique_indices
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import numpy as np
-
 from strew._arrays import dtype_of, is_literal, shape_of
-from strew._core import call
 from strew._dims import GatherDims, ScatterDims
+from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry
-from strew._dtypes import by_value, dtype_name
+from strew._dtypes import as_dtype, by_value
 from strew._types import Array, ArrayLike, DType, Op
+from strew.dialects._casts import cast, of_kind, place
 from strew.dialects._numbers import kind_code
-from strew.dialects._site import Site
 
 __all__ = ["gather", "scatter"]
 
@@ -37,14 +35,14 @@ def _scatter_one(
 ) -> Array:
     if dtype is None:
         return call(_SCATTER, x, indices, updates, op, widen=False, **options)
-    site, wider = Site(_SCATTER, x), np.dtype(dtype_name(dtype))
-    _check_promotable(site.buffer.dtype, wider)
+    own, wider = dtype_of(x), as_dtype(dtype)
+    _check_promotable(own, wider)
     if is_literal(updates):
-        updates = site.place(by_value(updates, site.buffer.dtype, f"{_SCATTER}: updates"))
-    elif dtype_of(updates) != site.buffer.dtype:
+        updates = place(by_value(updates, own, f"{_SCATTER}: updates"), x)
+    elif dtype_of(updates) != own:
         raise TypeError(f"{_SCATTER}: updates has dtype {dtype_of(updates)}, unlike its input")
-    x, updates = site.cast(x, wider), site.cast(updates, wider)
-    result = site.finish(call(_SCATTER, x, indices, updates, op, **options))
+    wide, updates = cast(x, wider, x), cast(updates, wider, x)
+    result = of_kind(call(_SCATTER, wide, indices, updates, op, **options), x)
     if dtype_of(result) != wider:
         raise TypeError(f"{_SCATTER}: computation_dtype is {wider}, which needs jax_enable_x64")
     return result

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from strew._core import call
 from strew._dims import GatherDims, ScatterDims
+from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike
 

@@ -4,21 +4,16 @@ Nothing broadcasts, negative indices do not wrap, and 16-bit floats are rounded 
 bad index is refused, or skipped under `bad_indices_policy="IGNORE"`. `name` changes nothing.
 """
 
-import operator
 from collections.abc import Iterable
 from types import SimpleNamespace
 
 import numpy as np
 
-from strew import _core
-from strew._arrays import dtype_of
-from strew._core import call
+from strew._arrays import dtype_of, shape_of
+from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry
-from strew._dispatch.steps import Steps
-from strew._dispatch.trace import Trace, trace_of
 from strew._types import Array, ArrayLike, Op
-from strew.dialects._numbers import kind_code, worst_finite
-from strew.dialects._site import Site
+from strew.dialects._casts import cast, full, of_kind
 from strew.dialects._tensorflow_conversion import as_tensor, converted, is_tensor
 
 __all__ = [
@@ -127,16 +122,10 @@ def scatter_nd(
     name: str | None = None,
 ) -> Array:
     """Add `updates` into zeros of the given shape, so that duplicates sum."""
-    if trace := trace_of("tensorflow.scatter_nd", indices, updates):
-        updates = as_tensor(updates)
-        with trace:
-            extents = [trace.count(indices, extent, "an extent") for extent in shape]
-        zeros = trace.full(extents, 0, dtype_of(updates))
-        return call(trace.name, zeros, indices, updates, mode=bad_indices_policy)
-    with Steps("tensorflow.scatter_nd", as_tensor(updates), "updates", None) as steps:
-        tuples, out = steps.index(indices), steps.output(tuple(map(operator.index, shape)))
-        _core.tensorflow_scatter_nd(out, tuples, steps.data, bad_indices_policy, steps.settings())
-        return steps.finish(out)
+    updates = as_tensor(updates)
+    return call(
+        "tensorflow.scatter_nd", None, indices, updates, mode=bad_indices_policy, size=shape
+    )
 
 
 @entry
@@ -157,48 +146,18 @@ def gather_nd(
     )
 
 
-def _traced_segments(trace: Trace, data: Array, ids: ArrayLike, count: int, op: Op | None) -> Array:
-    with trace:
-        data, ids = trace.array(data, "data"), trace.index(ids)
-        dtype, rest = dtype_of(data), data.shape[ids.ndim :]
-        if op is None and kind_code(dtype) != "f":
-            raise TypeError(f"data has dtype {dtype}, but sqrt_n takes floats")
-        count = trace.count(ids, count, "num_segments")
-    start = worst_finite(op, dtype) if op in ("min", "max") else op == "mul"
-    result = call(_SEGMENT, trace.full((count, *rest), start, dtype), ids, data, op or "add")
-    if op is not None:
-        return result
-    ones = trace.full(ids.shape, 1, np.dtype(np.int64))
-    sizes = call(_SEGMENT, trace.full((count,), 0, dtype_of(ones)), ids, ones, "add")
-    sizes = trace.framework.astype(sizes, np.dtype(np.float64))
-    roots = trace.framework.astype((sizes + (sizes == 0)) ** 0.5, dtype)
-    # XLA would multiply by the reciprocal of a broadcast divisor.
-    return call("at", result, (), roots.reshape((count, *[1] * len(rest))), "div")
-
-
-def _segments(data: ArrayLike, segment_ids: ArrayLike, num_segments: int, op: Op | None) -> Array:
-    """Reduce the segments. No op stands for `sqrt_n`."""
-    if trace := trace_of(_SEGMENT, data, segment_ids):
-        return _traced_segments(trace, as_tensor(data), segment_ids, num_segments, op)
-    with Steps(_SEGMENT, as_tensor(data), "data", None) as steps:
-        ids = steps.index(segment_ids)
-        out = steps.output(_core.tensorflow_segment_shape(steps.data, ids, num_segments))
-        if op is None:
-            _core.tensorflow_sqrt_n(out, steps.data, ids, steps.settings())
-        else:
-            _core.tensorflow_segment(out, steps.data, ids, op, steps.settings())
-        return steps.finish(out)
+def _segments(data: ArrayLike, ids: ArrayLike, count: int, op: Op, mode: str = "") -> Array:
+    return call(_SEGMENT, None, ids, as_tensor(data), op, mode=mode, size=count)
 
 
 def _integer_mean(data: Array, segment_ids: ArrayLike, num_segments: int) -> Array:
     """Sum in the integers' own type, and then divide as floats."""
-    site = Site(_SEGMENT, data)
-    floats = np.dtype(np.float32 if site.buffer.dtype.itemsize <= 2 else np.float64)
-    sums = site.cast(_segments(data, segment_ids, num_segments, "add"), floats)
-    # The row's mean adds the old value to the sum but not to the count, so with updates of zero it
-    # divides by the count.
-    zeros = site.repeat(0, site.buffer.shape, floats)
-    return site.finish(call(_SEGMENT, sums, segment_ids, zeros, "mean"))
+    floats = np.dtype(np.float32 if dtype_of(data).itemsize <= 2 else np.float64)
+    sums = cast(_segments(data, segment_ids, num_segments, "add"), floats, data)
+    # This operator's mean adds the old value to the sum but not to the count, so with updates of
+    # zero it divides by the count.
+    zeros = full(shape_of(data), 0, floats, data)
+    return of_kind(call(_SEGMENT, sums, segment_ids, zeros, "mean"), data)
 
 
 @entry
@@ -253,7 +212,7 @@ def unsorted_segment_sqrt_n(
     data: ArrayLike, segment_ids: ArrayLike, num_segments: int, name: str | None = None
 ) -> Array:
     """Divide each segment's sum by the square root of its size. For floats."""
-    return _segments(data, segment_ids, num_segments, None)
+    return _segments(data, segment_ids, num_segments, "mean", "sqrt_n")
 
 
 math = SimpleNamespace(

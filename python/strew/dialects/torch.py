@@ -15,11 +15,9 @@ import numpy as np
 
 from strew import _core
 from strew._arrays import as_numpy, astype, dtype_of, is_literal, kind_of, shape_of
-from strew._core import call
+from strew._dispatch.call import call
 from strew._dispatch.operands import Named
 from strew._dispatch.shortcut import entry
-from strew._dispatch.steps import Steps
-from strew._dispatch.trace import trace_of
 from strew._types import Array, ArrayLike, NumPyArray
 
 __all__ = [
@@ -90,11 +88,11 @@ def _number(value: ArrayLike, name: str) -> NumPyArray:
     raise TypeError(f"{name} is {value!r}, but must be a number of at most 64 bits")
 
 
-def _element(number: NumPyArray, like: ArrayLike) -> ArrayLike:
+def _element(number: NumPyArray, like: ArrayLike) -> NumPyArray:
     """Convert a number to the dtype of `like`, by PyTorch's rules."""
     element = np.empty((), dtype_of(like))
     _core.torch_to_element(element, number)
-    return element[()]
+    return element
 
 
 @entry
@@ -127,18 +125,10 @@ def scatter(
     if value is None and not isinstance(src, int | float | complex | np.generic):
         src = _like(input, src, "torch.scatter")
         return call("torch.scatter", input, index, src, None, out, dim, mode=reduce)
-    if trace := trace_of("torch.scatter.value", input, index, out):
-        with trace:
-            number = _number(src if value is None else value, "value")
-            element = 0 if 0 in shape_of(index) else _element(number, input)
-        return call(trace.name, input, index, element, None, out, dim, mode=reduce)
-    with Steps("torch.scatter.value", input, "input", out) as steps:
+    with Named("torch.scatter.value") as name:
         number = _number(src if value is None else value, "value")
-        result = steps.output(steps.data.shape)
-        _core.torch_scatter_value(
-            result, steps.data, dim, steps.index(index), number, reduce or "", steps.settings()
-        )
-        return steps.finish(result)
+        element = np.zeros((), dtype_of(input)) if 0 in shape_of(index) else _element(number, input)
+    return call(name, input, index, element[()], None, out, dim, mode=reduce)
 
 
 @entry
@@ -243,22 +233,12 @@ def index_add(
     """
     name = "torch.index_add"
     source = _like(input, source, name)
-    if type(alpha) is int and alpha == 1:
-        return call(name, input, index, source, None, out, dim)
-    if trace := trace_of(name, input, index, source, out):
-        with trace:
-            if (number := _number(alpha, "alpha")) == 1:
-                return call(name, input, index, source, None, out, dim)
-            factor = trace.full((), _element(number, input), dtype_of(input))
-            scaled = trace.values(source, dtype_of(input), "source") * factor
-        return call(name, input, index, scaled, None, out, dim, mode="scaled")
-    with Steps(name, input, "input", out) as steps:
-        result = steps.output(steps.data.shape)
-        _core.torch_index_add(
-            result, steps.data, dim, steps.index(index), steps.values(source, "source"),
-            _number(alpha, "alpha"), steps.settings(),
-        )  # fmt: skip
-        return steps.finish(result)
+    if type(alpha) is not int or alpha != 1:
+        with Named(name):
+            if (number := _number(alpha, "alpha")) != 1:
+                scale = _element(number, input).tobytes()
+                return call(name, input, index, source, None, out, dim, mode="scaled", scale=scale)
+    return call(name, input, index, source, None, out, dim)
 
 
 @entry
@@ -361,7 +341,7 @@ def _index_put(
         if _has_dtype(indices[0], "uint8"):
             raise TypeError(f"{name}: a mask that takes one value must be bool, not uint8")
         with Named(name):
-            values = _element(as_numpy(values).reshape(()), input)
+            values = _element(as_numpy(values).reshape(()), input)[()]
     key = tuple(astype(index, bool) if _has_dtype(index, "uint8") else index for index in indices)
     mode = "accumulate" if accumulate else None
     return call(name, input, key, _like(input, values, name), None, out, mode=mode)

@@ -3,26 +3,14 @@
 #include <limits>
 
 #include "base/scalars.hpp"
-#include "ops/segments/conversion.hpp"
-#include "ops/segments/passes.hpp"
-#include "runtime/steps.hpp"
-#include "runtime/temporaries.hpp"
 
 namespace strew::segments {
 namespace {
 
-Operator step_of(Operator row, Direction direction) {
-  row.direction = direction;
-  row.op = Op::unset;
-  row.element_types = kAllTypes;
-  row.adapt = nullptr;
-  return row;
-}
-
 // A position is the coordinate on the indexed axis, or the row-major one among several.
 Dims position_weights(const Groups& groups, int rank) {
   Dims weights = Dims::filled(rank, 0);
-  if (groups.row.form == Form::elements) {
+  if (groups.operators.fold.form == Form::elements) {
     weights[groups.axis] = 1;
   } else {
     std::ranges::copy(row_major_strides(groups.ids.shape, DType::bytes1), &weights[groups.axis]);
@@ -34,8 +22,7 @@ Dims position_weights(const Groups& groups, int rank) {
 
 void Groups::reduce(const MutableView& table, const View& start, const View& data, Op op,
                     Accumulator accumulator) const {
-  const Operator step = step_of(row, Direction::scatter);
-  Request request{.row = &step,
+  Request request{.row = &operators.fold,
                   .out = table,
                   .x = start,
                   .indices = ids,
@@ -45,13 +32,12 @@ void Groups::reduce(const MutableView& table, const View& start, const View& dat
                   .options = options};
   request.options.accumulator = accumulator;
   request.options.include_self = true;
-  run_step(request);
+  program.add(request);
 }
 
 void Groups::spread(const MutableView& out, const View& table,
                     const std::optional<Scalar>& fill) const {
-  const Operator step = step_of(row, Direction::gather);
-  Request request{.row = &step,
+  Request request{.row = &operators.spread,
                   .out = out,
                   .x = table,
                   .indices = ids,
@@ -59,56 +45,52 @@ void Groups::spread(const MutableView& out, const View& table,
                   .options = options,
                   .out_is_disposable = true};
   request.options.fill_value = fill;
-  run_step(request);
+  program.add(request);
 }
 
 void Groups::find(const MutableView& out, const View& data, const View& table, Equality equality,
                   std::int64_t none) const {
+  const MutableView wanted = program.temporary(data.dtype, data.shape);
+  spread(wanted, table);
   // As unsigned numbers, among which -1 is the greatest.
-  const Buffer positions(DType::uint64, data.shape, data.device, options.stream);
-  {
-    const Buffer wanted(data.dtype, data.shape, data.device, options.stream);
-    spread(wanted.view(), table);
-    mark_equal(positions.view(), data, wanted.view(), equality,
-               position_weights(*this, data.rank()), none, options);
-  }
+  const MutableView positions = program.temporary(DType::uint64, data.shape);
+  mark_equal(program, positions, data, wanted, equality, position_weights(*this, data.rank()),
+             none);
   MutableView first = out;
   first.dtype = DType::uint64;
-  const Constant start(Scalar(static_cast<std::uint64_t>(none)), data.device, options.stream);
-  reduce(first, start.view(out.shape), positions.view(), Op::min);
+  reduce(first, program.constant(Scalar(static_cast<std::uint64_t>(none)), out.shape), positions,
+         Op::min);
 }
 
 void softmax(const MutableView& out, const View& data, const View& shifts, const Groups& groups,
              const SoftmaxRules& rules) {
-  const Options& options = groups.options;
-  const Buffer shifted_memory(rules.steps, data.shape, data.device, options.stream);
-  const Buffer terms_memory(rules.sums, data.shape, data.device, options.stream);
-  const Buffer sums_memory(rules.sums, shifts.shape, data.device, options.stream);
-  const MutableView& shifted = shifted_memory.view();
-  const MutableView& terms = terms_memory.view();
-  const MutableView& sums = sums_memory.view();
+  Program& program = groups.program;
+  const MutableView shifted = program.temporary(rules.compute_dtype, data.shape);
+  const MutableView terms = program.temporary(rules.sum_dtype, data.shape);
+  const MutableView sums = program.temporary(rules.sum_dtype, shifts.shape);
+  const auto constant = [&](double value) {
+    return program.constant(scalar_of(rules.sum_dtype, value), sums.shape);
+  };
 
-  groups.spread(shifted, Converted(shifts, rules.steps, options).view());
-  subtract(shifted, data, shifted, std::nullopt, options);
-  // The last step needs the differences for a logarithm, and else the powers.
-  std::optional<Buffer> powers_memory;
-  const bool widens = rules.sums != rules.steps;
-  if (rules.log && widens)
-    powers_memory.emplace(rules.steps, data.shape, data.device, options.stream);
-  const MutableView& powers = powers_memory ? powers_memory->view() : rules.log ? terms : shifted;
-  take_exp(powers, shifted, options);
-  if (widens) cast(terms, powers, options);
-  const Constant zero(scalar_of(rules.sums, 0), data.device, options.stream);
-  groups.reduce(sums, zero.view(sums.shape), widens ? terms : powers, Op::add, rules.accumulator);
+  groups.spread(shifted, converted(program, shifts, rules.compute_dtype));
+  subtract(program, shifted, data, shifted);
 
+  // The last pass needs the differences for a logarithm, and else the powers.
+  const bool widens = rules.sum_dtype != rules.compute_dtype;
+  const MutableView powers = !rules.log ? shifted
+                             : widens   ? program.temporary(rules.compute_dtype, data.shape)
+                                        : terms;
+  take_exp(program, powers, shifted);
+  if (widens) cast(program, terms, powers);
+  groups.reduce(sums, constant(0), widens ? terms : powers, Op::add, rules.accumulator);
   if (rules.log) {
-    const Constant offset(scalar_of(rules.sums, -rules.epsilon), data.device, options.stream);
-    subtract(sums, sums, offset.view(sums.shape), std::nullopt, options);
-    take_log(sums, sums, options);
+    subtract(program, sums, sums, constant(-rules.epsilon));
+    take_log(program, sums, sums);
   }
+
   // A group that holds its own shift sums to 1 or more, so -inf is free to mark what is skipped.
-  groups.spread(terms, sums, scalar_of(rules.sums, -std::numeric_limits<double>::infinity()));
-  (rules.log ? subtract : divide)(out, shifted, terms, rules.fill, options);
+  groups.spread(terms, sums, scalar_of(rules.sum_dtype, -std::numeric_limits<double>::infinity()));
+  (rules.log ? subtract : divide)(program, out, shifted, terms, rules.fill);
 }
 
 }  // namespace strew::segments

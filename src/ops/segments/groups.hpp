@@ -3,18 +3,36 @@
 #include <cstdint>
 #include <optional>
 
-#include "ops/segments/passes.hpp"
-#include "strew/operator.hpp"
-#include "strew/options.hpp"
-#include "strew/view.hpp"
+#include "runtime/passes.hpp"
+#include "runtime/program.hpp"
 
 namespace strew::segments {
 
-/// An assignment of the elements of some data to those of a table, such as one slice per segment,
-/// and what can be computed from it by scatters, gathers and passes over single elements.
+/// A plain scatter and a plain gather with the form (slices or elements) and index rules of `rules`.
+struct GroupOperators {
+  constexpr explicit GroupOperators(const Operator& rules)
+      : fold{.name = rules.name,
+             .native = rules.native,
+             .form = rules.form,
+             .negative = rules.negative,
+             .nan = rules.nan,
+             .index_types = rules.index_types,
+             .advice = rules.advice,
+             .target_name = rules.target_name,
+             .indices_name = rules.indices_name},
+        spread(fold) {
+    spread.direction = Direction::gather;
+  }
+
+  Operator fold;
+  Operator spread;
+};
+
+/// An assignment of the elements of some data to those of a table, such as one slice per segment.
+/// Each member appends stages to `program`.
 struct Groups {
-  /// Gives the name, the form (slices or elements) and the index rules. Its `adapt` is not run.
-  Operator row;
+  Program& program;
+  const GroupOperators& operators;
   View ids;
   int axis = 0;
   Options options;
@@ -36,9 +54,9 @@ struct Groups {
 struct SoftmaxRules {
   bool log = false;
   /// What each difference and each power is rounded to.
-  DType steps = DType::float32;
-  /// What each sum of powers is rounded to: `steps` or a wider type.
-  DType sums = DType::float32;
+  DType compute_dtype = DType::float32;
+  /// What each sum of powers is rounded to: `compute_dtype` or a wider type.
+  DType sum_dtype = DType::float32;
   /// What holds such a sum while it runs.
   Accumulator accumulator = Accumulator::element;
   /// Added to each sum before its logarithm is taken.

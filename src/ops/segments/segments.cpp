@@ -5,50 +5,39 @@
 #include <utility>
 
 #include "backends/registry.hpp"
-#include "base/constants.hpp"
 #include "base/execution_options.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
-#include "ops/segments/conversion.hpp"
 #include "ops/segments/groups.hpp"
 #include "ops/segments/segments.hpp"
-#include "runtime/steps.hpp"
-#include "runtime/temporaries.hpp"
-#include "runtime/workspace.hpp"
+#include "runtime/shapes.hpp"
 #include "spec/planned_index.hpp"
 #include "spec/reduction.hpp"
-#include "strew/call.hpp"
 
 namespace strew {
 namespace segments {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-Dims shape_for(std::int64_t num_segments, const View& data, const View& ids) {
-  check_view(data, "data");
-  check_view(ids, "ids");
-  if (ids.rank() > data.rank() ||
-      !std::equal(ids.shape.begin(), ids.shape.end(), data.shape.begin())) {
-    fail_value("data has shape ", data.shape, ", but must begin with the shape of ids, ",
-               ids.shape);
+Scalar fill_value(const Options& options, DType dtype, double fallback) {
+  if (!options.fill_value) return scalar_of(dtype, fallback);
+  if (options.fill_value->dtype != dtype) {
+    fail_type("fill_value has dtype ", options.fill_value->dtype, ", but the result has ", dtype,
+              "; cast one to the other");
   }
-  check_num_segments(num_segments);
-  Dims shape(data.shape.begin() + ids.rank(), data.shape.end());
-  shape.insert(0, num_segments);
-  element_count(shape);
-  return shape;
+  return *options.fill_value;
 }
 
-// The shape that `out` needs if its first axis runs over the segments.
-Dims shape_like(const View& out, const View& data, const View& ids) {
-  return shape_for(out.rank() > 0 ? out.shape[0] : 0, data, ids);
+Scalar empty_segment(Request& request) {
+  return fill_value(request.options, request.x.dtype, request.op == Op::mul ? 1 : 0);
 }
 
 // `x` holds what the empty segments give.
-void adapt_reduce(Request& request) {
-  const Dims shape = shape_like(request.x, request.updates, request.indices);
+void canonicalize_reduce(Request& request) {
+  const View& data = request.updates;
+  check_ids_lead_data(request.indices, data, "ids");
+  Dims shape(data.shape.begin() + request.indices.rank(), data.shape.end());
+  shape.insert(0, request.x.rank() > 0 ? request.x.shape[0] : 0);
   if (request.x.shape != shape) {
     fail_value("out has shape ", request.x.shape, ", but the result has shape ", shape);
   }
@@ -65,41 +54,50 @@ constexpr Operator kReduce{.name = "segment_reduce",
                            .negative = Negative::out_of_range,
                            .target_name = "the table of segments",
                            .indices_name = "ids",
-                           .adapt = adapt_reduce};
+                           .canonicalize = canonicalize_reduce,
+                           .converts_data = true,
+                           .segment_axes = leading_axes,
+                           .count = count_ids,
+                           .start = empty_segment};
 
-constexpr Operator renamed(Operator row, std::string_view name) {
-  row.name = name;
-  return row;
-}
+// The second half of `coalesce`, whose ids are ranks among the distinct ones. They have been
+// checked, so no GPU need be waited for.
+constexpr Operator kSumByRank = [] {
+  Operator op_def = kReduce;
+  op_def.name = "coalesce";
+  op_def.op = Op::add;
+  op_def.negative = Negative::drop;
+  op_def.bounds = Bounds::drop;
+  return op_def;
+}();
 
-Scalar fill_value(const Options& options, DType dtype, double fallback) {
-  if (!options.fill_value) return scalar_of(dtype, fallback);
-  if (options.fill_value->dtype != dtype) {
-    fail_type("fill_value has dtype ", options.fill_value->dtype, ", but the result has ", dtype,
-              "; cast one to the other");
-  }
-  return *options.fill_value;
-}
+constexpr GroupOperators kGroups(kReduce);
 
-void check_data(const View& data, const View& ids, DTypeSet types) {
+Groups checked_groups(const Request& request, DTypeSet types, Program& program) {
+  const View& data = request.x;
   check_view(data, "data");
-  check_on(data.device, ids, "ids");
+  check_on(data.device, request.indices, "ids");
   if (!types.contains(data.dtype)) {
     fail_type("data has dtype ", data.dtype, ", but must be one of ", types);
   }
+  check_ids_lead_data(request.indices, data, "ids");
+  return {program, kGroups, request.indices, 0, request.options};
 }
 
-void find_extreme(std::string_view name, Op op, const MutableView& out, const View& data,
-                  const View& ids, const Options& options) {
-  named(name, [&] {
-    check_data(data, ids, kIntegers | kFloats | DTypeSet{DType::boolean});
-    check_result(out, DType::int64, shape_like(out, data, ids), data.device, "out");
-    const Groups groups{renamed(kReduce, name), ids, 0, options};
-    const Buffer extremes(data.dtype, out.shape, data.device, options.stream);
-    const Constant start(identity_of(op, data.dtype), data.device, options.stream);
-    groups.reduce(extremes.view(), start.view(out.shape), data, op);
-    groups.find(out, data, extremes.view(), Equality::identity, -1);
-  });
+// Returns the table of each segment's minimum or maximum.
+View extremes(const Request& request, Op op, const Groups& groups) {
+  const View& data = request.x;
+  const MutableView table = groups.program.temporary(data.dtype, table_shape(request));
+  groups.reduce(table, groups.program.constant(identity_of(op, data.dtype), table.shape), data, op);
+  return table;
+}
+
+template <Op Extreme>
+void find_positions(const Request& request, Program& program) {
+  const Groups groups =
+      checked_groups(request, kIntegers | kFloats | DTypeSet{DType::boolean}, program);
+  check_result(request.out, DType::int64, table_shape(request), program.device(), "out");
+  groups.find(request.out, request.x, extremes(request, Extreme, groups), Equality::identity, -1);
 }
 
 // The type in which `op` would hold a running value of `data`, were it not exact.
@@ -110,61 +108,95 @@ DType running_type(const View& data, Op op, const Options& options) {
   return settle_reduction(request).running;
 }
 
-void normalize(std::string_view name, bool log, const MutableView& out, const View& data,
-               const View& ids, std::optional<std::int64_t> num_segments, const Options& options) {
-  named(name, [&] {
-    check_data(data, ids, kFloats);
-    check_result(out, data.dtype, data.shape, data.device, "out");
-    const bool is_exact = options.accumulator == Accumulator::exact;
-    const SoftmaxRules rules{
-        .log = log,
-        .steps = running_type(data, Op::add, options),
-        .sums = running_type(data, is_exact ? Op::add : Op::mean, options),
-        .accumulator = is_exact ? Accumulator::exact : Accumulator::element,
-        .fill = to_double(fill_value(options, data.dtype, log ? -kInfinity : 0))};
-    const Groups groups{renamed(kReduce, name), ids, 0, options};
-    const Buffer maxima(data.dtype, result_shape(name, data, ids, num_segments, options),
-                        data.device, options.stream);
-    const Constant start(identity_of(Op::max, data.dtype), data.device, options.stream);
-    groups.reduce(maxima.view(), start.view(maxima.view().shape), data, Op::max);
-    softmax(out, data, maxima.view(), groups, rules);
-  });
+template <bool Log>
+void normalize(const Request& request, Program& program) {
+  const View& data = request.x;
+  const Options& options = request.options;
+  const Groups groups = checked_groups(request, kFloats, program);
+  check_result(request.out, data.dtype, data.shape, data.device, "out");
+  const bool is_exact = options.accumulator == Accumulator::exact;
+  const double skipped = Log ? -std::numeric_limits<double>::infinity() : 0;
+  const SoftmaxRules rules{.log = Log,
+                           .compute_dtype = running_type(data, Op::add, options),
+                           .sum_dtype = running_type(data, is_exact ? Op::add : Op::mean, options),
+                           .accumulator = is_exact ? Accumulator::exact : Accumulator::element,
+                           .fill = to_double(fill_value(options, data.dtype, skipped))};
+  softmax(request.out, data, extremes(request, Op::max, groups), groups, rules);
+}
+
+// These read their data as `x`.
+constexpr Operator within_segments(std::string_view name, void (*expand)(const Request&, Program&),
+                                   Outputs outputs) {
+  return {.name = name,
+          .native = true,
+          .direction = Direction::gather,
+          .negative = kReduce.negative,
+          .indices_name = kReduce.indices_name,
+          .outputs = outputs,
+          .keeps_shape = outputs == Outputs::values,
+          .segment_axes = leading_axes,
+          .count = count_ids,
+          .expand = expand};
+}
+
+constexpr Operator kArgmax =
+    within_segments("segment_argmax", find_positions<Op::max>, Outputs::positions);
+constexpr Operator kArgmin =
+    within_segments("segment_argmin", find_positions<Op::min>, Outputs::positions);
+constexpr Operator kSoftmax = within_segments("segment_softmax", normalize<false>, Outputs::values);
+constexpr Operator kLogSoftmax =
+    within_segments("segment_log_softmax", normalize<true>, Outputs::values);
+
+Request request_for(const Operator& op_def, const MutableView& out, const View& data,
+                    const View& ids, std::optional<std::int64_t> size, const Options& options) {
+  return {.row = &op_def, .out = out, .x = data, .indices = ids, .size = size, .options = options};
+}
+
+Request reduction_of(const MutableView& out, const View& data, const View& ids, Op op,
+                     const Options& options) {
+  return {.row = &kReduce,
+          .out = out,
+          .indices = ids,
+          .updates = data,
+          .op = op,
+          .omits_x = true,
+          .options = options};
 }
 
 }  // namespace
 
-std::span<const Operator> rows() { return {&kReduce, 1}; }
-
-void check_num_segments(std::int64_t num_segments) {
-  if (num_segments < 0) fail_value("num_segments is ", num_segments, ", but cannot be negative");
+std::span<const Operator> rows() {
+  static constexpr Operator kRows[] = {kReduce, kArgmax, kArgmin, kSoftmax, kLogSoftmax, kSumByRank};
+  return kRows;
 }
 
-std::int64_t count_segments(const View& ids, const Options& options, std::string_view name) {
-  return named(name, [&]() -> std::int64_t {
-    check_view(ids, "ids");
-    if (!kIntegers.contains(ids.dtype)) {
-      fail_type("ids have dtype ", ids.dtype, ", but must be integers");
-    }
-    if (ids.plan != nullptr && ids.plan->size.size() == 1) return ids.plan->size[0];
-    if (ids.shape.contains(0)) return 0;
-    if (Workspace::is_rehearsal()) {
-      fail_value("a call cannot be prepared without the number of segments; give it");
-    }
-    const auto id = backend_for({ids}, options).largest_id(ids, options);
-    if (!id) return 0;
-    if (std::cmp_greater_equal(*id, std::numeric_limits<std::int64_t>::max())) {
-      fail_value("the largest id is ", *id,
-                 ", and no result can have that many segments; give their number");
-    }
-    return static_cast<std::int64_t>(*id) + 1;
-  });
+SegmentAxes leading_axes(const Request& request) {
+  return {0, std::min(request.indices.rank(), data_of(request).rank())};
 }
 
-Dims result_shape(std::string_view name, const View& data, const View& ids,
-                  std::optional<std::int64_t> num_segments, const Options& options) {
-  return named(name, [&] {
-    return shape_for(num_segments ? *num_segments : count_segments(ids, options, name), data, ids);
-  });
+void check_ids_lead_data(const View& ids, const View& data, std::string_view ids_name) {
+  if (ids.rank() > data.rank() ||
+      !std::equal(ids.shape.begin(), ids.shape.end(), data.shape.begin())) {
+    fail_value("data has shape ", data.shape, ", but must begin with the shape of ", ids_name, ", ",
+               ids.shape);
+  }
+}
+
+std::int64_t count_ids(const Request& request) {
+  const View& ids = ids_of(request);
+  check_view(ids, "ids");
+  if (!kIntegers.contains(ids.dtype)) {
+    fail_type("ids have dtype ", ids.dtype, ", but must be integers");
+  }
+  if (ids.plan != nullptr && ids.plan->size.size() == 1) return ids.plan->size[0];
+  if (ids.shape.contains(0)) return 0;
+  const auto id = backend_for({ids}, request.options).largest_id(ids, request.options);
+  if (!id) return 0;
+  if (std::cmp_greater_equal(*id, std::numeric_limits<std::int64_t>::max())) {
+    fail_value("the largest id is ", *id,
+               ", and no result can have that many segments; give their number");
+  }
+  return static_cast<std::int64_t>(*id) + 1;
 }
 
 }  // namespace segments
@@ -172,123 +204,102 @@ Dims result_shape(std::string_view name, const View& data, const View& ids,
 using namespace segments;
 
 std::int64_t count_segments(const View& ids, const Options& options) {
-  return segments::count_segments(ids, options, "count_segments");
+  return named("count_segments",
+               [&] { return count_ids({.row = &kReduce, .indices = ids, .options = options}); });
 }
 
 Dims segment_shape(const View& data, const View& ids, std::optional<std::int64_t> num_segments,
                    const Options& options) {
-  return segments::result_shape("segment_shape", data, ids, num_segments, options);
+  return named("segment_shape", [&] {
+    Request request = request_for(kArgmax, {}, data, ids, num_segments, options);
+    find_size(request);
+    const Dims shape = table_shape(request);
+    check_ids_lead_data(ids, data, "ids");
+    return shape;
+  });
 }
 
 void segment_reduce(const MutableView& out, const View& data, const View& ids, Op op,
                     const Options& options) {
-  named(kReduce.name, [&] {
-    check_view(data, "data");
-    check_on(data.device, out, "out");
-    const Converted values(data, out.dtype, options);
-    const Constant empty(fill_value(options, out.dtype, op == Op::mul ? 1 : 0), data.device,
-                         options.stream);
-    run_step({.row = &kReduce,
-              .out = out,
-              .x = empty.view(out.shape),
-              .indices = ids,
-              .updates = values.view(),
-              .op = op,
-              .options = options});
-  });
+  run_once(reduction_of(out, data, ids, op, options));
 }
 
 void segment_argmax(const MutableView& out, const View& data, const View& ids,
                     const Options& options) {
-  find_extreme("segment_argmax", Op::max, out, data, ids, options);
+  run_once(request_for(kArgmax, out, data, ids, {}, options));
 }
 
 void segment_argmin(const MutableView& out, const View& data, const View& ids,
                     const Options& options) {
-  find_extreme("segment_argmin", Op::min, out, data, ids, options);
+  run_once(request_for(kArgmin, out, data, ids, {}, options));
 }
 
 void segment_softmax(const MutableView& out, const View& data, const View& ids,
                      std::optional<std::int64_t> num_segments, const Options& options) {
-  normalize("segment_softmax", false, out, data, ids, num_segments, options);
+  run_once(request_for(kSoftmax, out, data, ids, num_segments, options));
 }
 
 void segment_log_softmax(const MutableView& out, const View& data, const View& ids,
                          std::optional<std::int64_t> num_segments, const Options& options) {
-  normalize("segment_log_softmax", true, out, data, ids, num_segments, options);
+  run_once(request_for(kLogSoftmax, out, data, ids, num_segments, options));
 }
 
 void coalesce(const MutableView& unique_ids, const MutableView& sums, const View& data,
               const UniqueIds& ids, const Options& options) {
-  static constexpr Operator kSum = renamed(kReduce, "coalesce");
-  static constexpr Operator kCopy{.name = kSum.name, .form = Form::nd, .op = Op::set};
-  named(kSum.name, [&] {
-    const View sorted = ids.sorted();
-    check_view(data, "data");
-    check_on(data.device, sorted, "ids");
-    check_result(unique_ids, sorted.dtype, sorted.shape, data.device, "unique_ids");
-    check_result(sums, sums.dtype, shape_for(ids.size(), data, ids.inverse()), data.device, "sums");
-    if (may_overlap(unique_ids, sums)) fail_value("unique_ids and sums overlap");
-    Options rules = execution_options(options);
-    rules.negative = Negative::drop;
-    rules.bounds = Bounds::drop;  // the ids have been checked, so no GPU need be waited for
-    rules.accumulator = options.accumulator;
-    rules.nan = options.nan;
-    const Converted values(data, sums.dtype, options);
-    // Unless NaNs are skipped, every sum has a first term, and what `sums` holds is never read.
-    const View start =
-        options.nan == Nan::skip ? zeros(sums.dtype, sums.shape, sums.device) : View(sums);
-    const Request requests[] = {{.row = &kSum,
-                                 .out = sums,
-                                 .x = start,
-                                 .indices = ids.inverse(),
-                                 .updates = values.view(),
-                                 .op = Op::add,
-                                 .options = rules},
-                                {.row = &kCopy,
-                                 .out = unique_ids,
-                                 .x = unique_ids,
-                                 .indices = View(nullptr, DType::int64, {0}, {0}, data.device),
-                                 .updates = sorted,
-                                 .options = execution_options(options)}};
-    run_step(requests);
-    if (!Workspace::is_rehearsal()) ids.note_use(options.stream);
-  });
+  prepare_coalesce(unique_ids, sums, data, ids, options).run();
 }
 
 Routine prepare_segment_reduce(const MutableView& out, const View& data, const View& ids, Op op,
                                const Options& options) {
-  return {data.device, options,
-          [=](const Options& now) { segment_reduce(out, data, ids, op, now); }};
+  return Call(reduction_of(out, data, ids, op, options));
 }
 
 Routine prepare_segment_argmax(const MutableView& out, const View& data, const View& ids,
                                const Options& options) {
-  return {data.device, options, [=](const Options& now) { segment_argmax(out, data, ids, now); }};
+  return Call(request_for(kArgmax, out, data, ids, {}, options));
 }
 
 Routine prepare_segment_argmin(const MutableView& out, const View& data, const View& ids,
                                const Options& options) {
-  return {data.device, options, [=](const Options& now) { segment_argmin(out, data, ids, now); }};
+  return Call(request_for(kArgmin, out, data, ids, {}, options));
 }
 
 Routine prepare_segment_softmax(const MutableView& out, const View& data, const View& ids,
                                 std::optional<std::int64_t> num_segments, const Options& options) {
-  return {data.device, options,
-          [=](const Options& now) { segment_softmax(out, data, ids, num_segments, now); }};
+  return Call(request_for(kSoftmax, out, data, ids, num_segments, options));
 }
 
 Routine prepare_segment_log_softmax(const MutableView& out, const View& data, const View& ids,
                                     std::optional<std::int64_t> num_segments,
                                     const Options& options) {
-  return {data.device, options,
-          [=](const Options& now) { segment_log_softmax(out, data, ids, num_segments, now); }};
+  return Call(request_for(kLogSoftmax, out, data, ids, num_segments, options));
 }
 
 Routine prepare_coalesce(const MutableView& unique_ids, const MutableView& sums, const View& data,
                          const UniqueIds& ids, const Options& options) {
-  return {data.device, options,
-          [=](const Options& now) { coalesce(unique_ids, sums, data, ids, now); }};
+  return named(kSumByRank.name, [&] {
+    const View sorted = ids.sorted();
+    check_view(data, "data");
+    check_on(data.device, sorted, "ids");
+    check_ids_lead_data(ids.inverse(), data, "ids");
+    check_result(unique_ids, sorted.dtype, sorted.shape, data.device, "unique_ids");
+
+    Request sum = reduction_of(sums, data, ids.inverse(), Op::add, execution_options(options));
+    sum.size = ids.size();
+    sum.row = &kSumByRank;
+    sum.options.accumulator = options.accumulator;
+    sum.options.nan = options.nan;
+    check_result(sums, sums.dtype, table_shape(sum), data.device, "sums");
+    if (may_overlap(unique_ids, sums)) fail_value("unique_ids and sums overlap");
+
+    auto program = std::make_unique<Program>(kSumByRank.name, data.device, options);
+    const Request both[] = {sum, copy_request(unique_ids, sorted, options)};
+    program->add(both);
+    program->add(Pass{{}, {}, {}, [ids](const auto&, const Pass&, const Options& now) {
+                        ids.note_use(now.stream);
+                      }});
+    return Call(std::move(program));
+  });
 }
 
 }  // namespace strew

@@ -1,26 +1,22 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <span>
-#include <string_view>
 
-#include "strew/operator.hpp"
-#include "strew/options.hpp"
-#include "strew/view.hpp"
+#include "strew/request.hpp"
 
 namespace strew::segments {
 
-/// The segment functions' rows of the operator table.
+/// The segment functions' entries in the operator table.
 std::span<const Operator> rows();
 
-void check_num_segments(std::int64_t num_segments);
+/// `Operator::segment_axes` for ids whose shape the data begins with.
+SegmentAxes leading_axes(const Request& request);
 
-/// `segment_shape`, with errors that carry `name`.
-Dims result_shape(std::string_view name, const View& data, const View& ids,
-                  std::optional<std::int64_t> num_segments, const Options& options);
+/// Throws `Error` unless the shape of `data` begins with that of `ids`.
+void check_ids_lead_data(const View& ids, const View& data, std::string_view ids_name);
 
-/// The largest id plus 1, or 0 if none is 0 or more. Errors carry `name`. On a GPU it waits.
-std::int64_t count_segments(const View& ids, const Options& options, std::string_view name);
+/// `Operator::count`: a plan's size, the largest id plus 1, or 0 if none is 0 or more.
+std::int64_t count_ids(const Request& request);
 
 }  // namespace strew::segments

@@ -30,12 +30,14 @@ IdRule settle_rule(const View& ids, std::optional<std::int64_t> num_segments, Op
   if (name_of(negative).empty() || name_of(bounds).empty()) {
     fail_value("negative or bounds has an unknown value");
   }
-  check_num_segments(num_segments.value_or(0));
+  if (num_segments.value_or(0) < 0) {
+    fail_value("num_segments is ", *num_segments, ", but cannot be negative");
+  }
   IdRule rule{{num_segments.value_or(0), 1, ids.dtype, negative, bounds}, num_segments.has_value()};
   const bool moves_ids =
       negative == Negative::from_end || bounds == Bounds::clamp || bounds == Bounds::periodic;
   if (!num_segments && moves_ids && kSigned.contains(ids.dtype)) {
-    rule.axis.extent = count_segments(ids, options, kName);
+    rule.axis.extent = count_ids({.row = rows().data(), .indices = ids, .options = options});
   }
   return rule;
 }

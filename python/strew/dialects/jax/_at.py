@@ -4,11 +4,12 @@ from typing import NoReturn
 
 import numpy as np
 
-from strew._core import call
+from strew._arrays import dtype_of, shape_of
+from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry
 from strew._dispatch.trace import trace_of
 from strew._types import Array, ArrayLike, Key, Negative, Op
-from strew.dialects._site import Site
+from strew.dialects._casts import cast, full, of_kind
 from strew.dialects.jax._modes import Mode, mode_name
 from strew.dialects.jax._promotion import cast_back, cast_fill_value, common_dtype, quotient_dtype
 
@@ -24,26 +25,23 @@ def _update(x: ArrayLike, key: Key, values: ArrayLike, op: Op, mode: Mode, wrap:
 
     if type(x) is type(values) is np.ndarray and x.dtype == values.dtype:
         return scatter(x, values)
-    site = Site("jax.at", x)
-    dtype = common_dtype(x, values)
-    if dtype == site.buffer.dtype:
-        return scatter(x, site.cast(values, dtype))
-    promoted = [site.cast(array, dtype) for array in (x, values)]
+    own, dtype = dtype_of(x), common_dtype(x, values)
+    if dtype == own:
+        return scatter(x, cast(values, dtype, x))
+    promoted = [cast(array, dtype, x) for array in (x, values)]
     if trace := trace_of("jax.at", x, key, values):
         # JAX's 64-bit types may be turned off, and a value that needs them is refused here.
         with trace:
-            site = Site("jax.at", trace.array(x, "x"))
+            own = dtype_of(trace.array(x, "x"))
             promoted = [trace.array(array, "values") for array in promoted]
-    return site.finish(cast_back(site, scatter(*promoted)))
+    return of_kind(cast_back(scatter(*promoted), own), x)
 
 
 @entry
 def _divide(x: ArrayLike, key: Key, values: ArrayLike, mode: Mode, wrap: bool) -> Array:
-    site = Site("jax.at", x)
-    shape, dtype = site.buffer.shape, site.buffer.dtype
-    divisors = _update(site.repeat(1, shape, dtype), key, values, "mul", mode, wrap)
-    x, divisors = (site.cast(array, quotient_dtype(dtype)) for array in (x, divisors))
-    return site.finish(call("at", x, (), divisors, "div"))
+    divisors = _update(full(shape_of(x), 1, dtype_of(x), x), key, values, "mul", mode, wrap)
+    dividends, divisors = (cast(array, quotient_dtype(dtype_of(x)), x) for array in (x, divisors))
+    return of_kind(call("at", dividends, (), divisors, "div"), x)
 
 
 @entry

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from strew._arrays import as_numpy, dtype_of, is_literal
-from strew._dispatch.trace import trace_of
+from strew._arrays import as_numpy, dtype_of, is_literal, kind_of
 from strew._types import Array, ArrayLike, DType
+from strew.dialects._casts import cast, full
 from strew.dialects._numbers import kind_code
-from strew.dialects._site import Site
 
 _LEVELS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 
@@ -52,25 +51,23 @@ def quotient_dtype(dtype: DType) -> DType:
     return np.dtype(np.float64 if dtype.itemsize == 8 else np.float32)
 
 
-def cast_back(site: Site, result: Array) -> Array:
-    """Cast to the dtype of `site` as XLA does: floats saturate an integer, and NaN becomes 0."""
-    dtype = site.buffer.dtype
-    trace = trace_of("jax.at", result)
-    if not (trace or isinstance(result, np.ndarray)):
-        return site.cast(result, dtype)
+def cast_back(result: Array, dtype: DType) -> Array:
+    """Cast as XLA does: floats saturate an integer, and NaN becomes 0."""
+    framework = kind_of(result).framework(result)
+    if not (framework or isinstance(result, np.ndarray)):
+        return cast(result, dtype, result)
     if dtype_of(result).kind == "c" and dtype.kind not in "bc":
         result = result.real
-    cast = site.cast(result, dtype)
+    narrow = cast(result, dtype, result)
     if kind_code(dtype_of(result)) != "f" or dtype.kind not in "iu":
-        return cast
-    limits, exact = np.iinfo(dtype), site.cast(result, np.dtype(np.float64))
+        return narrow
+
+    limits, exact = np.iinfo(dtype), cast(result, np.dtype(np.float64), result)
     ends = (exact <= float(limits.min), limits.min), (exact >= float(limits.max), limits.max)
+    where = framework.where if framework else np.where
     for beyond, value in (*ends, (exact != exact, 0)):
-        if trace:
-            cast = trace.framework.where(beyond, trace.full((), value, dtype), cast)
-        else:
-            cast[beyond] = value
-    return cast
+        narrow = where(beyond, full((), value, dtype, result), narrow)
+    return narrow
 
 
 def cast_fill_value(x: ArrayLike, fill_value: ArrayLike) -> Array | None:

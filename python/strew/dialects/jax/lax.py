@@ -6,8 +6,8 @@ The hints `indices_are_sorted` and `unique_indices` change nothing.
 from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
 
-from strew._core import call
 from strew._dims import GatherDims, ScatterDims
+from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike, Op
 from strew.dialects.jax._modes import GatherScatterMode, Mode, mode_name

@@ -4,13 +4,10 @@
 reduced apart, and then the runs in order. The two hints and `out_sharding` change nothing.
 """
 
-from strew import _core
+from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry
-from strew._dispatch.steps import Steps
-from strew._dispatch.trace import trace_of
 from strew._types import Array, ArrayLike, Op
 from strew.dialects.jax._modes import Mode, mode_name
-from strew.dialects.jax._traced import reduce_traced
 
 __all__ = ["segment_max", "segment_min", "segment_prod", "segment_sum"]
 
@@ -23,15 +20,11 @@ def _reduce(
     bucket_size: int | None,
     mode: Mode,
 ) -> Array:
-    if trace := trace_of("jax.segment", data, segment_ids):
-        return reduce_traced(
-            trace, data, segment_ids, op, num_segments, bucket_size, mode_name(mode)
-        )
-    with Steps("jax.segment", data, "data", None) as steps:
-        ids = steps.index(segment_ids)
-        out = steps.output(_core.jax_segment_shape(steps.data, ids, num_segments, steps.settings()))
-        _core.jax_segment(out, steps.data, ids, op, bucket_size, mode_name(mode), steps.settings())
-        return steps.finish(out)
+    return call(
+        "jax.segment" if bucket_size is None else "jax.segment/buckets",
+        None, segment_ids, data, op,
+        mode=mode_name(mode), size=num_segments, bucket_size=bucket_size,
+    )  # fmt: skip
 
 
 @entry

@@ -3,13 +3,14 @@
 import numpy as np
 
 from strew._arrays import as_numpy, astype, dtype_of, from_numpy, kind_of
-from strew._core import call
+from strew._dispatch.call import call
 from strew._dispatch.operands import Named
 from strew._dispatch.shortcut import entry
 from strew._dispatch.trace import trace_of
+from strew._inference import Spec, segment_axes
+from strew._operation import Operation
 from strew._types import Array, ArrayLike
-from strew.dialects._numbers import kind_code, worst_finite
-from strew.dialects.torch_scatter._traced import axis_of, laid_shape
+from strew.dialects._numbers import kind_code, largest_finite
 from strew.dialects.torch_scatter.scatter import scatter_sum
 
 
@@ -27,8 +28,11 @@ class _Groups:
             values = as_numpy(index, "index")
             index = from_numpy(values if values.size else values.astype(np.int64), src)
         self.xp, self.src = kind_of(src).namespace(src), src
-        self.dim = axis_of(dim, src.ndim)
-        self.index = index.reshape(laid_shape(index.shape, self.dim, src.ndim))
+        data, ids = (Spec(tuple(array.shape), dtype_of(array)) for array in (src, index))
+        self.dim = segment_axes(Operation("torch_scatter.scatter", axis=dim), data, ids).first
+        # The arithmetic between the scatters needs the index as they lay it against `src`.
+        shape = (*[1] * (self.dim if index.ndim == 1 else 0), *index.shape)
+        self.index = index.reshape((*shape, *[1] * (src.ndim - len(shape))))
 
     def spread(self, table: Array) -> Array:
         """Give each element of `src` its group's entry."""
@@ -134,7 +138,7 @@ def scatter_logsumexp(
         result = xp.log(astype(sums + eps, dtype)) + tops
         if old is not None:
             return call("at", out, (), xp.where(xp.isfinite(result), result, old), "set", out)
-        largest = xp.full_like(tops, float(worst_finite("min", dtype)))
+        largest = xp.full_like(tops, largest_finite(dtype))
         is_empty = groups.sum(astype(plain == -np.inf, np.float32), size) == 0
         infinite = xp.where(tops > 0, largest, xp.where(is_empty, zeros, lowest))
         return groups.finish(xp.where(xp.isfinite(result), result, infinite))

@@ -2,7 +2,7 @@
 
 from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike
-from strew.dialects.torch_scatter._run import run
+from strew.dialects.torch_scatter._run import reduce_with
 
 __all__ = [
     "scatter",
@@ -36,7 +36,7 @@ def scatter(
            [0, 0],
            [3, 4]])
     """
-    return run("scatter", src, index, out, reduce, dim, dim_size)[0]
+    return reduce_with("scatter", src, index, out, reduce, dim, dim_size, start=out)
 
 
 @entry
@@ -103,7 +103,8 @@ def scatter_max(
     >>> strew.dialects.torch_scatter.scatter_max(np.array([-3, 8, 8]), [0, 2, 2])
     (array([-3,  0,  8]), array([0, 3, 1]))
     """
-    return run("scatter", src, index, out, "max", dim, dim_size, with_arg=True)
+    values, arg = reduce_with("scatter", src, index, out, "max", dim, dim_size, start=out, with_arg=True)
+    return values, arg
 
 
 @entry
@@ -115,4 +116,5 @@ def scatter_min(
     dim_size: int | None = None,
 ) -> tuple[Array, Array]:
     """Return the minima and their positions, as `scatter_max` does the maxima."""
-    return run("scatter", src, index, out, "min", dim, dim_size, with_arg=True)
+    values, arg = reduce_with("scatter", src, index, out, "min", dim, dim_size, start=out, with_arg=True)
+    return values, arg

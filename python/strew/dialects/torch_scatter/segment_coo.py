@@ -1,8 +1,9 @@
 """Segments that are given by sorted ids."""
 
+from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike
-from strew.dialects.torch_scatter._run import run
+from strew.dialects.torch_scatter._run import reduce_with
 
 __all__ = [
     "gather_coo",
@@ -30,7 +31,7 @@ def segment_coo(
     >>> strew.dialects.torch_scatter.segment_coo(np.array([1, 2, 4]), [0, 0, 2])
     array([3, 0, 4])
     """
-    return run("segment_coo", src, index, out, reduce, dim_size=dim_size)[0]
+    return reduce_with("segment_coo", src, index, out, reduce, 0, dim_size, start=out)
 
 
 @entry
@@ -62,7 +63,8 @@ def segment_min_coo(
     src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
 ) -> tuple[Array, Array]:
     """Return the minima of `segment_coo`, and the position at which each first occurs."""
-    return run("segment_coo", src, index, out, "min", dim_size=dim_size, with_arg=True)
+    values, arg = reduce_with("segment_coo", src, index, out, "min", 0, dim_size, start=out, with_arg=True)
+    return values, arg
 
 
 @entry
@@ -70,7 +72,8 @@ def segment_max_coo(
     src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
 ) -> tuple[Array, Array]:
     """Return the maxima of `segment_coo`, and the position at which each first occurs."""
-    return run("segment_coo", src, index, out, "max", dim_size=dim_size, with_arg=True)
+    values, arg = reduce_with("segment_coo", src, index, out, "max", 0, dim_size, start=out, with_arg=True)
+    return values, arg
 
 
 @entry
@@ -80,4 +83,4 @@ def gather_coo(src: ArrayLike, index: ArrayLike, out: Array | None = None) -> Ar
     >>> strew.dialects.torch_scatter.gather_coo(np.array([10, 11, 12]), [0, 0, 2])
     array([10, 10, 12])
     """
-    return run("gather_coo", src, index, out)[0]
+    return call("torch_scatter.gather_coo", src, index, out=out)

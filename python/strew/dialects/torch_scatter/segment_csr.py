@@ -1,8 +1,10 @@
 """Segments that are given by pointers."""
 
+from strew._arrays import shape_of
+from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike
-from strew.dialects.torch_scatter._run import run
+from strew.dialects.torch_scatter._run import reduce_with
 
 __all__ = [
     "gather_csr",
@@ -15,6 +17,13 @@ __all__ = [
 ]
 
 
+def _reduce(
+    src: ArrayLike, indptr: ArrayLike, out: Array | None, reduce: str, *, with_arg: bool = False
+) -> Array:
+    start = out if out is not None and 0 in shape_of(src) else None
+    return reduce_with("segment_csr", src, indptr, out, reduce, start=start, with_arg=with_arg)
+
+
 @entry
 def segment_csr(
     src: ArrayLike, indptr: ArrayLike, out: Array | None = None, reduce: str = "sum"
@@ -24,7 +33,7 @@ def segment_csr(
     >>> strew.dialects.torch_scatter.segment_csr(np.array([1, 2, 4]), [0, 2, 2, 3], reduce="max")
     array([2, 0, 4])
     """
-    return run("segment_csr", src, indptr, out, reduce)[0]
+    return _reduce(src, indptr, out, reduce)
 
 
 @entry
@@ -50,7 +59,8 @@ def segment_min_csr(
     src: ArrayLike, indptr: ArrayLike, out: Array | None = None
 ) -> tuple[Array, Array]:
     """Return the minima of `segment_csr`, and the position at which each first occurs."""
-    return run("segment_csr", src, indptr, out, "min", with_arg=True)
+    values, arg = _reduce(src, indptr, out, "min", with_arg=True)
+    return values, arg
 
 
 @entry
@@ -58,7 +68,8 @@ def segment_max_csr(
     src: ArrayLike, indptr: ArrayLike, out: Array | None = None
 ) -> tuple[Array, Array]:
     """Return the maxima of `segment_csr`, and the position at which each first occurs."""
-    return run("segment_csr", src, indptr, out, "max", with_arg=True)
+    values, arg = _reduce(src, indptr, out, "max", with_arg=True)
+    return values, arg
 
 
 @entry
@@ -68,4 +79,4 @@ def gather_csr(src: ArrayLike, indptr: ArrayLike, out: Array | None = None) -> A
     >>> strew.dialects.torch_scatter.gather_csr(np.array([10, 11, 12]), [0, 2, 2, 3])
     array([10, 10, 12])
     """
-    return run("gather_csr", src, indptr, out)[0]
+    return call("torch_scatter.gather_csr", src, indptr, out, out=out, widen=False)

@@ -13,6 +13,7 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from strew import _core
+from strew._dispatch.call import call
 from strew._dtypes import refuse_masks
 from strew._operation import Operation
 from strew._table import OPERATORS
@@ -70,7 +71,7 @@ def _refuse(routing: Routing, index: NumPyArray, corner: Shape) -> NoReturn:
         return ", ".join(str(sum(pair)) for pair in zip(local, (*corner, 0), strict=False))
 
     try:
-        _core.call(
+        call(
             operation.name, x, index, updates if operation.op else None, operation.op,
             axis=routing.axis, negative=operation.negative, bounds=operation.bounds,
         )  # fmt: skip
@@ -134,7 +135,7 @@ def send_updates(
     for start, length, extent in zip(corner, index.shape, routing.batch, strict=False):
         numbers = np.add.outer(numbers * extent, np.arange(start, start + length))
     positions[:], sorted_keys[:] = numbers.ravel()[order], keys[order]
-    _core.call("gather", rows, order, out=values, threads=routing.operation.threads)
+    call("gather", rows, order, out=values, threads=routing.operation.threads)
     return Parcels.of(_by_owner(records, owners[order], routing.owners))
 
 
@@ -150,7 +151,7 @@ def apply_updates(routing: Routing, x: NumPyArray, parcels: Parcels) -> NumPyArr
     if (positions[1:] < positions[:-1]).any():
         records = records[np.argsort(positions, kind="stable")]
     _, keys, values = _fields(records, routing.dtype)
-    result = _core.call(
+    result = call(
         operation.name.removesuffix("_nd"), rows, keys, values, operation.op,
         threads=operation.threads, backend=operation.backend, accumulator=operation.accumulator,
         include_self=operation.include_self, nan=operation.nan,
@@ -190,7 +191,7 @@ def place_slices(
     """Return one block of a gather's result."""
     _, keys, ranks = _distinct(routing, index, corner)
     operation, dtype = routing.operation, routing.dtype
-    result = _core.call(
+    result = call(
         "gather",
         np.ndarray((len(keys), *column), dtype, b"".join(answers.flat)),
         ranks.reshape(index.shape[:-1]),

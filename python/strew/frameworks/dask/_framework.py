@@ -6,9 +6,9 @@ import dask.array as da
 import numpy as np
 
 from strew._arrays import dtype_of
-from strew._dispatch import native
 from strew._framework import Arrays, Framework
-from strew._operation import Operation, Outline
+from strew._inference import Inferred, infer
+from strew._operation import Operation
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.dask._graphs import gather, scatter
 
@@ -46,11 +46,11 @@ class _Dask(Framework):
         x, index, *updates = map(_plain, (x, *indices, *values), ("x", "the index", *names))
         if x.dtype.hasobject:
             raise TypeError(f"x has dtype {x.dtype}, but its elements may hold no references")
-        self.outline(operation, x, (index,), tuple(updates))
+        self.infer(operation, x, (index,), tuple(updates))
         return scatter(operation, x, index, *updates) if updates else gather(operation, x, index)
 
-    def outline(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Outline:
-        return native.outline(operation, x, indices, values)
+    def infer(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Inferred:
+        return infer(operation, x, indices, values)
 
     def write(self, out: Array, result: Array) -> NoReturn:
         raise ValueError("a Dask array cannot be written; leave out `out`, and store the result")
@@ -76,7 +76,7 @@ class _Dask(Framework):
         return da.broadcast_to(array, shape)
 
     # Only gradients, batching and the dialects' own steps need these.
-    arange = where = moveaxis = pad = map = stop_gradient = _refuse
+    arange = where = moveaxis = pad = stop_gradient = _refuse
 
 
 FRAMEWORK = _Dask()

@@ -8,10 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from strew import _core
-from strew._dispatch import native
 from strew._framework import Arrays
+from strew._inference import infer
 from strew._operation import Operation
 from strew._types import Array
+from strew.frameworks.jax._encoding import encode
 
 _TARGET = "strew"
 
@@ -46,20 +47,19 @@ def register() -> None:
             raise ImportError(f"JAX {jax.__version__} refuses this strew; upgrade strew") from error
 
 
-def custom_call(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
+def custom_call(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> list[Array]:
     """Stage `operation`. A scatter works on the memory of `x`, which XLA copies only if it must."""
-    shape = native.outline(operation, x, indices, values).shape
-    finds_positions = operation.name in native.POSITION_FINDERS
-    # Positions are int64, which JAX may have turned off, so they come as their two halves.
-    spec = ((*shape, 2), np.int32) if finds_positions else (shape, x.dtype)
-    call = jax.ffi.ffi_call(
-        _TARGET, jax.ShapeDtypeStruct(*spec), input_output_aliases={0: 0} if values else {}
+    shape, definition = infer(operation, x, indices, values).shape, operation.definition
+    specs = [] if definition.outputs == "positions" else [jax.ShapeDtypeStruct(shape, x.dtype)]
+    if definition.outputs != "values":
+        # Positions are int64, which JAX may have turned off, so they come as their two halves.
+        specs.append(jax.ShapeDtypeStruct((*shape, 2), np.int32))
+    aliases = {0: 0} if definition.direction == "scatter" else {}
+    call = jax.ffi.ffi_call(_TARGET, specs, input_output_aliases=aliases)
+    *results, last = call(
+        x, *indices, *values, text=encode(operation), indices=np.int32(len(indices))
     )
-    result = call(
-        x, *indices, *values, text=native.encode(operation), indices=np.int32(len(indices))
-    )
-    if not finds_positions:
-        return result
-    if jax.config.jax_enable_x64:
-        return jax.lax.bitcast_convert_type(result, jnp.int64)
-    return result[..., 0]
+    if definition.outputs != "values":
+        is_wide = jax.config.jax_enable_x64
+        last = jax.lax.bitcast_convert_type(last, jnp.int64) if is_wide else last[..., 0]
+    return [*results, last]

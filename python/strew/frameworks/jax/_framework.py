@@ -1,7 +1,6 @@
 """JAX's side of a traced call."""
 
 import math
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -11,9 +10,10 @@ import numpy as np
 from strew._arrays import jax_random
 from strew._arrays.jax import KIND, narrowed
 from strew._core import Plan
-from strew._dispatch import native
-from strew._framework import Arrays, Framework, Spec
-from strew._operation import Operation, Outline
+from strew._dispatch.operands import find_unique
+from strew._framework import Arrays, Framework
+from strew._inference import Inferred, Spec, infer
+from strew._operation import Operation
 from strew._table import OPERATORS
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.jax import _primitive, _slope
@@ -48,21 +48,22 @@ class _Jax(Framework):
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
         if any(map(jax_random.holds_keys, (x, *indices, *values))):
             return self._apply_to_keys(operation, _read(x), indices, tuple(map(_read, values)))
-        if operation.name in native.POSITION_FINDERS:
-            _check_countable(math.prod(indices[0].shape))
+        if operation.definition.outputs != "values":
+            _check_countable(max(math.prod(indices[0].shape), *x.shape, 0))
         marker = None
         if operation.along and OPERATORS[operation.along[0]].direction == "scatter":
             indices, marker = indices[:-1], tuple(indices[-1].shape)
         # XLA keeps a copy of a plan's index, which cannot lead back to the plan.
         call = _primitive.Signature(operation.replace(planned=False), len(indices), marker)
         operands = _vary_alike([_read(array) for array in (x, *indices, *values)])
-        return _primitive.PRIMITIVE.bind(*operands, call=call)
+        results = _primitive.PRIMITIVE.bind(*operands, call=call)
+        return results[0] if len(results) == 1 else tuple(results)
 
     def _apply_to_keys(
         self, operation: Operation, x: Array, indices: Arrays, values: Arrays
     ) -> Array:
         """Move random keys one word at a time, since a custom call cannot take them."""
-        self.outline(operation, x, indices, values)
+        self.infer(operation, x, indices, values)
         results = []
         for i, (word, *updates) in enumerate(
             zip(*map(jax_random.words_of, (x, *values)), strict=True)
@@ -71,16 +72,18 @@ class _Jax(Framework):
             results.append(self.apply(operation.replace(fill=fill), word, indices, tuple(updates)))
         return jax_random.from_words(results, KIND.dtype(x))
 
-    def outline(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Outline:
+    def infer(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Inferred:
         if any(not isinstance(index, Plan) and jax_random.holds_keys(index) for index in indices):
             raise TypeError("the index holds random keys, but must be of an integer dtype")
         if not jax_random.holds_keys(x):
-            return native.outline(operation, x, indices, values)
-        if operation.name in OPERATORS and operation.op in (None, "set") and len(values) < 2:
+            return infer(operation, x, indices, values)
+        definition = operation.definition
+        computes = definition.has_passes and definition.has_segments
+        if not computes and operation.op in (None, "set") and len(values) < 2:
             words = [Spec(array.shape, np.dtype(np.uint32)) for array in (x, *values)]
-            outline = native.outline(operation.replace(fill=None), words[0], indices, (*words[1:],))
-            if not values or outline.op == "set":
-                return outline
+            inferred = infer(operation.replace(fill=None), words[0], indices, (*words[1:],))
+            if not values or inferred.op == "set":
+                return inferred
         raise TypeError(
             "random keys can only be gathered and set; they have no arithmetic or order"
         )
@@ -92,10 +95,10 @@ class _Jax(Framework):
             )
         out[...] = result
 
-    def count(self, ids: Array, advice: str, least: int = 0) -> int:
+    def count(self, operation: Operation, ids: Array) -> int:
         # Inside jit, even the maximum of known ids would be traced.
         with jax.ensure_compile_time_eval():
-            return super().count(ids, advice, least)
+            return super().count(operation, ids)
 
     def apply_slope(self, tangent: Array, slope: Array) -> Array:
         return _slope.PRIMITIVE.bind(*_vary_alike([tangent, slope]))
@@ -104,7 +107,7 @@ class _Jax(Framework):
         if isinstance(ids, jax.core.Tracer):
             raise TypeError("the result's shape depends on traced ids; use segment_reduce")
         with jax.ensure_compile_time_eval():
-            return native.unique(operation, ids)
+            return find_unique(operation, ids, ids)
 
     def dtype(self, array: Array) -> DType:
         return KIND.dtype(array)
@@ -142,18 +145,6 @@ class _Jax(Framework):
 
     def pad(self, array: Array, shape: Shape) -> Array:
         return jnp.pad(array, [(0, n - own) for own, n in zip(array.shape, shape, strict=True)])
-
-    def map(
-        self, function: Callable[..., Array], arrays: Arrays, axes: Sequence[int | None]
-    ) -> Array:
-        pairs = list(zip(arrays, axes, strict=True))
-        mapped = [None if axis is None else jnp.moveaxis(array, axis, 0) for array, axis in pairs]
-
-        def example(slices: list[Array | None]) -> Array:
-            parts = zip(arrays, slices, strict=True)
-            return function(*(whole if own is None else own for whole, own in parts))
-
-        return jax.lax.map(example, mapped)
 
     def stop_gradient(self, array: Array) -> Array:
         return jax.lax.stop_gradient(array)

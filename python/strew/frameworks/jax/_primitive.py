@@ -11,16 +11,19 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jax.sharding import PartitionSpec
 
+from strew import _core
 from strew._arrays.jax import narrowed
-from strew._autodiff import gradients
 from strew._autodiff.batching import batch
-from strew._dispatch import native
-from strew._framework import Arrays, Framework, Spec
+from strew._autodiff.gradients import rule_of
+from strew._framework import Arrays, Framework
+from strew._inference import Spec, infer
 from strew._operation import Operation
 from strew._types import Array, Shape
 from strew.frameworks.jax import _custom_call
+from strew.frameworks.jax._encoding import encode
 
 PRIMITIVE = Primitive("strew")
+PRIMITIVE.multiple_results = True
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -36,7 +39,7 @@ class Signature:
     marker: Shape | None
 
     def __repr__(self) -> str:
-        return repr(native.encode(self.operation))
+        return repr(encode(self.operation))
 
     def split(self, operands: Sequence[Any]) -> tuple[Operation, Array, Arrays, Arrays]:
         """Return the operation, `x`, the indices and the values."""
@@ -51,68 +54,81 @@ def _as_arrays(operands: Sequence[Any]) -> list[Array]:
     return [jnp.asarray(narrowed(a) if isinstance(a, np.ndarray) else a) for a in operands]
 
 
-def _stage(*operands: Array, call: Signature) -> Array:
+def _listed(result: Array) -> list[Array]:
+    return list(result) if isinstance(result, tuple) else [result]
+
+
+def _stage(*operands: Array, call: Signature) -> list[Array]:
     return _custom_call.custom_call(*call.split(operands))
 
 
 _compiled = jax.jit(_stage, static_argnames="call")
 
 
-def _run(*operands: Array, call: Signature) -> Array:
+def _run(*operands: Array, call: Signature) -> list[Array]:
     arrays = _as_arrays(operands)
-    devices = {device for array in arrays for device in array.devices()}
+    if len({device for array in arrays for device in array.devices()}) > 1:
+        return list(_compiled(*arrays, call=call))
     # The direct path compiles nothing, and raises IndexError as any other call does.
-    return native.run(*call.split(arrays)) if len(devices) == 1 else _compiled(*arrays, call=call)
+    return _listed(_core.run(*call.split(arrays)))
 
 
-def _describe(*operands: Any, call: Signature) -> Any:
+def _describe(*operands: Any, call: Signature) -> list[Any]:
     operation, x, indices, values = call.split(operands)
-    shape = native.outline(operation, x, indices, values).shape
-    if values:
-        return x.update(weak_type=False)
-    finds_positions = operation.name in native.POSITION_FINDERS
-    dtype = jax.dtypes.canonicalize_dtype(np.int64) if finds_positions else x.dtype
+    shape, definition = infer(operation, x, indices, values).shape, operation.definition
+    if definition.direction == "scatter":
+        return [x.update(weak_type=False)]
+    position = jax.dtypes.canonicalize_dtype(np.int64)
+    dtypes = {"values": [x.dtype], "positions": [position], "both": [x.dtype, position]}
     whole = x.sharding.update(spec=PartitionSpec(*[None] * len(shape)))
-    return x.update(shape=shape, dtype=dtype, weak_type=False, sharding=whole)
+    return [
+        x.update(shape=shape, dtype=dtype, weak_type=False, sharding=whole)
+        for dtype in dtypes[definition.outputs]
+    ]
 
 
 def define(fw: Framework) -> None:
     """Register the custom call, and give the primitive its rules."""
 
     def jvp(primals: Arrays, tangents: Arrays, *, call: Signature) -> Any:
-        result = PRIMITIVE.bind(*primals, call=call)
+        results = PRIMITIVE.bind(*primals, call=call)
+        results_dot = [ad.Zero(jax.typeof(result).to_tangent_aval()) for result in results]
         given = [None if isinstance(tangent, ad.Zero) else tangent for tangent in tangents]
         _, x_dot, _, values_dot = call.split(given)
         is_constant = x_dot is None and all(tangent is None for tangent in values_dot)
-        if is_constant or not jnp.issubdtype(result.dtype, jnp.inexact):
-            return result, ad.Zero(jax.typeof(result).to_tangent_aval())
-        arguments = call.split(_as_arrays(primals))
-        return result, gradients.jvp(fw, *arguments, result, x_dot, values_dot)
+        if not is_constant and jnp.issubdtype(results[0].dtype, jnp.inexact):
+            rule = rule_of(fw, *call.split(_as_arrays(primals)), results[-1])
+            results_dot[0] = rule.jvp(x_dot, values_dot)
+        return results, results_dot
 
-    def transpose(cotangent: Array, *operands: Any, call: Signature) -> Arrays:
+    def transpose(cotangents: Arrays, *operands: Any, call: Signature) -> Arrays:
+        cotangent = cotangents[0]
         if isinstance(cotangent, ad.Zero):
             return (None,) * len(operands)
         unknown = [ad.is_undefined_primal(operand) for operand in operands]
         pairs = zip(operands, unknown, strict=True)
         arguments = call.split([Spec(a.aval.shape, a.aval.dtype) if u else a for a, u in pairs])
-        if not gradients.is_linear(fw, *arguments):
+        rule = rule_of(fw, *arguments)
+        if not rule.is_linear:
             name = call.operation.name
             raise TypeError(f"{name} with this op is not linear, so it has no transpose")
         wanted = (unknown[0], *unknown[1 + call.count :])
-        bars = gradients.vjp(fw, *arguments, None, jnp.asarray(cotangent), wanted)
-        return (bars[0], *[None] * call.count, *bars[1:])
+        bars = rule.vjp(jnp.asarray(cotangent), wanted)
+        x_bar, *values_bar = (bar if own else None for bar, own in zip(bars, wanted, strict=True))
+        return (x_bar, *[None] * call.count, *values_bar)
 
     def vmap(operands: Arrays, axes: Sequence[int | None], *, call: Signature) -> Any:
         every = list(axes)
         if call.marker is not None:
             every.insert(1 + call.count, None)
-        return batch(fw, *call.split(_as_arrays(operands)), every), 0
+        results = _listed(batch(fw, *call.split(_as_arrays(operands)), every))
+        return results, [0] * len(results)
 
     _custom_call.register()
     PRIMITIVE.def_impl(_run)
     PRIMITIVE.def_abstract_eval(_describe)
     for platform in ("cpu", "cuda"):
-        mlir.register_lowering(PRIMITIVE, mlir.lower_fun(_stage, multiple_results=False), platform)
+        mlir.register_lowering(PRIMITIVE, mlir.lower_fun(_stage, multiple_results=True), platform)
     ad.primitive_jvps[PRIMITIVE] = jvp
     ad.primitive_transposes[PRIMITIVE] = transpose
     batching.primitive_batchers[PRIMITIVE] = vmap

@@ -47,9 +47,6 @@ class _TensorFlow(Kind):
     def empty(self, like: Array, shape: Shape) -> None:
         return None
 
-    def finish(self, result: Array, like: Array) -> Array:
-        return self.from_numpy(result, like)
-
     def from_numpy(self, values: NumPyArray, like: Array) -> Array:
         if isinstance(like, Traced):
             return like.framework.constant(values, like)

@@ -7,10 +7,12 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.eager import record
 
-from strew._autodiff import gradients
-from strew._dispatch import native
-from strew._framework import Arrays, Framework, Spec
-from strew._operation import Operation, Outline
+from strew import _core
+from strew._autodiff.gradients import rule_of
+from strew._dispatch.operands import find_unique
+from strew._framework import Arrays, Framework
+from strew._inference import Inferred, Spec, infer
+from strew._operation import Operation
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.tensorflow._array import Traced, is_inexact, is_watched, unwrap
 from strew.frameworks.tensorflow._graph import defer
@@ -36,17 +38,19 @@ class TensorFlow(Framework):
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
         operation = _with_plain_size(operation)
         with record.stop_recording():
-            result = self.wrap(native.run(operation, *unwrap((x, indices, values))))
+            tensors = _core.run(operation, *unwrap((x, indices, values)))
+        results = tuple(map(self.wrap, tensors if isinstance(tensors, tuple) else [tensors]))
         watched = tuple(is_watched(array.tensor) for array in (x, *values))
-        if any(watched) and is_inexact(result.tensor):
-            _record(operation, (x, *indices, *values, result), len(indices), watched)
-        return result
+        if any(watched) and is_inexact(results[0].tensor):
+            arrays = (x, *indices, *values, results[-1])
+            _record(operation, arrays, len(indices), watched, results[0].tensor)
+        return results if len(results) > 1 else results[0]
 
-    def outline(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Outline:
-        return native.outline(_with_plain_size(operation), x, indices, values)
+    def infer(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Inferred:
+        return infer(_with_plain_size(operation), x, indices, values)
 
     def unique(self, operation: Operation, ids: Array) -> tuple[Array, Array]:
-        distinct, ranks = native.unique(operation, ids.tensor)
+        distinct, ranks = find_unique(operation, ids.tensor, ids.tensor)
         return self.wrap(distinct), self.wrap(ranks)
 
     def write(self, out: Array, result: Array) -> None:
@@ -88,18 +92,20 @@ class TensorFlow(Framework):
 FRAMEWORK = TensorFlow()
 
 
-def _record(operation: Operation, arrays: Arrays, count: int, watched: tuple[bool, ...]) -> None:
+def _record(
+    operation: Operation, arrays: Arrays, count: int, watched: tuple[bool, ...], output: tf.Tensor
+) -> None:
     """Show an operation to the tapes and accumulators that are open.
 
-    `arrays` holds `x`, `count` indices, the values and the result. `watched` marks which of `x` and
-    the values need derivatives.
+    `arrays` holds `x`, `count` indices, the values and the last result. `watched` marks which of
+    `x` and the values need the derivatives of `output`.
     """
 
     def split(parts: Sequence[Any]) -> tuple[Array, Arrays, Arrays, Array]:
         return parts[0], tuple(parts[1 : 1 + count]), tuple(parts[1 + count : -1]), parts[-1]
 
     x, indices, values, result = split(arrays)
-    needs = gradients.needs(FRAMEWORK, operation, x, indices, values)
+    needs = rule_of(FRAMEWORK, operation, x, indices, values).needs()
     inputs = [array.tensor for array, own in zip((x, *values), watched, strict=True) if own]
     input_specs = [*map(tf.TensorSpec.from_tensor, inputs)]
     # A tape lives long, so it keeps only the tensors that the rule reads, and the others' shapes.
@@ -114,7 +120,7 @@ def _record(operation: Operation, arrays: Arrays, count: int, watched: tuple[boo
         parts = split([spec or next(remaining) for spec in specs])
         # TensorFlow's gradients are conjugated, as PyTorch's are.
         conjugate = FRAMEWORK.wrap(tf.math.conj(cotangent))
-        bars = gradients.vjp(FRAMEWORK, operation, *parts, conjugate, watched)
+        bars = rule_of(FRAMEWORK, operation, *parts).vjp(conjugate, watched)
         return [tf.math.conj(bar.tensor) for bar, own in zip(bars, watched, strict=True) if own]
 
     def backward(cotangent: tf.Tensor | tf.IndexedSlices) -> list[tf.Tensor]:
@@ -128,8 +134,9 @@ def _record(operation: Operation, arrays: Arrays, count: int, watched: tuple[boo
         remaining = map(FRAMEWORK.wrap, map(tf.convert_to_tensor, tangents))
         x_dot, *values_dot = (next(remaining) if own else None for own in watched)
         # An outer tape does not know `result` yet, and would take it for a constant.
-        known = FRAMEWORK.apply(operation, x, indices, values) if needs.result else result
-        primals = (x, indices, values, known)
-        return [gradients.jvp(FRAMEWORK, operation, *primals, x_dot, tuple(values_dot)).tensor]
+        is_differentiated = needs.result and result.tensor is output
+        known = FRAMEWORK.apply(operation, x, indices, values) if is_differentiated else result
+        rule = rule_of(FRAMEWORK, operation, x, indices, values, known)
+        return [rule.jvp(x_dot, tuple(values_dot)).tensor]
 
-    record.record_operation("Strew", [result.tensor], inputs, backward, forward)
+    record.record_operation("Strew", [output], inputs, backward, forward)

@@ -14,9 +14,9 @@ import tensorflow as tf
 from tensorflow.python.framework.tensor_util import constant_value_as_shape
 
 from strew._core import Plan
-from strew._dispatch import native
-from strew._framework import Arrays, Spec
-from strew._operation import Operation, Outline
+from strew._framework import Arrays
+from strew._inference import Inferred, Spec, infer, shape_from_arguments
+from strew._operation import Operation
 from strew._types import Array, NumPyArray, Shape
 from strew.frameworks.tensorflow._array import Traced
 from strew.frameworks.tensorflow._framework import TensorFlow
@@ -131,36 +131,37 @@ class Inference(TensorFlow):
         return self.wrap(_placeholder(tf.int64, ())) if value is None else value
 
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
-        shapes = [found.shape for found in _outlines(operation, x, indices, values)]
-        finds_positions = operation.name in native.POSITION_FINDERS
-        if finds_positions:
-            shape = tf.TensorShape([_known(operation.size), *x.tensor.shape[indices[0].ndim :]])
-        elif values or operation.name.endswith("softmax"):
-            shape = x.tensor.shape
+        shapes = [found.shape for found in _inferences(operation, x, indices, values)]
+        specs = [[self.spec(array) for array in part] for part in ((x,), indices, values)]
+        extents = shape_from_arguments(operation, specs[0][0], specs[1], specs[2])
+        if extents is not None:
+            shape = tf.TensorShape([*map(_known, extents)])
         elif all(array.tensor.shape.is_fully_defined() for array in (x, *indices)):
             shape = tf.TensorShape(shapes[0])
         else:
             shape = _common_shape(shapes)
-        return self.wrap(_placeholder(tf.int64 if finds_positions else x.tensor.dtype, shape))
+        found, positions = (self.wrap(_placeholder(t, shape)) for t in (x.tensor.dtype, tf.int64))
+        results = {"values": found, "positions": positions, "both": (found, positions)}
+        return results[operation.definition.outputs]
 
-    def outline(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Any:
-        return next(iter(_outlines(operation, x, indices, values)), None)
+    def infer(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Any:
+        return next(iter(_inferences(operation, x, indices, values)), None)
 
     def unique(self, operation: Operation, ids: Array) -> tuple[Array, Array]:
         distinct = _placeholder(ids.tensor.dtype, [None])
         return self.wrap(distinct), self.wrap(_placeholder(tf.int64, ids.tensor.shape))
 
-    def count(self, ids: Array, advice: str, least: int = 0) -> Any:
+    def count(self, operation: Operation, ids: Array) -> Any:
         return self.integer(None)
 
     def constant(self, values: NumPyArray, like: Array) -> Array:
         return self.wrap(_placeholder(values.dtype, values.shape))
 
 
-def _outlines(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> list[Outline]:
+def _inferences(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> list[Inferred]:
     """Ask C++, which knows only numbers, with one example after another for the unknown extents."""
 
-    def ask(example: int) -> Outline:
+    def ask(example: int) -> Inferred:
         def number(extent: Any) -> int:
             known = _known(extent)
             return example if known is None else known
@@ -170,7 +171,7 @@ def _outlines(operation: Operation, x: Array, indices: Arrays, values: Arrays) -
             return array if is_plan else Spec(tuple(map(number, array.shape)), array.dtype)
 
         sized = operation.replace(size=None if operation.size is None else number(operation.size))
-        return native.outline(sized, spec(x), (*map(spec, indices),), (*map(spec, values),))
+        return infer(sized, spec(x), (*map(spec, indices),), (*map(spec, values),))
 
     extents = [_known(n) for array in (x, *indices, *values) for n in array.shape]
     extents += [] if operation.size is None else [_known(operation.size)]

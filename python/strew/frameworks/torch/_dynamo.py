@@ -15,11 +15,11 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from strew._api.plan import plan
 from strew._arrays.torch import KIND, may_go_direct, needs_tracing
 from strew._core import Plan
-from strew._dispatch.operands import Operands, accumulator_name
+from strew._dispatch import traced_call
+from strew._dispatch.operands import Operands, accumulator_name, convert, convert_recorded
 from strew._dispatch.shortcut import ENTRIES, ON_NEW_ENTRY
 from strew._dispatch.status import status_for
 from strew._dispatch.trace import trace_of
-from strew._dispatch.traced_call import call
 from strew._traced_plan import PlannedIndex, TracedPlan
 from strew._types import Array, Bounds, Negative, Shape
 from strew.frameworks.torch._kernels import plan_or_index
@@ -123,8 +123,8 @@ def _hide(function: object) -> None:
 
 # Compiled as a frame of its own, `parts_of` would keep returning its first plan's index.
 _CALLED_FROM_BINDINGS = (
-    parts_of, trace_of, call, Operands.__init__, Operands.allocate, Operands.finish,
-    accumulator_name, may_go_direct, status_for,
+    parts_of, trace_of, traced_call.record, convert, convert_recorded,
+    Operands.allocate, Operands.finish, accumulator_name, may_go_direct, status_for,
     KIND.empty, KIND.stream, KIND.note_write, KIND.expose_result,
 )  # fmt: skip
 for _function in (*ENTRIES.values(), *_CALLED_FROM_BINDINGS):

@@ -1,7 +1,7 @@
 """PyTorch as a `Framework`, and the node that joins strew's gradient rules to its autograd."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
 import torch
 from torch.autograd import forward_ad
@@ -16,13 +16,14 @@ from strew._arrays.torch import (
     needs_tracing,
     torch_dtype,
 )
-from strew._autodiff import batching, gradients
-from strew._dispatch.native import POSITION_FINDERS
-from strew._framework import Arrays, Framework, Spec
-from strew._operation import Operation, Outline
+from strew._autodiff import batching
+from strew._autodiff.gradients import rule_of
+from strew._framework import Arrays, Framework, refuse_to_count
+from strew._inference import Inferred, Spec
+from strew._operation import Operation
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.torch import _kernels, _shapes, _symbols
-from strew.frameworks.torch._operators import LIBRARY, parse
+from strew.frameworks.torch._operators import APPLY, LIBRARY, parse
 
 
 class _Call:
@@ -52,7 +53,8 @@ def _is_read_in_python(argument: object, is_index: bool) -> bool:
 
 def _dispatch(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
     text = operation.replace(size=None).text()
-    return torch.ops.strew.apply.default(text, x, indices, values, operation.size)
+    apply = getattr(torch.ops.strew, APPLY[operation.definition.outputs == "both"])
+    return apply.default(text, x, indices, values, operation.size)
 
 
 class Strew(torch.autograd.Function):  # type: ignore[misc]
@@ -75,21 +77,24 @@ class Strew(torch.autograd.Function):  # type: ignore[misc]
         ctx.set_materialize_grads(False)
         if call.operation.planned:
             ctx.call = _Call(call.operation.replace(planned=False), len(call.split(tensors)[1]))
-        if not (output.is_floating_point() or output.is_complex()):
-            ctx.mark_non_differentiable(output)
+        results = output if isinstance(output, tuple) else (output,)
+        constants = [t for t in results if not (t.is_floating_point() or t.is_complex())]
+        ctx.mark_non_differentiable(*constants)
+        if len(constants) == len(results):
             return
+        output = results[-1]
         ctx.save_for_forward(*tensors, output)
         if not any(ctx.needs_input_grad):
             return
         x, indices, values = call.split(tensors)
-        needs = gradients.needs(FRAMEWORK, call.operation, x, indices, values)
+        needs = rule_of(FRAMEWORK, call.operation, x, indices, values).needs()
         wanted = (needs.x, *[True] * len(indices), *[needs.values] * len(values), needs.result)
         pairs = list(zip((*tensors, output), wanted, strict=True))
         ctx.save_for_backward(*(tensor if keep else None for tensor, keep in pairs))
         ctx.specs = [None if keep else Spec(t.shape, KIND.dtype(t)) for t, keep in pairs]
 
     @staticmethod
-    def backward(ctx: Any, cotangent: Array) -> tuple[Array, ...]:
+    def backward(ctx: Any, cotangent: Array, *_: None) -> tuple[Array, ...]:
         """Apply the transpose, conjugated as PyTorch's convention has it."""
         if cotangent is None:
             return (None,) * len(ctx.needs_input_grad)
@@ -101,10 +106,8 @@ class Strew(torch.autograd.Function):  # type: ignore[misc]
         *arrays, result = (spec or tensor for tensor, spec in kept)
         x, indices, values = ctx.call.split(arrays)
         wants_x, _, wants_values = ctx.call.split(ctx.needs_input_grad[1:])
-        bars = gradients.vjp(
-            FRAMEWORK, ctx.call.operation, x, indices, values, result,
-            _conjugate(cotangent), (wants_x, *wants_values),
-        )  # fmt: skip
+        rule = rule_of(FRAMEWORK, ctx.call.operation, x, indices, values, result)
+        bars = rule.vjp(_conjugate(cotangent), (wants_x, *wants_values))
         x_bar, *values_bar = map(_conjugate, bars)
         return (None, x_bar, *[None] * len(indices), *values_bar)
 
@@ -116,9 +119,11 @@ class Strew(torch.autograd.Function):  # type: ignore[misc]
         with forward_ad._set_fwd_grad_enabled(True):
             *arrays, result = (forward_ad.unpack_dual(t).primal for t in ctx.saved_tensors)
             x, indices, values = ctx.call.split(arrays)
-            return gradients.jvp(
-                FRAMEWORK, ctx.call.operation, x, indices, values, result, x_dot, values_dot
+            operation = ctx.call.operation
+            tangent = rule_of(FRAMEWORK, operation, x, indices, values, result).jvp(
+                x_dot, values_dot
             )
+        return (tangent, None) if operation.definition.outputs == "both" else tangent
 
     @staticmethod
     def vmap(info: object, axes: Sequence[Any], call: _Call, *tensors: Array) -> tuple[Array, int]:
@@ -129,7 +134,7 @@ class Strew(torch.autograd.Function):  # type: ignore[misc]
 
 class _PyTorch(Framework):
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
-        if operation.name in POSITION_FINDERS:
+        if operation.definition.outputs == "positions":
             x = x.detach()
         # Whole floats serve as indices in one dialect.
         indices = tuple(index.detach() if index.is_floating_point() else index for index in indices)
@@ -138,8 +143,8 @@ class _PyTorch(Framework):
             return _kernels.apply(operation, x, indices, values)
         return Strew.apply(_Call(operation, len(indices)), *tensors)
 
-    def outline(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Outline:
-        return _shapes.outline(operation, x, indices, values)
+    def infer(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Inferred:
+        return _shapes.infer(operation, x, indices, values)
 
     def update(
         self, operation: Operation, targets: Arrays, indices: Arrays, values: Sequence[Arrays]
@@ -152,7 +157,7 @@ class _PyTorch(Framework):
             return
         results = []
         for target, own in zip(targets, values, strict=True):
-            needs = gradients.needs(self, operation, target, indices, own)
+            needs = rule_of(self, operation, target, indices, own).needs()
             x = target.clone() if needs.x else target
             results.append(self.apply(operation, x, indices, own))
         for target, result in zip(targets, results, strict=True):
@@ -161,19 +166,14 @@ class _PyTorch(Framework):
     def write(self, out: Array, result: Array) -> None:
         out.copy_(result)
 
-    def count(self, ids: Array, advice: str, least: int = 0) -> int:
+    def count(self, operation: Operation, ids: Array) -> int:
         if torch.jit.is_tracing():
-            raise TypeError(f"torch.jit.trace would keep a shape that depends on the ids; {advice}")
-        if 0 in ids.shape:
-            return least
-        largest = ids.to(torch.int64).max()
-        if is_transformed():
-            try:
-                return max(int(largest) + 1, least)
-            except RuntimeError:
-                raise TypeError(f"the result's shape depends on batched ids; {advice}") from None
-        count: int = (largest + 1).clamp(min=least).item()
-        torch._check(count >= least)
+            reason = "torch.jit.trace would keep a shape that depends on the ids"
+            raise refuse_to_count(operation, reason)
+        if not needs_tracing(ids):
+            return _kernels.count(operation, ids)
+        count: int = torch.ops.strew.count.default(operation.text(), ids.detach()).item()
+        torch._check(count >= 0)
         return count
 
     def unique(self, operation: Operation, ids: Array) -> tuple[Array, Array]:
@@ -232,20 +232,6 @@ class _PyTorch(Framework):
         extents = zip(reversed(array.shape), reversed(shape), strict=True)
         return torch.constant_pad_nd(array, [n for own, new in extents for n in (0, new - own)])
 
-    def map(
-        self, function: Callable[..., Array], arrays: Arrays, axes: Sequence[int | None]
-    ) -> Array:
-        pairs = list(zip(arrays, axes, strict=True))
-        count = next(array.shape[axis] for array, axis in pairs if axis is not None)
-        if count == 0:
-            # An example of zeros gives the shape and dtype. As sums, they keep the gradient's path.
-            zeros = (a if axis is None else a.sum(axis, dtype=a.dtype) for a, axis in pairs)
-            return function(*zeros)[None][:0]
-        examples = (
-            [a if axis is None else a.select(axis, i) for a, axis in pairs] for i in range(count)
-        )
-        return torch.stack([function(*example) for example in examples])
-
     def stop_gradient(self, array: Array) -> Array:
         return array.detach()
 
@@ -267,7 +253,7 @@ def _apply_with_gradients(
     if any(map(carries_gradient, (x, *values))):
         return FRAMEWORK.apply(parse(text, size), x, tuple(indices), tuple(values))
     with torch._C._AutoDispatchBelowAutograd():
-        return torch.ops.strew.apply.default(text, x, indices, values, size)
+        return _dispatch(parse(text, size), x, tuple(indices), tuple(values))
 
 
 def _apply_to_batch(
@@ -278,5 +264,11 @@ def _apply_to_batch(
     return batching.batch(_InsideDispatcher(), operation, x, (*indices,), (*values,), flat), 0
 
 
-LIBRARY.impl("apply", _apply_with_gradients, "Autograd")
-torch.library.register_vmap("strew::apply", _apply_to_batch, lib=LIBRARY)
+def _refuse_batched_ids(info: object, axes: Sequence[Any], text: str, ids: Array) -> NoReturn:
+    raise refuse_to_count(Operation.parse(text), "the result's shape depends on batched ids")
+
+
+for _name in APPLY:
+    LIBRARY.impl(_name, _apply_with_gradients, "Autograd")
+    torch.library.register_vmap(f"strew::{_name}", _apply_to_batch, lib=LIBRARY)
+torch.library.register_vmap("strew::count", _refuse_batched_ids, lib=LIBRARY)

@@ -5,8 +5,9 @@ from typing import TypeVar
 
 import torch
 
-from strew._core import call
-from strew._dispatch import native
+from strew import _core
+from strew._dispatch.call import call
+from strew._dispatch.operands import Operands
 from strew._framework import Arrays
 from strew._operation import ELLIPSIS, INDEX, Operation
 from strew._traced_plan import BY_ADDRESS
@@ -37,8 +38,14 @@ def _with_plans(
 
 
 def apply(operation: Operation, x: Array, indices: Sequence[Array], values: Arrays) -> Array:
-    """Return a new tensor."""
-    return _with_plans(operation, indices, lambda where: native.run(operation, x, where, values))
+    """Return a new tensor, or a pair of them."""
+    return _with_plans(operation, indices, lambda where: _core.run(operation, x, where, values))
+
+
+def count(operation: Operation, ids: Array) -> int:
+    """Return the default number of segments."""
+    operands = Operands(ids, "the index")
+    return _core.count(operation, operands.like, operands)
 
 
 def _key(operation: Operation, indices: Arrays) -> Key:

@@ -3,23 +3,25 @@
 from collections.abc import Sequence
 
 import torch
+from torch.utils._pytree import tree_map
 
 from strew._arrays.torch import carries_gradient
-from strew._dispatch.native import POSITION_FINDERS, unique
+from strew._dispatch.operands import find_unique
 from strew._operation import Operation
 from strew._types import Array
 from strew.frameworks.torch import _kernels
-from strew.frameworks.torch._shapes import outline
+from strew.frameworks.torch._shapes import infer
 
 LIBRARY = torch.library.Library("strew", "DEF")
 _TAGS = (torch.Tag.pt2_compliant_tag,)
 
+# For one result, and for values with their positions.
+APPLY = ("apply", "apply_with_positions")
 # `size` stands outside the text so that it can be symbolic.
-LIBRARY.define(
-    "apply(str operation, Tensor x, Tensor[] indices, Tensor[] values, SymInt? size=None) "
-    "-> Tensor",
-    tags=_TAGS,
-)
+_ARGUMENTS = "(str operation, Tensor x, Tensor[] indices, Tensor[] values, SymInt? size=None)"
+LIBRARY.define(f"{APPLY[0]}{_ARGUMENTS} -> Tensor", tags=_TAGS)
+LIBRARY.define(f"{APPLY[1]}{_ARGUMENTS} -> (Tensor, Tensor)", tags=_TAGS)
+LIBRARY.define("count(str operation, Tensor ids) -> Tensor", tags=_TAGS)
 LIBRARY.define(
     "update(str operation, Tensor(a!)[] targets, Tensor[] indices, Tensor[] values) -> ()",
     tags=_TAGS,
@@ -37,7 +39,8 @@ def _apply(
     text: str, x: Array, indices: Sequence[Array], values: Sequence[Array], size: int | None = None
 ) -> Array:
     with torch.no_grad():
-        return _kernels.apply(parse(text, size), x, indices, tuple(values)).contiguous()
+        result = _kernels.apply(parse(text, size), x, indices, tuple(values))
+        return tree_map(torch.Tensor.contiguous, result)
 
 
 def _refuse_missing_data(x: Array, *others: Array) -> None:
@@ -51,8 +54,20 @@ def _fake_apply(
 ) -> Array:
     _refuse_missing_data(x, *indices, *values)
     operation = parse(text, size)
-    shape = outline(operation, x, tuple(indices), tuple(values)).shape
-    return x.new_empty(shape, dtype=torch.int64 if operation.name in POSITION_FINDERS else x.dtype)
+    shape = infer(operation, x, tuple(indices), tuple(values)).shape
+    outputs = operation.definition.outputs
+    if outputs == "values":
+        return x.new_empty(shape)
+    positions = x.new_empty(shape, dtype=torch.int64)
+    return positions if outputs == "positions" else (x.new_empty(shape), positions)
+
+
+def _count(text: str, ids: Array) -> Array:
+    return torch.tensor(_kernels.count(Operation.parse(text), ids), device="cpu")
+
+
+def _fake_count(text: str, ids: Array) -> Array:
+    return ids.new_empty((), dtype=torch.int64, device="cpu")
 
 
 def _update(
@@ -67,7 +82,7 @@ def _fake_update(
 ) -> None:
     for target, updates in zip(targets, values, strict=True):
         _refuse_missing_data(target, *indices, updates)
-        outline(Operation.parse(text), target, tuple(indices), (updates,))
+        infer(Operation.parse(text), target, tuple(indices), (updates,))
 
 
 def _update_without_gradients(
@@ -82,7 +97,7 @@ def _update_without_gradients(
 
 
 def _unique(text: str, ids: Array) -> tuple[Array, Array]:
-    distinct, ranks = unique(Operation.parse(text), ids)
+    distinct, ranks = find_unique(Operation.parse(text), ids, ids)
     return distinct, ranks.contiguous()
 
 
@@ -92,7 +107,8 @@ def _fake_unique(text: str, ids: Array) -> tuple[Array, Array]:
 
 
 for _name, _kernel, _fake in (
-    ("apply", _apply, _fake_apply),
+    *((name, _apply, _fake_apply) for name in APPLY),
+    ("count", _count, _fake_count),
     ("update", _update, _fake_update),
     ("unique", _unique, _fake_unique),
 ):

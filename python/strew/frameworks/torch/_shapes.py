@@ -11,55 +11,57 @@ from typing import Any, TypeAlias
 
 import torch
 
+from strew import _inference
 from strew._arrays import dtype_of
 from strew._core import Plan
-from strew._dispatch import native
-from strew._framework import Arrays, Spec
-from strew._operation import ELLIPSIS, INDEX, Operation, Outline
-from strew._table import OPERATORS
+from strew._framework import Arrays
+from strew._inference import Inferred, Spec
+from strew._operation import ELLIPSIS, INDEX, Operation
 from strew._types import Array
 
 _Example: TypeAlias = dict[str, int]
-_Ask: TypeAlias = Callable[[_Example], Outline]
+_Ask: TypeAlias = Callable[[_Example], Inferred]
 
 _REFUSALS = (IndexError, ValueError)
 # An extent of 0 or 1 changes the rules, which is why PyTorch never gives one a symbol.
 _LEAST = 2
 
-_remembered_outline = functools.lru_cache(maxsize=1024)(native.outline)
+_remembered = functools.lru_cache(maxsize=1024)(_inference.infer)
 
 
-def outline(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Outline:
-    """Do `native.outline` for tensors."""
+def _spec(array: Array, extents: Iterable[int]) -> Spec:
+    return Spec(tuple(extents), array.dtype if isinstance(array, Spec) else dtype_of(array))
+
+
+def infer(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Inferred:
+    """Do `_inference.infer` for tensors."""
     arrays = (x, *indices, *values)
 
-    def ask(example: _Example) -> Outline:
+    def ask(example: _Example) -> Inferred:
         def number(extent: Any) -> Any:
             return example[str(extent)] if isinstance(extent, torch.SymInt) else extent
 
         def spec(array: Array) -> Spec | Plan:
-            if isinstance(array, Plan):
-                return array
-            dtype = array.dtype if isinstance(array, Spec) else dtype_of(array)
-            return Spec(tuple(map(number, array.shape)), dtype)
+            return array if isinstance(array, Plan) else _spec(array, map(number, array.shape))
 
         known = operation.replace(size=number(operation.size)) if example else operation
         # The cache would keep a plan alive.
-        find = native.outline if Plan in map(type, indices) else _remembered_outline
+        find = _inference.infer if Plan in map(type, indices) else _remembered
         return find(known, spec(x), (*map(spec, indices),), (*map(spec, values),))
 
     extents = [operation.size, *(extent for array in arrays for extent in array.shape)]
     if torch.SymInt not in map(type, extents):
         return ask({})
-    keeps_shape = bool(values) or operation.name.endswith("softmax")
-    if not keeps_shape and operation.name in OPERATORS:
+    specs = [[_spec(array, array.shape) for array in part] for part in ((x,), indices, values)]
+    symbolic = _inference.shape_from_arguments(operation, specs[0][0], specs[1], specs[2])
+    if symbolic is None:
         for axis in _sliced_axes(operation):
             with suppress(IndexError):
                 int(x.shape[axis])  # What a slice leaves of an extent does not simply follow it.
     symbols = {str(extent): extent for extent in extents if isinstance(extent, torch.SymInt)}
     example, found = _find_example(ask, symbols, extents)
-    if keeps_shape:
-        return found._replace(shape=tuple(x.shape))
+    if symbolic is not None:
+        return found._replace(shape=symbolic)
     shape = list(found.shape)
     for name, symbol in symbols.items():
         for axis in _followers(ask, example, found, name, symbols):
@@ -76,7 +78,7 @@ def _sliced_axes(operation: Operation) -> Iterable[int]:
 
 def _find_example(
     ask: _Ask, symbols: dict[str, Any], extents: list[Any]
-) -> tuple[_Example, Outline]:
+) -> tuple[_Example, Inferred]:
     """Give each symbol the value that it has now, or one that suits if it depends on data."""
     hints = {name: symbol.node.hint for name, symbol in symbols.items()}
     guesses = [_LEAST]
@@ -90,7 +92,7 @@ def _find_example(
 
 
 def _followers(
-    ask: _Ask, example: _Example, found: Outline, name: str, symbols: dict[str, Any]
+    ask: _Ask, example: _Example, found: Inferred, name: str, symbols: dict[str, Any]
 ) -> list[int]:
     """Return the axes of the result that move with one symbol."""
     value = example[name]

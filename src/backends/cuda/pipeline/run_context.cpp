@@ -4,7 +4,6 @@
 
 #include "backends/cuda/device/runtime.hpp"
 #include "backends/cuda/pipeline/geometry.hpp"
-#include "base/constants.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"
 
@@ -111,7 +110,7 @@ void RunContext::take_verdict() {
 
 Queue RunContext::begin_writing() {
   if (!copied_ && problem_.needs_copy()) {
-    if (is_host_constant(problem_.x)) {
+    if (problem_.x_is_on_host) {
       fill_tensor(problem_.out, Scalar(problem_.x.dtype, problem_.x.data), queue_);
     } else {
       move_tensor(problem_.out, problem_.x, {}, queue_);

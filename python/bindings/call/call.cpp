@@ -1,0 +1,280 @@
+#include "call.hpp"
+
+#include <vector>
+
+#include "../arguments.hpp"
+#include "../arrays.hpp"
+#include "../interpreter.hpp"
+#include "../plan_object.hpp"
+#include "../results.hpp"
+#include "../torch/tensors.hpp"
+#include "base/fail.hpp"
+#include "overrides.hpp"
+#include "running.hpp"
+#include "runtime/shapes.hpp"
+
+// NumPy arrays and PyTorch tensors of the right dtypes are read here. Any other call goes through
+// Python, which converts its arguments, or hands it to the framework that is tracing it.
+
+namespace strew::python {
+namespace {
+
+// Makes a new result, of positions or of values, and returns its buffer.
+using Allocate = FunctionRef<nb::object(const Dims& shape, bool holds_positions)>;
+
+// The buffers that hold the results. The second is null unless positions were asked for.
+struct Results {
+  nb::object out;
+  nb::object positions;
+};
+
+nb::handle data_in(const Request& request, const Arguments& given) {
+  return request.omits_x ? given.updates : given.x;
+}
+
+bool has_parts(const Operator& op_def, const Arguments& given) {
+  const auto is_like_x = [&](nb::handle other) {
+    return PyTuple_Check(other.ptr()) && nb::len(other) == nb::len(given.x);
+  };
+  return op_def.in_place && op_def.form == Form::cache && PyTuple_Check(given.x.ptr()) &&
+         nb::len(given.x) > 0 && is_like_x(given.updates) && is_like_x(given.out);
+}
+
+Arguments part_of(Arguments given, Py_ssize_t i) {
+  for (nb::handle* tuple : {&given.x, &given.updates, &given.out}) {
+    *tuple = PyTuple_GET_ITEM(tuple->ptr(), i);
+  }
+  return given;
+}
+
+template <class IsArray>
+bool part_is_ready(const Request& request, const Arguments& given, const IsArray& is_array) {
+  const Operator& op_def = *request.row;
+  const nb::handle data = data_in(request, given);
+  const auto is_like_data = [&](nb::handle other) {
+    return other.is_none() || (is_array(other) && have_same_dtype(data, other));
+  };
+  if (!is_array(data) || !is_like_data(given.out) || !is_like_data(given.updates) ||
+      !is_like_data(given.weights) || !given.fill_value.is_none() || !given.dtype.is_none()) {
+    return false;
+  }
+  if (op_def.direction == Direction::scatter && given.updates.is_none()) return false;
+  if (op_def.gathers_updates && !is_buffer(given.source_index)) return false;
+  // Python chooses the dtype of a sum of integers.
+  if (op_def.converts_data && request.omits_x && given.out.is_none() && is_integral(data)) {
+    return false;
+  }
+  return op_def.form == Form::key ? is_plain_key(given.indices) : is_buffer(given.indices);
+}
+
+// Whether the call can do without Python's conversions.
+template <class IsArray>
+bool is_ready(const Request& request, const Arguments& given, const IsArray& is_array) {
+  if (!has_parts(*request.row, given)) return part_is_ready(request, given, is_array);
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(given.x.ptr()); ++i) {
+    if (!part_is_ready(request, part_of(given, i), is_array)) return false;
+  }
+  return true;
+}
+
+void read_tensors(const Arguments& buffers, Request& request) {
+  const Operator& op_def = *request.row;
+  if (!request.omits_x) read_view(buffers.x, "x", request.x);
+  if (op_def.form != Form::key) read_view(buffers.indices, "the index", request.indices);
+  if (op_def.direction == Direction::scatter) {
+    View& updates = request.updates;
+    read_view(buffers.updates, request.omits_x ? op_def.data_name : "updates", updates);
+    // A single number is sent to a GPU with the launch, and not through its memory.
+    if (updates.rank() == 0 && is_host_buffer(buffers.updates)) {
+      updates.device = request.omits_x ? request.indices.device : request.x.device;
+      if (updates.device != Device{}) request.value = Scalar(updates.dtype, updates.data);
+    }
+  } else if (!buffers.updates.is_none()) {
+    request.initial = input_view(buffers.updates, "out");
+  }
+  if (op_def.gathers_updates) {
+    read_view(buffers.source_index, "source_index", request.source_index);
+    if (!buffers.weights.is_none()) request.weights = input_view(buffers.weights, "weights");
+  }
+  if (!buffers.fill_value.is_none()) {
+    request.options.fill_value = read_scalar(buffers.fill_value, "fill_value");
+  }
+  if (!buffers.out.is_none()) {
+    read_view(buffers.out, op_def.in_place ? "the array to update" : "out", request.out);
+  }
+}
+
+void run_parts(const Request& common, const Arguments& buffers) {
+  std::vector<Request> requests(nb::len(buffers.x), common);
+  Py_ssize_t i = 0;
+  for (Request& request : requests) read_tensors(part_of(buffers, i++), request);
+  execute(requests);
+}
+
+// `size` may also be the whole shape of the result.
+Dims sized_shape(Request& request, nb::handle size, bool needs_shape) {
+  const Operator& op_def = *request.row;
+  if (op_def.segment_axes != nullptr) {
+    request.size = read_count(size, op_def.size_name);
+    while_reading(ids_of(request), [&] { find_size(request); });
+  } else if (request.omits_x) {
+    return read_extents(size, op_def.size_name);
+  }
+  if (!needs_shape) return {};
+  return op_def.direction == Direction::scatter && !request.omits_x ? request.x.shape
+                                                                    : infer_shape(request);
+}
+
+Results run(Request& request, const Attributes& attributes, const Arguments& buffers,
+            Allocate allocate) {
+  const Operator& op_def = *request.row;
+  return named(op_def.name, [&] {
+    Results results{nb::borrow(buffers.out), {}};
+    if (has_parts(op_def, buffers)) {
+      run_parts(request, buffers);
+      return results;
+    }
+    std::vector<KeyPart> key;
+    if (op_def.form == Form::key) request.key = key = read_key(buffers.indices);
+    read_tensors(buffers, request);
+    if (const auto scale = read_element(attributes.scale)) {
+      request.scale = Scalar(request.x.dtype, scale->data());
+    }
+
+    const Dims shape = sized_shape(request, attributes.size, buffers.out.is_none());
+    if (buffers.out.is_none()) {
+      request.out_is_disposable = true;
+      if (!request.omits_x && op_def.expand == nullptr && is_inspected()) {
+        request.out = ops::nowhere(request.x.dtype, shape, request.x.device);
+      } else {
+        results.out = allocate(shape, op_def.outputs == Outputs::positions);
+        read_view(results.out, "the result", request.out);
+      }
+    }
+    if (buffers.with_positions.ptr() == Py_True) {
+      results.positions = allocate(request.out.shape, true);
+      request.positions = output_view(results.positions, "the positions");
+    }
+    execute({&request, 1});
+    return results;
+  });
+}
+
+// Only a single scatter or gather keeps the memory order of `x`.
+nb::object new_host_result(const Request& request, nb::handle data, const Dims& shape,
+                           bool holds_positions) {
+  if (holds_positions) return new_positions(shape);
+  return new_array(data, shape, !request.omits_x && request.row->expand == nullptr);
+}
+
+// Null, with nothing done, if the call needs Python's conversions after all.
+nb::object run_on_tensors(Request& request, const Attributes& attributes, const Arguments& given) {
+  const nb::handle like = data_in(request, given);
+  Arguments buffers = given;
+  const nb::object data = torch_tensors::buffers_of(like);
+  if (!data.is_valid()) return {};
+  const bool on_host = is_host_buffer(PyTuple_Check(data.ptr()) ? data[0] : data);
+  const auto buffers_of = [&](nb::handle argument, nb::object number) {
+    if (argument.is(like)) return data;
+    return number.is_valid() ? number : torch_tensors::buffers_of(argument);
+  };
+  const nb::object held[] = {
+      buffers_of(given.x, {}),
+      buffers_of(given.indices, on_host ? plain_index(given.indices) : nb::object()),
+      buffers_of(given.updates, is_host_buffer(data) ? plain_value(given.updates, data) : nb::object()),
+      buffers_of(given.out, {}),
+      buffers_of(given.source_index, {}),
+      buffers_of(given.weights, {})};
+  const nb::object* next = held;
+  for (nb::handle* buffer : {&buffers.x, &buffers.indices, &buffers.updates, &buffers.out,
+                             &buffers.source_index, &buffers.weights}) {
+    *buffer = *next++;
+    if (!buffer->is_valid()) return {};
+  }
+  const auto is_array = [](nb::handle object) { return is_buffer(object) && !as_plan(object); };
+  if (!is_ready(request, buffers, is_array)) return {};
+
+  named(request.row->name, [&] { torch_tensors::set_execution(request.options, like, data); });
+  nb::object result = nb::borrow(given.out);
+  run(request, attributes, buffers, [&](const Dims& shape, bool /*holds_positions*/) {
+    result = torch_tensors::new_tensor(like, shape);
+    return torch_tensors::result_buffer(result);
+  });
+  torch_tensors::note_write(given.out);
+  return result;
+}
+
+nb::object run_in_python(Request& request, const Attributes& attributes, const Arguments& given) {
+  static constinit Imported arguments_type("strew._dispatch.arguments", "Arguments");
+  static constinit Imported trace_of("strew._dispatch.trace", "trace_of");
+  static constinit Imported record("strew._dispatch.traced_call", "record");
+  static constinit Imported convert("strew._dispatch.operands", "convert");
+
+  const nb::object arguments = make_named_tuple(arguments_type.get(), given);
+  const nb::object trace = call_python(trace_of.get(), attributes.name, given.x, given.updates,
+                                       given.indices, given.source_index, given.weights, given.out);
+  if (!trace.is_none()) {
+    return call_python(record.get(), trace, make_operation(attributes, request), arguments);
+  }
+
+  const nb::object operands = call_python(convert.get(), attributes.name, attributes.op, arguments);
+  const nb::tuple converted(operands.attr("buffers"));
+  Arguments buffers = given;
+  std::size_t i = 0;
+  for (nb::handle* buffer : {&buffers.x, &buffers.indices, &buffers.updates, &buffers.out,
+                             &buffers.fill_value, &buffers.source_index, &buffers.weights}) {
+    *buffer = converted[i++];
+  }
+  named(request.row->name, [&] { set_execution(request.options, operands); });
+  const Results results = run(request, attributes, buffers, [&](const Dims& shape, bool positions) {
+    nb::object buffer = call_python(operands.attr("allocate"), to_python(shape), nb::bool_(positions));
+    return buffer.is_none() ? new_host_result(request, data_in(request, buffers), shape, positions)
+                            : buffer;
+  });
+  if (!results.positions.is_valid()) return call_python(operands.attr("finish"), results.out);
+  return call_python(operands.attr("finish"), results.out, results.positions);
+}
+
+}  // namespace
+
+nb::object call(const Attributes& attributes, const Arguments& given) {
+  Request request;
+  read_attributes(attributes, given.x.is_none() ? given.updates : given.x, request);
+  const Operator& op_def = *request.row;
+  request.omits_x = op_def.start != nullptr && given.x.is_none();
+
+  Arguments arrays = given;
+  if (op_def.in_place && given.out.is_none()) arrays.out = given.x;
+  const nb::handle data = data_in(request, given);
+  const bool is_plain = (attributes.size.is_none() || PyLong_CheckExact(attributes.size.ptr())) &&
+                        (given.like.is_none() || is_host_buffer(given.like));
+  if (!is_plain) return run_in_python(request, attributes, arrays);
+
+  // A single number is too common an argument to send through Python's conversions.
+  const bool on_host = is_host_buffer(data);
+  const nb::object index = on_host ? plain_index(given.indices) : nb::object();
+  const nb::object value = on_host ? plain_value(given.updates, data) : nb::object();
+  if (index.is_valid()) arrays.indices = index;
+  if (value.is_valid()) arrays.updates = value;
+
+  if (is_ready(request, arrays, is_host_buffer)) {
+    apply_overrides(request.options);
+    Results results = run(request, attributes, arrays, [&](const Dims& shape, bool positions) {
+      return new_host_result(request, data, shape, positions);
+    });
+    if (!results.positions.is_valid()) return std::move(results.out);
+    return nb::make_tuple(results.out, results.positions);
+  }
+  const bool gives_values = op_def.outputs != Outputs::positions && given.like.is_none() &&
+                            given.with_positions.ptr() != Py_True;
+  if (gives_values && torch_tensors::go_direct(data)) {
+    if (nb::object result = run_on_tensors(request, attributes, arrays); result.is_valid()) {
+      return result;
+    }
+  }
+  arrays.indices = given.indices;
+  arrays.updates = given.updates;
+  return run_in_python(request, attributes, arrays);
+}
+
+}  // namespace strew::python

@@ -1,0 +1,110 @@
+#include "running.hpp"
+
+#include "../arrays.hpp"
+#include "../interpreter.hpp"
+#include "../replay.hpp"
+#include "../results.hpp"
+#include "../torch/threads.hpp"
+#include "base/layout.hpp"
+#include "overrides.hpp"
+#include "runtime/program.hpp"
+#include "strew/names.hpp"
+
+namespace strew::python {
+namespace {
+
+// Below this a call takes microseconds, while winning the GIL back can take milliseconds.
+constexpr std::int64_t kWorkWorthReleasingGil = 1 << 14;
+
+// A context variable and an exception class, which live as long as the process.
+PyObject* explaining_variable = nullptr;
+PyObject* explained_class = nullptr;
+
+nb::dict fields_of(const Explanation& explanation) {
+  nb::dict fields;
+  fields["name"] = to_python(explanation.name);
+  fields["form"] = to_python(name_of(explanation.form));
+  fields["op"] = to_python(name_of(explanation.op));
+  fields["negative"] = to_python(name_of(explanation.negative));
+  fields["bounds"] = to_python(name_of(explanation.bounds));
+  fields["accumulator"] = to_python(explanation.accumulator);
+  fields["x_elements"] = explanation.x_elements;
+  fields["x_strides"] = to_python(explanation.x_strides);
+  fields["steps"] = explanation.steps;
+  fields["index_depth"] = explanation.index_depth;
+  fields["window_elements"] = explanation.window_elements;
+  fields["skipped"] = explanation.skipped;
+  fields["out_of_range"] = explanation.out_of_range;
+  fields["backend"] = to_python(explanation.backend);
+  fields["strategy"] = to_python(explanation.strategy);
+  fields["kernel"] = to_python(explanation.kernel);
+  fields["isa"] = to_python(explanation.isa);
+  fields["threads"] = explanation.threads;
+  fields["row_elements"] = explanation.row_elements;
+  fields["scratch_bytes"] = explanation.scratch_bytes;
+  return fields;
+}
+
+[[noreturn]] void raise_explained(nb::handle answer) {
+  PyErr_SetObject(explained_class, nb::make_tuple(answer).ptr());
+  nb::raise_python_error();
+}
+
+bool is_observer(const nb::object& asking) {
+  return asking.is_valid() && PyCallable_Check(asking.ptr()) != 0;
+}
+
+}  // namespace
+
+bool is_inspected() { return is_observer(value_of(explaining_variable)); }
+
+void execute(std::span<const Request> requests) {
+  const nb::object asking = value_of(explaining_variable);
+  if (is_observer(asking)) {
+    const bool has_passes = requests[0].omits_x || requests[0].row->expand != nullptr;
+    Program::of(requests, Program::Purpose::inspect)->inspect([&](const Request& main) {
+      raise_explained(observe(asking, main, requests.size(), has_passes));
+    });
+  }
+  const auto program = Program::of(requests);
+  if (asking.is_valid()) {
+    raise_explained(fields_of([&] {
+      const ReleasedGil unlocked;
+      return program->explain();
+    }()));
+  }
+  // On a GPU even a small call may wait for the stream.
+  if (program->device().kind == Device::Kind::cpu && program->work() < kWorkWorthReleasingGil) {
+    return program->run();
+  }
+  const ReleasedGil unlocked;
+  program->run();
+}
+
+void while_reading(const View& index, FunctionRef<void()> body) {
+  if (index.device.kind == Device::Kind::cpu && element_count(index.shape) < kWorkWorthReleasingGil) {
+    return body();
+  }
+  const ReleasedGil unlocked;
+  body();
+}
+
+void set_execution(Options& options, nb::handle operands) {
+  options.stream = PyLong_AsVoidPtr(nb::getattr(operands, "stream").ptr());
+  options.executor = read_executor(nb::getattr(operands, "executor"));
+  if (const nb::object word = operands.attr("status"); !word.is_none()) {
+    options.index_status = static_cast<std::int32_t*>(output_view(word, "the status word").data);
+  }
+  apply_overrides(options);
+}
+
+void bind_running(nb::module_& module) {
+  explaining_variable = PyContextVar_New("strew.explaining", nullptr);
+  // Not an Exception, so that no handler between `explain` and the call mistakes it for a failure.
+  explained_class = PyErr_NewException("strew._core.Explained", PyExc_BaseException, nullptr);
+  if (PyErr_Occurred() != nullptr) nb::raise_python_error();
+  module.attr("explaining") = nb::handle(explaining_variable);
+  module.attr("Explained") = nb::handle(explained_class);
+}
+
+}  // namespace strew::python

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+
+#include "../module.hpp"
+#include "base/function_ref.hpp"
+#include "strew/request.hpp"
+
+// The one way in which Python runs requests, or shows them to `strew.explain` or `strew.verify`.
+
+namespace strew::python {
+
+/// Runs them as one call, without the GIL if that is large. Inside `explain` or `verify` it writes
+/// nothing, and raises `Explained` with what they ask for.
+void execute(std::span<const Request> requests);
+
+/// Whether `execute` would only show the requests to `verify`, so that outputs need no memory.
+bool is_inspected();
+
+/// Runs `body`, which reads `index`, without the GIL if that may take long.
+void while_reading(const View& index, FunctionRef<void()> body);
+
+/// Sets the stream, the threads and the status word of a `strew._dispatch.operands.Operands`, and
+/// what `strew._internals.tuned` asks for.
+void set_execution(Options& options, nb::handle operands);
+
+}  // namespace strew::python

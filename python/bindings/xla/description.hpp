@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "ops/operation.hpp"
+
+namespace strew::python::xla {
+
+/// The operation whose text `strew.frameworks.jax._encoding` has written into a compiled program.
+/// Each thread parses a text once. The result is valid until the thread's next call. Throws `Error`
+/// if a field has no meaning.
+const ops::Operation& operation_of(std::string_view text);
+
+}  // namespace strew::python::xla

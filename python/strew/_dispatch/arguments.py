@@ -1,0 +1,54 @@
+"""The arguments of a call that are arrays, or say how to read them."""
+
+from typing import Any, NamedTuple
+
+from strew._table import Operator
+from strew._types import Array, ArrayLike
+
+
+class Arguments(NamedTuple):
+    """As `call` names them, in the order of `python/bindings/call/call.hpp`."""
+
+    x: ArrayLike = None
+    indices: ArrayLike = None
+    updates: ArrayLike = None
+    out: Array | None = None
+    fill_value: ArrayLike = None
+    source_index: ArrayLike = None
+    weights: ArrayLike = None
+    dtype: Any = None
+    like: ArrayLike = None
+    widen: bool = True
+    with_positions: bool = False
+
+    def omits_x(self, definition: Operator) -> bool:
+        """Return whether the operator has to make what its result starts from."""
+        return definition.has_start and self.x is None
+
+    def data(self, definition: Operator) -> tuple[ArrayLike, str]:
+        """Return the array whose dtype the others follow, and what errors call it."""
+        if self.omits_x(definition):
+            return self.updates, definition.data_name
+        if not definition.has_segments:
+            return self.x, "x"
+        return self.x, definition.data_name if definition.direction == "gather" else "out"
+
+    @staticmethod
+    def updates_name(definition: Operator) -> str:
+        """Return what errors call `updates` beside an `x`."""
+        if definition.direction == "gather":
+            return "out"
+        return definition.data_name if definition.has_segments else "updates"
+
+    def has_several_caches(self, definition: Operator) -> bool:
+        """Return whether `x` is a tuple of caches, each with its updates."""
+        if not (definition.in_place and definition.form == "cache" and isinstance(self.x, tuple)):
+            return False
+        if not self.x or not isinstance(self.updates, tuple) or len(self.updates) != len(self.x):
+            raise ValueError("a tuple of caches needs an equally long tuple of updates, not empty")
+        return True
+
+    def has_no_tuples(self, definition: Operator) -> bool:
+        """Return whether `indices` is the `[]` that `no_tuples` stands for."""
+        is_nd = definition.native and definition.form == "nd"
+        return is_nd and isinstance(self.indices, list) and not self.indices

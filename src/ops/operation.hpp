@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/function_ref.hpp"
+#include "strew/request.hpp"
+
+// A call as a framework records it: its attributes now, and its tensors whenever it runs.
+
+namespace strew::ops {
+
+/// A request without its tensors. `strew._operation.Operation` is the same in Python.
+struct Operation {
+  /// One element, whose dtype will be that of `x`.
+  using Element = std::array<std::byte, 16>;
+
+  /// Lacks its tensors, its key and its scalars.
+  Request request;
+  /// Lacks its indices.
+  std::vector<KeyPart> key;
+  std::optional<Element> fill;
+  std::optional<Element> scale;
+  /// The forward operator of a `BackwardOp`, if this is one, and the op that it was given.
+  const Operator* along = nullptr;
+  Op along_op = Op::unset;
+  /// The leading axes of every tensor that run over the examples of a batch.
+  int mapped = 0;
+};
+
+struct Tensors {
+  View x;
+  /// The index, or each of a key's, and then the source index. Along a scatter an empty tensor
+  /// comes last, whose shape is that of the forward updates and then 0.
+  InlineVector<View, kMaxRank + 1> indices;
+  /// A scatter's updates and any weights; or `Request::initial`.
+  InlineVector<View, kMaxRank> values;
+};
+
+/// The shape of the results, and what the derivatives need to know of a scatter's reduction.
+struct Inferred {
+  Dims shape;
+  Op op = Op::unset;
+  bool include_self = true;
+  bool skips_nan = false;
+  /// What the old value adds to the count of a mean, and whether the divisor is that count's root.
+  std::int64_t self_count = 0;
+  bool divides_by_root = false;
+};
+
+/// Reads no data, and throws what a run would, but for an index's value.
+Inferred infer(const Operation& operation, const Tensors& tensors);
+
+/// The shape of the results alone.
+Dims result_shape(const Operation& operation, const Tensors& tensors);
+
+/// Hands `execute` the request of the whole batch, or one for each example if the operator takes
+/// several passes. `outs` are the caller's to discard if this throws, and the first may be `x`.
+void run(const Operation& operation, const Tensors& tensors, std::span<const MutableView> outs,
+         FunctionRef<void(Request&)> execute);
+
+/// A tensor at an address that no real one has, as the output of a program that will not write it.
+MutableView nowhere(DType dtype, const Dims& shape, Device device = {});
+
+}  // namespace strew::ops
