@@ -46,8 +46,8 @@ enum class Outputs : std::int32_t {
 
 /// The definition of one function: strew's own, or another system's. Only strew makes them.
 struct Operator {
-  /// `scatter_nd`, or `ascend.tensor_scatter_sub`. A variant, such as `jax.segment/buckets`, goes by
-  /// the part before the slash in errors and explanations.
+  /// `scatter_nd`, or `ascend.tensor_scatter_sub`. A variant, such as `jax.segment/buckets`, goes
+  /// by the part before the slash in errors and explanations.
   std::string_view name;
   /// Internal. strew's own, whose defaults a plan replaces; another system's rules bind the plan.
   bool native = false;

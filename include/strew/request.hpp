@@ -43,7 +43,6 @@ struct Request {
   /// A dialect's own attribute, such as JAX's `mode`.
   std::string_view mode = {};
 
-
   /// For an operator that reduces segments: leave `x` unset, and start from what an empty segment
   /// gives.
   bool omits_x = false;

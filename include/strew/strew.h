@@ -330,8 +330,9 @@ typedef struct strew_request {
   const int64_t* size;
   /** The second result of an "/arg" variant; may be null. */
   const strew_tensor* positions;
-  /** Of "torch_scatter.scatter_log_softmax", and of "jax.segment/buckets". */
-  double eps;
+  /** Of "torch_scatter.scatter_log_softmax"; null is 0. */
+  const double* eps;
+  /** Of "jax.segment/buckets". */
   int64_t bucket_size;
 } strew_request;
 

@@ -12,27 +12,29 @@ namespace {
 
 strew_explanation explain(strew_executor& executor) {
   const strew::Explanation found = executor.call.value().explain();
-  const auto text = [&](std::string_view view) { return executor.texts.emplace(view).first->c_str(); };
-    strew_explanation result{.name = text(found.name),
-                             .form = text(name_of(found.form)),
-                             .op = text(name_of(found.op)),
-                             .negative = text(name_of(found.negative)),
-                             .bounds = text(name_of(found.bounds)),
-                             .accumulator = text(found.accumulator),
-                             .x_elements = found.x_elements,
-                             .steps = found.steps,
-                             .index_depth = found.index_depth,
-                             .window_elements = found.window_elements,
-                             .skipped = found.skipped,
-                             .out_of_range = found.out_of_range,
-                             .backend = text(found.backend),
-                             .strategy = text(found.strategy),
-                             .kernel = text(found.kernel),
-                             .isa = text(found.isa),
-                             .threads = found.threads,
-                             .row_elements = found.row_elements,
-                             .scratch_bytes = found.scratch_bytes};
-    std::ranges::copy(found.x_strides, result.x_strides);
+  const auto text = [&](std::string_view view) {
+    return executor.texts.emplace(view).first->c_str();
+  };
+  strew_explanation result{.name = text(found.name),
+                           .form = text(name_of(found.form)),
+                           .op = text(name_of(found.op)),
+                           .negative = text(name_of(found.negative)),
+                           .bounds = text(name_of(found.bounds)),
+                           .accumulator = text(found.accumulator),
+                           .x_elements = found.x_elements,
+                           .steps = found.steps,
+                           .index_depth = found.index_depth,
+                           .window_elements = found.window_elements,
+                           .skipped = found.skipped,
+                           .out_of_range = found.out_of_range,
+                           .backend = text(found.backend),
+                           .strategy = text(found.strategy),
+                           .kernel = text(found.kernel),
+                           .isa = text(found.isa),
+                           .threads = found.threads,
+                           .row_elements = found.row_elements,
+                           .scratch_bytes = found.scratch_bytes};
+  std::ranges::copy(found.x_strides, result.x_strides);
   return result;
 }
 
@@ -70,7 +72,8 @@ strew_status strew_execute(void* workspace, size_t workspace_size, strew_executo
                            void* stream) {
   return guarded([&] {
     required(executor, "executor")
-        .call.value().run({static_cast<std::byte*>(workspace), workspace_size}, stream);
+        .call.value()
+        .run({static_cast<std::byte*>(workspace), workspace_size}, stream);
   });
 }
 

@@ -133,7 +133,7 @@ void OwnedRequest::convert(const strew_request& given, Addresses addresses) {
   request_.batch_dims = given.batch_dims;
   if (given.mode != nullptr) request_.mode = given.mode;
   if (given.size != nullptr) request_.size = *given.size;
-  request_.eps = given.eps;
+  if (given.eps != nullptr) request_.eps = *given.eps;
   request_.bucket_size = given.bucket_size;
   const bool is_converted = request_.row->converts_data && addresses == Addresses::needed;
   const DType element = !request_.omits_x ? request_.x.dtype

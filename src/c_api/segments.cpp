@@ -132,14 +132,16 @@ strew_status strew_prepare_segment_softmax(const strew_tensor* out, const strew_
                                            const strew_tensor* ids, int64_t num_segments,
                                            const strew_options* options, size_t* workspace_size,
                                            strew_executor** executor) {
-  return prepare(within("segment_softmax", out, data, ids, options, &num_segments), workspace_size, executor);
+  return prepare(within("segment_softmax", out, data, ids, options, &num_segments), workspace_size,
+                 executor);
 }
 
 strew_status strew_prepare_segment_log_softmax(const strew_tensor* out, const strew_tensor* data,
                                                const strew_tensor* ids, int64_t num_segments,
                                                const strew_options* options, size_t* workspace_size,
                                                strew_executor** executor) {
-  return prepare(within("segment_log_softmax", out, data, ids, options, &num_segments), workspace_size, executor);
+  return prepare(within("segment_log_softmax", out, data, ids, options, &num_segments),
+                 workspace_size, executor);
 }
 
 strew_status strew_prepare_coalesce(const strew_tensor* unique_ids, const strew_tensor* sums,

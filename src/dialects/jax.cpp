@@ -249,14 +249,14 @@ void reduce_in_buckets(const Request& request, Program& program) {
     part.data = static_cast<std::byte*>(part.data) + first * part.strides[0];
     part.shape[0] = buckets;
     program.add({.row = &kBuckets,
-              .out = part,
-              .x = broadcast_to(start, part.shape, "x"),
-              .indices = expand_dims(in_buckets(ids, first * bucket_size, buckets, size), 2),
-              .updates = in_buckets(data, first * bucket_size, buckets, size),
-              .op = whole.op,
-              .batch_dims = 1,
-              .mode = whole.mode,
-              .options = whole.options});
+                 .out = part,
+                 .x = broadcast_to(start, part.shape, "x"),
+                 .indices = expand_dims(in_buckets(ids, first * bucket_size, buckets, size), 2),
+                 .updates = in_buckets(data, first * bucket_size, buckets, size),
+                 .op = whole.op,
+                 .batch_dims = 1,
+                 .mode = whole.mode,
+                 .options = whole.options});
   };
   reduce(0, rows / bucket_size, bucket_size);
   reduce(rows / bucket_size, 1, rows % bucket_size);
@@ -264,12 +264,12 @@ void reduce_in_buckets(const Request& request, Program& program) {
   // Unlike JAX's scatters, its reductions keep 16-bit floats in float32.
   static constexpr Operator kTotal{.name = kSegment.name, .form = Form::nd};
   program.add({.row = &kTotal,
-            .out = whole.out,
-            .x = whole.x,
-            .indices = View(nullptr, DType::int64, {shape[0], 0}, {0, 0}, data.device),
-            .updates = partials,
-            .op = whole.op,
-            .options = whole.options});
+               .out = whole.out,
+               .x = whole.x,
+               .indices = View(nullptr, DType::int64, {shape[0], 0}, {0, 0}, data.device),
+               .updates = partials,
+               .op = whole.op,
+               .options = whole.options});
 }
 
 constexpr Operator kSegmentInBuckets = [] {
@@ -386,8 +386,8 @@ void segment(const MutableView& out, const View& data, const View& segment_ids, 
 }  // namespace jax
 
 std::span<const Operator> jax_rows() {
-  static constexpr Operator kRows[] = {jax::kAt, jax::kAtGet, jax::kLaxScatter, jax::kLaxGather,
-                                       jax::kSegment, jax::kSegmentInBuckets};
+  static constexpr Operator kRows[] = {jax::kAt,        jax::kAtGet,   jax::kLaxScatter,
+                                       jax::kLaxGather, jax::kSegment, jax::kSegmentInBuckets};
   return kRows;
 }
 

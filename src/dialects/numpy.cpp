@@ -139,7 +139,7 @@ constexpr Operator kBincount{.name = "numpy.bincount",
                              .target_name = "the result",
                              .indices_name = "x",
                              .data_name = "weights",
-.size_name = "num_segments to strew.segment_reduce",
+                             .size_name = "num_segments to strew.segment_reduce",
                              .canonicalize = canonicalize_bincount,
                              .segment_axes = all_axes,
                              .count = count_bins,
@@ -175,7 +175,8 @@ void scatter_flat(const Operator& op_def, Request request, Program& program) {
   }
   request.out = program.temporary(x.dtype, request.x.shape);
   program.add(request);
-  const View written(request.out.data, x.dtype, x.shape, row_major_strides(x.shape, x.dtype), x.device);
+  const View written(request.out.data, x.dtype, x.shape, row_major_strides(x.shape, x.dtype),
+                     x.device);
   program.add(copy_request(out, written, request.options));
 }
 
@@ -219,7 +220,8 @@ constexpr Operator flat(Operator op_def, std::string_view name,
 }
 
 constexpr Operator kPutAlongFlat = flat(kPutAlongAxis, "numpy.put_along_axis/flat", put_along_flat);
-constexpr Operator kTakeAlongFlat = flat(kTakeAlongAxis, "numpy.take_along_axis/flat", take_along_flat);
+constexpr Operator kTakeAlongFlat =
+    flat(kTakeAlongAxis, "numpy.take_along_axis/flat", take_along_flat);
 constexpr Operator kPutFlat = flat(kPut, "numpy.put/flat", put_flat);
 
 constexpr Operator kRows[] = {ufunc_row("numpy.add.at", Op::add),
@@ -234,7 +236,9 @@ constexpr Operator kRows[] = {ufunc_row("numpy.add.at", Op::add),
                               kTakeAlongAxis,
                               kPut,
                               kBincount,
- kPutAlongFlat, kTakeAlongFlat, kPutFlat};
+                              kPutAlongFlat,
+                              kTakeAlongFlat,
+                              kPutFlat};
 
 }  // namespace
 

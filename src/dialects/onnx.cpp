@@ -85,8 +85,8 @@ constexpr Operator row_of(std::string_view name, Direction direction, Form form,
 
 constexpr Operator kScatterNd =
     row_of("onnx.scatter_nd", Direction::scatter, Form::nd, canonicalize_scatter_nd);
-constexpr Operator kScatterElements =
-    row_of("onnx.scatter_elements", Direction::scatter, Form::elements, canonicalize_scatter_elements);
+constexpr Operator kScatterElements = row_of("onnx.scatter_elements", Direction::scatter,
+                                             Form::elements, canonicalize_scatter_elements);
 constexpr Operator kGather = row_of("onnx.gather", Direction::gather, Form::slices);
 constexpr Operator kGatherNd =
     row_of("onnx.gather_nd", Direction::gather, Form::nd, canonicalize_gather_nd);

@@ -14,9 +14,10 @@ std::span<const Operator> operators() {
   using namespace dialects;
   return once([] {
     std::vector<Operator> all;
-    for (const auto rows : {ops::native_rows(), std::span(&ops::kGatherScatter, 1), ascend_rows(), jax_rows(), numpy_rows(),
-                            onnx_rows(), stablehlo_rows(), tenferro_rows(), tensorflow_rows(),
-                            segments::rows(), torch_rows(), torch_scatter_rows()}) {
+    for (const auto rows :
+         {ops::native_rows(), std::span(&ops::kGatherScatter, 1), ascend_rows(), jax_rows(),
+          numpy_rows(), onnx_rows(), stablehlo_rows(), tenferro_rows(), tensorflow_rows(),
+          segments::rows(), torch_rows(), torch_scatter_rows()}) {
       all.insert(all.end(), rows.begin(), rows.end());
     }
     return all;

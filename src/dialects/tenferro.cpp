@@ -59,8 +59,10 @@ constexpr Operator kGather = [] {
   return row;
 }();
 
-constexpr Operator kSetAt{
-    .name = "tenferro.set_at", .op = Op::set, .bounds = Bounds::drop, .canonicalize = canonicalize_set_at};
+constexpr Operator kSetAt{.name = "tenferro.set_at",
+                          .op = Op::set,
+                          .bounds = Bounds::drop,
+                          .canonicalize = canonicalize_set_at};
 
 }  // namespace
 

@@ -242,8 +242,9 @@ constexpr Operator kScatter =
     rule("torch.scatter", Direction::scatter, Form::elements, canonicalize_scatter);
 constexpr Operator kScatterValue =
     rule("torch.scatter.value", Direction::scatter, Form::elements, canonicalize_scatter_value);
-constexpr Operator kScatterAdd = scatter_rule("torch.scatter_add", Form::elements, canonicalize_elements,
-                                              [](Operator& row) { row.op = Op::add; });
+constexpr Operator kScatterAdd =
+    scatter_rule("torch.scatter_add", Form::elements, canonicalize_elements,
+                 [](Operator& row) { row.op = Op::add; });
 constexpr Operator kScatterReduce =
     rule("torch.scatter_reduce", Direction::scatter, Form::elements, canonicalize_scatter_reduce);
 constexpr Operator kIndexAdd = scatter_rule("torch.index_add", Form::slices, canonicalize_index_add,
@@ -260,7 +261,8 @@ constexpr Operator kIndexPut =
       row.negative = Negative::from_end;
       row.advice = "PyTorch skips no index, so correct it";
     });
-constexpr Operator kGather = rule("torch.gather", Direction::gather, Form::elements, canonicalize_gather);
+constexpr Operator kGather =
+    rule("torch.gather", Direction::gather, Form::elements, canonicalize_gather);
 constexpr Operator kIndexSelect =
     rule("torch.index_select", Direction::gather, Form::slices, canonicalize_index_select);
 
@@ -315,7 +317,8 @@ void scatter_add(const MutableView& out, const View& input, int dim, const View&
 void scatter_reduce(const MutableView& out, const View& input, int dim, const View& index,
                     const View& src, std::string_view reduce, bool include_self,
                     const Options& options) {
-  Call(request_for(kScatterReduce, out, input, dim, index, src, options, {reduce, include_self})).run();
+  Call(request_for(kScatterReduce, out, input, dim, index, src, options, {reduce, include_self}))
+      .run();
 }
 
 void index_add(const MutableView& out, const View& input, int dim, const View& index,
@@ -338,7 +341,8 @@ void index_copy(const MutableView& out, const View& input, int dim, const View& 
 void index_reduce(const MutableView& out, const View& input, int dim, const View& index,
                   const View& source, std::string_view reduce, bool include_self,
                   const Options& options) {
-  Call(request_for(kIndexReduce, out, input, dim, index, source, options, {reduce, include_self})).run();
+  Call(request_for(kIndexReduce, out, input, dim, index, source, options, {reduce, include_self}))
+      .run();
 }
 
 void index_put(const MutableView& out, const View& input, std::span<const View> indices,

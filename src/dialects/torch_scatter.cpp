@@ -333,15 +333,17 @@ void normalize(const Request& request, Program& program) {
   }
   check_result(request.out, src.dtype, src.shape, src.device, "out");
   const View start = program.constant(lowest_of(src.dtype), table_shape(request));
-  const MutableView maxima = fold_extremes(kScatter, request, request.indices, start, "max", program);
+  const MutableView maxima =
+      fold_extremes(kScatter, request, request.indices, start, "max", program);
   fill_where_equal(program, maxima, maxima, start, scalar_of(src.dtype, 0));
-  segments::softmax(request.out, src, maxima,
-          {program, kByIndex, lay_along(request.indices, dim, src.shape), dim, request.options},
-          {.log = Log,
-           .compute_dtype = src.dtype,
-           .sum_dtype = src.dtype,
-           .accumulator = Accumulator::automatic,
-           .epsilon = request.eps});
+  segments::softmax(
+      request.out, src, maxima,
+      {program, kByIndex, lay_along(request.indices, dim, src.shape), dim, request.options},
+      {.log = Log,
+       .compute_dtype = src.dtype,
+       .sum_dtype = src.dtype,
+       .accumulator = Accumulator::automatic,
+       .epsilon = request.eps});
 }
 
 constexpr Operator kGatherCsrOnIds = [] {
@@ -492,8 +494,9 @@ Dims segment_csr_shape(const View& src, const View& indptr) {
 void segment_csr(const Output& out, const View& src, const View& indptr, std::string_view reduce,
                  const Options& options) {
   // The original overwrites a given `out`, unless there is nothing to reduce.
-  reduce_with(kSegmentCsr, kSegmentCsrArg, {out.values, out.given && src.shape.contains(0), out.arg},
-              src, indptr, 0, reduce, options);
+  reduce_with(kSegmentCsr, kSegmentCsrArg,
+              {out.values, out.given && src.shape.contains(0), out.arg}, src, indptr, 0, reduce,
+              options);
 }
 
 Dims gather_coo_shape(const View& src, const View& index) {
@@ -520,7 +523,9 @@ void gather_csr(const Output& out, const View& src, const View& indptr, const Op
 
 std::span<const Operator> torch_scatter_rows() {
   using namespace torch_scatter;
-  static constexpr Operator kRows[] = {kScatter, kSegmentCoo, kSegmentCsr, kScatterArg, kSegmentCooArg, kSegmentCsrArg, kSoftmax, kLogSoftmax, kGatherCoo, kGatherCsr};
+  static constexpr Operator kRows[] = {kScatter,       kSegmentCoo,    kSegmentCsr, kScatterArg,
+                                       kSegmentCooArg, kSegmentCsrArg, kSoftmax,    kLogSoftmax,
+                                       kGatherCoo,     kGatherCsr};
   return kRows;
 }
 

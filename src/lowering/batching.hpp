@@ -24,8 +24,8 @@ struct Mapping {
   std::span<const View> indices;
 };
 
-/// The part of `whole` at `example` on its first axes, of which one of extent 1 serves every example.
-/// An empty batch still has a first example, with the right shape and no elements to read.
+/// The part of `whole` at `example` on its first axes, of which one of extent 1 serves every
+/// example. An empty batch still has a first example, with the right shape and no elements to read.
 template <class Memory>
 BasicView<Memory> example_of(BasicView<Memory> whole, const Dims& example) {
   static std::array<std::byte, 16> unused;

@@ -68,7 +68,8 @@ void follow_forward(Request& request) {
     request.x = expand_dims(request.x, 0);
     if (!gathers) request.out.shape = request.out.strides = {1};
   }
-  if (forward.row->form != op_def.form) request.row = &find_operator(gathers ? "gather" : "scatter");
+  if (forward.row->form != op_def.form)
+    request.row = &find_operator(gathers ? "gather" : "scatter");
 
   request.indices = forward.indices;
   request.axis = forward.axis;

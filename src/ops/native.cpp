@@ -27,7 +27,6 @@ constexpr Operator kUpdateCache{.name = "update_cache",
                                 .negative = Negative::out_of_range,
                                 .in_place = true};
 
-
 constexpr Operator gather_of(const Operator& scatter, std::string_view name) {
   return {.name = name,
           .native = true,
@@ -47,9 +46,8 @@ constexpr Operator kReadCache = gather_of(kUpdateCache, "read_cache");
 
 std::span<const Operator> ops::native_rows() {
   static constexpr Operator kRows[] = {
-      kScatter,     kScatterNd, kScatterElements, kScatterWindows, kScatterAt,
-      kUpdateCache, kGather,    kGatherNd,        kGatherElements, kGatherWindows,
-      kGatherAt,    kReadCache};
+      kScatter, kScatterNd, kScatterElements, kScatterWindows, kScatterAt, kUpdateCache,
+      kGather,  kGatherNd,  kGatherElements,  kGatherWindows,  kGatherAt,  kReadCache};
   return kRows;
 }
 

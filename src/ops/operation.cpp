@@ -120,8 +120,8 @@ class BoundOperation {
     const int most = least + (op_def.gathers_updates || op_def.takes_initial ? 1 : 0);
     const int values = tensors_.values.size();
     if (std::ssize(indices_) != indices || values < least || values > most) {
-      fail_value("the operation takes ", indices, " indices and ", least,
-                 " arrays of values, not ", indices_.size(), " and ", values);
+      fail_value("the operation takes ", indices, " indices and ", least, " arrays of values, not ",
+                 indices_.size(), " and ", values);
     }
     if (op_def.gathers_updates && !example_.empty()) fail_value("it takes no mapped axes");
   }

@@ -80,14 +80,15 @@ std::vector<Routine> routines_of_size(std::int64_t n, const Options& options) {
   const View data = tensor(3, DType::float32, {n, 4});
   // PyTorch has no policy but to refuse.
   const Options checked{.stream = options.stream, .index_status = &status_word};
-  Routine routines[] = {prepare_segment_reduce(table, data, ids, Op::add, options),
-          prepare_segment_reduce(table, data, ids, Op::mean, options),
-          prepare_segment_argmax(positions, data, ids, options),
-          prepare_segment_argmin(positions, data, ids, options),
-          prepare_segment_softmax(spread, data, ids, n / 2, options),
-          prepare_segment_log_softmax(spread, data, ids, n / 2, options),
-          dialects::torch::prepare_scatter(table, table, 0, tensor(2, DType::int64, {n, 4}),
-                                           Scalar(2.0), "add", checked)};
+  Routine routines[] = {
+      prepare_segment_reduce(table, data, ids, Op::add, options),
+      prepare_segment_reduce(table, data, ids, Op::mean, options),
+      prepare_segment_argmax(positions, data, ids, options),
+      prepare_segment_argmin(positions, data, ids, options),
+      prepare_segment_softmax(spread, data, ids, n / 2, options),
+      prepare_segment_log_softmax(spread, data, ids, n / 2, options),
+      dialects::torch::prepare_scatter(table, table, 0, tensor(2, DType::int64, {n, 4}),
+                                       Scalar(2.0), "add", checked)};
   return {std::move_iterator(std::begin(routines)), std::move_iterator(std::end(routines))};
 }
 

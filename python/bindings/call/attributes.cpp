@@ -21,7 +21,9 @@ KeyPart read_recorded_part(nb::handle part) {
 }
 
 nb::object to_python(const ScatterDims& dims) {
-  const auto axes = [](const Axes& list) { return python::to_python(Dims(list.begin(), list.end())); };
+  const auto axes = [](const Axes& list) {
+    return python::to_python(Dims(list.begin(), list.end()));
+  };
   return nb::make_tuple(axes(dims.update_window_dims), axes(dims.inserted_window_dims),
                         axes(dims.scatter_dims_to_operand_dims), dims.index_vector_dim,
                         axes(dims.input_batching_dims), axes(dims.scatter_indices_batching_dims));
@@ -103,8 +105,8 @@ nb::object make_operation(const Attributes& given, const Request& request) {
   spell_integer(fields.batch_dims, request.batch_dims);
   spell_integer(fields.bucket_size, request.bucket_size);
   spell_integer(fields.min_size, request.min_size);
-  for (nb::handle* text : {&fields.op, &fields.negative, &fields.bounds, &fields.backend,
-                           &fields.nan, &fields.mode}) {
+  for (nb::handle* text :
+       {&fields.op, &fields.negative, &fields.bounds, &fields.backend, &fields.nan, &fields.mode}) {
     if (!text->is_none()) spell(*text, python::to_python(read_text(*text, "an option")));
   }
   spell(fields.accumulator, python::to_python(name_of(options.accumulator)));
@@ -112,7 +114,8 @@ nb::object make_operation(const Attributes& given, const Request& request) {
     fields.include_self = options.include_self ? Py_True : Py_False;
   }
   if (!given.dims.is_none()) spell(fields.dims, to_python(request.dims));
-  if (!given.slice_sizes.is_none()) spell(fields.slice_sizes, python::to_python(request.slice_sizes));
+  if (!given.slice_sizes.is_none())
+    spell(fields.slice_sizes, python::to_python(request.slice_sizes));
   return make_named_tuple(operation_type.get(), fields);
 }
 

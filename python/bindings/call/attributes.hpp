@@ -33,7 +33,8 @@ nb::object make_operation(const Attributes& given, const Request& request);
 template <class Fields>
 nb::object make_named_tuple(nb::handle type, const Fields& fields) {
   const auto items = std::bit_cast<std::array<PyObject*, sizeof(Fields) / sizeof(void*)>>(fields);
-  const auto plain = std::apply([](auto... item) { return nb::make_tuple(nb::handle(item)...); }, items);
+  const auto plain =
+      std::apply([](auto... item) { return nb::make_tuple(nb::handle(item)...); }, items);
   PyObject* made = PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(type.ptr()),
                                        nb::make_tuple(plain).ptr(), nullptr);
   if (made == nullptr) nb::raise_python_error();

@@ -181,7 +181,8 @@ nb::object run_on_tensors(Request& request, const Attributes& attributes, const 
   const nb::object held[] = {
       buffers_of(given.x, {}),
       buffers_of(given.indices, on_host ? plain_index(given.indices) : nb::object()),
-      buffers_of(given.updates, is_host_buffer(data) ? plain_value(given.updates, data) : nb::object()),
+      buffers_of(given.updates,
+                 is_host_buffer(data) ? plain_value(given.updates, data) : nb::object()),
       buffers_of(given.out, {}),
       buffers_of(given.source_index, {}),
       buffers_of(given.weights, {})};
@@ -227,7 +228,8 @@ nb::object run_in_python(Request& request, const Attributes& attributes, const A
   }
   named(request.row->name, [&] { set_execution(request.options, operands); });
   const Results results = run(request, attributes, buffers, [&](const Dims& shape, bool positions) {
-    nb::object buffer = call_python(operands.attr("allocate"), to_python(shape), nb::bool_(positions));
+    nb::object buffer =
+        call_python(operands.attr("allocate"), to_python(shape), nb::bool_(positions));
     return buffer.is_none() ? new_host_result(request, data_in(request, buffers), shape, positions)
                             : buffer;
   });

@@ -26,7 +26,8 @@ ops::Tensors read_tensors(nb::handle x, nb::handle indices, nb::handle values) {
 }
 
 nb::tuple infer(nb::handle operation, nb::handle x, nb::handle indices, nb::handle values) {
-  const ops::Inferred found = ops::infer(read_operation(operation), read_tensors(x, indices, values));
+  const ops::Inferred found =
+      ops::infer(read_operation(operation), read_tensors(x, indices, values));
   return nb::make_tuple(to_python(found.shape), to_python(name_of(found.op)), found.include_self,
                         found.skips_nan, found.self_count, found.divides_by_root);
 }
@@ -81,12 +82,14 @@ nb::object run(nb::handle recorded, nb::handle x, const nb::tuple& indices,
   const nb::object operands = call_python(convert.get(), recorded, x, indices, values);
   const nb::tuple given(operands.attr("buffers"));
   set_execution(operation.request.options, operands);
-  const nb::list buffers = run_on_buffers(
-      operation, read_tensors(given[0], given[1], given[2]), [&](const Dims& shape, bool positions) {
-        nb::object buffer = call_python(operands.attr("allocate"), to_python(shape), nb::bool_(positions));
-        if (!buffer.is_none()) return buffer;
-        return positions ? new_positions(shape) : new_array(given[0], shape, false);
-      });
+  const nb::list buffers =
+      run_on_buffers(operation, read_tensors(given[0], given[1], given[2]),
+                     [&](const Dims& shape, bool positions) {
+                       nb::object buffer = call_python(operands.attr("allocate"), to_python(shape),
+                                                       nb::bool_(positions));
+                       if (!buffer.is_none()) return buffer;
+                       return positions ? new_positions(shape) : new_array(given[0], shape, false);
+                     });
   if (buffers.size() == 1) return call_python(operands.attr("finish"), nb::object(buffers[0]));
   return call_python(operands.attr("finish"), nb::object(buffers[0]), nb::object(buffers[1]));
 }
@@ -101,7 +104,8 @@ class Segmented {
     request.indices = example_of(input_view(ids, "ids"), first);
     key_ = KeyPart::take(request.indices);
     request.key = {&key_, 1};
-    if (operation_.fill) request.options.fill_value = Scalar(request.x.dtype, operation_.fill->data());
+    if (operation_.fill)
+      request.options.fill_value = Scalar(request.x.dtype, operation_.fill->data());
   }
 
   Segmented(const Segmented&) = delete;

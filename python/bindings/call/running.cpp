@@ -82,7 +82,8 @@ void execute(std::span<const Request> requests) {
 }
 
 void while_reading(const View& index, FunctionRef<void()> body) {
-  if (index.device.kind == Device::Kind::cpu && element_count(index.shape) < kWorkWorthReleasingGil) {
+  if (index.device.kind == Device::Kind::cpu &&
+      element_count(index.shape) < kWorkWorthReleasingGil) {
     return body();
   }
   const ReleasedGil unlocked;

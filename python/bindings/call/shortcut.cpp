@@ -70,7 +70,8 @@ Py_ssize_t find_parameter(const Shortcut& shortcut, PyObject* name) {
   // A keyword that is written in the source is interned, and so is this very object.
   const auto* found = std::find(first, last, name);
   if (found != last) return found - first;
-  return std::find_if(first, last, [=](PyObject* own) { return PyUnicode_Compare(own, name) == 0; }) -
+  return std::find_if(first, last,
+                      [=](PyObject* own) { return PyUnicode_Compare(own, name) == 0; }) -
          first;
 }
 

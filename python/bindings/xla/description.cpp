@@ -132,7 +132,8 @@ ops::Operation parse_operation(std::string_view text) {
       const std::string_view field = take_until(text, '=');
       // A mode is the caller's own text, so it comes last and takes all that is left.
       const std::string_view value = take_until(text, field == "mode" ? '\0' : ' ');
-      if (!read_option(field, value, operation.request.options)) read_field(field, value, operation);
+      if (!read_option(field, value, operation.request.options))
+        read_field(field, value, operation);
     }
   });
   return operation;

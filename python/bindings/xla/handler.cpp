@@ -89,7 +89,8 @@ void execute(const XLA_FFI_CallFrame& frame, Device::Kind kind) {
   ops::Tensors tensors;
   read_tensors(frame, device, tensors);
   InlineVector<MutableView, 2> outs;
-  for (std::int64_t i = 0; i < frame.rets.size; ++i) outs.push_back(view_of(frame.rets.rets[i], device));
+  for (std::int64_t i = 0; i < frame.rets.size; ++i)
+    outs.push_back(view_of(frame.rets.rets[i], device));
   if (operation.request.row->outputs != Outputs::values) join_halves(outs.back());
 
   Threads threads(frame);

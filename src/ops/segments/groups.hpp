@@ -8,7 +8,8 @@
 
 namespace strew::segments {
 
-/// A plain scatter and a plain gather with the form (slices or elements) and index rules of `rules`.
+/// A plain scatter and a plain gather with the form (slices or elements) and index rules of
+/// `rules`.
 struct GroupOperators {
   constexpr explicit GroupOperators(const Operator& rules)
       : fold{.name = rules.name,

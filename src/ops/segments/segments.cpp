@@ -166,7 +166,8 @@ Request reduction_of(const MutableView& out, const View& data, const View& ids, 
 }  // namespace
 
 std::span<const Operator> rows() {
-  static constexpr Operator kRows[] = {kReduce, kArgmax, kArgmin, kSoftmax, kLogSoftmax, kSumByRank};
+  static constexpr Operator kRows[] = {kReduce,  kArgmax,     kArgmin,
+                                       kSoftmax, kLogSoftmax, kSumByRank};
   return kRows;
 }
 

@@ -512,7 +512,7 @@ std::optional<std::string> run_or_refusal(const Request& request) {
 bool run_planned_elsewhere(const Request& given) {
   Request request = given;
   Problem problem;
-  lowering::settle(request);
+  lowering::validate_and_default(request);
   lowering::lower(request, problem);
   bool overlaps = false;
   problem.for_each_input([&](const View& input) { overlaps |= may_overlap(input, problem.out); });

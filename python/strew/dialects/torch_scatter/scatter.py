@@ -103,7 +103,9 @@ def scatter_max(
     >>> strew.dialects.torch_scatter.scatter_max(np.array([-3, 8, 8]), [0, 2, 2])
     (array([-3,  0,  8]), array([0, 3, 1]))
     """
-    values, arg = reduce_with("scatter", src, index, out, "max", dim, dim_size, start=out, with_arg=True)
+    values, arg = reduce_with(
+        "scatter", src, index, out, "max", dim, dim_size, start=out, with_arg=True
+    )
     return values, arg
 
 
@@ -116,5 +118,7 @@ def scatter_min(
     dim_size: int | None = None,
 ) -> tuple[Array, Array]:
     """Return the minima and their positions, as `scatter_max` does the maxima."""
-    values, arg = reduce_with("scatter", src, index, out, "min", dim, dim_size, start=out, with_arg=True)
+    values, arg = reduce_with(
+        "scatter", src, index, out, "min", dim, dim_size, start=out, with_arg=True
+    )
     return values, arg

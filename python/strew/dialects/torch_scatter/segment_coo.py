@@ -63,7 +63,9 @@ def segment_min_coo(
     src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
 ) -> tuple[Array, Array]:
     """Return the minima of `segment_coo`, and the position at which each first occurs."""
-    values, arg = reduce_with("segment_coo", src, index, out, "min", 0, dim_size, start=out, with_arg=True)
+    values, arg = reduce_with(
+        "segment_coo", src, index, out, "min", 0, dim_size, start=out, with_arg=True
+    )
     return values, arg
 
 
@@ -72,7 +74,9 @@ def segment_max_coo(
     src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
 ) -> tuple[Array, Array]:
     """Return the maxima of `segment_coo`, and the position at which each first occurs."""
-    values, arg = reduce_with("segment_coo", src, index, out, "max", 0, dim_size, start=out, with_arg=True)
+    values, arg = reduce_with(
+        "segment_coo", src, index, out, "max", 0, dim_size, start=out, with_arg=True
+    )
     return values, arg
 
 
