@@ -75,7 +75,7 @@ void open_replay(OpenReplay* place, const PendingCall& call, bool column_major, 
 }
 
 nb::dict rules_of(const OpenReplay& replay) {
-  const Request& request = replay->settled();
+  const Request& request = replay->validated();
   const Problem& problem = replay->problem();
   const Reduction& reduction = problem.reduction;
   nb::dict rules;

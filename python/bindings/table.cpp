@@ -25,33 +25,33 @@ nb::tuple names_in(DTypeSet types) {
 
 nb::list describe_operators() {
   static constexpr const char* kOutputs[] = {"values", "positions", "both"};
-  nb::list rows;
-  for (const Operator& row : operators()) {
+  nb::list table;
+  for (const Operator& op_def : operators()) {
     nb::dict fields;
-    fields["name"] = to_python(row.name);
-    fields["native"] = row.native;
-    fields["direction"] = row.direction == Direction::scatter ? "scatter" : "gather";
-    fields["form"] = to_python(name_of(row.form));
-    fields["op"] = to_python(name_of(row.op));
-    fields["negative"] = to_python(name_of(row.negative));
-    fields["bounds"] = to_python(name_of(row.bounds));
-    fields["accumulator"] = to_python(name_of(row.accumulator));
-    fields["nan"] = to_python(name_of(row.nan));
-    fields["column_major_order"] = row.quirks.column_major_order;
-    fields["element_types"] = names_in(row.element_types);
-    fields["index_types"] = names_in(row.index_types);
-    fields["in_place"] = row.in_place;
-    fields["data_name"] = to_python(row.data_name);
-    fields["size_name"] = to_python(row.size_name);
-    fields["outputs"] = kOutputs[static_cast<int>(row.outputs)];
-    fields["has_segments"] = row.segment_axes != nullptr;
-    fields["has_start"] = row.start != nullptr;
-    fields["has_passes"] = row.expand != nullptr;
-    fields["keeps_shape"] = row.keeps_shape;
-    fields["converts_data"] = row.converts_data;
-    rows.append(fields);
+    fields["name"] = to_python(op_def.name);
+    fields["native"] = op_def.native;
+    fields["direction"] = op_def.direction == Direction::scatter ? "scatter" : "gather";
+    fields["form"] = to_python(name_of(op_def.form));
+    fields["op"] = to_python(name_of(op_def.op));
+    fields["negative"] = to_python(name_of(op_def.negative));
+    fields["bounds"] = to_python(name_of(op_def.bounds));
+    fields["accumulator"] = to_python(name_of(op_def.accumulator));
+    fields["nan"] = to_python(name_of(op_def.nan));
+    fields["column_major_order"] = op_def.quirks.column_major_order;
+    fields["element_types"] = names_in(op_def.element_types);
+    fields["index_types"] = names_in(op_def.index_types);
+    fields["in_place"] = op_def.in_place;
+    fields["data_name"] = to_python(op_def.data_name);
+    fields["size_name"] = to_python(op_def.size_name);
+    fields["outputs"] = kOutputs[static_cast<int>(op_def.outputs)];
+    fields["has_segments"] = op_def.segment_axes != nullptr;
+    fields["has_start"] = op_def.start != nullptr;
+    fields["has_passes"] = op_def.expand != nullptr;
+    fields["keeps_shape"] = op_def.keeps_shape;
+    fields["converts_data"] = op_def.converts_data;
+    table.append(fields);
   }
-  return rows;
+  return table;
 }
 
 nb::tuple infer_tensor_scatter_sub(nb::handle x, nb::handle indices, nb::handle updates) {

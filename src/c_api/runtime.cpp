@@ -32,7 +32,7 @@ const char* entry(std::size_t index, List list) {
 const char* strew_operator_name(size_t index) {
   return entry(index, [] {
     std::vector<std::string_view> names;
-    for (const strew::Operator& row : strew::operators()) names.push_back(row.name);
+    for (const strew::Operator& op_def : strew::operators()) names.push_back(op_def.name);
     return names;
   });
 }

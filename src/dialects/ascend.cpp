@@ -4,7 +4,7 @@
 
 #include "base/fail.hpp"
 #include "dialects/common_rules.hpp"
-#include "dialects/rows.hpp"
+#include "dialects/operators.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -152,9 +152,9 @@ Dims infer_tensor_scatter_sub(const Dims& x, const Dims& indices,
 
 }  // namespace ascend
 
-std::span<const Operator> ascend_rows() {
-  static constexpr Operator kRows[] = {ascend::kScatter, ascend::kTensorScatterSub};
-  return kRows;
+std::span<const Operator> ascend_operators() {
+  static constexpr Operator kOperators[] = {ascend::kScatter, ascend::kTensorScatterSub};
+  return kOperators;
 }
 
 }  // namespace strew::dialects

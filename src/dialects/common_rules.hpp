@@ -4,8 +4,8 @@
 
 #include "strew/request.hpp"
 
-// Rules that several systems share, for their rows' `canonicalize`. Nothing here reads a tensor's
-// data.
+// Rules that several systems share, for their operators' `canonicalize`. Nothing here reads a
+// tensor's data.
 
 namespace strew::dialects {
 

@@ -8,7 +8,7 @@
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
 #include "dialects/common_rules.hpp"
-#include "dialects/rows.hpp"
+#include "dialects/operators.hpp"
 #include "ops/segments/segments.hpp"
 #include "runtime/passes.hpp"
 #include "runtime/shapes.hpp"
@@ -18,7 +18,7 @@ namespace strew::dialects {
 namespace jax {
 namespace {
 
-// The default mode leaves the row's own rule in place.
+// The default mode leaves the operator's own rule in place.
 void apply_mode(Request& request) {
   const std::string_view mode = request.mode;
   if (mode == "clip") {
@@ -385,10 +385,10 @@ void segment(const MutableView& out, const View& data, const View& segment_ids, 
 
 }  // namespace jax
 
-std::span<const Operator> jax_rows() {
-  static constexpr Operator kRows[] = {jax::kAt,        jax::kAtGet,   jax::kLaxScatter,
-                                       jax::kLaxGather, jax::kSegment, jax::kSegmentInBuckets};
-  return kRows;
+std::span<const Operator> jax_operators() {
+  static constexpr Operator kOperators[] = {jax::kAt,        jax::kAtGet,   jax::kLaxScatter,
+                                            jax::kLaxGather, jax::kSegment, jax::kSegmentInBuckets};
+  return kOperators;
 }
 
 }  // namespace strew::dialects

@@ -6,7 +6,7 @@
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
 #include "dialects/common_rules.hpp"
-#include "dialects/rows.hpp"
+#include "dialects/operators.hpp"
 #include "ops/segments/segments.hpp"
 #include "runtime/passes.hpp"
 #include "runtime/shapes.hpp"
@@ -224,33 +224,33 @@ constexpr Operator kTakeAlongFlat =
     flat(kTakeAlongAxis, "numpy.take_along_axis/flat", take_along_flat);
 constexpr Operator kPutFlat = flat(kPut, "numpy.put/flat", put_flat);
 
-constexpr Operator kRows[] = {ufunc_row("numpy.add.at", Op::add),
-                              ufunc_row("numpy.subtract.at", Op::sub),
-                              ufunc_row("numpy.multiply.at", Op::mul),
-                              ufunc_row("numpy.divide.at", Op::div),
-                              ufunc_row("numpy.minimum.at", Op::min),
-                              ufunc_row("numpy.maximum.at", Op::max),
-                              ufunc_row("numpy.fmin.at", Op::min, Nan::skip),
-                              ufunc_row("numpy.fmax.at", Op::max, Nan::skip),
-                              kPutAlongAxis,
-                              kTakeAlongAxis,
-                              kPut,
-                              kBincount,
-                              kPutAlongFlat,
-                              kTakeAlongFlat,
-                              kPutFlat};
+constexpr Operator kOperators[] = {ufunc_row("numpy.add.at", Op::add),
+                                   ufunc_row("numpy.subtract.at", Op::sub),
+                                   ufunc_row("numpy.multiply.at", Op::mul),
+                                   ufunc_row("numpy.divide.at", Op::div),
+                                   ufunc_row("numpy.minimum.at", Op::min),
+                                   ufunc_row("numpy.maximum.at", Op::max),
+                                   ufunc_row("numpy.fmin.at", Op::min, Nan::skip),
+                                   ufunc_row("numpy.fmax.at", Op::max, Nan::skip),
+                                   kPutAlongAxis,
+                                   kTakeAlongAxis,
+                                   kPut,
+                                   kBincount,
+                                   kPutAlongFlat,
+                                   kTakeAlongFlat,
+                                   kPutFlat};
 
 }  // namespace
 
 void ufunc_at(std::string_view ufunc, const MutableView& a, Key key, const View& b,
               const Options& execution) {
   const std::string name = concat("numpy.", ufunc, ".at");
-  const Operator* row = std::ranges::find(kRows, name, &Operator::name);
-  if (row == std::end(kRows)) {
+  const Operator* op_def = std::ranges::find(kOperators, name, &Operator::name);
+  if (op_def == std::end(kOperators)) {
     fail_value(name, ": no such call; use add, subtract, multiply, divide, minimum, maximum, ",
                "fmin or fmax");
   }
-  Call({.row = row,
+  Call({.row = op_def,
         .out = a,
         .x = a,
         .updates = b,
@@ -321,6 +321,6 @@ void bincount(const MutableView& out, const View& x, const std::optional<View>& 
 
 }  // namespace numpy
 
-std::span<const Operator> numpy_rows() { return numpy::kRows; }
+std::span<const Operator> numpy_operators() { return numpy::kOperators; }
 
 }  // namespace strew::dialects

@@ -2,7 +2,7 @@
 
 #include "base/fail.hpp"
 #include "dialects/common_rules.hpp"
-#include "dialects/rows.hpp"
+#include "dialects/operators.hpp"
 #include "runtime/program.hpp"
 #include "strew/call.hpp"
 
@@ -185,11 +185,11 @@ void gather_elements(const MutableView& output, const View& data, const View& in
 
 }  // namespace onnx
 
-std::span<const Operator> onnx_rows() {
-  static constexpr Operator kRows[] = {onnx::kScatterNd,     onnx::kScatterElements,
-                                       onnx::kTensorScatter, onnx::kGather,
-                                       onnx::kGatherNd,      onnx::kGatherElements};
-  return kRows;
+std::span<const Operator> onnx_operators() {
+  static constexpr Operator kOperators[] = {onnx::kScatterNd,     onnx::kScatterElements,
+                                            onnx::kTensorScatter, onnx::kGather,
+                                            onnx::kGatherNd,      onnx::kGatherElements};
+  return kOperators;
 }
 
 }  // namespace strew::dialects

@@ -4,7 +4,7 @@
 
 #include "base/fail.hpp"
 #include "dialects/common_rules.hpp"
-#include "dialects/rows.hpp"
+#include "dialects/operators.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -88,9 +88,9 @@ void gather(const MutableView& result, const View& operand, const View& start_in
 
 }  // namespace stablehlo
 
-std::span<const Operator> stablehlo_rows() {
-  static constexpr Operator kRows[] = {stablehlo::kScatter, stablehlo::kGather};
-  return kRows;
+std::span<const Operator> stablehlo_operators() {
+  static constexpr Operator kOperators[] = {stablehlo::kScatter, stablehlo::kGather};
+  return kOperators;
 }
 
 }  // namespace strew::dialects

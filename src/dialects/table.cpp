@@ -3,7 +3,7 @@
 
 #include "base/fail.hpp"
 #include "base/once.hpp"
-#include "dialects/rows.hpp"
+#include "dialects/operators.hpp"
 #include "ops/gather_scatter.hpp"
 #include "ops/native.hpp"
 #include "ops/segments/segments.hpp"
@@ -14,11 +14,12 @@ std::span<const Operator> operators() {
   using namespace dialects;
   return once([] {
     std::vector<Operator> all;
-    for (const auto rows :
-         {ops::native_rows(), std::span(&ops::kGatherScatter, 1), ascend_rows(), jax_rows(),
-          numpy_rows(), onnx_rows(), stablehlo_rows(), tenferro_rows(), tensorflow_rows(),
-          segments::rows(), torch_rows(), torch_scatter_rows()}) {
-      all.insert(all.end(), rows.begin(), rows.end());
+    for (const auto part :
+         {ops::native_operators(), std::span(&ops::kGatherScatter, 1), ascend_operators(),
+          jax_operators(), numpy_operators(), onnx_operators(), stablehlo_operators(),
+          tenferro_operators(), tensorflow_operators(), segments::definitions(), torch_operators(),
+          torch_scatter_operators()}) {
+      all.insert(all.end(), part.begin(), part.end());
     }
     return all;
   });
@@ -26,9 +27,9 @@ std::span<const Operator> operators() {
 
 const Operator& find_operator(std::string_view name) {
   const auto table = operators();
-  const auto row = std::ranges::find(table, name, &Operator::name);
-  if (row == table.end()) fail_value("there is no operator \"", name, '"');
-  return *row;
+  const auto op_def = std::ranges::find(table, name, &Operator::name);
+  if (op_def == table.end()) fail_value("there is no operator \"", name, '"');
+  return *op_def;
 }
 
 }  // namespace strew

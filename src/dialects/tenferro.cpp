@@ -2,7 +2,7 @@
 
 #include "base/fail.hpp"
 #include "dialects/common_rules.hpp"
-#include "dialects/rows.hpp"
+#include "dialects/operators.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -52,11 +52,11 @@ constexpr Operator kScatter{.name = "tenferro.scatter",
                             .canonicalize = canonicalize_windows};
 
 constexpr Operator kGather = [] {
-  Operator row = kScatter;
-  row.name = "tenferro.gather";
-  row.direction = Direction::gather;
-  row.op = Op::unset;
-  return row;
+  Operator op_def = kScatter;
+  op_def.name = "tenferro.gather";
+  op_def.direction = Direction::gather;
+  op_def.op = Op::unset;
+  return op_def;
 }();
 
 constexpr Operator kSetAt{.name = "tenferro.set_at",
@@ -103,9 +103,10 @@ void set_at(const MutableView& out, const View& x, const View& ids, const View& 
 
 }  // namespace tenferro
 
-std::span<const Operator> tenferro_rows() {
-  static constexpr Operator kRows[] = {tenferro::kScatter, tenferro::kGather, tenferro::kSetAt};
-  return kRows;
+std::span<const Operator> tenferro_operators() {
+  static constexpr Operator kOperators[] = {tenferro::kScatter, tenferro::kGather,
+                                            tenferro::kSetAt};
+  return kOperators;
 }
 
 }  // namespace strew::dialects

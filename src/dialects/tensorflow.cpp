@@ -6,7 +6,7 @@
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
 #include "dialects/common_rules.hpp"
-#include "dialects/rows.hpp"
+#include "dialects/operators.hpp"
 #include "ops/segments/segments.hpp"
 #include "runtime/shapes.hpp"
 #include "strew/call.hpp"
@@ -176,11 +176,11 @@ void reduce_segments(const MutableView& out, const View& data, const View& segme
 void tensor_scatter_nd(const MutableView& out, const View& tensor, const View& indices,
                        const View& updates, Op op, std::string_view bad_indices_policy,
                        const Options& execution) {
-  const Operator* row = std::ranges::find(kTensorScatters, op, &Operator::op);
-  if (row == std::end(kTensorScatters)) {
+  const Operator* op_def = std::ranges::find(kTensorScatters, op, &Operator::op);
+  if (op_def == std::end(kTensorScatters)) {
     fail_value("tensorflow.tensor_scatter_nd: op must be set, add, sub, min or max");
   }
-  Call({.row = row,
+  Call({.row = op_def,
         .out = out,
         .x = tensor,
         .indices = indices,
@@ -237,12 +237,12 @@ void unsorted_segment_sqrt_n(const MutableView& out, const View& data, const Vie
 
 }  // namespace tensorflow
 
-std::span<const Operator> tensorflow_rows() {
+std::span<const Operator> tensorflow_operators() {
   using namespace tensorflow;
-  static constexpr Operator kRows[] = {
+  static constexpr Operator kOperators[] = {
       kTensorScatters[0], kTensorScatters[1], kTensorScatters[2], kTensorScatters[3],
       kTensorScatters[4], kScatterNd,         kGatherNd,          kSegment};
-  return kRows;
+  return kOperators;
 }
 
 }  // namespace strew::dialects

@@ -7,7 +7,7 @@
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
 #include "dialects/common_rules.hpp"
-#include "dialects/rows.hpp"
+#include "dialects/operators.hpp"
 #include "dialects/shared_memory.hpp"
 #include "dialects/torch_number.hpp"
 #include "strew/call.hpp"
@@ -233,9 +233,9 @@ void canonicalize_index_select(Request& request) {
 template <class Change>
 constexpr Operator scatter_rule(std::string_view name, Form form, void (*canonicalize)(Request&),
                                 Change change) {
-  Operator row = rule(name, Direction::scatter, form, canonicalize);
-  change(row);
-  return row;
+  Operator op_def = rule(name, Direction::scatter, form, canonicalize);
+  change(op_def);
+  return op_def;
 }
 
 constexpr Operator kScatter =
@@ -244,22 +244,22 @@ constexpr Operator kScatterValue =
     rule("torch.scatter.value", Direction::scatter, Form::elements, canonicalize_scatter_value);
 constexpr Operator kScatterAdd =
     scatter_rule("torch.scatter_add", Form::elements, canonicalize_elements,
-                 [](Operator& row) { row.op = Op::add; });
+                 [](Operator& op_def) { op_def.op = Op::add; });
 constexpr Operator kScatterReduce =
     rule("torch.scatter_reduce", Direction::scatter, Form::elements, canonicalize_scatter_reduce);
 constexpr Operator kIndexAdd = scatter_rule("torch.index_add", Form::slices, canonicalize_index_add,
-                                            [](Operator& row) { row.op = Op::add; });
+                                            [](Operator& op_def) { op_def.op = Op::add; });
 constexpr Operator kIndexCopy =
-    scatter_rule("torch.index_copy", Form::slices, canonicalize_slices, [](Operator& row) {
-      row.op = Op::set;
-      row.index_types = {DType::int64};
+    scatter_rule("torch.index_copy", Form::slices, canonicalize_slices, [](Operator& op_def) {
+      op_def.op = Op::set;
+      op_def.index_types = {DType::int64};
     });
 constexpr Operator kIndexReduce =
     rule("torch.index_reduce", Direction::scatter, Form::slices, canonicalize_index_reduce);
 constexpr Operator kIndexPut =
-    scatter_rule("torch.index_put", Form::key, canonicalize_index_put, [](Operator& row) {
-      row.negative = Negative::from_end;
-      row.advice = "PyTorch skips no index, so correct it";
+    scatter_rule("torch.index_put", Form::key, canonicalize_index_put, [](Operator& op_def) {
+      op_def.negative = Negative::from_end;
+      op_def.advice = "PyTorch skips no index, so correct it";
     });
 constexpr Operator kGather =
     rule("torch.gather", Direction::gather, Form::elements, canonicalize_gather);
@@ -271,10 +271,10 @@ struct Settings {
   bool include_self = true;
 };
 
-Request request_for(const Operator& row, const MutableView& out, const View& input, int dim,
+Request request_for(const Operator& op_def, const MutableView& out, const View& input, int dim,
                     const View& index, const View& source, const Options& options,
                     Settings settings = {}) {
-  Request request{.row = &row,
+  Request request{.row = &op_def,
                   .out = out,
                   .x = input,
                   .indices = index,
@@ -367,12 +367,12 @@ void index_select(const MutableView& out, const View& input, int dim, const View
 
 }  // namespace torch
 
-std::span<const Operator> torch_rows() {
+std::span<const Operator> torch_operators() {
   using namespace torch;
-  static constexpr Operator kRows[] = {kScatter,  kScatterValue, kScatterAdd,  kScatterReduce,
-                                       kIndexAdd, kIndexCopy,    kIndexReduce, kIndexPut,
-                                       kGather,   kIndexSelect};
-  return kRows;
+  static constexpr Operator kOperators[] = {kScatter,  kScatterValue, kScatterAdd,  kScatterReduce,
+                                            kIndexAdd, kIndexCopy,    kIndexReduce, kIndexPut,
+                                            kGather,   kIndexSelect};
+  return kOperators;
 }
 
 }  // namespace strew::dialects

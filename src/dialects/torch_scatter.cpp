@@ -6,7 +6,7 @@
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
 #include "dialects/common_rules.hpp"
-#include "dialects/rows.hpp"
+#include "dialects/operators.hpp"
 #include "ops/segments/groups.hpp"
 #include "ops/segments/segments.hpp"
 #include "runtime/shapes.hpp"
@@ -521,12 +521,12 @@ void gather_csr(const Output& out, const View& src, const View& indptr, const Op
 
 }  // namespace torch_scatter
 
-std::span<const Operator> torch_scatter_rows() {
+std::span<const Operator> torch_scatter_operators() {
   using namespace torch_scatter;
-  static constexpr Operator kRows[] = {kScatter,       kSegmentCoo,    kSegmentCsr, kScatterArg,
-                                       kSegmentCooArg, kSegmentCsrArg, kSoftmax,    kLogSoftmax,
-                                       kGatherCoo,     kGatherCsr};
-  return kRows;
+  static constexpr Operator kOperators[] = {
+      kScatter,       kSegmentCoo, kSegmentCsr, kScatterArg, kSegmentCooArg,
+      kSegmentCsrArg, kSoftmax,    kLogSoftmax, kGatherCoo,  kGatherCsr};
+  return kOperators;
 }
 
 }  // namespace strew::dialects

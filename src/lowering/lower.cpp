@@ -12,7 +12,7 @@ namespace strew::lowering {
 namespace {
 
 template <class Enum>
-void settle_option(Enum& option, Enum fallback, std::string_view name) {
+void default_option(Enum& option, Enum fallback, std::string_view name) {
   if (option == Enum::unset) {
     option = fallback;
   } else if (name_of(option).empty()) {
@@ -22,9 +22,9 @@ void settle_option(Enum& option, Enum fallback, std::string_view name) {
 
 // A system's `canonicalize` may choose an option, but never in place of the caller's own choice.
 template <class Enum>
-void check_not_overruled(Enum given, Enum settled, std::string_view name) {
-  if (given != Enum::unset && given != settled) {
-    fail_value(name, " is \"", given, "\", but this operator and its mode make it \"", settled,
+void check_not_overruled(Enum given, Enum validated, std::string_view name) {
+  if (given != Enum::unset && given != validated) {
+    fail_value(name, " is \"", given, "\", but this operator and its mode make it \"", validated,
                "\"; leave it unset");
   }
 }
@@ -106,24 +106,24 @@ View fit_updates(const Request& request, const Dims& shape) {
 }  // namespace
 
 void validate_and_default(Request& request) {
-  const Operator& row = *request.row;
+  const Operator& op_def = *request.row;
   check_view(request.x, "x");
-  if (!row.element_types.contains(request.x.dtype)) {
-    fail_type("x has dtype ", request.x.dtype, ", but must be one of ", row.element_types);
+  if (!op_def.element_types.contains(request.x.dtype)) {
+    fail_type("x has dtype ", request.x.dtype, ", but must be one of ", op_def.element_types);
   }
-  if (row.form != Form::key) check_indices(request.indices, request);
+  if (op_def.form != Form::key) check_indices(request.indices, request);
   for (const KeyPart& part : request.key) {
     if (part.kind == KeyPart::Kind::index) check_indices(part.index, request);
   }
-  if (row.direction == Direction::scatter) check_values(request.updates, "updates", request.x);
+  if (op_def.direction == Direction::scatter) check_values(request.updates, "updates", request.x);
 
   Options& options = request.options;
   if (options.threads < 0) fail_value("threads is ", options.threads, ", but must be positive");
-  if (row.op != Op::unset && request.op != Op::unset && request.op != row.op) {
-    fail_value("op is ", request.op, ", but this operator's is always ", row.op);
+  if (op_def.op != Op::unset && request.op != Op::unset && request.op != op_def.op) {
+    fail_value("op is ", request.op, ", but this operator's is always ", op_def.op);
   }
-  if (row.op != Op::unset) request.op = row.op;
-  if (row.gathers_updates) {
+  if (op_def.op != Op::unset) request.op = op_def.op;
+  if (op_def.gathers_updates) {
     check_indices(request.source_index, request);
     if (request.weights) check_values(*request.weights, "weights", request.x);
     // Each index may have a plan of its own, so only the caller's policies can conflict with it.
@@ -133,63 +133,63 @@ void validate_and_default(Request& request) {
   const Negative negative = options.negative;
   const Bounds bounds = options.bounds;
   const Accumulator accumulator = options.accumulator;
-  if (row.native) adopt_policies(request);
-  settle_option(options.negative, row.negative, "negative");
-  settle_option(options.bounds, row.bounds, "bounds");
-  settle_option(options.accumulator, row.accumulator, "accumulator");
-  settle_option(options.backend, Backend::unset, "backend");
-  request.quirks = row.quirks;
-  if (row.canonicalize != nullptr) canonicalize(request, negative, bounds, accumulator);
+  if (op_def.native) adopt_policies(request);
+  default_option(options.negative, op_def.negative, "negative");
+  default_option(options.bounds, op_def.bounds, "bounds");
+  default_option(options.accumulator, op_def.accumulator, "accumulator");
+  default_option(options.backend, Backend::unset, "backend");
+  request.quirks = op_def.quirks;
+  if (op_def.canonicalize != nullptr) canonicalize(request, negative, bounds, accumulator);
   const bool is_extreme = request.op == Op::min || request.op == Op::max;
-  settle_option(options.nan, is_extreme ? row.nan : Nan::propagate, "nan");
+  default_option(options.nan, is_extreme ? op_def.nan : Nan::propagate, "nan");
   adopt_policies(request);
 }
 
-Dims gathered_shape(const Request& settled) {
+Dims gathered_shape(const Request& validated) {
   Problem problem;
-  address(settled, settled.x, problem);
+  address(validated, validated.x, problem);
   element_count(problem.values.shape);
   return problem.values.shape;
 }
 
-void lower(const Request& settled, Problem& problem) {
-  problem.x = settled.x;
-  problem.x_is_on_host = settled.omits_x;
-  problem.out = settled.out;
-  if (settled.row->direction == Direction::scatter) {
-    problem.reduction = settle_reduction(settled);
-    check_out(settled, settled.x.shape);
-    address(settled, settled.out, problem);
+void lower(const Request& validated, Problem& problem) {
+  problem.x = validated.x;
+  problem.x_is_on_host = validated.omits_x;
+  problem.out = validated.out;
+  if (validated.row->direction == Direction::scatter) {
+    problem.reduction = validated_reduction(validated);
+    check_out(validated, validated.x.shape);
+    address(validated, validated.out, problem);
     element_count(problem.values.shape);
-    if (settled.row->gathers_updates) {
-      gather_updates(settled, problem);
+    if (validated.row->gathers_updates) {
+      gather_updates(validated, problem);
     } else {
-      problem.values = fit_updates(settled, problem.values.shape);
+      problem.values = fit_updates(validated, problem.values.shape);
     }
   } else {
-    problem.reduction = {Op::set, settled.x.dtype};
-    address(settled, settled.x, problem);
-    check_out(settled, problem.values.shape);
-    problem.values = settled.out;
-    if (const auto& fill = settled.options.fill_value) {
-      check_same_dtype(fill->dtype, "fill_value", settled.x);
+    problem.reduction = {Op::set, validated.x.dtype};
+    address(validated, validated.x, problem);
+    check_out(validated, problem.values.shape);
+    problem.values = validated.out;
+    if (const auto& fill = validated.options.fill_value) {
+      check_same_dtype(fill->dtype, "fill_value", validated.x);
       problem.fill = fill->bytes;
     }
   }
-  if (settled.quirks.column_major_order) std::ranges::reverse(problem.steps);
-  problem.flat_bounds = settled.quirks.flat_bounds;
-  problem.out_is_disposable = settled.out_is_disposable;
+  if (validated.quirks.column_major_order) std::ranges::reverse(problem.steps);
+  problem.flat_bounds = validated.quirks.flat_bounds;
+  problem.out_is_disposable = validated.out_is_disposable;
   for (Component& c : problem.components) {
-    c.rule.refuses_negative = settled.quirks.refuse_negative;
+    c.rule.refuses_negative = validated.quirks.refuse_negative;
     // Under either quirk a component counts as it is, and never from the end.
     if (problem.flat_bounds || c.rule.refuses_negative) c.rule.negative = Negative::out_of_range;
   }
-  const Operator& row = *settled.row;
-  problem.error_context.advice = row.advice;
-  if (!row.target_name.empty()) problem.error_context.target = row.target_name;
-  if (!row.indices_name.empty()) problem.error_context.indices = row.indices_name;
+  const Operator& op_def = *validated.row;
+  problem.error_context.advice = op_def.advice;
+  if (!op_def.target_name.empty()) problem.error_context.target = op_def.target_name;
+  if (!op_def.indices_name.empty()) problem.error_context.indices = op_def.indices_name;
   bind_plan(problem);
-  if (settled.mapping != nullptr) add_mapped_axes(*settled.mapping, problem);
+  if (validated.mapping != nullptr) add_mapped_axes(*validated.mapping, problem);
 }
 
 }  // namespace strew::lowering

@@ -8,10 +8,10 @@ namespace strew::lowering {
 /// Checks a request's inputs against its row, fills in the row's defaults, and canonicalizes it.
 void validate_and_default(Request& request);
 
-/// The shape of a settled gather's result.
-Dims gathered_shape(const Request& settled);
+/// The shape of a validated gather's result.
+Dims gathered_shape(const Request& validated);
 
-/// Checks the rest of a settled request and states it in `problem`, which must be new.
-void lower(const Request& settled, Problem& problem);
+/// Checks the rest of a validated request and states it in `problem`, which must be new.
+void lower(const Request& validated, Problem& problem);
 
 }  // namespace strew::lowering

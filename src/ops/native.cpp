@@ -44,11 +44,11 @@ constexpr Operator kReadCache = gather_of(kUpdateCache, "read_cache");
 
 }  // namespace
 
-std::span<const Operator> ops::native_rows() {
-  static constexpr Operator kRows[] = {
+std::span<const Operator> ops::native_operators() {
+  static constexpr Operator kOperators[] = {
       kScatter, kScatterNd, kScatterElements, kScatterWindows, kScatterAt, kUpdateCache,
       kGather,  kGatherNd,  kGatherElements,  kGatherWindows,  kGatherAt,  kReadCache};
-  return kRows;
+  return kOperators;
 }
 
 void scatter(const MutableView& out, const View& x, const View& index, const View& updates, Op op,

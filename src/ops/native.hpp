@@ -7,6 +7,6 @@
 namespace strew::ops {
 
 /// strew's own scatters and gathers, as entries of the operator table.
-std::span<const Operator> native_rows();
+std::span<const Operator> native_operators();
 
 }  // namespace strew::ops

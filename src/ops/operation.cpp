@@ -13,7 +13,7 @@ namespace strew::ops {
 namespace {
 
 std::string_view name_of_call(const Operation& operation) {
-  return (operation.along != nullptr ? operation.along : operation.request.row)->name;
+  return (operation.forward != nullptr ? operation.forward : operation.request.row)->name;
 }
 
 Dims count_examples(const Tensors& tensors, int mapped) {
@@ -43,7 +43,7 @@ class BoundOperation {
         indices_(tensors.indices.begin(), tensors.indices.end()) {
     mapping.examples = count_examples(tensors, operation.mapped);
     example_ = Dims::filled(operation.mapped, 0);
-    if (operation.along != nullptr) follow(operation);
+    if (operation.forward != nullptr) follow(operation);
     check_counts();
     const DType dtype = tensors.x.dtype;
     if (operation.fill) request.options.fill_value = Scalar(dtype, operation.fill->data());
@@ -103,13 +103,13 @@ class BoundOperation {
 
   void follow(const Operation& operation) {
     Dims updates;
-    if (operation.along->direction == Direction::scatter && !indices_.empty()) {
+    if (operation.forward->direction == Direction::scatter && !indices_.empty()) {
       updates = of_example(indices_.back()).shape;
       if (!updates.empty()) updates.pop_back();
       indices_ = indices_.first(indices_.size() - 1);
     }
-    request.row =
-        &backward_.emplace(*operation.along, operation.along_op, updates, request.row->direction);
+    request.row = &backward_.emplace(*operation.forward, operation.forward_op, updates,
+                                     request.row->direction);
   }
 
   void check_counts() const {

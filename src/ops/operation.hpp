@@ -26,16 +26,16 @@ struct Operation {
   std::optional<Element> fill;
   std::optional<Element> scale;
   /// The forward operator of a `BackwardOp`, if this is one, and the op that it was given.
-  const Operator* along = nullptr;
-  Op along_op = Op::unset;
+  const Operator* forward = nullptr;
+  Op forward_op = Op::unset;
   /// The leading axes of every tensor that run over the examples of a batch.
   int mapped = 0;
 };
 
 struct Tensors {
   View x;
-  /// The index, or each of a key's, and then the source index. Along a scatter an empty tensor
-  /// comes last, whose shape is that of the forward updates and then 0.
+  /// The index, or each of a key's, and then the source index. In the backward of a scatter an
+  /// empty tensor comes last, whose shape is that of the forward updates and then 0.
   InlineVector<View, kMaxRank + 1> indices;
   /// A scatter's updates and any weights; or `Request::initial`.
   InlineVector<View, kMaxRank> values;

@@ -56,7 +56,7 @@ auto with_state(Mean /*op*/, const Reduction& reduction, Visit& visit) {
   }
 }
 
-// `settle_reduction` has refused the dtypes that an op lacks.
+// `validated_reduction` has refused the dtypes that an op lacks.
 template <const DTypeSet& Types, class Functor, class Visit>
 auto with_element(OpEntry<Types, Functor> /*entry*/, const Reduction& reduction, Visit& visit) {
 #define STREW_ELEMENT(dtype, Element)                          \

@@ -63,7 +63,7 @@ void check_exact(Op op) {
 
 }  // namespace
 
-Reduction settle_reduction(const Request& request) {
+Reduction validated_reduction(const Request& request) {
   const Options& options = request.options;
   const DType element = request.x.dtype;
   Op op = request.op;

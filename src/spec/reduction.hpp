@@ -17,7 +17,7 @@ struct MeanRule {
   bool divides_by_root = false;
 };
 
-/// Names a reducer and holds its parameters, with every default settled and every option that
+/// Names a reducer and holds its parameters, with every default filled in and every option that
 /// cannot matter cleared. A float16 sum is by default `{Op::add, float16, float32}`.
 struct Reduction {
   Op op = Op::set;
@@ -48,7 +48,7 @@ struct Reduction {
 };
 
 /// Throws `Error` if the request's type does not have its op, or the options do not fit.
-Reduction settle_reduction(const Request& request);
+Reduction validated_reduction(const Request& request);
 
 /// The next wider float or complex type, or `type` itself if there is none.
 DType wider(DType type);

@@ -400,10 +400,10 @@ void Replay::read_updates(std::span<const std::int64_t> positions, const Mutable
 
 void Replay::fold(const MutableView& values, const View& slots, const View& updates, Op op,
                   const Options& options, bool replace_stored_nan) const {
-  Operator row{.name = request_.row->name, .quirks = request_.quirks};
-  row.quirks.flat_bounds = false;
-  row.quirks.replace_stored_nan = replace_stored_nan;
-  Call({.row = &row,
+  Operator op_def{.name = request_.row->name, .quirks = request_.quirks};
+  op_def.quirks.flat_bounds = false;
+  op_def.quirks.replace_stored_nan = replace_stored_nan;
+  Call({.row = &op_def,
         .out = values,
         .x = values,
         .indices = slots,

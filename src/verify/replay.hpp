@@ -60,7 +60,7 @@ class Replay {
   /// Ignores `request.out`. Throws `Error` where `Call` would, and for tensors on a GPU.
   Replay(const Request& request, bool column_major, const Deviation& deviation);
 
-  [[nodiscard]] const Request& settled() const { return request_; }
+  [[nodiscard]] const Request& validated() const { return request_; }
   [[nodiscard]] const Problem& problem() const { return problem_; }
 
   /// Throws `Error` for the first index that is refused. All else here skips such updates.

@@ -44,9 +44,9 @@ std::string refusal_of(ErrorKind kind, Body body) {
 
 TEST(Table, EveryRowHasANameOfItsOwn) {
   std::set<std::string_view> names;
-  for (const Operator& row : operators()) {
-    EXPECT_TRUE(names.insert(row.name).second) << row.name;
-    EXPECT_EQ(&find_operator(row.name), &row);
+  for (const Operator& op_def : operators()) {
+    EXPECT_TRUE(names.insert(op_def.name).second) << op_def.name;
+    EXPECT_EQ(&find_operator(op_def.name), &op_def);
   }
 }
 

@@ -92,15 +92,15 @@ TEST_P(ByHand, AMeanCountsOnlyWhatTookPart) {
 }
 
 TEST_P(ByHand, AMeanMayDivideByTheRoundedRootOfItsCount) {
-  Operator row = find_operator("scatter");
-  row.quirks.mean_divides_by_root = true;
+  Operator op_def = find_operator("scatter");
+  op_def.quirks.mean_divides_by_root = true;
   // In float16 the root of 2 is 1.4140625, and 2047 over that rounds to 1448. Over the true root it
   // would round to 1447.
   Bits16 x{0x67FF, 0x4600, 0x4500};  // 2047, 6 and 5
   const MutableView target(x.data(), DType::float16, {3});
   const Ids ids{0, 1, 1, 1};
   const Bits16 zeros(4);
-  Call({.row = &row,
+  Call({.row = &op_def,
         .out = target,
         .x = target,
         .indices = ids,

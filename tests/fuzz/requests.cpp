@@ -79,11 +79,11 @@ class RequestMaker {
   const Operator& choose_row() {
     const bool native = choose_.chance(50);
     for (;;) {
-      const Operator& row = operators()[choose_.below(std::ssize(operators()))];
-      if (!native) return row;
-      if (row.name.find('.') == row.name.npos &&
-          (row.direction == Direction::scatter || choose_.chance(30))) {
-        return row;
+      const Operator& op_def = operators()[choose_.below(std::ssize(operators()))];
+      if (!native) return op_def;
+      if (op_def.name.find('.') == op_def.name.npos &&
+          (op_def.direction == Direction::scatter || choose_.chance(30))) {
+        return op_def;
       }
     }
   }

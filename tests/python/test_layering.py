@@ -125,7 +125,7 @@ def test_no_two_modules_need_each_other(sources):
         ("src/spec/problem.cpp", '#include "lowering/lower.hpp"'),
         ("src/backends/cpu/backend.cpp", '#include "strew/dialects/jax.hpp"'),
         ("src/backends/planned_steps.cpp", '#include "backends/cpu/backend.hpp"'),
-        ("src/ops/segments/groups.cpp", '#include "dialects/rows.hpp"'),
+        ("src/ops/segments/groups.cpp", '#include "dialects/operators.hpp"'),
         ("src/runtime/call.cpp", "#include <nanobind/nanobind.h>"),
         ("include/strew/call.hpp", '#include "base/fail.hpp"'),
         ("python/bindings/call.cpp", '#include "backends/cpu/threads/workers.hpp"'),

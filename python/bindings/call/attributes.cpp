@@ -83,8 +83,8 @@ ops::Operation read_operation(nb::handle operation) {
     for (const nb::handle part : given.key) read.key.push_back(read_recorded_part(part));
   }
   if (!given.along.is_none()) {
-    read.along = &find_operator(read_text(given.along[0], "along"));
-    read.along_op = read_enum<Op>(given.along[1], "along");
+    read.forward = &find_operator(read_text(given.along[0], "along"));
+    read.forward_op = read_enum<Op>(given.along[1], "along");
   }
   return read;
 }

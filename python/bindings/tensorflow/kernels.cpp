@@ -23,7 +23,7 @@ Api api;
 
 struct Operation {
   const char* name;
-  std::string_view row;
+  std::string_view operator_name;
 };
 
 constexpr std::array<Operation, 5> kOperations{{
@@ -183,7 +183,7 @@ void compute(void* kernel, Context* context) noexcept {
 void destroy(void* kernel) noexcept { delete static_cast<Kernel*>(kernel); }
 
 void register_operation(const Operation& operation, void* (*construct)(Construction*)) {
-  const Operator& row = find_operator(operation.row);
+  const Operator& op_def = find_operator(operation.operator_name);
   const OwnedStatus status = new_status();
   const auto check_status = [&] {
     if (api.code(status.get()) == kOk) return;
@@ -191,9 +191,9 @@ void register_operation(const Operation& operation, void* (*construct)(Construct
                                     api.message(status.get())));
   };
   for (const TypeCode& element : kTypeCodes) {
-    if (!row.element_types.contains(element.dtype)) continue;
+    if (!op_def.element_types.contains(element.dtype)) continue;
     for (const TypeCode& index : kTypeCodes) {
-      if (!row.index_types.contains(index.dtype)) continue;
+      if (!op_def.index_types.contains(index.dtype)) continue;
       Builder* builder = api.new_builder(operation.name, "CPU", construct, compute, destroy);
       api.constrain_type(builder, "T", element.code, status.get());
       check_status();

@@ -113,8 +113,8 @@ void read_field(std::string_view field, std::string_view value, ops::Operation& 
   } else if (field == "eps") {
     request.eps = std::bit_cast<double>(read_number<std::uint64_t>(value, 16));
   } else if (field == "along") {
-    operation.along = &find_operator(take_until(value, ','));
-    if (value != "None") operation.along_op = parse<Op>(value);
+    operation.forward = &find_operator(take_until(value, ','));
+    if (value != "None") operation.forward_op = parse<Op>(value);
   } else if (field == "mapped") {
     operation.mapped = read_number<int>(value);
   } else {

@@ -56,11 +56,11 @@ void apply_slice(View& view, int axis, const KeyPart& slice) {
   const std::int64_t step = std::clamp(slice.step, -extent - 1, extent + 1);
   const std::int64_t lowest = step > 0 ? 0 : -1;
   const std::int64_t highest = lowest + extent;
-  const auto settle = [&](std::optional<std::int64_t> bound, std::int64_t absent) {
+  const auto clamped = [&](std::optional<std::int64_t> bound, std::int64_t absent) {
     return bound ? std::clamp(*bound < 0 ? *bound + extent : *bound, lowest, highest) : absent;
   };
-  const std::int64_t start = settle(slice.start, step > 0 ? lowest : highest);
-  const std::int64_t stop = settle(slice.stop, step > 0 ? highest : lowest);
+  const std::int64_t start = clamped(slice.start, step > 0 ? lowest : highest);
+  const std::int64_t stop = clamped(slice.stop, step > 0 ? highest : lowest);
   const std::int64_t distance = step > 0 ? stop - start : start - stop;
   view.shape[axis] = distance > 0 ? ceil_div(distance, std::abs(step)) : 0;
   if (!view.shape.contains(0)) view.data = bytes_of(view) + start * view.strides[axis];

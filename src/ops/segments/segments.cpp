@@ -105,7 +105,7 @@ DType running_type(const View& data, Op op, const Options& options) {
   Request request{.row = &kReduce, .x = data, .op = op, .options = options};
   if (options.accumulator == Accumulator::unset || options.accumulator == Accumulator::exact)
     request.options.accumulator = Accumulator::automatic;
-  return settle_reduction(request).running;
+  return validated_reduction(request).running;
 }
 
 template <bool Log>
@@ -165,10 +165,10 @@ Request reduction_of(const MutableView& out, const View& data, const View& ids, 
 
 }  // namespace
 
-std::span<const Operator> rows() {
-  static constexpr Operator kRows[] = {kReduce,  kArgmax,     kArgmin,
-                                       kSoftmax, kLogSoftmax, kSumByRank};
-  return kRows;
+std::span<const Operator> definitions() {
+  static constexpr Operator kOperators[] = {kReduce,  kArgmax,     kArgmin,
+                                            kSoftmax, kLogSoftmax, kSumByRank};
+  return kOperators;
 }
 
 SegmentAxes leading_axes(const Request& request) {

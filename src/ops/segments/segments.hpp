@@ -8,7 +8,7 @@
 namespace strew::segments {
 
 /// The segment functions' entries in the operator table.
-std::span<const Operator> rows();
+std::span<const Operator> definitions();
 
 /// `Operator::segment_axes` for ids whose shape the data begins with.
 SegmentAxes leading_axes(const Request& request);

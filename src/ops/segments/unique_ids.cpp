@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view kName = "coalesce";
 
-IdRule settle_rule(const View& ids, std::optional<std::int64_t> num_segments, Options options) {
+IdRule id_rule_for(const View& ids, std::optional<std::int64_t> num_segments, Options options) {
   if (ids.plan != nullptr) {
     lowering::adopt_policies(ids, options);
     const Dims& size = ids.plan->size;
@@ -75,7 +75,7 @@ UniqueIds::UniqueIds(const View& ids, std::optional<std::int64_t> num_segments,
     check_view(ids, "ids");
     const DType dtype = ids.dtype;
     if (!kIntegers.contains(dtype)) fail_type("ids have dtype ", dtype, ", but must be integers");
-    const DistinctIds found = find_distinct(ids, settle_rule(ids, num_segments, options), options);
+    const DistinctIds found = find_distinct(ids, id_rule_for(ids, num_segments, options), options);
     if (found.largest > read_index(highest_of(dtype).bytes.data(), dtype).value) {
       fail_type("a negative id stands for ", found.largest, ", which ", dtype,
                 " cannot hold; cast ids to int64");

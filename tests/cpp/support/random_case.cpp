@@ -226,19 +226,20 @@ class Generator {
   }
 
   void choose_row(Form form) {
-    for (const Operator& row : operators()) {
-      const bool matches = row.form == form && (row.direction == Direction::gather) == gathers_;
-      if (matches && test_.row.empty()) test_.row.push_back(row);  // the native rows come first
+    for (const Operator& op_def : operators()) {
+      const bool matches =
+          op_def.form == form && (op_def.direction == Direction::gather) == gathers_;
+      if (matches && test_.row.empty()) test_.row.push_back(op_def);  // the native rows come first
     }
-    Operator& row = test_.row.front();
-    request_.row = &row;
-    row.quirks.flat_bounds = form == Form::nd && chance(10);
-    row.quirks.column_major_order = chance(10);
-    row.quirks.replace_stored_nan = chance(20);
-    row.quirks.mean_narrows_sum = chance(20);
-    row.quirks.mean_omits_self_from_count = chance(20);
-    row.quirks.mean_truncates = chance(20);
-    row.quirks.mean_divides_by_root = divides_by_root_;
+    Operator& op_def = test_.row.front();
+    request_.row = &op_def;
+    op_def.quirks.flat_bounds = form == Form::nd && chance(10);
+    op_def.quirks.column_major_order = chance(10);
+    op_def.quirks.replace_stored_nan = chance(20);
+    op_def.quirks.mean_narrows_sum = chance(20);
+    op_def.quirks.mean_omits_self_from_count = chance(20);
+    op_def.quirks.mean_truncates = chance(20);
+    op_def.quirks.mean_divides_by_root = divides_by_root_;
   }
 
   void choose_options() {
