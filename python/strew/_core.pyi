@@ -175,7 +175,7 @@ def learn_torch(
     numpy_dtypes: dict[Any, DType],
     may_go_direct: Callable[[], bool],
     is_grad_enabled: Callable[[], bool],
-    kind: object,
+    adapter: object,
     /,
 ) -> None: ...
 def tensor_buffer(tensor: Array, /) -> NumPyArray | DeviceArray | None: ...

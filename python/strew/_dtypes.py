@@ -16,7 +16,7 @@ _NUMPY_MAX_RANK = 64
 # NumPy reads the arrays of these packages even if they need a gradient, so their adapters check.
 _READ_WITHOUT_GRADIENT = {
     "tensorflow": "strew.frameworks.tensorflow._adapter",
-    "keras": "strew._arrays.keras",
+    "keras": "strew.frameworks._keras",
 }
 
 

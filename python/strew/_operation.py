@@ -28,7 +28,8 @@ class Operation(NamedTuple):
         fill: `fill_value`, as the bytes of one element of `x`.
         scale: A factor for every update, in the same form.
         key: The key form's key.
-        along: For a derivative, the operator and the op of the call whose addressing it borrows.
+        along: For a derivative, the operator and the op of the forward call, whose index rules it
+            follows. See `src/ops/backward_op.hpp`.
         mapped: The leading axes of every array that a `vmap` has added.
         planned: Whether an index stands for a plan that the caller gave, and which must fit.
         order: For a product inside a derivative, the order of that derivative.

@@ -7,7 +7,7 @@ import pytest
 
 import strew
 from strew import dialects as d
-from strew._arrays.jax import KIND
+from strew.frameworks.jax._adapter import ADAPTER
 from support import assert_same_bits
 
 HUGE = 2**32 + 1
@@ -135,9 +135,9 @@ def test_a_computation_in_64_bits_is_not_done_in_32(stage, narrow, wider):
 
 
 def test_memory_that_is_shared_as_a_gpus_plan_is_checked():
-    assert_same_bits(KIND.from_dlpack(np.array([7, 1])), np.int32([7, 1]))
+    assert_same_bits(ADAPTER.from_dlpack(np.array([7, 1])), np.int32([7, 1]))
     with refused():
-        KIND.from_dlpack(IDS)
+        ADAPTER.from_dlpack(IDS)
 
 
 def test_a_count_goes_past_the_whole_numbers_of_float32():

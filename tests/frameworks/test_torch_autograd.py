@@ -7,9 +7,9 @@ from torch import func
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 
 import strew
-from strew._arrays.torch import KIND
 from strew._internals import tuned
 from strew.dialects import torch_scatter
+from strew.frameworks.torch._adapter import ADAPTER
 from support import assert_same_bits
 from support.differentiable_calls import CALLS, DATA_DEPENDENT, NATIVE, ODD, ROWS, arguments
 
@@ -296,7 +296,7 @@ def test_inference_tensors_are_written_in_inference_mode():
 
 @each_of(ALL_CALLS)
 def test_a_call_without_gradients_goes_past_the_operators(call, monkeypatch):
-    framework = KIND.framework(leaf([0]))
+    framework = ADAPTER.framework(leaf([0]))
     monkeypatch.setattr(type(framework), "apply", None)
     monkeypatch.setattr(type(framework), "update", None)
     with torch.no_grad():
@@ -320,17 +320,17 @@ def torch_threads():
 )
 @pytest.mark.parametrize("requires_grad", [False, True])
 def test_work_runs_on_pytorchs_threads_where_it_lends_them(call, requires_grad, torch_threads):
-    assert (KIND.executor is not None) == (torch.__version__ >= "2.10")
-    if KIND.executor is None:
+    assert (ADAPTER.executor is not None) == (torch.__version__ >= "2.10")
+    if ADAPTER.executor is None:
         pytest.skip("this release lends no threads")
     rows, loops = torch.ones(20_000, 32, requires_grad=requires_grad), []
     limit = strew.get_num_threads()
     strew.set_num_threads(2)
     for threads in (1, 2):
         torch_threads(threads)
-        before = KIND.executor.loops
+        before = ADAPTER.executor.loops
         with tuned(eager_threads=True):
             call(rows, torch.arange(len(rows)))
-        loops.append(KIND.executor.loops - before)
+        loops.append(ADAPTER.executor.loops - before)
     strew.set_num_threads(limit)
     assert loops[0] == 0 < loops[1]

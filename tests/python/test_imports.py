@@ -13,8 +13,8 @@ PACKAGE = Path(__file__).parents[2] / "python" / "strew"
 # Each may import only itself and those before it.
 LAYERS = [
     "_core", "_types", "_lazy", "_report", "_dims", "_dtypes", "_table", "_operation", "_inference",
-    "_framework", "_traced_plan", "_internals", "_arrays", "_autodiff", "_dispatch", "_api", "dialects",
-    "__init__", "frameworks", "porting", "testing", "cli", "__main__",
+    "_framework", "_traced_plan", "_internals", "_arrays", "_autodiff", "_dispatch", "_api",
+    "dialects", "__init__", "frameworks", "porting", "testing", "cli", "__main__",
 ]  # fmt: skip
 
 
@@ -63,7 +63,7 @@ def test_each_layer_imports_only_those_below_it(sources):
     ("path", "text", "layer"),
     [
         ("_arrays/numpy.py", "from strew._dispatch.operands import Named", "_dispatch"),
-        ("_autodiff/slopes.py", "from strew import scatter", "__init__"),
+        ("_autodiff/op_derivatives.py", "from strew import scatter", "__init__"),
         ("_api/plan.py", "import strew.frameworks.torch", "frameworks"),
         ("dialects/onnx.py", "def load():\n    from strew import porting", "porting"),
     ],

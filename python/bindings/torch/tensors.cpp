@@ -11,14 +11,14 @@ namespace {
 
 nb::object interned(const char* name) { return nb::steal(PyUnicode_InternFromString(name)); }
 
-// What `strew._arrays.torch` hands over when it is imported.
+// What `strew.frameworks.torch._adapter` hands over when it is imported.
 struct Torch {
   nb::object tensor_type;
   nb::object parameter_type;
   nb::dict numpy_dtypes;
   nb::object may_go_direct;
   nb::object is_grad_enabled;
-  nb::object kind;
+  nb::object adapter;
   nb::object status_for;
 
   nb::object data_ptr = interned("data_ptr");
@@ -34,10 +34,10 @@ struct Torch {
   nb::object storage_offset = interned("storage_offset");
   nb::object stride = interned("stride");
   nb::object untyped_storage = interned("untyped_storage");
-  nb::object empty = kind.attr("empty");
-  nb::object note_write = kind.attr("note_write");
+  nb::object empty = adapter.attr("empty");
+  nb::object note_write = adapter.attr("note_write");
   nb::object itemsize = interned("itemsize");
-  Executor* executor = read_executor(kind.attr("executor"));
+  Executor* executor = read_executor(adapter.attr("executor"));
 };
 
 // Never freed, since it would outlive the interpreter.
@@ -115,13 +115,13 @@ nb::object tensor_buffer(nb::handle tensor) {
 }
 
 void learn_torch(nb::handle tensor_type, nb::handle parameter_type, const nb::dict& numpy_dtypes,
-                 nb::handle may_go_direct, nb::handle is_grad_enabled, nb::handle kind) {
+                 nb::handle may_go_direct, nb::handle is_grad_enabled, nb::handle adapter) {
   torch = new Torch{nb::borrow(tensor_type),
                     nb::borrow(parameter_type),
                     numpy_dtypes,
                     nb::borrow(may_go_direct),
                     nb::borrow(is_grad_enabled),
-                    nb::borrow(kind),
+                    nb::borrow(adapter),
                     nb::module_::import_("strew._dispatch.status").attr("status_for")};
 }
 
@@ -146,7 +146,7 @@ void torch_tensors::set_execution(Options& options, nb::handle x, nb::handle its
   apply_overrides(options);
   options.executor = torch->executor;
   if (is_host_buffer(first_of(its_buffer))) return;
-  const nb::object stream = call_python(torch->kind.attr("stream"), first_of(x));
+  const nb::object stream = call_python(torch->adapter.attr("stream"), first_of(x));
   options.stream = PyLong_AsVoidPtr(stream.ptr());
   const nb::object word = call_python(torch->status_for, first_of(its_buffer), stream);
   if (!word.is_none()) {
@@ -161,8 +161,8 @@ nb::object torch_tensors::new_tensor(nb::handle like, const Dims& shape) {
 nb::object torch_tensors::result_buffer(nb::handle tensor) {
   nb::object buffer = buffer_of(tensor);
   if (buffer.is_valid()) return buffer;
-  const nb::object stream = call_python(torch->kind.attr("stream"), tensor);
-  return call_python(torch->kind.attr("expose_result"), tensor, stream);
+  const nb::object stream = call_python(torch->adapter.attr("stream"), tensor);
+  return call_python(torch->adapter.attr("as_result_buffer"), tensor, stream);
 }
 
 void torch_tensors::note_write(nb::handle out) {

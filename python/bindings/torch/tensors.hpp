@@ -5,8 +5,8 @@
 #include "strew/view.hpp"
 
 // Ordinary PyTorch tensors, read through their attributes at a fraction of what Python's
-// conversions cost. Whatever is unusual is left to `strew._arrays.torch`, which also words the
-// errors.
+// conversions cost. Whatever is unusual is left to `strew.frameworks.torch._adapter`, which also
+// words the errors.
 
 namespace strew::python::torch_tensors {
 

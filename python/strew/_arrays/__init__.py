@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from strew._arrays.kind import Buffer, Kind
+from strew._arrays.adapter import ArrayAdapter, Buffer
 from strew._arrays.numpy import NUMPY
 from strew._arrays.plan import PLAN, refuse_plan
 from strew._core import Plan
@@ -15,55 +15,56 @@ from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 
 __all__ = [
     "NUMPY",
+    "ArrayAdapter",
     "Buffer",
-    "Kind",
+    "adapter_of",
     "as_numpy",
     "astype",
     "dtype_of",
     "from_numpy",
     "is_literal",
-    "kind_of",
     "shape_of",
 ]
 
 # The module of each framework's adapter, by the package and name of its arrays' base class.
-_TENSORFLOW = "strew.frameworks.tensorflow._adapter"
-_ADAPTERS = {
-    ("torch", "Tensor"): ".torch",
-    ("jax", "Array"): ".jax",
-    ("jax", "Tracer"): ".jax",
-    ("jax", "Ref"): ".jax",
-    ("jax", "PRNGKeyArray"): ".jax",
-    ("jaxlib", "ArrayImpl"): ".jax",
-    ("dask", "Array"): ".dask",
-    ("cupy", "ndarray"): ".cupy",
+_TENSORFLOW = "frameworks.tensorflow._adapter"
+_JAX = "frameworks.jax._adapter"
+_MODULES = {
+    ("torch", "Tensor"): "frameworks.torch._adapter",
+    ("jax", "Array"): _JAX,
+    ("jax", "Tracer"): _JAX,
+    ("jax", "Ref"): _JAX,
+    ("jax", "PRNGKeyArray"): _JAX,
+    ("jaxlib", "ArrayImpl"): _JAX,
+    ("dask", "Array"): "frameworks.dask._adapter",
+    ("cupy", "ndarray"): "_arrays.cupy",
     ("tensorflow", "Tensor"): _TENSORFLOW,
     ("tensorflow", "Variable"): _TENSORFLOW,
-    ("keras", "Variable"): ".keras",
+    ("keras", "Variable"): "frameworks._keras",
 }
 _LITERALS = (int, float, list, tuple, complex, range, np.generic, str, bytes)
 
 
 @functools.lru_cache(maxsize=256)
-def _kind_of_type(cls: type) -> Kind:
+def _adapter_of_type(cls: type) -> ArrayAdapter:
     if cls in (Plan, TracedPlan):
         return PLAN
     keys = ((base.__module__.partition(".")[0], base.__name__) for base in cls.__mro__)
-    adapter = next((_ADAPTERS[key] for key in keys if key in _ADAPTERS), None)
+    module = next((_MODULES[key] for key in keys if key in _MODULES), None)
     # On TensorFlow, Keras's variables derive from none of its classes, but follow its protocol.
     if hasattr(cls, "__tf_tensor__"):
-        adapter = _TENSORFLOW
-    if adapter is None:
+        module = _TENSORFLOW
+    if module is None:
         if issubclass(cls, (np.ndarray, *_LITERALS)) or not hasattr(cls, "__dlpack__"):
             return NUMPY
-        adapter = ".dlpack"
-    kind: Kind = importlib.import_module(adapter, __name__).KIND
-    return kind
+        module = "_arrays.dlpack"
+    adapter: ArrayAdapter = importlib.import_module(f"strew.{module}").ADAPTER
+    return adapter
 
 
-def kind_of(array: object) -> Kind:
+def adapter_of(array: object) -> ArrayAdapter:
     """Return the adapter for `array`. Scalars and lists count as NumPy's."""
-    return NUMPY if type(array) is np.ndarray else _kind_of_type(type(array))  # type: ignore[arg-type]
+    return NUMPY if type(array) is np.ndarray else _adapter_of_type(type(array))  # type: ignore[arg-type]
 
 
 def is_literal(value: object) -> bool:
@@ -71,23 +72,23 @@ def is_literal(value: object) -> bool:
     return isinstance(value, _LITERALS) or (
         not hasattr(value, "__len__")
         and not hasattr(value, "__array__")
-        and kind_of(value) is NUMPY
+        and adapter_of(value) is NUMPY
     )
 
 
 def shape_of(array: ArrayLike) -> Shape:
     """Return the shape of an array of any kind."""
-    return kind_of(array).shape(array)
+    return adapter_of(array).shape(array)
 
 
 def dtype_of(array: ArrayLike) -> DType:
     """Return the NumPy dtype of an array of any kind."""
-    return kind_of(array).dtype(array)
+    return adapter_of(array).dtype(array)
 
 
 def as_numpy(array: ArrayLike, name: str = "an argument") -> NumPyArray:
     """Return a NumPy view of an array on the CPU, for reading. One on a GPU is refused."""
-    buffer = kind_of(array).expose(array, name)
+    buffer = adapter_of(array).as_buffer(array, name)
     if isinstance(buffer, Plan):
         refuse_plan()
     if not isinstance(buffer, np.ndarray):
@@ -97,9 +98,9 @@ def as_numpy(array: ArrayLike, name: str = "an argument") -> NumPyArray:
 
 def from_numpy(values: NumPyArray, like: ArrayLike) -> Array:
     """Return `values` as an array of the kind of `like`, on its device. They may share memory."""
-    return kind_of(like).from_numpy(values, like)
+    return adapter_of(like).from_numpy(values, like)
 
 
 def astype(array: ArrayLike, dtype: Any) -> Array:
     """Cast to a NumPy dtype by the array's own rules, on its device. May return `array` itself."""
-    return kind_of(array).astype(array, np.dtype(dtype))
+    return adapter_of(array).astype(array, np.dtype(dtype))

@@ -4,14 +4,14 @@ from typing import Any
 
 import cupy
 
-from strew._arrays.kind import Buffer, Kind, expose_dlpack
+from strew._arrays.adapter import ArrayAdapter, Buffer, dlpack_buffer
 from strew._types import Array, DType, NumPyArray, Shape
 
 
-class _CuPy(Kind):
-    def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
+class _CuPy(ArrayAdapter):
+    def as_buffer(self, array: Array, name: str, stream: int = 0) -> Buffer:
         with array.device:
-            return expose_dlpack(array, stream)
+            return dlpack_buffer(array, stream)
 
     def stream(self, array: Array) -> int:
         with array.device:
@@ -33,4 +33,4 @@ class _CuPy(Kind):
             return array.astype(dtype, copy=False)
 
 
-KIND = _CuPy()
+ADAPTER = _CuPy()

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from strew import _core
+from strew._arrays.adapter import ArrayAdapter, Buffer, dlpack_buffer, export_dlpack
 from strew._arrays.cuda import wait_for_default_stream
-from strew._arrays.kind import Buffer, Kind, export_dlpack, expose_dlpack
 from strew._types import Array, DType, NumPyArray, Shape
 
 
@@ -21,14 +21,14 @@ def _namespace(array: Array) -> Any:
 
 
 def _is_on_cpu(array: Array) -> bool:
-    return isinstance(expose_dlpack(array, 0), np.ndarray)
+    return isinstance(dlpack_buffer(array, 0), np.ndarray)
 
 
-class _Producer(Kind):
-    def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
-        return expose_dlpack(array, stream)
+class _Producer(ArrayAdapter):
+    def as_buffer(self, array: Array, name: str, stream: int = 0) -> Buffer:
+        return dlpack_buffer(array, stream)
 
-    def expose_output(self, array: Array, name: str, stream: int = 0) -> Buffer:
+    def as_output_buffer(self, array: Array, name: str, stream: int = 0) -> Buffer:
         capsule = export_dlpack(array, stream)
         if not _core.is_versioned_dlpack(capsule):
             raise ValueError(
@@ -58,7 +58,7 @@ class _Producer(Kind):
         return values
 
     def astype(self, array: Array, dtype: DType) -> Array:
-        buffer = expose_dlpack(array, 0)
+        buffer = dlpack_buffer(array, 0)
         if isinstance(buffer, np.ndarray):
             return self.from_numpy(buffer.astype(dtype), array)
         namespace = _namespace(array)
@@ -68,4 +68,4 @@ class _Producer(Kind):
         return tuple(_namespace(mask).nonzero(mask))
 
 
-KIND = _Producer()
+ADAPTER = _Producer()

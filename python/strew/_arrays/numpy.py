@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from strew._arrays.kind import Kind
+from strew._arrays.adapter import ArrayAdapter
 from strew._dtypes import in_native_order, refuse_masks, refuse_tangents
 from strew._types import Array, DType, NumPyArray, Shape
 
@@ -24,8 +24,8 @@ def _read(array: Array, name: str) -> NumPyArray:
     return values
 
 
-class _NumPy(Kind):
-    def expose(self, array: Array, name: str, stream: int = 0) -> NumPyArray:
+class _NumPy(ArrayAdapter):
+    def as_buffer(self, array: Array, name: str, stream: int = 0) -> NumPyArray:
         if type(array) is not np.ndarray:
             array = _read(array, name)
         if array.dtype.type is np.void and array.dtype.names is None and array.itemsize <= 2:
@@ -36,13 +36,13 @@ class _NumPy(Kind):
             )
         return in_native_order(array)
 
-    def expose_output(self, array: Array, name: str, stream: int = 0) -> NumPyArray:
+    def as_output_buffer(self, array: Array, name: str, stream: int = 0) -> NumPyArray:
         if not isinstance(array, np.ndarray):
             kind = type(array).__name__
             raise ValueError(f"{name} must be an array to be written, not {kind}")
         if not array.dtype.isnative:
             raise ValueError(f"{name} has the other byte order; write to a native copy")
-        return self.expose(array, name)
+        return self.as_buffer(array, name)
 
     def empty(self, like: Array, shape: Shape) -> None:
         return None
@@ -51,7 +51,7 @@ class _NumPy(Kind):
         return values
 
     def astype(self, array: Array, dtype: DType) -> NumPyArray:
-        return self.expose(array, "an argument").astype(dtype, copy=False)
+        return self.as_buffer(array, "an argument").astype(dtype, copy=False)
 
 
 NUMPY = _NumPy()

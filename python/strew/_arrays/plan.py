@@ -4,7 +4,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from strew._arrays.kind import Kind
+from strew._arrays.adapter import ArrayAdapter
 from strew._core import Plan
 from strew._dtypes import dtype_name
 from strew._types import Array, DType, NumPyArray, Shape
@@ -15,14 +15,14 @@ def refuse_plan() -> NoReturn:
     raise TypeError("a plan cannot be used as an array here; pass the index that it was made from")
 
 
-class _Plan(Kind):
+class _Plan(ArrayAdapter):
     def dtype(self, array: Array) -> DType:
         return np.dtype(array.dtype if isinstance(array, Plan) else dtype_name(array.index.dtype))
 
-    def expose(self, array: Plan, name: str, stream: int = 0) -> Plan:
+    def as_buffer(self, array: Plan, name: str, stream: int = 0) -> Plan:
         return array
 
-    def expose_output(self, array: Plan, name: str, stream: int = 0) -> NoReturn:
+    def as_output_buffer(self, array: Plan, name: str, stream: int = 0) -> NoReturn:
         refuse_plan()
 
     def stream(self, array: Plan) -> NoReturn:

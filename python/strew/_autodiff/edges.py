@@ -4,16 +4,18 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from strew._autodiff.pairing import accumulator_for_derivatives, choose, repeat_along
+from strew._autodiff.index_map import accumulator_for_derivatives, choose, repeat_along
 from strew._framework import Arrays, Framework
 from strew._operation import Operation
 from strew._types import Array
 
-#: The policies for what `landing_rows` returns.
+#: The policies for what `resolved_rows` returns.
 ROW_NUMBER_RULES = {"negative": "drop", "bounds": "drop"}
 
 
-def landing_rows(apply: Callable[..., Array], rules: Operation, rows: Array, index: Array) -> Array:
+def resolved_rows(
+    apply: Callable[..., Array], rules: Operation, rows: Array, index: Array
+) -> Array:
     """Return which of `rows`, a count from 0, each of `index` addresses, or -1 if it is skipped."""
     gather = rules.replace(name="gather", op=None, accumulator=None)
     numbers = rows.reshape((*(1,) * rules.mapped, *rows.shape)) + 1
@@ -46,7 +48,7 @@ class Edges:
         if not self._may_skip:
             return self._indices
         targets, sources = (
-            landing_rows(self.fw.apply, self._given, self.fw.arange(extent, index), index)
+            resolved_rows(self.fw.apply, self._given, self.fw.arange(extent, index), index)
             for index, extent in zip(self._indices, self._extents, strict=True)
         )
         lands = (targets >= 0) & (sources >= 0)

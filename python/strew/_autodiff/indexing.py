@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from strew._autodiff.pairing import (
-    Pairing,
-    PairingWithoutNans,
+from strew._autodiff.index_map import (
+    IndexMap,
+    IndexMapWithoutNans,
     accumulator_for_long_sums,
     choose,
     filled,
 )
+from strew._autodiff.op_derivatives import OP_DERIVATIVES, OpDerivative, widen, working_dtype
 from strew._autodiff.rule import Needs, Rule
-from strew._autodiff.slopes import SLOPES, Slopes, widen, working_dtype
 from strew._framework import Arrays
 from strew._inference import Inferred, Spec
 from strew._operation import Operation
@@ -32,11 +32,11 @@ class GatherRule(Rule):
 
     def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
         fw = self.fw
-        pairing = Pairing(fw, self.operation, self.x.shape, self.indices, None, cotangent)
+        index_map = IndexMap(fw, self.operation, self.x.shape, self.indices, None, cotangent)
         if fw.is_empty(cotangent.shape) or (self.values and fw.is_empty(self.x.shape)):
-            return (pairing.table(0, fw.dtype(cotangent)), cotangent)[: len(wanted)]
-        x_bar = pairing.total(cotangent) if wanted[0] else None
-        return (x_bar, *(choose(fw, ~pairing.landed(), cotangent) for _ in self.values))
+            return (index_map.table(0, fw.dtype(cotangent)), cotangent)[: len(wanted)]
+        x_bar = index_map.total(cotangent) if wanted[0] else None
+        return (x_bar, *(choose(fw, ~index_map.valid_mask(), cotangent) for _ in self.values))
 
 
 class ScatterRule(Rule):
@@ -48,35 +48,37 @@ class ScatterRule(Rule):
 
     @property
     def is_linear(self) -> bool:
-        return SLOPES[str(self.inferred.op)].linear and not self.inferred.skips_nan
+        return OP_DERIVATIVES[str(self.inferred.op)].linear and not self.inferred.skips_nan
 
     def needs(self) -> Needs:
         op = self.inferred.op
-        reads_x = not SLOPES[str(op)].linear and self.inferred.include_self
+        reads_x = not OP_DERIVATIVES[str(op)].linear and self.inferred.include_self
         return Needs(reads_x, not self.is_linear, op in ("min", "max"))
 
     def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
         if self.is_linear:
             return super().jvp(x_dot, values_dot)
         (updates_dot,) = values_dot
-        slopes, dtype = self.slopes(self.result), self.fw.dtype(self.result)
-        pairing = slopes.pairing
+        derivative, dtype = self.derivative(self.result), self.fw.dtype(self.result)
+        index_map = derivative.index_map
         if x_dot is None:
-            total = pairing.table(0, working_dtype(dtype))
+            total = index_map.table(0, working_dtype(dtype))
         else:
-            total = slopes.of_x(widen(self.fw, x_dot))
-        if updates_dot is not None and 0 not in pairing.shape:
-            terms = slopes.of_updates(pairing.fit(widen(self.fw, updates_dot), differentiated=True))
-            total = pairing.scatter(total, terms, "add", **self._accumulation(terms))
-        return self.fw.astype(slopes.divide(total), dtype)
+            total = derivative.of_x(widen(self.fw, x_dot))
+        if updates_dot is not None and 0 not in index_map.shape:
+            terms = derivative.of_updates(
+                index_map.fit(widen(self.fw, updates_dot), differentiated=True)
+            )
+            total = index_map.scatter(total, terms, "add", **self._accumulation(terms))
+        return self.fw.astype(derivative.divide(total), dtype)
 
     def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
-        slopes, dtype = self.slopes(cotangent), self.fw.dtype(cotangent)
-        pairing = slopes.pairing
-        shared = slopes.divide(widen(self.fw, cotangent) if slopes.rounds else cotangent)
-        x_bar = slopes.of_x(shared) if wanted[0] else None
+        derivative, dtype = self.derivative(cotangent), self.fw.dtype(cotangent)
+        index_map = derivative.index_map
+        shared = derivative.divide(widen(self.fw, cotangent) if derivative.rounds else cotangent)
+        x_bar = derivative.of_x(shared) if wanted[0] else None
         updates_bar = (
-            pairing.unfit(slopes.of_updates(pairing.gather(shared))) if wanted[1] else None
+            index_map.unfit(derivative.of_updates(index_map.gather(shared))) if wanted[1] else None
         )
         if wanted[1] and (scale := self.operation.scale):
             updates_bar = updates_bar * self.fw.full((), np.ndarray((), dtype, scale), cotangent)
@@ -84,15 +86,17 @@ class ScatterRule(Rule):
             bar if bar is None else self.fw.astype(bar, dtype) for bar in (x_bar, updates_bar)
         )
 
-    def slopes(self, like: Array) -> Slopes:
+    def derivative(self, like: Array) -> OpDerivative:
         (updates,) = self.values
         call = (self.fw, self.operation, self.x.shape, self.indices)
         if self.inferred.skips_nan:
-            pairing: Pairing = PairingWithoutNans(*call, updates, like)
+            index_map: IndexMap = IndexMapWithoutNans(*call, updates, like)
         else:
-            pairing = Pairing(*call, updates.shape, like)
-        fit = functools.partial(pairing.fit, updates)
-        return SLOPES[str(self.inferred.op)](pairing, self.inferred, self.x, fit, self.result)
+            index_map = IndexMap(*call, updates.shape, like)
+        fit = functools.partial(index_map.fit, updates)
+        return OP_DERIVATIVES[str(self.inferred.op)](
+            index_map, self.inferred, self.x, fit, self.result
+        )
 
     def _accumulation(self, terms: Array) -> dict[str, Any]:
         """Return the options that keep the sum of a mean's tangents as accurate as its own."""

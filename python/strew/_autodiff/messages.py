@@ -5,10 +5,10 @@ import math
 from typing import Any
 
 from strew._autodiff.edges import Edges
+from strew._autodiff.index_map import accumulator_for_derivatives, choose, filled, sum_along
 from strew._autodiff.indexing import ScatterRule
-from strew._autodiff.pairing import accumulator_for_derivatives, choose, filled, sum_along
+from strew._autodiff.op_derivatives import OP_DERIVATIVES, widen
 from strew._autodiff.rule import Needs, Rule
-from strew._autodiff.slopes import SLOPES, widen
 from strew._framework import Arrays
 from strew._types import Array
 
@@ -26,7 +26,7 @@ class GatherScatterRule(Rule):
 
     @property
     def is_linear(self) -> bool:
-        return SLOPES[str(self.operation.op)].linear and self.operation.nan != "skip"
+        return OP_DERIVATIVES[str(self.operation.op)].linear and self.operation.nan != "skip"
 
     def needs(self) -> Needs:
         curved = not self.is_linear
@@ -108,7 +108,7 @@ class GatherScatterRule(Rule):
         """Return what each message into a row of a sum or a mean gets of that row's cotangent."""
         if self.operation.op == "add":
             return cotangent
-        shared = self._last_step(messages).slopes(cotangent).divide(widen(self.fw, cotangent))
+        shared = self._last_step(messages).derivative(cotangent).divide(widen(self.fw, cotangent))
         return self.fw.astype(shared, self.fw.dtype(cotangent))
 
     def _last_step(self, messages: Array) -> ScatterRule:

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from strew._autodiff.pairing import COUNT, Pairing, choose
+from strew._autodiff.index_map import COUNT, IndexMap, choose
 from strew._autodiff.scaled import Scaled, is_ordinary, log2_of_size, nearest
 from strew._operation import Operation
 from strew._types import Array
@@ -24,9 +24,9 @@ _DRIFT = 64
 class Product:
     """The `factors` of a selection, multiplied together by the element that they reach."""
 
-    def __init__(self, pairing: Pairing, factors: Array) -> None:
-        self._fw = fw = pairing.fw
-        self._pairing = pairing
+    def __init__(self, index_map: IndexMap, factors: Array) -> None:
+        self._fw = fw = index_map.fw
+        self._index_map = index_map
         logs = log2_of_size(fw, factors)
         self._factors = Scaled.split(fw, factors, self._exponents(logs))
         self._is_apart = self._hard_to_divide(is_ordinary(fw.stop_gradient(factors)), logs)
@@ -38,33 +38,33 @@ class Product:
 
     def others(self) -> Scaled:
         """Return the selection of each factor's product without it."""
-        fw, pairing, is_apart = self._fw, self._pairing, self._is_apart
+        fw, index_map, is_apart = self._fw, self._index_map, self._is_apart
         own = Scaled(fw, choose(fw, ~is_apart, self._factors.mantissa, 1), self._factors.exponent)
-        main = self._main_product.gathered(pairing) / own
-        apart = fw.where(is_apart, self._others_apart(), pairing.gather(self._apart_product))
+        main = self._main_product.gathered(index_map) / own
+        apart = fw.where(is_apart, self._others_apart(), index_map.gather(self._apart_product))
         return Scaled(fw, main.mantissa * apart, main.exponent)
 
     def _exponents(self, logs: Array) -> Array:
         """Return whole ones, which round nothing, unless the mantissas could leave the range."""
-        pairing, whole = self._pairing, nearest(logs)
-        stays = pairing.gather(pairing.total(abs(logs - whole))) < _DRIFT
+        index_map, whole = self._index_map, nearest(logs)
+        stays = index_map.gather(index_map.total(abs(logs - whole))) < _DRIFT
         return self._fw.where(stays, whole, logs)
 
     def _hard_to_divide(self, ordinary: Array, logs: Array) -> Array:
         """Add a lone least factor: a quotient's derivative would drown the others' in its own."""
-        fw, pairing = self._fw, self._pairing
+        fw, index_map = self._fw, self._index_map
         logs = choose(fw, ordinary, logs, -math.inf)
-        least = pairing.scatter(pairing.table(math.inf, fw.dtype(logs)), logs, "min")
-        is_least = logs == pairing.gather(least)
-        is_alone = pairing.gather(pairing.total(fw.astype(is_least, COUNT))) == 1
+        least = index_map.scatter(index_map.table(math.inf, fw.dtype(logs)), logs, "min")
+        is_least = logs == index_map.gather(least)
+        is_alone = index_map.gather(index_map.total(fw.astype(is_least, COUNT))) == 1
         return ~ordinary | (is_least & is_alone)
 
     @functools.cached_property
     def _main_product(self) -> Scaled:
         """The mantissas that are not apart, with all the exponents."""
-        fw, pairing, factors = self._fw, self._pairing, self._factors
-        zeros = pairing.table(0, fw.dtype(factors.exponent))
-        exponents = pairing.scatter(zeros, factors.exponent, "add", accumulator="float64")
+        fw, index_map, factors = self._fw, self._index_map, self._factors
+        zeros = index_map.table(0, fw.dtype(factors.exponent))
+        exponents = index_map.scatter(zeros, factors.exponent, "add", accumulator="float64")
         return Scaled(fw, self._multiply(factors.mantissa, ~self._is_apart), exponents)
 
     @functools.cached_property
@@ -72,9 +72,9 @@ class Product:
         return self._multiply(self._factors.mantissa, self._is_apart)
 
     def _multiply(self, factors: Array, chosen: Array) -> Array:
-        fw, pairing = self._fw, self._pairing
-        ones, factors = pairing.table(1, fw.dtype(factors)), choose(fw, chosen, factors, 1)
-        return pairing.scatter(ones, factors, "mul", order=pairing.order + 1)
+        fw, index_map = self._fw, self._index_map
+        ones, factors = index_map.table(1, fw.dtype(factors)), choose(fw, chosen, factors, 1)
+        return index_map.scatter(ones, factors, "mul", order=index_map.order + 1)
 
     def _others_apart(self) -> Array:
         """Return, for each factor that is apart, the product of the other such mantissas.
@@ -84,33 +84,35 @@ class Product:
         pivot of its own kind, and changes only the sign by staying in its own product.
         """
         self._check_order()
-        fw, pairing, factors = self._fw, self._pairing, self._factors.mantissa
-        values, numbers = fw.stop_gradient(factors), pairing.numbers(factors)
+        fw, index_map, factors = self._fw, self._index_map, self._factors.mantissa
+        values, numbers = fw.stop_gradient(factors), index_map.numbers(factors)
         lowest = np.iinfo(fw.dtype(numbers)).min
-        nobody = pairing.table(lowest, fw.dtype(numbers))
+        nobody = index_map.table(lowest, fw.dtype(numbers))
         preferences = (values != values, abs(values) == math.inf, values == 0)
         rounds = [fw.where(preferred, numbers, -numbers) for preferred in preferences]
         left, pivots = self._is_apart, []
         for ranks in rounds + [numbers] * (_PIVOTS - len(rounds)):
-            best = pairing.gather(pairing.scatter(nobody, choose(fw, left, ranks, lowest), "max"))
+            best = index_map.gather(
+                index_map.scatter(nobody, choose(fw, left, ranks, lowest), "max")
+            )
             is_pivot = ranks == best
-            pivot = pairing.gather(pairing.total(choose(fw, is_pivot, factors)))
+            pivot = index_map.gather(index_map.total(choose(fw, is_pivot, factors)))
             pivots.append(choose(fw, (best != lowest) & ~is_pivot, pivot, 1))
             left = left & ~is_pivot
-        rest = pairing.gather(self._multiply(values, left))
+        rest = index_map.gather(self._multiply(values, left))
         return math.prod(pivots, start=fw.where(left & (values == -math.inf), -rest, rest))
 
     def _check_order(self) -> None:
         """Refuse a derivative that could take away every zero of more than there are pivots."""
-        fw, pairing = self._fw, self._pairing
-        order = pairing.order + 1
+        fw, index_map = self._fw, self._index_map
+        order = index_map.order + 1
         if order <= _PIVOTS:
             return
         rule = (
             f"a derivative of order {order} is out of reach for a product in which "
             f"more than {_PIVOTS} and at most {order} updates are 0 or not finite"
         )
-        counts = pairing.total(fw.astype(self._is_apart, COUNT))
+        counts = index_map.total(fw.astype(self._is_apart, COUNT))
         try:
             most = fw.count(Operation("segment_reduce"), choose(fw, counts <= order, counts)) - 1
         except TypeError:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from strew._autodiff.pairing import filled
+from strew._autodiff.index_map import filled
 from strew._framework import Arrays, Framework
 from strew._operation import Operation
 from strew._types import Array

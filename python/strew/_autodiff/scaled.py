@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from strew._autodiff.pairing import Pairing, choose
+from strew._autodiff.index_map import IndexMap, choose
 from strew._framework import Framework
 from strew._types import Array
 
@@ -42,9 +42,9 @@ class Scaled:
         first, second = (fw.astype(2.0**part, dtype) for part in (half, exponent - half))
         return self.mantissa * first * second
 
-    def gathered(self, pairing: Pairing) -> "Scaled":
+    def gathered(self, index_map: IndexMap) -> "Scaled":
         """Read a selection from this table."""
-        return Scaled(self.fw, pairing.gather(self.mantissa), pairing.gather(self.exponent))
+        return Scaled(self.fw, index_map.gather(self.mantissa), index_map.gather(self.exponent))
 
     def reciprocal(self) -> "Scaled":
         """Return 1 over each number."""

@@ -3,15 +3,15 @@
 import functools
 from typing import Any
 
-from strew._autodiff.pairing import (
-    Pairing,
+from strew._autodiff.index_map import (
+    IndexMap,
     accumulator_for_derivatives,
     accumulator_for_long_sums,
     choose,
     filled,
 )
+from strew._autodiff.op_derivatives import widen
 from strew._autodiff.rule import Needs, Rule
-from strew._autodiff.slopes import widen
 from strew._framework import Arrays
 from strew._inference import segment_axes
 from strew._operation import Operation
@@ -41,25 +41,25 @@ class SoftmaxRule(Rule):
         return self.operation.name.endswith("log_softmax")
 
     @functools.cached_property
-    def _pairing(self) -> Pairing:
+    def _index_map(self) -> IndexMap:
         operation, (ids,), shape = self.operation, self.indices, tuple(self.x.shape)
         axes = segment_axes(operation, self.fw.spec(self.x), self.fw.spec(ids))
         name = "segment_reduce" if operation.definition.native else "torch_scatter.scatter"
         table = axes.table_shape(shape, operation.size)
         sums = operation.replace(name=name, op="add", size=None, eps=None)
         like = self.x if self._is_log else self.result
-        return Pairing(self.fw, sums, table, self.indices, shape, like)
+        return IndexMap(self.fw, sums, table, self.indices, shape, like)
 
     @functools.cached_property
-    def _landed(self) -> Array:
-        return self._pairing.landed()
+    def _valid_mask(self) -> Array:
+        return self._index_map.valid_mask()
 
     @property
     def _weights(self) -> Array:
         """The slope in each element of what its segment's logarithms have subtracted."""
         if not self._is_log:
             return self._keep(widen(self.fw, self.result))
-        fw, pairing, eps = self.fw, self._pairing, self.operation.eps
+        fw, index_map, eps = self.fw, self._index_map, self.operation.eps
         name = self.operation.name.replace("log_softmax", "softmax")
         accumulator = accumulator_for_derivatives(self.operation)
         softmax = self.operation.replace(name=name, fill=None, eps=None, accumulator=accumulator)
@@ -68,17 +68,17 @@ class SoftmaxRule(Rule):
             return weights
         # `eps` counts as one more element that stays below the maximum by a fixed amount.
         dtype = fw.dtype(weights)
-        highest = pairing.gather(pairing.scatter(pairing.table(0, dtype), weights, "max"))
+        highest = index_map.gather(index_map.scatter(index_map.table(0, dtype), weights, "max"))
         tied = fw.astype(weights == highest, dtype)
         extra = eps * highest
         return (weights + extra * tied / self._sum_within(tied)) / (1 + extra)
 
     def _keep(self, array: Array) -> Array:
-        return choose(self.fw, self._landed, array)
+        return choose(self.fw, self._valid_mask, array)
 
     def _sum_within(self, array: Array) -> Array:
         accumulator = accumulator_for_long_sums(self.operation, self.fw.dtype(array))
-        return self._pairing.gather(self._pairing.total(array, accumulator=accumulator))
+        return self._index_map.gather(self._index_map.total(array, accumulator=accumulator))
 
 
 class FirstExtremeRule(Rule):

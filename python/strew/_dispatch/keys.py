@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from strew._arrays import Buffer, dtype_of, is_literal, kind_of
+from strew._arrays import Buffer, adapter_of, dtype_of, is_literal
 from strew._core import DeviceArray
 from strew._types import ArrayLike, Key, Shape
 
@@ -61,6 +61,6 @@ def read_key(
             result.extend(read_index(places.tolist()) for places in part.nonzero())
         else:
             mask = part if isinstance(part, np.ndarray) else original
-            result.extend(map(read_index, kind_of(mask).nonzero(mask)))
+            result.extend(map(read_index, adapter_of(mask).nonzero(mask)))
         axis = end
     return tuple(result)

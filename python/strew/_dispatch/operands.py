@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from strew import _core
-from strew._arrays import Buffer, as_numpy, dtype_of, is_literal, kind_of
+from strew._arrays import Buffer, adapter_of, as_numpy, dtype_of, is_literal
 from strew._dispatch.arguments import Arguments
 from strew._dispatch.keys import read_key
 from strew._dispatch.result_types import result_type
@@ -33,8 +33,17 @@ class Operands:
     """
 
     __slots__ = (
-        "_given", "_kind", "_like", "_results",
-        "buffers", "dtype", "executor", "like", "out", "status", "stream",
+        "_adapter",
+        "_given",
+        "_like",
+        "_results",
+        "buffers",
+        "dtype",
+        "executor",
+        "like",
+        "out",
+        "status",
+        "stream",
     )  # fmt: skip
 
     buffers: tuple[object, ...]
@@ -42,10 +51,10 @@ class Operands:
     def __init__(
         self, like: ArrayLike, name: str, out: Array | None = None, out_name: str = "out"
     ) -> None:
-        self._like, self._given, self._kind = like, out, kind_of(like)
+        self._like, self._given, self._adapter = like, out, adapter_of(like)
         self._results: list[Array | None] = []
-        self.stream = self._kind.stream(like)
-        self.executor = self._kind.executor
+        self.stream = self._adapter.stream(like)
+        self.executor = self._adapter.executor
         self.out = None if out is None else self.output(out, out_name)
         self.like = self.out if self.out is not None and out is like else self.array(like, name)
         self.dtype = self.like.dtype
@@ -57,11 +66,11 @@ class Operands:
 
     def array(self, array: ArrayLike, name: str) -> Buffer:
         """Return the memory of an input."""
-        return kind_of(array).expose(array, name, self.stream)
+        return adapter_of(array).as_buffer(array, name, self.stream)
 
     def output(self, array: Array, name: str) -> Buffer:
         """Return the memory of an array that will be written."""
-        return kind_of(array).expose_output(array, name, self.stream)
+        return adapter_of(array).as_output_buffer(array, name, self.stream)
 
     def index(self, index: ArrayLike) -> Buffer:
         """Return the memory of an index, to which a list is converted."""
@@ -82,24 +91,24 @@ class Operands:
         check_conversion(buffer.dtype, dtype, name)
         if isinstance(buffer, np.ndarray):
             return _cast(buffer, dtype)
-        return self.array(kind_of(values).astype(values, dtype), name)
+        return self.array(adapter_of(values).astype(values, dtype), name)
 
     def place(self, values: NumPyArray) -> Buffer:
         """Put converted lists on the device of the call."""
         if isinstance(self.like, np.ndarray):
             return values
-        return self.array(self._kind.from_numpy(values, self._like), "an argument")
+        return self.array(self._adapter.from_numpy(values, self._like), "an argument")
 
     def allocate(self, shape: Shape, holds_positions: bool) -> Buffer | None:
         """Return the memory of a new result, or None for a NumPy array like that of the data."""
         dtype, result = POSITION if holds_positions else self.dtype, None
         if dtype == self.like.dtype:
-            result = self._kind.empty(self._like, shape)
+            result = self._adapter.empty(self._like, shape)
         elif not isinstance(self.like, np.ndarray):
-            result = self._kind.empty_as(self._like, shape, dtype)
+            result = self._adapter.empty_as(self._like, shape, dtype)
         self._results.append(result)
         if result is not None:
-            return self._kind.expose_result(result, self.stream)
+            return self._adapter.as_result_buffer(result, self.stream)
         return None if dtype == self.like.dtype else np.empty(shape, dtype)
 
     def finish(self, *filled: Any) -> Array:
@@ -108,9 +117,9 @@ class Operands:
         if self._given is not None:
             results.append(self._given)
             for array in self._given if isinstance(self._given, tuple) else results:
-                kind_of(array).note_write(array)
+                adapter_of(array).note_write(array)
         for made, buffer in zip(self._results, filled[len(results) :], strict=True):
-            finish = self._kind.from_numpy if made is None else self._kind.finish
+            finish = self._adapter.from_numpy if made is None else self._adapter.finish
             results.append(finish(buffer if made is None else made, self._like))
         return results[0] if len(results) == 1 else tuple(results)
 
@@ -138,7 +147,7 @@ def _convert(definition: Operator, op: object, given: Arguments) -> Operands:
     if given.omits_x(definition):
         updates = data
         if definition.converts_data:
-            operands.dtype = result_type(kind_of(array), data.dtype, op, given.dtype, given.out)
+            operands.dtype = result_type(adapter_of(array), data.dtype, op, given.dtype, given.out)
     else:
         x = data
         if given.updates is not None or definition.direction == "scatter":
@@ -263,8 +272,8 @@ def check_same_dtype(given: Arguments, definition: Operator, dtype: DType) -> No
 
 
 def is_real_number_for(values: Array, dtype: DType) -> bool:
-    """Return whether `values` is what JAX makes of a traced Python number, which any float takes."""
-    if not getattr(values, "weak_type", False) or kind_of(values).framework(values) is None:
+    """Return whether `values` is a Python number that JAX has traced, which any float takes."""
+    if not getattr(values, "weak_type", False) or adapter_of(values).framework(values) is None:
         return False
     return ("float" in dtype.name or dtype.kind == "c") and dtype_of(values).kind != "c"
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from strew import _core
-from strew._arrays import Kind, dtype_of
+from strew._arrays import ArrayAdapter, dtype_of
 from strew._dtypes import as_dtype, is_lossless
 from strew._types import Array, DType
 
@@ -30,14 +30,16 @@ def _keeps_the_terms(data: DType, out: DType, op: object) -> bool:
     return op != "mean" if out.kind in "iu" else out.itemsize >= np.dtype(np.float32).itemsize
 
 
-def result_type(kind: Kind, data: DType, op: object, dtype: Any, out: Array | None) -> DType:
+def result_type(
+    adapter: ArrayAdapter, data: DType, op: object, dtype: Any, out: Array | None
+) -> DType:
     """Return `dtype`, or else that of `out`, or else what NumPy's sum, product or mean gives.
 
-    `kind` is that of the result. An `out` that cannot hold the data is left for its own check.
+    `adapter` is that of the result. An `out` that cannot hold the data is left for its own check.
     """
     if dtype is not None:
         named = as_dtype(dtype)
-        if named not in (data, kind.held_as(named)):
+        if named not in (data, adapter.held_as(named)):
             raise TypeError(f"dtype is {named}, which needs jax_enable_x64")
         check_data_converts(data, named)
         return named
@@ -52,6 +54,6 @@ def result_type(kind: Kind, data: DType, op: object, dtype: Any, out: Array | No
             )
     if data.kind not in "biu" or op not in _SUMS:
         return data
-    is_unsigned = data.kind == "u" and kind.has_unsigned_sums
+    is_unsigned = data.kind == "u" and adapter.has_unsigned_sums
     wide = np.dtype(float if op == "mean" else np.uint64 if is_unsigned else np.int64)
-    return data if wide == data else kind.held_as(wide)
+    return data if wide == data else adapter.held_as(wide)

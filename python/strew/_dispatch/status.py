@@ -7,7 +7,7 @@ from contextvars import ContextVar
 
 import numpy as np
 
-from strew._arrays import Buffer, kind_of
+from strew._arrays import Buffer, adapter_of
 from strew._core import DeviceArray
 from strew._types import Array
 
@@ -26,7 +26,9 @@ def index_status(word: Array) -> Iterator[None]:
     Args:
         word: A writable int32 array of one element, on the GPU that the calls use.
     """
-    buffer = kind_of(word).expose_output(word, "the status word", kind_of(word).stream(word))
+    buffer = adapter_of(word).as_output_buffer(
+        word, "the status word", adapter_of(word).stream(word)
+    )
     if buffer.dtype != np.int32:
         raise TypeError(f"index_status: the status word has dtype {buffer.dtype}, not int32")
     if math.prod(buffer.shape) != 1:
@@ -45,7 +47,7 @@ def status_for(x: Buffer, stream: int) -> Buffer | None:
     word = _status.get()
     if word is None or not isinstance(x, DeviceArray):
         return None
-    buffer = kind_of(word).expose_output(word, "the status word", stream)
+    buffer = adapter_of(word).as_output_buffer(word, "the status word", stream)
     if not isinstance(buffer, DeviceArray) or buffer.device_id != x.device_id:
         raise ValueError(f"x is on cuda:{x.device_id}, but the status word is not; move it there")
     return buffer

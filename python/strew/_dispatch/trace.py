@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from strew._arrays import as_numpy, dtype_of, is_literal, kind_of
+from strew._arrays import adapter_of, as_numpy, dtype_of, is_literal
 from strew._core import Plan
 from strew._dispatch.operands import (
     Named,
@@ -34,7 +34,7 @@ def trace_of(name: str, *arguments: object) -> "Trace | None":
             parts = argument if isinstance(argument, tuple) else (argument.index,)
             if trace := trace_of(name, *parts):
                 return trace
-        elif framework := kind_of(argument).framework(argument):
+        elif framework := adapter_of(argument).framework(argument):
             return Trace(name, framework, argument)
     return None
 
@@ -51,7 +51,7 @@ class Trace(Named):
 
     def array(self, array: ArrayLike, name: str) -> Array:
         """Return an array of any kind as the framework's."""
-        if kind_of(array) is kind_of(self.like):
+        if adapter_of(array) is adapter_of(self.like):
             self.framework.check_memory(array, name)
             return array
         # A copy, since the framework would not notice a write to it before the backward pass.
@@ -62,7 +62,7 @@ class Trace(Named):
         index = self.framework.adopt(index, self.like)
         if isinstance(index, _PLANS):
             return index
-        if kind_of(index) is kind_of(self.like):
+        if adapter_of(index) is adapter_of(self.like):
             return self.array(index, "the index")
         values = (index_by_value if is_literal(index) else as_numpy)(index, "the index")
         if values.dtype.kind not in "biuf":
@@ -104,7 +104,7 @@ class Trace(Named):
         if isinstance(index, Plan):
             if index.device == "cpu":
                 return self.framework.share(PlannedIndex(index), self.like)
-            return kind_of(self.like).from_dlpack(PlannedIndex(index))
+            return adapter_of(self.like).from_dlpack(PlannedIndex(index))
         return index.index if isinstance(index, TracedPlan) else index
 
     @staticmethod
@@ -139,7 +139,7 @@ class Trace(Named):
 
     def target(self, out: Array, name: str) -> Array:
         """Return `out`, if the framework could write it."""
-        if kind_of(out) is not kind_of(self.like):
+        if adapter_of(out) is not adapter_of(self.like):
             raise ValueError(
                 f"{name} is a {type(out).__name__}, which cannot hold a result that is traced or "
                 "has a gradient; pass an array of the same framework, or detach the arguments"

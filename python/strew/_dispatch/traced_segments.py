@@ -3,8 +3,8 @@
 C++ says where each comes from. Here they are only looked up, since an extent may be symbolic.
 """
 
-from strew._arrays import dtype_of, kind_of
-from strew._autodiff.edges import ROW_NUMBER_RULES, landing_rows
+from strew._arrays import adapter_of, dtype_of
+from strew._autodiff.edges import ROW_NUMBER_RULES, resolved_rows
 from strew._dispatch.arguments import Arguments
 from strew._dispatch.operands import read_fill_value
 from strew._dispatch.result_types import result_type
@@ -47,7 +47,7 @@ def reduce_segments(trace: Trace, operation: Operation, given: Arguments) -> Arr
     data, ids = trace.array(*given.data(definition)), trace.index(given.indices)
     dtype = dtype_of(data)
     if definition.converts_data:
-        dtype = result_type(kind_of(trace.like), dtype, operation.op, given.dtype, given.out)
+        dtype = result_type(adapter_of(trace.like), dtype, operation.op, given.dtype, given.out)
         data = data if dtype == dtype_of(data) else framework.astype(data, dtype)
     if definition.has_segments:
         shape = with_size(trace, operation, data, ids, given.out)[1]
@@ -77,8 +77,8 @@ def _pass_messages(
     if _policies(source_rules) != _policies(operation):
         trace.framework.infer(given, start, tuple(map(trace.unplanned, ends)), values)
         results, rows = (trace.framework.arange(a.shape[0], trace.like) for a in (start, values[0]))
-        targets = landing_rows(trace.apply, operation, results, targets)
-        sources = landing_rows(trace.apply, source_rules, rows, sources)
+        targets = resolved_rows(trace.apply, operation, results, targets)
+        sources = resolved_rows(trace.apply, source_rules, rows, sources)
         operation = operation.replace(**ROW_NUMBER_RULES)
     return trace.apply(operation, start, (targets, sources), values)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from strew._arrays import NUMPY, as_numpy, dtype_of, is_literal, kind_of
+from strew._arrays import NUMPY, adapter_of, as_numpy, dtype_of, is_literal
 from strew._dtypes import by_value
 from strew._types import Array, ArrayLike, DType
 from strew.dialects._casts import cast
@@ -33,7 +33,7 @@ def as_tensor(value: ArrayLike) -> Array:
 
 def is_tensor(value: ArrayLike) -> bool:
     """Return whether `value` is a framework's array, which TensorFlow would never cast."""
-    return kind_of(value) is not NUMPY
+    return adapter_of(value) is not NUMPY
 
 
 def converted(row: str, name: str, value: ArrayLike, dtype: DType) -> ArrayLike:

@@ -14,7 +14,7 @@ from typing import ParamSpec
 import numpy as np
 
 from strew import _core
-from strew._arrays import as_numpy, astype, dtype_of, is_literal, kind_of, shape_of
+from strew._arrays import adapter_of, as_numpy, astype, dtype_of, is_literal, shape_of
 from strew._dispatch.call import call
 from strew._dispatch.operands import Named
 from strew._dispatch.shortcut import entry
@@ -77,8 +77,8 @@ def _like(input: ArrayLike, source: ArrayLike, name: str) -> ArrayLike:
 
 def _autocast(operator: str, input: ArrayLike, source: ArrayLike) -> tuple[ArrayLike, ArrayLike]:
     """Promote mixed floats where `torch.autocast` would. It leaves calls with an `out` alone."""
-    kind = kind_of(input)
-    return kind.autocast(operator, input, source) if kind is kind_of(source) else (input, source)
+    own = adapter_of(input)
+    return own.autocast(operator, input, source) if own is adapter_of(source) else (input, source)
 
 
 def _number(value: ArrayLike, name: str) -> NumPyArray:
@@ -321,9 +321,9 @@ def _fills_a_mask(indices: Sequence[ArrayLike], values: ArrayLike) -> bool:
     """Return whether PyTorch would hand an `index_put` that overwrites to its `masked_fill`."""
     if len(indices) != 1 or not (_has_dtype(indices[0], "bool") or _has_dtype(indices[0], "uint8")):
         return False
-    if is_literal(values) or kind_of(values).framework(values):
+    if is_literal(values) or adapter_of(values).framework(values):
         return False
-    buffer = kind_of(values).expose(values, "values")
+    buffer = adapter_of(values).as_buffer(values, "values")
     return isinstance(buffer, np.ndarray) and buffer.size == 1
 
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from strew import _core
-from strew._arrays import NUMPY, as_numpy, from_numpy, is_literal, kind_of
+from strew._arrays import NUMPY, adapter_of, as_numpy, from_numpy, is_literal
 from strew._types import Array, NumPyArray
 
 _Answer = TypeVar("_Answer")
@@ -54,7 +54,7 @@ def _copied(value: Any) -> Any:
     if not _is_array(value):
         return value
     array = as_numpy(value)
-    is_immutable = kind_of(value) is not NUMPY and not array.flags.writeable
+    is_immutable = adapter_of(value) is not NUMPY and not array.flags.writeable
     return value if is_immutable else from_numpy(array.copy(), value)
 
 

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 import strew
+from strew._api import scatter as native
 from strew._types import ArrayLike
 from strew.porting._calls import Call
 
@@ -42,11 +43,11 @@ _OP_NAMES = {
 }
 
 FORMS: Mapping[str, Callable[..., Any]] = {
-    "slices": strew.scatter,
-    "nd": strew.scatter_nd,
-    "elements": strew.scatter_elements,
-    "windows": strew.scatter_windows,
-    "cache": strew.update_cache,
+    "slices": native.scatter,
+    "nd": native.scatter_nd,
+    "elements": native.scatter_elements,
+    "windows": native.scatter_windows,
+    "cache": native.update_cache,
 }
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from strew._arrays import as_numpy, dtype_of, is_literal, kind_of
+from strew._arrays import adapter_of, as_numpy, dtype_of, is_literal
 from strew._types import Array, ArrayLike, DType
 from strew.dialects._casts import cast, full
 from strew.dialects._numbers import kind_code
@@ -53,7 +53,7 @@ def quotient_dtype(dtype: DType) -> DType:
 
 def cast_back(result: Array, dtype: DType) -> Array:
     """Cast as XLA does: floats saturate an integer, and NaN becomes 0."""
-    framework = kind_of(result).framework(result)
+    framework = adapter_of(result).framework(result)
     if not (framework or isinstance(result, np.ndarray)):
         return cast(result, dtype, result)
     if dtype_of(result).kind == "c" and dtype.kind not in "bc":

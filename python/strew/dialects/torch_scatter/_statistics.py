@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from strew._arrays import as_numpy, astype, dtype_of, from_numpy, kind_of
+from strew._arrays import adapter_of, as_numpy, astype, dtype_of, from_numpy
 from strew._dispatch.call import call
 from strew._dispatch.operands import Named
 from strew._dispatch.shortcut import entry
@@ -22,12 +22,12 @@ class _Groups:
         self._like = src
         if trace:
             src, index = trace.array(src, "src"), trace.unplanned(trace.index(index))
-        elif kind_of(src).namespace(src) is np:
+        elif adapter_of(src).namespace(src) is np:
             src = as_numpy(src, "src")
-        if kind_of(index) is not kind_of(src) or kind_of(src).namespace(src) is np:
+        if adapter_of(index) is not adapter_of(src) or adapter_of(src).namespace(src) is np:
             values = as_numpy(index, "index")
             index = from_numpy(values if values.size else values.astype(np.int64), src)
-        self.xp, self.src = kind_of(src).namespace(src), src
+        self.xp, self.src = adapter_of(src).namespace(src), src
         data, ids = (Spec(tuple(array.shape), dtype_of(array)) for array in (src, index))
         self.dim = segment_axes(Operation("torch_scatter.scatter", axis=dim), data, ids).first
         # The arithmetic between the scatters needs the index as they lay it against `src`.

@@ -7,8 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from strew._arrays import jax_random
-from strew._arrays.jax import KIND, narrowed
 from strew._core import Plan
 from strew._dispatch.operands import find_unique
 from strew._framework import Arrays, Framework
@@ -16,7 +14,8 @@ from strew._inference import Inferred, Spec, infer
 from strew._operation import Operation
 from strew._table import OPERATORS
 from strew._types import Array, DType, NumPyArray, Shape
-from strew.frameworks.jax import _primitive, _slope
+from strew.frameworks.jax import _primitive, _random, _slope
+from strew.frameworks.jax._adapter import ADAPTER, narrowed
 
 
 def _read(array: Array) -> Array:
@@ -46,7 +45,7 @@ def _check_countable(count: int) -> None:
 
 class _Jax(Framework):
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
-        if any(map(jax_random.holds_keys, (x, *indices, *values))):
+        if any(map(_random.holds_keys, (x, *indices, *values))):
             return self._apply_to_keys(operation, _read(x), indices, tuple(map(_read, values)))
         if operation.definition.outputs != "values":
             _check_countable(max(math.prod(indices[0].shape), *x.shape, 0))
@@ -66,16 +65,16 @@ class _Jax(Framework):
         self.infer(operation, x, indices, values)
         results = []
         for i, (word, *updates) in enumerate(
-            zip(*map(jax_random.words_of, (x, *values)), strict=True)
+            zip(*map(_random.words_of, (x, *values)), strict=True)
         ):
             fill = operation.fill and operation.fill[4 * i : 4 * i + 4]
             results.append(self.apply(operation.replace(fill=fill), word, indices, tuple(updates)))
-        return jax_random.from_words(results, KIND.dtype(x))
+        return _random.from_words(results, ADAPTER.dtype(x))
 
     def infer(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Inferred:
-        if any(not isinstance(index, Plan) and jax_random.holds_keys(index) for index in indices):
+        if any(not isinstance(index, Plan) and _random.holds_keys(index) for index in indices):
             raise TypeError("the index holds random keys, but must be of an integer dtype")
-        if not jax_random.holds_keys(x):
+        if not _random.holds_keys(x):
             return infer(operation, x, indices, values)
         definition = operation.definition
         computes = definition.has_passes and definition.has_segments
@@ -110,18 +109,18 @@ class _Jax(Framework):
             return find_unique(operation, ids, ids)
 
     def dtype(self, array: Array) -> DType:
-        return KIND.dtype(array)
+        return ADAPTER.dtype(array)
 
     def constant(self, values: NumPyArray, like: Array) -> Array:
-        if jax_random.is_record_dtype(values.dtype):
+        if _random.is_record_dtype(values.dtype):
             raise TypeError("numbers cannot stand for random keys; use jax.random.wrap_key_data")
         with jax.ensure_compile_time_eval():
             return jnp.array(narrowed(values))
 
     def full(self, shape: Shape, value: Any, like: Array) -> Array:
-        if jax_random.is_record_dtype(value.dtype):
+        if _random.is_record_dtype(value.dtype):
             words = [jnp.full(shape, word) for word in np.frombuffer(value.tobytes(), np.uint32)]
-            return jax_random.from_words(words, value.dtype)
+            return _random.from_words(words, value.dtype)
         element = narrowed(np.asarray(value))
         return jnp.full(shape, element, element.dtype)
 

@@ -12,7 +12,6 @@ from jax.interpreters import ad, batching, mlir
 from jax.sharding import PartitionSpec
 
 from strew import _core
-from strew._arrays.jax import narrowed
 from strew._autodiff.batching import batch
 from strew._autodiff.gradients import rule_of
 from strew._framework import Arrays, Framework
@@ -20,6 +19,7 @@ from strew._inference import Spec, infer
 from strew._operation import Operation
 from strew._types import Array, Shape
 from strew.frameworks.jax import _custom_call
+from strew.frameworks.jax._adapter import narrowed
 from strew.frameworks.jax._encoding import encode
 
 PRIMITIVE = Primitive("strew")

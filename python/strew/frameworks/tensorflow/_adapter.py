@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import record
 
-from strew._arrays.kind import Buffer, Kind, refuse_immutable
+from strew._arrays.adapter import ArrayAdapter, Buffer, refuse_immutable
 from strew._framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.tensorflow import _array
@@ -15,7 +15,7 @@ from strew.frameworks.tensorflow._array import Traced
 from strew.frameworks.tensorflow._calls import redirect
 
 
-class _TensorFlow(Kind):
+class _TensorFlow(ArrayAdapter):
     def framework(self, array: Array) -> Framework | None:
         if isinstance(array, Traced):
             framework: Framework = array.framework
@@ -31,7 +31,7 @@ class _TensorFlow(Kind):
     def shape(self, array: Array) -> Shape:
         return tuple(array.shape)
 
-    def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
+    def as_buffer(self, array: Array, name: str, stream: int = 0) -> Buffer:
         if isinstance(array, Traced):
             return array.read(name)
         if tf.executing_eagerly() or isinstance(array, tf.__internal__.EagerTensor):
@@ -41,7 +41,7 @@ class _TensorFlow(Kind):
             raise redirect(name)
         return np.asarray(known)
 
-    def expose_output(self, array: Array, name: str, stream: int = 0) -> Buffer:
+    def as_output_buffer(self, array: Array, name: str, stream: int = 0) -> Buffer:
         raise refuse_immutable(name, "a TensorFlow tensor")
 
     def empty(self, like: Array, shape: Shape) -> None:
@@ -63,7 +63,7 @@ class _TensorFlow(Kind):
         return tf.cast(array, dtype)
 
 
-KIND = _TensorFlow()
+ADAPTER = _TensorFlow()
 
 
 def check_elements(values: Sequence[Any], name: str) -> None:
@@ -71,7 +71,7 @@ def check_elements(values: Sequence[Any], name: str) -> None:
 
     def check(value: object) -> None:
         if _array.is_tensor(value):
-            KIND.expose(value, f"an element of {name}")
+            ADAPTER.as_buffer(value, f"an element of {name}")
 
     if record.could_possibly_record() or not tf.executing_eagerly():
         _array.map_leaves(check, values)

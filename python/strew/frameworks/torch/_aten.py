@@ -13,8 +13,8 @@ import torch
 
 import strew
 from strew import _core
-from strew._arrays.torch import check_storage
 from strew.dialects import torch as dialect
+from strew.frameworks.torch._adapter import check_storage
 
 Tensor: TypeAlias = Any
 Kernel: TypeAlias = Callable[..., Tensor]

@@ -13,7 +13,6 @@ from torch._dynamo.types import FrameAction, FrameExecStrategy
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 from strew._api.plan import plan
-from strew._arrays.torch import KIND, may_go_direct, needs_tracing
 from strew._core import Plan
 from strew._dispatch import traced_call
 from strew._dispatch.operands import Operands, accumulator_name, convert, convert_recorded
@@ -22,6 +21,7 @@ from strew._dispatch.status import status_for
 from strew._dispatch.trace import trace_of
 from strew._traced_plan import PlannedIndex, TracedPlan
 from strew._types import Array, Bounds, Negative, Shape
+from strew.frameworks.torch._adapter import ADAPTER, may_go_direct, needs_tracing
 from strew.frameworks.torch._kernels import plan_or_index
 from strew.frameworks.torch._symbols import has_symbols, specialize
 
@@ -125,7 +125,7 @@ def _hide(function: object) -> None:
 _CALLED_FROM_BINDINGS = (
     parts_of, trace_of, traced_call.record, convert, convert_recorded,
     Operands.allocate, Operands.finish, accumulator_name, may_go_direct, status_for,
-    KIND.empty, KIND.stream, KIND.note_write, KIND.expose_result,
+    ADAPTER.empty, ADAPTER.stream, ADAPTER.note_write, ADAPTER.as_result_buffer,
 )  # fmt: skip
 for _function in (*ENTRIES.values(), *_CALLED_FROM_BINDINGS):
     _hide(_function)

@@ -7,15 +7,6 @@ import torch
 from torch.autograd import forward_ad
 from torch.utils._pytree import tree_leaves
 
-from strew._arrays.torch import (
-    KIND,
-    carries_gradient,
-    check_storage,
-    is_transformed,
-    is_watched,
-    needs_tracing,
-    torch_dtype,
-)
 from strew._autodiff import batching
 from strew._autodiff.gradients import rule_of
 from strew._framework import Arrays, Framework, refuse_to_count
@@ -23,6 +14,15 @@ from strew._inference import Inferred, Spec
 from strew._operation import Operation
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.torch import _kernels, _shapes, _symbols
+from strew.frameworks.torch._adapter import (
+    ADAPTER,
+    carries_gradient,
+    check_storage,
+    is_transformed,
+    is_watched,
+    needs_tracing,
+    torch_dtype,
+)
 from strew.frameworks.torch._operators import APPLY, LIBRARY, parse
 
 
@@ -91,7 +91,7 @@ class Strew(torch.autograd.Function):  # type: ignore[misc]
         wanted = (needs.x, *[True] * len(indices), *[needs.values] * len(values), needs.result)
         pairs = list(zip((*tensors, output), wanted, strict=True))
         ctx.save_for_backward(*(tensor if keep else None for tensor, keep in pairs))
-        ctx.specs = [None if keep else Spec(t.shape, KIND.dtype(t)) for t, keep in pairs]
+        ctx.specs = [None if keep else Spec(t.shape, ADAPTER.dtype(t)) for t, keep in pairs]
 
     @staticmethod
     def backward(ctx: Any, cotangent: Array, *_: None) -> tuple[Array, ...]:
@@ -204,10 +204,10 @@ class _PyTorch(Framework):
         check_storage(array, name)
 
     def dtype(self, array: Array) -> DType:
-        return array.dtype if isinstance(array, Spec) else KIND.dtype(array)
+        return array.dtype if isinstance(array, Spec) else ADAPTER.dtype(array)
 
     def constant(self, values: NumPyArray, like: Array) -> Array:
-        return KIND.from_numpy(values, like)
+        return ADAPTER.from_numpy(values, like)
 
     def full(self, shape: Shape, value: Any, like: Array) -> Array:
         dtype = torch_dtype(value.dtype)
@@ -217,7 +217,7 @@ class _PyTorch(Framework):
         return torch.arange(count, device=like.device)
 
     def astype(self, array: Array, dtype: DType) -> Array:
-        return KIND.astype(array, dtype)
+        return ADAPTER.astype(array, dtype)
 
     def where(self, condition: Array, chosen: Array, otherwise: Array) -> Array:
         return torch.where(condition, chosen, otherwise)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch.utils._pytree import tree_map
 
-from strew._arrays.torch import carries_gradient
 from strew._dispatch.operands import find_unique
 from strew._operation import Operation
 from strew._types import Array
 from strew.frameworks.torch import _kernels
+from strew.frameworks.torch._adapter import carries_gradient
 from strew.frameworks.torch._shapes import infer
 
 LIBRARY = torch.library.Library("strew", "DEF")

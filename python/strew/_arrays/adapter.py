@@ -17,8 +17,16 @@ _DLPACK_CUDA_DEVICES = (2, 13)
 _DLPACK_DEFAULT_STREAM = 1
 
 
-class Kind(ABC):
-    """The adapter for one framework. `name` is what an error calls the array."""
+class ArrayAdapter(ABC):
+    """How to read and make one framework's arrays. `name` is what an error calls the array.
+
+    A call on `x` that nothing traces goes like this:
+
+        adapter = adapter_of(x)
+        buffer = adapter.as_buffer(x, "x")
+        result = adapter.empty(x, shape)  # and C++ fills adapter.as_result_buffer(result, 0)
+        return adapter.finish(result, x)
+    """
 
     executor: _core.Executor | None = None
     """The threads that the framework lends, if any."""
@@ -36,19 +44,19 @@ class Kind(ABC):
 
     def dtype(self, array: Array) -> DType:
         """Return the NumPy dtype of `array`, even if it is traced."""
-        return self.expose(array, "an argument").dtype
+        return self.as_buffer(array, "an argument").dtype
 
     def shape(self, array: Array) -> Shape:
         """Return the shape of `array`, even if it is traced."""
-        return self.expose(array, "an argument").shape
+        return self.as_buffer(array, "an argument").shape
 
     @abstractmethod
-    def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
+    def as_buffer(self, array: Array, name: str, stream: int = 0) -> Buffer:
         """Return the memory of `array`, ready for work that is queued on a CUDA `stream`."""
 
-    def expose_output(self, array: Array, name: str, stream: int = 0) -> Buffer:
+    def as_output_buffer(self, array: Array, name: str, stream: int = 0) -> Buffer:
         """Do the same for an array that will be written, which rules out any copy."""
-        return self.expose(array, name, stream)
+        return self.as_buffer(array, name, stream)
 
     def stream(self, array: Array) -> int:
         """Return the CUDA stream on which the framework would work on `array`."""
@@ -65,9 +73,9 @@ class Kind(ABC):
         """Return an array for a result of another dtype, on the GPU of `like`."""
         return self.empty(self.from_numpy(np.empty(0, dtype), like), shape)
 
-    def expose_result(self, result: Array, stream: int) -> Buffer:
+    def as_result_buffer(self, result: Array, stream: int) -> Buffer:
         """Return the memory of what `empty` made."""
-        return self.expose(result, "the result", stream)
+        return self.as_buffer(result, "the result", stream)
 
     def finish(self, result: Array, like: Array) -> Array:
         """Turn what `empty` made, now filled, into the array that the caller gets."""
@@ -113,7 +121,7 @@ def export_dlpack(array: Array, stream: int) -> object:
         return array.__dlpack__(**options)
 
 
-def expose_dlpack(array: Array, stream: int, dtype: DType | None = None) -> Buffer:
+def dlpack_buffer(array: Array, stream: int, dtype: DType | None = None) -> Buffer:
     """Return the memory of a DLPack producer, ready for work on `stream`."""
     return _core.import_dlpack(export_dlpack(array, stream), dtype)
 

@@ -61,11 +61,14 @@ def repeat_along(
     return fw.apply(gather, array, (index,), ())
 
 
-class Pairing:
+class IndexMap:
     """Which element of `x` each element of one call's *selection* goes to, or comes from.
 
     The selection is a gather's result, or a scatter's updates once they are broadcast. A *table* is
     any array of the shape of `x`. Of `x` and the updates, only the shapes are kept.
+
+    For `scatter(x, [2, 0, 2], updates, "add")` on four elements, `gather([a, b, c, d])` is
+    `[c, a, c]`, `total([p, q, r])` is `[q, 0, p + r, 0]`, and `untouched()` is True at 1 and 3.
     """
 
     def __init__(
@@ -126,16 +129,16 @@ class Pairing:
         return self.fw.apply(operation.replace(**fields), table, self._indices, (selection,))
 
     def total(self, selection: Array, **fields: Any) -> Array:
-        """Return the table of each element's sum."""
+        """Return, for each element of `x`, the sum of what `selection` sends there."""
         return self.scatter(self.table(0, self.fw.dtype(selection)), selection, "add", **fields)
 
     def untouched(self) -> Array:
-        """Return the table of whether no update reaches an element."""
+        """Return a bool array shaped like `x`: True where no update was applied."""
         flag = np.dtype(np.bool_)
         return self.scatter(self.table(True, flag), self.selection(False, flag), "set")
 
-    def landed(self) -> Array:
-        """Return the selection of whether an element is not skipped."""
+    def valid_mask(self) -> Array:
+        """Return a bool array shaped like the selection: False where the index was skipped."""
         return self.gather(self.table(True, np.dtype(np.bool_)))
 
     def fit(self, updates: Array, *, differentiated: bool = False) -> Array:
@@ -183,8 +186,8 @@ class Pairing:
         return len(array.shape) == len(shape) and all(self.fw.surely(a == b) for a, b in pairs)
 
 
-class PairingWithoutNans(Pairing):
-    """That of a scatter under `nan="skip"`: a NaN update is paired with nothing."""
+class IndexMapWithoutNans(IndexMap):
+    """The map of a scatter under `nan="skip"`, in which a NaN update goes nowhere."""
 
     def __init__(
         self,
@@ -213,7 +216,7 @@ class PairingWithoutNans(Pairing):
         return fw.where(self.untouched(), table, winners)
 
     def untouched(self) -> Array:
-        """Return the table of whether no update reaches an element."""
+        """Return a bool array shaped like `x`: True where no update was applied."""
         return ~self.total(self._takes_part)
 
     @functools.cached_property

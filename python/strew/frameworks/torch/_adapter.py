@@ -12,7 +12,7 @@ from torch.autograd import forward_ad
 from torch.utils.dlpack import to_dlpack
 
 from strew import _core
-from strew._arrays.kind import Buffer, Kind, expose_dlpack
+from strew._arrays.adapter import ArrayAdapter, Buffer, dlpack_buffer
 from strew._dtypes import as_dtype, dtype_name
 from strew._framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
@@ -148,7 +148,7 @@ def _borrow_threads() -> _core.Executor | None:
     return _core.Executor(*(ctypes.cast(f, ctypes.c_void_p).value or 0 for f in functions if f))
 
 
-class _Torch(Kind):
+class _Torch(ArrayAdapter):
     executor = _borrow_threads()
     has_unsigned_sums = False
 
@@ -164,7 +164,7 @@ class _Torch(Kind):
     def from_dlpack(self, producer: object) -> Array:
         return torch.from_dlpack(producer)
 
-    def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
+    def as_buffer(self, array: Array, name: str, stream: int = 0) -> Buffer:
         if carries_gradient(array):
             raise TypeError(f"{name} requires grad, but has no gradient in this call; detach it")
         if _is_recorded(array):
@@ -191,7 +191,7 @@ class _Torch(Kind):
             array = array.detach().view(_CARRIERS[dtype.itemsize])
         if array.is_cuda and stream != self.stream(array):
             with torch.cuda.device(array.device):
-                return expose_dlpack(array.detach(), stream, dtype)
+                return dlpack_buffer(array.detach(), stream, dtype)
         try:
             return _core.import_dlpack(to_dlpack(array), dtype)
         except RuntimeError as error:
@@ -199,12 +199,12 @@ class _Torch(Kind):
                 f"{name} has no memory to read, as inside torch.func or while tracing"
             ) from error
 
-    def expose_output(self, array: Array, name: str, stream: int = 0) -> Buffer:
+    def as_output_buffer(self, array: Array, name: str, stream: int = 0) -> Buffer:
         if array.is_conj() or array.is_neg():
             raise ValueError(f"{name} is a lazily conjugated or negated view; write to a copy")
         if array._is_zerotensor():
             raise ValueError(f"{name} is one of autograd's immutable zero tensors; write to a copy")
-        return self.expose(array, name, stream)
+        return self.as_buffer(array, name, stream)
 
     def stream(self, array: Array) -> int:
         return _current_stream(array.get_device()) if array.is_cuda else 0
@@ -245,7 +245,7 @@ class _Torch(Kind):
         return tuple(torch.nonzero(mask, as_tuple=True))
 
 
-KIND = _Torch()
+ADAPTER = _Torch()
 _core.learn_torch(
-    torch.Tensor, torch.nn.Parameter, _NUMPY_DTYPES, may_go_direct, torch.is_grad_enabled, KIND
+    torch.Tensor, torch.nn.Parameter, _NUMPY_DTYPES, may_go_direct, torch.is_grad_enabled, ADAPTER
 )

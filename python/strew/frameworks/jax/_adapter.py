@@ -10,11 +10,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from strew._arrays.adapter import ArrayAdapter, Buffer, dlpack_buffer, refuse_immutable
 from strew._arrays.cuda import wait_for_default_stream
-from strew._arrays.jax_random import as_records, holds_keys, record_dtype
-from strew._arrays.kind import Buffer, Kind, expose_dlpack, refuse_immutable
 from strew._framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
+from strew.frameworks.jax._random import as_records, holds_keys, record_dtype
 
 # XLA adopts host memory without a copy only if it is aligned to this many bytes.
 _ALIGNMENT = 64
@@ -56,7 +56,7 @@ def _load_framework() -> Framework:
 _TRACED = (jax.core.Tracer, getattr(jax, "Ref", jax.core.Tracer))
 
 
-class _Jax(Kind):
+class _Jax(ArrayAdapter):
     def held_as(self, dtype: DType) -> DType:
         held: DType = jax.dtypes.canonicalize_dtype(dtype)
         return held
@@ -74,7 +74,7 @@ class _Jax(Kind):
     def shape(self, array: Array) -> Shape:
         return tuple(array.shape)
 
-    def expose(self, array: Array, name: str, stream: int = 0) -> Buffer:
+    def as_buffer(self, array: Array, name: str, stream: int = 0) -> Buffer:
         if isinstance(array, np.ndarray):
             return array
         if isinstance(array, _TRACED):
@@ -86,9 +86,9 @@ class _Jax(Kind):
             raise ValueError(f"{name} is spread over several devices; put it on one")
         if holds_keys(array):
             return as_records(array)
-        return np.asarray(array) if _is_on_cpu(array) else expose_dlpack(array, stream)
+        return np.asarray(array) if _is_on_cpu(array) else dlpack_buffer(array, stream)
 
-    def expose_output(self, array: Array, name: str, stream: int = 0) -> Buffer:
+    def as_output_buffer(self, array: Array, name: str, stream: int = 0) -> Buffer:
         raise refuse_immutable(name, "a JAX array")
 
     def empty(self, like: Array, shape: Shape) -> Array:
@@ -139,4 +139,4 @@ class _Jax(Kind):
         return array.astype(dtype)
 
 
-KIND = _Jax()
+ADAPTER = _Jax()

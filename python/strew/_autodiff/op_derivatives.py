@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from strew._autodiff.pairing import COUNT, Pairing, choose
+from strew._autodiff.index_map import COUNT, IndexMap, choose
 from strew._autodiff.products import Product
 from strew._autodiff.scaled import Scaled
 from strew._framework import Framework
@@ -27,8 +27,8 @@ def widen(fw: Framework, array: Array) -> Array:
     return fw.astype(array, working_dtype(fw.dtype(array)))
 
 
-class Slopes:
-    """Those of `add`, and the base of the others. Only the ops that are not linear read values."""
+class OpDerivative:
+    """The derivative of `add`, and the base of the others. Only non-linear ops read values."""
 
     linear = True
     #: Whether the slopes round, and so take their arguments in the `working_dtype`.
@@ -36,14 +36,14 @@ class Slopes:
 
     def __init__(
         self,
-        pairing: Pairing,
+        index_map: IndexMap,
         inferred: Inferred,
         x: Array,
         updates: Callable[[], Array],
         result: Array,
     ) -> None:
-        self.fw = pairing.fw
-        self.pairing = pairing
+        self.fw = index_map.fw
+        self.index_map = index_map
         self.inferred = inferred
         self.x = x
         self.updates = updates
@@ -53,7 +53,7 @@ class Slopes:
         """Apply the slope of the result in `x`."""
         if self.inferred.include_self:
             return table
-        return choose(self.fw, self.pairing.untouched(), table)
+        return choose(self.fw, self.index_map.untouched(), table)
 
     def of_updates(self, selection: Array) -> Array:
         """Apply the slope of each update's destination in that update."""
@@ -67,35 +67,37 @@ class Slopes:
         return table / self.fw.astype(choose(self.fw, counts > 0, counts, 1), self.fw.dtype(table))
 
 
-class _Sub(Slopes):
+class _Sub(OpDerivative):
     def of_updates(self, selection: Array) -> Array:
         return -selection
 
 
-class _Set(Slopes):
+class _Set(OpDerivative):
     def of_x(self, table: Array) -> Array:
-        return self.pairing.scatter(table, self.pairing.selection(0, self.fw.dtype(table)), "set")
+        return self.index_map.scatter(
+            table, self.index_map.selection(0, self.fw.dtype(table)), "set"
+        )
 
     def of_updates(self, selection: Array) -> Array:
         # Numbered updates, set in the call's own order, show which of them win.
-        fw, pairing, numbers = self.fw, self.pairing, self.pairing.numbers(selection)
-        winners = pairing.scatter(pairing.table(0, fw.dtype(numbers)), numbers, "set")
-        return choose(fw, pairing.gather(winners) == numbers, selection)
+        fw, index_map, numbers = self.fw, self.index_map, self.index_map.numbers(selection)
+        winners = index_map.scatter(index_map.table(0, fw.dtype(numbers)), numbers, "set")
+        return choose(fw, index_map.gather(winners) == numbers, selection)
 
 
-class _Mean(Slopes):
+class _Mean(OpDerivative):
     rounds = True
 
     def divide(self, table: Array) -> Array:
-        pairing = self.pairing
-        start = pairing.table(self.inferred.self_count, COUNT)
-        counts = pairing.scatter(start, pairing.selection(1, COUNT), "add")
+        index_map = self.index_map
+        start = index_map.table(self.inferred.self_count, COUNT)
+        counts = index_map.scatter(start, index_map.selection(1, COUNT), "add")
         if self.inferred.divides_by_root:
             counts = self.fw.astype(counts, self.fw.dtype(table)) ** 0.5
         return self._share(table, counts)
 
 
-class _Extreme(Slopes):
+class _Extreme(OpDerivative):
     """Whatever equals the result shares equally. So do the NaNs that made it one."""
 
     linear = False
@@ -103,13 +105,13 @@ class _Extreme(Slopes):
 
     @functools.cached_property
     def _tied_updates(self) -> Array:
-        updates, reached = self.updates(), self.pairing.gather(self.result)
+        updates, reached = self.updates(), self.index_map.gather(self.result)
         tied = updates == reached
         return tied if self.inferred.skips_nan else tied | (_is_nan(updates) & _is_nan(reached))
 
     @functools.cached_property
     def _update_counts(self) -> Array:
-        return self.pairing.total(self.fw.astype(self._tied_updates, COUNT))
+        return self.index_map.total(self.fw.astype(self._tied_updates, COUNT))
 
     @functools.cached_property
     def _tied_x(self) -> Array:
@@ -127,21 +129,21 @@ class _Extreme(Slopes):
         return self._share(table, self._update_counts + self.fw.astype(self._tied_x, COUNT))
 
 
-class _Mul(Slopes):
+class _Mul(OpDerivative):
     linear = False
     rounds = True
 
     @functools.cached_property
     def _factors(self) -> Array:
         # A skipped update may hold anything.
-        return choose(self.fw, self.pairing.landed(), widen(self.fw, self.updates()), 1)
+        return choose(self.fw, self.index_map.valid_mask(), widen(self.fw, self.updates()), 1)
 
     @functools.cached_property
     def _product(self) -> Product:
-        return Product(self.pairing, self._factors)
+        return Product(self.index_map, self._factors)
 
     def _old_values(self) -> Scaled:
-        return Scaled.of(self.fw, widen(self.fw, self.x)).gathered(self.pairing)
+        return Scaled.of(self.fw, widen(self.fw, self.x)).gathered(self.index_map)
 
     def of_x(self, table: Array) -> Array:
         if not self.inferred.include_self:
@@ -159,7 +161,9 @@ class _Div(_Mul):
         return self.fw.apply_slope(table, self._product.whole().reciprocal().value())
 
     def of_updates(self, selection: Array) -> Array:
-        divisors = self._product.whole().gathered(self.pairing) * Scaled.of(self.fw, self._factors)
+        divisors = self._product.whole().gathered(self.index_map) * Scaled.of(
+            self.fw, self._factors
+        )
         return self.fw.apply_slope(selection, -(self._old_values() / divisors).value())
 
 
@@ -167,9 +171,9 @@ def _is_nan(array: Array) -> Array:
     return array != array
 
 
-SLOPES: dict[str, type[Slopes]] = {
+OP_DERIVATIVES: dict[str, type[OpDerivative]] = {
     "set": _Set,
-    "add": Slopes,
+    "add": OpDerivative,
     "sub": _Sub,
     "mul": _Mul,
     "div": _Div,

@@ -1,20 +1,18 @@
-"""Dask arrays, which have no memory to expose: every call on one becomes part of a graph."""
+"""Dask arrays, which have no memory to read: every call on one becomes part of a graph."""
 
 from typing import NoReturn
 
 import dask.array as da
 import numpy as np
 
-from strew._arrays.kind import Kind
+from strew._arrays.adapter import ArrayAdapter
 from strew._framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
+from strew.frameworks.dask._framework import FRAMEWORK
 
 
-class _Dask(Kind):
+class _Dask(ArrayAdapter):
     def framework(self, array: Array) -> Framework:
-        # It imports this package.
-        from strew.frameworks.dask._framework import FRAMEWORK  # noqa: PLC0415
-
         return FRAMEWORK
 
     def dtype(self, array: Array) -> DType:
@@ -29,7 +27,7 @@ class _Dask(Kind):
     def shape(self, array: Array) -> Shape:
         return tuple(array.shape)
 
-    def expose(self, array: Array, name: str, stream: int = 0) -> NoReturn:
+    def as_buffer(self, array: Array, name: str, stream: int = 0) -> NoReturn:
         raise TypeError(f"{name} is a Dask array, but this call needs its values; compute it first")
 
     def empty(self, like: Array, shape: Shape) -> None:
@@ -42,7 +40,7 @@ class _Dask(Kind):
         return array.astype(dtype)
 
     def nonzero(self, mask: Array) -> NoReturn:
-        self.expose(mask, "the mask")
+        self.as_buffer(mask, "the mask")
 
 
-KIND = _Dask()
+ADAPTER = _Dask()

@@ -7,7 +7,7 @@ import keras
 
 from strew import _core
 from strew._arrays import dtype_of
-from strew._arrays.kind import Kind
+from strew._arrays.adapter import ArrayAdapter
 from strew._types import Array, DType, NumPyArray, Shape
 
 
@@ -31,7 +31,7 @@ class _Unwrap(_core.Redirect, TypeError):  # noqa: N818 - it is seldom an error
         return run
 
 
-class _Keras(Kind):
+class _Keras(ArrayAdapter):
     """NumPy can read such a variable too, but would drop its gradient."""
 
     def dtype(self, array: Array) -> DType:
@@ -43,7 +43,7 @@ class _Keras(Kind):
     def framework(self, array: Array) -> NoReturn:
         raise _Unwrap
 
-    def expose(self, array: Array, name: str, stream: int = 0) -> NoReturn:
+    def as_buffer(self, array: Array, name: str, stream: int = 0) -> NoReturn:
         raise _Unwrap
 
     def empty(self, like: Array, shape: Shape) -> NoReturn:
@@ -56,7 +56,7 @@ class _Keras(Kind):
         raise _Unwrap
 
 
-KIND = _Keras()
+ADAPTER = _Keras()
 
 
 def check_elements(values: Sequence[Any], name: str) -> None:
