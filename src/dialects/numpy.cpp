@@ -94,7 +94,7 @@ std::int64_t count_bins(const Request& request) {
 
 Scalar zero(Request& request) { return scalar_of(request.x.dtype, 0); }
 
-constexpr Operator ufunc_row(std::string_view name, Op op, Nan nan = Nan::propagate) {
+constexpr Operator ufunc_operator(std::string_view name, Op op, Nan nan = Nan::propagate) {
   return {.name = name,
           .form = Form::key,
           .op = op,
@@ -224,14 +224,14 @@ constexpr Operator kTakeAlongFlat =
     flat(kTakeAlongAxis, "numpy.take_along_axis/flat", take_along_flat);
 constexpr Operator kPutFlat = flat(kPut, "numpy.put/flat", put_flat);
 
-constexpr Operator kOperators[] = {ufunc_row("numpy.add.at", Op::add),
-                                   ufunc_row("numpy.subtract.at", Op::sub),
-                                   ufunc_row("numpy.multiply.at", Op::mul),
-                                   ufunc_row("numpy.divide.at", Op::div),
-                                   ufunc_row("numpy.minimum.at", Op::min),
-                                   ufunc_row("numpy.maximum.at", Op::max),
-                                   ufunc_row("numpy.fmin.at", Op::min, Nan::skip),
-                                   ufunc_row("numpy.fmax.at", Op::max, Nan::skip),
+constexpr Operator kOperators[] = {ufunc_operator("numpy.add.at", Op::add),
+                                   ufunc_operator("numpy.subtract.at", Op::sub),
+                                   ufunc_operator("numpy.multiply.at", Op::mul),
+                                   ufunc_operator("numpy.divide.at", Op::div),
+                                   ufunc_operator("numpy.minimum.at", Op::min),
+                                   ufunc_operator("numpy.maximum.at", Op::max),
+                                   ufunc_operator("numpy.fmin.at", Op::min, Nan::skip),
+                                   ufunc_operator("numpy.fmax.at", Op::max, Nan::skip),
                                    kPutAlongAxis,
                                    kTakeAlongAxis,
                                    kPut,

@@ -105,7 +105,7 @@ std::int64_t refuse_to_count(const Request& /*request*/) {
   fail_type("num_segments is missing, but must be an integer");
 }
 
-constexpr Operator scatter_row(std::string_view name, Op op, DTypeSet element_types) {
+constexpr Operator scatter_operator(std::string_view name, Op op, DTypeSet element_types) {
   return {.name = name,
           .form = Form::nd,
           .op = op,
@@ -120,14 +120,14 @@ constexpr Operator scatter_row(std::string_view name, Op op, DTypeSet element_ty
 }
 
 constexpr Operator kTensorScatters[] = {
-    scatter_row("tensorflow.tensor_scatter_nd_update", Op::set, kNumbersAndBool),
-    scatter_row("tensorflow.tensor_scatter_nd_add", Op::add, kNumbers),
-    scatter_row("tensorflow.tensor_scatter_nd_sub", Op::sub, kNumbers),
-    scatter_row("tensorflow.tensor_scatter_nd_min", Op::min, kReals),
-    scatter_row("tensorflow.tensor_scatter_nd_max", Op::max, kReals)};
+    scatter_operator("tensorflow.tensor_scatter_nd_update", Op::set, kNumbersAndBool),
+    scatter_operator("tensorflow.tensor_scatter_nd_add", Op::add, kNumbers),
+    scatter_operator("tensorflow.tensor_scatter_nd_sub", Op::sub, kNumbers),
+    scatter_operator("tensorflow.tensor_scatter_nd_min", Op::min, kReals),
+    scatter_operator("tensorflow.tensor_scatter_nd_max", Op::max, kReals)};
 
 constexpr Operator kScatterNd = [] {
-  Operator op_def = scatter_row("tensorflow.scatter_nd", Op::add, kNumbersAndBool);
+  Operator op_def = scatter_operator("tensorflow.scatter_nd", Op::add, kNumbersAndBool);
   op_def.data_name = "updates";
   op_def.size_name = "an extent";
   op_def.start = start_of;

@@ -37,7 +37,7 @@ IdRule id_rule_for(const View& ids, std::optional<std::int64_t> num_segments, Op
   const bool moves_ids =
       negative == Negative::from_end || bounds == Bounds::clamp || bounds == Bounds::periodic;
   if (!num_segments && moves_ids && kSigned.contains(ids.dtype)) {
-    rule.axis.extent = count_ids({.row = rows().data(), .indices = ids, .options = options});
+    rule.axis.extent = count_ids({.row = definitions().data(), .indices = ids, .options = options});
   }
   return rule;
 }
