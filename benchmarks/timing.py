@@ -77,6 +77,17 @@ def _wait_for_idle_threads() -> None:
             return
 
 
+def _in_turn(
+    call: Callable[[Any], Any], other_call: Callable[[Any], Any], other_x: Any
+) -> Callable[[Any], Any]:
+    def both(x: Any) -> Any:
+        nonlocal other_x
+        other_x = other_call(other_x)
+        return call(x)
+
+    return both
+
+
 class Timer:
     def __init__(self, library: str) -> None:
         self._library = importlib.import_module(f"benchmarks.libraries.{library}")
@@ -96,10 +107,11 @@ class Timer:
             updates=_aligned_copy(mapped("updates", stub.updates)),
             sources=_aligned_copy(mapped("sources", stub.sources)),
         )
-        self._chosen: Spelling | None = None
+        self._twin = self._work.twin() if stub.alternates else None
+        self._chosen: tuple[Spelling, Spelling | None] | None = None
 
     def close(self) -> None:
-        del self._work, self._expected, self._chosen
+        del self._work, self._twin, self._expected, self._chosen
         gc.collect()
         machine.release_freed_memory()
 
@@ -107,33 +119,42 @@ class Timer:
         """Tries a peer's spellings, and keeps the fastest for `time_round`."""
         spellings = getattr(self._library, self._work.form, lambda _: ())
         tried: list[Measurement] = []
+        twins = {twin.name: twin for twin in spellings(self._twin)} if self._twin else {}
         for spelling in spellings(self._work):
             if only not in (None, spelling.name):
                 continue
             best = min((trial.seconds for trial in tried), default=math.inf)
-            tried.append(self._measure(spelling, 0.03, HOPELESS * min(best, seconds_to_beat)))
+            pair = spelling, twins.get(spelling.name)
+            tried.append(self._measure(*pair, 0.03, HOPELESS * min(best, seconds_to_beat)))
             if tried[-1].seconds < best:
-                self._chosen = spelling
+                self._chosen = pair
         return tried
 
     def time_round(self, seconds: float) -> Measurement:
         assert self._chosen is not None
-        return self._measure(self._chosen, seconds, warm=True)
+        return self._measure(*self._chosen, seconds, warm=True)
 
     def time_strew(self, seconds: float, threads: int | None, first: bool) -> Measurement:
-        found = self._measure(self._library.spelling(self._work, threads), seconds, warm=not first)
+        spell = self._library.spelling
+        twin = self._twin and spell(self._twin, threads)
+        found = self._measure(spell(self._work, threads), twin, seconds, warm=not first)
         if first and not found.failure:
             found.explanation = self._library.explain(self._work, _aligned_copy(self._work.x))
         return found
 
     def _measure(
-        self, spelling: Spelling, seconds: float, give_up: float = math.inf, warm: bool = False
+        self,
+        spelling: Spelling,
+        twin: Spelling | None,
+        seconds: float,
+        give_up: float = math.inf,
+        warm: bool = False,
     ) -> Measurement:
         """Checks a call on a fresh `x`, then repeats it for about `seconds`."""
         work, found = self._work, Measurement(spelling.name)
 
-        def fresh() -> Any:
-            return (spelling.load or self._library.load)(_aligned_copy(work.x))
+        def fresh(values: Array = work.x) -> Any:
+            return (spelling.load or self._library.load)(_aligned_copy(values))
 
         try:
             if self._library.COMPILES and not warm:
@@ -152,6 +173,9 @@ class Timer:
             # A short first call may be all warming up, so it condemns nothing.
             if found.failure or first > max(give_up, 0.15):
                 found.rounds = [first]
+            elif twin and self._twin:
+                both = _in_turn(spelling.call, twin.call, fresh(self._twin.x))
+                found.rounds = [self._repeat(both, x, fresh, seconds) / 2]
             else:
                 found.rounds = [min(first, self._repeat(spelling.call, x, fresh, seconds))]
         except Exception as error:  # noqa: BLE001 - each library raises its own kinds

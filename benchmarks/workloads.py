@@ -45,6 +45,13 @@ class Workload:
     # Who may work on the index ahead of the timed call: strew with a plan, a peer in any way.
     strew_plans: bool = False
     peers_plan: bool = False
+    # Whether the call takes turns with its `twin`, so that no library can reuse its last planning.
+    alternates: bool = False
+
+    def twin(self) -> "Workload":
+        """The same work on an `x` of another shape."""
+        padding = [(0, int(axis == self.axis)) for axis in range(self.x.ndim)]
+        return replace(self, x=np.pad(self.x, padding), alternates=False)
 
     @property
     def in_place(self) -> bool:
@@ -211,6 +218,10 @@ def _planned(base: Callable[[Source], Workload], *, peers: bool) -> Callable[[So
     return lambda source: replace(base(source), strew_plans=True, peers_plan=peers)
 
 
+def _alternating(base: Callable[[Source], Workload]) -> Callable[[Source], Workload]:
+    return lambda source: replace(base(source), alternates=True)
+
+
 def _tokens(source: Source) -> Workload:
     """Shakespeare's words, from the excerpt compiled by Andrej Karpathy."""
     index = source.real_index(_data_set("shakespeare_tokens.npz")["token_ids"])
@@ -280,12 +291,18 @@ ROWS = (
     _headline("elements", "f32 add along axis 1, all [2048, 2048]", _elements, 0.8),
     _headline(
         "cache_decode",
-        "f16 cache [8, 32, 1024, 128], 1 position per batch entry",
-        partial(_cache, positions=1),
+        "f16 cache [8, 32, 1024, 128], 1 position per batch entry, two shapes in turn",
+        _alternating(partial(_cache, positions=1)),
         2.5,
     ),
     _headline("cache_prefill", "the same cache, 512 positions", partial(_cache, positions=512)),
-    Row("tiny", "2 updates into 3 elements, against np.add.at", _tiny, against=("numpy", "at")),
+    Row(
+        "tiny",
+        "2 updates into 3 elements, two shapes in turn, against np.add.at",
+        _alternating(_tiny),
+        1.3,
+        against=("numpy", "at"),
+    ),
     Row("hot_scalar", "histogram, all to one element", partial(_hot, base=_histogram), 0.9),
     Row("hot_row", "graph_add, all to one row", partial(_hot, base=_graph)),
     Row("sorted", "graph_add with sorted indices", _sorted),

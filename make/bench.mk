@@ -1,14 +1,18 @@
 # make bench                      strew beside its peers on every workload; results in build/bench
 # make bench ROWS='graph_* mesh'  some of them
 # make bench ARGS='--quick'       strew alone; ARGS=--help lists the other options
+# make bench-calls                the fixed cost of a call, alone and inside frameworks
 # make bench-exact                exact sums beside the default ones
 # make bench-verify               `strew.verify` as the number of updates grows
 # make bench-kernels              the C++ kernels, with Google Benchmark; ARGS are its own
 
-.PHONY: bench bench-exact bench-verify bench-kernels test-bench
+.PHONY: bench bench-calls bench-exact bench-verify bench-kernels test-bench
 
 bench: module $(call needs,bench)
 	"$(PY)" -m benchmarks $(if $(ROWS),'$(ROWS)') $(ARGS)
+
+bench-calls: module $(call needs,bench)
+	"$(PY)" -m benchmarks.calls $(ARGS)
 
 bench-exact: module $(call needs)
 	"$(PY)" -m benchmarks.exact $(ARGS)
