@@ -238,13 +238,15 @@ TEST_F(CCalls, BatchDimsReachTheNdForm) {
   EXPECT_TRUE(holds(read, {3, 4}));
 }
 
-TEST(CLibrary, EveryRowOfTheTableIsListedAndReachable) {
+TEST(CLibrary, EveryOperatorOfTheTableIsListedAndReachable) {
   std::size_t index = 0;
-  for (const Operator& row : operators()) {
+  for (const Operator& op_def : operators()) {
     const strew_request request{.struct_size = sizeof request,
                                 .name = strew_operator_name(index++)};
-    ASSERT_EQ(request.name, row.name);
-    EXPECT_TRUE(refused(strew_run(&request), STREW_ERROR_VALUE, std::string(row.name) + ": x is"));
+    ASSERT_EQ(request.name, op_def.name);
+    const std::string name(op_def.name.substr(0, op_def.name.find('/')));
+    EXPECT_TRUE(refused(strew_run(&request), STREW_ERROR_VALUE, name + ": "));
+    EXPECT_TRUE(std::string_view(strew_last_error()).ends_with(" is null")) << name;
   }
   EXPECT_EQ(strew_operator_name(index), nullptr);
 }

@@ -334,7 +334,7 @@ TEST_F(MemoryCap, AHugeNumberOfSegmentsIsRefusedWhetherGivenOrImplied) {
     const Indices far({3}, {0, largest_id, 1});
     return strew_segment_softmax(out, data, far, num_segments, nullptr);
   };
-  const std::string_view table = "for float32 of shape [1099511627776]";
+  const std::string_view table = "for float64 of shape [1099511627776]";
   EXPECT_TRUE(is_refused(STREW_ERROR_MEMORY, table, [&] { return softmax(2, kHuge); }));
   EXPECT_TRUE(
       is_refused(STREW_ERROR_MEMORY, table, [&] { return softmax(kHuge - 1, STREW_NONE); }));

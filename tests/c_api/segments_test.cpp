@@ -67,7 +67,8 @@ TEST_F(CSegments, AnExecutorReadsTheTensorsOnlyWhenItRuns) {
   EXPECT_TRUE(ok(execute(size)));
   EXPECT_TRUE(holds(out, {3, -1, 0}));
   strew_explanation explanation{.struct_size = sizeof explanation};
-  EXPECT_TRUE(refused(strew_explain(executor, &explanation), STREW_ERROR_VALUE, "segment"));
+  ASSERT_TRUE(ok(strew_explain(executor, &explanation)));
+  EXPECT_EQ(explanation.steps, std::ssize(ids.values));
   strew_destroy_executor(executor);
 }
 

@@ -140,9 +140,9 @@ TEST(Segments, ARefusalNamesTheCallOnceAndWritesNothing) {
 TEST(Segments, TensorsOnTwoDevicesAreRefused) {
   Floats data{1, 2};
   const Ids ids{0, 0};
-  View elsewhere = data;
+  MutableView elsewhere = data;
   elsewhere.device.kind = Device::Kind::cuda;
-  EXPECT_NE(refusal([&] { segment_softmax(data, elsewhere, ids); }).find("move one of them"),
+  EXPECT_NE(refusal([&] { segment_softmax(elsewhere, data, ids); }).find("move one of them"),
             std::string::npos);
 }
 

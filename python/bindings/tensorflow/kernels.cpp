@@ -115,7 +115,8 @@ void lower_ranks(Shape& x, Shape& indices, Shape& updates) {
 class Kernel {
  public:
   Kernel(std::size_t operation, Construction* node, Status* status)
-      : row_(find_operator(kOperations[operation].row)), executions_(executions[operation]) {
+      : row_(find_operator(kOperations[operation].operator_name)),
+        executions_(executions[operation]) {
     // Older releases lack the attribute.
     constexpr const char* kName = "bad_indices_policy";
     if (!api.has_attribute(node, kName, status)) return;
