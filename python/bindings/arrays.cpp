@@ -215,6 +215,8 @@ bool is_integral(nb::handle buffer) {
   return is_mask(buffer) || PyTypeNum_ISINTEGER(descr_of(buffer)->type_num);
 }
 
+bool is_complex(nb::handle dtype) { return PyTypeNum_ISCOMPLEX(as_descr(dtype)->type_num); }
+
 bool have_same_dtype(nb::handle buffer, nb::handle other) {
   PyArray_Descr* first = descr_of(buffer);
   PyArray_Descr* second = descr_of(other);

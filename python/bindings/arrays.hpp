@@ -16,6 +16,7 @@ bool is_host_buffer(nb::handle object);
 bool is_mask(nb::handle buffer);
 /// Whether it holds integers or bools.
 bool is_integral(nb::handle buffer);
+bool is_complex(nb::handle dtype);
 bool have_same_dtype(nb::handle buffer, nb::handle other);
 
 /// A buffer over the memory of `view`, which `owner` keeps alive. `dtype` is NumPy's.

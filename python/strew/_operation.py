@@ -68,7 +68,11 @@ class Operation(NamedTuple):
 
     def replace(self, **fields: Any) -> "Operation":
         """Return a copy with other values in `fields`."""
-        return self._replace(**fields)
+        # `_replace` takes three times as long, and a backward pass makes several copies.
+        values = list(self)
+        for name, value in fields.items():
+            values[_PLACES[name]] = value
+        return tuple.__new__(Operation, values)
 
     def text(self) -> str:
         """Return the fields that are not at their defaults, as a dictionary's literal."""
@@ -81,3 +85,6 @@ class Operation(NamedTuple):
     def parse(text: str) -> "Operation":
         """Undo `text`."""
         return Operation(**ast.literal_eval(text))
+
+
+_PLACES = {name: place for place, name in enumerate(Operation._fields)}

@@ -73,12 +73,16 @@ bool exceeds_storage(nb::handle tensor, const nb::tuple& shape, const nb::tuple&
 }
 
 // Throws for a tensor that has no memory or no strides, such as a sparse one.
-nb::object read_tensor(nb::handle tensor) {
+nb::object read_tensor(nb::handle tensor, bool is_new) {
   const nb::handle dtype =
       PyDict_GetItem(torch->numpy_dtypes.ptr(), nb::getattr(tensor, torch->dtype).ptr());
   if (!dtype.is_valid()) return {};
-  if (is_true(tensor.attr(torch->requires_grad)) && is_true(torch->is_grad_enabled())) return {};
-  if (is_true(tensor.attr(torch->is_neg)()) || is_true(tensor.attr(torch->is_conj)())) return {};
+  const auto size = nb::cast<std::int64_t>(dtype.attr(torch->itemsize));
+  if (!is_new) {
+    if (is_true(tensor.attr(torch->requires_grad)) && is_true(torch->is_grad_enabled())) return {};
+    if (is_true(tensor.attr(torch->is_neg)())) return {};
+    if (is_complex(dtype) && is_true(tensor.attr(torch->is_conj)())) return {};
+  }
 
   MutableView view;
   if (!is_true(tensor.attr(torch->is_cpu))) {
@@ -89,20 +93,20 @@ nb::object read_tensor(nb::handle tensor) {
   const auto strides = nb::borrow<nb::tuple>(tensor.attr(torch->stride)());
   const auto shape = nb::borrow<nb::tuple>(nb::getattr(tensor, torch->shape));
   const Py_ssize_t rank = PyTuple_GET_SIZE(shape.ptr());
-  if (view.data == nullptr || rank > kMaxRank) return {};
-  const auto size = nb::cast<std::int64_t>(dtype.attr(torch->itemsize));
-  if (exceeds_storage(tensor, shape, strides, size)) return {};
+  if (rank > kMaxRank) return {};
+  if (!is_new && exceeds_storage(tensor, shape, strides, size)) return {};
   for (Py_ssize_t axis = 0; axis < rank; ++axis) {
     view.shape.push_back(integer_at(shape, axis));
     view.strides.push_back(integer_at(strides, axis) * size);
   }
+  if (view.data == nullptr && !view.shape.contains(0)) return {};
   return make_buffer(view, nb::borrow(dtype), nb::borrow(tensor), true);
 }
 
-nb::object buffer_of(nb::handle object) {
+nb::object buffer_of(nb::handle object, bool is_new = false) {
   if (!is_tensor(object)) return nb::borrow(object);
   try {
-    return read_tensor(object);
+    return read_tensor(object, is_new);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_RuntimeError)) throw;
     return {};
@@ -159,7 +163,7 @@ nb::object torch_tensors::new_tensor(nb::handle like, const Dims& shape) {
 }
 
 nb::object torch_tensors::result_buffer(nb::handle tensor) {
-  nb::object buffer = buffer_of(tensor);
+  nb::object buffer = buffer_of(tensor, true);
   if (buffer.is_valid()) return buffer;
   const nb::object stream = call_python(torch->adapter.attr("stream"), tensor);
   return call_python(torch->adapter.attr("as_result_buffer"), tensor, stream);

@@ -81,14 +81,14 @@ def may_go_direct() -> bool:
     return not (is_watched() or _is_forward_mode())
 
 
-def needs_tracing(tensor: torch.Tensor) -> bool:
-    """Return whether PyTorch would miss a call that went straight to the memory of `tensor`."""
-    return bool(
-        type(tensor).__torch_dispatch__ is not _NO_DISPATCH
-        or is_watched()
-        or tensor.is_meta
-        or carries_gradient(tensor)
-    )
+def needs_tracing(*tensors: torch.Tensor) -> bool:
+    """Return whether PyTorch would miss a call that went straight to the memory of `tensors`."""
+    records = torch.is_grad_enabled()
+    for tensor in tensors:
+        is_subclass = type(tensor).__torch_dispatch__ is not _NO_DISPATCH
+        if is_subclass or (records and tensor.requires_grad) or tensor.is_meta:
+            return True
+    return is_watched() or (_is_forward_mode() and any(map(carries_gradient, tensors)))
 
 
 def is_watched() -> bool:
@@ -228,6 +228,8 @@ class _Torch(ArrayAdapter):
         return torch.from_numpy(values).view(dtype).to(like.device)
 
     def astype(self, array: Array, dtype: DType) -> Array:
+        if _NUMPY_DTYPES[array.dtype] == dtype:
+            return array
         check_storage(array, "an argument")
         return array.to(torch_dtype(dtype))
 

@@ -15,6 +15,7 @@ import strew
 from strew import _core
 from strew.dialects import torch as dialect
 from strew.frameworks.torch._adapter import check_storage
+from strew.frameworks.torch._dynamo import hide
 
 Tensor: TypeAlias = Any
 Kernel: TypeAlias = Callable[..., Tensor]
@@ -26,27 +27,29 @@ class _DeclinedError(Exception):
     """The call is better left to PyTorch."""
 
 
-def _plain(argument: Any) -> Any:
-    """Return an alias with no gradient and its own version counter: autograd has seen to both."""
-    return argument.data if isinstance(argument, torch.Tensor) else argument
+def _plain(arguments: Sequence[Any]) -> list[Any]:
+    """Replace each tensor that requires grad by an alias that does not: autograd has seen to it."""
+    return [a.data if getattr(a, "requires_grad", False) else a for a in arguments]
 
 
 def _in_place(function: Kernel, input: Tensor, *arguments: Any, **options: Any) -> Tensor:
-    target = input.data
-    function(target, *map(_plain, arguments), out=target, **options)
+    target = input.data  # It has its own version counter, and autograd counts this write.
+    function(target, *_plain(arguments), out=target, **options)
     return input
 
 
 def _into(function: Kernel, input: Tensor, *arguments: Any, out: Tensor, **options: Any) -> Tensor:
     if out.shape != input.shape and out.numel() == 0:
         out.resize_(input.shape)
-    function(input.data, *map(_plain, arguments), out=out.data, **options)
+    function(input.data, *_plain(arguments), out=out.data, **options)
     return out
 
 
-def _anew(function: Kernel, input: Tensor, *arguments: Any, **options: Any) -> Tensor:
+def _anew(function: Kernel, *arguments: Any, **options: Any) -> Tensor:
     # PyTorch's result is row-major whatever the layout of the input.
-    return _into(function, input, *arguments, out=input.new_empty(input.shape), **options)
+    out = arguments[0].new_empty(arguments[0].shape)
+    function(*_plain(arguments), out=out, **options)
+    return out
 
 
 def _index_put(
@@ -132,11 +135,13 @@ def _or_stock(operator: str, kernel: Kernel, device: str, count: Count) -> Kerne
     """Return `kernel`, falling back on the one that PyTorch has now."""
     stock = torch.library.get_kernel(f"aten::{operator}", device)
     name = operator.partition(".")[0].replace("_index_put_impl_", "index_put_")
+    # The dialect checks what it reads, but these kernels first copy or reshape their arguments.
+    reads_with_torch = kernel in (_index_put, _put, _embedding_gradient)
 
     def run(keys: object, *arguments: Any, **options: Any) -> Tensor:
-        # Declining this would not do: PyTorch's kernel would end the process.
-        _check_storages(name, (*arguments, *options.values()))
         try:
+            if reads_with_torch:
+                _check_storages(name, arguments)
             if device == "CUDA":
                 _check_gpu()
             result = kernel(*arguments, **options)
@@ -147,13 +152,15 @@ def _or_stock(operator: str, kernel: Kernel, device: str, count: Count) -> Kerne
         else:
             count(name, None)
             return result
+        # On a freed storage, PyTorch's kernel would end the process.
+        _check_storages(name, (*arguments, *options.values()))
         # strew has written nothing, so PyTorch computes the result, or words the error, as ever.
         count(name, reason)
         return stock.call_boxed(keys, *arguments, **options)
 
     # Between two graphs of a compiled function, Dynamo would trace the kernel itself.
-    untraced: Kernel = torch.compiler.disable(run)
-    return untraced
+    hide(run)
+    return run
 
 
 def install(count: Count) -> Callable[[], None]:

@@ -115,7 +115,7 @@ def record(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> An
     return strew_call(name, *_pack(arguments), **given)
 
 
-def _hide(function: object) -> None:
+def hide(function: object) -> None:
     """Keep Dynamo out of a function that runs for real, after a graph break."""
     if code := getattr(function, "__code__", None):
         set_code_exec_strategy(code, FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP))
@@ -128,5 +128,5 @@ _CALLED_FROM_BINDINGS = (
     ADAPTER.empty, ADAPTER.stream, ADAPTER.note_write, ADAPTER.as_result_buffer,
 )  # fmt: skip
 for _function in (*ENTRIES.values(), *_CALLED_FROM_BINDINGS):
-    _hide(_function)
-ON_NEW_ENTRY.append(_hide)
+    hide(_function)
+ON_NEW_ENTRY.append(hide)

@@ -57,14 +57,14 @@ def _dispatch(operation: Operation, x: Array, indices: Arrays, values: Arrays) -
     return apply.default(text, x, indices, values, operation.size)
 
 
-class Strew(torch.autograd.Function):  # type: ignore[misc]
+class StrewTransformed(torch.autograd.Function):  # type: ignore[misc]
     """Unlike `torch.library.register_autograd`, this serves forward mode and `torch.func` too."""
 
     @staticmethod
     def forward(call: _Call, *tensors: Array) -> Array:
         """Run the operation, through the dispatcher if anyone there is waiting for it."""
         operation = call.operation
-        if not any(map(needs_tracing, tensors)):
+        if not needs_tracing(*tensors):
             return _kernels.apply(operation, *call.split(tensors))
         with torch._C._AutoDispatchBelowAutograd():
             return _dispatch(operation, *call.split(tensors))
@@ -132,6 +132,21 @@ class Strew(torch.autograd.Function):  # type: ignore[misc]
         return batching.batch(FRAMEWORK, operation, *call.split(tensors), axes[1:]), 0
 
 
+class Strew(StrewTransformed):
+    """The same outside `torch.func`. With a `setup_context`, PyTorch would inspect the signature
+    of `forward` on every call.
+    """
+
+    setup_context = torch.autograd.Function.setup_context
+
+    @staticmethod
+    def forward(ctx: Any, *inputs: Any) -> Array:
+        """Run the operation, and keep what its derivatives read."""
+        output = StrewTransformed.forward(*inputs)
+        StrewTransformed.setup_context(ctx, inputs, output)
+        return output
+
+
 class _PyTorch(Framework):
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
         if operation.definition.outputs == "positions":
@@ -139,9 +154,10 @@ class _PyTorch(Framework):
         # Whole floats serve as indices in one dialect.
         indices = tuple(index.detach() if index.is_floating_point() else index for index in indices)
         tensors = (x, *indices, *values)
-        if not any(map(needs_tracing, tensors)):
+        if not needs_tracing(*tensors):
             return _kernels.apply(operation, x, indices, values)
-        return Strew.apply(_Call(operation, len(indices)), *tensors)
+        node = StrewTransformed if is_transformed() else Strew
+        return node.apply(_Call(operation, len(indices)), *tensors)
 
     def infer(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Inferred:
         return _shapes.infer(operation, x, indices, values)
@@ -211,6 +227,8 @@ class _PyTorch(Framework):
 
     def full(self, shape: Shape, value: Any, like: Array) -> Array:
         dtype = torch_dtype(value.dtype)
+        if shape and type(shape[-1]) is int and shape[-1] == 0:
+            return torch.empty(shape, dtype=dtype, device=like.device)
         return torch.full((), value.item(), dtype=dtype, device=like.device).expand(shape)
 
     def arange(self, count: int, like: Array) -> Array:

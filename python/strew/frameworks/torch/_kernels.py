@@ -26,8 +26,8 @@ def plan_or_index(index: Array) -> Array:
 def _with_plans(
     operation: Operation, indices: Sequence[Array], work: Callable[[Arrays], _Result]
 ) -> _Result:
-    planned = tuple(map(plan_or_index, indices))
-    if not all(isinstance(index, torch.Tensor) for index in planned):
+    planned = tuple(map(plan_or_index, indices)) if BY_ADDRESS else ()
+    if planned and not all(isinstance(index, torch.Tensor) for index in planned):
         try:
             return work(planned)
         except ValueError:

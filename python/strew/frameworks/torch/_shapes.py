@@ -4,7 +4,6 @@ The rules stand in C++, which knows only numbers. So it is asked about an exampl
 one in which a symbol has another value: the extents that move with it are that symbol.
 """
 
-import functools
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, TypeAlias
@@ -26,7 +25,9 @@ _REFUSALS = (IndexError, ValueError)
 # An extent of 0 or 1 changes the rules, which is why PyTorch never gives one a symbol.
 _LEAST = 2
 
-_remembered = functools.lru_cache(maxsize=1024)(_inference.infer)
+# By the operation, and the shape and dtype of each array.
+_known: dict[tuple[Any, ...], Inferred] = {}
+_MOST_KNOWN = 1024
 
 
 def _spec(array: Array, extents: Iterable[int]) -> Spec:
@@ -35,6 +36,21 @@ def _spec(array: Array, extents: Iterable[int]) -> Spec:
 
 def infer(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Inferred:
     """Do `_inference.infer` for tensors."""
+    if Plan in map(type, indices):
+        return _infer(operation, x, indices, values)
+    key = (operation, len(indices), *[(a.shape, a.dtype) for a in (x, *indices, *values)])
+    try:
+        found = _known.get(key)
+    except TypeError:  # A symbol has no hash.
+        return _infer(operation, x, indices, values)
+    if found is None:
+        if len(_known) >= _MOST_KNOWN:
+            _known.clear()
+        found = _known[key] = _infer(operation, x, indices, values)
+    return found
+
+
+def _infer(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Inferred:
     arrays = (x, *indices, *values)
 
     def ask(example: _Example) -> Inferred:
@@ -45,9 +61,7 @@ def infer(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> In
             return array if isinstance(array, Plan) else _spec(array, map(number, array.shape))
 
         known = operation.replace(size=number(operation.size)) if example else operation
-        # The cache would keep a plan alive.
-        find = _inference.infer if Plan in map(type, indices) else _remembered
-        return find(known, spec(x), (*map(spec, indices),), (*map(spec, values),))
+        return _inference.infer(known, spec(x), (*map(spec, indices),), (*map(spec, values),))
 
     extents = [operation.size, *(extent for array in arrays for extent in array.shape)]
     if torch.SymInt not in map(type, extents):
