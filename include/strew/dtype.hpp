@@ -71,10 +71,13 @@ inline constexpr DTypeSet kAllTypes = kNumbers | kOpaque | DTypeSet{DType::boole
 /// Bytes per element.
 constexpr std::int64_t size_of(DType type) {
   using enum DType;
-  if (DTypeSet{int16, uint16, float16, bfloat16, bytes2}.contains(type)) return 2;
-  if (DTypeSet{int32, uint32, float32, bytes4}.contains(type)) return 4;
-  if (DTypeSet{int64, uint64, float64, complex64, bytes8}.contains(type)) return 8;
-  return type == complex128 || type == bytes16 ? 16 : 1;
+  // As temporaries, these sets would be built anew on every call.
+  constexpr DTypeSet kTwo{int16, uint16, float16, bfloat16, bytes2};
+  constexpr DTypeSet kFour{int32, uint32, float32, bytes4};
+  constexpr DTypeSet kEight{int64, uint64, float64, complex64, bytes8};
+  if (kFour.contains(type)) return 4;
+  if (kEight.contains(type)) return 8;
+  return kTwo.contains(type) ? 2 : type == complex128 || type == bytes16 ? 16 : 1;
 }
 
 template <class T>

@@ -194,7 +194,7 @@ class LoopNestBuilder {
     });
     if (addressing.unit == 0) return addressing;
     for_each_axis([&](std::int64_t& stride, std::int64_t extent) {
-      stride /= addressing.unit;
+      stride = stride == addressing.unit ? 1 : stride / addressing.unit;  // a division is slow
       addressing.count += std::abs(stride) * (extent - 1);
       if (stride < 0) first -= stride * (extent - 1);
     });

@@ -26,6 +26,12 @@ Device device_of(const Request& request) {
   return request.omits_x ? request.updates.device : request.x.device;
 }
 
+// A variant that is made without arguments would first clear all 8 KB of itself.
+template <class Stages>
+Program::Stage& append_stage(Stages& stages) {
+  return std::get<Program::Stage>(stages.emplace_back(std::in_place_type<Program::Stage>));
+}
+
 // The operands of all examples, where those of a request are the first of a batch.
 class WholeOperands {
  public:
@@ -122,7 +128,7 @@ void Program::add(std::span<const Request> requests) {
     }
     supply_operands(request);
     if (op_def.expand == nullptr) {
-      lower(request, std::get<Stage>(group.emplace_back()));
+      lower(request, append_stage(group));
     } else if (requests.size() == 1) {
       return op_def.expand(request, *this);
     } else {
@@ -194,7 +200,7 @@ void Program::plan(Stages& group) {
     if (!is_overwritten(input)) return;
     const View source = without_repeats(input);
     const MutableView copy = temporary(source.dtype, source.shape);
-    auto& copying = std::get<Stage>(stages_.emplace_back());
+    auto& copying = append_stage(stages_);
     copying.problem = copy_problem(copy, source);
     copying.options = options_;
     plan(copying);

@@ -17,6 +17,9 @@
 namespace strew::cpu {
 namespace {
 
+// Up to here a fill stays in the cache, and planning it would cost more than doing it.
+constexpr std::int64_t kLargestDirectFill = 32 << 10;
+
 // Copies `x` to `out`: as bytes if their layouts agree, or else as a problem of its own.
 class Copier {
  public:
@@ -26,6 +29,9 @@ class Copier {
       workers_ =
           Workers(options, static_cast<double>(byte_count(problem.out)) / kBytesPerNanosecond);
       workers_.start();
+    } else if (is_constant(problem.x) && byte_count(problem.out) <= kLargestDirectFill &&
+               is_dense(problem.out)) {
+      fills_ = true;
     } else {
       Options plain = options;
       plain.tuning.strategy = Strategy::unset;
@@ -43,6 +49,7 @@ class Copier {
       return strided_job_->run({}, true);
     }
     const Range bytes{0, byte_count(problem_.out)};
+    if (fills_) return fill(static_cast<std::byte*>(problem_.out.data), bytes.end);
     workers_.run(workers_.count(), [&](int, std::int64_t part) {
       const Range piece = bytes.part(part, workers_.count(), 4096);
       std::memcpy(static_cast<std::byte*>(problem_.out.data) + piece.begin,
@@ -51,7 +58,14 @@ class Copier {
   }
 
  private:
+  void fill(std::byte* out, std::int64_t bytes) const {
+    std::int64_t done = size_of(problem_.x.dtype);
+    std::memcpy(out, problem_.x.data, done);
+    for (; done < bytes; done *= 2) std::memcpy(out + done, out, std::min(done, bytes - done));
+  }
+
   const Problem& problem_;
+  bool fills_ = false;
   Workers workers_;
   std::unique_ptr<Problem> strided_;
   std::unique_ptr<Job> strided_job_;

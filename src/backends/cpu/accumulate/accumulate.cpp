@@ -25,19 +25,20 @@ class RoundedValues {
     const bool from_old = reduction_.include_self;
     std::int64_t* counts = tile_.counts;
     Block fresh;
+    std::int64_t places[kBlockSteps];
     std::int64_t started = 0;
-    std::int64_t kept = 0;
     for (std::int64_t i = 0; i < count; ++i) {
-      const std::int64_t slot = slots[i];
-      const std::int64_t src_row = src_rows[i];
-      const bool is_first = counts[slot]++ == 0;
-      fresh.dst_rows[started] = slots[kept] = slot;
-      fresh.src_rows[started] = src_rows[kept] = src_row;
-      started += is_first ? 1 : 0;
-      kept += from_old || !is_first ? 1 : 0;
+      places[started] = i;
+      started += counts[slots[i]]++ == 0 ? 1 : 0;
     }
-    for (std::int64_t i = 0; from_old && i < started; ++i)
-      fresh.src_rows[i] = dst_rows[fresh.dst_rows[i]];
+    std::int64_t kept = count;
+    for (std::int64_t i = 0; i < started; ++i) {
+      fresh.dst_rows[i] = slots[places[i]];
+      fresh.src_rows[i] = from_old ? dst_rows[fresh.dst_rows[i]] : src_rows[places[i]];
+      if (!from_old) slots[places[i]] = -1;
+    }
+    if (!from_old && started > 0)
+      kept = context_.kernels.keep(slots, src_rows, count, 0, INT64_MAX);
 
     const std::int64_t width = window_.columns.size();
     for_each_window_row(

@@ -15,15 +15,19 @@ namespace {
 template <class Id>
 std::optional<std::uint64_t> largest_of(const View& ids, const Options& options) {
   std::atomic<Id> largest = std::numeric_limits<Id>::min();
-  for_each_span<1>(ids.shape, {ids.strides}, options,
-                   [&, first = bytes_of(ids)](const Span<1> span) {
-                     Id seen = largest;
-                     Id own = seen;
-                     for (std::int64_t i = 0; i < span.count; ++i)
-                       own = std::max(own, read_as<Id>(first + span.offset(0, i)));
-                     while (own > seen && !largest.compare_exchange_weak(seen, own)) {
-                     }
-                   });
+  for_each_span<1>(
+      ids.shape, {ids.strides}, options, [&, first = bytes_of(ids)](const Span<1> span) {
+        Id seen = largest;
+        const auto id = [&](std::int64_t i) { return read_as<Id>(first + span.offset(0, i)); };
+        Id own = seen;
+        std::int64_t i = 0;
+        // Only one comparison in four waits for the one before it.
+        for (; i + 4 <= span.count; i += 4)
+          own = std::max(own, std::max(std::max(id(i), id(i + 1)), std::max(id(i + 2), id(i + 3))));
+        for (; i < span.count; ++i) own = std::max(own, id(i));
+        while (own > seen && !largest.compare_exchange_weak(seen, own)) {
+        }
+      });
   if (std::cmp_less(largest.load(), 0)) return std::nullopt;
   return static_cast<std::uint64_t>(largest.load());
 }
