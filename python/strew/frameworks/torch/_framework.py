@@ -133,9 +133,7 @@ class StrewTransformed(torch.autograd.Function):  # type: ignore[misc]
 
 
 class Strew(StrewTransformed):
-    """The same outside `torch.func`. With a `setup_context`, PyTorch would inspect the signature
-    of `forward` on every call.
-    """
+    """The same outside `torch.func`, and quicker: PyTorch inspects no signature on each call."""
 
     setup_context = torch.autograd.Function.setup_context
 
