@@ -109,6 +109,19 @@ TEST(CAllocation, NoneInMessagePassingWithOrWithoutAPlan) {
   strew_destroy_plan(plan);
 }
 
+TEST(CAllocation, NoneInAFunctionOfSeveralPasses) {
+  LargeScatter scatter(2000, 64, 20'000);
+  scatter.options.threads = 3;
+  const Floats shares = unwritten({20'000, 64});
+  const std::int64_t segments = 2000;
+  strew_request request = scatter.request();
+  request.name = "segment_softmax";
+  request.out = shares;
+  request.x = request.updates;
+  request.size = &segments;
+  expect_no_allocation(Prepared(request));
+}
+
 TEST(CAllocation, NoneInTheAscendOperators) {
   ASSERT_TRUE(ok(strew_set_num_threads(4)));
   const Floats cache = unwritten({8, 4096, 128});

@@ -1,6 +1,7 @@
 """Imports point one way, as docs/architecture.md says, and the extension matches its stub."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -92,3 +93,21 @@ def test_the_stub_declares_what_the_extension_defines():
     for name, node in declared.items():
         if isinstance(node, ast.ClassDef):
             assert set(declared_in(node)) == defined_in(getattr(_core, name)), name
+
+
+def parameters(function):
+    """Return the names of a function's parameters, with None for one that takes no keyword."""
+    given = function.args
+    return [None] * len(given.posonlyargs) + [a.arg for a in (*given.args, *given.kwonlyargs)]
+
+
+def test_the_stub_gives_each_function_the_parameters_that_it_has():
+    declared = declared_in(ast.parse((PACKAGE / "_core.pyi").read_text()))
+    stubs = {name: node for name, node in declared.items() if isinstance(node, ast.FunctionDef)}
+    assert len(stubs) > 20
+    for name, stub in stubs.items():
+        (signature, *_), *_ = getattr(_core, name).__nb_signature__
+        # Its types and defaults are not all Python.
+        plain = re.sub(r"ndarray\[.*?\]|\\=?\d+|::", "_", signature)
+        real = ast.parse(f"{plain}: ...").body[0]
+        assert parameters(stub) == parameters(real), name
