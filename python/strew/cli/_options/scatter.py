@@ -39,7 +39,7 @@ def add_scatter_arguments(parser: argparse.ArgumentParser) -> None:
     add("--negative", choices=get_args(_types.Negative), help="what a negative index means")
     add("--bounds", choices=get_args(_types.Bounds), help="what happens out of range")
     add("--accumulator", metavar="TYPE", help="auto, element, exact, or the next wider type")
-    add("--nan", choices=get_args(_types.Nan), help="what min and max do with a NaN update")
+    add("--nan", choices=get_args(_types.Nan), help="whether a NaN update takes part")
     add("--no-include-self", action="store_true", help="an element's first update replaces it")
     parser.set_defaults(rest=[])
 
