@@ -12,8 +12,9 @@ namespace strew {
 /// i = 0, 1, 2, ...
 ///
 /// It gives the bits of that gather, product and scatter, without building the messages. A row
-/// without messages is 0, or 1 for `mul`. `add`, `sub` and `div` start from that zero, and the
-/// other ops from a row's first message, unless `Options::include_zeros` is set.
+/// without messages is 0, 1 for `mul`, or all bits set for `bit_and`. `add`, `sub` and `div` start
+/// from that zero, and the other ops from a row's first message, unless `Options::include_zeros` is
+/// set.
 ///
 /// The indices and the weights are 1-D and equally long, and `out` differs from `x` only on axis 0.
 /// Weights have the dtype of `x`, an integer or a real float. The policies apply to both indices,

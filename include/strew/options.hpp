@@ -12,8 +12,22 @@
 
 namespace strew {
 
-/// How an update combines with the element it reaches. There is no default.
-enum class Op : std::int32_t { unset, set, add, sub, mul, div, min, max, mean };
+/// How an update combines with the element it reaches. There is no default. The last three are
+/// named "and", "or" and "xor".
+enum class Op : std::int32_t {
+  unset,
+  set,
+  add,
+  sub,
+  mul,
+  div,
+  min,
+  max,
+  mean,
+  bit_and,
+  bit_or,
+  bit_xor
+};
 
 /// What a negative index means. It is applied before `Bounds`, to each component.
 enum class Negative : std::int32_t {

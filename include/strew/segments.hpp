@@ -29,9 +29,10 @@ STREW_API Dims segment_shape(const View& data, const View& ids,
 
 /// Folds each segment's slices, in order, into its slice of `out`, which has a `segment_shape`.
 ///
-/// An empty segment gives `Options::fill_value`: 0 by default, 1 for `mul`. Not for `sub` or `div`.
-/// `data` is converted to the dtype of `out`, which may be of its own kind or of a later one among
-/// bool, integers, floats and complex numbers: so a sum of uint8 need not wrap.
+/// An empty segment gives `Options::fill_value`: by default 0, 1 for `mul` and all bits set for
+/// `bit_and`. Not for `sub` or `div`. `data` is converted to the dtype of `out`, which may be of
+/// its own kind or of a later one among bool, integers, floats and complex numbers: so a sum of
+/// uint8 need not wrap.
 STREW_API void segment_reduce(const MutableView& out, const View& data, const View& ids, Op op,
                               const Options& options = {});
 

@@ -142,7 +142,10 @@ enum {
   STREW_OP_DIV = 5,
   STREW_OP_MIN = 6,
   STREW_OP_MAX = 7,
-  STREW_OP_MEAN = 8
+  STREW_OP_MEAN = 8,
+  STREW_OP_AND = 9,
+  STREW_OP_OR = 10,
+  STREW_OP_XOR = 11
 };
 
 /** What a negative index means. It is applied before `strew_bounds`, to each component. */
@@ -504,9 +507,9 @@ STREW_C_API const strew_tensor* strew_plan_index(const strew_plan* plan);
 STREW_C_API void strew_destroy_plan(strew_plan* plan);
 
 /** Folds `x[source_index[i]] * weights[i]` into `out[target_index[i]]`, without building those
- * messages. A row without any is 0, or 1 for `mul`, and an edge with either end skipped takes no
- * part. The indices and weights are 1-D and equally long, and `out` differs from `x` only on axis
- * 0. `weights` and `options` may be null. */
+ * messages. A row without any is as an empty segment is, and an edge with either end skipped takes
+ * no part. The indices and weights are 1-D and equally long, and `out` differs from `x` only on
+ * axis 0. `weights` and `options` may be null. */
 STREW_C_API strew_status strew_gather_scatter(const strew_tensor* out, const strew_tensor* x,
                                               const strew_tensor* source_index,
                                               const strew_tensor* target_index, strew_op op,
@@ -526,9 +529,9 @@ STREW_C_API strew_status strew_segment_shape(const strew_tensor* data, const str
                                              strew_shape* shape);
 
 /** Folds each segment's slices, in order, into its slice of `out`. An empty segment gives the
- * options' `fill_value`, in the type of `out`: 0 by default, 1 for `mul`. Not for `sub` or `div`.
- * `data` is converted to the type of `out`, which may be of its kind or a later one among bool,
- * integers, floats and complex numbers. */
+ * options' `fill_value`, in the type of `out`: by default 0, 1 for `mul` and all bits set for
+ * `and`. Not for `sub` or `div`. `data` is converted to the type of `out`, which may be of its kind
+ * or a later one among bool, integers, floats and complex numbers. */
 STREW_C_API strew_status strew_segment_reduce(const strew_tensor* out, const strew_tensor* data,
                                               const strew_tensor* ids, strew_op op,
                                               const strew_options* options);

@@ -15,7 +15,7 @@ NumPyArray: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
 
-Op: TypeAlias = Literal["set", "add", "sub", "mul", "div", "min", "max", "mean"]
+Op: TypeAlias = Literal["set", "add", "sub", "mul", "div", "min", "max", "mean", "and", "or", "xor"]
 Negative: TypeAlias = Literal["from_end", "drop", "out_of_range"]
 Bounds: TypeAlias = Literal["error", "drop", "clamp", "crop", "periodic"]
 Accumulator: TypeAlias = Literal["auto", "element", "exact"] | Any

@@ -68,6 +68,11 @@ Scalar identity_of(Op op, DType dtype) {
   return op == Op::min ? highest_of(dtype) : lowest_of(dtype);
 }
 
+Scalar empty_result_of(Op op, DType dtype) {
+  if (op == Op::bit_and && kIntegers.contains(dtype)) return scalar_from(dtype, ~std::uint64_t{0});
+  return scalar_of(dtype, op == Op::mul || op == Op::bit_and ? 1 : 0);
+}
+
 double to_double(const Scalar& scalar) {
   const DefaultFloatMode mode;
   const std::byte* bytes = scalar.bytes.data();

@@ -19,6 +19,9 @@ Scalar highest_of(DType dtype);
 /// What changes no update under `add`, `mul`, `min` or `max`.
 Scalar identity_of(Op op, DType dtype);
 
+/// What a segment without updates gives by default: 1 for `mul`, all bits set for `and`, or else 0.
+Scalar empty_result_of(Op op, DType dtype);
+
 /// The value of a real float.
 double to_double(const Scalar& scalar);
 

@@ -16,7 +16,9 @@ constexpr bool same(int number, Enum value) {
 static_assert(same(STREW_OP_SET, Op::set) && same(STREW_OP_ADD, Op::add) &&
               same(STREW_OP_SUB, Op::sub) && same(STREW_OP_MUL, Op::mul) &&
               same(STREW_OP_DIV, Op::div) && same(STREW_OP_MIN, Op::min) &&
-              same(STREW_OP_MAX, Op::max) && same(STREW_OP_MEAN, Op::mean));
+              same(STREW_OP_MAX, Op::max) && same(STREW_OP_MEAN, Op::mean) &&
+              same(STREW_OP_AND, Op::bit_and) && same(STREW_OP_OR, Op::bit_or) &&
+              same(STREW_OP_XOR, Op::bit_xor));
 static_assert(same(STREW_NEGATIVE_FROM_END, Negative::from_end) &&
               same(STREW_NEGATIVE_DROP, Negative::drop) &&
               same(STREW_NEGATIVE_OUT_OF_RANGE, Negative::out_of_range));

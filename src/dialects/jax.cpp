@@ -51,7 +51,7 @@ void apply_gather_mode(Request& request) {
 
 void check_op(const Request& request) {
   const Op op = request.op;
-  if (op == Op::mean || op == Op::div) fail_value("JAX has no scatter with op ", op);
+  if (op == Op::div || op >= Op::mean) fail_value("JAX has no scatter with op ", op);
   if (request.x.dtype == DType::boolean && op != Op::set && op != Op::min && op != Op::max) {
     fail_type("op ", op, " does not take bool; use max for OR and min for AND");
   }

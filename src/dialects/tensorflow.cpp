@@ -78,7 +78,7 @@ void canonicalize_segment(Request& request) {
   const Op op = request.op;
   const DType dtype = request.x.dtype;
   request.axis = 0;
-  if (op == Op::set || op == Op::sub || op == Op::div) {
+  if (op == Op::set || op == Op::sub || op == Op::div || op > Op::mean) {
     fail_value("TensorFlow has no segment reduction with op ", op);
   }
   request.quirks.mean_divides_by_root = request.quirks.mean_narrows_sum = request.mode == "sqrt_n";

@@ -17,7 +17,8 @@ SegmentAxes node_axis(const Request& request) {
 Scalar start_of_rows(Request& request) {
   Options& options = request.options;
   if (options.fill_value) {
-    fail_value("there is no fill_value: a row without messages is 0, or 1 for mul");
+    fail_value(
+        "there is no fill_value: a row without messages is 0, or the identity of mul or and");
   }
   if (options.include_zeros && !options.include_self) {
     fail_value("the options both ask for the zeros and exclude them; keep one of the two");
@@ -25,7 +26,7 @@ Scalar start_of_rows(Request& request) {
   const Op op = request.op;
   const bool needs_zeros = op == Op::add || op == Op::sub || op == Op::div;
   options.include_self = options.include_zeros || (needs_zeros && options.include_self);
-  return scalar_of(request.x.dtype, op == Op::mul && !options.include_self ? 1 : 0);
+  return empty_result_of(options.include_self ? Op::add : op, request.x.dtype);
 }
 
 }  // namespace

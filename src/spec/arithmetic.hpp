@@ -85,6 +85,27 @@ struct Div {
   }
 };
 
+struct And {
+  template <class V>
+  STREW_INLINE V operator()(V old, V update) const {
+    return static_cast<V>(old & update);
+  }
+};
+
+struct Or {
+  template <class V>
+  STREW_INLINE V operator()(V old, V update) const {
+    return static_cast<V>(old | update);
+  }
+};
+
+struct Xor {
+  template <class V>
+  STREW_INLINE V operator()(V old, V update) const {
+    return static_cast<V>(old ^ update);
+  }
+};
+
 template <bool Maximum>
 struct IntegerExtreme {
   template <class V>

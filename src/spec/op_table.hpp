@@ -10,6 +10,7 @@ namespace strew {
 
 inline constexpr DTypeSet kNoTypes{};
 inline constexpr DTypeSet kNumbersAndBool = kNumbers | DTypeSet{DType::boolean};
+inline constexpr DTypeSet kIntegersAndBool = kIntegers | DTypeSet{DType::boolean};
 inline constexpr DTypeSet kOrdered = kNumbersAndBool - kComplex;
 inline constexpr DTypeSet kInexact = kFloats | kComplex;
 
@@ -34,6 +35,9 @@ constexpr auto with_op(Op op, Visit visit) {
     case Op::min:  return visit(OpEntry<kOrdered, Min>{"min"});
     case Op::max:  return visit(OpEntry<kOrdered, Max>{"max"});
     case Op::mean: return visit(OpEntry<kNumbers, Mean>{"mean"});
+    case Op::bit_and: return visit(OpEntry<kIntegersAndBool, And>{"and"});
+    case Op::bit_or:  return visit(OpEntry<kIntegersAndBool, Or>{"or"});
+    case Op::bit_xor: return visit(OpEntry<kIntegersAndBool, Xor>{"xor"});
     case Op::unset: break;
   }
   // clang-format on

@@ -48,6 +48,17 @@ TEST_F(CCalls, EveryOpHasItsNumber) {
   }
 }
 
+TEST_F(CCalls, TheBitwiseOpsHaveTheirNumbers) {
+  const std::pair<strew_op, std::int64_t> results[] = {
+      {STREW_OP_AND, 0b0100}, {STREW_OP_OR, 0b1111}, {STREW_OP_XOR, 0b0111}};
+  for (const auto& [op, result] : results) {
+    Indices one({1}, {0b1100});
+    const Indices updates({2}, {0b0110, 0b1101});
+    ASSERT_TRUE(ok(strew_scatter(one, one, Indices({2}, {0, -1}), updates, op, 0, {})));
+    EXPECT_TRUE(holds(one, {result})) << op;
+  }
+}
+
 TEST_F(CCalls, Slices) {
   const Indices index({2}, {2, -3});
   Floats read = unwritten({2, 2});

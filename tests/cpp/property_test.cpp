@@ -56,7 +56,10 @@ std::optional<Plan> plan_index(Request& request) {
 class Property : public ::testing::Test {
  protected:
   void compare(std::uint64_t seed, std::int64_t elements, Strategy strategy) {
-    const auto generate = exact_ ? random_exact_sum : seed % 7 == 0 ? random_messages : random_case;
+    const auto generate = exact_           ? random_exact_sum
+                          : seed % 7 == 0  ? random_messages
+                          : seed % 11 == 0 ? random_bitwise
+                                           : random_case;
     Case expected = generate(seed, elements);
     expected.request.options.backend = Backend::reference;
     const auto refusal = run_or_refusal(expected.request);

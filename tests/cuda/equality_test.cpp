@@ -8,6 +8,7 @@
 #include "base/layout.hpp"
 #include "harness.hpp"
 #include "on_gpu.hpp"
+#include "spec/op_table.hpp"
 
 // The GPU gives the bits of the reference loop.
 
@@ -124,7 +125,9 @@ const Test kMessages("random_messages_match_on_every_path", [] {
 
 const Test kMoved("a_job_reads_every_address_anew_when_it_runs", [] {
   for_seeds(600, [](std::uint64_t seed) {
-    const auto generate = seed % 4 == 0 ? random_messages : random_case;
+    const auto generate = seed % 4 == 0   ? random_messages
+                          : seed % 9 == 0 ? random_bitwise
+                                          : random_case;
     Case expected = generate(seed, 300);
     Case actual = generate(seed, 300);
     const OnGpu gpu(actual);
@@ -146,15 +149,14 @@ const Test kLarge("large_random_requests_match", [] {
 void for_dense_rows(std::uint64_t rounds,
                     const std::function<void(Rows, Options, std::uint64_t)>& check) {
   constexpr std::uint64_t kTypes = 14;
-  constexpr std::uint64_t kOps = 8;
+  constexpr std::uint64_t kOps = kOpCount;
   for_seeds(kTypes * kOps * rounds, [&](std::uint64_t seed) {
     std::mt19937_64 random(seed);
     // 13 has no factor in common with the others, so a few seeds already cover many of both.
     const std::uint64_t pair = seed * 13 % (kTypes * kOps);
     const auto dtype = static_cast<DType>(static_cast<std::uint64_t>(DType::int8) + pair / kOps);
     const auto op = static_cast<Op>(1 + pair % kOps);
-    if (op == Op::div && kIntegers.contains(dtype)) return;
-    if ((op == Op::min || op == Op::max) && kComplex.contains(dtype)) return;
+    if (!op_dtypes(op).contains(dtype)) return;
     constexpr std::int64_t kWidths[] = {1, 3, 8, 8, 24, 40};
     const Rows rows{dtype, op, 40, kWidths[random() % 6], kEmulated ? 1500 : 9000, 80};
     const bool include_self = op == Op::sub || op == Op::div || random() % 3 != 0;

@@ -19,6 +19,9 @@ COMPUTATIONS = {
     "div": "divide",
     "min": "minimum",
     "max": "maximum",
+    "and": "and",
+    "or": "or",
+    "xor": "xor",
 }
 NUMBERS = [np.dtype(name) for name in ("i1", "i4", "u2", "f2", "f4", "f8")]
 
@@ -118,7 +121,8 @@ def test_scatter_agrees(op):
     comparison = Comparison(ours.scatter, their_scatter, refusals=ir.MLIRError)
     for _ in range(200):
         case = draw.spoiled_windows(draw.windows())
-        dtype = draw.pick(NUMBERS[3:] if op == "div" else [*NUMBERS, np.dtype(bool)])
+        numbers = NUMBERS[:3] if op in ("and", "or", "xor") else NUMBERS
+        dtype = draw.pick(NUMBERS[3:] if op == "div" else [*numbers, np.dtype(bool)])
         order_shows = op == "set" or (dtype.kind == "f" and op not in ("min", "max"))
         if order_shows and not visits_window_by_window(case):
             continue  # see test_windows_are_applied_whole_as_in_xla

@@ -89,7 +89,7 @@ class RequestMaker {
   }
 
   strew_op choose_op() {
-    const auto any = static_cast<strew_op>(choose_.between(STREW_OP_SET, STREW_OP_MEAN));
+    const auto any = static_cast<strew_op>(choose_.between(STREW_OP_SET, STREW_OP_XOR));
     if (row_.op != Op::unset) return choose_.oddly(static_cast<strew_op>(row_.op));
     return choose_.oddly(choose_.one_of<strew_op>({STREW_OP_SET, STREW_OP_ADD, any, any, any}));
   }

@@ -20,6 +20,9 @@ UFUNCS = {
     "div": np.divide,
     "min": np.minimum,
     "max": np.maximum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
 }
 # NumPy may fuse a complex product, and divides by another method.
 TYPES = {
@@ -30,6 +33,7 @@ TYPES = {
     "div": FLOATS,
     "min": [*INTEGERS, *FLOATS, BOOL],
     "max": [*INTEGERS, *FLOATS, BOOL],
+    **{op: [*INTEGERS, BOOL] for op in ("and", "or", "xor")},
 }
 ops_and_types = st.sampled_from([(op, dtype) for op in TYPES for dtype in TYPES[op]])
 shapes = array_shapes(min_dims=1, max_dims=4, max_side=5)

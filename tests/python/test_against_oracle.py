@@ -25,7 +25,8 @@ FILL = 7
 @st.composite
 def reductions(draw):
     dtype = draw(st.sampled_from(FLOATS) | st.sampled_from(INTEGERS))
-    ops = ["mean", "add", "min", "max", "set", "sub", "mul"] + ["div"] * (dtype in FLOATS)
+    ops = ["mean", "add", "min", "max", "set", "sub", "mul"]
+    ops += ["div"] if dtype in FLOATS else ["and", "or", "xor"]
     op = draw(st.sampled_from(ops))
     wider = [np.float32 if dtype.itemsize == 2 else np.float64] * (dtype in FLOATS)
     return dtype, {

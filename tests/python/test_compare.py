@@ -89,8 +89,12 @@ def test_every_template_states_the_same_scatter():
         )
         batch, depth = tuples.shape[:-1], tuples.shape[-1]
         updates = np.float32(2 ** rng.integers(1, 5, batch + window + shape[depth:]))
-        for x in (np.float32(rng.integers(1, 9, shape)), np.zeros(shape, np.float32)):
+        floats = np.float32(rng.integers(1, 9, shape))
+        for x in (floats, np.zeros_like(floats), np.int32(floats)):
+            updates = updates.astype(x.dtype)
             for each in strew.compare(x, indices, updates, window=window).runs:
+                if x.dtype == np.int32 and each.op not in ("and", "or", "xor"):
+                    continue
                 combine = {
                     "add": np.add,
                     "sub": np.subtract,
@@ -98,6 +102,9 @@ def test_every_template_states_the_same_scatter():
                     "div": np.divide,
                     "min": np.minimum,
                     "max": np.maximum,
+                    "and": np.bitwise_and,
+                    "or": np.bitwise_or,
+                    "xor": np.bitwise_xor,
                     "set": lambda _, new: new,
                     "mean": np.add if "torch_scatter" in each.name else lambda a, b: (a + b) / 2,
                 }[each.op]

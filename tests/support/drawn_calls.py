@@ -12,7 +12,8 @@ from strew.dialects import torch_scatter as package
 
 ROWS, STEPS, WIDTH = 4, 6, 3
 OPS = ["set", "add", "sub", "mul", "div", "min", "max", "mean"]
-SEGMENT_OPS = ["set", "add", "mul", "min", "max", "mean"]
+BITWISE_OPS = ["and", "or", "xor"]
+SEGMENT_OPS = ["set", "add", "mul", "min", "max", "mean", *BITWISE_OPS]
 SCATTER = {
     "update_window_dims": (1,),
     "inserted_window_dims": (0,),
@@ -92,7 +93,11 @@ def _reduction(pick):
 
 
 def _scatter(pick):
-    return {"op": pick(OPS), "include_self": pick([True, True, False]), **_reduction(pick)}
+    return {
+        "op": pick([*OPS, *BITWISE_OPS]),
+        "include_self": pick([True, True, False]),
+        **_reduction(pick),
+    }
 
 
 def _gather(pick):

@@ -3,8 +3,10 @@
 It shares nothing with the library: it is written from the description of the options.
 """
 
+import functools
 import itertools
 import math
+import operator
 from collections import defaultdict
 
 import numpy as np
@@ -69,6 +71,9 @@ def _fold_integers(old, updates, op, include_self):
         "min": min,
         "max": max,
         "mean": lambda v: sum(v) // len(v),
+        "and": lambda v: functools.reduce(operator.and_, v),
+        "or": lambda v: functools.reduce(operator.or_, v),
+        "xor": lambda v: functools.reduce(operator.xor, v),
     }[op](values)
     lowest = np.iinfo(old.dtype).min
     return (total - lowest) % 256**old.itemsize + lowest

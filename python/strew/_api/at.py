@@ -66,6 +66,18 @@ class Selection:
         """Average each element with its updates."""
         return self._update(updates, "mean", **options)
 
+    def and_(self, updates: ArrayLike, **options: Unpack[Options]) -> Array:
+        """Keep the bits that an element and all its updates have."""
+        return self._update(updates, "and", **options)
+
+    def or_(self, updates: ArrayLike, **options: Unpack[Options]) -> Array:
+        """Set the bits that any update has."""
+        return self._update(updates, "or", **options)
+
+    def xor(self, updates: ArrayLike, **options: Unpack[Options]) -> Array:
+        """Flip the bits of every update."""
+        return self._update(updates, "xor", **options)
+
     def get(
         self,
         *,
@@ -120,8 +132,9 @@ class Indexer:
 def at(x: ArrayLike) -> Indexer:
     """Address `x` with any NumPy key, as in `at(x)[key].add(updates)`.
 
-    The methods are `set`, `add`, `sub`, `mul`, `div`, `min`, `max` and `mean`, with the options of
-    `scatter`, and `get`, with those of `gather`. Unlike in `x[key] += u`, every duplicate counts.
+    The methods are `set`, `add`, `sub`, `mul`, `div`, `min`, `max`, `mean`, `and_`, `or_` and `xor`,
+    with the options of `scatter`, and `get`, with those of `gather`. Unlike in `x[key] += u`, every
+    duplicate counts.
 
     >>> x = np.zeros((2, 3), int)
     >>> strew.at(x)[[0, 0, 1], 1:].add([1, 10])

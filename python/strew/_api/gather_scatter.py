@@ -25,7 +25,8 @@ def gather_scatter(
     """Fold `x[source_index[i]] * weights[i]` into row `target_index[i]`, for i in order.
 
     The result has the bits of that gather, product and scatter, but the messages are never built. A
-    row that receives none is 0, or 1 for "mul". An edge with either end skipped takes no part.
+    row that receives none is 0, or the identity of "mul" or "and". An edge with either end skipped
+    takes no part.
 
     Args:
         x: An array of any kind, with one row per source.

@@ -32,7 +32,8 @@ def scatter(
         index: Integers, in an array of any rank, or a `plan` of them.
         updates: Broadcasts to the shape of `x` with `axis` replaced by the shape of `index`.
             Scalars and lists convert by value; an array only if no value of its dtype can change.
-        op: "set" (the last wins), "add", "sub", "mul", "div", "min", "max" or "mean".
+        op: "set" (the last wins), "add", "sub", "mul", "div", "min", "max" or "mean"; on integers
+            and bools also "and", "or" or "xor".
         axis: The axis of `x` that `index` addresses.
         out: Where the result goes. `out=x` works in place.
         negative: What a negative index means: "from_end", "drop" (padding: skip the update) or

@@ -32,13 +32,15 @@ def segment_reduce(
     Args:
         data: An array of any kind, whose shape begins with that of `ids`.
         ids: Integers in any order, in an array of any rank, or a `plan` of them.
-        op: "add", "mul", "min", "max", "mean", or "set" for each segment's last slice.
+        op: "add", "mul", "min", "max", "mean", "and", "or", "xor", or "set" for each segment's
+            last slice.
         num_segments: By default the length of `out`, a plan's size, or the largest id plus 1.
         dtype: That of the result, to which `data` is converted. By default that of `out`, or else
             as in `np.sum`, `np.prod` and `np.mean`: bools and integers give 64-bit integers, and
             float64 for "mean". Floats are not converted to integers, and an `out` too narrow for
             the data is refused unless `dtype` names it.
-        fill_value: What an empty segment gives: 0 by default, but 1 for "mul".
+        fill_value: What an empty segment gives: 0 by default, but 1 for "mul" and all bits set for
+            "and".
         out: Where the result goes. What it held takes no part.
         negative: As in `scatter`, but "out_of_range" by default. Pass "drop" for padding.
         bounds: As in `scatter`.

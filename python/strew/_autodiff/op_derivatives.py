@@ -180,4 +180,6 @@ OP_DERIVATIVES: dict[str, type[OpDerivative]] = {
     "min": _Extreme,
     "max": _Extreme,
     "mean": _Mean,
+    # Integers have no gradient, so these are only asked what they keep for one: nothing.
+    **dict.fromkeys(("and", "or", "xor"), OpDerivative),
 }

@@ -19,8 +19,9 @@ namespace strew {
 namespace segments {
 namespace {
 
-Scalar fill_value(const Options& options, DType dtype, double fallback) {
-  if (!options.fill_value) return scalar_of(dtype, fallback);
+Scalar fill_value(const Options& options, const Scalar& fallback) {
+  const DType dtype = fallback.dtype;
+  if (!options.fill_value) return fallback;
   if (options.fill_value->dtype != dtype) {
     fail_type("fill_value has dtype ", options.fill_value->dtype, ", but the result has ", dtype,
               "; cast one to the other");
@@ -29,7 +30,7 @@ Scalar fill_value(const Options& options, DType dtype, double fallback) {
 }
 
 Scalar empty_segment(Request& request) {
-  return fill_value(request.options, request.x.dtype, request.op == Op::mul ? 1 : 0);
+  return fill_value(request.options, empty_result_of(request.op, request.x.dtype));
 }
 
 // `x` holds what the empty segments give.
@@ -120,7 +121,7 @@ void normalize(const Request& request, Program& program) {
                            .compute_dtype = running_type(data, Op::add, options),
                            .sum_dtype = running_type(data, is_exact ? Op::add : Op::mean, options),
                            .accumulator = is_exact ? Accumulator::exact : Accumulator::element,
-                           .fill = to_double(fill_value(options, data.dtype, skipped))};
+                           .fill = to_double(fill_value(options, scalar_of(data.dtype, skipped)))};
   softmax(request.out, data, extremes(request, Op::max, groups), groups, rules);
 }
 

@@ -53,10 +53,15 @@ class Generator {
         test_(test),
         request_(test.request) {}
 
+  void generate_bitwise() {
+    bitwise_ = true;
+    generate();
+  }
+
   void generate() {
-    gathers_ = !exact_ && chance(20);
+    gathers_ = !exact_ && !bitwise_ && chance(20);
     auto form = static_cast<Form>(between(1, 6));
-    if (exact_ && form == Form::cache) form = Form::slices;  // which only sets
+    if ((exact_ || bitwise_) && form == Form::cache) form = Form::slices;  // which only sets
     choose_row(form);
     choose_options();
     if (form == Form::slices) make_slices();
@@ -269,6 +274,14 @@ class Generator {
     hot_percent_ = one_of({0, 0, 50, 100});
     specials_ = chance(25);
     if (exact_) choose_exact_sum();
+    if (bitwise_) choose_bitwise_op();
+  }
+
+  void choose_bitwise_op() {
+    dtype_ = one_of(kIntegers | DTypeSet{DType::boolean});
+    request_.op = one_of({Op::bit_and, Op::bit_or, Op::bit_xor});
+    request_.options.accumulator = Accumulator::automatic;
+    request_.options.fill_value = std::nullopt;
   }
 
   void choose_exact_sum() {
@@ -461,6 +474,7 @@ class Generator {
   Case& test_;
   Request& request_;
   DType dtype_ = DType::float32;
+  bool bitwise_ = false;
   bool gathers_ = false;
   bool in_place_ = false;
   bool counts_back_ = false;
@@ -486,6 +500,12 @@ Case random_case(std::uint64_t seed, std::int64_t elements) {
 Case random_messages(std::uint64_t seed, std::int64_t elements) {
   Case test;
   Generator(seed, elements, test).generate_messages();
+  return test;
+}
+
+Case random_bitwise(std::uint64_t seed, std::int64_t elements) {
+  Case test;
+  Generator(seed, elements, test).generate_bitwise();
   return test;
 }
 

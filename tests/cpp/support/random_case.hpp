@@ -22,7 +22,7 @@ struct Case {
   /// Every view points into one of these. Bytes between a tensor's elements are random too.
   std::list<std::vector<std::byte>> buffers;
   std::vector<KeyPart> key;
-  /// The native row, with some of the dialects' quirks now and then.
+  /// The native operator, with some of the dialects' quirks now and then.
   std::list<Operator> row;
 };
 
@@ -35,6 +35,9 @@ Case random_messages(std::uint64_t seed, std::int64_t elements);
 
 /// Either kind, but always an exact sum, and often of terms that no double can add up.
 Case random_exact_sum(std::uint64_t seed, std::int64_t elements);
+
+/// A scatter of integers or bools under `and`, `or` or `xor`.
+Case random_bitwise(std::uint64_t seed, std::int64_t elements);
 
 /// Runs the request, and returns the message if an index is refused.
 std::optional<std::string> run_or_refusal(const Request& request);
