@@ -16,8 +16,8 @@ STREW_API Dims result_shape(const Request& request);
 
 /// A checked and planned request. Every function of strew runs through one.
 ///
-/// Making it reads only shapes, types and addresses. The tensors' memory and their plans must
-/// outlive it; the request need not. It may run any number of times, from one thread at a time.
+/// The constructor reads only shapes, types and addresses. The tensors' memory and plans must
+/// outlive the `Call`; the request need not. It may run many times, from one thread at a time.
 ///
 ///     Call call({.row = &find_operator("scatter"), .out = x, .x = x, .indices = index,
 ///                .updates = updates, .op = Op::add});

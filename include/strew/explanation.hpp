@@ -40,8 +40,8 @@ struct Explanation {
 
   std::string_view backend;
   std::string_view strategy;
-  /// What takes the updates that reach a thread: `apply` (rows), `stream` (single elements),
-  /// `accumulate` (running values) or `exact` (exact sums).
+  /// The kernel that each thread runs: `apply` (rows), `stream` (single elements), `accumulate`
+  /// (running values) or `exact` (exact sums).
   std::string_view kernel;
   std::string_view isa;
   int threads = 1;

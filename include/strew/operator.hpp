@@ -19,8 +19,8 @@ enum class Direction : std::int32_t { scatter = 1, gather };
 struct Request;
 class Program;
 
-/// Internal. The axes of the data, from `first` up to `last`, that give way to one axis of
-/// segments: for ids [2, 5] into 7 segments, data [2, 5, 3] has {0, 2} and gives [7, 3].
+/// Internal. The axes of the data, from `first` up to `last`, that one axis of segments replaces:
+/// for ids [2, 5] into 7 segments, data [2, 5, 3] has {0, 2} and gives [7, 3].
 struct SegmentAxes {
   /// Where the number of segments comes from if the caller does not give it.
   enum class Size : std::int32_t {
@@ -49,7 +49,7 @@ struct Operator {
   /// `scatter_nd`, or `ascend.tensor_scatter_sub`. A variant, such as `jax.segment/buckets`, goes
   /// by the part before the slash in errors and explanations.
   std::string_view name;
-  /// Internal. strew's own, whose defaults a plan replaces; another system's rules bind the plan.
+  /// Internal. True for strew's own: they take a plan's policies, where a dialect keeps its own.
   bool native = false;
   Direction direction = Direction::scatter;
   Form form = Form::slices;
@@ -69,13 +69,13 @@ struct Operator {
   DTypeSet element_types = kAllTypes;
   /// float32 and float64 indices, where listed, must hold whole numbers.
   DTypeSet index_types = kIntegers;
-  /// Whether the operator's own spelling updates its first argument.
+  /// Whether the public function updates its first argument.
   bool in_place = false;
   /// Whether it scatters rows of `updates` that `Request::source_index` picks.
   bool gathers_updates = false;
-  /// The way out that an index error offers. If empty, it names the native options.
+  /// The advice that ends an index error. If empty, the error suggests the native options.
   std::string_view advice = {};
-  /// What index errors call `x` and `indices`, if not what the form does.
+  /// What index errors call `x` and `indices`. If empty, the form names them.
   std::string_view target_name = {};
   std::string_view indices_name = {};
   /// What errors call the data and `Request::size`, where there are segments.
@@ -85,7 +85,7 @@ struct Operator {
   /// tensor's data, and `request.out` may still be unset.
   void (*canonicalize)(Request& request) = nullptr;
 
-  // An operator that is more than one scatter or gather has some of these. Its *data* is `updates`
+  // The rest describe operators with segments or several stages. An operator's *data* is `updates`
   // if it scatters, and otherwise `x`.
 
   Outputs outputs = Outputs::values;
@@ -95,18 +95,18 @@ struct Operator {
   bool takes_initial = false;
   /// Whether the data is converted to the dtype of `out` where `x` is omitted.
   bool converts_data = false;
-  /// Looks at ranks, and at whether the data is empty, but at no other extent.
+  /// Set if there are segments. It may depend on ranks and on empty data, but on no other extent.
   SegmentAxes (*segment_axes)(const Request& request) = nullptr;
-  /// The default number of segments. It looks at the index and the attributes alone.
+  /// The default number of segments. It may read only the index and the attributes.
   std::int64_t (*count)(const Request& request) = nullptr;
   /// The element that an omitted `x` holds, in `request.x.dtype`. It may set `include_self`.
   Scalar (*start)(Request& request) = nullptr;
-  /// Set if the index holds CSR offsets. Checks them but for their values, and gives the number of
+  /// Set if the index holds CSR offsets. Checks their shape and dtype, and returns the number of
   /// elements that they divide. From `canonicalize` on, the index holds each element's segment.
   std::int64_t (*offsets_extent)(const Request& request) = nullptr;
-  /// Adds the passes of a function that takes several.
+  /// Set if the operator is more than one scatter or gather. Appends its stages to `program`.
   void (*expand)(const Request& request, Program& program) = nullptr;
-  /// Whether it only prepares the operands of another, so that `explain` looks past it.
+  /// Whether it only prepares the operands of another operator, so that `explain` skips it.
   bool is_auxiliary = false;
 };
 

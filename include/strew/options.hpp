@@ -113,8 +113,8 @@ struct Options {
   int threads = 0;
   Backend backend = Backend::unset;
   Executor* executor = nullptr;
-  /// A wide accumulator, `mean` or `include_self=false` whose state does not fit reads the indices
-  /// once for each part that does, so a small limit can cost much time.
+  /// In bytes. If the state of a wide accumulator, `mean` or `include_self=false` does not fit, the
+  /// call works in parts and rereads the indices for each, so a small limit can cost much time.
   std::size_t scratch_limit = kDefaultScratchLimit;
   /// The `cudaStream_t` for tensors on a GPU.
   void* stream = nullptr;

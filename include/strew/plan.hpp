@@ -11,11 +11,11 @@ namespace strew {
 
 /// An index whose work is done once: copied, checked, and grouped by destination.
 ///
-/// It stands wherever an index does, and changes no result. It fixes `bounds`, and `negative` if
-/// that is set; otherwise each call follows its own. A call that asks for others, or whose indexed
-/// axes do not have the plan's size, is refused. A plan is immutable, so any threads may share it,
-/// and copies of it are cheap. It lives on its index's device, and must outlive a `Call` or a CUDA
-/// graph that uses it, but not other queued GPU work.
+/// A plan can be passed for any index, and changes no result. It fixes `bounds`, and `negative` if
+/// that is set; otherwise each call has its own `negative`. A call that asks for other policies, or
+/// whose indexed axes do not have the plan's size, is refused. A plan is immutable, so any threads
+/// may share it, and copies of it are cheap. It lives on its index's device, and must outlive a
+/// `Call` or a CUDA graph that uses it, but not other queued GPU work.
 class STREW_API Plan {
  public:
   /// For an index into one axis of extent `size`. Throws `Error` if an index is refused.
@@ -23,7 +23,7 @@ class STREW_API Plan {
   /// For the nd form: `indices` is [..., K], and `size` holds the K extents.
   static Plan for_nd(const View& indices, const Dims& size, const Options& options = {});
 
-  /// The plan's own copy of the index, marked so that calls find the rest.
+  /// The plan's own copy of the index. Its `View::plan` leads calls back to the plan.
   [[nodiscard]] const View& index() const;
   operator const View&() const { return index(); }
 

@@ -17,7 +17,7 @@ struct Mapping;
 /// One call of any operator, as its caller states it in C++, C, Python or a compiled graph. Fields
 /// that the operator does not use are ignored.
 struct Request {
-  /// What `find_operator` returns.
+  /// The operator, as `find_operator` returns it.
   const Operator* row = nullptr;
 
   /// A scatter's `out` has the shape of `x`, and may be `x` itself.
@@ -57,7 +57,7 @@ struct Request {
 
   /// torch_scatter's `out` for an operator that reads `x`: what the result holds beforehand.
   std::optional<View> initial = std::nullopt;
-  /// The one element of 0-d `updates` that have no memory on their device.
+  /// A scalar in place of `updates`, for a caller who has no memory for it on the device.
   std::optional<Scalar> value = std::nullopt;
   /// A factor for every update, of the dtype of `x`: PyTorch's `alpha`.
   std::optional<Scalar> scale = std::nullopt;
@@ -65,11 +65,11 @@ struct Request {
   double eps = 0;
   std::int64_t bucket_size = 0;
   std::int64_t min_size = 0;
-  /// Starts as the operator's; `canonicalize` may change it.
+  /// Starts as `Operator::quirks`; `canonicalize` may change it.
   Quirks quirks = {};
   /// The caller discards `out` if the call is refused, so indices need no check ahead of writing.
   bool out_is_disposable = false;
-  /// Set when the tensors are the first of a batch of examples.
+  /// Set under `vmap`, where the tensors above are the first example of this batch.
   const Mapping* mapping = nullptr;
 };
 

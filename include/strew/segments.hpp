@@ -45,8 +45,8 @@ STREW_API void segment_argmin(const MutableView& out, const View& data, const Vi
 
 /// The softmax of `data` within each segment; `out` has the shape and dtype of `data`.
 ///
-/// Differences and powers are rounded to the type in which `add` runs, and their sum is held as
-/// that of a `mean`. A segment that holds a NaN or +inf, or only -inf, is NaN throughout; under
+/// `data - max` and its exponential are rounded to the accumulator type of `add`, and summed in
+/// that of `mean`. A segment that holds a NaN or +inf, or only -inf, is NaN throughout; under
 /// `Nan::skip` a NaN stays in its own place. A skipped id gives `Options::fill_value`, 0 by
 /// default.
 STREW_API void segment_softmax(const MutableView& out, const View& data, const View& ids,
@@ -104,7 +104,7 @@ STREW_API Routine prepare_segment_log_softmax(const MutableView& out, const View
                                               const View& ids,
                                               std::optional<std::int64_t> num_segments,
                                               const Options& options = {});
-/// It keeps a share of `ids`.
+/// The result keeps the memory of `ids` alive.
 STREW_API Routine prepare_coalesce(const MutableView& unique_ids, const MutableView& sums,
                                    const View& data, const UniqueIds& ids,
                                    const Options& options = {});

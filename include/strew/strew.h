@@ -290,7 +290,7 @@ typedef struct strew_key_part {
 
 /* ---- Any operator, by name ------------------------------------------------------------------- */
 
-/** One scatter or gather. Fields that the operator does not use are ignored. */
+/** One call of any operator. Fields that the operator does not use are ignored. */
 typedef struct strew_request {
   size_t struct_size;
   /** One of `strew_operator_name()`, such as "scatter_nd" or "onnx.scatter_nd". */
@@ -333,9 +333,9 @@ typedef struct strew_request {
   const int64_t* size;
   /** The second result of an "/arg" variant; may be null. */
   const strew_tensor* positions;
-  /** Of "torch_scatter.scatter_log_softmax"; null is 0. */
+  /** For "torch_scatter.scatter_log_softmax"; null is 0. */
   const double* eps;
-  /** Of "jax.segment/buckets". */
+  /** For "jax.segment/buckets". */
   int64_t bucket_size;
 } strew_request;
 
@@ -366,8 +366,7 @@ STREW_C_API strew_status strew_prepare_all(const strew_request* const* requests,
                                            size_t* workspace_size, strew_executor** executor);
 
 /** The second phase: checks the index values and does the work. It allocates nothing, unless it
- * fails or runs `STREW_BACKEND_REFERENCE`. A segment function's executor takes every tensor from
- * the workspace too, but plans its steps in a few small allocations on the host.
+ * fails or runs `STREW_BACKEND_REFERENCE`. Temporary tensors come from the workspace too.
  *
  * `workspace` lives on the tensors' device, needs no alignment, overlaps no tensor, and may be null
  * if the first phase asked for 0 bytes. `stream`, unless null, stands in for the options' own. */
@@ -556,8 +555,7 @@ STREW_C_API strew_status strew_segment_log_softmax(const strew_tensor* out,
                                                    const strew_tensor* ids, int64_t num_segments,
                                                    const strew_options* options);
 
-/** The distinct values among some ids, and which of them each id is. It does not refer to the ids.
- */
+/** The distinct values among some ids, and each id's rank among them. It may outlive the ids. */
 typedef struct strew_unique_ids strew_unique_ids;
 
 /** On failure, `*count` is 0 and `*found` is null. */

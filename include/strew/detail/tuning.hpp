@@ -11,9 +11,9 @@ namespace strew {
 /// The instruction sets that the CPU kernels are built for.
 enum class Isa : std::int32_t { unset, baseline, avx2, avx512 };
 
-/// Those that both this build and this processor have, the widest last.
+/// The instruction sets that both this build and this processor have, the widest last.
 std::vector<Isa> available_isas();
-/// The widest of those, or the one that `STREW_ISA` names. Throws `Error` if that is not available.
+/// The widest available, or the one that `STREW_ISA` names. Throws `Error` if that one is missing.
 Isa active_isa();
 
 /// How the CPU back end divides a call among threads.
@@ -25,7 +25,7 @@ enum class Strategy : std::int32_t {
   sort,         ///< partition, then order each range by destination
   last_writer,  ///< for `set`: find each destination's last update, and copy only that
   planned,      ///< take the order of destinations from a `Plan`
-  merge,        ///< for exact sums: sum a stretch of the steps on each thread, then add those
+  merge,        ///< for exact sums: each thread sums a range of the steps; the sums are added
 };
 
 /// The work that calls really did.

@@ -55,7 +55,7 @@ STREW_API Dims segment_shape(const View& data, const View& segment_ids,
 /// `segment_sum`, `segment_prod`, `segment_min` and `segment_max`, into the segments that `out`
 /// has. An empty one holds the identity of `op`, and negative ids are out of range.
 ///
-/// With `bucket_size`, each run of that many rows is reduced apart, and then the runs in order. Of
+/// With `bucket_size`, each bucket of that many rows is reduced, and then the buckets in order. Of
 /// `execution`, an option that could change a result is refused.
 STREW_API void segment(const MutableView& out, const View& data, const View& segment_ids, Op op,
                        std::optional<std::int64_t> bucket_size = std::nullopt,

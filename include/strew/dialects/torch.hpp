@@ -25,7 +25,7 @@ STREW_API void scatter(const MutableView& out, const View& input, int dim, const
                        const Scalar& value, std::string_view reduce = {},
                        const Options& options = {});
 
-/// The same in two phases.
+/// The same as a `Call`, for a caller who lends the workspace.
 STREW_API Routine prepare_scatter(const MutableView& out, const View& input, int dim,
                                   const View& index, const Scalar& value,
                                   std::string_view reduce = {}, const Options& options = {});

@@ -37,7 +37,7 @@ STREW_API Dims scatter_shape(const View& src, const View& index, int dim = -1,
 STREW_API void scatter(const Output& out, const View& src, const View& index, int dim = -1,
                        std::string_view reduce = "sum", const Options& options = {});
 
-/// `out` has the shape of `src`. Every step is rounded to its dtype, but for the running sum.
+/// `out` has the shape of `src`. Every intermediate but the running sum is rounded to its dtype.
 STREW_API void scatter_softmax(const MutableView& out, const View& src, const View& index,
                                int dim = -1, std::optional<std::int64_t> dim_size = std::nullopt,
                                const Options& options = {});
@@ -47,7 +47,7 @@ STREW_API void scatter_log_softmax(const MutableView& out, const View& src, cons
                                    const Options& options = {});
 
 // The rest work along the last axis of `index` or `indptr`, whose axes are the first of `src`.
-// `reduce` is as above, but for "mul", and an integer "mean" rounds towards zero.
+// `reduce` is as above, except "mul", and an integer "mean" rounds towards zero.
 
 STREW_API Dims segment_coo_shape(const View& src, const View& index,
                                  std::optional<std::int64_t> dim_size = std::nullopt,
