@@ -9,7 +9,7 @@ namespace strew {
 /// workspace also sizes it.
 class Arena {
  public:
-  /// Of the workspace and of every piece. Enough for CUB, and no two pieces share a cache line.
+  /// The alignment of every piece. Enough for CUB, and no two pieces share a cache line.
   static constexpr std::size_t kAlignment = 256;
 
   /// The first aligned address at or after `memory`.

@@ -16,8 +16,7 @@ inline Options execution_options(const Options& options) {
           .tuning = options.tuning};
 }
 
-/// The most threads that a call may use: its own limit, or else its executor's, or else the
-/// default.
+/// The most threads that a call may use: its own limit, else its executor's, else the default.
 inline int allowed_threads(const Options& options) {
   if (options.threads != 0) return options.threads;
   return options.executor != nullptr ? options.executor->concurrency() : get_num_threads();

@@ -36,7 +36,7 @@ std::string concat(const Parts&... parts) {
     if constexpr (std::is_enum_v<std::remove_cvref_t<decltype(part)>>) {
       stream << name_of(part);
     } else if constexpr (std::is_same_v<decltype(part), const Int128&>) {
-      // An index, which fits one of the two.
+      // An index value, which fits either int64 or uint64.
       stream << (part < 0 ? std::to_string(static_cast<std::int64_t>(part))
                           : std::to_string(static_cast<std::uint64_t>(part)));
     } else {

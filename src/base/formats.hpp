@@ -5,9 +5,9 @@
 
 #include "base/portable.hpp"
 
-// The element formats that C++ lacks, and exact conversions between formats. Those of the 16-bit
-// floats are free of branches, so that `Float` and `Bits` may be scalars or compiler vectors of
-// float and uint32.
+// The element formats that C++ lacks, and exact conversions between formats. The 16-bit float
+// conversions have no branches, so `Float` and `Bits` may be scalars or compiler vectors of float
+// and uint32.
 
 namespace strew {
 
@@ -65,8 +65,7 @@ STREW_INLINE Bits float_to_half(Float value) {
   const Bits bits = bits_as<Bits>(value);
   const Bits magnitude = bits & 0x7FFFFFFFU;
   const Bits normal = (magnitude - (112U << 23U) + 0xFFFU + (magnitude >> 13U & 1U)) >> 13U;
-  // Beside 0.5 a float's last place is 2^-24, a subnormal half's, so the addition does the
-  // rounding.
+  // At 0.5 a float's ulp is 2^-24, that of a subnormal half, so the addition does the rounding.
   const Bits subnormal = bits_as<Bits>(bits_as<Float>(magnitude) + 0.5F) - 0x3F000000U;
   Bits result = magnitude < (113U << 23U) ? subnormal : normal;
   result = magnitude >= (143U << 23U) ? Bits{} + 0x7C00U : result;

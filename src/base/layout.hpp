@@ -46,8 +46,7 @@ void check_output(const View& out, DType dtype, const Dims& shape, std::string_v
 /// Throws `Error` unless `view` is well formed and on the device of the call's data.
 void check_on(Device device, const View& view, std::string_view name);
 
-/// Throws `Error` unless a result of this dtype and shape, made on `device`, can be written to
-/// `out`.
+/// `check_on`, and then `check_output`.
 void check_result(const View& out, DType dtype, const Dims& shape, Device device,
                   std::string_view name);
 
@@ -84,18 +83,17 @@ bool same_elements(const View& a, const View& b);
 /// Whether the address ranges meet.
 bool may_overlap(const View& a, const View& b);
 
-/// False if each axis strides over all that the finer ones span, as in any slice or transpose of a
-/// dense tensor.
+/// False for any slice or transpose of a dense tensor, and true for a broadcast one. The test is
+/// that each stride is at least the bytes spanned by the axes with smaller strides.
 bool may_overlap_itself(const View& view);
 
 /// Whether the elements fill one block of memory that begins at `data`, in any order of axes.
 bool is_dense(const View& view);
 
-/// Whether copying the bytes of one of two views with the same shape to the other copies its
-/// elements.
+/// Whether both are dense with the same layout, so that one `memcpy` copies either to the other.
 bool same_dense_layout(const View& a, const View& b);
 
-/// Joins the neighbouring axes that all of `strides` walk as one, and leaves at least one axis.
+/// Merges neighbouring axes that are contiguous under all of `strides`. At least one axis remains.
 void merge_axes(Dims& shape, std::span<Dims> strides);
 
 }  // namespace strew

@@ -5,10 +5,9 @@
 
 namespace strew {
 
-/// What the lambda `make` returned when it first ran; it is never destroyed, so calls may come
-/// while the process exits. A function's `static` would do, but for the lock that guards its
-/// making: a child that is forked meanwhile would wait on that for ever. Here threads that race
-/// each make one.
+/// Returns the value that the lambda `make` gave on its first run. The value is never destroyed, so
+/// it is usable during exit. A local `static` would take a lock, on which a child forked meanwhile
+/// would wait for ever. Here racing threads each run `make`, and one value wins.
 template <class Make>
 const auto& once(Make make) {
   using Value = decltype(make());

@@ -6,8 +6,8 @@
 
 namespace strew {
 
-/// An allocator that keeps the last `T` freed for the next request. The parts of a call are too
-/// large for the C library's own quick lists, and allocating them would be a tenth of a tiny call.
+/// An allocator that keeps the last `T` freed for the next allocation. A `Program` and its stages
+/// are too large for malloc's fast path, and allocating them would be a tenth of a tiny call.
 template <class T>
 struct Recycling {
   using value_type = T;
@@ -35,7 +35,7 @@ struct Recycling {
   }
 };
 
-/// Makes `new T` use it. `T` must be final.
+/// A base class that makes `new T` use `Recycling`. `T` must be final.
 template <class T>
 class Recycled {
  public:

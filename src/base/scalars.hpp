@@ -16,7 +16,7 @@ Scalar scalar_of(DType dtype, double value);
 Scalar lowest_of(DType dtype);
 Scalar highest_of(DType dtype);
 
-/// What changes no update under `add`, `mul`, `min` or `max`.
+/// The identity element of `add`, `mul`, `min` or `max`.
 Scalar identity_of(Op op, DType dtype);
 
 /// What a segment without updates gives by default: 1 for `mul`, all bits set for `and`, or else 0.

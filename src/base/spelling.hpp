@@ -11,7 +11,7 @@
 
 namespace strew {
 
-/// The option's own name, then those of the values from 1 on.
+/// The option's name, then the name of each value from 1 on: {"nan", "propagate", "skip"}.
 template <class Enum>
 constexpr auto kSpelling = nullptr;
 

@@ -13,20 +13,20 @@
 #include "strew/call.hpp"
 #include "strew/strew.h"
 
-/// What every first phase makes.
+/// What every `strew_prepare*` function makes.
 struct strew_executor {
   // These hold the plans and the lent threads that `call` refers to.
   std::forward_list<strew::c_api::OwnedRequest> requests;
   strew::c_api::LentThreads threads;
 
   std::optional<strew::Call> call;
-  /// What explanations point to.
+  /// Owns the strings that a `strew_explanation` points to.
   std::set<std::string> texts;
 };
 
 namespace strew::c_api {
 
-/// A first phase, whose `Call` is `make(executor)`.
+/// The body of a `strew_prepare*` function. `make(executor)` returns the `Call`.
 template <class Make>
 strew_status prepare_call(std::size_t* workspace_size, strew_executor** executor, Make make) {
   if (workspace_size != nullptr) *workspace_size = 0;

@@ -21,7 +21,7 @@ class LentThreads final : public Executor {
   void* pool_ = nullptr;
 };
 
-/// Goes into the options of every call that has some. It is not exported: the fuzzer links these
+/// The tuning of every call that is given options. It is not exported: the fuzzer links these
 /// objects, and sets it so that its small calls take the paths of large ones.
 inline constinit Tuning tuning_for_tests;
 

@@ -17,7 +17,7 @@ struct strew_plan {
   }
 
   strew::Plan plan;
-  // Leads back here, even if the caller copies it.
+  // Its `data` points to this `strew_plan`, so that even a copy of it identifies the plan.
   strew_tensor index{};
 };
 

@@ -10,7 +10,7 @@
 
 namespace strew::c_api {
 
-/// A C request as the library's, with the storage that it points to.
+/// A `strew_request` converted to a `Request`, with the storage that the result points to.
 class OwnedRequest {
  public:
   explicit OwnedRequest(const strew_request* request, Addresses addresses = Addresses::needed);

@@ -47,7 +47,7 @@ std::size_t size_given(const Struct* given, std::string_view name) {
   return size;
 }
 
-/// Fields that the caller's version lacks are zero. Those that ours lacks must be.
+/// Fields that the caller's version lacks read as zero. Throws if one that ours lacks is not zero.
 template <class Struct>
 Struct read_struct(const Struct* given, std::string_view name) {
   const std::size_t size = size_given(given, name);

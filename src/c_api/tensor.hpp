@@ -7,8 +7,7 @@
 
 namespace strew::c_api {
 
-/// The device type of a plan's index, whose `data` is then the `strew_plan`. It is none of
-/// DLPack's.
+/// Marks a plan's index, whose `data` is then the `strew_plan`. DLPack has no such device type.
 inline constexpr strew_device_type kPlanDevice = 0x706c616e;
 
 /// Shape inference takes tensors that have no memory yet.

@@ -9,7 +9,8 @@
 namespace strew::dialects {
 namespace {
 
-// The windows form refuses an inserted axis that is empty, though every update would miss it.
+// Checks a scatter into an empty `x`, and then restates it with no updates. The windows form would
+// refuse an inserted axis that is empty, though every update would miss it.
 void forget_updates(Request& request) {
   Request stand_in = request;
   for (int axis = 0; axis < request.x.rank(); ++axis) {

@@ -4,13 +4,11 @@
 
 #include "strew/request.hpp"
 
-// Rules that several systems share, for their operators' `canonicalize`. Nothing here reads a
-// tensor's data.
+// Rules that the `canonicalize` functions of several dialects share. None reads a tensor's data.
 
 namespace strew::dialects {
 
-/// Returns the options of a dialect's function, whose system has rules of its own. Throws `Error`
-/// if any is set that could change a result.
+/// Returns `options`. Throws `Error` if one could change a result, since a dialect fixes those.
 Options execution_only(const Options& options);
 
 /// For the systems that do not broadcast their updates.
@@ -22,7 +20,7 @@ std::int64_t tuple_depth(const Dims& x, const Dims& indices);
 /// The shape of the updates in the nd form.
 Dims nd_updates_shape(const Request& request);
 
-/// What `x[key]` comes to.
+/// The shape of `x[key]`, and whether an integer index of the key addresses an empty axis.
 struct Selection {
   Dims shape;
   bool indexes_empty_axis = false;
@@ -30,10 +28,10 @@ struct Selection {
 
 Selection selection_of(const Request& request);
 
-/// For the systems whose assignment to a key keeps leading axes of extent 1 in the updates.
+/// Refuses updates of a higher rank than `shape`. The key form would drop their leading axes of 1.
 void require_updates_rank_within(const Request& request, const Dims& shape);
 
-/// A gather in the windows form may otherwise give a collapsed axis the size 0.
+/// Refuses a collapsed axis whose slice size is not 1. The windows form would also take 0.
 void require_unit_collapsed_sizes(const Request& request);
 
 /// In the windows form, lets a call on an empty `x` pass if it has nothing to read.

@@ -159,7 +159,7 @@ constexpr Operator kLaxGather{.name = "jax.lax.gather",
                               .bounds = Bounds::clamp,
                               .canonicalize = canonicalize_lax_gather};
 
-// Whether -1 is among ids that are all negative: of those, it alone reaches an axis of extent 1.
+// Whether `ids`, all negative, include -1: the only one that lands on an axis of extent 1.
 bool holds_minus_one(View ids, const Options& execution) {
   std::vector<std::byte> copy;
   ids = backend_for({ids}, execution).download(ids, copy, execution.stream);

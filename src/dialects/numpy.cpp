@@ -153,7 +153,7 @@ std::optional<BasicView<Memory>> flat_view(BasicView<Memory> tensor) {
   return tensor.rank() == 1 ? std::optional(tensor) : std::nullopt;
 }
 
-// The same, of a copy where they do not.
+// `flat_view`, or a flat copy where the strides rule that out.
 View flattened(const View& tensor, const Options& options, Program& program) {
   check_on(program.device(), tensor, "an array");
   if (const auto flat = flat_view(tensor)) return *flat;
@@ -211,7 +211,7 @@ void put_flat(const Request& given, Program& program) {
   scatter_flat(kPut, request, program);
 }
 
-// The variant of `op_def` that counts through an array of any shape.
+// The variant of `op_def` that indexes the flattened array.
 constexpr Operator flat(Operator op_def, std::string_view name,
                         void (*expand)(const Request&, Program&)) {
   op_def.name = name;

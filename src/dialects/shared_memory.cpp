@@ -13,8 +13,8 @@ namespace {
 // For each stride, largest first, how often it may be taken.
 using Terms = std::map<std::int64_t, std::int64_t, std::greater<>>;
 
-// Whether the terms from `term` on, which add up to at most `reach`, have a sum from `low` to
-// `high`. NOLINTNEXTLINE(misc-no-recursion): one level per axis
+// Whether the strides from `term` on, which reach at most `reach`, can sum to `low`..`high`.
+// NOLINTNEXTLINE(misc-no-recursion): one level per axis
 bool can_sum_to(Terms::const_iterator term, std::int64_t reach, std::int64_t low, std::int64_t high,
                 int& budget) {
   if (high < 0 || low > reach) return false;
@@ -34,7 +34,7 @@ bool can_sum_to(Terms::const_iterator term, std::int64_t reach, std::int64_t low
 
 bool share_memory(const View& a, const View& b) {
   if (a.device != b.device || !may_overlap(a, b)) return false;
-  // Steps up from the lowest element of `a` and down from the highest of `b` must close their gap.
+  // Strides up from the lowest element of `a` and down from the highest of `b` must close the gap.
   auto gap = static_cast<std::int64_t>(reinterpret_cast<std::uintptr_t>(b.data) -
                                        reinterpret_cast<std::uintptr_t>(a.data));
   Terms terms;

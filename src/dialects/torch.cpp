@@ -51,7 +51,7 @@ void check_no_sharing(const Request& request) {
   }
 }
 
-// An empty index may have any dtype and rank, so the rows leave its type to this.
+// An empty index may have any dtype and rank, so this checks the dtype in place of `index_types`.
 bool is_empty_index(View& index) {
   if (index.shape.contains(0)) {
     index.dtype = DType::int64;
@@ -110,7 +110,7 @@ void canonicalize_scatter_reduce(Request& request) {
   if (request.op == Op::unset) {
     fail_value("reduce is \"", reduce, R"(", but must be "sum", "prod", "mean", "amax" or "amin")");
   }
-  // With nothing to reduce, PyTorch does not miss a complex `amax`; but it always divides a mean.
+  // With an empty index PyTorch accepts even a complex `amax`, but it always divides a mean.
   if (request.indices.shape.contains(0) && request.op != Op::mean) request.op = Op::set;
   canonicalize_elements(request);
 }
@@ -142,7 +142,7 @@ void canonicalize_equal_ranks(Request& request) {
   canonicalize_slices(request);
 }
 
-// Where PyTorch hands the call to its `scatter_add`, it sums as that does.
+// Where PyTorch delegates to its `scatter_add`, 16-bit floats are summed in float32.
 void canonicalize_index_add(Request& request) {
   canonicalize_equal_ranks(request);
   const int last = request.x.rank() - 1;
@@ -169,7 +169,7 @@ void canonicalize_index_put(Request& request) {
   int index_rank = 0;
   int other_axes = request.x.rank();
   for (const KeyPart& part : request.key) {
-    // ATen's operator takes these, as None; `x[:, index] = values` makes one.
+    // ATen takes a whole slice as a None index, as in `x[:, index] = values`.
     if (part.kind == KeyPart::Kind::slice && !part.start && !part.stop && part.step == 1) continue;
     const bool is_flag = part.kind == KeyPart::Kind::flag;
     if (!is_flag && part.kind != KeyPart::Kind::index) fail_type("indices may hold only tensors");

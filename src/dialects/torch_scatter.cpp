@@ -23,7 +23,7 @@ using Size = SegmentAxes::Size;
 constexpr DTypeSet kReal = kIntegers | kFloats;
 constexpr DTypeSet kIndexTypes{DType::int32, DType::int64};
 
-// Layout: how an index lies against `src`.
+// Layout: how an index is broadcast to `src`.
 
 void check_operands(const View& src, const View& index, std::string_view name) {
   check_view(src, "src");
@@ -241,7 +241,7 @@ constexpr Operator kGatherCoo{.name = "torch_scatter.gather_coo",
                               .data_name = "src",
                               .canonicalize = canonicalize_gather};
 
-// Functions of several passes, which read `src` as `x` and a given `out` as `initial`.
+// Operators of several stages, which read `src` as `x` and a given `out` as `initial`.
 
 constexpr Operator on_ids(Operator op_def) {
   op_def.negative = Negative::drop;
@@ -273,7 +273,7 @@ MutableView fold_extremes(const Operator& fold, const Request& request, const Vi
   return extremes;
 }
 
-// One pointer of each segment, laid against a result.
+// Each segment's start (`offset` 0) or end (`offset` 1), broadcast to a result of `shape`.
 View pointer_of_each(View pointers, int offset, const Dims& shape) {
   pointers.shape.back() = count_between(pointers);
   if (!pointers.shape.contains(0)) {
@@ -296,7 +296,7 @@ void find_extremes(const Request& request, Program& program) {
     if (may_overlap(*request.positions, request.out)) fail_value("arg and out overlap");
   }
 
-  // By pointers the original starts from the end of float32's range, beyond a 16-bit float's.
+  // With CSR pointers the original starts from float32's limit, which acts as a 16-bit infinity.
   const bool narrow = kHasPointers && kFloats.contains(src.dtype) && size_of(src.dtype) == 2;
   const Scalar worst = narrow ? identity_of(op, src.dtype) : worst_finite(op, src.dtype);
   const View start = request.initial ? *request.initial : program.constant(worst, shape);
@@ -371,7 +371,7 @@ void gather_by_pointers(const Request& request, Program& program) {
   const View ids = gather.indices = segment_of_each(program, request.indices, extent);
   if (!request.initial) return program.add(gather);
 
-  // Gathers aside, then puts back the old values of the elements in no segment.
+  // Gathers into a temporary, then restores the old values of the elements in no segment.
   gather.out = program.temporary(src.dtype, shape);
   program.add(gather);
   const MutableView kept = program.temporary(DType::int64, ids.shape);
@@ -392,7 +392,7 @@ constexpr Operator kGatherCsr = [] {
   return op_def;
 }();
 
-// Has the segments of `fold`, but reads `src` as `x`.
+// An operator that `expand` builds, with the segments of `fold`. It reads `src` as `x`.
 constexpr Operator in_passes(Operator fold, std::string_view name,
                              void (*expand)(const Request&, Program&), Outputs outputs) {
   fold.name = name;

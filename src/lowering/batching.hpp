@@ -11,8 +11,8 @@
 
 namespace strew {
 
-/// The whole tensors, whose first axes run over the examples. One of extent 1 is shared by them:
-/// they all read it, or, in the `x` and `out` of a scatter, all update it in turn.
+/// The whole tensors, whose first axes run over the examples. An axis of extent 1 is shared: all
+/// examples read the same data, or, in the `x` and `out` of a scatter, update it in turn.
 struct Mapping {
   /// One extent per mapped axis.
   Dims examples;
@@ -20,12 +20,12 @@ struct Mapping {
   View out;
   /// A scatter's updates, or a gather's `out`.
   View values;
-  /// The index, or each of a key's.
+  /// The index, or each index array of a key.
   std::span<const View> indices;
 };
 
-/// The part of `whole` at `example` on its first axes, of which one of extent 1 serves every
-/// example. An empty batch still has a first example, with the right shape and no elements to read.
+/// `whole[example]`, where a leading axis of extent 1 serves every example. An empty batch still
+/// has a first example, with the right shape and no elements to read.
 template <class Memory>
 BasicView<Memory> example_of(BasicView<Memory> whole, const Dims& example) {
   static std::array<std::byte, 16> unused;
@@ -42,7 +42,7 @@ BasicView<Memory> example_of(BasicView<Memory> whole, const Dims& example) {
 
 namespace lowering {
 
-/// Turns the problem of the first example into that of all.
+/// Turns the problem of the first example into that of the whole batch.
 void add_mapped_axes(const Mapping& mapping, Problem& problem);
 
 }  // namespace lowering

@@ -45,8 +45,8 @@ void append_merging(List& list, const typename List::value_type& inner) {
   }
 }
 
-// Sorts a problem's axes into steps and window. The strides of dst and src rows are in bytes until
-// `number` has run.
+// Sorts a problem's axes into steps and window. The dst and src row strides are in bytes until
+// `number()` has turned them into rows.
 class LoopNestBuilder {
  public:
   LoopNestBuilder(const Problem& problem, LoopNest& nest) : problem_(problem), nest_(nest) {}
@@ -88,7 +88,7 @@ class LoopNestBuilder {
     }
     const WindowAxis added{problem_.values.extent(axis), target_stride(axis),
                            problem_.values.strides[axis]};
-    // Follow the memory that is written.
+    // Order the window's axes by the strides of the tensor that is written.
     const bool scatters = problem_.direction == Direction::scatter;
     insert_coarsest_first(window_, added, [scatters](const WindowAxis& a) {
       return scatters ? a.target_stride : a.value_stride;
@@ -151,7 +151,7 @@ class LoopNestBuilder {
     }
   }
 
-  // Batch axes share no destination, so they go wherever the indices' memory has them.
+  // Batch axes share no destination, so they may be ordered by the strides of the indices.
   void arrange_steps() {
     int first_inner = batch_.size();
     if (!sequence_.empty() && !batch_.empty()) {

@@ -51,8 +51,7 @@ struct WindowAxis {
 struct LoopNest {
   /// Slowest first, and never empty.
   InlineVector<StepAxis, kMaxRank> steps;
-  /// No two window rows share an element,
-  /// whatever their steps, so they may run in any order.
+  /// No two window rows share an element, whatever their steps, so they may run in any order.
   InlineVector<WindowAxis, kMaxRank + 1> outer_window;
   WindowAxis row{};
   /// Different dst rows may overlap in part. Otherwise they are disjoint.
@@ -65,7 +64,7 @@ struct LoopNest {
   RowAddressing src_rows;
   /// See `EdgeNumbering`.
   int column_bits = 0;
-  /// Of the first step, with every index zero.
+  /// The rows of the first step, if every index were zero.
   std::int64_t first_dst_row = 0;
   std::int64_t first_src_row = 0;
   /// For each component: the dst rows per unit of its coordinate.
@@ -95,7 +94,7 @@ inline std::int64_t value_row_bytes(const Problem& problem, const LoopNest& nest
   return problem.values.is_plain() ? nest.src_rows.unit : problem.values.strides[0];
 }
 
-/// The filter for the problem's present addresses.
+/// The filter holds addresses, so make it again whenever the problem's change.
 UpdateFilter update_filter(const Problem& problem, const LoopNest& nest);
 
 }  // namespace strew

@@ -5,13 +5,13 @@
 
 namespace strew::lowering {
 
-/// Checks a request's inputs against its row, fills in the row's defaults, and canonicalizes it.
+/// Checks a request's inputs against its operator, fills in the defaults, and canonicalizes it.
 void validate_and_default(Request& request);
 
 /// The shape of a validated gather's result.
 Dims gathered_shape(const Request& validated);
 
-/// Checks the rest of a validated request and states it in `problem`, which must be new.
+/// Checks the shapes and `out` of a validated request, and fills `problem`, which must be new.
 void lower(const Request& validated, Problem& problem);
 
 }  // namespace strew::lowering

@@ -7,7 +7,7 @@
 
 namespace strew::lowering {
 
-/// If `index` is a plan's, gives `options` its policies. Throws `Error` if they have others.
+/// If `index` is a plan, copies its policies to `options`. Throws `Error` if they conflict.
 void adopt_policies(const View& index, Options& options);
 
 /// The same for each of a request's indices.

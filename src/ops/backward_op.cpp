@@ -28,8 +28,7 @@ Request forward_request(const Request& request) {
   forward.updates.device = request.x.device;
   forward.options.fill_value.reset();
   forward.options.accumulator = Accumulator::unset;
-  // Defaults have been filled in, and would pass for a caller's choice that a mode may not
-  // overrule.
+  // Unset the defaults, or they would count as a caller's choice, which a mode may not overrule.
   if (forward.options.negative == op_def.negative) forward.options.negative = Negative::unset;
   if (forward.options.bounds == op_def.bounds) forward.options.bounds = Bounds::unset;
   return forward;
@@ -39,7 +38,7 @@ std::int64_t forward_extent(const Request& request) {
   return backward_op(request).forward->offsets_extent(forward_request(request));
 }
 
-// In two forms a scatter's updates define its window, which a gather must be told.
+// In the cache and windows forms a scatter's updates size the window; a gather needs `slice_sizes`.
 void size_window(Request& gather, const Dims& updates, Form form) {
   if (form == Form::cache) {
     gather.slice_sizes = {updates[normalize_axis(gather.axis, updates.size(), "the cache")]};
@@ -63,7 +62,7 @@ void follow_forward(Request& request) {
   Request forward = forward_request(request);
   lowering::validate_and_default(forward);
   const bool gathers = op_def.direction == Direction::gather;
-  // PyTorch reads a 0-d tensor as one of length 1, and a 0-d index into a vector as a slice's.
+  // PyTorch reads a 0-d tensor as of length 1, and a 0-d index into a vector in the slices form.
   if (request.x.rank() < forward.x.rank()) {
     request.x = expand_dims(request.x, 0);
     if (!gathers) request.out.shape = request.out.strides = {1};

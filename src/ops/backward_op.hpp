@@ -5,9 +5,9 @@
 
 namespace strew::ops {
 
-/// A scatter or gather that pairs elements just as a call of the `forward` operator does, whatever
-/// that makes of its arguments. Derivatives are built from these: the gradient of
-/// `torch.index_add` in its source is the gather that follows it.
+/// A scatter or gather that addresses the same elements as a call of the `forward` operator, under
+/// all of that operator's index rules. Derivatives are built from these: the gradient of
+/// `torch.index_add` in its source is a gather with the rules of `torch.index_add`.
 ///
 /// It takes every dtype and op. Its updates, or its result, have the shape of the *selection*: what
 /// the forward call's updates were broadcast or cut to, or what that call gathered.

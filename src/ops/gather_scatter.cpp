@@ -13,7 +13,7 @@ SegmentAxes node_axis(const Request& request) {
   return {.size = SegmentAxes::Size::data};
 }
 
-// A start that takes no part shows only in a row that receives no message.
+// Where the start value takes no part, it shows only in a row that receives no message.
 Scalar start_of_rows(Request& request) {
   Options& options = request.options;
   if (options.fill_value) {

@@ -7,7 +7,7 @@
 #include "strew/gather.hpp"
 #include "strew/scatter.hpp"
 
-// strew's own calls, which are rows like any other system's.
+// strew's own functions, which are operators like those of any dialect.
 
 namespace strew {
 namespace {

@@ -33,7 +33,7 @@ Dims count_examples(const Tensors& tensors, int mapped) {
   return examples;
 }
 
-// An operation with its tensors: the request of one example, and all that this refers to.
+// An operation with its tensors: the request of one example, and all that the request refers to.
 class BoundOperation {
  public:
   BoundOperation(const Operation& operation, const Tensors& tensors)
@@ -54,7 +54,7 @@ class BoundOperation {
   BoundOperation(const BoundOperation&) = delete;
   BoundOperation& operator=(const BoundOperation&) = delete;
 
-  // The shape of one example's results. Offsets are looked at only once they have become ids.
+  // The shape of one example's results. `infer_shape` would take a `BackwardOp`'s offsets for ids.
   [[nodiscard]] Dims example_shape() const {
     const Operator& op_def = *request.row;
     if (op_def.direction == Direction::scatter) return request.x.shape;

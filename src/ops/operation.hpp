@@ -10,7 +10,7 @@
 #include "base/function_ref.hpp"
 #include "strew/request.hpp"
 
-// A call as a framework records it: its attributes now, and its tensors whenever it runs.
+// A call as a framework records it: the attributes are fixed, and the tensors come with each run.
 
 namespace strew::ops {
 
@@ -34,8 +34,8 @@ struct Operation {
 
 struct Tensors {
   View x;
-  /// The index, or each of a key's, and then the source index. In the backward of a scatter an
-  /// empty tensor comes last, whose shape is that of the forward updates and then 0.
+  /// The index, or each index array of a key, and then any source index. The `BackwardOp` of a
+  /// scatter adds an empty tensor for the shape of the forward updates: [5, 64, 0] for [5, 64].
   InlineVector<View, kMaxRank + 1> indices;
   /// A scatter's updates and any weights; or `Request::initial`.
   InlineVector<View, kMaxRank> values;
@@ -52,14 +52,14 @@ struct Inferred {
   bool divides_by_root = false;
 };
 
-/// Reads no data, and throws what a run would, but for an index's value.
+/// Reads no data, and throws what a run would, except for a bad index value.
 Inferred infer(const Operation& operation, const Tensors& tensors);
 
 /// The shape of the results alone.
 Dims result_shape(const Operation& operation, const Tensors& tensors);
 
-/// Hands `execute` the request of the whole batch, or one for each example if the operator takes
-/// several passes. `outs` are the caller's to discard if this throws, and the first may be `x`.
+/// Hands `execute` the request of the whole batch, or one for each example if the operator has
+/// `expand`. If this throws, `outs` may be partly written. `outs[0]` may be `x`.
 void run(const Operation& operation, const Tensors& tensors, std::span<const MutableView> outs,
          FunctionRef<void(Request&)> execute);
 

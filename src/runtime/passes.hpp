@@ -34,7 +34,7 @@ View converted(Program& program, const View& data, DType dtype);
 // once, which for a narrower type is that type's own operation. `out` may be an input, but may not
 // overlap one in any other way.
 
-/// Where there is a `fill`, both give it wherever `b` is -inf.
+/// With a `fill`, `subtract` and `divide` write it wherever `b` is -inf.
 void subtract(Program& program, const MutableView& out, const View& a, const View& b,
               std::optional<double> fill = std::nullopt);
 void divide(Program& program, const MutableView& out, const View& a, const View& b,
@@ -49,8 +49,8 @@ enum class Equality : std::uint8_t {
   identity,  ///< the zeros differ, and any NaN equals any other
 };
 
-/// Writes to the 64-bit `out` the dot product of an element's coordinates with `weights` where `a`
-/// equals `b`, and `none` elsewhere.
+/// Writes to the 64-bit `out` each element's position where `a` equals `b`, and `none` elsewhere.
+/// The position is the dot product of its coordinates with `weights`.
 void mark_equal(Program& program, const MutableView& out, const View& a, const View& b,
                 Equality equality, const Dims& weights, std::int64_t none);
 
@@ -60,7 +60,7 @@ void fill_where_equal(Program& program, const MutableView& out, const View& a, c
 
 /// Turns the CSR offsets on the last axis into the int64 segment of each of `extent` elements, or
 /// -1 for one in no segment: [1, 3, 3, 4] and 5 give [-1, 0, 0, 2, -1]. The run throws `Error` if
-/// an offset falls, or lies outside 0 to `extent`.
+/// the offsets decrease, or one lies outside 0 to `extent`.
 View segment_of_each(Program& program, const View& offsets, std::int64_t extent);
 
 }  // namespace strew

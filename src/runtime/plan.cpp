@@ -25,8 +25,8 @@ void copy_indices(const View& given, const DeviceBackend& backend, const Options
   plan.indices = copy;
 }
 
-// The index work is that of a scatter of single bytes, whose keys are then the flat destinations
-// and whose positions are the step numbers. It never runs, so its tensors need no memory.
+// A plan is built from a scatter of single bytes, whose dst rows are then the flat destinations and
+// whose src rows are the step numbers. That scatter never runs, so its tensors need no memory.
 void lower_probe(Request& request, const Dims& size, bool tuples, Problem& problem) {
   static constexpr Operator kSlices{
       .name = "plan", .op = Op::set, .target_name = "the planned size"};
@@ -65,7 +65,7 @@ std::shared_ptr<const PlannedIndex> make_plan(const View& indices, const Dims& s
     auto plan = std::make_shared<PlannedIndex>();
     Request request{.indices = indices, .options = options};
     request.options.index_status = nullptr;
-    request.options.nan = Nan::unset;  // which is no rule of the index
+    request.options.nan = Nan::unset;  // a rule for updates, not for the index
     request.options.scratch_limit = SIZE_MAX;
     request.options.tuning.strategy = Strategy::sort;
     check_view(indices, "the index");

@@ -20,7 +20,7 @@ void for_each_address(Request& request, Visit visit) {
 
 }  // namespace
 
-// The memory of one run that its caller has not lent.
+// The workspace of one run, where the caller has lent none.
 class Program::Workspace {
  public:
   Workspace(const Program& program, bool is_needed) : program_(program) {

@@ -28,8 +28,8 @@ struct Pass {
 
 /// All that one call will do, as a list of stages over the caller's tensors and temporaries.
 ///
-/// Building it reads no data, and refuses all but the values of the indices. A temporary has a
-/// placeholder for its address until a run gives it a place in the workspace. An argmax, say:
+/// Building it reads no data, and checks everything but the values of the indices. A temporary has
+/// a placeholder for its address until a run gives it a place in the workspace. An argmax, say:
 ///
 ///     const MutableView maxima = program.temporary(data.dtype, out.shape);
 ///     program.add({.row = &kFold, .out = maxima, .x = program.constant(lowest, out.shape), ...});
@@ -37,13 +37,13 @@ struct Pass {
 ///     mark_equal(program, positions, data, wanted, ...);
 ///     program.add({.row = &kFold, .out = out, .updates = positions, .op = Op::min, ...});
 ///
-/// Only the last stage should write an output, so that a refused index leaves all as they were.
+/// Only the last stage should write an output, so that a refused index leaves outputs unchanged.
 class Program final : public Recycled<Program> {
  public:
   enum class Purpose : std::uint8_t {
     run,
-    check,    ///< plan nothing, so the tensors need no memory
-    inspect,  ///< plan only the stages before the first scatter or gather, for `inspect`
+    check,    ///< prepare no job, so the tensors need no memory
+    inspect,  ///< prepare only the stages before `main_stage()`, for `inspect`
   };
 
   /// Errors begin with `name`. `options` says how the passes run.
@@ -55,7 +55,7 @@ class Program final : public Recycled<Program> {
 
   /// Dense and row-major, with unspecified contents.
   MutableView temporary(DType dtype, const Dims& shape);
-  /// All of its strides are 0.
+  /// `value` broadcast to `shape`: all strides are 0.
   View constant(const Scalar& value, const Dims& shape = {});
   /// Appends the stages of requests that act as one: each reads its inputs as they were before any
   /// of them, and if one is refused none writes.
@@ -77,13 +77,13 @@ class Program final : public Recycled<Program> {
     Options options;
     Problem problem;
     std::unique_ptr<Job> job;
-    /// How many stages, from this one on, are checked before any runs. 0 if an earlier one does so.
+    /// How many stages, from this one on, are checked before any runs. 0 in the rest of the group.
     std::size_t group_size = 1;
   };
-  /// The first that is not auxiliary, or null.
+  /// The first scatter or gather whose operator is not `is_auxiliary`, or null.
   [[nodiscard]] const Stage* main_stage() const { return main_; }
 
-  /// The members of `Call` that have these names.
+  /// As in `Call`.
   Explanation explain();
   void run();
   void run(std::span<std::byte> workspace, void* stream);

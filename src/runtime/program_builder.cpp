@@ -18,8 +18,7 @@
 namespace strew {
 namespace {
 
-// Plans depend on which tensors overlap, so temporaries need addresses: ones that no real tensor
-// can have.
+// Preparing a job depends on which tensors overlap, so temporaries get addresses no real one has.
 constexpr std::uintptr_t kPlaceholder = std::uintptr_t{1} << 62U;
 
 Device device_of(const Request& request) {
@@ -32,7 +31,7 @@ Program::Stage& append_stage(Stages& stages) {
   return std::get<Program::Stage>(stages.emplace_back(std::in_place_type<Program::Stage>));
 }
 
-// The operands of all examples, where those of a request are the first of a batch.
+// A request's index and updates for the whole batch, if it has a `Mapping`, and else as they are.
 class WholeOperands {
  public:
   explicit WholeOperands(Request& request) : request_(request) {}
@@ -56,7 +55,7 @@ class WholeOperands {
   }
 
  private:
-  // From here on the request has a mapping of its own, which may change.
+  // Also points the request at `mapping_`, a copy of its mapping that may be changed.
   View first_example(const View& whole) {
     if (request_.mapping != nullptr) mapping_ = *std::exchange(request_.mapping, &mapping_);
     return example_of(whole, Dims::filled(mapping_.examples.size(), 0));
@@ -164,7 +163,7 @@ void Program::lower(Request& request, Stage& stage) {
     whole.replace_index(segment_of_each(*this, whole.index(), extent));
   }
   if (request.scale) {
-    infer_shape(request);  // refuses the caller's own tensors, and not their product
+    infer_shape(request);  // so that an error describes the caller's tensors, not `scaled`
     const MutableView scaled = temporary(request.updates.dtype, whole.updates().shape);
     add(elementwise(scaled, whole.updates(), constant(*request.scale), Op::mul, options_));
     whole.replace_updates(scaled);

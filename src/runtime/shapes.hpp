@@ -20,7 +20,7 @@ inline const View& data_of(const Request& request) {
 /// The index of an operator with segments, which in the key form is the whole key.
 const View& ids_of(const Request& request);
 
-/// The operator's `segment_axes`, with the caller's own ways to give the size taken into account.
+/// The operator's `segment_axes`, except that `request.size` or `out` gives the size if present.
 SegmentAxes segments_of(const Request& request);
 
 /// Sets `request.size` if the operator needs one that only the values of the index can give. On a

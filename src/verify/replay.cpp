@@ -15,13 +15,13 @@
 namespace strew {
 namespace {
 
-// Where the output is said to be. No process has memory there, so it overlaps no input.
+// The output's pretended address. No process has memory there, so it overlaps no input.
 constexpr std::uintptr_t kNowhere = std::uintptr_t{1} << 62;
 // An element beyond this is in no tensor, and arithmetic on it could overflow.
 constexpr std::int64_t kFar = std::int64_t{1} << 60;
 
-// A tuple whose starts are cut to the type of their rule: a narrow integer is the beginning of a
-// wide one.
+// A tuple whose starts are truncated to the dtype of their rule. Integers are little-endian, so a
+// narrow one is read from the first bytes of a wide one.
 struct CutStarts : TupleAt {
   std::array<std::int64_t, kMaxRank> starts{};
 
@@ -48,8 +48,7 @@ struct IndexCursor {
   std::int64_t element_stride;
 };
 
-// Adds to `element` what tuple `i` moves it by. False, with nothing of use there, unless the tuple
-// is in range.
+// Adds the offset of tuple `i` to `element`. If it is out of range, returns false and leaves junk.
 STREW_INLINE bool move_in_range(std::span<const IndexCursor> cursors, std::int64_t i,
                                 std::int64_t& element) {
   for (const IndexCursor& cursor : cursors) {
@@ -258,7 +257,7 @@ std::int64_t Replay::for_each_lookup(std::int64_t first, std::int64_t limit, Vis
   const std::optional<DType> offset_type = deviation_.offset_type;
   std::vector<IndexCursor> cursors;
 
-  // One turn for each line along the innermost axis, on which all but the indices is linear.
+  // One iteration per line along the innermost axis, on which only the indices need looking up.
   for (std::int64_t lookup = first; lookup < last;) {
     std::int64_t corner = origin_;
     std::int64_t number = 0;

@@ -11,7 +11,7 @@
 
 namespace strew {
 
-/// How a faulty kernel may address its target otherwise than the call says.
+/// The addressing faults that a replay can imitate. The default has none.
 struct Deviation {
   Negative negative = Negative::unset;
   Bounds bounds = Bounds::unset;
@@ -22,7 +22,7 @@ struct Deviation {
   bool unchecked = false;
   /// The type as which an index is read, if that is no wider than its own.
   std::optional<DType> index_type = std::nullopt;
-  /// An index is cut to that type, or to its own, only after the extent has been added.
+  /// An index is truncated to `index_type`, or to its own type, only after the extent is added.
   bool cuts_start = false;
   /// The type in which an element's offset is held. A negative offset is skipped.
   std::optional<DType> offset_type = std::nullopt;
@@ -30,8 +30,8 @@ struct Deviation {
   bool wraps_leading_axes = false;
 };
 
-/// A window axis that no index moves, with the least and the most that it and those after
-/// it add to an element's number.
+/// An axis of the *box*: the window axes that no index moves. `least` and `most` bound what this
+/// axis and the later ones add to an element's number.
 struct BoxAxis {
   std::int64_t extent;
   std::int64_t element_stride;
@@ -63,7 +63,7 @@ class Replay {
   [[nodiscard]] const Request& validated() const { return request_; }
   [[nodiscard]] const Problem& problem() const { return problem_; }
 
-  /// Throws `Error` for the first index that is refused. All else here skips such updates.
+  /// Throws `Error` for the first index that is refused. The other members skip such updates.
   void check() const;
 
   [[nodiscard]] std::int64_t lookup_count() const { return lookup_count_; }
@@ -76,18 +76,18 @@ class Replay {
   /// Whether the deviation can misplace an update whose index is in range.
   [[nodiscard]] bool deviates_in_range() const { return deviates_in_range_; }
 
-  /// How many updates those lookups send to each run of `width` elements from `begin` up to `end`.
-  /// `width` is a power of two.
+  /// A histogram of the destinations of `limit` lookups from `first` on, in bins of `width`
+  /// elements from `begin` up to `end`. `width` is a power of two.
   [[nodiscard]] std::vector<std::int64_t> count(std::int64_t begin, std::int64_t end,
                                                 std::int64_t width, std::int64_t first,
                                                 std::int64_t limit) const;
 
-  /// The updates that they send to those elements, each element's in the serial loop's order.
-  /// Stops early after the lookup that brings them to `limit`.
+  /// The updates that the same lookups send to those elements, each element's in the serial loop's
+  /// order. Stops early after the lookup that brings the number of pairs to `limit`.
   [[nodiscard]] Pairs pairs(std::int64_t begin, std::int64_t end, std::int64_t first,
                             std::int64_t limit) const;
 
-  /// The index tuple that sends the update at `position` on its way.
+  /// The index tuple of the update at `position`.
   [[nodiscard]] std::vector<Int128> tuple_at(std::int64_t position) const;
 
   /// Each fills a dense 1-D tensor of the type of `x`.
@@ -112,13 +112,13 @@ class Replay {
   Deviation deviation_;
   /// `x` with its axes in the order of the numbering.
   View numbered_x_;
-  /// The number of the target's first element, and how its coordinates change that.
+  /// The number of the target's first element, and the target's strides in elements.
   std::int64_t origin_ = 0;
   Dims strides_;
   /// For each component, the greatest index that lands where it says, whatever the deviation.
   Dims greatest_in_range_;
   bool deviates_in_range_ = false;
-  /// The axes of the updates along which lookups follow each other, and those that one covers.
+  /// The axes of the updates that the lookups run over, and the box that each lookup covers.
   Axes lookup_axes_;
   std::vector<BoxAxis> box_;
   Dims position_strides_;

@@ -18,7 +18,7 @@ void address_key(const Request& request, Problem& problem);
 /// Makes the updates of a slices problem the rows that `request.source_index` picks.
 void gather_updates(const Request& request, Problem& problem);
 
-/// Appends an axis to `values` along which the indices may change, and returns its number.
+/// Appends a step axis to `values`, and returns its number. `walks` is as in `Problem::walks`.
 int add_step_axis(Problem& problem, std::int64_t extent, int walks = kNoAxis);
 
 void add_window_axis(Problem& problem, std::int64_t extent, int walks);

@@ -75,7 +75,7 @@ void softmax(const MutableView& out, const View& data, const View& shifts, const
   groups.spread(shifted, converted(program, shifts, rules.compute_dtype));
   subtract(program, shifted, data, shifted);
 
-  // The last pass needs the differences for a logarithm, and else the powers.
+  // The last pass needs `data - shift` for a log-softmax, and otherwise the exponentials.
   const bool widens = rules.sum_dtype != rules.compute_dtype;
   const MutableView powers = !rules.log ? shifted
                              : widens   ? program.temporary(rules.compute_dtype, data.shape)
@@ -88,7 +88,7 @@ void softmax(const MutableView& out, const View& data, const View& shifts, const
     take_log(program, sums, sums);
   }
 
-  // A group that holds its own shift sums to 1 or more, so -inf is free to mark what is skipped.
+  // A group that holds its shift sums to 1 or more, so -inf is free to mark a skipped element.
   groups.spread(terms, sums, scalar_of(rules.sum_dtype, -std::numeric_limits<double>::infinity()));
   (rules.log ? subtract : divide)(program, out, shifted, terms, rules.fill);
 }

@@ -8,8 +8,7 @@
 
 namespace strew::segments {
 
-/// A plain scatter and a plain gather with the form (slices or elements) and index rules of
-/// `rules`.
+/// A plain scatter and gather with the form (slices or elements) and index rules of `rules`.
 struct GroupOperators {
   constexpr explicit GroupOperators(const Operator& rules)
       : fold{.name = rules.name,
@@ -29,8 +28,9 @@ struct GroupOperators {
   Operator spread;
 };
 
-/// An assignment of the elements of some data to those of a table, such as one slice per segment.
-/// Each member appends stages to `program`.
+/// Maps data to a *table*, which has one entry per group. With ids [1, 0, 1], `reduce` by `add`
+/// takes data [a, b, c] to the table [b, a + c], and `spread` takes [p, q] to [q, p, q]. Each
+/// member appends stages to `program`.
 struct Groups {
   Program& program;
   const GroupOperators& operators;
@@ -54,9 +54,9 @@ struct Groups {
 
 struct SoftmaxRules {
   bool log = false;
-  /// What each difference and each power is rounded to.
+  /// What `data - shift` and its exponential are rounded to.
   DType compute_dtype = DType::float32;
-  /// What each sum of powers is rounded to: `compute_dtype` or a wider type.
+  /// What each sum of exponentials is rounded to: `compute_dtype` or a wider type.
   DType sum_dtype = DType::float32;
   /// What holds such a sum while it runs.
   Accumulator accumulator = Accumulator::element;

@@ -125,7 +125,7 @@ void normalize(const Request& request, Program& program) {
   softmax(request.out, data, extremes(request, Op::max, groups), groups, rules);
 }
 
-// These read their data as `x`.
+// The argmax, argmin and softmax operators, which read their data as `x`.
 constexpr Operator within_segments(std::string_view name, void (*expand)(const Request&, Program&),
                                    Outputs outputs) {
   return {.name = name,
