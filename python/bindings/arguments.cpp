@@ -12,7 +12,7 @@
 namespace strew::python {
 namespace {
 
-// Beyond the range of the result, this gives its nearest end.
+// Clamps a number beyond int64 to that range.
 std::int64_t read_saturated(nb::handle number, std::string_view name) {
   const Py_ssize_t value = PyNumber_AsSsize_t(number.ptr(), nullptr);
   if (value == -1 && PyErr_Occurred() != nullptr) {

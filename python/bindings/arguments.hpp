@@ -50,7 +50,7 @@ auto none_allowed() {
   }
 }
 
-/// Binds `function` so that every handle may be `None`, and its reader is the one to judge it.
+/// Binds `function` so that nanobind lets `None` through for every handle, for its reader to check.
 template <class Result, class... Arguments>
 void define(nb::module_& module, const char* name, Result (*function)(Arguments...)) {
   module.def(name, function, none_allowed<Arguments>()...);

@@ -198,7 +198,7 @@ nb::object make_buffer(MutableView view, nb::object dtype, nb::object owner, boo
 bool is_host_buffer(nb::handle object) {
   if (!PyArray_CheckExact(object.ptr())) return false;
   PyArrayObject* array = as_array(object);
-  // Python explains what is wrong with these.
+  // `np.load` gives bfloat16 and float8 as void. The Python side has the error message for that.
   const bool lost_its_type =
       PyArray_TYPE(array) == NPY_VOID && !PyArray_HASFIELDS(array) && PyArray_ITEMSIZE(array) <= 2;
   return PyArray_ISNOTSWAPPED(array) && !lost_its_type;

@@ -22,8 +22,7 @@ bool have_same_dtype(nb::handle buffer, nb::handle other);
 /// A buffer over the memory of `view`, which `owner` keeps alive. `dtype` is NumPy's.
 nb::object make_buffer(MutableView view, nb::object dtype, nb::object owner, bool writable);
 
-/// Describes `buffer` in `view`. Throws `Error`, which calls it `name`, if its dtype cannot be
-/// moved.
+/// Describes `buffer` in `view`. Throws `Error`, which calls it `name`, if strew cannot take it.
 void read_view(nb::handle buffer, std::string_view name, View& view);
 void read_view(nb::handle buffer, std::string_view name, MutableView& view);
 
@@ -34,11 +33,11 @@ Scalar read_scalar(nb::handle buffer, std::string_view name);
 /// An uninitialised NumPy array with the dtype of the NumPy array `like`, in its memory order or
 /// else row-major.
 nb::object new_array(nb::handle like, const Dims& shape, bool keeps_order);
-/// The same of int64.
+/// An uninitialised row-major NumPy array of int64.
 nb::object new_positions(const Dims& shape);
 
 /// A Python number as a 0-d NumPy array: an index as int64, a value in the dtype of the NumPy array
-/// `like`. Null if `number` is anything else, or if the rules of conversion have a say.
+/// `like`. Null if `number` is anything else, or needs the checks in `strew._dtypes`.
 nb::object plain_index(nb::handle number);
 nb::object plain_value(nb::handle number, nb::handle like);
 

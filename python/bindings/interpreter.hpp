@@ -52,8 +52,8 @@ nb::object call_python(nb::handle function, const Objects&... objects) {
   return nb::steal(result);
 }
 
-/// A module's attribute, imported on first use and never freed. As the initialiser of a local
-/// static, an import could give up the GIL to a thread that then waits for the static with it.
+/// A module's attribute, imported on first use and never freed. An import in a local static's
+/// initialiser could deadlock, by yielding the GIL to a thread that waits for the static.
 class Imported {
  public:
   constexpr Imported(const char* module, const char* name) : module_(module), name_(name) {}

@@ -45,7 +45,7 @@ nb::str describe(nb::handle self) {
       .format(self);
 }
 
-// A share in a plan's memory, for a framework that reads it on `stream`.
+// Keeps a plan's memory alive for a framework that reads it on `stream`.
 struct Loan {
   Plan plan;
   void* stream;

@@ -20,7 +20,7 @@ namespace {
 using Numbers = nb::ndarray<const std::int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
 
 struct PendingCall {
-  // Cleared when the call goes on.
+  // Set to null when `observe` returns, after which the request is gone.
   std::shared_ptr<const Request*> pending;
   std::size_t parts;
   bool is_step;

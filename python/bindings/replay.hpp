@@ -7,8 +7,8 @@
 
 namespace strew::python {
 
-/// Returns what `observer` makes of a `PendingCall` for `request`, which is the first of `parts`.
-/// That object, and every replay made from it, is usable only until then, since the tensors may be
+/// Returns `observer(PendingCall)` for `request`, the first of `parts` requests. That object, and
+/// every replay made from it, is usable only until `observer` returns, since the tensors may be
 /// temporaries. `is_step` says that the function does more than this one scatter or gather.
 nb::object observe(nb::handle observer, const Request& request, std::size_t parts, bool is_step);
 

@@ -37,7 +37,7 @@ nb::tuple unique(nb::handle operation, nb::handle ids, nb::handle operands, nb::
   return nb::tuple(buffers);
 }
 
-// For two dtypes that differ, even if both are opaque bytes of one size here.
+// The caller has seen that the NumPy dtypes differ, though both may be the same `bytesN` here.
 void check_data_converts(nb::handle data, nb::handle result) {
   check_conversion(input_view(data, "data").dtype, input_view(result, "out").dtype);
 }

@@ -13,7 +13,7 @@ namespace {
 
 constinit Imported operation_type("strew._operation", "Operation");
 
-// An `Operation` holds "index" in the place of each index array, "..." and a slice's three fields.
+// A part of `Operation.key`: "index" for an index array, "...", a slice's 3 fields, None or a bool.
 KeyPart read_recorded_part(nb::handle part) {
   if (PyTuple_Check(part.ptr())) return read_key(nb::slice(part[0], part[1], part[2]))[0];
   if (!PyUnicode_Check(part.ptr())) return read_key(part)[0];

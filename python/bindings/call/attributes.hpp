@@ -13,7 +13,7 @@ namespace strew::python {
 struct Attributes {
   nb::handle name, op, axis, negative, bounds, threads, backend, accumulator, include_self, nan;
   nb::handle dims, slice_sizes, batch_dims, mode, eps, bucket_size, min_size;
-  // `read_attributes` leaves these, which depend on the arrays or may be symbolic.
+  // `read_attributes` skips the rest, which depend on the arrays or may be symbolic.
   nb::handle size, fill, scale, key, along, mapped, planned, order;
 };
 
@@ -26,7 +26,7 @@ std::optional<ops::Operation::Element> read_element(nb::handle bytes);
 /// Takes an `Operation`, which must outlive the result.
 ops::Operation read_operation(nb::handle operation);
 
-/// The `Operation` of attributes that have been read into `request`, each in its one spelling.
+/// The `Operation` for attributes that have been read into `request`, each in canonical form.
 nb::object make_operation(const Attributes& given, const Request& request);
 
 /// An instance of a `NamedTuple` class, from a struct of handles.

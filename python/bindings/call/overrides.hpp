@@ -3,8 +3,8 @@
 #include "../module.hpp"
 #include "strew/options.hpp"
 
-// What Python's context asks of the calls made inside it. This is how the tests reach through
-// functions that have no argument for the purpose, such as a dialect's.
+// Options that a Python context variable sets for every call inside it. Tests use them to steer
+// functions that have no such arguments, such as a dialect's.
 
 namespace strew::python {
 

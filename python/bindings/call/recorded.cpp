@@ -94,7 +94,7 @@ nb::object run(nb::handle recorded, nb::handle x, const nb::tuple& indices,
   return call_python(operands.attr("finish"), nb::object(buffers[0]), nb::object(buffers[1]));
 }
 
-// The request of one example, for the hooks that look at its data and its ids alone.
+// The request of one example, for an operator's `segment_axes`, `start` and `count`.
 class Segmented {
  public:
   Segmented(nb::handle recorded, nb::handle data, nb::handle ids)

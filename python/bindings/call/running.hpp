@@ -10,8 +10,8 @@
 
 namespace strew::python {
 
-/// Runs them as one call, without the GIL if that is large. Inside `explain` or `verify` it writes
-/// nothing, and raises `Explained` with what they ask for.
+/// Runs the requests as one call, without the GIL if it is large. Inside `explain` or `verify` it
+/// writes nothing, and raises `Explained`, which carries the answer.
 void execute(std::span<const Request> requests);
 
 /// Whether `execute` would only show the requests to `verify`, so that outputs need no memory.

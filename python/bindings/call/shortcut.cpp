@@ -12,8 +12,8 @@
 #include "base/float_mode.hpp"
 #include "call.hpp"
 
-// The public functions as native objects. One that Python only declares goes straight to `call`:
-// entering a Python function with so many keyword defaults would be a fifth of a tiny call.
+// The public functions as native objects. One made by `@declare` goes straight to `call`: entering
+// a Python function with so many keyword defaults would be a fifth of a tiny call.
 //
 // Every public call passes here, so this is also where the conversions of its arguments are given
 // the default float mode, and where a framework can take the call over by raising `Redirect`.
@@ -32,10 +32,10 @@ struct Shortcut {
   PyObject head;
   vectorcallfunc vectorcall;
   PyObject* attributes;
-  // What a passage runs. A declaration has no body, and only words the errors of a wrong call.
+  // What an `@entry` runs. A `@declare` function has no body: it only raises for wrong arguments.
   PyObject* function;
   Slots defaults;
-  // Of each of the function's parameters, in their order: its name and its slot.
+  // For each of the function's parameters, in order: its name, and its place in `Parameters`.
   Slots names;
   std::array<std::size_t, std::tuple_size_v<Slots>> slots;
   Py_ssize_t count;
@@ -106,8 +106,8 @@ PyObject* pass_on(PyObject* self, PyObject* const* given, std::size_t flags, PyO
   return PyObject_Vectorcall(as_shortcut(self).function, given, flags, names);
 }
 
-// A shortcut that only calls its function. All are made at import and never freed, so they need no
-// destructor.
+// The shortcut of an `@entry`, which only calls `function`. Shortcuts are made at import and never
+// freed, so they need no destructor.
 nb::object make_passage(nb::handle type, nb::object function) {
   PyObject* self = PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(type.ptr()), 0);
   if (self == nullptr) nb::raise_python_error();

@@ -45,7 +45,7 @@ using Shape = std::vector<std::int64_t>;
 
 OwnedStatus new_status() { return {api.new_status(), api.delete_status}; }
 
-// The status already says what went wrong.
+// Thrown when a function of TensorFlow's has failed, and so has already set the status.
 struct HostFailure {};
 
 void check(const Status* status) {
@@ -165,7 +165,7 @@ class Kernel {
   std::string policy_;
 };
 
-// TensorFlow passes a constructor no state, so each operation needs one of its own.
+// TensorFlow passes a constructor no state, so each operation needs its own instantiation.
 template <std::size_t Index>
 void* create(Construction* node) noexcept {
   const OwnedStatus status = new_status();

@@ -10,7 +10,7 @@
 
 namespace strew::python::torch_tensors {
 
-/// Whether `x`, or the first of a tuple, is such a tensor, and PyTorch need not see a call on it.
+/// Whether `x`, or the first of a tuple, is an ordinary tensor and PyTorch need not see the call.
 bool go_direct(nb::handle x);
 
 /// `argument` with buffers in the place of its tensors. Null if one of them is unusual.

@@ -12,7 +12,7 @@
 namespace strew::python::xla {
 namespace {
 
-// Removes what comes before the first `separator`, and that, from `text`.
+// Returns what comes before the first `separator`, and removes both from `text`.
 std::string_view take_until(std::string_view& text, char separator) {
   const std::string_view first = text.substr(0, text.find(separator));
   text.remove_prefix(std::min(first.size() + 1, text.size()));

@@ -119,8 +119,8 @@ XLA_FFI_Error_Code code_of(ErrorKind kind) {
                                    : XLA_FFI_Error_Code_INVALID_ARGUMENT;
 }
 
-// XLA asks this when the handler is registered. It claims no trait: a call may wait for the GPU to
-// check an index, so XLA must not record it in a command buffer.
+// Answers XLA's metadata query, if `frame` is one. The handler claims no trait: a call may wait for
+// the GPU to check an index, so XLA must not record it in a command buffer.
 bool describes_itself(const XLA_FFI_CallFrame& frame) {
   for (auto* link = frame.extension_start; link != nullptr; link = link->next) {
     if (link->type != XLA_FFI_Extension_Metadata) continue;

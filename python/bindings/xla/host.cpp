@@ -37,9 +37,9 @@ void expect_success(const XLA_FFI_CallFrame& frame, XLA_FFI_Error* error, std::s
   if (!succeeded(frame, error)) throw Error(ErrorKind::device, concat("XLA could not ", action));
 }
 
-// The caller may itself be one of XLA's threads, and all the others may be callers too. So it
-// works through the tasks, and waits only for those that a helper has begun. A helper that starts
-// after the loop has ended finds none left.
+// The caller may itself be one of XLA's threads, and all the others may be callers too. So the
+// caller works through the tasks, and waits only for those that another thread has begun. A thread
+// that starts after the loop has ended finds none left.
 struct Loop {
   Loop(int tasks, Executor::Task body, void* state) : count(tasks), task(body), context(state) {}
 
