@@ -77,7 +77,7 @@ class Framework(ABC):
         return any(self.surely(extent == 0) for extent in shape)
 
     def surely(self, comparison: Any) -> bool:
-        """Return a comparison of extents, or False if it depends on data yet to come."""
+        """Return a comparison of extents as a bool, or False if it is unknown until run time."""
         return bool(comparison)
 
     def share(self, producer: Any, like: Array) -> Array:

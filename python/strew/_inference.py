@@ -20,7 +20,7 @@ class Spec(NamedTuple):
 
 
 class Inferred(NamedTuple):
-    """The shape of the results, and a scatter's reduction once its operator has had its say.
+    """The shape of the results, and a scatter's reduction after defaults and `canonicalize`.
 
     `self_count` is what the old value adds to the count of a mean, whose divisor may be the root of
     that count.
@@ -35,7 +35,7 @@ class Inferred(NamedTuple):
 
 
 class SegmentAxes(NamedTuple):
-    """The axes of the data, from `first` up to `last`, that give way to one axis of segments.
+    """The axes of the data, from `first` up to `last`, that one axis of segments replaces.
 
     `size` says where the number of segments comes from; see `include/strew/operator.hpp`.
     """

@@ -16,7 +16,7 @@ BY_ADDRESS: WeakValueDictionary[int, Plan] = WeakValueDictionary()
 
 @dataclass(frozen=True, slots=True)
 class TracedPlan:
-    """A plan that a compiler has taken apart."""
+    """A plan inside a compiled graph: its index as a traced array, with its size and policies."""
 
     index: Array
     size: int | Shape

@@ -19,6 +19,6 @@ Op: TypeAlias = Literal["set", "add", "sub", "mul", "div", "min", "max", "mean",
 Negative: TypeAlias = Literal["from_end", "drop", "out_of_range"]
 Bounds: TypeAlias = Literal["error", "drop", "clamp", "crop", "periodic"]
 Accumulator: TypeAlias = Literal["auto", "element", "exact"] | Any
-"""The second stands for a dtype of any framework, or its name."""
+"""`Any` stands for a dtype of any framework, or its name."""
 Nan: TypeAlias = Literal["propagate", "skip"]
 Backend: TypeAlias = Literal["reference"]

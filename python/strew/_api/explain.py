@@ -29,7 +29,7 @@ class Explanation:
         out_of_range: The steps that `negative` leaves out of range, whatever `bounds` then does.
         backend: The back end that would run.
         strategy: How it would divide the work.
-        kernel: What would take the updates that reach a thread.
+        kernel: The kernel that each thread would run.
         isa: The instruction set.
         threads: The threads it would use.
         row_elements: The elements per kernel row, once axes are merged.

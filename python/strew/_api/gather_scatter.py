@@ -1,4 +1,4 @@
-"""Message passing in one step."""
+"""Message passing as one fused call."""
 
 from strew._dispatch.shortcut import declare
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op

@@ -20,9 +20,9 @@ def plan(
 ) -> Plan:
     """Copy and check `index` and group it by destination, for all the calls that will use it.
 
-    The plan stands wherever an index does, and changes no result. A call takes `bounds` from it,
-    and `negative` if it names one; a call that asks for others, or whose indexed axes do not have
-    `size`, raises `ValueError`. Later changes to `index` do not reach the plan.
+    The plan can be passed for any index, and changes no result. A call takes `bounds` from it, and
+    `negative` if that is set; a call that asks for other policies, or whose indexed axes do not
+    have `size`, raises `ValueError`. Later changes to `index` do not reach the plan.
 
     Args:
         index: Integers, in an array of any kind and rank. The plan lives on its device.

@@ -35,7 +35,7 @@ def segment_reduce(
         op: "add", "mul", "min", "max", "mean", "and", "or", "xor", or "set" for each segment's
             last slice.
         num_segments: By default the length of `out`, a plan's size, or the largest id plus 1.
-        dtype: That of the result, to which `data` is converted. By default that of `out`, or else
+        dtype: The result's, to which `data` is converted. By default that of `out`, or else
             as in `np.sum`, `np.prod` and `np.mean`: bools and integers give 64-bit integers, and
             float64 for "mean". Floats are not converted to integers, and an `out` too narrow for
             the data is refused unless `dtype` names it.

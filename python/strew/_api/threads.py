@@ -13,7 +13,7 @@ def get_num_threads() -> int:
 
 
 def set_num_threads(threads: int) -> None:
-    """Set that limit for the whole process. It may exceed the cores, and never changes a result.
+    """Set `get_num_threads()` for the process. It may exceed the cores, and changes no result.
 
     >>> before = strew.get_num_threads()
     >>> strew.set_num_threads(3)

@@ -1,4 +1,4 @@
-"""Arrays of any framework. Each kind has a small adapter, loaded when its first array is seen."""
+"""Arrays of any framework. Each has an `ArrayAdapter`, loaded when its first array is seen."""
 
 import functools
 import importlib

@@ -39,7 +39,7 @@ class ArrayAdapter(ABC):
         return dtype
 
     def framework(self, array: Array) -> Framework | None:
-        """Return the framework if it has to see a call on `array`, as it does for a gradient."""
+        """Return the framework if it must record a call on `array`, as for a gradient or a jit."""
         return None
 
     def dtype(self, array: Array) -> DType:
@@ -55,7 +55,7 @@ class ArrayAdapter(ABC):
         """Return the memory of `array`, ready for work that is queued on a CUDA `stream`."""
 
     def as_output_buffer(self, array: Array, name: str, stream: int = 0) -> Buffer:
-        """Do the same for an array that will be written, which rules out any copy."""
+        """Return the memory of an array that will be written, so never that of a copy."""
         return self.as_buffer(array, name, stream)
 
     def stream(self, array: Array) -> int:

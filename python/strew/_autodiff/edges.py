@@ -16,16 +16,16 @@ ROW_NUMBER_RULES = {"negative": "drop", "bounds": "drop"}
 def resolved_rows(
     apply: Callable[..., Array], rules: Operation, rows: Array, index: Array
 ) -> Array:
-    """Return which of `rows`, a count from 0, each of `index` addresses, or -1 if it is skipped."""
+    """Return the row that each index addresses, or -1 if it is skipped. `rows` is an arange."""
     gather = rules.replace(name="gather", op=None, accumulator=None)
     numbers = rows.reshape((*(1,) * rules.mapped, *rows.shape)) + 1
     return apply(gather, numbers, (index,), ()) - 1
 
 
 class Edges:
-    """The edges into the rows of `x` from those of `rows`, of which only the shapes are read.
+    """The edges of a `gather_scatter`, each from a row of `rows` to a row of `x`.
 
-    An edge with either end skipped has -1 for both.
+    Only the shapes of those two are read. An edge with either end skipped has -1 for both.
     """
 
     def __init__(
@@ -56,16 +56,16 @@ class Edges:
 
     @property
     def targets(self) -> Array:
-        """The index for `scatter`."""
+        """The target index, for `self.scatter`."""
         return self._ends[0]
 
     @property
     def sources(self) -> Array:
-        """The index of the rows, under the same policies."""
+        """The source index, under the policies of `self.scatter`."""
         return self._ends[1]
 
     def read(self, rows: Array) -> Array:
-        """Return each edge's source."""
+        """Return each edge's source row."""
         return self.fw.apply(self._gather, rows, (self.sources,), ())
 
     def messages(self, rows: Array, weights: Any = None) -> Array:
@@ -74,7 +74,7 @@ class Edges:
         return sources if weights is None else sources * self.spread(weights, sources)
 
     def spread(self, weights: Array, messages: Array, *, differentiated: bool = False) -> Array:
-        """Return `weights` as a factor for `messages`. Those of skipped edges are 0."""
+        """Return `weights` shaped to multiply `messages`, with 0 for each skipped edge."""
         if self._may_skip:
             weights = choose(self.fw, self.targets >= 0, weights)
         columns = range(self._edge_axis + 1, len(messages.shape))

@@ -1,4 +1,4 @@
-"""The rule of each operation, for every framework."""
+"""Which derivative `Rule` each operator has, in every framework."""
 
 from strew._autodiff.indexing import FlatRule, GatherRule, ScatterRule
 from strew._autodiff.messages import GatherScatterRule
@@ -33,5 +33,5 @@ def rule_of(
     values: Arrays,
     result: Array = None,
 ) -> Rule:
-    """Return the derivatives of one call. `result` may wait until they are asked for."""
+    """Return the derivatives of one call. `needs` and `is_linear` work without `result`."""
     return _RULES[operation.name](fw, operation, x, indices, values, result)

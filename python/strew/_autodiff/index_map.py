@@ -54,7 +54,7 @@ def sum_along(fw: Framework, operation: Operation, array: Array, axis: int) -> A
 def repeat_along(
     fw: Framework, operation: Operation, array: Array, axis: int, extent: int
 ) -> Array:
-    """Stretch an axis of extent 1, in such a way that the transpose too is strew's own."""
+    """Broadcast an axis of extent 1 by a gather, so that its gradient is strew's ordered sum."""
     index = filled(fw, (extent,), 0, COUNT, array)
     accumulator = accumulator_for_derivatives(operation)
     gather = Operation("gather", axis=axis, bounds="drop", accumulator=accumulator)
@@ -105,11 +105,11 @@ class IndexMap:
         return tuple(self.fw.infer(self._gather, self.table(0, COUNT), self._indices, ())[0])
 
     def table(self, value: float, dtype: DType) -> Array:
-        """Return a table of one value."""
+        """Return an array shaped like `x` that holds `value` throughout."""
         return filled(self.fw, self._x_shape, value, dtype, self._like)
 
     def selection(self, value: float, dtype: DType) -> Array:
-        """Return one value for `scatter` to take as a whole selection."""
+        """Return `value` in the smallest shape that `scatter` takes as a whole selection."""
         defines_window = self._form in ("windows", "cache")
         shape = self.shape if defines_window else (1,) * self._common.mapped
         return filled(self.fw, shape, value, dtype, self._like)
@@ -156,7 +156,7 @@ class IndexMap:
         return updates
 
     def unfit(self, selection: Array) -> Array:
-        """Do the transpose of `fit`."""
+        """Do the transpose of `fit`: sum the axes that it broadcast, and pad those that it cut."""
         # Asking for the shape would cost a call.
         self.shape = tuple(selection.shape)
         if self._is_shape_of(selection, self._updates_shape):
@@ -170,7 +170,7 @@ class IndexMap:
         return selection.reshape(self._updates_shape)
 
     def _aligned(self) -> Shape:
-        """Return the shape of the updates, with axes of extent 1 added or removed to suit."""
+        """Return the shape of the updates at the selection's rank, by adding or dropping 1s."""
         mapped = self._common.mapped
         own = self._updates_shape[mapped:]
         missing = len(self.shape) - mapped - len(own)
@@ -207,7 +207,7 @@ class IndexMapWithoutNans(IndexMap):
         return choose(self.fw, self._takes_part, super().gather(table))
 
     def scatter(self, table: Array, selection: Array, op: str, **fields: Any) -> Array:
-        """Fold `selection` into `table`, but for the places of the NaN updates."""
+        """Fold `selection` into `table`, except where the call's own update was NaN."""
         fw, dtype = self.fw, self.fw.dtype(selection)
         if op != "set":
             kept = choose(fw, self._takes_part, selection, _identity(op, dtype))
@@ -221,7 +221,8 @@ class IndexMapWithoutNans(IndexMap):
 
     @functools.cached_property
     def _is_last(self) -> Array:
-        """Number the updates and set them, in two digits that float32 holds: only floats skip."""
+        """Where an update is its element's last that is not NaN."""
+        # Only floats can be skipped, so each update's number is set as two float32 digits.
         fw, numbers, is_last = self.fw, self.numbers(self._takes_part), self._takes_part
         high = numbers // _FLOAT32_INTEGERS
         for digit in (high, numbers - high * _FLOAT32_INTEGERS):

@@ -22,7 +22,7 @@ from strew._types import Array, Shape
 
 
 class GatherRule(Rule):
-    """Every gather. What it skips is a constant, or comes from the one array of `values`."""
+    """Every gather. A skipped element is `fill_value`, or comes from `values[0]` if given."""
 
     is_linear = True
 

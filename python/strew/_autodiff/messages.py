@@ -14,7 +14,7 @@ from strew._types import Array
 
 
 class GatherScatterRule(Rule):
-    """The chain rule over its three steps, but sums need no messages in either mode."""
+    """The chain rule over gather, product and scatter. Sums stay fused where they can."""
 
     @functools.cached_property
     def _edges(self) -> Edges:
@@ -96,7 +96,7 @@ class GatherScatterRule(Rule):
         return messages == messages
 
     def _unless_nan(self, factor: Array) -> Array:
-        """Give 0 where a NaN message is skipped. Its factors may be NaN, which a product keeps."""
+        """Zero `factor` where a NaN message is skipped, since 0 * NaN would still be NaN."""
         return choose(self.fw, self._is_number, factor) if self.operation.nan == "skip" else factor
 
     def _weigh(self, messages: Array) -> Array:
@@ -105,7 +105,7 @@ class GatherScatterRule(Rule):
         return messages * self._unless_nan(self._edges.spread(self._weights, messages))
 
     def _per_message(self, cotangent: Array, messages: Array) -> Array:
-        """Return what each message into a row of a sum or a mean gets of that row's cotangent."""
+        """Return each row's cotangent per message: whole for a sum, over the count for a mean."""
         if self.operation.op == "add":
             return cotangent
         shared = self._last_step(messages).derivative(cotangent).divide(widen(self.fw, cotangent))

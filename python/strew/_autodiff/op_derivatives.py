@@ -1,7 +1,7 @@
 """The derivative of each op, stated once for the forward and the reverse mode.
 
-A scatter's tangent is `(x_slope(x_dot) + total(updates_slope(updates_dot))) / divisor`, where the
-slopes act element by element, and so are their own transposes.
+A scatter's tangent is `divide(of_x(x_dot) + index_map.total(of_updates(updates_dot)))`. The three
+methods of `OpDerivative` act element by element, and so are their own transposes.
 """
 
 import functools
@@ -31,7 +31,7 @@ class OpDerivative:
     """The derivative of `add`, and the base of the others. Only non-linear ops read values."""
 
     linear = True
-    #: Whether the slopes round, and so take their arguments in the `working_dtype`.
+    #: Whether the methods round, and so take their arguments in the `working_dtype`.
     rounds = False
 
     def __init__(
@@ -50,17 +50,17 @@ class OpDerivative:
         self.result = result
 
     def of_x(self, table: Array) -> Array:
-        """Apply the slope of the result in `x`."""
+        """Multiply by the partial derivative of the result with respect to `x`."""
         if self.inferred.include_self:
             return table
         return choose(self.fw, self.index_map.untouched(), table)
 
     def of_updates(self, selection: Array) -> Array:
-        """Apply the slope of each update's destination in that update."""
+        """Multiply by the partial derivative of each update's destination with respect to it."""
         return selection
 
     def divide(self, table: Array) -> Array:
-        """Apply what the two slopes have in common."""
+        """Divide by what `of_x` and `of_updates` leave out: the count of a mean or of a tie."""
         return table
 
     def _share(self, table: Array, counts: Array) -> Array:
@@ -98,7 +98,7 @@ class _Mean(OpDerivative):
 
 
 class _Extreme(OpDerivative):
-    """Whatever equals the result shares equally. So do the NaNs that made it one."""
+    """`min` and `max`: inputs that tie for the result, NaNs too, share its gradient equally."""
 
     linear = False
     rounds = True

@@ -37,7 +37,7 @@ class Product:
         return Scaled(self._fw, main.mantissa * self._apart_product, main.exponent)
 
     def others(self) -> Scaled:
-        """Return the selection of each factor's product without it."""
+        """Return, for each factor, the product of the other factors of its element."""
         fw, index_map, is_apart = self._fw, self._index_map, self._is_apart
         own = Scaled(fw, choose(fw, ~is_apart, self._factors.mantissa, 1), self._factors.exponent)
         main = self._main_product.gathered(index_map) / own
@@ -45,13 +45,14 @@ class Product:
         return Scaled(fw, main.mantissa * apart, main.exponent)
 
     def _exponents(self, logs: Array) -> Array:
-        """Return whole ones, which round nothing, unless the mantissas could leave the range."""
+        """Return integer exponents, which are exact, unless the mantissas could leave the range."""
         index_map, whole = self._index_map, nearest(logs)
         stays = index_map.gather(index_map.total(abs(logs - whole))) < _DRIFT
         return self._fw.where(stays, whole, logs)
 
     def _hard_to_divide(self, ordinary: Array, logs: Array) -> Array:
-        """Add a lone least factor: a quotient's derivative would drown the others' in its own."""
+        """Mark zeros, infinities, NaNs, and an element's smallest factor if it has only one."""
+        # The derivative of a quotient by that factor would lose the other terms to cancellation.
         fw, index_map = self._fw, self._index_map
         logs = choose(fw, ordinary, logs, -math.inf)
         least = index_map.scatter(index_map.table(math.inf, fw.dtype(logs)), logs, "min")
@@ -103,7 +104,7 @@ class Product:
         return math.prod(pivots, start=fw.where(left & (values == -math.inf), -rest, rest))
 
     def _check_order(self) -> None:
-        """Refuse a derivative that could take away every zero of more than there are pivots."""
+        """Refuse if an element has more than `_PIVOTS` factors apart, but at most the order."""
         fw, index_map = self._fw, self._index_map
         order = index_map.order + 1
         if order <= _PIVOTS:

@@ -19,8 +19,8 @@ class Needs(NamedTuple):
 class Rule:
     """The derivatives of one call. Of an operation with two results, `result` is the positions.
 
-    They are those of the result as it is computed, and all their sums are strew's own scatters, so
-    they too have the same bits in every run. None stands for zeros. Nothing is conjugated.
+    Every sum in them is a scatter of strew's, so their bits too are the same in every run. `x_dot`
+    is the tangent of `x` and `x_bar` its cotangent; None stands for zeros. Nothing is conjugated.
     """
 
     def __init__(
@@ -49,7 +49,7 @@ class Rule:
         return Needs(False, False, False)
 
     def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
-        """Return the tangent of the result, given at least one. As here, if that is linear."""
+        """Return the result's tangent, given at least one. The default assumes linearity."""
         arrays = zip((x_dot, *values_dot), (self.x, *self.values), strict=True)
         x_dot, *tangents = (self.or_zeros(tangent, primal) for tangent, primal in arrays)
         return self.fw.apply(self.operation, x_dot, self.indices, tuple(tangents))

@@ -77,7 +77,7 @@ def log2_of_size(fw: Framework, array: Array) -> Array:
     sizes = abs(fw.stop_gradient(array))
     digits = int(np.finfo(fw.dtype(sizes)).nmant)
     degree = 2.0 ** (digits // 2 - 2)
-    # A `Framework` has powers but no logarithm. That of a high root is a short series.
+    # A `Framework` has powers but no logarithm. A high root is near 1, so its series is short.
     root = choose(fw, is_ordinary(sizes), sizes, 1) ** (1 / degree)
     ratio = (root - 1) / (root + 1)
     square = ratio * ratio

@@ -56,7 +56,7 @@ class SoftmaxRule(Rule):
 
     @property
     def _weights(self) -> Array:
-        """The slope in each element of what its segment's logarithms have subtracted."""
+        """The gradient of each segment's log-sum-exp: the softmax, corrected for any `eps`."""
         if not self._is_log:
             return self._keep(widen(self.fw, self.result))
         fw, index_map, eps = self.fw, self._index_map, self.operation.eps

@@ -7,7 +7,7 @@ from strew._types import Array, ArrayLike
 
 
 class Arguments(NamedTuple):
-    """As `call` names them, in the order of `python/bindings/call/call.hpp`."""
+    """The array arguments of `call`, in the order of `python/bindings/call/call.hpp`."""
 
     x: ArrayLike = None
     indices: ArrayLike = None
@@ -22,7 +22,7 @@ class Arguments(NamedTuple):
     with_positions: bool = False
 
     def omits_x(self, definition: Operator) -> bool:
-        """Return whether the operator has to make what its result starts from."""
+        """Return whether `x` is omitted, so that the operator supplies the starting values."""
         return definition.has_start and self.x is None
 
     def data(self, definition: Operator) -> tuple[ArrayLike, str]:

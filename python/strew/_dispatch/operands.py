@@ -1,4 +1,4 @@
-"""The way into a call for everything that is not already a NumPy array of the right dtype."""
+"""Converts the arguments of a call that the bindings cannot read as they are."""
 
 from collections.abc import Sequence
 from types import TracebackType
@@ -27,9 +27,9 @@ class Operands:
     that the caller did not give, and return what `finish` makes of them.
 
     Attributes:
-        like: The memory of that array.
+        like: The memory of the array `like`.
         out: The memory of the caller's `out`, if any.
-        dtype: That of a new result, unless it holds positions.
+        dtype: The dtype of a new result, unless it holds positions.
     """
 
     __slots__ = (
@@ -238,7 +238,7 @@ class Named:
 
 
 def accumulator_name(dtype: Any, x: ArrayLike) -> str:
-    """Return the option's value for a dtype. Only floats have names of their own there."""
+    """Return the `accumulator` name of a dtype: "element" if it is the integer type of `x`."""
     name = dtype_name(dtype)
     is_integer = name.startswith(("int", "uint", "bool"))
     return "element" if is_integer and name == dtype_of(x).name else name

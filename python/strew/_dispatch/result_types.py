@@ -14,7 +14,7 @@ _SUMS = ("add", "mul", "mean")
 
 
 def check_data_converts(data: DType, result: DType) -> None:
-    """Refuse a result to whose dtype the data is not converted."""
+    """Refuse a `result` dtype that `data` may not be converted to, such as int from float."""
     if data == result:
         return
     _core.check_data_converts(np.empty(0, data), np.empty(0, result))

@@ -50,15 +50,15 @@ def _publish(native: Any, function: _Function, runs: Callable[..., Any]) -> _Fun
 
 
 def entry(function: _Function) -> _Function:
-    """Let `torch.compile` or TensorFlow take a call of `function` whole. Any other passes on."""
+    """Wrap a public function so that `torch.compile` or TensorFlow can capture its calls whole."""
     return _publish(_core.make_passage(_core.Shortcut, function), function, function)
 
 
 def declare(operator: str | None, **renamed: str) -> Callable[[_Function], _Function]:
     """Make an `entry` of a function that has a signature and a docstring, but no body.
 
-    Native code hands its arguments to `call`, for `operator`. `renamed` gives that function's name
-    for each parameter that has another. None declares `call` itself.
+    Native code hands its arguments to `call`, for `operator`. `renamed` maps its parameters to
+    those of `call`, as in `index="indices"`. An `operator` of None declares `call` itself.
     """
 
     def define(declaration: _Function) -> _Function:

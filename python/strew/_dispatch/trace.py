@@ -1,4 +1,4 @@
-"""The way into a call that a framework traces: as `Operands`, but without reading any array."""
+"""Converts the arguments of a traced call, as `Operands` does, but without reading any array."""
 
 import operator
 from typing import Any
@@ -87,7 +87,7 @@ class Trace(Named):
 
     @staticmethod
     def is_plan(index: object) -> bool:
-        """Return whether `index` is a plan, whole or taken apart."""
+        """Return whether `index` is a `Plan` or a `TracedPlan`."""
         return isinstance(index, _PLANS)
 
     @staticmethod

@@ -1,6 +1,6 @@
 """The number of segments, and what the empty ones give, for a call that a framework traces.
 
-C++ says where each comes from. Here they are only looked up, since an extent may be symbolic.
+C++ says where the number comes from, but Python reads it there, since an extent may be symbolic.
 """
 
 from strew._arrays import adapter_of, dtype_of
@@ -69,7 +69,7 @@ def reduce_segments(trace: Trace, operation: Operation, given: Arguments) -> Arr
 def _pass_messages(
     trace: Trace, given: Operation, start: Array, ends: Arrays, values: Arrays
 ) -> Array:
-    """An operation has one pair of policies, so plans that have two are first read under each."""
+    """Trace a `gather_scatter`. If its plans differ in policy, first resolve each index to rows."""
     targets, sources = ends
     operation = trace.with_policies(given, targets)
     source_rules = trace.with_policies(given, sources) if trace.is_plan(sources) else operation

@@ -1,4 +1,4 @@
-"""NumPy's `ufunc.at`, with its casts at each step."""
+"""NumPy's `ufunc.at`, with its casts at each update."""
 
 import numpy as np
 
@@ -44,7 +44,7 @@ class Ufunc:
     def at(self, a: Array, indices: Key, b: ArrayLike, /) -> None:
         """Combine `b` with `a[indices]` in place, once for each time that an element is named.
 
-        Where `b` is of a wider type, NumPy casts back to the dtype of `a` at each step. That is
+        Where `b` is of a wider type, NumPy casts back to the dtype of `a` at each update. That is
         refused if it would change a value.
 
         >>> a = np.array([10, 11, 12])
@@ -65,7 +65,7 @@ class Ufunc:
         call(self._row, a, indices, b)
 
     def _narrowed(self, a: Array, key: Key, b: ArrayLike) -> Array:
-        """Return `b` in a type in which the steps give what NumPy's do."""
+        """Return `b` in a dtype that fits `a`, if that gives the same result as NumPy's casts."""
         dtype = dtype_of(a)
         if not is_literal(b) and is_lossless(dtype_of(b), dtype):
             return b
@@ -93,7 +93,7 @@ class Ufunc:
         return kinds not in ("if", "uf") or self._stays_exact(as_numpy(a), key, wide, narrow)
 
     def _stays_exact(self, a: NumPyArray, key: Key, wide: NumPyArray, narrow: NumPyArray) -> bool:
-        """Try whole floats on copies of an integer array, both as floats and as integers."""
+        """Return whether the updates give equal results on a float and an integer copy of `a`."""
         floats = call("at.get", call(self._row, a.astype(wide.dtype), key, wide), key)
         integers = call("at.get", call(self._row, a.copy(), key, narrow), key)
         with np.errstate(all="ignore"):

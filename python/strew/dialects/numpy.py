@@ -46,7 +46,7 @@ fmax = Ufunc(np.fmax)
 
 
 def _assigned(values: ArrayLike, dtype: DType, like: Array) -> Array:
-    """Cast as an assignment does: freely, but that a Python integer must fit."""
+    """Cast as an assignment does: freely, except that a Python integer must fit."""
     if not is_literal(values):
         return cast(values, dtype, like)
     refuse_masks(values, "an argument")

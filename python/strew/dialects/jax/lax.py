@@ -27,7 +27,7 @@ __all__ = [
     "scatter_sub",
 ]
 
-# The operator table puts the index vectors on the last axis, whatever it is told.
+# The operators put the index vectors on the last axis, whatever `index_vector_dim` says.
 _ANY_AXIS = 0
 
 

@@ -1,7 +1,7 @@
 """JAX's `ops.segment_*`. Negative ids are out of range, and so are dropped by default.
 
-`num_segments` defaults to the largest id plus 1. With `bucket_size`, each run of that many rows is
-reduced apart, and then the runs in order. The two hints and `out_sharding` change nothing.
+`num_segments` defaults to the largest id plus 1. With `bucket_size`, each bucket of that many rows
+is reduced, and then the buckets in order. The two hints and `out_sharding` change nothing.
 """
 
 from strew._dispatch.call import call

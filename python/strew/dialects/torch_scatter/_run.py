@@ -16,7 +16,7 @@ def reduce_with(
     start: Array | None = None,
     with_arg: bool = False,
 ) -> Array:
-    """Reduce into `start`, or else from nothing. `with_arg` adds the positions of the extremes."""
+    """Reduce `src`, into `start` if given. `with_arg` adds the positions of the extremes."""
     name = f"torch_scatter.{function}"
     if not reduce:
         raise ValueError(f"{name}: reduce is {reduce!r}, but must name a reduction")

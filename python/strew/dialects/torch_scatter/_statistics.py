@@ -1,4 +1,4 @@
-"""The reductions that are scatters with arithmetic between, which is the array's own library's."""
+"""`scatter_std` and `scatter_logsumexp`: scatters, with the array library's arithmetic between."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from strew.dialects.torch_scatter.scatter import scatter_sum
 
 
 class _Groups:
-    """`src` and `index` as arrays of one library, `xp`, and the steps that pair them."""
+    """`src` and `index` as arrays of one library, `xp`, and the scatter and gather over them."""
 
     def __init__(self, name: str, src: ArrayLike, index: ArrayLike, dim: int, out: Array) -> None:
         self._trace = trace = trace_of(name, src, index, out)
@@ -30,7 +30,7 @@ class _Groups:
         self.xp, self.src = adapter_of(src).namespace(src), src
         data, ids = (Spec(tuple(array.shape), dtype_of(array)) for array in (src, index))
         self.dim = segment_axes(Operation("torch_scatter.scatter", axis=dim), data, ids).first
-        # The arithmetic between the scatters needs the index as they lay it against `src`.
+        # The arithmetic between the scatters needs the index at the rank of `src`.
         shape = (*[1] * (self.dim if index.ndim == 1 else 0), *index.shape)
         self.index = index.reshape((*shape, *[1] * (src.ndim - len(shape))))
 
@@ -96,7 +96,7 @@ def scatter_std(
         deviations = astype(src, dtype) - groups.spread(_divide(astype(sums, dtype), divisors(0)))
         squares = groups.own(groups.sum(deviations * deviations, size, out))
         variances = _divide(squares, astype(divisors(int(unbiased)) + 1e-6, dtype))
-        # The root has no slope at 0, which would turn the gradient of a lone element into NaN.
+        # The root's derivative at 0 is infinite, which would make a lone element's gradient NaN.
         is_zero = variances == 0
         roots = xp.sqrt(xp.where(is_zero, xp.ones_like(variances), variances))
         return groups.finish(xp.where(is_zero, variances, roots))

@@ -1,4 +1,4 @@
-"""The softmaxes, and the other functions of several steps."""
+"""The softmaxes, and the other functions that take several scatters."""
 
 from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry

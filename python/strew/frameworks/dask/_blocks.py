@@ -125,7 +125,7 @@ def _fields(records: NumPyArray, dtype: DType) -> tuple[NumPyArray, NumPyArray, 
 def send_updates(
     routing: Routing, index: NumPyArray, corner: Shape, updates: NumPyArray
 ) -> Parcels:
-    """Deal one block of updates to their owners."""
+    """Split one block of updates into a parcel of records for each owner."""
     owners, keys = _locate(routing, index, corner)
     order = np.argsort(owners, kind="stable")
     rows = _rows(routing, updates, len(corner))

@@ -75,7 +75,7 @@ class _Dask(Framework):
     def broadcast_to(self, array: Array, shape: Shape) -> Array:
         return da.broadcast_to(array, shape)
 
-    # Only gradients, batching and the dialects' own steps need these.
+    # Only gradients, batching and the dialects' own arithmetic need these.
     arange = where = moveaxis = pad = stop_gradient = _refuse
 
 

@@ -31,7 +31,7 @@ _SMALL_SENDER = 1 / 16
 class Parcels(np.ndarray[Any, Any]):
     """An array of `bytes`, by sender, receiver and column of blocks.
 
-    Its type lets Dask weigh the contents, and so know when to spill and when to stop sending.
+    Its type lets Dask measure the contents, and so know when to spill and when to stop sending.
     """
 
     @classmethod

@@ -35,7 +35,7 @@ def check_version(built: tuple[int, ...], installed: tuple[int, ...]) -> None:
 
 
 def register() -> None:
-    """Give XLA the handlers. That for CUDA waits until JAX has such a back end, if ever."""
+    """Give XLA the handlers. JAX holds the CUDA one until it has such a back end, if ever."""
     if not hasattr(_core, "xla_handlers"):
         raise ImportError("strew was built with STREW_JAX=OFF, so JAX cannot trace it; rebuild it")
     check_version(_core.XLA_FFI_VERSION, _installed_version())

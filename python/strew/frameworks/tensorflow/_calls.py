@@ -63,7 +63,7 @@ class _Slot:
 
 
 def _frozen(leaf: Any) -> Any:
-    """Give a NumPy array the values that it has now for good, as a graph does its constants."""
+    """Return a read-only copy of a NumPy array, as a graph copies its constants."""
     if not isinstance(leaf, np.ndarray):
         return leaf
     copy = leaf.copy()

@@ -107,7 +107,7 @@ class Inference(TensorFlow):
     """Gives each operation a placeholder for its result.
 
     Attributes:
-        read_as_constant: What the call names each argument that it reads as a constant.
+        read_as_constant: For each tensor that the call reads as a constant, its name in errors.
     """
 
     def __init__(self) -> None:
@@ -159,7 +159,7 @@ class Inference(TensorFlow):
 
 
 def _inferences(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> list[Inferred]:
-    """Ask C++, which knows only numbers, with one example after another for the unknown extents."""
+    """Run `infer`, which needs numbers, once for each trial value of the unknown extents."""
 
     def ask(example: int) -> Inferred:
         def number(extent: Any) -> int:
