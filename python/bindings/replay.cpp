@@ -23,7 +23,7 @@ struct PendingCall {
   // Set to null when `observe` returns, after which the request is gone.
   std::shared_ptr<const Request*> pending;
   std::size_t parts;
-  bool is_step;
+  bool has_passes;
 
   [[nodiscard]] const Request& request() const {
     if (*pending == nullptr) fail_value("the call has ended");
@@ -120,17 +120,18 @@ void fold(const OpenReplay& replay, nb::handle values, nb::handle slots, nb::han
 
 }  // namespace
 
-nb::object observe(nb::handle observer, const Request& request, std::size_t parts, bool is_step) {
+nb::object observe(nb::handle observer, const Request& request, std::size_t parts,
+                   bool has_passes) {
   const auto shared = std::make_shared<const Request*>(&request);
   const auto close = [](const Request** open) { *open = nullptr; };
   const std::unique_ptr<const Request*, decltype(close)> guard(shared.get(), close);
-  return observer(PendingCall{shared, parts, is_step});
+  return observer(PendingCall{shared, parts, has_passes});
 }
 
 void bind_replay(nb::module_& module) {
   using nb::arg;
   nb::class_<PendingCall>(module, "PendingCall")
-      .def_ro("is_step", &PendingCall::is_step)
+      .def_ro("has_passes", &PendingCall::has_passes)
       .def_prop_ro(
           "form",
           [](const PendingCall& call) { return to_python(name_of(call.request().row->form)); })

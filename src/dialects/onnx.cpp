@@ -68,8 +68,8 @@ void canonicalize_tensor_scatter(Request& request) {
 
 void canonicalize_gather_nd(Request& request) { require_an_axis(request.x); }
 
-constexpr Operator row_of(std::string_view name, Direction direction, Form form,
-                          void (*canonicalize)(Request&) = nullptr) {
+constexpr Operator operator_for(std::string_view name, Direction direction, Form form,
+                                void (*canonicalize)(Request&) = nullptr) {
   return {.name = name,
           .direction = direction,
           .form = form,
@@ -84,14 +84,14 @@ constexpr Operator row_of(std::string_view name, Direction direction, Form form,
 }
 
 constexpr Operator kScatterNd =
-    row_of("onnx.scatter_nd", Direction::scatter, Form::nd, canonicalize_scatter_nd);
-constexpr Operator kScatterElements = row_of("onnx.scatter_elements", Direction::scatter,
-                                             Form::elements, canonicalize_scatter_elements);
-constexpr Operator kGather = row_of("onnx.gather", Direction::gather, Form::slices);
+    operator_for("onnx.scatter_nd", Direction::scatter, Form::nd, canonicalize_scatter_nd);
+constexpr Operator kScatterElements = operator_for("onnx.scatter_elements", Direction::scatter,
+                                                   Form::elements, canonicalize_scatter_elements);
+constexpr Operator kGather = operator_for("onnx.gather", Direction::gather, Form::slices);
 constexpr Operator kGatherNd =
-    row_of("onnx.gather_nd", Direction::gather, Form::nd, canonicalize_gather_nd);
+    operator_for("onnx.gather_nd", Direction::gather, Form::nd, canonicalize_gather_nd);
 constexpr Operator kGatherElements =
-    row_of("onnx.gather_elements", Direction::gather, Form::elements);
+    operator_for("onnx.gather_elements", Direction::gather, Form::elements);
 
 constexpr Operator kTensorScatter{
     .name = "onnx.tensor_scatter",

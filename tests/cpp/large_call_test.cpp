@@ -75,7 +75,7 @@ TEST(LargeCall, IndexWorkDoesNotGrowWithTheThreads) {
       call.run();
       EXPECT_EQ(call.explain().threads, threads);
       EXPECT_EQ(counters.elements, std::ssize(rows.updates));
-      EXPECT_LE(counters.steps_resolved + counters.steps_dealt, 5 * std::ssize(rows.ids))
+      EXPECT_LE(counters.steps_resolved + counters.steps_partitioned, 5 * std::ssize(rows.ids))
           << threads;
       EXPECT_LE(call.workspace_size(), 16 * rows.ids.size() + (std::size_t{8} << 10) * threads);
     }

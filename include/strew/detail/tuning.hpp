@@ -30,10 +30,10 @@ enum class Strategy : std::int32_t {
 
 /// The work that calls really did.
 struct Counters {
-  std::atomic<std::int64_t> steps_resolved{0};   ///< index tuples read, repeats included
-  std::atomic<std::int64_t> steps_dealt{0};      ///< moves of a step by a partition or a sort
-  std::atomic<std::int64_t> elements{0};         ///< elements combined or copied
-  std::atomic<std::int64_t> vector_elements{0};  ///< those of them that went through SIMD lanes
+  std::atomic<std::int64_t> steps_resolved{0};     ///< index tuples read, repeats included
+  std::atomic<std::int64_t> steps_partitioned{0};  ///< moves of a step by a partition or a sort
+  std::atomic<std::int64_t> elements{0};           ///< elements combined or copied
+  std::atomic<std::int64_t> vector_elements{0};    ///< those of them that went through SIMD lanes
 };
 
 namespace cuda {

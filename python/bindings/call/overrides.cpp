@@ -61,7 +61,7 @@ void bind_overrides(nb::module_& module) {
            arg("strategy").none(), arg("eager_threads"), arg("cache_bytes"),
            arg("scratch_limit").none(), arg("count"))
       .def_prop_ro("steps_resolved", count_of<&Counters::steps_resolved>)
-      .def_prop_ro("steps_dealt", count_of<&Counters::steps_dealt>)
+      .def_prop_ro("steps_partitioned", count_of<&Counters::steps_partitioned>)
       .def_prop_ro("elements", count_of<&Counters::elements>)
       .def_prop_ro("vector_elements", count_of<&Counters::vector_elements>);
 }

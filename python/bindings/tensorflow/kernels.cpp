@@ -115,7 +115,7 @@ void lower_ranks(Shape& x, Shape& indices, Shape& updates) {
 class Kernel {
  public:
   Kernel(std::size_t operation, Construction* node, Status* status)
-      : row_(find_operator(kOperations[operation].operator_name)),
+      : op_def_(find_operator(kOperations[operation].operator_name)),
         executions_(executions[operation]) {
     // Older releases lack the attribute.
     constexpr const char* kName = "bad_indices_policy";
@@ -147,9 +147,9 @@ class Kernel {
     Shape indices_shape = shape_of(indices);
     Shape updates_shape = shape_of(updates);
     if (std::max({shape.size(), indices_shape.size(), updates_shape.size()}) > kMaxRank) {
-      named(row_.name, [&] { lower_ranks(shape, indices_shape, updates_shape); });
+      named(op_def_.name, [&] { lower_ranks(shape, indices_shape, updates_shape); });
     }
-    Call({.row = &row_,
+    Call({.row = &op_def_,
           .out = view_of(out, shape),
           .x = view_of(x, shape),
           .indices = view_of(indices, indices_shape),
@@ -160,7 +160,7 @@ class Kernel {
   }
 
  private:
-  const Operator& row_;
+  const Operator& op_def_;
   std::atomic<std::int64_t>& executions_;
   std::string policy_;
 };

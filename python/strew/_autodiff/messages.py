@@ -49,7 +49,7 @@ class GatherScatterRule(Rule):
             sources = self._unless_nan(edges.read(rows))
             parts.append(sources * edges.spread(weights_dot, sources, differentiated=True))
         messages_dot = sum(parts[1:], parts[0]) if parts else None
-        return self._last_step(self._messages).jvp(x_dot, (messages_dot,))
+        return self._scatter_rule(self._messages).jvp(x_dot, (messages_dot,))
 
     def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
         fw, edges, rows = self.fw, self._edges, self.values[0]
@@ -61,7 +61,7 @@ class GatherScatterRule(Rule):
         needs_messages = wants_weights or (wanted[1] and not fuses)
         x_bar = messages_bar = rows_bar = weights_bar = None
         if wanted[0] or needs_messages:
-            last = self._last_step(messages)
+            last = self._scatter_rule(messages)
             x_bar, messages_bar = last.vjp(cotangent, (wanted[0], needs_messages))
         if wanted[1]:
             zeros = filled(fw, rows.shape, 0, dtype, cotangent)
@@ -108,10 +108,12 @@ class GatherScatterRule(Rule):
         """Return each row's cotangent per message: whole for a sum, over the count for a mean."""
         if self.operation.op == "add":
             return cotangent
-        shared = self._last_step(messages).derivative(cotangent).divide(widen(self.fw, cotangent))
+        shared = (
+            self._scatter_rule(messages).derivative(cotangent).divide(widen(self.fw, cotangent))
+        )
         return self.fw.astype(shared, self.fw.dtype(cotangent))
 
-    def _last_step(self, messages: Array) -> ScatterRule:
+    def _scatter_rule(self, messages: Array) -> ScatterRule:
         edges = self._edges
         return ScatterRule(
             self.fw, edges.scatter, self.x, (edges.targets,), (messages,), self.result

@@ -33,12 +33,12 @@ def _check_integers(name: str, a: Array, key: tuple[object, ...]) -> None:
 class Ufunc:
     """One of NumPy's binary ufuncs, with its method `at` alone."""
 
-    __slots__ = ("_ordering", "_row", "_ufunc")
+    __slots__ = ("_name", "_ordering", "_ufunc")
 
     def __init__(self, ufunc: np.ufunc) -> None:
         self._ufunc = ufunc
-        self._row = f"numpy.{ufunc.__name__}.at"
-        _UFUNCS[self._row] = self
+        self._name = f"numpy.{ufunc.__name__}.at"
+        _UFUNCS[self._name] = self
         self._ordering = ufunc in (np.minimum, np.maximum, np.fmin, np.fmax)
 
     def at(self, a: Array, indices: Key, b: ArrayLike, /) -> None:
@@ -53,33 +53,33 @@ class Ufunc:
         array([10, 13, 13])
         """
         if type(a) is type(b) is type(indices) is np.ndarray and a.dtype == b.dtype:
-            call(self._row, a, indices, b)
+            call(self._name, a, indices, b)
         else:
-            _at(self._row, a, indices, b)
+            _at(self._name, a, indices, b)
 
     def _convert_and_run(self, a: Array, indices: Key, b: ArrayLike) -> None:
         if isinstance(indices, tuple) and any(map(_is_single, indices)):
-            _check_integers(self._row, a, indices)
+            _check_integers(self._name, a, indices)
         if not (type(a) is type(b) is np.ndarray and a.dtype == b.dtype):
             b = self._narrowed(a, indices, b)
-        call(self._row, a, indices, b)
+        call(self._name, a, indices, b)
 
     def _narrowed(self, a: Array, key: Key, b: ArrayLike) -> Array:
         """Return `b` in a dtype that fits `a`, if that gives the same result as NumPy's casts."""
         dtype = dtype_of(a)
         if not is_literal(b) and is_lossless(dtype_of(b), dtype):
             return b
-        given = as_numpy(b, f"{self._row}: b")
-        steps = self._ufunc.resolve_dtypes((dtype, given.dtype, None))[2]
-        if steps.kind != "c" or dtype.kind == "c":
+        given = as_numpy(b, f"{self._name}: b")
+        compute_dtype = self._ufunc.resolve_dtypes((dtype, given.dtype, None))[2]
+        if compute_dtype.kind != "c" or dtype.kind == "c":
             with np.errstate(all="ignore"):
-                wide = given.astype(steps)
+                wide = given.astype(compute_dtype)
                 narrow = wide.astype(dtype)
-            if steps == dtype or self._casts_are_harmless(a, key, wide, narrow):
+            if compute_dtype == dtype or self._casts_are_harmless(a, key, wide, narrow):
                 return place(narrow, a)
         raise TypeError(
-            f"{self._row}: NumPy would compute each step in {steps} and cast it back to {dtype}, "
-            f"which changes values; cast b to {dtype}, or a to {steps}"
+            f"{self._name}: NumPy would compute each step in {compute_dtype} and cast it back to {dtype}, "
+            f"which changes values; cast b to {dtype}, or a to {compute_dtype}"
         )
 
     def _casts_are_harmless(self, a: Array, key: Key, wide: NumPyArray, narrow: NumPyArray) -> bool:
@@ -94,8 +94,8 @@ class Ufunc:
 
     def _stays_exact(self, a: NumPyArray, key: Key, wide: NumPyArray, narrow: NumPyArray) -> bool:
         """Return whether the updates give equal results on a float and an integer copy of `a`."""
-        floats = call("at.get", call(self._row, a.astype(wide.dtype), key, wide), key)
-        integers = call("at.get", call(self._row, a.copy(), key, narrow), key)
+        floats = call("at.get", call(self._name, a.astype(wide.dtype), key, wide), key)
+        integers = call("at.get", call(self._name, a.copy(), key, narrow), key)
         with np.errstate(all="ignore"):
             return bool(((floats == integers) & (floats.astype(a.dtype) == integers)).all())
 
@@ -104,5 +104,5 @@ _UFUNCS: dict[str, Ufunc] = {}
 
 
 @entry
-def _at(row: str, a: Array, indices: Key, b: ArrayLike) -> None:
-    _UFUNCS[row]._convert_and_run(a, indices, b)
+def _at(operator: str, a: Array, indices: Key, b: ArrayLike) -> None:
+    _UFUNCS[operator]._convert_and_run(a, indices, b)

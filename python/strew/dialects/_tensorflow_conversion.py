@@ -36,15 +36,15 @@ def is_tensor(value: ArrayLike) -> bool:
     return adapter_of(value) is not NUMPY
 
 
-def converted(row: str, name: str, value: ArrayLike, dtype: DType) -> ArrayLike:
+def converted(operator: str, name: str, value: ArrayLike, dtype: DType) -> ArrayLike:
     """Cast a NumPy array freely, a list to no lower kind of number, and a tensor never."""
     own = dtype_of(value)
     if own == dtype:
         return value
     if is_literal(value):
         if np.size(value) == 0 or dtype.name.startswith(_LISTS_BECOME.get(kind_code(own), ())):
-            return by_value(value, dtype, f"{row}: {name}")
+            return by_value(value, dtype, f"{operator}: {name}")
     elif not is_tensor(value):
         drops_imaginary = own.kind == "c" and dtype.kind not in "bc"
         return cast(np.real(value) if drops_imaginary else value, dtype, value)
-    raise TypeError(f"{row}: {name} has dtype {own}, but must have {dtype}; cast it")
+    raise TypeError(f"{operator}: {name} has dtype {own}, but must have {dtype}; cast it")

@@ -75,10 +75,10 @@ def tensor_scatter(
     >>> strew.dialects.onnx.tensor_scatter(np.array([[10, 11, 12]]), [[1, 2]], [2], 1, "circular")
     array([[ 2, 11,  1]])
     """
-    row = "onnx.tensor_scatter"
+    name = "onnx.tensor_scatter"
     if write_indices is None:
         write_indices = full(shape_of(past_cache)[:1], 0, np.dtype(np.int64), past_cache)
-    return call(row, past_cache, write_indices, update, axis=axis, mode=mode, widen=False)
+    return call(name, past_cache, write_indices, update, axis=axis, mode=mode, widen=False)
 
 
 @entry

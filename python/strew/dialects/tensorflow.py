@@ -39,13 +39,13 @@ _SEGMENT = "tensorflow.unsorted_segment"
 def _scatter(
     op: str, tensor: ArrayLike, indices: ArrayLike, updates: ArrayLike, policy: str
 ) -> Array:
-    row = f"tensorflow.tensor_scatter_nd_{op}"
+    operator = f"tensorflow.tensor_scatter_nd_{op}"
     if is_tensor(updates) and not is_tensor(tensor):
-        tensor = converted(row, "tensor", tensor, dtype_of(updates))
+        tensor = converted(operator, "tensor", tensor, dtype_of(updates))
     else:
         tensor = as_tensor(tensor)
-        updates = converted(row, "updates", updates, dtype_of(tensor))
-    return call(row, tensor, indices, updates, mode=policy)
+        updates = converted(operator, "updates", updates, dtype_of(tensor))
+    return call(operator, tensor, indices, updates, mode=policy)
 
 
 @entry

@@ -82,10 +82,13 @@ def _refuse(routing: Routing, index: NumPyArray, corner: Shape) -> NoReturn:
 
 def _locate(routing: Routing, index: NumPyArray, corner: Shape) -> tuple[NumPyArray, NumPyArray]:
     """Return the owner and key of each tuple. A skipped one has an owner past the last."""
-    index, row = np.asarray(unmasked(index)), OPERATORS[routing.operation.name]
+    index, rules = np.asarray(unmasked(index)), OPERATORS[routing.operation.name]
     tuples = index.reshape(math.prod(index.shape[:-1]), index.shape[-1])
     found = np.empty(tuples.shape, np.int64)
-    policies = (routing.operation.negative or row.negative, routing.operation.bounds or row.bounds)
+    policies = (
+        routing.operation.negative or rules.negative,
+        routing.operation.bounds or rules.bounds,
+    )
     if not _core.locate(found, tuples, routing.extents, *policies):
         _refuse(routing, index, corner)
     owners, keys = np.zeros((2, len(found)), np.int64)

@@ -84,9 +84,9 @@ def _stage(name: str, call: Callable[[Sequence[Any]], Any], tensors: Sequence[tf
     """Add a node that makes the call to the current graph."""
     inference = Inference()
     with tf.Graph().as_default():
-        outline = call([*map(inference.stand_in, tensors)])
-    specs = [*map(_spec, tf.nest.flatten(outline))]
+        stand_ins = call([*map(inference.stand_in, tensors)])
+    specs = [*map(_spec, tf.nest.flatten(stand_ins))]
     roles = (inference.read_as_constant.get(tensor.ref()) for tensor in tensors)
     constants = {place: role for place, role in enumerate(roles) if role}
     results = defer(name, lambda *own: tf.nest.flatten(call(own)), tensors, specs, constants)
-    return tf.nest.pack_sequence_as(outline, results)
+    return tf.nest.pack_sequence_as(stand_ins, results)

@@ -47,7 +47,7 @@ def _gives(pending: _core.PendingCall, output: NumPyArray) -> bool:
 def _is_whole(pending: _core.PendingCall) -> bool:
     """Return whether `pending`, the first call of one of strew's functions, is its only call."""
     # A scatter into a broadcast constant, whose strides are all 0, gives an intermediate result.
-    return pending.is_scatter and not pending.is_step and any(pending.strides)
+    return pending.is_scatter and not pending.has_passes and any(pending.strides)
 
 
 def _as_stored(model: Model, output: Output) -> Model:

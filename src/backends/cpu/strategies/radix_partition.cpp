@@ -92,7 +92,7 @@ void radix_partition(const RunContext& context, Range steps) {
 
   for_each_block(
       [&](Block& block, std::int64_t* cursors) { place_block(context, block, cursors); });
-  context.count(&Counters::steps_dealt, total);
+  context.count(&Counters::steps_partitioned, total);
 }
 
 }  // namespace strew::cpu

@@ -57,7 +57,7 @@ void sort_bucket(const RunContext& context, Range bucket, Range& spare) {
   for (int done = 0; done < bits; done += digit_bits) {
     partition_by_digit(from, to, count, low_bit + done, std::min(digit_bits, bits - done));
     std::swap(from, to);
-    context.count(&Counters::steps_dealt, count);
+    context.count(&Counters::steps_partitioned, count);
   }
   if (from != home) std::copy_n(from, count, home);
 }
