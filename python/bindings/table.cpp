@@ -41,6 +41,7 @@ nb::list describe_operators() {
     fields["element_types"] = names_in(op_def.element_types);
     fields["index_types"] = names_in(op_def.index_types);
     fields["in_place"] = op_def.in_place;
+    fields["gathers_updates"] = op_def.gathers_updates;
     fields["data_name"] = to_python(op_def.data_name);
     fields["size_name"] = to_python(op_def.size_name);
     fields["outputs"] = kOutputs[static_cast<int>(op_def.outputs)];

@@ -28,6 +28,7 @@ class Operator:
     element_types: tuple[str, ...]
     index_types: tuple[str, ...]
     in_place: bool
+    gathers_updates: bool
     data_name: str
     size_name: str
     outputs: Literal["values", "positions", "both"]

@@ -69,6 +69,7 @@ Scalar identity_of(Op op, DType dtype) {
 }
 
 Scalar empty_result_of(Op op, DType dtype) {
+  if (kOpaque.contains(dtype)) return scalar_of(dtype, 0);  // the op is refused later, by name
   if (op == Op::bit_and && kIntegers.contains(dtype)) return scalar_from(dtype, ~std::uint64_t{0});
   return scalar_of(dtype, op == Op::mul || op == Op::bit_and ? 1 : 0);
 }

@@ -365,7 +365,7 @@ Dims segment_shape(const View& data, const View& segment_ids,
                        .key = key,
                        .omits_x = true,
                        .size = num_segments,
-                       .options = execution});
+                       .options = execution_only(execution)});
 }
 
 void segment(const MutableView& out, const View& data, const View& segment_ids, Op op,

@@ -296,8 +296,10 @@ void put(const MutableView& a, const View& ind, const View& v, std::string_view 
 
 std::int64_t bincount_length(const View& x, std::int64_t minlength, const Options& execution) {
   return named(kBincount.name, [&] {
-    return count_bins(
-        {.row = &kBincount, .indices = x, .options = execution, .min_size = minlength});
+    return count_bins({.row = &kBincount,
+                       .indices = x,
+                       .options = execution_only(execution),
+                       .min_size = minlength});
   });
 }
 

@@ -183,7 +183,7 @@ void Program::lower(Request& request, Stage& stage) {
   }
   lowering::validate_and_default(request);
   lowering::lower(request, stage.problem);
-  stage.form = op_def.form;
+  stage.form = request.row->form;
   stage.op = request.op;
   stage.options = request.options;
 }

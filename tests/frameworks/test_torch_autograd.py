@@ -180,7 +180,7 @@ def test_a_linear_call_keeps_only_its_index():
         (lambda x: strew.gather(x, [0], out=np.ones(1, "f")), ValueError, "gather: out is a nd"),
         (lambda x: strew.gather(x, [0], out=torch.ones(2)), ValueError, "gather: out is float32"),
         (lambda x: strew.gather(x, [0], fill_value=x[0]), TypeError, "gather: fill_value requ"),
-        (lambda x: torch_scatter.segment_csr(x, [0, 2, 1]), IndexError, ".*must not decrease"),
+        (lambda x: torch_scatter.segment_csr(x, [0, 2, 1]), IndexError, ".*must be sorted"),
     ],
 )
 def test_bad_arguments_are_refused_as_without_gradients(call, error, words):

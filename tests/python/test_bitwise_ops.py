@@ -42,5 +42,5 @@ def test_floats_are_refused_and_left_as_they_were(op):
 
 @pytest.mark.parametrize("name", ["jax.at", "jax.segment", "tensorflow.unsorted_segment"])
 def test_a_system_without_them_refuses_them(name):
-    with pytest.raises(ValueError, match="has no .* op xor"):
+    with pytest.raises(ValueError, match=r"has no .* op xor"):
         call(name, np.int32([1, 2]), np.array([0]), np.int32([1]), "xor")

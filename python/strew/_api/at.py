@@ -98,7 +98,6 @@ class Selection:
         self,
         updates: ArrayLike,
         op: Op,
-        /,
         *,
         out: Array | None = None,
         negative: Negative | None = None,
@@ -132,9 +131,9 @@ class Indexer:
 def at(x: ArrayLike) -> Indexer:
     """Address `x` with any NumPy key, as in `at(x)[key].add(updates)`.
 
-    The methods are `set`, `add`, `sub`, `mul`, `div`, `min`, `max`, `mean`, `and_`, `or_` and `xor`,
-    with the options of `scatter`, and `get`, with those of `gather`. Unlike in `x[key] += u`, every
-    duplicate counts.
+    The methods are `set`, `add`, `sub`, `mul`, `div`, `min`, `max`, `mean`, `and_`, `or_` and
+    `xor`, with the options of `scatter`, and `get`, with those of `gather`. Unlike in
+    `x[key] += u`, every duplicate counts.
 
     >>> x = np.zeros((2, 3), int)
     >>> strew.at(x)[[0, 0, 1], 1:].add([1, 10])

@@ -37,7 +37,7 @@ def batch(
         x = for_each_example(x)
     if definition.has_passes:
         values = tuple(map(for_each_example, values))
-    if operation.name != "gather_scatter":
+    if not definition.gathers_updates:
         return fw.apply(operation.replace(mapped=operation.mapped + 1), x, indices, values)
     edges = Edges(fw, operation.replace(mapped=1), x, indices, values[0])
     return fw.apply(edges.scatter, x, (edges.targets,), (edges.messages(*values),))

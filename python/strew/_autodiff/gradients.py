@@ -11,7 +11,7 @@ from strew._types import Array
 
 
 def _rule_for(definition: Operator) -> type[Rule]:
-    if definition.name == "gather_scatter":
+    if definition.gathers_updates:
         return GatherScatterRule
     if definition.name.endswith("/flat"):
         return FlatRule

@@ -159,7 +159,7 @@ def _convert(definition: Operator, op: object, given: Arguments) -> Operands:
         raise ValueError(f"out has dtype {out.dtype}, but the result has {wanted}")
     if given.fill_value is not None:
         fill = read_fill_value(given.fill_value, operands.dtype)
-    if definition.name == "gather_scatter":
+    if definition.gathers_updates:
         sources = operands.index(given.source_index)
     if given.weights is not None:
         weights = operands.values(given.weights, data.dtype, "weights")

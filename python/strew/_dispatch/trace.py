@@ -17,7 +17,7 @@ from strew._dtypes import by_value, index_by_value
 from strew._framework import Arrays, Framework
 from strew._operation import Operation
 from strew._traced_plan import PlannedIndex, TracedPlan
-from strew._types import Array, ArrayLike, DType, NumPyArray
+from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 
 _PLANS = (Plan, TracedPlan)
 
@@ -151,16 +151,21 @@ class Trace(Named):
         """Return what a `target` holds, as an array to compute with. The cast reads a `jax.Ref`."""
         return self.framework.astype(self.target(out, name), dtype_of(out))
 
+    def check_out(self, out: Array | None, shape: Shape, dtype: DType) -> None:
+        """Refuse an `out` that cannot take the result. A plain call does so before it runs too."""
+        if out is None:
+            return
+        self.target(out, "out")
+        if tuple(out.shape) != tuple(shape) or dtype_of(out) != dtype:
+            raise ValueError(
+                f"out is {dtype_of(out)} of shape {tuple(out.shape)}, "
+                f"but the result is {dtype} of shape {tuple(shape)}"
+            )
+
     def finish(self, result: Array, out: Array | None) -> Array:
         """Return `result`, or `out` after writing it there."""
         if out is None:
             return result
-        self.target(out, "out")
-        if out.shape != result.shape or out.dtype != result.dtype:
-            raise ValueError(
-                f"out is {dtype_of(out)} of shape {tuple(out.shape)}, "
-                f"but the result is {dtype_of(result)} of shape {tuple(result.shape)}"
-            )
         self.framework.write(out, result)
         return out
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from strew._arrays import dtype_of
+from strew._arrays import adapter_of, dtype_of
 from strew._dispatch.arguments import Arguments
 from strew._dispatch.keys import read_key
-from strew._dispatch.operands import check_same_dtype, no_tuples, read_fill_value
+from strew._dispatch.operands import POSITION, check_same_dtype, no_tuples, read_fill_value
 from strew._dispatch.trace import Trace
 from strew._dispatch.traced_segments import reduce_segments, with_size
 from strew._framework import Arrays
@@ -91,6 +91,14 @@ def record(trace: Trace, operation: Operation, given: Arguments) -> Array:
         if in_place:
             trace.update(operation, targets, where, values)
             return x
+        if out is not None:
+            shape = trace.framework.infer(
+                operation, first, (*map(trace.unplanned, where),), values[0]
+            ).shape
+            position = adapter_of(first).held_as(POSITION)
+            trace.check_out(
+                out, shape, position if definition.outputs == "positions" else dtype_of(first)
+            )
         result = trace.apply(operation, first, where, values[0])
         if definition.outputs != "both":
             return trace.finish(result, out)

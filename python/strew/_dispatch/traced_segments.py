@@ -54,12 +54,13 @@ def reduce_segments(trace: Trace, operation: Operation, given: Arguments) -> Arr
     else:
         shape = tuple(trace.extent(extent, definition.size_name) for extent in operation.size)
 
+    trace.check_out(given.out, shape, dtype)
     fill = None if given.fill_value is None else read_fill_value(given.fill_value, dtype).tobytes()
     element, include_self = start_of(operation.replace(size=None, fill=fill), _spec(data))
     start = framework.full(shape, element, trace.like)
     key = (INDEX,) if definition.form == "key" else None
     operation = operation.replace(size=None, min_size=None, include_self=include_self, key=key)
-    if operation.name != "gather_scatter":
+    if not definition.gathers_updates:
         return trace.apply(operation, start, (ids,), (data,))
     weights = () if given.weights is None else (trace.values(given.weights, dtype, "weights"),)
     ends = (ids, trace.index(given.source_index))

@@ -78,8 +78,8 @@ class Ufunc:
             if compute_dtype == dtype or self._casts_are_harmless(a, key, wide, narrow):
                 return place(narrow, a)
         raise TypeError(
-            f"{self._name}: NumPy would compute each step in {compute_dtype} and cast it back to {dtype}, "
-            f"which changes values; cast b to {dtype}, or a to {compute_dtype}"
+            f"{self._name}: NumPy would compute each step in {compute_dtype} and cast it back "
+            f"to {dtype}, which changes values; cast b to {dtype}, or a to {compute_dtype}"
         )
 
     def _casts_are_harmless(self, a: Array, key: Key, wide: NumPyArray, narrow: NumPyArray) -> bool:

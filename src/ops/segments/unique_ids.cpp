@@ -24,9 +24,10 @@ IdRule id_rule_for(const View& ids, std::optional<std::int64_t> num_segments, Op
     }
     num_segments = size[0];
   }
+  const Operator& reduce = find_operator("segment_reduce");
   const Negative negative =
-      options.negative == Negative::unset ? Negative::out_of_range : options.negative;
-  const Bounds bounds = options.bounds == Bounds::unset ? Bounds::error : options.bounds;
+      options.negative == Negative::unset ? reduce.negative : options.negative;
+  const Bounds bounds = options.bounds == Bounds::unset ? reduce.bounds : options.bounds;
   if (name_of(negative).empty() || name_of(bounds).empty()) {
     fail_value("negative or bounds has an unknown value");
   }
@@ -37,7 +38,7 @@ IdRule id_rule_for(const View& ids, std::optional<std::int64_t> num_segments, Op
   const bool moves_ids =
       negative == Negative::from_end || bounds == Bounds::clamp || bounds == Bounds::periodic;
   if (!num_segments && moves_ids && kSigned.contains(ids.dtype)) {
-    rule.axis.extent = count_ids({.row = definitions().data(), .indices = ids, .options = options});
+    rule.axis.extent = count_ids({.row = &reduce, .indices = ids, .options = options});
   }
   return rule;
 }

@@ -47,7 +47,7 @@ def _into(function: Kernel, input: Tensor, *arguments: Any, out: Tensor, **optio
 
 def _anew(function: Kernel, *arguments: Any, **options: Any) -> Tensor:
     # PyTorch's result is row-major whatever the layout of the input.
-    out = arguments[0].new_empty(arguments[0].shape)
+    out = torch.empty_like(arguments[0], memory_format=torch.contiguous_format)
     function(*_plain(arguments), out=out, **options)
     return out
 

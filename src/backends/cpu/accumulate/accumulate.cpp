@@ -25,11 +25,17 @@ class RoundedValues {
     const bool from_old = reduction_.include_self;
     std::int64_t* counts = tile_.counts;
     Block fresh;
+    std::int64_t earlier[kBlockSteps];
     std::int64_t places[kBlockSteps];
     std::int64_t started = 0;
+    // No address here depends on a count, or each load would wait for the store before it.
     for (std::int64_t i = 0; i < count; ++i) {
-      places[started] = i;
-      started += counts[slots[i]]++ == 0 ? 1 : 0;
+      earlier[i] = counts[slots[i]]++;
+      started += earlier[i] == 0 ? 1 : 0;
+    }
+    if (started > 0) {
+      context_.kernels.write_ramp(places, count, {0, 1});
+      context_.kernels.keep(earlier, places, count, 0, 1);
     }
     std::int64_t kept = count;
     for (std::int64_t i = 0; i < started; ++i) {
