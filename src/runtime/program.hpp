@@ -81,7 +81,7 @@ class Program final : public Recycled<Program> {
     std::size_t group_size = 1;
   };
   /// The first scatter or gather whose operator is not `is_auxiliary`, or null.
-  [[nodiscard]] const Stage* main_stage() const { return main_; }
+  [[nodiscard]] Stage* main_stage() { return main_; }
 
   /// As in `Call`.
   Explanation explain();
@@ -115,7 +115,7 @@ class Program final : public Recycled<Program> {
   const DeviceBackend& backend_;
 
   Stages stages_;
-  const Stage* main_ = nullptr;
+  Stage* main_ = nullptr;
   std::unique_ptr<Inspected> inspected_;
   std::forward_list<Bytes16> constants_;
 

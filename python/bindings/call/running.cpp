@@ -7,7 +7,7 @@
 #include "../torch/threads.hpp"
 #include "base/layout.hpp"
 #include "overrides.hpp"
-#include "runtime/program.hpp"
+#include "runtime/recent_programs.hpp"
 #include "strew/names.hpp"
 
 namespace strew::python {
@@ -66,19 +66,20 @@ void execute(std::span<const Request> requests) {
       raise_explained(observe(asking, main, requests.size(), has_passes));
     });
   }
-  const auto program = Program::of(requests);
+  std::unique_ptr<Program> made;
+  Program& program = recent_program(requests, made);
   if (asking.is_valid()) {
     raise_explained(fields_of([&] {
       const ReleasedGil unlocked;
-      return program->explain();
+      return program.explain();
     }()));
   }
   // On a GPU even a small call may wait for the stream.
-  if (program->device().kind == Device::Kind::cpu && program->work() < kWorkWorthReleasingGil) {
-    return program->run();
+  if (program.device().kind == Device::Kind::cpu && program.work() < kWorkWorthReleasingGil) {
+    return program.run();
   }
   const ReleasedGil unlocked;
-  program->run();
+  program.run();
 }
 
 void while_reading(const View& index, FunctionRef<void()> body) {

@@ -6,6 +6,7 @@
 #include "base/fail.hpp"
 #include "description.hpp"
 #include "host.hpp"
+#include "runtime/recent_programs.hpp"
 #include "strew/call.hpp"
 
 // The custom call behind JAX's primitive. Its arguments are `x`, the indices and the values, and
@@ -97,7 +98,8 @@ void execute(const XLA_FFI_CallFrame& frame, Device::Kind kind) {
   ops::run(operation, tensors, {outs.begin(), outs.end()}, [&](Request& request) {
     if (on_cpu) {
       request.options.executor = &threads;
-      return Call(request).run();
+      std::unique_ptr<Program> made;
+      return recent_program({&request, 1}, made).run();
     }
     request.options.stream = stream_of(frame);
     Call call(request);
