@@ -10,6 +10,23 @@ using namespace strew::c_api;
 
 namespace {
 
+// `request` holds the attributes.
+strew_status run_on(const char* name, const strew_tensor* out, const strew_tensor* x,
+                    const strew_tensor* indices, strew_request request) {
+  request.name = name;
+  request.out = out;
+  request.x = x;
+  request.indices = indices;
+  return run(request);
+}
+
+strew_status run_on(const char* name, const strew_tensor* out, const strew_tensor* x,
+                    const strew_tensor* indices, const strew_tensor* updates,
+                    strew_request request) {
+  request.updates = updates;
+  return run_on(name, out, x, indices, request);
+}
+
 strew_request ascend_scatter(const strew_tensor* data, const strew_tensor* indices,
                              const strew_tensor* updates, int64_t axis) {
   // Saturating keeps a wild axis out of range, where wrapping might not.
@@ -36,53 +53,28 @@ strew_request ascend_tensor_scatter_sub(const strew_tensor* x, const strew_tenso
 strew_status strew_scatter(const strew_tensor* out, const strew_tensor* x,
                            const strew_tensor* index, const strew_tensor* updates, strew_op op,
                            int32_t axis, const strew_options* options) {
-  return run({.name = "scatter",
-              .out = out,
-              .x = x,
-              .indices = index,
-              .updates = updates,
-              .op = op,
-              .axis = axis,
-              .options = options});
+  return run_on("scatter", out, x, index, updates, {.op = op, .axis = axis, .options = options});
 }
 
 strew_status strew_scatter_nd(const strew_tensor* out, const strew_tensor* x,
                               const strew_tensor* indices, const strew_tensor* updates, strew_op op,
                               const strew_options* options) {
-  return run({.name = "scatter_nd",
-              .out = out,
-              .x = x,
-              .indices = indices,
-              .updates = updates,
-              .op = op,
-              .options = options});
+  return run_on("scatter_nd", out, x, indices, updates, {.op = op, .options = options});
 }
 
 strew_status strew_scatter_elements(const strew_tensor* out, const strew_tensor* x,
                                     const strew_tensor* index, const strew_tensor* updates,
                                     strew_op op, int32_t axis, const strew_options* options) {
-  return run({.name = "scatter_elements",
-              .out = out,
-              .x = x,
-              .indices = index,
-              .updates = updates,
-              .op = op,
-              .axis = axis,
-              .options = options});
+  return run_on("scatter_elements", out, x, index, updates,
+                {.op = op, .axis = axis, .options = options});
 }
 
 strew_status strew_scatter_windows(const strew_tensor* out, const strew_tensor* x,
                                    const strew_tensor* indices, const strew_tensor* updates,
                                    strew_op op, const strew_scatter_dims* dims,
                                    const strew_options* options) {
-  return run({.name = "scatter_windows",
-              .out = out,
-              .x = x,
-              .indices = indices,
-              .updates = updates,
-              .op = op,
-              .scatter_dims = dims,
-              .options = options});
+  return run_on("scatter_windows", out, x, indices, updates,
+                {.op = op, .scatter_dims = dims, .options = options});
 }
 
 strew_status strew_scatter_at(const strew_tensor* out, const strew_tensor* x,
@@ -102,47 +94,30 @@ strew_status strew_scatter_at(const strew_tensor* out, const strew_tensor* x,
 strew_status strew_update_cache(const strew_tensor* cache, const strew_tensor* starts,
                                 const strew_tensor* updates, int32_t axis,
                                 const strew_options* options) {
-  return run({.name = "update_cache",
-              .out = cache,
-              .x = cache,
-              .indices = starts,
-              .updates = updates,
-              .axis = axis,
-              .options = options});
+  return run_on("update_cache", cache, cache, starts, updates, {.axis = axis, .options = options});
 }
 
 strew_status strew_gather(const strew_tensor* out, const strew_tensor* x, const strew_tensor* index,
                           int32_t axis, const strew_options* options) {
-  return run(
-      {.name = "gather", .out = out, .x = x, .indices = index, .axis = axis, .options = options});
+  return run_on("gather", out, x, index, {.axis = axis, .options = options});
 }
 
 strew_status strew_gather_nd(const strew_tensor* out, const strew_tensor* x,
                              const strew_tensor* indices, const strew_options* options) {
-  return run({.name = "gather_nd", .out = out, .x = x, .indices = indices, .options = options});
+  return run_on("gather_nd", out, x, indices, {.options = options});
 }
 
 strew_status strew_gather_elements(const strew_tensor* out, const strew_tensor* x,
                                    const strew_tensor* index, int32_t axis,
                                    const strew_options* options) {
-  return run({.name = "gather_elements",
-              .out = out,
-              .x = x,
-              .indices = index,
-              .axis = axis,
-              .options = options});
+  return run_on("gather_elements", out, x, index, {.axis = axis, .options = options});
 }
 
 strew_status strew_gather_windows(const strew_tensor* out, const strew_tensor* x,
                                   const strew_tensor* indices, const strew_gather_dims* dims,
                                   strew_list slice_sizes, const strew_options* options) {
-  return run({.name = "gather_windows",
-              .out = out,
-              .x = x,
-              .indices = indices,
-              .gather_dims = dims,
-              .slice_sizes = slice_sizes,
-              .options = options});
+  return run_on("gather_windows", out, x, indices,
+                {.gather_dims = dims, .slice_sizes = slice_sizes, .options = options});
 }
 
 strew_status strew_gather_at(const strew_tensor* out, const strew_tensor* x,
@@ -155,27 +130,16 @@ strew_status strew_gather_at(const strew_tensor* out, const strew_tensor* x,
 strew_status strew_read_cache(const strew_tensor* out, const strew_tensor* cache,
                               const strew_tensor* starts, int64_t length, int32_t axis,
                               const strew_options* options) {
-  return run({.name = "read_cache",
-              .out = out,
-              .x = cache,
-              .indices = starts,
-              .axis = axis,
-              .slice_sizes = {&length, 1},
-              .options = options});
+  return run_on("read_cache", out, cache, starts,
+                {.axis = axis, .slice_sizes = {&length, 1}, .options = options});
 }
 
 strew_status strew_gather_scatter(const strew_tensor* out, const strew_tensor* x,
                                   const strew_tensor* source_index,
                                   const strew_tensor* target_index, strew_op op,
                                   const strew_tensor* weights, const strew_options* options) {
-  return run({.name = "gather_scatter",
-              .out = out,
-              .x = x,
-              .indices = target_index,
-              .op = op,
-              .options = options,
-              .source_index = source_index,
-              .weights = weights});
+  return run_on("gather_scatter", out, x, target_index,
+                {.op = op, .options = options, .source_index = source_index, .weights = weights});
 }
 
 strew_status strew_ascend_scatter(const strew_tensor* data, const strew_tensor* indices,
@@ -242,26 +206,17 @@ strew_status strew_jax_at_get(const strew_tensor* out, const strew_tensor* x,
 strew_status strew_tenferro_scatter(const strew_tensor* out, const strew_tensor* operand,
                                     const strew_tensor* indices, const strew_tensor* updates,
                                     const strew_scatter_dims* config) {
-  return run({.name = "tenferro.scatter",
-              .out = out,
-              .x = operand,
-              .indices = indices,
-              .updates = updates,
-              .scatter_dims = config});
+  return run_on("tenferro.scatter", out, operand, indices, updates, {.scatter_dims = config});
 }
 
 strew_status strew_tenferro_gather(const strew_tensor* out, const strew_tensor* operand,
                                    const strew_tensor* indices, const strew_gather_dims* config,
                                    strew_list slice_sizes) {
-  return run({.name = "tenferro.gather",
-              .out = out,
-              .x = operand,
-              .indices = indices,
-              .gather_dims = config,
-              .slice_sizes = slice_sizes});
+  return run_on("tenferro.gather", out, operand, indices,
+                {.gather_dims = config, .slice_sizes = slice_sizes});
 }
 
 strew_status strew_tenferro_set_at(const strew_tensor* out, const strew_tensor* x,
                                    const strew_tensor* ids, const strew_tensor* updates) {
-  return run({.name = "tenferro.set_at", .out = out, .x = x, .indices = ids, .updates = updates});
+  return run_on("tenferro.set_at", out, x, ids, updates, {});
 }

@@ -5,7 +5,7 @@
 #include "base/fail.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/operators.hpp"
-#include "strew/call.hpp"
+#include "runtime/run.hpp"
 
 namespace strew::dialects {
 namespace ascend {
@@ -115,26 +115,14 @@ constexpr Operator kTensorScatterSub{.name = "ascend.tensor_scatter_sub",
 
 void scatter(const MutableView& data, const View& indices, const View& updates, int axis,
              const Options& execution) {
-  Call({.row = &kScatter,
-        .out = data,
-        .x = data,
-        .indices = indices,
-        .updates = updates,
-        .axis = axis,
-        .options = execution_only(execution)})
-      .run();
+  run_on(kScatter, data, data, indices, updates,
+         {.axis = axis, .options = execution_only(execution)});
 }
 
 void tensor_scatter_sub(const MutableView& y, const View& x, const View& indices,
                         const View& updates, bool flat_bounds, const Options& execution) {
-  Call({.row = &kTensorScatterSub,
-        .out = y,
-        .x = x,
-        .indices = indices,
-        .updates = updates,
-        .mode = flat_bounds ? "flat_bounds" : "",
-        .options = execution_only(execution)})
-      .run();
+  run_on(kTensorScatterSub, y, x, indices, updates,
+         {.mode = flat_bounds ? "flat_bounds" : "", .options = execution_only(execution)});
 }
 
 Dims infer_tensor_scatter_sub(const Dims& x, const Dims& indices,

@@ -11,6 +11,7 @@
 #include "dialects/operators.hpp"
 #include "ops/segments/segments.hpp"
 #include "runtime/passes.hpp"
+#include "runtime/run.hpp"
 #include "runtime/shapes.hpp"
 #include "strew/call.hpp"
 
@@ -168,7 +169,7 @@ bool holds_minus_one(View ids, const Options& execution) {
   const bool yes = true;
   bool found = false;
   const MutableView mark(&found, {1});
-  Call({.row = &kMark, .out = mark, .x = mark, .indices = ids, .updates = View(&yes, {})}).run();
+  run_on(kMark, mark, mark, ids, {.updates = View(&yes, {})});
   return found;
 }
 
@@ -329,16 +330,8 @@ void at_get(const MutableView& out, const View& x, Key key, const AtOptions& opt
 void lax_scatter(const MutableView& out, const View& operand, const View& scatter_indices,
                  const View& updates, Op op, const ScatterDims& dimension_numbers,
                  std::string_view mode, const Options& execution) {
-  Call({.row = &kLaxScatter,
-        .out = out,
-        .x = operand,
-        .indices = scatter_indices,
-        .updates = updates,
-        .op = op,
-        .dims = dimension_numbers,
-        .mode = mode,
-        .options = execution_only(execution)})
-      .run();
+  run_on(kLaxScatter, out, operand, scatter_indices, updates,
+         {.op = op, .dims = dimension_numbers, .mode = mode, .options = execution_only(execution)});
 }
 
 void lax_gather(const MutableView& out, const View& operand, const View& start_indices,
@@ -346,15 +339,11 @@ void lax_gather(const MutableView& out, const View& operand, const View& start_i
                 const std::optional<Scalar>& fill_value, const Options& execution) {
   Options options = execution_only(execution);
   options.fill_value = fill_value;
-  Call({.row = &kLaxGather,
-        .out = out,
-        .x = operand,
-        .indices = start_indices,
-        .dims = dimension_numbers.mirrored(),
-        .slice_sizes = slice_sizes,
-        .mode = mode,
-        .options = options})
-      .run();
+  run_on(kLaxGather, out, operand, start_indices,
+         {.dims = dimension_numbers.mirrored(),
+          .slice_sizes = slice_sizes,
+          .mode = mode,
+          .options = options});
 }
 
 Dims segment_shape(const View& data, const View& segment_ids,

@@ -9,6 +9,7 @@
 #include "dialects/operators.hpp"
 #include "ops/segments/segments.hpp"
 #include "runtime/passes.hpp"
+#include "runtime/run.hpp"
 #include "runtime/shapes.hpp"
 #include "strew/call.hpp"
 
@@ -284,14 +285,7 @@ void take_along_axis(const MutableView& out, const View& arr, const View& indice
 
 void put(const MutableView& a, const View& ind, const View& v, std::string_view mode,
          const Options& execution) {
-  Call({.row = &kPutFlat,
-        .out = a,
-        .x = a,
-        .indices = ind,
-        .updates = v,
-        .mode = mode,
-        .options = execution_only(execution)})
-      .run();
+  run_on(kPutFlat, a, a, ind, v, {.mode = mode, .options = execution_only(execution)});
 }
 
 std::int64_t bincount_length(const View& x, std::int64_t minlength, const Options& execution) {

@@ -4,7 +4,7 @@
 #include "dialects/common_rules.hpp"
 #include "dialects/operators.hpp"
 #include "runtime/program.hpp"
-#include "strew/call.hpp"
+#include "runtime/run.hpp"
 
 namespace strew::dialects {
 namespace onnx {
@@ -107,28 +107,15 @@ constexpr Operator kTensorScatter{
 
 void scatter_nd(const MutableView& output, const View& data, const View& indices,
                 const View& updates, std::string_view reduction, const Options& execution) {
-  Call({.row = &kScatterNd,
-        .out = output,
-        .x = data,
-        .indices = indices,
-        .updates = updates,
-        .mode = reduction,
-        .options = execution_only(execution)})
-      .run();
+  run_on(kScatterNd, output, data, indices, updates,
+         {.mode = reduction, .options = execution_only(execution)});
 }
 
 void scatter_elements(const MutableView& output, const View& data, const View& indices,
                       const View& updates, int axis, std::string_view reduction,
                       const Options& execution) {
-  Call({.row = &kScatterElements,
-        .out = output,
-        .x = data,
-        .indices = indices,
-        .updates = updates,
-        .axis = axis,
-        .mode = reduction,
-        .options = execution_only(execution)})
-      .run();
+  run_on(kScatterElements, output, data, indices, updates,
+         {.axis = axis, .mode = reduction, .options = execution_only(execution)});
 }
 
 void tensor_scatter(const MutableView& present_cache, const View& past_cache, const View& update,
@@ -152,35 +139,19 @@ void tensor_scatter(const MutableView& present_cache, const View& past_cache, co
 
 void gather(const MutableView& output, const View& data, const View& indices, int axis,
             const Options& execution) {
-  Call({.row = &kGather,
-        .out = output,
-        .x = data,
-        .indices = indices,
-        .axis = axis,
-        .options = execution_only(execution)})
-      .run();
+  run_on(kGather, output, data, indices, {.axis = axis, .options = execution_only(execution)});
 }
 
 void gather_nd(const MutableView& output, const View& data, const View& indices, int batch_dims,
                const Options& execution) {
-  Call({.row = &kGatherNd,
-        .out = output,
-        .x = data,
-        .indices = indices,
-        .batch_dims = batch_dims,
-        .options = execution_only(execution)})
-      .run();
+  run_on(kGatherNd, output, data, indices,
+         {.batch_dims = batch_dims, .options = execution_only(execution)});
 }
 
 void gather_elements(const MutableView& output, const View& data, const View& indices, int axis,
                      const Options& execution) {
-  Call({.row = &kGatherElements,
-        .out = output,
-        .x = data,
-        .indices = indices,
-        .axis = axis,
-        .options = execution_only(execution)})
-      .run();
+  run_on(kGatherElements, output, data, indices,
+         {.axis = axis, .options = execution_only(execution)});
 }
 
 }  // namespace onnx

@@ -5,6 +5,7 @@
 #include "base/fail.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/operators.hpp"
+#include "runtime/run.hpp"
 #include "strew/call.hpp"
 
 namespace strew::dialects {
@@ -76,14 +77,9 @@ void scatter(std::span<const Operand> operands, const View& scatter_indices,
 
 void gather(const MutableView& result, const View& operand, const View& start_indices,
             const GatherDims& dims, const Dims& slice_sizes, const Options& execution) {
-  Call({.row = &kGather,
-        .out = result,
-        .x = operand,
-        .indices = start_indices,
-        .dims = dims.mirrored(),
-        .slice_sizes = slice_sizes,
-        .options = execution_only(execution)})
-      .run();
+  run_on(
+      kGather, result, operand, start_indices,
+      {.dims = dims.mirrored(), .slice_sizes = slice_sizes, .options = execution_only(execution)});
 }
 
 }  // namespace stablehlo

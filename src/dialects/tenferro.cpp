@@ -3,7 +3,7 @@
 #include "base/fail.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/operators.hpp"
-#include "strew/call.hpp"
+#include "runtime/run.hpp"
 
 namespace strew::dialects {
 namespace tenferro {
@@ -68,37 +68,21 @@ constexpr Operator kSetAt{.name = "tenferro.set_at",
 
 void scatter(const MutableView& out, const View& operand, const View& indices, const View& updates,
              const ScatterDims& config, const Options& execution) {
-  Call({.row = &kScatter,
-        .out = out,
-        .x = operand,
-        .indices = indices,
-        .updates = updates,
-        .dims = config,
-        .options = execution_only(execution)})
-      .run();
+  run_on(kScatter, out, operand, indices, updates,
+         {.dims = config, .options = execution_only(execution)});
 }
 
 void gather(const MutableView& out, const View& operand, const View& indices,
             const GatherDims& config, const Dims& slice_sizes, const Options& execution) {
-  Call({.row = &kGather,
-        .out = out,
-        .x = operand,
-        .indices = indices,
-        .dims = config.mirrored(),
-        .slice_sizes = slice_sizes,
-        .options = execution_only(execution)})
-      .run();
+  run_on(kGather, out, operand, indices,
+         {.dims = config.mirrored(),
+          .slice_sizes = slice_sizes,
+          .options = execution_only(execution)});
 }
 
 void set_at(const MutableView& out, const View& x, const View& ids, const View& updates,
             const Options& execution) {
-  Call({.row = &kSetAt,
-        .out = out,
-        .x = x,
-        .indices = ids,
-        .updates = updates,
-        .options = execution_only(execution)})
-      .run();
+  run_on(kSetAt, out, x, ids, updates, {.options = execution_only(execution)});
 }
 
 }  // namespace tenferro

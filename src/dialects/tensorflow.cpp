@@ -8,6 +8,7 @@
 #include "dialects/common_rules.hpp"
 #include "dialects/operators.hpp"
 #include "ops/segments/segments.hpp"
+#include "runtime/run.hpp"
 #include "runtime/shapes.hpp"
 #include "strew/call.hpp"
 
@@ -180,14 +181,8 @@ void tensor_scatter_nd(const MutableView& out, const View& tensor, const View& i
   if (op_def == std::end(kTensorScatters)) {
     fail_value("tensorflow.tensor_scatter_nd: op must be set, add, sub, min or max");
   }
-  Call({.row = op_def,
-        .out = out,
-        .x = tensor,
-        .indices = indices,
-        .updates = updates,
-        .mode = bad_indices_policy,
-        .options = execution_only(execution)})
-      .run();
+  run_on(*op_def, out, tensor, indices, updates,
+         {.mode = bad_indices_policy, .options = execution_only(execution)});
 }
 
 void scatter_nd(const MutableView& out, const View& indices, const View& updates,
@@ -204,14 +199,9 @@ void scatter_nd(const MutableView& out, const View& indices, const View& updates
 
 void gather_nd(const MutableView& out, const View& params, const View& indices, int batch_dims,
                std::string_view bad_indices_policy, const Options& execution) {
-  Call({.row = &kGatherNd,
-        .out = out,
-        .x = params,
-        .indices = indices,
-        .batch_dims = batch_dims,
-        .mode = bad_indices_policy,
-        .options = execution_only(execution)})
-      .run();
+  run_on(
+      kGatherNd, out, params, indices,
+      {.batch_dims = batch_dims, .mode = bad_indices_policy, .options = execution_only(execution)});
 }
 
 Dims unsorted_segment_shape(const View& data, const View& segment_ids, std::int64_t num_segments) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "base/fail.hpp"
+#include "runtime/run.hpp"
 #include "strew/call.hpp"
 #include "strew/gather.hpp"
 #include "strew/scatter.hpp"
@@ -53,53 +54,22 @@ std::span<const Operator> ops::native_operators() {
 
 void scatter(const MutableView& out, const View& x, const View& index, const View& updates, Op op,
              int axis, const Options& options) {
-  Call({.row = &kScatter,
-        .out = out,
-        .x = x,
-        .indices = index,
-        .updates = updates,
-        .op = op,
-        .axis = axis,
-        .options = options})
-      .run();
+  run_on(kScatter, out, x, index, updates, {.op = op, .axis = axis, .options = options});
 }
 
 void scatter_nd(const MutableView& out, const View& x, const View& indices, const View& updates,
                 Op op, const Options& options) {
-  Call({.row = &kScatterNd,
-        .out = out,
-        .x = x,
-        .indices = indices,
-        .updates = updates,
-        .op = op,
-        .options = options})
-      .run();
+  run_on(kScatterNd, out, x, indices, updates, {.op = op, .options = options});
 }
 
 void scatter_elements(const MutableView& out, const View& x, const View& index, const View& updates,
                       Op op, int axis, const Options& options) {
-  Call({.row = &kScatterElements,
-        .out = out,
-        .x = x,
-        .indices = index,
-        .updates = updates,
-        .op = op,
-        .axis = axis,
-        .options = options})
-      .run();
+  run_on(kScatterElements, out, x, index, updates, {.op = op, .axis = axis, .options = options});
 }
 
 void scatter_windows(const MutableView& out, const View& x, const View& indices,
                      const View& updates, Op op, const ScatterDims& dims, const Options& options) {
-  Call({.row = &kScatterWindows,
-        .out = out,
-        .x = x,
-        .indices = indices,
-        .updates = updates,
-        .op = op,
-        .dims = dims,
-        .options = options})
-      .run();
+  run_on(kScatterWindows, out, x, indices, updates, {.op = op, .dims = dims, .options = options});
 }
 
 void scatter_at(const MutableView& out, const View& x, Key key, const View& updates, Op op,
@@ -141,35 +111,22 @@ void update_cache(std::span<const MutableView> caches, const View& starts,
 
 void gather(const MutableView& out, const View& x, const View& index, int axis,
             const Options& options) {
-  Call({.row = &kGather, .out = out, .x = x, .indices = index, .axis = axis, .options = options})
-      .run();
+  run_on(kGather, out, x, index, {.axis = axis, .options = options});
 }
 
 void gather_nd(const MutableView& out, const View& x, const View& indices, const Options& options) {
-  Call({.row = &kGatherNd, .out = out, .x = x, .indices = indices, .options = options}).run();
+  run_on(kGatherNd, out, x, indices, {.options = options});
 }
 
 void gather_elements(const MutableView& out, const View& x, const View& index, int axis,
                      const Options& options) {
-  Call({.row = &kGatherElements,
-        .out = out,
-        .x = x,
-        .indices = index,
-        .axis = axis,
-        .options = options})
-      .run();
+  run_on(kGatherElements, out, x, index, {.axis = axis, .options = options});
 }
 
 void gather_windows(const MutableView& out, const View& x, const View& indices,
                     const GatherDims& dims, const Dims& slice_sizes, const Options& options) {
-  Call({.row = &kGatherWindows,
-        .out = out,
-        .x = x,
-        .indices = indices,
-        .dims = dims.mirrored(),
-        .slice_sizes = slice_sizes,
-        .options = options})
-      .run();
+  run_on(kGatherWindows, out, x, indices,
+         {.dims = dims.mirrored(), .slice_sizes = slice_sizes, .options = options});
 }
 
 void gather_at(const MutableView& out, const View& x, Key key, const Options& options) {
@@ -178,14 +135,8 @@ void gather_at(const MutableView& out, const View& x, Key key, const Options& op
 
 void read_cache(const MutableView& out, const View& cache, const View& starts, std::int64_t length,
                 int axis, const Options& options) {
-  Call({.row = &kReadCache,
-        .out = out,
-        .x = cache,
-        .indices = starts,
-        .axis = axis,
-        .slice_sizes = {length},
-        .options = options})
-      .run();
+  run_on(kReadCache, out, cache, starts,
+         {.axis = axis, .slice_sizes = {length}, .options = options});
 }
 
 }  // namespace strew

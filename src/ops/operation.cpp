@@ -98,6 +98,7 @@ class BoundOperation {
  private:
   template <class Memory>
   [[nodiscard]] BasicView<Memory> of_example(const BasicView<Memory>& whole) const {
+    if (example_.empty()) return whole;
     return example_of(whole, example_);
   }
 
