@@ -136,7 +136,7 @@ class Timer:
 
     def time_strew(self, seconds: float, threads: int | None, first: bool) -> Measurement:
         spell = self._library.spelling
-        twin = self._twin and spell(self._twin, threads)
+        twin = spell(self._twin, threads) if self._twin else None
         found = self._measure(spell(self._work, threads), twin, seconds, warm=not first)
         if first and not found.failure:
             found.explanation = self._library.explain(self._work, _aligned_copy(self._work.x))

@@ -1,5 +1,7 @@
 """Every form gives the bits of `np.ufunc.at` and of NumPy's indexing."""
 
+from keyword import iskeyword
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -166,7 +168,9 @@ def test_any_key(data, rng, shape):
         rng,
         shape,
         key,
-        lambda x, updates, op, **options: getattr(strew.at(x)[key], op)(updates, **options),
+        lambda x, updates, op, **options: getattr(strew.at(x)[key], op + "_" * iskeyword(op))(
+            updates, **options
+        ),
         lambda x: strew.at(x)[key].get(),
     )
 
