@@ -311,3 +311,28 @@ def test_ops_and_types_without_a_meaning_are_refused():
 def test_explain_describes_the_scatter(function):
     plan = strew.explain(function, np.ones((3, 4)), [5, -1, 5], negative="drop")
     assert (plan.steps, plan.window_elements, plan.skipped) == (3, 4, 1)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int16])
+@pytest.mark.parametrize("row", [(), (3,)])
+@pytest.mark.parametrize("fill_value", [None, -0.0, 7])
+@pytest.mark.parametrize("zeros", [0, 0.02, 0.9])
+def test_a_sum_into_zeros_keeps_the_sign_of_each_zero(dtype, row, fill_value, zeros):
+    rng = np.random.default_rng(0)
+    for count, segments in [(5, 9), (3000, 40), (3000, 2000), (150_000, 60_000)]:
+        data = rng.integers(1, 3, (count, *row)) * rng.choice([-1.0, 1.0], (count, *row))
+        data = np.where(rng.random(data.shape) < zeros, -0.0, data).astype(dtype)
+        ids = rng.integers(segments, size=count)
+        # -0 changes no sum, as 0 would.
+        expected = np.full((segments, *row), fill_value if fill_value is not None else 0, dtype)
+        expected[ids] = -0.0
+        np.add.at(expected, ids, data)
+        options = {"num_segments": segments, "fill_value": fill_value, "dtype": dtype}
+        assert_same_bits(strew.segment_reduce(data, ids, "add", **options), expected)
+
+
+def test_a_narrow_segment_sum_keeps_no_state_unless_it_has_a_fill_value():
+    data, ids = np.ones(5000), np.arange(5000) % 7
+    assert strew.explain(strew.segment_reduce, data, ids, "add").kernel == "stream"
+    found = strew.explain(strew.segment_reduce, data, ids, "add", fill_value=1)
+    assert found.kernel == "accumulate"

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "backends/cpu/accumulate/zero_sum.hpp"
 #include "backends/cpu/machine.hpp"
 #include "backends/cpu/passes/host_backend.hpp"
 #include "backends/cpu/pipeline/sample.hpp"
@@ -214,11 +215,16 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
   FoldKernels fold_{};
 };
 
+std::unique_ptr<Job> prepare_job(const Problem& problem, const Options& options) {
+  return std::make_unique<CpuJob>(problem, options);
+}
+
 class CpuBackend final : public HostBackend {
  public:
   [[nodiscard]] std::unique_ptr<Job> prepare(const Problem& problem,
                                              const Options& options) const override {
-    return std::make_unique<CpuJob>(problem, options);
+    return may_sum_into_zeros(problem) ? prepare_zero_sum(problem, options, prepare_job)
+                                       : prepare_job(problem, options);
   }
 };
 
