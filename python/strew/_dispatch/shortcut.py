@@ -54,6 +54,12 @@ def entry(function: _Function) -> _Function:
     return _publish(_core.make_passage(_core.Shortcut, function), function, function)
 
 
+def named_as(function: _Function, name: str, doc: str) -> _Function:
+    """Give its own name and docstring to one of a family of functions that share a body."""
+    function.__name__, function.__qualname__, function.__doc__ = name.rpartition(".")[2], name, doc
+    return function
+
+
 def declare(operator: str | None, **renamed: str) -> Callable[[_Function], _Function]:
     """Make an `entry` of a function that has a signature and a docstring, but no body.
 

@@ -1,12 +1,13 @@
 """JAX's `x.at[key]`."""
 
-from typing import NoReturn
+import typing
+from typing import NoReturn, Protocol
 
 import numpy as np
 
 from strew._arrays import dtype_of, shape_of
 from strew._dispatch.call import call
-from strew._dispatch.shortcut import entry
+from strew._dispatch.shortcut import entry, named_as
 from strew._dispatch.trace import trace_of
 from strew._types import Array, ArrayLike, Key, Negative, Op
 from strew.dialects._casts import cast, full, of_kind
@@ -52,6 +53,37 @@ def _get(x: ArrayLike, key: Key, mode: Mode, fill_value: ArrayLike, wrap: bool) 
     )
 
 
+class _Method(Protocol):
+    def __call__(
+        self,
+        values: ArrayLike,
+        *,
+        indices_are_sorted: bool = False,
+        unique_indices: bool = False,
+        mode: Mode = None,
+        out_sharding: object = None,
+        wrap_negative_indices: bool = True,
+    ) -> Array: ...
+
+
+def _method(op: Op, name: str, doc: str) -> _Method:
+    def method(
+        self: "_Selection",
+        values: ArrayLike,
+        *,
+        indices_are_sorted: bool = False,
+        unique_indices: bool = False,
+        mode: Mode = None,
+        out_sharding: object = None,
+        wrap_negative_indices: bool = True,
+    ) -> Array:
+        if op == "div":
+            return _divide(self._x, self._key, values, mode, wrap_negative_indices)
+        return _update(self._x, self._key, values, op, mode, wrap_negative_indices)
+
+    return typing.cast("_Method", named_as(method, f"_Selection.{name}", doc))
+
+
 class _Selection:
     """`x.at[key]`. `indices_are_sorted`, `unique_indices` and `out_sharding` change nothing."""
 
@@ -61,72 +93,13 @@ class _Selection:
         self._x = x
         self._key = key
 
-    def set(
-        self,
-        values: ArrayLike,
-        *,
-        indices_are_sorted: bool = False,
-        unique_indices: bool = False,
-        mode: Mode = None,
-        out_sharding: object = None,
-        wrap_negative_indices: bool = True,
-    ) -> Array:
-        """Replace the elements; the last update of each wins."""
-        return _update(self._x, self._key, values, "set", mode, wrap_negative_indices)
-
-    def add(
-        self,
-        values: ArrayLike,
-        *,
-        indices_are_sorted: bool = False,
-        unique_indices: bool = False,
-        mode: Mode = None,
-        out_sharding: object = None,
-        wrap_negative_indices: bool = True,
-    ) -> Array:
-        """Add every update, in order."""
-        return _update(self._x, self._key, values, "add", mode, wrap_negative_indices)
-
-    def subtract(
-        self,
-        values: ArrayLike,
-        *,
-        indices_are_sorted: bool = False,
-        unique_indices: bool = False,
-        mode: Mode = None,
-        out_sharding: object = None,
-        wrap_negative_indices: bool = True,
-    ) -> Array:
-        """Subtract every update, in order."""
-        return _update(self._x, self._key, values, "sub", mode, wrap_negative_indices)
-
-    def multiply(
-        self,
-        values: ArrayLike,
-        *,
-        indices_are_sorted: bool = False,
-        unique_indices: bool = False,
-        mode: Mode = None,
-        out_sharding: object = None,
-        wrap_negative_indices: bool = True,
-    ) -> Array:
-        """Multiply by every update, in order."""
-        return _update(self._x, self._key, values, "mul", mode, wrap_negative_indices)
-
-    mul = multiply
-
-    def divide(
-        self,
-        values: ArrayLike,
-        *,
-        indices_are_sorted: bool = False,
-        unique_indices: bool = False,
-        mode: Mode = None,
-        out_sharding: object = None,
-        wrap_negative_indices: bool = True,
-    ) -> Array:
-        """Divide each element once, by the product of its updates. Integers give floats."""
-        return _divide(self._x, self._key, values, mode, wrap_negative_indices)
+    set = _method("set", "set", "Replace the elements; the last update of each wins.")
+    add = _method("add", "add", "Add every update, in order.")
+    subtract = _method("sub", "subtract", "Subtract every update, in order.")
+    multiply = mul = _method("mul", "multiply", "Multiply by every update, in order.")
+    divide = _method("div", "divide", "Divide once, by the updates' product. Integers give floats.")
+    min = _method("min", "min", "Keep the least of each element and its updates.")
+    max = _method("max", "max", "Keep the greatest of each element and its updates.")
 
     def power(self, values: ArrayLike, **options: object) -> NoReturn:
         """Refuse, since no two libraries' `pow` give the same bits."""
@@ -135,32 +108,6 @@ class _Selection:
     def apply(self, func: object, **options: object) -> NoReturn:
         """Refuse, since a scatter cannot call back into Python."""
         raise TypeError("jax.at: apply is not offered; for unique indices, set func(x[key])")
-
-    def min(
-        self,
-        values: ArrayLike,
-        *,
-        indices_are_sorted: bool = False,
-        unique_indices: bool = False,
-        mode: Mode = None,
-        out_sharding: object = None,
-        wrap_negative_indices: bool = True,
-    ) -> Array:
-        """Keep the least of each element and its updates."""
-        return _update(self._x, self._key, values, "min", mode, wrap_negative_indices)
-
-    def max(
-        self,
-        values: ArrayLike,
-        *,
-        indices_are_sorted: bool = False,
-        unique_indices: bool = False,
-        mode: Mode = None,
-        out_sharding: object = None,
-        wrap_negative_indices: bool = True,
-    ) -> Array:
-        """Keep the greatest of each element and its updates."""
-        return _update(self._x, self._key, values, "max", mode, wrap_negative_indices)
 
     def get(
         self,

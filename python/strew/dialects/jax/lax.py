@@ -4,11 +4,11 @@ The hints `indices_are_sorted` and `unique_indices` change nothing.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, Protocol
 
 from strew._dims import GatherDims, ScatterDims
 from strew._dispatch.call import call
-from strew._dispatch.shortcut import entry
+from strew._dispatch.shortcut import entry, named_as
 from strew._types import Array, ArrayLike, Op
 from strew.dialects.jax._modes import GatherScatterMode, Mode, mode_name
 from strew.dialects.jax._promotion import cast_fill_value
@@ -51,121 +51,56 @@ class GatherDimensionNumbers(NamedTuple):
     start_indices_batching_dims: Sequence[int] = ()
 
 
-def _scatter(
-    operand: ArrayLike,
-    indices: ArrayLike,
-    updates: ArrayLike,
-    op: Op,
-    numbers: ScatterDimensionNumbers,
-    mode: Mode,
-) -> Array:
-    dims = ScatterDims(*numbers[:3], _ANY_AXIS, *numbers[3:])
-    return call(
-        "jax.lax.scatter",
-        operand,
-        indices,
-        updates,
-        op,
-        dims=dims,
-        mode=mode_name(mode),
-        widen=False,
-    )
+class _Scatter(Protocol):
+    def __call__(
+        self,
+        operand: ArrayLike,
+        scatter_indices: ArrayLike,
+        updates: ArrayLike,
+        dimension_numbers: ScatterDimensionNumbers,
+        *,
+        indices_are_sorted: bool = False,
+        unique_indices: bool = False,
+        mode: Mode = None,
+    ) -> Array: ...
 
 
-@entry
-def scatter(
-    operand: ArrayLike,
-    scatter_indices: ArrayLike,
-    updates: ArrayLike,
-    dimension_numbers: ScatterDimensionNumbers,
-    *,
-    indices_are_sorted: bool = False,
-    unique_indices: bool = False,
-    mode: Mode = None,
-) -> Array:
+def _scatter_by(op: Op, name: str, doc: str) -> _Scatter:
+    def scatter(
+        operand: ArrayLike,
+        scatter_indices: ArrayLike,
+        updates: ArrayLike,
+        dimension_numbers: ScatterDimensionNumbers,
+        *,
+        indices_are_sorted: bool = False,
+        unique_indices: bool = False,
+        mode: Mode = None,
+    ) -> Array:
+        dims = ScatterDims(*dimension_numbers[:3], _ANY_AXIS, *dimension_numbers[3:])
+        return call(
+            "jax.lax.scatter", operand, scatter_indices, updates, op,
+            dims=dims, mode=mode_name(mode), widen=False,
+        )  # fmt: skip
+
+    return entry(named_as(scatter, name, doc))
+
+
+scatter = _scatter_by(
+    "set",
+    "scatter",
     """Replace windows of `operand`. One out of range is dropped, or clamped under "clip".
 
     >>> lax = strew.dialects.jax.lax
     >>> points = lax.ScatterDimensionNumbers((), (0,), (0,))
     >>> lax.scatter(np.array([10, 11, 12]), [[1], [-1]], [98, 99], points)
     array([10, 98, 12])
-    """
-    return _scatter(operand, scatter_indices, updates, "set", dimension_numbers, mode)
-
-
-@entry
-def scatter_add(
-    operand: ArrayLike,
-    scatter_indices: ArrayLike,
-    updates: ArrayLike,
-    dimension_numbers: ScatterDimensionNumbers,
-    *,
-    indices_are_sorted: bool = False,
-    unique_indices: bool = False,
-    mode: Mode = None,
-) -> Array:
-    """Add windows of `updates`, in order."""
-    return _scatter(operand, scatter_indices, updates, "add", dimension_numbers, mode)
-
-
-@entry
-def scatter_sub(
-    operand: ArrayLike,
-    scatter_indices: ArrayLike,
-    updates: ArrayLike,
-    dimension_numbers: ScatterDimensionNumbers,
-    *,
-    indices_are_sorted: bool = False,
-    unique_indices: bool = False,
-    mode: Mode = None,
-) -> Array:
-    """Subtract windows of `updates`, in order."""
-    return _scatter(operand, scatter_indices, updates, "sub", dimension_numbers, mode)
-
-
-@entry
-def scatter_mul(
-    operand: ArrayLike,
-    scatter_indices: ArrayLike,
-    updates: ArrayLike,
-    dimension_numbers: ScatterDimensionNumbers,
-    *,
-    indices_are_sorted: bool = False,
-    unique_indices: bool = False,
-    mode: Mode = None,
-) -> Array:
-    """Multiply by windows of `updates`, in order."""
-    return _scatter(operand, scatter_indices, updates, "mul", dimension_numbers, mode)
-
-
-@entry
-def scatter_min(
-    operand: ArrayLike,
-    scatter_indices: ArrayLike,
-    updates: ArrayLike,
-    dimension_numbers: ScatterDimensionNumbers,
-    *,
-    indices_are_sorted: bool = False,
-    unique_indices: bool = False,
-    mode: Mode = None,
-) -> Array:
-    """Keep the least of each element and its updates."""
-    return _scatter(operand, scatter_indices, updates, "min", dimension_numbers, mode)
-
-
-@entry
-def scatter_max(
-    operand: ArrayLike,
-    scatter_indices: ArrayLike,
-    updates: ArrayLike,
-    dimension_numbers: ScatterDimensionNumbers,
-    *,
-    indices_are_sorted: bool = False,
-    unique_indices: bool = False,
-    mode: Mode = None,
-) -> Array:
-    """Keep the greatest of each element and its updates."""
-    return _scatter(operand, scatter_indices, updates, "max", dimension_numbers, mode)
+    """,
+)
+scatter_add = _scatter_by("add", "scatter_add", "Add windows of `updates`, in order.")
+scatter_sub = _scatter_by("sub", "scatter_sub", "Subtract windows of `updates`, in order.")
+scatter_mul = _scatter_by("mul", "scatter_mul", "Multiply by windows of `updates`, in order.")
+scatter_min = _scatter_by("min", "scatter_min", "Keep the least of each element and its updates.")
+scatter_max = _scatter_by("max", "scatter_max", "Keep the greatest of an element and its updates.")
 
 
 def scatter_apply(*arguments: object, **options: object) -> NoReturn:
