@@ -153,8 +153,8 @@ class Timer:
         """Checks a call on a fresh `x`, then repeats it for about `seconds`."""
         work, found = self._work, Measurement(spelling.name)
 
-        def fresh(values: Array = work.x) -> Any:
-            return (spelling.load or self._library.load)(_aligned_copy(values))
+        def fresh(own: Spelling = spelling, values: Array = work.x) -> Any:
+            return (own.load or self._library.load)(_aligned_copy(values))
 
         try:
             if self._library.COMPILES and not warm:
@@ -174,7 +174,7 @@ class Timer:
             if found.failure or first > max(give_up, 0.15):
                 found.rounds = [first]
             elif twin and self._twin:
-                both = _in_turn(spelling.call, twin.call, fresh(self._twin.x))
+                both = _in_turn(spelling.call, twin.call, fresh(twin, self._twin.x))
                 found.rounds = [self._repeat(both, x, fresh, seconds) / 2]
             else:
                 found.rounds = [min(first, self._repeat(spelling.call, x, fresh, seconds))]

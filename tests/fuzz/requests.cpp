@@ -44,20 +44,20 @@ Shape part_of(const Shape& shape, int first, int count) {
 class RequestMaker {
  public:
   explicit RequestMaker(Case& test)
-      : test_(test), choose_(test.choose), tensors_(test.tensors), row_(choose_row()) {
-    const bool scatters = row_.direction == Direction::scatter;
-    const Form form = row_.name.ends_with("_along_axis") ? Form::elements : row_.form;
-    request_.name = name_.assign(row_.name).c_str();
+      : test_(test), choose_(test.choose), tensors_(test.tensors), op_def_(choose_operator()) {
+    const bool scatters = op_def_.direction == Direction::scatter;
+    const Form form = op_def_.name.ends_with("_along_axis") ? Form::elements : op_def_.form;
+    request_.name = name_.assign(op_def_.name).c_str();
     request_.options = &test.options;
     request_.op = choose_op();
-    dtype_ = test.dtype_for(scatters ? request_.op : STREW_OP_SET, row_.element_types);
+    dtype_ = test.dtype_for(scatters ? request_.op : STREW_OP_SET, op_def_.element_types);
     const int lowest = form == Form::cache ? 2 : 1;
     const auto rank = static_cast<int>(
         choose_.between(lowest, choose_.chance(5) ? STREW_MAX_RANK : choose_.one_of({2, 3})));
     x_ = test.shape(rank, test.elements / choose_.one_of({1, 2, 8, 32, 128}));
     if (scatters) request_.out = tensors_.output(x_, dtype_);
     request_.x = scatters && choose_.chance(50) ? request_.out : tensors_.input(x_, dtype_);
-    if (row_.gathers_updates) {
+    if (op_def_.gathers_updates) {
       make_messages();
     } else {
       make_indices(form);
@@ -76,7 +76,7 @@ class RequestMaker {
 
  private:
   // Half of the cases go to the native rows, which take every op and type.
-  const Operator& choose_row() {
+  const Operator& choose_operator() {
     const bool native = choose_.chance(50);
     for (;;) {
       const Operator& op_def = operators()[choose_.below(std::ssize(operators()))];
@@ -90,7 +90,7 @@ class RequestMaker {
 
   strew_op choose_op() {
     const auto any = static_cast<strew_op>(choose_.between(STREW_OP_SET, STREW_OP_XOR));
-    if (row_.op != Op::unset) return choose_.oddly(static_cast<strew_op>(row_.op));
+    if (op_def_.op != Op::unset) return choose_.oddly(static_cast<strew_op>(op_def_.op));
     return choose_.oddly(choose_.one_of<strew_op>({STREW_OP_SET, STREW_OP_ADD, any, any, any}));
   }
 
@@ -108,9 +108,9 @@ class RequestMaker {
   }
 
   const strew_tensor* indices(const Shape& shape, const Shape& ends, int tuple_axis = -1) {
-    const bool usual = choose_.chance(50) || row_.index_types.contains(DType::boolean);
+    const bool usual = choose_.chance(50) || op_def_.index_types.contains(DType::boolean);
     const DTypeSet types = usual ? DTypeSet{DType::int32, DType::int64} : kAllTypes;
-    return tensors_.indices(shape, test_.dtype(types - (kAllTypes - row_.index_types)), ends,
+    return tensors_.indices(shape, test_.dtype(types - (kAllTypes - op_def_.index_types)), ends,
                             tuple_axis);
   }
 
@@ -188,7 +188,7 @@ class RequestMaker {
     std::iota(window.begin(), window.end(), 0);
     choose_.shuffle(window);
     window.resize(spanned);
-    if (!row_.quirks.unsorted_dims) std::ranges::sort(window);
+    if (!op_def_.quirks.unsorted_dims) std::ranges::sort(window);
     std::int64_t vector_dim = std::ssize(shape);
     if (map.size() != 1 || choose_.chance(60))
       vector_dim = insert_axis(std::ssize(map), choose_.chance(50) ? vector_dim : anywhere());
@@ -268,7 +268,7 @@ class RequestMaker {
 
   // Looks for a mode that the operator knows, and returns the result's shape.
   Shape choose_mode() {
-    const bool is_dialect = row_.canonicalize != nullptr;
+    const bool is_dialect = op_def_.canonicalize != nullptr;
     const int first = choose_.below(std::ssize(kModes));
     strew_shape found{};
     for (int i = is_dialect && choose_.chance(70) ? 0 : -1; i < std::ssize(kModes); ++i) {
@@ -283,7 +283,7 @@ class RequestMaker {
   Case& test_;
   Choices& choose_;
   Tensors& tensors_;
-  const Operator& row_;
+  const Operator& op_def_;
   std::string name_;
   DType dtype_ = DType::float32;
   Shape x_;

@@ -62,7 +62,7 @@ class Generator {
     gathers_ = !exact_ && !bitwise_ && chance(20);
     auto form = static_cast<Form>(between(1, 6));
     if ((exact_ || bitwise_) && form == Form::cache) form = Form::slices;  // which only sets
-    choose_row(form);
+    choose_operator(form);
     choose_options();
     if (form == Form::slices) make_slices();
     if (form == Form::nd) make_nd();
@@ -230,7 +230,7 @@ class Generator {
     return indices(shape, [&](int) { return std::pair(request_.x.shape[axis], std::int64_t{1}); });
   }
 
-  void choose_row(Form form) {
+  void choose_operator(Form form) {
     for (const Operator& op_def : operators()) {
       const bool matches =
           op_def.form == form && (op_def.direction == Direction::gather) == gathers_;

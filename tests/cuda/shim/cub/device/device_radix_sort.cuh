@@ -37,7 +37,7 @@ struct DeviceRadixSort {
 
  private:
   template <class T>
-  static void validate_and_default(const DoubleBuffer<T>& sorted, std::size_t count) {
+  static void settle(const DoubleBuffer<T>& sorted, std::size_t count) {
     std::copy_n(sorted.buffers[0], count, sorted.buffers[1]);
     std::fill_n(sorted.buffers[1 - sorted.selector], count, ~T{0});
   }
