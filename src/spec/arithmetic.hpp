@@ -106,6 +106,14 @@ struct Xor {
   }
 };
 
+/// Any byte but 0 is true.
+struct LogicalXor {
+  template <class V>
+  STREW_INLINE V operator()(V old, V update) const {
+    return static_cast<V>(((old == 0) ^ (update == 0)) & 1);
+  }
+};
+
 template <bool Maximum>
 struct IntegerExtreme {
   template <class V>

@@ -25,6 +25,9 @@ template <class Element, class Combine, class Visit>
 auto with_state(Combine /*op*/, const Reduction& reduction, Visit& visit) {
   if constexpr (std::is_integral_v<Element>) {
     using Wrapping = std::make_unsigned_t<Element>;
+    if constexpr (std::is_same_v<Combine, Xor> && sizeof(Element) == 1) {
+      if (reduction.element == DType::boolean) return visit(Fold<Wrapping, Wrapping, LogicalXor>{});
+    }
     return visit(Fold<Wrapping, Wrapping, Combine>{});
   } else if constexpr (std::is_same_v<Combine, Add>) {
     if constexpr (kIs16BitFloat<Element>) {

@@ -83,8 +83,8 @@ Reduction validated_reduction(const Request& request) {
   if (!rounds && !is_extreme && op != Op::set) {
     check_integer_accumulator(options.accumulator, element);
   }
-  if (element == DType::boolean && op == Op::add) op = Op::max;
-  if (element == DType::boolean && op == Op::mul) op = Op::min;
+  if (element == DType::boolean && (op == Op::add || op == Op::bit_or)) op = Op::max;
+  if (element == DType::boolean && (op == Op::mul || op == Op::bit_and)) op = Op::min;
 
   Reduction reduction{op, element};
   reduction.omits_nan = !is_extreme && omits_nan(request);

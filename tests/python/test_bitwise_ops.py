@@ -23,6 +23,26 @@ def test_segments_and_messages_reduce_as_numpy_does_even_when_empty(op, dtype):
         assert result.tobytes() == expected.tobytes()
 
 
+@pytest.mark.parametrize("op", UFUNCS)
+@pytest.mark.parametrize("width", [1, 100])
+def test_any_byte_but_0_is_true(op, width):
+    x = np.uint8([255, 2, 0, 0]).repeat(width).reshape(4, width).view(bool)
+    updates = np.uint8([1, 4, 128, 0]).repeat(width).reshape(4, width).view(bool)
+    expected = UFUNCS[op](x.view(np.uint8) != 0, updates.view(np.uint8) != 0)
+    assert np.array_equal(strew.scatter(x, range(4), updates, op).view(np.uint8) != 0, expected)
+
+
+@pytest.mark.parametrize("op", UFUNCS)
+def test_compare_takes_them_by_name(op):
+    arrays = np.int32([12, 12]), [1, 1], np.int32([5, 3])
+    expected = strew.scatter(*arrays, op).tolist()
+    for runs in (
+        strew.compare(*arrays, dialects=[f"stablehlo.scatter(op={op})"]).runs,
+        strew.compare(*arrays, dialects=["stablehlo.scatter"], op=op).runs,
+    ):
+        assert [run.result.tolist() for run in runs] == [expected]
+
+
 def test_a_selection_has_a_method_for_each():
     selection = strew.at(np.int8([12, -1]))[[0, 0]]
     assert selection.and_([6, 13]).tolist() == [4, -1]

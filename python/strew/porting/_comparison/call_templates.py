@@ -255,7 +255,7 @@ TEMPLATES = (
     ),
     Template("onnx.tensor_scatter({cache}, {block}, {start}, 1)"),
     *_by_option(
-        "stablehlo.scatter(x, {corners}, updates, {keywords})", "op", "set add sub mul div min max"
+        "stablehlo.scatter(x, {corners}, updates, {keywords})", "op", _OPS.replace("mean", "")
     ),
     *_by_option("strew.scatter_nd(x, {tuples}, updates)", "op", _OPS),
     *_by_option("strew.scatter_windows(x, {corners}, updates, dims={dims})", "op", _OPS),

@@ -16,6 +16,7 @@ def _parse(text: str) -> tuple[str, dict[str, object]]:
     """Split `name(option=value, ...)`, where a bare word is a string."""
     name, bracket, rest = text.strip().partition("(")
     options = {}
+    rest = re.sub(r"=\s*(and|or)\b", r'="\1"', rest)  # Python would take these for its own.
     try:
         call = ast.parse(f"f({rest if bracket else ')'}", mode="eval").body
         if not isinstance(call, ast.Call) or call.args or not isinstance(call.func, ast.Name):
