@@ -88,6 +88,9 @@ class Framework(ABC):
         """Return symbolic integers as an array of `dtype` or int64, and anything else as it is."""
         return value
 
+    def check_output(self, array: Array, name: str) -> None:  # noqa: B027
+        """Refuse an array that a plain call would not write."""
+
     def check_memory(self, array: Array, name: str) -> None:  # noqa: B027
         """Refuse an array that the framework's own operations would read out of bounds."""
 

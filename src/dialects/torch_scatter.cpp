@@ -84,7 +84,11 @@ SegmentAxes along_dim(const Request& request) {
 }
 
 SegmentAxes along_index(const Request& request) {
-  return along(request, last_axis(data_of(request), request.indices, "index"));
+  const View& src = data_of(request);
+  const int dim = last_axis(src, request.indices, "index");
+  // The index is broadcast to the leading axes alone, so an empty later one leaves it its entries.
+  return {dim, dim + 1,
+          leading_shape(src, dim, src.shape[dim]).contains(0) ? Size::zero : Size::counted};
 }
 
 int pointer_axis(const Request& request) {

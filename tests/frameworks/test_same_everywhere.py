@@ -161,3 +161,16 @@ def test_every_public_function_that_takes_arrays_is_drawn():
         or inspect.isroutine(getattr(function, "at", None))
     }
     assert public - CALLS.keys() == {"plan"}
+
+
+@pytest.mark.parametrize(
+    "out", [torch.zeros(1).expand(3), torch.zeros(3).to_sparse(), torch.zeros(3)._neg_view()]
+)
+@pytest.mark.parametrize("index", [[0, 1, 1], [0, 1, 9]])
+def test_an_out_that_cannot_be_written_is_refused_alike(out, index):
+    def scatter(x):
+        return strew.scatter(x, torch.tensor(index), x, "add", out=out)
+
+    plain = outcome(scatter, torch.ones(3))
+    assert isinstance(plain, TypeError | ValueError)
+    assert_same(outcome(scatter, torch.ones(3, requires_grad=True)), plain, "out")

@@ -366,3 +366,12 @@ def test_logsumexp_of_only_minus_infinity_is_minus_infinity():
 
 def test_differs_in_gathering_by_an_unsorted_coo_index():
     assert dialect.gather_coo(np.array([1, 2]), [1, 0, 1]).tolist() == [2, 1, 2]
+
+
+def test_coo_counts_its_segments_though_each_row_is_empty():
+    assert dialect.segment_sum_coo(np.zeros((3, 0)), [0, 1, 1]).shape == (2, 0)
+
+
+def test_gather_csr_refuses_an_out_of_another_dtype_as_other_gathers_do():
+    with pytest.raises(ValueError, match="out has dtype float64"):
+        dialect.gather_csr(np.float32([1, 2]), [0, 1, 3], out=np.zeros(3))

@@ -183,6 +183,6 @@ def coalesce(
             operation.replace(threads=threads, backend=backend), ids, data
         )
     return distinct, call(
-        "coalesce", None, ranks, data, "add", size=distinct.shape[0], dtype=dtype,
+        "coalesce/by_rank", None, ranks, data, "add", size=distinct.shape[0], dtype=dtype,
         accumulator=accumulator, threads=threads, backend=backend,
     )  # fmt: skip

@@ -207,7 +207,8 @@ def find_unique(operation: Operation, ids: ArrayLike, like: ArrayLike) -> tuple[
             buffer = operands.allocate(shape, holds_ranks)
             return np.empty(shape, operands.like.dtype) if buffer is None else buffer
 
-        distinct, ranks = operands.finish(*_core.unique(operation, index, operands, allocate))
+        rules = operation.replace(name="segment_reduce")
+        distinct, ranks = operands.finish(*_core.unique(rules, index, operands, allocate))
     return distinct, ranks
 
 
@@ -265,7 +266,9 @@ def check_same_dtype(given: Arguments, definition: Operator, dtype: DType) -> No
     if given.widen or is_literal(updates) or is_real_number_for(updates, dtype):
         return
     if dtype_of(updates) != dtype:
-        raise TypeError(
+        # A gather's `updates` is only what its `out` held, and a wrong `out` is a ValueError.
+        is_result = definition.direction == "gather" and definition.outputs == "values"
+        raise (ValueError if is_result else TypeError)(
             f"{given.updates_name(definition)} has dtype {dtype_of(updates)}, "
             f"but {given.data(definition)[1]} has {dtype}; cast one of them"
         )

@@ -144,6 +144,7 @@ class Trace(Named):
                 f"{name} is a {type(out).__name__}, which cannot hold a result that is traced or "
                 "has a gradient; pass an array of the same framework, or detach the arguments"
             )
+        self.framework.check_output(out, name)
         self.framework.check_memory(out, name)
         return out
 

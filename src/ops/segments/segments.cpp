@@ -65,7 +65,7 @@ constexpr Operator kReduce{.name = "segment_reduce",
 // checked, so no GPU need be waited for.
 constexpr Operator kSumByRank = [] {
   Operator op_def = kReduce;
-  op_def.name = "coalesce";
+  op_def.name = "coalesce/by_rank";
   op_def.op = Op::add;
   op_def.negative = Negative::drop;
   op_def.bounds = Bounds::drop;

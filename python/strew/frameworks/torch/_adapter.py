@@ -125,6 +125,20 @@ def check_storage(tensor: torch.Tensor, name: str) -> None:
         )
 
 
+def _check_dense(tensor: torch.Tensor, name: str) -> None:
+    if tensor.layout is not torch.strided or tensor.is_quantized or tensor.is_nested:
+        raise TypeError(f"{name} is a sparse, nested or quantized tensor; make it a dense one")
+
+
+def check_writable(tensor: torch.Tensor, name: str) -> None:
+    """Refuse a tensor whose elements are not simply those in its memory."""
+    _check_dense(tensor, name)
+    if tensor.is_conj() or tensor.is_neg():
+        raise ValueError(f"{name} is a lazily conjugated or negated view; write to a copy")
+    if tensor._is_zerotensor():
+        raise ValueError(f"{name} is one of autograd's immutable zero tensors; write to a copy")
+
+
 @functools.cache
 def _framework() -> Framework:
     framework: Framework = importlib.import_module("strew.frameworks.torch._framework").FRAMEWORK
@@ -174,8 +188,7 @@ class _Torch(ArrayAdapter):
             return buffer
         if not (array.is_cpu or array.is_cuda):
             raise ValueError(f"{name} is on {array.device}; move it to the CPU or to CUDA")
-        if array.layout is not torch.strided or array.is_quantized or array.is_nested:
-            raise TypeError(f"{name} is a sparse, nested or quantized tensor; make it a dense one")
+        _check_dense(array, name)
         if torch._C._functorch.is_legacy_batchedtensor(array):
             raise TypeError("vectorize=True and is_grads_batched are not supported; use torch.func")
         check_storage(array, name)
@@ -200,10 +213,7 @@ class _Torch(ArrayAdapter):
             ) from error
 
     def as_output_buffer(self, array: Array, name: str, stream: int = 0) -> Buffer:
-        if array.is_conj() or array.is_neg():
-            raise ValueError(f"{name} is a lazily conjugated or negated view; write to a copy")
-        if array._is_zerotensor():
-            raise ValueError(f"{name} is one of autograd's immutable zero tensors; write to a copy")
+        check_writable(array, name)
         return self.as_buffer(array, name, stream)
 
     def stream(self, array: Array) -> int:

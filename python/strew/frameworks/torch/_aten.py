@@ -48,7 +48,7 @@ def _into(function: Kernel, input: Tensor, *arguments: Any, out: Tensor, **optio
 def _anew(function: Kernel, *arguments: Any, **options: Any) -> Tensor:
     # PyTorch's result is row-major whatever the layout of the input.
     out = torch.empty_like(arguments[0], memory_format=torch.contiguous_format)
-    function(*_plain(arguments), out=out, **options)
+    function(*_plain(arguments), out=out.data, **options)
     return out
 
 

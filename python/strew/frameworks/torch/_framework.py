@@ -18,6 +18,7 @@ from strew.frameworks.torch._adapter import (
     ADAPTER,
     carries_gradient,
     check_storage,
+    check_writable,
     is_transformed,
     is_watched,
     needs_tracing,
@@ -213,6 +214,16 @@ class _PyTorch(Framework):
             return value
         wanted = torch.int64 if dtype is None else torch_dtype(dtype)
         return _symbols.as_tensor(value, wanted, like.device)
+
+    def check_output(self, array: Array, name: str) -> None:
+        check_writable(array, name)
+        for extent, stride in zip(array.shape, array.stride(), strict=True):
+            if (
+                self.surely(stride == 0)
+                and self.surely(extent > 1)
+                and not self.is_empty(array.shape)
+            ):
+                raise ValueError(f"{name} is expanded, so it overlaps itself; write to a copy")
 
     def check_memory(self, array: Array, name: str) -> None:
         check_storage(array, name)
