@@ -30,7 +30,7 @@ cuda::Limits shaken_limits(std::mt19937_64& random) {
 // Nothing where the request's index cannot be planned.
 std::optional<Plan> plan_for(const Request& request) {
   const View& index = request.indices;
-  const Dims& shape = request.x.shape;
+  const Dims& shape = request.omits_x ? request.out.shape : request.x.shape;
   if (!kIntegers.contains(index.dtype) || request.row->quirks.flat_bounds) return std::nullopt;
   if (request.row->form == Form::slices || request.row->form == Form::elements) {
     return Plan(index, shape[normalize_axis(request.axis, shape.size(), "x")], request.options);

@@ -57,8 +57,14 @@ class RequestMaker {
     x_ = test.shape(rank, test.elements / choose_.one_of({1, 2, 8, 32, 128}));
     if (scatters) request_.out = tensors_.output(x_, dtype_);
     request_.x = scatters && choose_.chance(50) ? request_.out : tensors_.input(x_, dtype_);
+    // Without a size, even `strew_result_shape` would read the ids.
+    size_ = choose_.between(1, 8);
+    if (op_def_.segment_axes != nullptr && !op_def_.gathers_updates) request_.size = &size_;
+    request_.bucket_size = op_def_.name.ends_with("/buckets") ? choose_.oddly(size_) : 0;
     if (op_def_.gathers_updates) {
       make_messages();
+    } else if (!scatters && op_def_.segment_axes != nullptr) {
+      make_segments();
     } else {
       make_indices(form);
       if (scatters) request_.updates = tensors_.input(updates_shape(form), dtype_);
@@ -66,7 +72,10 @@ class RequestMaker {
     request_.axis = choose_.oddly(request_.axis);
     request_.batch_dims = choose_.oddly(request_.batch_dims);
     const Shape result = choose_mode();
-    if (!scatters) request_.out = tensors_.output(result, dtype_);
+    const bool finds_positions = op_def_.outputs == Outputs::positions;
+    if (!scatters) request_.out = tensors_.output(result, finds_positions ? DType::int64 : dtype_);
+    if (op_def_.outputs == Outputs::both)
+      request_.positions = tensors_.output(result, DType::int64);
     test.details += name_ + ", op " + std::to_string(request_.op) + ", axis " +
                     std::to_string(request_.axis) + ", mode " +
                     (request_.mode != nullptr ? request_.mode : "unset") + '\n';
@@ -75,7 +84,7 @@ class RequestMaker {
   [[nodiscard]] const strew_request* request() const { return &request_; }
 
  private:
-  // Half of the cases go to the native rows, which take every op and type.
+  // Half of the cases go to the native operators, which take every op and type.
   const Operator& choose_operator() {
     const bool native = choose_.chance(50);
     for (;;) {
@@ -133,9 +142,15 @@ class RequestMaker {
     if (form == Form::windows) make_windows();
     if (form == Form::cache) make_cache();
     if (form == Form::key) make_key();
-    // The along-axis rows are in the windows form, but work out the dims themselves.
+    // The along-axis operators are in the windows form, but work out the dims themselves.
     request_.scatter_dims = &scatter_dims_;
     request_.gather_dims = &gather_dims_;
+  }
+
+  void make_segments() {
+    // Few offsets, or they would seldom be sorted.
+    const bool has_offsets = op_def_.name.find("_csr") != std::string_view::npos;
+    request_.indices = has_offsets ? indices({2}, {x_[0]}) : indices_or_plan({x_[0]}, {size_});
   }
 
   void make_slices() {
@@ -287,6 +302,7 @@ class RequestMaker {
   std::string name_;
   DType dtype_ = DType::float32;
   Shape x_;
+  std::int64_t size_ = 0;
   std::list<Shape> lists_;
   std::vector<strew_key_part> key_;
   strew_scatter_dims scatter_dims_{.struct_size = sizeof scatter_dims_};
@@ -300,9 +316,12 @@ void measure(const strew_request& request, Case& test) {
   strew_executor* executor = nullptr;
   strew_explanation found{.struct_size = sizeof found};
   if (!test.tensors.are_real() || strew_prepare(&request, &size, &executor) != STREW_OK) return;
-  if (strew_explain(executor, &found) == STREW_OK) {
+  // Explaining runs the passes before the first scatter or gather.
+  test.is_small = test.is_small && size <= 64U << 20U;
+  if (test.is_small && strew_explain(executor, &found) == STREW_OK) {
     const std::string_view op = found.op;
-    test.computes = test.computes || !(op.empty() || op == "set") || request.weights != nullptr;
+    test.computes = test.computes || request.size != nullptr || !(op.empty() || op == "set") ||
+                    request.weights != nullptr;
     const double work = count_of({found.steps, std::max<std::int64_t>(found.window_elements, 1)});
     test.is_small = test.is_small && work <= kMostElements;
   } else {
@@ -311,7 +330,6 @@ void measure(const strew_request& request, Case& test) {
       if (tensor != nullptr && count_of(shape_of(*tensor)) > kMostElements) test.is_small = false;
     }
   }
-  test.is_small = test.is_small && size <= 64U << 20U;
   strew_destroy_executor(executor);
 }
 
