@@ -28,7 +28,7 @@ nb::tuple unique(nb::handle operation, nb::handle ids, nb::handle operands, nb::
   nb::list buffers;
   for (const View& part : {found.sorted(), found.inverse()}) {
     const nb::object buffer =
-        call_python(allocate, to_python(part.shape), nb::bool_(buffers.size() > 0));
+        call_python(allocate, to_python(part.shape), nb::bool_(!buffers.empty()));
     buffers.append(buffer);
     Call copy(copy_request(output_view(buffer, "the result"), part, options));
     while_reading(part, [&] { copy.run(); });

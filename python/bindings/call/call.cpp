@@ -174,8 +174,8 @@ nb::object run_on_tensors(Request& request, const Attributes& attributes, const 
   const nb::object data = torch_tensors::buffers_of(like);
   if (!data.is_valid()) return {};
   const bool on_host = is_host_buffer(PyTuple_Check(data.ptr()) ? data[0] : data);
-  const auto buffers_of = [&](nb::handle argument, nb::object number) {
-    if (argument.is(like)) return data;
+  const auto buffers_of = [&](nb::handle argument, const nb::object& number) {
+    if (argument.is(like)) return nb::borrow(data);
     return number.is_valid() ? number : torch_tensors::buffers_of(argument);
   };
   const nb::object held[] = {

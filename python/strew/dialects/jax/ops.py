@@ -4,8 +4,9 @@
 is reduced, and then the buckets in order. The two hints and `out_sharding` change nothing.
 """
 
-from typing import Protocol
+from typing import Any, Protocol
 
+from strew._arrays import as_numpy, is_literal
 from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry, named_as
 from strew._types import Array, ArrayLike, Op
@@ -39,10 +40,11 @@ def _reduction(op: Op, name: str, doc: str) -> _Reduction:
         mode: Mode = None,
         out_sharding: object = None,
     ) -> Array:
+        rows: Any = bucket_size if is_literal(bucket_size) else as_numpy(bucket_size, "bucket_size")
         return call(
             "jax.segment" if bucket_size is None else "jax.segment/buckets",
             None, segment_ids, data, op,
-            mode=mode_name(mode), size=num_segments, bucket_size=bucket_size,
+            mode=mode_name(mode), size=num_segments, bucket_size=rows,
         )  # fmt: skip
 
     return entry(named_as(reduce, name, doc))
