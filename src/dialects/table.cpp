@@ -15,9 +15,9 @@ std::span<const Operator> operators() {
   return once([] {
     std::vector<Operator> all;
     for (const auto part :
-         {ops::native_operators(), std::span(&ops::kGatherScatter, 1), ascend_operators(),
-          jax_operators(), numpy_operators(), onnx_operators(), stablehlo_operators(),
-          tenferro_operators(), tensorflow_operators(), segments::definitions(), torch_operators(),
+         {ops::native_operators(), segments::definitions(), std::span(&ops::kGatherScatter, 1),
+          ascend_operators(), jax_operators(), numpy_operators(), onnx_operators(),
+          stablehlo_operators(), tenferro_operators(), tensorflow_operators(), torch_operators(),
           torch_scatter_operators()}) {
       all.insert(all.end(), part.begin(), part.end());
     }

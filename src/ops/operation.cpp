@@ -98,8 +98,12 @@ class BoundOperation {
  private:
   template <class Memory>
   [[nodiscard]] BasicView<Memory> of_example(const BasicView<Memory>& whole) const {
-    if (example_.empty()) return whole;
     return example_of(whole, example_);
+  }
+
+  void take_example(View& view, const View& whole) const {
+    view = whole;
+    if (!example_.empty()) view = of_example(whole);
   }
 
   void follow(const Operation& operation) {
@@ -130,9 +134,9 @@ class BoundOperation {
   void bind_inputs() {
     const Operator& op_def = *request.row;
     const auto& values = tensors_.values;
-    request.x = of_example(tensors_.x);
+    take_example(request.x, tensors_.x);
     auto index = indices_.begin();
-    if (op_def.form != Form::key) request.indices = of_example(*index++);
+    if (op_def.form != Form::key) take_example(request.indices, *index++);
     for (KeyPart& part : key_) {
       if (part.kind == KeyPart::Kind::index && index != indices_.end()) {
         part.index = of_example(*index++);
@@ -141,7 +145,7 @@ class BoundOperation {
     request.key = key_;
     if (op_def.gathers_updates) request.source_index = *index;
     if (op_def.direction == Direction::scatter) {
-      request.updates = of_example(values[0]);
+      take_example(request.updates, values[0]);
       if (values.size() > 1) request.weights = values[1];
     } else if (!values.empty()) {
       request.initial = of_example(values[0]);

@@ -12,6 +12,7 @@ namespace strew {
 namespace {
 
 constexpr std::size_t kMostKept = 16;
+constexpr std::int64_t kMostSerialWork = 1024;
 
 // All that checking and planning read of a simple request.
 using Signature = std::array<std::uint64_t, 32 + 8 * kMaxRank>;
@@ -19,6 +20,8 @@ using Signature = std::array<std::uint64_t, 32 + 8 * kMaxRank>;
 struct Entry {
   std::vector<std::uint64_t> signature;
   std::unique_ptr<Program> program;
+  // What `allowed_threads` gave, or 0 if the program is too small for that to matter.
+  int threads = 0;
   // Where the tensors were when the program last ran.
   std::array<const void*, 4> addresses{};
 };
@@ -62,8 +65,8 @@ std::span<const std::uint64_t> sign(const Request& request, Signature& words) {
   add(number(request.row), request.op, request.axis, request.batch_dims, request.omits_x,
       request.size.has_value(), request.size.value_or(0), request.out_is_disposable,
       request.x.data == request.out.data);
-  add(negative, bounds, accumulator, include_self, nan, allowed_threads(request.options), backend,
-      number(executor), scratch_limit, isa, strategy, eager_threads, cache_bytes, number(counters));
+  add(negative, bounds, accumulator, include_self, nan, threads, backend, number(executor),
+      scratch_limit, isa, strategy, eager_threads, cache_bytes, number(counters));
   add_layout(request.out);
   for (const View* view : {&request.x, &request.indices, &request.updates}) add_layout(*view);
   return {words.data(), end};
@@ -99,6 +102,7 @@ Program& recent_program(std::span<const Request> requests, std::unique_ptr<Progr
     if (!std::equal(signature.begin(), signature.end(), kept.signature.begin(),
                     kept.signature.end()))
       continue;
+    if (kept.threads != 0 && kept.threads != allowed_threads(request.options)) continue;
     move_to(request, kept);
     return *kept.program;
   }
@@ -107,6 +111,9 @@ Program& recent_program(std::span<const Request> requests, std::unique_ptr<Progr
   Entry& entry =
       entries.size() < kMostKept ? entries.emplace_back() : entries[misses++ % kMostKept];
   entry.signature.assign(signature.begin(), signature.end());
+  const bool is_serial =
+      program->work() <= kMostSerialWork && !request.options.tuning.eager_threads;
+  entry.threads = is_serial ? 0 : allowed_threads(request.options);
   entry.program = std::move(program);
   entry.addresses = addresses_of(request);
   return *entry.program;

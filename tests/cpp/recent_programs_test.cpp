@@ -93,6 +93,21 @@ TEST(RecentPrograms, AChangeOfOpOptionOrLayoutIsFollowed) {
   EXPECT_EQ(x, (Floats{10, 44, 64}));
 }
 
+TEST(RecentPrograms, ALowerThreadCountIsHeeded) {
+  Floats x(1 << 20);
+  const Ids ids(1 << 12);
+  const Floats update{1};
+  const Request request =
+      scatter_in_place(MutableView(x.data(), {1 << 10, 1 << 10}), ids, update, Op::add);
+  const int before = get_num_threads();
+  set_num_threads(2);
+  const Program* threaded = run_recent(request);
+  EXPECT_EQ(run_recent(request), threaded);
+  set_num_threads(1);
+  EXPECT_NE(run_recent(request), threaded);
+  set_num_threads(before);
+}
+
 TEST(RecentPrograms, AnOverlappingInputIsStillReadAsItWas) {
   Floats x{1, 2, 3};
   const Ids ids{1, 2};

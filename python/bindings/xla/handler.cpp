@@ -39,10 +39,9 @@ DType dtype_of(XLA_FFI_DataType type) {
 
 MutableView view_of(void* argument, Device device) {
   const auto& buffer = *static_cast<const XLA_FFI_Buffer*>(argument);
-  MutableView view(buffer.data, dtype_of(buffer.dtype),
-                   Dims(buffer.dims, buffer.dims + buffer.rank));
-  view.device = device;
-  return view;
+  const DType dtype = dtype_of(buffer.dtype);
+  const Dims shape(buffer.dims, buffer.dims + buffer.rank);
+  return {buffer.data, dtype, shape, row_major_strides(shape, dtype), device};
 }
 
 template <class Value>
