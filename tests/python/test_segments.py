@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import strew
-from strew._internals import tuned
+from strew._internals import available_isas, tuned
 from support import COMPLEX, FLOATS, INTEGERS, assert_same_bits, oracle, random_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -336,3 +336,14 @@ def test_a_narrow_segment_sum_keeps_no_state_unless_it_has_a_fill_value():
     assert strew.explain(strew.segment_reduce, data, ids, "add").kernel == "stream"
     found = strew.explain(strew.segment_reduce, data, ids, "add", fill_value=1)
     assert found.kernel == "accumulate"
+
+
+@pytest.mark.parametrize("isa", available_isas())
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_the_largest_id_is_found_wherever_it_lies(isa, dtype):
+    for place in range(140):
+        ids = np.full(140, np.iinfo(dtype).min, dtype)
+        ids[::3] = 1
+        ids[place] = 5
+        with tuned(isa=isa):
+            assert len(strew.segment_reduce(np.ones(140), ids, "add", negative="drop")) == 6

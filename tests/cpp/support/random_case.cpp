@@ -234,7 +234,7 @@ class Generator {
     for (const Operator& op_def : operators()) {
       const bool matches =
           op_def.form == form && (op_def.direction == Direction::gather) == gathers_;
-      if (matches && test_.row.empty()) test_.row.push_back(op_def);  // the native rows come first
+      if (matches && test_.row.empty()) test_.row.push_back(op_def);  // the native ones come first
     }
     Operator& op_def = test_.row.front();
     request_.row = &op_def;

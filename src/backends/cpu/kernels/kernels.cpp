@@ -79,6 +79,12 @@ FoldKernels fold_kernels(const Reduction& reduction) {
 
 }  // namespace
 
-const Kernels kKernels{fold_kernels, write_ramp, unpack, resolve, count_plain, keep};
+const Kernels kKernels{fold_kernels,
+                       write_ramp,
+                       unpack,
+                       resolve,
+                       count_plain,
+                       keep,
+                       {largest<std::int32_t>, largest<std::int64_t>}};
 
 }  // namespace strew::cpu::STREW_ISA

@@ -162,6 +162,9 @@ struct Kernels {
   /// number.
   std::int64_t (*keep)(std::int64_t* dst_rows, std::int64_t* src_rows, std::int64_t count,
                        std::int64_t first, std::int64_t end);
+
+  /// The largest of some contiguous int32 or int64 indices, or -1 if that is larger.
+  std::int64_t (*largest[2])(const std::byte* indices, std::int64_t count);
 };
 
 namespace baseline {

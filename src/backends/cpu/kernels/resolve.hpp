@@ -248,4 +248,23 @@ inline std::int64_t keep(std::int64_t* dst_rows, std::int64_t* src_rows, std::in
   return kept;
 }
 
+template <class Index>
+std::int64_t largest(const std::byte* indices, std::int64_t count) {
+  // Several vectors at a time, so that no comparison waits for the one before it.
+  constexpr std::int64_t kWidth = kLanes<Index>;
+  const IntegerExtreme<true> max;
+  const auto at = [=](std::int64_t i) {
+    return load<Index, Index, kWidth>(indices + i * sizeof(Index));
+  };
+  auto lanes = splat<kWidth>(Index{-1});
+  std::int64_t i = 0;
+  for (; i + 4 * kWidth <= count; i += 4 * kWidth)
+    lanes =
+        max(lanes, max(max(at(i), at(i + kWidth)), max(at(i + 2 * kWidth), at(i + 3 * kWidth))));
+  Index found = -1;
+  for (int lane = 0; lane < kWidth; ++lane) found = max(found, Index{lanes[lane]});
+  for (; i < count; ++i) found = max(found, load<Index, Index, 1>(indices + i * sizeof(Index)));
+  return found;
+}
+
 }  // namespace strew::cpu::STREW_ISA

@@ -6,8 +6,10 @@
 #include <utility>
 #include <vector>
 
+#include "backends/cpu/machine.hpp"
 #include "backends/cpu/passes/host_backend.hpp"
 #include "backends/cpu/passes/traverse.hpp"
+#include "strew/runtime.hpp"
 
 namespace strew::cpu {
 namespace {
@@ -15,16 +17,19 @@ namespace {
 template <class Id>
 std::optional<std::uint64_t> largest_of(const View& ids, const Options& options) {
   std::atomic<Id> largest = std::numeric_limits<Id>::min();
+  const Kernels& kernels =
+      kernels_for(options.tuning.isa == Isa::unset ? active_isa() : options.tuning.isa);
   for_each_span<1>(
       ids.shape, {ids.strides}, options, [&, first = bytes_of(ids)](const Span<1> span) {
         Id seen = largest;
-        const auto id = [&](std::int64_t i) { return read_as<Id>(first + span.offset(0, i)); };
         Id own = seen;
-        std::int64_t i = 0;
-        // Only one comparison in four waits for the one before it.
-        for (; i + 4 <= span.count; i += 4)
-          own = std::max(own, std::max(std::max(id(i), id(i + 1)), std::max(id(i + 2), id(i + 3))));
-        for (; i < span.count; ++i) own = std::max(own, id(i));
+        if (std::is_signed_v<Id> && sizeof(Id) >= 4 && span.strides[0] == sizeof(Id)) {
+          own =
+              static_cast<Id>(kernels.largest[sizeof(Id) / 8](first + span.offsets[0], span.count));
+        } else {
+          for (std::int64_t i = 0; i < span.count; ++i)
+            own = std::max(own, read_as<Id>(first + span.offset(0, i)));
+        }
         while (own > seen && !largest.compare_exchange_weak(seen, own)) {
         }
       });
