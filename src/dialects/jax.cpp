@@ -318,13 +318,8 @@ void at_update(const MutableView& out, const View& x, Key key, const View& updat
 
 void at_get(const MutableView& out, const View& x, Key key, const AtOptions& options,
             const Options& execution) {
-  Call({.row = &kAtGet,
-        .out = out,
-        .x = x,
-        .key = key,
-        .mode = options.mode,
-        .options = native_options(options, execution)})
-      .run();
+  run_on(kAtGet, out, x, /*indices=*/{},
+         {.key = key, .mode = options.mode, .options = native_options(options, execution)});
 }
 
 void lax_scatter(const MutableView& out, const View& operand, const View& scatter_indices,

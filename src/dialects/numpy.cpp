@@ -251,36 +251,19 @@ void ufunc_at(std::string_view ufunc, const MutableView& a, Key key, const View&
     fail_value(name, ": no such call; use add, subtract, multiply, divide, minimum, maximum, ",
                "fmin or fmax");
   }
-  Call({.row = op_def,
-        .out = a,
-        .x = a,
-        .updates = b,
-        .key = key,
-        .options = execution_only(execution)})
-      .run();
+  run_on(*op_def, a, a, /*indices=*/{}, b, {.key = key, .options = execution_only(execution)});
 }
 
 void put_along_axis(const MutableView& arr, const View& indices, const View& values,
                     std::optional<int> axis, const Options& execution) {
-  Call({.row = axis ? &kPutAlongAxis : &kPutAlongFlat,
-        .out = arr,
-        .x = arr,
-        .indices = indices,
-        .updates = values,
-        .axis = axis.value_or(0),
-        .options = execution_only(execution)})
-      .run();
+  run_on(axis ? kPutAlongAxis : kPutAlongFlat, arr, arr, indices, values,
+         {.axis = axis.value_or(0), .options = execution_only(execution)});
 }
 
 void take_along_axis(const MutableView& out, const View& arr, const View& indices,
                      std::optional<int> axis, const Options& execution) {
-  Call({.row = axis ? &kTakeAlongAxis : &kTakeAlongFlat,
-        .out = out,
-        .x = arr,
-        .indices = indices,
-        .axis = axis.value_or(0),
-        .options = execution_only(execution)})
-      .run();
+  run_on(axis ? kTakeAlongAxis : kTakeAlongFlat, out, arr, indices,
+         {.axis = axis.value_or(0), .options = execution_only(execution)});
 }
 
 void put(const MutableView& a, const View& ind, const View& v, std::string_view mode,

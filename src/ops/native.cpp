@@ -74,14 +74,7 @@ void scatter_windows(const MutableView& out, const View& x, const View& indices,
 
 void scatter_at(const MutableView& out, const View& x, Key key, const View& updates, Op op,
                 const Options& options) {
-  Call({.row = &kScatterAt,
-        .out = out,
-        .x = x,
-        .updates = updates,
-        .op = op,
-        .key = key,
-        .options = options})
-      .run();
+  run_on(kScatterAt, out, x, /*indices=*/{}, updates, {.op = op, .key = key, .options = options});
 }
 
 void update_cache(const MutableView& cache, const View& starts, const View& updates, int axis,
@@ -130,7 +123,7 @@ void gather_windows(const MutableView& out, const View& x, const View& indices,
 }
 
 void gather_at(const MutableView& out, const View& x, Key key, const Options& options) {
-  Call({.row = &kGatherAt, .out = out, .x = x, .key = key, .options = options}).run();
+  run_on(kGatherAt, out, x, /*indices=*/{}, {.key = key, .options = options});
 }
 
 void read_cache(const MutableView& out, const View& cache, const View& starts, std::int64_t length,

@@ -9,8 +9,8 @@
 #include "base/float_mode.hpp"
 #include "base/layout.hpp"
 #include "lowering/lower.hpp"
+#include "runtime/run.hpp"
 #include "spec/index_errors.hpp"
-#include "strew/call.hpp"
 
 namespace strew {
 namespace {
@@ -402,14 +402,7 @@ void Replay::fold(const MutableView& values, const View& slots, const View& upda
   Operator op_def{.name = request_.row->name, .quirks = request_.quirks};
   op_def.quirks.flat_bounds = false;
   op_def.quirks.replace_stored_nan = replace_stored_nan;
-  Call({.row = &op_def,
-        .out = values,
-        .x = values,
-        .indices = slots,
-        .updates = updates,
-        .op = op,
-        .options = options})
-      .run();
+  run_on(op_def, values, values, slots, updates, {.op = op, .options = options});
 }
 
 }  // namespace strew
