@@ -122,7 +122,7 @@ OTHERS = [
     case("segment_softmax", (6, 2), ODD, size=4, bounds="drop", fill=SEVEN),
     case("segment_log_softmax", (6, 2), ODD, size=4, bounds="drop", fill=SEVEN),
     case("segment_softmax", (3, 2), GRID, size=3),
-    case("coalesce", (4, 2), ODD, (6, 2)),
+    case("coalesce/by_rank", (4, 2), ODD, (6, 2)),
 ]
 LAX = ((1,), (1,), (0, 1), 0, (), ())
 COLUMNS = ((), (0,), (0,), 2, (), ())
