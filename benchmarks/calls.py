@@ -15,8 +15,8 @@ import torch
 
 import strew
 from benchmarks.report import table
+from benchmarks.timing import batch_size
 
-_BATCH_SECONDS = 1e-3
 _SCAN_STEPS = 2000
 
 
@@ -91,7 +91,7 @@ def _quickest(call: Callable[[], Any], seconds: float) -> float:
         for _ in range(batch):
             call()
         best = min(best, (time.perf_counter() - start) / batch)
-        batch = math.ceil(_BATCH_SECONDS / best)
+        batch = batch_size(best)
     return best
 
 

@@ -49,6 +49,10 @@ class Measurement:
             self.relative_error = max(self.relative_error or 0.0, other.relative_error)
 
 
+def batch_size(seconds_per_call: float) -> int:
+    return math.ceil(_BATCH_SECONDS / seconds_per_call)
+
+
 def share(work: Workload, expected: Array, folder: Path) -> tuple[Workload, Path]:
     """Writes the arrays to files, and returns the small arguments of `Timer.open`."""
     for name, array in {"expected": expected, **{n: getattr(work, n) for n in _ARRAYS}}.items():
@@ -217,4 +221,4 @@ class Timer:
             if end > deadline:
                 return best
             if not needs_fresh:
-                batch = math.ceil(_BATCH_SECONDS / best)
+                batch = batch_size(best)

@@ -23,6 +23,7 @@ const Program* run_recent(const Request& request, std::optional<std::string>* re
   try {
     program.run();
   } catch (const Error& error) {
+    if (refusal == nullptr) throw;
     *refusal = error.what();
   }
   return made ? nullptr : &program;

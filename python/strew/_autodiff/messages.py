@@ -61,8 +61,8 @@ class GatherScatterRule(Rule):
         needs_messages = wants_weights or (wanted[1] and not fuses)
         x_bar = messages_bar = rows_bar = weights_bar = None
         if wanted[0] or needs_messages:
-            last = self._scatter_rule(messages)
-            x_bar, messages_bar = last.vjp(cotangent, (wanted[0], needs_messages))
+            scatter = self._scatter_rule(messages)
+            x_bar, messages_bar = scatter.vjp(cotangent, (wanted[0], needs_messages))
         if wanted[1]:
             zeros = filled(fw, rows.shape, 0, dtype, cotangent)
             accumulator = accumulator_for_derivatives(self.operation)

@@ -44,7 +44,7 @@ class Operands:
         "out",
         "status",
         "stream",
-    )  # fmt: skip
+    )
 
     buffers: tuple[object, ...]
 

@@ -76,7 +76,7 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
  public:
   CpuJob(const Problem& problem, const Options& options)
       : problem_(problem),
-        isa_(options.tuning.isa == Isa::unset ? active_isa() : options.tuning.isa),
+        isa_(isa_of(options.tuning)),
         kernels_(kernels_for(isa_)),
         counters_(options.tuning.counters) {
     if (problem.needs_copy()) copier_.emplace(problem, options);

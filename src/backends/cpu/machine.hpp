@@ -13,6 +13,11 @@ std::int64_t core_cache_bytes();
 /// As much of the last-level cache as a call can count on. A huge one has many other users.
 std::int64_t shared_cache_bytes();
 
+/// The instruction set that a call runs on.
+inline Isa isa_of(const Tuning& tuning) {
+  return tuning.isa == Isa::unset ? active_isa() : tuning.isa;
+}
+
 /// Throws `Error` if this processor lacks `isa`.
 const Kernels& kernels_for(Isa isa);
 

@@ -17,8 +17,7 @@ namespace {
 template <class Id>
 std::optional<std::uint64_t> largest_of(const View& ids, const Options& options) {
   std::atomic<Id> largest = std::numeric_limits<Id>::min();
-  const Kernels& kernels =
-      kernels_for(options.tuning.isa == Isa::unset ? active_isa() : options.tuning.isa);
+  const Kernels& kernels = kernels_for(isa_of(options.tuning));
   for_each_span<1>(
       ids.shape, {ids.strides}, options, [&, first = bytes_of(ids)](const Span<1> span) {
         Id seen = largest;
