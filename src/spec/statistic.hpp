@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/formats.hpp"
+#include "spec/reduction.hpp"
+#include "strew/options.hpp"
+#include "strew/view.hpp"
+
+// What a segment function can say of each segment. With x for its values as doubles, n for their
+// number, and every sum taken in order, in float64:
+//
+//     var        d = x - sum(x) / n
+//                squares_about_mean(sum(d * d), sum(d) * (sum(d) / n)) / degrees_of_freedom(n,
+//                ddof)
+//     std        the square root of that
+//     logsumexp  shift = shift_for(max(x))
+//                logarithm(sum(exponential(x - shift))) + shift
+//
+// Each is rounded once, to the result's type.
+
+namespace strew {
+
+/// One result of a call that may have several.
+struct Statistic {
+  enum class Kind : std::uint8_t {
+    fold,  ///< what `reduction` gives, without the old value
+    count,
+    var,
+    std,
+    logsumexp,
+    argmin,
+    argmax
+  };
+
+  Kind kind = Kind::fold;
+  /// One entry for each segment. Counts and positions are int64. For the other kinds, the data is
+  /// first converted to its dtype.
+  MutableView out;
+  /// For `Kind::fold`, as `validated_reduction` gives it.
+  Reduction reduction;
+  /// A NaN takes no part, and is not counted.
+  bool skips_nan = false;
+  /// What a segment gives in which nothing takes part.
+  Scalar fill{0};
+  std::int64_t ddof = 0;
+};
+
+/// The sum of squared deviations about a rounded mean, less the `excess` which that rounding adds.
+/// Without this, a mean of large values that is off by more than their spread would swamp it.
+STREW_INLINE double squares_about_mean(double squares, double excess) {
+  if (squares > excess) return squares - excess;
+  return squares < __builtin_huge_val() ? 0 : squares;
+}
+
+/// NaN where too few values leave none.
+STREW_INLINE double degrees_of_freedom(double count, double ddof) {
+  return count > ddof ? count - ddof : __builtin_nan("");
+}
+
+/// What keeps the exponentials of a segment from overflowing. An infinite maximum needs none, and
+/// would turn itself into NaN.
+STREW_INLINE double shift_for(double maximum) { return maximum - maximum == 0 ? maximum : 0; }
+
+}  // namespace strew
