@@ -58,6 +58,12 @@ class DeviceBackend {
   /// Reads no data. The runtime asks before `prepare`.
   [[nodiscard]] virtual Support supports(const Problem& problem) const = 0;
 
+  /// Whether `prepare` takes a problem that has `statistics` or `offsets`. If not, the runtime does
+  /// the same with several ordinary stages.
+  [[nodiscard]] virtual bool fuses(const Problem& /*problem*/, const Options& /*options*/) const {
+    return false;
+  }
+
   /// Plans a scatter or a gather that it supports, without reading any tensor's data.
   [[nodiscard]] virtual std::unique_ptr<Job> prepare(const Problem& problem,
                                                      const Options& options) const = 0;

@@ -9,6 +9,7 @@
 #include "spec/gathered_updates.hpp"
 #include "spec/index_rules.hpp"
 #include "spec/reduction.hpp"
+#include "spec/statistic.hpp"
 #include "strew/operator.hpp"
 #include "strew/view.hpp"
 
@@ -59,6 +60,12 @@ struct Problem {
   bool flat_bounds = false;
   /// The plan that has checked these very tuples, if any.
   const PlannedIndex* plan = nullptr;
+
+  // These two are only for a back end that `fuses` the problem.
+  /// The results, in place of `out`, which then has no memory and gives only the table's shape.
+  std::vector<Statistic> statistics;
+  /// One line of CSR offsets, in place of the one component's index, which then has no memory.
+  std::optional<View> offsets;
 
   /// A gather's op is `set`.
   Reduction reduction;
@@ -117,6 +124,11 @@ struct Problem {
     visit(out.data);
     visit(target.data);
     visit(values.data);
+    for (Statistic& statistic : statistics) {
+      visit(statistic.out.data);
+      visit(statistic.shifts.data);
+      visit(statistic.sums.data);
+    }
     for_each_index_and_scale([&](View& view) { visit(view.data); });
   }
 
@@ -125,6 +137,7 @@ struct Problem {
   void for_each_index_and_scale(Visit&& visit) {
     if (values.rows) visit(values.rows->index);
     if (values.scale) visit(*values.scale);
+    if (offsets) return visit(*offsets);
     for (Component& component : components) visit(component.index);
   }
 };

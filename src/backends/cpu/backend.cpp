@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "backends/cpu/accumulate/zero_sum.hpp"
 #include "backends/cpu/machine.hpp"
+#include "backends/cpu/segments/job.hpp"
 #include "backends/cpu/passes/host_backend.hpp"
 #include "backends/cpu/pipeline/sample.hpp"
 #include "backends/cpu/pipeline/steps.hpp"
@@ -215,16 +215,16 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
   FoldKernels fold_{};
 };
 
-std::unique_ptr<Job> prepare_job(const Problem& problem, const Options& options) {
-  return std::make_unique<CpuJob>(problem, options);
-}
-
 class CpuBackend final : public HostBackend {
  public:
   [[nodiscard]] std::unique_ptr<Job> prepare(const Problem& problem,
                                              const Options& options) const override {
-    return may_sum_into_zeros(problem) ? prepare_zero_sum(problem, options, prepare_job)
-                                       : prepare_job(problem, options);
+    if (auto job = segments::prepare(problem, options)) return job;
+    return std::make_unique<CpuJob>(problem, options);
+  }
+
+  [[nodiscard]] bool fuses(const Problem& problem, const Options& options) const override {
+    return segments::prepare(problem, options) != nullptr;
   }
 };
 

@@ -11,6 +11,9 @@
 // Built once per instruction set, with STREW_ISA naming it.
 
 namespace strew::cpu::STREW_ISA {
+
+extern const SegmentKernels kSegmentKernels;
+
 namespace {
 
 template <class To, class From>
@@ -85,6 +88,7 @@ const Kernels kKernels{fold_kernels,
                        resolve,
                        count_plain,
                        keep,
-                       {largest<std::int32_t>, largest<std::int64_t>}};
+                       {largest<std::int32_t>, largest<std::int64_t>},
+ &kSegmentKernels};
 
 }  // namespace strew::cpu::STREW_ISA

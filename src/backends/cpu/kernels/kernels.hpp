@@ -14,6 +14,7 @@
 namespace strew::cpu {
 
 class OverflowSums;
+struct SegmentKernels;
 
 /// Row `from[i]` goes to row `to[i]`, for i = 0, 1, 2, ...
 struct Pairs {
@@ -165,6 +166,8 @@ struct Kernels {
 
   /// The largest of some contiguous int32 or int64 indices, or -1 if that is larger.
   std::int64_t (*largest[2])(const std::byte* indices, std::int64_t count);
+
+  const SegmentKernels* segments;
 };
 
 namespace baseline {

@@ -20,10 +20,12 @@ struct Records {
   int src_row_bits;
   Ramp dst_rows{0, 1};
   Ramp src_rows{0, 1};
+  /// The second number is the record's own place in the list.
+  bool are_in_order = false;
 };
 
 inline Records partitioned_records(const RunContext& context) {
-  return {context.scratch.records, context.schedule.src_row_bits};
+  return {context.scratch.records, context.schedule.src_row_bits, {0, 1}, {0, 1}, context.schedule.carries_values};
 }
 
 /// Scatters some of the records, whose dst rows are all in `owned.dst_rows`.

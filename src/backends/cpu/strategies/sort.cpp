@@ -1,10 +1,13 @@
 #include <algorithm>
+#include <numeric>
 #include <bit>
 #include <utility>
 #include <vector>
 
 #include "backends/cpu/pipeline/steps.hpp"
+#include "backends/cpu/kernels/segments/kernels.hpp"
 #include "backends/cpu/strategies/records.hpp"
+#include "backends/cpu/strategies/sorted_steps.hpp"
 #include "backends/planned_steps.hpp"
 #include "spec/planned_index.hpp"
 
@@ -114,11 +117,34 @@ void scatter_sorted(const RunContext& context, const Records& records, std::int6
   });
 }
 
-// Each record holds a flat destination and a step number.
-struct SortedSteps final : Grouping {
-  std::vector<Record> records;
-  int src_row_bits = 0;
-};
+// An ascending index of int64 with no odd entry needs no sort, and no records besides itself.
+bool keep_ascending(const RunContext& context, SortedSteps& sorted) {
+  const View& index = context.problem.components[0].index;
+  if (sorted.offsets.empty() || index.dtype != DType::int64) return false;
+  const std::int64_t steps = context.nest.step_count();
+  const auto last = read_as<std::int64_t>(bytes_of(index) + (steps - 1) * sizeof(std::int64_t));
+  if (last < 0 || last >= context.nest.dst_rows.count ||
+      !context.kernels.segments->find_runs[1](sorted.offsets.data(), {bytes_of(index), steps, 0}, -1, last)) {
+    return false;
+  }
+  std::fill(sorted.offsets.begin() + last + 1, sorted.offsets.end(), steps);
+  return true;
+}
+
+void list_runs(SortedSteps& sorted) {
+  const Record mask = (Record{1} << sorted.src_row_bits) - 1;
+  const std::int64_t count = std::ssize(sorted.records);
+  std::ranges::fill(sorted.offsets, 0);
+  sorted.order.resize(count + kListPadding);
+  bool is_in_order = true;
+  for (std::int64_t i = 0; i < count; ++i) {
+    ++sorted.offsets[(sorted.records[i] >> sorted.src_row_bits) + 1];
+    sorted.order[i] = static_cast<std::uint32_t>(sorted.records[i] & mask);
+    is_in_order = is_in_order && sorted.order[i] == i;
+  }
+  std::partial_sum(sorted.offsets.begin(), sorted.offsets.end(), sorted.offsets.begin());
+  if (is_in_order) sorted.order = std::vector<std::uint32_t>();
+}
 
 }  // namespace
 
@@ -129,11 +155,18 @@ void run_sort(const RunContext& context) {
 }
 
 std::unique_ptr<const Grouping> keep_sorted_steps(const RunContext& context) {
-  radix_partition(context, {0, context.nest.step_count()});
-  if (context.refused) return nullptr;
+  const std::int64_t steps = context.nest.step_count();
+  const std::int64_t dst_rows = context.nest.dst_rows.count;
   auto sorted = std::make_unique<SortedSteps>();
+  if (context.problem.components.size() == 1 && dst_rows <= 2 * steps && steps < UINT32_MAX)
+    sorted->offsets.resize(dst_rows + 1);
+  sorted->index_is_records = keep_ascending(context, *sorted);
+  if (sorted->index_is_records) return sorted;
+  radix_partition(context, {0, steps});
+  if (context.refused) return nullptr;
   sorted->records.assign(context.scratch.records, context.scratch.records + sort_buckets(context));
   sorted->src_row_bits = context.schedule.src_row_bits;
+  if (!sorted->offsets.empty()) list_runs(*sorted);
   return sorted;
 }
 
@@ -142,11 +175,11 @@ void run_planned(const RunContext& context) {
   const auto& sorted = static_cast<const SortedSteps&>(*context.problem.plan->grouping);
   if (!context.schedule.fuses_copy) context.copy_x();
   scatter_sorted(context,
-                 {sorted.records.data(),
+                 {sorted.index_is_records ? static_cast<const Record*>(context.problem.plan->indices.data) : sorted.records.data(),
                   sorted.src_row_bits,
                   {nest.first_dst_row, flat_dst_row_stride(context.problem, nest).value_or(0)},
-                  {nest.first_src_row, nest.steps[0].src_row_stride}},
-                 std::ssize(sorted.records));
+                  {nest.first_src_row, nest.steps[0].src_row_stride}, sorted.index_is_records},
+ sorted.index_is_records ? nest.step_count() : std::ssize(sorted.records));
 }
 
 }  // namespace strew::cpu

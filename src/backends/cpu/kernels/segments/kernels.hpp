@@ -1,0 +1,160 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "strew/dtype.hpp"
+#include "strew/options.hpp"
+
+// The kernels of `backends/cpu/segments`. Every result there is a sum, product or maximum of
+// *terms*, which maps work out a block at a time, so no kernel knows both an element type and a
+// way of finding segments. A *slot* is a segment's row in a table of running values, or *states*.
+
+namespace strew::cpu {
+
+/// Any list of slots or rows may be read this far past its end, for prefetching.
+inline constexpr std::int64_t kListPadding = 64;
+
+/// Contiguous rows of `width` elements. Row i begins at `first + rows[i] * unit`.
+struct ListedRows {
+  const std::byte* first;
+  std::int64_t unit;
+  const std::uint32_t* rows;
+  std::int64_t count;
+  std::int64_t width;
+  /// They come from memory, not from a cache.
+  bool is_cold = false;
+};
+
+/// Data that later steps will read, `stride` bytes a step.
+struct Upcoming {
+  const std::byte* first = nullptr;
+  std::int64_t stride = 0;
+};
+
+/// Slot s takes the terms from `offsets[s] - first` up to `offsets[s + 1] - first`, as far as there
+/// are any.
+struct Runs {
+  const std::int64_t* offsets;
+  std::int64_t count;
+  std::int64_t first;
+};
+
+/// Each folds terms, in order, into a dense table of their type and width.
+struct TermFolds {
+  /// For consecutive single terms, with their int32 or int64 ids as slots. It stops at an id
+  /// outside 0 to `slots`, and returns how many terms it took.
+  std::int64_t (*stream[2])(std::byte* states, std::int64_t slots, const std::byte* ids,
+                            const ListedRows& terms, Upcoming upcoming);
+  void (*by_slot)(std::byte* states, const std::uint32_t* slots, const ListedRows& terms,
+                  bool states_are_cold);
+  /// Single terms must be consecutive.
+  void (*by_run)(std::byte* states, const Runs& runs, const ListedRows& terms);
+};
+
+/// Maps elements to signed integers of 32 or 64 bits, their *keys*, so that the element that a
+/// minimum or maximum wants has the greatest key. With the element's bits at the top of the word:
+///
+///     bits ^= flip;  if (bits < 0) bits ^= magnitude;  key = bits - offset;
+///     key = key > top ? nan : key + gap;
+///
+/// For floats, `offset` brings the worst infinity to the lowest integer, which wraps every NaN to
+/// above the best one. A `gap` of 1 frees the lowest integer to mean that there is no value.
+struct KeyRule {
+  std::int64_t flip = 0;
+  std::int64_t magnitude = 0;
+  std::int64_t offset = 0;
+  std::int64_t top = 0;
+  std::int64_t nan = 0;
+  std::int64_t gap = 0;
+};
+
+/// Consecutive int32 or int64 ids, of which the first belongs to step `first_step`.
+struct IdSpan {
+  const std::byte* data;
+  std::int64_t count;
+  std::int64_t first_step;
+};
+
+/// What `select` kept, and whether it met an id below 0, or one that may be past the last segment.
+struct Selection {
+  std::int64_t count;
+  bool has_negative;
+  bool has_beyond;
+};
+
+struct SelectedRange {
+  std::int64_t first;
+  std::int64_t end;
+  /// Of all segments. It fits an int32.
+  std::int64_t segments;
+};
+
+/// Element by element over dense arrays. The result may take the place of an input of its size.
+using UnaryMap = void (*)(std::byte* to, const std::byte* from, std::int64_t count);
+using BinaryMap = void (*)(std::byte* to, const std::byte* a, const std::byte* b,
+                           std::int64_t count);
+using KeyMap = void (*)(std::byte* to, const std::byte* from, std::int64_t count,
+                        const KeyRule& rule);
+
+/// Arrays of two are for elements of 4 and 8 bytes, and arrays of four for 1, 2, 4 and 8. *Flags*
+/// are uint32, and 0 means no.
+struct SegmentKernels {
+  /// For `add` and `mul` on float32 and float64, and `add` and `max` on int32 and int64.
+  TermFolds (*folds)(Op op, DType state);
+
+  /// Lists the slot, counted from `range.first`, and the step of each id in the range.
+  Selection (*select[2])(std::uint32_t* slots, std::uint32_t* steps, const IdSpan& ids,
+                         const SelectedRange& range, Upcoming upcoming);
+  /// Writes the step at which each segment after `previous`, up to `last`, begins. False, with no
+  /// other entry written, unless the ids ascend from the one to the other.
+  bool (*find_runs[2])(std::int64_t* offsets, const IdSpan& ids, std::int64_t previous,
+                       std::int64_t last);
+  /// Lists the slot of each of `count` terms.
+  void (*list_slots)(std::uint32_t* slots, const Runs& runs, std::int64_t count);
+
+  /// Copies rows whose `width` is in bytes to a dense array.
+  void (*gather)(std::byte* to, const ListedRows& rows);
+  /// Repeats each of `count` words `width` times.
+  void (*repeat)(std::uint32_t* to, const std::uint32_t* from, std::int64_t count,
+                 std::int64_t width);
+  /// Repeats the bytes of `pattern`.
+  void (*fill)(std::byte* to, std::int64_t bytes, std::uint64_t pattern);
+  void (*count_from)(std::uint32_t* to, std::uint32_t first, std::uint32_t stride,
+                     std::int64_t count);
+
+  /// As `write_number`. Null unless one type is int32, int64, float32 or float64.
+  UnaryMap (*convert)(DType to, DType from);
+  KeyMap to_keys[4];
+  KeyMap from_keys[4];
+  /// Gives the worse zero the key of the better, which is `zero`.
+  void (*tie_zeros[2])(std::byte* keys, std::int64_t count, std::int64_t zero);
+  /// An int64 of each int32 key above the complement of its uint32 step, so that the greatest has
+  /// the first step of the greatest key. If `has_gap`, the lowest key gives the lowest int64.
+  void (*rank)(std::byte* to, const std::byte* keys, const std::byte* steps, std::int64_t count,
+               bool has_gap);
+  /// The int64 step in each such number.
+  UnaryMap step_of_rank;
+
+  bool (*contains[2])(const std::byte* from, std::int64_t count, std::uint64_t bits);
+  /// Flags of where the bits differ.
+  BinaryMap differ[2];
+  /// Flags of the floats that are no NaN.
+  UnaryMap is_number[2];
+  /// `a` where the flag is set, and else `b`.
+  void (*choose[4])(std::byte* to, const std::byte* flags, const std::byte* a, const std::byte* b,
+                    std::int64_t count);
+
+  // On doubles.
+  BinaryMap subtract;
+  BinaryMap multiply;
+  BinaryMap divide;
+  UnaryMap root;
+  /// From the sums of the squared deviations and of the deviations: see `statistic.hpp`.
+  void (*variance)(std::byte* to, const std::byte* squares, const std::byte* deviations,
+                   const std::byte* counts, double ddof, std::int64_t count);
+  /// exp(a - b) on floats or doubles, with the difference and the power each rounded.
+  BinaryMap power[2];
+};
+
+}  // namespace strew::cpu

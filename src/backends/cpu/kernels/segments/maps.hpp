@@ -1,0 +1,270 @@
+#pragma once
+
+#include <limits>
+#include <type_traits>
+
+#include "backends/cpu/kernels/checked_sum.hpp"
+#include "backends/cpu/kernels/lanes.hpp"
+#include "backends/cpu/kernels/segments/kernels.hpp"
+#include "backends/cpu/kernels/segments/moves.hpp"
+#include "spec/arithmetic.hpp"
+#include "spec/exp_log.hpp"
+#include "spec/statistic.hpp"
+
+// The elementwise maps that turn data into terms, and states into results.
+
+namespace strew::cpu::STREW_ISA::segment_kernels {
+
+#define STREW_LANES(i) [=]<int N>(std::int64_t i) __attribute__((always_inline))
+
+template <class T, int N>
+STREW_INLINE Lanes<T, N> lanes_at(const std::byte* array, std::int64_t i) {
+  return read_as<Lanes<T, N>>(array + i * sizeof(T));
+}
+
+// The first map over a block reads it from memory, and the next block follows.
+template <class T>
+STREW_INLINE void prefetch_after(const std::byte* array, std::int64_t i) {
+  __builtin_prefetch(array + i * sizeof(T) + 4096);
+}
+
+/// `From` is `bool` for bytes of which any but 0 is true.
+template <class To, class From>
+void convert_all(std::byte* to, const std::byte* from, std::int64_t count) {
+  constexpr int kN = kVectorBytes / (sizeof(To) == 8 || sizeof(From) == 8 ? 8 : 4);
+  in_lanes<kN>(count, STREW_LANES(i) {
+    const std::byte* source = from + i * sizeof(From);
+    std::byte* target = to + i * sizeof(To);
+    prefetch_after<From>(from, i);
+    if constexpr (std::is_same_v<From, bool>) {
+      using Flags = Lanes<std::int32_t, N>;
+      store<std::int32_t, To, N>(target, load<std::int32_t, std::uint8_t, N>(source) != 0 ? Flags{} + 1 : Flags{});
+    } else if constexpr (std::is_same_v<From, double>) {
+      store_rounded<To, N>(target, read_as<Doubles<N>>(source));
+    } else if constexpr (std::is_same_v<To, double> && !std::is_integral_v<From>) {
+      write_at(target, load_doubles<From, N>(source));
+    } else {
+      store<Computed<From>, To, N>(target, load<Computed<From>, From, N>(source));
+    }
+  });
+}
+
+template <class Visit>
+STREW_INLINE UnaryMap with_real_type(DType dtype, Visit visit) {
+  switch (dtype) {
+    case DType::boolean:
+      return visit(bool{});
+    case DType::int8:
+      return visit(std::int8_t{});
+    case DType::int16:
+      return visit(std::int16_t{});
+    case DType::int32:
+      return visit(std::int32_t{});
+    case DType::int64:
+      return visit(std::int64_t{});
+    case DType::uint8:
+      return visit(std::uint8_t{});
+    case DType::uint16:
+      return visit(std::uint16_t{});
+    case DType::uint32:
+      return visit(std::uint32_t{});
+    case DType::uint64:
+      return visit(std::uint64_t{});
+    case DType::float16:
+      return visit(Half{});
+    case DType::bfloat16:
+      return visit(BFloat16{});
+    case DType::float32:
+      return visit(float{});
+    case DType::float64:
+      return visit(double{});
+    default:
+      return nullptr;
+  }
+}
+
+inline UnaryMap converter(DType to, DType from) {
+  return with_real_type(to, [from]<class To>(To) {
+    return with_real_type(from, []<class From>(From) -> UnaryMap {
+      if constexpr (std::is_integral_v<To>) {
+        // Integers wrap, so the sign of the result's type does not matter.
+        constexpr bool kFromState = std::is_signed_v<From> && sizeof(From) >= 4;
+        if constexpr (!std::is_integral_v<From> || std::is_same_v<To, bool>) {
+          return nullptr;
+        } else if constexpr (sizeof(To) >= 4 || kFromState) {
+          return convert_all<std::make_signed_t<To>, From>;
+        }
+      } else if constexpr (std::is_floating_point_v<To> || std::is_floating_point_v<From>) {
+        return convert_all<To, From>;
+      }
+      return nullptr;
+    });
+  });
+}
+
+/// `Bits` is the unsigned integer of the element's size.
+template <class Bits>
+struct Keys {
+  using Key = std::conditional_t<sizeof(Bits) == 8, std::int64_t, std::int32_t>;
+  using Word = std::make_unsigned_t<Key>;
+  static constexpr int kShift = 8 * (sizeof(Key) - sizeof(Bits));
+
+  template <int N>
+  STREW_INLINE static Lanes<Word, N> mirrored(Lanes<Word, N> bits, Word magnitude) {
+    return bits_as<Lanes<Key, N>>(bits) < 0 ? bits ^ magnitude : bits;
+  }
+
+  static void encode(std::byte* to, const std::byte* from, std::int64_t count,
+                     const KeyRule& given) {
+    const KeyRule rule = given;
+    in_lanes<kLanes<Key>>(count, STREW_LANES(i) {
+      prefetch_after<Bits>(from, i);
+      const Lanes<Word, N> bits =
+          load<Word, Bits, N>(from + i * sizeof(Bits)) << kShift ^ static_cast<Word>(rule.flip);
+      const Lanes<Word, N> key =
+          mirrored<N>(bits, static_cast<Word>(rule.magnitude)) - static_cast<Word>(rule.offset);
+      write_at(to + i * sizeof(Key), bits_as<Lanes<Key, N>>(key) > static_cast<Key>(rule.top)
+                                         ? splat<N>(static_cast<Word>(rule.nan))
+                                         : key + static_cast<Word>(rule.gap));
+    });
+  }
+
+  static void decode(std::byte* to, const std::byte* from, std::int64_t count,
+                     const KeyRule& given) {
+    const KeyRule rule = given;
+    const Word offset = static_cast<Word>(rule.offset) - static_cast<Word>(rule.gap);
+    in_lanes<kLanes<Key>>(count, STREW_LANES(i) {
+      const auto bits =
+          mirrored<N>(lanes_at<Word, N>(from, i) + offset, static_cast<Word>(rule.magnitude));
+      store<Word, Bits, N>(to + i * sizeof(Bits), (bits ^ static_cast<Word>(rule.flip)) >> kShift);
+    });
+  }
+};
+
+template <class Key>
+void tie_zeros(std::byte* keys, std::int64_t count, std::int64_t given) {
+  const auto zero = static_cast<Key>(given);
+  in_lanes<kLanes<Key>>(count, STREW_LANES(i) {
+    const auto key = lanes_at<Key, N>(keys, i);
+    write_at(keys + i * sizeof(Key), key == zero - 1 ? splat<N>(zero) : key);
+  });
+}
+
+template <int First, int N, int... I>
+STREW_INLINE Lanes<std::int32_t, N> zip(Lanes<std::int32_t, N> low, Lanes<std::int32_t, N> high,
+                                        std::integer_sequence<int, I...> /*lanes*/) {
+  return __builtin_shufflevector(low, high, (First + I / 2 + I % 2 * N)...);
+}
+
+inline void rank(std::byte* to, const std::byte* keys, const std::byte* steps, std::int64_t count,
+                 bool has_gap) {
+  const std::int32_t kept = has_gap ? 0 : -1;
+  in_lanes<kLanes<std::int32_t>>(count, STREW_LANES(i) {
+    const auto key = lanes_at<std::int32_t, N>(keys, i);
+    const auto step = ~lanes_at<std::int32_t, N>(steps, i);
+    const auto low = key == INT32_MIN ? step & kept : step;
+    std::byte* target = to + i * sizeof(std::int64_t);
+    if constexpr (N == 1) {
+      write_at(target, low);
+      write_at(target + sizeof(low), key);
+    } else {
+      write_at(target, zip<0, N>(low, key, std::make_integer_sequence<int, N>{}));
+      write_at(target + sizeof(low), zip<N / 2, N>(low, key, std::make_integer_sequence<int, N>{}));
+    }
+  });
+}
+
+inline void step_of_rank(std::byte* to, const std::byte* from, std::int64_t count) {
+  in_lanes<kLanes<std::int64_t>>(count, STREW_LANES(i) {
+    write_at(to + i * sizeof(std::int64_t), ~lanes_at<std::int64_t, N>(from, i) & UINT32_MAX);
+  });
+}
+
+template <class Bits>
+bool contains(const std::byte* from, std::int64_t count, std::uint64_t bits) {
+  constexpr int kN = kLanes<Bits>;
+  const auto wanted = static_cast<Bits>(bits);
+  decltype(Lanes<Bits, kN>{} == wanted) hits{};
+  std::int64_t i = 0;
+#pragma GCC unroll 4
+  for (; i + kN <= count; i += kN) hits |= lanes_at<Bits, kN>(from, i) == wanted;
+  bool found = any<kLanes<double>>(bits_as<Failures<kLanes<double>>>(hits) != 0);
+  for (; i < count; ++i) found |= lanes_at<Bits, 1>(from, i) == wanted;
+  return found;
+}
+
+template <class T, int N, class Mask>
+STREW_INLINE void write_flags(std::byte* to, std::int64_t i, Mask mask) {
+  using Signed = std::conditional_t<sizeof(T) == 8, std::int64_t, std::int32_t>;
+  const Lanes<Signed, N> none{};
+  store<Signed, std::int32_t, N>(to + i * sizeof(std::int32_t), mask ? none + 1 : none);
+}
+
+template <class Bits>
+void differ(std::byte* to, const std::byte* a, const std::byte* b, std::int64_t count) {
+  in_lanes<kLanes<Bits>>(count, STREW_LANES(i) {
+    write_flags<Bits, N>(to, i, lanes_at<Bits, N>(a, i) != lanes_at<Bits, N>(b, i));
+  });
+}
+
+template <class Float>
+void is_number(std::byte* to, const std::byte* from, std::int64_t count) {
+  in_lanes<kLanes<Float>>(count, STREW_LANES(i) {
+    const auto value = lanes_at<Float, N>(from, i);
+    write_flags<Float, N>(to, i, value == value);
+  });
+}
+
+template <class Signed>
+void choose(std::byte* to, const std::byte* flags, const std::byte* a, const std::byte* b,
+            std::int64_t count) {
+  in_lanes<kVectorBytes / (sizeof(Signed) == 8 ? 8 : 4)>(count, STREW_LANES(i) {
+    const Lanes<std::int32_t, N> none{};
+    const auto mask = convert_lanes<Signed, std::int32_t, N>(
+        lanes_at<std::int32_t, N>(flags, i) != 0 ? ~none : none);
+    write_at(to + i * sizeof(Signed),
+             static_cast<Lanes<Signed, N>>((lanes_at<Signed, N>(a, i) & mask) |
+                                           (lanes_at<Signed, N>(b, i) & ~mask)));
+  });
+}
+
+template <class Combine>
+void combine_doubles(std::byte* to, const std::byte* a, const std::byte* b, std::int64_t count) {
+  in_lanes<kLanes<double>>(count, STREW_LANES(i) {
+    write_at(to + i * sizeof(double),
+             Combine{}(lanes_at<double, N>(a, i), lanes_at<double, N>(b, i)));
+  });
+}
+
+inline void root(std::byte* to, const std::byte* from, std::int64_t count) {
+  std::int64_t i = 0;
+#ifdef __AVX2__
+  for (; i + 4 <= count; i += 4)
+    write_at(to + i * sizeof(double), _mm256_sqrt_pd(read_as<__m256d>(from + i * sizeof(double))));
+#endif
+  for (; i < count; ++i) write_at(to + i * sizeof(double), __builtin_sqrt(lanes_at<double, 1>(from, i)));
+}
+
+inline void variance(std::byte* to, const std::byte* squares, const std::byte* deviations,
+                     const std::byte* counts, double ddof, std::int64_t count) {
+  in_lanes<kLanes<double>>(count, STREW_LANES(i) {
+    const auto n = lanes_at<double, N>(counts, i);
+    const auto sum = lanes_at<double, N>(deviations, i);
+    write_at(to + i * sizeof(double), squares_about_mean(lanes_at<double, N>(squares, i), sum * (sum / n)) /
+                                          degrees_of_freedom(n, splat<N>(ddof)));
+  });
+}
+
+template <class Float>
+void power(std::byte* to, const std::byte* a, const std::byte* b, std::int64_t count) {
+  in_lanes<kLanes<double>>(count, STREW_LANES(i) {
+    prefetch_after<Float>(a, i);
+    const auto difference = lanes_at<Float, N>(a, i) - lanes_at<Float, N>(b, i);
+    const auto wide = load_doubles<Float, N>(reinterpret_cast<const std::byte*>(&difference));
+    store<double, Float, N>(to + i * sizeof(Float), exponential(wide));
+  });
+}
+
+#undef STREW_LANES
+
+}  // namespace strew::cpu::STREW_ISA::segment_kernels

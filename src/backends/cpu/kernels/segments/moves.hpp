@@ -1,0 +1,90 @@
+#pragma once
+
+#include "backends/cpu/kernels/lanes.hpp"
+#include "backends/cpu/kernels/segments/folds.hpp"
+#include "backends/cpu/kernels/segments/kernels.hpp"
+
+// Kernels that fill dense arrays, and know no element type.
+
+namespace strew::cpu::STREW_ISA::segment_kernels {
+
+/// Calls `body<N>(i)` for each whole group of `N` of `count` elements, then `body<1>(i)`.
+template <int N, class Body>
+STREW_INLINE void in_lanes(std::int64_t count, Body body) {
+  std::int64_t i = 0;
+#pragma GCC unroll 2
+  for (; i + N <= count; i += N) body.template operator()<N>(i);
+  for (; i < count; ++i) body.template operator()<1>(i);
+}
+
+template <class Copy>
+[[gnu::noinline]] void gather_with(std::byte* to, const ListedRows rows, Copy copy) {
+  const std::int64_t ahead = lesser(kListPadding, 2 + 4096 / (rows.width + kLineBytes));
+  if (!rows.is_cold) {
+#pragma GCC unroll 4
+    for (std::int64_t i = 0; i < rows.count; ++i, to += rows.width)
+      copy(to, rows.first + rows.rows[i] * rows.unit);
+    return;
+  }
+  for (std::int64_t i = 0; i < rows.count; ++i, to += rows.width) {
+    const std::byte* later = rows.first + rows.rows[i + ahead] * rows.unit;
+    prefetch_line(later);
+    for (std::int64_t at = rows.width - 1; at > 8; at -= kLineBytes) prefetch_line(later + at);
+    copy(to, rows.first + rows.rows[i] * rows.unit);
+  }
+}
+
+// Rows of `N` bytes or more, but fewer than twice that, are two pieces that may overlap.
+template <int N = 1>
+STREW_INLINE void gather_narrow(std::byte* to, const ListedRows& rows) {
+  using Piece = Lanes<std::uint8_t, N>;
+  const std::int64_t last = rows.width - N;
+  if (last == 0) {
+    gather_with(to, rows, [](std::byte* row, const std::byte* from) {
+      write_at(row, read_as<Piece>(from));
+    });
+  } else if (last < N) {
+    gather_with(to, rows, [last](std::byte* row, const std::byte* from) {
+      write_at(row, read_as<Piece>(from));
+      write_at(row + last, read_as<Piece>(from + last));
+    });
+  } else if constexpr (N < kVectorBytes) {
+    gather_narrow<2 * N>(to, rows);
+  } else {
+    gather_with(to, rows, [last](std::byte* row, const std::byte* from) {
+      for (std::int64_t at = 0; at < last; at += N) write_at(row + at, read_as<Piece>(from + at));
+      write_at(row + last, read_as<Piece>(from + last));
+    });
+  }
+}
+
+inline void gather(std::byte* to, const ListedRows& rows) { gather_narrow(to, rows); }
+
+// Each row may write up to a vector past its end.
+inline void repeat(std::uint32_t* to, const std::uint32_t* from, std::int64_t count,
+                   std::int64_t width) {
+  constexpr int kN = kLanes<std::uint32_t>;
+  for (std::int64_t i = 0; i < count; ++i, to += width) {
+    const auto lanes = splat<kN>(from[i]);
+    for (std::int64_t column = 0; column < width; column += kN) write_at(to + column, lanes);
+  }
+}
+
+inline void fill(std::byte* to, std::int64_t bytes, std::uint64_t pattern) {
+  const auto lanes = splat<kLanes<std::uint64_t>>(pattern);
+  std::int64_t at = 0;
+#pragma GCC unroll 4
+  for (; at + kVectorBytes <= bytes; at += kVectorBytes) write_at(to + at, lanes);
+  for (; at + 8 <= bytes; at += 8) write_at(to + at, pattern);
+  for (; at < bytes; ++at, pattern >>= 8U) to[at] = static_cast<std::byte>(pattern);
+}
+
+// It may write up to a vector past the end.
+inline void count_from(std::uint32_t* to, std::uint32_t first, std::uint32_t stride,
+                       std::int64_t count) {
+  constexpr int kN = kLanes<std::uint32_t>;
+  auto lanes = make_lanes<std::uint32_t, kN>([=](int lane) { return first + lane * stride; });
+  for (std::int64_t i = 0; i < count; i += kN, lanes += kN * stride) write_at(to + i, lanes);
+}
+
+}  // namespace strew::cpu::STREW_ISA::segment_kernels

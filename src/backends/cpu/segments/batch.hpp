@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+
+#include "backends/cpu/segments/buffers.hpp"
+#include "backends/cpu/segments/context.hpp"
+
+namespace strew::cpu::segments {
+
+/// Memory for each table of a recipe, for some consecutive segments of one window.
+class States {
+ public:
+  States(Arena& arena, const Recipe& recipe, std::int64_t slots, std::int64_t columns)
+      : recipe_(&recipe), width_(columns) {
+    for (int table = 0; table < std::ssize(recipe.tables); ++table) {
+      const std::int64_t size = size_of(recipe.tables[table].state);
+      tables_[table] = arena.take<std::byte>(slots * width(table) * size);
+    }
+  }
+
+  /// The same memory, without the first `slots`.
+  [[nodiscard]] States from_slot(std::int64_t slots) const {
+    States later = *this;
+    later.skipped_ += slots;
+    return later;
+  }
+  [[nodiscard]] std::int64_t width(int table) const {
+    return recipe_->tables[table].has_columns ? width_ : 1;
+  }
+  [[nodiscard]] Matrix matrix(int table) const {
+    const DType state = recipe_->tables[table].state;
+    const Matrix all{tables_[table], width(table) * size_of(state), size_of(state), state};
+    return all.from_row(skipped_);
+  }
+  [[nodiscard]] std::byte* at(int table, std::int64_t slot = 0) const {
+    return matrix(table).from_row(slot).first;
+  }
+
+ private:
+  const Recipe* recipe_;
+  std::int64_t width_;
+  std::int64_t skipped_ = 0;
+  std::array<std::byte*, kMostTables> tables_;
+};
+
+/// Some consecutive segments of one window, as one thread sees them. Slot 0 is the first.
+struct Batch {
+  const Context& context;
+  const Buffers& buffers;
+  Window window;
+  Range segments;
+  States states;
+  /// Null if the steps are taken in their own order, each to the slot of its id.
+  const Groups* groups = nullptr;
+  /// The tables do not fit the cache.
+  bool is_cold = false;
+
+  [[nodiscard]] std::int64_t width() const { return window.columns.size(); }
+  [[nodiscard]] const Table& table(int number) const { return context.recipe.tables[number]; }
+  [[nodiscard]] Matrix matrix(const Operand& operand) const {
+    return context.layout.matrix(operand, window);
+  }
+};
+
+using TableList = InlineVector<int, kMostTables>;
+
+}  // namespace strew::cpu::segments

@@ -1,0 +1,47 @@
+#pragma once
+
+#include "backends/cpu/segments/batch.hpp"
+
+namespace strew::cpu::segments {
+
+/// One double for each element of some slots, in `Buffers::centers`.
+const std::byte* counts_as_doubles(const Batch& batch, int counts, Range slots);
+
+/// Writes a batch's part of one output from its tables.
+class Finisher {
+ public:
+  Finisher(const Batch& batch, std::size_t output);
+
+  /// Whether the empty segments, which still have the identity, can be told from any others that
+  /// do, or give the same result. Unless counts `are_cheap`, it may read the data to find out.
+  bool does_without_counts(bool are_cheap);
+  /// Tells the empty segments by the recipe's counts, if it has any.
+  void use_counts();
+
+  void finish() const;
+
+ private:
+  [[nodiscard]] bool has_identity(Range slots) const;
+  [[nodiscard]] bool has_identity_term() const;
+  [[nodiscard]] const std::byte* results(Range slots) const;
+  [[nodiscard]] const std::byte* folded(Range slots) const;
+  [[nodiscard]] const std::byte* picked_rows(Range slots) const;
+  [[nodiscard]] const std::byte* means(Range slots) const;
+  [[nodiscard]] const std::byte* variances(Range slots) const;
+  [[nodiscard]] const std::byte* logarithms(Range slots) const;
+  [[nodiscard]] const std::byte* rounded(const std::byte* doubles, Range slots) const;
+  [[nodiscard]] const std::byte* reached(Range slots) const;
+  [[nodiscard]] std::int64_t elements(Range slots) const { return slots.size() * batch_.width(); }
+
+  const Batch& batch_;
+  const Buffers& buffers_;
+  const SegmentKernels& kernels_;
+  const Output& output_;
+  const Ingredients& needs_;
+  const Matrix out_;
+  const Matrix old_;
+  // The table whose identity marks the elements that keep the old value, if any.
+  int witness_;
+};
+
+}  // namespace strew::cpu::segments

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "backends/cpu/segments/batch.hpp"
+#include "base/function_ref.hpp"
+
+namespace strew::cpu::segments {
+
+/// Gives a table the identity, or if `is_first_copy` whatever the recipe has it start from.
+void start_table(const Batch& batch, int table, bool is_first_copy = true);
+
+/// Folds the terms of the batch's steps into each of `tables`. Without groups, these are the ones
+/// among `steps` that land in the batch. Sets `context.refused` if an id is refused.
+void fold_steps(const Batch& batch, const TableList& tables, Range steps);
+
+/// Folds another copy of a table, whose order is free, into the batch's.
+void merge_table(const Batch& batch, const States& other, int table);
+
+/// Starts each of some tables, and folds every step into them.
+using FillTables = FunctionRef<void(const TableList& tables)>;
+
+/// Fills the tables phase by phase, and then writes the batch's part of each output, unless an id
+/// is refused.
+void reduce(const Batch& batch, FillTables fill);
+/// The same on the calling thread.
+void reduce(const Batch& batch);
+
+}  // namespace strew::cpu::segments

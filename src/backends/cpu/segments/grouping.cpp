@@ -1,0 +1,116 @@
+#include "backends/cpu/segments/grouping.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "backends/cpu/segments/ids.hpp"
+#include "base/fail.hpp"
+#include "base/layout.hpp"
+#include "spec/pointers.hpp"
+
+namespace strew::cpu::segments {
+namespace {
+
+// Returns whether they ascend from 0 or more to `steps` or less.
+template <class Offset>
+bool copy_as(const View& given, std::int64_t steps, std::int64_t* offsets) {
+  const std::byte* first = bytes_of(given);
+  const std::int64_t stride = given.strides[0];
+  std::int64_t previous = 0;
+  bool ascends = true;
+#pragma GCC unroll 4
+  for (std::int64_t i = 0, count = given.shape[0]; i < count; ++i) {
+    const std::int64_t offset = read_as<Offset>(first + i * stride);
+    ascends &= offset >= previous;
+    offsets[i] = previous = offset;
+  }
+  return ascends && previous <= steps;
+}
+
+// Calls `visit(slots, steps, count)` for the steps that land, a block at a time.
+template <class Visit>
+void for_each_landed(const Context& context, Range steps, Visit visit) {
+  const Ids ids(context);
+  std::array<std::uint32_t, kMostSelected + kListPadding> slots{};
+  std::array<std::uint32_t, kMostSelected + kListPadding> list;
+  steps.for_each_piece(kMostSelected, [&](Range some) {
+    const StepList landed =
+        ids.select(some, {0, context.layout.segments}, slots.data(), list.data());
+    visit(slots.data(), list.data(), landed.count);
+  });
+}
+
+}  // namespace
+
+void copy_offsets(const Context& context, const View& given, std::int64_t* offsets) {
+  const auto copy = given.dtype == DType::int32 ? copy_as<std::int32_t> : copy_as<std::int64_t>;
+  if (copy(given, context.layout.steps, offsets)) return;
+  check_pointers(given, context.layout.steps, "indptr");
+  fail_index("indptr changed while the call was reading it");
+}
+
+bool find_runs(const Context& context, const Workers& workers, std::int64_t* offsets) {
+  constexpr std::int64_t kMostParts = 256;
+  const Ids ids(context);
+  const Range steps{0, context.layout.steps};
+  const std::int64_t parts = std::min({steps.size(), std::int64_t{workers.count()} * 2, kMostParts});
+  // Once these ascend, no two parts write the same entry.
+  std::array<std::int64_t, kMostParts + 1> last_ids;
+  last_ids[0] = -1;
+  for (std::int64_t part = 0; part < parts; ++part) {
+    last_ids[part + 1] = ids.at(steps.part(part, parts).end - 1);
+    if (last_ids[part + 1] < std::max<std::int64_t>(last_ids[part], 0)) return false;
+  }
+  std::atomic<bool> is_sorted = true;
+  workers.run(parts, [&](int, std::int64_t part) {
+    if (!context.kernels.find_runs[ids.kernel()](offsets, ids.span(steps.part(part, parts)),
+                                                 last_ids[part], last_ids[part + 1]))
+      is_sorted = false;
+  });
+  std::fill(offsets + last_ids[parts] + 1, offsets + context.layout.segments + 1, steps.end);
+  context.count(&Counters::steps_resolved, steps.size());
+  return is_sorted;
+}
+
+void sort_steps(const Context& context, const Workers& workers, std::int64_t chunks,
+                std::uint32_t* cursors, std::int64_t* offsets, std::uint32_t* order) {
+  constexpr std::int64_t kAhead = 16;
+  const Range steps{0, context.layout.steps};
+  const std::int64_t segments = context.layout.segments;
+  workers.run(chunks, [&](int, std::int64_t chunk) {
+    std::uint32_t* counts = cursors + chunk * segments;
+    std::fill_n(counts, segments, 0);
+    for_each_landed(context, steps.part(chunk, chunks), [=](auto* slots, auto*, auto count) {
+#pragma GCC unroll 4
+      for (std::int64_t i = 0; i < count; ++i) ++counts[slots[i]];
+    });
+  });
+  if (context.refused) return;
+
+  // Summing by segment, and within it by chunk, is what keeps the steps in order.
+  std::uint32_t total = 0;
+  for (std::int64_t segment = 0; segment < segments; ++segment) {
+    offsets[segment] = total;
+    for (std::int64_t chunk = 0; chunk < chunks; ++chunk)
+      total += std::exchange(cursors[chunk * segments + segment], total);
+  }
+  offsets[segments] = total;
+
+  workers.run(chunks, [&](int, std::int64_t chunk) {
+    std::uint32_t* own = cursors + chunk * segments;
+    for_each_landed(context, steps.part(chunk, chunks), [=](auto* slots, auto* list, auto count) {
+      // The places first, so that their lines can be asked for before they are written.
+#pragma GCC unroll 4
+      for (std::int64_t i = 0; i < count; ++i) slots[i] = own[slots[i]]++;
+#pragma GCC unroll 4
+      for (std::int64_t i = 0; i < count; ++i) {
+        __builtin_prefetch(order + slots[i + kAhead], 1);
+        order[slots[i]] = list[i];
+      }
+    });
+  });
+  context.count(&Counters::steps_partitioned, total);
+}
+
+}  // namespace strew::cpu::segments

@@ -1,0 +1,110 @@
+#include "backends/cpu/segments/ids.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/layout.hpp"
+
+namespace strew::cpu::segments {
+namespace {
+
+bool is_dropped(Int128 id, const AxisRule& rule) {
+  const IndexOutcome outcome = place({id, true}, 0, rule).outcome;
+  return outcome == IndexOutcome::skipped || outcome == IndexOutcome::padding;
+}
+
+// Each probe sits elsewhere in its stretch, or periodic ids would all look alike.
+std::int64_t probed_step(std::int64_t steps, std::int64_t probe, std::int64_t probes) {
+  const std::int64_t stretch = steps / probes;
+  return probe * stretch + probe * 2654435761 % stretch;
+}
+
+}  // namespace
+
+Ids::Ids(const Context& context)
+    : context_(context),
+      rule_(context.problem.components[0].rule),
+      first_(bytes_of(context.problem.components[0].index)),
+      is_plain_(kIntegers.contains(rule_.dtype) && size_of(rule_.dtype) >= 4 &&
+                context.layout.id_stride == size_of(rule_.dtype)),
+      drops_negative_(kSigned.contains(rule_.dtype) && is_dropped(-1, rule_)),
+      drops_beyond_(kIntegers.contains(rule_.dtype) && is_dropped(rule_.extent, rule_)) {}
+
+std::int64_t Ids::at(std::int64_t step) const {
+  const Index id = read_index(span({step, step}).data, rule_.dtype);
+  return id.value >= 0 && id.value < rule_.extent ? static_cast<std::int64_t>(id.value) : -1;
+}
+
+// A skipped id becomes negative.
+void Ids::resolve(Range steps, std::int64_t* resolved) const {
+  const IndexSpan ids{.data = span(steps).data,
+                      .stride = context_.layout.id_stride,
+                      .dtype = rule_.dtype,
+                      .wrap = rule_.negative == Negative::from_end ? rule_.extent : 0,
+                      .last = rule_.extent - 1,
+                      .dst_row_stride = 1};
+  if (!context_.index_kernels.resolve(resolved, steps.size(), {0, 0}, &ids, 1)) return;
+  if (drops_beyond_ && !can_refuse(rule_)) return;
+  for (std::int64_t i = 0; i < steps.size(); ++i) {
+    if (resolved[i] >= 0) continue;
+    const Placement placed = place(read_index(ids.data + i * ids.stride, ids.dtype), 0, rule_);
+    if (placed.outcome == IndexOutcome::inside) resolved[i] = placed.coordinate;
+    if (placed.outcome == IndexOutcome::refused) context_.refused = true;
+  }
+}
+
+StepList Ids::select(Range steps, Range segments, std::uint32_t* slots, std::uint32_t* list,
+                     Upcoming upcoming) const {
+  const SelectedRange range{segments.begin, segments.end, rule_.extent};
+  const auto& kernels = context_.kernels.select;
+  Selection found{};
+  if (is_plain_) found = kernels[kernel()](slots, list, span(steps), range, upcoming);
+  if (!is_plain_ || (found.has_negative && !drops_negative_) ||
+      (found.has_beyond && !drops_beyond_)) {
+    alignas(64) std::int64_t resolved[kMostSelected];
+    resolve(steps, resolved);
+    const IdSpan ids{reinterpret_cast<const std::byte*>(resolved), steps.size(), steps.begin};
+    found = kernels[1](slots, list, ids, range, upcoming);
+  }
+  context_.count(&Counters::steps_resolved, steps.size());
+  return {found.count == steps.size() ? nullptr : list, steps.begin, found.count};
+}
+
+bool Ids::look_sorted() const {
+  if (!is_plain_) return false;
+  const std::int64_t steps = context_.layout.steps;
+  const std::int64_t probes = std::min<std::int64_t>(steps, 32);
+  std::int64_t previous = 0;
+  for (std::int64_t probe = 0; probe < probes; ++probe) {
+    const std::int64_t id = at(probed_step(steps, probe, probes));
+    if (id < previous) return false;
+    previous = id;
+  }
+  return at(steps - 1) >= previous;
+}
+
+void Ids::choose_cuts(Range segments, std::span<std::int64_t> cuts) const {
+  constexpr std::int64_t kMostProbes = 512;
+  const std::int64_t steps = context_.layout.steps;
+  const std::int64_t probes = std::min(ceil_div(steps, 512), kMostProbes);
+  // Each segment costs about as much to begin and finish as a step does, so they have their share.
+  const std::int64_t shares = std::min(ceil_div(probes * segments.size(), steps), kMostProbes);
+  std::array<std::int64_t, 2 * kMostProbes> sample;
+  std::int64_t count = 0;
+  for (; count < shares; ++count) sample[count] = segments.part(2 * count + 1, 2 * shares).begin;
+  for (std::int64_t probe = 0; probe < probes; ++probe) {
+    const std::int64_t id = at(probed_step(steps, probe, probes));
+    if (id >= segments.begin && id < segments.end) sample[count++] = id;
+  }
+  const std::int64_t parts = std::ssize(cuts) - 1;
+  auto done = sample.begin();
+  for (std::int64_t part = 1; part < parts; ++part) {
+    const auto quantile = sample.begin() + count * part / parts;
+    std::nth_element(done, quantile, sample.begin() + count);
+    cuts[part] = *(done = quantile);
+  }
+  cuts.front() = segments.begin;
+  cuts.back() = segments.end;
+}
+
+}  // namespace strew::cpu::segments

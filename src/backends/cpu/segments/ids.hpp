@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+
+#include "backends/cpu/segments/context.hpp"
+
+namespace strew::cpu::segments {
+
+/// The most ids that `Ids::select` takes at once.
+inline constexpr std::int64_t kMostSelected = 1024;
+
+/// Reads the ids. Those that simply fit, or are simply dropped, never reach `index_rules.hpp`.
+class Ids {
+ public:
+  explicit Ids(const Context& context);
+
+  /// Whether the kernels can read them where they lie: side by side, in 4 or 8 bytes.
+  [[nodiscard]] bool is_plain() const { return is_plain_; }
+  [[nodiscard]] int kernel() const { return size_of(rule_.dtype) == 8 ? 1 : 0; }
+  [[nodiscard]] IdSpan span(Range steps) const {
+    return {first_ + steps.begin * context_.layout.id_stride, steps.size(), steps.begin};
+  }
+  /// As it stands, before any policy; -1 if no segment has that number.
+  [[nodiscard]] std::int64_t at(std::int64_t step) const;
+
+  /// Returns those of `steps` that land in `segments`, and writes their slots, counted from the
+  /// first of these. `list` is room for the result. Sets `context.refused` if an id is refused.
+  StepList select(Range steps, Range segments, std::uint32_t* slots, std::uint32_t* list,
+                  Upcoming upcoming = {}) const;
+
+  /// Whether a sample ascends.
+  [[nodiscard]] bool look_sorted() const;
+  /// Writes `cuts.size()` ascending segments, from the first to the end of `segments`, between
+  /// which a sample says that there is equal work.
+  void choose_cuts(Range segments, std::span<std::int64_t> cuts) const;
+
+ private:
+  void resolve(Range steps, std::int64_t* resolved) const;
+
+  const Context& context_;
+  const AxisRule& rule_;
+  const std::byte* first_;
+  bool is_plain_;
+  bool drops_negative_;
+  bool drops_beyond_;
+};
+
+}  // namespace strew::cpu::segments

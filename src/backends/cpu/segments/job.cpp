@@ -1,0 +1,106 @@
+#include "backends/cpu/segments/job.hpp"
+
+#include <array>
+
+#include "backends/cpu/machine.hpp"
+#include "backends/cpu/segments/ids.hpp"
+#include "backends/cpu/segments/methods.hpp"
+#include "spec/index_errors.hpp"
+#include "spec/pointers.hpp"
+#include "strew/names.hpp"
+
+namespace strew::cpu::segments {
+namespace {
+
+class SegmentJob final : public Job {
+ public:
+  SegmentJob(const Problem& problem, const Options& options, Layout layout, Recipe recipe,
+             const Schedule& schedule)
+      : problem_(problem),
+        isa_(isa_of(options.tuning)),
+        kernels_(*kernels_for(isa_).segments),
+        index_kernels_(kernels_for(isa_)),
+        counters_(options.tuning.counters),
+        layout_(std::move(layout)),
+        recipe_(std::move(recipe)),
+        schedule_(schedule) {
+    schedule_.workers.start();
+  }
+
+  [[nodiscard]] std::size_t scratch_bytes() const override {
+    return segments::scratch_bytes(context(), schedule_);
+  }
+
+  void describe(Explanation& explanation) const override {
+    const Context probing = context();
+    const bool has_runs =
+        schedule_.has_runs() || (schedule_.looks_for_runs && Ids(probing).look_sorted());
+    explanation.backend = "cpu";
+    explanation.isa = name_of(isa_);
+    explanation.strategy = name_of(schedule_.method == Method::planned ? Strategy::planned
+                                   : has_runs                          ? Strategy::runs
+                                                                       : Strategy::tables);
+    explanation.kernel = "terms";
+    explanation.threads = schedule_.workers.count();
+    explanation.row_elements = layout_.width;
+  }
+
+  [[nodiscard]] IndexErrorCounts scan_index_errors(void* /*stream*/) const override {
+    if (!problem_.offsets) return strew::scan_index_errors(problem_);
+    check_pointers(*problem_.offsets, layout_.steps, "indptr");
+    const PointerLine offsets = line_at(*problem_.offsets, 0);
+    return {.skipped = layout_.steps - (offsets[offsets.size - 1] - offsets[0])};
+  }
+
+  void check(const Resources& /*resources*/) const override {
+    if (problem_.offsets) return check_pointers(*problem_.offsets, layout_.steps, "indptr");
+    if (!problem_.can_refuse()) return;
+    const Context checking = context();
+    const Ids ids(checking);
+    const Workers& workers = schedule_.workers;
+    workers.run(workers.count(), [&](int, std::int64_t part) {
+      std::array<std::uint32_t, kMostSelected + kListPadding> unused;
+      Range{0, layout_.steps}.part(part, workers.count()).for_each_piece(kMostSelected, [&](Range steps) {
+        ids.select(steps, {0, 1}, unused.data(), unused.data());
+      });
+    });
+    if (checking.refused) refuse_indices(problem_);
+  }
+
+  void run(const Resources& resources, bool /*checked*/) const override {
+    const Context running = context();
+    run_method(running, schedule_, resources.scratch);
+    if (running.refused) refuse_indices(problem_);
+  }
+
+ private:
+  [[nodiscard]] Context context() const {
+    return {problem_, layout_, recipe_, kernels_, index_kernels_, counters_};
+  }
+
+  const Problem& problem_;
+  const Isa isa_;
+  const SegmentKernels& kernels_;
+  const Kernels& index_kernels_;
+  Counters* const counters_;
+  const Layout layout_;
+  const Recipe recipe_;
+  const Schedule schedule_;
+};
+
+}  // namespace
+
+std::unique_ptr<Job> prepare(const Problem& problem, const Options& options) {
+  if (!Schedule::may_pay(problem, options)) return nullptr;
+  std::optional<Layout> layout = Layout::of(problem);
+  if (!layout) return nullptr;
+  const SegmentKernels& kernels = *kernels_for(isa_of(options.tuning)).segments;
+  std::optional<Recipe> recipe = Recipe::of(*layout, kernels);
+  if (!recipe) return nullptr;
+  const std::optional<Schedule> schedule = Schedule::of(problem, *layout, *recipe, kernels, options);
+  if (!schedule) return nullptr;
+  return std::make_unique<SegmentJob>(problem, options, std::move(*layout), std::move(*recipe),
+                                      *schedule);
+}
+
+}  // namespace strew::cpu::segments

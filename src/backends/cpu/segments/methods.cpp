@@ -1,0 +1,238 @@
+// Divides the segments, the steps or the tables among the threads. Each thread that writes has
+// seen every id, or comes after others that have.
+
+#include "backends/cpu/segments/methods.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "backends/cpu/segments/fold.hpp"
+#include "backends/cpu/segments/grouping.hpp"
+#include "backends/cpu/segments/ids.hpp"
+#include "backends/cpu/segments/normalize.hpp"
+#include "backends/cpu/strategies/sorted_steps.hpp"
+
+namespace strew::cpu::segments {
+namespace {
+
+// Spare parts let a thread that starts late, or runs slowly, take fewer.
+constexpr std::int64_t kPartsPerThread = 4;
+
+// Equal pieces of scratch, each of which `carve` takes from an arena.
+class Pieces {
+ public:
+  Pieces() = default;
+  template <class Carve>
+  Pieces(Arena& arena, std::int64_t count, Carve carve) {
+    Arena one;
+    carve(one);
+    bytes_ = static_cast<std::int64_t>(one.used());
+    first_ = arena.take<std::byte>(count * bytes_);
+  }
+  Arena operator[](std::int64_t piece) const { return Arena(first_ + piece * bytes_); }
+
+ private:
+  std::byte* first_ = nullptr;
+  std::int64_t bytes_ = 0;
+};
+
+class Run {
+ public:
+  // The ids are either sorted or not, so the two ways share their scratch.
+  Run(const Context& context, const Schedule& schedule, Arena arena)
+      : context_(context), layout_(context.layout), schedule_(schedule), workers_(schedule.workers) {
+    const auto states = [&](std::int64_t slots) {
+      return [&, slots](Arena& one) { States(one, context.recipe, slots, schedule.columns); };
+    };
+    buffers_ = {arena, workers_.count(), [&](Arena& one) { Buffers(one, layout_, context.kernels); }};
+    Arena by_id = arena;
+    cuts_ = by_id.take<std::int64_t>(workers_.count() + 1);
+    tables_ = {by_id, schedule.copies, states(schedule.pass_slots)};
+    if (schedule.has_runs() || schedule.looks_for_runs) {
+      batches_ = {arena, workers_.count(), states(schedule.batch_slots)};
+      if (schedule.method != Method::planned)
+        offsets_ = arena.take<std::int64_t>(layout_.segments + 1);
+    }
+    if (schedule.method == Method::sort) {
+      cursors_ = arena.take<std::uint32_t>(schedule.chunks * layout_.segments);
+      order_ = arena.take<std::uint32_t>(layout_.steps + kListPadding);
+    }
+    bytes_ = std::max(arena.used(), by_id.used());
+  }
+
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+  void run() const {
+    if (schedule_.looks_for_runs && Ids(context_).look_sorted() &&
+        find_runs(context_, workers_, offsets_)) {
+      return reduce_runs({offsets_});
+    }
+    switch (schedule_.method) {
+      case Method::offsets:
+        copy_offsets(context_, context_.problem.offsets.value(), offsets_);
+        return reduce_runs({offsets_});
+      case Method::planned: {
+        const SortedSteps& plan = *planned_runs(context_.problem, layout_.steps, layout_.id_stride);
+        return reduce_runs({plan.offsets.data(), plan.order.empty() ? nullptr : plan.order.data()});
+      }
+      case Method::sort:
+        sort_steps(context_, workers_, schedule_.chunks, cursors_, offsets_, order_);
+        if (!context_.refused) reduce_runs({offsets_, order_});
+        return;
+      case Method::windows:
+        return workers_.run(schedule_.windows, [&](int worker, std::int64_t window) {
+          for_each_pass([&](Range pass) { reduce_by_id(worker, window, pass, pass, worker); });
+        });
+      case Method::by_step:
+        return write_steps();
+      default:
+        for (std::int64_t window = 0; window < schedule_.windows && !context_.refused; ++window) {
+          if (schedule_.method == Method::shares) reduce_in_shares(window);
+          if (schedule_.method == Method::scan) for_each_pass([&](Range pass) { scan(window, pass); });
+        }
+    }
+  }
+
+ private:
+  [[nodiscard]] Buffers buffers(int worker) const {
+    Arena arena = buffers_[worker];
+    return {arena, layout_, context_.kernels};
+  }
+
+  [[nodiscard]] States states(Arena arena, std::int64_t slots, const Window& window) const {
+    return {arena, context_.recipe, slots, window.columns.size()};
+  }
+
+  [[nodiscard]] Batch batch_by_id(const Buffers& own, std::int64_t number, Range pass,
+                                  Range segments, std::int64_t copy) const {
+    const Window window = schedule_.window(layout_, number);
+    const States all = states(tables_[copy], schedule_.pass_slots, window);
+    return {context_, own,     window,           segments, all.from_slot(segments.begin - pass.begin),
+            nullptr,  schedule_.is_cold};
+  }
+
+  // How many parts each window needs for the threads to have enough.
+  [[nodiscard]] std::int64_t parts_per_window() const {
+    const std::int64_t threads = workers_.count();
+    return threads == 1 ? 1 : ceil_div(kPartsPerThread * threads, schedule_.windows);
+  }
+
+  template <class Visit>
+  void for_each_pass(Visit visit) const {
+    Range{0, layout_.segments}.for_each_piece(schedule_.pass_slots, [&](Range pass) {
+      if (!context_.refused) visit(pass);
+    });
+  }
+
+  void reduce_by_id(int worker, std::int64_t window, Range pass, Range segments,
+                    std::int64_t copy) const {
+    const Buffers own = buffers(worker);
+    if (!segments.empty()) reduce(batch_by_id(own, window, pass, segments, copy));
+  }
+
+  void scan(std::int64_t window, Range pass) const {
+    // Each thread reads every id, so beyond these, more of them would only add to the work.
+    const std::int64_t most = std::max<std::int64_t>(8, schedule_.columns);
+    const std::int64_t parts = std::min({std::int64_t{workers_.count()}, most, pass.size()});
+    Ids(context_).choose_cuts(pass, {cuts_, cuts_ + parts + 1});
+    workers_.run(parts, [&](int worker, std::int64_t part) {
+      reduce_by_id(worker, window, pass, {cuts_[part], cuts_[part + 1]}, 0);
+    });
+  }
+
+  // A table whose order matters goes to one thread. The others are filled together, in a copy for
+  // each stretch of the steps.
+  void fill_in_shares(std::int64_t window, const TableList& tables) const {
+    const Range all{0, layout_.segments};
+    TableList ordered;
+    TableList free;
+    for (const int table : tables)
+      (context_.recipe.tables[table].is_ordered() ? ordered : free).push_back(table);
+    const std::int64_t stretches = free.empty() ? 0 : std::max(workers_.count() - ordered.size(), 1);
+    workers_.run(ordered.size() + stretches, [&](int worker, std::int64_t part) {
+      const Buffers own = buffers(worker);
+      const std::int64_t stretch = part - ordered.size();
+      const std::int64_t copy = std::max<std::int64_t>(stretch, 0);
+      const Batch batch = batch_by_id(own, window, all, all, copy);
+      const TableList some = stretch < 0 ? TableList{ordered[static_cast<int>(part)]} : free;
+      for (const int table : some) start_table(batch, table, copy == 0);
+      const Range steps{0, layout_.steps};
+      fold_steps(batch, some, stretch < 0 ? steps : steps.part(stretch, stretches));
+    });
+    if (stretches < 2) return;
+    workers_.run(workers_.count(), [&](int worker, std::int64_t part) {
+      const Buffers own = buffers(worker);
+      const Range slots = all.part(part, workers_.count());
+      const Batch total = batch_by_id(own, window, all, slots, 0);
+      for (std::int64_t copy = 1; copy < stretches && !slots.empty(); ++copy) {
+        const States other = batch_by_id(own, window, all, slots, copy).states;
+        for (const int table : free) merge_table(total, other, table);
+      }
+    });
+  }
+
+  void reduce_in_shares(std::int64_t window) const {
+    const Range all{0, layout_.segments};
+    const Buffers own = buffers(0);
+    reduce(batch_by_id(own, window, all, all, 0),
+           [&](const TableList& tables) { fill_in_shares(window, tables); });
+  }
+
+  void reduce_runs(const Groups& groups) const {
+    const std::int64_t* offsets = groups.offsets;
+    // The first segment before which there is so much work, counting one for each step and segment.
+    const auto segment_after = [&](std::int64_t work) {
+      const auto is_short = [&](std::int64_t segment) { return offsets[segment] + segment < work; };
+      const auto segments = std::views::iota(std::int64_t{0}, layout_.segments);
+      return std::ranges::partition_point(segments, is_short) - segments.begin();
+    };
+    const Range work{offsets[0], offsets[layout_.segments] + layout_.segments};
+    const std::int64_t parts = parts_per_window();
+    workers_.run(schedule_.windows * parts, [&](int worker, std::int64_t task) {
+      const Window window = schedule_.window(layout_, task / parts);
+      const Range share = work.part(task % parts, parts);
+      const Buffers own = buffers(worker);
+      const States tables = states(batches_[worker], schedule_.batch_slots, window);
+      const std::int64_t end = segment_after(share.end);
+      for (Range some{0, segment_after(share.begin)}; some.end < end;) {
+        const std::int64_t* first = offsets + some.end;
+        const std::int64_t* most = offsets + std::min(end, some.end + schedule_.batch_slots);
+        some = {some.end, std::lower_bound(first + 1, most, *first + schedule_.batch_steps) - offsets};
+        reduce({context_, own, window, some, tables, &groups});
+      }
+    });
+  }
+
+  void write_steps() const {
+    const std::int64_t parts = parts_per_window();
+    workers_.run(schedule_.windows * parts, [&](int worker, std::int64_t task) {
+      normalize(context_, buffers(worker), schedule_.window(layout_, task / parts),
+                Range{0, layout_.steps}.part(task % parts, parts));
+    });
+  }
+
+  const Context& context_;
+  const Layout& layout_;
+  const Schedule& schedule_;
+  const Workers& workers_;
+  Pieces buffers_;
+  Pieces tables_;
+  Pieces batches_;
+  std::int64_t* cuts_ = nullptr;
+  std::int64_t* offsets_ = nullptr;
+  std::uint32_t* cursors_ = nullptr;
+  std::uint32_t* order_ = nullptr;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace
+
+std::size_t scratch_bytes(const Context& context, const Schedule& schedule) {
+  return Run(context, schedule, {}).bytes();
+}
+
+void run_method(const Context& context, const Schedule& schedule, std::byte* scratch) {
+  Run(context, schedule, Arena(scratch)).run();
+}
+
+}  // namespace strew::cpu::segments

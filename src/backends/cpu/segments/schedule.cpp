@@ -1,0 +1,192 @@
+#include "backends/cpu/segments/schedule.hpp"
+
+#include <algorithm>
+
+#include "backends/cpu/kernels/prefetch.hpp"
+#include "backends/cpu/machine.hpp"
+#include "backends/cpu/schedule/schedule.hpp"
+#include "backends/cpu/segments/buffers.hpp"
+#include "backends/cpu/strategies/sorted_steps.hpp"
+
+namespace strew::cpu::segments {
+namespace {
+
+constexpr std::int64_t kScratchPerStep = 16;
+constexpr std::int64_t kScratchPerStatistic = 32;
+
+bool has_no_other_way(const Problem& problem) { return !problem.statistics.empty() || problem.offsets; }
+
+class Planner {
+ public:
+  Planner(const Problem& problem, const Layout& layout, const Recipe& recipe,
+          const SegmentKernels& kernels, const Options& options)
+      : problem_(problem),
+        layout_(layout),
+        recipe_(recipe),
+        options_(options),
+        forced_(options.tuning.strategy),
+        cache_(options.tuning.cache_bytes > 0 ? options.tuning.cache_bytes : core_cache_bytes()),
+        shared_cache_(options.tuning.cache_bytes > 0 ? 8 * cache_ : shared_cache_bytes()),
+        steps_(layout.steps),
+        segments_(layout.segments) {
+    // Strips of equal width, so that none is a sliver.
+    const std::int64_t strips = ceil_div(layout.width, kBlockElements / 2);
+    schedule_.columns = ceil_div(layout.width, strips);
+    schedule_.windows = layout.outer_size * ceil_div(layout.width, schedule_.columns);
+    row_ = schedule_.columns * size_of(layout.data.dtype);
+    for (const Table& table : recipe.tables) {
+      const std::int64_t bytes = (table.has_columns ? schedule_.columns : 1) * size_of(table.state);
+      slot_ += bytes;
+      if (table.phase == Phase::on_demand) continue;
+      busy_slot_ += bytes;
+      if (table.phase == Phase::between) continue;
+      ++folds_;
+      if (table.is_ordered()) ordered_slot_ = std::max(ordered_slot_, bytes);
+      has_powers_ = has_powers_ || table.of == Table::Of::powers;
+    }
+    Arena arena;
+    Buffers(arena, layout, kernels);
+    worker_bytes_ = static_cast<std::int64_t>(arena.used() + (recipe.tables.size() + 2) * Arena::kAlignment);
+  }
+
+  std::optional<Schedule> plan() {
+    if ((forced_ == Strategy::unset && !is_worthwhile()) || !find_room()) return std::nullopt;
+    if (recipe_.tables.empty()) {
+      schedule_.method = Method::by_step;
+    } else if (!plan_runs() && !plan_tables()) {
+      return std::nullopt;
+    }
+    return schedule_;
+  }
+
+ private:
+  // Every segment is begun and finished, which a plain scatter into few of them need not pay for.
+  [[nodiscard]] bool is_worthwhile() const {
+    if (has_no_other_way(problem_)) return true;
+    const Reduction& reduction = problem_.reduction;
+    const bool is_new = problem_.needs_copy() && is_constant(problem_.x);
+    const bool is_narrow = row_ < kLineBytes;
+    if (!reduction.is_stateless() || reduction.omits_nan)
+      return (is_new && is_narrow) || 2 * steps_ >= segments_;
+    if (steps_ < 2 * segments_) return false;
+    return is_new || (is_narrow && segments_ * busy_slot_ <= shared_cache_ / 8);
+  }
+
+  bool find_room() {
+    const double per_element = has_powers_ || recipe_.tables.empty() ? 1.5 : 0.125 * folds_;
+    const auto columns = static_cast<double>(schedule_.columns);
+    const double nanoseconds = static_cast<double>(steps_) * (0.5 * folds_ + columns * per_element) +
+                               static_cast<double>(segments_ * busy_slot_) / 16;
+    const auto limit =
+        static_cast<std::int64_t>(std::min<std::size_t>(options_.scratch_limit, INT64_MAX));
+    schedule_.workers = {options_, static_cast<double>(schedule_.windows) * nanoseconds,
+                         limit / (2 * (worker_bytes_ + slot_))};
+    threads_ = schedule_.workers.count();
+    const std::int64_t extra = problem_.statistics.empty() ? 0 : kScratchPerStatistic;
+    const std::int64_t bound = kScratchPerStep * steps_ + extra * segments_ * schedule_.columns;
+    const std::int64_t tile = std::max(cache_ - worker_bytes_, 2 * slot_);
+    room_ = std::min(bound + threads_ * tile,
+                     limit - threads_ * worker_bytes_ - 8 * std::int64_t{Arena::kAlignment});
+    return room_ >= threads_ * slot_;
+  }
+
+  bool plan_runs() {
+    // A batch's tables stay in the cache, and so does its data if a second pass will read it.
+    schedule_.batch_slots = std::clamp<std::int64_t>(
+        std::min(cache_ / 8, room_ / threads_ / 2) / slot_, 1, segments_);
+    const bool rereads = std::ranges::count(recipe_.tables, Phase::second, &Table::phase) > 0;
+    schedule_.batch_steps = rereads ? cache_ / 4 / std::max(row_, kLineBytes / 4) : steps_;
+    const std::int64_t spare =
+        room_ - threads_ * schedule_.batch_slots * slot_ - (segments_ + 1) * 8;
+    if (problem_.offsets) {
+      schedule_.method = Method::offsets;
+      return spare >= 0;
+    }
+    if (forced_ == Strategy::tables) return false;
+
+    // Runs of single elements repay their bookkeeping only if they are several long.
+    const bool is_forced = forced_ == Strategy::runs;
+    const bool sorted_pays = is_forced || (steps_ >= (row_ < 32 ? 4 : 1) * segments_ && steps_ >= 2048);
+    const std::int64_t tables = segments_ * busy_slot_;
+    const bool is_wide = row_ >= kLineBytes;
+    if (const SortedSteps* plan = planned_runs(problem_, steps_, layout_.id_stride)) {
+      schedule_.method = Method::planned;
+      if (is_forced || is_wide || (plan->order.empty() && sorted_pays)) return true;
+    }
+    schedule_.looks_for_runs = spare >= 0 && sorted_pays;
+    schedule_.method = Method::sort;
+    schedule_.chunks = std::min(threads_, (spare - 4 * (steps_ + kListPadding)) / (4 * segments_));
+    const bool sort_pays =
+        is_wide ? tables > (folds_ > 1 ? threads_ * cache_ : shared_cache_ / 4)
+                : busy_slot_ >= 2 * kLineBytes && tables > shared_cache_ / 2;
+    if (schedule_.chunks > 0 && (is_forced || sort_pays)) return true;
+    schedule_.chunks = 0;
+    return false;
+  }
+
+  [[nodiscard]] bool shares_pay() const {
+    if (segments_ * slot_ * threads_ > room_) return false;
+    if (options_.tuning.eager_threads) return segments_ * busy_slot_ <= cache_;
+    if (steps_ < 2 * threads_ * segments_) return false;
+    // Routing a narrow term to its owner costs as much as folding it into a table that is near.
+    if (ordered_slot_ > 0)
+      return !has_powers_ && ordered_slot_ < 32 && segments_ * ordered_slot_ <= cache_ / 4;
+    return segments_ * busy_slot_ <= std::max(cache_, shared_cache_ / 4 / threads_);
+  }
+
+  bool plan_tables() {
+    if (problem_.offsets) return false;
+    const std::int64_t windows = schedule_.windows;
+    const bool divides = windows % threads_ == 0 || windows >= 4 * threads_;
+    schedule_.method = divides ? Method::windows : shares_pay() ? Method::shares : Method::scan;
+    schedule_.copies = schedule_.method == Method::scan ? 1 : threads_;
+    const std::int64_t most = room_ / schedule_.copies / slot_;
+    schedule_.pass_slots = ceil_div(segments_, ceil_div(segments_, most));
+    const std::int64_t owners = schedule_.method == Method::scan ? threads_ : 1;
+    schedule_.is_cold = schedule_.pass_slots * busy_slot_ / owners >
+                        (schedule_.columns == 1 ? shared_cache_ / 8 : cache_ / 8);
+    return true;
+  }
+
+  const Problem& problem_;
+  const Layout& layout_;
+  const Recipe& recipe_;
+  const Options& options_;
+  const Strategy forced_;
+  const std::int64_t cache_;
+  const std::int64_t shared_cache_;
+  const std::int64_t steps_;
+  const std::int64_t segments_;
+  Schedule schedule_;
+  std::int64_t threads_ = 1;
+  int folds_ = 0;
+  bool has_powers_ = false;
+  // In bytes: a row of the data; a slot of all tables, of those that are always filled, and of the
+  // widest whose order matters; a worker's buffers; and the scratch that is left for the rest.
+  std::int64_t row_ = 0;
+  std::int64_t slot_ = 0;
+  std::int64_t busy_slot_ = 0;
+  std::int64_t ordered_slot_ = 0;
+  std::int64_t worker_bytes_ = 0;
+  std::int64_t room_ = 0;
+};
+
+}  // namespace
+
+bool Schedule::may_pay(const Problem& problem, const Options& options) {
+  constexpr std::int64_t kLeastPlainSteps = 1 << 14;
+  const Strategy forced = options.tuning.strategy;
+  if (forced != Strategy::unset) return forced == Strategy::tables || forced == Strategy::runs;
+  const Reduction& reduction = problem.reduction;
+  return has_no_other_way(problem) ||
+         (reduction.op != Op::set &&
+          (!reduction.is_stateless() || problem.count_of(problem.steps) >= kLeastPlainSteps));
+}
+
+std::optional<Schedule> Schedule::of(const Problem& problem, const Layout& layout,
+                                     const Recipe& recipe, const SegmentKernels& kernels,
+                                     const Options& options) {
+  return Planner(problem, layout, recipe, kernels, options).plan();
+}
+
+}  // namespace strew::cpu::segments

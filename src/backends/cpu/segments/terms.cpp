@@ -1,0 +1,149 @@
+#include "backends/cpu/segments/terms.hpp"
+
+namespace strew::cpu::segments {
+
+using Of = Table::Of;
+
+Terms::Terms(const Batch& batch, const Matrix& data, StepList steps, const std::uint32_t* slots)
+    : batch_(batch),
+      buffers_(batch.buffers),
+      kernels_(batch.context.kernels),
+      data_(data),
+      steps_(steps),
+      slots_(slots),
+      count_(steps.count * batch.width()) {}
+
+bool Terms::are_data(const Table& table, const Matrix& data, std::int64_t width) {
+  return table.of == Of::values && !table.skips_nan && table.input == data.dtype &&
+         size_of(table.state) == size_of(data.dtype) &&
+         (width == 1 ? data.is_dense(1) : data.has_contiguous_rows(width));
+}
+
+ListedRows Terms::listed(const Table& table) {
+  const std::int64_t width = table.has_columns ? batch_.width() : 1;
+  const bool needs_dense = width == 1 && batch_.groups != nullptr && steps_.listed != nullptr;
+  if (are_data(table, data_, width) && !needs_dense)
+    return Buffers::in_place(data_, steps_, width, true);
+  const std::int64_t size = size_of(table.state);
+  const Matrix terms{const_cast<std::byte*>(dense(table)), width * size, size, table.state};
+  return Buffers::in_place(terms, consecutive({0, steps_.count}), width, false);
+}
+
+const std::byte* Terms::dense(const Table& table) {
+  std::byte* terms = buffers_.terms;
+  switch (table.of) {
+    case Of::ones:
+      return ones(table);
+    case Of::keys:
+      return keys(table);
+    case Of::ranks:
+      kernels_.rank(buffers_.widened, keys(table), steps(), count_, kFloats.contains(table.input));
+      return buffers_.widened;
+    case Of::best_steps:
+      return best_steps(table);
+    case Of::steps:
+      return ordered_steps(table);
+    case Of::deviations:
+      return without_nan(table, deviations(table));
+    case Of::squares:
+      kernels_.multiply(terms, deviations(table), deviations(table), count_);
+      return without_nan(table, terms);
+    case Of::powers:
+      return without_nan(table, powers(table));
+    default:
+      return without_nan(table, input_as(table, table.state));
+  }
+}
+
+const std::byte* Terms::input(const Table& table) {
+  if (packed_ == nullptr) {
+    // The processor follows ascending steps of narrow rows by itself.
+    const bool is_cold = batch_.groups != nullptr || batch_.width() > 1;
+    packed_ = buffers_.read(buffers_.packed, data_, steps_, batch_.width(), is_cold);
+  }
+  return buffers_.convert(buffers_.converted, table.input, packed_, data_.dtype, count_);
+}
+
+const std::byte* Terms::input_as(const Table& table, DType type) {
+  return buffers_.convert(buffers_.widened, type, input(table), table.input, count_);
+}
+
+const std::byte* Terms::centers(const Table& table) const {
+  return buffers_.read(buffers_.spare, batch_.states.matrix(table.center),
+                       {slots_, 0, steps_.count}, batch_.width(), batch_.is_cold);
+}
+
+// Each element's step.
+const std::byte* Terms::steps() const {
+  const auto* listed = reinterpret_cast<const std::byte*>(steps_.listed);
+  if (listed == nullptr) {
+    kernels_.count_from(reinterpret_cast<std::uint32_t*>(buffers_.flags),
+                        static_cast<std::uint32_t>(steps_.first), 1, steps_.count);
+    listed = buffers_.flags;
+  }
+  return buffers_.repeat(buffers_.spare, listed, steps_.count, batch_.width());
+}
+
+const std::byte* Terms::keys(const Table& table) {
+  const KeyRule rule = table.key_rule();
+  kernels_.to_keys[by_size(table.input)](buffers_.terms, input(table), count_, rule);
+  if (table.zeros_tie)
+    kernels_.tie_zeros[by_word(table.input)](buffers_.terms, count_, rule.gap - rule.offset);
+  return buffers_.terms;
+}
+
+const std::byte* Terms::ones(const Table& table) {
+  if (!table.skips_nan)
+    return buffers_.fill(buffers_.flags, repeated(1, 4), DType::int32, steps_.count);
+  const DType type = size_of(table.input) == 8 ? DType::float64 : DType::float32;
+  const std::byte* values = buffers_.convert(buffers_.spare, type, input(table), table.input, count_);
+  kernels_.is_number[by_word(type)](buffers_.flags, values, count_);
+  return buffers_.flags;
+}
+
+const std::byte* Terms::without_nan(const Table& table, const std::byte* terms) {
+  if (!table.skips_nan) return terms;
+  const std::byte* is_number = ones(table);
+  const std::byte* nothing = buffers_.fill(buffers_.spare, table.identity(), table.state, count_);
+  kernels_.choose[by_size(table.state)](buffers_.terms, is_number, terms, nothing, count_);
+  return buffers_.terms;
+}
+
+const std::byte* Terms::best_steps(const Table& table) {
+  std::byte* ranks = buffers_.widened;
+  const std::byte* zeros = buffers_.fill(buffers_.terms, 0, DType::int32, count_);
+  kernels_.rank(ranks, zeros, steps(), count_, false);
+  kernels_.differ[1](buffers_.flags, keys(table), centers(table), count_);
+  const std::byte* nothing = buffers_.fill(buffers_.spare, table.identity(), table.state, count_);
+  kernels_.choose[3](ranks, buffers_.flags, nothing, ranks, count_);
+  return without_nan(table, ranks);
+}
+
+// Step s becomes the lowest int32 plus 1 + s, or the highest less s.
+const std::byte* Terms::ordered_steps(const Table& table) const {
+  const std::uint32_t origin = table.reversed ? INT32_MAX : 0x80000001;
+  const std::uint32_t stride = table.reversed ? UINT32_MAX : 1;
+  auto* terms = reinterpret_cast<std::uint32_t*>(buffers_.terms);
+  if (steps_.listed == nullptr) {
+    kernels_.count_from(terms, origin + static_cast<std::uint32_t>(steps_.first) * stride, stride,
+                        steps_.count);
+  } else {
+    for (std::int64_t i = 0; i < steps_.count; ++i) terms[i] = origin + steps_.listed[i] * stride;
+  }
+  return buffers_.terms;
+}
+
+const std::byte* Terms::deviations(const Table& table) {
+  if (deviations_about_ != table.center)
+    kernels_.subtract(buffers_.centers, input_as(table, DType::float64), centers(table), count_);
+  deviations_about_ = table.center;
+  return buffers_.centers;
+}
+
+const std::byte* Terms::powers(const Table& table) {
+  const DType rounded = batch_.table(table.center).state;
+  kernels_.power[by_word(rounded)](buffers_.terms, input_as(table, rounded), centers(table), count_);
+  return buffers_.convert(buffers_.widened, table.state, buffers_.terms, rounded, count_);
+}
+
+}  // namespace strew::cpu::segments
