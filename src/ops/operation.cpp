@@ -169,12 +169,6 @@ class BoundOperation {
 
 }  // namespace
 
-MutableView nowhere(DType dtype, const Dims& shape, Device device) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return {reinterpret_cast<void*>(std::uintptr_t{1} << 60U), dtype, shape,
-          row_major_strides(shape, dtype), device};
-}
-
 Inferred infer(const Operation& operation, const Tensors& tensors) {
   return named(name_of_call(operation), [&] {
     BoundOperation bound(operation, tensors);

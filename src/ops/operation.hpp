@@ -63,7 +63,4 @@ Dims result_shape(const Operation& operation, const Tensors& tensors);
 void run(const Operation& operation, const Tensors& tensors, std::span<const MutableView> outs,
          FunctionRef<void(Request&)> execute);
 
-/// A tensor at an address that no real one has, as the output of a program that will not write it.
-MutableView nowhere(DType dtype, const Dims& shape, Device device = {});
-
 }  // namespace strew::ops

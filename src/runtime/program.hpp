@@ -62,6 +62,10 @@ class Program final : public Recycled<Program> {
   void add(std::span<const Request> requests);
   void add(const Request& request) { add({&request, 1}); }
   void add(Pass pass);
+  /// Appends one stage that works out `statistics` of the updates that `scatter` sends to each
+  /// element of a table, of which `scatter.x` gives only the shape. False, with nothing appended,
+  /// if the back end has no such stage.
+  bool add_fused(Request scatter, std::vector<Statistic> statistics);
 
   [[nodiscard]] Device device() const { return device_; }
   [[nodiscard]] std::size_t workspace_size() const;
@@ -102,6 +106,8 @@ class Program final : public Recycled<Program> {
   void supply_operands(Request& request);
   View on_host(const Scalar& value, const Dims& shape);
   void lower(Request& request, Stage& stage);
+  bool lower_on_offsets(Request request, std::int64_t extent, Stage& stage);
+  bool adopt_if_fused(const Request& lowered, Problem& problem, Stage& stage);
   void plan(Stages& group);
   void plan(Stage& stage);
   void run_until(const Stage* end, std::byte* workspace, void* stream);

@@ -160,6 +160,7 @@ void Program::lower(Request& request, Stage& stage) {
   WholeOperands whole(request);
   if (op_def.offsets_extent != nullptr) {
     const std::int64_t extent = op_def.offsets_extent(request);
+    if (lower_on_offsets(request, extent, stage)) return;
     whole.replace_index(segment_of_each(*this, whole.index(), extent));
   }
   if (request.scale) {
@@ -186,6 +187,63 @@ void Program::lower(Request& request, Stage& stage) {
   stage.form = request.row->form;
   stage.op = request.op;
   stage.options = request.options;
+}
+
+bool Program::adopt_if_fused(const Request& lowered, Problem& problem, Stage& stage) {
+  bool overlaps = false;
+  problem.for_each_input([&](const View& input) {
+    overlaps = overlaps || may_overlap(input, problem.out);
+    for (const Statistic& statistic : problem.statistics) {
+      // Each element is read before its own result is written.
+      const bool is_in_place = statistic.is_by_step() && &input == &problem.values &&
+                               same_elements(input, statistic.out);
+      overlaps = overlaps || (!is_in_place && may_overlap(input, statistic.out));
+    }
+  });
+  if (overlaps || !backend_.fuses(problem, lowered.options)) return false;
+  stage.problem = std::move(problem);
+  stage.form = lowered.row->form;
+  stage.op = lowered.op;
+  stage.options = lowered.options;
+  return true;
+}
+
+bool Program::lower_on_offsets(Request request, std::int64_t extent, Stage& stage) {
+  const View offsets = request.indices;
+  if (purpose_ != Purpose::run || request.mapping != nullptr || request.scale || offsets.rank() != 1)
+    return false;
+  check_on(device_, offsets, "indptr");
+  request.indices = nowhere(DType::int64, {extent}, device_);
+  Problem problem;
+  lowering::validate_and_default(request);
+  lowering::lower(request, problem);
+  problem.offsets = offsets;
+  if (problem.components[0].rule.extent != offsets.shape[0] - 1 ||
+      !adopt_if_fused(request, problem, stage)) {
+    return false;
+  }
+  if (main_ == nullptr) main_ = &stage;
+  return true;
+}
+
+bool Program::add_fused(Request scatter, std::vector<Statistic> statistics) {
+  if (purpose_ != Purpose::run) return false;
+  scatter.x = scatter.out = nowhere(scatter.updates.dtype, scatter.x.shape, device_);
+  scatter.op = Op::set;
+  scatter.options.nan = Nan::unset;
+  Problem problem;
+  lowering::validate_and_default(scatter);
+  lowering::lower(scatter, problem);
+  // What `explain` reports.
+  problem.reduction = statistics.at(0).reduction;
+  scatter.op = problem.reduction.op;
+  problem.statistics = std::move(statistics);
+  Stages group;
+  Stage& stage = append_stage(group);
+  if (!adopt_if_fused(scatter, problem, stage)) return false;
+  if (main_ == nullptr) main_ = &stage;
+  plan(group);
+  return true;
 }
 
 // An input that overlaps an output of the group is first copied to a temporary.

@@ -96,6 +96,12 @@ Dims infer_shape(const Request& request) {
                                                 : lowering::gathered_shape(validated);
 }
 
+MutableView nowhere(DType dtype, const Dims& shape, Device device) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return {reinterpret_cast<void*>(std::uintptr_t{1} << 60U), dtype, shape,
+          row_major_strides(shape, dtype), device};
+}
+
 void run_once(Request request) {
   named(operator_of(request).name, [&] { find_size(request); });
   Call(request).run();

@@ -33,6 +33,9 @@ Dims table_shape(const Request& request);
 /// The shape of the result. Reads no data.
 Dims infer_shape(const Request& request);
 
+/// A tensor at an address that no real one has, for a program that will not touch it.
+MutableView nowhere(DType dtype, const Dims& shape, Device device = {});
+
 /// `find_size`, and then the call.
 void run_once(Request request);
 

@@ -30,7 +30,12 @@ struct Statistic {
     std,
     logsumexp,
     argmin,
-    argmax
+    argmax,
+    // The two halves of a softmax, with `power = exponential(x - shift)`. The difference and the
+    // power are each rounded to the type of `shifts`.
+    sum_of_powers,  ///< in `reduction.running`
+    softmax,        ///< for each element of the data, `power / sum`
+    log_softmax     ///< for each element of the data, `(x - shift) - sum`
   };
 
   Kind kind = Kind::fold;
@@ -44,18 +49,28 @@ struct Statistic {
   /// What a segment gives in which nothing takes part.
   Scalar fill{0};
   std::int64_t ddof = 0;
+  /// For positions: -0 equals +0.
+  bool zeros_tie = false;
+  /// For the halves of a softmax: one entry for each segment.
+  View shifts = {};
+  View sums = {};
+
+  /// Whether `out` has the shape of the data. `fill` is then for elements whose id is skipped.
+  [[nodiscard]] bool is_by_step() const { return kind >= Kind::softmax; }
 };
 
 /// The sum of squared deviations about a rounded mean, less the `excess` which that rounding adds.
 /// Without this, a mean of large values that is off by more than their spread would swamp it.
-STREW_INLINE double squares_about_mean(double squares, double excess) {
-  if (squares > excess) return squares - excess;
-  return squares < __builtin_huge_val() ? 0 : squares;
+/// `V` is a double or a compiler vector of them.
+template <class V>
+STREW_INLINE V squares_about_mean(V squares, V excess) {
+  return squares > excess ? squares - excess : squares < __builtin_huge_val() ? V{} : squares;
 }
 
 /// NaN where too few values leave none.
-STREW_INLINE double degrees_of_freedom(double count, double ddof) {
-  return count > ddof ? count - ddof : __builtin_nan("");
+template <class V>
+STREW_INLINE V degrees_of_freedom(V count, V ddof) {
+  return count > ddof ? count - ddof : V{} + __builtin_nan("");
 }
 
 /// What keeps the exponentials of a segment from overflowing. An infinite maximum needs none, and

@@ -145,7 +145,7 @@ Results run(Request& request, const Attributes& attributes, const Arguments& buf
     if (buffers.out.is_none()) {
       request.out_is_disposable = true;
       if (!request.omits_x && op_def.expand == nullptr && is_inspected()) {
-        request.out = ops::nowhere(request.x.dtype, shape, request.x.device);
+        request.out = nowhere(request.x.dtype, shape, request.x.device);
       } else {
         results.out = allocate(shape, op_def.outputs == Outputs::positions);
         read_view(results.out, "the result", request.out);
