@@ -41,7 +41,7 @@ struct Explanation {
   std::string_view backend;
   std::string_view strategy;
   /// The kernel that each thread runs: `apply` (rows), `stream` (single elements), `accumulate`
-  /// (running values) or `exact` (exact sums).
+  /// (running values), `exact` (exact sums) or `terms` (segments, with the method after a slash).
   std::string_view kernel;
   std::string_view isa;
   int threads = 1;

@@ -125,7 +125,7 @@ class Property : public ::testing::Test {
     }
   }
 
-  int streamed() { return seen_[concat("split stream ", active_isa(), " 1")]; }
+  int seen(const std::string& path) { return seen_[path]; }
 
   void compare_exact_sums(Strategy strategy) {
     exact_ = true;
@@ -144,7 +144,7 @@ TEST_F(Property, ThePlannersChoiceGivesTheReferenceBits) {
   compare_many(Strategy::unset);
   expect_reached(Strategy::split, "apply");
   expect_reached(Strategy::split, "accumulate");
-  EXPECT_GE(streamed(), enough());
+  EXPECT_GE(seen(concat("split stream ", active_isa(), " 1")), enough());
 }
 
 TEST_F(Property, AJobReadsEveryAddressAnewWhenItRuns) {
@@ -173,6 +173,14 @@ INSTANTIATE_TEST_SUITE_P(Each, ForcedProperty,
                                            Strategy::sort, Strategy::last_writer,
                                            Strategy::planned),
                          [](const auto& named) { return std::string(name_of(named.param)); });
+
+// `segment_property_test.cpp` has cases made for these. Here they meet every other form and rule.
+TEST_F(Property, TheSegmentStrategiesGiveTheReferenceBits) {
+  compare_many(Strategy::tables);
+  compare_many(Strategy::runs);
+  for (const char* path : {"tables terms/windows", "runs terms/sort"})
+    EXPECT_GE(seen(concat(path, " ", active_isa(), " 1")), enough()) << path;
+}
 
 class ExactProperty : public ForcedProperty {};
 

@@ -32,15 +32,17 @@ class SegmentJob final : public Job {
   }
 
   void describe(Explanation& explanation) const override {
+    constexpr std::string_view kByMethod[] = {"terms/offsets", "terms/planned", "terms/sort", "terms/windows",
+ "terms/shares", "terms/scan", "terms/by_step"};
     const Context probing = context();
-    const bool has_runs =
-        schedule_.has_runs() || (schedule_.looks_for_runs && Ids(probing).look_sorted());
+    const bool is_sorted = schedule_.looks_for_runs && Ids(probing).look_sorted();
+    const bool has_runs = is_sorted || schedule_.has_runs();
     explanation.backend = "cpu";
     explanation.isa = name_of(isa_);
     explanation.strategy = name_of(schedule_.method == Method::planned ? Strategy::planned
                                    : has_runs                          ? Strategy::runs
                                                                        : Strategy::tables);
-    explanation.kernel = "terms";
+    explanation.kernel = is_sorted ? "terms/sorted" : kByMethod[static_cast<int>(schedule_.method)];
     explanation.threads = schedule_.workers.count();
     explanation.row_elements = layout_.width;
   }
