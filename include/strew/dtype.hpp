@@ -7,8 +7,8 @@
 
 namespace strew {
 
-/// Element and index types. Those from `float8_e4m3fn` on can only be set and gathered; `bytesN`
-/// stands for any other type of that size.
+/// Element and index types. Those from `float8_e4m3fn` on have no arithmetic; `bytesN` stands for
+/// any other type of that size.
 enum class DType : std::int32_t {
   boolean = 1,
   int8,
@@ -27,6 +27,8 @@ enum class DType : std::int32_t {
   complex128,
   float8_e4m3fn,
   float8_e5m2,
+  /// NumPy's datetimes and timedeltas: int64 ticks, of which the lowest is NaT and acts as NaN.
+  time64,
   bytes1,
   bytes2,
   bytes4,
@@ -63,9 +65,9 @@ inline constexpr DTypeSet kIntegers = kSigned | kUnsigned;
 inline constexpr DTypeSet kFloats{DType::float16, DType::bfloat16, DType::float32, DType::float64};
 inline constexpr DTypeSet kComplex{DType::complex64, DType::complex128};
 inline constexpr DTypeSet kNumbers = kIntegers | kFloats | kComplex;
-inline constexpr DTypeSet kOpaque{DType::float8_e4m3fn, DType::float8_e5m2, DType::bytes1,
-                                  DType::bytes2,        DType::bytes4,      DType::bytes8,
-                                  DType::bytes16};
+inline constexpr DTypeSet kOpaque{DType::float8_e4m3fn, DType::float8_e5m2, DType::time64,
+                                  DType::bytes1,        DType::bytes2,      DType::bytes4,
+                                  DType::bytes8,        DType::bytes16};
 inline constexpr DTypeSet kAllTypes = kNumbers | kOpaque | DTypeSet{DType::boolean};
 
 /// Bytes per element.
@@ -74,7 +76,7 @@ constexpr std::int64_t size_of(DType type) {
   // As temporaries, these sets would be built anew on every call.
   constexpr DTypeSet kTwo{int16, uint16, float16, bfloat16, bytes2};
   constexpr DTypeSet kFour{int32, uint32, float32, bytes4};
-  constexpr DTypeSet kEight{int64, uint64, float64, complex64, bytes8};
+  constexpr DTypeSet kEight{int64, uint64, float64, complex64, time64, bytes8};
   if (kFour.contains(type)) return 4;
   if (kEight.contains(type)) return 8;
   return kTwo.contains(type) ? 2 : type == complex128 || type == bytes16 ? 16 : 1;

@@ -13,7 +13,8 @@ namespace strew {
 template <class Enum>
 STREW_API std::string_view name_of(Enum value);
 
-/// Throws `Error`, listing the valid names, if `name` is none of them.
+/// Throws `Error`, listing the valid names, if `name` is none of them. An `Op` may also be
+/// "sum", "prod" or "last".
 template <class Enum>
 STREW_API Enum parse(std::string_view name);
 

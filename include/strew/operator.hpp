@@ -95,6 +95,10 @@ struct Operator {
   bool takes_initial = false;
   /// Whether the data is converted to the dtype of `out` where `x` is omitted.
   bool converts_data = false;
+  /// Whether it takes `Op::first`.
+  bool takes_first = false;
+  /// Whether `Request::mode` lists ops, as in "min,max", whose results lie on a new first axis.
+  bool stacks_ops = false;
   /// Set if there are segments. It may depend on ranks and on empty data, but on no other extent.
   SegmentAxes (*segment_axes)(const Request& request) = nullptr;
   /// The default number of segments. It may read only the index and the attributes.
@@ -106,6 +110,9 @@ struct Operator {
   std::int64_t (*offsets_extent)(const Request& request) = nullptr;
   /// Set if the operator is more than one scatter or gather. Appends its stages to `program`.
   void (*expand)(const Request& request, Program& program) = nullptr;
+  /// Set if that depends on the requests, of which there may be several. Appends their stages and
+  /// returns true, or leaves each to be one scatter.
+  bool (*try_expand)(std::span<const Request> requests, Program& program) = nullptr;
   /// Whether it only prepares the operands of another operator, so that `explain` skips it.
   bool is_auxiliary = false;
 };

@@ -12,8 +12,8 @@
 
 namespace strew {
 
-/// How an update combines with the element it reaches. There is no default. The last three are
-/// named "and", "or" and "xor".
+/// How an update combines with the element it reaches. There is no default. The bitwise ones are
+/// named "and", "or" and "xor". Those from `first` on are for `segment_reduce` alone.
 enum class Op : std::int32_t {
   unset,
   set,
@@ -26,7 +26,19 @@ enum class Op : std::int32_t {
   mean,
   bit_and,
   bit_or,
-  bit_xor
+  bit_xor,
+  first,
+  count,
+  var,
+  std,
+  logsumexp,
+  argmin,
+  argmax,
+
+  // Other spellings.
+  sum = add,
+  prod = mul,
+  last = set,
 };
 
 /// What a negative index means. It is applied before `Bounds`, to each component.
@@ -126,6 +138,11 @@ struct Options {
   /// For `gather_scatter`: the zeros that the result starts from take part in every op, and not
   /// only in `add`, `sub` and `div`.
   bool include_zeros = false;
+  /// For the functions of `segments.hpp`: the axis of `data` at which the shape of `ids` begins. A
+  /// `Request` may give it as its `axis` instead.
+  int segment_axis = 0;
+  /// `var` and `std` divide by the number of values less this.
+  std::int64_t ddof = 0;
 
   /// Internal.
   Tuning tuning = {};

@@ -22,6 +22,10 @@ class STREW_API Plan {
   Plan(const View& index, std::int64_t size, const Options& options = {});
   /// For the nd form: `indices` is [..., K], and `size` holds the K extents.
   static Plan for_nd(const View& indices, const Dims& size, const Options& options = {});
+  /// For segments given by where they start, as the rows of a CSR matrix are: [0, 2, 2, 3] stands
+  /// for the int64 ids [0, 0, 2] and a size of 3. Throws `Error` unless `offsets` has one axis of
+  /// integers, which start at 0 and never fall.
+  static Plan from_offsets(const View& offsets, const Options& options = {});
 
   /// The plan's own copy of the index. Its `View::plan` leads calls back to the plan.
   [[nodiscard]] const View& index() const;

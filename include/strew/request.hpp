@@ -27,7 +27,7 @@ struct Request {
   View updates = {};
   Op op = Op::unset;
 
-  /// Slices, elements and cache forms.
+  /// Slices, elements and cache forms, and strew's own segment functions.
   int axis = 0;
   /// nd form: the leading axes that `x` and `indices` share.
   int batch_dims = 0;

@@ -3,17 +3,18 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "strew/detail/export.hpp"
 #include "strew/options.hpp"
 #include "strew/routine.hpp"
 #include "strew/view.hpp"
 
-// The shape of `data` begins with that of `ids`, which puts each slice of it into a segment. Ids
-// need not be sorted, and a negative one is out of range unless `Options::negative` says otherwise.
-// An input that overlaps an output is read as it was before the call. A refused call throws `Error`
-// and leaves its outputs as they were. On a GPU, finding the number of segments or the distinct ids
-// waits for the stream.
+// From `Options::segment_axis` on, the shape of `data` begins with that of `ids`, which puts each
+// slice of it into a segment. One axis of segments replaces those axes. Ids need not be sorted, and
+// a negative one is out of range unless `Options::negative` says otherwise. An input that overlaps
+// an output is read as it was before the call. A refused call throws `Error` and leaves its outputs
+// as they were. On a GPU, finding the number of segments or the distinct ids waits for the stream.
 
 namespace strew {
 
@@ -29,12 +30,29 @@ STREW_API Dims segment_shape(const View& data, const View& ids,
 
 /// Folds each segment's slices, in order, into its slice of `out`, which has a `segment_shape`.
 ///
-/// An empty segment gives `Options::fill_value`: by default 0, 1 for `mul` and all bits set for
-/// `bit_and`. Not for `sub` or `div`. `data` is converted to the dtype of `out`, which may be of
-/// its own kind or of a later one among bool, integers, floats and complex numbers: so a sum of
-/// uint8 need not wrap.
+/// `op` is any but `sub` and `div`. For `count`, `argmin` and `argmax`, `out` is int64. For the
+/// others `data` is converted to the dtype of `out`, which may be of its own kind or of a later one
+/// among bool, integers, floats and complex numbers: so a sum of uint8 need not wrap. `var`, `std`
+/// and `logsumexp` give real floats, which they work out in float64.
+///
+/// An empty segment gives `Options::fill_value`. By default that is 0, but 1 for `mul`, all bits
+/// set for `bit_and`, -inf for `logsumexp`, -1 for a position and NaT for a time.
 STREW_API void segment_reduce(const MutableView& out, const View& data, const View& ids, Op op,
                               const Options& options = {});
+
+/// One of several results of a `segment_reduce`.
+struct SegmentResult {
+  MutableView out;
+  Op op = Op::unset;
+  /// In place of `Options::fill_value`.
+  std::optional<Scalar> fill_value = std::nullopt;
+};
+
+/// Several ops over one grouping, each with the bits of its own call. No two outputs may overlap.
+///
+///     segment_reduce_many({{{means, Op::mean}, {counts, Op::count}}}, data, ids);
+STREW_API void segment_reduce_many(std::span<const SegmentResult> results, const View& data,
+                                   const View& ids, const Options& options = {});
 
 /// Where each segment first has the value that `segment_reduce` gives for `max`, as a row-major
 /// position in `ids`, or -1 if it is empty. `out` is int64 and has a `segment_shape`.
@@ -93,6 +111,9 @@ STREW_API void coalesce(const MutableView& unique_ids, const MutableView& sums, 
 
 STREW_API Routine prepare_segment_reduce(const MutableView& out, const View& data, const View& ids,
                                          Op op, const Options& options = {});
+STREW_API Routine prepare_segment_reduce_many(std::span<const SegmentResult> results,
+                                              const View& data, const View& ids,
+                                              const Options& options = {});
 STREW_API Routine prepare_segment_argmax(const MutableView& out, const View& data, const View& ids,
                                          const Options& options = {});
 STREW_API Routine prepare_segment_argmin(const MutableView& out, const View& data, const View& ids,

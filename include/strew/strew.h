@@ -73,7 +73,8 @@ enum {
   STREW_CODE_COMPLEX = 5,
   STREW_CODE_BOOL = 6,
   STREW_CODE_FLOAT8_E4M3FN = 10,
-  STREW_CODE_FLOAT8_E5M2 = 12
+  STREW_CODE_FLOAT8_E5M2 = 12,
+  STREW_CODE_TIME = 128 /* strew's own: int64 ticks, of which the lowest is NaT and acts as NaN */
 };
 
 typedef struct strew_dtype {
@@ -116,6 +117,7 @@ static inline strew_dtype strew_make_dtype(uint8_t code, uint8_t bits) {
 #define STREW_FLOAT64 strew_make_dtype(STREW_CODE_FLOAT, 64)
 #define STREW_COMPLEX64 strew_make_dtype(STREW_CODE_COMPLEX, 64)
 #define STREW_COMPLEX128 strew_make_dtype(STREW_CODE_COMPLEX, 128)
+#define STREW_TIME64 strew_make_dtype(STREW_CODE_TIME, 64)
 
 /** A dense, row-major tensor on the CPU. It refers to `shape` and does not copy it. */
 static inline strew_tensor strew_make_tensor(const void* data, strew_dtype dtype, int32_t ndim,
@@ -145,7 +147,19 @@ enum {
   STREW_OP_MEAN = 8,
   STREW_OP_AND = 9,
   STREW_OP_OR = 10,
-  STREW_OP_XOR = 11
+  STREW_OP_XOR = 11,
+  /* For segments alone. */
+  STREW_OP_FIRST = 12,
+  STREW_OP_COUNT = 13,
+  STREW_OP_VAR = 14,
+  STREW_OP_STD = 15,
+  STREW_OP_LOGSUMEXP = 16,
+  STREW_OP_ARGMIN = 17,
+  STREW_OP_ARGMAX = 18,
+  /* Other spellings. */
+  STREW_OP_SUM = STREW_OP_ADD,
+  STREW_OP_PROD = STREW_OP_MUL,
+  STREW_OP_LAST = STREW_OP_SET
 };
 
 /** What a negative index means. It is applied before `strew_bounds`, to each component. */
@@ -234,6 +248,12 @@ typedef struct strew_options {
   /** 1: in `strew_gather_scatter`, the zeros that the result starts from take part in every op, and
    * not only in `add`, `sub` and `div`. */
   int64_t include_zeros;
+
+  /** For the segment functions: the axis of `data` at which the shape of `ids` begins. A request
+   * may give it as its `axis` instead. */
+  int64_t segment_axis;
+  /** `var` and `std` divide by the number of values less this. */
+  int64_t ddof;
 } strew_options;
 
 /* ---- Windows and keys ------------------------------------------------------------------------ */
@@ -305,7 +325,7 @@ typedef struct strew_request {
   /** May stay unset where the operator has only one. */
   strew_op op;
 
-  /** Slices, elements and cache forms. */
+  /** Slices, elements and cache forms, and strew's own segment functions. */
   int32_t axis;
   /** nd form: the leading axes that `x` and `indices` share. */
   int32_t batch_dims;
@@ -498,6 +518,12 @@ STREW_C_API strew_status strew_create_plan(const strew_tensor* index, int64_t si
 STREW_C_API strew_status strew_create_nd_plan(const strew_tensor* indices, strew_list size,
                                               const strew_options* options, strew_plan** plan);
 
+/** The plan of segments given by where they start, as the rows of a CSR matrix are: [0, 2, 2, 3]
+ * stands for the int64 ids [0, 0, 2] and a size of 3. `offsets` start at 0 and never fall. */
+STREW_C_API strew_status strew_create_plan_from_offsets(const strew_tensor* offsets,
+                                                        const strew_options* options,
+                                                        strew_plan** plan);
+
 /** What to pass for any call's index, unchanged; it lives as long as the plan. It has the index's
  * shape and dtype, but its `data` and `device` mean something only to strew. Null gives null. */
 STREW_C_API const strew_tensor* strew_plan_index(const strew_plan* plan);
@@ -517,9 +543,9 @@ STREW_C_API strew_status strew_gather_scatter(const strew_tensor* out, const str
 
 /* ---- Segments -------------------------------------------------------------------------------- */
 
-/* The shape of `data` begins with that of `ids`, which puts each slice of it into a segment. Ids
- * need not be sorted. A `num_segments` of `STREW_NONE` stands for the largest id plus 1. `options`
- * may be null. */
+/* From the options' `segment_axis` on, the shape of `data` begins with that of `ids`, which puts
+ * each slice of it into a segment. Ids need not be sorted. A `num_segments` of `STREW_NONE` stands
+ * for the largest id plus 1. `options` may be null. */
 
 /** The shape of a result with one slice per segment. It reads `ids` unless `num_segments` is given,
  * and never reads `data`, so those addresses may be null. */
@@ -527,13 +553,31 @@ STREW_C_API strew_status strew_segment_shape(const strew_tensor* data, const str
                                              int64_t num_segments, const strew_options* options,
                                              strew_shape* shape);
 
-/** Folds each segment's slices, in order, into its slice of `out`. An empty segment gives the
- * options' `fill_value`, in the type of `out`: by default 0, 1 for `mul` and all bits set for
- * `and`. Not for `sub` or `div`. `data` is converted to the type of `out`, which may be of its kind
- * or a later one among bool, integers, floats and complex numbers. */
+/** Folds each segment's slices, in order, into its slice of `out`. Not for `sub` or `div`.
+ *
+ * For `count`, `argmin` and `argmax`, `out` is int64. Otherwise `data` is converted to the type of
+ * `out`, which may be of its kind or a later one among bool, integers, floats and complex numbers.
+ * An empty segment gives the options' `fill_value`, in the type of `out`. By default that is 0, but
+ * 1 for `mul`, all bits set for `and`, -inf for `logsumexp`, -1 for a position and NaT for a time.
+ */
 STREW_C_API strew_status strew_segment_reduce(const strew_tensor* out, const strew_tensor* data,
                                               const strew_tensor* ids, strew_op op,
                                               const strew_options* options);
+
+/** One of several results of a reduction. */
+typedef struct strew_segment_result {
+  const strew_tensor* out;
+  strew_op op;
+  /** One element of the type of `out`, in host memory; may be null. */
+  const void* fill_value;
+} strew_segment_result;
+
+/** Several ops over one grouping, each with the bits of its own call. No two outputs may overlap.
+ * Since their types may differ, the options may have no `fill_value`. */
+STREW_C_API strew_status strew_segment_reduce_many(const strew_segment_result* results,
+                                                   size_t count, const strew_tensor* data,
+                                                   const strew_tensor* ids,
+                                                   const strew_options* options);
 
 /** Where each segment first has its greatest value, as a row-major position in `ids`, or -1 if it
  * is empty. `out` is int64. */
@@ -578,6 +622,13 @@ STREW_C_API void strew_destroy_unique_ids(strew_unique_ids* found);
 STREW_C_API strew_status strew_prepare_segment_reduce(
     const strew_tensor* out, const strew_tensor* data, const strew_tensor* ids, strew_op op,
     const strew_options* options, size_t* workspace_size, strew_executor** executor);
+
+STREW_C_API strew_status strew_prepare_segment_reduce_many(const strew_segment_result* results,
+                                                           size_t count, const strew_tensor* data,
+                                                           const strew_tensor* ids,
+                                                           const strew_options* options,
+                                                           size_t* workspace_size,
+                                                           strew_executor** executor);
 
 STREW_C_API strew_status strew_prepare_segment_argmax(
     const strew_tensor* out, const strew_tensor* data, const strew_tensor* ids,

@@ -67,6 +67,7 @@ DType dtype_of_descr(PyArray_Descr* descr, std::string_view name) {
   if (number == NPY_BOOL) return boolean;
   if (number == NPY_CFLOAT) return complex64;
   if (number == NPY_CDOUBLE) return complex128;
+  if (PyTypeNum_ISDATETIME(number)) return time64;
   // Known by name, because ml_dtypes takes far longer to import than strew does.
   if (number >= NPY_USERDEF) {
     std::string_view scalar_type = descr->typeobj->tp_name;

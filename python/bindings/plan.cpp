@@ -16,12 +16,18 @@ constexpr const char* kDescription = R"(An index whose work is done once. `strew
 
 It stands wherever an index does, cannot change, and may be shared between threads.)";
 
-PlanObject make_plan(nb::handle index, nb::handle size, nb::handle negative, nb::handle bounds,
-                     nb::handle threads, nb::handle operands) {
+Options read_options(nb::handle negative, nb::handle bounds, nb::handle threads,
+                     nb::handle operands) {
   Options options{.negative = read_enum<Negative>(negative, "negative"),
                   .bounds = read_enum<Bounds>(bounds, "bounds"),
                   .threads = read_threads(threads)};
   set_execution(options, operands);
+  return options;
+}
+
+PlanObject make_plan(nb::handle index, nb::handle size, nb::handle negative, nb::handle bounds,
+                     nb::handle threads, nb::handle operands) {
+  const Options options = read_options(negative, bounds, threads, operands);
   const View view = input_view(index, "the index");
   const bool tuples = PyTuple_Check(size.ptr());
   const Dims extents = tuples ? read_extents(size, "size") : Dims{read_integer(size, "size")};
@@ -34,6 +40,17 @@ PlanObject make_plan(nb::handle index, nb::handle size, nb::handle negative, nb:
   };
   return {build(), index.attr("dtype"),
           tuples ? nb::object(to_python(extents)) : nb::object(nb::int_(extents[0]))};
+}
+
+PlanObject make_plan_from_offsets(nb::handle offsets, nb::handle negative, nb::handle bounds,
+                                  nb::handle threads, nb::handle operands) {
+  const Options options = read_options(negative, bounds, threads, operands);
+  const View view = input_view(offsets, "offsets");
+  const auto build = [&] {
+    const ReleasedGil unlocked;
+    return Plan::from_offsets(view, options);
+  };
+  return {build(), new_positions({0}).attr("dtype"), nb::int_(view.shape[0] - 1)};
 }
 
 nb::object device_of(const PlanObject& self) { return to_python(concat(self.plan.index().device)); }
@@ -130,6 +147,7 @@ void bind_plan(nb::module_& module) {
   plan_type = reinterpret_cast<PyTypeObject*>(type.ptr());
 
   define(module, "make_plan", make_plan);
+  define(module, "make_plan_from_offsets", make_plan_from_offsets);
 }
 
 }  // namespace strew::python

@@ -6,6 +6,7 @@
 #include "dialects/torch_number.hpp"
 #include "module.hpp"
 #include "results.hpp"
+#include "spec/op_table.hpp"
 #include "strew/dialects/ascend.hpp"
 #include "strew/operator.hpp"
 
@@ -50,10 +51,22 @@ nb::list describe_operators() {
     fields["has_passes"] = op_def.expand != nullptr;
     fields["keeps_shape"] = op_def.keeps_shape;
     fields["converts_data"] = op_def.converts_data;
+    fields["stacks_ops"] = op_def.stacks_ops;
     table.append(fields);
   }
   return table;
 }
+
+nb::list describe_ops() {
+  nb::list table;
+  for (int number = 1; number <= kOpCount; ++number) {
+    const auto op = static_cast<Op>(number);
+    table.append(nb::make_tuple(to_python(name_of(op)), is_composed(op), gives_int64(op)));
+  }
+  return table;
+}
+
+nb::object op_name(nb::handle op) { return to_python(name_of(parse<Op>(read_text(op, "op")))); }
 
 nb::tuple infer_tensor_scatter_sub(nb::handle x, nb::handle indices, nb::handle updates) {
   std::optional<Dims> updates_shape;
@@ -74,6 +87,8 @@ void torch_to_element(nb::handle element, nb::handle number) {
 void bind_table(nb::module_& module) {
   module.def("torch_to_element", torch_to_element);
   module.def("operators", describe_operators);
+  module.def("ops", describe_ops);
+  define(module, "op_name", op_name);
   module.def("infer_tensor_scatter_sub", infer_tensor_scatter_sub, nb::arg("x").none(),
              nb::arg("indices").none(), nb::arg("updates").none());
 }

@@ -93,5 +93,7 @@ def shape_from_arguments(
     if values:
         return tuple(values[0].shape)
     if definition.has_segments:
-        return segment_axes(operation, x, indices[0]).table_shape(x.shape, operation.size)
+        shape = segment_axes(operation, x, indices[0]).table_shape(x.shape, operation.size)
+        stack = (len(operation.stacked_ops),) if definition.stacks_ops else ()
+        return (*shape[: operation.mapped], *stack, *shape[operation.mapped :])
     return None

@@ -25,7 +25,7 @@ class Operation(NamedTuple):
 
     Attributes:
         size: The number of segments, where `x` does not give it.
-        fill: `fill_value`, as the bytes of one element of `x`.
+        fill: `fill_value`, as the bytes of one element of the result.
         scale: A factor for every update, in the same form.
         key: The key form's key.
         along: For a derivative, the operator and the op of the forward call, whose index rules it
@@ -52,6 +52,7 @@ class Operation(NamedTuple):
     eps: float | None = None
     bucket_size: int | None = None
     min_size: int | None = None
+    ddof: int | None = None
     size: Any = None
     fill: bytes | None = None
     scale: bytes | None = None
@@ -65,6 +66,11 @@ class Operation(NamedTuple):
     def definition(self) -> Operator:
         """The operator."""
         return OPERATORS[self.name]
+
+    @property
+    def stacked_ops(self) -> list[str]:
+        """The ops of an operator that stacks their results."""
+        return str(self.mode).split(",")
 
     def replace(self, **fields: Any) -> "Operation":
         """Return a copy with other values in `fields`."""

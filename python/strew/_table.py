@@ -37,8 +37,22 @@ class Operator:
     has_passes: bool
     keeps_shape: bool
     converts_data: bool
+    stacks_ops: bool
 
 
 OPERATORS: Mapping[str, Operator] = MappingProxyType(
     {fields["name"]: Operator(**fields) for fields in _core.operators()}
 )
+
+COMPOSED_OPS = frozenset(name for name, is_composed, _ in _core.ops() if is_composed)
+"""The ops of `segment_reduce` that no single scatter gives."""
+INT64_OPS = frozenset(name for name, _, gives_int64 in _core.ops() if gives_int64)
+"""Those that give counts or positions."""
+
+
+def canonical_op(name: str) -> str:
+    """Return "add" for "sum", and so on. A name that is no op is left for its own check."""
+    try:
+        return _core.op_name(name)
+    except ValueError:
+        return name

@@ -16,6 +16,11 @@ DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
 
 Op: TypeAlias = Literal["set", "add", "sub", "mul", "div", "min", "max", "mean", "and", "or", "xor"]
+OpName: TypeAlias = Literal[Op, "last", "sum", "prod"]
+"""An `Op` in any of its spellings."""
+SegmentOp: TypeAlias = Literal[
+    OpName, "first", "count", "var", "std", "logsumexp", "argmin", "argmax"
+]
 Negative: TypeAlias = Literal["from_end", "drop", "out_of_range"]
 Bounds: TypeAlias = Literal["error", "drop", "clamp", "crop", "periodic"]
 Accumulator: TypeAlias = Literal["auto", "element", "exact"] | Any

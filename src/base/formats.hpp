@@ -11,6 +11,9 @@
 
 namespace strew {
 
+/// The bits of `DType::time64`'s NaT.
+inline constexpr std::uint64_t kNotATime = std::uint64_t{1} << 63U;
+
 struct Half {
   std::uint16_t bits;
 };

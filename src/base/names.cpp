@@ -14,10 +14,10 @@ constexpr auto spelling(std::string_view option, Names... names) {
 }  // namespace
 
 template <>
-constexpr auto kSpelling<DType> =
-    spelling("dtype", "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32",
-             "uint64", "float16", "bfloat16", "float32", "float64", "complex64", "complex128",
-             "float8_e4m3fn", "float8_e5m2", "bytes1", "bytes2", "bytes4", "bytes8", "bytes16");
+constexpr auto kSpelling<DType> = spelling(
+    "dtype", "bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64",
+    "float16", "bfloat16", "float32", "float64", "complex64", "complex128", "float8_e4m3fn",
+    "float8_e5m2", "time64", "bytes1", "bytes2", "bytes4", "bytes8", "bytes16");
 template <>
 constexpr auto kSpelling<Negative> = spelling("negative", "from_end", "drop", "out_of_range");
 template <>

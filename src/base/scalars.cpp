@@ -62,14 +62,25 @@ Scalar lowest_of(DType dtype) {
                      read_as<std::uint64_t>(highest_of(dtype).bytes.data()) | sign_bit(dtype));
 }
 
+Scalar nan_of(DType dtype) {
+  if (dtype == DType::time64) return scalar_from(dtype, kNotATime);
+  if (size_of(dtype) == 1) return scalar_from(dtype, std::uint8_t{0x7F});
+  return scalar_of(dtype, std::numeric_limits<double>::quiet_NaN());
+}
+
 Scalar identity_of(Op op, DType dtype) {
+  if (dtype == DType::time64)
+    return scalar_from(dtype, op == Op::min ? kNotATime - 1 : kNotATime + 1);
   if (op == Op::add || op == Op::mul) return scalar_of(dtype, op == Op::mul ? 1 : 0);
   if (kFloats.contains(dtype)) return scalar_of(dtype, op == Op::min ? kInfinity : -kInfinity);
   return op == Op::min ? highest_of(dtype) : lowest_of(dtype);
 }
 
 Scalar empty_result_of(Op op, DType dtype) {
+  if (dtype == DType::time64) return nan_of(dtype);
   if (kOpaque.contains(dtype)) return scalar_of(dtype, 0);  // the op is refused later, by name
+  if (op == Op::argmin || op == Op::argmax) return scalar_of(dtype, -1);
+  if (op == Op::logsumexp && kFloats.contains(dtype)) return scalar_of(dtype, -kInfinity);
   if (op == Op::bit_and && kIntegers.contains(dtype)) return scalar_from(dtype, ~std::uint64_t{0});
   return scalar_of(dtype, op == Op::mul || op == Op::bit_and ? 1 : 0);
 }

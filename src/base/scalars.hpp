@@ -16,10 +16,14 @@ Scalar scalar_of(DType dtype, double value);
 Scalar lowest_of(DType dtype);
 Scalar highest_of(DType dtype);
 
+/// A NaN of a real float of any size, or NaT.
+Scalar nan_of(DType dtype);
+
 /// The identity element of `add`, `mul`, `min` or `max`.
 Scalar identity_of(Op op, DType dtype);
 
-/// What a segment without updates gives by default: 1 for `mul`, all bits set for `and`, or else 0.
+/// What a segment without updates gives by default: NaT for a time, 1 for `mul`, all bits set for
+/// `and`, -inf for `logsumexp`, -1 for a position, or else 0.
 Scalar empty_result_of(Op op, DType dtype);
 
 /// The value of a real float.

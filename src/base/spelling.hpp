@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <utility>
 
 #include "base/fail.hpp"
 #include "strew/names.hpp"
@@ -15,6 +16,10 @@ namespace strew {
 template <class Enum>
 constexpr auto kSpelling = nullptr;
 
+/// What `parse` takes besides.
+template <class Enum>
+constexpr auto kSynonyms = std::array<std::pair<std::string_view, Enum>, 0>{};
+
 template <class Enum>
 std::string_view name_of(Enum value) {
   const auto number = static_cast<std::size_t>(value);
@@ -26,6 +31,9 @@ Enum parse(std::string_view name) {
   const auto& names = kSpelling<Enum>;
   for (std::size_t i = 1; i < names.size(); ++i) {
     if (names[i] == name) return static_cast<Enum>(i);
+  }
+  for (const auto& [synonym, value] : kSynonyms<Enum>) {
+    if (synonym == name) return value;
   }
   std::string choices;
   for (std::size_t i = 1; i < names.size(); ++i) {

@@ -18,7 +18,10 @@ static_assert(same(STREW_OP_SET, Op::set) && same(STREW_OP_ADD, Op::add) &&
               same(STREW_OP_DIV, Op::div) && same(STREW_OP_MIN, Op::min) &&
               same(STREW_OP_MAX, Op::max) && same(STREW_OP_MEAN, Op::mean) &&
               same(STREW_OP_AND, Op::bit_and) && same(STREW_OP_OR, Op::bit_or) &&
-              same(STREW_OP_XOR, Op::bit_xor));
+              same(STREW_OP_XOR, Op::bit_xor) && same(STREW_OP_FIRST, Op::first) &&
+              same(STREW_OP_COUNT, Op::count) && same(STREW_OP_VAR, Op::var) &&
+              same(STREW_OP_STD, Op::std) && same(STREW_OP_LOGSUMEXP, Op::logsumexp) &&
+              same(STREW_OP_ARGMIN, Op::argmin) && same(STREW_OP_ARGMAX, Op::argmax));
 static_assert(same(STREW_NEGATIVE_FROM_END, Negative::from_end) &&
               same(STREW_NEGATIVE_DROP, Negative::drop) &&
               same(STREW_NEGATIVE_OUT_OF_RANGE, Negative::out_of_range));
@@ -60,6 +63,8 @@ Options to_options(const strew_options* options, std::optional<DType> element,
                  .stream = given.stream,
                  .index_status = given.index_status,
                  .include_zeros = to_flag(given.include_zeros, "include_zeros"),
+                 .segment_axis = to_int(given.segment_axis, "segment_axis"),
+                 .ddof = given.ddof,
                  .tuning = tuning_for_tests};
   if (element && given.fill_value != nullptr)
     result.fill_value = Scalar(*element, given.fill_value);

@@ -7,31 +7,29 @@
 using namespace strew::c_api;
 
 struct strew_plan {
-  strew_plan(strew::Plan made, const strew_tensor* given) : plan(std::move(made)) {
-    std::memcpy(&index, given, sizeof index);
-    index = {.data = this,
-             .device = {kPlanDevice, 0},
-             .ndim = index.ndim,
-             .dtype = index.dtype,
-             .shape = plan.index().shape.begin()};
-  }
+  explicit strew_plan(strew::Plan made)
+      : plan(std::move(made)),
+        index{.data = this,
+              .device = {kPlanDevice, 0},
+              .ndim = plan.index().rank(),
+              .dtype = to_c_dtype(plan.index().dtype),
+              .shape = plan.index().shape.begin()} {}
 
   strew::Plan plan;
   // Its `data` points to this `strew_plan`, so that even a copy of it identifies the plan.
-  strew_tensor index{};
+  strew_tensor index;
 };
 
 namespace {
 
 template <class Make>
-strew_status create(const strew_tensor* index, const strew_options* options, strew_plan** plan,
-                    const Make& make) {
+strew_status create(const strew_tensor* index, std::string_view name, const strew_options* options,
+                    strew_plan** plan, const Make& make) {
   if (plan != nullptr) *plan = nullptr;
   return guarded([&] {
     strew_plan*& made = required(plan, "plan");
     LentThreads threads;
-    made = new strew_plan(make(to_view(index, "index"), to_options(options, std::nullopt, threads)),
-                          index);
+    made = new strew_plan(make(to_view(index, name), to_options(options, std::nullopt, threads)));
   });
 }
 
@@ -57,16 +55,23 @@ strew::View strew::c_api::to_index(const strew_tensor* tensor, std::string_view 
 
 strew_status strew_create_plan(const strew_tensor* index, int64_t size,
                                const strew_options* options, strew_plan** plan) {
-  return create(index, options, plan, [&](const strew::View& view, const strew::Options& rules) {
-    return strew::Plan(view, size, rules);
-  });
+  return create(index, "index", options, plan,
+                [&](const strew::View& view, const strew::Options& rules) {
+                  return strew::Plan(view, size, rules);
+                });
 }
 
 strew_status strew_create_nd_plan(const strew_tensor* indices, strew_list size,
                                   const strew_options* options, strew_plan** plan) {
-  return create(indices, options, plan, [&](const strew::View& view, const strew::Options& rules) {
-    return strew::Plan::for_nd(view, to_dims(size, "size"), rules);
-  });
+  return create(indices, "index", options, plan,
+                [&](const strew::View& view, const strew::Options& rules) {
+                  return strew::Plan::for_nd(view, to_dims(size, "size"), rules);
+                });
+}
+
+strew_status strew_create_plan_from_offsets(const strew_tensor* offsets,
+                                            const strew_options* options, strew_plan** plan) {
+  return create(offsets, "offsets", options, plan, strew::Plan::from_offsets);
 }
 
 const strew_tensor* strew_plan_index(const strew_plan* plan) {

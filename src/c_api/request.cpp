@@ -136,9 +136,12 @@ void OwnedRequest::convert(const strew_request& given, Addresses addresses) {
   if (given.eps != nullptr) request_.eps = *given.eps;
   request_.bucket_size = given.bucket_size;
   const bool is_converted = request_.row->converts_data && addresses == Addresses::needed;
-  const DType element = !request_.omits_x ? request_.x.dtype
-                        : is_converted    ? request_.out.dtype
-                                          : request_.updates.dtype;
+  const bool stacks_integers =
+      request_.row->stacks_ops && request_.row->outputs == Outputs::positions;
+  const DType element = stacks_integers     ? DType::int64
+                        : !request_.omits_x ? request_.x.dtype
+                        : is_converted      ? request_.out.dtype
+                                            : request_.updates.dtype;
   request_.options = to_options(given.options, element, threads_);
 }
 

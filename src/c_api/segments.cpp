@@ -39,6 +39,29 @@ strew_request within(const char* name, const strew_tensor* out, const strew_tens
           .size = is_given ? num_segments : nullptr};
 }
 
+// One request for each result, which `executor` holds.
+strew::Call reductions(const strew_segment_result* results, size_t count, const strew_tensor* data,
+                       const strew_tensor* ids, const strew_options* options,
+                       strew_executor& executor) {
+  return strew::named("segment_reduce", [&] {
+    if (count == 0) strew::fail_value("no op was given");
+    strew_options own{.struct_size = sizeof own};
+    if (options != nullptr) own = read_struct(options, "options");
+    own.struct_size = sizeof own;
+    if (own.fill_value != nullptr) {
+      strew::fail_value("the options have a fill_value; give each result its own");
+    }
+    std::vector<strew::Request> requests;
+    for (const strew_segment_result& result : std::span(&required(results, "results"), count)) {
+      own.fill_value = result.fill_value;
+      strew_request request = reduction(result.out, data, ids, result.op, &own);
+      request.struct_size = sizeof request;
+      requests.push_back(executor.requests.emplace_front(&request).get());
+    }
+    return strew::Call(requests);
+  });
+}
+
 }  // namespace
 
 strew_status strew_segment_shape(const strew_tensor* data, const strew_tensor* ids,
@@ -58,6 +81,15 @@ strew_status strew_segment_reduce(const strew_tensor* out, const strew_tensor* d
                                   const strew_tensor* ids, strew_op op,
                                   const strew_options* options) {
   return run(reduction(out, data, ids, op, options));
+}
+
+strew_status strew_segment_reduce_many(const strew_segment_result* results, size_t count,
+                                       const strew_tensor* data, const strew_tensor* ids,
+                                       const strew_options* options) {
+  return guarded([&] {
+    strew_executor held;
+    reductions(results, count, data, ids, options, held).run();
+  });
 }
 
 strew_status strew_segment_argmax(const strew_tensor* out, const strew_tensor* data,
@@ -114,6 +146,15 @@ strew_status strew_prepare_segment_reduce(const strew_tensor* out, const strew_t
                                           const strew_options* options, size_t* workspace_size,
                                           strew_executor** executor) {
   return prepare(reduction(out, data, ids, op, options), workspace_size, executor);
+}
+
+strew_status strew_prepare_segment_reduce_many(const strew_segment_result* results, size_t count,
+                                               const strew_tensor* data, const strew_tensor* ids,
+                                               const strew_options* options, size_t* workspace_size,
+                                               strew_executor** executor) {
+  return prepare_call(workspace_size, executor, [&](strew_executor& made) {
+    return reductions(results, count, data, ids, options, made);
+  });
 }
 
 strew_status strew_prepare_segment_argmax(const strew_tensor* out, const strew_tensor* data,

@@ -37,6 +37,7 @@ constexpr Encoding kEncodings[] = {
     {STREW_CODE_COMPLEX, DType::complex128},
     {STREW_CODE_FLOAT8_E4M3FN, DType::float8_e4m3fn},
     {STREW_CODE_FLOAT8_E5M2, DType::float8_e5m2},
+    {STREW_CODE_TIME, DType::time64},
     {STREW_CODE_OPAQUE, DType::bytes1},
     {STREW_CODE_OPAQUE, DType::bytes2},
     {STREW_CODE_OPAQUE, DType::bytes4},
@@ -112,6 +113,11 @@ MutableView to_view(const strew_tensor* tensor, std::string_view name, Addresses
     view.data = static_cast<std::byte*>(given.data) + given.byte_offset;
   }
   return view;
+}
+
+strew_dtype to_c_dtype(DType dtype) {
+  const int code = std::ranges::find(kEncodings, dtype, &Encoding::dtype)->code;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
 }
 
 Dims to_dims(const strew_list& list, std::string_view name) {

@@ -16,6 +16,8 @@ enum class Addresses { needed, ignored };
 MutableView to_view(const strew_tensor* tensor, std::string_view name,
                     Addresses addresses = Addresses::needed);
 
+strew_dtype to_c_dtype(DType dtype);
+
 Dims to_dims(const strew_list& list, std::string_view name);
 Dims to_dims(const strew_shape* shape, std::string_view name);
 strew_shape to_shape(const Dims& dims);

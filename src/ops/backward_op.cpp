@@ -103,6 +103,7 @@ BackwardOp::BackwardOp(const Operator& forward_operator, Op op_given, const Dims
   takes_initial = false;
   segment_axes = nullptr;
   expand = nullptr;
+  try_expand = nullptr;
   if (offsets_extent != nullptr) offsets_extent = forward_extent;
 }
 

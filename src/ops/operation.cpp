@@ -46,7 +46,8 @@ class BoundOperation {
     if (operation.forward != nullptr) follow(operation);
     check_counts();
     const DType dtype = tensors.x.dtype;
-    if (operation.fill) request.options.fill_value = Scalar(dtype, operation.fill->data());
+    const DType result = request.row->outputs == Outputs::positions ? DType::int64 : dtype;
+    if (operation.fill) request.options.fill_value = Scalar(result, operation.fill->data());
     if (operation.scale && !backward_) request.scale = Scalar(dtype, operation.scale->data());
     bind_inputs();
   }

@@ -16,7 +16,7 @@ namespace strew::ops {
 
 /// A request without its tensors. `strew._operation.Operation` is the same in Python.
 struct Operation {
-  /// One element, whose dtype will be that of `x`.
+  /// One element, whose dtype will be that of the result.
   using Element = std::array<std::byte, 16>;
 
   /// Lacks its tensors, its key and its scalars.

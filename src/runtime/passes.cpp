@@ -35,6 +35,8 @@ void map(Program& program, const MutableView& out, const View& a, const View& b,
 Equal equal_for(DType dtype, Equality equality) {
   const std::uint64_t ones = ~std::uint64_t{0} >> (64 - 8 * size_of(dtype));
   const bool numeric = equality == Equality::numeric;
+  if (dtype == DType::float8_e4m3fn) return {0x7F, 0x7E, numeric};
+  if (dtype == DType::float8_e5m2) return {0x7F, 0x7C, numeric};
   if (!kFloats.contains(dtype)) return {ones, ones, numeric};
   return {ones >> 1U, read_as<std::uint64_t>(highest_of(dtype).bytes.data()) + 1, numeric};
 }
@@ -88,6 +90,11 @@ void subtract(Program& program, const MutableView& out, const View& a, const Vie
 void divide(Program& program, const MutableView& out, const View& a, const View& b,
             std::optional<double> fill) {
   map(program, out, a, b, Formula::divide, fill);
+}
+
+void compute(Program& program, const MutableView& out, Formula formula, const View& a,
+             const std::optional<View>& b) {
+  map(program, out, a, b.value_or(a), formula);
 }
 
 void take_exp(Program& program, const MutableView& out, const View& a) {

@@ -39,10 +39,13 @@ void subtract(Program& program, const MutableView& out, const View& a, const Vie
               std::optional<double> fill = std::nullopt);
 void divide(Program& program, const MutableView& out, const View& a, const View& b,
             std::optional<double> fill = std::nullopt);
+/// Any formula; one that reads a single operand needs no `b`.
+void compute(Program& program, const MutableView& out, Formula formula, const View& a,
+             const std::optional<View>& b = std::nullopt);
 void take_exp(Program& program, const MutableView& out, const View& a);
 void take_log(Program& program, const MutableView& out, const View& a);
 
-// Comparisons of two tensors of one shape and one real type.
+// Comparisons of two tensors of one shape and one type, which is real or a time.
 
 enum class Equality : std::uint8_t {
   numeric,   ///< C's `==`: the zeros are equal, and a NaN equals nothing

@@ -5,24 +5,53 @@
 #include "base/layout.hpp"
 #include "lowering/lower.hpp"
 #include "spec/planned_index.hpp"
+#include "spec/pointers.hpp"
 
 namespace strew {
 namespace {
 
+// Gives the plan the memory of its index.
+MutableView keep_indices(DType dtype, const Dims& shape, Device device,
+                         const DeviceBackend& backend, const Options& options, PlannedIndex& plan) {
+  MutableView indices(nullptr, dtype, shape);
+  indices.device = device;
+  plan.memory = backend.keep(static_cast<std::size_t>(byte_count(indices)), device, options.stream);
+  indices.data = plan.memory->data();
+  plan.indices = indices;
+  return indices;
+}
+
 void copy_indices(const View& given, const DeviceBackend& backend, const Options& options,
                   PlannedIndex& plan) {
-  MutableView copy(nullptr, given.dtype, given.shape);
-  copy.device = given.device;
-  const auto bytes = static_cast<std::size_t>(byte_count(copy));
-  plan.memory = backend.keep(bytes, copy.device, options.stream);
-  copy.data = plan.memory->data();
+  const MutableView copy =
+      keep_indices(given.dtype, given.shape, given.device, backend, options, plan);
   const Problem problem = copy_problem(copy, given);
   Options plain = options;
   plain.index_status = nullptr;
   plain.tuning.strategy = Strategy::unset;  // so that the copy needs no scratch
   backend.prepare(problem, plain)->run({nullptr, options.stream}, true);
-  plan.memory->note_use(options.stream);
-  plan.indices = copy;
+}
+
+void check_offsets(const View& offsets) {
+  check_view(offsets, "offsets");
+  if (!kIntegers.contains(offsets.dtype)) {
+    fail_type("offsets have dtype ", offsets.dtype, ", but must be integers");
+  }
+  if (offsets.rank() != 1 || offsets.shape[0] == 0) {
+    fail_value("offsets have shape ", offsets.shape,
+               ", but must be 1-D, with a 0 and then the end of each segment");
+  }
+}
+
+void expand_offsets(const View& offsets, const DeviceBackend& backend, const Options& options,
+                    PlannedIndex& plan) {
+  std::vector<std::byte> copy;
+  const std::int64_t end = checked_end(backend.download(offsets, copy, options.stream), "offsets");
+  Options plain = options;
+  plain.index_status = nullptr;
+  backend.expand_pointers(keep_indices(DType::int64, {end}, offsets.device, backend, options, plan),
+                          offsets, "offsets", plain);
+  plan.is_from_offsets = true;
 }
 
 // A plan is built from a scatter of single bytes, whose dst rows are then the flat destinations and
@@ -59,33 +88,40 @@ bool has_negative(const View& indices, const Options& options) {
   return *backend_for({bits}, options).largest_id(bits, options) >> (8 * size - 1) != 0;
 }
 
+// Checks and groups the index that the plan holds.
+void complete(PlannedIndex& plan, const Dims& size, bool tuples, const DeviceBackend& backend,
+              const Options& options) {
+  plan.memory->note_use(options.stream);
+  Request request{.indices = plan.indices, .options = options};
+  request.options.index_status = nullptr;
+  request.options.nan = Nan::unset;  // a rule for updates, not for the index
+  request.options.scratch_limit = SIZE_MAX;
+  request.options.tuning.strategy = Strategy::sort;
+
+  Problem problem;
+  lower_probe(request, size, tuples, problem);
+  const auto job = backend.prepare(problem, request.options);
+  const auto scratch = backend.keep(job->scratch_bytes(), plan.indices.device, options.stream);
+  if (!plan.is_from_offsets) job->check({scratch->data(), options.stream});
+  plan.grouping = job->group({scratch->data(), options.stream});
+  plan.size = size;
+  plan.negative = options.negative;
+  if (options.negative != Negative::unset ||
+      (!plan.is_from_offsets && has_negative(plan.indices, options))) {
+    plan.checked_under = request.options.negative;
+  }
+  plan.bounds = request.options.bounds;
+  plan.indices.plan = &plan;
+}
+
 std::shared_ptr<const PlannedIndex> make_plan(const View& indices, const Dims& size, bool tuples,
                                               const Options& options) {
   return named("plan", [&] {
-    auto plan = std::make_shared<PlannedIndex>();
-    Request request{.indices = indices, .options = options};
-    request.options.index_status = nullptr;
-    request.options.nan = Nan::unset;  // a rule for updates, not for the index
-    request.options.scratch_limit = SIZE_MAX;
-    request.options.tuning.strategy = Strategy::sort;
     check_view(indices, "the index");
     const DeviceBackend& backend = select_backend(indices.device, options.backend);
+    auto plan = std::make_shared<PlannedIndex>();
     copy_indices(indices, backend, options, *plan);
-    request.indices = plan->indices;
-
-    Problem problem;
-    lower_probe(request, size, tuples, problem);
-    const auto job = backend.prepare(problem, request.options);
-    const auto scratch = backend.keep(job->scratch_bytes(), indices.device, options.stream);
-    job->check({scratch->data(), options.stream});
-    plan->grouping = job->group({scratch->data(), options.stream});
-    plan->size = size;
-    plan->negative = options.negative;
-    if (options.negative != Negative::unset || has_negative(plan->indices, options)) {
-      plan->checked_under = request.options.negative;
-    }
-    plan->bounds = request.options.bounds;
-    plan->indices.plan = plan.get();
+    complete(*plan, size, tuples, backend, options);
     return plan;
   });
 }
@@ -97,6 +133,17 @@ Plan::Plan(const View& index, std::int64_t size, const Options& options)
 
 Plan Plan::for_nd(const View& indices, const Dims& size, const Options& options) {
   return Plan(make_plan(indices, size, true, options));
+}
+
+Plan Plan::from_offsets(const View& offsets, const Options& options) {
+  return named("plan_from_offsets", [&] {
+    check_offsets(offsets);
+    const DeviceBackend& backend = select_backend(offsets.device, options.backend);
+    auto plan = std::make_shared<PlannedIndex>();
+    expand_offsets(offsets, backend, options, *plan);
+    complete(*plan, {offsets.shape[0] - 1}, false, backend, options);
+    return Plan(std::move(plan));
+  });
 }
 
 const View& Plan::index() const { return planned_->indices; }

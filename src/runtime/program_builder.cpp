@@ -119,12 +119,16 @@ View Program::constant(const Scalar& value, const Dims& shape) {
 void Program::add(Pass pass) { stages_.emplace_back(std::move(pass)); }
 
 void Program::add(std::span<const Request> requests) {
-  Stages group;
-  for (Request request : requests) {
-    const Operator& op_def = operator_of(request);
+  for (const Request& request : requests) {
     if (device_of(request) != device_) {
       fail_value("the tensors are on both ", device_, " and ", device_of(request));
     }
+  }
+  const auto try_expand = operator_of(requests[0]).try_expand;
+  if (try_expand != nullptr && try_expand(requests, *this)) return;
+  Stages group;
+  for (Request request : requests) {
+    const Operator& op_def = operator_of(request);
     supply_operands(request);
     if (op_def.expand == nullptr) {
       lower(request, append_stage(group));

@@ -7,6 +7,7 @@
 #include "base/execution_options.hpp"
 #include "base/layout.hpp"
 #include "runtime/shapes.hpp"
+#include "spec/op_table.hpp"
 
 namespace strew {
 namespace {
@@ -39,10 +40,11 @@ bool is_simple(const Request& request) {
   };
   const bool scatters = op_def.direction == Direction::scatter;
   return op_def.native && &op_def >= table.data() && &op_def <= &table.back() &&
-         op_def.expand == nullptr && !op_def.gathers_updates && op_def.form != Form::windows &&
-         op_def.form != Form::key && request.mapping == nullptr && !request.scale &&
-         !request.value && !request.options.fill_value && request.slice_sizes.empty() &&
-         request.out.device == Device{} && is_apart(request.indices) &&
+         op_def.expand == nullptr && !is_composed(request.op) && !op_def.gathers_updates &&
+         op_def.form != Form::windows && op_def.form != Form::key && request.mapping == nullptr &&
+         !request.scale && !request.value && !request.options.fill_value &&
+         request.slice_sizes.empty() && request.out.device == Device{} &&
+         is_apart(request.indices) &&
          (!scatters || (is_apart(request.updates) && request.updates.dtype == request.out.dtype)) &&
          (request.omits_x || is_apart(request.x) ||
           (scatters && request.x.device == Device{} && same_elements(request.x, request.out)));
@@ -57,16 +59,17 @@ std::span<const std::uint64_t> sign(const Request& request, Signature& words) {
     add(view.dtype, view.rank());
     for (int axis = 0; axis < view.rank(); ++axis) add(view.shape[axis], view.strides[axis]);
   };
-  // Names every option, so that a new one cannot be forgotten. Those left out are not for the CPU.
+  // Names every option, so that a new one cannot be forgotten. Those left out mean nothing to a
+  // simple request.
   const auto& [negative, bounds, accumulator, include_self, nan, fill_value, threads, backend,
-               executor, scratch_limit, stream, index_status, include_zeros, tuning] =
-      request.options;
+               executor, scratch_limit, stream, index_status, include_zeros, segment_axis, ddof,
+               tuning] = request.options;
   const auto& [isa, strategy, eager_threads, cache_bytes, counters, cuda_limits] = tuning;
   add(number(request.row), request.op, request.axis, request.batch_dims, request.omits_x,
       request.size.has_value(), request.size.value_or(0), request.out_is_disposable,
       request.x.data == request.out.data);
-  add(negative, bounds, accumulator, include_self, nan, threads, backend, number(executor),
-      scratch_limit, isa, strategy, eager_threads, cache_bytes, number(counters));
+  add(segment_axis, negative, bounds, accumulator, include_self, nan, threads, backend,
+      number(executor), scratch_limit, isa, strategy, eager_threads, cache_bytes, number(counters));
   add_layout(request.out);
   for (const View* view : {&request.x, &request.indices, &request.updates}) add_layout(*view);
   return {words.data(), end};

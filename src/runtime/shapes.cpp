@@ -59,7 +59,8 @@ SegmentAxes segments_of(const Request& request) {
   check_view(ids_of(request), "the index");
   SegmentAxes axes = op_def.segment_axes(request);
   if (axes.size == Size::offsets) return axes;
-  if (!op_def.keeps_shape && request.out.rank() > axes.first) axes.size = Size::out;
+  const bool out_is_table = !op_def.keeps_shape && !op_def.stacks_ops;
+  if (out_is_table && request.out.rank() > axes.first) axes.size = Size::out;
   if (request.size) axes.size = Size::given;
   return axes;
 }
@@ -85,6 +86,12 @@ Dims infer_shape(const Request& request) {
   const Operator& op_def = *request.row;
   if (request.initial) return request.initial->shape;
   if (op_def.keeps_shape) return request.x.shape;
+  if (op_def.stacks_ops) {
+    Dims shape = table_shape(request);
+    shape.insert(0, std::ranges::count(request.mode, ',') + 1);
+    element_count(shape);
+    return shape;
+  }
   if (makes_table(request)) return table_shape(request);
   if (request.omits_x) fail_value("x is omitted, so nothing gives the shape of the result");
   if (op_def.expand != nullptr) {

@@ -23,6 +23,14 @@ struct Set {
   }
 };
 
+/// Without `include_self`, the old value is the first update.
+struct First {
+  template <class V>
+  STREW_INLINE V operator()(V old, V /*update*/) const {
+    return old;
+  }
+};
+
 struct Add {
   template <class V>
   STREW_INLINE V operator()(V old, V update) const {
@@ -122,6 +130,15 @@ struct IntegerExtreme {
   }
 };
 
+/// The maximum of times, as unsigned bits. Going round by one tick makes NaT, the lowest, the
+/// highest.
+struct LatestTime {
+  template <class V>
+  STREW_INLINE V operator()(V old, V update) const {
+    return update + (kNotATime - 1) > old + (kNotATime - 1) ? update : old;
+  }
+};
+
 /// -0 is below +0.
 template <bool Maximum>
 struct FloatExtreme {
@@ -150,6 +167,8 @@ struct MinOrMax {};
 using Min = MinOrMax<false>;
 using Max = MinOrMax<true>;
 struct Mean {};
+/// An op that is no single fold: see `statistic.hpp`.
+struct Composed {};
 
 /// Keeps the old value where the update is NaN.
 struct SetUnlessNan {

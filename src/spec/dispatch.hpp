@@ -12,8 +12,8 @@
 namespace strew {
 namespace dispatch {
 
-template <class Bits>
-using Copy = Fold<Bits, Bits, Set>;
+template <class Bits, class Pick>
+using Picking = Fold<Bits, Bits, Pick>;
 
 template <class Element>
 using Wider = std::conditional_t<kIs16BitFloat<Element>, float,
@@ -59,6 +59,16 @@ auto with_state(Mean /*op*/, const Reduction& reduction, Visit& visit) {
   }
 }
 
+// NaT is the lowest int64, so it wins a plain minimum.
+template <bool Maximum, class Visit>
+auto with_time(MinOrMax<Maximum> /*op*/, Visit& visit) {
+  if constexpr (Maximum) {
+    return visit(Fold<std::uint64_t, std::uint64_t, LatestTime>{});
+  } else {
+    return visit(Fold<std::int64_t, std::int64_t, IntegerExtreme<false>>{});
+  }
+}
+
 // `validated_reduction` has refused the dtypes that an op lacks.
 template <const DTypeSet& Types, class Functor, class Visit>
 auto with_element(OpEntry<Types, Functor> /*entry*/, const Reduction& reduction, Visit& visit) {
@@ -83,17 +93,38 @@ auto with_element(OpEntry<Types, Functor> /*entry*/, const Reduction& reduction,
   STREW_ELEMENT(complex64, Complex<float>)
   STREW_ELEMENT(complex128, Complex<double>)
 #undef STREW_ELEMENT
+  if constexpr (Types.contains(DType::time64)) {
+    if (reduction.element == DType::time64) return with_time(Functor{}, visit);
+  }
   std::abort();
 }
 
-// A copy needs only the element's size.
+// An op that only picks one of its operands needs only the element's size.
+template <class Pick, class Widest, class Visit>
+auto with_size(const Reduction& reduction, Visit& visit) {
+  const std::int64_t size = size_of(reduction.element);
+  if (size == 1) return visit(Picking<std::uint8_t, Pick>{});
+  if (size == 2) return visit(Picking<std::uint16_t, Pick>{});
+  if (size == 4) return visit(Picking<std::uint32_t, Pick>{});
+  return size == 8 ? visit(Picking<std::uint64_t, Pick>{}) : visit(Picking<Widest, Pick>{});
+}
+
 template <const DTypeSet& Types, class Visit>
 auto with_element(OpEntry<Types, Set> /*entry*/, const Reduction& reduction, Visit& visit) {
-  const std::int64_t size = size_of(reduction.element);
-  if (size == 1) return visit(Copy<std::uint8_t>{});
-  if (size == 2) return visit(Copy<std::uint16_t>{});
-  if (size == 4) return visit(Copy<std::uint32_t>{});
-  return size == 8 ? visit(Copy<std::uint64_t>{}) : visit(Copy<Bytes16>{});
+  return with_size<Set, Bytes16>(reduction, visit);
+}
+
+// A GPU's folds take only numbers, and two doubles carry any 16 bytes.
+template <const DTypeSet& Types, class Visit>
+auto with_element(OpEntry<Types, First> /*entry*/, const Reduction& reduction, Visit& visit) {
+  return with_size<First, Complex<double>>(reduction, visit);
+}
+
+// No `Reduction` has such an op.
+template <const DTypeSet& Types, class Visit>
+auto with_element(OpEntry<Types, Composed> /*entry*/, const Reduction& /*reduction*/, Visit& visit)
+    -> decltype(visit(Picking<std::uint8_t, Set>{})) {
+  std::abort();
 }
 
 }  // namespace dispatch

@@ -1,17 +1,34 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
 #include "base/formats.hpp"
 #include "spec/exp_log.hpp"
 #include "spec/index_rules.hpp"
+#include "spec/statistic.hpp"
 
 // What the passes of the segment functions do to one element, on every back end.
 
 namespace strew {
 
-enum class Formula : std::uint8_t { subtract, divide, exp, log };
+/// Those from `exp` on read only their first operand.
+enum class Formula : std::uint8_t {
+  add,
+  subtract,
+  multiply,
+  divide,
+  zero_beside_nan,  ///< the first, or 0 where the second is NaN
+  squares_about_mean,
+  degrees_of_freedom,
+  exp,
+  log,
+  sqrt,
+  shift_for,
+};
+
+constexpr bool is_binary(Formula formula) { return formula < Formula::exp; }
 
 /// A function of one or two doubles.
 struct FloatFunction {
@@ -24,28 +41,43 @@ struct FloatFunction {
 /// `V` is a double or a compiler vector of two.
 template <Formula Which, class V>
 STREW_INLINE V evaluate(V a, V b, V mark, V filler) {
-  if constexpr (Which == Formula::subtract) {
+  if constexpr (Which == Formula::add) {
+    return a + b;
+  } else if constexpr (Which == Formula::subtract) {
     return b == mark ? filler : a - b;
+  } else if constexpr (Which == Formula::multiply) {
+    return a * b;
   } else if constexpr (Which == Formula::divide) {
     return b == mark ? filler : a / b;
+  } else if constexpr (Which == Formula::zero_beside_nan) {
+    return b != b ? V{} : a;
   } else if constexpr (Which == Formula::exp) {
     return exponential(a);
   } else if constexpr (!std::is_floating_point_v<V>) {
-    return V{evaluate<Which>(a[0], 0.0, 0.0, 0.0), evaluate<Which>(a[1], 0.0, 0.0, 0.0)};
-  } else {
+    return V{evaluate<Which>(a[0], b[0], 0.0, 0.0), evaluate<Which>(a[1], b[1], 0.0, 0.0)};
+  } else if constexpr (Which == Formula::squares_about_mean) {
+    return squares_about_mean(a, b);
+  } else if constexpr (Which == Formula::degrees_of_freedom) {
+    return degrees_of_freedom(a, b);
+  } else if constexpr (Which == Formula::log) {
     return logarithm(a);
+  } else if constexpr (Which == Formula::sqrt) {
+    return std::sqrt(a);
+  } else {
+    return shift_for(a);
   }
 }
 
 template <Formula Which>
 using FormulaTag = std::integral_constant<Formula, Which>;
 
-template <class Visit>
+template <Formula Candidate = Formula::add, class Visit>
 auto with_formula(Formula formula, Visit visit) {
-  if (formula == Formula::subtract) return visit(FormulaTag<Formula::subtract>{});
-  if (formula == Formula::divide) return visit(FormulaTag<Formula::divide>{});
-  if (formula == Formula::exp) return visit(FormulaTag<Formula::exp>{});
-  return visit(FormulaTag<Formula::log>{});
+  if constexpr (Candidate != Formula::shift_for) {
+    constexpr auto kNext = static_cast<Formula>(static_cast<int>(Candidate) + 1);
+    if (formula != Candidate) return with_formula<kNext>(formula, visit);
+  }
+  return visit(FormulaTag<Candidate>{});
 }
 
 /// Compares real elements as their bits, extended with zeros, so that it serves every type.

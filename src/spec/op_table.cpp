@@ -11,6 +11,10 @@ constexpr auto kSpelling<Op> = [] {
   return names;
 }();
 
+template <>
+constexpr auto kSynonyms<Op> = std::to_array<std::pair<std::string_view, Op>>(
+    {{"sum", Op::sum}, {"prod", Op::prod}, {"last", Op::last}});
+
 STREW_NAMED(Op);
 
 }  // namespace strew

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string_view>
+#include <type_traits>
 
 #include "spec/arithmetic.hpp"
 #include "strew/dtype.hpp"
@@ -11,13 +12,14 @@ namespace strew {
 inline constexpr DTypeSet kNoTypes{};
 inline constexpr DTypeSet kNumbersAndBool = kNumbers | DTypeSet{DType::boolean};
 inline constexpr DTypeSet kIntegersAndBool = kIntegers | DTypeSet{DType::boolean};
-inline constexpr DTypeSet kOrdered = kNumbersAndBool - kComplex;
+inline constexpr DTypeSet kOrdered = (kNumbersAndBool - kComplex) | DTypeSet{DType::time64};
 inline constexpr DTypeSet kInexact = kFloats | kComplex;
 
 /// An op's functor is compiled for just the dtypes that the op takes.
 template <const DTypeSet& Types, class Functor>
 struct OpEntry {
   static constexpr const DTypeSet& kTypes = Types;
+  static constexpr bool kIsComposed = std::is_same_v<Functor, Composed>;
   std::string_view name;
 };
 
@@ -38,6 +40,13 @@ constexpr auto with_op(Op op, Visit visit) {
     case Op::bit_and: return visit(OpEntry<kIntegersAndBool, And>{"and"});
     case Op::bit_or:  return visit(OpEntry<kIntegersAndBool, Or>{"or"});
     case Op::bit_xor: return visit(OpEntry<kIntegersAndBool, Xor>{"xor"});
+    case Op::first:     return visit(OpEntry<kAllTypes, First>{"first"});
+    case Op::count:     return visit(OpEntry<kAllTypes, Composed>{"count"});
+    case Op::var:       return visit(OpEntry<kFloats, Composed>{"var"});
+    case Op::std:       return visit(OpEntry<kFloats, Composed>{"std"});
+    case Op::logsumexp: return visit(OpEntry<kFloats, Composed>{"logsumexp"});
+    case Op::argmin:    return visit(OpEntry<kOrdered, Composed>{"argmin"});
+    case Op::argmax:    return visit(OpEntry<kOrdered, Composed>{"argmax"});
     case Op::unset: break;
   }
   // clang-format on
@@ -51,6 +60,19 @@ constexpr std::string_view op_name(Op op) {
 constexpr DTypeSet op_dtypes(Op op) {
   return with_op(op, []<class Entry>(Entry) { return Entry::kTypes; });
 }
+
+/// Whether the op is a `Statistic` that no single scatter gives.
+constexpr bool is_composed(Op op) {
+  return with_op(op, []<class Entry>(Entry) { return Entry::kIsComposed; });
+}
+
+/// Whether its result is int64, whatever the data.
+constexpr bool gives_int64(Op op) {
+  return op == Op::count || op == Op::argmin || op == Op::argmax;
+}
+
+/// Every scatter takes the ops from 1 to this. The rest are for segments alone.
+inline constexpr int kScatterOpCount = static_cast<int>(Op::first) - 1;
 
 /// The ops are numbered from 1 to this.
 inline constexpr int kOpCount = [] {

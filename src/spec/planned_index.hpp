@@ -26,6 +26,8 @@ struct PlannedIndex {
   /// The rule under which the indices were checked and grouped. Unset if none of them is negative,
   /// so that every rule agrees.
   Negative checked_under = Negative::unset;
+  /// Whether the caller gave offsets, and has never seen `indices`.
+  bool is_from_offsets = false;
   /// Null if the back end has no use for one.
   std::unique_ptr<const Grouping> grouping;
   std::shared_ptr<KeptMemory> memory;

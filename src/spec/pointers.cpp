@@ -12,7 +12,7 @@ namespace {
 std::string describe(const PointerLine& line, std::string_view name, std::int64_t i) {
   Dims at = line.position;
   at.back() = i;
-  return concat(name, at, " is ", line[i]);
+  return concat(name, at, " is ", line.at(i));
 }
 
 std::int64_t count_lines(const View& view) {
@@ -24,9 +24,9 @@ void check_sorted(const View& values, std::string_view name) {
   for (std::int64_t number = 0, lines = count_lines(distinct); number < lines; ++number) {
     const PointerLine line = line_at(distinct, number);
     for (std::int64_t i = 1; i < line.size; ++i) {
-      if (line[i] >= line[i - 1]) continue;
-      fail_index(describe(line, name, i), ", but the entry before it is ", line[i - 1], "; ", name,
-                 " must be sorted along its last axis");
+      if (line.at(i) >= line.at(i - 1)) continue;
+      fail_index(describe(line, name, i), ", but the entry before it is ", line.at(i - 1), "; ",
+                 name, " must be sorted along its last axis");
     }
   }
 }
@@ -45,11 +45,19 @@ void check_pointers(const View& pointers, std::int64_t extent, std::string_view 
   for (std::int64_t number = 0, lines = count_lines(pointers); number < lines; ++number) {
     const PointerLine line = line_at(pointers, number);
     for (const std::int64_t i : {std::int64_t{0}, line.size - 1}) {
-      if (line[i] >= 0 && line[i] <= extent) continue;
+      if (line.at(i) >= 0 && line.at(i) <= extent) continue;
       fail_index(describe(line, name, i), ", but it points into ", extent,
                  " elements (valid: 0 to ", extent, ")");
     }
   }
+}
+
+std::int64_t checked_end(const View& offsets, std::string_view name) {
+  const PointerLine line = line_at(offsets, 0);
+  if (line.at(0) != 0)
+    fail_index(describe(line, name, 0), ", but the first segment must start at 0");
+  check_pointers(offsets, INT64_MAX, name);
+  return line[line.size - 1];
 }
 
 }  // namespace strew

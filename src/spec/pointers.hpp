@@ -6,8 +6,7 @@
 #include "spec/index_rules.hpp"
 #include "strew/view.hpp"
 
-// Segments given by where they start, as in a CSR matrix. The tensors hold signed integers, on the
-// host.
+// Segments given by where they start, as in a CSR matrix. The tensors hold integers, on the host.
 
 namespace strew {
 
@@ -19,9 +18,11 @@ struct PointerLine {
   DType dtype;
   Dims position;
 
-  std::int64_t operator[](std::int64_t i) const {
-    return static_cast<std::int64_t>(read_index(first + i * stride, dtype).value);
+  [[nodiscard]] Int128 at(std::int64_t i) const {
+    return read_index(first + i * stride, dtype).value;
   }
+  /// For entries that are known to fit.
+  std::int64_t operator[](std::int64_t i) const { return static_cast<std::int64_t>(at(i)); }
 };
 
 /// The lines are numbered in row-major order.
@@ -29,5 +30,9 @@ PointerLine line_at(const View& view, std::int64_t number);
 
 /// Throws `Error` unless each line ascends from 0 or more to `extent` or less.
 void check_pointers(const View& pointers, std::int64_t extent, std::string_view name);
+
+/// The last of `offsets`. Throws `Error` unless that one line ascends from 0, and ends within
+/// int64.
+std::int64_t checked_end(const View& offsets, std::string_view name);
 
 }  // namespace strew

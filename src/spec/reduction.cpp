@@ -7,10 +7,10 @@
 namespace strew {
 namespace {
 
-std::string list_ops() {
+std::string list_ops(int count) {
   std::string list;
-  for (int op = 1; op <= kOpCount; ++op) {
-    list += concat(op == 1 ? "" : op == kOpCount ? " or " : ", ", static_cast<Op>(op));
+  for (int op = 1; op <= count; ++op) {
+    list += concat(op == 1 ? "" : op == count ? " or " : ", ", static_cast<Op>(op));
   }
   return list;
 }
@@ -44,14 +44,18 @@ void check_integer_accumulator(Accumulator accumulator, DType element) {
   }
 }
 
-bool omits_nan(const Request& request) {
-  const DType element = request.x.dtype;
-  if (request.options.nan != Nan::skip) return false;
-  if (element >= DType::bytes1) {
-    fail_type("nan=\"skip\" cannot tell a NaN in this ", size_of(element),
-              "-byte type, which is only copied; leave it out, and drop such updates by index");
+void check_is_fold(const Request& request) {
+  const Op op = request.op;
+  const bool has_segment_ops = request.row->takes_first;
+  if (name_of(op).empty()) {
+    fail_value("no op was given; use ", list_ops(has_segment_ops ? kOpCount : kScatterOpCount));
   }
-  return element != DType::boolean && !kIntegers.contains(element);
+  if (static_cast<int>(op) > kScatterOpCount && !has_segment_ops) {
+    fail_value("op ", op, " is only for segment_reduce; here use ", list_ops(kScatterOpCount));
+  }
+  if (is_composed(op)) {
+    fail_value("op ", op, " takes no x, and joins only requests on the same data and ids");
+  }
 }
 
 void check_exact(Op op) {
@@ -63,33 +67,46 @@ void check_exact(Op op) {
 
 }  // namespace
 
+void check_op_takes(Op op, DType dtype) {
+  if (op_dtypes(op).contains(dtype)) return;
+  const std::string type = dtype >= DType::bytes1   ? concat("this ", size_of(dtype), "-byte type")
+                           : dtype == DType::time64 ? "datetimes and timedeltas"
+                                                    : concat(dtype);
+  fail_type("op ", op, " is not defined on ", type, "; it takes ", op_dtypes(op));
+}
+
+bool skips_nan(Nan nan, DType dtype) {
+  if (nan != Nan::skip) return false;
+  if (dtype >= DType::bytes1) {
+    fail_type("nan=\"skip\" cannot tell a NaN in this ", size_of(dtype),
+              "-byte type, which is only copied; leave it out, and drop such updates by index");
+  }
+  return !kIntegersAndBool.contains(dtype);
+}
+
 Reduction validated_reduction(const Request& request) {
   const Options& options = request.options;
   const DType element = request.x.dtype;
   Op op = request.op;
-  if (name_of(op).empty()) fail_value("no op was given; use ", list_ops());
-  if (!op_dtypes(op).contains(element)) {
-    const std::string type = element >= DType::bytes1
-                                 ? concat("this ", size_of(element), "-byte type")
-                                 : concat(element);
-    fail_type("op ", op, " is not defined on ", type, "; it takes ", op_dtypes(op));
-  }
+  check_is_fold(request);
+  check_op_takes(op, element);
   if (!options.include_self && (op == Op::sub || op == Op::div)) {
     fail_value("include_self=False is not defined for op ", op,
                ", where the old value and the updates play different parts");
   }
   const bool rounds = kInexact.contains(element);
   const bool is_extreme = op == Op::min || op == Op::max;
-  if (!rounds && !is_extreme && op != Op::set) {
+  if (!rounds && !is_extreme && op != Op::set && op != Op::first) {
     check_integer_accumulator(options.accumulator, element);
   }
   if (element == DType::boolean && (op == Op::add || op == Op::bit_or)) op = Op::max;
   if (element == DType::boolean && (op == Op::mul || op == Op::bit_and)) op = Op::min;
 
   Reduction reduction{op, element};
-  reduction.omits_nan = !is_extreme && omits_nan(request);
+  reduction.omits_nan = !(is_extreme && rounds) && skips_nan(options.nan, element);
   if (op == Op::set) return reduction;
   reduction.include_self = options.include_self;
+  if (op == Op::first) return reduction;
   if (op == Op::min || op == Op::max) {
     // Where NaN updates are ignored, one that came first must give way to the first number.
     const bool skips = options.nan == Nan::skip && kFloats.contains(element);

@@ -31,7 +31,8 @@ struct Reduction {
   std::int64_t self_count = 0;
   NanRule nan = {};
   MeanRule mean = {};
-  /// A NaN update is left out, as if its index were skipped. `min` and `max` need only `nan`.
+  /// A NaN update is left out, as if its index were skipped. `min` and `max` of floats need only
+  /// `nan`.
   bool omits_nan = false;
 
   [[nodiscard]] STREW_INLINE bool is_wide() const { return running != element; }
@@ -49,6 +50,12 @@ struct Reduction {
 
 /// Throws `Error` if the request's type does not have its op, or the options do not fit.
 Reduction validated_reduction(const Request& request);
+
+/// Throws `Error` unless `op` is defined on `dtype`.
+void check_op_takes(Op op, DType dtype);
+
+/// Whether `nan` leaves out any value of `dtype`. Throws `Error` if that cannot be told.
+bool skips_nan(Nan nan, DType dtype);
 
 /// The next wider float or complex type, or `type` itself if there is none.
 DType wider(DType type);

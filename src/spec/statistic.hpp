@@ -11,8 +11,8 @@
 // number, and every sum taken in order, in float64:
 //
 //     var        d = x - sum(x) / n
-//                squares_about_mean(sum(d * d), sum(d) * (sum(d) / n)) / degrees_of_freedom(n,
-//                ddof)
+//                excess = sum(d) * (sum(d) / n)
+//                squares_about_mean(sum(d * d), excess) / degrees_of_freedom(n, ddof)
 //     std        the square root of that
 //     logsumexp  shift = shift_for(max(x))
 //                logarithm(sum(exponential(x - shift))) + shift

@@ -9,13 +9,16 @@
 
 namespace strew {
 
-/// A complex number is NaN if either part is. Integers and opaque bytes never are.
+/// A complex number is NaN if either part is, and a time if it is NaT. Integers and opaque bytes
+/// never are.
 STREW_INLINE bool is_nan_at(const std::byte* element, DType dtype) {
   switch (dtype) {
     case DType::float8_e4m3fn:
       return (read_as<std::uint8_t>(element) & 0x7FU) == 0x7FU;
     case DType::float8_e5m2:
       return (read_as<std::uint8_t>(element) & 0x7FU) > 0x7CU;
+    case DType::time64:
+      return read_as<std::uint64_t>(element) == kNotATime;
     case DType::float16:
       return (read_as<std::uint16_t>(element) & 0x7FFFU) > 0x7C00U;
     case DType::bfloat16:

@@ -39,6 +39,67 @@ TEST_F(CSegments, AnEmptyOneGetsTheFillValue) {
   EXPECT_TRUE(holds(out, {7, 0.5, 3.5}));
 }
 
+TEST_F(CSegments, SeveralOpsAreAllWrittenOrNone) {
+  const float fill = -1;
+  Floats variances = unwritten({3});
+  Indices counts({3}, {9, 9, 9});
+  const strew_segment_result results[] = {{variances, STREW_OP_VAR, &fill},
+                                          {counts, STREW_OP_COUNT, nullptr}};
+  options.ddof = 1;
+  size_t size = 0;
+  strew_executor* executor = nullptr;
+  ASSERT_TRUE(
+      ok(strew_prepare_segment_reduce_many(results, 2, data, ids, &options, &size, &executor)));
+  std::vector<std::byte> workspace(size);
+  ids.values[3] = 3;
+  EXPECT_TRUE(
+      refused(strew_execute(workspace.data(), size, executor, nullptr), STREW_ERROR_INDEX, "is 3"));
+  EXPECT_TRUE(holds(variances, {-7, -7, -7}) && holds(counts, {9, 9, 9}));
+  ids.values[3] = 0;
+  EXPECT_TRUE(ok(strew_execute(workspace.data(), size, executor, nullptr)));
+  EXPECT_TRUE(holds(variances, {0, -1, 4.5}) && holds(counts, {2, 0, 2}));
+  strew_destroy_executor(executor);
+
+  EXPECT_TRUE(refused(strew_segment_reduce_many(nullptr, 2, data, ids, nullptr), STREW_ERROR_VALUE,
+                      "results is null"));
+  EXPECT_TRUE(refused(strew_segment_reduce_many(results, 0, data, ids, nullptr), STREW_ERROR_VALUE,
+                      "no op was given"));
+  options.fill_value = &fill;
+  EXPECT_TRUE(refused(strew_segment_reduce_many(results, 2, data, ids, &options), STREW_ERROR_VALUE,
+                      "give each result its own"));
+}
+
+TEST_F(CSegments, OffsetsCutAnyAxis) {
+  const Tensor<std::uint8_t> offsets({3}, {0, 1, 4});
+  strew_plan* plan = nullptr;
+  ASSERT_TRUE(ok(strew_create_plan_from_offsets(offsets, nullptr, &plan)));
+  const strew_tensor* rows = strew_plan_index(plan);
+  EXPECT_EQ(rows->dtype.bits, 64);
+  const Floats matrix({2, 4}, {1, 2, 3, 4, 5, 6, 7, 8});
+  Floats out = unwritten({2, 2});
+  EXPECT_TRUE(refused(strew_segment_reduce(out, matrix, rows, STREW_OP_FIRST, nullptr),
+                      STREW_ERROR_VALUE, "the offsets end at 4, but data has 2 rows"));
+  options.segment_axis = -1;
+  EXPECT_TRUE(ok(strew_segment_reduce(out, matrix, rows, STREW_OP_FIRST, &options)));
+  EXPECT_TRUE(holds(out, {1, 2, 5, 6}));
+  strew_destroy_plan(plan);
+
+  EXPECT_TRUE(refused(strew_create_plan_from_offsets(Indices({3}, {0, 2, 1}), nullptr, &plan),
+                      STREW_ERROR_INDEX, "offsets[2] is 1"));
+  EXPECT_EQ(plan, nullptr);
+}
+
+TEST_F(CSegments, NotATimeWinsUnlessItIsSkipped) {
+  Indices times({4}, {-3, INT64_MIN, 8, 5});
+  Indices out({3}, {9, 9, 9});
+  times.c.dtype = out.c.dtype = STREW_TIME64;
+  ASSERT_TRUE(ok(strew_segment_reduce(out, times, ids, STREW_OP_MAX, nullptr)));
+  EXPECT_TRUE(holds(out, {INT64_MIN, INT64_MIN, 8}));
+  options.nan = STREW_NAN_SKIP;
+  ASSERT_TRUE(ok(strew_segment_reduce(out, times, ids, STREW_OP_MIN, &options)));
+  EXPECT_TRUE(holds(out, {5, INT64_MIN, -3}));
+}
+
 TEST_F(CSegments, ArgmaxAndArgminTakeTheFirstOfATie) {
   Indices out({3}, {9, 9, 9});
   ASSERT_TRUE(ok(strew_segment_argmax(out, data, ids, nullptr)));

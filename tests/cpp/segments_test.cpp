@@ -34,6 +34,44 @@ double ulps_from(double value, long double exact) {
                              (std::nextafter(nearest, kInfinity) - nearest));
 }
 
+TEST(Segments, SeveralOpsShareOffsetsAlongAnAxis) {
+  const Floats values{1, 3, 8, 2, 2, 5};
+  const View data(values.data(), {2, 3});
+  const Ids offsets{0, 2, 2, 3};
+  const Plan rows = Plan::from_offsets(offsets);
+  const Options options{.segment_axis = 1};
+  const Dims shape = segment_shape(data, rows, std::nullopt, options);
+  ASSERT_EQ(shape, (Dims{2, 3}));
+  std::vector<double> deviations(6);
+  Ids positions(6);
+  segment_reduce_many({{{{deviations.data(), shape}, Op::std, Scalar(-1.0)},
+                        {{positions.data(), shape}, Op::argmax}}},
+                      data, rows, options);
+  EXPECT_EQ(deviations, (std::vector<double>{1, -1, 0, 0, -1, 0}));
+  EXPECT_EQ(positions, (Ids{1, -1, 2, 0, -1, 2}));
+}
+
+TEST(Segments, RequestsOnDifferentDataJoinOnlyAsFolds) {
+  const Floats first{1, 2};
+  const Floats second{4, 8};
+  const Ids ids{0, 0};
+  Floats out(2);
+  const auto request = [&](int place, const Floats& data, Op op) {
+    return Request{.row = &find_operator("segment_reduce"),
+                   .out = {&out[place], {1}},
+                   .indices = ids,
+                   .updates = data,
+                   .op = op,
+                   .omits_x = true};
+  };
+  Call(std::vector{request(0, first, Op::sum), request(1, second, Op::first)}).run();
+  EXPECT_EQ(out, (Floats{3, 4}));
+  EXPECT_EQ(refusal([&] {
+              Call(std::vector{request(0, first, Op::sum), request(1, second, Op::var)}).run();
+            }),
+            "segment_reduce: op var takes no x, and joins only requests on the same data and ids");
+}
+
 TEST(Segments, SoftmaxAndCoalesceSkipNansIfAsked) {
   const float nan = std::numeric_limits<float>::quiet_NaN();
   const std::vector<float> data{1, nan, 1, nan};

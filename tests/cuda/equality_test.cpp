@@ -149,7 +149,7 @@ const Test kLarge("large_random_requests_match", [] {
 void for_dense_rows(std::uint64_t rounds,
                     const std::function<void(Rows, Options, std::uint64_t)>& check) {
   constexpr std::uint64_t kTypes = 14;
-  constexpr std::uint64_t kOps = kOpCount;
+  constexpr std::uint64_t kOps = kScatterOpCount;
   for_seeds(kTypes * kOps * rounds, [&](std::uint64_t seed) {
     std::mt19937_64 random(seed);
     // 13 has no factor in common with the others, so a few seeds already cover many of both.

@@ -28,6 +28,8 @@ struct Tensors {
   View data;
   View ids;
   View pointers;
+  /// They leave out no element.
+  View whole_pointers;
   /// With a slice for each segment, and for each id.
   MutableView table;
   MutableView spread;
@@ -102,6 +104,12 @@ Scene make_scene(std::uint64_t seed, const Demands& demands) {
   const MutableView pointers = add_tensor(test, kIntegerTypes[below(2)], {segments + 1});
   for (std::int64_t j = 0; j <= segments; ++j) set_element(pointers, j, Scalar(cuts[j]));
   t.pointers = pointers;
+  cuts.front() = 0;
+  cuts.back() = count;
+  const MutableView whole =
+      add_tensor(test, size_of(id_type) > 1 ? id_type : DType::int64, {segments + 1});
+  for (std::int64_t j = 0; j <= segments; ++j) set_element(whole, j, Scalar(cuts[j]));
+  t.whole_pointers = whole;
 
   t.table = add_data(test, dtype, {segments, width}, random);
   t.spread = add_data(test, dtype, {count, width}, random);
@@ -120,8 +128,9 @@ Tensors moved(const OnGpu& gpu, const Tensors& t) {
   Options options = t.options;
   options.stream = gpu.stream.get();
   options.index_status = gpu.request.options.index_status;
-  return {gpu.moved(t.data),   gpu.moved(t.ids),       gpu.moved(t.pointers), gpu.moved(t.table),
-          gpu.moved(t.spread), gpu.moved(t.positions), gpu.moved(t.unique),   options};
+  return {gpu.moved(t.data),           gpu.moved(t.ids),    gpu.moved(t.pointers),
+          gpu.moved(t.whole_pointers), gpu.moved(t.table),  gpu.moved(t.spread),
+          gpu.moved(t.positions),      gpu.moved(t.unique), options};
 }
 
 void expect_same(Scene& expected, Scene& actual) {
@@ -244,6 +253,41 @@ const Test kConversion("segment_reductions_into_another_type_match", [] {
     options.nan = Nan::skip;
     segment_reduce(out, t.data, t.ids, is_float ? Op::set : Op::mean, options);
     return 0;
+  });
+});
+
+const Test kStatistics("segment_statistics_match", [] {
+  compare({}, [](const Tensors& t, std::uint64_t seed) {
+    constexpr Op kOfFloats[] = {Op::var, Op::std, Op::logsumexp, Op::first};
+    constexpr Op kOfAny[] = {Op::count, Op::argmin, Op::argmax};
+    Options options = t.options;
+    options.nan = seed % 5 < 2 ? Nan::skip : Nan::propagate;
+    options.ddof = static_cast<std::int64_t>(seed % 7 / 4);
+    const SegmentResult results[] = {
+        {t.table, kFloats.contains(t.data.dtype) ? kOfFloats[seed % 4] : Op::first},
+        {t.positions, kOfAny[seed % 3], Scalar(std::int64_t{-5})}};
+    segment_reduce_many(std::span(results).first(seed % 11 < 4 ? 1 : 2), t.data, t.ids, options);
+    return 0;
+  });
+});
+
+const Test kTimes("segment_extremes_of_times_match", [] {
+  compare({}, [](Tensors t, std::uint64_t seed) {
+    // A float64's -0, which is common here, has the bits of NaT.
+    if (size_of(t.data.dtype) != 8) return 0;
+    constexpr Op kOps[] = {Op::min, Op::max, Op::first};
+    t.data.dtype = t.positions.dtype = DType::time64;
+    t.options.nan = seed % 2 == 0 ? Nan::skip : Nan::propagate;
+    segment_reduce(t.positions, t.data, t.ids, kOps[seed % 3], t.options);
+    return 0;
+  });
+});
+
+const Test kOffsets("segment_plans_from_offsets_match", [] {
+  compare({.may_be_refused = false}, [](const Tensors& t, std::uint64_t /*seed*/) {
+    const Plan plan = Plan::from_offsets(t.whole_pointers, t.options);
+    segment_reduce(t.table, t.data, plan, Op::first, t.options);
+    return plan.size()[0];
   });
 });
 

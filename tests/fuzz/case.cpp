@@ -32,6 +32,7 @@ Case::Case(Choices& choices)
   options.nan = set_or_not(STREW_NAN_SKIP);
   options.exclude_self = choose.oddly(choose.chance(15) ? 1 : 0);
   options.include_zeros = choose.oddly(choose.chance(15) ? 1 : 0);
+  options.ddof = choose.oddly(choose.one_of<std::int64_t>({0, 0, 1, 2}));
   options.fill_value = choose.chance(50) ? kFill : nullptr;
   options.threads = choose.oddly(choose.one_of<std::int64_t>({1, 2, 3, 5, 8}));
   if (options.threads > 8 || choose.chance(90)) options.parallel_for = last_to_first;
@@ -60,8 +61,13 @@ DType Case::dtype(DTypeSet types) {
 }
 
 DType Case::dtype_for(strew_op op, DTypeSet types) {
-  if (op != STREW_OP_SET && choose.chance(90)) types = types - kOpaque;
-  const bool needs_float = op == STREW_OP_DIV || options.accumulator > STREW_ACCUMULATOR_ELEMENT;
+  const bool takes_any = op == STREW_OP_SET || op == STREW_OP_FIRST || op == STREW_OP_COUNT;
+  const bool compares = op == STREW_OP_MIN || op == STREW_OP_MAX || op >= STREW_OP_ARGMIN;
+  if (!takes_any && choose.chance(90)) {
+    types = types - (compares ? kOpaque - DTypeSet{DType::time64} : kOpaque);
+  }
+  const bool needs_float = op == STREW_OP_DIV || (op >= STREW_OP_VAR && op <= STREW_OP_LOGSUMEXP) ||
+                           options.accumulator > STREW_ACCUMULATOR_ELEMENT;
   if (choose.chance(needs_float ? 90 : 25)) types = types - (kAllTypes - kFloats - kComplex);
   return dtype(types);
 }

@@ -98,7 +98,8 @@ class RequestMaker {
   }
 
   strew_op choose_op() {
-    const auto any = static_cast<strew_op>(choose_.between(STREW_OP_SET, STREW_OP_XOR));
+    const strew_op last = op_def_.takes_first ? STREW_OP_FIRST : STREW_OP_XOR;
+    const auto any = static_cast<strew_op>(choose_.between(STREW_OP_SET, last));
     if (op_def_.op != Op::unset) return choose_.oddly(static_cast<strew_op>(op_def_.op));
     return choose_.oddly(choose_.one_of<strew_op>({STREW_OP_SET, STREW_OP_ADD, any, any, any}));
   }
@@ -281,8 +282,20 @@ class RequestMaker {
     return {found.extents + dropped, found.extents + found.ndim};
   }
 
+  Shape choose_ops() {
+    const bool gives_values = (op_def_.outputs == Outputs::values) != choose_.is_odd();
+    request_.mode =
+        gives_values
+            ? choose_.one_of({"first", "max,last,min", "sum,mean", "std,logsumexp,var", ","})
+            : choose_.one_of({"count", "argmin,count,argmax"});
+    strew_shape found{};
+    strew_result_shape(&request_, &found);
+    return {found.extents, found.extents + found.ndim};
+  }
+
   // Looks for a mode that the operator knows, and returns the result's shape.
   Shape choose_mode() {
+    if (op_def_.stacks_ops) return choose_ops();
     const bool is_dialect = op_def_.canonicalize != nullptr;
     const int first = choose_.below(std::ssize(kModes));
     strew_shape found{};

@@ -28,7 +28,7 @@ std::vector<std::string> goals(long cases) {
     const std::size_t dot = cases < kCasesToReachEveryOperator ? name.find('.') : name.npos;
     goals.push_back("wrote: " + (dot == name.npos ? name + '\n' : name.substr(0, dot + 1)));
   }
-  for (const char* name : {"reduce", "argmax", "argmin", "softmax", "log_softmax"})
+  for (const char* name : {"reduce\n", "reduce_many", "argmax", "argmin", "softmax", "log_softmax"})
     goals.push_back(std::string("wrote: strew_segment_") + name);
   for (const char* name : {"split", "scan", "partition", "sort", "last_writer", "planned", "merge"})
     goals.push_back(std::string("threaded: ") + name);

@@ -44,6 +44,7 @@ strew_dtype encode(DType dtype) {
                    : dtype == DType::bfloat16      ? STREW_CODE_BFLOAT
                    : dtype == DType::float8_e4m3fn ? STREW_CODE_FLOAT8_E4M3FN
                    : dtype == DType::float8_e5m2   ? STREW_CODE_FLOAT8_E5M2
+                   : dtype == DType::time64        ? STREW_CODE_TIME
                    : kSigned.contains(dtype)       ? STREW_CODE_INT
                    : kUnsigned.contains(dtype)     ? STREW_CODE_UINT
                    : kFloats.contains(dtype)       ? STREW_CODE_FLOAT
@@ -253,6 +254,25 @@ const strew_tensor* Tensors::planned(const strew_tensor* index, const Shape& siz
     strew_create_plan(index, choose_.oddly(size[0]), &options, &plan);
   }
   if (plan == nullptr) return index;
+  plans_.emplace_back(plan, strew_destroy_plan);
+  return strew_plan_index(plan);
+}
+
+const strew_tensor* Tensors::planned_from_offsets(const strew_tensor* index, std::int64_t steps,
+                                                  std::int64_t size, const strew_options& options) {
+  if (!are_real_ || steps > kMostElements || size < 1 || size > kMostElements) return index;
+  Shape offsets(size + 1);
+  Choices bulk = choose_.fork();
+  for (std::int64_t& offset : offsets) offset = bulk.between(0, steps);
+  offsets.front() = 0;
+  offsets.back() = steps;
+  std::ranges::sort(offsets);
+  std::int64_t& entry = offsets[choose_.between(0, size)];
+  entry = std::min(choose_.oddly(entry), kMostElements);
+  const std::int64_t length = size + 1;
+  const strew_tensor given = strew_make_tensor(offsets.data(), STREW_INT64, 1, &length);
+  strew_plan* plan = nullptr;
+  if (strew_create_plan_from_offsets(&given, &options, &plan) != STREW_OK) return index;
   plans_.emplace_back(plan, strew_destroy_plan);
   return strew_plan_index(plan);
 }

@@ -38,6 +38,9 @@ class Tensors {
   /// A plan's index in the place of `index`, if a plan accepts it.
   const strew_tensor* planned(const strew_tensor* index, const Shape& size, bool tuples,
                               const strew_options& options);
+  /// The same for a plan of offsets that mostly cut `steps` into `size` segments.
+  const strew_tensor* planned_from_offsets(const strew_tensor* index, std::int64_t steps,
+                                           std::int64_t size, const strew_options& options);
 
   /// False if a tensor claims more memory than it has, so that no call may read the data.
   [[nodiscard]] bool are_real() const { return are_real_; }

@@ -110,6 +110,15 @@ POLICIES = [
     )
 ]
 SEVEN = np.float64(7).tobytes()
+EVERY_OP = "add,mul,min,max,mean,first,set,var,std,logsumexp"
+STATISTICS = [
+    case("segment_reduce/values", shape, ids, mode=ops, size=4, fill=SEVEN, bounds="drop", **fields)
+    for ops in ("var", "std", "logsumexp", EVERY_OP)
+    for shape, ids, fields in [
+        ((6, 2), ODD, {}),
+        ((2, 3, 2), [[1, 0], [1, 2], [2, 0]], {"axis": 1, "ddof": 1}),
+    ]
+]
 OTHERS = [
     case("gather", (4, 2), ODD, bounds="drop", fill=SEVEN),
     case("gather_nd", (2, 3, 2), TUPLES),
@@ -119,6 +128,9 @@ OTHERS = [
     case("update_cache", (3, 4, 2), 1, (2, 2, 2), axis=-2),
     case("update_cache", (3, 4, 2), [[1, 0], [1, 1], [2, -1]], (3, 2, 2), axis=1, negative="drop"),
     *(case("segment_reduce", (5, 2), IDS, (5, 2), op=op) for op in ("add", "mul", "max", "mean")),
+    case("segment_reduce", (2, 4), ODD, (2, 6), op="first", axis=1, bounds="drop"),
+    *STATISTICS,
+    case("segment_softmax", (2, 5), IDS, size=4, axis=1),
     case("segment_softmax", (6, 2), ODD, size=4, bounds="drop", fill=SEVEN),
     case("segment_log_softmax", (6, 2), ODD, size=4, bounds="drop", fill=SEVEN),
     case("segment_softmax", (3, 2), GRID, size=3),
@@ -309,6 +321,28 @@ def test_derivatives_under_skipped_nans_match_finite_differences(one, rng):
     check_derivatives(one._replace(operation=one.operation.replace(nan="skip")), arrays, rng)
 
 
+@pytest.mark.parametrize("one", STATISTICS[::2], ids=str)
+def test_statistics_under_skipped_nans_match_finite_differences(one, rng):
+    (data,) = one.draw(rng)
+    data[[0, 3, 5], [0, 1, 1]] = np.nan
+    check_derivatives(one._replace(operation=one.operation.replace(nan="skip")), (data,), rng)
+
+
+def slopes_of(op, data, ids, dtype=float, **fields):
+    one = case("segment_reduce/values", (), ids, mode=op, size=2, bounds="drop", **fields)
+    return one.vjp((np.array(data, dtype),), np.ones((1, 2), dtype))[0].tolist()
+
+
+def test_statistics_have_finite_slopes_where_they_are_flat_or_take_no_part():
+    assert slopes_of("std", [3, 3, 5, np.nan], [0, 0, 1, 2]) == [0, 0, 0, 0]
+    assert slopes_of("var", [1, 3, 5, np.inf], [0, 0, 1, 2], ddof=1) == [-2, 2, 0, 0]
+    assert slopes_of("logsumexp", [-np.inf, -np.inf, 5, np.nan], [0, 1, 1, 2]) == [0, 0, 1, 0]
+
+
+def test_a_large_offset_costs_the_slopes_of_a_variance_no_accuracy():
+    assert slopes_of("var", [2**23, 2**23 + 1], [0, 0], np.float32) == [-0.5, 0.5]
+
+
 def test_only_the_last_number_that_is_set_gets_the_gradient():
     bars = gradient("set", [1, 1], [0, 0, 0, 1], [2, 3, np.nan, np.nan], [5, 7], nan="skip")
     assert bars == [[0, 7], [0, 5, 0, 0]]
@@ -371,6 +405,7 @@ def test_gradients_have_the_same_bits_on_any_threads(op, rng):
 
 BATCHED = [one for one in SCATTERS if one.operation.op in ("set", "mean")] + OTHERS + DIALECTS
 BATCHED += [case("segment_argmax", (5, 2), IDS, size=4)]
+BATCHED += [case("segment_reduce/integers", (2, 5), IDS, size=4, axis=1, mode="argmin,count")]
 
 
 @pytest.mark.parametrize("one", BATCHED, ids=str)
@@ -415,6 +450,16 @@ def test_a_batch_equals_its_examples(one, rng):
         case("gather", (1, 4), np.zeros((0, 5), int), mapped=1),
         case("update_cache", (2, 3, 4), [1, 2], (1, 2, 2), axis=1, mapped=1),
         case("segment_log_softmax", (2, 5, 3), [IDS, IDS[::-1]], size=4, mapped=1),
+        case(
+            "segment_reduce/values",
+            (2, 3, 5),
+            [IDS, IDS[::-1]],
+            mode=EVERY_OP,
+            axis=1,
+            size=4,
+            fill=SEVEN,
+            mapped=1,
+        ),
         case("torch_scatter.scatter_softmax", (2, 3, 5), [IDS], axis=1, size=4, mapped=1),
         case("torch_scatter.scatter/arg", (2, 5), [IDS], (2, 4), size=4, mode="max", mapped=1),
         case("torch_scatter.segment_csr", (2, 4), [OFFSETS], (2, 6), mode="mean", mapped=1),

@@ -20,6 +20,7 @@ PAIRS = torch.tensor([[0, 1], [3, 2], [0, 1], [2, 0], [0, 1]])
 STARTS = torch.tensor([1, 0, 1, 2])
 PLAN = strew.plan(ODD, 4, negative="drop", bounds="drop")
 SOURCE_PLAN = strew.plan(SOURCES, 4)
+OFFSET_PLAN = strew.plan_from_offsets([0, 2, 2, 5])
 PAIR_PLAN = strew.plan(PAIRS, (4, 3))
 
 ROW_DIMS = {
@@ -98,6 +99,11 @@ NATIVE = {
     "at-listed-mask": lambda x, u: strew.at(x)[[True, False, True, False], -1].set(u[0, :2]),
     "at.get": lambda x, u: strew.at(x)[ROWS, ::-2].get(),
     **{f"segment_reduce-{op}": reduce_with(op) for op in ("add", "mul", "max", "mean", "set")},
+    **{f"segment_reduce-{op}": reduce_with(op) for op in ("first", "var", "std", "logsumexp")},
+    "segment_reduce-tuple": lambda x, u: torch.cat(
+        strew.segment_reduce(u.T, OFFSET_PLAN, ("prod", "max", "count", "std"), axis=-1, ddof=1)
+    ),
+    "segment_softmax-axis": lambda x, u: strew.segment_softmax(u.T, PLAN, axis=-1),
     "segment_softmax": lambda x, u: strew.segment_softmax(u, PLAN),
     "segment_log_softmax": lambda x, u: strew.segment_log_softmax(u, ROWS, num_segments=4),
     "segment_argmax": lambda x, u: x * strew.segment_argmax(u, ROWS, num_segments=4),
@@ -167,6 +173,9 @@ CALLS = NATIVE | {f"torch_scatter.{name}": call for name, call in PACKAGE.items(
 #: The shape of these results depends on the values of an index.
 DATA_DEPENDENT = {
     "segment_reduce-counted": lambda x, u: strew.segment_reduce(u, ROWS, "max"),
+    "segment_reduce-tuple-counted": lambda x, u: torch.mul(
+        *strew.segment_reduce(u, ROWS, ("var", "count"))
+    ),
     "segment_softmax-counted": lambda x, u: strew.segment_softmax(u, ROWS),
     "coalesce": lambda x, u: strew.coalesce(u, ODD, negative="drop")[1],
     "at-mask": lambda x, u: strew.at(x)[STARTS > 0].mul(u[0]),

@@ -14,6 +14,7 @@ ROWS, STEPS, WIDTH = 4, 6, 3
 OPS = ["set", "add", "sub", "mul", "div", "min", "max", "mean"]
 BITWISE_OPS = ["and", "or", "xor"]
 SEGMENT_OPS = ["set", "add", "mul", "min", "max", "mean", *BITWISE_OPS]
+STATISTICS = ["first", "count", "var", "std", "logsumexp", "argmin", "argmax"]
 SCATTER = {
     "update_window_dims": (1,),
     "inserted_window_dims": (0,),
@@ -108,6 +109,13 @@ def _segments(pick):
     return {"num_segments": pick([ROWS, ROWS, None]), **_policies(pick)}
 
 
+def _statistics(a, pick, op):
+    data, axis = pick([(a.u, 0), (a.u.T, 1), (a.u.T, -1)])
+    options = {"nan": pick(["propagate", "skip"]), "ddof": pick([0, 1]), **_segments(pick)}
+    options |= {"dtype": pick([None, None, "float64"]), "fill_value": pick([None, 7])}
+    return strew.segment_reduce(data, a.i, op, axis=axis, **options)
+
+
 def _at(method):
     def call(a, pick):
         options = _scatter(pick)
@@ -192,6 +200,16 @@ NATIVE = {
         dtype=pick([None, None, "float64"]),
         fill_value=pick([None, 7]),
         **_reduction(pick) | _segments(pick),
+    ),
+    "segment_reduce-statistic": lambda a, pick: _statistics(a, pick, pick(STATISTICS)),
+    "segment_reduce-tuple": lambda a, pick: _statistics(
+        a, pick, (pick(["sum", "prod", "last", "max", "mean"]), pick(STATISTICS), pick(STATISTICS))
+    ),
+    "segment_reduce-outs": lambda a, pick: strew.segment_reduce(
+        a.u, a.i, ("min", "count", "std"), out=(None, None, a.writable(a.x)), **_policies(pick)
+    ),
+    "segment_softmax-axis": lambda a, pick: strew.segment_softmax(
+        a.u.T, a.i, axis=pick([1, -1]), **_segments(pick)
     ),
     "segment_argmax": lambda a, pick: strew.segment_argmax(a.u, a.i, **_segments(pick)),
     "segment_argmin": lambda a, pick: strew.segment_argmin(a.u, a.i, nan="skip", **_segments(pick)),

@@ -89,6 +89,13 @@ _FUNCTIONS = {
         x, i, j, "add", weights=w, out=out
     ),
     "segment_reduce": lambda u, i, out: strew.segment_reduce(u, i, "mean", out=out),
+    "segment_reduce var": lambda u, i: strew.segment_reduce(u, i, "var"),
+    "segment_reduce tuple": lambda u, i, out: strew.segment_reduce(
+        u, i, ("count", "std", "first"), out=(None, out, None)
+    ),
+    "plan_from_offsets": lambda u, pointers: strew.segment_reduce(
+        u, strew.plan_from_offsets(pointers), "sum"
+    ),
     "segment_argmax": lambda u, i: strew.segment_argmax(u, i),
     "segment_softmax": lambda u, i, rows: strew.segment_softmax(u, i, out=rows),
     "coalesce": lambda u, i: strew.coalesce(u, i),

@@ -1,13 +1,15 @@
-"""The rules of a scatter and a gather, one element at a time, in plain Python.
+"""The rules of a scatter, a gather and a segment, one element at a time, in plain Python.
 
 It shares nothing with the library: it is written from the description of the options.
 """
 
+import decimal
 import functools
 import itertools
 import math
 import operator
 from collections import defaultdict
+from fractions import Fraction
 
 import numpy as np
 
@@ -38,9 +40,57 @@ def place(start, window, shape, negative, bounds):
 
 
 def _extreme(values, op):
+    if isinstance(values[0], np.datetime64 | np.timedelta64):
+        return values[position_of_extreme(values, op)]
     if any(math.isnan(value) for value in values):
         return math.nan
     return {"min": min, "max": max}[op](values, key=lambda v: (float(v), math.copysign(1, v)))
+
+
+def position_of_extreme(values, op):
+    """Return where the first NaN or NaT is, or else the first "min" or "max"; -0 is below +0."""
+    for place, value in enumerate(values):
+        if value != value:
+            return place
+    is_time = isinstance(values[0], np.datetime64 | np.timedelta64)
+    ranks = [(value, is_time or math.copysign(1, value)) for value in values]
+    return ranks.index({"min": min, "max": max}[op](ranks))
+
+
+def variance(values, ddof):
+    """Return the exact variance of some floats, rounded once."""
+    if len(values) <= ddof or not all(map(math.isfinite, values)):
+        return math.nan
+    exact = [Fraction(float(value)) for value in values]
+    mean = sum(exact) / len(exact)
+    return float(sum((value - mean) ** 2 for value in exact) / (len(exact) - ddof))
+
+
+def log_sum_exp(values):
+    """Return the logarithm of the sum of the exponentials, from 50 digits."""
+    top = float(_extreme(values, "max"))
+    if not math.isfinite(top):
+        return top
+    with decimal.localcontext(prec=50):
+        powers = ((decimal.Decimal(float(value)) - decimal.Decimal(top)).exp() for value in values)
+        return float(sum(powers).ln() + decimal.Decimal(top))
+
+
+def statistic(op, positions, values, ddof=0, nan="propagate"):
+    """Return what an op that only segments have gives for one, or None if that is empty."""
+    kept = [(p, v) for p, v in zip(positions, values, strict=True) if nan != "skip" or v == v]
+    if not kept:
+        return None
+    positions, values = zip(*kept, strict=True)
+    return {
+        "count": lambda: len(values),
+        "first": lambda: values[0],
+        "var": lambda: variance(values, ddof),
+        "std": lambda: math.sqrt(variance(values, ddof)),
+        "logsumexp": lambda: log_sum_exp(values),
+        "argmin": lambda: positions[position_of_extreme(values, "min")],
+        "argmax": lambda: positions[position_of_extreme(values, "max")],
+    }[op]()
 
 
 def _fold_floats(old, updates, op, accumulator, include_self):

@@ -57,6 +57,7 @@ void read_attributes(const Attributes& given, nb::handle x, Request& request) {
     if (!given.eps.is_none()) request.eps = nb::cast<double>(given.eps);
     request.bucket_size = read_count(given.bucket_size, "bucket_size").value_or(0);
     request.min_size = read_count(given.min_size, "minlength").value_or(0);
+    options.ddof = read_count(given.ddof, "ddof").value_or(0);
   });
 }
 
@@ -105,8 +106,10 @@ nb::object make_operation(const Attributes& given, const Request& request) {
   spell_integer(fields.batch_dims, request.batch_dims);
   spell_integer(fields.bucket_size, request.bucket_size);
   spell_integer(fields.min_size, request.min_size);
+  spell(fields.ddof, options.ddof == 0 ? nb::none() : nb::object(nb::int_(options.ddof)));
+  spell(fields.op, python::to_python(name_of(request.op)));
   for (nb::handle* text :
-       {&fields.op, &fields.negative, &fields.bounds, &fields.backend, &fields.nan, &fields.mode}) {
+       {&fields.negative, &fields.bounds, &fields.backend, &fields.nan, &fields.mode}) {
     if (!text->is_none()) spell(*text, python::to_python(read_text(*text, "an option")));
   }
   spell(fields.accumulator, python::to_python(name_of(options.accumulator)));

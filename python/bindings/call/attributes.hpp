@@ -12,7 +12,7 @@ namespace strew::python {
 /// The fields of `strew._operation.Operation`, in their order. None leaves one at its default.
 struct Attributes {
   nb::handle name, op, axis, negative, bounds, threads, backend, accumulator, include_self, nan;
-  nb::handle dims, slice_sizes, batch_dims, mode, eps, bucket_size, min_size;
+  nb::handle dims, slice_sizes, batch_dims, mode, eps, bucket_size, min_size, ddof;
   // `read_attributes` skips the rest, which depend on the arrays or may be symbolic.
   nb::handle size, fill, scale, key, along, mapped, planned, order;
 };

@@ -12,6 +12,8 @@
 #include "overrides.hpp"
 #include "running.hpp"
 #include "runtime/shapes.hpp"
+#include "several_ops.hpp"
+#include "spec/op_table.hpp"
 
 // NumPy arrays and PyTorch tensors of the right dtypes are read here. Any other call goes through
 // Python, which converts its arguments, or hands it to the framework that is tracing it.
@@ -30,6 +32,10 @@ struct Results {
 
 nb::handle data_in(const Request& request, const Arguments& given) {
   return request.omits_x ? given.updates : given.x;
+}
+
+bool gives_positions(const Request& request) {
+  return request.row->outputs == Outputs::positions || (request.omits_x && gives_int64(request.op));
 }
 
 bool has_parts(const Operator& op_def, const Arguments& given) {
@@ -61,7 +67,8 @@ bool part_is_ready(const Request& request, const Arguments& given, const IsArray
   if (op_def.direction == Direction::scatter && given.updates.is_none()) return false;
   if (op_def.gathers_updates && !is_buffer(given.source_index)) return false;
   // Python chooses the dtype of a sum of integers.
-  if (op_def.converts_data && request.omits_x && given.out.is_none() && is_integral(data)) {
+  if (op_def.converts_data && request.omits_x && given.out.is_none() && is_integral(data) &&
+      !gives_int64(request.op)) {
     return false;
   }
   return op_def.form == Form::key ? is_plain_key(given.indices) : is_buffer(given.indices);
@@ -147,7 +154,7 @@ Results run(Request& request, const Attributes& attributes, const Arguments& buf
       if (!request.omits_x && op_def.expand == nullptr && is_inspected()) {
         request.out = ops::nowhere(request.x.dtype, shape, request.x.device);
       } else {
-        results.out = allocate(shape, op_def.outputs == Outputs::positions);
+        results.out = allocate(shape, gives_positions(request));
         read_view(results.out, "the result", request.out);
       }
     }
@@ -205,41 +212,132 @@ nb::object run_on_tensors(Request& request, const Attributes& attributes, const 
   return result;
 }
 
-nb::object run_in_python(Request& request, const Attributes& attributes, const Arguments& given) {
+nb::object to_python(const Arguments& given) {
   static constinit Imported arguments_type("strew._dispatch.arguments", "Arguments");
-  static constinit Imported trace_of("strew._dispatch.trace", "trace_of");
-  static constinit Imported record("strew._dispatch.traced_call", "record");
+  return make_named_tuple(arguments_type.get(), given);
+}
+
+nb::object trace_of(const Attributes& attributes, const Arguments& given) {
+  static constinit Imported find("strew._dispatch.trace", "trace_of");
+  return call_python(find.get(), attributes.name, given.x, given.updates, given.indices,
+                     given.source_index, given.weights, given.out);
+}
+
+// Replaces the arrays by buffers, and returns the `Operands` that hold them.
+nb::object convert(Request& request, const Attributes& attributes, Arguments& arrays) {
   static constinit Imported convert("strew._dispatch.operands", "convert");
-
-  const nb::object arguments = make_named_tuple(arguments_type.get(), given);
-  const nb::object trace = call_python(trace_of.get(), attributes.name, given.x, given.updates,
-                                       given.indices, given.source_index, given.weights, given.out);
-  if (!trace.is_none()) {
-    return call_python(record.get(), trace, make_operation(attributes, request), arguments);
-  }
-
-  const nb::object operands = call_python(convert.get(), attributes.name, attributes.op, arguments);
+  nb::object operands = call_python(convert.get(), attributes.name,
+                                    python::to_python(name_of(request.op)), to_python(arrays));
   const nb::tuple converted(operands.attr("buffers"));
-  Arguments buffers = given;
   std::size_t i = 0;
-  for (nb::handle* buffer : {&buffers.x, &buffers.indices, &buffers.updates, &buffers.out,
-                             &buffers.fill_value, &buffers.source_index, &buffers.weights}) {
+  for (nb::handle* buffer : {&arrays.x, &arrays.indices, &arrays.updates, &arrays.out,
+                             &arrays.fill_value, &arrays.source_index, &arrays.weights}) {
     *buffer = converted[i++];
   }
   named(request.row->name, [&] { set_execution(request.options, operands); });
+  return operands;
+}
+
+// `operands` is null if the arguments needed no conversion.
+nb::object new_result(const Request& request, const Arguments& buffers, nb::handle operands,
+                      const Dims& shape, bool holds_positions) {
+  if (operands.is_valid()) {
+    nb::object buffer = call_python(operands.attr("allocate"), python::to_python(shape),
+                                    nb::bool_(holds_positions));
+    if (!buffer.is_none()) return buffer;
+  }
+  return new_host_result(request, data_in(request, buffers), shape, holds_positions);
+}
+
+nb::object run_in_python(Request& request, const Attributes& attributes, const Arguments& given) {
+  static constinit Imported record("strew._dispatch.traced_call", "record");
+  if (const nb::object trace = trace_of(attributes, given); !trace.is_none()) {
+    return call_python(record.get(), trace, make_operation(attributes, request), to_python(given));
+  }
+
+  Arguments buffers = given;
+  const nb::object operands = convert(request, attributes, buffers);
   const Results results = run(request, attributes, buffers, [&](const Dims& shape, bool positions) {
-    nb::object buffer =
-        call_python(operands.attr("allocate"), to_python(shape), nb::bool_(positions));
-    return buffer.is_none() ? new_host_result(request, data_in(request, buffers), shape, positions)
-                            : buffer;
+    return new_result(request, buffers, operands, shape, positions);
   });
   if (!results.positions.is_valid()) return call_python(operands.attr("finish"), results.out);
   return call_python(operands.attr("finish"), results.out, results.positions);
 }
 
+nb::object record_several(nb::handle trace, const Attributes& attributes, const SeveralOps& calls) {
+  static constinit Imported record("strew._dispatch.traced_segments", "record_several");
+  nb::list operations;
+  nb::list arguments;
+  for (std::size_t i = 0; i < calls.requests.size(); ++i) {
+    operations.append(make_operation(attributes, calls.requests[i]));
+    arguments.append(to_python(calls.arguments[i]));
+  }
+  return call_python(record.get(), trace, operations, arguments);
+}
+
+// Returns each op's `Operands`, or null where it needs none.
+std::vector<nb::object> convert_several(const Attributes& attributes, SeveralOps& calls) {
+  std::vector<nb::object> operands(calls.requests.size());
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    Request& request = calls.requests[i];
+    Arguments& arrays = calls.arguments[i];
+    const Arguments& first = calls.arguments[0];
+    // Lists are converted only once.
+    if (is_buffer(first.indices)) arrays.indices = first.indices;
+    if (PyList_Check(arrays.updates.ptr())) arrays.updates = first.updates;
+    if (is_ready(request, arrays, is_host_buffer)) {
+      apply_overrides(request.options);
+    } else {
+      operands[i] = convert(request, attributes, arrays);
+    }
+    arrays.updates = first.updates;
+    arrays.indices = first.indices;
+  }
+  return operands;
+}
+
+// A `segment_reduce` with a tuple of ops.
+nb::object call_several(const Attributes& attributes, const Arguments& given) {
+  SeveralOps calls = split_by_op(attributes, given);
+  std::vector<Request>& requests = calls.requests;
+  const bool is_plain =
+      is_host_buffer(given.updates) && is_buffer(given.indices) && given.out.is_none();
+  if (!is_plain) {
+    const nb::object trace = trace_of(attributes, given);
+    if (!trace.is_none()) return record_several(trace, attributes, calls);
+  }
+  const std::vector<nb::object> operands = convert_several(attributes, calls);
+
+  std::vector<nb::object> results(requests.size());
+  named(requests[0].row->name, [&] {
+    Request* sizing = requests.data();
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+      read_tensors(calls.arguments[i], requests[i]);
+      if (sizing->out.rank() == 0) sizing = &requests[i];
+    }
+    const Dims shape = sized_shape(*sizing, attributes.size, true);
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+      const Arguments& buffers = calls.arguments[i];
+      requests[i].size = sizing->size;
+      results[i] = buffers.out.is_none() ? new_result(requests[i], buffers, operands[i], shape,
+                                                      gives_positions(requests[i]))
+                                         : nb::borrow(buffers.out);
+      read_view(results[i], "out", requests[i].out);
+    }
+    execute(requests);
+  });
+  nb::list finished;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    finished.append(operands[i].is_valid() ? call_python(operands[i].attr("finish"), results[i])
+                                           : results[i]);
+  }
+  return nb::tuple(finished);
+}
+
 }  // namespace
 
 nb::object call(const Attributes& attributes, const Arguments& given) {
+  if (has_several_ops(attributes, given)) return call_several(attributes, given);
   Request request;
   read_attributes(attributes, given.x.is_none() ? given.updates : given.x, request);
   const Operator& op_def = *request.row;
@@ -267,8 +365,8 @@ nb::object call(const Attributes& attributes, const Arguments& given) {
     if (!results.positions.is_valid()) return std::move(results.out);
     return nb::make_tuple(results.out, results.positions);
   }
-  const bool gives_values = op_def.outputs != Outputs::positions && given.like.is_none() &&
-                            given.with_positions.ptr() != Py_True;
+  const bool gives_values =
+      !gives_positions(request) && given.like.is_none() && given.with_positions.ptr() != Py_True;
   if (gives_values && torch_tensors::go_direct(data)) {
     if (nb::object result = run_on_tensors(request, attributes, arrays); result.is_valid()) {
       return result;

@@ -75,6 +75,8 @@ bool read_option(std::string_view field, std::string_view value, Options& option
     options.include_self = value == "True";
   } else if (field == "nan") {
     options.nan = parse<Nan>(value);
+  } else if (field == "ddof") {
+    options.ddof = read_number<std::int64_t>(value);
   } else if (field == "backend") {
     options.backend = parse<Backend>(value);
   } else if (field == "threads") {

@@ -1,7 +1,7 @@
 """Message passing as one fused call."""
 
 from strew._dispatch.shortcut import declare
-from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op
+from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, OpName
 
 
 @declare("gather_scatter", x="updates", target_index="indices")
@@ -9,7 +9,7 @@ def gather_scatter(
     x: ArrayLike,
     source_index: ArrayLike,
     target_index: ArrayLike,
-    op: Op,
+    op: OpName,
     *,
     weights: ArrayLike = None,
     size: int | None = None,

@@ -52,3 +52,36 @@ def plan(
     with Named("plan"):
         operands = Operands(index, "the index")
         return _core.make_plan(operands.index(index), size, negative, bounds, threads, operands)
+
+
+@entry
+def plan_from_offsets(
+    offsets: ArrayLike,
+    *,
+    negative: Negative | None = None,
+    bounds: Bounds = "error",
+    threads: int | None = None,
+) -> Plan:
+    """Plan the segments that start at `offsets`, as the rows of a CSR matrix do.
+
+    Segment i holds the slices from `offsets[i]` up to `offsets[i + 1]`. The result is the `plan` of
+    those sorted int64 ids, with a size of `len(offsets) - 1`, and the keywords are that function's.
+
+    Args:
+        offsets: Integers on one axis, from 0 to the number of slices.
+        negative: As in `plan`.
+        bounds: As in `plan`.
+        threads: As in `plan`.
+
+    Raises:
+        IndexError: The offsets do not start at 0, or fall.
+
+    Examples:
+        >>> rows = strew.plan_from_offsets([0, 2, 2, 3])
+        >>> strew.segment_reduce([1, 2, 4], rows, "sum")
+        array([3, 0, 4])
+    """
+    with Named("plan_from_offsets"):
+        operands = Operands(offsets, "offsets")
+        pointers = operands.index(offsets)
+        return _core.make_plan_from_offsets(pointers, negative, bounds, threads, operands)

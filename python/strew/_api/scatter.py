@@ -3,7 +3,7 @@
 from strew._dims import ScatterDims
 from strew._dispatch.call import call
 from strew._dispatch.shortcut import declare, entry
-from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op
+from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, OpName
 
 
 @declare("scatter", index="indices")
@@ -11,7 +11,7 @@ def scatter(
     x: ArrayLike,
     index: ArrayLike,
     updates: ArrayLike,
-    op: Op,
+    op: OpName,
     *,
     axis: int = 0,
     out: Array | None = None,
@@ -73,7 +73,7 @@ def scatter_nd(
     x: ArrayLike,
     indices: ArrayLike,
     updates: ArrayLike,
-    op: Op,
+    op: OpName,
     *,
     out: Array | None = None,
     negative: Negative | None = None,
@@ -100,7 +100,7 @@ def scatter_elements(
     x: ArrayLike,
     index: ArrayLike,
     updates: ArrayLike,
-    op: Op,
+    op: OpName,
     *,
     axis: int = 0,
     out: Array | None = None,
@@ -128,7 +128,7 @@ def scatter_windows(
     x: ArrayLike,
     indices: ArrayLike,
     updates: ArrayLike,
-    op: Op,
+    op: OpName,
     dims: ScatterDims,
     *,
     out: Array | None = None,

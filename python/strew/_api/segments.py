@@ -1,5 +1,6 @@
 """Reductions over the slices that share an id."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from strew._dispatch.call import call
@@ -7,17 +8,19 @@ from strew._dispatch.operands import find_unique
 from strew._dispatch.shortcut import declare, entry
 from strew._dispatch.trace import trace_of
 from strew._operation import Operation
-from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, Op
+from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, SegmentOp
 
 
 @declare("segment_reduce", data="updates", ids="indices", num_segments="size")
 def segment_reduce(
     data: ArrayLike,
     ids: ArrayLike,
-    op: Op,
+    op: SegmentOp | Sequence[SegmentOp],
     *,
+    axis: int = 0,
     num_segments: int | None = None,
     dtype: Any = None,
+    ddof: int = 0,
     fill_value: ArrayLike = None,
     out: Array | None = None,
     negative: Negative | None = None,
@@ -30,17 +33,23 @@ def segment_reduce(
     """Fold the slices of `data` that share an id, in order.
 
     Args:
-        data: An array of any kind, whose shape begins with that of `ids`.
+        data: An array of any kind, whose shape, from `axis` on, begins with that of `ids`.
         ids: Integers in any order, in an array of any rank, or a `plan` of them.
-        op: "add", "mul", "min", "max", "mean", "and", "or", "xor", or "set" for each segment's
-            last slice.
+        op: "add" or "sum", "mul" or "prod", "min", "max", "mean", "var", "std", "logsumexp",
+            "count", "first", "last" or "set", "argmin", "argmax", "and", "or" or "xor". A tuple of
+            ops shares one grouping, and `dtype`, `fill_value` and `out` may then be tuples too.
+            A single `dtype` or `fill_value` leaves out the counts and positions among them.
+        axis: Where the axes of `ids` begin in `data`. The segments replace those axes.
         num_segments: By default the length of `out`, a plan's size, or the largest id plus 1.
         dtype: The result's, to which `data` is converted. By default that of `out`, or else
             as in `np.sum`, `np.prod` and `np.mean`: bools and integers give 64-bit integers, and
-            float64 for "mean". Floats are not converted to integers, and an `out` too narrow for
-            the data is refused unless `dtype` names it.
-        fill_value: What an empty segment gives: 0 by default, but 1 for "mul" and all bits set for
-            "and".
+            float64 for "mean", "var", "std" and "logsumexp". Floats are not converted to integers,
+            and an `out` too narrow for the data is refused unless `dtype` names it. Counts and
+            positions are always int64.
+        ddof: "var" and "std" divide by the number of values less this, and give NaN if that is not
+            positive.
+        fill_value: What an empty segment gives: 0 by default, but 1 for "mul", all bits set for
+            "and", -inf for "logsumexp", -1 for a position and NaT for a time.
         out: Where the result goes. What it held takes no part.
         negative: As in `scatter`, but "out_of_range" by default. Pass "drop" for padding.
         bounds: As in `scatter`.
@@ -50,7 +59,8 @@ def segment_reduce(
         backend: As in `scatter`.
 
     Returns:
-        `out`, or a new array of the kind of `data`, with one slice per segment.
+        `out`, or a new array of the kind of `data`, with one slice per segment. For a tuple of ops,
+        a tuple of them, each with the bits of its own call.
 
     Examples:
         >>> strew.segment_reduce(np.array([1, 2, 4, 8]), [2, 0, 2, 2], "add")
@@ -59,6 +69,8 @@ def segment_reduce(
         array([2.5])
         >>> strew.segment_reduce(np.uint8([200, 100]), [0, 0], "add")
         array([300], dtype=uint64)
+        >>> strew.segment_reduce([1, 5, 3], [0, 1, 0], ("count", "mean", "std"))
+        (array([2, 1]), array([2., 5.]), array([1., 0.]))
     """
 
 
@@ -67,6 +79,7 @@ def segment_argmax(
     data: ArrayLike,
     ids: ArrayLike,
     *,
+    axis: int = 0,
     num_segments: int | None = None,
     out: Array | None = None,
     negative: Negative | None = None,
@@ -90,6 +103,7 @@ def segment_argmin(
     data: ArrayLike,
     ids: ArrayLike,
     *,
+    axis: int = 0,
     num_segments: int | None = None,
     out: Array | None = None,
     negative: Negative | None = None,
@@ -110,6 +124,7 @@ def segment_softmax(
     data: ArrayLike,
     ids: ArrayLike,
     *,
+    axis: int = 0,
     num_segments: int | None = None,
     fill_value: ArrayLike = None,
     out: Array | None = None,
@@ -135,6 +150,7 @@ def segment_log_softmax(
     data: ArrayLike,
     ids: ArrayLike,
     *,
+    axis: int = 0,
     num_segments: int | None = None,
     fill_value: ArrayLike = None,
     out: Array | None = None,

@@ -4,6 +4,7 @@ from strew._autodiff.indexing import FlatRule, GatherRule, ScatterRule
 from strew._autodiff.messages import GatherScatterRule
 from strew._autodiff.rule import Rule
 from strew._autodiff.segments import FirstExtremeRule, SoftmaxRule
+from strew._autodiff.statistics import StatisticsRule
 from strew._framework import Arrays, Framework
 from strew._operation import Operation
 from strew._table import OPERATORS, Operator
@@ -15,6 +16,8 @@ def _rule_for(definition: Operator) -> type[Rule]:
         return GatherScatterRule
     if definition.name.endswith("/flat"):
         return FlatRule
+    if definition.stacks_ops:
+        return StatisticsRule
     if definition.keeps_shape:
         return SoftmaxRule
     if definition.outputs == "both":

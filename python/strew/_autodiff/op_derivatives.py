@@ -85,6 +85,14 @@ class _Set(OpDerivative):
         return choose(fw, index_map.gather(winners) == numbers, selection)
 
 
+class _First(OpDerivative):
+    def of_updates(self, selection: Array) -> Array:
+        fw, index_map, numbers = self.fw, self.index_map, self.index_map.numbers(selection)
+        start = index_map.table(0, fw.dtype(numbers))
+        winners = index_map.scatter(start, numbers, "min", include_self=False)
+        return choose(fw, index_map.gather(winners) == numbers, selection)
+
+
 class _Mean(OpDerivative):
     rounds = True
 
@@ -173,6 +181,7 @@ def _is_nan(array: Array) -> Array:
 
 OP_DERIVATIVES: dict[str, type[OpDerivative]] = {
     "set": _Set,
+    "first": _First,
     "add": OpDerivative,
     "sub": _Sub,
     "mul": _Mul,

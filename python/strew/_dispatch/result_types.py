@@ -8,9 +8,11 @@ import numpy as np
 from strew import _core
 from strew._arrays import ArrayAdapter, dtype_of
 from strew._dtypes import as_dtype, is_lossless
+from strew._table import INT64_OPS
 from strew._types import Array, DType
 
-_SUMS = ("add", "mul", "mean")
+_FRACTIONS = ("mean", "var", "std", "logsumexp")
+_SUMS = ("add", "mul", *_FRACTIONS)
 
 
 def check_data_converts(data: DType, result: DType) -> None:
@@ -27,7 +29,9 @@ def _keeps_the_terms(data: DType, out: DType, op: object) -> bool:
     if data.kind not in "biu" or op not in _SUMS:
         return False
     # Wrapping commutes with sums and products, but not with a division.
-    return op != "mean" if out.kind in "iu" else out.itemsize >= np.dtype(np.float32).itemsize
+    return (
+        op not in _FRACTIONS if out.kind in "iu" else out.itemsize >= np.dtype(np.float32).itemsize
+    )
 
 
 def result_type(
@@ -37,6 +41,8 @@ def result_type(
 
     `adapter` is that of the result. An `out` that cannot hold the data is left for its own check.
     """
+    if op in INT64_OPS:
+        return np.dtype(np.int64)
     if dtype is not None:
         named = as_dtype(dtype)
         if named not in (data, adapter.held_as(named)):
@@ -55,5 +61,5 @@ def result_type(
     if data.kind not in "biu" or op not in _SUMS:
         return data
     is_unsigned = data.kind == "u" and adapter.has_unsigned_sums
-    wide = np.dtype(float if op == "mean" else np.uint64 if is_unsigned else np.int64)
+    wide = np.dtype(float if op in _FRACTIONS else np.uint64 if is_unsigned else np.int64)
     return data if wide == data else adapter.held_as(wide)

@@ -12,7 +12,7 @@ from strew._dims import GatherDims, ScatterDims
 from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry
 from strew._dtypes import as_dtype, by_value
-from strew._types import Array, ArrayLike, DType, Op
+from strew._types import Array, ArrayLike, DType, OpName
 from strew.dialects._casts import cast, of_kind, place
 from strew.dialects._numbers import kind_code
 
@@ -31,7 +31,7 @@ def _check_promotable(dtype: DType, wider: DType) -> None:
 
 
 def _scatter_one(
-    x: ArrayLike, indices: ArrayLike, updates: ArrayLike, op: Op, dtype: Any, **options: Any
+    x: ArrayLike, indices: ArrayLike, updates: ArrayLike, op: OpName, dtype: Any, **options: Any
 ) -> Array:
     if dtype is None:
         return call(_SCATTER, x, indices, updates, op, widen=False, **options)
@@ -60,7 +60,7 @@ def scatter(
     inputs: ArrayLike | Sequence[Array],
     scatter_indices: ArrayLike,
     updates: ArrayLike | Sequence[Array],
-    op: Op | Sequence[Op],
+    op: OpName | Sequence[OpName],
     *,
     update_window_dims: Sequence[int] = (),
     inserted_window_dims: Sequence[int] = (),

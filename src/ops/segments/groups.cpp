@@ -21,7 +21,7 @@ Dims position_weights(const Groups& groups, int rank) {
 }  // namespace
 
 void Groups::reduce(const MutableView& table, const View& start, const View& data, Op op,
-                    Accumulator accumulator) const {
+                    Accumulator accumulator, bool include_self) const {
   Request request{.row = &operators.fold,
                   .out = table,
                   .x = start,
@@ -31,7 +31,7 @@ void Groups::reduce(const MutableView& table, const View& start, const View& dat
                   .axis = axis,
                   .options = options};
   request.options.accumulator = accumulator;
-  request.options.include_self = true;
+  request.options.include_self = include_self;
   program.add(request);
 }
 

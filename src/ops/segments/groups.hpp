@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "runtime/passes.hpp"
 #include "runtime/program.hpp"
+#include "spec/statistic.hpp"
 
 namespace strew::segments {
 
@@ -19,7 +21,8 @@ struct GroupOperators {
              .index_types = rules.index_types,
              .advice = rules.advice,
              .target_name = rules.target_name,
-             .indices_name = rules.indices_name},
+             .indices_name = rules.indices_name,
+             .takes_first = rules.takes_first},
         spread(fold) {
     spread.direction = Direction::gather;
   }
@@ -40,7 +43,7 @@ struct Groups {
 
   /// `table` becomes `start` with `data` folded in.
   void reduce(const MutableView& table, const View& start, const View& data, Op op,
-              Accumulator accumulator = Accumulator::unset) const;
+              Accumulator accumulator = Accumulator::unset, bool include_self = true) const;
 
   /// Gives each element of `out` its group's entry.
   void spread(const MutableView& out, const View& table,
@@ -51,6 +54,11 @@ struct Groups {
   void find(const MutableView& out, const View& data, const View& table, Equality equality,
             std::int64_t none) const;
 };
+
+/// Writes each statistic of `data`, which has its caller's dtype. All but the values of the ids has
+/// been checked, and `groups.options` has its `negative` and `bounds`. The outputs are apart from
+/// each other and may overlap the inputs; if an id is refused, none is written.
+void summarize(const Groups& groups, const View& data, std::span<const Statistic> statistics);
 
 struct SoftmaxRules {
   bool log = false;

@@ -3,63 +3,23 @@
 #include <algorithm>
 #include <limits>
 #include <utility>
+#include <vector>
 
 #include "backends/registry.hpp"
 #include "base/execution_options.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
-#include "ops/segments/groups.hpp"
-#include "ops/segments/segments.hpp"
+#include "lowering/batching.hpp"
+#include "ops/segments/reduce.hpp"
 #include "runtime/shapes.hpp"
+#include "spec/op_table.hpp"
 #include "spec/planned_index.hpp"
 #include "spec/reduction.hpp"
 
 namespace strew {
 namespace segments {
 namespace {
-
-Scalar fill_value(const Options& options, const Scalar& fallback) {
-  const DType dtype = fallback.dtype;
-  if (!options.fill_value) return fallback;
-  if (options.fill_value->dtype != dtype) {
-    fail_type("fill_value has dtype ", options.fill_value->dtype, ", but the result has ", dtype,
-              "; cast one to the other");
-  }
-  return *options.fill_value;
-}
-
-Scalar empty_segment(Request& request) {
-  return fill_value(request.options, empty_result_of(request.op, request.x.dtype));
-}
-
-// `x` holds what the empty segments give.
-void canonicalize_reduce(Request& request) {
-  const View& data = request.updates;
-  check_ids_lead_data(request.indices, data, "ids");
-  Dims shape(data.shape.begin() + request.indices.rank(), data.shape.end());
-  shape.insert(0, request.x.rank() > 0 ? request.x.shape[0] : 0);
-  if (request.x.shape != shape) {
-    fail_value("out has shape ", request.x.shape, ", but the result has shape ", shape);
-  }
-  if (request.op == Op::sub || request.op == Op::div) {
-    fail_value("op ", request.op, " needs a value to start from; use scatter");
-  }
-  request.axis = 0;
-  request.options.include_self = false;
-}
-
-// Among segment ids, -1 usually marks padding, and must not join the last segment.
-constexpr Operator kReduce{.name = "segment_reduce",
-                           .native = true,
-                           .negative = Negative::out_of_range,
-                           .target_name = "the table of segments",
-                           .indices_name = "ids",
-                           .canonicalize = canonicalize_reduce,
-                           .converts_data = true,
-                           .segment_axes = leading_axes,
-                           .count = count_ids,
-                           .start = empty_segment};
 
 // The second half of `coalesce`, whose ids are ranks among the distinct ones. They have been
 // checked, so no GPU need be waited for.
@@ -69,36 +29,53 @@ constexpr Operator kSumByRank = [] {
   op_def.op = Op::add;
   op_def.negative = Negative::drop;
   op_def.bounds = Bounds::drop;
+  op_def.try_expand = nullptr;
   return op_def;
 }();
 
-constexpr GroupOperators kGroups(kReduce);
+// The request of `kReduce` for one op of an operator that reads its data as `x`.
+Request reduction_within(const Request& request, const MutableView& out, Op op) {
+  Request reduction = request;
+  reduction.row = &kReduce;
+  reduction.out = out;
+  reduction.updates = request.x;
+  reduction.op = op;
+  reduction.omits_x = true;
+  return reduction;
+}
 
-Groups checked_groups(const Request& request, DTypeSet types, Program& program) {
-  const View& data = request.x;
+void check_data(const View& data, DTypeSet types) {
   check_view(data, "data");
-  check_on(data.device, request.indices, "ids");
   if (!types.contains(data.dtype)) {
     fail_type("data has dtype ", data.dtype, ", but must be one of ", types);
   }
-  check_ids_lead_data(request.indices, data, "ids");
-  return {program, kGroups, request.indices, 0, request.options};
 }
 
-// Returns the table of each segment's minimum or maximum.
-View extremes(const Request& request, Op op, const Groups& groups) {
-  const View& data = request.x;
-  const MutableView table = groups.program.temporary(data.dtype, table_shape(request));
-  groups.reduce(table, groups.program.constant(identity_of(op, data.dtype), table.shape), data, op);
-  return table;
-}
-
-template <Op Extreme>
+template <Op Position>
 void find_positions(const Request& request, Program& program) {
-  const Groups groups =
-      checked_groups(request, kIntegers | kFloats | DTypeSet{DType::boolean}, program);
-  check_result(request.out, DType::int64, table_shape(request), program.device(), "out");
-  groups.find(request.out, request.x, extremes(request, Extreme, groups), Equality::identity, -1);
+  check_data(request.x, op_dtypes(Position));
+  Request reduction = reduction_within(request, request.out, Position);
+  reduction.options.fill_value.reset();
+  summarize_requests({&reduction, 1}, program);
+}
+
+// Several ops as one result, which is the form in which a framework records them.
+void stack_results(const Request& request, Program& program) {
+  check_view(request.x, "data");
+  const bool gives_values = request.row->outputs == Outputs::values;
+  check_result(request.out, gives_values ? request.x.dtype : DType::int64, infer_shape(request),
+               program.device(), "out");
+  std::vector<Request> reductions;
+  for (std::size_t start = 0; start <= request.mode.size();) {
+    const std::size_t end = std::min(request.mode.find(',', start), request.mode.size());
+    const Op op = parse<Op>(request.mode.substr(start, end - start));
+    if (gives_int64(op) == gives_values)
+      fail_value("op ", op, " does not fit this stack of results");
+    const MutableView out = example_of(request.out, {std::ssize(reductions)});
+    reductions.push_back(reduction_within(request, out, op));
+    start = end + 1;
+  }
+  summarize_requests(reductions, program);
 }
 
 // The type in which `op` would hold a running value of `data`, were it not exact.
@@ -113,19 +90,26 @@ template <bool Log>
 void normalize(const Request& request, Program& program) {
   const View& data = request.x;
   const Options& options = request.options;
-  const Groups groups = checked_groups(request, kFloats, program);
+  check_data(data, kFloats);
+  check_on(data.device, request.indices, "ids");
+  const Groups groups{program, kGroups, request.indices, check_ids_fit_data(request), options};
   check_result(request.out, data.dtype, data.shape, data.device, "out");
   const bool is_exact = options.accumulator == Accumulator::exact;
+  const bool names_type = !is_exact && options.accumulator > Accumulator::automatic;
   const double skipped = Log ? -std::numeric_limits<double>::infinity() : 0;
-  const SoftmaxRules rules{.log = Log,
-                           .compute_dtype = running_type(data, Op::add, options),
-                           .sum_dtype = running_type(data, is_exact ? Op::add : Op::mean, options),
-                           .accumulator = is_exact ? Accumulator::exact : Accumulator::element,
-                           .fill = to_double(fill_value(options, scalar_of(data.dtype, skipped)))};
-  softmax(request.out, data, extremes(request, Op::max, groups), groups, rules);
+  const SoftmaxRules rules{
+      .log = Log,
+      .compute_dtype = running_type(data, names_type ? Op::mean : Op::add, options),
+      .sum_dtype = running_type(data, is_exact ? Op::add : Op::mean, options),
+      .accumulator = is_exact ? Accumulator::exact : Accumulator::element,
+      .fill = to_double(fill_value(options, scalar_of(data.dtype, skipped)))};
+  const MutableView maxima = program.temporary(data.dtype, table_shape(request));
+  groups.reduce(maxima, program.constant(identity_of(Op::max, data.dtype), maxima.shape), data,
+                Op::max);
+  softmax(request.out, data, maxima, groups, rules);
 }
 
-// The argmax, argmin and softmax operators, which read their data as `x`.
+// The operators that read their data as `x`.
 constexpr Operator within_segments(std::string_view name, void (*expand)(const Request&, Program&),
                                    Outputs outputs) {
   return {.name = name,
@@ -135,18 +119,27 @@ constexpr Operator within_segments(std::string_view name, void (*expand)(const R
           .indices_name = kReduce.indices_name,
           .outputs = outputs,
           .keeps_shape = outputs == Outputs::values,
-          .segment_axes = leading_axes,
+          .segment_axes = axes_of_ids,
           .count = count_ids,
           .expand = expand};
 }
 
+constexpr Operator stack_of(std::string_view name, Outputs outputs) {
+  Operator op_def = within_segments(name, stack_results, outputs);
+  op_def.keeps_shape = false;
+  op_def.stacks_ops = true;
+  return op_def;
+}
+
 constexpr Operator kArgmax =
-    within_segments("segment_argmax", find_positions<Op::max>, Outputs::positions);
+    within_segments("segment_argmax", find_positions<Op::argmax>, Outputs::positions);
 constexpr Operator kArgmin =
-    within_segments("segment_argmin", find_positions<Op::min>, Outputs::positions);
+    within_segments("segment_argmin", find_positions<Op::argmin>, Outputs::positions);
 constexpr Operator kSoftmax = within_segments("segment_softmax", normalize<false>, Outputs::values);
 constexpr Operator kLogSoftmax =
     within_segments("segment_log_softmax", normalize<true>, Outputs::values);
+constexpr Operator kStackedValues = stack_of("segment_reduce/values", Outputs::values);
+constexpr Operator kStackedIntegers = stack_of("segment_reduce/integers", Outputs::positions);
 
 Request request_for(const Operator& op_def, const MutableView& out, const View& data,
                     const View& ids, std::optional<std::int64_t> size, const Options& options) {
@@ -164,11 +157,26 @@ Request reduction_of(const MutableView& out, const View& data, const View& ids, 
           .options = options};
 }
 
+std::vector<Request> reductions_of(std::span<const SegmentResult> results, const View& data,
+                                   const View& ids, const Options& options) {
+  return named(kReduce.name, [&] {
+    if (results.empty()) fail_value("no op was given");
+    std::vector<Request> requests;
+    requests.reserve(results.size());
+    for (const SegmentResult& result : results) {
+      requests.push_back(reduction_of(result.out, data, ids, result.op, options));
+      if (result.fill_value) requests.back().options.fill_value = result.fill_value;
+    }
+    return requests;
+  });
+}
+
 }  // namespace
 
 std::span<const Operator> definitions() {
-  static constexpr Operator kOperators[] = {kReduce,  kArgmax,     kArgmin,
-                                            kSoftmax, kLogSoftmax, kSumByRank};
+  static constexpr Operator kOperators[] = {kReduce,        kArgmax,         kArgmin,
+                                            kSoftmax,       kLogSoftmax,     kSumByRank,
+                                            kStackedValues, kStackedIntegers};
   return kOperators;
 }
 
@@ -176,12 +184,36 @@ SegmentAxes leading_axes(const Request& request) {
   return {0, std::min(request.indices.rank(), data_of(request).rank())};
 }
 
-void check_ids_lead_data(const View& ids, const View& data, std::string_view ids_name) {
-  if (ids.rank() > data.rank() ||
-      !std::equal(ids.shape.begin(), ids.shape.end(), data.shape.begin())) {
-    fail_value("data has shape ", data.shape, ", but must begin with the shape of ", ids_name, ", ",
-               ids.shape);
+SegmentAxes axes_of_ids(const Request& request) {
+  const int rank = data_of(request).rank();
+  const int spanned = request.indices.rank();
+  const int other = request.options.segment_axis;
+  if (request.axis != 0 && other != 0 && request.axis != other) {
+    fail_value("axis is ", request.axis, ", but the options' segment_axis is ", other);
   }
+  const int given = request.axis != 0 ? request.axis : other;
+  // A single id spans no axis, so it may also stand after the last.
+  const bool needs_no_axis = given == 0 || (given == rank && spanned == 0);
+  const int axis = needs_no_axis ? given : normalize_axis(given, rank, "data");
+  return {axis, std::min(axis + spanned, rank)};
+}
+
+void check_ids_lead_data(const View& ids, const View& data, std::string_view ids_name, int axis) {
+  const bool has_room = axis + ids.rank() <= data.rank();
+  if (has_room && std::equal(ids.shape.begin(), ids.shape.end(), data.shape.begin() + axis)) return;
+  if (has_room && ids.plan != nullptr && ids.plan->is_from_offsets && ids.rank() == 1) {
+    fail_value("the offsets end at ", ids.shape[0], ", but data has ", data.shape[axis],
+               axis == 0 ? " rows" : concat(" entries on axis ", axis));
+  }
+  fail_value("data has shape ", data.shape, ", but ",
+             axis == 0 ? "" : concat("from axis ", axis, " on "), "must begin with the shape of ",
+             ids_name, ", ", ids.shape);
+}
+
+int check_ids_fit_data(const Request& request) {
+  const int axis = axes_of_ids(request).first;
+  check_ids_lead_data(request.indices, data_of(request), "ids", axis);
+  return axis;
 }
 
 std::int64_t count_ids(const Request& request) {
@@ -216,7 +248,7 @@ Dims segment_shape(const View& data, const View& ids, std::optional<std::int64_t
     Request request = request_for(kArgmax, {}, data, ids, num_segments, options);
     find_size(request);
     const Dims shape = table_shape(request);
-    check_ids_lead_data(ids, data, "ids");
+    check_ids_fit_data(request);
     return shape;
   });
 }
@@ -224,6 +256,11 @@ Dims segment_shape(const View& data, const View& ids, std::optional<std::int64_t
 void segment_reduce(const MutableView& out, const View& data, const View& ids, Op op,
                     const Options& options) {
   run_once(reduction_of(out, data, ids, op, options));
+}
+
+void segment_reduce_many(std::span<const SegmentResult> results, const View& data, const View& ids,
+                         const Options& options) {
+  prepare_segment_reduce_many(results, data, ids, options).run();
 }
 
 void segment_argmax(const MutableView& out, const View& data, const View& ids,
@@ -256,6 +293,11 @@ Routine prepare_segment_reduce(const MutableView& out, const View& data, const V
   return Call(reduction_of(out, data, ids, op, options));
 }
 
+Routine prepare_segment_reduce_many(std::span<const SegmentResult> results, const View& data,
+                                    const View& ids, const Options& options) {
+  return Call(reductions_of(results, data, ids, options));
+}
+
 Routine prepare_segment_argmax(const MutableView& out, const View& data, const View& ids,
                                const Options& options) {
   return Call(request_for(kArgmax, out, data, ids, {}, options));
@@ -281,6 +323,7 @@ Routine prepare_coalesce(const MutableView& unique_ids, const MutableView& sums,
                          const UniqueIds& ids, const Options& options) {
   return named(kSumByRank.name, [&] {
     const View sorted = ids.sorted();
+    if (options.segment_axis != 0) fail_value("there is no segment_axis; use segment_reduce");
     check_view(data, "data");
     check_on(data.device, sorted, "ids");
     check_ids_lead_data(ids.inverse(), data, "ids");

@@ -107,6 +107,10 @@ void print_segments(DType dtype, std::uint64_t seed) {
         [&](const MutableView& out) { segment_argmax(out, data, ids, options); });
   print("segment_reduce", dtype, kSegments,
         [&](const MutableView& out) { segment_reduce(out, data, ids, Op::mean, options); });
+  for (const Op op : {Op::std, Op::logsumexp}) {
+    print("segment_reduce", dtype, kSegments,
+          [&](const MutableView& out) { segment_reduce(out, data, ids, op, options); });
+  }
 }
 
 void print_all() {

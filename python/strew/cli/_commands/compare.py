@@ -19,7 +19,7 @@ from typing import Any, get_args
 import numpy as np
 
 import strew
-from strew._types import Op
+from strew._types import OpName
 from strew.cli._commands.json_output import print_json, public_fields
 from strew.cli._errors import FAILED, UNDECIDED, UsageError
 from strew.cli._io.reader import ArraySource, ValueReader, parse_dtype
@@ -55,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     target("--shape", type=_extents, help="the shape of x, to study the indices alone")
     add("--indices", required=True, action=_Once, metavar="ARRAY", help="where the updates go")
     add("--updates", metavar="ARRAY", help="the values to fold in")
-    add("--op", choices=get_args(Op), help="only the operators that do this")
+    add("--op", choices=get_args(OpName), help="only the operators that do this")
     add("--window", type=_extents, default=(), help="an update's length along each indexed axis")
     add("--dtype", help="the type of text (default: that of an x file, else float32)")
     add("--strict", action="store_true", help="fail on a difference in rounding too")

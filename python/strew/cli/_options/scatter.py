@@ -6,6 +6,7 @@ from itertools import product
 from typing import get_args
 
 from strew import _core, _types
+from strew._table import canonical_op
 from strew._types import ArrayLike, NumPyArray
 from strew.cli._errors import UsageError
 from strew.cli._io.reader import ArraySource, ValueReader
@@ -29,7 +30,12 @@ def add_scatter_arguments(parser: argparse.ArgumentParser) -> None:
         help="where the updates go; once for each axis if the operator takes a NumPy key",
     )
     add("--updates", required=True, metavar="ARRAY", help="the values to fold in")
-    add("--op", choices=get_args(_types.Op), help="how an update combines with its element")
+    add(
+        "--op",
+        type=canonical_op,
+        choices=get_args(_types.OpName),
+        help="how an update combines with its element",
+    )
     add("--dialect", metavar="NAME", help="follow another system, as in onnx.scatter_nd or jax")
     add("--dtype", help="the type of text (default: that of an x file, else float32)")
 

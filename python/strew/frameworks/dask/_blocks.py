@@ -64,7 +64,8 @@ def _refuse(routing: Routing, index: NumPyArray, corner: Shape) -> NoReturn:
     # With an empty last axis this takes no memory, and every index is still checked.
     x = np.empty((1,) * routing.axis + routing.extents + (0,), routing.dtype)
     index = index if routing.is_nd else index[..., 0]
-    updates = np.empty((*index.shape, 0) if operation.name == "segment_reduce" else 0, x.dtype)
+    data_shape = (*x.shape[: routing.axis], *index.shape, 0)
+    updates = np.empty(data_shape if operation.name == "segment_reduce" else 0, x.dtype)
 
     def shift(found: re.Match[str]) -> str:
         local = map(int, found[0].split(","))

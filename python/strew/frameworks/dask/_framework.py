@@ -9,6 +9,7 @@ from strew._arrays import dtype_of
 from strew._framework import Arrays, Framework
 from strew._inference import Inferred, infer
 from strew._operation import Operation
+from strew._table import COMPOSED_OPS
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.dask._graphs import gather, scatter
 
@@ -40,6 +41,11 @@ def _by_rows(shape: Shape) -> tuple[object, ...]:
 
 class _Dask(Framework):
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
+        if operation.definition.stacks_ops:
+            raise TypeError(
+                f"Dask arrays take no tuple of ops, and none of {', '.join(sorted(COMPOSED_OPS))}; "
+                "for this call, compute them first"
+            )
         if operation.name not in _SCATTERS + _GATHERS:
             _refuse()
         names = ("data" if operation.name == "segment_reduce" else "updates",) * len(values)

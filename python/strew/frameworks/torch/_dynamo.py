@@ -12,9 +12,9 @@ from torch._dynamo.eval_frame import set_code_exec_strategy
 from torch._dynamo.types import FrameAction, FrameExecStrategy
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
-from strew._api.plan import plan
+from strew._api.plan import plan, plan_from_offsets
 from strew._core import Plan
-from strew._dispatch import traced_call
+from strew._dispatch import traced_call, traced_segments
 from strew._dispatch.operands import Operands, accumulator_name, convert, convert_recorded
 from strew._dispatch.shortcut import ENTRIES, ON_NEW_ENTRY
 from strew._dispatch.status import status_for
@@ -111,6 +111,9 @@ def record(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> An
     if name == "strew._api.plan.plan":
         torch._dynamo.graph_break()
         return plan(*arguments, **options)
+    if name == "strew._api.plan.plan_from_offsets":
+        torch._dynamo.graph_break()
+        return plan_from_offsets(*arguments, **options)
     given = {option: _pack(value) for option, value in options.items()}
     return strew_call(name, *_pack(arguments), **given)
 
@@ -123,7 +126,8 @@ def hide(function: object) -> None:
 
 # Compiled as a frame of its own, `parts_of` would keep returning its first plan's index.
 _CALLED_FROM_BINDINGS = (
-    parts_of, trace_of, traced_call.record, convert, convert_recorded,
+    parts_of, trace_of, traced_call.record, traced_segments.record_several,
+    convert, convert_recorded,
     Operands.allocate, Operands.finish, accumulator_name, may_go_direct, status_for,
     ADAPTER.empty, ADAPTER.stream, ADAPTER.note_write, ADAPTER.as_result_buffer,
 )  # fmt: skip

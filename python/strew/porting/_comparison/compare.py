@@ -5,7 +5,8 @@ from typing import get_args
 
 import numpy as np
 
-from strew._types import ArrayLike, NumPyArray, Op
+from strew._table import canonical_op
+from strew._types import ArrayLike, NumPyArray, OpName
 from strew.porting._calls import without_gradients
 from strew.porting._comparison.blind_spots import index_warnings, value_warnings
 from strew.porting._comparison.call_templates import Outcome, Template, able_to_express, probe
@@ -87,7 +88,7 @@ def compare(
     updates: ArrayLike = None,
     *,
     dialects: str | Sequence[str] | None = None,
-    op: Op | None = None,
+    op: OpName | None = None,
     window: int | Sequence[int] = (),
     shape: int | Sequence[int] | None = None,
 ) -> Comparison:
@@ -123,7 +124,7 @@ def compare(
             x = np.broadcast_to(np.float32(0), shape)
         with without_gradients():
             scatter = Scatter.read(x, indices, updates, window)
-        return _compare(scatter, updates is not None, names, op)
+        return _compare(scatter, updates is not None, names, op and canonical_op(op))
     except (IndexError, TypeError, ValueError) as error:
         error.args = (f"compare: {error}",)
         raise

@@ -76,12 +76,10 @@ void map_blocks(const MutableView& out, const View& a, const View* b, const Opti
 
 void HostBackend::map(const MutableView& out, const View& a, const View& b,
                       const FloatFunction& function, const Options& options) const {
-  const bool is_binary =
-      function.formula == Formula::subtract || function.formula == Formula::divide;
   const Pair mark{function.mark, function.mark};
   const Pair filler{function.filler, function.filler};
   with_formula(function.formula, [&]<class Tag>(Tag) {
-    map_blocks(out, a, is_binary ? &b : nullptr, options,
+    map_blocks(out, a, is_binary(Tag::value) ? &b : nullptr, options,
                [=](Pair x, Pair y) { return evaluate<Tag::value>(x, y, mark, filler); });
   });
 }
