@@ -1,13 +1,11 @@
-"""What the machine is, how fast its memory is, and how much of it a call takes."""
+"""What the machine is, and how fast its memory is."""
 
-import ctypes
 import os
 import platform
 import re
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +16,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _find(path: str, pattern: str) -> str | None:
+def find_in(path: str, pattern: str) -> str | None:
     try:
         match = re.search(pattern, Path(path).read_text(), re.MULTILINE)
     except OSError:
@@ -26,12 +24,23 @@ def _find(path: str, pattern: str) -> str | None:
     return match[1] if match else None
 
 
+def core_cache_bytes() -> int:
+    """The size of a core's second-level cache, or a usual one."""
+    kib = find_in("/sys/devices/system/cpu/cpu0/cache/index2/size", r"(\d+)K")
+    return int(kib or 1024) * 1024
+
+
+def available_bytes() -> int | None:
+    kib = find_in("/proc/meminfo", r"^MemAvailable:\s*(\d+) kB")
+    return None if kib is None else int(kib) * 1024
+
+
 def describe() -> dict[str, Any]:
     return {
-        "cpu": _find("/proc/cpuinfo", r"^model name\s*: (.*)") or platform.machine(),
+        "cpu": find_in("/proc/cpuinfo", r"^model name\s*: (.*)") or platform.machine(),
         "cores": cores(),
         "memory_bytes": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"),
-        "huge_pages": _find("/sys/kernel/mm/transparent_hugepage/enabled", r"\[(\w+)\]"),
+        "huge_pages": find_in("/sys/kernel/mm/transparent_hugepage/enabled", r"\[(\w+)\]"),
         "system": f"{platform.system()} {platform.machine()}",
         "python": platform.python_version(),
     }
@@ -53,28 +62,3 @@ def bandwidth(buffer_bytes: int) -> float:
             list(pool.map(move, range(parts)))
             best = max(best, streams * source.nbytes / (time.perf_counter() - start))
     return best
-
-
-def release_freed_memory() -> None:
-    with suppress(AttributeError):  # Only glibc has it.
-        ctypes.CDLL(None).malloc_trim(0)
-
-
-def _resident_bytes(field: str) -> int | None:
-    found = _find("/proc/self/status", rf"^{field}:\s*(\d+) kB")
-    return None if found is None else int(found) * 1024
-
-
-class PeakMemory:
-    """How far this process's resident memory has risen at most. Needs Linux."""
-
-    def __init__(self) -> None:
-        release_freed_memory()
-        self._start = None
-        with suppress(OSError):
-            Path("/proc/self/clear_refs").write_text("5")
-            self._start = _resident_bytes("VmRSS")
-
-    def rise(self) -> int | None:
-        peak = _resident_bytes("VmHWM")
-        return None if peak is None or self._start is None else max(0, peak - self._start)

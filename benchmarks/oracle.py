@@ -1,15 +1,17 @@
-"""The serial loop's result, worked out without strew, and the bytes that any loop must move."""
+"""The serial loop's result, worked out without strew, and how far another result is from it."""
 
+from dataclasses import replace
 from typing import Literal
 
-import ml_dtypes
 import numpy as np
 
-from benchmarks.workloads import Array, Workload
+from benchmarks.workloads import STATISTICS, Array, Workload
 
 UFUNCS: dict[str, np.ufunc] = {"add": np.add, "sub": np.subtract, "max": np.maximum}
 
 _BLOCK_ELEMENTS = 2**16
+# NumPy lacks strew's exponential, so each entry of a softmax is held to this share of float64's.
+_SOFTMAX_TOLERANCE = 2.0**-21
 
 
 def fold_rows(ufunc: np.ufunc, x: Array, index: Array, updates: Array) -> None:
@@ -18,28 +20,88 @@ def fold_rows(ufunc: np.ufunc, x: Array, index: Array, updates: Array) -> None:
     step = max(1, _BLOCK_ELEMENTS // len(columns))
     for start in range(0, len(index), step):
         block = slice(start, start + step)
-        offsets = index[block, None] * len(columns) + columns
+        offsets = index[block, None].astype(np.int64, copy=False) * len(columns) + columns
         ufunc.at(x.reshape(-1), offsets.ravel(), updates[block].ravel())
 
 
 def grouped(work: Workload) -> tuple[Array, Array]:
     """The steps in the order of their destinations, and where each destination's steps begin."""
-    counts = np.bincount(work.index, minlength=len(work.x))
-    return np.argsort(work.index, kind="stable"), np.concatenate([[0], np.cumsum(counts)])
+    return np.argsort(work.index, kind="stable"), work.offsets()
 
 
-def _row_index(work: Workload) -> Array:
+def row_index(work: Workload) -> Array:
     """Each update's destination, once the indexed axes of `x` are merged."""
-    if work.form == "nd":
+    if work.form in ("nd", "pairs"):
         return np.asarray(work.index[:, 0] * work.x.shape[1] + work.index[:, 1])
-    if work.form == "elements":
+    if work.form in ("elements", "picks"):
         return np.ravel(work.index + np.arange(len(work.x))[:, None] * work.x.shape[1])
     return work.index
 
 
-def serial_result(work: Workload) -> Array:
-    if work.form == "gather":
+def _folded(work: Workload, ufunc: np.ufunc, start: float, values: Array) -> Array:
+    table = np.full(work.x.shape, start, values.dtype)
+    fold_rows(ufunc, table, work.index, values)
+    return table
+
+
+def _sums(work: Workload, values: Array) -> Array:
+    return _folded(work, np.add, 0, values)
+
+
+def _per_segment(work: Workload, op: str) -> Array:
+    data, ids = work.updates, work.index
+    along_ids = (-1, *[1] * (data.ndim - 1))
+    counts = np.diff(work.offsets()).reshape(along_ids)
+    divisors = np.maximum(counts, 1)
+    if op == "argmax":
+        is_max = data == _per_segment(work, "max")[ids]
+        positions = np.where(is_max, np.arange(len(ids)).reshape(along_ids), len(ids))
+        return np.where(counts > 0, _folded(work, np.minimum, len(ids), positions), -1)
+    if op == "softmax":
+        powers = np.exp(data.astype(np.float64) - _per_segment(work, "max")[ids])
+        return np.asarray(powers / _sums(work, powers)[ids], data.dtype)
+    if op == "add":
+        return _sums(work, data)
+    if op in ("min", "max"):
+        ufunc, start = (np.minimum, np.inf) if op == "min" else (np.maximum, -np.inf)
+        return np.where(counts > 0, _folded(work, ufunc, start, data), 0)
+    means = _sums(work, data.astype(np.float64)) / divisors
+    if op == "mean":
+        return np.asarray(means, data.dtype)
+    deviations = data - means[ids]
+    drift = _sums(work, deviations)
+    squares = _sums(work, np.square(deviations)) - drift * (drift / divisors)
+    return np.asarray(np.sqrt(np.maximum(squares, 0) / divisors), data.dtype)
+
+
+def serial_results(work: Workload) -> tuple[Array, ...]:
+    """Each array that the call returns."""
+    if work.form == "segments":
+        ops = STATISTICS if work.op == "statistics" else (work.op,)
+        return tuple(_per_segment(work, op) for op in ops)
+    if work.form == "coalesce":
+        distinct, ranks = np.unique(work.index, return_inverse=True)
+        return distinct, _sums(replace(work, index=ranks), work.updates)
+    if work.form == "bincount":
+        weights = work.updates if work.op == "add" else np.ones(len(work.index), np.int64)
+        return (_sums(work, weights),)
+    return (_read(work) if work.op == "get" else _written(work),)
+
+
+def _read(work: Workload) -> Array:
+    if work.form == "mask":
         return np.asarray(work.x[work.index])
+    if work.form == "gather":
+        return work.x.take(work.index, work.axis)
+    values = work.x.take(row_index(work))
+    return values.reshape(work.index.shape) if work.form == "picks" else values
+
+
+def _written(work: Workload) -> Array:
+    if work.form == "mask":
+        result = work.x.copy()
+        result[work.index] = work.updates if work.op == "set" else 0
+        return result
     if work.form == "messages":
         result = np.zeros_like(work.x)
         fold_rows(np.add, result, work.index, work.x[work.sources] * work.updates[:, None])
@@ -51,9 +113,10 @@ def serial_result(work: Workload) -> Array:
             target[entry, start : start + source.shape[1]] = source[entry]
         return result
 
-    accumulator = np.float32 if work.x.dtype == ml_dtypes.bfloat16 else work.x.dtype
+    widens = work.x.itemsize == 2 and work.form == "rows" and work.op == "add"
+    accumulator = np.float32 if widens else work.x.dtype
     result = work.x.astype(accumulator, order="C")
-    index = _row_index(work)
+    index = row_index(work)
     updates = work.updates.astype(accumulator, copy=False).reshape(len(index), -1)
     rows = result.reshape(-1, updates.shape[1])
     if work.op == "set":
@@ -66,39 +129,25 @@ def serial_result(work: Workload) -> Array:
     return result.astype(work.x.dtype, order="F" if work.column_major else "C", copy=False)
 
 
-def floor_bytes(work: Workload) -> int:
-    """Inputs once, and the touched output read and written once.
-
-    A `set` need read neither the old values nor the updates that lose.
-    """
-    if work.form == "cache":
-        return work.index.nbytes + 2 * work.updates.nbytes
-    if work.form == "nd":
-        return work.index.nbytes + work.updates.nbytes + 2 * work.x.nbytes
-    row_bytes = work.x.itemsize if work.form == "elements" else work.x[0].nbytes
-    if work.form == "messages":
-        edges = work.index.nbytes + work.sources.nbytes + work.updates.nbytes
-        return edges + len(np.unique(work.sources)) * int(row_bytes) + work.x.nbytes
-    touched = int(np.count_nonzero(np.bincount(_row_index(work)))) * row_bytes
-    if work.form == "gather":
-        return work.index.nbytes + touched + len(work.index) * row_bytes
-    return work.index.nbytes + 2 * touched + (0 if work.op == "set" else work.updates.nbytes)
-
-
 def relative_error(result: Array, expected: Array, work: Workload) -> float | None:
-    """None if the bits agree; else the error's norm over that of the change that was asked for."""
+    """None if the two agree; else the error's norm over that of the change that was asked for.
+
+    To agree is to have the same bits, but for a softmax.
+    """
     if result.shape != expected.shape or result.dtype != expected.dtype:
         raise ValueError(f"gave {result.dtype}{result.shape}, not {expected.dtype}{expected.shape}")
     order: Literal["C", "F"] = "F" if work.column_major else "C"
-    before = np.zeros_like(expected) if work.form in ("gather", "messages") else work.x
+    before = work.x if work.in_place or work.form == "nd" else np.zeros_like(expected)
     got, wanted, old = (array.ravel(order) for array in (result, expected, before))
     bits = f"u{expected.itemsize}"
     blocks = [slice(i, i + _BLOCK_ELEMENTS) for i in range(0, wanted.size, _BLOCK_ELEMENTS)]
     if all(np.array_equal(got[block].view(bits), wanted[block].view(bits)) for block in blocks):
         return None
+    if work.op == "softmax" and np.allclose(got, wanted, rtol=_SOFTMAX_TOLERANCE, atol=0):
+        return None
     error = change = 0.0
     for block in blocks:
-        right = wanted[block].astype(np.float32)
-        error += float(np.square(got[block].astype(np.float32) - right).sum())
-        change += float(np.square(old[block].astype(np.float32) - right).sum())
-    return float(np.sqrt(error / change))
+        right = wanted[block].astype(np.float64)
+        error += float(np.square(got[block].astype(np.float64) - right).sum())
+        change += float(np.square(old[block].astype(np.float64) - right).sum())
+    return float(np.sqrt(error / change)) if change else np.inf

@@ -1,15 +1,36 @@
 """The results as Markdown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import geometric_mean
 
 from benchmarks.libraries import TITLES
+from benchmarks.memory import RESOLUTION_BYTES
 from benchmarks.runner import Json
 
 
 def mean_ratio(rows: Iterable[Json]) -> float | None:
     ratios = [row["ratio"] for row in rows if "ratio" in row]
     return geometric_mean(ratios) if ratios else None
+
+
+def headline(rows: Iterable[Json]) -> str:
+    timed = [row for row in rows if "ratio" in row]
+    if not timed:
+        return "No row has a ratio to a peer."
+    worst = min(timed, key=lambda row: row["ratio"])
+    return (
+        f"Geometric mean of the ratio over all {len(timed)} rows: **{mean_ratio(timed):.2f}**. "
+        f"The worst is `{worst['name']}`, at **{worst['ratio']:.2f}**."
+    )
+
+
+def misses_target(row: Json) -> bool:
+    return "ratio" in row and row["target"] is not None and row["ratio"] < row["target"]
+
+
+def passes_memory_bound(row: Json) -> bool:
+    extra = row["strew"]["default"].get("extra_bytes") or 0
+    return bool(extra > row["memory_bound_bytes"] + RESOLUTION_BYTES)
 
 
 def faults(results: Json) -> list[str]:
@@ -31,7 +52,7 @@ def table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in (header, ["---"] * len(header), *lines))
 
 
-def _ms(found: Json) -> str:
+def milliseconds(found: Json) -> str:
     if found["failure"]:
         return "wrong" if found["failure"].startswith("wrong") else "-"
     ms = found["seconds"] * 1e3
@@ -40,11 +61,10 @@ def _ms(found: Json) -> str:
 
 def _ms_and_spread(found: Json) -> str:
     several = len(found.get("rounds", ())) > 1
-    return _ms(found) + (f" (+{found['spread']:.0%})" if several else "")
+    return milliseconds(found) + (f" (+{found['spread']:.0%})" if several else "")
 
 
-def _mib(found: Json) -> str:
-    size = found.get("extra_bytes")
+def _mib(size: int | None) -> str:
     return "-" if size is None else f"{size / 2**20:.1f}"
 
 
@@ -58,9 +78,11 @@ def _summary_line(row: Json) -> list[str]:
         _ms_and_spread(ours),
         f"{TITLES[row['rival']]} {_ms_and_spread(rival)}" if rival else "-",
         f"**{row['ratio']:.2f}**" if rival else "-",
-        f"{row['target']:g}" + (" (missed)" if rival and row["ratio"] < row["target"] else ""),
+        "-" if row["target"] is None else f"{row['target']:g}" + " (missed)" * misses_target(row),
         "-" if ours["failure"] else f"{row['floor_seconds'] / ours['seconds']:.0%}",
-        _mib(ours) + (f" / {_mib(rival)}" if rival else ""),
+        f"{_mib(ours.get('extra_bytes'))} / {_mib(row['memory_bound_bytes'])}"
+        + " (over)" * passes_memory_bound(row),
+        _mib(rival.get("extra_bytes")) if rival else "-",
         ", ".join(str(plan[key] or "-") for key in ("strategy", "kernel", "threads"))
         if plan
         else "-",
@@ -71,34 +93,50 @@ def _summary_line(row: Json) -> list[str]:
     ]
 
 
+def _shortfalls(rows: list[Json]) -> Iterator[str]:
+    seconds = {row["name"]: row["strew"]["default"].get("seconds") for row in rows}
+    for row in filter(misses_target, rows):
+        yield f"Under its target: `{row['name']}`, {row['ratio']:.2f} for {row['target']:g}"
+    for row in (row for row in rows if row["at_most"]):
+        other, most = row["at_most"]
+        if seconds[row["name"]] and seconds.get(other):
+            times = seconds[row["name"]] / seconds[other]
+            verdict = "over" if times > most else "within"
+            yield f"`{row['name']}` takes {times:.2f}x the time of `{other}`, {verdict} {most:g}"
+    for row in filter(passes_memory_bound, rows):
+        extra, bound = row["strew"]["default"]["extra_bytes"], row["memory_bound_bytes"]
+        yield f"Over the memory bound: `{row['name']}`, {_mib(extra)} MiB for {_mib(bound)}"
+
+
+def notes(results: Json) -> str:
+    lines = [f"**strew is at fault** on {fault}" for fault in faults(results)]
+    lines += _shortfalls([row for row in results["rows"] if "skipped" not in row])
+    lines += [f"Skipped `{r['name']}`: {r['skipped']}" for r in results["rows"] if "skipped" in r]
+    lines += [f"{TITLES[name]} was not timed: {why}" for name, why in results["missing"].items()]
+    return "\n".join(f"- {line}" for line in lines)
+
+
 def summary(results: Json) -> str:
     rows = [row for row in results["rows"] if "skipped" not in row]
     header = ["Workload", "strew, ms", "Fastest peer, ms", "Ratio", "Target", "Share of floor"]
-    header += ["Extra MiB, strew / peer", "Strategy, kernel, threads", "Bits differ"]
-    parts = [table(header, map(_summary_line, rows))]
-    for title, group in (("headline", [row for row in rows if row["headline"]]), ("timed", rows)):
-        if mean := mean_ratio(group):
-            count = sum("ratio" in row for row in group)
-            parts.append(
-                f"Geometric mean of the ratio over the {count} {title} rows: **{mean:.2f}**."
-            )
-    notes = [f"**strew is at fault** on {fault}" for fault in faults(results)]
-    notes += [f"Skipped `{r['name']}`: {r['skipped']}" for r in results["rows"] if "skipped" in r]
-    notes += [f"{TITLES[name]} was not timed: {why}" for name, why in results["missing"].items()]
-    return "\n\n".join([*parts, "\n".join(f"- {note}" for note in notes)]).strip()
+    header += ["Extra MiB / bound", "Peer's extra MiB", "Strategy, kernel, threads", "Bits differ"]
+    parts = [table(header, map(_summary_line, rows)), headline(rows), notes(results)]
+    return "\n\n".join(parts).strip()
 
 
 def scaling(results: Json) -> str:
     rows = [row for row in results["rows"] if "skipped" not in row]
     counts = [*map(str, results["settings"]["threads"]), "default"]
     header = ["Workload", *(f"threads: {count}" for count in counts)]
-    return table(header, ([f"`{r['name']}`", *(_ms(r["strew"][n]) for n in counts)] for r in rows))
+    return table(
+        header, ([f"`{r['name']}`", *(milliseconds(r["strew"][n]) for n in counts)] for r in rows)
+    )
 
 
 def _peer_cell(found: Json) -> str:
     if found["failure"]:
-        return _ms(found)
-    return f"{_ms(found)}{'' if found['same_bits'] else ' ≠'} `{found['spelling']}`"
+        return milliseconds(found)
+    return f"{milliseconds(found)}{'' if found['same_bits'] else ' ≠'} `{found['spelling']}`"
 
 
 def markdown(results: Json) -> str:

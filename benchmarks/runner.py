@@ -3,16 +3,16 @@
 import math
 import shutil
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks import machine, oracle
+from benchmarks import costs, machine, oracle
 from benchmarks.libraries import TITLES
 from benchmarks.process import LibraryError, TimerProcess
-from benchmarks.timing import HOPELESS, Measurement, share
+from benchmarks.timing import HOPELESS, Measurement, SharedWorkload
 from benchmarks.workloads import MissingDataError, Row, Workload
 
 Json = dict[str, Any]
@@ -46,11 +46,27 @@ def _folder_for(size: int) -> str | None:
     return None
 
 
+@contextmanager
+def _shared(work: Workload) -> Iterator[SharedWorkload]:
+    results = oracle.serial_results(work)
+    size = sum(a.nbytes for a in (work.x, work.index, work.updates, work.sources, *results))
+    with tempfile.TemporaryDirectory(prefix="strew-", dir=_folder_for(size)) as folder:
+        shared = SharedWorkload.write(work, results, Path(folder))
+        del work, results
+        yield shared
+
+
+def _time_to_beat(row: Row, peers: dict[str, Measurement]) -> float:
+    return min((peers[name].seconds for name in peers if row.is_rival(name)), default=math.inf)
+
+
 class Runner:
     def __init__(self, settings: Settings, announce: Callable[[str], None]) -> None:
         self._settings = settings
         self._announce = announce
         self._timers: dict[str, TimerProcess] = {}
+        # The libraries that hold the present row's data.
+        self._open: set[str] = set()
         self.versions: dict[str, str] = {}
         self.missing: dict[str, str] = {}
         self.bandwidth = math.nan
@@ -75,66 +91,76 @@ class Runner:
             timer.stop()
 
     def run(self, row: Row) -> Json:
-        record: Json = {key: getattr(row, key) for key in ("name", "description", "headline")}
+        record: Json = {key: getattr(row, key) for key in ("name", "description")}
         self._announce(f"{row.name}: making data")
         try:
             work = row.workload(self._settings.scale)
         except MissingDataError as error:
             return record | {"skipped": str(error)}
-        floor_bytes = oracle.floor_bytes(work)
-        self._open(work)
-        del work
-
-        trials = self._try_spellings(row)
-        peers = {
-            library: min(tried, key=lambda trial: trial.seconds)
-            for library, tried in trials.items()
-        }
-        spellings = {library: list(map(_summary, tried)) for library, tried in trials.items()}
-        ours = self._alternate(row, peers)
-        for timer in self._timers.values():
-            with suppress(LibraryError):
-                timer.call("close")
-
+        floor_bytes = costs.floor_bytes(work)
         record |= {
             "target": row.target,
+            "at_most": row.at_most,
             "floor_bytes": floor_bytes,
             "floor_seconds": floor_bytes / self.bandwidth,
-            "strew": {str(threads or "default"): _summary(ours[threads]) for threads in ours},
-            "peers": {
-                library: _summary(found) | {"tried": spellings[library]}
-                for library, found in peers.items()
-            },
+            "memory_bound_bytes": costs.memory_bound(work, machine.cores()),
         }
-        rivals = [name for name in peers if not row.against or name == row.against[0]]
-        rival = min(rivals, key=lambda name: peers[name].seconds, default=None)
+
+        peers: dict[str, Measurement] = {}
+        trials: dict[str, list[Json]] = {}
+        with _shared(work) as shared:
+            del work
+            for library in (name for name in self._timers if name != "strew"):
+                tried = self._try_spellings(row, library, shared, _time_to_beat(row, peers))
+                trials[library] = list(map(_summary, tried))
+                peers[library] = min(tried, key=lambda trial: trial.seconds)
+                # Each library holds its own copy of the data, so those out of the race let go.
+                self._close(self._open - self._contenders(row, peers))
+            # If this fails, so does strew's next call, which is reported.
+            with suppress(LibraryError):
+                self._open_in("strew", shared)
+        ours = self._alternate(row, peers)
+        self._close(self._open)
+
+        record |= {
+            "strew": {str(threads or "default"): _summary(ours[threads]) for threads in ours},
+            "peers": {name: _summary(peers[name]) | {"tried": trials[name]} for name in peers},
+        }
+        rival = min(filter(row.is_rival, peers), key=lambda name: peers[name].seconds, default=None)
         if rival and not peers[rival].failure and not ours[None].failure:
             record |= {"rival": rival, "ratio": peers[rival].seconds / ours[None].seconds}
         return record
 
-    def _open(self, work: Workload) -> None:
-        expected = oracle.serial_result(work)
-        size = sum(a.nbytes for a in (work.x, work.index, work.updates, work.sources, expected))
-        with tempfile.TemporaryDirectory(prefix="strew-", dir=_folder_for(size)) as folder:
-            arguments = share(work, expected, Path(folder))
-            for timer in self._timers.values():
-                # A library that fails here is reported by its next call.
-                with suppress(LibraryError):
-                    timer.call("open", *arguments)
+    def _open_in(self, library: str, shared: SharedWorkload) -> None:
+        self._timers[library].call("open", shared)
+        self._open.add(library)
 
-    def _try_spellings(self, row: Row) -> dict[str, list[Measurement]]:
-        trials: dict[str, list[Measurement]] = {}
-        best = math.inf
-        for library in (name for name in self._timers if name != "strew"):
-            self._announce(f"{row.name}: trying {TITLES[library]}")
-            only = row.against[1] if row.against and row.against[0] == library else None
-            try:
-                tried = self._timers[library].call("choose", best, only)
-            except LibraryError as error:
-                tried = [Measurement("", failure=str(error))]
-            trials[library] = tried or [Measurement("", failure="has no such operation")]
-            best = min(best, *(trial.seconds for trial in trials[library]))
-        return trials
+    def _close(self, libraries: set[str]) -> None:
+        for library in libraries:
+            with suppress(LibraryError):
+                self._timers[library].call("close")
+        self._open = self._open - libraries
+
+    def _try_spellings(
+        self, row: Row, library: str, shared: SharedWorkload, seconds_to_beat: float
+    ) -> list[Measurement]:
+        self._announce(f"{row.name}: trying {TITLES[library]}")
+        timer, tried = self._timers[library], []
+        only = row.only_spelling if row.is_rival(library) else None
+        try:
+            if timer.call("can_do", shared.stub.form):
+                self._open_in(library, shared)
+                tried = timer.call("choose", seconds_to_beat, only)
+        except LibraryError as error:
+            return [Measurement("", failure=str(error))]
+        return tried or [Measurement("", failure="has no such operation")]
+
+    def _contenders(self, row: Row, peers: dict[str, Measurement]) -> set[str]:
+        """The peers that are worth more rounds."""
+        limit = max(HOPELESS * _time_to_beat(row, peers), self._settings.seconds_per_round / 10)
+        return {
+            name for name, found in peers.items() if not found.failure and found.seconds <= limit
+        }
 
     def _alternate(self, row: Row, peers: dict[str, Measurement]) -> dict[int | None, Measurement]:
         """Add rounds to `peers`, and return strew's figures."""
@@ -143,10 +169,9 @@ class Runner:
         ours: dict[int | None, Measurement] = {}
         for number in range(settings.rounds):
             self._announce(f"{row.name}: round {number + 1} of {settings.rounds}")
-            best = min((found.seconds for found in peers.values()), default=math.inf)
+            contenders = self._open & self._contenders(row, peers)
             for library, found in peers.items():
-                hopeless = found.seconds > max(HOPELESS * best, seconds / 10)
-                if not found.failure and not hopeless:
+                if library in contenders:
                     found.add_round(self._ask(library, "time_round", seconds))
             for threads in (None, *settings.threads):
                 found = self._ask("strew", "time_strew", seconds, threads, number == 0)

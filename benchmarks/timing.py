@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import machine, oracle
+from benchmarks import memory, oracle
 from benchmarks.libraries import Spelling
 from benchmarks.workloads import Array, Workload
 
@@ -53,12 +53,34 @@ def batch_size(seconds_per_call: float) -> int:
     return math.ceil(_BATCH_SECONDS / seconds_per_call)
 
 
-def share(work: Workload, expected: Array, folder: Path) -> tuple[Workload, Path]:
-    """Writes the arrays to files, and returns the small arguments of `Timer.open`."""
-    for name, array in {"expected": expected, **{n: getattr(work, n) for n in _ARRAYS}}.items():
-        np.save(folder / name, array.view(f"u{array.itemsize}"))
-    stubs: dict[str, Any] = {name: np.empty(0, getattr(work, name).dtype) for name in _ARRAYS}
-    return replace(work, **stubs), folder
+@dataclass(frozen=True)
+class SharedWorkload:
+    """A workload and its results in files, which each library's process can map."""
+
+    folder: Path
+    # The workload with empty arrays of the right types.
+    stub: Workload
+    result_dtypes: tuple[np.dtype[Any], ...]
+
+    @classmethod
+    def write(cls, work: Workload, results: tuple[Array, ...], folder: Path) -> "SharedWorkload":
+        inputs = {name: getattr(work, name) for name in _ARRAYS}
+        for name, array in (*inputs.items(), *enumerate(results)):
+            np.save(folder / str(name), array.view(f"u{array.itemsize}"))
+        stubs: dict[str, Any] = {name: np.empty(0, array.dtype) for name, array in inputs.items()}
+        return cls(folder, replace(work, **stubs), tuple(array.dtype for array in results))
+
+    def _mapped(self, name: str | int, dtype: np.dtype[Any]) -> Array:
+        return np.asarray(np.load(self.folder / f"{name}.npy", mmap_mode="r")).view(dtype)
+
+    def workload(self) -> Workload:
+        arrays: dict[str, Any] = {n: self._mapped(n, getattr(self.stub, n).dtype) for n in _ARRAYS}
+        # `x` is copied for each call.
+        copies = {name: _aligned_copy(array) for name, array in arrays.items() if name != "x"}
+        return replace(self.stub, **arrays | copies)
+
+    def results(self) -> tuple[Array, ...]:
+        return tuple(self._mapped(*numbered) for numbered in enumerate(self.result_dtypes))
 
 
 def _aligned_copy(array: Array) -> Array:
@@ -82,11 +104,13 @@ def _wait_for_idle_threads() -> None:
 
 
 def _in_turn(
-    call: Callable[[Any], Any], other_call: Callable[[Any], Any], other_x: Any
+    call: Callable[[Any], Any], other_call: Callable[[Any], Any], other_x: Any, in_place: bool
 ) -> Callable[[Any], Any]:
     def both(x: Any) -> Any:
         nonlocal other_x
-        other_x = other_call(other_x)
+        result = other_call(other_x)
+        if in_place:
+            other_x = result
         return call(x)
 
     return both
@@ -95,33 +119,29 @@ def _in_turn(
 class Timer:
     def __init__(self, library: str) -> None:
         self._library = importlib.import_module(f"benchmarks.libraries.{library}")
+        self._is_peer = library != "strew"
 
     def version(self) -> str:
         return str(self._library.VERSION)
 
-    def open(self, stub: Workload, folder: Path) -> None:
-        def mapped(name: str, like: Array) -> Array:
-            return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")).view(like.dtype)
+    def can_do(self, form: str) -> bool:
+        return hasattr(self._library, form)
 
-        self._expected = mapped("expected", stub.x)
-        self._work = replace(
-            stub,
-            x=mapped("x", stub.x),
-            index=_aligned_copy(mapped("index", stub.index)),
-            updates=_aligned_copy(mapped("updates", stub.updates)),
-            sources=_aligned_copy(mapped("sources", stub.sources)),
-        )
-        self._twin = self._work.twin() if stub.alternates else None
+    def open(self, shared: SharedWorkload) -> None:
+        self._work, self._expected = shared.workload(), shared.results()
+        self._twin = self._work.twin() if self._work.alternates else None
         self._chosen: tuple[Spelling, Spelling | None] | None = None
 
     def close(self) -> None:
         del self._work, self._twin, self._expected, self._chosen
         gc.collect()
-        machine.release_freed_memory()
+        # What is left is the library itself, through which each collection would go again.
+        gc.freeze()
+        memory.release_freed_memory()
 
     def choose(self, seconds_to_beat: float, only: str | None) -> list[Measurement]:
         """Tries a peer's spellings, and keeps the fastest for `time_round`."""
-        spellings = getattr(self._library, self._work.form, lambda _: ())
+        spellings = getattr(self._library, self._work.form)
         tried: list[Measurement] = []
         twins = {twin.name: twin for twin in spellings(self._twin)} if self._twin else {}
         for spelling in spellings(self._work):
@@ -164,12 +184,13 @@ class Timer:
             if self._library.COMPILES and not warm:
                 spelling.call(fresh())
             x = fresh()
-            peak = None if warm else machine.PeakMemory()
+            peak = None if warm else memory.PeakMemory()
             start = time.perf_counter()
             result = spelling.call(x)
             first = time.perf_counter() - start
             if peak and (rise := peak.rise()) is not None:
-                found.extra_bytes = max(0, rise - (0 if work.in_place else self._expected.nbytes))
+                output = 0 if work.in_place else sum(array.nbytes for array in self._expected)
+                found.extra_bytes = max(0, rise - output)
             self._check(result, found)
             if work.in_place:
                 x = result
@@ -178,7 +199,9 @@ class Timer:
             if found.failure or first > max(give_up, 0.15):
                 found.rounds = [first]
             elif twin and self._twin:
-                both = _in_turn(spelling.call, twin.call, fresh(twin, self._twin.x))
+                both = _in_turn(spelling.call, twin.call, fresh(twin, self._twin.x), work.in_place)
+                # This call compiles the twin.
+                both(fresh())
                 found.rounds = [self._repeat(both, x, fresh, seconds) / 2]
             else:
                 found.rounds = [min(first, self._repeat(spelling.call, x, fresh, seconds))]
@@ -187,14 +210,30 @@ class Timer:
         _wait_for_idle_threads()
         return found
 
-    def _check(self, result: Any, found: Measurement) -> None:
-        work, expected = self._work, self._expected
-        array = self._library.unload(result)
-        if array.dtype.kind in "iu":
+    def _comparable(self, tensor: Any, expected: Array) -> Array:
+        work = self._work
+        array: Array = self._library.unload(tensor)
+        if array.dtype.kind in "iu" and expected.itemsize == 2:
             array = array.view(expected.dtype)
         if work.column_major and array.flags.c_contiguous:
             array = array.T
-        error = found.relative_error = oracle.relative_error(array, expected, work)
+        # A peer is spared converting its result, and filling empty segments as strew does.
+        if self._is_peer and work.form in ("segments", "coalesce", "bincount"):
+            array = array.astype(expected.dtype)
+            if work.form == "segments" and work.op != "softmax":
+                empty = np.diff(work.offsets()) == 0
+                array[empty] = expected[empty]
+        return array
+
+    def _check(self, result: Any, found: Measurement) -> None:
+        work = self._work
+        tensors = result if isinstance(result, tuple) else (result,)
+        errors = [
+            oracle.relative_error(self._comparable(tensor, expected), expected, work)
+            for tensor, expected in zip(tensors, self._expected, strict=True)
+        ]
+        differing = [error for error in errors if error is not None]
+        error = found.relative_error = float(np.max(differing)) if differing else None
         # Any winner among duplicates is a fair `set` for a library that promises no order.
         if error is not None and not error <= _WRONG and work.op != "set":
             found.failure = f"wrong result (relative error {error:.2g})"
@@ -204,7 +243,7 @@ class Timer:
     ) -> float:
         in_place = self._work.in_place
         # A second `max` on the same `x` would change nothing, and be easier than the first.
-        needs_fresh = self._work.op == "max"
+        needs_fresh = in_place and self._work.op == "max"
         best, batch, deadline = math.inf, 1, time.perf_counter() + seconds
         while True:
             if needs_fresh:

@@ -21,11 +21,11 @@ import torch
 from torch import Tensor
 
 import strew
-from benchmarks import machine, oracle
+from benchmarks import costs, machine
 from benchmarks.gpu import entrants
 from benchmarks.gpu.entrants import Entrant, Operands
 from benchmarks.libraries.torch import load
-from benchmarks.workloads import ROWS, Array, MissingDataError, Row, Workload
+from benchmarks.workloads import SUITES, Array, MissingDataError, Row, Workload
 
 _ROUNDS = 7
 _BATCH_SECONDS = 2e-3
@@ -71,7 +71,7 @@ def prepare(row: Row, options: argparse.Namespace) -> Prepared:
     operands = Operands(work.index, work.updates, work.sources)
     expected = entrants.strew_call(replace(work, strew_plans=False), operands)(work.x.copy("K"))
     programs = entrants.compile_jax(work, options.device) if "jax" in options.peers else {}
-    return Prepared(row.name, work, expected, oracle.floor_bytes(work), programs)
+    return Prepared(row.name, work, expected, costs.floor_bytes(work), programs)
 
 
 def finish(tensor: Tensor) -> None:
@@ -172,7 +172,11 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
-    rows = [row for row in ROWS if any(fnmatch(row.name, pattern) for pattern in options.rows)]
+    rows = [
+        row
+        for row in SUITES["scatters"]
+        if any(fnmatch(row.name, pattern) for pattern in options.rows)
+    ]
     rows = list(filter(can_run, rows))
     if not rows:
         sys.exit(f"no GPU row matches {' '.join(options.rows)}")

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 # The quick ones come first, so that a hopeless spelling is known as such after one call.
-PEERS = ("numba", "torch", "jax", "tensorflow", "onnxruntime", "numpy")
+PEERS = ("numba", "torch", "jax", "tensorflow", "onnxruntime", "numpy", "groupies", "numbagg")
 
 TITLES = {
     "strew": "strew",
@@ -23,13 +23,15 @@ TITLES = {
     "tensorflow": "TensorFlow",
     "onnxruntime": "ONNX Runtime",
     "numpy": "NumPy",
+    "groupies": "numpy_groupies",
+    "numbagg": "numbagg",
 }
 
 
 @dataclass(frozen=True)
 class Spelling:
     name: str
-    # Takes the loaded `x`, and returns the finished result.
+    # Takes the loaded `x`, and returns the finished result, or a tuple of them.
     call: Callable[[Any], Any]
     # Stands in for the module's `load`.
     load: Callable[[Any], Any] | None = None

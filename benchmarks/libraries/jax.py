@@ -1,9 +1,10 @@
-"""JAX on the CPU: jitted, with `x` donated, and with every promise that the index allows.
+"""JAX on the CPU: jitted, with `x` donated, int32 indices, and every promise that they allow.
 
 JAX has no column-major arrays, so it gets their transposes.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -34,8 +35,10 @@ unload = np.asarray
 
 def _jitted(name: str, function: Callable[[Any, Any, Any], Any], work: Workload) -> Spelling:
     compiled = jax.jit(function, donate_argnums=(0,) if work.in_place else ())
-    index = jax.device_put(work.index)
+    index = jax.device_put(work.index if work.form == "mask" else work.index.astype(np.int32))
     updates = jax.device_put(work.updates.T if work.column_major else work.updates)
+    if work.op == "statistics":
+        return Spelling(name, lambda x: jax.block_until_ready(compiled(x, index, updates)))
     return Spelling(name, lambda x: compiled(x, index, updates).block_until_ready())
 
 
@@ -48,6 +51,11 @@ def rows(work: Workload) -> Spellings:
     def by_column(x: Any, index: Any, updates: Any) -> Any:
         return lax.map(lambda pair: at(pair[0], index, pair[1]), (x, updates))
 
+    def widened(x: Any, index: Any, updates: Any) -> Any:
+        return at(x.astype(jnp.float32), index, updates.astype(jnp.float32)).astype(x.dtype)
+
+    if work.x.ndim == 1 and work.x.itemsize == 2:
+        yield _jitted("at, in float32", widened, work)
     if work.column_major:
         yield _jitted("at, by column", by_column, work)
         yield _jitted("at, transposed", lambda x, i, u: at(x.T, i, u.T).T, work)
@@ -75,7 +83,7 @@ def elements(work: Workload) -> Spellings:
 def cache(work: Workload) -> Spellings:
     def unrolled(x: Any, starts: Any, updates: Any) -> Any:
         for entry in range(len(starts)):
-            corner: list[Any] = [entry, 0, 0, 0]
+            corner: list[Any] = list(np.array([entry, 0, 0, 0], np.int32))
             corner[work.axis] = starts[entry]
             x = lax.dynamic_update_slice(x, updates[entry : entry + 1], corner)
         return x
@@ -88,4 +96,81 @@ def cache(work: Workload) -> Spellings:
 
 
 def gather(work: Workload) -> Spellings:
-    yield _jitted("at", lambda x, index, _: x.at[index].get(**_UNCHECKED), work)
+    before = (slice(None),) * work.axis
+    yield _jitted("at", lambda x, index, _: x.at[(*before, index)].get(**_UNCHECKED), work)
+
+
+def pairs(work: Workload) -> Spellings:
+    def paired(x: Any, index: Any, updates: Any) -> Any:
+        at = x.at[index[:, 0], index[:, 1]]
+        return at.get(**_UNCHECKED) if work.op == "get" else at.add(updates, **_UNCHECKED)
+
+    def flat(x: Any, index: Any, updates: Any) -> Any:
+        at = x.ravel().at[index[:, 0] * x.shape[1] + index[:, 1]]
+        if work.op == "get":
+            return at.get(**_UNCHECKED)
+        return at.add(updates, **_UNCHECKED).reshape(x.shape)
+
+    yield _jitted("at", paired, work)
+    yield _jitted("at, flat index", flat, work)
+
+
+def picks(work: Workload) -> Spellings:
+    def row(x: Any, index: Any) -> Any:
+        return x.at[index].get(**_UNCHECKED)
+
+    yield _jitted("vmap of at", lambda x, index, _: jax.vmap(row)(x, index), work)
+
+
+def mask(work: Workload) -> Spellings:
+    def spread(x: Any, chosen: Any, updates: Any) -> Any:
+        ranks = jnp.cumsum(chosen, dtype=jnp.int32).reshape(x.shape) - 1
+        return jnp.where(chosen, updates.at[ranks].get(mode="clip"), x)
+
+    # The shape of `x[mask]` depends on the data, so it cannot be jitted.
+    if work.op == "fill":
+        yield _jitted("where", lambda x, chosen, _: jnp.where(chosen, 0, x), work)
+    elif work.op == "set":
+        yield _jitted("where, cumsum", spread, work)
+
+
+def segments(work: Workload) -> Spellings:
+    options = {
+        "num_segments": len(work.x),
+        "indices_are_sorted": work.is_sorted,
+        "mode": "promise_in_bounds",
+    }
+    add, least, most = (
+        partial(function, **options)
+        for function in (jax.ops.segment_sum, jax.ops.segment_min, jax.ops.segment_max)
+    )
+    along_ids = (len(work.index), *[1] * (work.x.ndim - 1))
+
+    def spread(table: Any, ids: Any) -> Any:
+        return table.at[ids].get(**_UNCHECKED)
+
+    def mean(data: Any, ids: Any) -> Any:
+        return add(data, ids) / add(jnp.ones(along_ids, data.dtype), ids)
+
+    def softmax(data: Any, ids: Any) -> Any:
+        powers = jnp.exp(data - spread(most(data, ids), ids))
+        return powers / spread(add(powers, ids), ids)
+
+    def argmax(data: Any, ids: Any) -> Any:
+        positions = jnp.arange(len(ids), dtype=jnp.int32).reshape(along_ids)
+        return least(jnp.where(data == spread(most(data, ids), ids), positions, len(ids)), ids)
+
+    def statistics(data: Any, ids: Any) -> Any:
+        means = mean(data, ids)
+        variances = jnp.maximum(mean(data * data, ids) - means * means, 0)
+        return means, least(data, ids), most(data, ids), jnp.sqrt(variances)
+
+    functions: dict[str, Callable[[Any, Any], Any]] = {
+        "add": add,
+        "max": most,
+        "mean": mean,
+        "softmax": softmax,
+        "argmax": argmax,
+        "statistics": statistics,
+    }
+    yield _jitted("jax.ops", lambda _, ids, data: functions[work.op](data, ids), work)

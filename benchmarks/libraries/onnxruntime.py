@@ -89,7 +89,22 @@ def cache(work: Workload) -> Spellings:
     yield _in_place([node], work, i=work.index, u=work.updates)
 
 
-def gather(work: Workload) -> Spellings:
-    node = helper.make_node("Gather", ["x", "i"], ["y"])
+def _read(operator: str, work: Workload, **attributes: Any) -> Spelling:
+    node = helper.make_node(operator, ["x", "i"], ["y"], **attributes)
     session = _session([node], {"x": work.x, "i": work.index})
-    yield Spelling("Gather", lambda x: session.run(None, {"x": x, "i": work.index})[0])
+    return Spelling(operator, lambda x: session.run(None, {"x": x, "i": work.index})[0])
+
+
+def gather(work: Workload) -> Spellings:
+    yield _read("Gather", work, axis=work.axis)
+
+
+def pairs(work: Workload) -> Spellings:
+    if work.op == "get":
+        yield _read("GatherND", work)
+    else:
+        yield _in_place([_scatter("ScatterND", work)], work, i=work.index, u=work.updates)
+
+
+def picks(work: Workload) -> Spellings:
+    yield _read("GatherElements", work, axis=1)

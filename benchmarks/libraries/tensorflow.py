@@ -114,4 +114,30 @@ def cache(work: Workload) -> Spellings:
 
 def gather(work: Workload) -> Spellings:
     index = load(work.index)
-    yield Spelling("gather", lambda x: tf.gather(x, index))
+    yield Spelling("gather", lambda x: tf.gather(x, index, axis=work.axis))
+
+
+def pairs(work: Workload) -> Spellings:
+    index, updates = load(work.index), load(work.updates)
+
+    def scatter_nd(x: Any) -> Any:
+        _SCATTER_ND["add"](ref=x.handle, indices=index, updates=updates)
+        return x
+
+    if work.op == "get":
+        yield Spelling("gather_nd", lambda x: tf.gather_nd(x, index))
+    else:
+        yield Spelling("Variable.scatter_nd", scatter_nd, _variable)
+
+
+def segments(work: Workload) -> Spellings:
+    name = {"add": "sum", "max": "max", "mean": "mean"}.get(work.op)
+    if name is None:
+        return
+    ids, data, size = load(work.index), load(work.updates), len(work.x)
+    unsorted = getattr(tf.math, f"unsorted_segment_{name}")
+    yield Spelling(f"unsorted_segment_{name}", lambda _: unsorted(data, ids, size))
+    # The sorted functions end at the last id.
+    if work.is_sorted and work.index[-1] == size - 1:
+        in_runs = getattr(tf.math, f"segment_{name}")
+        yield Spelling(f"segment_{name}", lambda _: in_runs(data, ids))

@@ -1,6 +1,9 @@
 """PyTorch, eagerly, on NumPy's memory (which has huge pages where PyTorch's own has none)."""
 
+import math
 import warnings
+from collections.abc import Callable
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -61,6 +64,12 @@ def rows(work: Workload) -> Spellings:
         yield from _planned_rows(work)
     index, updates = load(work.index), load(work.updates)
     expanded = index if updates.ndim == 1 else index[:, None].expand_as(updates)
+
+    def widened(x: Tensor) -> Tensor:
+        return x.copy_(x.float().scatter_add_(0, index, updates.float()))
+
+    if work.x.ndim == 1 and work.x.itemsize == 2:
+        yield Spelling("scatter_add_, in float32", widened)
     if work.column_major:
         yield Spelling(
             "scatter_add_, transposed", lambda x: x.T.scatter_add_(1, expanded.T, updates.T).T
@@ -129,16 +138,52 @@ def cache(work: Workload) -> Spellings:
 
 
 def gather(work: Workload) -> Spellings:
-    index = load(work.index)
-    expanded = index[:, None].expand(-1, work.x.shape[1])
+    index, axis = load(work.index), work.axis
+    shape = list(work.x.shape)
+    shape[axis] = len(index)
+    expanded = index.unsqueeze(1 - axis).expand(shape)
 
     def into_numpy(x: Tensor) -> Tensor:
-        out = load(np.empty(expanded.shape, work.x.dtype))
-        return torch.index_select(x, 0, index, out=out)
+        return torch.index_select(x, axis, index, out=load(np.empty(shape, work.x.dtype)))
 
     yield Spelling("index_select, out=np.empty", into_numpy)
-    yield Spelling("index_select", lambda x: x.index_select(0, index))
-    yield Spelling("gather", lambda x: x.gather(0, expanded))
+    yield Spelling("index_select", lambda x: x.index_select(axis, index))
+    yield Spelling("gather", lambda x: x.gather(axis, expanded))
+
+
+def pairs(work: Workload) -> Spellings:
+    first, second = load(work.index).T
+    updates = load(work.updates)
+
+    def flat_index(x: Tensor) -> Tensor:
+        return second.add(first, alpha=x.shape[1])
+
+    def scatter_add(x: Tensor) -> Tensor:
+        return x.view(-1).scatter_add_(0, flat_index(x), updates).view_as(x)
+
+    if work.op == "get":
+        yield Spelling("x[i, j]", lambda x: x[first, second])
+        yield Spelling("take, flat index", lambda x: x.take(flat_index(x)))
+    else:
+        yield Spelling("index_put_", lambda x: x.index_put_((first, second), updates, True))
+        yield Spelling("scatter_add_, flat index", scatter_add)
+
+
+def picks(work: Workload) -> Spellings:
+    index = load(work.index)
+    yield Spelling("gather", lambda x: x.gather(1, index))
+
+
+def mask(work: Workload) -> Spellings:
+    chosen, updates = load(work.index), load(work.updates)
+    if work.op == "get":
+        yield Spelling("masked_select", lambda x: x.masked_select(chosen))
+        yield Spelling("x[mask]", lambda x: x[chosen])
+    elif work.op == "set":
+        yield Spelling("masked_scatter_", lambda x: x.masked_scatter_(chosen, updates))
+        yield Spelling("index_put_", lambda x: x.index_put_((chosen,), updates))
+    else:
+        yield Spelling("masked_fill_", lambda x: x.masked_fill_(chosen, 0))
 
 
 def _csr_products(work: Workload) -> Spellings:
@@ -185,3 +230,96 @@ def messages(work: Workload) -> Spellings:
     )
     yield Spelling("index_add_, out=np.empty", lambda x: zeros().index_add_(0, targets, built(x)))
     yield Spelling("scatter_add_", own_memory)
+
+
+def _sorted_segments(work: Workload) -> Spellings:
+    ids, data = load(work.index), load(work.updates)
+    reduce = "sum" if work.op == "add" else work.op
+    every_id = torch.arange(len(work.x) + 1, dtype=ids.dtype)
+    known_offsets = load(work.offsets()).to(ids.dtype) if work.peers_plan else None
+    steps, rows_of_data = torch.arange(len(ids), dtype=ids.dtype), data.view(len(ids), -1)
+
+    def offsets() -> Tensor:
+        if known_offsets is not None:
+            return known_offsets
+        return torch.searchsorted(ids, every_id, out_int32=ids.dtype == torch.int32)
+
+    def bags(_: Tensor) -> Tensor:
+        return embedding_bag(steps, rows_of_data, offsets()[:-1], mode=reduce).view(work.x.shape)
+
+    yield Spelling(
+        "segment_reduce",
+        lambda _: torch.segment_reduce(data, reduce, offsets=offsets(), unsafe=True),
+    )
+    yield Spelling("embedding_bag", bags)
+
+
+def segments(work: Workload) -> Spellings:
+    if work.is_sorted and work.op in ("add", "max", "mean"):
+        yield from _sorted_segments(work)
+    # The quick paths of `scatter` need int64.
+    ids, data = load(work.index).long(), load(work.updates)
+    along_ids = (-1, *[1] * (data.ndim - 1))
+    expanded, ones = ids.view(along_ids).expand_as(data), torch.ones(1).expand(len(ids))
+    positions = torch.arange(len(ids), dtype=torch.int32).view(along_ids)
+
+    def table(start: float, like: Tensor) -> Tensor:
+        return like.new_full(work.x.shape, start)
+
+    def add(values: Tensor) -> Tensor:
+        return table(0, values).scatter_add_(0, expanded, values)
+
+    def most(values: Tensor) -> Tensor:
+        return table(-math.inf, values).scatter_reduce_(0, expanded, values, "amax")
+
+    def least(values: Tensor, start: float) -> Tensor:
+        return table(start, values).scatter_reduce_(0, expanded, values, "amin")
+
+    def counts() -> Tensor:
+        return torch.zeros(len(work.x)).scatter_add_(0, ids, ones).view(along_ids)
+
+    def softmax(_: Tensor) -> Tensor:
+        powers = most(data).index_select(0, ids).neg_().add_(data).exp_()
+        return powers.div_(add(powers).index_select(0, ids))
+
+    def argmax(_: Tensor) -> Tensor:
+        is_max = data == most(data).index_select(0, ids)
+        return least(positions.where(is_max, len(ids)), len(ids))
+
+    def statistics(_: Tensor) -> tuple[Tensor, ...]:
+        sizes = counts()
+        means = add(data).div_(sizes)
+        variances = add(data * data).div_(sizes).sub_(means * means).clamp_(min=0)
+        return means, least(data, math.inf), most(data), variances.sqrt_()
+
+    calls: dict[str, Callable[[Tensor], Any]] = {
+        "add": lambda _: add(data),
+        "max": lambda _: most(data),
+        "mean": lambda _: add(data).div_(counts()),
+        "softmax": softmax,
+        "argmax": argmax,
+        "statistics": statistics,
+    }
+    yield Spelling("scatter", calls[work.op])
+    if work.op == "add":
+        yield Spelling("index_add_", lambda _: table(0, data).index_add_(0, ids, data))
+
+
+def coalesce(work: Workload) -> Spellings:
+    ids, data, size = load(work.index), load(work.updates), int(work.index.max()) + 1
+
+    def sparse(_: Tensor) -> tuple[Tensor, Tensor]:
+        merged = torch.sparse_coo_tensor(ids[None], data, (size,)).coalesce()
+        return merged.indices()[0], merged.values()
+
+    def unique(_: Tensor) -> tuple[Tensor, Tensor]:
+        distinct, ranks = torch.unique(ids, return_inverse=True)
+        return distinct, data.new_zeros(len(distinct)).scatter_add_(0, ranks, data)
+
+    yield Spelling("sparse coalesce", sparse)
+    yield Spelling("unique, scatter_add_", unique)
+
+
+def bincount(work: Workload) -> Spellings:
+    ids, weights = load(work.index), load(work.updates) if work.op == "add" else None
+    yield Spelling("bincount", lambda _: torch.bincount(ids, weights))

@@ -1,39 +1,22 @@
-"""The plain serial loop, compiled by Numba without index checks.
-
-Numba has no 16-bit floats: it can move them as integers, but not add them.
-"""
-
-from collections.abc import Callable
+"""Loops for scatters, caches and message passing."""
 
 import numba
 import numpy as np
 
 from benchmarks.libraries import Spelling, Spellings
+from benchmarks.libraries.numba.arrays import in_place, unsigned
 from benchmarks.oracle import grouped
 from benchmarks.workloads import Array, Workload
 
-VERSION = numba.__version__
-COMPILES = True
-unload = np.asarray
-
-
-def load(array: Array) -> Array:
-    return array.view(np.uint16) if array.itemsize == 2 else array
-
-
-# Unsigned indices spare Numba its test for negative ones.
-def _unsigned(work: Workload) -> Array:
-    return work.index.view(np.uint64)
-
 
 @numba.njit
-def _add_scalars(x: Array, index: Array, updates: Array) -> None:
+def add_scalars(x: Array, index: Array, updates: Array) -> None:
     for i in range(len(index)):
         x[index[i]] += updates[i]
 
 
 @numba.njit
-def _add_rows(x: Array, index: Array, updates: Array) -> None:
+def add_rows(x: Array, index: Array, updates: Array) -> None:
     for i in range(len(index)):
         row = index[i]
         for column in range(x.shape[1]):
@@ -56,7 +39,13 @@ def _add_columns(x: Array, index: Array, updates: Array) -> None:
 
 
 @numba.njit
-def _max_rows(x: Array, index: Array, updates: Array) -> None:
+def max_scalars(x: Array, index: Array, updates: Array) -> None:
+    for i in range(len(index)):
+        x[index[i]] = max(x[index[i]], updates[i])
+
+
+@numba.njit
+def max_rows(x: Array, index: Array, updates: Array) -> None:
     for i in range(len(index)):
         row = index[i]
         for column in range(x.shape[1]):
@@ -99,14 +88,6 @@ def _write_cache_last_axis(x: Array, starts: Array, updates: Array) -> None:
 
 
 @numba.njit
-def _gather_rows(x: Array, index: Array, out: Array) -> None:
-    for i in range(len(index)):
-        row = index[i]
-        for column in range(x.shape[1]):
-            out[i, column] = x[row, column]
-
-
-@numba.njit
 def _pass_messages(out: Array, x: Array, sources: Array, targets: Array, weights: Array) -> None:
     for i in range(len(targets)):
         source, target, weight = sources[i], targets[i], weights[i]
@@ -114,19 +95,9 @@ def _pass_messages(out: Array, x: Array, sources: Array, targets: Array, weights
             out[target, column] += x[source, column] * weight
 
 
-def _in_place(loop: Callable[[Array, Array, Array], None], work: Workload) -> Spelling:
-    index, updates = _unsigned(work), load(work.updates)
-
-    def call(x: Array) -> Array:
-        loop(x, index, updates)
-        return x
-
-    return Spelling("loop", call)
-
-
 def _add_in_groups(work: Workload) -> Spelling:
     order = grouped(work)[0].view(np.uint64)
-    index, updates = _unsigned(work)[order], work.updates
+    index, updates = unsigned(work.index)[order], work.updates
 
     def call(x: Array) -> Array:
         _add_rows_in_order(x, index, order, updates)
@@ -139,38 +110,28 @@ def rows(work: Workload) -> Spellings:
     if work.peers_plan:
         yield _add_in_groups(work)
     if work.op == "set":
-        yield _in_place(_set_rows, work)
+        yield in_place(_set_rows, work)
     elif work.op == "max":
-        yield _in_place(_max_rows, work)
+        yield in_place(max_scalars if work.x.ndim == 1 else max_rows, work)
+    elif work.x.itemsize == 2:
+        return
     elif work.x.ndim == 1:
-        yield _in_place(_add_scalars, work)
-    elif work.x.itemsize > 2:
-        yield _in_place(_add_columns if work.column_major else _add_rows, work)
+        yield in_place(add_scalars, work)
+    else:
+        yield in_place(_add_columns if work.column_major else add_rows, work)
 
 
 def elements(work: Workload) -> Spellings:
-    yield _in_place(_add_elements, work)
+    yield in_place(_add_elements, work)
 
 
 def cache(work: Workload) -> Spellings:
-    yield _in_place(_write_cache if work.axis == 2 else _write_cache_last_axis, work)
-
-
-def gather(work: Workload) -> Spellings:
-    index = _unsigned(work)
-
-    def call(x: Array) -> Array:
-        # NumPy's allocator asks for huge pages, and Numba's does not.
-        out = np.empty((len(index), x.shape[1]), x.dtype)
-        _gather_rows(x, index, out)
-        return out
-
-    yield Spelling("loop", call)
+    yield in_place(_write_cache if work.axis == 2 else _write_cache_last_axis, work)
 
 
 def messages(work: Workload) -> Spellings:
     order = grouped(work)[0] if work.peers_plan else slice(None)
-    edges = work.sources.view(np.uint64)[order], _unsigned(work)[order], work.updates[order]
+    edges = unsigned(work.sources)[order], unsigned(work.index)[order], work.updates[order]
 
     def call(x: Array) -> Array:
         out = np.zeros(x.shape, x.dtype)

@@ -1,112 +1,21 @@
-"""What is timed: seeded NumPy data, and no library's way of working on it.
-
-To add a row, add an entry to `ROWS`. A new `form` also needs its serial result in `oracle.py`
-and a function of its name in each module of `libraries/` that can do it.
-"""
+"""Scatters, caches and message passing, on made-up and on real indices."""
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
-Array = NDArray[Any]
-
-
-@dataclass(frozen=True)
-class Workload:
-    """One call's arguments. Indices are int64 and in range.
-
-    | form       | meaning                                                            |
-    | ---------- | ------------------------------------------------------------------ |
-    | `rows`     | `x[index[i]] op= updates[i]`, where `x` has rank 1 or 2            |
-    | `nd`       | `x[index[i, 0], index[i, 1]] -= updates[i]`, on a copy of `x`      |
-    | `elements` | `x[i, index[i, j]] += updates[i, j]`                               |
-    | `cache`    | `updates[b]` replaces the part of `x[b]` from `index[b]` on `axis` |
-    | `gather`   | `x[index]`, in a new array; `updates` is empty                     |
-    | `messages` | `y[index[i]] += x[sources[i]] * updates[i]`, in new zeros like `x` |
-    """
-
-    form: Literal["rows", "nd", "elements", "cache", "gather", "messages"]
-    op: Literal["set", "add", "sub", "max", "get"]
-    x: Array
-    index: Array
-    updates: Array
-    axis: int = 0
-    sources: Array = field(default_factory=lambda: np.empty(0, np.int64))
-    # What a caller would know of the index, and may promise to a library that takes hints.
-    is_sorted: bool = False
-    is_unique: bool = False
-    # Who may work on the index ahead of the timed call: strew with a plan, a peer in any way.
-    strew_plans: bool = False
-    peers_plan: bool = False
-    # Whether the call takes turns with its `twin`, so that no library can reuse its last planning.
-    alternates: bool = False
-
-    def twin(self) -> "Workload":
-        """The same work on an `x` of another shape."""
-        padding = [(0, int(axis == self.axis)) for axis in range(self.x.ndim)]
-        return replace(self, x=np.pad(self.x, padding), alternates=False)
-
-    @property
-    def in_place(self) -> bool:
-        return self.form not in ("nd", "gather", "messages")
-
-    @property
-    def column_major(self) -> bool:
-        return not self.x.flags.c_contiguous
-
-
-class MissingDataError(Exception):
-    """A row's data set is not on this machine."""
-
-
-class Source:
-    """Seeded values, and sizes at a scale.
-
-    The scale multiplies the number of updates. Below 1 it shrinks the destination too, so that a
-    trial run is small and still has duplicates.
-    """
-
-    def __init__(self, scale: float) -> None:
-        self.scale = scale
-        self.random = np.random.default_rng(0)
-
-    def count(self, updates: int) -> int:
-        return max(2, round(updates * self.scale))
-
-    def extent(self, destinations: int) -> int:
-        return min(destinations, self.count(destinations))
-
-    def values(self, shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
-        """Uniform in [-0.5, 0.5), so that sums depend on their order."""
-        values = self.random.random(shape, np.float64 if dtype == np.float64 else np.float32)
-        values -= 0.5
-        return values.astype(dtype, copy=False)
-
-    def rows(
-        self,
-        op: Literal["set", "add", "max"],
-        index: Array,
-        size: int,
-        row: tuple[int, ...],
-        dtype: DTypeLike = np.float32,
-    ) -> Workload:
-        x = self.values((size, *row), dtype)
-        return Workload("rows", op, x, index, self.values((len(index), *row), dtype))
-
-    def real_index(self, index: Array) -> Array:
-        """Cut short or repeated, to fit the scale."""
-        return np.resize(index.astype(np.int64), self.count(len(index)))
+from benchmarks.workloads.model import Array, MissingDataError, Row, Source, Workload
 
 
 def _data_set(name: str) -> dict[str, Array]:
-    shared = os.environ.get("STREW_SHARED") or Path(__file__).resolve().parents[2] / "shared"
+    shared = os.environ.get("STREW_SHARED") or Path(__file__).resolve().parents[3] / "shared"
     path = Path(shared) / "data" / name
     if not path.is_file():
         raise MissingDataError(f"data/{name} is not in ../shared or STREW_SHARED")
@@ -114,7 +23,7 @@ def _data_set(name: str) -> dict[str, Array]:
         return dict(arrays)
 
 
-def _uniform(
+def uniform_rows(
     source: Source,
     *,
     count: int,
@@ -127,16 +36,13 @@ def _uniform(
     return source.rows(op, source.random.integers(size, size=source.count(count)), size, row, dtype)
 
 
-_graph = partial(_uniform, count=1_000_000, size=100_000, row=(64,))
-_histogram = partial(_uniform, count=2**22, size=4096)
+_graph = partial(uniform_rows, count=1_000_000, size=100_000, row=(64,))
+_histogram = partial(uniform_rows, count=2**22, size=4096)
 
 
 def _embedding(source: Source, dtype: DTypeLike = np.float32) -> Workload:
     size = source.extent(50_257)
-    weights = np.arange(1, size + 1) ** -1.1
-    tokens = source.random.permutation(size)
-    index = source.random.choice(tokens, source.count(32_768), p=weights / weights.sum())
-    return source.rows("add", index, size, (768,), dtype)
+    return source.rows("add", source.zipf(size, source.count(32_768)), size, (768,), dtype)
 
 
 def _tensor_scatter_sub(source: Source) -> Workload:
@@ -188,8 +94,8 @@ def _column_major(source: Source) -> Workload:
     return replace(work, x=x, updates=updates)
 
 
-def _gather_rows(source: Source) -> Workload:
-    x = source.values((source.extent(100_000), 64))
+def gathered_rows(source: Source, width: int = 64) -> Workload:
+    x = source.values((source.extent(100_000), width))
     index = source.random.integers(len(x), size=source.count(1_000_000))
     return Workload("gather", "get", x, index, source.values((0,)))
 
@@ -241,67 +147,53 @@ def _paged_cache(source: Source) -> Workload:
     return source.rows("set", index, int(index.max()) + 1, (256,), np.float16)
 
 
-@dataclass(frozen=True)
-class Row:
-    name: str
-    description: str
-    build: Callable[[Source], Workload]
-    # The ratio to the fastest peer that strew is held to.
-    target: float = 1.0
-    # Whether the row counts towards the headline geometric mean.
-    headline: bool = False
-    # The one library to compare with, where that is not the fastest peer, and its one spelling.
-    against: tuple[str, str | None] | None = None
-
-    def workload(self, scale: float = 1.0) -> Workload:
-        """The same data at every call. Raises `MissingDataError` if it needs an absent file."""
-        return self.build(Source(scale))
-
-
-_headline = partial(Row, headline=True)
-_against_torch = partial(Row, against=("torch", None))
+_against_torch = partial(Row, rivals=("torch",))
 
 ROWS = (
-    _headline("histogram", "f32 add, 2^22 scalars into 4,096", _histogram, 0.9),
-    _headline(
-        "sparse", "f32 add, 2^22 scalars into 2^25", partial(_uniform, count=2**22, size=2**25), 2.0
-    ),
-    _headline(
-        "narrow",
-        "f64 add, 4M rows of 3 into 1M",
-        partial(_uniform, count=4_000_000, size=1_000_000, row=(3,), dtype=np.float64),
+    Row("histogram", "f32 add, 2^22 scalars into 4,096", _histogram, 0.9),
+    Row(
+        "sparse",
+        "f32 add, 2^22 scalars into 2^25",
+        partial(uniform_rows, count=2**22, size=2**25),
         2.0,
     ),
-    _headline("graph_add", "f32 add, 1M rows of 64 into 100k", _graph, 2.3),
-    _headline(
+    Row(
+        "narrow",
+        "f64 add, 4M rows of 3 into 1M",
+        partial(uniform_rows, count=4_000_000, size=1_000_000, row=(3,), dtype=np.float64),
+        2.0,
+    ),
+    Row("graph_add", "f32 add, 1M rows of 64 into 100k", _graph, 2.3),
+    Row(
         "graph_add_planned",
         "graph_add with a plan made beforehand; the peers as in graph_add",
         _planned(_graph, peers=False),
         3.0,
     ),
-    _headline("graph_max", "f32 max, 1M rows of 64 into 100k", partial(_graph, op="max"), 2.0),
-    _headline("graph_set", "f32 set, 1M rows of 64 into 100k", partial(_graph, op="set"), 10.0),
-    _headline("embedding", "f32 add, 32,768 rows of 768 into 50,257, Zipf 1.1", _embedding, 1.1),
-    _headline(
+    Row("graph_max", "f32 max, 1M rows of 64 into 100k", partial(_graph, op="max"), 2.0),
+    Row("graph_set", "f32 set, 1M rows of 64 into 100k", partial(_graph, op="set"), 10.0),
+    Row("embedding", "f32 add, 32,768 rows of 768 into 50,257, Zipf 1.1", _embedding, 1.1),
+    Row(
         "tensor_scatter_sub",
         "f16 sub rounded each time, 500k index pairs into a copy of [512, 512, 64]",
         _tensor_scatter_sub,
         1.4,
     ),
-    _headline("elements", "f32 add along axis 1, all [2048, 2048]", _elements, 0.8),
-    _headline(
+    Row("elements", "f32 add along axis 1, all [2048, 2048]", _elements, 0.8),
+    Row(
         "cache_decode",
         "f16 cache [8, 32, 1024, 128], 1 position per batch entry, two shapes in turn",
         _alternating(partial(_cache, positions=1)),
         2.5,
     ),
-    _headline("cache_prefill", "the same cache, 512 positions", partial(_cache, positions=512)),
+    Row("cache_prefill", "the same cache, 512 positions", partial(_cache, positions=512)),
     Row(
         "tiny",
         "2 updates into 3 elements, two shapes in turn, against np.add.at",
         _alternating(_tiny),
         1.3,
-        against=("numpy", "at"),
+        rivals=("numpy",),
+        only_spelling="at",
     ),
     Row("hot_scalar", "histogram, all to one element", partial(_hot, base=_histogram), 0.9),
     Row("hot_row", "graph_add, all to one row", partial(_hot, base=_graph)),
@@ -318,7 +210,7 @@ ROWS = (
         partial(_cache, positions=1, axis=3),
     ),
     Row("column_major", "graph_add with both tensors column-major", _column_major),
-    Row("gather_rows", "f32 gather, 1M rows of 64 from 100k into a new array", _gather_rows),
+    Row("gather_rows", "f32 gather, 1M rows of 64 from 100k into a new array", gathered_rows),
     Row("pubmed", "f32 add, rows of 128 along PubMed's 88,648 edges", _pubmed),
     Row("tokens", "f32 add, rows of 256 for 252,299 Shakespeare tokens", _tokens),
     Row("mesh", "f64 matrix assembly on 1,869 hexahedra", _mesh),
