@@ -76,8 +76,8 @@ class SharedWorkload:
     def workload(self) -> Workload:
         arrays: dict[str, Any] = {n: self._mapped(n, getattr(self.stub, n).dtype) for n in _ARRAYS}
         # `x` is copied for each call.
-        copies = {name: _aligned_copy(array) for name, array in arrays.items() if name != "x"}
-        return replace(self.stub, **arrays | copies)
+        arrays |= {name: _aligned_copy(array) for name, array in arrays.items() if name != "x"}
+        return replace(self.stub, **arrays)
 
     def results(self) -> tuple[Array, ...]:
         return tuple(self._mapped(*numbered) for numbered in enumerate(self.result_dtypes))

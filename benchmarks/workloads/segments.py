@@ -115,10 +115,9 @@ ROWS = (
     ),
     Row(
         "statistics",
-        "f32 mean, min, max and std in one call, 1M rows of 16 into 100k, against PyTorch and JAX",
+        "f32 mean, min, max and std in one call, 1M rows of 16 into 100k",
         partial(segments, op="statistics", count=1_000_000, row=(16,)),
         3.0,
-        rivals=("torch", "jax"),
     ),
     _half_precision_row("f16", np.float16, "4k", 4096),
     _half_precision_row("f16", np.float16, "1m", 1_000_000),
