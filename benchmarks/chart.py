@@ -26,7 +26,7 @@ def _draw_ratios(axes: Any, rows: list[Json]) -> None:
         label = f" {row['ratio']:.2f}x {TITLES[row['rival']]}"
         axes.text(max(row["ratio"], row["target"] or 1, 1), place, label, va="center", fontsize=9)
     axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter("{x:.2g}")
+    axes.xaxis.set_major_formatter("{x:.3g}")
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set_xlabel("fastest peer's time / strew's; | marks the target")
 

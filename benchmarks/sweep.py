@@ -145,7 +145,7 @@ def main() -> int:
     add = parser.add_argument
     for name, kind, default, meaning in _AXES:
         add(f"--{name}", type=kind, default=default, help=f"{meaning} (default: {default})")
-    add("--points", type=int, default=160, help="the most to draw from the grid (default: 160)")
+    add("--points", type=int, default=128, help="the most to draw from the grid (default: 128)")
     add("--seed", type=int, default=0, help="another draws other points (default: 0)")
     command.add_options(parser, _DEFAULTS, "build/bench-sweep")
     options = parser.parse_args()
