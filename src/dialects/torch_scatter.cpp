@@ -304,19 +304,34 @@ void find_extremes(const Request& request, Program& program) {
   const bool narrow = kHasPointers && kFloats.contains(src.dtype) && size_of(src.dtype) == 2;
   const Scalar worst = narrow ? identity_of(op, src.dtype) : worst_finite(op, src.dtype);
   const View start = request.initial ? *request.initial : program.constant(worst, shape);
-  const View ids = kHasPointers ? segment_of_each(program, request.indices, extent_of_src(request))
-                                : request.indices;
-  const MutableView extremes = fold_extremes(kHasPointers ? kSegmentCsrOnIds : Fold, request, ids,
-                                             start, request.mode, program);
+  // Only positions need each element's segment.
+  const bool expands = kHasPointers && request.positions;
+  const View ids =
+      expands ? segment_of_each(program, request.indices, extent_of_src(request)) : request.indices;
+  const MutableView extremes =
+      fold_extremes(expands ? kSegmentCsrOnIds : Fold, request, ids, start, request.mode, program);
 
   InlineVector<Request, 2> copies{copy_request(request.out, extremes, request.options)};
   if (request.positions) {
     const Groups groups{program, kHasPointers ? kByPointers : kByIndex,
                         lay_along(ids, dim, src.shape), dim, request.options};
     const MutableView first = program.temporary(DType::int64, shape);
-    groups.find(first, src, extremes, Equality::numeric, src.shape[dim]);
+    const Scalar none(src.shape[dim]);
+    const Statistic best{.kind = op == Op::min ? Statistic::Kind::argmin : Statistic::Kind::argmax,
+                         .out = first,
+                         .reduction = {op, src.dtype},
+                         .skips_nan = true,
+                         .fill = none,
+                         .zeros_tie = true};
+    if (!groups.fuse(shape, src, {best})) {
+      groups.find(first, src, extremes, Equality::numeric, src.shape[dim]);
+    } else if (request.initial && kFloats.contains(src.dtype)) {
+      // Nothing improves on a NaN.
+      fill_where_equal(program, first, extremes, program.constant(nan_of(src.dtype), shape), none,
+                       Equality::identity);
+    }
     // Only a strict improvement wins.
-    fill_where_equal(program, first, extremes, start, Scalar(src.shape[dim]));
+    fill_where_equal(program, first, extremes, start, none);
     copies.push_back(copy_request(*request.positions, first, request.options));
   }
   if (!request.initial) {

@@ -114,8 +114,8 @@ void mark_equal(Program& program, const MutableView& out, const View& a, const V
 }
 
 void fill_where_equal(Program& program, const MutableView& out, const View& a, const View& b,
-                      const Scalar& value) {
-  const Equal equal = equal_for(a.dtype, Equality::numeric);
+                      const Scalar& value, Equality equality) {
+  const Equal equal = equal_for(a.dtype, equality);
   program.add(Pass{out, a, b, [=](const auto& backend, const Pass& pass, const Options& options) {
                      backend.fill_where_equal(pass.out, pass.a, pass.b, equal, value, options);
                    }});

@@ -59,7 +59,7 @@ void mark_equal(Program& program, const MutableView& out, const View& a, const V
 
 /// Writes `value` to `out` where `a == b`. `out` may be one of them.
 void fill_where_equal(Program& program, const MutableView& out, const View& a, const View& b,
-                      const Scalar& value);
+                      const Scalar& value, Equality equality = Equality::numeric);
 
 /// Turns the CSR offsets on the last axis into the int64 segment of each of `extent` elements, or
 /// -1 for one in no segment: [1, 3, 3, 4] and 5 give [-1, 0, 0, 2, -1]. The run throws `Error` if

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "base/scalars.hpp"
+#include "runtime/shapes.hpp"
 
 namespace strew::segments {
 namespace {
@@ -16,6 +17,32 @@ Dims position_weights(const Groups& groups, int rank) {
     std::ranges::copy(row_major_strides(groups.ids.shape, DType::bytes1), &weights[groups.axis]);
   }
   return weights;
+}
+
+void take_logarithms(const MutableView& sums, double epsilon, Program& program) {
+  subtract(program, sums, sums, program.constant(scalar_of(sums.dtype, -epsilon), sums.shape));
+  take_log(program, sums, sums);
+}
+
+// The softmax in two stages, with no temporary of the size of the data. False if the back end
+// lacks either.
+bool fuse_softmax(const MutableView& out, const View& data, const View& shifts,
+                  const MutableView& sums, const Groups& groups, const SoftmaxRules& rules) {
+  using Kind = Statistic::Kind;
+  if (groups.options.nan == Nan::skip || rules.accumulator == Accumulator::exact) return false;
+  const Statistic powers{.kind = Kind::sum_of_powers,
+                         .out = sums,
+                         .reduction = {Op::add, sums.dtype},
+                         .shifts = shifts};
+  if (!groups.fuse(sums.shape, data, {powers})) return false;
+  if (rules.log) take_logarithms(sums, rules.epsilon, groups.program);
+  const Statistic quotients{.kind = rules.log ? Kind::log_softmax : Kind::softmax,
+                            .out = out,
+                            .reduction = powers.reduction,
+                            .fill = scalar_of(out.dtype, rules.fill.value_or(0)),
+                            .shifts = shifts,
+                            .sums = sums};
+  return groups.fuse(sums.shape, data, {quotients});
 }
 
 }  // namespace
@@ -33,6 +60,17 @@ void Groups::reduce(const MutableView& table, const View& start, const View& dat
   request.options.accumulator = accumulator;
   request.options.include_self = include_self;
   program.add(request);
+}
+
+bool Groups::fuse(const Dims& table_shape, const View& data,
+                  std::vector<Statistic> statistics) const {
+  return program.add_fused({.row = &operators.fold,
+                            .x = nowhere(data.dtype, table_shape),
+                            .indices = ids,
+                            .updates = data,
+                            .axis = axis,
+                            .options = options},
+                           std::move(statistics));
 }
 
 void Groups::spread(const MutableView& out, const View& table,
@@ -65,14 +103,13 @@ void Groups::find(const MutableView& out, const View& data, const View& table, E
 void softmax(const MutableView& out, const View& data, const View& shifts, const Groups& groups,
              const SoftmaxRules& rules) {
   Program& program = groups.program;
+  const View rounded_shifts = converted(program, shifts, rules.compute_dtype);
+  const MutableView sums = program.temporary(rules.sum_dtype, shifts.shape);
+  if (fuse_softmax(out, data, rounded_shifts, sums, groups, rules)) return;
+
   const MutableView shifted = program.temporary(rules.compute_dtype, data.shape);
   const MutableView terms = program.temporary(rules.sum_dtype, data.shape);
-  const MutableView sums = program.temporary(rules.sum_dtype, shifts.shape);
-  const auto constant = [&](double value) {
-    return program.constant(scalar_of(rules.sum_dtype, value), sums.shape);
-  };
-
-  groups.spread(shifted, converted(program, shifts, rules.compute_dtype));
+  groups.spread(shifted, rounded_shifts);
   subtract(program, shifted, data, shifted);
 
   // The last pass needs `data - shift` for a log-softmax, and otherwise the exponentials.
@@ -82,11 +119,9 @@ void softmax(const MutableView& out, const View& data, const View& shifts, const
                                         : terms;
   take_exp(program, powers, shifted);
   if (widens) cast(program, terms, powers);
-  groups.reduce(sums, constant(0), widens ? terms : powers, Op::add, rules.accumulator);
-  if (rules.log) {
-    subtract(program, sums, sums, constant(-rules.epsilon));
-    take_log(program, sums, sums);
-  }
+  groups.reduce(sums, program.constant(scalar_of(sums.dtype, 0), sums.shape),
+                widens ? terms : powers, Op::add, rules.accumulator);
+  if (rules.log) take_logarithms(sums, rules.epsilon, program);
 
   // A group that holds its shift sums to 1 or more, so -inf is free to mark a skipped element.
   groups.spread(terms, sums, scalar_of(rules.sum_dtype, -std::numeric_limits<double>::infinity()));

@@ -45,6 +45,11 @@ struct Groups {
   void reduce(const MutableView& table, const View& start, const View& data, Op op,
               Accumulator accumulator = Accumulator::unset, bool include_self = true) const;
 
+  /// Appends one stage that writes `statistics` of `data`, in tables of `table_shape`. False, with
+  /// nothing appended, if the back end has none.
+  [[nodiscard]] bool fuse(const Dims& table_shape, const View& data,
+                          std::vector<Statistic> statistics) const;
+
   /// Gives each element of `out` its group's entry.
   void spread(const MutableView& out, const View& table,
               const std::optional<Scalar>& fill = std::nullopt) const;

@@ -41,9 +41,7 @@ class Summary {
       case Kind::argmin:
       case Kind::argmax:
         return find(out, statistic.kind == Kind::argmin ? Op::min : Op::max, statistic.fill);
-      case Kind::var:
-      case Kind::std:
-      case Kind::logsumexp:
+      default:
         return write_in_doubles(out, statistic);
     }
   }
@@ -195,6 +193,7 @@ class Summary {
 }  // namespace
 
 void summarize(const Groups& groups, const View& data, std::span<const Statistic> statistics) {
+  if (groups.fuse(statistics[0].out.shape, data, {statistics.begin(), statistics.end()})) return;
   Summary summary(groups, data);
   if (statistics.size() == 1) return summary.write(statistics[0].out, statistics[0]);
 
