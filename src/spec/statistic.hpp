@@ -31,11 +31,14 @@ struct Statistic {
     logsumexp,
     argmin,
     argmax,
-    // The two halves of a softmax, with `power = exponential(x - shift)`. The difference and the
+    // The parts of a softmax, with `power = exponential(x - shift)`. The difference and the
     // power are each rounded to the type of `shifts`.
     sum_of_powers,  ///< in `reduction.running`
-    softmax,        ///< for each element of the data, `power / sum`
-    log_softmax     ///< for each element of the data, `(x - shift) - sum`
+    // For each element of the data:
+    powers,
+    quotients,   ///< `x / sum`
+    softmax,     ///< `power / sum`
+    log_softmax  ///< `(x - shift) - sum`
   };
 
   Kind kind = Kind::fold;
@@ -51,12 +54,12 @@ struct Statistic {
   std::int64_t ddof = 0;
   /// For positions: -0 equals +0.
   bool zeros_tie = false;
-  /// For the halves of a softmax: one entry for each segment.
+  /// For the parts of a softmax: one entry for each segment.
   View shifts = {};
   View sums = {};
 
   /// Whether `out` has the shape of the data. `fill` is then for elements whose id is skipped.
-  [[nodiscard]] bool is_by_step() const { return kind >= Kind::softmax; }
+  [[nodiscard]] bool is_by_step() const { return kind >= Kind::powers; }
 };
 
 /// The sum of squared deviations about a rounded mean, less the `excess` which that rounding adds.

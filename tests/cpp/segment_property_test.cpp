@@ -11,7 +11,7 @@
 #include "base/fail.hpp"
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
-#include "spec/op_table.hpp"
+#include "spec/gathered_updates.hpp"
 #include "strew/strew.hpp"
 #include "support/random_case.hpp"
 #include "support/scale.hpp"
@@ -228,6 +228,15 @@ void restore(SegmentCase& test, const std::list<Bytes>& original) {
   for (Bytes& room : test.memory) std::ranges::copy(*bytes++, room.begin());
 }
 
+std::string first_difference(const SegmentCase& test, const std::list<Bytes>& expected) {
+  const auto [actual, wanted] = std::ranges::mismatch(test.memory, expected);
+  const Request& request = test.requests[0];
+  const View& data = request.updates.rank() > 0 ? request.updates : request.x;
+  return concat(" of ", data.dtype, data.shape, " into ", request.out.dtype, request.out.shape,
+                ": byte ", std::ranges::mismatch(*actual, *wanted).in1 - actual->begin(),
+                " of tensor ", std::distance(test.memory.begin(), actual), " differs");
+}
+
 TEST(SegmentProperty, EveryMethodGivesTheReferenceBits) {
   std::map<std::string, int> seen;
   for (std::uint64_t seed = 0; seed < static_cast<std::uint64_t>(1200 * test_scale()); ++seed) {
@@ -256,7 +265,7 @@ TEST(SegmentProperty, EveryMethodGivesTheReferenceBits) {
                      test.requests[0].row->name, " ", test.requests[0].op);
           restore(test, original);
           ASSERT_EQ(run(test), refusal) << context;
-          ASSERT_TRUE(test.memory == expected) << context;
+          ASSERT_TRUE(test.memory == expected) << context << first_difference(test, expected);
           if (refusal) continue;
           restore(test, original);
           const Explanation explanation = Call(test.requests).explain();

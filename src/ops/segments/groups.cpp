@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "base/layout.hpp"
 #include "base/scalars.hpp"
 #include "runtime/shapes.hpp"
 
@@ -24,25 +25,31 @@ void take_logarithms(const MutableView& sums, double epsilon, Program& program) 
   take_log(program, sums, sums);
 }
 
-// The softmax in two stages, with no temporary of the size of the data. False if the back end
-// lacks either.
+// The softmax with no temporary of the size of the data. False if the back end lacks a stage, in
+// which case `out` may have been written, but not `data`.
 bool fuse_softmax(const MutableView& out, const View& data, const View& shifts,
                   const MutableView& sums, const Groups& groups, const SoftmaxRules& rules) {
   using Kind = Statistic::Kind;
   if (groups.options.nan == Nan::skip || rules.accumulator == Accumulator::exact) return false;
-  const Statistic powers{.kind = Kind::sum_of_powers,
-                         .out = sums,
+  const auto fuse = [&](Kind kind, const MutableView& to, const View& from) {
+    const double fill = kind == Kind::fold ? 0 : rules.fill.value_or(0);
+    return groups.fuse(sums.shape, from,
+                       {{.kind = kind,
+                         .out = to,
                          .reduction = {Op::add, sums.dtype},
-                         .shifts = shifts};
-  if (!groups.fuse(sums.shape, data, {powers})) return false;
+                         .fill = scalar_of(to.dtype, fill),
+                         .shifts = shifts,
+                         .sums = sums}});
+  };
+  // Where `out` can hold the powers, they are worked out only once.
+  if (!rules.log && out.dtype == shifts.dtype && !may_overlap(out, data) &&
+      !may_overlap(out, groups.ids)) {
+    return fuse(Kind::powers, out, data) && fuse(Kind::fold, sums, out) &&
+           fuse(Kind::quotients, out, out);
+  }
+  if (!fuse(Kind::sum_of_powers, sums, data)) return false;
   if (rules.log) take_logarithms(sums, rules.epsilon, groups.program);
-  const Statistic quotients{.kind = rules.log ? Kind::log_softmax : Kind::softmax,
-                            .out = out,
-                            .reduction = powers.reduction,
-                            .fill = scalar_of(out.dtype, rules.fill.value_or(0)),
-                            .shifts = shifts,
-                            .sums = sums};
-  return groups.fuse(sums.shape, data, {quotients});
+  return fuse(rules.log ? Kind::log_softmax : Kind::softmax, out, data);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ constexpr int kMostScanners = 4;
 
 bool can_use(const CallTraits& call, Strategy strategy) {
   const LoopNest& nest = call.nest;
-  if (strategy == Strategy::unset) return false;
+  if (strategy == Strategy::unset || strategy >= Strategy::tables) return false;
   if (strategy == Strategy::split) return true;
   if (call.problem.direction == Direction::gather) return false;
   if (strategy == Strategy::scan) return true;

@@ -53,6 +53,18 @@ ListedRows Buffers::in_place(const Matrix& from, StepList rows, std::int64_t wid
   return {from.from_row(rows.first).first, from.unit, kRamp.data(), rows.count, width, is_cold};
 }
 
+ListedRows Buffers::one_row(const std::byte* first, std::int64_t count) {
+  static constexpr std::uint32_t kZeros[1 + kListPadding] = {};
+  return {first, 0, kZeros, 1, count};
+}
+
+ListedRows Buffers::entries(std::byte* buffer, const Matrix& table, StepList rows,
+                            std::int64_t width) const {
+  if (width == 1 || (width % kLookupLanes == 0 && table.has_contiguous_rows(width)))
+    return in_place(table, rows, width, true);
+  return one_row(read(buffer, table, rows, width, true), rows.count * width);
+}
+
 const std::byte* Buffers::read(std::byte* buffer, const Matrix& from, StepList rows,
                                std::int64_t width, bool is_cold) const {
   const std::int64_t size = size_of(from.dtype);
@@ -91,7 +103,11 @@ const std::byte* Buffers::convert(std::byte* buffer, DType to, const std::byte* 
                                   std::int64_t count) const {
   const bool wraps = kIntegers.contains(to) && kIntegers.contains(type);
   if (to == type || (wraps && size_of(to) == size_of(type))) return from;
-  kernels_.convert(to, type)(buffer, from, count);
+  if (const RowMap widen = kernels_.widen(to, type)) {
+    widen(buffer, one_row(from, count));
+  } else {
+    kernels_.convert(to, type)(buffer, from, count);
+  }
   return buffer;
 }
 

@@ -16,6 +16,11 @@ class Buffers {
   /// Rows of `from` where they lie, which must be contiguous.
   [[nodiscard]] static ListedRows in_place(const Matrix& from, StepList rows, std::int64_t width,
                                            bool is_cold);
+  /// A dense array, as one row.
+  [[nodiscard]] static ListedRows one_row(const std::byte* first, std::int64_t count);
+  /// The entries of a table for a `LookupMap`.
+  [[nodiscard]] ListedRows entries(std::byte* buffer, const Matrix& table, StepList rows,
+                                   std::int64_t width) const;
   const std::byte* read(std::byte* buffer, const Matrix& from, StepList rows, std::int64_t width,
                         bool is_cold = false) const;
   static void write(const Matrix& to, StepList rows, std::int64_t width, const std::byte* from);

@@ -22,6 +22,8 @@ struct Context {
   Counters* counters;
   /// Set by whoever meets an id that is refused. Nothing has then been written.
   mutable std::atomic<bool> refused{false};
+  /// See `TermFolds`.
+  mutable std::atomic<bool> met_identity{false};
 
   void count(std::atomic<std::int64_t> Counters::* counter, std::int64_t amount) const {
     if (counters != nullptr) (counters->*counter).fetch_add(amount, std::memory_order_relaxed);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "backends/cpu/segments/terms.hpp"
 #include "spec/exp_log.hpp"
 #include "spec/statistic.hpp"
 
@@ -43,19 +42,7 @@ bool Finisher::has_identity(Range slots) const {
                                                  table.identity());
 }
 
-bool Finisher::has_identity_term() const {
-  const Table& table = batch_.table(witness_);
-  const Matrix data = batch_.matrix(batch_.context.layout.data);
-  bool found = false;
-  Range{0, batch_.context.layout.steps}.for_each_piece(kBlockElements, [&](Range steps) {
-    found = found || kernels_.contains[by_word(table.state)](
-                         Terms(batch_, data, consecutive(steps), nullptr).dense(table),
-                         steps.size(), table.identity());
-  });
-  return found;
-}
-
-bool Finisher::does_without_counts(bool are_cheap) {
+bool Finisher::needs_no_witness() {
   const Table& table = batch_.table(witness_);
   const bool is_integer_sum = table.identity() == 0;
   const std::span fill(old_.first, static_cast<std::size_t>(size_of(old_.dtype)));
@@ -65,10 +52,7 @@ bool Finisher::does_without_counts(bool are_cheap) {
     witness_ = kNoTable;
     return true;
   }
-  // Only -0s add up to -0, and only the lowest keys have that maximum. For single elements, looking
-  // for such a term costs less than counting.
-  return !are_cheap && !is_integer_sum && table.op != Op::mul && batch_.width() == 1 &&
-         batch_.groups == nullptr && !has_identity_term();
+  return false;
 }
 
 void Finisher::use_counts() {

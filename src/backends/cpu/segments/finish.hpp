@@ -12,9 +12,8 @@ class Finisher {
  public:
   Finisher(const Batch& batch, std::size_t output);
 
-  /// Whether the empty segments, which still have the identity, can be told from any others that
-  /// do, or give the same result. Unless counts `are_cheap`, it may read the data to find out.
-  bool does_without_counts(bool are_cheap);
+  /// Whether no segment is empty, or an empty one gives the right result as it stands.
+  bool needs_no_witness();
   /// Tells the empty segments by the recipe's counts, if it has any.
   void use_counts();
 
@@ -22,7 +21,6 @@ class Finisher {
 
  private:
   [[nodiscard]] bool has_identity(Range slots) const;
-  [[nodiscard]] bool has_identity_term() const;
   [[nodiscard]] const std::byte* results(Range slots) const;
   [[nodiscard]] const std::byte* folded(Range slots) const;
   [[nodiscard]] const std::byte* picked_rows(Range slots) const;

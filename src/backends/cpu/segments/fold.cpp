@@ -23,7 +23,7 @@ class Pass {
         data_(batch.matrix(context_.layout.data)) {
     for (const int number : tables) {
       const Table& table = batch.table(number);
-      folds_[number] = context_.kernels.folds(table.op, table.state);
+      folds_[number] = &context_.kernels.folds(table.op, table.state);
       if (table.has_columns) width_ = batch.width();
       needs_slots_ = needs_slots_ || table.center != kNoTable;
       reads_in_place_ = reads_in_place_ && Terms::are_data(table, data_, batch.width());
@@ -33,22 +33,21 @@ class Pass {
   void by_slot(Range steps) const {
     const Ids ids(context_);
     const Buffers& buffers = batch_.buffers;
-    // Short blocks of single elements let the reading of one overlap the folding of another.
-    const std::int64_t length = width_ == 1 ? kMostSelected / 4 : kMostSelected;
-    if (can_stream(ids)) steps.begin += stream(ids, steps, reads_in_place_ ? steps.size() : length);
+    bool met_identity = false;
+    if (ids.is_plain() && !needs_slots_ && width_ <= 2 * kLookupLanes)
+      steps.begin += stream(ids, steps, met_identity);
     for (Range some{0, steps.begin}; some.end < steps.end && !context_.refused;) {
-      some = {some.end, std::min(steps.end, some.end + length)};
+      some = {some.end, std::min(steps.end, some.end + kMostSelected)};
       const StepList landed =
           ids.select(some, batch_.segments, buffers.slots, buffers.steps, upcoming(some));
       Range{0, landed.count}.for_each_piece(block_rows(), [&](Range rows) {
         const std::uint32_t* slots = buffers.slots + rows.begin;
         Terms terms(batch_, data_, landed.part(rows), slots);
-        for (const int table : tables_) {
-          folds_[table].by_slot(batch_.states.at(table), slots, counted(terms, table),
-                                batch_.is_cold);
-        }
+        for (const int table : tables_)
+          met_identity |= folds_[table]->by_slot(slot_table(table), slots, counted(terms, table));
       });
     }
+    if (met_identity) context_.met_identity = true;
   }
 
   void by_run() const {
@@ -67,7 +66,7 @@ class Pass {
       part.states = batch_.states.from_slot(first - offsets);
       Terms terms(part, data_, all.part(some), batch_.buffers.slots);
       for (const int table : tables_)
-        folds_[table].by_run(part.states.at(table), runs, counted(terms, table));
+        folds_[table]->by_run(part.states.at(table), runs, counted(terms, table));
       first = last - 1;
     });
   }
@@ -89,9 +88,10 @@ class Pass {
   }
 
   [[nodiscard]] Upcoming upcoming(Range steps) const {
-    constexpr std::int64_t kStepsAhead = 512;
+    // As far as the next block, which a map will read all at once.
+    const std::int64_t ahead = reads_in_place_ ? kMostSelected / 2 : kBlockElements;
     if (batch_.width() > 1) return {data_.first, 0};
-    return {data_.first + (steps.begin + kStepsAhead) * data_.unit, data_.unit};
+    return {data_.first + (steps.begin + ahead) * data_.unit, data_.unit};
   }
 
   ListedRows counted(Terms& terms, int table) const {
@@ -101,29 +101,35 @@ class Pass {
     return rows;
   }
 
-  [[nodiscard]] bool can_stream(const Ids& ids) const {
-    return ids.is_plain() && !needs_slots_ && !batch_.is_cold && width_ == 1 &&
-           batch_.segments.size() == context_.layout.segments;
+  [[nodiscard]] SlotTable slot_table(int table) const {
+    return {batch_.states.at(table), batch_.is_cold};
   }
 
-  // Folds straight from the ids, since listing their slots would cost a fifth as much again. Stops
-  // at an id that names no segment, and returns how many steps it took.
-  [[nodiscard]] std::int64_t stream(const Ids& ids, Range steps, std::int64_t length) const {
+  // Folds straight from the ids for as long as the kernels can, and returns how many steps that
+  // was. Each thread of a scan would work out the terms of every step, which only single ones
+  // repay.
+  std::int64_t stream(const Ids& ids, Range steps, bool& met_identity) const {
+    if (width_ > 1 && (!reads_in_place_ || tables_.size() > 1)) return 0;
+    const SelectedRange range{batch_.segments.begin, batch_.segments.end, context_.layout.segments};
+    const std::int64_t length =
+        reads_in_place_ && tables_.size() == 1 ? steps.size() : kBlockElements;
     std::int64_t next = steps.begin;
     for (bool goes_on = true; goes_on && next < steps.end;) {
       const Range some{next, std::min(steps.end, next + length)};
       Terms terms(batch_, data_, consecutive(some), nullptr);
-      std::int64_t taken = 0;
+      // The kernels of one width all stop at the same step.
+      Streamed done{};
       for (const int table : tables_) {
-        taken = folds_[table].stream[ids.kernel()](
-            batch_.states.at(table), batch_.segments.size(), ids.span(some).data,
-            terms.listed(batch_.table(table)), upcoming(some));
+        done =
+            folds_[table]->stream[ids.kernel()](slot_table(table), ids.span(some), range,
+                                                terms.listed(batch_.table(table)), upcoming(some));
+        met_identity |= done.met_identity;
       }
-      next += taken;
-      goes_on = taken == some.size();
+      next += done.steps;
+      goes_on = done.steps == some.size();
     }
     context_.count(&Counters::steps_resolved, next - steps.begin);
-    context_.count(&Counters::elements, (next - steps.begin) * tables_.size());
+    context_.count(&Counters::elements, (next - steps.begin) * tables_.size() * width_);
     return next - steps.begin;
   }
 
@@ -131,7 +137,7 @@ class Pass {
   const Context& context_;
   const TableList& tables_;
   const Matrix data_;
-  std::array<TermFolds, kMostTables> folds_;
+  std::array<const TermFolds*, kMostTables> folds_;
   // Of the widest terms.
   std::int64_t width_ = 1;
   bool needs_slots_ = false;
@@ -154,7 +160,7 @@ void start_from(const Batch& batch, int number, const Operand& operand) {
     const std::byte* values = buffers.read(buffers.packed, old, consecutive(slots), batch.width());
     std::byte* states = batch.states.at(number, slots.begin);
     if (table.of == Of::keys) {
-      batch.context.kernels.to_keys[by_size(old.dtype)](states, values, count,
+      batch.context.kernels.to_keys[by_size(old.dtype)](states, Buffers::one_row(values, count),
                                                         table.key_rule(true));
     } else if (buffers.convert(states, table.state, values, old.dtype, count) == values) {
       std::memcpy(states, values, static_cast<std::size_t>(count * size_of(table.state)));
@@ -194,6 +200,25 @@ void write_run_lengths(const Batch& batch, int table) {
     counts[slot] = static_cast<std::uint32_t>(offsets[slot + 1] - offsets[slot]);
 }
 
+// Only -0s add up to -0, and only the lowest keys have that maximum. So unless a row of terms began
+// with the identity, a segment's first state tells whether it is empty, and stands in for its
+// count.
+bool mark_reached(const Batch& batch, const Ingredients& needs) {
+  const Table& table = batch.table(needs.main);
+  if (batch.groups != nullptr || batch.context.met_identity || table.op == Op::mul ||
+      table.identity() == 0 || batch.states.width(needs.counts) > 1) {
+    return false;
+  }
+  const Buffers& buffers = batch.buffers;
+  Range{0, batch.segments.size()}.for_each_piece(kBlockElements, [&](Range slots) {
+    batch.context.kernels.differ[by_word(table.state)](
+        batch.states.at(needs.counts, slots.begin),
+        buffers.read(buffers.packed, batch.states.matrix(needs.main), consecutive(slots), 1),
+        buffers.fill(buffers.spare, table.identity(), table.state, slots.size()), slots.size());
+  });
+  return true;
+}
+
 TableList tables_of(const Recipe& recipe, Phase phase) {
   TableList tables;
   for (int table = 0; table < std::ssize(recipe.tables); ++table) {
@@ -213,11 +238,10 @@ void start_table(const Batch& batch, int number, bool is_first_copy) {
 
 void merge_table(const Batch& batch, const States& other, int number) {
   const Table& table = batch.table(number);
-  // As one wide row.
-  static constexpr std::uint32_t kZeros[1 + kListPadding] = {};
-  const std::int64_t width = batch.segments.size() * other.width(number);
+  const ListedRows all =
+      Buffers::one_row(other.at(number), batch.segments.size() * other.width(number));
   batch.context.kernels.folds(table.op, table.state)
-      .by_slot(batch.states.at(number), kZeros, {other.at(number), 0, kZeros, 1, width}, false);
+      .by_slot({batch.states.at(number), false}, all.rows, all);
 }
 
 void fold_steps(const Batch& batch, const TableList& tables, Range steps) {
@@ -242,12 +266,14 @@ void reduce(const Batch& batch, FillTables fill) {
     const int counts = recipe.ingredients[output].counts;
     if (counts != kNoTable && batch.table(counts).phase == Phase::on_demand &&
         !counted.contains(counts)) {
-      if (finisher.does_without_counts(is_run_length(batch, counts))) {
+      if (finisher.needs_no_witness()) {
         finisher.finish();
         continue;
       }
-      fill({counts});
-      counted.push_back(counts);
+      if (!mark_reached(batch, recipe.ingredients[output])) {
+        fill({counts});
+        counted.push_back(counts);
+      }
     }
     finisher.use_counts();
     finisher.finish();

@@ -35,7 +35,7 @@ std::int64_t Ids::at(std::int64_t step) const {
   return id.value >= 0 && id.value < rule_.extent ? static_cast<std::int64_t>(id.value) : -1;
 }
 
-// A skipped id becomes negative.
+// A skipped id becomes -1.
 void Ids::resolve(Range steps, std::int64_t* resolved) const {
   const IndexSpan ids{.data = span(steps).data,
                       .stride = context_.layout.id_stride,
@@ -44,9 +44,10 @@ void Ids::resolve(Range steps, std::int64_t* resolved) const {
                       .last = rule_.extent - 1,
                       .dst_row_stride = 1};
   if (!context_.index_kernels.resolve(resolved, steps.size(), {0, 0}, &ids, 1)) return;
-  if (drops_beyond_ && !can_refuse(rule_)) return;
+  const bool drops_all = drops_beyond_ && !can_refuse(rule_);
   for (std::int64_t i = 0; i < steps.size(); ++i) {
-    if (resolved[i] >= 0) continue;
+    resolved[i] = std::max<std::int64_t>(resolved[i], -1);
+    if (drops_all || resolved[i] >= 0) continue;
     const Placement placed = place(read_index(ids.data + i * ids.stride, ids.dtype), 0, rule_);
     if (placed.outcome == IndexOutcome::inside) resolved[i] = placed.coordinate;
     if (placed.outcome == IndexOutcome::refused) context_.refused = true;
@@ -59,7 +60,7 @@ StepList Ids::select(Range steps, Range segments, std::uint32_t* slots, std::uin
   const auto& kernels = context_.kernels.select;
   Selection found{};
   if (is_plain_) found = kernels[kernel()](slots, list, span(steps), range, upcoming);
-  if (!is_plain_ || (found.has_negative && !drops_negative_) ||
+  if (!is_plain_ || found.is_void || (found.has_negative && !drops_negative_) ||
       (found.has_beyond && !drops_beyond_)) {
     alignas(64) std::int64_t resolved[kMostSelected];
     resolve(steps, resolved);

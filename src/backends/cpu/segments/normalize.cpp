@@ -4,6 +4,8 @@
 
 namespace strew::cpu::segments {
 
+using Kind = Statistic::Kind;
+
 void normalize(const Context& context, const Buffers& buffers, const Window& window, Range steps) {
   const Layout& layout = context.layout;
   const SegmentKernels& kernels = context.kernels;
@@ -17,28 +19,39 @@ void normalize(const Context& context, const Buffers& buffers, const Window& win
   const Ids ids(context);
 
   // Returns the results of the steps that land, in the type of `out`.
-  const auto results = [&](StepList landed, const std::uint32_t* listed) {
+  const auto results = [&](std::byte* room, StepList landed, const std::uint32_t* listed) {
     const StepList slots{listed, 0, landed.count};
     const std::int64_t count = landed.count * width;
-    const auto as_doubles = [&](std::byte* buffer, const std::byte* from, DType type) {
-      return buffers.convert(buffer, DType::float64, from, type, count);
+    const auto as = [&](DType to, std::byte* buffer, const std::byte* from, DType type) {
+      return buffers.convert(buffer, to, from, type, count);
+    };
+    const auto look_up = [&](LookupMap map, const std::byte* from, const Matrix& table) {
+      map(room, from, buffers.entries(buffers.centers, table, slots, width));
+      return room;
+    };
+    const auto combine = [&](BinaryMap map, const std::byte* from, DType type,
+                             const Matrix& table) {
+      const std::byte* entries = buffers.read(buffers.centers, table, slots, width, true);
+      map(buffers.widened, as(DType::float64, buffers.widened, from, type),
+          as(DType::float64, buffers.spare, entries, table.dtype), count);
+      return buffers.widened;
     };
     const std::byte* values = buffers.read(buffers.packed, data, landed, width);
-    const std::byte* shift = buffers.read(buffers.centers, shifts, slots, width, true);
-    if (output.kind == Statistic::Kind::softmax) {
-      values = buffers.convert(buffers.converted, rounded, values, data.dtype, count);
-      kernels.power[by_word(rounded)](buffers.terms, values, shift, count);
-      values = buffers.terms;
-    } else {
-      kernels.subtract(buffers.converted, as_doubles(buffers.converted, values, data.dtype),
-                       as_doubles(buffers.widened, shift, rounded), count);
-      values = buffers.convert(buffers.terms, rounded, buffers.converted, DType::float64, count);
+    if (output.kind == Kind::log_softmax) {
+      values = as(rounded, buffers.terms, combine(kernels.subtract, values, data.dtype, shifts),
+                  DType::float64);
+      return as(out.dtype, buffers.terms, combine(kernels.subtract, values, rounded, sums),
+                DType::float64);
     }
-    const std::byte* sum = buffers.read(buffers.centers, sums, slots, width, true);
-    (output.kind == Statistic::Kind::softmax ? kernels.divide : kernels.subtract)(
-        buffers.widened, as_doubles(buffers.widened, values, rounded),
-        as_doubles(buffers.spare, sum, sums.dtype), count);
-    return buffers.convert(buffers.terms, out.dtype, buffers.widened, DType::float64, count);
+    if (output.kind != Kind::quotients)
+      values = look_up(kernels.power[by_word(rounded)],
+                       as(rounded, buffers.converted, values, data.dtype), shifts);
+    if (output.kind == Kind::powers) return values;
+    if (out.dtype != rounded)
+      return as(out.dtype, buffers.terms, combine(kernels.divide, values, rounded, sums),
+                DType::float64);
+    return static_cast<const std::byte*>(
+        look_up(kernels.quotient[by_word(rounded)][by_word(sums.dtype)], values, sums));
   };
 
   const Matrix fill = layout.matrix(output.old, window);
@@ -51,7 +64,9 @@ void normalize(const Context& context, const Buffers& buffers, const Window& win
       while (all.listed != nullptr && rows.end < all.count && all.listed[rows.end] < some.end)
         ++rows.end;
       taken = rows.end;
-      const std::byte* values = results(all.part(rows), buffers.slots + rows.begin);
+      const bool is_direct = all.listed == nullptr && out.dtype == rounded && out.is_dense(width);
+      const std::byte* values = results(is_direct ? out.from_row(some.begin).first : buffers.terms,
+                                        all.part(rows), buffers.slots + rows.begin);
       if (rows.size() < some.size()) {
         Buffers::write(out, consecutive(some), width,
                        buffers.read(buffers.spare, fill, consecutive(some), width));

@@ -30,7 +30,9 @@ class RecipeWriter {
       return false;
     const bool converts = output_.kind != Kind::count && output_.kind != Kind::argmin &&
                           output_.kind != Kind::argmax && data_ != result_;
-    if (converts && (picks_a_row() || kernels.convert(result_, data_) == nullptr)) return false;
+    if (converts && (picks_a_row() || (kernels.convert(result_, data_) == nullptr &&
+                                       kernels.widen(result_, data_) == nullptr)))
+      return false;
     switch (output_.kind) {
       case Kind::fold:
         return fold();
@@ -47,11 +49,10 @@ class RecipeWriter {
         return position();
       case Kind::sum_of_powers:
         return sum_of_powers();
-      case Kind::softmax:
-      case Kind::log_softmax:
-        return true;
+      default:
+        return kFloatStates.contains(output_.shifts.dtype) &&
+               kFloatStates.contains(output_.sums.dtype);
     }
-    return false;
   }
 
  private:

@@ -133,8 +133,9 @@ class Planner {
     if (options_.tuning.eager_threads) return segments_ * busy_slot_ <= cache_;
     if (steps_ < 2 * threads_ * segments_) return false;
     // Routing a narrow term to its owner costs as much as folding it into a table that is near.
-    if (ordered_slot_ > 0)
-      return !has_powers_ && ordered_slot_ < 32 && segments_ * ordered_slot_ <= cache_ / 4;
+    const bool is_serial = ordered_slot_ > 0 && folds_ < threads_;
+    if (ordered_slot_ >= 32 || has_powers_ || (is_serial && segments_ * ordered_slot_ > cache_ / 4))
+      return false;
     return segments_ * busy_slot_ <= std::max(cache_, shared_cache_ / 4 / threads_);
   }
 

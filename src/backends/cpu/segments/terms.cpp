@@ -37,8 +37,7 @@ const std::byte* Terms::dense(const Table& table) {
     case Of::keys:
       return keys(table);
     case Of::ranks:
-      kernels_.rank(buffers_.widened, keys(table), steps(), count_, kFloats.contains(table.input));
-      return buffers_.widened;
+      return ranks(keys(table), kFloats.contains(table.input));
     case Of::best_steps:
       return best_steps(table);
     case Of::steps:
@@ -64,7 +63,22 @@ const std::byte* Terms::input(const Table& table) {
   return buffers_.convert(buffers_.converted, table.input, packed_, data_.dtype, count_);
 }
 
+// Rows that fill vectors need no packing, and a map that reads them also prefetches as it goes.
+ListedRows Terms::input_rows(const Table& table) {
+  const std::int64_t width = batch_.width();
+  const bool is_dense = steps_.listed == nullptr && data_.is_dense(width);
+  if (is_dense || packed_ != nullptr || table.input != data_.dtype || width < kLookupLanes ||
+      !data_.has_contiguous_rows(width)) {
+    return Buffers::one_row(input(table), count_);
+  }
+  return Buffers::in_place(data_, steps_, width, true);
+}
+
 const std::byte* Terms::input_as(const Table& table, DType type) {
+  if (const RowMap widen = kernels_.widen(type, table.input)) {
+    widen(buffers_.widened, input_rows(table));
+    return buffers_.widened;
+  }
   return buffers_.convert(buffers_.widened, type, input(table), table.input, count_);
 }
 
@@ -73,20 +87,20 @@ const std::byte* Terms::centers(const Table& table) const {
                        {slots_, 0, steps_.count}, batch_.width(), batch_.is_cold);
 }
 
-// Each element's step.
-const std::byte* Terms::steps() const {
-  const auto* listed = reinterpret_cast<const std::byte*>(steps_.listed);
-  if (listed == nullptr) {
-    kernels_.count_from(reinterpret_cast<std::uint32_t*>(buffers_.flags),
-                        static_cast<std::uint32_t>(steps_.first), 1, steps_.count);
-    listed = buffers_.flags;
+const std::byte* Terms::ranks(const std::byte* keys, bool has_gap) const {
+  const std::uint32_t* steps = steps_.listed;
+  if (steps == nullptr) {
+    auto* numbers = reinterpret_cast<std::uint32_t*>(buffers_.flags);
+    kernels_.count_from(numbers, static_cast<std::uint32_t>(steps_.first), 1, steps_.count);
+    steps = numbers;
   }
-  return buffers_.repeat(buffers_.spare, listed, steps_.count, batch_.width());
+  kernels_.rank(buffers_.widened, keys, steps, steps_.count, batch_.width(), has_gap);
+  return buffers_.widened;
 }
 
 const std::byte* Terms::keys(const Table& table) {
   const KeyRule rule = table.key_rule();
-  kernels_.to_keys[by_size(table.input)](buffers_.terms, input(table), count_, rule);
+  kernels_.to_keys[by_size(table.input)](buffers_.terms, input_rows(table), rule);
   if (table.zeros_tie)
     kernels_.tie_zeros[by_word(table.input)](buffers_.terms, count_, rule.gap - rule.offset);
   return buffers_.terms;
@@ -111,13 +125,11 @@ const std::byte* Terms::without_nan(const Table& table, const std::byte* terms) 
 }
 
 const std::byte* Terms::best_steps(const Table& table) {
-  std::byte* ranks = buffers_.widened;
-  const std::byte* zeros = buffers_.fill(buffers_.terms, 0, DType::int32, count_);
-  kernels_.rank(ranks, zeros, steps(), count_, false);
+  const std::byte* all = ranks(buffers_.fill(buffers_.terms, 0, DType::int32, count_), false);
   kernels_.differ[1](buffers_.flags, keys(table), centers(table), count_);
   const std::byte* nothing = buffers_.fill(buffers_.spare, table.identity(), table.state, count_);
-  kernels_.choose[3](ranks, buffers_.flags, nothing, ranks, count_);
-  return without_nan(table, ranks);
+  kernels_.choose[3](buffers_.terms, buffers_.flags, nothing, all, count_);
+  return without_nan(table, buffers_.terms);
 }
 
 // Step s becomes the lowest int32 plus 1 + s, or the highest less s.
@@ -143,8 +155,9 @@ const std::byte* Terms::deviations(const Table& table) {
 
 const std::byte* Terms::powers(const Table& table) {
   const DType rounded = batch_.table(table.center).state;
-  kernels_.power[by_word(rounded)](buffers_.terms, input_as(table, rounded), centers(table),
-                                   count_);
+  const ListedRows shifts = buffers_.entries(buffers_.spare, batch_.states.matrix(table.center),
+                                             {slots_, 0, steps_.count}, batch_.width());
+  kernels_.power[by_word(rounded)](buffers_.terms, input_as(table, rounded), shifts);
   return buffers_.convert(buffers_.widened, table.state, buffers_.terms, rounded, count_);
 }
 

@@ -20,9 +20,10 @@ class Terms {
 
  private:
   const std::byte* input(const Table& table);
+  ListedRows input_rows(const Table& table);
   const std::byte* input_as(const Table& table, DType type);
   const std::byte* centers(const Table& table) const;
-  const std::byte* steps() const;
+  const std::byte* ranks(const std::byte* keys, bool has_gap) const;
   const std::byte* keys(const Table& table);
   const std::byte* ones(const Table& table);
   const std::byte* best_steps(const Table& table);

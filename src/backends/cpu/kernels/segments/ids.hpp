@@ -1,8 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/lanes.hpp"
-#include "backends/cpu/kernels/segments/folds.hpp"
-#include "backends/cpu/kernels/segments/kernels.hpp"
+#include "backends/cpu/kernels/segments/tile.hpp"
 
 // From ids to slots and runs, and back.
 
@@ -12,88 +10,151 @@ namespace strew::cpu::STREW_ISA::segment_kernels {
 constexpr std::int64_t kIdBytesAhead = 4096;
 
 #ifdef __AVX2__
-// For each set of 8 lanes, their numbers in ascending order.
+// Where id i of eight lies among the lanes. Those of 64 bits are packed half by half.
+template <class Index>
+constexpr int lane_of(int i) {
+  return sizeof(Index) == 4 ? i : (i & 1) | (i & 2) << 1 | (i & 4) >> 1;
+}
+
+// For each set of lanes, in the order of their ids: the lane, and above it the id's number.
+template <class Index>
 struct LaneLists {
   std::uint8_t lanes[256][8] = {};
 
   constexpr LaneLists() {
     for (int set = 0; set < 256; ++set) {
-      for (int lane = 0, kept = 0; lane < 8; ++lane) {
-        if ((set >> lane & 1) != 0) lanes[set][kept++] = static_cast<std::uint8_t>(lane);
+      for (int i = 0, kept = 0; i < 8; ++i) {
+        const int lane = lane_of<Index>(i);
+        if ((set >> lane & 1) != 0) lanes[set][kept++] = static_cast<std::uint8_t>(lane | i << 3);
       }
     }
   }
 };
-constexpr LaneLists kLaneLists;
-
-using EightWords = Lanes<std::uint32_t, 8>;
 
 template <class Vector>
 STREW_INLINE unsigned signs_of(Vector lanes) {
   if constexpr (sizeof(lanes[0]) == 4) return _mm256_movemask_ps(bits_as<__m256>(lanes));
   return _mm256_movemask_pd(bits_as<__m256d>(lanes));
 }
-
-// Eight ids as int32. One that does not fit stays outside 0 to INT32_MAX, on its own side.
-template <class Index>
-STREW_INLINE Lanes<std::int32_t, 8> eight_ids(const std::byte* ids) {
-  using Ids = Lanes<std::int32_t, 8>;
-  if constexpr (sizeof(Index) == 4) return read_as<Ids>(ids);
-  const auto first = read_as<Ids>(ids);
-  const auto second = read_as<Ids>(ids + sizeof(Ids));
-  const auto low =
-      bits_as<Ids>(_mm256_shuffle_ps(bits_as<__m256>(first), bits_as<__m256>(second), 0x88));
-  const auto high =
-      bits_as<Ids>(_mm256_shuffle_ps(bits_as<__m256>(first), bits_as<__m256>(second), 0xDD));
-  const Ids saturated = high == low >> 31 ? low : (high >> 31) ^ INT32_MAX;
-  return bits_as<Ids>(_mm256_permute4x64_epi64(bits_as<__m256i>(saturated), 0xD8));
-}
 #endif
 
-// Free of branches: with two threads, each keeps an unpredictable half.
+/// Picks the ids of a range from eight at a time. It is free of branches, since with two threads
+/// each keeps an unpredictable half.
+template <class Index>
+class Selector {
+ public:
+  STREW_INLINE explicit Selector(const SelectedRange& range) : range_(range) {}
+
+  /// Lists the slot and the step if the id is in the range, and returns how many that was.
+  STREW_INLINE std::int64_t take_one(std::uint32_t* slot, std::uint32_t* step, const std::byte* at,
+                                     std::int64_t number) {
+    const std::int64_t id = read_as<Index>(at);
+    const std::uint64_t offset = static_cast<std::uint64_t>(id) - range_.first;
+    has_negative_ |= id < 0;
+    has_beyond_ |= id >= range_.segments;
+    *slot = static_cast<std::uint32_t>(offset);
+    *step = static_cast<std::uint32_t>(number);
+    return offset < static_cast<std::uint64_t>(range_.end - range_.first) ? 1 : 0;
+  }
+
+#ifdef __AVX2__
+  /// Whether each of eight ids names a segment.
+  STREW_INLINE bool all_fit(const std::byte* ids) const {
+    const auto last = static_cast<std::uint32_t>(range_.segments - 1);
+    const auto low = bits_as<Words>(half<0>(ids));
+    auto odd = bits_as<__m256i>((low > last ? low : last) ^ last);
+    if constexpr (sizeof(Index) == 8) odd |= bits_as<__m256i>(half<1>(ids));
+    return _mm256_testz_si256(odd, odd) != 0;
+  }
+
+  /// As `take_one`, for eight. It writes eight entries of each list.
+  STREW_INLINE std::int64_t take(std::uint32_t* slots, std::uint32_t* steps, const std::byte* ids,
+                                 std::int64_t first_step) {
+    static constexpr LaneLists<Index> kLists;
+    const Ids id = half<0>(ids);
+    if constexpr (sizeof(Index) == 8) misread_ |= half<1>(ids) ^ id >> 31;
+    any_ |= id;
+    largest_ = id > largest_ ? id : largest_;
+    const Words slot = bits_as<Words>(id) - static_cast<std::uint32_t>(range_.first);
+    const unsigned kept =
+        signs_of(slot <= static_cast<std::uint32_t>(range_.end - range_.first - 1));
+    const __m256i lanes =
+        _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(read_as<std::int64_t>(kLists.lanes[kept])));
+    write_at(slots, _mm256_permutevar8x32_epi32(bits_as<__m256i>(slot), lanes));
+    write_at(steps, (bits_as<Words>(lanes) >> 3U) + static_cast<std::uint32_t>(first_step));
+    return __builtin_popcount(kept);
+  }
+
+  [[nodiscard]] STREW_INLINE Selection found(std::int64_t count) const {
+    return {count, has_negative_ || signs_of(any_) != 0,
+            has_beyond_ || signs_of(largest_ >= static_cast<std::int32_t>(range_.segments)) != 0,
+            signs_of(misread_ != 0) != 0};
+  }
+
+ private:
+  using Ids = Lanes<std::int32_t, 8>;
+  using Words = Lanes<std::uint32_t, 8>;
+
+  // The low or the high 32 bits of each id.
+  template <int High>
+  STREW_INLINE static Ids half(const std::byte* ids) {
+    if constexpr (sizeof(Index) == 4) return read_as<Ids>(ids);
+    return bits_as<Ids>(_mm256_shuffle_ps(read_as<__m256>(ids), read_as<__m256>(ids + sizeof(Ids)),
+                                          High != 0 ? 0xDD : 0x88));
+  }
+
+  Ids any_{};
+  Ids largest_{};
+  Ids misread_{};
+#else
+  STREW_INLINE bool all_fit(const std::byte* ids) const {
+    bool fit = true;
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i) {
+      fit &= load<std::uint64_t, Index, 1>(ids + i * sizeof(Index)) <
+             static_cast<std::uint64_t>(range_.segments);
+    }
+    return fit;
+  }
+
+  STREW_INLINE std::int64_t take(std::uint32_t* slots, std::uint32_t* steps, const std::byte* ids,
+                                 std::int64_t first_step) {
+    std::int64_t kept = 0;
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i)
+      kept += take_one(slots + kept, steps + kept, ids + i * sizeof(Index), first_step + i);
+    return kept;
+  }
+
+  [[nodiscard]] STREW_INLINE Selection found(std::int64_t count) const {
+    return {count, has_negative_, has_beyond_, false};
+  }
+
+ private:
+#endif
+  const SelectedRange range_;
+  bool has_negative_ = false;
+  bool has_beyond_ = false;
+};
+
 template <class Index>
 Selection select(std::uint32_t* slots, std::uint32_t* steps, const IdSpan& given,
-                 const SelectedRange& wanted, const Upcoming upcoming) {
+                 const SelectedRange& range, const Upcoming upcoming) {
   const IdSpan ids = given;
-  const SelectedRange range = wanted;
-  Selection found{0, false, false};
+  Selector<Index> selector(range);
+  std::int64_t kept = 0;
   std::int64_t i = 0;
-#ifdef __AVX2__
-  using Ids = Lanes<std::int32_t, 8>;
-  Ids any{};
-  Ids largest{};
-  const auto first = static_cast<std::uint32_t>(range.first);
-  const auto last = static_cast<std::uint32_t>(range.end - range.first - 1);
-  EightWords step = EightWords{} + static_cast<std::uint32_t>(ids.first_step);
-  for (; range.first < range.end && i + 8 <= ids.count; i += 8, step += 8) {
-    __builtin_prefetch(ids.data + i * sizeof(Index) + kIdBytesAhead);
+  for (; i + 8 <= ids.count; i += 8) {
+    const std::byte* eight = ids.data + i * sizeof(Index);
+    __builtin_prefetch(eight + kIdBytesAhead);
     __builtin_prefetch(upcoming.first + i * upcoming.stride);
-    const Ids id = eight_ids<Index>(ids.data + i * sizeof(Index));
-    any |= id;
-    largest = id > largest ? id : largest;
-    const EightWords slot = bits_as<EightWords>(id) - first;
-    const unsigned kept = signs_of(slot | (last - slot)) ^ 0xFFU;
-    const __m256i lanes =
-        _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(read_as<std::int64_t>(kLaneLists.lanes[kept])));
-    write_at(slots + found.count, _mm256_permutevar8x32_epi32(bits_as<__m256i>(slot), lanes));
-    write_at(steps + found.count, step + bits_as<EightWords>(lanes));
-    found.count += __builtin_popcount(kept);
+    kept += selector.take(slots + kept, steps + kept, eight, ids.first_step + i);
   }
-  found.has_negative = signs_of(any) != 0;
-  found.has_beyond = signs_of(largest >= static_cast<std::int32_t>(range.segments)) != 0;
-#endif
-  const auto size = static_cast<std::uint64_t>(range.end - range.first);
   for (; i < ids.count; ++i) {
-    if (i % 8 == 0) __builtin_prefetch(upcoming.first + i * upcoming.stride);
-    const std::int64_t id = read_as<Index>(ids.data + i * sizeof(Index));
-    const std::uint64_t slot = static_cast<std::uint64_t>(id) - range.first;
-    found.has_negative |= id < 0;
-    found.has_beyond |= id >= range.segments;
-    slots[found.count] = static_cast<std::uint32_t>(slot);
-    steps[found.count] = static_cast<std::uint32_t>(ids.first_step + i);
-    found.count += slot < size ? 1 : 0;
+    kept += selector.take_one(slots + kept, steps + kept, ids.data + i * sizeof(Index),
+                              ids.first_step + i);
   }
-  return found;
+  return selector.found(kept);
 }
 
 // One bit for each of 64 ids, set where it differs from the one before it.

@@ -2,14 +2,36 @@
 
 #include "backends/cpu/kernels/segments/kernels.hpp"
 
-#include "backends/cpu/kernels/segments/folds.hpp"
+#include "backends/cpu/kernels/segments/by_run.hpp"
+#include "backends/cpu/kernels/segments/by_slot.hpp"
 #include "backends/cpu/kernels/segments/ids.hpp"
 #include "backends/cpu/kernels/segments/maps.hpp"
 #include "backends/cpu/kernels/segments/moves.hpp"
+#include "backends/cpu/kernels/segments/power.hpp"
 
 namespace strew::cpu::STREW_ISA {
 
+namespace {
+
 using namespace segment_kernels;
+
+template <class State, class Combine>
+constexpr TermFolds kFolds{{BySlot<State, Combine>::template stream<std::int32_t>,
+                            BySlot<State, Combine>::template stream<std::int64_t>},
+                           BySlot<State, Combine>::listed,
+                           ByRun<State, Combine>::run};
+
+const TermFolds& term_folds(Op op, DType state) {
+  using Greatest = IntegerExtreme<true>;
+  if (op == Op::max)
+    return state == DType::int32 ? kFolds<std::int32_t, Greatest> : kFolds<std::int64_t, Greatest>;
+  if (op == Op::mul) return state == DType::float32 ? kFolds<float, Mul> : kFolds<double, Mul>;
+  if (state == DType::int32) return kFolds<std::uint32_t, Add>;
+  if (state == DType::int64) return kFolds<std::uint64_t, Add>;
+  return state == DType::float32 ? kFolds<float, Add> : kFolds<double, Add>;
+}
+
+}  // namespace
 
 extern const SegmentKernels kSegmentKernels{
     .folds = term_folds,
@@ -21,6 +43,7 @@ extern const SegmentKernels kSegmentKernels{
     .fill = fill,
     .count_from = count_from,
     .convert = converter,
+    .widen = widener,
     .to_keys = {Keys<std::uint8_t>::encode, Keys<std::uint16_t>::encode,
                 Keys<std::uint32_t>::encode, Keys<std::uint64_t>::encode},
     .from_keys = {Keys<std::uint8_t>::decode, Keys<std::uint16_t>::decode,
@@ -38,6 +61,8 @@ extern const SegmentKernels kSegmentKernels{
     .divide = combine_doubles<Div>,
     .root = root,
     .variance = variance,
-    .power = {power<float>, power<double>}};
+    .power = {power<float>, power<double>},
+    .quotient = {{quotient<float, float>, quotient<float, double>},
+                 {quotient<double, float>, quotient<double, double>}}};
 
 }  // namespace strew::cpu::STREW_ISA

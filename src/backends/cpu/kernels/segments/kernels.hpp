@@ -40,18 +40,6 @@ struct Runs {
   std::int64_t first;
 };
 
-/// Each folds terms, in order, into a dense table of their type and width.
-struct TermFolds {
-  /// For consecutive single terms, with their int32 or int64 ids as slots. It stops at an id
-  /// outside 0 to `slots`, and returns how many terms it took.
-  std::int64_t (*stream[2])(std::byte* states, std::int64_t slots, const std::byte* ids,
-                            const ListedRows& terms, Upcoming upcoming);
-  void (*by_slot)(std::byte* states, const std::uint32_t* slots, const ListedRows& terms,
-                  bool states_are_cold);
-  /// Single terms must be consecutive.
-  void (*by_run)(std::byte* states, const Runs& runs, const ListedRows& terms);
-};
-
 /// Maps elements to signed integers of 32 or 64 bits, their *keys*, so that the element that a
 /// minimum or maximum wants has the greatest key. With the element's bits at the top of the word:
 ///
@@ -76,11 +64,13 @@ struct IdSpan {
   std::int64_t first_step;
 };
 
-/// What `select` kept, and whether it met an id below 0, or one that may be past the last segment.
+/// What `select` kept, and whether it met an id below 0, or one past the last segment.
 struct Selection {
   std::int64_t count;
   bool has_negative;
   bool has_beyond;
+  /// An id did not fit 32 bits, so nothing else here holds.
+  bool is_void;
 };
 
 struct SelectedRange {
@@ -90,10 +80,42 @@ struct SelectedRange {
   std::int64_t segments;
 };
 
+/// A dense table, whose rows have the type and the width of the terms.
+struct SlotTable {
+  std::byte* states;
+  bool is_cold;
+};
+
+struct Streamed {
+  std::int64_t steps;
+  bool met_identity;
+};
+
+/// Each folds terms into a table, in order. A float sum or a maximum by slot also tells if it may
+/// have met a row that begins with the identity; if none did, only empty segments now do.
+struct TermFolds {
+  /// For consecutive narrow terms, straight from their int32 or int64 ids. It may stop at any step,
+  /// and does so before an id that names no segment.
+  Streamed (*stream[2])(const SlotTable& table, const IdSpan& ids, const SelectedRange& range,
+                        const ListedRows& terms, Upcoming upcoming);
+  /// Single terms must lie side by side.
+  bool (*by_slot)(const SlotTable& table, const std::uint32_t* slots, const ListedRows& terms);
+  /// Single terms must be consecutive.
+  void (*by_run)(std::byte* states, const Runs& runs, const ListedRows& terms);
+};
+
+/// Rows may be mapped, or looked up, where they lie if their width is a multiple of this.
+inline constexpr int kLookupLanes = 8;
+
 /// Element by element over dense arrays. The result may take the place of an input of its size.
 using UnaryMap = void (*)(std::byte* to, const std::byte* from, std::int64_t count);
 using BinaryMap = void (*)(std::byte* to, const std::byte* a, const std::byte* b,
                            std::int64_t count);
+/// From listed rows, to a dense array. A dense array serves as one row.
+using RowMap = void (*)(std::byte* to, const ListedRows& from);
+/// The second operand is listed rows, with as many elements as the first.
+using LookupMap = void (*)(std::byte* to, const std::byte* from, const ListedRows& entries);
+using RowKeyMap = void (*)(std::byte* to, const ListedRows& from, const KeyRule& rule);
 using KeyMap = void (*)(std::byte* to, const std::byte* from, std::int64_t count,
                         const KeyRule& rule);
 
@@ -101,7 +123,7 @@ using KeyMap = void (*)(std::byte* to, const std::byte* from, std::int64_t count
 /// are uint32, and 0 means no.
 struct SegmentKernels {
   /// For `add` and `mul` on float32 and float64, and `add` and `max` on int32 and int64.
-  TermFolds (*folds)(Op op, DType state);
+  const TermFolds& (*folds)(Op op, DType state);
 
   /// Lists the slot, counted from `range.first`, and the step of each id in the range.
   Selection (*select[2])(std::uint32_t* slots, std::uint32_t* steps, const IdSpan& ids,
@@ -123,16 +145,18 @@ struct SegmentKernels {
   void (*count_from)(std::uint32_t* to, std::uint32_t first, std::uint32_t stride,
                      std::int64_t count);
 
-  /// As `write_number`. Null unless one type is int32, int64, float32 or float64.
+  /// As `write_number`. Null where it would widen a float, or both types have under 4 bytes.
   UnaryMap (*convert)(DType to, DType from);
-  KeyMap to_keys[4];
+  /// From float16, bfloat16 or float32 to a wider float; null for other types.
+  RowMap (*widen)(DType to, DType from);
+  RowKeyMap to_keys[4];
   KeyMap from_keys[4];
   /// Gives the worse zero the key of the better, which is `zero`.
   void (*tie_zeros[2])(std::byte* keys, std::int64_t count, std::int64_t zero);
-  /// An int64 of each int32 key above the complement of its uint32 step, so that the greatest has
+  /// An int64 of each int32 key above the complement of its row's step, so that the greatest has
   /// the first step of the greatest key. If `has_gap`, the lowest key gives the lowest int64.
-  void (*rank)(std::byte* to, const std::byte* keys, const std::byte* steps, std::int64_t count,
-               bool has_gap);
+  void (*rank)(std::byte* to, const std::byte* keys, const std::uint32_t* steps, std::int64_t rows,
+               std::int64_t width, bool has_gap);
   /// The int64 step in each such number.
   UnaryMap step_of_rank;
 
@@ -154,7 +178,9 @@ struct SegmentKernels {
   void (*variance)(std::byte* to, const std::byte* squares, const std::byte* deviations,
                    const std::byte* counts, double ddof, std::int64_t count);
   /// exp(a - b) on floats or doubles, with the difference and the power each rounded.
-  BinaryMap power[2];
+  LookupMap power[2];
+  /// a / b in float64, rounded to the type of a. By the size of a, and then that of b.
+  LookupMap quotient[2][2];
 };
 
 }  // namespace strew::cpu

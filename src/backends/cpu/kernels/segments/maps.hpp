@@ -8,7 +8,6 @@
 #include "backends/cpu/kernels/segments/kernels.hpp"
 #include "backends/cpu/kernels/segments/moves.hpp"
 #include "spec/arithmetic.hpp"
-#include "spec/exp_log.hpp"
 #include "spec/statistic.hpp"
 
 // The elementwise maps that turn data into terms, and states into results.
@@ -28,6 +27,51 @@ STREW_INLINE void prefetch_after(const std::byte* array, std::int64_t i) {
   __builtin_prefetch(array + i * sizeof(T) + 4096);
 }
 
+/// Calls `body<N>(address, i)` on each `N` elements of listed rows, where i counts through them
+/// all. A row's last lanes move back to end with it, so the result must lie elsewhere.
+template <class T, int N, class Body>
+STREW_INLINE void in_rows(const ListedRows rows, Body body) {
+  constexpr std::int64_t kSize = sizeof(T);
+  const std::int64_t ahead = rows_ahead(rows.width * kSize);
+  for (std::int64_t row = 0, i = 0; row < rows.count; ++row, i += rows.width) {
+    const std::byte* from = rows.first + rows.rows[row] * rows.unit;
+    const std::byte* later =
+        rows.is_cold ? rows.first + rows.rows[row + ahead] * rows.unit : from + 4096;
+    std::int64_t c = 0;
+    for (; c + N <= rows.width; c += N) {
+      __builtin_prefetch(later + c * kSize);
+      body.template operator()<N>(from + c * kSize, i + c);
+    }
+    __builtin_prefetch(later + rows.width * kSize - 1);
+    if (c > 0 && c < rows.width)
+      body.template operator()<N>(from + (rows.width - N) * kSize, i + rows.width - N);
+    for (std::int64_t one = 0; c == 0 && one < rows.width; ++one)
+      body.template operator()<1>(from + one * kSize, i + one);
+  }
+}
+
+template <class To, class From>
+void widen_rows(std::byte* to, const ListedRows& from) {
+  constexpr int kN = kLanes<To> < kLookupLanes ? kLanes<To> : kLookupLanes;
+  in_rows<From, kN>(
+      from, [=]<int N>(const std::byte* source, std::int64_t i) __attribute__((always_inline)) {
+        if constexpr (std::is_same_v<To, double>) {
+          write_at(to + i * sizeof(To), load_doubles<From, N>(source));
+        } else {
+          write_at(to + i * sizeof(To), load<To, From, N>(source));
+        }
+      });
+}
+
+inline RowMap widener(DType to, DType from) {
+  if (to != DType::float32 && to != DType::float64) return nullptr;
+  const bool doubles = to == DType::float64;
+  if (from == DType::float16) return doubles ? widen_rows<double, Half> : widen_rows<float, Half>;
+  if (from == DType::bfloat16)
+    return doubles ? widen_rows<double, BFloat16> : widen_rows<float, BFloat16>;
+  return from == DType::float32 && doubles ? widen_rows<double, float> : nullptr;
+}
+
 /// `From` is `bool` for bytes of which any but 0 is true.
 template <class To, class From>
 void convert_all(std::byte* to, const std::byte* from, std::int64_t count) {
@@ -43,8 +87,7 @@ void convert_all(std::byte* to, const std::byte* from, std::int64_t count) {
               target, load<std::int32_t, std::uint8_t, N>(source) != 0 ? Flags{} + 1 : Flags{});
         } else if constexpr (std::is_same_v<From, double>) {
           store_rounded<To, N>(target, read_as<Doubles<N>>(source));
-        } else if constexpr (std::is_same_v<To, double> && !std::is_integral_v<From>) {
-          write_at(target, load_doubles<From, N>(source));
+
         } else {
           store<Computed<From>, To, N>(target, load<Computed<From>, From, N>(source));
         }
@@ -96,7 +139,8 @@ inline UnaryMap converter(DType to, DType from) {
         } else if constexpr (sizeof(To) >= 4 || kFromState) {
           return convert_all<std::make_signed_t<To>, From>;
         }
-      } else if constexpr (std::is_floating_point_v<To> || std::is_floating_point_v<From>) {
+      } else if constexpr (std::is_integral_v<From> ? std::is_floating_point_v<To>
+                                                    : sizeof(To) < sizeof(From)) {
         return convert_all<To, From>;
       }
       return nullptr;
@@ -116,20 +160,22 @@ struct Keys {
     return bits_as<Lanes<Key, N>>(bits) < 0 ? bits ^ magnitude : bits;
   }
 
-  static void encode(std::byte* to, const std::byte* from, std::int64_t count,
-                     const KeyRule& given) {
+  static void encode(std::byte* to, const ListedRows& from, const KeyRule& given) {
     const KeyRule rule = given;
-    in_lanes<kLanes<Key>>(
-        count, STREW_LANES(i) {
-          prefetch_after<Bits>(from, i);
-          const Lanes<Word, N> bits =
-              load<Word, Bits, N>(from + i * sizeof(Bits)) << kShift ^ static_cast<Word>(rule.flip);
-          const Lanes<Word, N> key =
-              mirrored<N>(bits, static_cast<Word>(rule.magnitude)) - static_cast<Word>(rule.offset);
-          write_at(to + i * sizeof(Key), bits_as<Lanes<Key, N>>(key) > static_cast<Key>(rule.top)
-                                             ? splat<N>(static_cast<Word>(rule.nan))
-                                             : key + static_cast<Word>(rule.gap));
-        });
+    const auto body = [=]<int N>(const std::byte* source,
+                                 std::int64_t i) __attribute__((always_inline)) {
+      const Lanes<Word, N> bits =
+          load<Word, Bits, N>(source) << kShift ^ static_cast<Word>(rule.flip);
+      const Lanes<Word, N> key =
+          mirrored<N>(bits, static_cast<Word>(rule.magnitude)) - static_cast<Word>(rule.offset);
+      write_at(to + i * sizeof(Key), bits_as<Lanes<Key, N>>(key) > static_cast<Key>(rule.top)
+                                         ? splat<N>(static_cast<Word>(rule.nan))
+                                         : key + static_cast<Word>(rule.gap));
+    };
+    if constexpr (kLanes<Key> > kLookupLanes) {
+      if (from.width < kLanes<Key>) return in_rows<Bits, kLookupLanes>(from, body);
+    }
+    in_rows<Bits, kLanes<Key>>(from, body);
   }
 
   static void decode(std::byte* to, const std::byte* from, std::int64_t count,
@@ -162,24 +208,25 @@ STREW_INLINE Lanes<std::int32_t, N> zip(Lanes<std::int32_t, N> low, Lanes<std::i
   return __builtin_shufflevector(low, high, (First + I / 2 + I % 2 * N)...);
 }
 
-inline void rank(std::byte* to, const std::byte* keys, const std::byte* steps, std::int64_t count,
-                 bool has_gap) {
+// Each row may read and write up to a vector past its end.
+inline void rank(std::byte* to, const std::byte* keys, const std::uint32_t* steps,
+                 std::int64_t rows, std::int64_t width, bool has_gap) {
+  constexpr int kN = kLanes<std::int32_t>;
+  using Words = Lanes<std::int32_t, kN>;
   const std::int32_t kept = has_gap ? 0 : -1;
-  in_lanes<kLanes<std::int32_t>>(
-      count, STREW_LANES(i) {
-        const auto key = lanes_at<std::int32_t, N>(keys, i);
-        const auto step = ~lanes_at<std::int32_t, N>(steps, i);
-        const auto low = key == INT32_MIN ? step & kept : step;
-        std::byte* target = to + i * sizeof(std::int64_t);
-        if constexpr (N == 1) {
-          write_at(target, low);
-          write_at(target + sizeof(low), key);
-        } else {
-          write_at(target, zip<0, N>(low, key, std::make_integer_sequence<int, N>{}));
-          write_at(target + sizeof(low),
-                   zip<N / 2, N>(low, key, std::make_integer_sequence<int, N>{}));
-        }
-      });
+  const auto write = [=](std::int64_t i, Words step) __attribute__((always_inline)) {
+    const auto key = lanes_at<std::int32_t, kN>(keys, i);
+    const Words low = key == INT32_MIN ? ~step & kept : ~step;
+    std::byte* target = to + i * sizeof(std::int64_t);
+    write_at(target, zip<0, kN>(low, key, std::make_integer_sequence<int, kN>{}));
+    write_at(target + sizeof(low),
+             zip<kN / 2, kN>(low, key, std::make_integer_sequence<int, kN>{}));
+  };
+  for (std::int64_t i = 0; width == 1 && i < rows; i += kN) write(i, read_as<Words>(steps + i));
+  for (std::int64_t row = 0; width > 1 && row < rows; ++row) {
+    const Words step = splat<kN>(static_cast<std::int32_t>(steps[row]));
+    for (std::int64_t c = 0; c < width; c += kN) write(row * width + c, step);
+  }
 }
 
 inline void step_of_rank(std::byte* to, const std::byte* from, std::int64_t count) {
@@ -268,17 +315,6 @@ inline void variance(std::byte* to, const std::byte* squares, const std::byte* d
         write_at(to + i * sizeof(double),
                  squares_about_mean(lanes_at<double, N>(squares, i), sum * (sum / n)) /
                      degrees_of_freedom(n, splat<N>(ddof)));
-      });
-}
-
-template <class Float>
-void power(std::byte* to, const std::byte* a, const std::byte* b, std::int64_t count) {
-  in_lanes<kLanes<double>>(
-      count, STREW_LANES(i) {
-        prefetch_after<Float>(a, i);
-        const auto difference = lanes_at<Float, N>(a, i) - lanes_at<Float, N>(b, i);
-        const auto wide = load_doubles<Float, N>(reinterpret_cast<const std::byte*>(&difference));
-        store<double, Float, N>(to + i * sizeof(Float), exponential(wide));
       });
 }
 

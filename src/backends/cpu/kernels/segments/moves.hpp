@@ -1,8 +1,7 @@
 #pragma once
 
-#include "backends/cpu/kernels/lanes.hpp"
-#include "backends/cpu/kernels/segments/folds.hpp"
-#include "backends/cpu/kernels/segments/kernels.hpp"
+#include "backends/cpu/kernels/checked_sum.hpp"
+#include "backends/cpu/kernels/segments/tile.hpp"
 
 // Kernels that fill dense arrays, and know no element type.
 
@@ -19,7 +18,7 @@ STREW_INLINE void in_lanes(std::int64_t count, Body body) {
 
 template <class Copy>
 [[gnu::noinline]] void gather_with(std::byte* to, const ListedRows rows, Copy copy) {
-  const std::int64_t ahead = lesser(kListPadding, 2 + 4096 / (rows.width + kLineBytes));
+  const std::int64_t ahead = rows_ahead(rows.width);
   if (!rows.is_cold) {
 #pragma GCC unroll 4
     for (std::int64_t i = 0; i < rows.count; ++i, to += rows.width)

@@ -1,0 +1,171 @@
+#pragma once
+
+#include <limits>
+#include <type_traits>
+
+#include "backends/cpu/kernels/segments/ids.hpp"
+#include "backends/cpu/kernels/segments/tile.hpp"
+#include "spec/arithmetic.hpp"
+
+namespace strew::cpu::STREW_ISA::segment_kernels {
+
+/// `TermFolds::stream` and `by_slot`. Lanes hold different columns, so no arithmetic is reordered.
+template <class State, class Combine>
+class BySlot {
+ public:
+  template <class Index>
+  static Streamed stream(const SlotTable& table, const IdSpan& ids, const SelectedRange& range,
+                         const ListedRows& terms, const Upcoming upcoming) {
+    if (terms.width == 1 && !table.is_cold && range.end - range.first == range.segments)
+      return stream_all<Index>(table.states, range.end, ids, terms.first, upcoming);
+    Streamed done{0, false};
+    if (terms.width * kSize > lesser<std::int64_t>(2 * kVectorBytes, kLineBytes)) return done;
+    for_each_tile<State>(terms.width, [&]<class Row>(Row tile, std::int64_t /*offset*/) {
+      if constexpr (Row::kBytes <= 2 * kVectorBytes)
+        done = stream_range<Index>(tile, table, ids, range, terms, upcoming);
+    });
+    return done;
+  }
+
+  static bool listed(const SlotTable& table, const std::uint32_t* slots, const ListedRows& terms) {
+    bool met_identity = false;
+    for_each_tile<State>(terms.width, [&](auto tile, std::int64_t offset) {
+      ListedRows part = terms;
+      part.first += offset;
+      met_identity |= listed_tiles(tile, {table.states + offset, table.is_cold}, slots, part);
+    });
+    return met_identity;
+  }
+
+ private:
+  using Bits = std::conditional_t<sizeof(State) == 4, std::uint32_t, std::uint64_t>;
+  static constexpr std::int64_t kSize = sizeof(State);
+  static constexpr int kGroup = 8;
+  // -0 and the lowest integer have the same bits.
+  static constexpr Bits kIdentity = Bits{1} << (8 * kSize - 1);
+  static constexpr bool kWatches =
+      std::is_same_v<Combine, Add> ? std::is_floating_point_v<State> : std::is_integral_v<State>;
+
+  STREW_INLINE static bool is_identity(const std::byte* term) {
+    return kWatches && read_as<Bits>(term) == kIdentity;
+  }
+
+  // A group's ids are all read before its first store, so that no load waits on a guess.
+  template <class Index>
+  [[gnu::noinline]] static Streamed stream_all(std::byte* states, std::uint64_t slots,
+                                               const IdSpan ids, const std::byte* terms,
+                                               const Upcoming upcoming) {
+    constexpr Tile<State, 1, 1> kOne;
+    constexpr int kN = kLanes<Bits> < kGroup ? kLanes<Bits> : kGroup;
+    const auto slot_at = [&](std::int64_t i) {
+      return load<std::uint64_t, Index, 1>(ids.data + i * sizeof(Index));
+    };
+    decltype(Lanes<Bits, kN>{} == 0) hits{};
+    const auto take_group = [&](std::int64_t i) __attribute__((always_inline)) {
+      std::uint64_t at[kGroup];
+#pragma GCC unroll 8
+      for (int j = 0; j < kGroup; ++j) {
+        at[j] = slot_at(i + j);
+        if (at[j] >= slots) [[unlikely]]
+          return false;
+      }
+#pragma GCC unroll 8
+      for (int j = 0; j < kGroup; ++j) {
+        const std::byte* term = terms + (i + j) * kSize;
+        kOne.template update<Combine>(states + at[j] * kSize, term);
+        if (kWatches && j % kN == 0) hits |= read_as<Lanes<Bits, kN>>(term) == kIdentity;
+      }
+      return true;
+    };
+    std::int64_t i = 0;
+    for (; i + kGroup <= ids.count && take_group(i); i += kGroup) {
+      __builtin_prefetch(ids.data + i * sizeof(Index) + kIdBytesAhead);
+      __builtin_prefetch(upcoming.first + i * upcoming.stride);
+    }
+    bool met_identity = false;
+    for (int lane = 0; lane < kN; ++lane) met_identity |= hits[lane] != 0;
+    for (; i < ids.count; ++i) {
+      const std::uint64_t slot = slot_at(i);
+      if (slot >= slots) break;
+      kOne.template update<Combine>(states + slot * kSize, terms + i * kSize);
+      met_identity |= is_identity(terms + i * kSize);
+    }
+    return {i, met_identity};
+  }
+
+  // Choosing ids keeps a core busy, and folding mostly waits for the cache. So the two take turns
+  // in one loop, in which the folding lags far enough to prefetch for.
+  template <class Index, class Row>
+  [[gnu::noinline]] static Streamed stream_range(const Row tile, const SlotTable table,
+                                                 const IdSpan ids, const SelectedRange range,
+                                                 const ListedRows terms, const Upcoming upcoming) {
+    constexpr std::int64_t kLag = 48;
+    constexpr std::int64_t kRound = 1024;
+    constexpr int kAtOnce = 4;
+    constexpr bool kIsRow = Row::kBytes > kSize;
+    const std::int64_t unit = kIsRow ? terms.width * kSize : kSize;
+    const std::int64_t term_unit = kIsRow ? terms.unit : kSize;
+    std::uint32_t slots[kRound + 2 * kLag];
+    std::uint32_t steps[kRound + 2 * kLag];
+    Selector<Index> selector(range);
+    std::int64_t listed = 0;
+    std::int64_t done = 0;
+    bool met_identity = false;
+    const auto fold = [&](std::int64_t slot, std::int64_t step) __attribute__((always_inline)) {
+      tile.template update<Combine>(table.states + slot * unit, terms.first + step * term_unit);
+      met_identity |= is_identity(terms.first + step * term_unit);
+    };
+    std::int64_t i = 0;
+    for (; i + kGroup <= ids.count; i += kGroup) {
+      __builtin_prefetch(ids.data + i * sizeof(Index) + kIdBytesAhead);
+      if (!kIsRow) __builtin_prefetch(upcoming.first + i * upcoming.stride);
+      if (!selector.all_fit(ids.data + i * sizeof(Index))) [[unlikely]]
+        break;
+      listed += selector.take(slots + listed, steps + listed, ids.data + i * sizeof(Index), i);
+      for (; listed - done >= kLag + kAtOnce; done += kAtOnce) {
+        std::int64_t slot[kAtOnce];
+        std::int64_t step[kAtOnce];
+#pragma GCC unroll 4
+        for (int j = 0; j < kAtOnce; ++j) {
+          slot[j] = slots[done + j];
+          step[j] = steps[done + j];
+          if (table.is_cold) tile.prefetch(table.states + slots[done + j + kLag / 2] * unit);
+          if (kIsRow)
+            tile.prefetch(terms.first + steps[done + j + kLag] * term_unit + kIdBytesAhead / 2);
+        }
+#pragma GCC unroll 4
+        for (int j = 0; j < kAtOnce; ++j) fold(slot[j], step[j]);
+      }
+      if (listed < kRound) continue;
+      __builtin_memcpy(slots, slots + done, (kLag + kAtOnce) * sizeof(slots[0]));
+      __builtin_memcpy(steps, steps + done, (kLag + kAtOnce) * sizeof(steps[0]));
+      listed -= done;
+      done = 0;
+    }
+    for (; done < listed; ++done) fold(slots[done], steps[done]);
+    return {i, met_identity};
+  }
+
+  template <class Row>
+  [[gnu::noinline]] static bool listed_tiles(const Row tile, const SlotTable table,
+                                             const std::uint32_t* slots, const ListedRows terms) {
+    constexpr bool kIsRow = Row::kBytes > kSize;
+    const std::int64_t unit = kIsRow ? terms.width * kSize : kSize;
+    const std::int64_t term_unit = kIsRow ? terms.unit : kSize;
+    const std::int64_t ahead = rows_ahead(unit) / (kIsRow ? 1 : 2);
+    bool met_identity = false;
+    for (std::int64_t i = 0; table.is_cold && i < lesser(ahead, terms.count); ++i)
+      tile.prefetch(table.states + slots[i] * unit);
+#pragma GCC unroll 2
+    for (std::int64_t i = 0; i < terms.count; ++i) {
+      if (table.is_cold) tile.prefetch(table.states + slots[i + ahead] * unit);
+      if (kIsRow && terms.is_cold) tile.prefetch(terms.first + terms.rows[i + ahead] * term_unit);
+      const std::byte* term = terms.first + terms.rows[i] * term_unit;
+      met_identity |= is_identity(term);
+      tile.template update<Combine>(table.states + slots[i] * unit, term);
+    }
+    return met_identity;
+  }
+};
+
+}  // namespace strew::cpu::STREW_ISA::segment_kernels
