@@ -140,6 +140,8 @@ void bind_replay(nb::module_& module) {
                    [](const PendingCall& call) {
                      return call.request().row->direction == Direction::scatter;
                    })
+      .def_prop_ro("op",
+                   [](const PendingCall& call) { return to_python(name_of(call.request().op)); })
       .def_prop_ro("shape",
                    [](const PendingCall& call) { return to_python(call.request().x.shape); })
       .def_prop_ro("strides",

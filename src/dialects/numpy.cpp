@@ -7,7 +7,7 @@
 #include "base/scalars.hpp"
 #include "dialects/common_rules.hpp"
 #include "dialects/operators.hpp"
-#include "ops/segments/segments.hpp"
+#include "ops/segments/ids.hpp"
 #include "runtime/passes.hpp"
 #include "runtime/run.hpp"
 #include "runtime/shapes.hpp"

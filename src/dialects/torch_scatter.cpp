@@ -8,7 +8,7 @@
 #include "dialects/common_rules.hpp"
 #include "dialects/operators.hpp"
 #include "ops/segments/groups.hpp"
-#include "ops/segments/segments.hpp"
+#include "ops/segments/ids.hpp"
 #include "runtime/shapes.hpp"
 #include "strew/call.hpp"
 

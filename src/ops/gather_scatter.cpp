@@ -26,7 +26,8 @@ Scalar start_of_rows(Request& request) {
   const Op op = request.op;
   const bool needs_zeros = op == Op::add || op == Op::sub || op == Op::div;
   options.include_self = options.include_zeros || (needs_zeros && options.include_self);
-  return empty_result_of(options.include_self ? Op::add : op, request.x.dtype);
+  const DType dtype = request.x.dtype;
+  return options.include_self ? scalar_of(dtype, 0) : empty_result_of(op, dtype);
 }
 
 }  // namespace

@@ -108,6 +108,9 @@ Reduction validated_reduction(const Request& request) {
   reduction.include_self = options.include_self;
   if (op == Op::first) return reduction;
   if (op == Op::min || op == Op::max) {
+    if (element == DType::time64 && request.quirks.replace_stored_nan) {
+      fail_type("this operator takes no datetimes or timedeltas; use strew's own scatter");
+    }
     // Where NaN updates are ignored, one that came first must give way to the first number.
     const bool skips = options.nan == Nan::skip && kFloats.contains(element);
     reduction.nan = {!skips, request.quirks.replace_stored_nan || (skips && !options.include_self)};

@@ -42,9 +42,10 @@ def random_call(rng):
     if name.endswith("_nd"):
         depth = rng.integers(len(shape) + 1)
         components = (depth,)
-    elif name != "segment_reduce":
+    else:
         axis = rng.integers(len(shape))
-        options["axis"] = axis - len(shape) * rng.integers(2)
+        rank = len(shape) + (len(batch) - 1) * (name == "segment_reduce")
+        options["axis"] = axis - rank * rng.integers(2) * (axis < rank)
     x = random_values(rng, shape, dtype)
     index = rng.integers(-2, 6, batch + components).astype(rng.choice(["i1", "i4", "i8", "u8"]))
     updates = random_values(rng, shape[:axis] + batch + shape[axis + depth :], dtype)
@@ -53,7 +54,8 @@ def random_call(rng):
     options["op"] = str(rng.choice(["set", "add", "add", "sub", "mul", "max", "mean", "mean"]))
     options["accumulator"] = str(rng.choice(["auto", "auto", "element", "exact"]))
     if name == "segment_reduce":
-        options |= {"num_segments": shape[0], "fill_value": [None, 7][rng.integers(2)]}
+        options["op"] = "first" if rng.random() < 0.2 else options["op"]
+        options |= {"num_segments": shape[axis], "fill_value": [None, 7][rng.integers(2)]}
         return strew.segment_reduce, [updates, index], options
     if rng.random() < 0.3:
         updates = updates[(..., *(slice([1, None][rng.integers(2)]) for _ in updates.shape))]
@@ -85,6 +87,18 @@ def test_any_call_at_any_chunking():
     assert min(seen[outcome] for outcome in (*calls, IndexError, ValueError)) >= 5, seen
 
 
+@pytest.mark.parametrize("op", ["count", "var", "argmax", ("min", "max")], ids=str)
+def test_statistics_are_refused_by_name(op):
+    with pytest.raises(TypeError, match="Dask arrays take no tuple of ops, and none of argmax"):
+        strew.segment_reduce(da.ones(2), [0, 1], op)
+
+
+def test_times_keep_their_nats():
+    times, ids = np.array([4, "NaT", 1, 2], "M8[D]"), np.array([0, 0, 2, 2])
+    found = strew.segment_reduce(da.from_array(times, 1), ids, "max", nan="skip").compute()
+    assert found.astype(str).tolist() == ["1970-01-05", "NaT", "1970-01-03"]
+
+
 def test_updates_go_in_row_major_order_and_not_in_that_of_their_blocks():
     updates = np.float32([[2**24, 1], [-(2**24), 2]])
     index = da.zeros((2, 2), dtype=int, chunks=(2, 1))
@@ -114,6 +128,7 @@ def test_an_exact_sum_does_not_depend_on_how_the_data_is_sharded():
         ((9, 10), lambda x, i: strew.gather(x, i, axis=1)),
         ((45, 2), strew.gather_nd),
         ((9, 10), lambda x, i: strew.segment_reduce(i * 0.5, i, "max", num_segments=4)),
+        ((90,), lambda x, i: strew.segment_reduce(i[None], i, "first", axis=1, num_segments=4)),
     ],
 )
 @pytest.mark.parametrize("bad", [77, -77])

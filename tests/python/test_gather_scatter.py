@@ -201,7 +201,7 @@ def test_skipping_nans_builds_no_messages_either():
         ({"size": -1}, ValueError, "negative"),
         ({"size": 3.0}, TypeError, "must be an integer"),
         ({"x": np.float32(1)}, ValueError, "scalar"),
-        ({"op": "sum"}, ValueError, "sum"),
+        ({"op": "total"}, ValueError, "total"),
     ],
 )
 def test_a_refused_call_writes_nothing(change, error, words):

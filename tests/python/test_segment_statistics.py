@@ -327,6 +327,32 @@ def test_an_empty_segment_of_times_is_nat(dtype, nan, rng):
         assert alone.tobytes() == joint.tobytes() == expected.tobytes()
 
 
+def test_messages_of_times_start_from_nat_unless_zeros_are_asked_for():
+    call = (np.array([5, -3], "m8[s]"), [1], [0], "max")
+    assert strew.gather_scatter(*call).astype(str).tolist() == ["-3 seconds", "NaT"]
+    assert strew.gather_scatter(*call, include_self=True).view(np.int64).tolist() == [0, 0]
+
+
+def test_numpys_dialect_takes_times_only_where_nat_wins():
+    ours, theirs = np.array([[4, "NaT", 1]] * 2, "m8[s]")
+    call = ([0, 1, 2], np.array([7, 7, "NaT"], "m8[s]"))
+    strew.dialects.numpy.maximum.at(ours, *call)
+    np.maximum.at(theirs, *call)
+    assert ours.tobytes() == theirs.tobytes()
+    with pytest.raises(TypeError, match="takes no datetimes"):
+        strew.dialects.numpy.fmax.at(ours, *call)
+
+
+@pytest.mark.parametrize("op", ["first", "last", "max"])
+@pytest.mark.parametrize("dtype", [np.float32, "M8[D]"])
+def test_verify_finds_a_wrong_pick(op, dtype):
+    data, ids = np.array([1, 9, 4, 5]).astype(dtype), [0, 0, 0, 1]
+    right = reduce(data, ids, op)
+    assert strew.verify(right, reduce, data, ids, op).verdict == "identical"
+    found = strew.verify(right[::-1], reduce, data, ids, op)
+    assert (found.verdict, found.counts["wrong"]) == ("wrong", 2)
+
+
 @pytest.mark.parametrize("dtype", [*INTEGERS, list])
 def test_offsets_stand_for_sorted_ids(dtype, rng):
     lengths = rng.integers(0, 5, 20)

@@ -70,7 +70,7 @@ def test_other_systems_skip_only_in_min_and_max():
     assert np.isnan(added).all()
 
 
-@pytest.mark.parametrize("dtype", ["datetime64[s]", ml_dtypes.float8_e4m3fnuz])
+@pytest.mark.parametrize("dtype", ["f4,f4", ml_dtypes.float8_e4m3fnuz])
 def test_skip_is_refused_where_a_nan_cannot_be_told(dtype):
     x = np.zeros(1, dtype)
     with pytest.raises(TypeError, match="cannot tell a NaN"):

@@ -53,6 +53,12 @@ def reduce_with(op):
     return lambda x, u: strew.segment_reduce(u, PLAN, op, fill_value=7)
 
 
+def several_ops(x, u):
+    ops = ("prod", "max", "count", "std")
+    product, highest, _, spread = strew.segment_reduce(u[None], OFFSET_PLAN, ops, axis=-2, ddof=1)
+    return product * highest + spread
+
+
 def pass_with(op):
     return lambda x, u: strew.gather_scatter(
         x, SOURCES, ODD, op, weights=u[:, 0], bounds="drop", include_self=False
@@ -100,10 +106,8 @@ NATIVE = {
     "at.get": lambda x, u: strew.at(x)[ROWS, ::-2].get(),
     **{f"segment_reduce-{op}": reduce_with(op) for op in ("add", "mul", "max", "mean", "set")},
     **{f"segment_reduce-{op}": reduce_with(op) for op in ("first", "var", "std", "logsumexp")},
-    "segment_reduce-tuple": lambda x, u: torch.cat(
-        strew.segment_reduce(u.T, OFFSET_PLAN, ("prod", "max", "count", "std"), axis=-1, ddof=1)
-    ),
-    "segment_softmax-axis": lambda x, u: strew.segment_softmax(u.T, PLAN, axis=-1),
+    "segment_reduce-tuple": several_ops,
+    "segment_softmax-axis": lambda x, u: strew.segment_softmax(u[None], PLAN, axis=-2),
     "segment_softmax": lambda x, u: strew.segment_softmax(u, PLAN),
     "segment_log_softmax": lambda x, u: strew.segment_log_softmax(u, ROWS, num_segments=4),
     "segment_argmax": lambda x, u: x * strew.segment_argmax(u, ROWS, num_segments=4),
@@ -173,9 +177,7 @@ CALLS = NATIVE | {f"torch_scatter.{name}": call for name, call in PACKAGE.items(
 #: The shape of these results depends on the values of an index.
 DATA_DEPENDENT = {
     "segment_reduce-counted": lambda x, u: strew.segment_reduce(u, ROWS, "max"),
-    "segment_reduce-tuple-counted": lambda x, u: torch.mul(
-        *strew.segment_reduce(u, ROWS, ("var", "count"))
-    ),
+    "segment_reduce-tuple-counted": lambda x, u: sum(strew.segment_reduce(u, ROWS, ("var", "min"))),
     "segment_softmax-counted": lambda x, u: strew.segment_softmax(u, ROWS),
     "coalesce": lambda x, u: strew.coalesce(u, ODD, negative="drop")[1],
     "at-mask": lambda x, u: strew.at(x)[STARTS > 0].mul(u[0]),

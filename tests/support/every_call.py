@@ -93,9 +93,7 @@ _FUNCTIONS = {
     "segment_reduce tuple": lambda u, i, out: strew.segment_reduce(
         u, i, ("count", "std", "first"), out=(None, out, None)
     ),
-    "plan_from_offsets": lambda u, pointers: strew.segment_reduce(
-        u, strew.plan_from_offsets(pointers), "sum"
-    ),
+    "plan_from_offsets": lambda x, pointers: strew.gather(x, strew.plan_from_offsets(pointers)),
     "segment_argmax": lambda u, i: strew.segment_argmax(u, i),
     "segment_softmax": lambda u, i, rows: strew.segment_softmax(u, i, out=rows),
     "coalesce": lambda u, i: strew.coalesce(u, i),

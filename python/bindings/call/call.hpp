@@ -1,15 +1,9 @@
 #pragma once
 
+#include "array_arguments.hpp"
 #include "attributes.hpp"
 
 namespace strew::python {
-
-/// The fields of `strew._dispatch.arguments.Arguments`, in their order. Where several caches are
-/// updated, `x`, `updates` and `out` are equally long tuples.
-struct Arguments {
-  nb::handle x, indices, updates, out, fill_value, source_index, weights;
-  nb::handle dtype, like, widen, with_positions;
-};
 
 /// Any call from Python, on arrays of any kind, traced or not.
 nb::object call(const Attributes& attributes, const Arguments& given);

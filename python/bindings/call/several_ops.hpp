@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "call.hpp"
+#include "array_arguments.hpp"
+#include "attributes.hpp"
 
 // A `segment_reduce` with a tuple of ops, as one call for each.
 

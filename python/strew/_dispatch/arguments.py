@@ -7,7 +7,7 @@ from strew._types import Array, ArrayLike
 
 
 class Arguments(NamedTuple):
-    """The array arguments of `call`, in the order of `python/bindings/call/call.hpp`."""
+    """The array arguments of `call`, as in `python/bindings/call/array_arguments.hpp`."""
 
     x: ArrayLike = None
     indices: ArrayLike = None

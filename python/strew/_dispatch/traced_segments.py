@@ -115,7 +115,7 @@ def _summarize(
             fill = read_fill_value(given.fill_value, held).astype(dtype).tobytes()
         stacks[name, read_as, fill].append(place)
 
-    results = {}
+    results: dict[int, Array] = {}
     for (name, dtype, fill), places in stacks.items():
         ops = ",".join(str(operations[place].op) for place in places)
         values = data if dtype == dtype_of(data) else trace.framework.astype(data, dtype)

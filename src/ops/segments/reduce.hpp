@@ -3,7 +3,7 @@
 #include <span>
 
 #include "ops/segments/groups.hpp"
-#include "ops/segments/segments.hpp"
+#include "ops/segments/ids.hpp"
 
 // `segment_reduce`: what its requests may hold, and whether they are scatters or statistics.
 

@@ -5,7 +5,7 @@
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
 #include "lowering/planned.hpp"
-#include "ops/segments/segments.hpp"
+#include "ops/segments/ids.hpp"
 #include "spec/planned_index.hpp"
 #include "strew/segments.hpp"
 

@@ -38,10 +38,18 @@ def _check_shape(output: NumPyArray, shape: Shape) -> None:
         raise ValueError(f"verify: the output has shape {output.shape}, but the call gives {shape}")
 
 
+def _only_moves(pending: _core.PendingCall) -> bool:
+    """Return whether `pending` is judged by its bits alone, with no model of its faults."""
+    return not pending.is_scatter or pending.op == "first"
+
+
 def _gives(pending: _core.PendingCall, output: NumPyArray) -> bool:
     """Return whether `pending` is a scatter into an array like `output`, or into it flattened."""
-    same_type = pending.element_type in (output.dtype.name, f"bytes{output.itemsize}")
-    return pending.is_scatter and same_type and pending.shape in (output.shape, (output.size,))
+    nameless = "time64" if output.dtype.kind in "Mm" else f"bytes{output.itemsize}"
+    same_type = pending.element_type in (output.dtype.name, nameless)
+    return (
+        not _only_moves(pending) and same_type and pending.shape in (output.shape, (output.size,))
+    )
 
 
 def _is_whole(pending: _core.PendingCall) -> bool:
@@ -124,7 +132,7 @@ class Verifier:
         def judge(pending: _core.PendingCall | None) -> Verification:
             if pending and _gives(pending, array):
                 return self._judge_scatter(pending, array, flat)
-            only_moves = pending is not None and not pending.is_scatter
+            only_moves = pending is not None and _only_moves(pending)
             found = Grade.inconclusive if rounds(array.dtype) and not only_moves else Grade.wrong
             return _report(flat.compare(found, only_moves), array.shape, "C", None)
 
@@ -134,7 +142,7 @@ class Verifier:
     def _judge_refused(
         self, pending: _core.PendingCall, output: ArrayLike, given: NumPyArray | None
     ) -> Verification | None:
-        if given is None and not pending.element_type.startswith("bytes"):
+        if given is None and not pending.element_type.startswith(("bytes", "time")):
             given = by_value(output, np.dtype(pending.element_type), "verify: the output")
         if given is None or not _gives(pending, given):
             return None
