@@ -17,7 +17,7 @@ class Apply {
     const auto combine = make_combine<Combine>(transfer.nan);
     const std::int64_t width = transfer.width;
     if (width == 1) {
-      scalars(pairs, transfer, combine);
+      for_each_short_row<kToSize, kFromSize>(pairs, transfer, Single{combine});
       return 0;
     }
     const auto rows = [&](auto row) { for_each_row(pairs, transfer, width * kFromSize, row); };
@@ -151,35 +151,15 @@ class Apply {
     }
   };
 
-  [[gnu::noinline]] static void scalars(const Pairs pairs, const Transfer transfer,
-                                        const Combine combine) {
-    const Rows to = transfer.to;
-    const Rows from = transfer.from;
-    std::int64_t i = 0;
-    if (to.prefetch || from.prefetch) {
-      const Rows cold = to.prefetch ? to : from;
-      const std::int64_t* rows = to.prefetch ? pairs.to : pairs.from;
-      // Where pairs are upcoming, the last call has asked for the first of these.
-      for (std::int64_t j = 0; pairs.upcoming == 0 && j < kMostPairsAhead && j < pairs.count; ++j) {
-        prefetch_line(cold.base + rows[j] * cold.unit);
-      }
-      const std::int64_t ends =
-          pairs.upcoming < kMostPairsAhead ? kMostPairsAhead - pairs.upcoming : 0;
-      for (; i + ends < pairs.count; ++i) {
-        prefetch_line(cold.base + rows[i + kMostPairsAhead] * cold.unit);
-        update<1>(to.base + pairs.to[i] * to.unit, from.base + pairs.from[i] * from.unit, combine);
-      }
-    } else if (to.unit == kToSize && from.unit == kFromSize) {
-      for (; i + 2 <= pairs.count; i += 2) {
-        update<1>(to.base + pairs.to[i] * kToSize, from.base + pairs.from[i] * kFromSize, combine);
-        update<1>(to.base + pairs.to[i + 1] * kToSize, from.base + pairs.from[i + 1] * kFromSize,
-                  combine);
-      }
+  struct Single {
+    Combine combine;
+
+    STREW_INLINE void operator()(std::byte* to, const std::byte* from) const {
+      update<1>(to, from, combine);
     }
-    for (; i < pairs.count; ++i) {
-      update<1>(to.base + pairs.to[i] * to.unit, from.base + pairs.from[i] * from.unit, combine);
-    }
-  }
+
+    STREW_INLINE static void prefetch(const std::byte* row) { prefetch_line(row); }
+  };
 };
 
 template <class Reducer>

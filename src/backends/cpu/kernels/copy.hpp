@@ -87,6 +87,36 @@ struct CopyRow {
   }
 };
 
+// For rows of `N` to `2 * N` bytes.
+template <int N>
+struct CopyShortRow {
+  std::int64_t bytes;
+
+  STREW_INLINE void operator()(std::byte* to, const std::byte* from) const {
+    constexpr int kPiece = N < kVectorBytes ? N : kVectorBytes;
+    using Piece = Lanes<std::uint8_t, kPiece>;
+#pragma GCC unroll 2
+    for (int i = 0; i < N; i += kPiece) {
+      write_at(to + i, read_as<Piece>(from + i));
+      write_at(to + bytes - N + i, read_as<Piece>(from + bytes - N + i));
+    }
+  }
+
+  STREW_INLINE void prefetch(const std::byte* row) const {
+    prefetch_line(row);
+    prefetch_line(row + bytes - 1);
+  }
+};
+
+template <int N>
+STREW_INLINE void copy_short_rows(const Pairs& pairs, const Transfer& transfer,
+                                  std::int64_t bytes) {
+  if constexpr (N > 1) {
+    if (bytes <= N) return copy_short_rows<N / 2>(pairs, transfer, bytes);
+  }
+  for_each_short_row<2 * N, 2 * N>(pairs, transfer, CopyShortRow<N>{bytes});
+}
+
 struct CopyLongRow {
   std::int64_t bytes;
 
@@ -125,6 +155,8 @@ inline void copy_rows(const Pairs& pairs, const Transfer& transfer, std::int64_t
 #ifdef __x86_64__
     _mm_sfence();  // on x86, such stores are ordered by nothing else
 #endif
+  } else if (bytes <= kLineBytes && !(transfer.to.prefetch && transfer.from.prefetch)) {
+    copy_short_rows<kLineBytes / 2>(pairs, transfer, bytes);
   } else if (bytes >= kLongCopyBytes) {
     for_each_row(pairs, transfer, bytes, CopyLongRow{bytes});
   } else if (transfer.to.prefetch || transfer.from.prefetch) {

@@ -51,7 +51,7 @@ struct Transfer {
   NanRule nan;
   /// For `fold_runs`: null, or one element per pair, by which its row is multiplied.
   const std::byte* weights = nullptr;
-  /// For `apply` on rows of more than one element, where the reduction is stateless.
+  /// For `apply`, where the reduction is stateless.
   OuterLoop outer_window = {};
 };
 
@@ -62,6 +62,14 @@ using ApplyKernel = std::int64_t (*)(const Pairs& pairs, const Transfer& transfe
 /// updates; it may be null unless the op is `mean`.
 using FinishKernel = void (*)(const Pairs& pairs, const Transfer& transfer,
                               const std::int64_t* counts, const Reduction& reduction);
+
+/// A stream's steps are taken `count` times, each time this many bytes further on.
+struct StreamRounds {
+  std::int64_t count = 1;
+  std::int64_t indices_stride = 0;
+  std::int64_t target_stride = 0;
+  std::int64_t values_stride = 0;
+};
 
 /// Consecutive steps of one contiguous row each, whose indices lie side by side. Step i pairs
 /// `values + i * value_stride` with `target + i * target_stride + indices[i] * index_stride`.
@@ -88,11 +96,13 @@ struct Stream {
   /// Step i then also prefetches `next_target + i * next_stride`, unless that stands still.
   const std::byte* next_target = nullptr;
   std::int64_t next_stride = 0;
+  /// For single elements, where a round has too few steps for a call of its own.
+  StreamRounds rounds = {};
 };
 
 /// Runs steps straight from their indices, since for narrow rows a list of pairs would cost
 /// as much as the work. It stops at an index that only a policy can place, and returns how many
-/// steps it did.
+/// steps it did, over all rounds.
 using StreamKernel = std::int64_t (*)(const Stream& stream);
 
 /// A reducer's functions, on rows. A stateless reduction needs only `apply`, and an exact sum has

@@ -1,40 +1,11 @@
 #pragma once
 
-#include "backends/cpu/kernels/kernels.hpp"
-#include "backends/cpu/kernels/lanes.hpp"
+#include "backends/cpu/kernels/numbers.hpp"
+#include "backends/cpu/kernels/tuples.hpp"
 
-// The index kernels. They compute in unsigned numbers, which wrap, and read a sign bit as "out of
-// range": it is set in `start | (last - start)` just when the start is below 0 or above `last`.
+// The index kernels.
 
 namespace strew::cpu::STREW_ISA {
-
-using Number = std::uint64_t;
-constexpr int kNumbers = kLanes<Number>;
-using Numbers = Lanes<Number, kNumbers>;
-constexpr Number kSignBit = Number{1} << 63U;
-
-STREW_INLINE Number from_end(Number index, Number wrap) { return index + (-(index >> 63U) & wrap); }
-
-/// 1 if the stream skips this start, which is out of range, and else 0.
-STREW_INLINE Number skips(const Stream& stream, Number start) {
-  return stream.skips >> (start >> 63U) & 1U;
-}
-
-STREW_INLINE Numbers first_lanes(Ramp ramp) {
-  Numbers lanes{};
-  for (int i = 0; i < kNumbers; ++i) lanes[i] = ramp.first + static_cast<Number>(ramp.stride) * i;
-  return lanes;
-}
-
-STREW_INLINE bool any_sign(Numbers lanes) {
-#if defined(__AVX512F__)
-  return _mm512_movepi64_mask(bits_as<__m512i>(lanes)) != 0;
-#elif defined(__AVX2__)
-  return _mm256_movemask_pd(bits_as<__m256d>(lanes)) != 0;
-#else
-  return ((lanes[0] | lanes[1]) & kSignBit) != 0;
-#endif
-}
 
 inline void write_ramp(std::int64_t* numbers, std::int64_t count, Ramp ramp) {
   std::int64_t i = 0;
@@ -167,12 +138,15 @@ inline std::int64_t count_plain(const IndexSpan& component, std::int64_t count) 
       component.dtype, [&]<class Index>(Index) { return count_plain_as<Index>(component, count); });
 }
 
-inline bool resolve(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
-                    const IndexSpan* components, int depth) {
-  for (int c = 0; c < depth; ++c) {
-    if (!is_float(components[c].dtype)) continue;
-    write_ramp(dst_rows, count, {-1, 0});
-    return true;
+// Writes the dst rows as if every index were a start in range, and returns whether that is so.
+inline bool resolve_if_plain(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
+                             const IndexSpan* components, int depth) {
+  if (depth > 1 && count >= kNumbers) {
+    const TupleResolver packed =
+        components[0].dtype == DType::int32
+            ? packed_resolver<std::int32_t>(components, depth, DType::int32)
+            : packed_resolver<std::int64_t>(components, depth, DType::int64);
+    if (packed != nullptr) return packed(dst_rows, count, ramp, components);
   }
   bool plain = depth > 0;
   for (int c = 0; plain && c < depth; ++c) {
@@ -181,7 +155,17 @@ inline bool resolve(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
                     : add_if_plain<Index, false>(dst_rows, count, ramp, components[c]);
     });
   }
-  if (plain) return false;
+  return plain;
+}
+
+inline bool resolve(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
+                    const IndexSpan* components, int depth) {
+  for (int c = 0; c < depth; ++c) {
+    if (!is_float(components[c].dtype)) continue;
+    write_ramp(dst_rows, count, {-1, 0});
+    return true;
+  }
+  if (resolve_if_plain(dst_rows, count, ramp, components, depth)) return false;
 
   write_ramp(dst_rows, count, ramp);
   bool marked = false;

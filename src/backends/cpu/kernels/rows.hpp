@@ -28,6 +28,13 @@ STREW_INLINE std::int64_t rows_ahead(std::int64_t row_bytes) {
   return 1 + kBytesAhead / (row_bytes + kLineBytes);
 }
 
+STREW_INLINE std::int64_t magnitude(std::int64_t stride) { return stride < 0 ? -stride : stride; }
+
+/// How many rounds cover the latency of memory, in a loop that moves on by `stride` bytes.
+STREW_INLINE std::int64_t rounds_ahead(std::int64_t stride) {
+  return 4 + kBytesAhead / 2 / (1 + magnitude(stride));
+}
+
 /// Pair `i + ahead` if it is known, or else pair `i`.
 STREW_INLINE std::int64_t later_pair(const Pairs& pairs, std::int64_t i, std::int64_t ahead) {
   return i + ahead < pairs.count + pairs.upcoming ? i + ahead : i;
@@ -63,6 +70,87 @@ template <class Row>
     }
     to.base += transfer.outer_window.to_stride;
     from.base += transfer.outer_window.from_stride;
+  }
+}
+
+// Takes `AtOnce` window rows at each pair, so that its addresses are worked out once for them all.
+// Returns how many window rows it did.
+template <int AtOnce, bool Prefetches, class Step>
+[[gnu::noinline]] std::int64_t for_each_across_window(const Pairs pairs, const Transfer& transfer,
+                                                      const Step step) {
+  Rows to = transfer.to;
+  Rows from = transfer.from;
+  const OuterLoop outer = transfer.outer_window;
+  // The side with the longer window rows is the one that is picked from.
+  const bool picks_to = magnitude(outer.to_stride) > magnitude(outer.from_stride);
+  const std::int64_t picked_stride = picks_to ? outer.to_stride : outer.from_stride;
+  const std::int64_t ahead = picked_stride * rounds_ahead(picked_stride);
+  std::int64_t done = 0;
+  for (; done + AtOnce <= outer.count; done += AtOnce) {
+    for (std::int64_t i = 0; i < pairs.count; ++i) {
+      std::byte* to_row = to.base + pairs.to[i] * to.unit;
+      const std::byte* from_row = from.base + pairs.from[i] * from.unit;
+      const std::byte* later = (picks_to ? to_row : from_row) + ahead;
+#pragma GCC unroll 4
+      for (int j = 0; j < AtOnce; ++j) {
+        if (Prefetches) prefetch_line(later + j * picked_stride);
+        step(to_row + j * outer.to_stride, from_row + j * outer.from_stride);
+      }
+    }
+    to.base += AtOnce * outer.to_stride;
+    from.base += AtOnce * outer.from_stride;
+  }
+  return done;
+}
+
+template <std::int64_t ToBytes, std::int64_t FromBytes, class Step>
+[[gnu::noinline]] void for_each_in_window_row(const Pairs pairs, const Rows to, const Rows from,
+                                              const Step step) {
+  const auto at = [&](std::int64_t i) __attribute__((always_inline)) {
+    step(to.base + pairs.to[i] * to.unit, from.base + pairs.from[i] * from.unit);
+  };
+  std::int64_t i = 0;
+  if (to.prefetch || from.prefetch) {
+    const Rows cold = to.prefetch ? to : from;
+    const std::int64_t* rows = to.prefetch ? pairs.to : pairs.from;
+    // Where pairs are upcoming, the last call has asked for the first of these.
+    for (std::int64_t j = 0; pairs.upcoming == 0 && j < kMostPairsAhead && j < pairs.count; ++j) {
+      step.prefetch(cold.base + rows[j] * cold.unit);
+    }
+    const std::int64_t ends =
+        pairs.upcoming < kMostPairsAhead ? kMostPairsAhead - pairs.upcoming : 0;
+    for (; i + ends < pairs.count; ++i) {
+      step.prefetch(cold.base + rows[i + kMostPairsAhead] * cold.unit);
+      at(i);
+    }
+  } else if (to.unit == ToBytes && from.unit == FromBytes) {
+    for (; i + 2 <= pairs.count; i += 2) {
+      step(to.base + pairs.to[i] * ToBytes, from.base + pairs.from[i] * FromBytes);
+      step(to.base + pairs.to[i + 1] * ToBytes, from.base + pairs.from[i + 1] * FromBytes);
+    }
+  }
+  for (; i < pairs.count; ++i) at(i);
+}
+
+/// Calls `step(to, from)` on each pair of rows that are so short that the loop around them counts.
+/// It is fastest where the rows are `ToBytes` and `FromBytes` apart. `step.prefetch(row)` asks for
+/// a row that will come soon.
+template <std::int64_t ToBytes, std::int64_t FromBytes, class Step>
+STREW_INLINE void for_each_short_row(const Pairs& pairs, const Transfer& transfer, Step step) {
+  const OuterLoop& outer = transfer.outer_window;
+  std::int64_t done = 0;
+  if (outer.count >= 4) {
+    // Window rows that share lines are read in sequence, which the processor foresees by itself.
+    const bool share_lines =
+        outer.count >= 64 &&
+        (magnitude(outer.to_stride) | magnitude(outer.from_stride)) < kLineBytes / 2;
+    done = share_lines ? for_each_across_window<16, false>(pairs, transfer, step)
+                       : for_each_across_window<4, true>(pairs, transfer, step);
+  }
+  for (Rows to = transfer.to, from = transfer.from; done < outer.count; ++done) {
+    to.base = transfer.to.base + done * outer.to_stride;
+    from.base = transfer.from.base + done * outer.from_stride;
+    for_each_in_window_row<ToBytes, FromBytes>(pairs, to, from, step);
   }
 }
 

@@ -3,6 +3,7 @@
 #include "backends/cpu/kernels/kernels.hpp"
 #include "backends/cpu/kernels/lanes.hpp"
 #include "backends/cpu/kernels/resolve.hpp"
+#include "backends/cpu/kernels/rows.hpp"
 #include "spec/arithmetic.hpp"
 
 namespace strew::cpu::STREW_ISA {
@@ -13,11 +14,12 @@ template <class Element, class Combine, class Index, bool Gathers>
 class StreamSteps {
  public:
   static std::int64_t run(const Stream& stream) {
+    const bool has_rounds = stream.rounds.count > 1;
     if constexpr (kSize == 4 || kSize == 8) {
       if (stream.index_stride == kSize && stream.target_stride == 0 && stream.value_stride == kSize)
-        return all_steps<true>(stream);
+        return has_rounds ? all_rounds<true>(stream) : all_steps<true>(stream);
     }
-    return all_steps<false>(stream);
+    return has_rounds ? all_rounds<false>(stream) : all_steps<false>(stream);
   }
 
  private:
@@ -38,12 +40,50 @@ class StreamSteps {
   }
 
   template <bool Dense>
-  [[gnu::noinline]] static std::int64_t all_steps(const Stream& given) {
-    Stream s = given;
+  STREW_INLINE static Stream with_known_strides(Stream s) {
     if constexpr (Dense) {
       s.index_stride = s.value_stride = kSize;
       s.target_stride = 0;
     }
+    return s;
+  }
+
+  // Each step prefetches the element that its index names in a later round, which is seldom far
+  // from those that the later round will want.
+  template <bool Dense>
+  [[gnu::noinline]] static std::int64_t all_rounds(const Stream& given) {
+    Stream s = with_known_strides<Dense>(given);
+    const auto combine = make_combine<Combine>(s.nan);
+    const std::int64_t later = s.rounds.target_stride * rounds_ahead(s.rounds.target_stride);
+    for (std::int64_t round = 0; round < s.rounds.count; ++round) {
+      prefetch_line(s.indices + kBytesAhead);
+#pragma GCC unroll 2
+      for (std::int64_t i = 0; i < s.count; ++i) {
+        Number start = index_at(s, i);
+        std::byte* value = s.values + i * s.value_stride;
+        if (start >= s.starts) [[unlikely]] {
+          start = from_end(start, given.wrap);
+          if (start >= s.starts) {
+            if (skips(given, start) == 0) return round * s.count + i;
+            apply(given.outside, value, combine);
+            continue;
+          }
+        }
+        std::byte* element =
+            s.target + i * s.target_stride + static_cast<std::int64_t>(start) * s.index_stride;
+        prefetch_line(element + later);
+        apply(element, value, combine);
+      }
+      s.indices += s.rounds.indices_stride;
+      s.target += s.rounds.target_stride;
+      s.values += s.rounds.values_stride;
+    }
+    return s.rounds.count * s.count;
+  }
+
+  template <bool Dense>
+  [[gnu::noinline]] static std::int64_t all_steps(const Stream& given) {
+    const Stream s = with_known_strides<Dense>(given);
     const auto combine = make_combine<Combine>(s.nan);
     std::int64_t i = 0;
     for (; i + kGroup <= s.count; i += kGroup) {

@@ -5,18 +5,6 @@
 namespace strew::cpu {
 namespace {
 
-void apply_to_outer_window(const RunContext& context, const WindowPart& window,
-                           const Pairs& pairs) {
-  const WindowAxis& axis = context.nest.outer_window[0];
-  const OuterLoop outer_window{window.outer_window.size(), axis.target_stride, axis.value_stride};
-  const WindowPart first{{window.outer_window.begin, window.outer_window.begin + 1},
-                         window.columns};
-  for_each_window_row(context, first, [&](std::int64_t, const Rows& target, const Rows& values) {
-    transfer_rows(context, context.fold.apply, pairs, target, values, window.columns.size(),
-                  nullptr, outer_window);
-  });
-}
-
 // Holds back the last steps of each block, so that the kernel which takes the others can prefetch
 // for them, and no block starts cold.
 void apply_overlapped(const RunContext& context, const WindowPart& window, Range wanted,
@@ -41,10 +29,10 @@ void apply_overlapped(const RunContext& context, const WindowPart& window, Range
 }  // namespace
 
 void apply_block(const RunContext& context, const WindowPart& window, const Pairs& pairs) {
-  if (context.schedule.kernel_walks_outer_window && window.columns.size() > 1)
-    return apply_to_outer_window(context, window, pairs);
-  for_each_window_row(context, window, [&](std::int64_t, const Rows& target, const Rows& values) {
-    apply_updates(context, pairs, target, values, window.columns.size());
+  const std::int64_t width = window.columns.size();
+  for_each_outer_loop(context, window, [&](const Rows& target, const Rows& values, OuterLoop loop) {
+    if (loop.count == 1) return apply_updates(context, pairs, target, values, width);
+    transfer_rows(context, context.fold.apply, pairs, target, values, width, nullptr, loop);
   });
 }
 

@@ -30,7 +30,7 @@ class Walker {
         inner_(nest_.steps.size() - 1),
         steps_(steps),
         crosswise_(goes_crosswise(nest_, steps)),
-        shortcut_(crosswise_ ? nullptr : shortcut),
+        shortcut_(shortcut),
         next_(steps.numbers.begin),
         coordinates_(Dims::filled(nest_.steps.size(), 0)),
         drops_all_odd_(!is_flat()) {
@@ -53,8 +53,9 @@ class Walker {
     block.count = 0;
     has_skips_ = false;
     while (block.count < kBlockSteps && next_ < steps_.numbers.end) {
-      if (!crosswise_ || !take_crosswise(block)) take_along_lanes(block);
-      if (block.count > 0 && (shortcut_ != nullptr || crosswise_)) break;
+      if (shortcut_ != nullptr && block.count == 0 && take_shortcut()) continue;
+      if (crosswise_ && take_crosswise(block)) break;
+      take_along_lanes(block);
     }
     context_.count(&Counters::steps_resolved, block.count);
     return block.count > 0 && !context_.refused.load(std::memory_order_relaxed);
@@ -77,13 +78,39 @@ class Walker {
   }
 
  private:
+  // The next steps along the innermost axis that are among those wanted.
+  [[nodiscard]] std::int64_t lanes_left() const {
+    const std::int64_t lane = coordinates_[inner_];
+    const std::int64_t end = std::min(nest_.steps[inner_].extent, steps_.lanes.end);
+    return lane < steps_.lanes.begin ? 0 : std::min(end - lane, steps_.numbers.end - next_);
+  }
+
+  // False if the shortcut took no step.
+  bool take_shortcut() {
+    const std::int64_t length = lanes_left();
+    if (length <= 0) return false;
+    Stretch stretch = stretch_along(inner_, length);
+    if (inner_ > 0 && length == nest_.steps[inner_].extent) {
+      stretch.rounds = std::min(nest_.steps[inner_ - 1].extent - coordinates_[inner_ - 1],
+                                (steps_.numbers.end - next_) / length);
+    }
+    const std::int64_t done = (*shortcut_)(stretch);
+    context_.count(&Counters::steps_resolved, done);
+    next_ += done;
+    if (done > length) {
+      move(inner_ - 1, done / length);
+      move(inner_, done % length);
+    } else {
+      move(inner_, done);
+    }
+    return done > 0;
+  }
+
   void take_along_lanes(Block& block) {
     const std::int64_t lane = coordinates_[inner_];
     const std::int64_t extent = nest_.steps[inner_].extent;
-    const std::int64_t end = std::min(extent, steps_.lanes.end);
     std::int64_t length = (lane < steps_.lanes.begin ? steps_.lanes.begin : extent) - lane;
-    if (lane >= steps_.lanes.begin && lane < end)
-      length = take(block, inner_, std::min(end - lane, steps_.numbers.end - next_));
+    if (const std::int64_t wanted = lanes_left(); wanted > 0) length = take(block, inner_, wanted);
     next_ += length;
     move(inner_, length);
   }
@@ -92,8 +119,9 @@ class Walker {
   bool take_crosswise(Block& block) {
     const int outer = inner_ - 1;
     const std::int64_t lanes = nest_.steps[inner_].extent;
-    const std::int64_t length = std::min(nest_.steps[outer].extent - coordinates_[outer],
-                                         std::min(steps_.numbers.end - next_, kBlockSteps) / lanes);
+    const std::int64_t room = std::min(steps_.numbers.end - next_, kBlockSteps - block.count);
+    const std::int64_t length =
+        std::min(nest_.steps[outer].extent - coordinates_[outer], room / lanes);
     if (coordinates_[inner_] != 0 || length == 0) return false;
     for (; coordinates_[inner_] < lanes; ++coordinates_[inner_]) take(block, outer, length);
     coordinates_[inner_] = 0;
@@ -102,8 +130,8 @@ class Walker {
     return true;
   }
 
-  // Takes some of the next `length` steps along axis `along`, and returns how many.
-  std::int64_t take(Block& block, int along, std::int64_t length) {
+  // The next `length` steps along axis `along`.
+  Stretch stretch_along(int along, std::int64_t length) {
     const StepAxis& stretch = nest_.steps[along];
     Ramp dst_rows{nest_.first_dst_row, stretch.dst_row_stride};
     Ramp src_rows{nest_.first_src_row, stretch.src_row_stride};
@@ -118,16 +146,17 @@ class Walker {
       for (int c = 0; c < depth(); ++c)
         indices_[c].data += coordinates_[axis] * step.index_strides[c];
     }
-    if (shortcut_ != nullptr) {
-      const std::int64_t done = (*shortcut_)({indices_, dst_rows, src_rows, length});
-      context_.count(&Counters::steps_resolved, done);
-      if (done > 0) return done;
-    }
+    return {indices_, dst_rows, src_rows, length, 1};
+  }
+
+  // Takes some of the next `length` steps along axis `along`, and returns how many.
+  std::int64_t take(Block& block, int along, std::int64_t length) {
     length = std::min(length, kBlockSteps - block.count);
+    const Stretch stretch = stretch_along(along, length);
     std::int64_t* resolved = block.dst_rows + block.count;
-    context_.kernels.write_ramp(block.src_rows + block.count, length, src_rows);
-    if (context_.kernels.resolve(resolved, length, dst_rows, indices_, depth()))
-      apply_policies(resolved, length, dst_rows);
+    context_.kernels.write_ramp(block.src_rows + block.count, length, stretch.src_rows);
+    if (context_.kernels.resolve(resolved, length, stretch.dst_rows, indices_, depth()))
+      apply_policies(resolved, length, stretch.dst_rows);
     block.count += length;
     return length;
   }
@@ -187,6 +216,24 @@ void keep(const RunContext& context, Block& block, Range dst_rows) {
                                      dst_rows.end);
 }
 
+// The leading steps that need no policy, or 0 where resolving them is the quicker way to tell.
+std::int64_t count_plain(const RunContext& context, const Stretch& stretch) {
+  const int depth = context.problem.components.size();
+  std::int64_t plain = stretch.count * stretch.rounds;
+  for (int c = 0; c < depth; ++c) {
+    const IndexSpan& span = stretch.components[c];
+    if (depth > 1 && span.stride == depth * size_of(span.dtype)) return 0;
+    if (stretch.rounds > 1 &&
+        round_axis(context.nest).index_strides[c] != stretch.count * span.stride)
+      plain = stretch.count;
+  }
+  if (plain < kShortestStretch && stretch.rounds > 1) return 0;
+  // Components that lie side by side should be read while they are in the cache.
+  if (depth > 1) plain = std::min(plain, 2 * kBlockSteps);
+  for (int c = 0; c < depth; ++c) plain = context.kernels.count_plain(stretch.components[c], plain);
+  return plain;
+}
+
 }  // namespace
 
 void omit_updates(const RunContext& context, Block& block) {
@@ -227,15 +274,7 @@ std::int64_t parts_to_check(const RunContext& context, Range steps) {
 void check_indices(const RunContext& context) {
   const Range steps{0, context.nest.step_count()};
   const std::int64_t parts = parts_to_check(context, steps);
-  const auto pass_plain = [&context](const Stretch& stretch) {
-    std::int64_t plain = stretch.count;
-    // Components that lie side by side should be read while they are in the cache.
-    if (context.problem.components.size() > 1) plain = std::min(plain, 2 * kBlockSteps);
-    for (int c = 0; c < context.problem.components.size(); ++c) {
-      plain = context.kernels.count_plain(stretch.components[c], plain);
-    }
-    return plain;
-  };
+  const auto pass_plain = [&](const Stretch& stretch) { return count_plain(context, stretch); };
   const Shortcut shortcut = pass_plain;
   context.schedule.workers.run(parts, [&](int, std::int64_t part) {
     Block block;

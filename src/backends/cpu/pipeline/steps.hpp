@@ -12,16 +12,18 @@ struct Steps {
 };
 
 /// Consecutive steps along the innermost axis, with the dst rows that they would have if every
-/// index were 0.
+/// index were 0. If they are the whole axis, it comes round `rounds` times in all, a step further
+/// along the next axis each time.
 struct Stretch {
   const IndexSpan* components;
   Ramp dst_rows;
   Ramp src_rows;
   std::int64_t count;
+  std::int64_t rounds;
 };
 
-/// Applies or passes over some leading steps of a stretch, which then need no resolving, and
-/// returns how many.
+/// Applies or passes over some leading steps of a stretch and its rounds, which then need no
+/// resolving, and returns how many.
 using Shortcut = FunctionRef<std::int64_t(const Stretch&)>;
 
 /// The callbacks that get the steps once their indices are resolved.
@@ -36,6 +38,11 @@ struct ResolveCallbacks {
 };
 
 inline Range all_dst_rows(const RunContext& context) { return {0, context.nest.dst_rows.count}; }
+
+/// The axis of a stretch's rounds. The nest must have two step axes or more.
+inline const StepAxis& round_axis(const LoopNest& nest) {
+  return nest.steps[nest.steps.size() - 2];
+}
 
 /// Whether the steps run along one axis, and each index that needs no policy is its own dst row.
 inline bool indices_are_dst_rows(const LoopNest& nest) {

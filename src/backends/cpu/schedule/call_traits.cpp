@@ -94,6 +94,11 @@ Split CallTraits::best_split() const {
   const bool eager = options.tuning.eager_threads;
   const StepAxis& inner = nest.steps.back();
   const bool has_lanes = !inner.ordered && nest.has_order();
+  // Threads that shared out the indices would each read from every window row.
+  const Split window_rows{SplitAxis::outer_window, outer_size};
+  if (problem.direction == Direction::gather && nest.steps.size() == 1 &&
+      nest.steps[0].dst_row_stride == 0 && outer_window_is_coarse() && divides_well(window_rows))
+    return window_rows;
   const Split splits[] = {
       {SplitAxis::batch, batch.entries},
       {SplitAxis::outer_window,

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/accumulate/tile.hpp"
 #include "backends/planned_steps.hpp"
+#include "base/layout.hpp"
 
 namespace strew::cpu {
 namespace {
@@ -30,9 +31,7 @@ bool can_use(const CallTraits& call, Strategy strategy) {
            call.most_tables() > 0;
   }
   const bool records_fit = bits_for(nest.dst_rows.count) + bits_for(nest.src_rows.count) < 64;
-  // Running values do not survive from one slab of the steps to the next.
-  return records_fit && call.slab_steps(strategy) >=
-                            (call.stateless ? std::min(call.steps, kBlockSteps) : call.steps);
+  return records_fit && call.slab_steps(strategy) >= std::min(call.steps, kBlockSteps);
 }
 
 // Routing a narrow update to its owner costs as much as applying it to a cached target, and a few
@@ -101,7 +100,13 @@ Strategy for_stateful(const CallTraits& call) {
   if (can_use(call, Strategy::planned)) return Strategy::planned;
   const bool buckets_fit =
       (dst_rows >> CallTraits::kMostBucketBits) * slot <= call.tile_bytes(Strategy::partition) / 2;
-  return narrow && buckets_fit && dst_rows / 8 <= call.steps ? Strategy::partition : Strategy::sort;
+  const Strategy partitioning =
+      narrow && buckets_fit && dst_rows / 8 <= call.steps ? Strategy::partition : Strategy::sort;
+  if (!can_use(call, partitioning)) return Strategy::scan;
+  // Past the scratch limit, the threads share a pass over the indices for each slab of records. A
+  // scan has each of them make one for each tile of its dst rows.
+  const std::int64_t slabs = ceil_div(call.steps, call.slab_steps(partitioning));
+  return slabs > 1 && dst_rows <= slabs * slots ? Strategy::scan : partitioning;
 }
 
 }  // namespace

@@ -12,8 +12,8 @@
 namespace strew::cpu {
 namespace {
 
-// A shorter run of steps does not repay a kernel call of its own.
-constexpr std::int64_t kShortestStream = 32;
+// Fewer window rows, or rounds of a short stretch, do not repay setting up a kernel's loop over them.
+constexpr std::int64_t kFewestRounds = 8;
 // Spare parts let a thread that starts late, or runs slowly, take fewer.
 constexpr std::int64_t kPartsPerThread = 4;
 
@@ -34,13 +34,15 @@ void drop_needless_state(LoopNest& nest) {
 
 // Where steps lie closer in memory than a row's elements do, as in a column-major tensor, the
 // columns go one at a time.
-void move_row_to_outer_window(LoopNest& nest) {
+void move_row_to_outer_window(const Problem& problem, LoopNest& nest) {
   const WindowAxis row = nest.row;
   const std::int64_t value_stride = std::abs(nest.steps.back().src_row_stride) * nest.src_rows.unit;
+  const bool kernel_can_walk =
+      nest.reduction.is_stateless() && problem.values.is_plain() && row.extent >= kFewestRounds;
+  const bool repays_calls = std::abs(row.target_stride) >= kLineBytes && nest.step_count() >= 16;
   if (row.extent > 1 && !nest.rows_overlap && std::abs(row.target_stride) > nest.dst_rows.unit &&
-      std::abs(row.target_stride) >= kLineBytes &&
       (std::abs(row.value_stride) > value_stride || row.value_stride == 0) &&
-      nest.step_count() >= 16) {
+      (repays_calls || (kernel_can_walk && nest.step_count() > 1))) {
     const std::int64_t size = size_of(nest.reduction.element);
     nest.outer_window.push_back(row);
     nest.row = {1, size, size};
@@ -96,11 +98,8 @@ class Planner {
     if (call_.indirect) schedule_.prefetch_values = true;
     schedule_.contiguous_rows = nest_.row.extent > 1 && nest_.row.value_stride == call_.element &&
                                 (!call_.stateless || nest_.row.target_stride == call_.element);
-    if (call_.steps > kBlockSteps) {
-      configure_passes(strategy);
-    } else {
-      schedule_.kernel_walks_outer_window = nest_.outer_window.size() == 1 && !call_.indirect;
-    }
+    if (call_.steps > kBlockSteps) configure_passes(strategy);
+    schedule_.kernel_walks_outer_window = kernel_can_walk_outer_window();
     if (!call_.stateless) shape_tile(strategy);
   }
 
@@ -145,6 +144,12 @@ class Planner {
     }
   }
 
+  [[nodiscard]] bool kernel_can_walk_outer_window() const {
+    if (nest_.outer_window.empty() || call_.indirect || schedule_.outer_per_pass == 1) return false;
+    return (call_.steps <= kBlockSteps || nest_.row.extent == 1) &&
+           (nest_.outer_window.size() == 1 || nest_.outer_window.back().extent >= kFewestRounds);
+  }
+
   [[nodiscard]] bool overflows_cache() const {
     if (nest_.reduction.op != Op::set || schedule_.fuses_copy) return false;
     const bool repeats = nest_.has_order() && call_.steps > nest_.dst_rows.count;
@@ -165,8 +170,11 @@ class Planner {
     if (problem_.components.size() != 1) return false;
     const StepAxis& inner = nest_.steps.back();
     const DType index = problem_.components[0].rule.dtype;
+    const bool has_rounds = nest_.row.extent == 1 && nest_.steps.size() > 1 &&
+                            nest_.steps[nest_.steps.size() - 2].extent >= kFewestRounds;
     return (index == DType::int32 || index == DType::int64) &&
-           inner.index_strides[0] == size_of(index) && inner.extent >= kShortestStream &&
+           inner.index_strides[0] == size_of(index) &&
+           (inner.extent >= kShortestStream || has_rounds) &&
            (call_.outer_size == 1 || call_.outer_window_is_coarse()) &&
            (nest_.row.extent == 1 ? !call_.elements_wait_for_memory() : can_stream_rows());
   }
@@ -208,7 +216,7 @@ class Planner {
       case Strategy::merge:
         return true;
       default:
-        return schedule_.slab_steps == call_.steps;
+        return schedule_.slab_steps == call_.steps || !call_.stateless;
     }
   }
 
@@ -243,7 +251,7 @@ Batch::Batch(const LoopNest& nest) : dst_rows_per_entry(nest.dst_rows.count) {
 Schedule::Schedule(const Problem& problem, const Options& options, IndexDistribution assumed)
     : nest(make_loop_nest(problem, sliding_for(problem, options))), distribution(assumed) {
   drop_needless_state(nest);
-  move_row_to_outer_window(nest);
+  move_row_to_outer_window(problem, nest);
   Planner(problem, options, *this).plan();
 }
 

@@ -13,6 +13,9 @@ namespace strew::cpu {
 /// Steps are resolved this many at a time, so that their dst rows stay in the first-level cache.
 inline constexpr std::int64_t kBlockSteps = 512;
 
+/// A shorter stretch of steps does not repay a kernel call of its own.
+inline constexpr std::int64_t kShortestStream = 32;
+
 /// Whether the steps of each dst row come one after another, as a *run*.
 constexpr bool has_runs(Strategy strategy) {
   return strategy == Strategy::sort || strategy == Strategy::planned;
@@ -76,7 +79,7 @@ struct Schedule {
   bool bypasses_cache = false;
   /// Window rows that take a block of steps together; the steps are replayed for the next ones.
   std::int64_t outer_per_pass = 1;
-  /// The outer window has one axis, and too few steps for a kernel call per window row.
+  /// One kernel call takes all the window rows along the outer window's finest axis.
   bool kernel_walks_outer_window = false;
   /// The rows suit `FoldKernels::fold_runs`.
   bool contiguous_rows = false;
@@ -96,7 +99,7 @@ struct Schedule {
   /// Dst rows that differ only below this bit share a bucket.
   int bucket_shift = 0;
   std::int64_t buckets = 0;
-  /// The most steps partitioned at once: a *slab*.
+  /// The most steps partitioned at once: a *slab*. See `slabs.cpp`.
   std::int64_t slab_steps = 0;
   /// Each bucket, or part of the sorted steps, copies its rows of `x` just before it updates them.
   bool fuses_copy = false;

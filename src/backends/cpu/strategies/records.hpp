@@ -4,9 +4,39 @@
 
 namespace strew::cpu {
 
-/// Writes the records of some steps to the scratch, by bucket and in order within each. Sets
-/// `context.refused` if an index is refused, and the scratch then means nothing.
+/// Cuts `dst_rows` into buckets of 2^`shift`, of which those in `numbers` are meant.
+struct Buckets {
+  /// Begins at a multiple of 2^`shift`.
+  Range dst_rows;
+  int shift;
+  Range numbers;
+
+  [[nodiscard]] Range dst_rows_of(Range buckets) const {
+    return {dst_rows.begin + (buckets.begin << shift),
+            std::min(dst_rows.begin + (buckets.end << shift), dst_rows.end)};
+  }
+};
+
+inline Buckets all_buckets(const RunContext& context) {
+  return {{0, context.nest.dst_rows.count},
+          context.schedule.bucket_shift,
+          {0, context.schedule.buckets}};
+}
+
+/// Counts the steps of each bucket. Sets `context.refused` if any of their indices is refused.
+void count_buckets(const RunContext& context, Range steps, const Buckets& buckets);
+
+/// The steps that have been counted for a bucket, until it is filled.
+std::int64_t counted_steps(const RunContext& context, std::int64_t bucket);
+
+/// Writes the records of buckets that have been counted to the scratch, in order within each.
+void fill_buckets(const RunContext& context, Range steps, const Buckets& buckets);
+
+/// Counts and fills all buckets, unless an index is refused.
 void radix_partition(const RunContext& context, Range steps);
+
+/// Under `Schedule::carries_values`: puts each step's value in the place of its src row.
+void read_values(const RunContext& context, Block& block);
 
 /// Where a bucket's records lie.
 inline Range bucket_records(const RunContext& context, std::int64_t bucket) {
@@ -33,15 +63,8 @@ void scatter_records(const RunContext& context, const Records& records, Range so
 /// Copies these rows of `x` to `out`, under `Schedule::fuses_copy`.
 void copy_dst_rows(const RunContext& context, Range dst_rows);
 
-/// Partitions each slab of the steps and calls `finish_slab()`, until an index is refused.
-template <class FinishSlab>
-void for_each_partitioned_slab(const RunContext& context, FinishSlab finish_slab) {
-  Range{0, context.nest.step_count()}.for_each_piece(context.schedule.slab_steps, [&](Range slab) {
-    radix_partition(context, slab);
-    if (context.refused) return;
-    if (slab.begin == 0 && !context.schedule.fuses_copy) context.copy_x();
-    finish_slab();
-  });
-}
+/// Partitions as many steps as the scratch holds, calls `scatter(buckets)` for them, and so on
+/// until all are done or an index is refused.
+void for_each_slab(const RunContext& context, FunctionRef<void(const Buckets&)> scatter);
 
 }  // namespace strew::cpu

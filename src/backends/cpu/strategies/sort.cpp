@@ -63,16 +63,16 @@ void sort_bucket(const RunContext& context, Range bucket, Range& spare) {
 }
 
 // Returns the number of records.
-std::int64_t sort_buckets(const RunContext& context) {
+std::int64_t sort_buckets(const RunContext& context, Range filled) {
   const Schedule& schedule = context.schedule;
-  const std::int64_t parts = std::min<std::int64_t>(schedule.buckets, 8 * schedule.workers.count());
+  const std::int64_t parts = std::min<std::int64_t>(filled.size(), 8 * schedule.workers.count());
   schedule.workers.run(parts, [&](int, std::int64_t part) {
-    const Range buckets = Range{0, schedule.buckets}.part(part, parts);
+    const Range buckets = filled.part(part, parts);
     Range spare;
     for (std::int64_t bucket = buckets.begin; bucket < buckets.end; ++bucket)
       sort_bucket(context, bucket_records(context, bucket), spare);
   });
-  return context.scratch.bucket_ends[schedule.buckets - 1];
+  return context.scratch.bucket_ends[filled.end - 1];
 }
 
 // A place in the sorted steps between two runs, and a dst row between theirs.
@@ -123,8 +123,8 @@ struct SortedSteps final : Grouping {
 }  // namespace
 
 void run_sort(const RunContext& context) {
-  for_each_partitioned_slab(context, [&] {
-    scatter_sorted(context, partitioned_records(context), sort_buckets(context));
+  for_each_slab(context, [&](const Buckets& buckets) {
+    scatter_sorted(context, partitioned_records(context), sort_buckets(context, buckets.numbers));
   });
 }
 
@@ -132,7 +132,8 @@ std::unique_ptr<const Grouping> keep_sorted_steps(const RunContext& context) {
   radix_partition(context, {0, context.nest.step_count()});
   if (context.refused) return nullptr;
   auto sorted = std::make_unique<SortedSteps>();
-  sorted->records.assign(context.scratch.records, context.scratch.records + sort_buckets(context));
+  const std::int64_t count = sort_buckets(context, all_buckets(context).numbers);
+  sorted->records.assign(context.scratch.records, context.scratch.records + count);
   sorted->src_row_bits = context.schedule.src_row_bits;
   return sorted;
 }

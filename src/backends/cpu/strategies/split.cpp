@@ -17,17 +17,43 @@ unsigned skipped_sides(const AxisRule& rule) {
   return skips(INT64_MAX) | skips(INT64_MIN) << 1U;
 }
 
-// Has the stream prefetch the next batch entry's target, if its steps will touch most of that.
+// Has the stream prefetch the target of the next batch entry or window row, if its steps will touch
+// most of that.
 void aim_at_next_entry(const LoopNest& nest, Stream& stream) {
-  if (nest.steps.size() < 2 || stream.width > 1 || stream.target_stride != 0 ||
-      stream.index_stride < 0)
+  if ((nest.steps.size() < 2 && nest.outer_window.empty()) || stream.width > 1 ||
+      stream.target_stride != 0 || stream.index_stride < 0)
     return;
   const std::int64_t stride =
       ceil_div(static_cast<std::int64_t>(stream.starts) * stream.index_stride, stream.count);
   if (stride > kLineBytes / 8) return;
   stream.next_target =
-      stream.target + nest.steps[nest.steps.size() - 2].dst_row_stride * nest.dst_rows.unit;
+      stream.target + (nest.steps.size() < 2 ? nest.outer_window.back().target_stride
+                                             : round_axis(nest).dst_row_stride * nest.dst_rows.unit);
   stream.next_stride = stride;
+}
+
+// Returns the steps done.
+std::int64_t run_rounds(StreamKernel kernel, Stream stream, const StreamRounds& rounds) {
+  if (stream.count < kShortestStream) {
+    stream.rounds = rounds;
+    return kernel(stream);
+  }
+  for (std::int64_t round = 0; round < rounds.count; ++round) {
+    const std::int64_t done = kernel(stream);
+    if (done < stream.count) return round * stream.count + done;
+    stream.indices += rounds.indices_stride;
+    stream.target += rounds.target_stride;
+    stream.values += rounds.values_stride;
+    if (stream.next_stride != 0) stream.next_target += rounds.target_stride;
+  }
+  return rounds.count * stream.count;
+}
+
+StreamRounds rounds_of(const LoopNest& nest, const Stretch& stretch) {
+  if (stretch.rounds == 1) return {};
+  const StepAxis& axis = round_axis(nest);
+  return {stretch.rounds, axis.index_strides[0], axis.dst_row_stride * nest.dst_rows.unit,
+          axis.src_row_stride * nest.src_rows.unit};
 }
 
 StreamKernel stream_kernel(const RunContext& context) {
@@ -59,7 +85,7 @@ std::int64_t stream_stretch(const RunContext& context, const WindowPart& outer,
                   .outside = outside.data(),
                   .prefetches = context.schedule.prefetch_stream};
     aim_at_next_entry(context.nest, stream);
-    done = kernel(stream);
+    done = run_rounds(kernel, stream, rounds_of(context.nest, stretch));
   });
   context.count(&Counters::elements, done);
   return done;
@@ -69,9 +95,10 @@ void gather_block(const RunContext& context, const WindowPart& window, const Blo
                   bool fills) {
   const Pairs pairs{block.src_rows, block.dst_rows, block.count};
   const Rows fill{const_cast<std::byte*>(context.problem.fill.data()), 0, 0, false};
-  for_each_window_row(context, window, [&](std::int64_t, const Rows& target, const Rows& values) {
+  for_each_outer_loop(context, window, [&](const Rows& target, const Rows& values, OuterLoop loop) {
+    const OuterLoop reversed{loop.count, loop.from_stride, fills ? 0 : loop.to_stride};
     transfer_rows(context, context.fold.apply, pairs, values, fills ? fill : target,
-                  window.columns.size());
+                  window.columns.size(), nullptr, reversed);
   });
 }
 
