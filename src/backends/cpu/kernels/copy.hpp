@@ -104,17 +104,17 @@ struct CopyShortRow {
 
   STREW_INLINE void prefetch(const std::byte* row) const {
     prefetch_line(row);
-    prefetch_line(row + bytes - 1);
+    if (N > 4) prefetch_line(row + bytes - 1);  // a shorter row seldom lies on two lines
   }
 };
 
-template <int N>
-STREW_INLINE void copy_short_rows(const Pairs& pairs, const Transfer& transfer,
-                                  std::int64_t bytes) {
+/// Calls `visit` with the `CopyShortRow` for rows of 2 bytes up to a line.
+template <int N = kLineBytes / 2, class Visit>
+STREW_INLINE auto with_short_copy(std::int64_t bytes, Visit visit) {
   if constexpr (N > 1) {
-    if (bytes <= N) return copy_short_rows<N / 2>(pairs, transfer, bytes);
+    if (bytes <= N) return with_short_copy<N / 2>(bytes, visit);
   }
-  for_each_short_row<2 * N, 2 * N>(pairs, transfer, CopyShortRow<N>{bytes});
+  return visit(CopyShortRow<N>{bytes});
 }
 
 struct CopyLongRow {
@@ -156,7 +156,9 @@ inline void copy_rows(const Pairs& pairs, const Transfer& transfer, std::int64_t
     _mm_sfence();  // on x86, such stores are ordered by nothing else
 #endif
   } else if (bytes <= kLineBytes && !(transfer.to.prefetch && transfer.from.prefetch)) {
-    copy_short_rows<kLineBytes / 2>(pairs, transfer, bytes);
+    with_short_copy(bytes, [&]<int N>(CopyShortRow<N> copy) {
+      for_each_short_row<2 * N, 2 * N>(pairs, transfer, copy);
+    });
   } else if (bytes >= kLongCopyBytes) {
     for_each_row(pairs, transfer, bytes, CopyLongRow{bytes});
   } else if (transfer.to.prefetch || transfer.from.prefetch) {

@@ -6,6 +6,7 @@
 #include "backends/cpu/kernels/resolve.hpp"
 #include "backends/cpu/kernels/stream.hpp"
 #include "backends/cpu/kernels/stream_rows.hpp"
+#include "backends/cpu/kernels/stream_tuples.hpp"
 #include "spec/dispatch.hpp"
 
 // Built once per instruction set, with STREW_ISA naming it.
@@ -45,6 +46,11 @@ FoldKernels kernels_of(Reducer /*reducer*/, const Reduction& reduction) {
         kernels.scatter_row_stream[0] = StreamRows<Element, Combine, std::int32_t>::run;
         kernels.scatter_row_stream[1] = StreamRows<Element, Combine, std::int64_t>::run;
       }
+      if constexpr (std::is_same_v<Combine, Set> ||
+                    (std::is_arithmetic_v<Element> && sizeof(Element) >= 4)) {
+        kernels.scatter_tuple_stream[0] = StreamTuples<Element, Combine, std::int32_t, false>::run;
+        kernels.scatter_tuple_stream[1] = StreamTuples<Element, Combine, std::int64_t, false>::run;
+      }
     }
     constexpr bool kIsCommon =
         kSums || (std::is_same_v<State, Element> &&
@@ -55,6 +61,10 @@ FoldKernels kernels_of(Reducer /*reducer*/, const Reduction& reduction) {
     if constexpr (std::is_same_v<Combine, Set>) {
       kernels.gather_stream[0] = StreamSteps<Element, Combine, std::int32_t, true>::run;
       kernels.gather_stream[1] = StreamSteps<Element, Combine, std::int64_t, true>::run;
+      kernels.gather_row_stream[0] = GatherRows<std::int32_t>::run<sizeof(Element)>;
+      kernels.gather_row_stream[1] = GatherRows<std::int64_t>::run<sizeof(Element)>;
+      kernels.gather_tuple_stream[0] = StreamTuples<Element, Combine, std::int32_t, true>::run;
+      kernels.gather_tuple_stream[1] = StreamTuples<Element, Combine, std::int64_t, true>::run;
     }
     // Any wider running value is a mean's.
     if constexpr (!std::is_same_v<State, Int128> && sizeof(State) <= 2 * sizeof(Element))

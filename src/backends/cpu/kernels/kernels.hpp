@@ -96,6 +96,8 @@ struct Stream {
   /// Step i then also prefetches `next_target + i * next_stride`, unless that stands still.
   const std::byte* next_target = nullptr;
   std::int64_t next_stride = 0;
+  /// For a gather of rows: those of the target are not in the cache.
+  bool prefetches_target = false;
   /// For single elements, where a round has too few steps for a call of its own.
   StreamRounds rounds = {};
 };
@@ -104,6 +106,35 @@ struct Stream {
 /// as much as the work. It stops at an index that only a policy can place, and returns how many
 /// steps it did, over all rounds.
 using StreamKernel = std::int64_t (*)(const Stream& stream);
+
+/// Consecutive indices of one component.
+struct IndexSpan {
+  const std::byte* data;
+  std::int64_t stride;
+  DType dtype;
+  /// What to add to a negative index.
+  std::int64_t wrap;
+  /// The last start at which the window fits.
+  std::int64_t last;
+  std::int64_t dst_row_stride;
+  /// For `count_plain`: a lower index does not count. Not negative.
+  std::int64_t first = 0;
+};
+
+/// Consecutive steps of one element each, whose 2 or 3 components have one type and one stride.
+/// Step i pairs element i of `values` with the element of `target` that its dst row numbers. The
+/// last component's `dst_row_stride` is 1.
+struct TupleStream {
+  const IndexSpan* components;
+  int depth;
+  std::int64_t count;
+  std::byte* target;
+  std::byte* values;
+  NanRule nan;
+};
+
+/// Runs some leading steps that need no policy, and returns how many.
+using TupleStreamKernel = std::int64_t (*)(const TupleStream& stream);
 
 /// A reducer's functions, on rows. A stateless reduction needs only `apply`, and an exact sum has
 /// only that and `finish`.
@@ -122,20 +153,11 @@ struct FoldKernels {
   StreamKernel gather_stream[2];
   /// The same for wider rows, where the elements have 4 or 8 bytes.
   StreamKernel scatter_row_stream[2];
-};
-
-/// Consecutive indices of one component.
-struct IndexSpan {
-  const std::byte* data;
-  std::int64_t stride;
-  DType dtype;
-  /// What to add to a negative index.
-  std::int64_t wrap;
-  /// The last start at which the window fits.
-  std::int64_t last;
-  std::int64_t dst_row_stride;
-  /// For `count_plain`: a lower index does not count. Not negative.
-  std::int64_t first = 0;
+  /// For rows of up to a line, where the target moves only with the index.
+  StreamKernel gather_row_stream[2];
+  /// The same for tuples: under `set`, or where the elements are real and have 4 or 8 bytes.
+  TupleStreamKernel scatter_tuple_stream[2];
+  TupleStreamKernel gather_tuple_stream[2];
 };
 
 /// The numbers `first`, `first + stride`, ...

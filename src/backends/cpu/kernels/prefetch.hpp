@@ -16,6 +16,13 @@ inline constexpr std::int64_t kMostPairsAhead = kBytesAhead / kLineBytes;
 /// Brings a line to the second-level cache, which can await far more misses than the first.
 STREW_INLINE void prefetch_line(const void* address) { __builtin_prefetch(address, 0, 2); }
 
+/// For what is read in sequence, which the processor fetches from memory by itself, but not to the
+/// first-level cache.
+STREW_INLINE void prefetch_sequence(const std::byte* current) {
+  constexpr std::int64_t kNearBytes = 2048;
+  __builtin_prefetch(current + kNearBytes);
+}
+
 template <std::int64_t Bytes>
 STREW_INLINE void prefetch_bytes(const std::byte* first) {
 #pragma GCC unroll 8

@@ -75,26 +75,23 @@ template <class Row>
 
 // Takes `AtOnce` window rows at each pair, so that its addresses are worked out once for them all.
 // Returns how many window rows it did.
-template <int AtOnce, bool Prefetches, class Step>
+template <int AtOnce, bool Prefetches, bool PicksTo, class Step>
 [[gnu::noinline]] std::int64_t for_each_across_window(const Pairs pairs, const Transfer& transfer,
                                                       const Step step) {
   Rows to = transfer.to;
   Rows from = transfer.from;
   const OuterLoop outer = transfer.outer_window;
-  // The side with the longer window rows is the one that is picked from.
-  const bool picks_to = magnitude(outer.to_stride) > magnitude(outer.from_stride);
-  const std::int64_t picked_stride = picks_to ? outer.to_stride : outer.from_stride;
+  const std::int64_t picked_stride = PicksTo ? outer.to_stride : outer.from_stride;
   const std::int64_t ahead = picked_stride * rounds_ahead(picked_stride);
   std::int64_t done = 0;
   for (; done + AtOnce <= outer.count; done += AtOnce) {
     for (std::int64_t i = 0; i < pairs.count; ++i) {
       std::byte* to_row = to.base + pairs.to[i] * to.unit;
       const std::byte* from_row = from.base + pairs.from[i] * from.unit;
-      const std::byte* later = (picks_to ? to_row : from_row) + ahead;
 #pragma GCC unroll 4
-      for (int j = 0; j < AtOnce; ++j) {
-        if (Prefetches) prefetch_line(later + j * picked_stride);
-        step(to_row + j * outer.to_stride, from_row + j * outer.from_stride);
+      for (int j = 0; j < AtOnce; ++j, to_row += outer.to_stride, from_row += outer.from_stride) {
+        if (Prefetches) prefetch_line((PicksTo ? to_row : from_row) + ahead);
+        step(to_row, from_row);
       }
     }
     to.base += AtOnce * outer.to_stride;
@@ -140,12 +137,17 @@ STREW_INLINE void for_each_short_row(const Pairs& pairs, const Transfer& transfe
   const OuterLoop& outer = transfer.outer_window;
   std::int64_t done = 0;
   if (outer.count >= 4) {
+    const std::int64_t to_bytes = magnitude(outer.to_stride);
+    const std::int64_t from_bytes = magnitude(outer.from_stride);
     // Window rows that share lines are read in sequence, which the processor foresees by itself.
-    const bool share_lines =
-        outer.count >= 64 &&
-        (magnitude(outer.to_stride) | magnitude(outer.from_stride)) < kLineBytes / 2;
-    done = share_lines ? for_each_across_window<16, false>(pairs, transfer, step)
-                       : for_each_across_window<4, true>(pairs, transfer, step);
+    // Of longer ones, the longest are those that the steps pick from.
+    if (outer.count >= 64 && (to_bytes | from_bytes) < kLineBytes / 2) {
+      done = for_each_across_window<16, false, false>(pairs, transfer, step);
+    } else if (to_bytes > from_bytes) {
+      done = for_each_across_window<4, true, true>(pairs, transfer, step);
+    } else {
+      done = for_each_across_window<4, true, false>(pairs, transfer, step);
+    }
   }
   for (Rows to = transfer.to, from = transfer.from; done < outer.count; ++done) {
     to.base = transfer.to.base + done * outer.to_stride;

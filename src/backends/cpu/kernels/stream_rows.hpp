@@ -16,8 +16,6 @@ class StreamRows {
 
  private:
   using Row = typename Apply<Element, Element, Combine>::Contiguous;
-  // The processor fetches such a stream from memory by itself, but not to the first-level cache.
-  static constexpr std::int64_t kNearBytes = 2048;
 
   template <int Width>
   [[gnu::noinline]] static std::int64_t all_steps(const Stream& given) {
@@ -33,14 +31,63 @@ class StreamRows {
         continue;
       }
       if constexpr (Width != kAnyWidth)
-        __builtin_prefetch(s.indices + i * sizeof(Index) + kNearBytes);
+        prefetch_sequence(s.indices + i * sizeof(Index));
       row.combine_into(target + static_cast<std::int64_t>(start) * s.index_stride, values,
                        [values](std::int64_t column) __attribute__((always_inline)) {
-                         __builtin_prefetch(values + column * sizeof(Element) + kNearBytes);
+                         prefetch_sequence(values + column * sizeof(Element));
                        });
     }
     return s.count;
   }
+};
+
+/// The `StreamKernel`s that gather contiguous rows of up to a line. They stop at a skipped index.
+template <class Index>
+class GatherRows {
+ public:
+  template <std::int64_t ElementBytes>
+  static std::int64_t run(const Stream& stream) {
+    return with_short_copy(stream.width * ElementBytes, [&](auto copy) {
+      return stream.prefetches_target ? all_steps<true>(stream, copy)
+                                      : all_steps<false>(stream, copy);
+    });
+  }
+
+ private:
+  template <bool Prefetches, class Copy>
+  [[gnu::noinline]] static std::int64_t all_steps(const Stream& given, const Copy copy) {
+    const Stream s = given;
+    const auto index_at = [&s](std::int64_t i) {
+      return load<Number, Index, 1>(s.indices + i * sizeof(Index));
+    };
+    const auto row_at = [&s](Number start) {
+      return s.target + static_cast<std::int64_t>(start * s.index_stride);
+    };
+    const std::int64_t end = Prefetches ? s.count - kRowsAhead : s.count;
+    std::byte* values = s.values;
+    std::int64_t i = 0;
+#pragma GCC unroll 4
+    for (; i < end; ++i, values += s.value_stride) {
+      if (Prefetches) copy.prefetch(row_at(index_at(i + kRowsAhead)));
+      Number start = index_at(i);
+      if (start >= s.starts) [[unlikely]] {
+        start = from_end(start, given.wrap);
+        if (start >= s.starts) return i;
+      }
+      copy(values, row_at(start));
+    }
+    if constexpr (Prefetches) {
+      Stream rest = given;
+      rest.indices += i * sizeof(Index);
+      rest.values = values;
+      rest.count -= i;
+      i += all_steps<false>(rest, copy);
+    }
+    return i;
+  }
+
+  // A row may lie on two lines.
+  static constexpr std::int64_t kRowsAhead = kMostPairsAhead / 2;
 };
 
 }  // namespace strew::cpu::STREW_ISA

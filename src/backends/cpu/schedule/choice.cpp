@@ -38,6 +38,9 @@ bool can_use(const CallTraits& call, Strategy strategy) {
 // threads that pick among the same pages of the values each end up reading them all.
 bool stays_serial(const CallTraits& call) {
   if (call.threads > kMostScanners) return call.window < kLineBytes / 2 && call.reach <= call.cache;
+  // Each scanning thread would read all of every tuple, which pays only for a colder target.
+  if (call.problem.components.size() > 1 && call.window <= 8 && call.reach <= call.shared_cache / 4)
+    return true;
   return call.target_is_near() && call.window * call.threads <= 8 * kLineBytes;
 }
 

@@ -157,26 +157,49 @@ class Planner {
     return (repeats ? nest_.dst_rows.count : call_.steps) * call_.window >= call_.shared_cache / 2;
   }
 
+  // Whether the elements have the stream kernels that not every type has.
+  [[nodiscard]] bool has_all_streams() const {
+    return (call_.element == 4 || call_.element == 8) &&
+           (nest_.reduction.op == Op::set || !kComplex.contains(nest_.reduction.element));
+  }
+
   [[nodiscard]] bool can_stream_rows() const {
-    const bool has_kernel =
-        problem_.direction == Direction::scatter && (call_.element == 4 || call_.element == 8) &&
-        (nest_.reduction.op == Op::set || !kComplex.contains(nest_.reduction.element));
-    return has_kernel && schedule_.contiguous_rows && call_.target_is_near() &&
-           !schedule_.bypasses_cache;
+    if (!schedule_.contiguous_rows) return false;
+    if (problem_.direction == Direction::scatter)
+      return has_all_streams() && call_.target_is_near() && !schedule_.bypasses_cache;
+    // Only whole lines can be written past the cache.
+    return call_.row <= kLineBytes - (schedule_.bypasses_cache ? 1 : 0) &&
+           nest_.steps.back().dst_row_stride == 0;
+  }
+
+  [[nodiscard]] bool can_stream_tuples() const {
+    const StepAxis& inner = nest_.steps.back();
+    const auto& components = problem_.components;
+    for (int c = 1; c < components.size(); ++c) {
+      if (components[c].rule.dtype != components[0].rule.dtype ||
+          inner.index_strides[c] != inner.index_strides[0])
+        return false;
+    }
+    const bool is_dense = nest_.dst_rows.unit == call_.element &&
+                          nest_.dst_row_strides.back() == 1 && inner.dst_row_stride == 0 &&
+                          inner.src_row_stride * nest_.src_rows.unit == call_.element;
+    return components.size() <= 3 && nest_.row.extent == 1 && is_dense &&
+           inner.extent >= kShortestStream && (nest_.reduction.op == Op::set || has_all_streams());
   }
 
   [[nodiscard]] bool can_stream() const {
-    if (!call_.stateless || !problem_.has_plain_updates()) return false;
-    if (problem_.components.size() != 1) return false;
-    const StepAxis& inner = nest_.steps.back();
+    if (!call_.stateless || !problem_.has_plain_updates() || problem_.components.empty() ||
+        (call_.outer_size > 1 && !call_.outer_window_is_coarse()) ||
+        call_.elements_wait_for_memory())
+      return false;
     const DType index = problem_.components[0].rule.dtype;
-    const bool has_rounds = nest_.row.extent == 1 && nest_.steps.size() > 1 &&
-                            nest_.steps[nest_.steps.size() - 2].extent >= kFewestRounds;
-    return (index == DType::int32 || index == DType::int64) &&
-           inner.index_strides[0] == size_of(index) &&
-           (inner.extent >= kShortestStream || has_rounds) &&
-           (call_.outer_size == 1 || call_.outer_window_is_coarse()) &&
-           (nest_.row.extent == 1 ? !call_.elements_wait_for_memory() : can_stream_rows());
+    if (index != DType::int32 && index != DType::int64) return false;
+    if (problem_.components.size() > 1) return can_stream_tuples();
+    const StepAxis& inner = nest_.steps.back();
+    if (inner.index_strides[0] != size_of(index)) return false;
+    if (nest_.row.extent > 1) return inner.extent >= kShortestStream && can_stream_rows();
+    return inner.extent >= kShortestStream ||
+           (nest_.steps.size() > 1 && nest_.steps[nest_.steps.size() - 2].extent >= kFewestRounds);
   }
 
   void shape_tile(Strategy strategy) {

@@ -2,94 +2,12 @@
 
 #include "backends/cpu/pipeline/apply_block.hpp"
 #include "backends/cpu/pipeline/steps.hpp"
+#include "backends/cpu/pipeline/stream.hpp"
 
 // Cuts the work along an axis whose parts share no destination, so that each part is a plain loop.
 
 namespace strew::cpu {
 namespace {
-
-// `Stream::skips`, from what the rule does with the two extremes.
-unsigned skipped_sides(const AxisRule& rule) {
-  const auto skips = [&rule](Int128 value) {
-    const IndexOutcome outcome = place({value, true}, 0, rule).outcome;
-    return outcome == IndexOutcome::skipped || outcome == IndexOutcome::padding ? 1U : 0U;
-  };
-  return skips(INT64_MAX) | skips(INT64_MIN) << 1U;
-}
-
-// Has the stream prefetch the target of the next batch entry or window row, if its steps will touch
-// most of that.
-void aim_at_next_entry(const LoopNest& nest, Stream& stream) {
-  if ((nest.steps.size() < 2 && nest.outer_window.empty()) || stream.width > 1 ||
-      stream.target_stride != 0 || stream.index_stride < 0)
-    return;
-  const std::int64_t stride =
-      ceil_div(static_cast<std::int64_t>(stream.starts) * stream.index_stride, stream.count);
-  if (stride > kLineBytes / 8) return;
-  stream.next_target =
-      stream.target + (nest.steps.size() < 2 ? nest.outer_window.back().target_stride
-                                             : round_axis(nest).dst_row_stride * nest.dst_rows.unit);
-  stream.next_stride = stride;
-}
-
-// Returns the steps done.
-std::int64_t run_rounds(StreamKernel kernel, Stream stream, const StreamRounds& rounds) {
-  if (stream.count < kShortestStream) {
-    stream.rounds = rounds;
-    return kernel(stream);
-  }
-  for (std::int64_t round = 0; round < rounds.count; ++round) {
-    const std::int64_t done = kernel(stream);
-    if (done < stream.count) return round * stream.count + done;
-    stream.indices += rounds.indices_stride;
-    stream.target += rounds.target_stride;
-    stream.values += rounds.values_stride;
-    if (stream.next_stride != 0) stream.next_target += rounds.target_stride;
-  }
-  return rounds.count * stream.count;
-}
-
-StreamRounds rounds_of(const LoopNest& nest, const Stretch& stretch) {
-  if (stretch.rounds == 1) return {};
-  const StepAxis& axis = round_axis(nest);
-  return {stretch.rounds, axis.index_strides[0], axis.dst_row_stride * nest.dst_rows.unit,
-          axis.src_row_stride * nest.src_rows.unit};
-}
-
-StreamKernel stream_kernel(const RunContext& context) {
-  const int wide_index = context.problem.components[0].rule.dtype == DType::int64 ? 1 : 0;
-  if (context.problem.direction == Direction::gather) return context.fold.gather_stream[wide_index];
-  return (context.nest.row.extent > 1 ? context.fold.scatter_row_stream
-                                      : context.fold.scatter_stream)[wide_index];
-}
-
-std::int64_t stream_stretch(const RunContext& context, const WindowPart& outer,
-                            const Stretch& stretch) {
-  const IndexSpan& index = stretch.components[0];
-  const StreamKernel kernel = stream_kernel(context);
-  auto outside = context.problem.fill;
-  std::int64_t done = 0;
-  for_each_window_row(context, outer, [&](std::int64_t, const Rows& target, const Rows& values) {
-    Stream stream{.indices = index.data,
-                  .count = stretch.count,
-                  .starts = static_cast<std::uint64_t>(index.last + 1),
-                  .target = target.base + stretch.dst_rows.first * target.unit,
-                  .index_stride = index.dst_row_stride * target.unit,
-                  .target_stride = stretch.dst_rows.stride * target.unit,
-                  .values = values.base + stretch.src_rows.first * values.unit,
-                  .value_stride = stretch.src_rows.stride * values.unit,
-                  .width = outer.columns.size(),
-                  .nan = context.nest.reduction.nan,
-                  .wrap = index.wrap,
-                  .skips = skipped_sides(context.problem.components[0].rule),
-                  .outside = outside.data(),
-                  .prefetches = context.schedule.prefetch_stream};
-    aim_at_next_entry(context.nest, stream);
-    done = run_rounds(kernel, stream, rounds_of(context.nest, stretch));
-  });
-  context.count(&Counters::elements, done);
-  return done;
-}
 
 void gather_block(const RunContext& context, const WindowPart& window, const Block& block,
                   bool fills) {
