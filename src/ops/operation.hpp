@@ -16,7 +16,7 @@ namespace strew::ops {
 
 /// A request without its tensors. `strew._operation.Operation` is the same in Python.
 struct Operation {
-  /// One element, whose dtype will be that of `x`.
+  /// One element, whose dtype will be that of the result.
   using Element = std::array<std::byte, 16>;
 
   /// Lacks its tensors, its key and its scalars.
@@ -62,8 +62,5 @@ Dims result_shape(const Operation& operation, const Tensors& tensors);
 /// `expand`. If this throws, `outs` may be partly written. `outs[0]` may be `x`.
 void run(const Operation& operation, const Tensors& tensors, std::span<const MutableView> outs,
          FunctionRef<void(Request&)> execute);
-
-/// A tensor at an address that no real one has, as the output of a program that will not write it.
-MutableView nowhere(DType dtype, const Dims& shape, Device device = {});
 
 }  // namespace strew::ops

@@ -12,6 +12,9 @@
 // Built once per instruction set, with STREW_ISA naming it.
 
 namespace strew::cpu::STREW_ISA {
+
+extern const SegmentKernels kSegmentKernels;
+
 namespace {
 
 template <class To, class From>
@@ -47,10 +50,8 @@ FoldKernels kernels_of(Reducer /*reducer*/, const Reduction& reduction) {
         kernels.scatter_row_stream[1] = StreamRows<Element, Combine, std::int64_t>::run;
       }
       if constexpr (std::is_same_v<Combine, Set> ||
-                    (std::is_arithmetic_v<Element> && sizeof(Element) >= 4)) {
-        kernels.scatter_tuple_stream[0] = StreamTuples<Element, Combine, std::int32_t, false>::run;
-        kernels.scatter_tuple_stream[1] = StreamTuples<Element, Combine, std::int64_t, false>::run;
-      }
+                    (std::is_arithmetic_v<Element> && sizeof(Element) >= 4))
+        kernels.scatter_tuple_stream = StreamTuples<Element, Combine, false>::run;
     }
     constexpr bool kIsCommon =
         kSums || (std::is_same_v<State, Element> &&
@@ -63,8 +64,7 @@ FoldKernels kernels_of(Reducer /*reducer*/, const Reduction& reduction) {
       kernels.gather_stream[1] = StreamSteps<Element, Combine, std::int64_t, true>::run;
       kernels.gather_row_stream[0] = GatherRows<std::int32_t>::run<sizeof(Element)>;
       kernels.gather_row_stream[1] = GatherRows<std::int64_t>::run<sizeof(Element)>;
-      kernels.gather_tuple_stream[0] = StreamTuples<Element, Combine, std::int32_t, true>::run;
-      kernels.gather_tuple_stream[1] = StreamTuples<Element, Combine, std::int64_t, true>::run;
+      kernels.gather_tuple_stream = StreamTuples<Element, Combine, true>::run;
     }
     // Any wider running value is a mean's.
     if constexpr (!std::is_same_v<State, Int128> && sizeof(State) <= 2 * sizeof(Element))
@@ -95,6 +95,7 @@ const Kernels kKernels{fold_kernels,
                        resolve,
                        count_plain,
                        keep,
-                       {largest<std::int32_t>, largest<std::int64_t>}};
+                       {largest<std::int32_t>, largest<std::int64_t>},
+                       &kSegmentKernels};
 
 }  // namespace strew::cpu::STREW_ISA

@@ -14,6 +14,7 @@
 namespace strew::cpu {
 
 class OverflowSums;
+struct SegmentKernels;
 
 /// Row `from[i]` goes to row `to[i]`, for i = 0, 1, 2, ...
 struct Pairs {
@@ -121,9 +122,8 @@ struct IndexSpan {
   std::int64_t first = 0;
 };
 
-/// Consecutive steps of one element each, whose 2 or 3 components have one type and one stride.
-/// Step i pairs element i of `values` with the element of `target` that its dst row numbers. The
-/// last component's `dst_row_stride` is 1.
+/// Consecutive steps of one element each, with several components. Step i pairs element i of
+/// `values` with the element of `target` that its dst row numbers.
 struct TupleStream {
   const IndexSpan* components;
   int depth;
@@ -131,9 +131,11 @@ struct TupleStream {
   std::byte* target;
   std::byte* values;
   NanRule nan;
+  bool prefetches_target;
 };
 
-/// Runs some leading steps that need no policy, and returns how many.
+/// Runs some leading steps that need no policy, and returns how many: none if it has no loop for
+/// the type and layout of the indices.
 using TupleStreamKernel = std::int64_t (*)(const TupleStream& stream);
 
 /// A reducer's functions, on rows. A stateless reduction needs only `apply`, and an exact sum has
@@ -155,9 +157,9 @@ struct FoldKernels {
   StreamKernel scatter_row_stream[2];
   /// For rows of up to a line, where the target moves only with the index.
   StreamKernel gather_row_stream[2];
-  /// The same for tuples: under `set`, or where the elements are real and have 4 or 8 bytes.
-  TupleStreamKernel scatter_tuple_stream[2];
-  TupleStreamKernel gather_tuple_stream[2];
+  /// For tuples: under `set`, and the scatter also for reals of 4 or 8 bytes.
+  TupleStreamKernel scatter_tuple_stream;
+  TupleStreamKernel gather_tuple_stream;
 };
 
 /// The numbers `first`, `first + stride`, ...
@@ -197,6 +199,8 @@ struct Kernels {
 
   /// The largest of some contiguous int32 or int64 indices, or -1 if that is larger.
   std::int64_t (*largest[2])(const std::byte* indices, std::int64_t count);
+
+  const SegmentKernels* segments;
 };
 
 namespace baseline {

@@ -138,16 +138,32 @@ inline std::int64_t count_plain(const IndexSpan& component, std::int64_t count) 
       component.dtype, [&]<class Index>(Index) { return count_plain_as<Index>(component, count); });
 }
 
+// `count` is at least `kNumbers`.
+template <class Reader>
+bool resolve_tuples_if_plain(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
+                             const IndexSpan* components) {
+  const Reader tuples(components);
+  const Numbers first = first_lanes(ramp);
+  const auto ramp_stride = static_cast<Number>(ramp.stride);
+  const std::int64_t last = count - kNumbers;
+  Numbers odd_lanes{};
+  Numbers ramp_lanes = first;
+  for (std::int64_t i = 0; i < last; i += kNumbers, ramp_lanes += ramp_stride * kNumbers) {
+    tuples.template prefetch<kNumbers>(i);
+    write_at(dst_rows + i, ramp_lanes + tuples.read(i, odd_lanes));
+  }
+  // The last vector may repeat some steps.
+  write_at(dst_rows + last, first + ramp_stride * last + tuples.read(last, odd_lanes));
+  return !any_sign(odd_lanes);
+}
+
 // Writes the dst rows as if every index were a start in range, and returns whether that is so.
 inline bool resolve_if_plain(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
                              const IndexSpan* components, int depth) {
-  if (depth > 1 && count >= kNumbers) {
-    const TupleResolver packed =
-        components[0].dtype == DType::int32
-            ? packed_resolver<std::int32_t>(components, depth, DType::int32)
-            : packed_resolver<std::int64_t>(components, depth, DType::int64);
-    if (packed != nullptr) return packed(dst_rows, count, ramp, components);
-  }
+  decltype(&resolve_tuples_if_plain<TupleReader<std::int64_t, 2, true>>) in_lanes = nullptr;
+  with_tuple_reader(components, depth,
+                    [&]<class Reader>() { in_lanes = resolve_tuples_if_plain<Reader>; });
+  if (in_lanes != nullptr && count >= kNumbers) return in_lanes(dst_rows, count, ramp, components);
   bool plain = depth > 0;
   for (int c = 0; plain && c < depth; ++c) {
     plain = with_index_type(components[c].dtype, [&]<class Index>(Index) {

@@ -30,8 +30,7 @@ class StreamRows {
         if (skips(given, start) == 0) return i;
         continue;
       }
-      if constexpr (Width != kAnyWidth)
-        prefetch_sequence(s.indices + i * sizeof(Index));
+      if constexpr (Width != kAnyWidth) prefetch_sequence(s.indices + i * sizeof(Index));
       row.combine_into(target + static_cast<std::int64_t>(start) * s.index_stride, values,
                        [values](std::int64_t column) __attribute__((always_inline)) {
                          prefetch_sequence(values + column * sizeof(Element));

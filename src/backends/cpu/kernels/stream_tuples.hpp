@@ -1,66 +1,83 @@
 #pragma once
 
-#include "backends/cpu/kernels/numbers.hpp"
+#include "backends/cpu/kernels/tuples.hpp"
 #include "spec/arithmetic.hpp"
 
 namespace strew::cpu::STREW_ISA {
 
-/// The `TupleStreamKernel`s. As in `StreamSteps`, a group's indices are read before its first store.
-template <class Element, class Combine, class Index, bool Gathers>
+/// The `TupleStreamKernel`s. They resolve tuples in SIMD lanes some groups ahead of the one that
+/// they apply, and so know in time which elements to prefetch.
+template <class Element, class Combine, bool Gathers>
 class StreamTuples {
  public:
   static std::int64_t run(const TupleStream& stream) {
-    return stream.depth == 2 ? all_steps<2>(stream) : all_steps<3>(stream);
+    // Only the commonest ops repay a loop for each kind of tuple.
+    constexpr bool kIsCommon = std::is_same_v<Combine, Set> || std::is_same_v<Combine, Add>;
+    std::int64_t done = 0;
+    with_tuple_reader(stream.components, stream.depth, [&]<class Reader>() {
+      if constexpr (kIsCommon || (Reader::kDepth == 2 && Reader::kIsPacked))
+        done = all_steps<Reader>(stream);
+    });
+    return done;
   }
 
  private:
   using Value = Computed<Element>;
   static constexpr std::int64_t kSize = sizeof(Element);
-  static constexpr int kGroup = 8;
+  static constexpr std::int64_t kGroup = 8;
+  static constexpr std::int64_t kAhead = 8 * kGroup;
+  static constexpr std::size_t kRing = 2 * kAhead;
 
-  template <int Depth>
-  [[gnu::noinline]] static std::int64_t all_steps(const TupleStream& stream) {
-    const auto combine = make_combine<Combine>(stream.nan);
-    const std::byte* indices[Depth];
-    Number starts[Depth];
-    Number strides[Depth];
-#pragma GCC unroll 3
-    for (int c = 0; c < Depth; ++c) {
-      indices[c] = stream.components[c].data;
-      starts[c] = stream.components[c].last + 1;
-      strides[c] = c + 1 < Depth ? stream.components[c].dst_row_stride : 1;
-    }
-    const std::int64_t tuple_stride = stream.components[0].stride;
-    std::byte* const target = stream.target;
-    std::byte* values = stream.values;
-    std::byte* const end = values + stream.count / kGroup * kGroup * kSize;
-    for (std::int64_t offset = 0; values != end; values += kGroup * kSize) {
-      prefetch_sequence(values);
-      // Each component takes a different line, in case their indices lie side by side.
-#pragma GCC unroll 3
-      for (int c = 0; c < Depth; ++c) prefetch_sequence(indices[c] + offset + c * kLineBytes);
-      Number dst_rows[kGroup];
+  template <class Reader>
+  [[gnu::noinline]] static std::int64_t all_steps(const TupleStream& given) {
+    const TupleStream s = given;
+    const Reader tuples(s.components);
+    const auto combine = make_combine<Combine>(s.nan);
+    alignas(64) std::int64_t ring[kRing];
+    const auto dst_rows = [&ring](std::int64_t step) {
+      return ring + static_cast<std::size_t>(step) % kRing;
+    };
+    std::int64_t done = 0;
+    std::int64_t resolved = 0;
+    for (; resolved + kGroup <= s.count; resolved += kGroup) {
+      tuples.template prefetch<kGroup>(resolved);
+      Numbers odd_lanes{};
+#pragma GCC unroll 4
+      for (int j = 0; j < kGroup; j += kNumbers)
+        write_at(dst_rows(resolved) + j, tuples.read(resolved + j, odd_lanes));
+      if (any_sign(odd_lanes)) [[unlikely]]
+        break;
+      if (resolved < kAhead) [[unlikely]]
+        continue;
+      if (s.prefetches_target) {
+        const std::int64_t* later = dst_rows(resolved - kGroup);
 #pragma GCC unroll 8
-      for (int j = 0; j < kGroup; ++j, offset += tuple_stride) {
-        dst_rows[j] = 0;
-#pragma GCC unroll 3
-        for (int c = 0; c < Depth; ++c) {
-          const Number start = load<Number, Index, 1>(indices[c] + offset);
-          if (start >= starts[c]) [[unlikely]]
-            return (values - stream.values) / kSize;
-          dst_rows[j] += start * strides[c];
-        }
+        for (int j = 0; j < kGroup; ++j) prefetch_line(s.target + later[j] * kSize);
       }
-#pragma GCC unroll 8
-      for (int j = 0; j < kGroup; ++j) {
-        std::byte* element = target + static_cast<std::int64_t>(dst_rows[j]) * kSize;
-        std::byte* value = values + j * kSize;
-        std::byte* to = Gathers ? value : element;
-        store<Value, Element, 1>(to, combine(load<Value, Element, 1>(to),
-                                             load<Value, Element, 1>(Gathers ? element : value)));
-      }
+      apply_group(s, dst_rows(done), s.values + done * kSize, combine);
+      done += kGroup;
     }
-    return (values - stream.values) / kSize;
+    for (; done < resolved; ++done) apply(s, *dst_rows(done), s.values + done * kSize, combine);
+    return done;
+  }
+
+  // As in `StreamSteps`, a group's dst rows are all read before its first store.
+  STREW_INLINE static void apply_group(const TupleStream& s, const std::int64_t* dst_rows,
+                                       std::byte* values, const Combine& combine) {
+    prefetch_sequence(values);
+    std::int64_t rows[kGroup];
+#pragma GCC unroll 8
+    for (int j = 0; j < kGroup; ++j) rows[j] = dst_rows[j];
+#pragma GCC unroll 8
+    for (int j = 0; j < kGroup; ++j) apply(s, rows[j], values + j * kSize, combine);
+  }
+
+  STREW_INLINE static void apply(const TupleStream& s, std::int64_t dst_row, std::byte* value,
+                                 const Combine& combine) {
+    std::byte* element = s.target + dst_row * kSize;
+    std::byte* to = Gathers ? value : element;
+    store<Value, Element, 1>(to, combine(load<Value, Element, 1>(to),
+                                         load<Value, Element, 1>(Gathers ? element : value)));
   }
 };
 

@@ -17,51 +17,59 @@ STREW_INLINE Numbers small_product(Numbers a, Numbers b) {
 #endif
 }
 
-/// Resolves tuples of `Depth` indices that lie one after another, as in an array [steps, Depth].
-template <class Index, int Depth>
-class PackedTuples {
+/// Reads `kNumbers` index tuples at a time. They are *packed*, as in an array [steps, Depth], or
+/// else each component has a contiguous array.
+template <class Index, int Depth, bool Packed>
+class TupleReader {
  public:
-  /// Writes the dst rows as if every index were a start in range, and returns whether that is so.
-  /// `count` is at least `kNumbers`.
-  static bool resolve_if_plain(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
-                               const IndexSpan* components) {
-    Numbers lasts[Depth];
-    Numbers strides[Depth];
-    for (int c = 0; c < Depth; ++c) {
-      lasts[c] = splat<kNumbers>(static_cast<Number>(components[c].last));
-      strides[c] = splat<kNumbers>(static_cast<Number>(components[c].dst_row_stride));
-    }
-    const std::byte* const data = components[0].data;
-    Numbers odd_lanes{};
-    const auto resolve_lanes = [&](std::int64_t i, Numbers rows) __attribute__((always_inline)) {
-      const std::byte* tuples = data + i * kTupleBytes;
+  static constexpr int kDepth = Depth;
+  static constexpr bool kIsPacked = Packed;
+
+  STREW_INLINE explicit TupleReader(const IndexSpan* components) {
 #pragma GCC unroll 4
-      for (std::int64_t byte = 0; byte < kNumbers * kTupleBytes; byte += kLineBytes)
-        prefetch_line(tuples + byte + kBytesAhead);
-      [&]<int... C>(std::integer_sequence<int, C...>) __attribute__((always_inline)) {
-        const Numbers starts[] = {component<C>(tuples)...};
-        odd_lanes |= ((starts[C] | (lasts[C] - starts[C])) | ...);
-        write_at(dst_rows + i, (rows + ... + small_product(starts[C], strides[C])));
-      }(std::make_integer_sequence<int, Depth>{});
-    };
-    const Numbers ramp_start = first_lanes(ramp);
-    const auto ramp_stride = static_cast<Number>(ramp.stride);
-    const std::int64_t last = count - kNumbers;
-    Numbers ramp_lanes = ramp_start;
-    for (std::int64_t i = 0; i < last; i += kNumbers, ramp_lanes += ramp_stride * kNumbers)
-      resolve_lanes(i, ramp_lanes);
-    resolve_lanes(last, ramp_start + ramp_stride * last);  // may repeat some steps
-    return !any_sign(odd_lanes);
+    for (int c = 0; c < Depth; ++c) {
+      data_[c] = components[Packed ? 0 : c].data;
+      lasts_[c] = splat<kNumbers>(static_cast<Number>(components[c].last));
+      strides_[c] = splat<kNumbers>(static_cast<Number>(components[c].dst_row_stride));
+    }
+  }
+
+  /// What the tuples from `step` on add to their dst rows, if every index is a start in range. One
+  /// that is not sets a sign bit in `odd_lanes`.
+  STREW_INLINE Numbers read(std::int64_t step, Numbers& odd_lanes) const {
+    return read(step, odd_lanes, std::make_integer_sequence<int, Depth>{});
+  }
+
+  /// To be called every `Steps` steps.
+  template <int Steps>
+  STREW_INLINE void prefetch(std::int64_t step) const {
+#pragma GCC unroll 4
+    for (int c = 0; c < (Packed ? 1 : Depth); ++c) {
+#pragma GCC unroll 4
+      for (std::int64_t byte = 0; byte < Steps * kStride; byte += kLineBytes)
+        prefetch_sequence(data_[c] + step * kStride + byte);
+    }
   }
 
  private:
   static constexpr std::int64_t kTupleBytes = Depth * sizeof(Index);
+  static constexpr std::int64_t kStride = Packed ? kTupleBytes : sizeof(Index);
 
-  // Component `C` of `kNumbers` tuples, picked from the `Depth` vectors that they fill. A negative
-  // int32 may come out as a large start, which is as far out of range.
+  template <int... C>
+  STREW_INLINE Numbers read(std::int64_t step, Numbers& odd_lanes,
+                            std::integer_sequence<int, C...> /*components*/) const {
+    const Numbers starts[] = {component<C>(data_[Packed ? 0 : C] + step * kStride)...};
+    odd_lanes |= ((starts[C] | (lasts_[C] - starts[C])) | ...);
+    return (small_product(starts[C], strides_[C]) + ...);
+  }
+
+  // Component `C` of `kNumbers` tuples. Packed ones fill `Depth` vectors, to be picked from. A
+  // negative int32 may come out as a large start, which is as far out of range.
   template <int C>
   STREW_INLINE static Numbers component(const std::byte* tuples) {
-    if constexpr (kTupleBytes == sizeof(Number)) {
+    if constexpr (!Packed) {
+      return load<Number, Index, kNumbers>(tuples);
+    } else if constexpr (kTupleBytes == sizeof(Number)) {
       const auto pairs = read_as<Numbers>(tuples);
       return C == 0 ? pairs & UINT32_MAX : pairs >> 32U;
     } else {
@@ -86,24 +94,42 @@ class PackedTuples {
     if (position / kNumbers == vector) return kNumbers + position % kNumbers;
     return vector == 1 ? position : lane;
   }
+
+  Numbers lasts_[Depth];
+  Numbers strides_[Depth];
+  const std::byte* data_[Depth];
 };
 
-using TupleResolver = bool (*)(std::int64_t*, std::int64_t, Ramp, const IndexSpan*);
-
-// Null unless the components are packed, and their starts and strides below 2^31.
-template <class Index>
-TupleResolver packed_resolver(const IndexSpan* components, int depth, DType dtype) {
+template <class Index, class Visit>
+STREW_INLINE void with_tuple_reader_of(const IndexSpan* components, int depth, DType dtype,
+                                       Visit visit) {
   constexpr std::int64_t kSize = sizeof(Index);
+  bool packed = true;
+  bool separate = true;
   for (int c = 0; c < depth; ++c) {
     const IndexSpan& span = components[c];
-    if (span.dtype != dtype || span.stride != depth * kSize ||
-        span.data != components[0].data + c * kSize ||
-        static_cast<Number>(span.last | span.dst_row_stride) > INT32_MAX)
-      return nullptr;
+    if (span.dtype != dtype || static_cast<Number>(span.last | span.dst_row_stride) > INT32_MAX)
+      return;
+    packed = packed && span.stride == depth * kSize && span.data == components[0].data + c * kSize;
+    separate = separate && span.stride == kSize;
   }
-  if (depth == 2) return PackedTuples<Index, 2>::resolve_if_plain;
-  if (depth == 3) return PackedTuples<Index, 3>::resolve_if_plain;
-  return depth == 4 ? PackedTuples<Index, 4>::resolve_if_plain : nullptr;
+  if (packed && depth == 2) visit.template operator()<TupleReader<Index, 2, true>>();
+  if (packed && depth == 3) visit.template operator()<TupleReader<Index, 3, true>>();
+  if (packed && depth == 4) visit.template operator()<TupleReader<Index, 4, true>>();
+  if (separate && depth == 2) visit.template operator()<TupleReader<Index, 2, false>>();
+  if (separate && depth == 3) visit.template operator()<TupleReader<Index, 3, false>>();
+}
+
+/// Calls `visit<Reader>()` if some `TupleReader` suits the components. They must be all int32 or
+/// all int64, with starts and strides from 0 up to 2^31.
+template <class Visit>
+STREW_INLINE void with_tuple_reader(const IndexSpan* components, int depth, Visit visit) {
+  if (depth < 2) return;
+  if (components[0].dtype == DType::int32) {
+    with_tuple_reader_of<std::int32_t>(components, depth, DType::int32, visit);
+  } else {
+    with_tuple_reader_of<std::int64_t>(components, depth, DType::int64, visit);
+  }
 }
 
 }  // namespace strew::cpu::STREW_ISA

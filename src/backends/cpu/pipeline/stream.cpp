@@ -21,9 +21,9 @@ void aim_at_next_entry(const LoopNest& nest, Stream& stream) {
   const std::int64_t stride =
       ceil_div(static_cast<std::int64_t>(stream.starts) * stream.index_stride, stream.count);
   if (stride > kLineBytes / 8) return;
-  stream.next_target =
-      stream.target + (nest.steps.size() < 2 ? nest.outer_window.back().target_stride
-                                             : round_axis(nest).dst_row_stride * nest.dst_rows.unit);
+  stream.next_target = stream.target + (nest.steps.size() < 2
+                                            ? nest.outer_window.back().target_stride
+                                            : round_axis(nest).dst_row_stride * nest.dst_rows.unit);
   stream.next_stride = stride;
 }
 
@@ -53,9 +53,6 @@ StreamRounds rounds_of(const LoopNest& nest, const Stretch& stretch) {
 
 bool gathers(const RunContext& context) { return context.problem.direction == Direction::gather; }
 
-// Which of a pair of kernels reads this type.
-int kernel_number(const IndexSpan& index) { return index.dtype == DType::int64 ? 1 : 0; }
-
 std::int64_t stream_indices(const RunContext& context, const Stretch& stretch, const Rows& target,
                             const Rows& values, std::int64_t width) {
   const FoldKernels& fold = context.fold;
@@ -82,17 +79,22 @@ std::int64_t stream_indices(const RunContext& context, const Stretch& stretch, c
                 .prefetches_target = context.schedule.prefetch_target};
   aim_at_next_entry(context.nest, stream);
   const bool has_rounds = context.nest.row.extent == 1;
-  return run_rounds(kernels[kernel_number(index)], stream,
+  return run_rounds(kernels[index.dtype == DType::int64 ? 1 : 0], stream,
                     has_rounds ? rounds_of(context.nest, stretch) : StreamRounds{});
 }
 
 std::int64_t stream_tuples(const RunContext& context, const Stretch& stretch, const Rows& target,
                            const Rows& values) {
-  const TupleStreamKernel* kernels =
+  const TupleStreamKernel kernel =
       gathers(context) ? context.fold.gather_tuple_stream : context.fold.scatter_tuple_stream;
-  return kernels[kernel_number(stretch.components[0])](
-      {stretch.components, context.problem.components.size(), stretch.count, target.base,
-       values.base, context.nest.reduction.nan});
+  if (kernel == nullptr) return 0;
+  return kernel({.components = stretch.components,
+                 .depth = context.problem.components.size(),
+                 .count = stretch.count,
+                 .target = target.base,
+                 .values = values.base,
+                 .nan = context.nest.reduction.nan,
+                 .prefetches_target = context.schedule.prefetch_target});
 }
 
 }  // namespace

@@ -12,7 +12,8 @@
 namespace strew::cpu {
 namespace {
 
-// Fewer window rows, or rounds of a short stretch, do not repay setting up a kernel's loop over them.
+// Fewer window rows, or rounds of a short stretch, do not repay setting up a kernel's loop over
+// them.
 constexpr std::int64_t kFewestRounds = 8;
 // Spare parts let a thread that starts late, or runs slowly, take fewer.
 constexpr std::int64_t kPartsPerThread = 4;
@@ -157,16 +158,14 @@ class Planner {
     return (repeats ? nest_.dst_rows.count : call_.steps) * call_.window >= call_.shared_cache / 2;
   }
 
-  // Whether the elements have the stream kernels that not every type has.
-  [[nodiscard]] bool has_all_streams() const {
-    return (call_.element == 4 || call_.element == 8) &&
-           (nest_.reduction.op == Op::set || !kComplex.contains(nest_.reduction.element));
-  }
-
   [[nodiscard]] bool can_stream_rows() const {
     if (!schedule_.contiguous_rows) return false;
-    if (problem_.direction == Direction::scatter)
-      return has_all_streams() && call_.target_is_near() && !schedule_.bypasses_cache;
+    if (problem_.direction == Direction::scatter) {
+      const bool has_kernel =
+          (call_.element == 4 || call_.element == 8) &&
+          (nest_.reduction.op == Op::set || !kComplex.contains(nest_.reduction.element));
+      return has_kernel && call_.target_is_near() && !schedule_.bypasses_cache;
+    }
     // Only whole lines can be written past the cache.
     return call_.row <= kLineBytes - (schedule_.bypasses_cache ? 1 : 0) &&
            nest_.steps.back().dst_row_stride == 0;
@@ -174,29 +173,20 @@ class Planner {
 
   [[nodiscard]] bool can_stream_tuples() const {
     const StepAxis& inner = nest_.steps.back();
-    const auto& components = problem_.components;
-    for (int c = 1; c < components.size(); ++c) {
-      if (components[c].rule.dtype != components[0].rule.dtype ||
-          inner.index_strides[c] != inner.index_strides[0])
-        return false;
-    }
-    const bool is_dense = nest_.dst_rows.unit == call_.element &&
-                          nest_.dst_row_strides.back() == 1 && inner.dst_row_stride == 0 &&
-                          inner.src_row_stride * nest_.src_rows.unit == call_.element;
-    return components.size() <= 3 && nest_.row.extent == 1 && is_dense &&
-           inner.extent >= kShortestStream && (nest_.reduction.op == Op::set || has_all_streams());
+    return nest_.row.extent == 1 && nest_.dst_rows.unit == call_.element &&
+           inner.src_row_stride * nest_.src_rows.unit == call_.element &&
+           inner.dst_row_stride == 0 && inner.extent >= kBlockSteps;
   }
 
   [[nodiscard]] bool can_stream() const {
     if (!call_.stateless || !problem_.has_plain_updates() || problem_.components.empty() ||
-        (call_.outer_size > 1 && !call_.outer_window_is_coarse()) ||
-        call_.elements_wait_for_memory())
+        (call_.outer_size > 1 && !call_.outer_window_is_coarse()))
       return false;
     const DType index = problem_.components[0].rule.dtype;
     if (index != DType::int32 && index != DType::int64) return false;
     if (problem_.components.size() > 1) return can_stream_tuples();
     const StepAxis& inner = nest_.steps.back();
-    if (inner.index_strides[0] != size_of(index)) return false;
+    if (inner.index_strides[0] != size_of(index) || call_.elements_wait_for_memory()) return false;
     if (nest_.row.extent > 1) return inner.extent >= kShortestStream && can_stream_rows();
     return inner.extent >= kShortestStream ||
            (nest_.steps.size() > 1 && nest_.steps[nest_.steps.size() - 2].extent >= kFewestRounds);

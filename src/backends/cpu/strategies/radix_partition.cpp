@@ -35,7 +35,8 @@ void read_values_as(const Rows values, Block& block) {
     block.src_rows[i] = read_as<Bits>(values.base + block.src_rows[i] * values.unit);
 }
 
-void place_block(const RunContext& context, Block& block, const Buckets& buckets, std::int64_t* cursors) {
+void place_block(const RunContext& context, Block& block, const Buckets& buckets,
+                 std::int64_t* cursors) {
   if (context.schedule.carries_values) read_values(context, block);
   const std::int64_t count = block.count;
   const int shift = buckets.shift;
@@ -47,11 +48,13 @@ void place_block(const RunContext& context, Block& block, const Buckets& buckets
     records[slot] = static_cast<Record>(block.dst_rows[i] << bits | block.src_rows[i]);
   };
   if (has_one_bucket(block, shift)) {
-    const std::int64_t first = (cursors[(block.dst_rows[0] >> shift) - first_bucket] += count) - count;
+    const std::int64_t first =
+        (cursors[(block.dst_rows[0] >> shift) - first_bucket] += count) - count;
     for (std::int64_t i = 0; i < count; ++i) place(i, first + i);
   } else {
 #pragma GCC unroll 4
-    for (std::int64_t i = 0; i < count; ++i) place(i, cursors[(block.dst_rows[i] >> shift) - first_bucket]++);
+    for (std::int64_t i = 0; i < count; ++i)
+      place(i, cursors[(block.dst_rows[i] >> shift) - first_bucket]++);
   }
 }
 
@@ -62,8 +65,9 @@ void for_each_block(const RunContext& context, Range steps, const Buckets& bucke
   const std::int64_t chunks = schedule.workers.count();
   schedule.workers.run(chunks, [&](int, std::int64_t chunk) {
     std::int64_t* cursors = context.scratch.cursors + chunk * schedule.buckets;
-    resolve_steps(context, {steps.part(chunk, chunks)},
-                  {[&](Block& block) { visit(block, cursors); }, buckets.dst_rows_of(buckets.numbers)});
+    resolve_steps(
+        context, {steps.part(chunk, chunks)},
+        {[&](Block& block) { visit(block, cursors); }, buckets.dst_rows_of(buckets.numbers)});
   });
 }
 
