@@ -94,7 +94,7 @@ struct Stream {
   std::byte* outside;
   /// The steps come from memory, not from a cache.
   bool prefetches = false;
-  /// Step i then also prefetches `next_target + i * next_stride`, unless that stands still.
+  /// Step i prefetches `next_target + i * next_stride`, unless that stands still.
   const std::byte* next_target = nullptr;
   std::int64_t next_stride = 0;
   /// For a gather of rows: those of the target are not in the cache.

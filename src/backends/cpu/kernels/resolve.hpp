@@ -117,9 +117,10 @@ std::int64_t count_plain_as(const IndexSpan span, std::int64_t count) {
   std::int64_t i = 0;
   for (; span.stride == sizeof(Index) && i + kGroup <= count; i += kGroup) {
     Numbers odd_lanes{};
-#pragma GCC unroll 4
+#pragma GCC unroll 16
     for (std::int64_t j = 0; j < kGroup; j += kNumbers) {
-      prefetch_line(span.data + (i + j) * sizeof(Index) + kBytesAhead);
+      if (j * sizeof(Index) % kLineBytes == 0)
+        prefetch_line(span.data + (i + j) * sizeof(Index) + kBytesAhead);
       const Numbers start = load<Number, Index, kNumbers>(span.data + (i + j) * sizeof(Index));
       odd_lanes |= (start - first) | (last - start);
     }

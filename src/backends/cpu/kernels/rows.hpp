@@ -136,7 +136,7 @@ template <std::int64_t ToBytes, std::int64_t FromBytes, class Step>
 STREW_INLINE void for_each_short_row(const Pairs& pairs, const Transfer& transfer, Step step) {
   const OuterLoop& outer = transfer.outer_window;
   std::int64_t done = 0;
-  if (outer.count >= 4) {
+  if (ToBytes == FromBytes && outer.count >= 4) {
     const std::int64_t to_bytes = magnitude(outer.to_stride);
     const std::int64_t from_bytes = magnitude(outer.from_stride);
     // Window rows that share lines are read in sequence, which the processor foresees by itself.

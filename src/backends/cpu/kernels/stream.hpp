@@ -90,8 +90,8 @@ class StreamSteps {
       if (given.prefetches) {
         prefetch_line(s.indices + (i + kStepsAhead) * sizeof(Index));
         prefetch_line(s.values + (i + kStepsAhead) * s.value_stride);
-        if (given.next_stride != 0) prefetch_line(given.next_target + i * given.next_stride);
       }
+      if (given.next_stride != 0) prefetch_line(given.next_target + i * given.next_stride);
       if (plain_group<Dense>(s, i, combine)) continue;
       const std::int64_t end = any_steps(given, i, i + kGroup);
       if (end < i + kGroup) return end;

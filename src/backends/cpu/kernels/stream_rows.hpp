@@ -60,7 +60,9 @@ class GatherRows {
       return load<Number, Index, 1>(s.indices + i * sizeof(Index));
     };
     const auto row_at = [&s](Number start) {
-      return s.target + static_cast<std::int64_t>(start * s.index_stride);
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): a prefetch's index may overflow a pointer
+      return reinterpret_cast<const std::byte*>(reinterpret_cast<Number>(s.target) +
+                                                start * s.index_stride);
     };
     const std::int64_t end = Prefetches ? s.count - kRowsAhead : s.count;
     std::byte* values = s.values;

@@ -137,7 +137,8 @@ class Planner {
   void configure_passes(Strategy strategy) {
     if (strategy == Strategy::split && can_stream()) {
       schedule_.streams = true;
-      schedule_.prefetch_stream = call_.steps * call_.window > call_.cache;
+      // The processor keeps up by itself with a sequence that comes from the shared cache.
+      schedule_.prefetch_stream = call_.steps * call_.window > call_.shared_cache / 8;
       schedule_.outer_per_pass = 1;
     } else if (call_.outer_window_is_coarse() && strategy != Strategy::last_writer) {
       schedule_.outer_per_pass = std::clamp<std::int64_t>(

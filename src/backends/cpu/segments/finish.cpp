@@ -14,9 +14,6 @@ using Kind = Statistic::Kind;
 using Of = Table::Of;
 
 double* doubles_in(std::byte* buffer) { return reinterpret_cast<double*>(buffer); }
-const double* doubles_in(const std::byte* buffer) {
-  return reinterpret_cast<const double*>(buffer);
-}
 
 }  // namespace
 

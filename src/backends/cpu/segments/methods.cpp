@@ -195,7 +195,8 @@ class Run {
     const auto segment_after = [&](std::int64_t work) {
       const auto is_short = [&](std::int64_t segment) { return offsets[segment] + segment < work; };
       const auto segments = std::views::iota(std::int64_t{0}, layout_.segments);
-      return std::ranges::partition_point(segments, is_short) - segments.begin();
+      return static_cast<std::int64_t>(std::ranges::partition_point(segments, is_short) -
+                                       segments.begin());
     };
     const Range work{offsets[0], offsets[layout_.segments] + layout_.segments};
     const std::int64_t parts = parts_per_window();
