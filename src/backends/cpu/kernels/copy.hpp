@@ -87,6 +87,36 @@ struct CopyRow {
   }
 };
 
+// For rows of `N` to `2 * N` bytes.
+template <int N>
+struct CopyShortRow {
+  std::int64_t bytes;
+
+  STREW_INLINE void operator()(std::byte* to, const std::byte* from) const {
+    constexpr int kPiece = N < kVectorBytes ? N : kVectorBytes;
+    using Piece = Lanes<std::uint8_t, kPiece>;
+#pragma GCC unroll 2
+    for (int i = 0; i < N; i += kPiece) {
+      write_at(to + i, read_as<Piece>(from + i));
+      write_at(to + bytes - N + i, read_as<Piece>(from + bytes - N + i));
+    }
+  }
+
+  STREW_INLINE void prefetch(const std::byte* row) const {
+    prefetch_line(row);
+    if (N > 4) prefetch_line(row + bytes - 1);  // a shorter row seldom lies on two lines
+  }
+};
+
+/// Calls `visit` with the `CopyShortRow` for rows of 2 bytes up to a line.
+template <int N = kLineBytes / 2, class Visit>
+STREW_INLINE auto with_short_copy(std::int64_t bytes, Visit visit) {
+  if constexpr (N > 1) {
+    if (bytes <= N) return with_short_copy<N / 2>(bytes, visit);
+  }
+  return visit(CopyShortRow<N>{bytes});
+}
+
 struct CopyLongRow {
   std::int64_t bytes;
 
@@ -125,6 +155,10 @@ inline void copy_rows(const Pairs& pairs, const Transfer& transfer, std::int64_t
 #ifdef __x86_64__
     _mm_sfence();  // on x86, such stores are ordered by nothing else
 #endif
+  } else if (bytes <= kLineBytes && !(transfer.to.prefetch && transfer.from.prefetch)) {
+    with_short_copy(bytes, [&]<int N>(CopyShortRow<N> copy) {
+      for_each_short_row<2 * N, 2 * N>(pairs, transfer, copy);
+    });
   } else if (bytes >= kLongCopyBytes) {
     for_each_row(pairs, transfer, bytes, CopyLongRow{bytes});
   } else if (transfer.to.prefetch || transfer.from.prefetch) {

@@ -52,7 +52,7 @@ struct Transfer {
   NanRule nan;
   /// For `fold_runs`: null, or one element per pair, by which its row is multiplied.
   const std::byte* weights = nullptr;
-  /// For `apply` on rows of more than one element, where the reduction is stateless.
+  /// For `apply`, where the reduction is stateless.
   OuterLoop outer_window = {};
 };
 
@@ -63,6 +63,14 @@ using ApplyKernel = std::int64_t (*)(const Pairs& pairs, const Transfer& transfe
 /// updates; it may be null unless the op is `mean`.
 using FinishKernel = void (*)(const Pairs& pairs, const Transfer& transfer,
                               const std::int64_t* counts, const Reduction& reduction);
+
+/// A stream's steps are taken `count` times, each time this many bytes further on.
+struct StreamRounds {
+  std::int64_t count = 1;
+  std::int64_t indices_stride = 0;
+  std::int64_t target_stride = 0;
+  std::int64_t values_stride = 0;
+};
 
 /// Consecutive steps of one contiguous row each, whose indices lie side by side. Step i pairs
 /// `values + i * value_stride` with `target + i * target_stride + indices[i] * index_stride`.
@@ -86,15 +94,49 @@ struct Stream {
   std::byte* outside;
   /// The steps come from memory, not from a cache.
   bool prefetches = false;
-  /// Step i then also prefetches `next_target + i * next_stride`, unless that stands still.
+  /// Step i prefetches `next_target + i * next_stride`, unless that stands still.
   const std::byte* next_target = nullptr;
   std::int64_t next_stride = 0;
+  /// For a gather of rows: those of the target are not in the cache.
+  bool prefetches_target = false;
+  /// For single elements, where a round has too few steps for a call of its own.
+  StreamRounds rounds = {};
 };
 
 /// Runs steps straight from their indices, since for narrow rows a list of pairs would cost
 /// as much as the work. It stops at an index that only a policy can place, and returns how many
-/// steps it did.
+/// steps it did, over all rounds.
 using StreamKernel = std::int64_t (*)(const Stream& stream);
+
+/// Consecutive indices of one component.
+struct IndexSpan {
+  const std::byte* data;
+  std::int64_t stride;
+  DType dtype;
+  /// What to add to a negative index.
+  std::int64_t wrap;
+  /// The last start at which the window fits.
+  std::int64_t last;
+  std::int64_t dst_row_stride;
+  /// For `count_plain`: a lower index does not count. Not negative.
+  std::int64_t first = 0;
+};
+
+/// Consecutive steps of one element each, with several components. Step i pairs element i of
+/// `values` with the element of `target` that its dst row numbers.
+struct TupleStream {
+  const IndexSpan* components;
+  int depth;
+  std::int64_t count;
+  std::byte* target;
+  std::byte* values;
+  NanRule nan;
+  bool prefetches_target;
+};
+
+/// Runs some leading steps that need no policy, and returns how many: none if it has no loop for
+/// the type and layout of the indices.
+using TupleStreamKernel = std::int64_t (*)(const TupleStream& stream);
 
 /// A reducer's functions, on rows. A stateless reduction needs only `apply`, and an exact sum has
 /// only that and `finish`.
@@ -113,20 +155,11 @@ struct FoldKernels {
   StreamKernel gather_stream[2];
   /// The same for wider rows, where the elements have 4 or 8 bytes.
   StreamKernel scatter_row_stream[2];
-};
-
-/// Consecutive indices of one component.
-struct IndexSpan {
-  const std::byte* data;
-  std::int64_t stride;
-  DType dtype;
-  /// What to add to a negative index.
-  std::int64_t wrap;
-  /// The last start at which the window fits.
-  std::int64_t last;
-  std::int64_t dst_row_stride;
-  /// For `count_plain`: a lower index does not count. Not negative.
-  std::int64_t first = 0;
+  /// For rows of up to a line, where the target moves only with the index.
+  StreamKernel gather_row_stream[2];
+  /// For tuples: under `set`, and the scatter also for reals of 4 or 8 bytes.
+  TupleStreamKernel scatter_tuple_stream;
+  TupleStreamKernel gather_tuple_stream;
 };
 
 /// The numbers `first`, `first + stride`, ...
