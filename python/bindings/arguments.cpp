@@ -8,6 +8,7 @@
 #include "arrays.hpp"
 #include "base/fail.hpp"
 #include "interpreter.hpp"
+#include "ops/masked_key.hpp"
 
 namespace strew::python {
 namespace {
@@ -126,12 +127,20 @@ Accumulator read_accumulator(nb::handle accumulator, nb::handle x) {
   return read_enum<Accumulator>(name, "accumulator");
 }
 
-bool is_plain_key(nb::handle key) {
-  if (!PyTuple_Check(key.ptr())) return is_plain_part(key);
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(key.ptr()); ++i) {
-    if (!is_plain_part(PyTuple_GET_ITEM(key.ptr(), i))) return false;
+bool is_plain_key(nb::handle key, nb::handle x) {
+  const bool several = PyTuple_Check(key.ptr());
+  bool has_masks = false;
+  for (Py_ssize_t i = 0; i < (several ? PyTuple_GET_SIZE(key.ptr()) : 1); ++i) {
+    const nb::handle part = several ? PyTuple_GET_ITEM(key.ptr(), i) : key;
+    if (is_plain_part(part)) continue;
+    if (!is_host_buffer(part) || !is_host_buffer(x)) return false;
+    has_masks = true;
   }
-  return true;
+  try {
+    return !has_masks || masks_fit(read_key(key), input_view(x, "x").shape);
+  } catch (const Error&) {
+    return false;  // Python's conversions report the call's faults, in their usual order
+  }
 }
 
 std::vector<KeyPart> read_key(nb::handle key) {

@@ -37,8 +37,9 @@ Enum read_enum(nb::handle text, std::string_view name) {
   return text.is_none() ? Enum::unset : parse<Enum>(read_text(text, name));
 }
 
-/// Whether `read_key` takes `key`: it holds no integer, list or mask, which Python converts first.
-bool is_plain_key(nb::handle key);
+/// Whether `read_key` takes `key`: it holds no integer or list, which Python converts first, and no
+/// mask unless both that and `x`, which it must fit, are on the host.
+bool is_plain_key(nb::handle key, nb::handle x);
 std::vector<KeyPart> read_key(nb::handle key);
 
 template <class Argument>

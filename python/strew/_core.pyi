@@ -165,6 +165,7 @@ def unique(
     ids: _Buffer,
     operands: object,
     allocate: Callable[[Shape, bool], _Buffer],
+    lends_ranks: bool,
     /,
 ) -> tuple[_Buffer, _Buffer]: ...
 def make_passage(kind: type[Shortcut], function: Callable[..., Any], /) -> Shortcut: ...

@@ -15,6 +15,8 @@
 
 namespace strew {
 
+class PackedMask;
+
 /// Memory that outlives the call that made it. It may be dropped at any time, without a
 /// wait: the device releases it once the work that was noted is done.
 class KeptMemory {
@@ -98,6 +100,12 @@ class DeviceBackend {
   [[nodiscard]] virtual std::optional<DistinctIds> find_distinct(const View& ids,
                                                                  const IdRule& rule,
                                                                  const Options& options) const = 0;
+
+  /// Null if the device has no use for masks, so that the caller must turn them into coordinates.
+  [[nodiscard]] virtual std::shared_ptr<const PackedMask> pack_mask(
+      const View& /*mask*/, const Options& /*options*/) const {
+    return nullptr;
+  }
 
  protected:
   // Trivial, so that each back end is a constant that calls can use while the process exits.

@@ -181,6 +181,48 @@ def test_coalesce_sorts_ids_of_any_size(rng, dtype, threads):
     assert_same_bits(actual, sums)
 
 
+def spread_ids(rng, kind, count):
+    """Return ids that are ranked by a set of bits, by one level of the sort, or by many."""
+    return {
+        "small": lambda: rng.integers(0, count // 10 + 1, count),
+        "far from 0": lambda: 2**40 - 100 + rng.integers(0, 30 * count, count),
+        "sparse": lambda: rng.integers(0, 40 * count, count),
+        "hashes": lambda: rng.integers(0, 2**60, count),
+        "few hashes": lambda: rng.choice(rng.integers(0, 2**62, 50), count),
+        "every magnitude": lambda: rng.integers(0, 2**62, count) >> rng.integers(0, 62, count),
+        "one outlier": lambda: np.append(rng.integers(0, 500, count - 1), 2**62),
+        "falling": lambda: np.arange(count)[::-1] ** 3,
+        "equal": lambda: np.full(count, 2**50),
+    }[kind]()
+
+
+@pytest.mark.parametrize("isa", available_isas())
+@pytest.mark.parametrize("threads", [1, 2, 7])
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *("small", "far from 0", "sparse", "hashes", "few hashes"),
+        *("every magnitude", "one outlier", "falling", "equal"),
+    ],
+)
+def test_coalesce_ranks_ids_of_any_spread(rng, kind, threads, isa):
+    for count, padding in [(1, 0), (20, 0.5), (700, 0), (700, 1), (30_000, 0), (30_000, 0.2)]:
+        ids = np.where(rng.random(count) < padding, -1, spread_ids(rng, kind, count))
+        data = random_values(rng, count, np.float32)
+        expected, inverse = np.unique(ids[ids >= 0], return_inverse=True)
+        sums = np.zeros(expected.size, np.float32)
+        np.add.at(sums, inverse, data[ids >= 0])
+        with tuned(isa=isa, eager_threads=True):
+            unique, actual = strew.coalesce(data, ids, negative="drop", threads=threads)
+        assert_same_bits(unique, expected)
+        assert_same_bits(actual, sums)
+
+
+def test_coalesce_ranks_the_largest_unsigned_ids():
+    unique, sums = strew.coalesce([1, 2, 4], np.uint64([2**64 - 1, 2**64 - 3, 2**64 - 1]))
+    assert (unique.tolist(), sums.tolist()) == ([2**64 - 3, 2**64 - 1], [2, 5])
+
+
 def test_coalesce_refuses_an_id_that_its_dtype_cannot_hold():
     with pytest.raises(TypeError, match="stands for 299"):
         strew.coalesce([1], np.int8([-1]), num_segments=300, negative="from_end")

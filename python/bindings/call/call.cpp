@@ -1,5 +1,7 @@
 #include "call.hpp"
 
+#include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "../arguments.hpp"
@@ -64,7 +66,8 @@ bool part_is_ready(const Request& request, const Arguments& given, const IsArray
   if (op_def.converts_data && request.omits_x && given.out.is_none() && is_integral(data)) {
     return false;
   }
-  return op_def.form == Form::key ? is_plain_key(given.indices) : is_buffer(given.indices);
+  if (op_def.form != Form::key) return is_buffer(given.indices);
+  return is_plain_key(given.indices, op_def.segment_axes == nullptr ? given.x : nb::none());
 }
 
 // Whether the call can do without Python's conversions.
@@ -137,6 +140,11 @@ Results run(Request& request, const Attributes& attributes, const Arguments& buf
     std::vector<KeyPart> key;
     if (op_def.form == Form::key) request.key = key = read_key(buffers.indices);
     read_tensors(buffers, request);
+    std::optional<MaskedKey> masked;
+    if (op_def.segment_axes == nullptr && std::ranges::any_of(key, holds_mask)) {
+      while_reading(request.x, [&] { masked.emplace(key, request.options); });
+      request.key = masked->coordinates();
+    }
     if (const auto scale = read_element(attributes.scale)) {
       request.scale = Scalar(request.x.dtype, scale->data());
     }
@@ -155,7 +163,7 @@ Results run(Request& request, const Attributes& attributes, const Arguments& buf
       results.positions = allocate(request.out.shape, true);
       request.positions = output_view(results.positions, "the positions");
     }
-    execute({&request, 1});
+    masked ? execute(request, *masked) : execute({&request, 1});
     return results;
   });
 }

@@ -82,6 +82,14 @@ void execute(std::span<const Request> requests) {
   program.run();
 }
 
+void execute(const Request& request, MaskedKey& masked) {
+  if (!value_of(explaining_variable).is_valid()) {
+    return while_reading(request.x, [&] { masked.run(request); });
+  }
+  masked.write_coordinates();
+  execute({&request, 1});
+}
+
 void while_reading(const View& index, FunctionRef<void()> body) {
   if (index.device.kind == Device::Kind::cpu &&
       element_count(index.shape) < kWorkWorthReleasingGil) {

@@ -4,6 +4,7 @@
 
 #include "../module.hpp"
 #include "base/function_ref.hpp"
+#include "ops/masked_key.hpp"
 #include "strew/request.hpp"
 
 // The one way in which Python runs requests, or shows them to `strew.explain` or `strew.verify`.
@@ -13,6 +14,8 @@ namespace strew::python {
 /// Runs the requests as one call, without the GIL if it is large. Inside `explain` or `verify` it
 /// writes nothing, and raises `Explained`, which carries the answer.
 void execute(std::span<const Request> requests);
+/// The same, for a request whose key is `masked.coordinates()`.
+void execute(const Request& request, MaskedKey& masked);
 
 /// Whether `execute` would only show the requests to `verify`, so that outputs need no memory.
 bool is_inspected();

@@ -180,7 +180,7 @@ def coalesce(
         distinct, ranks = trace.find_unique(operation, ids)
     else:
         distinct, ranks = find_unique(
-            operation.replace(threads=threads, backend=backend), ids, data
+            operation.replace(threads=threads, backend=backend), ids, data, may_lend=True
         )
     return distinct, call(
         "coalesce/by_rank", None, ranks, data, "add", size=distinct.shape[0], dtype=dtype,

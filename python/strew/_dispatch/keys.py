@@ -35,9 +35,12 @@ def _read_part(part: Any, read_index: Callable[[ArrayLike], Buffer]) -> Any:
 
 
 def read_key(
-    key: Key, shape: Shape, read_index: Callable[[ArrayLike], Buffer]
+    key: Key, shape: Shape, read_index: Callable[[ArrayLike], Buffer], *, on_host: bool = False
 ) -> tuple[object, ...]:
-    """Return the parts of `key` for an array of `shape`, with coordinates in place of masks."""
+    """Return the parts of `key` for an array of `shape`, with coordinates in place of masks.
+
+    If the array is `on_host`, so that C++ can read the masks there, those stay as they are.
+    """
     given = key if isinstance(key, tuple) else (key,)
     parts = [_read_part(part, read_index) for part in given]
     if not any(map(_is_mask, parts)):
@@ -56,6 +59,8 @@ def read_key(
             raise IndexError(
                 f"a mask has shape {part.shape}, but x has {shape[axis:end]} from axis {axis} on"
             )
+        elif on_host and isinstance(part, np.ndarray):
+            result.append(part)
         elif is_literal(original):
             # As lists, the coordinates too are sent to the device of x.
             result.extend(read_index(places.tolist()) for places in part.nonzero())

@@ -167,7 +167,8 @@ def _convert(definition: Operator, op: object, given: Arguments) -> Operands:
     if given.has_no_tuples(definition):
         index: object = operands.place(no_tuples(data.shape, updates))
     elif definition.form == "key" and not definition.has_segments:
-        index = read_key(given.indices, data.shape, operands.index)
+        on_host = isinstance(data, np.ndarray)
+        index = read_key(given.indices, data.shape, operands.index, on_host=on_host)
     else:
         index = operands.index(given.indices)
     operands.buffers = (x, index, updates, out, fill, sources, weights)
@@ -196,8 +197,14 @@ def convert_recorded(
     return operands
 
 
-def find_unique(operation: Operation, ids: ArrayLike, like: ArrayLike) -> tuple[Array, Array]:
-    """Return the ids of a `coalesce`, and the rank of each of `ids` among them, -1 if skipped."""
+def find_unique(
+    operation: Operation, ids: ArrayLike, like: ArrayLike, *, may_lend: bool = False
+) -> tuple[Array, Array]:
+    """Return the ids of a `coalesce`, and the rank of each of `ids` among them, -1 if skipped.
+
+    Both have the kind of `like`. But with `may_lend`, ranks on the host are a read-only NumPy
+    array, which saves a copy.
+    """
     with Named(operation.name):
         operands = Operands(like, "data")
         index = operands.index(ids)
@@ -208,7 +215,11 @@ def find_unique(operation: Operation, ids: ArrayLike, like: ArrayLike) -> tuple[
             return np.empty(shape, operands.like.dtype) if buffer is None else buffer
 
         rules = operation.replace(name="segment_reduce")
-        distinct, ranks = operands.finish(*_core.unique(rules, index, operands, allocate))
+        lends = may_lend and isinstance(operands.like, np.ndarray) and isinstance(index, np.ndarray)
+        distinct, ranks = _core.unique(rules, index, operands, allocate, lends)
+        if lends:
+            return operands.finish(distinct), ranks
+        distinct, ranks = operands.finish(distinct, ranks)
     return distinct, ranks
 
 

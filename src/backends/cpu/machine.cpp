@@ -19,16 +19,17 @@ namespace {
 struct KernelSet {
   Isa isa;
   const cpu::Kernels* kernels;
+  const cpu::BitKernels* bit_kernels;
 };
 
 // The widest last.
 constexpr KernelSet kBuilt[] = {
-    {Isa::baseline, &cpu::baseline::kKernels},
+    {Isa::baseline, &cpu::baseline::kKernels, &cpu::baseline::kBitKernels},
 #ifdef STREW_HAS_AVX2
-    {Isa::avx2, &cpu::avx2::kKernels},
+    {Isa::avx2, &cpu::avx2::kKernels, &cpu::avx2::kBitKernels},
 #endif
 #ifdef STREW_HAS_AVX512
-    {Isa::avx512, &cpu::avx512::kKernels},
+    {Isa::avx512, &cpu::avx512::kKernels, &cpu::avx512::kBitKernels},
 #endif
 };
 
@@ -79,6 +80,10 @@ const cpu::Kernels& cpu::kernels_for(Isa isa) {
     if (built.isa == isa) return *built.kernels;
   }
   fail_value("this build has no ", isa, " kernels; the CMake variable STREW_ISAS chooses them");
+}
+
+const cpu::BitKernels& cpu::bit_kernels_for(Isa isa) {
+  return *std::ranges::find(kBuilt, &kernels_for(isa), &KernelSet::kernels)->bit_kernels;
 }
 
 namespace {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "backends/cpu/kernels/bits.hpp"
 #include "backends/cpu/kernels/kernels.hpp"
 #include "strew/detail/tuning.hpp"
 
@@ -20,5 +21,6 @@ inline Isa isa_of(const Tuning& tuning) {
 
 /// Throws `Error` if this processor lacks `isa`.
 const Kernels& kernels_for(Isa isa);
+const BitKernels& bit_kernels_for(Isa isa);
 
 }  // namespace strew::cpu

@@ -30,6 +30,8 @@ class HostBackend : public DeviceBackend {
                                                         const Options& options) const final;
   [[nodiscard]] std::optional<DistinctIds> find_distinct(const View& ids, const IdRule& rule,
                                                          const Options& options) const final;
+  [[nodiscard]] std::shared_ptr<const PackedMask> pack_mask(const View& mask,
+                                                            const Options& options) const final;
 
  protected:
   ~HostBackend() = default;
