@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <vector>
 
@@ -8,7 +10,7 @@
 namespace strew {
 
 class KeptMemory;
-class PackedMask;
+class MaskReader;
 struct Problem;
 
 /// Whether `part` is a mask: an index of bools, which names as many axes as it has.
@@ -25,10 +27,10 @@ bool masks_fit(Key key, const Dims& shape);
 /// has the call's shapes, errors and results. `run` avoids working them out where it can.
 class MaskedKey {
  public:
-  /// Reads the masks, and keeps no reference to them.
-  MaskedKey(Key key, const Options& options);
+  /// Counts the true entries of the masks in the key of `request`, if a shape depends on them.
+  explicit MaskedKey(const Request& request);
 
-  /// The key with coordinates in place of the masks. Until `write_coordinates`, all are 0.
+  /// The key with coordinates in place of the masks. Until `write_coordinates`, they are stand-ins.
   [[nodiscard]] Key coordinates() const { return parts_; }
   void write_coordinates();
 
@@ -37,17 +39,23 @@ class MaskedKey {
 
  private:
   struct Mask {
-    std::shared_ptr<const PackedMask> bits;
-    Dims shape;
+    View view;
     /// Where its coordinates begin in `parts_`.
     std::size_t part;
+    /// Null until the mask is packed.
+    std::shared_ptr<MaskReader> reader = nullptr;
+    std::int64_t count = 0;
   };
 
+  void pack_masks();
+  // Each of these returns false, and has written no output that counts, if it cannot serve.
+  bool fill_in_one_pass(const Request& validated, const Problem& problem);
   bool run_on_items(const Request& validated, const Problem& problem);
   bool run_with_flat_index(Request& validated);
   /// Memory that lasts as long as this key.
   MutableView temporary(DType dtype, const Dims& shape);
 
+  Options options_;
   std::vector<KeyPart> parts_;
   std::vector<Mask> masks_;
   std::vector<std::shared_ptr<KeptMemory>> memory_;

@@ -133,7 +133,9 @@ def test_a_mask_means_its_coordinates(threads, isa):
         def lay_out(array):
             return laid_out(array, pick(["row_major"] * 3 + LAYOUTS))
 
-        shape = tuple(rng.permutation([pick([1, 2, 3]), 5, 37, pick([4, 30])])[: pick([1, 2, 3, 4])])
+        shape = tuple(
+            rng.permutation([pick([1, 2, 3]), 5, 37, pick([4, 30])])[: pick([1, 2, 3, 4])]
+        )
         dtype = pick(FLOATS + INTEGERS[:4])
         x, key = lay_out(random_values(rng, shape, dtype)), random_key(rng, shape)
         selected = x[key]
@@ -154,6 +156,19 @@ def test_a_mask_means_its_coordinates(threads, isa):
             same_bytes(strew.at(x)[key].get(out=lay_out(np.zeros_like(selected))), selected)
             assert_same_bits(update(updates, out=lay_out(np.zeros_like(x)), **options), expected)
             assert_same_bits(update(updates, out=x, **options), expected)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
+def test_a_fill_follows_the_order_of_memory(rng, order):
+    x = random_bytes(rng, (9, 20, 31, 2), np.uint16).transpose(*order, 3)
+    alike = (rng.random((9, 20, 31)) < 0.5).transpose(order)
+    for mask in (alike, alike.copy()):
+        expected = assigned(x, mask, 7)
+        with tuned(threads=3, eager_threads=True, count=True) as counted:
+            same_bytes(strew.at(x)[mask].set(7), expected)
+            target = x.copy("K")
+            same_bytes(strew.at(target)[mask].set(7, out=target), expected)
+        assert counted.steps_resolved == 0
 
 
 @pytest.mark.parametrize("op", ["set", "add", "mean"])
@@ -191,9 +206,10 @@ def test_overlapping_arguments_are_read_as_they_were(rng, threads):
         same_bytes(strew.at(x[:9000])[mask].get(out=x[100 : 100 + count]), old[:9000][mask])
         x = old.copy()
         same_bytes(strew.at(x[:9000])[mask].set(7, out=x[100:]), assigned(old[:9000], mask, 7))
-        flags = mask.copy()
-        strew.at(flags)[flags[::-1]].set(False, out=flags)
-        same_bytes(flags, mask & ~mask[::-1])
+        for values in (False, np.zeros(count, bool)):
+            flags = mask.copy()
+            strew.at(flags)[flags[::-1]].set(values, out=flags)
+            same_bytes(flags, mask & ~mask[::-1])
 
 
 def error_of(function):

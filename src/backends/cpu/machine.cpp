@@ -19,17 +19,17 @@ namespace {
 struct KernelSet {
   Isa isa;
   const cpu::Kernels* kernels;
-  const cpu::BitKernels* bit_kernels;
+  const cpu::MaskKernels* mask_kernels;
 };
 
 // The widest last.
 constexpr KernelSet kBuilt[] = {
-    {Isa::baseline, &cpu::baseline::kKernels, &cpu::baseline::kBitKernels},
+    {Isa::baseline, &cpu::baseline::kKernels, &cpu::baseline::kMaskKernels},
 #ifdef STREW_HAS_AVX2
-    {Isa::avx2, &cpu::avx2::kKernels, &cpu::avx2::kBitKernels},
+    {Isa::avx2, &cpu::avx2::kKernels, &cpu::avx2::kMaskKernels},
 #endif
 #ifdef STREW_HAS_AVX512
-    {Isa::avx512, &cpu::avx512::kKernels, &cpu::avx512::kBitKernels},
+    {Isa::avx512, &cpu::avx512::kKernels, &cpu::avx512::kMaskKernels},
 #endif
 };
 
@@ -82,8 +82,8 @@ const cpu::Kernels& cpu::kernels_for(Isa isa) {
   fail_value("this build has no ", isa, " kernels; the CMake variable STREW_ISAS chooses them");
 }
 
-const cpu::BitKernels& cpu::bit_kernels_for(Isa isa) {
-  return *std::ranges::find(kBuilt, &kernels_for(isa), &KernelSet::kernels)->bit_kernels;
+const cpu::MaskKernels& cpu::mask_kernels_for(Isa isa) {
+  return *std::ranges::find(kBuilt, &kernels_for(isa), &KernelSet::kernels)->mask_kernels;
 }
 
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "backends/cpu/kernels/bits.hpp"
 #include "backends/cpu/kernels/kernels.hpp"
+#include "backends/cpu/kernels/masks.hpp"
 #include "strew/detail/tuning.hpp"
 
 namespace strew::cpu {
@@ -21,6 +21,6 @@ inline Isa isa_of(const Tuning& tuning) {
 
 /// Throws `Error` if this processor lacks `isa`.
 const Kernels& kernels_for(Isa isa);
-const BitKernels& bit_kernels_for(Isa isa);
+const MaskKernels& mask_kernels_for(Isa isa);
 
 }  // namespace strew::cpu

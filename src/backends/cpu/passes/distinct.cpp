@@ -15,8 +15,8 @@
 #include "backends/cpu/passes/traverse.hpp"
 #include "backends/cpu/range.hpp"
 
-// Ranks ids among the distinct ones. The ids are first written where their ranks will be. If their
-// range is narrow, a bit for each number in it gives the ranks; otherwise they are sorted.
+// Ranks ids among the distinct ones: through a table if their range is narrow, and else by sorting.
+// Both ways write the ranks and the distinct ids, and return the number of those.
 
 namespace strew::cpu {
 namespace {
@@ -27,8 +27,9 @@ using Id = std::uint64_t;
 // skipped, so an id is skipped if and only if it lies outside the `IdRange`.
 constexpr Id kSkipped = std::numeric_limits<Id>::max();
 
-// Up to this many numbers in the range for each id, bits take less time and memory than a sort.
-constexpr Id kMostBitsPerId = 32;
+// Up to this many numbers in the range for each id, a table takes less time and memory than a sort.
+constexpr std::int64_t kMostSlotsPerId = 4;
+constexpr std::int64_t kMostSlots = std::numeric_limits<std::int32_t>::max();
 constexpr int kMostDigitBits = 11;
 constexpr std::int64_t kMostToInsert = 24;
 
@@ -44,23 +45,37 @@ struct IdRange {
   [[nodiscard]] Id width() const { return greatest - least; }
 };
 
+// Below this an id stands for itself. A negative one is not, once it is extended to 64 bits.
+Id plain_limit(const IdRule& rule) {
+  return rule.bounded ? static_cast<Id>(rule.axis.extent) : Id{1} << 63U;
+}
+
+template <class Given>
+STREW_INLINE Id read_id(const std::byte* address) {
+  return static_cast<Id>(read_as<Given>(address));  // NOLINT(bugprone-signed-char-misuse)
+}
+
+// Position `i` of `samples` that are spread over `count`, with no period for the ids to share.
+std::int64_t sample_position(std::int64_t i, std::int64_t samples, std::int64_t count) {
+  const Range stratum = Range{0, count}.part(i, samples);
+  const Id noise = static_cast<Id>(i + 1) * 0x9E3779B97F4A7C15 >> 33U;
+  return stratum.begin + static_cast<std::int64_t>(noise) % stratum.size();
+}
+
 // Writes the ids as `rule` places them, and returns their range, or nothing if one is refused.
 template <class Given>
 std::optional<IdRange> place_ids(Id* placed, const View& ids, const IdRule& rule,
                                  const Options& options) {
-  // Below this an id stands for itself. A negative one is not, once it is extended to 64 bits.
-  const Id plain = rule.bounded ? static_cast<Id>(rule.axis.extent) : Id{1} << 63U;
   std::atomic<bool> is_refused = false;
   std::atomic<Id> least = IdRange().least;
   std::atomic<Id> greatest = 0;
   for_each_span<1>(ids.shape, {ids.strides}, options, [&](const Span<1> span) {
     const std::byte* from = bytes_of(ids) + span.offsets[0];
-    const Id limit = plain;
+    const Id limit = plain_limit(rule);
     IdRange range{least, greatest};
     Id* to = placed + span.position;
     for (const Id* end = to + span.count; to != end; ++to, from += span.strides[0]) {
-      // NOLINTNEXTLINE(bugprone-signed-char-misuse)
-      Id id = static_cast<Id>(read_as<Given>(from));
+      Id id = read_id<Given>(from);
       if (id >= limit) [[unlikely]] {
         const PlacedId by_rule = place_id(from, rule);
         if (by_rule.outcome == IndexOutcome::refused) {
@@ -86,44 +101,104 @@ std::optional<IdRange> place_ids(Id* placed, const View& ids, const IdRule& rule
   return IdRange{least, greatest};
 }
 
-// Both ways of ranking replace `ids` by their ranks, write the distinct ones to `sorted`, and
-// return their number.
+bool suits_table(IdRange range, std::int64_t count) {
+  const std::int64_t most = std::min(count * kMostSlotsPerId, kMostSlots);
+  return !range.empty() && range.width() < static_cast<Id>(most);
+}
 
-std::int64_t rank_by_bits(std::span<Id> ids, IdRange range, Id* sorted, const Options& options) {
-  const std::int64_t count = std::ssize(ids);
-  const Id size = range.width() + 1;
-  const std::int64_t words = ceil_div(static_cast<std::int64_t>(size), kWordBits);
-  // Each thread marks a set of its own, and together they take no more than a word for each id.
-  const Workers markers(options, static_cast<double>(count),
-                        options.backend == Backend::reference ? 1 : count / words);
-  const std::int64_t pitch = words + 16;  // keeps them out of each other's cache lines
-  std::vector<std::uint64_t> sets(markers.count() * pitch);
-  for_each_part(markers, count, [&](int part, std::int64_t begin, std::int64_t end) {
-    std::uint64_t* own = &sets[part * pitch];
-    const Id least = range.least;
-    const Id bits = size;
-    for (const Id id : ids.subspan(begin, end - begin)) {
-      const Id bit = id - least;
-      if (bit < bits) own[bit / kWordBits] |= std::uint64_t{1} << bit % kWordBits;
+// A range that is likely to hold all the ids that stand for themselves, and holds no other.
+template <class Given>
+IdRange guess_range(const std::byte* ids, std::int64_t count, const IdRule& rule) {
+  const Id limit = plain_limit(rule);
+  const std::int64_t samples = std::min<std::int64_t>(ceil_div(count, 16), 128);
+  IdRange range;
+  for (std::int64_t i = 0; i < samples; ++i) {
+    const Id id = read_id<Given>(ids + sample_position(i, samples, count) * sizeof(Given));
+    if (id < limit) range.include(id);
+  }
+  if (range.empty()) return range;
+  const Id margin = std::max<Id>(range.width(), count) / 8;
+  return {range.least - std::min(margin, range.least),
+          std::min(range.greatest + margin, limit - 1)};
+}
+
+// Gives nothing, and has written nothing, if an id lies outside `range` but `is_skipped` denies it.
+// `ids` is dense, and may be `ranks`.
+template <class Given>
+std::optional<std::int64_t> rank_by_table(std::span<Id> ranks, Id* sorted, const std::byte* ids,
+                                          IdRange range,
+                                          FunctionRef<bool(const std::byte*)> is_skipped,
+                                          const Options& options) {
+  const std::int64_t count = std::ssize(ranks);
+  const Id least = range.least;
+  const Id slots = range.width() + 1;
+  const std::int64_t words = ceil_div(static_cast<std::int64_t>(slots), kWordBits);
+  // Each thread marks bytes of its own, and together they take no more than 8 for each id.
+  const Workers workers = workers_for(count, options);
+  const auto markers = static_cast<int>(
+      std::clamp<std::int64_t>(8 * count / (words * kWordBits), 1, workers.count()));
+  const auto marks = std::make_unique_for_overwrite<std::byte[]>(markers * words * kWordBits);
+  std::atomic<bool> is_outside = false;
+  workers.run(markers, [&, ids, least, slots](int /*worker*/, std::int64_t part) {
+    std::byte* own = &marks[part * words * kWordBits];
+    std::fill_n(own, words * kWordBits, std::byte{0});
+    const Range positions = Range{0, count}.part(part, markers);
+    const std::byte* end = ids + positions.end * sizeof(Given);
+    const Id first = least;  // copies, which no store through `own` can change
+    const Id size = slots;
+#pragma GCC unroll 4
+    for (const std::byte* at = ids + positions.begin * sizeof(Given); at != end;
+         at += sizeof(Given)) {
+      if (const Id slot = read_id<Given>(at) - first; slot < size) [[likely]] {
+        own[slot] = std::byte{1};
+      } else if (!is_skipped(at)) {
+        is_outside = true;
+        return;
+      }
     }
   });
+  if (is_outside) return std::nullopt;
 
-  const auto ranked = std::make_unique_for_overwrite<RankedWord[]>(words);
-  std::int64_t distinct = 0;
-  for (std::int64_t w = 0; w < words; ++w) {
-    std::uint64_t bits = 0;
-    for (int part = 0; part < markers.count(); ++part) bits |= sets[part * pitch + w];
-    ranked[w] = {bits, distinct};
-    const Id first = range.least + w * kWordBits;
-    for (; bits != 0; bits &= bits - 1) sorted[distinct++] = first + std::countr_zero(bits);
-  }
+  const auto pack = mask_kernels_for(isa_of(options.tuning)).pack;
+  std::vector<std::uint64_t> present(words);
+  std::vector<std::int64_t> before(workers.count() + 1);
+  for_each_part(workers, words, [&](int part, std::int64_t begin, std::int64_t end) {
+    for (int other = 1; other < markers; ++other) {
+      std::byte* all = marks.get();
+      const std::byte* theirs = all + other * words * kWordBits;
+      for (std::int64_t i = begin * kWordBits; i < end * kWordBits; i += sizeof(Id)) {
+        write_at(all + i, read_as<Id>(all + i) | read_as<Id>(theirs + i));
+      }
+    }
+    before[part + 1] = pack(present.data() + begin, marks.get() + begin * kWordBits, end - begin);
+  });
+  std::partial_sum(before.begin(), before.end(), before.begin());
 
-  const auto rank = bit_kernels_for(isa_of(options.tuning)).rank;
-  for_each_part(workers_for(count, options), count,
-                [&](int /*part*/, std::int64_t begin, std::int64_t end) {
-                  rank(ids.data() + begin, end - begin, ranked.get(), range.least, size);
-                });
-  return distinct;
+  // Only the slots of ids are ever read, and one more for all that are skipped.
+  const auto table = std::make_unique_for_overwrite<std::int32_t[]>(slots + 1);
+  table[slots] = -1;
+  for_each_part(workers, words, [&](int part, std::int64_t begin, std::int64_t end) {
+    std::int64_t rank = before[part];
+    for (std::int64_t word = begin; word < end; ++word) {
+      for (std::uint64_t bits = present[word]; bits != 0; bits &= bits - 1, ++rank) {
+        const std::int64_t slot = word * kWordBits + std::countr_zero(bits);
+        table[slot] = static_cast<std::int32_t>(rank);
+        sorted[rank] = least + slot;
+      }
+    }
+  });
+  for_each_part(workers, count, [&](int /*part*/, std::int64_t begin, std::int64_t end) {
+    const std::int32_t* rank_of = table.get();
+    const std::byte* from = ids;
+    Id* to = ranks.data();
+    const Id first = least;
+    const Id size = slots;
+#pragma GCC unroll 4
+    for (std::int64_t i = begin; i < end; ++i) {
+      to[i] = rank_of[std::min(read_id<Given>(from + i * sizeof(Given)) - first, size)];
+    }
+  });
+  return before.back();
 }
 
 struct Entry {
@@ -135,9 +210,9 @@ struct Entry {
 struct Digit {
   Digit(IdRange range, int bits)
       : least(range.least),
-        shift(std::max(static_cast<int>(std::bit_width(range.width())) -
-                           std::clamp(bits, 1, kMostDigitBits),
-                       0)),
+        shift(std::max(
+            static_cast<int>(std::bit_width(range.width())) - std::clamp(bits, 1, kMostDigitBits),
+            0)),
         count(static_cast<std::int64_t>(range.width() >> shift) + 1) {}
 
   [[nodiscard]] std::int64_t of(Id id) const {
@@ -199,36 +274,99 @@ void sort_entries(Entry* entries, Entry* spare, std::int64_t count) {
   insert_in_order(entries, spare, count);
 }
 
-// Deals the ids into buckets that fit the cache, by their leading bits, and sorts each alone.
-std::int64_t rank_by_sorting(std::span<Id> ids, IdRange range, Id* sorted, const HostBackend& host,
+// Ranges of ids that hold about equally many. The leading bits serve if a sample says so.
+class Buckets {
+ public:
+  Buckets(std::span<const Id> ids, IdRange range)
+      : digit_(range, bits_to_count(std::ssize(ids)) - kBucketBits) {
+    constexpr std::int64_t kSamples = 2 * kSplitters;
+    if (std::ssize(ids) < kLeastToSample) return;
+    std::vector<Id> sample;
+    std::vector<std::int64_t> counts(digit_.count);
+    std::int64_t most = 0;
+    for (std::int64_t i = 0; i < kSamples; ++i) {
+      const Id id = ids[sample_position(i, kSamples, std::ssize(ids))];
+      if (id > range.greatest) continue;
+      sample.push_back(id);
+      most = std::max(most, ++counts[digit_.of(id)]);
+    }
+    if (most <= std::ssize(sample) / 8) return;
+    std::ranges::sort(sample);
+    splitters_.resize(kSplitters);
+    for (std::int64_t i = 1; i < kSplitters; ++i) {
+      splitters_[i] = sample[i * std::ssize(sample) / kSplitters];
+    }
+    // A frequent id gets a bucket to itself, which needs no sorting.
+    for (std::int64_t i = kSplitters - 1; i > 0; --i) {
+      const bool is_last = i + 1 == kSplitters || splitters_[i + 1] > splitters_[i];
+      if (is_last && splitters_[i] == splitters_[i - 1] && splitters_[i] < range.greatest) {
+        ++splitters_[i];
+      }
+    }
+  }
+
+  [[nodiscard]] std::int64_t count() const {
+    return splitters_.empty() ? digit_.count : kSplitters;
+  }
+
+  /// Writes the bucket of each id, or `count()` for one above `greatest`.
+  void find(std::uint16_t* buckets, std::span<const Id> ids, Id greatest) const {
+    const auto none = static_cast<std::uint16_t>(count());
+    const auto write = [&](auto bucket_of) {
+      for (const Id id : ids) {
+        const auto bucket = static_cast<std::uint16_t>(bucket_of(id));
+        *buckets++ = id <= greatest ? bucket : none;
+      }
+    };
+    if (splitters_.empty()) return write([digit = digit_](Id id) { return digit.of(id); });
+    write([splitters = splitters_.data()](Id id) {
+      std::int64_t bucket = 0;
+#pragma GCC unroll 8
+      for (std::int64_t step = kSplitters / 2; step > 0; step /= 2) {
+        bucket += -static_cast<std::int64_t>(splitters[bucket + step] <= id) & step;
+      }
+      return bucket;
+    });
+  }
+
+ private:
+  // A bucket of 2^10 entries, and its spare room, fit the first-level cache.
+  static constexpr int kBucketBits = 10;
+  static constexpr std::int64_t kSplitters = 256;
+  static constexpr std::int64_t kLeastToSample = 1 << 14;
+
+  Digit digit_;
+  /// The least id of each bucket, if the digit does not serve.
+  std::vector<Id> splitters_;
+};
+
+// Deals the placed ids into buckets and sorts each alone. The ranks replace `ids`.
+std::int64_t rank_by_sorting(std::span<Id> ids, Id* sorted, IdRange range, const HostBackend& host,
                              const Options& options) {
-  constexpr int kBucketBits = 10;
   constexpr std::int64_t kPassesOfWork = 8;
   const std::int64_t count = std::ssize(ids);
-  const Digit digit(range, bits_to_count(count) - kBucketBits);
-  const std::int64_t buckets = digit.count;
+  const Buckets division(ids, range);
+  const std::int64_t buckets = division.count();
   const Workers workers = workers_for(count * kPassesOfWork, options);
   const int parts = workers.count();
 
-  std::vector<std::int64_t> cursors(parts * buckets);
-  const auto for_each_id = [&](auto visit) {
-    for_each_part(workers, count, [&](int part, std::int64_t begin, std::int64_t end) {
-      std::int64_t* own = &cursors[part * buckets];
-      const Digit leading = digit;
-      const Id greatest = range.greatest;
-      for (std::int64_t i = begin; i < end; ++i) {
-        if (const Id id = ids[i]; id <= greatest) visit(own[leading.of(id)], Entry{id, i});
-      }
-    });
-  };
-  for_each_id([](std::int64_t& counter, Entry /*entry*/) { ++counter; });
+  const auto bucket_of = std::make_unique_for_overwrite<std::uint16_t[]>(count);
+  // Also a counter for the skipped ids, and a gap that keeps threads off each other's lines.
+  const std::int64_t pitch = buckets + 16;
+  std::vector<std::int64_t> cursors(parts * pitch);
+  for_each_part(workers, count, [&](int part, std::int64_t begin, std::int64_t end) {
+    const std::span own(bucket_of.get() + begin, end - begin);
+    division.find(own.data(), ids.subspan(begin, own.size()), range.greatest);
+    std::int64_t* counters = &cursors[part * pitch];
+    for (const std::uint16_t bucket : own) ++counters[bucket];
+  });
   std::vector<Range> places(buckets);
   std::int64_t kept = 0;
   std::int64_t largest = 0;
   for (std::int64_t bucket = 0; bucket < buckets; ++bucket) {
     const std::int64_t begin = kept;
     for (int part = 0; part < parts; ++part) {
-      kept += std::exchange(cursors[part * buckets + bucket], kept);
+      kept += std::exchange(cursors[part * pitch + bucket], kept);
     }
     places[bucket] = {begin, kept};
     largest = std::max(largest, kept - begin);
@@ -239,7 +377,13 @@ std::int64_t rank_by_sorting(std::span<Id> ids, IdRange range, Id* sorted, const
   const std::int64_t spare_count = reuses_spare ? largest * parts : kept;
   const auto scratch = host.keep((kept + spare_count) * sizeof(Entry), {}, nullptr);
   auto* entries = reinterpret_cast<Entry*>(scratch->data());
-  for_each_id([entries](std::int64_t& cursor, Entry entry) { entries[cursor++] = entry; });
+  for_each_part(workers, count, [&](int part, std::int64_t begin, std::int64_t end) {
+    std::int64_t* own = &cursors[part * pitch];
+    const std::int64_t none = buckets;
+    for (std::int64_t i = begin; i < end; ++i) {
+      if (bucket_of[i] != none) entries[own[bucket_of[i]]++] = {ids[i], i};
+    }
+  });
 
   std::vector<std::int64_t> before(buckets + 1);
   const std::int64_t groups = std::min<std::int64_t>(buckets, std::int64_t{16} * parts);
@@ -283,17 +427,34 @@ std::optional<DistinctIds> HostBackend::find_distinct(const View& ids, const IdR
   const std::span ranks(reinterpret_cast<Id*>(memory->data()), count);
   Id* sorted = ranks.data() + count;
 
-  const std::optional<IdRange> range = with_id_type(ids.dtype, [&]<class Given>(Given /*type*/) {
-    return place_ids<Given>(ranks.data(), ids, rule, options);
+  const auto found = [&](std::int64_t size) {
+    return DistinctIds{memory, sorted, reinterpret_cast<std::int64_t*>(ranks.data()), size,
+                       size == 0 ? 0 : sorted[size - 1]};
+  };
+
+  return with_id_type(ids.dtype, [&]<class Given>(Given /*type*/) -> std::optional<DistinctIds> {
+    // A good guess at the range saves the pass that places the ids.
+    if (same_layout(ids, View(ids.data, ids.dtype, ids.shape))) {
+      const IdRange guess = guess_range<Given>(bytes_of(ids), count, rule);
+      const auto is_skipped = [&](const std::byte* id) {
+        const IndexOutcome outcome = place_id(id, rule).outcome;
+        return outcome == IndexOutcome::skipped || outcome == IndexOutcome::padding;
+      };
+      const auto size =
+          suits_table(guess, count)
+              ? rank_by_table<Given>(ranks, sorted, bytes_of(ids), guess, is_skipped, options)
+              : std::nullopt;
+      if (size) return found(*size);
+    }
+    const std::optional<IdRange> range = place_ids<Given>(ranks.data(), ids, rule, options);
+    if (!range) return std::nullopt;
+    if (range->empty()) return found(0);
+    if (!suits_table(*range, count)) {
+      return found(rank_by_sorting(ranks, sorted, *range, *this, options));
+    }
+    const auto always = [](const std::byte* /*id*/) { return true; };
+    return found(rank_by_table<Id>(ranks, sorted, memory->data(), *range, always, options).value());
   });
-  if (!range) return std::nullopt;
-  DistinctIds found{memory, sorted, reinterpret_cast<std::int64_t*>(ranks.data())};
-  if (range->empty()) return found;
-  found.largest = range->greatest;
-  found.size = range->width() / kMostBitsPerId < static_cast<Id>(count)
-                   ? rank_by_bits(ranks, *range, sorted, options)
-                   : rank_by_sorting(ranks, *range, sorted, *this, options);
-  return found;
 }
 
 }  // namespace strew::cpu

@@ -10,11 +10,12 @@
 #include "backends/cpu/passes/host_backend.hpp"
 #include "backends/cpu/range.hpp"
 #include "backends/cpu/threads/workers.hpp"
-#include "backends/packed_mask.hpp"
+#include "backends/mask_reader.hpp"
 #include "base/layout.hpp"
 
 // A mask is read once, into bits, and its true entries are counted block by block. The counts tell
 // each block where its values lie, so that threads can take any blocks, and how dense it is.
+// A single value needs no such place, so `blend` can use each block's bits at once.
 
 namespace strew::cpu {
 namespace {
@@ -24,7 +25,7 @@ constexpr std::int64_t kBlockEntries = kBlockWords * kWordBits;
 // More parts than threads even out a mask whose true entries cluster.
 constexpr std::int64_t kPartsPerWorker = 4;
 constexpr double kNanosecondsPerByte = 0.03;
-constexpr double kNanosecondsPerTrueEntry = 1;
+constexpr double kNanosecondsPerEntry = 1;
 
 // Turns row-major positions that do not decrease into the dot product of coordinates and weights.
 class Offsets {
@@ -41,7 +42,7 @@ class Offsets {
     return row_offset_ + (position - row_start_) * step_;
   }
 
-  /// How many positions, from the last one asked for, are `step()` apart.
+  /// How many positions, from the one last given to `of`, are `step()` apart.
   [[nodiscard]] std::int64_t left_in_row(std::int64_t position) const {
     return row_start_ + row_length_ - position;
   }
@@ -119,33 +120,35 @@ void with_copy_of(std::int64_t bytes, Visit visit) {
   }
 }
 
-class HostMask final : public PackedMask {
+class HostMask final : public MaskReader {
  public:
   HostMask(const View& mask, const Options& options)
-      : shape_(mask.shape),
-        entries_(element_count(shape_)),
+      : mask_(mask),
+        entries_(element_count(mask.shape)),
         blocks_(ceil_div(entries_, kBlockEntries)),
         options_(options),
-        kernels_(bit_kernels_for(isa_of(options.tuning))),
-        words_(std::make_unique_for_overwrite<std::uint64_t[]>(blocks_ * kBlockWords)),
-        starts_(blocks_ + 1) {
-    if (entries_ == 0) return;
-    const Offsets layout(shape_, mask.strides);
-    const double per_entry = layout.step() == 1 ? kNanosecondsPerByte : kNanosecondsPerTrueEntry;
-    in_parts(per_entry * static_cast<double>(entries_), [&](Range blocks) {
+        kernels_(mask_kernels_for(isa_of(options.tuning))) {}
+
+  std::int64_t pack() override {
+    words_ = std::make_unique_for_overwrite<std::uint64_t[]>(blocks_ * kBlockWords);
+    starts_.assign(blocks_ + 1, 0);
+    if (entries_ == 0) return 0;
+    const Offsets layout(mask_.shape, mask_.strides);
+    in_parts(nanoseconds_to_pack(layout), [&](Range blocks) {
       Offsets offsets = layout;
-      for (std::int64_t b = blocks.begin; b < blocks.end; ++b) pack(b, bytes_of(mask), offsets);
+      for (std::int64_t b = blocks.begin; b < blocks.end; ++b) {
+        starts_[b + 1] = pack_block(&words_[b * kBlockWords], entries_of(b), offsets);
+      }
     });
     std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
+    return count();
   }
-
-  [[nodiscard]] std::int64_t count() const override { return starts_.back(); }
 
   void locate(std::int64_t* offsets, const Dims& weights, std::int64_t origin) const override {
     if (count() == 0) return;
-    const Offsets layout(shape_, weights);
+    const Offsets layout(mask_.shape, weights);
     const bool is_linear = layout.left_in_row(0) == entries_;
-    in_parts(kNanosecondsPerTrueEntry * static_cast<double>(count()), [&](Range blocks) {
+    in_parts(kNanosecondsPerEntry * static_cast<double>(count()), [&](Range blocks) {
       Offsets own = layout;
       for_each_block(blocks, [&](const Block& block) {
         std::int64_t* to = offsets + block.values.begin;
@@ -182,66 +185,112 @@ class HostMask final : public PackedMask {
   }
 
   void expand(void* out, const void* x, const void* values, std::int64_t bytes) const override {
-    merge(static_cast<std::byte*>(out), static_cast<const std::byte*>(x),
-          static_cast<const std::byte*>(values), bytes, bytes, kernels_of(bytes).expand);
+    const Merge merge(out, x, values, bytes, bytes, kernels_of(bytes).expand);
+    move_blocks(bytes, out != x, [&](const Block& block) { merge_block(block, merge); });
   }
 
   void blend(void* out, const void* x, const void* item, std::int64_t bytes) const override {
-    merge(static_cast<std::byte*>(out), static_cast<const std::byte*>(x),
-          static_cast<const std::byte*>(item), 0, bytes, kernels_of(bytes).blend);
-  }
-
- private:
-  void pack(std::int64_t block, const std::byte* mask, Offsets& offsets) {
-    const std::int64_t first = block * kBlockEntries;
-    const std::byte* bytes = mask + offsets.of(first);
-    std::array<std::byte, kBlockEntries> gathered;
-    if (offsets.step() != 1 || offsets.left_in_row(first) < kBlockEntries) {
-      const std::int64_t length = std::min(kBlockEntries, entries_ - first);
-      for (std::int64_t done = 0; done < length;) {
-        const std::byte* from = mask + offsets.of(first + done);
-        const std::int64_t run = std::min(offsets.left_in_row(first + done), length - done);
-        const std::int64_t step = offsets.step();
-        if (step == 1) {
-          std::memcpy(&gathered[done], from, run);
-        } else {
-          for (std::int64_t i = 0; i < run; ++i) gathered[done + i] = from[i * step];
-        }
-        done += run;
-      }
-      std::fill(gathered.begin() + length, gathered.end(), std::byte{});
-      bytes = gathered.data();
+    const Merge merge(out, x, item, 0, bytes, kernels_of(bytes).blend);
+    if (words_ != nullptr) {
+      return move_blocks(bytes, out != x, [&](const Block& block) { merge_block(block, merge); });
     }
-    starts_[block + 1] = kernels_.pack(&words_[block * kBlockWords], bytes, kBlockWords);
-  }
-
-  void merge(std::byte* out, const std::byte* x, const std::byte* values, std::int64_t stride,
-             std::int64_t bytes, MaskKernels::Merge kernel) const {
-    move_blocks(bytes, out != x, [=, this](const Block& block) {
-      const std::int64_t offset = block.entries.begin * bytes;
-      const std::byte* from = values + block.values.begin * stride;
-      if (block.is_full() && stride != 0) {
-        std::memcpy(out + offset, from, block.entries.size() * bytes);
-      } else if (kernel != nullptr && block.suits_kernel(bytes)) {
-        kernel(out + offset, x + offset, from, block.words, kBlockWords);
-        note_vectors(block);
-      } else {
-        if (out != x) std::memcpy(out + offset, x + offset, block.entries.size() * bytes);
-        if (block.values.empty()) return;
-        with_copy_of(bytes, [=](auto copy) {
-          block.for_each_true([=, next = from](std::int64_t i) mutable {
-            copy(out + i * bytes, next);
-            next += stride;
-          });
-        });
+    if (entries_ == 0) return;
+    const Offsets layout(mask_.shape, mask_.strides);
+    const double moving = kNanosecondsPerByte * static_cast<double>(entries_ * bytes);
+    in_parts(nanoseconds_to_pack(layout) + moving, [&](Range blocks) {
+      Offsets offsets = layout;
+      std::array<std::uint64_t, kBlockWords> words;
+      for (std::int64_t b = blocks.begin; b < blocks.end; ++b) {
+        const Range entries = entries_of(b);
+        const Range values{0, pack_block(words.data(), entries, offsets)};
+        merge_block({words.data(), entries, values, entries.size() == kBlockEntries}, merge);
       }
     });
   }
 
-  [[nodiscard]] MaskKernels kernels_of(std::int64_t item_bytes) const {
+ private:
+  struct Merge {
+    Merge(void* to, const void* old, const void* first, std::int64_t step, std::int64_t item_bytes,
+          ItemKernels::Merge vectors)
+        : out(static_cast<std::byte*>(to)),
+          x(static_cast<const std::byte*>(old)),
+          values(static_cast<const std::byte*>(first)),
+          stride(step),
+          bytes(item_bytes),
+          kernel(vectors) {}
+
+    std::byte* out;
+    const std::byte* x;
+    const std::byte* values;
+    /// From one value to the next: `bytes`, or 0.
+    std::int64_t stride;
+    std::int64_t bytes;
+    ItemKernels::Merge kernel;
+  };
+
+  [[nodiscard]] std::int64_t count() const { return starts_.back(); }
+
+  [[nodiscard]] Range entries_of(std::int64_t block) const {
+    return {block * kBlockEntries, std::min((block + 1) * kBlockEntries, entries_)};
+  }
+
+  [[nodiscard]] double nanoseconds_to_pack(const Offsets& layout) const {
+    return (layout.step() == 1 ? kNanosecondsPerByte : kNanosecondsPerEntry) *
+           static_cast<double>(entries_);
+  }
+
+  // Returns the number of true entries.
+  std::int64_t pack_block(std::uint64_t* words, Range entries, Offsets& offsets) const {
+    const std::byte* first = bytes_of(mask_) + offsets.of(entries.begin);
+    const std::int64_t step = offsets.step();
+    if (step == 1 && offsets.left_in_row(entries.begin) >= kBlockEntries) {
+      return kernels_.pack(words, first, kBlockWords);
+    }
+    std::array<std::byte, kBlockEntries> gathered;
+    std::byte* to = gathered.data();
+    for (std::int64_t entry = entries.begin; entry < entries.end;) {
+      const std::byte* from = bytes_of(mask_) + offsets.of(entry);
+      const std::int64_t run = std::min(offsets.left_in_row(entry), entries.end - entry);
+      if (step == 1) {
+        std::memcpy(to, from, run);
+      } else {
+        for (std::int64_t i = 0; i < run; ++i) to[i] = from[i * step];
+      }
+      to += run;
+      entry += run;
+    }
+    std::memset(to, 0, kBlockEntries - entries.size());
+    return kernels_.pack(words, gathered.data(), kBlockWords);
+  }
+
+  void merge_block(const Block& block, const Merge& merge) const {
+    const std::int64_t bytes = merge.bytes;
+    const std::int64_t offset = block.entries.begin * bytes;
+    const std::byte* from = merge.values + block.values.begin * merge.stride;
+    if (block.is_full() && merge.stride != 0) {
+      std::memcpy(merge.out + offset, from, block.entries.size() * bytes);
+    } else if (merge.kernel != nullptr && block.suits_kernel(bytes)) {
+      merge.kernel(merge.out + offset, merge.x + offset, from, block.words, kBlockWords);
+      note_vectors(block);
+    } else {
+      if (merge.out != merge.x) {
+        std::memcpy(merge.out + offset, merge.x + offset, block.entries.size() * bytes);
+      }
+      if (block.values.empty()) return;
+      with_copy_of(bytes, [&](auto copy) {
+        block.for_each_true(
+            [=, out = merge.out, stride = merge.stride, next = from](std::int64_t i) mutable {
+              copy(out + i * bytes, next);
+              next += stride;
+            });
+      });
+    }
+  }
+
+  [[nodiscard]] ItemKernels kernels_of(std::int64_t item_bytes) const {
     const auto bytes = static_cast<std::uint64_t>(item_bytes);
     if (!std::has_single_bit(bytes) || bytes > 16) return {};
-    return kernels_.masks[std::countr_zero(bytes)];
+    return kernels_.items[std::countr_zero(bytes)];
   }
 
   void note_vectors(const Block& block) const {
@@ -260,11 +309,11 @@ class HostMask final : public PackedMask {
 
   template <class Visit>
   void for_each_block(Range blocks, Visit visit) const {
-    const std::int64_t last_with_room = starts_[blocks.end] - MaskKernels::kSpareItems;
+    const std::int64_t last_with_room = starts_[blocks.end] - ItemKernels::kSpareItems;
     for (std::int64_t b = blocks.begin; b < blocks.end; ++b) {
       // The last block has no values beyond its own, so one with room is whole.
       visit(Block{&words_[b * kBlockWords],
-                  {b * kBlockEntries, std::min((b + 1) * kBlockEntries, entries_)},
+                  entries_of(b),
                   {starts_[b], starts_[b + 1]},
                   starts_[b + 1] <= last_with_room});
     }
@@ -281,11 +330,11 @@ class HostMask final : public PackedMask {
              [&](Range blocks) { for_each_block(blocks, visit); });
   }
 
-  Dims shape_;
+  View mask_;
   std::int64_t entries_;
   std::int64_t blocks_;
   Options options_;
-  const BitKernels& kernels_;
+  const MaskKernels& kernels_;
   std::unique_ptr<std::uint64_t[]> words_;
   /// The number of true entries before each block, and in all.
   std::vector<std::int64_t> starts_;
@@ -293,8 +342,8 @@ class HostMask final : public PackedMask {
 
 }  // namespace
 
-std::shared_ptr<const PackedMask> HostBackend::pack_mask(const View& mask,
-                                                         const Options& options) const {
+std::shared_ptr<MaskReader> HostBackend::mask_reader(const View& mask,
+                                                     const Options& options) const {
   return std::make_shared<HostMask>(mask, options);
 }
 

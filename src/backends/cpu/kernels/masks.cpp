@@ -1,4 +1,4 @@
-#include "backends/cpu/kernels/bits.hpp"
+#include "backends/cpu/kernels/masks.hpp"
 
 #include <utility>
 
@@ -109,7 +109,7 @@ struct Group {
   static constexpr int kBytes = Size == 1 ? 8 : kLaneBytes == 4 ? 32 : 16;
   static constexpr int kItems = kBytes / Size;
   static constexpr int kLaneCount = kBytes / kLaneBytes;
-  static_assert(kItems <= MaskKernels::kSpareItems);
+  static_assert(kItems <= ItemKernels::kSpareItems);
 
   struct Table {
     alignas(64) std::int8_t orders[1 << kItems][kLaneCount];
@@ -180,33 +180,19 @@ struct Group {
 };
 
 template <int Size>
-constexpr MaskKernels kMaskKernels{Group<Size>::compress, Group<Size>::expand, blend<Size>};
+constexpr ItemKernels kItemKernels{Group<Size>::compress, Group<Size>::expand, blend<Size>};
 
 #else
 
 // SSE2 has no shuffle whose order is data.
 template <int Size>
-constexpr MaskKernels kMaskKernels{.blend = blend<Size>};
+constexpr ItemKernels kItemKernels{.blend = blend<Size>};
 
 #endif
 
-void rank(std::uint64_t* numbers, std::int64_t count, const RankedWord* words, std::uint64_t first,
-          std::uint64_t size) {
-#pragma GCC unroll 2
-  for (std::int64_t i = 0; i < count; ++i) {
-    const std::uint64_t bit = numbers[i] - first;
-    if (bit >= size) continue;
-    const RankedWord& word = words[bit / kWordBits];
-    // The shift keeps the member's own bit and those below it.
-    numbers[i] = word.before + __builtin_popcountll(word.bits << (~bit % kWordBits)) - 1;
-  }
-}
-
 }  // namespace
 
-const BitKernels kBitKernels{
-    pack,
-    {kMaskKernels<1>, kMaskKernels<2>, kMaskKernels<4>, kMaskKernels<8>, kMaskKernels<16>},
-    rank};
+const MaskKernels kMaskKernels{
+    pack, {kItemKernels<1>, kItemKernels<2>, kItemKernels<4>, kItemKernels<8>, kItemKernels<16>}};
 
 }  // namespace strew::cpu::STREW_ISA
