@@ -33,8 +33,8 @@ constexpr auto kSpelling<Backend> = spelling("backend", "reference");
 template <>
 constexpr auto kSpelling<Isa> = spelling("instruction set", "baseline", "avx2", "avx512");
 template <>
-constexpr auto kSpelling<Strategy> = spelling("strategy", "split", "scan", "partition", "sort",
-                                              "last_writer", "planned", "merge", "tables", "runs");
+constexpr auto kSpelling<Strategy> =
+    spelling("strategy", "split", "scan", "partition", "sort", "last_writer", "planned", "merge", "tables", "runs");
 template <>
 constexpr auto kSpelling<Form> =
     spelling("form", "slices", "nd", "elements", "windows", "cache", "key");

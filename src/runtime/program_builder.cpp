@@ -214,8 +214,7 @@ bool Program::adopt_if_fused(const Request& lowered, Problem& problem, Stage& st
 
 bool Program::lower_on_offsets(Request request, std::int64_t extent, Stage& stage) {
   const View offsets = request.indices;
-  if (purpose_ != Purpose::run || request.mapping != nullptr || request.scale ||
-      offsets.rank() != 1)
+  if (purpose_ != Purpose::run || request.mapping != nullptr || request.scale || offsets.rank() != 1)
     return false;
   check_on(device_, offsets, "indptr");
   request.indices = nowhere(DType::int64, {extent}, device_);

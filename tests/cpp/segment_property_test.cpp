@@ -33,10 +33,8 @@ class SegmentCase {
                       Function::softmax, Function::pointers, Function::extreme_with_arg});
     width_ = pick<std::int64_t>({1, 1, 1, 1, 2, 3, 5, 8, 16, 17, 41, 67, 1030});
     outer_ = function_ != Function::pointers && one_in(5) ? 3 : 1;
-    steps_ =
-        1 + below(pick<std::int64_t>({20, 600, 6000}) / std::min<std::int64_t>(width_, 200) + 4);
-    segments_ =
-        1 + below(std::max<std::int64_t>(2, 2 * steps_ / pick<std::int64_t>({1, 4, 30, 300})));
+    steps_ = 1 + below(pick<std::int64_t>({20, 600, 6000}) / std::min<std::int64_t>(width_, 200) + 4);
+    segments_ = 1 + below(std::max<std::int64_t>(2, 2 * steps_ / pick<std::int64_t>({1, 4, 30, 300})));
     draw_ids();
     draw_data();
     draw_requests();
@@ -120,16 +118,13 @@ class SegmentCase {
     const bool has_only_zeros = one_in(3);
     for (std::int64_t i = 0, count = element_count(data.shape); i < count; ++i) {
       if (!kFloats.contains(dtype)) {
-        if (one_in(rarity))
-          set(data, i, pick({lowest_of(dtype), highest_of(dtype), scalar_of(dtype, 0)}));
+        if (one_in(rarity)) set(data, i, pick({lowest_of(dtype), highest_of(dtype), scalar_of(dtype, 0)}));
         continue;
       }
-      double value =
-          std::ldexp(static_cast<double>(below(2001) - 1000) / 7, -static_cast<int>(below(12)));
+      double value = std::ldexp(static_cast<double>(below(2001) - 1000) / 7, -static_cast<int>(below(12)));
       if (one_in(rarity)) {
-        value = has_only_zeros
-                    ? pick({-0.0, -0.0, 0.0})
-                    : pick({-0.0, 1.0, kInfinity, -kInfinity, std::nan(""), -std::nan("")});
+        value = has_only_zeros ? pick({-0.0, -0.0, 0.0})
+                               : pick({-0.0, 1.0, kInfinity, -kInfinity, std::nan(""), -std::nan("")});
       }
       set(data, i, scalar_of(dtype, value));
     }
@@ -140,8 +135,7 @@ class SegmentCase {
 
   void draw_reduction() {
     using enum Op;
-    const Op op = pick(
-        {add, add, mul, min, max, mean, set, first, count, var, std, logsumexp, argmin, argmax});
+    const Op op = pick({add, add, mul, min, max, mean, set, first, count, var, std, logsumexp, argmin, argmax});
     DType dtype = data_.dtype;
     const bool needs_floats = op == var || op == std || op == logsumexp || op == mean;
     if (!kFloats.contains(dtype) && (needs_floats || one_in(3)))
@@ -269,8 +263,7 @@ TEST(SegmentProperty, EveryMethodGivesTheReferenceBits) {
   const int enough = test_scale() < 1 ? 1 : 10;
   EXPECT_GE(seen["refused"], enough);
   for (const Isa isa : available_isas()) {
-    for (const char* method :
-         {"offsets", "planned", "sorted", "sort", "windows", "shares", "scan"}) {
+    for (const char* method : {"offsets", "planned", "sorted", "sort", "windows", "shares", "scan"}) {
       const std::string path = concat("terms/", method, " ", isa, " threaded");
       EXPECT_GE(seen[path], enough) << path;
     }

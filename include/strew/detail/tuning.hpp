@@ -26,7 +26,7 @@ enum class Strategy : std::int32_t {
   last_writer,  ///< for `set`: find each destination's last update, and copy only that
   planned,      ///< take the order of destinations from a `Plan`
   merge,        ///< for exact sums: each thread sums a range of the steps; the sums are added
-  tables,       ///< fold by id into tables that have a row for every segment
+  tables,  ///< fold by id into tables that have a row for every segment
   runs,  ///< fold each segment's steps together, after a counting sort unless they are sorted
 };
 

@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "backends/cpu/machine.hpp"
+#include "backends/cpu/segments/job.hpp"
 #include "backends/cpu/passes/host_backend.hpp"
 #include "backends/cpu/pipeline/sample.hpp"
 #include "backends/cpu/pipeline/steps.hpp"
 #include "backends/cpu/pipeline/values.hpp"
-#include "backends/cpu/segments/job.hpp"
 #include "base/layout.hpp"
 #include "base/recycling.hpp"
 #include "strew/names.hpp"

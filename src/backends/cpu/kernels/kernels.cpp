@@ -89,6 +89,6 @@ const Kernels kKernels{fold_kernels,
                        count_plain,
                        keep,
                        {largest<std::int32_t>, largest<std::int64_t>},
-                       &kSegmentKernels};
+ &kSegmentKernels};
 
 }  // namespace strew::cpu::STREW_ISA

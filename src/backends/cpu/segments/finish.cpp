@@ -14,9 +14,7 @@ using Kind = Statistic::Kind;
 using Of = Table::Of;
 
 double* doubles_in(std::byte* buffer) { return reinterpret_cast<double*>(buffer); }
-const double* doubles_in(const std::byte* buffer) {
-  return reinterpret_cast<const double*>(buffer);
-}
+const double* doubles_in(const std::byte* buffer) { return reinterpret_cast<const double*>(buffer); }
 
 }  // namespace
 
@@ -152,8 +150,7 @@ const std::byte* Finisher::results(Range slots) const {
     case Kind::count:
       states = buffers_.repeat(buffers_.flags, states, slots.size(),
                                batch_.width() / batch_.states.width(needs_.main));
-      return buffers_.convert(buffers_.converted, out_.dtype, states, DType::uint32,
-                              elements(slots));
+      return buffers_.convert(buffers_.converted, out_.dtype, states, DType::uint32, elements(slots));
     case Kind::var:
     case Kind::std:
       return variances(slots);
@@ -185,8 +182,8 @@ const std::byte* Finisher::reached(Range slots) const {
                              buffers_.read(buffers_.packed, old_, consecutive(slots), width),
                              old_.dtype, count);
   }
-  kernels_.differ[by_word(table.state)](buffers_.flags, batch_.states.at(number, slots.begin),
-                                        start, count);
+  kernels_.differ[by_word(table.state)](buffers_.flags, batch_.states.at(number, slots.begin), start,
+                                        count);
   return buffers_.repeat(buffers_.spare, buffers_.flags, slots.size(), batch_.width() / width);
 }
 
@@ -195,8 +192,7 @@ void Finisher::finish() const {
   Range{0, batch_.segments.size()}.for_each_piece(rows_per_block(width), [&](Range slots) {
     const std::byte* values = results(slots);
     if (const std::byte* flags = reached(slots)) {
-      std::byte* chosen =
-          out_.is_dense(width) ? out_.from_row(slots.begin).first : buffers_.widened;
+      std::byte* chosen = out_.is_dense(width) ? out_.from_row(slots.begin).first : buffers_.widened;
       const std::byte* old = buffers_.read(buffers_.packed, old_, consecutive(slots), width);
       kernels_.choose[by_size(out_.dtype)](chosen, flags, values, old, elements(slots));
       values = chosen;

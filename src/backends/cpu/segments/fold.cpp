@@ -141,9 +141,8 @@ class Pass {
 // Calls `visit(slots, count of elements)` on blocks of the batch's slots.
 template <class Visit>
 void for_each_block(const Batch& batch, Visit visit) {
-  Range{0, batch.segments.size()}.for_each_piece(rows_per_block(batch.width()), [&](Range slots) {
-    visit(slots, slots.size() * batch.width());
-  });
+  Range{0, batch.segments.size()}.for_each_piece(
+      rows_per_block(batch.width()), [&](Range slots) { visit(slots, slots.size() * batch.width()); });
 }
 
 void start_from(const Batch& batch, int number, const Operand& operand) {
@@ -154,8 +153,7 @@ void start_from(const Batch& batch, int number, const Operand& operand) {
     const std::byte* values = buffers.read(buffers.packed, old, consecutive(slots), batch.width());
     std::byte* states = batch.states.at(number, slots.begin);
     if (table.of == Of::keys) {
-      batch.context.kernels.to_keys[by_size(old.dtype)](states, values, count,
-                                                        table.key_rule(true));
+      batch.context.kernels.to_keys[by_size(old.dtype)](states, values, count, table.key_rule(true));
     } else if (buffers.convert(states, table.state, values, old.dtype, count) == values) {
       std::memcpy(states, values, static_cast<std::size_t>(count * size_of(table.state)));
     }

@@ -54,8 +54,7 @@ bool find_runs(const Context& context, const Workers& workers, std::int64_t* off
   constexpr std::int64_t kMostParts = 256;
   const Ids ids(context);
   const Range steps{0, context.layout.steps};
-  const std::int64_t parts =
-      std::min({steps.size(), std::int64_t{workers.count()} * 2, kMostParts});
+  const std::int64_t parts = std::min({steps.size(), std::int64_t{workers.count()} * 2, kMostParts});
   // Once these ascend, no two parts write the same entry.
   std::array<std::int64_t, kMostParts + 1> last_ids;
   last_ids[0] = -1;
@@ -101,7 +100,7 @@ void sort_steps(const Context& context, const Workers& workers, std::int64_t chu
   workers.run(chunks, [&](int, std::int64_t chunk) {
     std::uint32_t* own = cursors + chunk * segments;
     for_each_landed(context, steps.part(chunk, chunks), [=](auto* slots, auto* list, auto count) {
-    // The places first, so that their lines can be asked for before they are written.
+      // The places first, so that their lines can be asked for before they are written.
 #pragma GCC unroll 4
       for (std::int64_t i = 0; i < count; ++i) slots[i] = own[slots[i]]++;
 #pragma GCC unroll 4

@@ -32,9 +32,8 @@ class SegmentJob final : public Job {
   }
 
   void describe(Explanation& explanation) const override {
-    constexpr std::string_view kByMethod[] = {"terms/offsets", "terms/planned", "terms/sort",
-                                              "terms/windows", "terms/shares",  "terms/scan",
-                                              "terms/by_step"};
+    constexpr std::string_view kByMethod[] = {"terms/offsets", "terms/planned", "terms/sort", "terms/windows",
+ "terms/shares", "terms/scan", "terms/by_step"};
     const Context probing = context();
     const bool is_sorted = schedule_.looks_for_runs && Ids(probing).look_sorted();
     const bool has_runs = is_sorted || schedule_.has_runs();
@@ -63,11 +62,9 @@ class SegmentJob final : public Job {
     const Workers& workers = schedule_.workers;
     workers.run(workers.count(), [&](int, std::int64_t part) {
       std::array<std::uint32_t, kMostSelected + kListPadding> unused;
-      Range{0, layout_.steps}
-          .part(part, workers.count())
-          .for_each_piece(kMostSelected, [&](Range steps) {
-            ids.select(steps, {0, 1}, unused.data(), unused.data());
-          });
+      Range{0, layout_.steps}.part(part, workers.count()).for_each_piece(kMostSelected, [&](Range steps) {
+        ids.select(steps, {0, 1}, unused.data(), unused.data());
+      });
     });
     if (checking.refused) refuse_indices(problem_);
   }
@@ -102,8 +99,7 @@ std::unique_ptr<Job> prepare(const Problem& problem, const Options& options) {
   const SegmentKernels& kernels = *kernels_for(isa_of(options.tuning)).segments;
   std::optional<Recipe> recipe = Recipe::of(*layout, kernels);
   if (!recipe) return nullptr;
-  const std::optional<Schedule> schedule =
-      Schedule::of(problem, *layout, *recipe, kernels, options);
+  const std::optional<Schedule> schedule = Schedule::of(problem, *layout, *recipe, kernels, options);
   if (!schedule) return nullptr;
   return std::make_unique<SegmentJob>(problem, options, std::move(*layout), std::move(*recipe),
                                       *schedule);

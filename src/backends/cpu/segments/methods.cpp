@@ -40,15 +40,11 @@ class Run {
  public:
   // The ids are either sorted or not, so the two ways share their scratch.
   Run(const Context& context, const Schedule& schedule, Arena arena)
-      : context_(context),
-        layout_(context.layout),
-        schedule_(schedule),
-        workers_(schedule.workers) {
+      : context_(context), layout_(context.layout), schedule_(schedule), workers_(schedule.workers) {
     const auto states = [&](std::int64_t slots) {
       return [&, slots](Arena& one) { States(one, context.recipe, slots, schedule.columns); };
     };
-    buffers_ = {arena, workers_.count(),
-                [&](Arena& one) { Buffers(one, layout_, context.kernels); }};
+    buffers_ = {arena, workers_.count(), [&](Arena& one) { Buffers(one, layout_, context.kernels); }};
     Arena by_id = arena;
     cuts_ = by_id.take<std::int64_t>(workers_.count() + 1);
     tables_ = {by_id, schedule.copies, states(schedule.pass_slots)};
@@ -92,8 +88,7 @@ class Run {
       default:
         for (std::int64_t window = 0; window < schedule_.windows && !context_.refused; ++window) {
           if (schedule_.method == Method::shares) reduce_in_shares(window);
-          if (schedule_.method == Method::scan)
-            for_each_pass([&](Range pass) { scan(window, pass); });
+          if (schedule_.method == Method::scan) for_each_pass([&](Range pass) { scan(window, pass); });
         }
     }
   }
@@ -112,13 +107,8 @@ class Run {
                                   Range segments, std::int64_t copy) const {
     const Window window = schedule_.window(layout_, number);
     const States all = states(tables_[copy], schedule_.pass_slots, window);
-    return {context_,
-            own,
-            window,
-            segments,
-            all.from_slot(segments.begin - pass.begin),
-            nullptr,
-            schedule_.is_cold};
+    return {context_, own,     window,           segments, all.from_slot(segments.begin - pass.begin),
+            nullptr,  schedule_.is_cold};
   }
 
   // How many parts each window needs for the threads to have enough.
@@ -158,8 +148,7 @@ class Run {
     TableList free;
     for (const int table : tables)
       (context_.recipe.tables[table].is_ordered() ? ordered : free).push_back(table);
-    const std::int64_t stretches =
-        free.empty() ? 0 : std::max(workers_.count() - ordered.size(), 1);
+    const std::int64_t stretches = free.empty() ? 0 : std::max(workers_.count() - ordered.size(), 1);
     workers_.run(ordered.size() + stretches, [&](int worker, std::int64_t part) {
       const Buffers own = buffers(worker);
       const std::int64_t stretch = part - ordered.size();
@@ -208,8 +197,7 @@ class Run {
       for (Range some{0, segment_after(share.begin)}; some.end < end;) {
         const std::int64_t* first = offsets + some.end;
         const std::int64_t* most = offsets + std::min(end, some.end + schedule_.batch_slots);
-        some = {some.end,
-                std::lower_bound(first + 1, most, *first + schedule_.batch_steps) - offsets};
+        some = {some.end, std::lower_bound(first + 1, most, *first + schedule_.batch_steps) - offsets};
         reduce({context_, own, window, some, tables, &groups});
       }
     });

@@ -82,8 +82,7 @@ class RecipeWriter {
   }
 
   int values(Op op, DType state, const Output* start = nullptr) {
-    return add(
-        {.input = result_, .state = state, .op = op, .skips_nan = skips_nan_, .start = start});
+    return add({.input = result_, .state = state, .op = op, .skips_nan = skips_nan_, .start = start});
   }
 
   [[nodiscard]] Table keys(DType input, bool minimum) const {
@@ -221,9 +220,8 @@ KeyRule Table::key_rule(bool for_old_values) const {
     rule.flip = word((reversed ? UINT64_MAX : 0) ^ (kSigned.contains(input) ? 0 : sign));
     return rule;
   }
-  const std::uint64_t infinity = input == DType::float64   ? 0x7FF0000000000000
-                                 : input == DType::float16 ? 0x7C000000
-                                                           : 0x7F800000;
+  const std::uint64_t infinity =
+      input == DType::float64 ? 0x7FF0000000000000 : input == DType::float16 ? 0x7C000000 : 0x7F800000;
   const std::uint64_t offset = ~infinity - sign;
   rule.flip = reversed ? word(sign) : 0;
   rule.magnitude = word(sign - 1);

@@ -14,9 +14,7 @@ namespace {
 constexpr std::int64_t kScratchPerStep = 16;
 constexpr std::int64_t kScratchPerStatistic = 32;
 
-bool has_no_other_way(const Problem& problem) {
-  return !problem.statistics.empty() || problem.offsets;
-}
+bool has_no_other_way(const Problem& problem) { return !problem.statistics.empty() || problem.offsets; }
 
 class Planner {
  public:
@@ -48,8 +46,7 @@ class Planner {
     }
     Arena arena;
     Buffers(arena, layout, kernels);
-    worker_bytes_ =
-        static_cast<std::int64_t>(arena.used() + (recipe.tables.size() + 2) * Arena::kAlignment);
+    worker_bytes_ = static_cast<std::int64_t>(arena.used() + (recipe.tables.size() + 2) * Arena::kAlignment);
   }
 
   std::optional<Schedule> plan() {
@@ -78,9 +75,8 @@ class Planner {
   bool find_room() {
     const double per_element = has_powers_ || recipe_.tables.empty() ? 1.5 : 0.125 * folds_;
     const auto columns = static_cast<double>(schedule_.columns);
-    const double nanoseconds =
-        static_cast<double>(steps_) * (0.5 * folds_ + columns * per_element) +
-        static_cast<double>(segments_ * busy_slot_) / 16;
+    const double nanoseconds = static_cast<double>(steps_) * (0.5 * folds_ + columns * per_element) +
+                               static_cast<double>(segments_ * busy_slot_) / 16;
     const auto limit =
         static_cast<std::int64_t>(std::min<std::size_t>(options_.scratch_limit, INT64_MAX));
     schedule_.workers = {options_, static_cast<double>(schedule_.windows) * nanoseconds,
@@ -96,8 +92,8 @@ class Planner {
 
   bool plan_runs() {
     // A batch's tables stay in the cache, and so does its data if a second pass will read it.
-    schedule_.batch_slots =
-        std::clamp<std::int64_t>(std::min(cache_ / 8, room_ / threads_ / 2) / slot_, 1, segments_);
+    schedule_.batch_slots = std::clamp<std::int64_t>(
+        std::min(cache_ / 8, room_ / threads_ / 2) / slot_, 1, segments_);
     const bool rereads = std::ranges::count(recipe_.tables, Phase::second, &Table::phase) > 0;
     schedule_.batch_steps = rereads ? cache_ / 4 / std::max(row_, kLineBytes / 4) : steps_;
     const std::int64_t spare =
@@ -110,8 +106,7 @@ class Planner {
 
     // Runs of single elements repay their bookkeeping only if they are several long.
     const bool is_forced = forced_ == Strategy::runs;
-    const bool sorted_pays =
-        is_forced || (steps_ >= (row_ < 32 ? 4 : 1) * segments_ && steps_ >= 2048);
+    const bool sorted_pays = is_forced || (steps_ >= (row_ < 32 ? 4 : 1) * segments_ && steps_ >= 2048);
     const std::int64_t tables = segments_ * busy_slot_;
     const bool is_wide = row_ >= kLineBytes;
     if (const SortedSteps* plan = planned_runs(problem_, steps_, layout_.id_stride)) {
@@ -121,8 +116,9 @@ class Planner {
     schedule_.looks_for_runs = spare >= 0 && sorted_pays;
     schedule_.method = Method::sort;
     schedule_.chunks = std::min(threads_, (spare - 4 * (steps_ + kListPadding)) / (4 * segments_));
-    const bool sort_pays = is_wide ? tables > (folds_ > 1 ? threads_ * cache_ : shared_cache_ / 4)
-                                   : busy_slot_ >= 2 * kLineBytes && tables > shared_cache_ / 2;
+    const bool sort_pays =
+        is_wide ? tables > (folds_ > 1 ? threads_ * cache_ : shared_cache_ / 4)
+                : busy_slot_ >= 2 * kLineBytes && tables > shared_cache_ / 2;
     if (schedule_.chunks > 0 && (is_forced || sort_pays)) return true;
     schedule_.chunks = 0;
     return false;

@@ -96,8 +96,7 @@ const std::byte* Terms::ones(const Table& table) {
   if (!table.skips_nan)
     return buffers_.fill(buffers_.flags, repeated(1, 4), DType::int32, steps_.count);
   const DType type = size_of(table.input) == 8 ? DType::float64 : DType::float32;
-  const std::byte* values =
-      buffers_.convert(buffers_.spare, type, input(table), table.input, count_);
+  const std::byte* values = buffers_.convert(buffers_.spare, type, input(table), table.input, count_);
   kernels_.is_number[by_word(type)](buffers_.flags, values, count_);
   return buffers_.flags;
 }
@@ -143,8 +142,7 @@ const std::byte* Terms::deviations(const Table& table) {
 
 const std::byte* Terms::powers(const Table& table) {
   const DType rounded = batch_.table(table.center).state;
-  kernels_.power[by_word(rounded)](buffers_.terms, input_as(table, rounded), centers(table),
-                                   count_);
+  kernels_.power[by_word(rounded)](buffers_.terms, input_as(table, rounded), centers(table), count_);
   return buffers_.convert(buffers_.widened, table.state, buffers_.terms, rounded, count_);
 }
 

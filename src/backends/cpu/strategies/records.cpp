@@ -25,8 +25,7 @@ void unpack(const RunContext& context, const Records& records, Range piece, Bloc
   context.kernels.unpack(block.dst_rows, first, block.count, {bits, UINT64_MAX}, records.dst_rows);
   if (records.are_in_order) {
     const auto [src_row, stride] = records.src_rows;
-    context.kernels.write_ramp(block.src_rows, block.count,
-                               {src_row + piece.begin * stride, stride});
+    context.kernels.write_ramp(block.src_rows, block.count, {src_row + piece.begin * stride, stride});
   } else {
     context.kernels.unpack(block.src_rows, first, block.count, {0, (Record{1} << bits) - 1},
                            records.src_rows);

@@ -25,11 +25,7 @@ struct Records {
 };
 
 inline Records partitioned_records(const RunContext& context) {
-  return {context.scratch.records,
-          context.schedule.src_row_bits,
-          {0, 1},
-          {0, 1},
-          context.schedule.carries_values};
+  return {context.scratch.records, context.schedule.src_row_bits, {0, 1}, {0, 1}, context.schedule.carries_values};
 }
 
 /// Scatters some of the records, whose dst rows are all in `owned.dst_rows`.

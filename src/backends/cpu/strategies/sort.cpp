@@ -1,11 +1,11 @@
 #include <algorithm>
-#include <bit>
 #include <numeric>
+#include <bit>
 #include <utility>
 #include <vector>
 
-#include "backends/cpu/kernels/segments/kernels.hpp"
 #include "backends/cpu/pipeline/steps.hpp"
+#include "backends/cpu/kernels/segments/kernels.hpp"
 #include "backends/cpu/strategies/records.hpp"
 #include "backends/cpu/strategies/sorted_steps.hpp"
 #include "backends/planned_steps.hpp"
@@ -124,8 +124,7 @@ bool keep_ascending(const RunContext& context, SortedSteps& sorted) {
   const std::int64_t steps = context.nest.step_count();
   const auto last = read_as<std::int64_t>(bytes_of(index) + (steps - 1) * sizeof(std::int64_t));
   if (last < 0 || last >= context.nest.dst_rows.count ||
-      !context.kernels.segments->find_runs[1](sorted.offsets.data(), {bytes_of(index), steps, 0},
-                                              -1, last)) {
+      !context.kernels.segments->find_runs[1](sorted.offsets.data(), {bytes_of(index), steps, 0}, -1, last)) {
     return false;
   }
   std::fill(sorted.offsets.begin() + last + 1, sorted.offsets.end(), steps);
@@ -175,15 +174,12 @@ void run_planned(const RunContext& context) {
   const LoopNest& nest = context.nest;
   const auto& sorted = static_cast<const SortedSteps&>(*context.problem.plan->grouping);
   if (!context.schedule.fuses_copy) context.copy_x();
-  scatter_sorted(
-      context,
-      {sorted.index_is_records ? static_cast<const Record*>(context.problem.plan->indices.data)
-                               : sorted.records.data(),
-       sorted.src_row_bits,
-       {nest.first_dst_row, flat_dst_row_stride(context.problem, nest).value_or(0)},
-       {nest.first_src_row, nest.steps[0].src_row_stride},
-       sorted.index_is_records},
-      sorted.index_is_records ? nest.step_count() : std::ssize(sorted.records));
+  scatter_sorted(context,
+                 {sorted.index_is_records ? static_cast<const Record*>(context.problem.plan->indices.data) : sorted.records.data(),
+                  sorted.src_row_bits,
+                  {nest.first_dst_row, flat_dst_row_stride(context.problem, nest).value_or(0)},
+                  {nest.first_src_row, nest.steps[0].src_row_stride}, sorted.index_is_records},
+ sorted.index_is_records ? nest.step_count() : std::ssize(sorted.records));
 }
 
 }  // namespace strew::cpu

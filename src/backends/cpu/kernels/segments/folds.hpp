@@ -100,8 +100,7 @@ class FoldTerms {
       }
 #pragma GCC unroll 4
       for (int j = 0; j < kAtOnce; ++j)
-        write_at(states + at[j] * kSize,
-                 Combine{}(read_as<State>(states + at[j] * kSize), next[j]));
+        write_at(states + at[j] * kSize, Combine{}(read_as<State>(states + at[j] * kSize), next[j]));
     }
     for (; i < terms.count; ++i)
       update(states + slots[i] * kSize, terms.first + terms.rows[i] * kSize);

@@ -41,10 +41,8 @@ STREW_INLINE Lanes<std::int32_t, 8> eight_ids(const std::byte* ids) {
   if constexpr (sizeof(Index) == 4) return read_as<Ids>(ids);
   const auto first = read_as<Ids>(ids);
   const auto second = read_as<Ids>(ids + sizeof(Ids));
-  const auto low =
-      bits_as<Ids>(_mm256_shuffle_ps(bits_as<__m256>(first), bits_as<__m256>(second), 0x88));
-  const auto high =
-      bits_as<Ids>(_mm256_shuffle_ps(bits_as<__m256>(first), bits_as<__m256>(second), 0xDD));
+  const auto low = bits_as<Ids>(_mm256_shuffle_ps(bits_as<__m256>(first), bits_as<__m256>(second), 0x88));
+  const auto high = bits_as<Ids>(_mm256_shuffle_ps(bits_as<__m256>(first), bits_as<__m256>(second), 0xDD));
   const Ids saturated = high == low >> 31 ? low : (high >> 31) ^ INT32_MAX;
   return bits_as<Ids>(_mm256_permute4x64_epi64(bits_as<__m256i>(saturated), 0xD8));
 }
@@ -106,8 +104,7 @@ STREW_INLINE std::uint64_t find_changes(const std::byte* ids) {
   for (int i = 0; i < 64; i += kN) {
     const std::byte* at = ids + i * sizeof(Index);
     if (i * sizeof(Index) % kLineBytes == 0) __builtin_prefetch(at + kIdBytesAhead);
-    const auto equal =
-        read_as<Lanes<Index, kN>>(at) == read_as<Lanes<Index, kN>>(at - sizeof(Index));
+    const auto equal = read_as<Lanes<Index, kN>>(at) == read_as<Lanes<Index, kN>>(at - sizeof(Index));
     same |= std::uint64_t{signs_of(equal)} << i;
   }
 #else

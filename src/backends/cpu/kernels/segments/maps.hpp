@@ -32,23 +32,21 @@ STREW_INLINE void prefetch_after(const std::byte* array, std::int64_t i) {
 template <class To, class From>
 void convert_all(std::byte* to, const std::byte* from, std::int64_t count) {
   constexpr int kN = kVectorBytes / (sizeof(To) == 8 || sizeof(From) == 8 ? 8 : 4);
-  in_lanes<kN>(
-      count, STREW_LANES(i) {
-        const std::byte* source = from + i * sizeof(From);
-        std::byte* target = to + i * sizeof(To);
-        prefetch_after<From>(from, i);
-        if constexpr (std::is_same_v<From, bool>) {
-          using Flags = Lanes<std::int32_t, N>;
-          store<std::int32_t, To, N>(
-              target, load<std::int32_t, std::uint8_t, N>(source) != 0 ? Flags{} + 1 : Flags{});
-        } else if constexpr (std::is_same_v<From, double>) {
-          store_rounded<To, N>(target, read_as<Doubles<N>>(source));
-        } else if constexpr (std::is_same_v<To, double> && !std::is_integral_v<From>) {
-          write_at(target, load_doubles<From, N>(source));
-        } else {
-          store<Computed<From>, To, N>(target, load<Computed<From>, From, N>(source));
-        }
-      });
+  in_lanes<kN>(count, STREW_LANES(i) {
+    const std::byte* source = from + i * sizeof(From);
+    std::byte* target = to + i * sizeof(To);
+    prefetch_after<From>(from, i);
+    if constexpr (std::is_same_v<From, bool>) {
+      using Flags = Lanes<std::int32_t, N>;
+      store<std::int32_t, To, N>(target, load<std::int32_t, std::uint8_t, N>(source) != 0 ? Flags{} + 1 : Flags{});
+    } else if constexpr (std::is_same_v<From, double>) {
+      store_rounded<To, N>(target, read_as<Doubles<N>>(source));
+    } else if constexpr (std::is_same_v<To, double> && !std::is_integral_v<From>) {
+      write_at(target, load_doubles<From, N>(source));
+    } else {
+      store<Computed<From>, To, N>(target, load<Computed<From>, From, N>(source));
+    }
+  });
 }
 
 template <class Visit>
@@ -119,41 +117,37 @@ struct Keys {
   static void encode(std::byte* to, const std::byte* from, std::int64_t count,
                      const KeyRule& given) {
     const KeyRule rule = given;
-    in_lanes<kLanes<Key>>(
-        count, STREW_LANES(i) {
-          prefetch_after<Bits>(from, i);
-          const Lanes<Word, N> bits =
-              load<Word, Bits, N>(from + i * sizeof(Bits)) << kShift ^ static_cast<Word>(rule.flip);
-          const Lanes<Word, N> key =
-              mirrored<N>(bits, static_cast<Word>(rule.magnitude)) - static_cast<Word>(rule.offset);
-          write_at(to + i * sizeof(Key), bits_as<Lanes<Key, N>>(key) > static_cast<Key>(rule.top)
-                                             ? splat<N>(static_cast<Word>(rule.nan))
-                                             : key + static_cast<Word>(rule.gap));
-        });
+    in_lanes<kLanes<Key>>(count, STREW_LANES(i) {
+      prefetch_after<Bits>(from, i);
+      const Lanes<Word, N> bits =
+          load<Word, Bits, N>(from + i * sizeof(Bits)) << kShift ^ static_cast<Word>(rule.flip);
+      const Lanes<Word, N> key =
+          mirrored<N>(bits, static_cast<Word>(rule.magnitude)) - static_cast<Word>(rule.offset);
+      write_at(to + i * sizeof(Key), bits_as<Lanes<Key, N>>(key) > static_cast<Key>(rule.top)
+                                         ? splat<N>(static_cast<Word>(rule.nan))
+                                         : key + static_cast<Word>(rule.gap));
+    });
   }
 
   static void decode(std::byte* to, const std::byte* from, std::int64_t count,
                      const KeyRule& given) {
     const KeyRule rule = given;
     const Word offset = static_cast<Word>(rule.offset) - static_cast<Word>(rule.gap);
-    in_lanes<kLanes<Key>>(
-        count, STREW_LANES(i) {
-          const auto bits =
-              mirrored<N>(lanes_at<Word, N>(from, i) + offset, static_cast<Word>(rule.magnitude));
-          store<Word, Bits, N>(to + i * sizeof(Bits),
-                               (bits ^ static_cast<Word>(rule.flip)) >> kShift);
-        });
+    in_lanes<kLanes<Key>>(count, STREW_LANES(i) {
+      const auto bits =
+          mirrored<N>(lanes_at<Word, N>(from, i) + offset, static_cast<Word>(rule.magnitude));
+      store<Word, Bits, N>(to + i * sizeof(Bits), (bits ^ static_cast<Word>(rule.flip)) >> kShift);
+    });
   }
 };
 
 template <class Key>
 void tie_zeros(std::byte* keys, std::int64_t count, std::int64_t given) {
   const auto zero = static_cast<Key>(given);
-  in_lanes<kLanes<Key>>(
-      count, STREW_LANES(i) {
-        const auto key = lanes_at<Key, N>(keys, i);
-        write_at(keys + i * sizeof(Key), key == zero - 1 ? splat<N>(zero) : key);
-      });
+  in_lanes<kLanes<Key>>(count, STREW_LANES(i) {
+    const auto key = lanes_at<Key, N>(keys, i);
+    write_at(keys + i * sizeof(Key), key == zero - 1 ? splat<N>(zero) : key);
+  });
 }
 
 template <int First, int N, int... I>
@@ -165,28 +159,25 @@ STREW_INLINE Lanes<std::int32_t, N> zip(Lanes<std::int32_t, N> low, Lanes<std::i
 inline void rank(std::byte* to, const std::byte* keys, const std::byte* steps, std::int64_t count,
                  bool has_gap) {
   const std::int32_t kept = has_gap ? 0 : -1;
-  in_lanes<kLanes<std::int32_t>>(
-      count, STREW_LANES(i) {
-        const auto key = lanes_at<std::int32_t, N>(keys, i);
-        const auto step = ~lanes_at<std::int32_t, N>(steps, i);
-        const auto low = key == INT32_MIN ? step & kept : step;
-        std::byte* target = to + i * sizeof(std::int64_t);
-        if constexpr (N == 1) {
-          write_at(target, low);
-          write_at(target + sizeof(low), key);
-        } else {
-          write_at(target, zip<0, N>(low, key, std::make_integer_sequence<int, N>{}));
-          write_at(target + sizeof(low),
-                   zip<N / 2, N>(low, key, std::make_integer_sequence<int, N>{}));
-        }
-      });
+  in_lanes<kLanes<std::int32_t>>(count, STREW_LANES(i) {
+    const auto key = lanes_at<std::int32_t, N>(keys, i);
+    const auto step = ~lanes_at<std::int32_t, N>(steps, i);
+    const auto low = key == INT32_MIN ? step & kept : step;
+    std::byte* target = to + i * sizeof(std::int64_t);
+    if constexpr (N == 1) {
+      write_at(target, low);
+      write_at(target + sizeof(low), key);
+    } else {
+      write_at(target, zip<0, N>(low, key, std::make_integer_sequence<int, N>{}));
+      write_at(target + sizeof(low), zip<N / 2, N>(low, key, std::make_integer_sequence<int, N>{}));
+    }
+  });
 }
 
 inline void step_of_rank(std::byte* to, const std::byte* from, std::int64_t count) {
-  in_lanes<kLanes<std::int64_t>>(
-      count, STREW_LANES(i) {
-        write_at(to + i * sizeof(std::int64_t), ~lanes_at<std::int64_t, N>(from, i) & UINT32_MAX);
-      });
+  in_lanes<kLanes<std::int64_t>>(count, STREW_LANES(i) {
+    write_at(to + i * sizeof(std::int64_t), ~lanes_at<std::int64_t, N>(from, i) & UINT32_MAX);
+  });
 }
 
 template <class Bits>
@@ -211,42 +202,38 @@ STREW_INLINE void write_flags(std::byte* to, std::int64_t i, Mask mask) {
 
 template <class Bits>
 void differ(std::byte* to, const std::byte* a, const std::byte* b, std::int64_t count) {
-  in_lanes<kLanes<Bits>>(
-      count, STREW_LANES(i) {
-        write_flags<Bits, N>(to, i, lanes_at<Bits, N>(a, i) != lanes_at<Bits, N>(b, i));
-      });
+  in_lanes<kLanes<Bits>>(count, STREW_LANES(i) {
+    write_flags<Bits, N>(to, i, lanes_at<Bits, N>(a, i) != lanes_at<Bits, N>(b, i));
+  });
 }
 
 template <class Float>
 void is_number(std::byte* to, const std::byte* from, std::int64_t count) {
-  in_lanes<kLanes<Float>>(
-      count, STREW_LANES(i) {
-        const auto value = lanes_at<Float, N>(from, i);
-        write_flags<Float, N>(to, i, value == value);
-      });
+  in_lanes<kLanes<Float>>(count, STREW_LANES(i) {
+    const auto value = lanes_at<Float, N>(from, i);
+    write_flags<Float, N>(to, i, value == value);
+  });
 }
 
 template <class Signed>
 void choose(std::byte* to, const std::byte* flags, const std::byte* a, const std::byte* b,
             std::int64_t count) {
-  in_lanes<kVectorBytes / (sizeof(Signed) == 8 ? 8 : 4)>(
-      count, STREW_LANES(i) {
-        const Lanes<std::int32_t, N> none{};
-        const auto mask = convert_lanes<Signed, std::int32_t, N>(
-            lanes_at<std::int32_t, N>(flags, i) != 0 ? ~none : none);
-        write_at(to + i * sizeof(Signed),
-                 static_cast<Lanes<Signed, N>>((lanes_at<Signed, N>(a, i) & mask) |
-                                               (lanes_at<Signed, N>(b, i) & ~mask)));
-      });
+  in_lanes<kVectorBytes / (sizeof(Signed) == 8 ? 8 : 4)>(count, STREW_LANES(i) {
+    const Lanes<std::int32_t, N> none{};
+    const auto mask = convert_lanes<Signed, std::int32_t, N>(
+        lanes_at<std::int32_t, N>(flags, i) != 0 ? ~none : none);
+    write_at(to + i * sizeof(Signed),
+             static_cast<Lanes<Signed, N>>((lanes_at<Signed, N>(a, i) & mask) |
+                                           (lanes_at<Signed, N>(b, i) & ~mask)));
+  });
 }
 
 template <class Combine>
 void combine_doubles(std::byte* to, const std::byte* a, const std::byte* b, std::int64_t count) {
-  in_lanes<kLanes<double>>(
-      count, STREW_LANES(i) {
-        write_at(to + i * sizeof(double),
-                 Combine{}(lanes_at<double, N>(a, i), lanes_at<double, N>(b, i)));
-      });
+  in_lanes<kLanes<double>>(count, STREW_LANES(i) {
+    write_at(to + i * sizeof(double),
+             Combine{}(lanes_at<double, N>(a, i), lanes_at<double, N>(b, i)));
+  });
 }
 
 inline void root(std::byte* to, const std::byte* from, std::int64_t count) {
@@ -255,31 +242,27 @@ inline void root(std::byte* to, const std::byte* from, std::int64_t count) {
   for (; i + 4 <= count; i += 4)
     write_at(to + i * sizeof(double), _mm256_sqrt_pd(read_as<__m256d>(from + i * sizeof(double))));
 #endif
-  for (; i < count; ++i)
-    write_at(to + i * sizeof(double), __builtin_sqrt(lanes_at<double, 1>(from, i)));
+  for (; i < count; ++i) write_at(to + i * sizeof(double), __builtin_sqrt(lanes_at<double, 1>(from, i)));
 }
 
 inline void variance(std::byte* to, const std::byte* squares, const std::byte* deviations,
                      const std::byte* counts, double ddof, std::int64_t count) {
-  in_lanes<kLanes<double>>(
-      count, STREW_LANES(i) {
-        const auto n = lanes_at<double, N>(counts, i);
-        const auto sum = lanes_at<double, N>(deviations, i);
-        write_at(to + i * sizeof(double),
-                 squares_about_mean(lanes_at<double, N>(squares, i), sum * (sum / n)) /
-                     degrees_of_freedom(n, splat<N>(ddof)));
-      });
+  in_lanes<kLanes<double>>(count, STREW_LANES(i) {
+    const auto n = lanes_at<double, N>(counts, i);
+    const auto sum = lanes_at<double, N>(deviations, i);
+    write_at(to + i * sizeof(double), squares_about_mean(lanes_at<double, N>(squares, i), sum * (sum / n)) /
+                                          degrees_of_freedom(n, splat<N>(ddof)));
+  });
 }
 
 template <class Float>
 void power(std::byte* to, const std::byte* a, const std::byte* b, std::int64_t count) {
-  in_lanes<kLanes<double>>(
-      count, STREW_LANES(i) {
-        prefetch_after<Float>(a, i);
-        const auto difference = lanes_at<Float, N>(a, i) - lanes_at<Float, N>(b, i);
-        const auto wide = load_doubles<Float, N>(reinterpret_cast<const std::byte*>(&difference));
-        store<double, Float, N>(to + i * sizeof(Float), exponential(wide));
-      });
+  in_lanes<kLanes<double>>(count, STREW_LANES(i) {
+    prefetch_after<Float>(a, i);
+    const auto difference = lanes_at<Float, N>(a, i) - lanes_at<Float, N>(b, i);
+    const auto wide = load_doubles<Float, N>(reinterpret_cast<const std::byte*>(&difference));
+    store<double, Float, N>(to + i * sizeof(Float), exponential(wide));
+  });
 }
 
 #undef STREW_LANES

@@ -40,8 +40,9 @@ STREW_INLINE void gather_narrow(std::byte* to, const ListedRows& rows) {
   using Piece = Lanes<std::uint8_t, N>;
   const std::int64_t last = rows.width - N;
   if (last == 0) {
-    gather_with(to, rows,
-                [](std::byte* row, const std::byte* from) { write_at(row, read_as<Piece>(from)); });
+    gather_with(to, rows, [](std::byte* row, const std::byte* from) {
+      write_at(row, read_as<Piece>(from));
+    });
   } else if (last < N) {
     gather_with(to, rows, [last](std::byte* row, const std::byte* from) {
       write_at(row, read_as<Piece>(from));
