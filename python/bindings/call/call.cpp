@@ -1,5 +1,7 @@
 #include "call.hpp"
 
+#include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "../arguments.hpp"
@@ -71,7 +73,8 @@ bool part_is_ready(const Request& request, const Arguments& given, const IsArray
       !gives_int64(request.op)) {
     return false;
   }
-  return op_def.form == Form::key ? is_plain_key(given.indices) : is_buffer(given.indices);
+  if (op_def.form != Form::key) return is_buffer(given.indices);
+  return is_plain_key(given.indices, op_def.segment_axes == nullptr ? given.x : nb::none());
 }
 
 // Whether the call can do without Python's conversions.
@@ -144,6 +147,11 @@ Results run(Request& request, const Attributes& attributes, const Arguments& buf
     std::vector<KeyPart> key;
     if (op_def.form == Form::key) request.key = key = read_key(buffers.indices);
     read_tensors(buffers, request);
+    std::optional<MaskedKey> masked;
+    if (op_def.segment_axes == nullptr && std::ranges::any_of(key, holds_mask)) {
+      while_reading(request.x, [&] { masked.emplace(request); });
+      request.key = masked->coordinates();
+    }
     if (const auto scale = read_element(attributes.scale)) {
       request.scale = Scalar(request.x.dtype, scale->data());
     }
@@ -162,7 +170,7 @@ Results run(Request& request, const Attributes& attributes, const Arguments& buf
       results.positions = allocate(request.out.shape, true);
       request.positions = output_view(results.positions, "the positions");
     }
-    execute({&request, 1});
+    masked ? execute(request, *masked) : execute({&request, 1});
     return results;
   });
 }
