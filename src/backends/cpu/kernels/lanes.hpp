@@ -42,6 +42,9 @@ using Lanes = typename LanesOf<T, N>::Type;
 template <class T, int Bytes = kVectorBytes>
 constexpr int kLanes = std::is_arithmetic_v<T> && sizeof(T) <= 8 ? Bytes / sizeof(T) : 1;
 
+template <class T, int Bytes>
+constexpr bool kIsWord = std::is_integral_v<T> && sizeof(T) == Bytes;
+
 template <class To, class From, int N>
 STREW_INLINE Lanes<To, N> convert_lanes(Lanes<From, N> lanes) {
   if constexpr (std::is_same_v<To, From>) {
@@ -50,13 +53,13 @@ STREW_INLINE Lanes<To, N> convert_lanes(Lanes<From, N> lanes) {
     return convert<To>(lanes);
 #ifdef __AVX2__
     // g++ 12 would take these apart into halves.
-  } else if constexpr (std::is_same_v<From, std::uint16_t> && sizeof(To) == 4 && N == 8) {
+  } else if constexpr (std::is_same_v<From, std::uint16_t> && kIsWord<To, 4> && N == 8) {
     return bits_as<Lanes<To, N>>(_mm256_cvtepu16_epi32(bits_as<__m128i>(lanes)));
-  } else if constexpr (std::is_same_v<From, std::int32_t> && sizeof(To) == 8 && N == 4) {
+  } else if constexpr (std::is_same_v<From, std::int32_t> && kIsWord<To, 8> && N == 4) {
     return bits_as<Lanes<To, N>>(_mm256_cvtepi32_epi64(bits_as<__m128i>(lanes)));
 #endif
 #ifdef __AVX512F__
-  } else if constexpr (std::is_same_v<From, std::uint16_t> && sizeof(To) == 4 && N == 16) {
+  } else if constexpr (std::is_same_v<From, std::uint16_t> && kIsWord<To, 4> && N == 16) {
     return bits_as<Lanes<To, N>>(_mm512_maskz_cvtepu16_epi32(0xFFFF, bits_as<__m256i>(lanes)));
 #endif
 #ifdef __aarch64__

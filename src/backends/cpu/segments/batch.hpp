@@ -24,6 +24,8 @@ class States {
     later.skipped_ += slots;
     return later;
   }
+  /// Takes one table from another copy.
+  void share(const States& other, int table) { tables_[table] = other.tables_[table]; }
   [[nodiscard]] std::int64_t width(int table) const {
     return recipe_->tables[table].has_columns ? width_ : 1;
   }

@@ -25,8 +25,10 @@ class Pass {
       const Table& table = batch.table(number);
       folds_[number] = &context_.kernels.folds(table.op, table.state);
       if (table.has_columns) width_ = batch.width();
-      needs_slots_ = needs_slots_ || table.center != kNoTable;
-      reads_in_place_ = reads_in_place_ && Terms::are_data(table, data_, batch.width());
+      row_folds_[number] = row_fold(table);
+      needs_slots_ = needs_slots_ || (table.center != kNoTable && row_folds_[number] == nullptr);
+      reads_in_place_ = reads_in_place_ && (row_folds_[number] != nullptr ||
+                                            Terms::are_data(table, data_, batch.width()));
     }
   }
 
@@ -65,13 +67,46 @@ class Pass {
       Batch part = batch_;
       part.states = batch_.states.from_slot(first - offsets);
       Terms terms(part, data_, all.part(some), batch_.buffers.slots);
-      for (const int table : tables_)
-        folds_[table]->by_run(part.states.at(table), runs, counted(terms, table));
+      for (const int table : tables_) {
+        if (row_folds_[table] != nullptr) {
+          fold_rows(part.states, table, runs, all.part(some));
+        } else {
+          folds_[table]->by_run(part.states.at(table), runs, counted(terms, table));
+        }
+      }
       first = last - 1;
     });
   }
 
  private:
+  // Null where the terms must go through a buffer.
+  [[nodiscard]] FloatRowFold row_fold(const Table& table) const {
+    const SegmentKernels& kernels = context_.kernels;
+    if (batch_.groups == nullptr || data_.dtype != DType::float32 || table.input != data_.dtype ||
+        batch_.width() < kLookupLanes || !data_.has_contiguous_rows(batch_.width()) ||
+        table.zeros_tie) {
+      return nullptr;
+    }
+    if (table.of == Of::keys) return kernels.greatest_keys;
+    if (table.of == Of::ranks) return kernels.greatest_ranks;
+    if (table.skips_nan || table.state != DType::float64 || table.op != Op::add) return nullptr;
+    if (table.of == Of::values) return kernels.sum_rows;
+    return table.of == Of::deviations || table.of == Of::squares ? kernels.sum_deviations : nullptr;
+  }
+
+  void fold_rows(const States& states, int number, const Runs& runs, StepList steps) const {
+    const Table& table = batch_.table(number);
+    if (table.of == Of::squares) return;  // with the deviations, which come just before
+    const bool has_center = table.of == Of::deviations;
+    const RowTables tables{states.at(number), has_center ? states.at(number + 1) : nullptr,
+                           has_center ? states.at(table.center) : nullptr, table.key_rule(),
+                           static_cast<std::uint32_t>(steps.listed == nullptr ? steps.first : 0)};
+    const bool is_cold = number == tables_[0] && !has_center;
+    row_folds_[number](tables, runs, Buffers::in_place(data_, steps, width_, is_cold));
+    context_.count(&Counters::elements, steps.count * width_);
+    context_.count(&Counters::vector_elements, steps.count * width_);
+  }
+
   // The first offset that is `step` or more. It is usually near, and `*end` is one.
   static const std::int64_t* first_from(const std::int64_t* first, const std::int64_t* end,
                                         std::int64_t step) {
@@ -138,6 +173,7 @@ class Pass {
   const TableList& tables_;
   const Matrix data_;
   std::array<const TermFolds*, kMostTables> folds_;
+  std::array<FloatRowFold, kMostTables> row_folds_;
   // Of the widest terms.
   std::int64_t width_ = 1;
   bool needs_slots_ = false;

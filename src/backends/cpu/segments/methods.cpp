@@ -164,9 +164,14 @@ class Run {
       const Buffers own = buffers(worker);
       const std::int64_t stretch = part - ordered.size();
       const std::int64_t copy = std::max<std::int64_t>(stretch, 0);
-      const Batch batch = batch_by_id(own, window, all, all, copy);
+      Batch batch = batch_by_id(own, window, all, all, copy);
       const TableList some = stretch < 0 ? TableList{ordered[static_cast<int>(part)]} : free;
-      for (const int table : some) start_table(batch, table, copy == 0);
+      for (const int table : some) {
+        start_table(batch, table, copy == 0);
+        const int center = batch.table(table).center;
+        if (center != kNoTable)
+          batch.states.share(batch_by_id(own, window, all, all, 0).states, center);
+      }
       const Range steps{0, layout_.steps};
       fold_steps(batch, some, stretch < 0 ? steps : steps.part(stretch, stretches));
     });

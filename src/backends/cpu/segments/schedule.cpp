@@ -121,8 +121,10 @@ class Planner {
     schedule_.looks_for_runs = spare >= 0 && sorted_pays;
     schedule_.method = Method::sort;
     schedule_.chunks = std::min(threads_, (spare - 4 * (steps_ + kListPadding)) / (4 * segments_));
-    const bool sort_pays = is_wide ? tables > (folds_ > 1 ? threads_ * cache_ : shared_cache_ / 4)
-                                   : busy_slot_ >= 2 * kLineBytes && tables > shared_cache_ / 2;
+    const bool sort_pays =
+        is_wide
+            ? tables > (folds_ > 1 || busy_slot_ > row_ ? 2 * threads_ * cache_ : shared_cache_ / 4)
+            : busy_slot_ >= 2 * kLineBytes && tables > shared_cache_ / 2;
     if (schedule_.chunks > 0 && (is_forced || sort_pays)) return true;
     schedule_.chunks = 0;
     return false;

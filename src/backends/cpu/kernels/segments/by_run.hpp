@@ -9,6 +9,11 @@
 
 namespace strew::cpu::STREW_ISA::segment_kernels {
 
+/// Where a slot's run begins among `count` terms.
+STREW_INLINE std::int64_t start_of(const Runs& runs, std::int64_t slot, std::int64_t count) {
+  return lesser(greater<std::int64_t>(runs.offsets[slot] - runs.first, 0), count);
+}
+
 /// `TermFolds::by_run`. Lanes hold different columns or different runs, so no arithmetic is
 /// reordered, except that of integers.
 template <class State, class Combine>
@@ -34,11 +39,6 @@ class ByRun {
     if constexpr (std::is_same_v<Combine, Add>) return -State{};
     if constexpr (std::is_same_v<Combine, Mul>) return 1;
     return std::numeric_limits<State>::lowest();
-  }
-
-  STREW_INLINE static std::int64_t start_of(const Runs& runs, std::int64_t slot,
-                                            std::int64_t count) {
-    return lesser(greater<std::int64_t>(runs.offsets[slot] - runs.first, 0), count);
   }
 
   template <class Row>

@@ -21,8 +21,12 @@ class BySlot {
     Streamed done{0, false};
     if (terms.width * kSize > lesser<std::int64_t>(2 * kVectorBytes, kLineBytes)) return done;
     for_each_tile<State>(terms.width, [&]<class Row>(Row tile, std::int64_t /*offset*/) {
-      if constexpr (Row::kBytes <= 2 * kVectorBytes)
-        done = stream_range<Index>(tile, table, ids, range, terms, upcoming);
+      if constexpr (Row::kBytes <= 2 * kVectorBytes) {
+        // Rows have work enough to hide a prefetch that was not needed.
+        const auto kernel = table.is_cold ? stream_range<Index, true, Row>
+                                          : stream_range<Index, (Row::kBytes > kSize), Row>;
+        done = kernel(tile, table.states, ids, range, terms, upcoming);
+      }
     });
     return done;
   }
@@ -50,17 +54,32 @@ class BySlot {
     return kWatches && read_as<Bits>(term) == kIdentity;
   }
 
+  static constexpr int kWatched = kLanes<Bits> < kGroup ? kLanes<Bits> : kGroup;
+  using Hits = decltype(Lanes<Bits, kWatched>{} == 0);
+
+  STREW_INLINE static void watch_group(Hits& hits, const std::byte* terms) {
+#pragma GCC unroll 4
+    for (int j = 0; kWatches && j < kGroup; j += kWatched)
+      hits |= read_as<Lanes<Bits, kWatched>>(terms + j * kSize) == kIdentity;
+  }
+
+  STREW_INLINE static bool any_hit(const Hits hits) {
+    bool found = false;
+#pragma GCC unroll 8
+    for (int lane = 0; lane < kWatched; ++lane) found |= hits[lane] != 0;
+    return found;
+  }
+
   // A group's ids are all read before its first store, so that no load waits on a guess.
   template <class Index>
   [[gnu::noinline]] static Streamed stream_all(std::byte* states, std::uint64_t slots,
                                                const IdSpan ids, const std::byte* terms,
                                                const Upcoming upcoming) {
     constexpr Tile<State, 1, 1> kOne;
-    constexpr int kN = kLanes<Bits> < kGroup ? kLanes<Bits> : kGroup;
     const auto slot_at = [&](std::int64_t i) {
       return load<std::uint64_t, Index, 1>(ids.data + i * sizeof(Index));
     };
-    decltype(Lanes<Bits, kN>{} == 0) hits{};
+    Hits hits{};
     const auto take_group = [&](std::int64_t i) __attribute__((always_inline)) {
       std::uint64_t at[kGroup];
 #pragma GCC unroll 8
@@ -70,11 +89,9 @@ class BySlot {
           return false;
       }
 #pragma GCC unroll 8
-      for (int j = 0; j < kGroup; ++j) {
-        const std::byte* term = terms + (i + j) * kSize;
-        kOne.template update<Combine>(states + at[j] * kSize, term);
-        if (kWatches && j % kN == 0) hits |= read_as<Lanes<Bits, kN>>(term) == kIdentity;
-      }
+      for (int j = 0; j < kGroup; ++j)
+        kOne.template update<Combine>(states + at[j] * kSize, terms + (i + j) * kSize);
+      watch_group(hits, terms + i * kSize);
       return true;
     };
     std::int64_t i = 0;
@@ -82,8 +99,7 @@ class BySlot {
       __builtin_prefetch(ids.data + i * sizeof(Index) + kIdBytesAhead);
       __builtin_prefetch(upcoming.first + i * upcoming.stride);
     }
-    bool met_identity = false;
-    for (int lane = 0; lane < kN; ++lane) met_identity |= hits[lane] != 0;
+    bool met_identity = any_hit(hits);
     for (; i < ids.count; ++i) {
       const std::uint64_t slot = slot_at(i);
       if (slot >= slots) break;
@@ -94,13 +110,15 @@ class BySlot {
   }
 
   // Choosing ids keeps a core busy, and folding mostly waits for the cache. So the two take turns
-  // in one loop, in which the folding lags far enough to prefetch for.
-  template <class Index, class Row>
-  [[gnu::noinline]] static Streamed stream_range(const Row tile, const SlotTable table,
+  // in one loop, in which the folding lags far enough to prefetch for. It keeps the pace at which
+  // the last round chose, since following the choices themselves would be unpredictable.
+  template <class Index, bool Cold, class Row>
+  [[gnu::noinline]] static Streamed stream_range(const Row tile, std::byte* states,
                                                  const IdSpan ids, const SelectedRange range,
                                                  const ListedRows terms, const Upcoming upcoming) {
     constexpr std::int64_t kLag = 48;
-    constexpr std::int64_t kRound = 1024;
+    constexpr std::int64_t kTurn = 4 * std::int64_t{kGroup};
+    constexpr std::int64_t kRound = 32 * kTurn;
     constexpr int kAtOnce = 4;
     constexpr bool kIsRow = Row::kBytes > kSize;
     const std::int64_t unit = kIsRow ? terms.width * kSize : kSize;
@@ -108,42 +126,63 @@ class BySlot {
     std::uint32_t slots[kRound + 2 * kLag];
     std::uint32_t steps[kRound + 2 * kLag];
     Selector<Index> selector(range);
+    Hits hits{};
+    bool met_identity = false;
     std::int64_t listed = 0;
     std::int64_t done = 0;
-    bool met_identity = false;
-    const auto fold = [&](std::int64_t slot, std::int64_t step) __attribute__((always_inline)) {
-      tile.template update<Combine>(table.states + slot * unit, terms.first + step * term_unit);
-      met_identity |= is_identity(terms.first + step * term_unit);
+
+    const auto choose_turn = [&](std::int64_t first) __attribute__((always_inline)) {
+      if (!selector.template all_fit<kTurn>(ids.data + first * sizeof(Index))) [[unlikely]]
+        return false;
+#pragma GCC unroll 4
+      for (std::int64_t j = 0; j < kTurn; j += kGroup) {
+        const std::int64_t i = first + j;
+        __builtin_prefetch(ids.data + i * sizeof(Index) + kIdBytesAhead);
+        listed += selector.take(slots + listed, steps + listed, ids.data + i * sizeof(Index), i);
+        if (kIsRow) continue;
+        __builtin_prefetch(upcoming.first + i * upcoming.stride);
+        watch_group(hits, terms.first + i * kSize);
+      }
+      return true;
     };
-    std::int64_t i = 0;
-    for (; i + kGroup <= ids.count; i += kGroup) {
-      __builtin_prefetch(ids.data + i * sizeof(Index) + kIdBytesAhead);
-      if (!kIsRow) __builtin_prefetch(upcoming.first + i * upcoming.stride);
-      if (!selector.all_fit(ids.data + i * sizeof(Index))) [[unlikely]]
-        break;
-      listed += selector.take(slots + listed, steps + listed, ids.data + i * sizeof(Index), i);
-      for (; listed - done >= kLag + kAtOnce; done += kAtOnce) {
+    const auto fold = [&](std::int64_t slot, std::int64_t step) __attribute__((always_inline)) {
+      tile.template update<Combine>(states + slot * unit, terms.first + step * term_unit);
+      if (kIsRow) met_identity |= is_identity(terms.first + step * term_unit);
+    };
+    const auto fold_up_to = [&](std::int64_t end) __attribute__((always_inline)) {
+      for (; done + kAtOnce <= end; done += kAtOnce) {
         std::int64_t slot[kAtOnce];
-        std::int64_t step[kAtOnce];
 #pragma GCC unroll 4
         for (int j = 0; j < kAtOnce; ++j) {
           slot[j] = slots[done + j];
-          step[j] = steps[done + j];
-          if (table.is_cold) tile.prefetch(table.states + slots[done + j + kLag / 2] * unit);
+          if (Cold) tile.prefetch(states + slots[done + j + kLag / 2] * unit);
           if (kIsRow)
             tile.prefetch(terms.first + steps[done + j + kLag] * term_unit + kIdBytesAhead / 2);
         }
 #pragma GCC unroll 4
-        for (int j = 0; j < kAtOnce; ++j) fold(slot[j], step[j]);
+        for (int j = 0; j < kAtOnce; ++j) fold(slot[j], steps[done + j]);
       }
-      if (listed < kRound) continue;
-      __builtin_memcpy(slots, slots + done, (kLag + kAtOnce) * sizeof(slots[0]));
-      __builtin_memcpy(steps, steps + done, (kLag + kAtOnce) * sizeof(steps[0]));
+    };
+
+    std::int64_t i = 0;
+    std::int64_t pace = kTurn * (range.end - range.first) / range.segments;
+    for (bool goes_on = true; goes_on;) {
+      const std::int64_t before = listed;
+      const std::int64_t round_end = i + kRound;
+      const std::int64_t per_turn = (pace + kAtOnce / 2) / kAtOnce * kAtOnce;
+      for (; i < round_end && i + kTurn <= ids.count && choose_turn(i); i += kTurn) {
+        if (listed - done >= kLag + per_turn) fold_up_to(done + per_turn);
+      }
+      goes_on = i == round_end;
+      pace = (listed - before) * kTurn / kRound;
+      fold_up_to(listed - kLag);
+      __builtin_memmove(slots, slots + done, (listed - done) * sizeof(slots[0]));
+      __builtin_memmove(steps, steps + done, (listed - done) * sizeof(steps[0]));
       listed -= done;
       done = 0;
     }
     for (; done < listed; ++done) fold(slots[done], steps[done]);
-    return {i, met_identity};
+    return {i, met_identity || any_hit(hits)};
   }
 
   template <class Row>

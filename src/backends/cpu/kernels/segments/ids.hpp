@@ -58,13 +58,19 @@ class Selector {
   }
 
 #ifdef __AVX2__
-  /// Whether each of eight ids names a segment.
+  /// Whether each of `Count` ids, a multiple of eight, names a segment.
+  template <std::int64_t Count>
   STREW_INLINE bool all_fit(const std::byte* ids) const {
-    const auto last = static_cast<std::uint32_t>(range_.segments - 1);
-    const auto low = bits_as<Words>(half<0>(ids));
-    auto odd = bits_as<__m256i>((low > last ? low : last) ^ last);
-    if constexpr (sizeof(Index) == 8) odd |= bits_as<__m256i>(half<1>(ids));
-    return _mm256_testz_si256(odd, odd) != 0;
+    // The largest of each 32 bits, where the high half of a wider id may only be 0.
+    const auto last = static_cast<Index>(range_.segments - 1);
+    const auto limits = bits_as<Words>(splat<sizeof(Words) / sizeof(Index)>(last));
+    Words largest = limits;
+#pragma GCC unroll 8
+    for (std::size_t at = 0; at < Count * sizeof(Index); at += sizeof(Words)) {
+      const auto words = read_as<Words>(ids + at);
+      largest = words > largest ? words : largest;
+    }
+    return signs_of(largest == limits) == 0xFFU;
   }
 
   /// As `take_one`, for eight. It writes eight entries of each list.
@@ -107,10 +113,11 @@ class Selector {
   Ids largest_{};
   Ids misread_{};
 #else
+  template <std::int64_t Count>
   STREW_INLINE bool all_fit(const std::byte* ids) const {
     bool fit = true;
 #pragma GCC unroll 8
-    for (int i = 0; i < 8; ++i) {
+    for (int i = 0; i < Count; ++i) {
       fit &= load<std::uint64_t, Index, 1>(ids + i * sizeof(Index)) <
              static_cast<std::uint64_t>(range_.segments);
     }

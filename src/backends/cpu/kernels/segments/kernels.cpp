@@ -4,6 +4,7 @@
 
 #include "backends/cpu/kernels/segments/by_run.hpp"
 #include "backends/cpu/kernels/segments/by_slot.hpp"
+#include "backends/cpu/kernels/segments/float_rows.hpp"
 #include "backends/cpu/kernels/segments/ids.hpp"
 #include "backends/cpu/kernels/segments/maps.hpp"
 #include "backends/cpu/kernels/segments/moves.hpp"
@@ -35,6 +36,10 @@ const TermFolds& term_folds(Op op, DType state) {
 
 extern const SegmentKernels kSegmentKernels{
     .folds = term_folds,
+    .sum_rows = float_rows::fold<float_rows::Sum>,
+    .sum_deviations = float_rows::fold<float_rows::Deviations>,
+    .greatest_keys = float_rows::fold<float_rows::Greatest>,
+    .greatest_ranks = float_rows::fold<float_rows::Rank>,
     .select = {select<std::int32_t>, select<std::int64_t>},
     .find_runs = {find_runs<std::int32_t>, find_runs<std::int64_t>},
     .list_slots = list_slots,

@@ -104,6 +104,20 @@ struct TermFolds {
   void (*by_run)(std::byte* states, const Runs& runs, const ListedRows& terms);
 };
 
+/// The tables of a `FloatRowFold`, from the first slot of its runs on.
+struct RowTables {
+  std::byte* states;
+  // For deviations.
+  std::byte* squares;
+  const std::byte* centers;
+  // For keys and ranks. A row's step is its number in the list plus `first_step`.
+  KeyRule rule;
+  std::uint32_t first_step;
+};
+
+/// Works out terms and folds them by run, from float32 rows of `kLookupLanes` or more.
+using FloatRowFold = void (*)(const RowTables& tables, const Runs& runs, const ListedRows& data);
+
 /// Rows may be mapped, or looked up, where they lie if their width is a multiple of this.
 inline constexpr int kLookupLanes = 8;
 
@@ -124,6 +138,13 @@ using KeyMap = void (*)(std::byte* to, const std::byte* from, std::int64_t count
 struct SegmentKernels {
   /// For `add` and `mul` on float32 and float64, and `add` and `max` on int32 and int64.
   const TermFolds& (*folds)(Op op, DType state);
+
+  /// In float64; the second also sums the squares.
+  FloatRowFold sum_rows;
+  FloatRowFold sum_deviations;
+  /// For a rule with a gap, in the case of ranks.
+  FloatRowFold greatest_keys;
+  FloatRowFold greatest_ranks;
 
   /// Lists the slot, counted from `range.first`, and the step of each id in the range.
   Selection (*select[2])(std::uint32_t* slots, std::uint32_t* steps, const IdSpan& ids,

@@ -157,21 +157,28 @@ struct Keys {
 
   template <int N>
   STREW_INLINE static Lanes<Word, N> mirrored(Lanes<Word, N> bits, Word magnitude) {
+    if constexpr (sizeof(Key) == 4)
+      return bits ^ (bits_as<Lanes<Word, N>>(bits_as<Lanes<Key, N>>(bits) >> 31) & magnitude);
     return bits_as<Lanes<Key, N>>(bits) < 0 ? bits ^ magnitude : bits;
+  }
+
+  template <int N>
+  STREW_INLINE static Lanes<Word, N> key_of(const std::byte* source, const KeyRule& rule) {
+    const Lanes<Word, N> bits =
+        load<Word, Bits, N>(source) << kShift ^ static_cast<Word>(rule.flip);
+    const Lanes<Word, N> key =
+        mirrored<N>(bits, static_cast<Word>(rule.magnitude)) - static_cast<Word>(rule.offset);
+    return bits_as<Lanes<Key, N>>(key) > static_cast<Key>(rule.top)
+               ? splat<N>(static_cast<Word>(rule.nan))
+               : key + static_cast<Word>(rule.gap);
   }
 
   static void encode(std::byte* to, const ListedRows& from, const KeyRule& given) {
     const KeyRule rule = given;
-    const auto body = [=]<int N>(const std::byte* source,
-                                 std::int64_t i) __attribute__((always_inline)) {
-      const Lanes<Word, N> bits =
-          load<Word, Bits, N>(source) << kShift ^ static_cast<Word>(rule.flip);
-      const Lanes<Word, N> key =
-          mirrored<N>(bits, static_cast<Word>(rule.magnitude)) - static_cast<Word>(rule.offset);
-      write_at(to + i * sizeof(Key), bits_as<Lanes<Key, N>>(key) > static_cast<Key>(rule.top)
-                                         ? splat<N>(static_cast<Word>(rule.nan))
-                                         : key + static_cast<Word>(rule.gap));
-    };
+    const auto body = [=]<int N>(const std::byte* source, std::int64_t i)
+                          __attribute__((always_inline)) {
+                            write_at(to + i * sizeof(Key), key_of<N>(source, rule));
+                          };
     if constexpr (kLanes<Key> > kLookupLanes) {
       if (from.width < kLanes<Key>) return in_rows<Bits, kLookupLanes>(from, body);
     }

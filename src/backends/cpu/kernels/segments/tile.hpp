@@ -66,33 +66,43 @@ struct Tile {
   }
 };
 
-/// Calls `visit(tile, byte offset)` until the tiles have covered a row.
-template <class State, int N = kLanes<State>, class Visit>
-STREW_INLINE void for_each_tile(std::int64_t width, Visit visit) {
-  if constexpr (N > 1) {
-    if (width < N) return for_each_tile<State, N / 2>(width, visit);
-  }
+/// Calls `visit(tile, byte offset)` until tiles of up to `Most` vectors have covered a row, which
+/// has at least `N` columns. No two tiles overlap.
+template <class State, int N, int Most, class Visit>
+STREW_INLINE void for_each_wide_tile(std::int64_t width, Visit visit) {
   constexpr std::int64_t kN = N;
   for (std::int64_t done = 0, columns = 0; done < width; done += columns) {
     const std::int64_t rest = width - done;
-    columns = rest <= 8 * kN ? rest : rest < 9 * kN ? 4 * kN : 8 * kN;
+    columns = rest <= Most * kN ? rest : rest < (Most + 1) * kN ? Most / 2 * kN : Most * kN;
     const std::int64_t offset = done * sizeof(State);
     const std::int64_t last = (columns - N) * sizeof(State);
-    if (N == 1 || columns == N) {
+    if (columns == N) {
       visit(Tile<State, N, 1>{}, offset);
-    } else if constexpr (N > 1) {
-      if (columns <= 2 * kN) {
-        visit(Tile<State, N, 2>{last}, offset);
-      } else if constexpr (N == kLanes<State>) {
-        if (columns <= 4 * kN) {
-          visit(Tile<State, N, 4>{last}, offset);
-        } else if (columns <= 6 * kN) {
+    } else if (Most == 2 || columns <= 2 * kN) {
+      visit(Tile<State, N, 2>{last}, offset);
+    } else if constexpr (Most > 2) {
+      if (Most == 4 || columns <= 4 * kN) {
+        visit(Tile<State, N, 4>{last}, offset);
+      } else if constexpr (Most > 4) {
+        if (columns <= 6 * kN) {
           visit(Tile<State, N, 6>{last}, offset);
         } else {
           visit(Tile<State, N, 8>{last}, offset);
         }
       }
     }
+  }
+}
+
+/// The same for a row of any width, in the widest vectors that it fills.
+template <class State, int N = kLanes<State>, class Visit>
+STREW_INLINE void for_each_tile(std::int64_t width, Visit visit) {
+  if constexpr (N == 1) {
+    visit(Tile<State, 1, 1>{}, 0);
+  } else if (width < N) {
+    for_each_tile<State, N / 2>(width, visit);
+  } else {
+    for_each_wide_tile<State, N, N == kLanes<State> ? 8 : 2>(width, visit);
   }
 }
 

@@ -1,0 +1,161 @@
+#pragma once
+
+#include "backends/cpu/kernels/segments/by_run.hpp"
+#include "backends/cpu/kernels/segments/maps.hpp"
+#include "backends/cpu/kernels/segments/tile.hpp"
+
+// Runs of float32 rows, whose terms are worked out in registers. A map and then a fold give the
+// same bits, but in turns: the one waits for memory while the other has nothing to wait for.
+
+namespace strew::cpu::STREW_ISA::segment_kernels::float_rows {
+
+// Each reducer holds the states of this many columns. `at` counts elements from the first slot.
+constexpr int kN = kLanes<float> < kLookupLanes ? kLanes<float> : kLookupLanes;
+constexpr int kWide = kLanes<double> < kN ? kLanes<double> : kN;
+constexpr int kHalves = kN / kWide;
+using Words = Lanes<std::int32_t, kN>;
+
+struct Halves {
+  Doubles<kWide> lanes[kHalves];
+
+  STREW_INLINE void read(const std::byte* table, std::int64_t at) {
+#pragma GCC unroll 2
+    for (int h = 0; h < kHalves; ++h) lanes[h] = lanes_at<double, kWide>(table, at + h * kWide);
+  }
+  STREW_INLINE void write(std::byte* table, std::int64_t at) const {
+#pragma GCC unroll 2
+    for (int h = 0; h < kHalves; ++h) write_at(table + (at + h * kWide) * sizeof(double), lanes[h]);
+  }
+};
+
+STREW_INLINE Doubles<kWide> half_of(const std::byte* floats, int half) {
+  return load_doubles<float, kWide>(floats + sizeof(float) * half * kWide);
+}
+
+STREW_INLINE Words keys_of(const std::byte* floats, const KeyRule& rule) {
+  return bits_as<Words>(Keys<std::uint32_t>::key_of<kN>(floats, rule));
+}
+
+struct Sum {
+  static constexpr int kMostVectors = 4;
+  Halves sums;
+
+  STREW_INLINE void read(const RowTables& tables, std::int64_t at) { sums.read(tables.states, at); }
+  STREW_INLINE void take(const RowTables& /*tables*/, const std::byte* x, std::uint32_t /*step*/) {
+#pragma GCC unroll 2
+    for (int h = 0; h < kHalves; ++h) sums.lanes[h] += half_of(x, h);
+  }
+  STREW_INLINE void write(const RowTables& tables, std::int64_t at) const {
+    sums.write(tables.states, at);
+  }
+};
+
+struct Deviations {
+  static constexpr int kMostVectors = 2;
+  Halves centers;
+  Halves sums;
+  Halves squares;
+
+  STREW_INLINE void read(const RowTables& tables, std::int64_t at) {
+    centers.read(tables.centers, at);
+    sums.read(tables.states, at);
+    squares.read(tables.squares, at);
+  }
+  STREW_INLINE void take(const RowTables& /*tables*/, const std::byte* x, std::uint32_t /*step*/) {
+#pragma GCC unroll 2
+    for (int h = 0; h < kHalves; ++h) {
+      const Doubles<kWide> deviation = half_of(x, h) - centers.lanes[h];
+      sums.lanes[h] += deviation;
+      squares.lanes[h] += deviation * deviation;
+    }
+  }
+  STREW_INLINE void write(const RowTables& tables, std::int64_t at) const {
+    sums.write(tables.states, at);
+    squares.write(tables.squares, at);
+  }
+};
+
+struct Greatest {
+  static constexpr int kMostVectors = 8;
+  Words best;
+
+  STREW_INLINE void read(const RowTables& tables, std::int64_t at) {
+    best = lanes_at<std::int32_t, kN>(tables.states, at);
+  }
+  STREW_INLINE void take(const RowTables& tables, const std::byte* x, std::uint32_t /*step*/) {
+    best = IntegerExtreme<true>{}(best, keys_of(x, tables.rule));
+  }
+  STREW_INLINE void write(const RowTables& tables, std::int64_t at) const {
+    write_at(tables.states + at * sizeof(std::int32_t), best);
+  }
+};
+
+struct Rank {
+  static constexpr int kMostVectors = 4;
+  using Each = std::make_integer_sequence<int, kN>;
+  Words best;
+  Words low;
+
+  template <int Odd, int... I>
+  STREW_INLINE static Words unzip(const std::byte* ranks,
+                                  std::integer_sequence<int, I...> /*lanes*/) {
+    return __builtin_shufflevector(read_as<Words>(ranks), read_as<Words>(ranks + sizeof(Words)),
+                                   (2 * I + Odd)...);
+  }
+  STREW_INLINE void read(const RowTables& tables, std::int64_t at) {
+    low = unzip<0>(tables.states + at * sizeof(std::int64_t), Each{});
+    best = unzip<1>(tables.states + at * sizeof(std::int64_t), Each{});
+  }
+  STREW_INLINE void take(const RowTables& tables, const std::byte* x, std::uint32_t step) {
+    const Words key = keys_of(x, tables.rule);
+    low = key > best ? splat<kN>(static_cast<std::int32_t>(~step)) : low;
+    best = IntegerExtreme<true>{}(best, key);
+  }
+  STREW_INLINE void write(const RowTables& tables, std::int64_t at) const {
+    std::byte* ranks = tables.states + at * sizeof(std::int64_t);
+    write_at(ranks, zip<0, kN>(low, best, Each{}));
+    write_at(ranks + sizeof(Words), zip<kN / 2, kN>(low, best, Each{}));
+  }
+};
+
+// Takes the tile's columns, from `column` on, of the run of rows from `first` up to `end`.
+template <class Reducer, class Row>
+STREW_INLINE void fold_tile(const Row tile, const RowTables& tables, std::int64_t slot,
+                            std::int64_t column, const ListedRows& data, std::int64_t first,
+                            std::int64_t end, std::int64_t ahead) {
+  constexpr int kVectors = Row::kBytes / Row::kVector;
+  const auto at = [&](int v) {
+    return slot * data.width + column + tile.offset(v) / std::int64_t{sizeof(float)};
+  };
+  const std::byte* columns = data.first + column * sizeof(float);
+  Reducer reducers[kVectors];
+#pragma GCC unroll 8
+  for (int v = 0; v < kVectors; ++v) reducers[v].read(tables, at(v));
+  for (std::int64_t i = first; i < end; ++i) {
+    if (data.is_cold) tile.prefetch(columns + data.rows[i + ahead] * data.unit);
+    const std::byte* row = columns + data.rows[i] * data.unit;
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v)
+      reducers[v].take(tables, row + tile.offset(v), tables.first_step + data.rows[i]);
+  }
+#pragma GCC unroll 8
+  for (int v = 0; v < kVectors; ++v) reducers[v].write(tables, at(v));
+}
+
+template <class Reducer>
+void fold(const RowTables& given_tables, const Runs& given_runs, const ListedRows& given_data) {
+  const RowTables tables = given_tables;
+  const Runs runs = given_runs;
+  const ListedRows data = given_data;
+  const std::int64_t ahead = rows_ahead(data.width * sizeof(float));
+  for (std::int64_t slot = 0; slot < runs.count; ++slot) {
+    const std::int64_t first = start_of(runs, slot, data.count);
+    const std::int64_t end = start_of(runs, slot + 1, data.count);
+    for_each_wide_tile<float, kN, Reducer::kMostVectors>(
+        data.width, [&](auto tile, std::int64_t offset) __attribute__((always_inline)) {
+          fold_tile<Reducer>(tile, tables, slot, offset / sizeof(float), data, first, end, ahead);
+        });
+  }
+}
+
+}  // namespace strew::cpu::STREW_ISA::segment_kernels::float_rows
