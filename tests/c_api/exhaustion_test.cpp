@@ -110,20 +110,6 @@ TEST_F(Exhaustion, AnyAllocationOfACFunctionMayFail) {
       sweep("messages",
             [&] { return strew_gather_scatter(out, out, ids, ids, STREW_OP_ADD, data, options); });
       sweep("mean", [&] { return strew_segment_reduce(out, data, ids, STREW_OP_MEAN, options); });
-      sweep("several ops", [&] {
-        const strew_segment_result results[] = {{positions, STREW_OP_COUNT, nullptr},
-                                                {out, STREW_OP_STD, nullptr}};
-        return strew_segment_reduce_many(results, 2, data, ids, options);
-      });
-      const Indices offsets({4}, {0, 2, 2, 3});
-      sweep("offsets", [&] {
-        strew_plan* plan = nullptr;
-        strew_status status = strew_create_plan_from_offsets(offsets, options, &plan);
-        if (status == STREW_OK)
-          status = strew_segment_reduce(out, data, strew_plan_index(plan), STREW_OP_VAR, options);
-        strew_destroy_plan(plan);
-        return status;
-      });
       sweep("argmax", [&] { return strew_segment_argmax(positions, data, ids, options); });
       sweep("softmax", [&] { return strew_segment_softmax(out, out, ids, STREW_NONE, options); });
       sweep("a plan", [&] {
@@ -151,6 +137,27 @@ TEST_F(Exhaustion, AnyAllocationOfACFunctionMayFail) {
                                   : strew_execute(workspace, sizeof workspace, call.executor, {});
       });
     }
+  }
+}
+
+TEST_F(Exhaustion, AnyAllocationOfAStatisticMayFail) {
+  for (const strew_backend backend : {0, int{STREW_BACKEND_REFERENCE}}) {
+    const strew_options given{.struct_size = sizeof given, .backend = backend};
+    const strew_options* options = &given;
+    sweep("several ops", [&] {
+      const strew_segment_result results[] = {{positions, STREW_OP_COUNT, nullptr},
+                                              {out, STREW_OP_STD, nullptr}};
+      return strew_segment_reduce_many(results, 2, data, ids, options);
+    });
+    const Indices offsets({4}, {0, 2, 2, 3});
+    sweep("offsets", [&] {
+      strew_plan* plan = nullptr;
+      strew_status status = strew_create_plan_from_offsets(offsets, options, &plan);
+      if (status == STREW_OK)
+        status = strew_segment_reduce(out, data, strew_plan_index(plan), STREW_OP_VAR, options);
+      strew_destroy_plan(plan);
+      return status;
+    });
   }
 }
 
