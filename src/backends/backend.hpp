@@ -15,6 +15,8 @@
 
 namespace strew {
 
+class MaskReader;
+
 /// Memory that outlives the call that made it. It may be dropped at any time, without a
 /// wait: the device releases it once the work that was noted is done.
 class KeptMemory {
@@ -58,6 +60,12 @@ class DeviceBackend {
   /// Reads no data. The runtime asks before `prepare`.
   [[nodiscard]] virtual Support supports(const Problem& problem) const = 0;
 
+  /// Whether `prepare` takes a problem that has `statistics` or `offsets`. If not, the runtime does
+  /// the same with several ordinary stages.
+  [[nodiscard]] virtual bool fuses(const Problem& /*problem*/, const Options& /*options*/) const {
+    return false;
+  }
+
   /// Plans a scatter or a gather that it supports, without reading any tensor's data.
   [[nodiscard]] virtual std::unique_ptr<Job> prepare(const Problem& problem,
                                                      const Options& options) const = 0;
@@ -98,6 +106,12 @@ class DeviceBackend {
   [[nodiscard]] virtual std::optional<DistinctIds> find_distinct(const View& ids,
                                                                  const IdRule& rule,
                                                                  const Options& options) const = 0;
+
+  /// Null if the device has no use for masks, so that the caller must turn them into coordinates.
+  [[nodiscard]] virtual std::shared_ptr<MaskReader> mask_reader(const View& /*mask*/,
+                                                                const Options& /*options*/) const {
+    return nullptr;
+  }
 
  protected:
   // Trivial, so that each back end is a constant that calls can use while the process exits.

@@ -12,8 +12,9 @@
 namespace strew::cpu {
 namespace {
 
-// A shorter run of steps does not repay a kernel call of its own.
-constexpr std::int64_t kShortestStream = 32;
+// Fewer window rows, or rounds of a short stretch, do not repay setting up a kernel's loop over
+// them.
+constexpr std::int64_t kFewestRounds = 8;
 // Spare parts let a thread that starts late, or runs slowly, take fewer.
 constexpr std::int64_t kPartsPerThread = 4;
 
@@ -34,13 +35,15 @@ void drop_needless_state(LoopNest& nest) {
 
 // Where steps lie closer in memory than a row's elements do, as in a column-major tensor, the
 // columns go one at a time.
-void move_row_to_outer_window(LoopNest& nest) {
+void move_row_to_outer_window(const Problem& problem, LoopNest& nest) {
   const WindowAxis row = nest.row;
   const std::int64_t value_stride = std::abs(nest.steps.back().src_row_stride) * nest.src_rows.unit;
+  const bool kernel_can_walk =
+      nest.reduction.is_stateless() && problem.values.is_plain() && row.extent >= kFewestRounds;
+  const bool repays_calls = std::abs(row.target_stride) >= kLineBytes && nest.step_count() >= 16;
   if (row.extent > 1 && !nest.rows_overlap && std::abs(row.target_stride) > nest.dst_rows.unit &&
-      std::abs(row.target_stride) >= kLineBytes &&
       (std::abs(row.value_stride) > value_stride || row.value_stride == 0) &&
-      nest.step_count() >= 16) {
+      (repays_calls || (kernel_can_walk && nest.step_count() > 1))) {
     const std::int64_t size = size_of(nest.reduction.element);
     nest.outer_window.push_back(row);
     nest.row = {1, size, size};
@@ -96,11 +99,8 @@ class Planner {
     if (call_.indirect) schedule_.prefetch_values = true;
     schedule_.contiguous_rows = nest_.row.extent > 1 && nest_.row.value_stride == call_.element &&
                                 (!call_.stateless || nest_.row.target_stride == call_.element);
-    if (call_.steps > kBlockSteps) {
-      configure_passes(strategy);
-    } else {
-      schedule_.kernel_walks_outer_window = nest_.outer_window.size() == 1 && !call_.indirect;
-    }
+    if (call_.steps > kBlockSteps) configure_passes(strategy);
+    schedule_.kernel_walks_outer_window = kernel_can_walk_outer_window();
     if (!call_.stateless) shape_tile(strategy);
   }
 
@@ -137,12 +137,19 @@ class Planner {
   void configure_passes(Strategy strategy) {
     if (strategy == Strategy::split && can_stream()) {
       schedule_.streams = true;
-      schedule_.prefetch_stream = call_.steps * call_.window > call_.cache;
+      // The processor keeps up by itself with a sequence that comes from the shared cache.
+      schedule_.prefetch_stream = call_.steps * call_.window > call_.shared_cache / 8;
       schedule_.outer_per_pass = 1;
     } else if (call_.outer_window_is_coarse() && strategy != Strategy::last_writer) {
       schedule_.outer_per_pass = std::clamp<std::int64_t>(
           call_.cache / 2 / std::max(call_.reach, kLineBytes), 1, call_.outer_size);
     }
+  }
+
+  [[nodiscard]] bool kernel_can_walk_outer_window() const {
+    if (nest_.outer_window.empty() || call_.indirect || schedule_.outer_per_pass == 1) return false;
+    return (call_.steps <= kBlockSteps || nest_.row.extent == 1) &&
+           (nest_.outer_window.size() == 1 || nest_.outer_window.back().extent >= kFewestRounds);
   }
 
   [[nodiscard]] bool overflows_cache() const {
@@ -153,22 +160,37 @@ class Planner {
   }
 
   [[nodiscard]] bool can_stream_rows() const {
-    const bool has_kernel =
-        problem_.direction == Direction::scatter && (call_.element == 4 || call_.element == 8) &&
-        (nest_.reduction.op == Op::set || !kComplex.contains(nest_.reduction.element));
-    return has_kernel && schedule_.contiguous_rows && call_.target_is_near() &&
-           !schedule_.bypasses_cache;
+    if (!schedule_.contiguous_rows) return false;
+    if (problem_.direction == Direction::scatter) {
+      const bool has_kernel =
+          (call_.element == 4 || call_.element == 8) &&
+          (nest_.reduction.op == Op::set || !kComplex.contains(nest_.reduction.element));
+      return has_kernel && call_.target_is_near() && !schedule_.bypasses_cache;
+    }
+    // Only whole lines can be written past the cache.
+    return call_.row <= kLineBytes - (schedule_.bypasses_cache ? 1 : 0) &&
+           nest_.steps.back().dst_row_stride == 0;
+  }
+
+  [[nodiscard]] bool can_stream_tuples() const {
+    const StepAxis& inner = nest_.steps.back();
+    return nest_.row.extent == 1 && nest_.dst_rows.unit == call_.element &&
+           inner.src_row_stride * nest_.src_rows.unit == call_.element &&
+           inner.dst_row_stride == 0 && inner.extent >= kBlockSteps;
   }
 
   [[nodiscard]] bool can_stream() const {
-    if (!call_.stateless || !problem_.has_plain_updates()) return false;
-    if (problem_.components.size() != 1) return false;
-    const StepAxis& inner = nest_.steps.back();
+    if (!call_.stateless || !problem_.has_plain_updates() || problem_.components.empty() ||
+        (call_.outer_size > 1 && !call_.outer_window_is_coarse()))
+      return false;
     const DType index = problem_.components[0].rule.dtype;
-    return (index == DType::int32 || index == DType::int64) &&
-           inner.index_strides[0] == size_of(index) && inner.extent >= kShortestStream &&
-           (call_.outer_size == 1 || call_.outer_window_is_coarse()) &&
-           (nest_.row.extent == 1 ? !call_.elements_wait_for_memory() : can_stream_rows());
+    if (index != DType::int32 && index != DType::int64) return false;
+    if (problem_.components.size() > 1) return can_stream_tuples();
+    const StepAxis& inner = nest_.steps.back();
+    if (inner.index_strides[0] != size_of(index) || call_.elements_wait_for_memory()) return false;
+    if (nest_.row.extent > 1) return inner.extent >= kShortestStream && can_stream_rows();
+    return inner.extent >= kShortestStream ||
+           (nest_.steps.size() > 1 && nest_.steps[nest_.steps.size() - 2].extent >= kFewestRounds);
   }
 
   void shape_tile(Strategy strategy) {
@@ -208,7 +230,7 @@ class Planner {
       case Strategy::merge:
         return true;
       default:
-        return schedule_.slab_steps == call_.steps;
+        return schedule_.slab_steps == call_.steps || !call_.stateless;
     }
   }
 
@@ -243,7 +265,7 @@ Batch::Batch(const LoopNest& nest) : dst_rows_per_entry(nest.dst_rows.count) {
 Schedule::Schedule(const Problem& problem, const Options& options, IndexDistribution assumed)
     : nest(make_loop_nest(problem, sliding_for(problem, options))), distribution(assumed) {
   drop_needless_state(nest);
-  move_row_to_outer_window(nest);
+  move_row_to_outer_window(problem, nest);
   Planner(problem, options, *this).plan();
 }
 

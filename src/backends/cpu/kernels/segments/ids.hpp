@@ -1,0 +1,224 @@
+#pragma once
+
+#include "backends/cpu/kernels/segments/tile.hpp"
+
+// From ids to slots and runs, and back.
+
+namespace strew::cpu::STREW_ISA::segment_kernels {
+
+// Ids are read so fast that the processor's own prefetching falls behind.
+constexpr std::int64_t kIdBytesAhead = 4096;
+
+#ifdef __AVX2__
+// Where id i of eight lies among the lanes. Those of 64 bits are packed half by half.
+template <class Index>
+constexpr int lane_of(int i) {
+  return sizeof(Index) == 4 ? i : (i & 1) | (i & 2) << 1 | (i & 4) >> 1;
+}
+
+// For each set of lanes, in the order of their ids: the lane, and above it the id's number.
+template <class Index>
+struct LaneLists {
+  std::uint8_t lanes[256][8] = {};
+
+  constexpr LaneLists() {
+    for (int set = 0; set < 256; ++set) {
+      for (int i = 0, kept = 0; i < 8; ++i) {
+        const int lane = lane_of<Index>(i);
+        if ((set >> lane & 1) != 0) lanes[set][kept++] = static_cast<std::uint8_t>(lane | i << 3);
+      }
+    }
+  }
+};
+
+template <class Vector>
+STREW_INLINE unsigned signs_of(Vector lanes) {
+  if constexpr (sizeof(lanes[0]) == 4) return _mm256_movemask_ps(bits_as<__m256>(lanes));
+  return _mm256_movemask_pd(bits_as<__m256d>(lanes));
+}
+#endif
+
+/// Picks the ids of a range from eight at a time. It is free of branches, since with two threads
+/// each keeps an unpredictable half.
+template <class Index>
+class Selector {
+ public:
+  STREW_INLINE explicit Selector(const SelectedRange& range) : range_(range) {}
+
+  /// Lists the slot and the step if the id is in the range, and returns how many that was.
+  STREW_INLINE std::int64_t take_one(std::uint32_t* slot, std::uint32_t* step, const std::byte* at,
+                                     std::int64_t number) {
+    const std::int64_t id = read_as<Index>(at);
+    const std::uint64_t offset = static_cast<std::uint64_t>(id) - range_.first;
+    has_negative_ |= id < 0;
+    has_beyond_ |= id >= range_.segments;
+    *slot = static_cast<std::uint32_t>(offset);
+    *step = static_cast<std::uint32_t>(number);
+    return offset < static_cast<std::uint64_t>(range_.end - range_.first) ? 1 : 0;
+  }
+
+#ifdef __AVX2__
+  /// Whether each of eight ids names a segment.
+  STREW_INLINE bool all_fit(const std::byte* ids) const {
+    const auto last = static_cast<std::uint32_t>(range_.segments - 1);
+    const auto low = bits_as<Words>(half<0>(ids));
+    auto odd = bits_as<__m256i>((low > last ? low : last) ^ last);
+    if constexpr (sizeof(Index) == 8) odd |= bits_as<__m256i>(half<1>(ids));
+    return _mm256_testz_si256(odd, odd) != 0;
+  }
+
+  /// As `take_one`, for eight. It writes eight entries of each list.
+  STREW_INLINE std::int64_t take(std::uint32_t* slots, std::uint32_t* steps, const std::byte* ids,
+                                 std::int64_t first_step) {
+    static constexpr LaneLists<Index> kLists;
+    const Ids id = half<0>(ids);
+    if constexpr (sizeof(Index) == 8) misread_ |= half<1>(ids) ^ id >> 31;
+    any_ |= id;
+    largest_ = id > largest_ ? id : largest_;
+    const Words slot = bits_as<Words>(id) - static_cast<std::uint32_t>(range_.first);
+    const unsigned kept =
+        signs_of(slot <= static_cast<std::uint32_t>(range_.end - range_.first - 1));
+    const __m256i lanes =
+        _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(read_as<std::int64_t>(kLists.lanes[kept])));
+    write_at(slots, _mm256_permutevar8x32_epi32(bits_as<__m256i>(slot), lanes));
+    write_at(steps, (bits_as<Words>(lanes) >> 3U) + static_cast<std::uint32_t>(first_step));
+    return __builtin_popcount(kept);
+  }
+
+  [[nodiscard]] STREW_INLINE Selection found(std::int64_t count) const {
+    return {count, has_negative_ || signs_of(any_) != 0,
+            has_beyond_ || signs_of(largest_ >= static_cast<std::int32_t>(range_.segments)) != 0,
+            signs_of(misread_ != 0) != 0};
+  }
+
+ private:
+  using Ids = Lanes<std::int32_t, 8>;
+  using Words = Lanes<std::uint32_t, 8>;
+
+  // The low or the high 32 bits of each id.
+  template <int High>
+  STREW_INLINE static Ids half(const std::byte* ids) {
+    if constexpr (sizeof(Index) == 4) return read_as<Ids>(ids);
+    return bits_as<Ids>(_mm256_shuffle_ps(read_as<__m256>(ids), read_as<__m256>(ids + sizeof(Ids)),
+                                          High != 0 ? 0xDD : 0x88));
+  }
+
+  Ids any_{};
+  Ids largest_{};
+  Ids misread_{};
+#else
+  STREW_INLINE bool all_fit(const std::byte* ids) const {
+    bool fit = true;
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i) {
+      fit &= load<std::uint64_t, Index, 1>(ids + i * sizeof(Index)) <
+             static_cast<std::uint64_t>(range_.segments);
+    }
+    return fit;
+  }
+
+  STREW_INLINE std::int64_t take(std::uint32_t* slots, std::uint32_t* steps, const std::byte* ids,
+                                 std::int64_t first_step) {
+    std::int64_t kept = 0;
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i)
+      kept += take_one(slots + kept, steps + kept, ids + i * sizeof(Index), first_step + i);
+    return kept;
+  }
+
+  [[nodiscard]] STREW_INLINE Selection found(std::int64_t count) const {
+    return {count, has_negative_, has_beyond_, false};
+  }
+
+ private:
+#endif
+  const SelectedRange range_;
+  bool has_negative_ = false;
+  bool has_beyond_ = false;
+};
+
+template <class Index>
+Selection select(std::uint32_t* slots, std::uint32_t* steps, const IdSpan& given,
+                 const SelectedRange& range, const Upcoming upcoming) {
+  const IdSpan ids = given;
+  Selector<Index> selector(range);
+  std::int64_t kept = 0;
+  std::int64_t i = 0;
+  for (; i + 8 <= ids.count; i += 8) {
+    const std::byte* eight = ids.data + i * sizeof(Index);
+    __builtin_prefetch(eight + kIdBytesAhead);
+    __builtin_prefetch(upcoming.first + i * upcoming.stride);
+    kept += selector.take(slots + kept, steps + kept, eight, ids.first_step + i);
+  }
+  for (; i < ids.count; ++i) {
+    kept += selector.take_one(slots + kept, steps + kept, ids.data + i * sizeof(Index),
+                              ids.first_step + i);
+  }
+  return selector.found(kept);
+}
+
+// One bit for each of 64 ids, set where it differs from the one before it.
+template <class Index>
+STREW_INLINE std::uint64_t find_changes(const std::byte* ids) {
+  std::uint64_t same = 0;
+#ifdef __AVX2__
+  constexpr int kN = 32 / sizeof(Index);
+#pragma GCC unroll 16
+  for (int i = 0; i < 64; i += kN) {
+    const std::byte* at = ids + i * sizeof(Index);
+    if (i * sizeof(Index) % kLineBytes == 0) __builtin_prefetch(at + kIdBytesAhead);
+    const auto equal =
+        read_as<Lanes<Index, kN>>(at) == read_as<Lanes<Index, kN>>(at - sizeof(Index));
+    same |= std::uint64_t{signs_of(equal)} << i;
+  }
+#else
+#pragma GCC unroll 8
+  for (int i = 0; i < 64; ++i) {
+    const std::byte* at = ids + i * sizeof(Index);
+    same |= std::uint64_t{read_as<Index>(at) == read_as<Index>(at - sizeof(Index))} << i;
+  }
+#endif
+  return ~same;
+}
+
+template <class Index>
+bool find_runs(std::int64_t* offsets, const IdSpan& given, std::int64_t previous,
+               std::int64_t last) {
+  const IdSpan ids = given;
+  const auto note = [&](std::int64_t i) __attribute__((always_inline)) {
+    const std::int64_t id = read_as<Index>(ids.data + i * sizeof(Index));
+    if (id < previous || id > last || id < 0) return false;
+    while (previous < id) offsets[++previous] = ids.first_step + i;
+    return true;
+  };
+  if (ids.count > 0 && !note(0)) return false;
+  std::int64_t i = 1;
+  for (; i + 64 <= ids.count; i += 64) {
+    std::uint64_t changes = find_changes<Index>(ids.data + i * sizeof(Index));
+    for (; changes != 0; changes &= changes - 1) {
+      if (!note(i + __builtin_ctzll(changes))) return false;
+    }
+  }
+  for (; i < ids.count; ++i) {
+    if (!note(i)) return false;
+  }
+  return previous == last;
+}
+
+// Each run may write past its end, where the next one overwrites it.
+inline void list_slots(std::uint32_t* slots, const Runs& given, std::int64_t count) {
+  constexpr int kN = kLanes<std::uint32_t>;
+  const Runs runs = given;
+  std::int64_t i = 0;
+  for (std::int64_t slot = 0; slot < runs.count; ++slot) {
+    const std::int64_t end = lesser(runs.offsets[slot + 1] - runs.first, count);
+    const auto lanes = splat<kN>(static_cast<std::uint32_t>(slot));
+    do {
+      write_at(slots + i, lanes);
+      i += kN;
+    } while (i < end);
+    i = greater<std::int64_t>(end, 0);
+  }
+}
+
+}  // namespace strew::cpu::STREW_ISA::segment_kernels

@@ -1,0 +1,68 @@
+// Built once per instruction set, with STREW_ISA naming it.
+
+#include "backends/cpu/kernels/segments/kernels.hpp"
+
+#include "backends/cpu/kernels/segments/by_run.hpp"
+#include "backends/cpu/kernels/segments/by_slot.hpp"
+#include "backends/cpu/kernels/segments/ids.hpp"
+#include "backends/cpu/kernels/segments/maps.hpp"
+#include "backends/cpu/kernels/segments/moves.hpp"
+#include "backends/cpu/kernels/segments/power.hpp"
+
+namespace strew::cpu::STREW_ISA {
+
+namespace {
+
+using namespace segment_kernels;
+
+template <class State, class Combine>
+constexpr TermFolds kFolds{{BySlot<State, Combine>::template stream<std::int32_t>,
+                            BySlot<State, Combine>::template stream<std::int64_t>},
+                           BySlot<State, Combine>::listed,
+                           ByRun<State, Combine>::run};
+
+const TermFolds& term_folds(Op op, DType state) {
+  using Greatest = IntegerExtreme<true>;
+  if (op == Op::max)
+    return state == DType::int32 ? kFolds<std::int32_t, Greatest> : kFolds<std::int64_t, Greatest>;
+  if (op == Op::mul) return state == DType::float32 ? kFolds<float, Mul> : kFolds<double, Mul>;
+  if (state == DType::int32) return kFolds<std::uint32_t, Add>;
+  if (state == DType::int64) return kFolds<std::uint64_t, Add>;
+  return state == DType::float32 ? kFolds<float, Add> : kFolds<double, Add>;
+}
+
+}  // namespace
+
+extern const SegmentKernels kSegmentKernels{
+    .folds = term_folds,
+    .select = {select<std::int32_t>, select<std::int64_t>},
+    .find_runs = {find_runs<std::int32_t>, find_runs<std::int64_t>},
+    .list_slots = list_slots,
+    .gather = gather,
+    .repeat = repeat,
+    .fill = fill,
+    .count_from = count_from,
+    .convert = converter,
+    .widen = widener,
+    .to_keys = {Keys<std::uint8_t>::encode, Keys<std::uint16_t>::encode,
+                Keys<std::uint32_t>::encode, Keys<std::uint64_t>::encode},
+    .from_keys = {Keys<std::uint8_t>::decode, Keys<std::uint16_t>::decode,
+                  Keys<std::uint32_t>::decode, Keys<std::uint64_t>::decode},
+    .tie_zeros = {tie_zeros<std::int32_t>, tie_zeros<std::int64_t>},
+    .rank = rank,
+    .step_of_rank = step_of_rank,
+    .contains = {contains<std::uint32_t>, contains<std::uint64_t>},
+    .differ = {differ<std::uint32_t>, differ<std::uint64_t>},
+    .is_number = {is_number<float>, is_number<double>},
+    .choose = {choose<std::int8_t>, choose<std::int16_t>, choose<std::int32_t>,
+               choose<std::int64_t>},
+    .subtract = combine_doubles<Sub>,
+    .multiply = combine_doubles<Mul>,
+    .divide = combine_doubles<Div>,
+    .root = root,
+    .variance = variance,
+    .power = {power<float>, power<double>},
+    .quotient = {{quotient<float, float>, quotient<float, double>},
+                 {quotient<double, float>, quotient<double, double>}}};
+
+}  // namespace strew::cpu::STREW_ISA
