@@ -40,7 +40,7 @@ SeveralOps split_by_op(const Attributes& attributes, const Arguments& given) {
   common.omits_x = true;
   return named(common.row->name, [&] {
     const nb::tuple ops(attributes.op);
-    if (ops.size() == 0) fail_value("no op was given");
+    if (ops.empty()) fail_value("no op was given");
     SeveralOps calls{std::vector(ops.size(), common), std::vector(ops.size(), given), {}};
     for (std::size_t i = 0; i < ops.size(); ++i) {
       calls.requests[i].op = parse<Op>(read_text(ops[i], "an op"));

@@ -156,11 +156,11 @@ class Summary {
     compute(program_, deviations, Formula::multiply, deviations, deviations);
     const MutableView squares = sum_of(deviations, values);
 
-    const MutableView excess = means;
+    const MutableView& excess = means;
     divide(program_, excess, drifts, counts);
     compute(program_, excess, Formula::multiply, drifts, excess);
     compute(program_, squares, Formula::squares_about_mean, squares, excess);
-    const MutableView freedom = drifts;
+    const MutableView& freedom = drifts;
     compute(program_, freedom, Formula::degrees_of_freedom, counts,
             table_of(static_cast<double>(ddof)));
     divide(program_, out, squares, freedom);
