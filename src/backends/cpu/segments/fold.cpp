@@ -34,22 +34,15 @@ class Pass {
 
   void by_slot(Range steps) const {
     const Ids ids(context_);
-    const Buffers& buffers = batch_.buffers;
     bool met_identity = false;
-    if (ids.is_plain() && !needs_slots_ && width_ <= 2 * kLookupLanes)
-      steps.begin += stream(ids, steps, met_identity);
-    for (Range some{0, steps.begin}; some.end < steps.end && !context_.refused;) {
-      some = {some.end, std::min(steps.end, some.end + kMostSelected)};
-      const StepList landed =
-          ids.select(some, batch_.segments, buffers.slots, buffers.steps, upcoming(some));
-      Range{0, landed.count}.for_each_piece(block_rows(), [&](Range rows) {
-        const std::uint32_t* slots = buffers.slots + rows.begin;
-        Terms terms(batch_, data_, landed.part(rows), slots);
-        for (const int table : tables_)
-          met_identity |= folds_[table]->by_slot(slot_table(table), slots, counted(terms, table));
-      });
+    if (ids.is_plain() && !needs_slots_ && width_ <= 2 * kLookupLanes) {
+      // No vector of ids then lies in two cache lines.
+      const std::int64_t aligned =
+          steps.size() > kBlockElements ? ids.next_aligned(steps.begin) : steps.begin;
+      met_identity = fold_listed(ids, {steps.begin, aligned});
+      steps.begin = aligned + stream(ids, {aligned, steps.end}, met_identity);
     }
-    if (met_identity) context_.met_identity = true;
+    if (fold_listed(ids, steps) || met_identity) context_.met_identity = true;
   }
 
   void by_run() const {
@@ -138,6 +131,24 @@ class Pass {
 
   [[nodiscard]] SlotTable slot_table(int table) const {
     return {batch_.states.at(table), batch_.is_cold};
+  }
+
+  // Returns whether it may have met the identity.
+  [[nodiscard]] bool fold_listed(const Ids& ids, Range steps) const {
+    const Buffers& buffers = batch_.buffers;
+    bool met_identity = false;
+    for (Range some{0, steps.begin}; some.end < steps.end && !context_.refused;) {
+      some = {some.end, std::min(steps.end, some.end + kMostSelected)};
+      const StepList landed =
+          ids.select(some, batch_.segments, buffers.slots, buffers.steps, upcoming(some));
+      Range{0, landed.count}.for_each_piece(block_rows(), [&](Range rows) {
+        const std::uint32_t* slots = buffers.slots + rows.begin;
+        Terms terms(batch_, data_, landed.part(rows), slots);
+        for (const int table : tables_)
+          met_identity |= folds_[table]->by_slot(slot_table(table), slots, counted(terms, table));
+      });
+    }
+    return met_identity;
   }
 
   // Folds straight from the ids for as long as the kernels can, and returns how many steps that

@@ -99,12 +99,16 @@ void Ids::choose_cuts(Range segments, std::span<std::int64_t> cuts) const {
   }
   const std::int64_t parts = std::ssize(cuts) - 1;
   auto done = sample.begin();
+  cuts.front() = segments.begin;
   for (std::int64_t part = 1; part < parts; ++part) {
     const auto quantile = sample.begin() + count * part / parts;
     std::nth_element(done, quantile, sample.begin() + count);
-    cuts[part] = *(done = quantile);
+    done = quantile;
+    // A sample errs by a few percent, so even ids are better cut evenly.
+    const std::int64_t even = segments.part(part, parts).begin;
+    const bool is_near = std::abs(*quantile - even) < segments.size() / (8 * parts);
+    cuts[part] = std::max(is_near ? even : *quantile, cuts[part - 1]);
   }
-  cuts.front() = segments.begin;
   cuts.back() = segments.end;
 }
 

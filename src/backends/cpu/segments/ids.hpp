@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "backends/cpu/kernels/prefetch.hpp"
 #include "backends/cpu/segments/context.hpp"
 
 namespace strew::cpu::segments {
@@ -19,6 +20,11 @@ class Ids {
   [[nodiscard]] int kernel() const { return size_of(rule_.dtype) == 8 ? 1 : 0; }
   [[nodiscard]] IdSpan span(Range steps) const {
     return {first_ + steps.begin * context_.layout.id_stride, steps.size(), steps.begin};
+  }
+  /// The first step from `step` on whose id begins a cache line, if the ids are aligned at all.
+  [[nodiscard]] std::int64_t next_aligned(std::int64_t step) const {
+    const auto address = reinterpret_cast<std::intptr_t>(span({step, step}).data);
+    return step + (-address & (kLineBytes - 1)) / context_.layout.id_stride;
   }
   /// As it stands, before any policy; -1 if no segment has that number.
   [[nodiscard]] std::int64_t at(std::int64_t step) const;

@@ -96,7 +96,7 @@ class BySlot {
     };
     std::int64_t i = 0;
     for (; i + kGroup <= ids.count && take_group(i); i += kGroup) {
-      __builtin_prefetch(ids.data + i * sizeof(Index) + kIdBytesAhead);
+      __builtin_prefetch(ids.data + i * sizeof(Index) + kIdBytesAhead / 2);
       __builtin_prefetch(upcoming.first + i * upcoming.stride);
     }
     bool met_identity = any_hit(hits);
@@ -118,8 +118,10 @@ class BySlot {
                                                  const ListedRows terms, const Upcoming upcoming) {
     constexpr std::int64_t kLag = 48;
     constexpr std::int64_t kTurn = 4 * std::int64_t{kGroup};
-    constexpr std::int64_t kRound = 32 * kTurn;
+    constexpr std::int64_t kRound = 96 * kTurn;
     constexpr int kAtOnce = 4;
+    // A term that fits the place of its step is listed there.
+    constexpr bool kCarries = Row::kBytes == sizeof(std::uint32_t);
     constexpr bool kIsRow = Row::kBytes > kSize;
     const std::int64_t unit = kIsRow ? terms.width * kSize : kSize;
     const std::int64_t term_unit = kIsRow ? terms.unit : kSize;
@@ -138,16 +140,19 @@ class BySlot {
       for (std::int64_t j = 0; j < kTurn; j += kGroup) {
         const std::int64_t i = first + j;
         __builtin_prefetch(ids.data + i * sizeof(Index) + kIdBytesAhead);
-        listed += selector.take(slots + listed, steps + listed, ids.data + i * sizeof(Index), i);
+        listed += selector.template take<kCarries>(slots + listed, steps + listed,
+                                                   ids.data + i * sizeof(Index), i, terms.first);
         if (kIsRow) continue;
         __builtin_prefetch(upcoming.first + i * upcoming.stride);
         watch_group(hits, terms.first + i * kSize);
       }
       return true;
     };
-    const auto fold = [&](std::int64_t slot, std::int64_t step) __attribute__((always_inline)) {
-      tile.template update<Combine>(states + slot * unit, terms.first + step * term_unit);
-      if (kIsRow) met_identity |= is_identity(terms.first + step * term_unit);
+    const auto fold = [&](std::int64_t slot, std::int64_t entry) __attribute__((always_inline)) {
+      const std::byte* term = kCarries ? reinterpret_cast<const std::byte*>(steps + entry)
+                                       : terms.first + steps[entry] * term_unit;
+      tile.template update<Combine>(states + slot * unit, term);
+      if (kIsRow) met_identity |= is_identity(term);
     };
     const auto fold_up_to = [&](std::int64_t end) __attribute__((always_inline)) {
       for (; done + kAtOnce <= end; done += kAtOnce) {
@@ -160,7 +165,7 @@ class BySlot {
             tile.prefetch(terms.first + steps[done + j + kLag] * term_unit + kIdBytesAhead / 2);
         }
 #pragma GCC unroll 4
-        for (int j = 0; j < kAtOnce; ++j) fold(slot[j], steps[done + j]);
+        for (int j = 0; j < kAtOnce; ++j) fold(slot[j], done + j);
       }
     };
 
@@ -181,7 +186,7 @@ class BySlot {
       listed -= done;
       done = 0;
     }
-    for (; done < listed; ++done) fold(slots[done], steps[done]);
+    for (; done < listed; ++done) fold(slots[done], done);
     return {i, met_identity || any_hit(hits)};
   }
 

@@ -73,9 +73,11 @@ class Selector {
     return signs_of(largest == limits) == 0xFFU;
   }
 
-  /// As `take_one`, for eight. It writes eight entries of each list.
+  /// As `take_one`, for eight. It writes eight entries of each list. With `Carries`, the second
+  /// list gets the step's entry of `words` in place of its number.
+  template <bool Carries = false>
   STREW_INLINE std::int64_t take(std::uint32_t* slots, std::uint32_t* steps, const std::byte* ids,
-                                 std::int64_t first_step) {
+                                 std::int64_t first_step, const std::byte* words = nullptr) {
     static constexpr LaneLists<Index> kLists;
     const Ids id = half<0>(ids);
     if constexpr (sizeof(Index) == 8) misread_ |= half<1>(ids) ^ id >> 31;
@@ -87,7 +89,13 @@ class Selector {
     const __m256i lanes =
         _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(read_as<std::int64_t>(kLists.lanes[kept])));
     write_at(slots, _mm256_permutevar8x32_epi32(bits_as<__m256i>(slot), lanes));
-    write_at(steps, (bits_as<Words>(lanes) >> 3U) + static_cast<std::uint32_t>(first_step));
+    const Words numbers = bits_as<Words>(lanes) >> 3U;
+    if constexpr (Carries) {
+      write_at(steps, _mm256_permutevar8x32_epi32(read_as<__m256i>(words + 4 * first_step),
+                                                  bits_as<__m256i>(numbers)));
+    } else {
+      write_at(steps, numbers + static_cast<std::uint32_t>(first_step));
+    }
     return __builtin_popcount(kept);
   }
 
@@ -124,12 +132,16 @@ class Selector {
     return fit;
   }
 
+  template <bool Carries = false>
   STREW_INLINE std::int64_t take(std::uint32_t* slots, std::uint32_t* steps, const std::byte* ids,
-                                 std::int64_t first_step) {
+                                 std::int64_t first_step, const std::byte* words = nullptr) {
     std::int64_t kept = 0;
 #pragma GCC unroll 8
-    for (int i = 0; i < 8; ++i)
-      kept += take_one(slots + kept, steps + kept, ids + i * sizeof(Index), first_step + i);
+    for (int i = 0; i < 8; ++i) {
+      const std::int64_t step = first_step + i;
+      kept += take_one(slots + kept, steps + kept, ids + i * sizeof(Index),
+                       Carries ? read_as<std::uint32_t>(words + 4 * step) : step);
+    }
     return kept;
   }
 
