@@ -151,14 +151,25 @@ class Pass {
     return met_identity;
   }
 
+  [[nodiscard]] const TermStream* widening_streams(const Table& table) const {
+    const bool is_plain_sum = table.of == Of::values && table.op == Op::add && !table.skips_nan;
+    // A conversion to the states' own type rounds no more than widening does.
+    const bool only_widens = table.input == data_.dtype || table.input == table.state;
+    if (!is_plain_sum || !only_widens || !kFloats.contains(table.state) || width_ > 1 ||
+        !data_.is_dense(1))
+      return nullptr;
+    return context_.kernels.widening_streams(table.state, data_.dtype);
+  }
+
   // Folds straight from the ids for as long as the kernels can, and returns how many steps that
   // was. Each thread of a scan would work out the terms of every step, which only single ones
   // repay.
   std::int64_t stream(const Ids& ids, Range steps, bool& met_identity) const {
     if (width_ > 1 && (!reads_in_place_ || tables_.size() > 1)) return 0;
     const SelectedRange range{batch_.segments.begin, batch_.segments.end, context_.layout.segments};
-    const std::int64_t length =
-        reads_in_place_ && tables_.size() == 1 ? steps.size() : kBlockElements;
+    const TermStream* widening = widening_streams(batch_.table(tables_[0]));
+    const bool has_blocks = tables_.size() > 1 || (!reads_in_place_ && widening == nullptr);
+    const std::int64_t length = has_blocks ? kBlockElements : steps.size();
     std::int64_t next = steps.begin;
     for (bool goes_on = true; goes_on && next < steps.end;) {
       const Range some{next, std::min(steps.end, next + length)};
@@ -166,9 +177,11 @@ class Pass {
       // The kernels of one width all stop at the same step.
       Streamed done{};
       for (const int table : tables_) {
-        done =
-            folds_[table]->stream[ids.kernel()](slot_table(table), ids.span(some), range,
-                                                terms.listed(batch_.table(table)), upcoming(some));
+        const bool widens = table == tables_[0] && widening != nullptr;
+        const ListedRows rows = widens ? Buffers::in_place(data_, consecutive(some), 1, true)
+                                       : terms.listed(batch_.table(table));
+        done = (widens ? widening : folds_[table]->stream)[ids.kernel()](
+            slot_table(table), ids.span(some), range, rows, upcoming(some));
         met_identity |= done.met_identity;
       }
       next += done.steps;

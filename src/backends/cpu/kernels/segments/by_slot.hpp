@@ -10,7 +10,8 @@
 namespace strew::cpu::STREW_ISA::segment_kernels {
 
 /// `TermFolds::stream` and `by_slot`. Lanes hold different columns, so no arithmetic is reordered.
-template <class State, class Combine>
+/// Streamed single terms may be `Stored` in a narrower float.
+template <class State, class Combine, class Stored = State>
 class BySlot {
  public:
   template <class Index>
@@ -21,7 +22,7 @@ class BySlot {
     Streamed done{0, false};
     if (terms.width * kSize > lesser<std::int64_t>(2 * kVectorBytes, kLineBytes)) return done;
     for_each_tile<State>(terms.width, [&]<class Row>(Row tile, std::int64_t /*offset*/) {
-      if constexpr (Row::kBytes <= 2 * kVectorBytes) {
+      if constexpr (Row::kBytes <= (std::is_same_v<Stored, State> ? 2 * kVectorBytes : kSize)) {
         // Rows have work enough to hide a prefetch that was not needed.
         const auto kernel = table.is_cold ? stream_range<Index, true, Row>
                                           : stream_range<Index, (Row::kBytes > kSize), Row>;
@@ -42,11 +43,12 @@ class BySlot {
   }
 
  private:
-  using Bits = std::conditional_t<sizeof(State) == 4, std::uint32_t, std::uint64_t>;
+  using Term = Computed<Stored>;
+  using Bits = std::conditional_t<sizeof(Term) == 4, std::uint32_t, std::uint64_t>;
   static constexpr std::int64_t kSize = sizeof(State);
   static constexpr int kGroup = 8;
   // -0 and the lowest integer have the same bits.
-  static constexpr Bits kIdentity = Bits{1} << (8 * kSize - 1);
+  static constexpr Bits kIdentity = Bits{1} << (8 * sizeof(Bits) - 1);
   static constexpr bool kWatches =
       std::is_same_v<Combine, Add> ? std::is_floating_point_v<State> : std::is_integral_v<State>;
 
@@ -60,7 +62,7 @@ class BySlot {
   STREW_INLINE static void watch_group(Hits& hits, const std::byte* terms) {
 #pragma GCC unroll 4
     for (int j = 0; kWatches && j < kGroup; j += kWatched)
-      hits |= read_as<Lanes<Bits, kWatched>>(terms + j * kSize) == kIdentity;
+      hits |= read_as<Lanes<Bits, kWatched>>(terms + j * sizeof(Bits)) == kIdentity;
   }
 
   STREW_INLINE static bool any_hit(const Hits hits) {
@@ -70,12 +72,27 @@ class BySlot {
     return found;
   }
 
+  // Returns a group of `Term`s: the stored ones, or else their conversions in `room`.
+  STREW_INLINE static const std::byte* group_at(const std::byte* stored, Term (&room)[kGroup]) {
+    if constexpr (!std::is_same_v<Term, Stored>) {
+#pragma GCC unroll 2
+      for (int j = 0; j < kGroup; j += kWatched)
+        write_at(room + j, load<Term, Stored, kWatched>(stored + j * sizeof(Stored)));
+      asm("" : "+m"(room));  // taking each out of its vector would cost more than loading it
+      return reinterpret_cast<const std::byte*>(room);
+    }
+    return stored;
+  }
+
+  STREW_INLINE static void update_one(std::byte* state, const std::byte* term) {
+    write_at(state, Combine{}(read_as<State>(state), load<State, Term, 1>(term)));
+  }
+
   // A group's ids are all read before its first store, so that no load waits on a guess.
   template <class Index>
   [[gnu::noinline]] static Streamed stream_all(std::byte* states, std::uint64_t slots,
                                                const IdSpan ids, const std::byte* terms,
                                                const Upcoming upcoming) {
-    constexpr Tile<State, 1, 1> kOne;
     const auto slot_at = [&](std::int64_t i) {
       return load<std::uint64_t, Index, 1>(ids.data + i * sizeof(Index));
     };
@@ -88,10 +105,11 @@ class BySlot {
         if (at[j] >= slots) [[unlikely]]
           return false;
       }
+      Term room[kGroup];
+      const std::byte* group = group_at(terms + i * sizeof(Stored), room);
 #pragma GCC unroll 8
-      for (int j = 0; j < kGroup; ++j)
-        kOne.template update<Combine>(states + at[j] * kSize, terms + (i + j) * kSize);
-      watch_group(hits, terms + i * kSize);
+      for (int j = 0; j < kGroup; ++j) update_one(states + at[j] * kSize, group + j * sizeof(Term));
+      watch_group(hits, group);
       return true;
     };
     std::int64_t i = 0;
@@ -103,8 +121,9 @@ class BySlot {
     for (; i < ids.count; ++i) {
       const std::uint64_t slot = slot_at(i);
       if (slot >= slots) break;
-      kOne.template update<Combine>(states + slot * kSize, terms + i * kSize);
-      met_identity |= is_identity(terms + i * kSize);
+      const Term term = load<Term, Stored, 1>(terms + i * sizeof(Stored));
+      update_one(states + slot * kSize, reinterpret_cast<const std::byte*>(&term));
+      met_identity |= is_identity(reinterpret_cast<const std::byte*>(&term));
     }
     return {i, met_identity};
   }
@@ -121,7 +140,7 @@ class BySlot {
     constexpr std::int64_t kRound = 96 * kTurn;
     constexpr int kAtOnce = 4;
     // A term that fits the place of its step is listed there.
-    constexpr bool kCarries = Row::kBytes == sizeof(std::uint32_t);
+    constexpr bool kCarries = Row::kBytes == kSize && sizeof(Term) == sizeof(std::uint32_t);
     constexpr bool kIsRow = Row::kBytes > kSize;
     const std::int64_t unit = kIsRow ? terms.width * kSize : kSize;
     const std::int64_t term_unit = kIsRow ? terms.unit : kSize;
@@ -140,19 +159,22 @@ class BySlot {
       for (std::int64_t j = 0; j < kTurn; j += kGroup) {
         const std::int64_t i = first + j;
         __builtin_prefetch(ids.data + i * sizeof(Index) + kIdBytesAhead);
+        Term room[kGroup];
+        const std::byte* group = group_at(terms.first + i * sizeof(Stored), room);
         listed += selector.template take<kCarries>(slots + listed, steps + listed,
-                                                   ids.data + i * sizeof(Index), i, terms.first);
+                                                   ids.data + i * sizeof(Index), i, group);
         if (kIsRow) continue;
         __builtin_prefetch(upcoming.first + i * upcoming.stride);
-        watch_group(hits, terms.first + i * kSize);
+        watch_group(hits, group);
       }
       return true;
     };
     const auto fold = [&](std::int64_t slot, std::int64_t entry) __attribute__((always_inline)) {
       const std::byte* term = kCarries ? reinterpret_cast<const std::byte*>(steps + entry)
                                        : terms.first + steps[entry] * term_unit;
+      if (!kIsRow) return update_one(states + slot * unit, term);
       tile.template update<Combine>(states + slot * unit, term);
-      if (kIsRow) met_identity |= is_identity(term);
+      met_identity |= is_identity(term);
     };
     const auto fold_up_to = [&](std::int64_t end) __attribute__((always_inline)) {
       for (; done + kAtOnce <= end; done += kAtOnce) {

@@ -74,7 +74,7 @@ class Selector {
   }
 
   /// As `take_one`, for eight. It writes eight entries of each list. With `Carries`, the second
-  /// list gets the step's entry of `words` in place of its number.
+  /// list gets each step's entry of the eight `words` in place of its number.
   template <bool Carries = false>
   STREW_INLINE std::int64_t take(std::uint32_t* slots, std::uint32_t* steps, const std::byte* ids,
                                  std::int64_t first_step, const std::byte* words = nullptr) {
@@ -91,8 +91,8 @@ class Selector {
     write_at(slots, _mm256_permutevar8x32_epi32(bits_as<__m256i>(slot), lanes));
     const Words numbers = bits_as<Words>(lanes) >> 3U;
     if constexpr (Carries) {
-      write_at(steps, _mm256_permutevar8x32_epi32(read_as<__m256i>(words + 4 * first_step),
-                                                  bits_as<__m256i>(numbers)));
+      write_at(steps,
+               _mm256_permutevar8x32_epi32(read_as<__m256i>(words), bits_as<__m256i>(numbers)));
     } else {
       write_at(steps, numbers + static_cast<std::uint32_t>(first_step));
     }
@@ -140,7 +140,7 @@ class Selector {
     for (int i = 0; i < 8; ++i) {
       const std::int64_t step = first_step + i;
       kept += take_one(slots + kept, steps + kept, ids + i * sizeof(Index),
-                       Carries ? read_as<std::uint32_t>(words + 4 * step) : step);
+                       Carries ? read_as<std::uint32_t>(words + i * sizeof(std::uint32_t)) : step);
     }
     return kept;
   }

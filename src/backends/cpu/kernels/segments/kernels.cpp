@@ -22,6 +22,16 @@ constexpr TermFolds kFolds{{BySlot<State, Combine>::template stream<std::int32_t
                            BySlot<State, Combine>::listed,
                            ByRun<State, Combine>::run};
 
+template <class State, class Stored>
+constexpr TermStream kWidening[] = {BySlot<State, Add, Stored>::template stream<std::int32_t>,
+                                    BySlot<State, Add, Stored>::template stream<std::int64_t>};
+
+const TermStream* widening_streams(DType state, DType stored) {
+  if (state == DType::float64) return stored == DType::float32 ? kWidening<double, float> : nullptr;
+  if (stored == DType::float16) return kWidening<float, Half>;
+  return stored == DType::bfloat16 ? kWidening<float, BFloat16> : nullptr;
+}
+
 const TermFolds& term_folds(Op op, DType state) {
   using Greatest = IntegerExtreme<true>;
   if (op == Op::max)
@@ -36,6 +46,7 @@ const TermFolds& term_folds(Op op, DType state) {
 
 extern const SegmentKernels kSegmentKernels{
     .folds = term_folds,
+    .widening_streams = widening_streams,
     .sum_rows = float_rows::fold<float_rows::Sum>,
     .sum_deviations = float_rows::fold<float_rows::Deviations>,
     .greatest_keys = float_rows::fold<float_rows::Greatest>,

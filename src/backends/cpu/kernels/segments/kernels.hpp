@@ -91,13 +91,16 @@ struct Streamed {
   bool met_identity;
 };
 
+using TermStream = Streamed (*)(const SlotTable& table, const IdSpan& ids,
+                                const SelectedRange& range, const ListedRows& terms,
+                                Upcoming upcoming);
+
 /// Each folds terms into a table, in order. A float sum or a maximum by slot also tells if it may
 /// have met a row that begins with the identity; if none did, only empty segments now do.
 struct TermFolds {
   /// For consecutive narrow terms, straight from their int32 or int64 ids. It may stop at any step,
   /// and does so before an id that names no segment.
-  Streamed (*stream[2])(const SlotTable& table, const IdSpan& ids, const SelectedRange& range,
-                        const ListedRows& terms, Upcoming upcoming);
+  TermStream stream[2];
   /// Single terms must lie side by side.
   bool (*by_slot)(const SlotTable& table, const std::uint32_t* slots, const ListedRows& terms);
   /// Single terms must be consecutive.
@@ -138,6 +141,9 @@ using KeyMap = void (*)(std::byte* to, const std::byte* from, std::int64_t count
 struct SegmentKernels {
   /// For `add` and `mul` on float32 and float64, and `add` and `max` on int32 and int64.
   const TermFolds& (*folds)(Op op, DType state);
+
+  /// The two streams of a sum of single terms that are stored in the next narrower float, or null.
+  const TermStream* (*widening_streams)(DType state, DType stored);
 
   /// In float64; the second also sums the squares.
   FloatRowFold sum_rows;
