@@ -165,9 +165,15 @@ def unique(
     ids: _Buffer,
     operands: object,
     allocate: Callable[[Shape, bool], _Buffer],
-    lends_ranks: bool,
     /,
 ) -> tuple[_Buffer, _Buffer]: ...
+def unique_slots(
+    operation: _Operation,
+    ids: _Buffer,
+    operands: object,
+    allocate: Callable[[Shape, bool], _Buffer],
+    /,
+) -> tuple[_Buffer, _Buffer, int]: ...
 def make_passage(kind: type[Shortcut], function: Callable[..., Any], /) -> Shortcut: ...
 def show_as_call(kind: type[Shortcut], function: Callable[..., Any], /) -> None: ...
 def learn_torch(

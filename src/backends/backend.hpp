@@ -35,7 +35,8 @@ struct DistinctIds {
   std::shared_ptr<KeptMemory> memory;
   /// Ascending.
   const std::uint64_t* sorted = nullptr;
-  /// For each id in row-major order, its place in `sorted`, or -1 if it is skipped.
+  /// For each id in row-major order, its place in `sorted`, or -1 if it is skipped. May be null
+  /// where `IdRule::unranked_limit` allows.
   const std::int64_t* inverse = nullptr;
   std::int64_t size = 0;
   std::uint64_t largest = 0;

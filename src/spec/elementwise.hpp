@@ -101,6 +101,8 @@ struct IdRule {
   AxisRule axis;
   /// False if there is no number of segments, so that no id is too large.
   bool bounded;
+  /// If every id that is not skipped stands for itself and is below this, no ranks are needed.
+  std::int64_t unranked_limit = 0;
 };
 
 struct PlacedId {

@@ -163,6 +163,22 @@ def test_coalesce_ranks_ids_of_any_spread(rng, kind, threads, isa):
         assert_same_bits(actual, sums)
 
 
+@pytest.mark.parametrize("dtype", INTEGERS)
+@pytest.mark.parametrize("width", [1, 100])
+@pytest.mark.parametrize("negative", ["drop", "from_end"])
+@pytest.mark.parametrize("bounds", ["drop", "clamp"])
+def test_coalesce_applies_its_policies_to_small_ids(rng, bounds, negative, width, dtype):
+    """Narrow data is summed by the ids themselves, and wide data by their ranks."""
+    ids = (rng.integers(-3, 40, 3000) * 3).astype(dtype)
+    data = random_values(rng, (ids.size, width), np.float32)
+    policies = {"num_segments": 100, "negative": negative, "bounds": bounds}
+    present = np.flatnonzero(add(np.ones(ids.size), ids, backend="reference", **policies))
+    for view in (ids, np.repeat(ids, 2)[::2]):
+        unique, sums = strew.coalesce(data, view, **policies)
+        assert_same_bits(unique, present.astype(dtype))
+        assert_same_bits(sums, add(data, ids, backend="reference", **policies)[present])
+
+
 def test_coalesce_ranks_the_largest_unsigned_ids():
     unique, sums = strew.coalesce([1, 2, 4], np.uint64([2**64 - 1, 2**64 - 3, 2**64 - 1]))
     assert (unique.tolist(), sums.tolist()) == ([2**64 - 3, 2**64 - 1], [2, 5])

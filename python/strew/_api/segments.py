@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from strew._dispatch.call import call
-from strew._dispatch.operands import find_unique
+from strew._dispatch.operands import find_slots
 from strew._dispatch.shortcut import declare, entry
 from strew._dispatch.trace import trace_of
 from strew._operation import Operation
@@ -192,13 +192,16 @@ def coalesce(
     (array([            7, 1000000000000]), array([2, 5]))
     """
     operation = Operation("coalesce", negative=negative, bounds=bounds, size=num_segments)
+    execution: dict[str, Any] = {"threads": threads, "backend": backend}
     if trace := trace_of("coalesce", data, ids):
-        distinct, ranks = trace.find_unique(operation, ids)
+        distinct, slots = trace.find_unique(operation, ids)
+        count = distinct.shape[0]
     else:
-        distinct, ranks = find_unique(
-            operation.replace(threads=threads, backend=backend), ids, data, may_lend=True
-        )
-    return distinct, call(
-        "coalesce/by_rank", None, ranks, data, "add", size=distinct.shape[0], dtype=dtype,
-        accumulator=accumulator, threads=threads, backend=backend,
+        distinct, slots, count = find_slots(operation.replace(**execution), ids, data)
+    sums = call(
+        "coalesce/by_rank", None, slots, data, "add", size=count, dtype=dtype,
+        accumulator=accumulator, **execution,
     )  # fmt: skip
+    if not trace and count > distinct.shape[0]:
+        sums = call("gather", sums, distinct, **execution)
+    return distinct, sums

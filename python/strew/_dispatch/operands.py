@@ -1,6 +1,6 @@
 """Converts the arguments of a call that the bindings cannot read as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import TracebackType
 from typing import Any
 
@@ -18,6 +18,8 @@ from strew._table import OPERATORS, Operator
 from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 
 POSITION = np.dtype(np.int64)
+
+Allocate = Callable[[Shape, bool], Buffer]
 
 
 class Operands:
@@ -197,30 +199,40 @@ def convert_recorded(
     return operands
 
 
-def find_unique(
-    operation: Operation, ids: ArrayLike, like: ArrayLike, *, may_lend: bool = False
-) -> tuple[Array, Array]:
-    """Return the ids of a `coalesce`, and the rank of each of `ids` among them, -1 if skipped.
+def _read_ids(ids: ArrayLike, like: ArrayLike) -> tuple[Buffer, Operands, Allocate]:
+    operands = Operands(like, "data")
+    index = operands.index(ids)
+    operands.dtype = index.dtype
 
-    Both have the kind of `like`. But with `may_lend`, ranks on the host are a read-only NumPy
-    array, which saves a copy.
+    def allocate(shape: Shape, holds_ranks: bool) -> Buffer:
+        buffer = operands.allocate(shape, holds_ranks)
+        return np.empty(shape, operands.like.dtype) if buffer is None else buffer
+
+    return index, operands, allocate
+
+
+def find_unique(operation: Operation, ids: ArrayLike, like: ArrayLike) -> tuple[Array, Array]:
+    """Return the ids of a `coalesce`, and the rank of each of `ids` among them, -1 if skipped."""
+    with Named(operation.name):
+        index, operands, allocate = _read_ids(ids, like)
+        rules = operation.replace(name="segment_reduce")
+        distinct, ranks = operands.finish(*_core.unique(rules, index, operands, allocate))
+    return distinct, ranks
+
+
+def find_slots(operation: Operation, ids: ArrayLike, data: ArrayLike) -> tuple[Array, Array, int]:
+    """Return the ids of a `coalesce`, the slot in which to sum each of `ids`, and the slots' number.
+
+    With one slot for each distinct id, the slots are ranks. With more, they are the ids themselves.
     """
     with Named(operation.name):
-        operands = Operands(like, "data")
-        index = operands.index(ids)
-        operands.dtype = index.dtype
-
-        def allocate(shape: Shape, holds_ranks: bool) -> Buffer:
-            buffer = operands.allocate(shape, holds_ranks)
-            return np.empty(shape, operands.like.dtype) if buffer is None else buffer
-
+        index, operands, allocate = _read_ids(ids, data)
         rules = operation.replace(name="segment_reduce")
-        lends = may_lend and isinstance(operands.like, np.ndarray) and isinstance(index, np.ndarray)
-        distinct, ranks = _core.unique(rules, index, operands, allocate, lends)
-        if lends:
-            return operands.finish(distinct), ranks
-        distinct, ranks = operands.finish(distinct, ranks)
-    return distinct, ranks
+        if isinstance(index, np.ndarray) and isinstance(operands.like, np.ndarray):
+            distinct, slots, count = _core.unique_slots(rules, index, operands, allocate)
+            return operands.finish(distinct), slots, count
+        distinct, ranks = operands.finish(*_core.unique(rules, index, operands, allocate))
+    return distinct, ranks, distinct.shape[0]
 
 
 def add_name(error: BaseException, name: str) -> None:

@@ -1,3 +1,5 @@
+#include "ops/segments/unique_ids.hpp"
+
 #include <vector>
 
 #include "backends/registry.hpp"
@@ -67,26 +69,38 @@ DistinctIds find_distinct(const View& ids, const IdRule& rule, const Options& op
 }
 
 }  // namespace
-}  // namespace segments
 
-UniqueIds::UniqueIds(const View& ids, std::optional<std::int64_t> num_segments,
-                     const Options& options) {
-  using namespace segments;
-  named(kName, [&] {
+FoundIds find_ids(const View& ids, std::optional<std::int64_t> num_segments, const Options& options,
+                  std::int64_t unranked_limit) {
+  return named(kName, [&] {
     check_view(ids, "ids");
     const DType dtype = ids.dtype;
     if (!kIntegers.contains(dtype)) fail_type("ids have dtype ", dtype, ", but must be integers");
-    const DistinctIds found = find_distinct(ids, id_rule_for(ids, num_segments, options), options);
+    IdRule rule = id_rule_for(ids, num_segments, options);
+    // A plan would bring its own policies and size to the sum.
+    if (ids.plan == nullptr) rule.unranked_limit = unranked_limit;
+    const DistinctIds found = find_distinct(ids, rule, options);
     if (found.largest > read_index(highest_of(dtype).bytes.data(), dtype).value) {
       fail_type("a negative id stands for ", found.largest, ", which ", dtype,
                 " cannot hold; cast ids to int64");
     }
-    memory_ = found.memory;
     // Integers are little-endian, so a narrow one is the start of a wide one.
-    sorted_ = {found.sorted, dtype, {found.size}, {sizeof(std::uint64_t)}, ids.device};
-    inverse_ = {found.inverse, ids.shape};
-    inverse_.device = ids.device;
+    const View sorted(found.sorted, dtype, {found.size}, {sizeof(std::uint64_t)}, ids.device);
+    if (found.inverse == nullptr && found.size > 0) return FoundIds{found, sorted, std::nullopt};
+    View ranks(found.inverse, ids.shape);
+    ranks.device = ids.device;
+    return FoundIds{found, sorted, ranks};
   });
+}
+
+}  // namespace segments
+
+UniqueIds::UniqueIds(const View& ids, std::optional<std::int64_t> num_segments,
+                     const Options& options) {
+  const segments::FoundIds found = segments::find_ids(ids, num_segments, options);
+  memory_ = found.distinct.memory;
+  sorted_ = found.sorted;
+  inverse_ = found.ranks.value();
 }
 
 void UniqueIds::note_use(void* stream) const {
