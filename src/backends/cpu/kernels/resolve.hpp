@@ -1,40 +1,11 @@
 #pragma once
 
-#include "backends/cpu/kernels/kernels.hpp"
-#include "backends/cpu/kernels/lanes.hpp"
+#include "backends/cpu/kernels/numbers.hpp"
+#include "backends/cpu/kernels/tuples.hpp"
 
-// The index kernels. They compute in unsigned numbers, which wrap, and read a sign bit as "out of
-// range": it is set in `start | (last - start)` just when the start is below 0 or above `last`.
+// The index kernels.
 
 namespace strew::cpu::STREW_ISA {
-
-using Number = std::uint64_t;
-constexpr int kNumbers = kLanes<Number>;
-using Numbers = Lanes<Number, kNumbers>;
-constexpr Number kSignBit = Number{1} << 63U;
-
-STREW_INLINE Number from_end(Number index, Number wrap) { return index + (-(index >> 63U) & wrap); }
-
-/// 1 if the stream skips this start, which is out of range, and else 0.
-STREW_INLINE Number skips(const Stream& stream, Number start) {
-  return stream.skips >> (start >> 63U) & 1U;
-}
-
-STREW_INLINE Numbers first_lanes(Ramp ramp) {
-  Numbers lanes{};
-  for (int i = 0; i < kNumbers; ++i) lanes[i] = ramp.first + static_cast<Number>(ramp.stride) * i;
-  return lanes;
-}
-
-STREW_INLINE bool any_sign(Numbers lanes) {
-#if defined(__AVX512F__)
-  return _mm512_movepi64_mask(bits_as<__m512i>(lanes)) != 0;
-#elif defined(__AVX2__)
-  return _mm256_movemask_pd(bits_as<__m256d>(lanes)) != 0;
-#else
-  return ((lanes[0] | lanes[1]) & kSignBit) != 0;
-#endif
-}
 
 inline void write_ramp(std::int64_t* numbers, std::int64_t count, Ramp ramp) {
   std::int64_t i = 0;
@@ -146,9 +117,10 @@ std::int64_t count_plain_as(const IndexSpan span, std::int64_t count) {
   std::int64_t i = 0;
   for (; span.stride == sizeof(Index) && i + kGroup <= count; i += kGroup) {
     Numbers odd_lanes{};
-#pragma GCC unroll 4
+#pragma GCC unroll 16
     for (std::int64_t j = 0; j < kGroup; j += kNumbers) {
-      prefetch_line(span.data + (i + j) * sizeof(Index) + kBytesAhead);
+      if (j * sizeof(Index) % kLineBytes == 0)
+        prefetch_line(span.data + (i + j) * sizeof(Index) + kBytesAhead);
       const Numbers start = load<Number, Index, kNumbers>(span.data + (i + j) * sizeof(Index));
       odd_lanes |= (start - first) | (last - start);
     }
@@ -167,13 +139,32 @@ inline std::int64_t count_plain(const IndexSpan& component, std::int64_t count) 
       component.dtype, [&]<class Index>(Index) { return count_plain_as<Index>(component, count); });
 }
 
-inline bool resolve(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
-                    const IndexSpan* components, int depth) {
-  for (int c = 0; c < depth; ++c) {
-    if (!is_float(components[c].dtype)) continue;
-    write_ramp(dst_rows, count, {-1, 0});
-    return true;
+// `count` is at least `kNumbers`.
+template <class Reader>
+bool resolve_tuples_if_plain(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
+                             const IndexSpan* components) {
+  const Reader tuples(components);
+  const Numbers first = first_lanes(ramp);
+  const auto ramp_stride = static_cast<Number>(ramp.stride);
+  const std::int64_t last = count - kNumbers;
+  Numbers odd_lanes{};
+  Numbers ramp_lanes = first;
+  for (std::int64_t i = 0; i < last; i += kNumbers, ramp_lanes += ramp_stride * kNumbers) {
+    tuples.template prefetch<kNumbers>(i);
+    write_at(dst_rows + i, ramp_lanes + tuples.read(i, odd_lanes));
   }
+  // The last vector may repeat some steps.
+  write_at(dst_rows + last, first + ramp_stride * last + tuples.read(last, odd_lanes));
+  return !any_sign(odd_lanes);
+}
+
+// Writes the dst rows as if every index were a start in range, and returns whether that is so.
+inline bool resolve_if_plain(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
+                             const IndexSpan* components, int depth) {
+  decltype(&resolve_tuples_if_plain<TupleReader<std::int64_t, 2, true>>) in_lanes = nullptr;
+  with_tuple_reader(components, depth,
+                    [&]<class Reader>() { in_lanes = resolve_tuples_if_plain<Reader>; });
+  if (in_lanes != nullptr && count >= kNumbers) return in_lanes(dst_rows, count, ramp, components);
   bool plain = depth > 0;
   for (int c = 0; plain && c < depth; ++c) {
     plain = with_index_type(components[c].dtype, [&]<class Index>(Index) {
@@ -181,7 +172,17 @@ inline bool resolve(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
                     : add_if_plain<Index, false>(dst_rows, count, ramp, components[c]);
     });
   }
-  if (plain) return false;
+  return plain;
+}
+
+inline bool resolve(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
+                    const IndexSpan* components, int depth) {
+  for (int c = 0; c < depth; ++c) {
+    if (!is_float(components[c].dtype)) continue;
+    write_ramp(dst_rows, count, {-1, 0});
+    return true;
+  }
+  if (resolve_if_plain(dst_rows, count, ramp, components, depth)) return false;
 
   write_ramp(dst_rows, count, ramp);
   bool marked = false;

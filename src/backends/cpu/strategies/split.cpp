@@ -2,76 +2,21 @@
 
 #include "backends/cpu/pipeline/apply_block.hpp"
 #include "backends/cpu/pipeline/steps.hpp"
+#include "backends/cpu/pipeline/stream.hpp"
 
 // Cuts the work along an axis whose parts share no destination, so that each part is a plain loop.
 
 namespace strew::cpu {
 namespace {
 
-// `Stream::skips`, from what the rule does with the two extremes.
-unsigned skipped_sides(const AxisRule& rule) {
-  const auto skips = [&rule](Int128 value) {
-    const IndexOutcome outcome = place({value, true}, 0, rule).outcome;
-    return outcome == IndexOutcome::skipped || outcome == IndexOutcome::padding ? 1U : 0U;
-  };
-  return skips(INT64_MAX) | skips(INT64_MIN) << 1U;
-}
-
-// Has the stream prefetch the next batch entry's target, if its steps will touch most of that.
-void aim_at_next_entry(const LoopNest& nest, Stream& stream) {
-  if (nest.steps.size() < 2 || stream.width > 1 || stream.target_stride != 0 ||
-      stream.index_stride < 0)
-    return;
-  const std::int64_t stride =
-      ceil_div(static_cast<std::int64_t>(stream.starts) * stream.index_stride, stream.count);
-  if (stride > kLineBytes / 8) return;
-  stream.next_target =
-      stream.target + nest.steps[nest.steps.size() - 2].dst_row_stride * nest.dst_rows.unit;
-  stream.next_stride = stride;
-}
-
-StreamKernel stream_kernel(const RunContext& context) {
-  const int wide_index = context.problem.components[0].rule.dtype == DType::int64 ? 1 : 0;
-  if (context.problem.direction == Direction::gather) return context.fold.gather_stream[wide_index];
-  return (context.nest.row.extent > 1 ? context.fold.scatter_row_stream
-                                      : context.fold.scatter_stream)[wide_index];
-}
-
-std::int64_t stream_stretch(const RunContext& context, const WindowPart& outer,
-                            const Stretch& stretch) {
-  const IndexSpan& index = stretch.components[0];
-  const StreamKernel kernel = stream_kernel(context);
-  auto outside = context.problem.fill;
-  std::int64_t done = 0;
-  for_each_window_row(context, outer, [&](std::int64_t, const Rows& target, const Rows& values) {
-    Stream stream{.indices = index.data,
-                  .count = stretch.count,
-                  .starts = static_cast<std::uint64_t>(index.last + 1),
-                  .target = target.base + stretch.dst_rows.first * target.unit,
-                  .index_stride = index.dst_row_stride * target.unit,
-                  .target_stride = stretch.dst_rows.stride * target.unit,
-                  .values = values.base + stretch.src_rows.first * values.unit,
-                  .value_stride = stretch.src_rows.stride * values.unit,
-                  .width = outer.columns.size(),
-                  .nan = context.nest.reduction.nan,
-                  .wrap = index.wrap,
-                  .skips = skipped_sides(context.problem.components[0].rule),
-                  .outside = outside.data(),
-                  .prefetches = context.schedule.prefetch_stream};
-    aim_at_next_entry(context.nest, stream);
-    done = kernel(stream);
-  });
-  context.count(&Counters::elements, done);
-  return done;
-}
-
 void gather_block(const RunContext& context, const WindowPart& window, const Block& block,
                   bool fills) {
   const Pairs pairs{block.src_rows, block.dst_rows, block.count};
   const Rows fill{const_cast<std::byte*>(context.problem.fill.data()), 0, 0, false};
-  for_each_window_row(context, window, [&](std::int64_t, const Rows& target, const Rows& values) {
+  for_each_outer_loop(context, window, [&](const Rows& target, const Rows& values, OuterLoop loop) {
+    const OuterLoop reversed{loop.count, loop.from_stride, fills ? 0 : loop.to_stride};
     transfer_rows(context, context.fold.apply, pairs, values, fills ? fill : target,
-                  window.columns.size());
+                  window.columns.size(), nullptr, reversed);
   });
 }
 
