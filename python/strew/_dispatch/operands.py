@@ -221,7 +221,7 @@ def find_unique(operation: Operation, ids: ArrayLike, like: ArrayLike) -> tuple[
 
 
 def find_slots(operation: Operation, ids: ArrayLike, data: ArrayLike) -> tuple[Array, Array, int]:
-    """Return the ids of a `coalesce`, the slot in which to sum each of `ids`, and the slots' number.
+    """Return the ids of a `coalesce`, the slot for each of `ids`, and the number of slots.
 
     With one slot for each distinct id, the slots are ranks. With more, they are the ids themselves.
     """

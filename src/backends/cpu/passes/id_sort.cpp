@@ -196,13 +196,8 @@ std::int64_t rank_by_sorting(std::span<Id> ids, Id* sorted, IdRange range, const
   for_each_part(workers, count, [&](int part, std::int64_t begin, std::int64_t end) {
     std::int64_t* own = &cursors[part * pitch];
     const std::int64_t none = buckets;
-    const std::int64_t last = kept - 1;
     for (std::int64_t i = begin; i < end; ++i) {
-      if (bucket_of[i] == none) continue;
-      const std::int64_t place = own[bucket_of[i]]++;
-      entries[place] = {ids[i], i};
-      // No processor follows a thousand streams by itself.
-      __builtin_prefetch(entries + std::min(place + 4, last), 1, 2);
+      if (bucket_of[i] != none) entries[own[bucket_of[i]]++] = {ids[i], i};
     }
   });
 
@@ -228,10 +223,7 @@ std::int64_t rank_by_sorting(std::span<Id> ids, Id* sorted, IdRange range, const
   for_each_bucket([&](int /*worker*/, std::int64_t bucket, std::span<Entry> own) {
     std::int64_t rank = before[bucket];
     Id last = own[0].id;
-    for (std::size_t i = 0; i < own.size(); ++i) {
-      constexpr std::size_t kAhead = 32;
-      __builtin_prefetch(&ids[own[std::min(i + kAhead, own.size() - 1)].position], 1, 2);
-      const Entry entry = own[i];
+    for (const Entry entry : own) {
       rank += entry.id != last ? 1 : 0;
       sorted[rank] = last = entry.id;
       ids[entry.position] = rank;
