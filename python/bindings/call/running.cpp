@@ -84,7 +84,11 @@ void execute(std::span<const Request> requests) {
 
 void execute(const Request& request, MaskedKey& masked) {
   if (!value_of(explaining_variable).is_valid()) {
-    return while_reading(request.x, [&] { masked.run(request); });
+    const View* largest = &request.x;
+    for (const KeyPart& part : request.key) {
+      if (element_count(part.index.shape) > element_count(largest->shape)) largest = &part.index;
+    }
+    return while_reading(*largest, [&] { masked.run(request); });
   }
   masked.write_coordinates();
   execute({&request, 1});
