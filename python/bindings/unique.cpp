@@ -64,7 +64,7 @@ nb::tuple unique_slots(nb::handle operation, nb::handle ids, nb::handle operands
   using Memory = std::shared_ptr<KeptMemory>;
   auto held = std::make_unique<Memory>(found.distinct.memory);
   const nb::capsule owner(held.get(), [](void* p) noexcept { delete static_cast<Memory*>(p); });
-  static_cast<void>(held.release());
+  [[maybe_unused]] const Memory* owned = held.release();
   const MutableView ranks(const_cast<void*>(found.ranks->data), DType::int64, found.ranks->shape);
   return nb::make_tuple(distinct, make_buffer(ranks, nb::borrow(position.get()), owner, false),
                         found.distinct.size);
