@@ -40,7 +40,7 @@ bool stays_serial(const CallTraits& call) {
   if (call.threads > kMostScanners) return call.window < kLineBytes / 2 && call.reach <= call.cache;
   // Each scanning thread would read every tuple, and a stream of them prefetches its target.
   if (call.problem.components.size() > 1 && call.window == call.element &&
-      call.reach <= call.shared_cache / call.threads)
+      call.reach < call.shared_cache / call.threads)
     return true;
   return call.target_is_near() && call.window * call.threads <= 8 * kLineBytes;
 }
