@@ -71,7 +71,7 @@ std::vector<Index> seeded_indices(std::int64_t count, const Dims& extents, const
 }
 
 // Runs a request that writes `out` on every instruction set, and expects the reference's result or
-// refusal. Returns the plan of the last run.
+// refusal. Returns the plan of the last run, unless that was refused.
 template <class T>
 Explanation expect_reference(Request request, std::vector<T>& out, const std::string& context) {
   const std::vector<T> before = out;
@@ -86,7 +86,7 @@ Explanation expect_reference(Request request, std::vector<T>& out, const std::st
     EXPECT_EQ(run_or_refusal(request), refusal) << context;
     EXPECT_TRUE(out == expected) << name_of(isa) << ", " << context;
   }
-  return Call(request).explain();
+  return refusal ? Explanation{} : Call(request).explain();
 }
 
 struct Shapes {
@@ -122,7 +122,7 @@ std::string check_both_ways(const std::string& form, const Shapes& shapes,
       request.row = &find_operator("gather" + form);
       request.out = {values.data(), shapes.values};
       const Explanation gather = expect_reference(request, values, "gather" + context);
-      if (threads == 1) kernel = gather.kernel;
+      if (threads == 1 && oddity.one_in == 0) kernel = gather.kernel;
       request.row = &find_operator("scatter" + form);
       request.out = {x.data(), shapes.x};
       request.updates = {first_values.data(), shapes.values};
@@ -170,7 +170,8 @@ TEST(IndexPaths, TuplesMayHaveAnArrayForEachComponent) {
             .updates = updates,
             .op = Op::add,
             .options = {.negative = oddity.negative, .bounds = oddity.bounds, .threads = 1}};
-        EXPECT_EQ(expect_reference(request, x, concat(shape, oddity.one_in)).kernel, "stream");
+        const Explanation plan = expect_reference(request, x, concat(shape, oddity.one_in));
+        EXPECT_TRUE(oddity.leaves_range || plan.kernel == "stream");
       };
       check(std::int32_t{}, DType::int32);
       check(std::int64_t{}, DType::int64);
@@ -245,24 +246,26 @@ class PastTheLimit : public ::testing::Test {
   static constexpr std::int64_t kSteps = 40'000;
   static constexpr std::size_t kLimit = 160 << 10;
 
-  // Returns how many times each index was read.
+  // Returns how many times each index was read. With `sources`, the call is a `gather_scatter`.
   static double passes(const std::vector<std::int64_t>& ids, std::int64_t width, Op op,
-                       Options options) {
+                       Options options, const std::vector<std::int64_t>& sources = {}) {
     std::vector<float> x = seeded_values<float>(kRows * width);
     const std::vector<float> updates = seeded_values<float>(kSteps * width);
     Counters counters;
     options.scratch_limit = kLimit;
     options.tuning.counters = &counters;
-    const Explanation plan = expect_reference({.row = &find_operator("scatter"),
-                                               .out = {x.data(), {kRows, width}},
-                                               .x = {x.data(), {kRows, width}},
-                                               .indices = ids,
-                                               .updates = {updates.data(), {kSteps, width}},
-                                               .op = op,
-                                               .options = options},
-                                              x, concat(op, ", width ", width));
+    Request request{.row = &find_operator(sources.empty() ? "scatter" : "gather_scatter"),
+                    .out = {x.data(), {kRows, width}},
+                    .x = {x.data(), {kRows, width}},
+                    .indices = ids,
+                    .updates = {updates.data(), {kSteps, width}},
+                    .op = op,
+                    .source_index = sources,
+                    .omits_x = !sources.empty(),
+                    .options = options};
+    const Explanation plan = expect_reference(request, x, concat(op, ", width ", width));
     EXPECT_LE(plan.scratch_bytes, kLimit);
-    if (options.tuning.strategy != Strategy::unset) {
+    if (options.tuning.strategy != Strategy::unset && !plan.strategy.empty()) {
       EXPECT_EQ(plan.strategy, name_of(options.tuning.strategy));
     }
     return static_cast<double>(counters.steps_resolved) / kSteps /
@@ -275,6 +278,7 @@ TEST_F(PastTheLimit, TheIndicesAreReadOnceForEachSlab) {
   const auto ids = seeded_indices<std::int64_t>(kSteps, {kRows}, kOddities[0]);
   for (const int threads : {1, 2}) {
     Options options{.threads = threads, .tuning = {.eager_threads = true}};
+    EXPECT_LE(passes(ids, 16, Op::mean, options, ids), 10);
     EXPECT_LE(passes(ids, 16, Op::mean, options), 10);
     EXPECT_LE(passes(ids, 1, Op::mean, options), 10);
     options.include_self = false;

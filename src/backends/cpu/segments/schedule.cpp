@@ -147,6 +147,11 @@ class Planner {
     schedule_.copies = schedule_.method == Method::scan ? 1 : threads_;
     const std::int64_t most = room_ / schedule_.copies / slot_;
     schedule_.pass_slots = ceil_div(segments_, ceil_div(segments_, most));
+    // Where the limit is what keeps the tables small, slabs of sorted steps may need fewer passes.
+    const auto slabs = static_cast<std::int64_t>(kScratchPerStep * steps_ / options_.scratch_limit);
+    if (slabs > 0 && segments_ / most > 2 * slabs + 1 && forced_ == Strategy::unset &&
+        !has_no_other_way(problem_))
+      return false;
     const std::int64_t owners = schedule_.method == Method::scan ? threads_ : 1;
     schedule_.is_cold = schedule_.pass_slots * busy_slot_ / owners >
                         (schedule_.columns == 1 ? shared_cache_ / 8 : cache_ / 8);
