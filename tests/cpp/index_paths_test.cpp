@@ -145,6 +145,27 @@ TEST(IndexPaths, TuplesOfEveryDepthGiveTheReferenceBits) {
   }
 }
 
+TEST(IndexPaths, TuplesPrefetchATargetInAnyCache) {
+  const Dims shape{50, 60};
+  std::vector<float> x = seeded_values<float>(count_of(shape));
+  const std::vector<float> updates = seeded_values<float>(1500);
+  for (const std::int64_t cache_bytes : {1 << 10, 8 << 10, 64 << 10}) {
+    for (const Oddity& oddity : {kOddities[0], kOddities[4]}) {
+      const auto indices = seeded_indices<std::int64_t>(3000, shape, oddity);
+      const Request request{
+          .row = &find_operator("scatter_nd"),
+          .out = {x.data(), shape},
+          .x = {x.data(), shape},
+          .indices = {indices.data(), {1500, 2}},
+          .updates = updates,
+          .op = Op::add,
+          .options = {
+              .bounds = oddity.bounds, .threads = 1, .tuning = {.cache_bytes = cache_bytes}}};
+      EXPECT_EQ(expect_reference(request, x, concat(cache_bytes)).kernel, "stream");
+    }
+  }
+}
+
 TEST(IndexPaths, TuplesMayAddressRows) {
   for (const std::int64_t count : {3, 5, 9, 515}) {
     const Shapes shapes{{9, 11, 3}, {count, 2}, {count, 3}, {9, 11}};

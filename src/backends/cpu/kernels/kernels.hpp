@@ -131,7 +131,7 @@ struct TupleStream {
   std::byte* target;
   std::byte* values;
   NanRule nan;
-  bool prefetches_target;
+  Level target_level;
 };
 
 /// Runs some leading steps that need no policy, and returns how many: none if it has no loop for

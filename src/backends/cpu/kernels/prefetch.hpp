@@ -13,14 +13,17 @@ inline constexpr std::int64_t kBytesAhead = 8192;
 /// No kernel prefetches for a pair much further on than this.
 inline constexpr std::int64_t kMostPairsAhead = kBytesAhead / kLineBytes;
 
+/// Where a tensor's lines are likely to be found.
+enum class Level : std::uint8_t { core_cache, shared_cache, memory };
+
 /// Brings a line to the second-level cache, which can await far more misses than the first.
 STREW_INLINE void prefetch_line(const void* address) { __builtin_prefetch(address, 0, 2); }
 
 /// For what is read in sequence, which the processor fetches from memory by itself, but not to the
 /// first-level cache.
+template <std::int64_t BytesAhead = 2048>
 STREW_INLINE void prefetch_sequence(const std::byte* current) {
-  constexpr std::int64_t kNearBytes = 2048;
-  __builtin_prefetch(current + kNearBytes);
+  __builtin_prefetch(current + BytesAhead);
 }
 
 template <std::int64_t Bytes>

@@ -101,8 +101,13 @@ template <int AtOnce, bool Prefetches, bool PicksTo, class Step>
 }
 
 template <std::int64_t ToBytes, std::int64_t FromBytes, class Step>
-[[gnu::noinline]] void for_each_in_window_row(const Pairs pairs, const Rows to, const Rows from,
-                                              const Step step) {
+[[gnu::noinline]] void for_each_in_window_row(const Pairs& given, const Transfer& transfer,
+                                              std::int64_t window_row, const Step step) {
+  const Pairs pairs = given;
+  Rows to = transfer.to;
+  Rows from = transfer.from;
+  to.base += window_row * transfer.outer_window.to_stride;
+  from.base += window_row * transfer.outer_window.from_stride;
   const auto at = [&](std::int64_t i) __attribute__((always_inline)) {
     step(to.base + pairs.to[i] * to.unit, from.base + pairs.from[i] * from.unit);
   };
@@ -149,11 +154,8 @@ STREW_INLINE void for_each_short_row(const Pairs& pairs, const Transfer& transfe
       done = for_each_across_window<4, true, false>(pairs, transfer, step);
     }
   }
-  for (Rows to = transfer.to, from = transfer.from; done < outer.count; ++done) {
-    to.base = transfer.to.base + done * outer.to_stride;
-    from.base = transfer.from.base + done * outer.from_stride;
-    for_each_in_window_row<ToBytes, FromBytes>(pairs, to, from, step);
-  }
+  for (; done < outer.count; ++done)
+    for_each_in_window_row<ToBytes, FromBytes>(pairs, transfer, done, step);
 }
 
 }  // namespace strew::cpu::STREW_ISA

@@ -26,8 +26,7 @@ class StreamSteps {
   using Value = Computed<Element>;
   static constexpr std::int64_t kSize = sizeof(Element);
   static constexpr int kGroup = 8;
-  // The processor's own prefetching does not look far enough ahead for a loop this short.
-  static constexpr std::int64_t kStepsAhead = kBytesAhead / sizeof(std::int64_t);
+  static constexpr std::int64_t kNearBytes = 1024;
 
   STREW_INLINE static Number index_at(const Stream& s, std::int64_t i) {
     return load<Number, Index, 1>(s.indices + i * sizeof(Index));
@@ -88,8 +87,8 @@ class StreamSteps {
     std::int64_t i = 0;
     for (; i + kGroup <= s.count; i += kGroup) {
       if (given.prefetches) {
-        prefetch_line(s.indices + (i + kStepsAhead) * sizeof(Index));
-        prefetch_line(s.values + (i + kStepsAhead) * s.value_stride);
+        prefetch_sequence<kNearBytes>(s.indices + i * sizeof(Index));
+        prefetch_sequence<kNearBytes>(s.values + i * s.value_stride);
       }
       if (given.next_stride != 0) prefetch_line(given.next_target + i * given.next_stride);
       if (plain_group<Dense>(s, i, combine)) continue;

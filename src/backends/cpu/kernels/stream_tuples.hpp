@@ -25,8 +25,10 @@ class StreamTuples {
   using Value = Computed<Element>;
   static constexpr std::int64_t kSize = sizeof(Element);
   static constexpr std::int64_t kGroup = 8;
-  static constexpr std::int64_t kAhead = 8 * kGroup;
-  static constexpr std::size_t kRing = 2 * kAhead;
+  // Steps that cover the latency of the shared cache, and that of memory.
+  static constexpr std::int64_t kNearSteps = 4 * kGroup;
+  static constexpr std::int64_t kFarSteps = 8 * kGroup;
+  static constexpr std::size_t kRing = 2 * kFarSteps;
 
   template <class Reader>
   [[gnu::noinline]] static std::int64_t all_steps(const TupleStream& given) {
@@ -37,6 +39,7 @@ class StreamTuples {
     const auto dst_rows = [&ring](std::int64_t step) {
       return ring + static_cast<std::size_t>(step) % kRing;
     };
+    const std::int64_t ahead = s.target_level == Level::memory ? kFarSteps : kNearSteps;
     std::int64_t done = 0;
     std::int64_t resolved = 0;
     for (; resolved + kGroup <= s.count; resolved += kGroup) {
@@ -47,10 +50,13 @@ class StreamTuples {
         write_at(dst_rows(resolved) + j, tuples.read(resolved + j, odd_lanes));
       if (any_sign(odd_lanes)) [[unlikely]]
         break;
-      if (resolved < kAhead) [[unlikely]]
+      if (resolved < ahead) [[unlikely]]
         continue;
-      if (s.prefetches_target) {
-        const std::int64_t* later = dst_rows(resolved - kGroup);
+      const std::int64_t* later = dst_rows(resolved - kGroup);
+      if (s.target_level == Level::shared_cache) {
+#pragma GCC unroll 8
+        for (int j = 0; j < kGroup; ++j) __builtin_prefetch(s.target + later[j] * kSize);
+      } else if (s.target_level == Level::memory) {
 #pragma GCC unroll 8
         for (int j = 0; j < kGroup; ++j) prefetch_line(s.target + later[j] * kSize);
       }

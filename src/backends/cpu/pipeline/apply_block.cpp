@@ -30,10 +30,11 @@ void apply_overlapped(const RunContext& context, const WindowPart& window, Range
 
 void apply_block(const RunContext& context, const WindowPart& window, const Pairs& pairs) {
   const std::int64_t width = window.columns.size();
-  for_each_outer_loop(context, window, [&](const Rows& target, const Rows& values, OuterLoop loop) {
-    if (loop.count == 1) return apply_updates(context, pairs, target, values, width);
-    transfer_rows(context, context.fold.apply, pairs, target, values, width, nullptr, loop);
-  });
+  for_each_outer_loop(
+      context, window, [&](const Rows& target, const Rows& values, const OuterLoop& loop) {
+        if (loop.count == 1) return apply_updates(context, pairs, target, values, width);
+        transfer_rows(context, context.fold.apply, pairs, target, values, width, nullptr, loop);
+      });
 }
 
 void scatter_range(const RunContext& context, const WorkerRange& owned, BlockSource source) {

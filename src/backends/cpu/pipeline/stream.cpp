@@ -94,7 +94,7 @@ std::int64_t stream_tuples(const RunContext& context, const Stretch& stretch, co
                  .target = target.base,
                  .values = values.base,
                  .nan = context.nest.reduction.nan,
-                 .prefetches_target = context.schedule.prefetch_target});
+                 .target_level = context.schedule.target_level});
 }
 
 }  // namespace

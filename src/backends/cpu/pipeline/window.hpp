@@ -81,19 +81,19 @@ inline void transfer_rows(const RunContext& context, ApplyKernel kernel, const P
 /// or under `Schedule::kernel_walks_outer_window` for all that lie along the finest axis.
 template <class Visit>
 void for_each_outer_loop(const RunContext& context, const WindowPart& part, Visit visit) {
-  const bool walks = context.schedule.kernel_walks_outer_window;
+  const auto from_each = [&](const WindowPart& firsts, const OuterLoop& loop) {
+    for_each_window_row(context, firsts, [&](std::int64_t, const Rows& target, const Rows& values) {
+      visit(target, values, loop);
+    });
+  };
+  if (!context.schedule.kernel_walks_outer_window) return from_each(part, {});
+  const WindowAxis& axis = context.nest.outer_window.back();
   for (Range rest = part.outer_window; !rest.empty();) {
-    OuterLoop loop;
-    if (walks) {
-      const WindowAxis& axis = context.nest.outer_window.back();
-      const std::int64_t place = rest.begin < axis.extent ? rest.begin : rest.begin % axis.extent;
-      loop = {std::min(rest.size(), axis.extent - place), axis.target_stride, axis.value_stride};
-    }
-    const Range firsts{rest.begin, walks ? rest.begin + 1 : rest.end};
-    for_each_window_row(
-        context, {firsts, part.columns},
-        [&](std::int64_t, const Rows& target, const Rows& values) { visit(target, values, loop); });
-    rest.begin += firsts.size() * loop.count;
+    const std::int64_t place = rest.begin < axis.extent ? rest.begin : rest.begin % axis.extent;
+    const std::int64_t count = std::min(rest.size(), axis.extent - place);
+    from_each({{rest.begin, rest.begin + 1}, part.columns},
+              {count, axis.target_stride, axis.value_stride});
+    rest.begin += count;
   }
 }
 

@@ -139,6 +139,8 @@ class Planner {
       schedule_.streams = true;
       // The processor keeps up by itself with a sequence that comes from the shared cache.
       schedule_.prefetch_stream = call_.steps * call_.window > call_.shared_cache / 8;
+      if (call_.reach > call_.cache)
+        schedule_.target_level = call_.target_is_cold() ? Level::memory : Level::shared_cache;
       schedule_.outer_per_pass = 1;
     } else if (call_.outer_window_is_coarse() && strategy != Strategy::last_writer) {
       schedule_.outer_per_pass = std::clamp<std::int64_t>(

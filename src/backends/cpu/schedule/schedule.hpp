@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "backends/cpu/kernels/prefetch.hpp"
 #include "backends/cpu/threads/workers.hpp"
 #include "lowering/loop_nest.hpp"
 #include "strew/detail/tuning.hpp"
@@ -92,6 +93,7 @@ struct Schedule {
   /// Steps go to a `StreamKernel` where they can, one window row at a time.
   bool streams = false;
   bool prefetch_stream = false;
+  Level target_level = Level::core_cache;
 
   // Strategy::partition and Strategy::sort
   /// A record holds a dst row above this many bits of src row.

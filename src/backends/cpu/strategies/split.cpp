@@ -13,11 +13,12 @@ void gather_block(const RunContext& context, const WindowPart& window, const Blo
                   bool fills) {
   const Pairs pairs{block.src_rows, block.dst_rows, block.count};
   const Rows fill{const_cast<std::byte*>(context.problem.fill.data()), 0, 0, false};
-  for_each_outer_loop(context, window, [&](const Rows& target, const Rows& values, OuterLoop loop) {
-    const OuterLoop reversed{loop.count, loop.from_stride, fills ? 0 : loop.to_stride};
-    transfer_rows(context, context.fold.apply, pairs, values, fills ? fill : target,
-                  window.columns.size(), nullptr, reversed);
-  });
+  for_each_outer_loop(
+      context, window, [&](const Rows& target, const Rows& values, const OuterLoop& loop) {
+        const OuterLoop reversed{loop.count, loop.from_stride, fills ? 0 : loop.to_stride};
+        transfer_rows(context, context.fold.apply, pairs, values, fills ? fill : target,
+                      window.columns.size(), nullptr, reversed);
+      });
 }
 
 // A gather, or a scatter without running values.
