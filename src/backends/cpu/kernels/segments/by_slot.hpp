@@ -72,13 +72,13 @@ class BySlot {
     return found;
   }
 
-  // Returns a group of `Term`s: the stored ones, or else their conversions in `room`.
+  // Returns a group of `Term`s. Floats pass through `room`, which the compiler keeps in a vector,
+  // and so leave the loads to the states.
   STREW_INLINE static const std::byte* group_at(const std::byte* stored, Term (&room)[kGroup]) {
-    if constexpr (!std::is_same_v<Term, Stored>) {
+    if constexpr (std::is_same_v<Term, float>) {
 #pragma GCC unroll 2
       for (int j = 0; j < kGroup; j += kWatched)
         write_at(room + j, load<Term, Stored, kWatched>(stored + j * sizeof(Stored)));
-      asm("" : "+m"(room));  // taking each out of its vector would cost more than loading it
       return reinterpret_cast<const std::byte*>(room);
     }
     return stored;
@@ -186,8 +186,17 @@ class BySlot {
           if (kIsRow)
             tile.prefetch(terms.first + steps[done + j + kLag] * term_unit + kIdBytesAhead / 2);
         }
+        if constexpr (kCarries && std::is_same_v<Term, float>) {
+          const auto carried = read_as<Lanes<float, kAtOnce>>(steps + done);
 #pragma GCC unroll 4
-        for (int j = 0; j < kAtOnce; ++j) fold(slot[j], done + j);
+          for (int j = 0; j < kAtOnce; ++j) {
+            const float term = carried[j];
+            update_one(states + slot[j] * unit, reinterpret_cast<const std::byte*>(&term));
+          }
+        } else {
+#pragma GCC unroll 4
+          for (int j = 0; j < kAtOnce; ++j) fold(slot[j], done + j);
+        }
       }
     };
 
