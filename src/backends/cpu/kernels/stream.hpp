@@ -28,8 +28,8 @@ class StreamSteps {
   static constexpr int kGroup = 8;
   static constexpr std::int64_t kNearBytes = 1024;
 
-  STREW_INLINE static Number index_at(const Stream& s, std::int64_t i) {
-    return load<Number, Index, 1>(s.indices + i * sizeof(Index));
+  STREW_INLINE static Number index_at(const std::byte* indices, std::int64_t i) {
+    return load<Number, Index, 1>(indices + i * sizeof(Index));
   }
 
   STREW_INLINE static void apply(std::byte* element, std::byte* value, const Combine& combine) {
@@ -38,27 +38,43 @@ class StreamSteps {
                                          load<Value, Element, 1>(Gathers ? element : value)));
   }
 
+  // The fields of a `Stream` that every step needs, which are few enough to stay in registers.
+  struct Cursor {
+    const std::byte* indices;
+    std::int64_t count;
+    std::uint64_t starts;
+    std::byte* target;
+    std::int64_t index_stride;
+    std::int64_t target_stride;
+    std::byte* values;
+    std::int64_t value_stride;
+  };
+
   template <bool Dense>
-  STREW_INLINE static Stream with_known_strides(Stream s) {
-    if constexpr (Dense) {
-      s.index_stride = s.value_stride = kSize;
-      s.target_stride = 0;
-    }
-    return s;
+  STREW_INLINE static Cursor cursor_of(const Stream& s) {
+    return {.indices = s.indices,
+            .count = s.count,
+            .starts = s.starts,
+            .target = s.target,
+            .index_stride = Dense ? kSize : s.index_stride,
+            .target_stride = Dense ? 0 : s.target_stride,
+            .values = s.values,
+            .value_stride = Dense ? kSize : s.value_stride};
   }
 
   // Each step prefetches the element that its index names in a later round, which is seldom far
   // from those that the later round will want.
   template <bool Dense>
   [[gnu::noinline]] static std::int64_t all_rounds(const Stream& given) {
-    Stream s = with_known_strides<Dense>(given);
-    const auto combine = make_combine<Combine>(s.nan);
-    const std::int64_t later = s.rounds.target_stride * rounds_ahead(s.rounds.target_stride);
-    for (std::int64_t round = 0; round < s.rounds.count; ++round) {
+    Cursor s = cursor_of<Dense>(given);
+    const StreamRounds rounds = given.rounds;
+    const auto combine = make_combine<Combine>(given.nan);
+    const std::int64_t later = rounds.target_stride * rounds_ahead(rounds.target_stride);
+    for (std::int64_t round = 0; round < rounds.count; ++round) {
       prefetch_line(s.indices + kBytesAhead);
 #pragma GCC unroll 2
       for (std::int64_t i = 0; i < s.count; ++i) {
-        Number start = index_at(s, i);
+        Number start = index_at(s.indices, i);
         std::byte* value = s.values + i * s.value_stride;
         if (start >= s.starts) [[unlikely]] {
           start = from_end(start, given.wrap);
@@ -73,17 +89,17 @@ class StreamSteps {
         prefetch_line(element + later);
         apply(element, value, combine);
       }
-      s.indices += s.rounds.indices_stride;
-      s.target += s.rounds.target_stride;
-      s.values += s.rounds.values_stride;
+      s.indices += rounds.indices_stride;
+      s.target += rounds.target_stride;
+      s.values += rounds.values_stride;
     }
-    return s.rounds.count * s.count;
+    return rounds.count * s.count;
   }
 
   template <bool Dense>
   [[gnu::noinline]] static std::int64_t all_steps(const Stream& given) {
-    const Stream s = with_known_strides<Dense>(given);
-    const auto combine = make_combine<Combine>(s.nan);
+    const Cursor s = cursor_of<Dense>(given);
+    const auto combine = make_combine<Combine>(given.nan);
     std::int64_t i = 0;
     for (; i + kGroup <= s.count; i += kGroup) {
       if (given.prefetches) {
@@ -99,11 +115,11 @@ class StreamSteps {
   }
 
   template <bool Dense>
-  STREW_INLINE static bool plain_group(const Stream& s, std::int64_t i, const Combine& combine) {
+  STREW_INLINE static bool plain_group(const Cursor& s, std::int64_t i, const Combine& combine) {
     Number starts[kGroup];
 #pragma GCC unroll 8
     for (int j = 0; j < kGroup; ++j) {
-      starts[j] = index_at(s, i + j);
+      starts[j] = index_at(s.indices, i + j);
       if (starts[j] >= s.starts) [[unlikely]]
         return false;
     }
@@ -147,7 +163,7 @@ class StreamSteps {
     const auto combine = make_combine<Combine>(s.nan);
     const auto outside = reinterpret_cast<Number>(s.outside);
     for (; i < end; ++i) {
-      const Number start = from_end(index_at(s, i), s.wrap);
+      const Number start = from_end(index_at(s.indices, i), s.wrap);
       const Number inside = -static_cast<Number>(start < s.starts);
       if ((inside | skips(s, start)) == 0) break;
       const Number element =
