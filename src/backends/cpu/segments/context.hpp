@@ -20,6 +20,8 @@ struct Context {
   const SegmentKernels& kernels;
   const Kernels& index_kernels;
   Counters* counters;
+  /// The data fits a core's cache, so that prefetching it would only cost time.
+  bool data_is_near;
   /// Set by whoever meets an id that is refused. Nothing has then been written.
   mutable std::atomic<bool> refused{false};
   /// See `TermFolds`.

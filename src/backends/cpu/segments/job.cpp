@@ -80,7 +80,8 @@ class SegmentJob final : public Job {
 
  private:
   [[nodiscard]] Context context() const {
-    return {problem_, layout_, recipe_, kernels_, index_kernels_, counters_};
+    return {
+        problem_, layout_, recipe_, kernels_, index_kernels_, counters_, schedule_.data_is_near};
   }
 
   const Problem& problem_;

@@ -6,10 +6,11 @@
 #include <algorithm>
 #include <ranges>
 
-#include "backends/cpu/segments/fold.hpp"
+#include "backends/cpu/segments/fold_steps.hpp"
 #include "backends/cpu/segments/grouping.hpp"
 #include "backends/cpu/segments/ids.hpp"
 #include "backends/cpu/segments/normalize.hpp"
+#include "backends/cpu/segments/tables.hpp"
 #include "backends/cpu/strategies/sorted_steps.hpp"
 
 namespace strew::cpu::segments {

@@ -32,18 +32,9 @@ class Planner {
         steps_(layout.steps),
         segments_(layout.segments) {
     // Strips of equal width, so that none is a sliver.
-    const std::int64_t strips = ceil_div(layout.width, kBlockElements / 2);
-    schedule_.columns = ceil_div(layout.width, strips);
-    schedule_.windows = layout.outer_size * ceil_div(layout.width, schedule_.columns);
-    row_ = schedule_.columns * size_of(layout.data.dtype);
+    set_columns(ceil_div(layout.width, ceil_div(layout.width, kBlockElements / 2)));
     for (const Table& table : recipe.tables) {
-      const std::int64_t bytes = (table.has_columns ? schedule_.columns : 1) * size_of(table.state);
-      slot_ += bytes;
-      if (table.phase == Phase::on_demand) continue;
-      busy_slot_ += bytes;
-      if (table.phase == Phase::between) continue;
-      ++folds_;
-      if (table.is_ordered()) ordered_slot_ = std::max(ordered_slot_, bytes);
+      folds_ += table.phase == Phase::first || table.phase == Phase::second ? 1 : 0;
       has_powers_ = has_powers_ || table.of == Table::Of::powers;
     }
     Arena arena;
@@ -54,6 +45,8 @@ class Planner {
 
   std::optional<Schedule> plan() {
     if ((forced_ == Strategy::unset && !is_worthwhile()) || !find_room()) return std::nullopt;
+    schedule_.data_is_near = steps_ * row_ <= cache_;
+    if (threads_ > 1) cut_rows_for_threads();
     if (recipe_.tables.empty()) {
       schedule_.method = Method::by_step;
     } else if (!plan_runs() && !plan_tables()) {
@@ -63,6 +56,27 @@ class Planner {
   }
 
  private:
+  void set_columns(std::int64_t columns) {
+    schedule_.columns = columns;
+    schedule_.windows = layout_.outer_size * ceil_div(layout_.width, columns);
+    row_ = columns * size_of(layout_.data.dtype);
+    slot_ = busy_slot_ = ordered_slot_ = 0;
+    for (const Table& table : recipe_.tables) {
+      const std::int64_t bytes = (table.has_columns ? columns : 1) * size_of(table.state);
+      slot_ += bytes;
+      if (table.phase != Phase::on_demand) busy_slot_ += bytes;
+      if (table.is_ordered()) ordered_slot_ = std::max(ordered_slot_, bytes);
+    }
+  }
+
+  // So few segments do not divide evenly, but long rows do.
+  void cut_rows_for_threads() {
+    const std::int64_t line = kLineBytes / size_of(layout_.data.dtype);
+    if (schedule_.windows == 1 && segments_ < 8 * threads_ && row_ >= 4 * kLineBytes * threads_ &&
+        ordered_slot_ > 0)
+      set_columns(ceil_div(ceil_div(layout_.width, threads_), line) * line);
+  }
+
   // Every segment is begun and finished, which a plain scatter into few of them need not pay for.
   [[nodiscard]] bool is_worthwhile() const {
     if (has_no_other_way(problem_)) return true;
@@ -108,11 +122,12 @@ class Planner {
     }
     if (forced_ == Strategy::tables) return false;
 
+    const std::int64_t tables = segments_ * busy_slot_;
     // Runs of single elements repay their bookkeeping only if they are several long.
     const bool is_forced = forced_ == Strategy::runs;
+    const std::int64_t shortest_run = schedule_.columns > 1 ? 1 : tables > cache_ ? 2 : 4;
     const bool sorted_pays =
-        is_forced || (steps_ >= (row_ < 32 ? 4 : 1) * segments_ && steps_ >= 2048);
-    const std::int64_t tables = segments_ * busy_slot_;
+        is_forced || (steps_ >= shortest_run * segments_ && steps_ * schedule_.columns >= 2048);
     const bool is_wide = row_ >= kLineBytes;
     if (const SortedSteps* plan = planned_runs(problem_, steps_, layout_.id_stride)) {
       schedule_.method = Method::planned;
@@ -136,7 +151,8 @@ class Planner {
     if (steps_ < 2 * threads_ * segments_) return false;
     // Routing a narrow term to its owner costs as much as folding it into a table that is near.
     const bool is_serial = ordered_slot_ > 0 && folds_ < threads_;
-    if (ordered_slot_ >= 32 || has_powers_ || (is_serial && segments_ * ordered_slot_ > cache_ / 4))
+    if ((ordered_slot_ > 0 && row_ >= kLineBytes) || has_powers_ ||
+        (is_serial && segments_ * ordered_slot_ > cache_ / 4))
       return false;
     return segments_ * busy_slot_ <= std::max(cache_, shared_cache_ / 4 / threads_);
   }
@@ -156,7 +172,7 @@ class Planner {
       return false;
     const std::int64_t owners = schedule_.method == Method::scan ? threads_ : 1;
     schedule_.is_cold = schedule_.pass_slots * busy_slot_ / owners >
-                        (schedule_.columns == 1 ? shared_cache_ / 8 : cache_ / 8);
+                        (busy_slot_ <= 16 ? shared_cache_ / 8 : cache_);
     return true;
   }
 

@@ -40,6 +40,8 @@ struct Schedule {
   /// Of the widest window.
   std::int64_t columns = 1;
   std::int64_t windows = 1;
+  /// See `Context`.
+  bool data_is_near = false;
 
   /// Sorted ids are worth looking for, and there is room for their offsets.
   bool looks_for_runs = false;

@@ -13,17 +13,8 @@ Terms::Terms(const Batch& batch, const Matrix& data, StepList steps, const std::
       slots_(slots),
       count_(steps.count * batch.width()) {}
 
-bool Terms::are_data(const Table& table, const Matrix& data, std::int64_t width) {
-  return table.of == Of::values && !table.skips_nan && table.input == data.dtype &&
-         size_of(table.state) == size_of(data.dtype) &&
-         (width == 1 ? data.is_dense(1) : data.has_contiguous_rows(width));
-}
-
 ListedRows Terms::listed(const Table& table) {
   const std::int64_t width = table.has_columns ? batch_.width() : 1;
-  const bool needs_dense = width == 1 && batch_.groups != nullptr && steps_.listed != nullptr;
-  if (are_data(table, data_, width) && !needs_dense)
-    return Buffers::in_place(data_, steps_, width, true);
   const std::int64_t size = size_of(table.state);
   const Matrix terms{const_cast<std::byte*>(dense(table)), width * size, size, table.state};
   return Buffers::in_place(terms, consecutive({0, steps_.count}), width, false);

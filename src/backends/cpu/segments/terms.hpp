@@ -10,15 +10,11 @@ class Terms {
   /// `slots` is needed only for tables that have a center.
   Terms(const Batch& batch, const Matrix& data, StepList steps, const std::uint32_t* slots);
 
-  /// Whether the table's terms are the data as it lies, so that a block may be of any length.
-  static bool are_data(const Table& table, const Matrix& data, std::int64_t width);
-
   /// Valid until the next call.
   ListedRows listed(const Table& table);
-  /// The same in a dense array.
-  const std::byte* dense(const Table& table);
 
  private:
+  const std::byte* dense(const Table& table);
   const std::byte* input(const Table& table);
   ListedRows input_rows(const Table& table);
   const std::byte* input_as(const Table& table, DType type);

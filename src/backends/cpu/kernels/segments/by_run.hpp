@@ -21,10 +21,10 @@ class ByRun {
  public:
   static void run(std::byte* states, const Runs& runs, const ListedRows& terms) {
     if (terms.width == 1) return scalars(states, runs, terms.first, terms.count);
-    for_each_tile<State>(terms.width, [&]<class Row>(Row tile, std::int64_t offset) {
+    for_each_tile<State>(terms.width, [&](auto tile, std::int64_t offset) {
       ListedRows part = terms;
       part.first += offset;
-      if constexpr (Row::kBytes > kSize) rows(tile, states + offset, runs, part);
+      rows(tile, states + offset, runs, part);
     });
   }
 

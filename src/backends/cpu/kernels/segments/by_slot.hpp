@@ -1,45 +1,44 @@
 #pragma once
 
-#include <limits>
 #include <type_traits>
 
 #include "backends/cpu/kernels/segments/ids.hpp"
-#include "backends/cpu/kernels/segments/tile.hpp"
+#include "backends/cpu/kernels/segments/slot_row.hpp"
 #include "spec/arithmetic.hpp"
 
 namespace strew::cpu::STREW_ISA::segment_kernels {
 
 /// `TermFolds::stream` and `by_slot`. Lanes hold different columns, so no arithmetic is reordered.
-/// Streamed single terms may be `Stored` in a narrower float.
 template <class State, class Combine, class Stored = State>
 class BySlot {
  public:
   template <class Index>
   static Streamed stream(const SlotTable& table, const IdSpan& ids, const SelectedRange& range,
                          const ListedRows& terms, const Upcoming upcoming) {
-    if (terms.width == 1 && !table.is_cold && range.end - range.first == range.segments)
-      return stream_all<Index>(table.states, range.end, ids, terms.first, upcoming);
-    Streamed done{0, false};
-    if (terms.width * kSize > lesser<std::int64_t>(2 * kVectorBytes, kLineBytes)) return done;
-    for_each_tile<State>(terms.width, [&]<class Row>(Row tile, std::int64_t /*offset*/) {
-      if constexpr (Row::kBytes <= (std::is_same_v<Stored, State> ? 2 * kVectorBytes : kSize)) {
+    const bool takes_all = !table.is_cold && range.end - range.first == range.segments;
+    return with_slot_row<State, Combine, Stored>(terms.width, [&]<class Row>(Row row) {
+      if constexpr (Row::kIsSingle) {
+        if (takes_all)
+          return all_singles<Index>(table.states, range.end, ids, terms.first, upcoming);
+        return (table.is_cold
+                    ? in_range<Index, true, Row>
+                    : in_range<Index, false, Row>)(row, table.states, ids, range, terms, upcoming);
+      } else if constexpr (std::is_same_v<Combine, Add>) {
+        if (takes_all) return all_rows<Index>(row, table.states, range.end, ids, terms);
         // Rows have work enough to hide a prefetch that was not needed.
-        const auto kernel = table.is_cold ? stream_range<Index, true, Row>
-                                          : stream_range<Index, (Row::kBytes > kSize), Row>;
-        done = kernel(tile, table.states, ids, range, terms, upcoming);
+        return in_range<Index, true>(row, table.states, ids, range, terms, upcoming);
+      } else {
+        return Streamed{0, false};
       }
     });
-    return done;
   }
 
   static bool listed(const SlotTable& table, const std::uint32_t* slots, const ListedRows& terms) {
-    bool met_identity = false;
-    for_each_tile<State>(terms.width, [&](auto tile, std::int64_t offset) {
-      ListedRows part = terms;
-      part.first += offset;
-      met_identity |= listed_tiles(tile, {table.states + offset, table.is_cold}, slots, part);
+    return with_slot_row<State, Combine, Stored>(terms.width, [&]<class Row>(Row row) {
+      const bool is_cold = table.is_cold || (!Row::kIsSingle && terms.is_cold);
+      return (is_cold ? listed_rows<true, Row> : listed_rows<false, Row>)(row, table.states, slots,
+                                                                          terms);
     });
-    return met_identity;
   }
 
  private:
@@ -47,22 +46,19 @@ class BySlot {
   using Bits = std::conditional_t<sizeof(Term) == 4, std::uint32_t, std::uint64_t>;
   static constexpr std::int64_t kSize = sizeof(State);
   static constexpr int kGroup = 8;
+  // Far enough for memory, and near enough to stay in the first-level cache.
+  static constexpr std::int64_t kNearBytes = 2048;
+
   // -0 and the lowest integer have the same bits.
   static constexpr Bits kIdentity = Bits{1} << (8 * sizeof(Bits) - 1);
   static constexpr bool kWatches =
       std::is_same_v<Combine, Add> ? std::is_floating_point_v<State> : std::is_integral_v<State>;
-
-  STREW_INLINE static bool is_identity(const std::byte* term) {
-    return kWatches && read_as<Bits>(term) == kIdentity;
-  }
-
   static constexpr int kWatched = kLanes<Bits> < kGroup ? kLanes<Bits> : kGroup;
   using Hits = decltype(Lanes<Bits, kWatched>{} == 0);
 
-  STREW_INLINE static void watch_group(Hits& hits, const std::byte* terms) {
-#pragma GCC unroll 4
-    for (int j = 0; kWatches && j < kGroup; j += kWatched)
-      hits |= read_as<Lanes<Bits, kWatched>>(terms + j * sizeof(Bits)) == kIdentity;
+  STREW_INLINE static bool is_identity(const std::byte* stored) {
+    if constexpr (kIs16BitFloat<Stored>) return read_as<std::uint16_t>(stored) == 0x8000;
+    return kWatches && read_as<Bits>(stored) == kIdentity;
   }
 
   STREW_INLINE static bool any_hit(const Hits hits) {
@@ -72,58 +68,82 @@ class BySlot {
     return found;
   }
 
-  // Returns a group of `Term`s. Floats pass through `room`, which the compiler keeps in a vector,
-  // and so leave the loads to the states.
-  STREW_INLINE static const std::byte* group_at(const std::byte* stored, Term (&room)[kGroup]) {
+  // Returns a group of `Term`s, and notes any identity among them. Floats pass through `room`,
+  // which the compiler keeps in a vector, and so leave the loads to the states.
+  STREW_INLINE static const std::byte* group_at(const std::byte* stored, Term (&room)[kGroup],
+                                                Hits& hits) {
     if constexpr (std::is_same_v<Term, float>) {
 #pragma GCC unroll 2
       for (int j = 0; j < kGroup; j += kWatched)
         write_at(room + j, load<Term, Stored, kWatched>(stored + j * sizeof(Stored)));
-      return reinterpret_cast<const std::byte*>(room);
+      stored = reinterpret_cast<const std::byte*>(room);
     }
+#pragma GCC unroll 4
+    for (int j = 0; kWatches && j < kGroup; j += kWatched)
+      hits |= read_as<Lanes<Bits, kWatched>>(stored + j * sizeof(Bits)) == kIdentity;
     return stored;
   }
 
-  STREW_INLINE static void update_one(std::byte* state, const std::byte* term) {
-    write_at(state, Combine{}(read_as<State>(state), load<State, Term, 1>(term)));
+  STREW_INLINE static void update_one(std::byte* state, Term term) {
+    write_at(state, Combine{}(read_as<State>(state), State{term}));
+  }
+
+  template <class Index>
+  STREW_INLINE static std::uint64_t id_at(const IdSpan& ids, std::int64_t i) {
+    return load<std::uint64_t, Index, 1>(ids.data + i * sizeof(Index));
   }
 
   // A group's ids are all read before its first store, so that no load waits on a guess.
   template <class Index>
-  [[gnu::noinline]] static Streamed stream_all(std::byte* states, std::uint64_t slots,
-                                               const IdSpan ids, const std::byte* terms,
-                                               const Upcoming upcoming) {
-    const auto slot_at = [&](std::int64_t i) {
-      return load<std::uint64_t, Index, 1>(ids.data + i * sizeof(Index));
-    };
+  [[gnu::noinline]] static Streamed all_singles(std::byte* states, std::uint64_t slots,
+                                                const IdSpan ids, const std::byte* terms,
+                                                const Upcoming upcoming) {
     Hits hits{};
     const auto take_group = [&](std::int64_t i) __attribute__((always_inline)) {
       std::uint64_t at[kGroup];
 #pragma GCC unroll 8
       for (int j = 0; j < kGroup; ++j) {
-        at[j] = slot_at(i + j);
+        at[j] = id_at<Index>(ids, i + j);
         if (at[j] >= slots) [[unlikely]]
           return false;
       }
       Term room[kGroup];
-      const std::byte* group = group_at(terms + i * sizeof(Stored), room);
+      const std::byte* group = group_at(terms + i * sizeof(Stored), room, hits);
 #pragma GCC unroll 8
-      for (int j = 0; j < kGroup; ++j) update_one(states + at[j] * kSize, group + j * sizeof(Term));
-      watch_group(hits, group);
+      for (int j = 0; j < kGroup; ++j)
+        update_one(states + at[j] * kSize, read_as<Term>(group + j * sizeof(Term)));
       return true;
     };
     std::int64_t i = 0;
     for (; i + kGroup <= ids.count && take_group(i); i += kGroup) {
-      __builtin_prefetch(ids.data + i * sizeof(Index) + kIdBytesAhead / 2);
+      __builtin_prefetch(ids.data + i * sizeof(Index) + kNearBytes);
       __builtin_prefetch(upcoming.first + i * upcoming.stride);
     }
     bool met_identity = any_hit(hits);
     for (; i < ids.count; ++i) {
-      const std::uint64_t slot = slot_at(i);
+      const std::uint64_t slot = id_at<Index>(ids, i);
       if (slot >= slots) break;
-      const Term term = load<Term, Stored, 1>(terms + i * sizeof(Stored));
-      update_one(states + slot * kSize, reinterpret_cast<const std::byte*>(&term));
-      met_identity |= is_identity(reinterpret_cast<const std::byte*>(&term));
+      update_one(states + slot * kSize, load<Term, Stored, 1>(terms + i * sizeof(Stored)));
+      met_identity |= is_identity(terms + i * sizeof(Stored));
+    }
+    return {i, met_identity};
+  }
+
+  template <class Index, class Row>
+  [[gnu::noinline]] static Streamed all_rows(const Row row, std::byte* states, std::uint64_t slots,
+                                             const IdSpan ids, const ListedRows terms) {
+    bool met_identity = false;
+    const std::byte* term = terms.first;
+    std::int64_t i = 0;
+#pragma GCC unroll 2
+    for (; i < ids.count; ++i, term += terms.unit) {
+      const std::uint64_t slot = id_at<Index>(ids, i);
+      if (slot >= slots) [[unlikely]]
+        break;
+      if (is_identity(term)) [[unlikely]]
+        met_identity = true;
+      row.template update<false, true>(states + slot * row.state_bytes(), term, nullptr,
+                                       term + kNearBytes);
     }
     return {i, met_identity};
   }
@@ -132,18 +152,18 @@ class BySlot {
   // in one loop, in which the folding lags far enough to prefetch for. It keeps the pace at which
   // the last round chose, since following the choices themselves would be unpredictable.
   template <class Index, bool Cold, class Row>
-  [[gnu::noinline]] static Streamed stream_range(const Row tile, std::byte* states,
-                                                 const IdSpan ids, const SelectedRange range,
-                                                 const ListedRows terms, const Upcoming upcoming) {
+  [[gnu::noinline]] static Streamed in_range(const Row row, std::byte* states, const IdSpan ids,
+                                             const SelectedRange range, const ListedRows terms,
+                                             const Upcoming upcoming) {
     constexpr std::int64_t kLag = 48;
     constexpr std::int64_t kTurn = 4 * std::int64_t{kGroup};
     constexpr std::int64_t kRound = 96 * kTurn;
-    constexpr int kAtOnce = 4;
+    constexpr int kAtOnce = Row::kIsFixed ? 4 : 1;
     // A term that fits the place of its step is listed there.
-    constexpr bool kCarries = Row::kBytes == kSize && sizeof(Term) == sizeof(std::uint32_t);
-    constexpr bool kIsRow = Row::kBytes > kSize;
-    const std::int64_t unit = kIsRow ? terms.width * kSize : kSize;
-    const std::int64_t term_unit = kIsRow ? terms.unit : kSize;
+    constexpr bool kCarries = Row::kIsSingle && sizeof(Term) == sizeof(std::uint32_t);
+    const std::int64_t unit = row.state_bytes();
+    const std::int64_t term_unit = Row::kIsSingle ? sizeof(Stored) : terms.unit;
+    const std::int64_t ahead = Row::kIsFixed ? kLag / 2 : lesser(rows_ahead(unit), kLag);
     std::uint32_t slots[kRound + 2 * kLag];
     std::uint32_t steps[kRound + 2 * kLag];
     Selector<Index> selector(range);
@@ -158,46 +178,46 @@ class BySlot {
 #pragma GCC unroll 4
       for (std::int64_t j = 0; j < kTurn; j += kGroup) {
         const std::int64_t i = first + j;
-        __builtin_prefetch(ids.data + i * sizeof(Index) + kIdBytesAhead);
         Term room[kGroup];
-        const std::byte* group = group_at(terms.first + i * sizeof(Stored), room);
+        const std::byte* group = nullptr;
+        __builtin_prefetch(ids.data + i * sizeof(Index) + kIdBytesAhead);
+        if (Row::kIsSingle) {
+          __builtin_prefetch(upcoming.first + i * upcoming.stride);
+          group = group_at(terms.first + i * sizeof(Stored), room, hits);
+        }
         listed += selector.template take<kCarries>(slots + listed, steps + listed,
                                                    ids.data + i * sizeof(Index), i, group);
-        if (kIsRow) continue;
-        __builtin_prefetch(upcoming.first + i * upcoming.stride);
-        watch_group(hits, group);
       }
       return true;
     };
-    const auto fold = [&](std::int64_t slot, std::int64_t entry) __attribute__((always_inline)) {
-      const std::byte* term = kCarries ? reinterpret_cast<const std::byte*>(steps + entry)
-                                       : terms.first + steps[entry] * term_unit;
-      if (!kIsRow) return update_one(states + slot * unit, term);
-      tile.template update<Combine>(states + slot * unit, term);
-      met_identity |= is_identity(term);
-    };
-    const auto fold_up_to = [&](std::int64_t end) __attribute__((always_inline)) {
-      for (; done + kAtOnce <= end; done += kAtOnce) {
-        std::int64_t slot[kAtOnce];
+    // Folds `Count` entries, and prefetches for those `distance` further on.
+    const auto fold = [&]<int Count>(std::int64_t distance) __attribute__((always_inline)) {
+      std::int64_t slot[Count];
 #pragma GCC unroll 4
-        for (int j = 0; j < kAtOnce; ++j) {
-          slot[j] = slots[done + j];
-          if (Cold) tile.prefetch(states + slots[done + j + kLag / 2] * unit);
-          if (kIsRow)
-            tile.prefetch(terms.first + steps[done + j + kLag] * term_unit + kIdBytesAhead / 2);
-        }
-        if constexpr (kCarries && std::is_same_v<Term, float>) {
-          const auto carried = read_as<Lanes<float, kAtOnce>>(steps + done);
+      for (int j = 0; j < Count; ++j) slot[j] = slots[done + j];
+      Term carried[Count];
+      if constexpr (kCarries) write_at(carried, read_as<Lanes<Term, Count>>(steps + done));
 #pragma GCC unroll 4
-          for (int j = 0; j < kAtOnce; ++j) {
-            const float term = carried[j];
-            update_one(states + slot[j] * unit, reinterpret_cast<const std::byte*>(&term));
-          }
+      for (int j = 0; j < Count; ++j, ++done) {
+        std::byte* state = states + slot[j] * unit;
+        const std::byte* later = states + slots[done + distance] * unit;
+        if constexpr (kCarries) {
+          if (Cold) __builtin_prefetch(later);
+          update_one(state, carried[j]);
         } else {
-#pragma GCC unroll 4
-          for (int j = 0; j < kAtOnce; ++j) fold(slot[j], done + j);
+          const std::byte* term = terms.first + steps[done] * term_unit;
+          // Narrow rows share their lines with those of other threads, so all lines are read.
+          const std::byte* later_term = Row::kIsFixed
+                                            ? term + 2 * kNearBytes
+                                            : terms.first + steps[done + distance] * term_unit;
+          if (!Row::kIsSingle && is_identity(term)) [[unlikely]]
+            met_identity = true;
+          row.template update<Cold, !Row::kIsSingle>(state, term, later, later_term);
         }
       }
+    };
+    const auto fold_up_to = [&](std::int64_t end) __attribute__((always_inline)) {
+      while (done + kAtOnce <= end) fold.template operator()<kAtOnce>(ahead);
     };
 
     std::int64_t i = 0;
@@ -217,27 +237,24 @@ class BySlot {
       listed -= done;
       done = 0;
     }
-    for (; done < listed; ++done) fold(slots[done], done);
+    while (done < listed) fold.template operator()<1>(0);
     return {i, met_identity || any_hit(hits)};
   }
 
-  template <class Row>
-  [[gnu::noinline]] static bool listed_tiles(const Row tile, const SlotTable table,
-                                             const std::uint32_t* slots, const ListedRows terms) {
-    constexpr bool kIsRow = Row::kBytes > kSize;
-    const std::int64_t unit = kIsRow ? terms.width * kSize : kSize;
-    const std::int64_t term_unit = kIsRow ? terms.unit : kSize;
-    const std::int64_t ahead = rows_ahead(unit) / (kIsRow ? 1 : 2);
+  template <bool Cold, class Row>
+  [[gnu::noinline]] static bool listed_rows(const Row row, std::byte* states,
+                                            const std::uint32_t* slots, const ListedRows terms) {
+    const std::int64_t unit = row.state_bytes();
+    const std::int64_t term_unit = Row::kIsSingle ? sizeof(Stored) : terms.unit;
+    const std::int64_t ahead = rows_ahead(unit) / (Row::kIsFixed ? 2 : 1);
     bool met_identity = false;
-    for (std::int64_t i = 0; table.is_cold && i < lesser(ahead, terms.count); ++i)
-      tile.prefetch(table.states + slots[i] * unit);
 #pragma GCC unroll 2
     for (std::int64_t i = 0; i < terms.count; ++i) {
-      if (table.is_cold) tile.prefetch(table.states + slots[i + ahead] * unit);
-      if (kIsRow && terms.is_cold) tile.prefetch(terms.first + terms.rows[i + ahead] * term_unit);
       const std::byte* term = terms.first + terms.rows[i] * term_unit;
       met_identity |= is_identity(term);
-      tile.template update<Combine>(table.states + slots[i] * unit, term);
+      row.template update<Cold, Cold && !Row::kIsSingle>(
+          states + slots[i] * unit, term, states + slots[i + ahead] * unit,
+          terms.first + terms.rows[i + ahead] * term_unit);
     }
     return met_identity;
   }

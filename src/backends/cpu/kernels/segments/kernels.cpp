@@ -23,13 +23,16 @@ constexpr TermFolds kFolds{{BySlot<State, Combine>::template stream<std::int32_t
                            ByRun<State, Combine>::run};
 
 template <class State, class Stored>
-constexpr TermStream kWidening[] = {BySlot<State, Add, Stored>::template stream<std::int32_t>,
-                                    BySlot<State, Add, Stored>::template stream<std::int64_t>};
+constexpr TermFolds kWidening{{BySlot<State, Add, Stored>::template stream<std::int32_t>,
+                               BySlot<State, Add, Stored>::template stream<std::int64_t>},
+                              BySlot<State, Add, Stored>::listed,
+                              nullptr};
 
-const TermStream* widening_streams(DType state, DType stored) {
-  if (state == DType::float64) return stored == DType::float32 ? kWidening<double, float> : nullptr;
-  if (stored == DType::float16) return kWidening<float, Half>;
-  return stored == DType::bfloat16 ? kWidening<float, BFloat16> : nullptr;
+const TermFolds* widening_folds(DType state, DType stored) {
+  if (state == DType::float64 && stored == DType::float32) return &kWidening<double, float>;
+  if (state != DType::float32) return nullptr;
+  if (stored == DType::float16) return &kWidening<float, Half>;
+  return stored == DType::bfloat16 ? &kWidening<float, BFloat16> : nullptr;
 }
 
 const TermFolds& term_folds(Op op, DType state) {
@@ -46,7 +49,7 @@ const TermFolds& term_folds(Op op, DType state) {
 
 extern const SegmentKernels kSegmentKernels{
     .folds = term_folds,
-    .widening_streams = widening_streams,
+    .widening_folds = widening_folds,
     .sum_rows = float_rows::fold<float_rows::Sum>,
     .sum_deviations = float_rows::fold<float_rows::Deviations>,
     .greatest_keys = float_rows::fold<float_rows::Greatest>,

@@ -98,7 +98,7 @@ using TermStream = Streamed (*)(const SlotTable& table, const IdSpan& ids,
 /// Each folds terms into a table, in order. A float sum or a maximum by slot also tells if it may
 /// have met a row that begins with the identity; if none did, only empty segments now do.
 struct TermFolds {
-  /// For consecutive narrow terms, straight from their int32 or int64 ids. It may stop at any step,
+  /// For consecutive terms, straight from their int32 or int64 ids. It may stop at any step,
   /// and does so before an id that names no segment.
   TermStream stream[2];
   /// Single terms must lie side by side.
@@ -142,8 +142,9 @@ struct SegmentKernels {
   /// For `add` and `mul` on float32 and float64, and `add` and `max` on int32 and int64.
   const TermFolds& (*folds)(Op op, DType state);
 
-  /// The two streams of a sum of single terms that are stored in the next narrower float, or null.
-  const TermStream* (*widening_streams)(DType state, DType stored);
+  /// For a sum of terms that are stored in the next narrower float, and else null. It lacks
+  /// `by_run`.
+  const TermFolds* (*widening_folds)(DType state, DType stored);
 
   /// In float64; the second also sums the squares.
   FloatRowFold sum_rows;

@@ -51,13 +51,6 @@ struct Tile {
 #pragma GCC unroll 8
     for (int v = 0; v < Vectors; ++v) write_at(row + offset(v), lanes[v]);
   }
-  template <class Combine>
-  STREW_INLINE void update(std::byte* state, const std::byte* row) const {
-    Registers lanes;
-    read(lanes, state);
-    take<Combine>(lanes, row);
-    write(state, lanes);
-  }
   STREW_INLINE void prefetch(const std::byte* row) const {
 #pragma GCC unroll 8
     for (std::int64_t at = 0; at < kBytes; at += kLineBytes)
@@ -94,16 +87,13 @@ STREW_INLINE void for_each_wide_tile(std::int64_t width, Visit visit) {
   }
 }
 
-/// The same for a row of any width, in the widest vectors that it fills.
+/// The same for a row of two or more columns, in the widest vectors that it fills.
 template <class State, int N = kLanes<State>, class Visit>
 STREW_INLINE void for_each_tile(std::int64_t width, Visit visit) {
-  if constexpr (N == 1) {
-    visit(Tile<State, 1, 1>{}, 0);
-  } else if (width < N) {
-    for_each_tile<State, N / 2>(width, visit);
-  } else {
-    for_each_wide_tile<State, N, N == kLanes<State> ? 8 : 2>(width, visit);
+  if constexpr (N > 2) {
+    if (width < N) return for_each_tile<State, N / 2>(width, visit);
   }
+  for_each_wide_tile<State, N, N == kLanes<State> ? 8 : 2>(width, visit);
 }
 
 }  // namespace strew::cpu::STREW_ISA::segment_kernels

@@ -8,10 +8,6 @@ namespace strew::cpu::segments {
 /// Gives a table the identity, or if `is_first_copy` whatever the recipe has it start from.
 void start_table(const Batch& batch, int table, bool is_first_copy = true);
 
-/// Folds the terms of the batch's steps into each of `tables`. Without groups, these are the ones
-/// among `steps` that land in the batch. Sets `context.refused` if an id is refused.
-void fold_steps(const Batch& batch, const TableList& tables, Range steps);
-
 /// Folds another copy of a table, whose order is free, into the batch's.
 void merge_table(const Batch& batch, const States& other, int table);
 

@@ -1,0 +1,225 @@
+#include "backends/cpu/segments/fold_steps.hpp"
+
+#include <algorithm>
+
+#include "backends/cpu/segments/ids.hpp"
+#include "backends/cpu/segments/terms.hpp"
+
+namespace strew::cpu::segments {
+namespace {
+
+using Of = Table::Of;
+
+// The kernels of one table.
+struct Fold {
+  int table;
+  const TermFolds* kernels;
+  // Takes the place of `kernels`, if set.
+  FloatRowFold float_rows;
+  // They take the data as it lies, and not `Terms`.
+  bool reads_data;
+};
+
+// The first offset that is `step` or more. It is usually near, and `*end` is one.
+const std::int64_t* first_from(const std::int64_t* first, const std::int64_t* end,
+                               std::int64_t step) {
+  for (std::int64_t leap = 8; leap < end - first; first += leap, leap *= 2) {
+    if (first[leap] >= step) return std::lower_bound(first, first + leap, step);
+  }
+  return std::lower_bound(first, end, step);
+}
+
+// One pass over the steps, for some tables.
+class Pass {
+ public:
+  Pass(const Batch& batch, const TableList& tables)
+      : batch_(batch),
+        context_(batch.context),
+        data_(batch.matrix(context_.layout.data)),
+        width_(batch.width()) {
+    for (const int number : tables) {
+      const Table& table = batch.table(number);
+      folds_.push_back(fold_for(number));
+      if (folds_.back().reads_data) continue;
+      term_width_ = std::max(term_width_, table.has_columns ? width_ : 1);
+      needs_slots_ = needs_slots_ || table.center != kNoTable;
+    }
+  }
+
+  void by_slot(Range steps) const {
+    const Ids ids(context_);
+    bool met_identity = false;
+    // Each thread of a scan would work out the terms of every step, which only single ones repay.
+    if (ids.is_plain() && !needs_slots_ && term_width_ <= 1) {
+      // No vector of ids then lies in two cache lines.
+      const std::int64_t aligned =
+          steps.size() > kBlockElements ? ids.next_aligned(steps.begin) : steps.begin;
+      met_identity = fold_listed(ids, {steps.begin, aligned});
+      steps.begin = aligned + stream(ids, {aligned, steps.end}, met_identity);
+    }
+    if (fold_listed(ids, steps) || met_identity) context_.met_identity = true;
+  }
+
+  void by_run() const {
+    const Groups& groups = *batch_.groups;
+    const std::int64_t* offsets = groups.offsets + batch_.segments.begin;
+    const std::int64_t* end = groups.offsets + batch_.segments.end;
+    const StepList all{groups.order, 0, *end};
+    // A kernel takes wide rows in strips, which must not lie far apart in time.
+    std::int64_t length =
+        width_ > 1 ? std::clamp<std::int64_t>(8192 / width_, 8, kBlockElements) : *end;
+    if (term_width_ > 0) length = std::min(length, rows_per_block(term_width_));
+    const std::int64_t* first = offsets;
+    Range{*offsets, *end}.for_each_piece(length, [&](Range some) {
+      while (first[1] <= some.begin) ++first;
+      const std::int64_t* last = first_from(first + 1, end, some.end);
+      const Runs runs{first, last - first, some.begin};
+      if (needs_slots_) context_.kernels.list_slots(batch_.buffers.slots, runs, some.size());
+      Batch part = batch_;
+      part.states = batch_.states.from_slot(first - offsets);
+      Terms terms(part, data_, all.part(some), batch_.buffers.slots);
+      for (const Fold& fold : folds_) {
+        const ListedRows rows = rows_for(fold, terms, all.part(some));
+        if (fold.float_rows != nullptr) {
+          fold_float_rows(fold, part.states, runs, rows, all.part(some));
+        } else {
+          fold.kernels->by_run(part.states.at(fold.table), runs, rows);
+        }
+      }
+      first = last - 1;
+    });
+  }
+
+ private:
+  [[nodiscard]] Fold fold_for(int number) const {
+    const Table& table = batch_.table(number);
+    const SegmentKernels& kernels = context_.kernels;
+    Fold fold{number, &kernels.folds(table.op, table.state), nullptr, false};
+    const Groups* groups = batch_.groups;
+    const bool is_readable =
+        width_ > 1 ? data_.has_contiguous_rows(width_)
+                   : data_.is_dense(1) && (groups == nullptr || groups->order == nullptr);
+    // A conversion to the states' own type rounds no more than widening does.
+    if (!is_readable || (table.input != data_.dtype && table.input != table.state)) return fold;
+    if (groups != nullptr) fold.float_rows = float_rows_for(table);
+    fold.reads_data = fold.float_rows != nullptr;
+    if (table.of != Of::values || table.skips_nan || fold.reads_data) return fold;
+    fold.reads_data = table.input == data_.dtype && size_of(table.state) == size_of(data_.dtype);
+    const TermFolds* widening = kernels.widening_folds(table.state, data_.dtype);
+    if (groups != nullptr || table.op != Op::add || widening == nullptr) return fold;
+    return {number, widening, nullptr, true};
+  }
+
+  [[nodiscard]] FloatRowFold float_rows_for(const Table& table) const {
+    const SegmentKernels& kernels = context_.kernels;
+    if (data_.dtype != DType::float32 || table.input != data_.dtype || width_ < kLookupLanes ||
+        table.zeros_tie) {
+      return nullptr;
+    }
+    if (table.of == Of::keys) return kernels.greatest_keys;
+    if (table.of == Of::ranks) return kernels.greatest_ranks;
+    if (table.skips_nan || table.state != DType::float64 || table.op != Op::add) return nullptr;
+    if (table.of == Of::values) return kernels.sum_rows;
+    return table.of == Of::deviations || table.of == Of::squares ? kernels.sum_deviations : nullptr;
+  }
+
+  ListedRows rows_for(const Fold& fold, Terms& terms, StepList steps) const {
+    const Table& table = batch_.table(fold.table);
+    const bool reads_first = fold.table == folds_[0].table && table.center == kNoTable;
+    const ListedRows rows =
+        fold.reads_data
+            ? Buffers::in_place(data_, steps, width_, reads_first && !context_.data_is_near)
+            : terms.listed(table);
+    context_.count(&Counters::elements, rows.count * rows.width);
+    if (rows.width > 1) context_.count(&Counters::vector_elements, rows.count * rows.width);
+    return rows;
+  }
+
+  void fold_float_rows(const Fold& fold, const States& states, const Runs& runs,
+                       const ListedRows& rows, StepList steps) const {
+    const Table& table = batch_.table(fold.table);
+    if (table.of == Of::squares) return;  // with the deviations, which come just before
+    const bool has_center = table.of == Of::deviations;
+    fold.float_rows({states.at(fold.table), has_center ? states.at(fold.table + 1) : nullptr,
+                     has_center ? states.at(table.center) : nullptr, table.key_rule(),
+                     static_cast<std::uint32_t>(steps.listed == nullptr ? steps.first : 0)},
+                    runs, rows);
+  }
+
+  [[nodiscard]] Upcoming upcoming(Range steps) const {
+    if (width_ > 1) return {data_.first, 0};
+    // A map reads the next block all at once.
+    const std::int64_t ahead = folds_[0].reads_data ? kBlockElements / 4 : kBlockElements;
+    return {data_.first + (steps.begin + ahead) * data_.unit, data_.unit};
+  }
+
+  [[nodiscard]] SlotTable slot_table(const Fold& fold) const {
+    return {batch_.states.at(fold.table), batch_.is_cold};
+  }
+
+  // Returns whether it may have met the identity.
+  [[nodiscard]] bool fold_listed(const Ids& ids, Range steps) const {
+    const Buffers& buffers = batch_.buffers;
+    const std::int64_t length = rows_per_block(std::max<std::int64_t>(term_width_, 1));
+    bool met_identity = false;
+    for (Range some{0, steps.begin}; some.end < steps.end && !context_.refused;) {
+      some = {some.end, std::min(steps.end, some.end + kMostSelected)};
+      const StepList landed =
+          ids.select(some, batch_.segments, buffers.slots, buffers.steps, upcoming(some));
+      Range{0, landed.count}.for_each_piece(length, [&](Range rows) {
+        const std::uint32_t* slots = buffers.slots + rows.begin;
+        Terms terms(batch_, data_, landed.part(rows), slots);
+        for (const Fold& fold : folds_)
+          met_identity |= fold.kernels->by_slot(slot_table(fold), slots,
+                                                rows_for(fold, terms, landed.part(rows)));
+      });
+    }
+    return met_identity;
+  }
+
+  // Folds straight from the ids for as long as the kernels can, and returns how many steps that
+  // was. They all stop at the same step, but of rows only sums have a stream.
+  std::int64_t stream(const Ids& ids, Range steps, bool& met_identity) const {
+    const auto multiplies = [&](const Fold& fold) {
+      return batch_.table(fold.table).op == Op::mul;
+    };
+    if (width_ > 1 && std::ranges::any_of(folds_, multiplies)) return 0;
+    const SelectedRange range{batch_.segments.begin, batch_.segments.end, context_.layout.segments};
+    const std::int64_t length =
+        term_width_ == 0 && folds_.size() == 1 ? steps.size() : kBlockElements;
+    std::int64_t next = steps.begin;
+    for (bool goes_on = true; goes_on && next < steps.end;) {
+      const Range some{next, std::min(steps.end, next + length)};
+      Terms terms(batch_, data_, consecutive(some), nullptr);
+      Streamed done{};
+      for (const Fold& fold : folds_) {
+        done = fold.kernels->stream[ids.kernel()](slot_table(fold), ids.span(some), range,
+                                                  rows_for(fold, terms, consecutive(some)),
+                                                  upcoming(some));
+        met_identity |= done.met_identity;
+      }
+      next += done.steps;
+      goes_on = done.steps == some.size();
+    }
+    context_.count(&Counters::steps_resolved, next - steps.begin);
+    return next - steps.begin;
+  }
+
+  const Batch& batch_;
+  const Context& context_;
+  const Matrix data_;
+  const std::int64_t width_;
+  InlineVector<Fold, kMostTables> folds_;
+  // Of the widest terms that pass through a buffer, or 0 if none do.
+  std::int64_t term_width_ = 0;
+  bool needs_slots_ = false;
+};
+
+}  // namespace
+
+void fold_steps(const Batch& batch, const TableList& tables, Range steps) {
+  const Pass pass(batch, tables);
+  return batch.groups != nullptr ? pass.by_run() : pass.by_slot(steps);
+}
+
+}  // namespace strew::cpu::segments
