@@ -72,7 +72,9 @@ class Planner {
     if (!reduction.is_stateless() || reduction.omits_nan)
       return (is_new && is_narrow) || 2 * steps_ >= segments_;
     if (steps_ < 2 * segments_) return false;
-    return is_new || (is_narrow && segments_ * busy_slot_ <= shared_cache_ / 8);
+    if (is_new) return true;
+    // Old values are copied to the tables and back, which a few updates each do not repay.
+    return is_narrow && steps_ >= 4 * segments_ && segments_ * busy_slot_ <= shared_cache_ / 8;
   }
 
   bool find_room() {
