@@ -259,9 +259,11 @@ std::int64_t largest(const std::byte* indices, std::int64_t count) {
   };
   auto lanes = splat<kWidth>(Index{-1});
   std::int64_t i = 0;
-  for (; i + 4 * kWidth <= count; i += 4 * kWidth)
+  for (; i + 4 * kWidth <= count; i += 4 * kWidth) {
+    prefetch_bytes<4 * kVectorBytes - 1>(indices + i * sizeof(Index) + 4096);
     lanes =
         max(lanes, max(max(at(i), at(i + kWidth)), max(at(i + 2 * kWidth), at(i + 3 * kWidth))));
+  }
   Index found = -1;
   for (int lane = 0; lane < kWidth; ++lane) found = max(found, Index{lanes[lane]});
   for (; i < count; ++i) found = max(found, load<Index, Index, 1>(indices + i * sizeof(Index)));

@@ -10,17 +10,23 @@ namespace strew::cpu::segments {
 /// Memory for each table of a recipe, for some consecutive segments of one window.
 class States {
  public:
-  States(Arena& arena, const Recipe& recipe, std::int64_t slots, std::int64_t columns)
+  /// A gap before each further owner's slots keeps two threads off one pair of cache lines.
+  static constexpr std::int64_t kGapBytes = 128;
+
+  States(Arena& arena, const Recipe& recipe, std::int64_t slots, std::int64_t columns,
+         std::int64_t owners = 1)
       : recipe_(&recipe), width_(columns) {
     for (int table = 0; table < std::ssize(recipe.tables); ++table) {
       const std::int64_t size = size_of(recipe.tables[table].state);
-      tables_[table] = arena.take<std::byte>(slots * width(table) * size);
+      tables_[table] =
+          arena.take<std::byte>(slots * width(table) * size + (owners - 1) * kGapBytes);
     }
   }
 
-  /// The same memory, without the first `slots`.
-  [[nodiscard]] States from_slot(std::int64_t slots) const {
+  /// The same memory, without the first `slots`, and past so many `gaps`.
+  [[nodiscard]] States from_slot(std::int64_t slots, std::int64_t gaps = 0) const {
     States later = *this;
+    later.gap_bytes_ += gaps * kGapBytes;
     later.skipped_ += slots;
     return later;
   }
@@ -31,7 +37,8 @@ class States {
   }
   [[nodiscard]] Matrix matrix(int table) const {
     const DType state = recipe_->tables[table].state;
-    const Matrix all{tables_[table], width(table) * size_of(state), size_of(state), state};
+    const Matrix all{tables_[table] + gap_bytes_, width(table) * size_of(state), size_of(state),
+                     state};
     return all.from_row(skipped_);
   }
   [[nodiscard]] std::byte* at(int table, std::int64_t slot = 0) const {
@@ -42,6 +49,7 @@ class States {
   const Recipe* recipe_;
   std::int64_t width_;
   std::int64_t skipped_ = 0;
+  std::int64_t gap_bytes_ = 0;
   std::array<std::byte*, kMostTables> tables_;
 };
 

@@ -59,8 +59,14 @@ void Finisher::use_counts() {
   if (needs_.counts != kNoTable) witness_ = needs_.counts;
 }
 
+// The output itself, unless that may hold old values that are yet to be read.
+std::byte* Finisher::room(Range slots) const {
+  const bool is_free = old_.is_constant() && out_.is_dense(batch_.width());
+  return is_free ? out_.from_row(slots.begin).first : buffers_.converted;
+}
+
 const std::byte* Finisher::rounded(const std::byte* doubles, Range slots) const {
-  return buffers_.convert(buffers_.converted, out_.dtype, doubles, DType::float64, elements(slots));
+  return buffers_.convert(room(slots), out_.dtype, doubles, DType::float64, elements(slots));
 }
 
 const std::byte* Finisher::picked_rows(Range slots) const {
@@ -71,7 +77,7 @@ const std::byte* Finisher::picked_rows(Range slots) const {
     const std::uint32_t step = is_first ? INT32_MAX - states[i] : states[i] - 0x80000001;
     buffers_.steps[i] = step == UINT32_MAX ? 0 : step;
   }
-  return buffers_.read(buffers_.converted, batch_.matrix(batch_.context.layout.data),
+  return buffers_.read(room(slots), batch_.matrix(batch_.context.layout.data),
                        {buffers_.steps, 0, slots.size()}, batch_.width(), true);
 }
 
@@ -84,6 +90,13 @@ const std::byte* Finisher::means(Range slots) const {
     type = out_.dtype;
   }
   sums = buffers_.convert(buffers_.widened, DType::float64, sums, type, count);
+  if (out_.dtype == DType::float32 && batch_.width() >= 4 && output_.reduction.self_count == 0 &&
+      batch_.states.width(needs_.counts) == 1) {
+    const auto* counts =
+        reinterpret_cast<std::uint32_t*>(batch_.states.at(needs_.counts, slots.begin));
+    kernels_.float_means(room(slots), sums, counts, slots.size(), batch_.width());
+    return room(slots);
+  }
   const std::byte* counts = counts_as_doubles(batch_, needs_.counts, slots);
   if (output_.reduction.self_count > 0) {
     const auto less = bits_as<std::uint64_t>(-static_cast<double>(output_.reduction.self_count));
@@ -118,23 +131,21 @@ const std::byte* Finisher::folded(Range slots) const {
   const std::byte* states = batch_.states.at(needs_.main, slots.begin);
   if (table.of == Of::steps) return picked_rows(slots);
   if (table.of == Of::keys) {
-    kernels_.from_keys[by_size(out_.dtype)](buffers_.converted, states, elements(slots),
-                                            table.key_rule());
-    return buffers_.converted;
+    kernels_.from_keys[by_size(out_.dtype)](room(slots), states, elements(slots), table.key_rule());
+    return room(slots);
   }
   if (output_.reduction.op == Op::mean) return means(slots);
-  return buffers_.convert(buffers_.converted, out_.dtype, states, table.state, elements(slots));
+  return buffers_.convert(room(slots), out_.dtype, states, table.state, elements(slots));
 }
 
-// In a table, `Buffers::converted` or `Buffers::terms`.
+// In a table, or in their `room`.
 const std::byte* Finisher::results(Range slots) const {
   const std::byte* states = batch_.states.at(needs_.main, slots.begin);
   switch (output_.kind) {
     case Kind::count:
       states = buffers_.repeat(buffers_.flags, states, slots.size(),
                                batch_.width() / batch_.states.width(needs_.main));
-      return buffers_.convert(buffers_.converted, out_.dtype, states, DType::uint32,
-                              elements(slots));
+      return buffers_.convert(room(slots), out_.dtype, states, DType::uint32, elements(slots));
     case Kind::var:
     case Kind::std:
       return variances(slots);
@@ -142,8 +153,8 @@ const std::byte* Finisher::results(Range slots) const {
       return logarithms(slots);
     case Kind::argmin:
     case Kind::argmax:
-      kernels_.step_of_rank(buffers_.converted, states, elements(slots));
-      return buffers_.converted;
+      kernels_.step_of_rank(room(slots), states, elements(slots));
+      return room(slots);
     default:
       return folded(slots);
   }
@@ -171,11 +182,25 @@ const std::byte* Finisher::reached(Range slots) const {
   return buffers_.repeat(buffers_.spare, buffers_.flags, slots.size(), batch_.width() / width);
 }
 
+void Finisher::fill_empty_rows(Range slots) const {
+  const auto* marks = reinterpret_cast<std::uint32_t*>(batch_.states.at(witness_));
+  const auto empty = static_cast<std::uint32_t>(batch_.table(witness_).identity());
+  const std::byte* fill = nullptr;
+  for (std::int64_t slot = slots.begin; slot < slots.end; ++slot) {
+    if (marks[slot] != empty) continue;
+    if (fill == nullptr)
+      fill = buffers_.read(buffers_.packed, old_, consecutive({0, 1}), batch_.width());
+    Buffers::write(out_, consecutive({slot, slot + 1}), batch_.width(), fill);
+  }
+}
+
 void Finisher::finish() const {
   const std::int64_t width = batch_.width();
+  const bool goes_by_row = width >= 16 && old_.is_constant() && witness_ != kNoTable &&
+                           batch_.states.width(witness_) == 1;
   Range{0, batch_.segments.size()}.for_each_piece(rows_per_block(width), [&](Range slots) {
     const std::byte* values = results(slots);
-    if (const std::byte* flags = reached(slots)) {
+    if (const std::byte* flags = goes_by_row ? nullptr : reached(slots)) {
       std::byte* chosen =
           out_.is_dense(width) ? out_.from_row(slots.begin).first : buffers_.widened;
       const std::byte* old = buffers_.read(buffers_.packed, old_, consecutive(slots), width);
@@ -183,6 +208,7 @@ void Finisher::finish() const {
       values = chosen;
     }
     Buffers::write(out_, consecutive(slots), width, values);
+    if (goes_by_row) fill_empty_rows(slots);
   });
 }
 

@@ -45,16 +45,18 @@ class Run {
         layout_(context.layout),
         schedule_(schedule),
         workers_(schedule.workers) {
-    const auto states = [&](std::int64_t slots) {
-      return [&, slots](Arena& one) { States(one, context.recipe, slots, schedule.columns); };
+    const auto states = [&](std::int64_t slots, std::int64_t owners) {
+      return [&, slots, owners](Arena& one) {
+        States(one, context.recipe, slots, schedule.columns, owners);
+      };
     };
     buffers_ = {arena, workers_.count(),
                 [&](Arena& one) { Buffers(one, layout_, context.kernels); }};
     Arena by_id = arena;
     cuts_ = by_id.take<std::int64_t>(workers_.count() + 1);
-    tables_ = {by_id, schedule.copies, states(schedule.pass_slots)};
+    tables_ = {by_id, schedule.copies, states(schedule.pass_slots, schedule.owners)};
     if (schedule.has_runs() || schedule.looks_for_runs) {
-      batches_ = {arena, workers_.count(), states(schedule.batch_slots)};
+      batches_ = {arena, workers_.count(), states(schedule.batch_slots, 1)};
       if (schedule.method != Method::planned)
         offsets_ = arena.take<std::int64_t>(layout_.segments + 1);
     }
@@ -105,19 +107,20 @@ class Run {
     return {arena, layout_, context_.kernels};
   }
 
-  [[nodiscard]] States states(Arena arena, std::int64_t slots, const Window& window) const {
-    return {arena, context_.recipe, slots, window.columns.size()};
+  [[nodiscard]] States states(Arena arena, std::int64_t slots, const Window& window,
+                              std::int64_t owners = 1) const {
+    return {arena, context_.recipe, slots, window.columns.size(), owners};
   }
 
   [[nodiscard]] Batch batch_by_id(const Buffers& own, std::int64_t number, Range pass,
-                                  Range segments, std::int64_t copy) const {
+                                  Range segments, std::int64_t copy, std::int64_t owner = 0) const {
     const Window window = schedule_.window(layout_, number);
-    const States all = states(tables_[copy], schedule_.pass_slots, window);
+    const States all = states(tables_[copy], schedule_.pass_slots, window, schedule_.owners);
     return {context_,
             own,
             window,
             segments,
-            all.from_slot(segments.begin - pass.begin),
+            all.from_slot(segments.begin - pass.begin, owner),
             nullptr,
             schedule_.is_cold};
   }
@@ -135,19 +138,17 @@ class Run {
     });
   }
 
-  void reduce_by_id(int worker, std::int64_t window, Range pass, Range segments,
-                    std::int64_t copy) const {
+  void reduce_by_id(int worker, std::int64_t window, Range pass, Range segments, std::int64_t copy,
+                    std::int64_t owner = 0) const {
     const Buffers own = buffers(worker);
-    if (!segments.empty()) reduce(batch_by_id(own, window, pass, segments, copy));
+    if (!segments.empty()) reduce(batch_by_id(own, window, pass, segments, copy, owner));
   }
 
   void scan(std::int64_t window, Range pass) const {
-    // Each thread reads every id, so beyond these, more of them would only add to the work.
-    const std::int64_t most = std::max<std::int64_t>(8, schedule_.columns);
-    const std::int64_t parts = std::min({std::int64_t{workers_.count()}, most, pass.size()});
+    const std::int64_t parts = std::min(schedule_.owners, pass.size());
     Ids(context_).choose_cuts(pass, {cuts_, cuts_ + parts + 1});
     workers_.run(parts, [&](int worker, std::int64_t part) {
-      reduce_by_id(worker, window, pass, {cuts_[part], cuts_[part + 1]}, 0);
+      reduce_by_id(worker, window, pass, {cuts_[part], cuts_[part + 1]}, 0, part);
     });
   }
 

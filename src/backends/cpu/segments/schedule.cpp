@@ -39,8 +39,8 @@ class Planner {
     }
     Arena arena;
     Buffers(arena, layout, kernels);
-    worker_bytes_ =
-        static_cast<std::int64_t>(arena.used() + (recipe.tables.size() + 2) * Arena::kAlignment);
+    worker_bytes_ = static_cast<std::int64_t>(arena.used() +
+                                              (2 * recipe.tables.size() + 2) * Arena::kAlignment);
   }
 
   std::optional<Schedule> plan() {
@@ -172,8 +172,10 @@ class Planner {
     if (slabs > 0 && segments_ / most > 2 * slabs + 1 && forced_ == Strategy::unset &&
         !has_no_other_way(problem_))
       return false;
-    const std::int64_t owners = schedule_.method == Method::scan ? threads_ : 1;
-    schedule_.is_cold = schedule_.pass_slots * busy_slot_ / owners >
+    // Each thread of a scan reads every id, so beyond these, more would only add to the work.
+    if (schedule_.method == Method::scan)
+      schedule_.owners = std::min(threads_, std::max<std::int64_t>(8, schedule_.columns));
+    schedule_.is_cold = schedule_.pass_slots * busy_slot_ / schedule_.owners >
                         (busy_slot_ <= 16 ? shared_cache_ / 8 : cache_);
     return true;
   }

@@ -54,6 +54,8 @@ struct Schedule {
   /// By id: the segments that one pass over the steps takes, and the sets of tables for them.
   std::int64_t pass_slots = 0;
   std::int64_t copies = 0;
+  /// The threads that divide one set among them.
+  std::int64_t owners = 1;
   /// A thread's part of those does not fit its cache.
   bool is_cold = false;
 };

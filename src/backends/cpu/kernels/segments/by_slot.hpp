@@ -208,7 +208,7 @@ class BySlot {
           const std::byte* term = terms.first + steps[done] * term_unit;
           // Narrow rows share their lines with those of other threads, so all lines are read.
           const std::byte* later_term = Row::kIsFixed
-                                            ? term + 2 * kNearBytes
+                                            ? term + 4 * kNearBytes
                                             : terms.first + steps[done + distance] * term_unit;
           if (!Row::kIsSingle && is_identity(term)) [[unlikely]]
             met_identity = true;

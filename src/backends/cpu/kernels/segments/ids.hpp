@@ -99,6 +99,15 @@ class Selector {
     return __builtin_popcount(kept);
   }
 
+  /// As `take`, for eight ids that all fit a range of every segment.
+  STREW_INLINE static void take_all(std::uint32_t* slots, std::uint32_t* steps,
+                                    const std::byte* ids, std::int64_t first_step) {
+    const Ids id = half<0>(ids);
+    write_at(slots,
+             sizeof(Index) == 4 ? id : __builtin_shufflevector(id, id, 0, 1, 4, 5, 2, 3, 6, 7));
+    write_at(steps, Words{0, 1, 2, 3, 4, 5, 6, 7} + static_cast<std::uint32_t>(first_step));
+  }
+
   [[nodiscard]] STREW_INLINE Selection found(std::int64_t count) const {
     return {count, has_negative_ || signs_of(any_) != 0,
             has_beyond_ || signs_of(largest_ >= static_cast<std::int32_t>(range_.segments)) != 0,
@@ -145,6 +154,13 @@ class Selector {
     return kept;
   }
 
+  STREW_INLINE void take_all(std::uint32_t* slots, std::uint32_t* steps, const std::byte* ids,
+                             std::int64_t first_step) {
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i)
+      take_one(slots + i, steps + i, ids + i * sizeof(Index), first_step + i);
+  }
+
   [[nodiscard]] STREW_INLINE Selection found(std::int64_t count) const {
     return {count, has_negative_, has_beyond_, false};
   }
@@ -163,6 +179,20 @@ Selection select(std::uint32_t* slots, std::uint32_t* steps, const IdSpan& given
   Selector<Index> selector(range);
   std::int64_t kept = 0;
   std::int64_t i = 0;
+  // For as long as every id is kept, none need be moved.
+  constexpr std::int64_t kAtOnce = 32;
+  const bool takes_all = range.end - range.first == range.segments;
+  for (; takes_all && i + kAtOnce <= ids.count &&
+         selector.template all_fit<kAtOnce>(ids.data + i * sizeof(Index));
+       kept = i += kAtOnce) {
+#pragma GCC unroll 4
+    for (std::int64_t j = 0; j < kAtOnce; j += 8) {
+      const std::byte* eight = ids.data + (i + j) * sizeof(Index);
+      __builtin_prefetch(eight + kIdBytesAhead);
+      __builtin_prefetch(upcoming.first + (i + j) * upcoming.stride);
+      selector.take_all(slots + i + j, steps + i + j, eight, ids.first_step + i + j);
+    }
+  }
   for (; i + 8 <= ids.count; i += 8) {
     const std::byte* eight = ids.data + i * sizeof(Index);
     __builtin_prefetch(eight + kIdBytesAhead);

@@ -79,6 +79,7 @@ extern const SegmentKernels kSegmentKernels{
     .multiply = combine_doubles<Mul>,
     .divide = combine_doubles<Div>,
     .root = root,
+    .float_means = float_means,
     .variance = variance,
     .power = {power<float>, power<double>},
     .quotient = {{quotient<float, float>, quotient<float, double>},

@@ -202,6 +202,9 @@ struct SegmentKernels {
   BinaryMap multiply;
   BinaryMap divide;
   UnaryMap root;
+  /// Each row of four or more over its count, rounded to float32.
+  void (*float_means)(std::byte* to, const std::byte* sums, const std::uint32_t* counts,
+                      std::int64_t rows, std::int64_t width);
   /// From the sums of the squared deviations and of the deviations: see `statistic.hpp`.
   void (*variance)(std::byte* to, const std::byte* squares, const std::byte* deviations,
                    const std::byte* counts, double ddof, std::int64_t count);

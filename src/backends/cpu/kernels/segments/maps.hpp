@@ -303,6 +303,21 @@ void combine_doubles(std::byte* to, const std::byte* a, const std::byte* b, std:
       });
 }
 
+// One count for each row. A row's last lanes move back to end with it.
+inline void float_means(std::byte* to, const std::byte* sums, const std::uint32_t* counts,
+                        std::int64_t rows, std::int64_t width) {
+  constexpr int kN = kLanes<double> < 4 ? kLanes<double> : 4;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    const auto count = static_cast<double>(counts[row]);
+    const auto divide = [&](std::int64_t i) __attribute__((always_inline)) {
+      store<double, float, kN>(to + i * sizeof(float), lanes_at<double, kN>(sums, i) / count);
+    };
+    const std::int64_t last = (row + 1) * width - kN;
+    for (std::int64_t i = row * width; i < last; i += kN) divide(i);
+    divide(last);
+  }
+}
+
 inline void root(std::byte* to, const std::byte* from, std::int64_t count) {
   std::int64_t i = 0;
 #ifdef __AVX2__

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/kernels/checked_sum.hpp"
 #include "backends/cpu/kernels/prefetch.hpp"
+#include "spec/arithmetic.hpp"
 
 namespace strew::cpu::STREW_ISA::segment_kernels {
 
