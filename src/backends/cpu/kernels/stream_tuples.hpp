@@ -39,7 +39,10 @@ class StreamTuples {
     const auto dst_rows = [&ring](std::int64_t step) {
       return ring + static_cast<std::size_t>(step) % kRing;
     };
-    const std::int64_t ahead = s.target_level == Level::memory ? kFarSteps : kNearSteps;
+    // A gather goes so fast that the shared cache is as many steps away as memory.
+    const Level level =
+        Gathers && s.target_level == Level::shared_cache ? Level::memory : s.target_level;
+    const std::int64_t ahead = level == Level::memory ? kFarSteps : kNearSteps;
     std::int64_t done = 0;
     std::int64_t resolved = 0;
     for (; resolved + kGroup <= s.count; resolved += kGroup) {
@@ -53,10 +56,10 @@ class StreamTuples {
       if (resolved < ahead) [[unlikely]]
         continue;
       const std::int64_t* later = dst_rows(resolved - kGroup);
-      if (s.target_level == Level::shared_cache) {
+      if (level == Level::shared_cache) {
 #pragma GCC unroll 8
         for (int j = 0; j < kGroup; ++j) __builtin_prefetch(s.target + later[j] * kSize);
-      } else if (s.target_level == Level::memory) {
+      } else if (level == Level::memory) {
 #pragma GCC unroll 8
         for (int j = 0; j < kGroup; ++j) prefetch_line(s.target + later[j] * kSize);
       }
