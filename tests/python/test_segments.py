@@ -334,11 +334,40 @@ def test_a_sum_into_zeros_keeps_the_sign_of_each_zero(dtype, row, fill_value, ze
         assert_same_bits(strew.segment_reduce(data, ids, "add", **options), expected)
 
 
-def test_a_narrow_segment_sum_keeps_no_state_unless_it_has_a_fill_value():
+@pytest.mark.parametrize("op", ["add", "mean", "max", "argmax", "std", ("min", "logsumexp")])
+def test_sorted_ids_and_offsets_fold_in_runs(op):
     data, ids = np.ones(5000), np.arange(5000) % 7
-    assert strew.explain(strew.segment_reduce, data, ids, "add").kernel == "stream"
-    found = strew.explain(strew.segment_reduce, data, ids, "add", fill_value=1)
-    assert found.kernel == "accumulate"
+    offsets = strew.plan_from_offsets([0, 10, 10, 5000])
+    strategies = [
+        strew.explain(strew.segment_reduce, data, index, op).strategy
+        for index in (ids, np.sort(ids), offsets)
+    ]
+    assert strategies == ["tables", "runs", "planned"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        strew.segment_softmax,
+        strew.segment_log_softmax,
+        strew.segment_argmax,
+        lambda data, ids, **options: strew.segment_reduce(data, ids, ("mean", "std"), **options),
+    ],
+)
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+def test_no_temporary_has_the_size_of_the_data(call, dtype):
+    data, ids = np.ones((50_000, 64), dtype), np.arange(50_000) % 100
+    assert strew.explain(call, data, ids, threads=2).scratch_bytes < data.nbytes // 4
+
+
+def test_a_softmax_rounds_its_powers_as_the_reference_does():
+    # The short series must hand over near a tie, and where powers are subnormal or 0.
+    scores = np.random.default_rng(0).uniform(-110, 0, (100_000, 2)).astype(np.float32)
+    scores[:, 0] = 0
+    ids = np.arange(scores.size).reshape(scores.shape) // 2
+    assert_same_bits(
+        strew.segment_softmax(scores, ids), strew.segment_softmax(scores, ids, backend="reference")
+    )
 
 
 @pytest.mark.parametrize("isa", available_isas())

@@ -152,10 +152,9 @@ class Planner {
     if (options_.tuning.eager_threads) return segments_ * busy_slot_ <= cache_;
     if (steps_ < 2 * threads_ * segments_) return false;
     // Routing a narrow term to its owner costs as much as folding it into a table that is near.
-    const bool is_serial = ordered_slot_ > 0 && folds_ < threads_;
-    if ((ordered_slot_ > 0 && row_ >= kLineBytes) || has_powers_ ||
-        (is_serial && segments_ * ordered_slot_ > cache_ / 4))
-      return false;
+    const std::int64_t ordered = segments_ * ordered_slot_;
+    const bool is_far = folds_ < threads_ ? ordered > cache_ / 4 : row_ >= 16 && ordered > cache_;
+    if (has_powers_ || is_far || (ordered > 0 && row_ >= 2 * kLineBytes)) return false;
     return segments_ * busy_slot_ <= std::max(cache_, shared_cache_ / 4 / threads_);
   }
 
