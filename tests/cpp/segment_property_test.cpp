@@ -255,6 +255,7 @@ TEST(SegmentProperty, EveryMethodGivesTheReferenceBits) {
             request.options.backend = Backend::unset;
             request.options.threads = threads;
             request.options.scratch_limit = limit;
+            request.out_is_disposable = !refusal && seed % 2 == 0;
             request.options.tuning = {.isa = isa,
                                       .strategy = strategy,
                                       .eager_threads = true,

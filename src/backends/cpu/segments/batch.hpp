@@ -26,20 +26,18 @@ class States {
   /// The same memory, without the first `slots`, and past so many `gaps`.
   [[nodiscard]] States from_slot(std::int64_t slots, std::int64_t gaps = 0) const {
     States later = *this;
-    later.gap_bytes_ += gaps * kGapBytes;
-    later.skipped_ += slots;
+    for (int table = 0; table < std::ssize(recipe_->tables); ++table)
+      later.tables_[table] = at(table, slots) + gaps * kGapBytes;
     return later;
   }
-  /// Takes one table from another copy.
-  void share(const States& other, int table) { tables_[table] = other.tables_[table]; }
+  /// Puts one table elsewhere.
+  void move(int table, std::byte* first) { tables_[table] = first; }
   [[nodiscard]] std::int64_t width(int table) const {
     return recipe_->tables[table].has_columns ? width_ : 1;
   }
   [[nodiscard]] Matrix matrix(int table) const {
     const DType state = recipe_->tables[table].state;
-    const Matrix all{tables_[table] + gap_bytes_, width(table) * size_of(state), size_of(state),
-                     state};
-    return all.from_row(skipped_);
+    return {tables_[table], width(table) * size_of(state), size_of(state), state};
   }
   [[nodiscard]] std::byte* at(int table, std::int64_t slot = 0) const {
     return matrix(table).from_row(slot).first;
@@ -48,8 +46,6 @@ class States {
  private:
   const Recipe* recipe_;
   std::int64_t width_;
-  std::int64_t skipped_ = 0;
-  std::int64_t gap_bytes_ = 0;
   std::array<std::byte*, kMostTables> tables_;
 };
 

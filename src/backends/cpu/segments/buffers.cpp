@@ -60,7 +60,8 @@ ListedRows Buffers::one_row(const std::byte* first, std::int64_t count) {
 
 ListedRows Buffers::entries(std::byte* buffer, const Matrix& table, StepList rows,
                             std::int64_t width) const {
-  if (width == 1 || (width % kLookupLanes == 0 && table.has_contiguous_rows(width)))
+  if (width == 1 ? table.is_dense(1)
+                 : width % kLookupLanes == 0 && table.has_contiguous_rows(width))
     return in_place(table, rows, width, true);
   return one_row(read(buffer, table, rows, width, true), rows.count * width);
 }

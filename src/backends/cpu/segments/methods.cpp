@@ -125,6 +125,22 @@ class Run {
             schedule_.is_cold};
   }
 
+  // A sum of the result's own type can run in the output, once no refusal need leave that as it
+  // was.
+  [[nodiscard]] Batch in_output(Batch batch) const {
+    const int main = context_.recipe.ingredients[0].main;
+    const Output& output = layout_.outputs[0];
+    const Matrix out = batch.matrix(output.out);
+    const bool may_write =
+        batch.groups != nullptr || (batch.is_cold && context_.problem.out_is_disposable);
+    if (may_write && context_.problem.statistics.empty() && output.reduction.op == Op::add &&
+        batch.table(main).state == out.dtype && out.is_dense(batch.width()) &&
+        batch.matrix(output.old).is_constant()) {
+      batch.states.move(main, out.from_row(batch.segments.begin).first);
+    }
+    return batch;
+  }
+
   // How many parts each window needs for the threads to have enough.
   [[nodiscard]] std::int64_t parts_per_window() const {
     const std::int64_t threads = workers_.count();
@@ -141,7 +157,7 @@ class Run {
   void reduce_by_id(int worker, std::int64_t window, Range pass, Range segments, std::int64_t copy,
                     std::int64_t owner = 0) const {
     const Buffers own = buffers(worker);
-    if (!segments.empty()) reduce(batch_by_id(own, window, pass, segments, copy, owner));
+    if (!segments.empty()) reduce(in_output(batch_by_id(own, window, pass, segments, copy, owner)));
   }
 
   void scan(std::int64_t window, Range pass) const {
@@ -172,7 +188,7 @@ class Run {
         start_table(batch, table, copy == 0);
         const int center = batch.table(table).center;
         if (center != kNoTable)
-          batch.states.share(batch_by_id(own, window, all, all, 0).states, center);
+          batch.states.move(center, batch_by_id(own, window, all, all, 0).states.at(center));
       }
       const Range steps{0, layout_.steps};
       fold_steps(batch, some, stretch < 0 ? steps : steps.part(stretch, stretches));
@@ -218,7 +234,7 @@ class Run {
         const std::int64_t* most = offsets + std::min(end, some.end + schedule_.batch_slots);
         some = {some.end,
                 std::lower_bound(first + 1, most, *first + schedule_.batch_steps) - offsets};
-        reduce({context_, own, window, some, tables, &groups});
+        reduce(in_output({context_, own, window, some, tables, &groups}));
       }
     });
   }

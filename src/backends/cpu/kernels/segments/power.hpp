@@ -10,18 +10,18 @@
 namespace strew::cpu::STREW_ISA::segment_kernels {
 
 /// Calls `body<N>(i, entries)` on the elements of the listed rows, with `N` of them or 1. Where
-/// there are several rows, each has one element, or a multiple of `N`.
+/// there are several rows, they are single elements side by side, or have a multiple of `N`.
 template <class T, int N, class Body>
 STREW_INLINE void with_entries(const ListedRows table, Body body) {
   std::int64_t i = 0;
   if (table.width == 1) {
     const auto entry = [&](std::int64_t row) {
-      return read_as<T>(table.first + table.rows[row] * table.unit);
+      return read_as<T>(table.first + table.rows[row] * sizeof(T));
     };
     for (; i + N <= table.count; i += N) {
 #pragma GCC unroll 8
       for (int lane = 0; lane < N; ++lane)
-        __builtin_prefetch(table.first + table.rows[i + lane + kListPadding / 2] * table.unit);
+        __builtin_prefetch(table.first + table.rows[i + lane + kListPadding / 2] * sizeof(T));
       body.template operator()<N>(i, make_lanes<T, N>([&](int lane) { return entry(i + lane); }));
     }
     for (; i < table.count; ++i) body.template operator()<1>(i, entry(i));
