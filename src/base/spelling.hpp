@@ -39,6 +39,8 @@ Enum parse(std::string_view name) {
   for (std::size_t i = 1; i < names.size(); ++i) {
     choices += concat(i == 1 ? "" : i + 1 == names.size() ? " or " : ", ", '"', names[i], '"');
   }
+  for (const auto& [synonym, value] : kSynonyms<Enum>)
+    choices += concat("; \"", synonym, "\" is \"", names[static_cast<std::size_t>(value)], '"');
   fail_value("unknown ", names[0], " \"", name, "\"; use ", choices);
 }
 

@@ -67,6 +67,8 @@ void cast(Program& program, const MutableView& out, const View& a) {
 }
 
 void check_conversion(DType from, DType to) {
+  if (from == DType::time64 || to == DType::time64)
+    fail_type("a time is not converted, to another unit or to or from numbers; cast data first");
   if (kOpaque.contains(from) || kOpaque.contains(to) || kind_of(from) > kind_of(to)) {
     fail_type("data has dtype ", from, ", which is not converted to a result of ", to,
               "; cast data first");

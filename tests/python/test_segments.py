@@ -379,3 +379,45 @@ def test_the_largest_id_is_found_wherever_it_lies(isa, dtype):
         ids[place] = 5
         with tuned(isa=isa):
             assert len(strew.segment_reduce(np.ones(140), ids, "add", negative="drop")) == 6
+
+
+@pytest.mark.parametrize("op", ["add", "mul", "mean", "max"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, ml_dtypes.bfloat16, np.float16])
+@pytest.mark.parametrize("row", [(), (3,)])
+@pytest.mark.parametrize("order", [np.sort, np.flip])
+@pytest.mark.parametrize("nan", ["propagate", "skip"])
+def test_an_element_that_takes_no_update_keeps_a_signalling_nan(op, dtype, row, order, nan):
+    bits = f"u{np.dtype(dtype).itemsize}"
+    signalling = np.array(np.inf, dtype).view(bits) + 1
+    x = np.full((400, *row), signalling, bits).view(dtype)
+    ids = order(np.repeat(np.arange(0, 400, 2), 100))
+    updates = np.ones((len(ids), *row), dtype)
+    if nan == "skip" and op != "max":
+        ids[:5], updates[:5] = 1, np.nan
+    assert strew.explain(strew.scatter, x, ids, updates, op, nan=nan).kernel.startswith("terms")
+    assert (strew.scatter(x, ids, updates, op, nan=nan).view(bits)[1::2] == signalling).all()
+
+
+@pytest.mark.parametrize("op", ["min", "max", "argmin", "argmax"])
+def test_times_have_their_extremes_in_every_strategy(op):
+    rng = np.random.default_rng(0)
+    ends = np.iinfo(np.int64)
+    ticks = rng.choice([ends.min, ends.min + 1, -1, 0, 7, ends.max], (3000, 2)).view("M8[ns]")
+    ids = rng.integers(1200, size=len(ticks))
+    for index in (ids, np.sort(ids)):
+        assert strew.explain(strew.segment_reduce, ticks, index, op).kernel.startswith("terms")
+        expected = strew.segment_reduce(ticks, index, op, backend="reference")
+        assert strew.segment_reduce(ticks, index, op).tobytes() == expected.tobytes()
+
+
+def test_an_op_that_is_not_fused_leaves_the_others_of_its_tuple_fused():
+    data, ids = np.ones((50_000, 16), np.int64), np.arange(50_000) % 100
+    found = strew.explain(strew.segment_reduce, data, ids, ("argmax", "prod"), threads=2)
+    assert found.scratch_bytes < data.nbytes // 2
+
+
+def test_a_count_refuses_another_dtype():
+    with pytest.raises(TypeError, match="op count gives int64"):
+        strew.segment_reduce([1.0], [0], "count", dtype=np.float32)
+    means, counts = strew.segment_reduce([1.0], [0], ("mean", "count"), dtype=np.float32)
+    assert (means.dtype, counts.dtype) == (np.float32, np.int64)

@@ -42,7 +42,10 @@ def result_type(
     `adapter` is that of the result. An `out` that cannot hold the data is left for its own check.
     """
     if op in INT64_OPS:
-        return np.dtype(np.int64)
+        int64 = np.dtype(np.int64)
+        if dtype is not None and as_dtype(dtype) not in (int64, adapter.held_as(int64)):
+            raise TypeError(f"dtype is {as_dtype(dtype)}, but op {op} gives int64; cast the result")
+        return int64
     if dtype is not None:
         named = as_dtype(dtype)
         if named not in (data, adapter.held_as(named)):

@@ -23,6 +23,14 @@ struct Range {
     return {edge(index), edge(index + 1)};
   }
 
+  /// Number `index` of `samples`, at most `size()`, that are spread over the range. Each sits
+  /// elsewhere in its part, or periodic data would all look alike.
+  [[nodiscard]] std::int64_t sample(std::int64_t index, std::int64_t samples) const {
+    const Range stratum = part(index, samples);
+    const auto noise = static_cast<std::uint64_t>(index + 1) * 0x9E3779B97F4A7C15 >> 33U;
+    return stratum.begin + static_cast<std::int64_t>(noise) % stratum.size();
+  }
+
   /// Calls `visit(piece)` on consecutive pieces of at most `longest` numbers.
   template <class Visit>
   void for_each_piece(std::int64_t longest, Visit visit) const {

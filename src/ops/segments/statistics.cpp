@@ -200,9 +200,10 @@ void summarize(const Groups& groups, const View& data, std::span<const Statistic
   std::vector<Request> copies;
   copies.reserve(statistics.size());
   for (const Statistic& statistic : statistics) {
-    const MutableView result = groups.program.temporary(statistic.out.dtype, statistic.out.shape);
-    summary.write(result, statistic);
-    copies.push_back(copy_request(statistic.out, result, groups.options));
+    Statistic alone = statistic;
+    alone.out = groups.program.temporary(statistic.out.dtype, statistic.out.shape);
+    if (!groups.fuse(alone.out.shape, data, {alone})) summary.write(alone.out, statistic);
+    copies.push_back(copy_request(statistic.out, alone.out, groups.options));
   }
   groups.program.add(copies);
 }

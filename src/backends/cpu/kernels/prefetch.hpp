@@ -13,6 +13,9 @@ inline constexpr std::int64_t kBytesAhead = 8192;
 /// No kernel prefetches for a pair much further on than this.
 inline constexpr std::int64_t kMostPairsAhead = kBytesAhead / kLineBytes;
 
+/// Far enough for memory, and near enough to stay in the first-level cache.
+inline constexpr std::int64_t kNearBytesAhead = 2048;
+
 /// Where a tensor's lines are likely to be found.
 enum class Level : std::uint8_t { core_cache, shared_cache, memory };
 
@@ -21,7 +24,7 @@ STREW_INLINE void prefetch_line(const void* address) { __builtin_prefetch(addres
 
 /// For what is read in sequence, which the processor fetches from memory by itself, but not to the
 /// first-level cache.
-template <std::int64_t BytesAhead = 2048>
+template <std::int64_t BytesAhead = kNearBytesAhead>
 STREW_INLINE void prefetch_sequence(const std::byte* current) {
   __builtin_prefetch(current + BytesAhead);
 }

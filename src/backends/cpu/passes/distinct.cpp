@@ -92,7 +92,7 @@ IdRange guess_range(const std::byte* ids, std::int64_t count, const IdRule& rule
   const std::int64_t samples = std::min<std::int64_t>(ceil_div(count, 16), 128);
   IdRange range;
   for (std::int64_t i = 0; i < samples; ++i) {
-    const Id id = read_id<Given>(ids + sample_position(i, samples, count) * sizeof(Given));
+    const Id id = read_id<Given>(ids + Range{0, count}.sample(i, samples) * sizeof(Given));
     if (id < limit) range.include(id);
   }
   if (range.empty()) return range;

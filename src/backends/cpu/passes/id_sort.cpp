@@ -99,7 +99,7 @@ class Buckets {
     std::vector<std::int64_t> counts(digit_.count);
     std::int64_t most = 0;
     for (std::int64_t i = 0; i < kSamples; ++i) {
-      const Id id = ids[sample_position(i, kSamples, std::ssize(ids))];
+      const Id id = ids[Range{0, std::ssize(ids)}.sample(i, kSamples)];
       if (id > range.greatest) continue;
       sample.push_back(id);
       most = std::max(most, ++counts[digit_.of(id)]);

@@ -30,13 +30,6 @@ struct IdRange {
   [[nodiscard]] Id width() const { return greatest - least; }
 };
 
-/// Position `i` of `samples` that are spread over `count`, with no period for the ids to share.
-inline std::int64_t sample_position(std::int64_t i, std::int64_t samples, std::int64_t count) {
-  const Range stratum = Range{0, count}.part(i, samples);
-  const Id noise = static_cast<Id>(i + 1) * 0x9E3779B97F4A7C15 >> 33U;
-  return stratum.begin + static_cast<std::int64_t>(noise) % stratum.size();
-}
-
 /// Replaces the ids by their ranks, writes the distinct ones to `sorted`, and returns their number.
 std::int64_t rank_by_sorting(std::span<Id> ids, Id* sorted, IdRange range, const HostBackend& host,
                              const Options& options);

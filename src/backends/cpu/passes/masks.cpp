@@ -6,6 +6,7 @@
 #include <numeric>
 #include <vector>
 
+#include "backends/cpu/kernels/prefetch.hpp"
 #include "backends/cpu/machine.hpp"
 #include "backends/cpu/passes/host_backend.hpp"
 #include "backends/cpu/range.hpp"
@@ -321,9 +322,9 @@ class HostMask final : public MaskReader {
 
   template <class Visit>
   void move_blocks(std::int64_t item_bytes, bool copies_all, Visit visit) const {
-    constexpr std::int64_t kLine = 64;
     const std::int64_t all = entries_ * item_bytes;
-    const std::int64_t touched = copies_all ? all : std::min(all, count() * (item_bytes + kLine));
+    const std::int64_t touched =
+        copies_all ? all : std::min(all, count() * (item_bytes + kLineBytes));
     // A line that is fetched alone costs several of those that stream.
     const double per_byte = kNanosecondsPerByte * (touched < all ? 8 : 2);
     in_parts(per_byte * static_cast<double>(touched),

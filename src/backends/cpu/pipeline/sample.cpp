@@ -14,10 +14,9 @@ DstRowSample::DstRowSample(const RunContext& context) {
     count_ += static_cast<std::size_t>(block.count);
   };
   for (std::int64_t probe = 0; probe < probes; ++probe) {
-    // Each probe sits elsewhere in its stretch, or periodic indices would all look alike.
     const Range stretch = steps.part(probe, probes);
     if (stretch.empty()) break;
-    const std::int64_t first = stretch.begin + probe * 2654435761 % stretch.size();
+    const std::int64_t first = steps.sample(probe, probes);
     resolve_steps(context, {{first, std::min(stretch.end, first + kStepsPerProbe)}},
                   {note, all_dst_rows(context)});
   }

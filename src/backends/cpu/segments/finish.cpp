@@ -42,7 +42,7 @@ bool Finisher::has_identity(Range slots) const {
                                                  table.identity());
 }
 
-bool Finisher::needs_no_witness() {
+bool Finisher::drop_needless_witness() {
   const Table& table = batch_.table(witness_);
   const bool is_integer_sum = table.identity() == 0;
   const std::span fill(old_.first, static_cast<std::size_t>(size_of(old_.dtype)));

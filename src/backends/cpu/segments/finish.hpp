@@ -12,8 +12,8 @@ class Finisher {
  public:
   Finisher(const Batch& batch, std::size_t output);
 
-  /// Whether no segment is empty, or an empty one gives the right result as it stands.
-  bool needs_no_witness();
+  /// Does so, and returns true, if no segment is empty or an empty one is right as it stands.
+  bool drop_needless_witness();
   /// Tells the empty segments by the recipe's counts, if it has any.
   void use_counts();
 

@@ -13,12 +13,6 @@ bool is_dropped(Int128 id, const AxisRule& rule) {
   return outcome == IndexOutcome::skipped || outcome == IndexOutcome::padding;
 }
 
-// Each probe sits elsewhere in its stretch, or periodic ids would all look alike.
-std::int64_t probed_step(std::int64_t steps, std::int64_t probe, std::int64_t probes) {
-  const std::int64_t stretch = steps / probes;
-  return probe * stretch + probe * 2654435761 % stretch;
-}
-
 }  // namespace
 
 Ids::Ids(const Context& context)
@@ -77,7 +71,7 @@ bool Ids::look_sorted() const {
   const std::int64_t probes = std::min<std::int64_t>(steps, 32);
   std::int64_t previous = 0;
   for (std::int64_t probe = 0; probe < probes; ++probe) {
-    const std::int64_t id = at(probed_step(steps, probe, probes));
+    const std::int64_t id = at(Range{0, steps}.sample(probe, probes));
     if (id < previous) return false;
     previous = id;
   }
@@ -94,7 +88,7 @@ void Ids::choose_cuts(Range segments, std::span<std::int64_t> cuts) const {
   std::int64_t count = 0;
   for (; count < shares; ++count) sample[count] = segments.part(2 * count + 1, 2 * shares).begin;
   for (std::int64_t probe = 0; probe < probes; ++probe) {
-    const std::int64_t id = at(probed_step(steps, probe, probes));
+    const std::int64_t id = at(Range{0, steps}.sample(probe, probes));
     if (id >= segments.begin && id < segments.end) sample[count++] = id;
   }
   const std::int64_t parts = std::ssize(cuts) - 1;

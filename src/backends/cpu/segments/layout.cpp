@@ -1,5 +1,6 @@
 #include "backends/cpu/segments/layout.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/layout.hpp"
@@ -109,7 +110,15 @@ class LayoutBuilder {
     merge_axes(shape, strides_);
     // Where steps lie closer in memory than a row's elements do, the columns go one at a time.
     const std::int64_t unit = std::abs(layout_.data.unit);
-    const bool has_rows = unit == 0 || std::abs(strides_[data_].back()) <= unit;
+    bool has_rows = unit == 0 || std::abs(strides_[data_].back()) <= unit;
+    // But so little work would not repay a window, and the longest axis makes the rows, however far
+    // apart their elements lie.
+    if (layout_.steps * (has_rows ? shape.back() : 1) < kLeastWindowElements / 2) {
+      const auto longest = static_cast<int>(std::ranges::max_element(shape) - shape.begin());
+      std::swap(shape[longest], shape.back());
+      for (Dims& strides : strides_) std::swap(strides[longest], strides.back());
+      has_rows = true;
+    }
     if (has_rows) {
       layout_.width = shape.back();
       shape.pop_back();

@@ -8,6 +8,9 @@
 
 namespace strew::cpu::segments {
 
+/// With less data, beginning and finishing a window costs more than its steps do.
+inline constexpr std::int64_t kLeastWindowElements = 256;
+
 /// Some columns of one window row.
 struct Window {
   std::int64_t outer;

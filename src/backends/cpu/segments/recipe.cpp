@@ -25,7 +25,8 @@ class RecipeWriter {
         skips_nan_(output.skips_nan && kFloats.contains(data_)) {}
 
   bool write(const SegmentKernels& kernels) {
-    const bool reads_values = output_.kind != Kind::count && !picks_a_row();
+    const bool orders_times = data_ == DType::time64;  // its ops are checked, and only order them
+    const bool reads_values = output_.kind != Kind::count && !picks_a_row() && !orders_times;
     if (size_of(data_) > 8 || (!kReal.contains(data_) && (reads_values || output_.skips_nan)))
       return false;
     const bool converts = output_.kind != Kind::count && output_.kind != Kind::argmin &&
@@ -137,7 +138,8 @@ class RecipeWriter {
     }
     const DType state = is_float ? reduction.running : integer_state(result_);
     needs_.main = values(op == Op::mul ? op : Op::add, state, start);
-    if (op == Op::mean) {
+    // Even the identity, which a skipped NaN becomes, would change an old value that is a NaN.
+    if (op == Op::mean || (start != nullptr && skips_nan_)) {
       needs_.counts = needs_.witness = counts();
     } else if (start == nullptr) {
       needs_.witness = needs_.main;
@@ -219,7 +221,10 @@ KeyRule Table::key_rule(bool for_old_values) const {
   const auto word = [](std::uint64_t bits) { return static_cast<std::int64_t>(bits); };
   KeyRule rule{.top = word(sign - 1)};
   if (!kFloats.contains(input)) {
-    rule.flip = word((reversed ? UINT64_MAX : 0) ^ (kSigned.contains(input) ? 0 : sign));
+    rule.flip = word((reversed ? UINT64_MAX : 0) ^
+                     (kUnsigned.contains(input) || input == DType::boolean ? sign : 0));
+    // NaT is the lowest time, and must win.
+    rule.offset = input == DType::time64 && !reversed ? 1 : 0;
     return rule;
   }
   const std::uint64_t infinity = input == DType::float64   ? 0x7FF0000000000000

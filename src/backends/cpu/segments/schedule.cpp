@@ -1,6 +1,7 @@
 #include "backends/cpu/segments/schedule.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "backends/cpu/kernels/prefetch.hpp"
 #include "backends/cpu/machine.hpp"
@@ -77,14 +78,25 @@ class Planner {
       set_columns(ceil_div(ceil_div(layout_.width, threads_), line) * line);
   }
 
-  // Every segment is begun and finished, which a plain scatter into few of them need not pay for.
+  // Every segment of every window is begun and finished, which the general strategies do only for
+  // those that are reached.
   [[nodiscard]] bool is_worthwhile() const {
-    if (has_no_other_way(problem_)) return true;
+    if (problem_.offsets || recipe_.tables.empty()) return true;
+    // The stages that a statistic would take in its place also pass over its table, though faster.
+    if (!problem_.statistics.empty()) return segments_ <= 64 * std::max<std::int64_t>(steps_, 1024);
+    const Operand& data = layout_.data;
+    const bool is_crosswise =
+        layout_.width > 1 && data.unit != 0 && std::abs(data.stride) > std::abs(data.unit);
+    if (is_crosswise || (layout_.outer_size > 1 && steps_ * layout_.width < kLeastWindowElements))
+      return false;
     const Reduction& reduction = problem_.reduction;
     const bool is_new = problem_.needs_copy() && is_constant(problem_.x);
     const bool is_narrow = row_ < kLineBytes;
-    if (!reduction.is_stateless() || reduction.omits_nan)
-      return (is_new && is_narrow) || 2 * steps_ >= segments_;
+    if (!reduction.is_stateless() || reduction.omits_nan) {
+      if (!is_new) return steps_ >= segments_;
+      return is_narrow ? segments_ * busy_slot_ <= kLineBytes * steps_ * layout_.width
+                       : 2 * steps_ >= segments_;
+    }
     if (steps_ < 2 * segments_) return false;
     if (is_new) return true;
     // Old values are copied to the tables and back, which a few updates each do not repay.

@@ -129,7 +129,7 @@ void reduce(const Batch& batch, FillTables fill) {
     const int counts = recipe.ingredients[output].counts;
     if (counts != kNoTable && batch.table(counts).phase == Phase::on_demand &&
         !counted.contains(counts)) {
-      if (finisher.needs_no_witness()) {
+      if (finisher.drop_needless_witness()) {
         finisher.finish();
         continue;
       }

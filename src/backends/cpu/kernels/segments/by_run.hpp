@@ -1,6 +1,5 @@
 #pragma once
 
-#include <limits>
 #include <type_traits>
 
 #include "backends/cpu/kernels/checked_sum.hpp"
@@ -32,14 +31,6 @@ class ByRun {
   static constexpr std::int64_t kSize = sizeof(State);
   static constexpr int kWide = kLanes<State>;
   static constexpr int kGroup = 8;
-  // Far enough for memory, and near enough to stay in the first-level cache.
-  static constexpr std::int64_t kNearBytes = 2048;
-
-  STREW_INLINE static State identity() {
-    if constexpr (std::is_same_v<Combine, Add>) return -State{};
-    if constexpr (std::is_same_v<Combine, Mul>) return 1;
-    return std::numeric_limits<State>::lowest();
-  }
 
   template <class Row>
   [[gnu::noinline]] static void rows(const Row tile, std::byte* state, const Runs runs,
@@ -63,7 +54,7 @@ class ByRun {
     auto running = read_as<State>(state);
     if constexpr (std::is_integral_v<State>) {
       if (end - i >= 2 * kWide) {
-        auto lanes = splat<kWide>(identity());
+        auto lanes = splat<kWide>(std::is_same_v<Combine, Add> ? State{} : running);
         for (; i + kWide <= end; i += kWide)
           lanes = Combine{}(lanes, read_as<Lanes<State, kWide>>(terms + i * kSize));
         for (int lane = 0; lane < kWide; ++lane) running = Combine{}(running, State{lanes[lane]});
@@ -75,7 +66,7 @@ class ByRun {
 
   // One run is a chain in which each term waits for the last, and whose end no processor can
   // predict. So a group of runs goes abreast, one in each lane, and a lane past the end of its run
-  // takes the identity.
+  // stays as it is.
   STREW_INLINE static void fold_abreast(std::byte* states, const std::byte* terms,
                                         const std::int64_t (&starts)[kGroup + 1],
                                         std::int64_t steps) {
@@ -92,14 +83,14 @@ class ByRun {
         return static_cast<Length>(lesser(starts[run + 1] - starts[run], steps));
       });
     }
-    const std::byte* later = terms + starts[kGroup] * kSize + kNearBytes;
+    const std::byte* later = terms + starts[kGroup] * kSize;
     for (std::int64_t step = 0; step < steps; ++step, terms += kSize) {
-      __builtin_prefetch(later + step * kGroup * kSize);
+      prefetch_sequence(later + step * kGroup * kSize);
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
         const auto next = make_lanes<State, kN>(
             [&](int lane) { return read_as<State>(terms + starts[v * kN + lane] * kSize); });
-        lanes[v] = Combine{}(lanes[v], left[v] > 0 ? next : splat<kN>(identity()));
+        lanes[v] = left[v] > 0 ? Combine{}(lanes[v], next) : lanes[v];
         left[v] -= 1;
       }
     }

@@ -46,8 +46,6 @@ class BySlot {
   using Bits = std::conditional_t<sizeof(Term) == 4, std::uint32_t, std::uint64_t>;
   static constexpr std::int64_t kSize = sizeof(State);
   static constexpr int kGroup = 8;
-  // Far enough for memory, and near enough to stay in the first-level cache.
-  static constexpr std::int64_t kNearBytes = 2048;
 
   // -0 and the lowest integer have the same bits.
   static constexpr Bits kIdentity = Bits{1} << (8 * sizeof(Bits) - 1);
@@ -116,7 +114,7 @@ class BySlot {
     };
     std::int64_t i = 0;
     for (; i + kGroup <= ids.count && take_group(i); i += kGroup) {
-      __builtin_prefetch(ids.data + i * sizeof(Index) + kNearBytes);
+      prefetch_sequence(ids.data + i * sizeof(Index));
       __builtin_prefetch(upcoming.first + i * upcoming.stride);
     }
     bool met_identity = any_hit(hits);
@@ -143,7 +141,7 @@ class BySlot {
       if (is_identity(term)) [[unlikely]]
         met_identity = true;
       row.template update<false, true>(states + slot * row.state_bytes(), term, nullptr,
-                                       term + kNearBytes);
+                                       term + kNearBytesAhead);
     }
     return {i, met_identity};
   }
@@ -208,7 +206,7 @@ class BySlot {
           const std::byte* term = terms.first + steps[done] * term_unit;
           // Narrow rows share their lines with those of other threads, so all lines are read.
           const std::byte* later_term = Row::kIsFixed
-                                            ? term + 4 * kNearBytes
+                                            ? term + 4 * kNearBytesAhead
                                             : terms.first + steps[done + distance] * term_unit;
           if (!Row::kIsSingle && is_identity(term)) [[unlikely]]
             met_identity = true;

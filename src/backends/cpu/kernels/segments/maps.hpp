@@ -128,23 +128,25 @@ STREW_INLINE UnaryMap with_real_type(DType dtype, Visit visit) {
   }
 }
 
+template <class To, class From>
+constexpr UnaryMap converter_of() {
+  if constexpr (std::is_same_v<To, bool>) {
+    return nullptr;
+  } else if constexpr (std::is_integral_v<To>) {
+    // Integers wrap, so the sign of the result's type does not matter.
+    constexpr bool kFromState = std::is_signed_v<From> && sizeof(From) >= 4;
+    if constexpr (std::is_integral_v<From> && (sizeof(To) >= 4 || kFromState))
+      return convert_all<std::make_signed_t<To>, From>;
+  } else if constexpr (std::is_integral_v<From> ? std::is_floating_point_v<To>
+                                                : sizeof(To) < sizeof(From)) {
+    return convert_all<To, From>;
+  }
+  return nullptr;
+}
+
 inline UnaryMap converter(DType to, DType from) {
   return with_real_type(to, [from]<class To>(To) {
-    return with_real_type(from, []<class From>(From) -> UnaryMap {
-      if constexpr (std::is_integral_v<To>) {
-        // Integers wrap, so the sign of the result's type does not matter.
-        constexpr bool kFromState = std::is_signed_v<From> && sizeof(From) >= 4;
-        if constexpr (!std::is_integral_v<From> || std::is_same_v<To, bool>) {
-          return nullptr;
-        } else if constexpr (sizeof(To) >= 4 || kFromState) {
-          return convert_all<std::make_signed_t<To>, From>;
-        }
-      } else if constexpr (std::is_integral_v<From> ? std::is_floating_point_v<To>
-                                                    : sizeof(To) < sizeof(From)) {
-        return convert_all<To, From>;
-      }
-      return nullptr;
-    });
+    return with_real_type(from, []<class From>(From) { return converter_of<To, From>(); });
   });
 }
 

@@ -131,7 +131,7 @@ void power(std::byte* to, const std::byte* from, const ListedRows& shifts) {
   constexpr int kN = kLanes<Float> < kLookupLanes ? kLanes<Float> : kLookupLanes;
   with_entries<Float, kN>(shifts, [&]<int N>(std::int64_t i,
                                              auto shift) __attribute__((always_inline)) {
-    __builtin_prefetch(from + i * sizeof(Float) + 2048);
+    prefetch_sequence(from + i * sizeof(Float));
     write_at(to + i * sizeof(Float), read_as<Lanes<Float, N>>(from + i * sizeof(Float)) - shift);
     if constexpr (N > 1) raise_up_to(i - kLag);
   });
@@ -144,7 +144,7 @@ template <class Float, class Sum>
 void quotient(std::byte* to, const std::byte* from, const ListedRows& sums) {
   with_entries<Sum, kLanes<double>>(
       sums, [=]<int N>(std::int64_t i, auto sum) __attribute__((always_inline)) {
-        __builtin_prefetch(from + i * sizeof(Float) + 2048);
+        prefetch_sequence(from + i * sizeof(Float));
         store<double, Float, N>(
             to + i * sizeof(Float),
             load_doubles<Float, N>(from + i * sizeof(Float)) / widened<Sum, N>(sum));
