@@ -21,7 +21,7 @@ Ids::Ids(const Context& context)
       first_(bytes_of(context.problem.components[0].index)),
       is_plain_(kIntegers.contains(rule_.dtype) && size_of(rule_.dtype) >= 4 &&
                 context.layout.id_stride == size_of(rule_.dtype)),
-      drops_negative_(kSigned.contains(rule_.dtype) && is_dropped(-1, rule_)),
+      drops_negative_(kSigned.contains(rule_.dtype) && is_dropped(INT64_MIN, rule_)),
       drops_beyond_(kIntegers.contains(rule_.dtype) && is_dropped(rule_.extent, rule_)) {}
 
 std::int64_t Ids::at(std::int64_t step) const {
@@ -34,7 +34,7 @@ void Ids::resolve(Range steps, std::int64_t* resolved) const {
   const IndexSpan ids{.data = span(steps).data,
                       .stride = context_.layout.id_stride,
                       .dtype = rule_.dtype,
-                      .wrap = rule_.negative == Negative::from_end ? rule_.extent : 0,
+                      .wrap = wrap(),
                       .last = rule_.extent - 1,
                       .dst_row_stride = 1};
   if (!context_.index_kernels.resolve(resolved, steps.size(), {0, 0}, &ids, 1)) return;
@@ -50,7 +50,7 @@ void Ids::resolve(Range steps, std::int64_t* resolved) const {
 
 StepList Ids::select(Range steps, Range segments, std::uint32_t* slots, std::uint32_t* list,
                      Upcoming upcoming) const {
-  const SelectedRange range{segments.begin, segments.end, rule_.extent};
+  SelectedRange range{segments.begin, segments.end, rule_.extent, wrap()};
   const auto& kernels = context_.kernels.select;
   Selection found{};
   if (is_plain_) found = kernels[kernel()](slots, list, span(steps), range, upcoming);
@@ -58,6 +58,7 @@ StepList Ids::select(Range steps, Range segments, std::uint32_t* slots, std::uin
       (found.has_beyond && !drops_beyond_)) {
     alignas(64) std::int64_t resolved[kMostSelected];
     resolve(steps, resolved);
+    range.wrap = 0;
     const IdSpan ids{reinterpret_cast<const std::byte*>(resolved), steps.size(), steps.begin};
     found = kernels[1](slots, list, ids, range, upcoming);
   }

@@ -41,6 +41,9 @@ class Ids {
   void choose_cuts(Range segments, std::span<std::int64_t> cuts) const;
 
  private:
+  [[nodiscard]] std::int64_t wrap() const {
+    return rule_.negative == Negative::from_end && kSigned.contains(rule_.dtype) ? rule_.extent : 0;
+  }
   void resolve(Range steps, std::int64_t* resolved) const;
 
   const Context& context_;

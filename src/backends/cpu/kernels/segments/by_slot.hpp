@@ -183,8 +183,8 @@ class BySlot {
           __builtin_prefetch(upcoming.first + i * upcoming.stride);
           group = group_at(terms.first + i * sizeof(Stored), room, hits);
         }
-        listed += selector.template take<kCarries>(slots + listed, steps + listed,
-                                                   ids.data + i * sizeof(Index), i, group);
+        listed += selector.template take<true, kCarries>(slots + listed, steps + listed,
+                                                         ids.data + i * sizeof(Index), i, group);
       }
       return true;
     };

@@ -48,7 +48,8 @@ class Selector {
   /// Lists the slot and the step if the id is in the range, and returns how many that was.
   STREW_INLINE std::int64_t take_one(std::uint32_t* slot, std::uint32_t* step, const std::byte* at,
                                      std::int64_t number) {
-    const std::int64_t id = read_as<Index>(at);
+    const std::int64_t given = read_as<Index>(at);
+    const std::int64_t id = given + (given >> 63 & range_.wrap);
     const std::uint64_t offset = static_cast<std::uint64_t>(id) - range_.first;
     has_negative_ |= id < 0;
     has_beyond_ |= id >= range_.segments;
@@ -75,12 +76,13 @@ class Selector {
 
   /// As `take_one`, for eight. It writes eight entries of each list. With `Carries`, the second
   /// list gets each step's entry of the eight `words` in place of its number.
-  template <bool Carries = false>
+  template <bool AllFit = false, bool Carries = false>
   STREW_INLINE std::int64_t take(std::uint32_t* slots, std::uint32_t* steps, const std::byte* ids,
                                  std::int64_t first_step, const std::byte* words = nullptr) {
     static constexpr LaneLists<Index> kLists;
-    const Ids id = half<0>(ids);
+    Ids id = half<0>(ids);
     if constexpr (sizeof(Index) == 8) misread_ |= half<1>(ids) ^ id >> 31;
+    if constexpr (!AllFit) id += id >> 31 & static_cast<std::int32_t>(range_.wrap);
     any_ |= id;
     largest_ = id > largest_ ? id : largest_;
     const Words slot = bits_as<Words>(id) - static_cast<std::uint32_t>(range_.first);
@@ -141,7 +143,7 @@ class Selector {
     return fit;
   }
 
-  template <bool Carries = false>
+  template <bool AllFit = false, bool Carries = false>
   STREW_INLINE std::int64_t take(std::uint32_t* slots, std::uint32_t* steps, const std::byte* ids,
                                  std::int64_t first_step, const std::byte* words = nullptr) {
     std::int64_t kept = 0;

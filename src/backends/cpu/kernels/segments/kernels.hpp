@@ -78,6 +78,8 @@ struct SelectedRange {
   std::int64_t end;
   /// Of all segments. It fits an int32.
   std::int64_t segments;
+  /// For `select`: what to add to a negative id.
+  std::int64_t wrap = 0;
 };
 
 /// A dense table, whose rows have the type and the width of the terms.
