@@ -13,6 +13,7 @@
 #include "base/scalars.hpp"
 #include "spec/gathered_updates.hpp"
 #include "strew/strew.hpp"
+#include "support/odd_float_mode.hpp"
 #include "support/random_case.hpp"
 #include "support/scale.hpp"
 
@@ -212,8 +213,9 @@ class SegmentCase {
 };
 
 // Returns the message if an index is refused.
-std::optional<std::string> run(const SegmentCase& test) {
+std::optional<std::string> run(const SegmentCase& test, int float_mode = 0) {
   try {
+    const OddFloatMode mode(float_mode);
     Call(test.requests).run();
   } catch (const Error& error) {
     EXPECT_EQ(error.kind(), ErrorKind::index) << error.what();
@@ -265,7 +267,7 @@ TEST(SegmentProperty, EveryMethodGivesTheReferenceBits) {
               concat("seed ", seed, ", ", isa, ", ", threads, " threads, strategy ", strategy, ": ",
                      test.requests[0].row->name, " ", test.requests[0].op);
           restore(test, original);
-          ASSERT_EQ(run(test), refusal) << context;
+          ASSERT_EQ(run(test, static_cast<int>(seed % OddFloatMode::kCount)), refusal) << context;
           ASSERT_TRUE(test.memory == expected) << context << first_difference(test, expected);
           if (refusal) continue;
           restore(test, original);

@@ -12,6 +12,7 @@
 #include "backends/cpu/segments/normalize.hpp"
 #include "backends/cpu/segments/tables.hpp"
 #include "backends/cpu/strategies/sorted_steps.hpp"
+#include "base/float_mode.hpp"
 
 namespace strew::cpu::segments {
 namespace {
@@ -206,6 +207,8 @@ class Run {
   }
 
   void reduce_in_shares(std::int64_t window) const {
+    // The calling thread does the arithmetic between the tasks, and after them.
+    const DefaultFloatMode mode;
     const Range all{0, layout_.segments};
     const Buffers own = buffers(0);
     reduce(batch_by_id(own, window, all, all, 0),
