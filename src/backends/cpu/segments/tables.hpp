@@ -6,10 +6,10 @@
 namespace strew::cpu::segments {
 
 /// Gives a table the identity, or if `is_first_copy` whatever the recipe has it start from.
-void start_table(const Batch& batch, int table, bool is_first_copy = true);
+void start_table(const Batch& batch, int number, bool is_first_copy = true);
 
 /// Folds another copy of a table, whose order is free, into the batch's.
-void merge_table(const Batch& batch, const States& other, int table);
+void merge_table(const Batch& batch, const States& other, int number);
 
 /// Starts each of some tables, and folds every step into them.
 using FillTables = FunctionRef<void(const TableList& tables)>;

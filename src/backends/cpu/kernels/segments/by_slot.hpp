@@ -188,7 +188,7 @@ class BySlot {
       }
       return true;
     };
-    // Folds `Count` entries, and prefetches for those `distance` further on.
+    // Folds `Count` entries from `done` on, and prefetches for those `distance` further on.
     const auto fold = [&]<int Count>(std::int64_t distance) __attribute__((always_inline)) {
       std::int64_t slot[Count];
 #pragma GCC unroll 4
@@ -196,18 +196,19 @@ class BySlot {
       Term carried[Count];
       if constexpr (kCarries) write_at(carried, read_as<Lanes<Term, Count>>(steps + done));
 #pragma GCC unroll 4
-      for (int j = 0; j < Count; ++j, ++done) {
+      for (int j = 0; j < Count; ++j) {
+        const std::int64_t entry = done + j;
         std::byte* state = states + slot[j] * unit;
-        const std::byte* later = states + slots[done + distance] * unit;
+        const std::byte* later = states + slots[entry + distance] * unit;
         if constexpr (kCarries) {
           if (Cold) __builtin_prefetch(later);
           update_one(state, carried[j]);
         } else {
-          const std::byte* term = terms.first + steps[done] * term_unit;
+          const std::byte* term = terms.first + steps[entry] * term_unit;
           // Narrow rows share their lines with those of other threads, so all lines are read.
           const std::byte* later_term = Row::kIsFixed
                                             ? term + 4 * kNearBytesAhead
-                                            : terms.first + steps[done + distance] * term_unit;
+                                            : terms.first + steps[entry + distance] * term_unit;
           if (!Row::kIsSingle && is_identity(term)) [[unlikely]]
             met_identity = true;
           row.template update<Cold, !Row::kIsSingle>(state, term, later, later_term);
@@ -215,7 +216,7 @@ class BySlot {
       }
     };
     const auto fold_up_to = [&](std::int64_t end) __attribute__((always_inline)) {
-      while (done + kAtOnce <= end) fold.template operator()<kAtOnce>(ahead);
+      for (; done + kAtOnce <= end; done += kAtOnce) fold.template operator()<kAtOnce>(ahead);
     };
 
     std::int64_t i = 0;
@@ -235,7 +236,7 @@ class BySlot {
       listed -= done;
       done = 0;
     }
-    while (done < listed) fold.template operator()<1>(0);
+    for (; done < listed; ++done) fold.template operator()<1>(0);
     return {i, met_identity || any_hit(hits)};
   }
 
