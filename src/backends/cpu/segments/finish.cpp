@@ -46,9 +46,9 @@ bool Finisher::drop_needless_witness() {
   const Table& table = batch_.table(witness_);
   const bool is_integer_sum = table.identity() == 0;
   const std::span fill(old_.first, static_cast<std::size_t>(size_of(old_.dtype)));
-  const bool fills_with_zero =
-      old_.is_constant() && std::ranges::count(fill, std::byte{0}) == std::ssize(fill);
-  if ((is_integer_sum && fills_with_zero) || !has_identity({0, batch_.segments.size()})) {
+  const bool gives_its_fill = is_integer_sum && old_.is_constant() &&
+                              std::ranges::count(fill, std::byte{0}) == std::ssize(fill);
+  if (gives_its_fill || !has_identity({0, batch_.segments.size()})) {
     witness_ = kNoTable;
     return true;
   }

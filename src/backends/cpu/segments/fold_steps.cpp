@@ -51,13 +51,16 @@ class Pass {
     bool met_identity = false;
     // Each thread of a scan would work out the terms of every step, which only single ones repay.
     if (ids.is_plain() && !needs_slots_ && term_width_ <= 1) {
-      // No vector of ids then lies in two cache lines.
-      const std::int64_t aligned =
-          steps.size() > kBlockElements ? ids.next_aligned(steps.begin) : steps.begin;
-      met_identity = fold_listed(ids, {steps.begin, aligned});
-      steps.begin = aligned + stream(ids, {aligned, steps.end}, met_identity);
+      // From an aligned id on, no vector of them lies in two cache lines.
+      if (steps.size() > kBlockElements) {
+        const Range unaligned{steps.begin, ids.next_aligned(steps.begin)};
+        met_identity = fold_listed(ids, unaligned);
+        steps.begin = unaligned.end;
+      }
+      steps.begin += stream(ids, steps, met_identity);
     }
-    if (fold_listed(ids, steps) || met_identity) context_.met_identity = true;
+    if (!steps.empty()) met_identity |= fold_listed(ids, steps);
+    if (met_identity) context_.met_identity = true;
   }
 
   void by_run() const {

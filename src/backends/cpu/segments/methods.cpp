@@ -129,13 +129,14 @@ class Run {
   // A sum of the result's own type can run in the output, once no refusal need leave that as it
   // was.
   [[nodiscard]] Batch in_output(Batch batch) const {
-    const int main = context_.recipe.ingredients[0].main;
     const Output& output = layout_.outputs[0];
-    const Matrix out = batch.matrix(output.out);
     const bool may_write =
         batch.groups != nullptr || (batch.is_cold && context_.problem.out_is_disposable);
-    if (may_write && context_.problem.statistics.empty() && output.reduction.op == Op::add &&
-        batch.table(main).state == out.dtype && out.is_dense(batch.width()) &&
+    if (!may_write || !context_.problem.statistics.empty() || output.reduction.op != Op::add)
+      return batch;
+    const int main = context_.recipe.ingredients[0].main;
+    const Matrix out = batch.matrix(output.out);
+    if (batch.table(main).state == out.dtype && out.is_dense(batch.width()) &&
         batch.matrix(output.old).is_constant()) {
       batch.states.move(main, out.from_row(batch.segments.begin).first);
     }
