@@ -4,6 +4,7 @@
 
 #include "backends/cpu/segments/buffers.hpp"
 #include "backends/cpu/segments/context.hpp"
+#include "backends/cpu/segments/grouping.hpp"
 
 namespace strew::cpu::segments {
 

@@ -2,10 +2,10 @@
 
 #include <atomic>
 
-#include "backends/cpu/kernels/kernels.hpp"
-#include "backends/cpu/kernels/segments/kernels.hpp"
+#include "backends/cpu/segments/ids.hpp"
 #include "backends/cpu/segments/layout.hpp"
 #include "backends/cpu/segments/recipe.hpp"
+#include "base/layout.hpp"
 
 namespace strew::cpu::segments {
 
@@ -17,8 +17,7 @@ struct Context {
   const Problem& problem;
   const Layout& layout;
   const Recipe& recipe;
-  const SegmentKernels& kernels;
-  const Kernels& index_kernels;
+  const Kernels& all_kernels;
   Counters* counters;
   /// The data fits a core's cache, so that prefetching it would only cost time.
   bool data_is_near;
@@ -27,30 +26,16 @@ struct Context {
   /// See `TermFolds`.
   mutable std::atomic<bool> met_identity{false};
 
+  [[nodiscard]] const SegmentKernels& kernels() const { return *all_kernels.segments; }
+  [[nodiscard]] IdSource ids() const {
+    const Component& ids = problem.components[0];
+    return {bytes_of(ids.index), layout.id_stride, layout.steps, ids.rule,
+            all_kernels,         counters,         refused};
+  }
+
   void count(std::atomic<std::int64_t> Counters::* counter, std::int64_t amount) const {
     if (counters != nullptr) (counters->*counter).fetch_add(amount, std::memory_order_relaxed);
   }
 };
-
-/// The steps in the order of their segments: segment s has `order[offsets[s]]` and those after it,
-/// up to `order[offsets[s + 1]]`.
-struct Groups {
-  const std::int64_t* offsets;
-  /// Null if the steps are in that order already.
-  const std::uint32_t* order = nullptr;
-};
-
-/// Some steps: those listed, or else consecutive ones.
-struct StepList {
-  const std::uint32_t* listed;
-  std::int64_t first;
-  std::int64_t count;
-
-  [[nodiscard]] StepList part(Range some) const {
-    return {listed != nullptr ? listed + some.begin : nullptr, first + some.begin, some.size()};
-  }
-};
-
-inline StepList consecutive(Range steps) { return {nullptr, steps.begin, steps.size()}; }
 
 }  // namespace strew::cpu::segments

@@ -28,7 +28,7 @@ const std::byte* counts_as_doubles(const Batch& batch, int counts, Range slots) 
 Finisher::Finisher(const Batch& batch, std::size_t output)
     : batch_(batch),
       buffers_(batch.buffers),
-      kernels_(batch.context.kernels),
+      kernels_(batch.context.kernels()),
       output_(batch.context.layout.outputs[output]),
       needs_(batch.context.recipe.ingredients[output]),
       out_(batch.matrix(output_.out).from_row(batch.segments.begin)),

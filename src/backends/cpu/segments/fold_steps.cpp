@@ -47,7 +47,7 @@ class Pass {
   }
 
   void by_slot(Range steps) const {
-    const Ids ids(context_);
+    const Ids ids(context_.ids());
     bool met_identity = false;
     // Each thread of a scan would work out the terms of every step, which only single ones repay.
     if (ids.is_plain() && !needs_slots_ && term_width_ <= 1) {
@@ -77,7 +77,7 @@ class Pass {
       while (first[1] <= some.begin) ++first;
       const std::int64_t* last = first_from(first + 1, end, some.end);
       const Runs runs{first, last - first, some.begin};
-      if (needs_slots_) context_.kernels.list_slots(batch_.buffers.slots, runs, some.size());
+      if (needs_slots_) context_.kernels().list_slots(batch_.buffers.slots, runs, some.size());
       Batch part = batch_;
       part.states = batch_.states.from_slot(first - offsets);
       Terms terms(part, data_, all.part(some), batch_.buffers.slots);
@@ -96,7 +96,7 @@ class Pass {
  private:
   [[nodiscard]] Fold fold_for(int number) const {
     const Table& table = batch_.table(number);
-    const SegmentKernels& kernels = context_.kernels;
+    const SegmentKernels& kernels = context_.kernels();
     Fold fold{number, &kernels.folds(table.op, table.state), nullptr, false};
     const Groups* groups = batch_.groups;
     const bool is_readable =
@@ -114,7 +114,7 @@ class Pass {
   }
 
   [[nodiscard]] FloatRowFold float_rows_for(const Table& table) const {
-    const SegmentKernels& kernels = context_.kernels;
+    const SegmentKernels& kernels = context_.kernels();
     if (data_.dtype != DType::float32 || table.input != data_.dtype || width_ < kLookupLanes ||
         table.zeros_tie) {
       return nullptr;

@@ -4,7 +4,6 @@
 #include <array>
 #include <utility>
 
-#include "backends/cpu/segments/ids.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"
 #include "spec/pointers.hpp"
@@ -30,30 +29,30 @@ bool copy_as(const View& given, std::int64_t steps, std::int64_t* offsets) {
 
 // Calls `visit(slots, steps, count)` for the steps that land, a block at a time.
 template <class Visit>
-void for_each_landed(const Context& context, Range steps, Visit visit) {
-  const Ids ids(context);
+void for_each_landed(const IdSource& source, Range steps, Visit visit) {
+  const Ids ids(source);
   std::array<std::uint32_t, kMostSelected + kListPadding> slots{};
   std::array<std::uint32_t, kMostSelected + kListPadding> list;
   steps.for_each_piece(kMostSelected, [&](Range some) {
-    const StepList landed =
-        ids.select(some, {0, context.layout.segments}, slots.data(), list.data());
+    const StepList landed = ids.select(some, {0, source.rule.extent}, slots.data(), list.data());
     visit(slots.data(), list.data(), landed.count);
   });
 }
 
 }  // namespace
 
-void copy_offsets(const Context& context, const View& given, std::int64_t* offsets) {
+void copy_offsets(const View& given, std::int64_t steps, std::int64_t* offsets) {
   const auto copy = given.dtype == DType::int32 ? copy_as<std::int32_t> : copy_as<std::int64_t>;
-  if (copy(given, context.layout.steps, offsets)) return;
-  check_pointers(given, context.layout.steps, "indptr");
+  if (copy(given, steps, offsets)) return;
+  check_pointers(given, steps, "indptr");
   fail_index("indptr changed while the call was reading it");
 }
 
-bool find_runs(const Context& context, const Workers& workers, std::int64_t* offsets) {
+bool find_runs(const IdSource& source, const Workers& workers, std::int64_t* offsets) {
   constexpr std::int64_t kMostParts = 256;
-  const Ids ids(context);
-  const Range steps{0, context.layout.steps};
+  const Ids ids(source);
+  if (!ids.is_plain()) return false;
+  const Range steps{0, source.steps};
   const std::int64_t parts =
       std::min({steps.size(), std::int64_t{workers.count()} * 2, kMostParts});
   // Once these ascend, no two parts write the same entry.
@@ -65,29 +64,29 @@ bool find_runs(const Context& context, const Workers& workers, std::int64_t* off
   }
   std::atomic<bool> is_sorted = true;
   workers.run(parts, [&](int, std::int64_t part) {
-    if (!context.kernels.find_runs[ids.kernel()](offsets, ids.span(steps.part(part, parts)),
-                                                 last_ids[part], last_ids[part + 1]))
+    if (!source.kernels.segments->find_runs[ids.kernel()](
+            offsets, ids.span(steps.part(part, parts)), last_ids[part], last_ids[part + 1]))
       is_sorted = false;
   });
-  std::fill(offsets + last_ids[parts] + 1, offsets + context.layout.segments + 1, steps.end);
-  context.count(&Counters::steps_resolved, steps.size());
+  std::fill(offsets + last_ids[parts] + 1, offsets + source.rule.extent + 1, steps.end);
+  source.count(&Counters::steps_resolved, steps.size());
   return is_sorted;
 }
 
-void sort_steps(const Context& context, const Workers& workers, std::int64_t chunks,
+void sort_steps(const IdSource& source, const Workers& workers, std::int64_t chunks,
                 std::uint32_t* cursors, std::int64_t* offsets, std::uint32_t* order) {
   constexpr std::int64_t kAhead = 16;
-  const Range steps{0, context.layout.steps};
-  const std::int64_t segments = context.layout.segments;
+  const Range steps{0, source.steps};
+  const std::int64_t segments = source.rule.extent;
   workers.run(chunks, [&](int, std::int64_t chunk) {
     std::uint32_t* counts = cursors + chunk * segments;
     std::fill_n(counts, segments, 0);
-    for_each_landed(context, steps.part(chunk, chunks), [=](auto* slots, auto*, auto count) {
+    for_each_landed(source, steps.part(chunk, chunks), [=](auto* slots, auto*, auto count) {
 #pragma GCC unroll 4
       for (std::int64_t i = 0; i < count; ++i) ++counts[slots[i]];
     });
   });
-  if (context.refused) return;
+  if (source.refused) return;
 
   // Summing by segment, and within it by chunk, is what keeps the steps in order.
   std::uint32_t total = 0;
@@ -100,7 +99,7 @@ void sort_steps(const Context& context, const Workers& workers, std::int64_t chu
 
   workers.run(chunks, [&](int, std::int64_t chunk) {
     std::uint32_t* own = cursors + chunk * segments;
-    for_each_landed(context, steps.part(chunk, chunks), [=](auto* slots, auto* list, auto count) {
+    for_each_landed(source, steps.part(chunk, chunks), [=](auto* slots, auto* list, auto count) {
     // The places first, so that their lines can be asked for before they are written.
 #pragma GCC unroll 4
       for (std::int64_t i = 0; i < count; ++i) slots[i] = own[slots[i]]++;
@@ -111,7 +110,7 @@ void sort_steps(const Context& context, const Workers& workers, std::int64_t chu
       }
     });
   });
-  context.count(&Counters::steps_partitioned, total);
+  source.count(&Counters::steps_partitioned, total);
 }
 
 }  // namespace strew::cpu::segments

@@ -1,21 +1,32 @@
 #pragma once
 
-#include "backends/cpu/segments/context.hpp"
+#include "backends/cpu/segments/ids.hpp"
 #include "backends/cpu/threads/workers.hpp"
+#include "strew/view.hpp"
 
 // Three ways to the `Groups` of the steps. `offsets` has one entry more than there are segments.
 
 namespace strew::cpu::segments {
 
-/// From `Problem::offsets`. Throws `Error` if they fall, or lie outside the steps.
-void copy_offsets(const Context& context, const View& given, std::int64_t* offsets);
+/// The steps in the order of their segments: segment s has `order[offsets[s]]` and those after it,
+/// up to `order[offsets[s + 1]]`.
+struct Groups {
+  const std::int64_t* offsets;
+  /// Null if the steps are in that order already.
+  const std::uint32_t* order = nullptr;
+};
 
-/// From ids that ascend, and all name a segment. False if they do not.
-bool find_runs(const Context& context, const Workers& workers, std::int64_t* offsets);
+/// From `Problem::offsets`. Throws `Error` if they fall, or lie outside the steps.
+void copy_offsets(const View& given, std::int64_t steps, std::int64_t* offsets);
+
+/// From ids that ascend, and all name a segment. False if they do not, or are not
+/// `Ids::is_plain`.
+bool find_runs(const IdSource& source, const Workers& workers, std::int64_t* offsets);
 
 /// From any ids, by a stable counting sort. `cursors` has one entry for each segment and each of
-/// `chunks` stretches of the steps. Sets `context.refused` if an id is refused.
-void sort_steps(const Context& context, const Workers& workers, std::int64_t chunks,
+/// `chunks` stretches of the steps. Sets `refused` if an id is refused. `order` has room for
+/// `kListPadding` entries more than there are steps.
+void sort_steps(const IdSource& source, const Workers& workers, std::int64_t chunks,
                 std::uint32_t* cursors, std::int64_t* offsets, std::uint32_t* order);
 
 }  // namespace strew::cpu::segments

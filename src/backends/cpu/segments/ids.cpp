@@ -15,12 +15,11 @@ bool is_dropped(Int128 id, const AxisRule& rule) {
 
 }  // namespace
 
-Ids::Ids(const Context& context)
-    : context_(context),
-      rule_(context.problem.components[0].rule),
-      first_(bytes_of(context.problem.components[0].index)),
+Ids::Ids(const IdSource& source)
+    : source_(source),
+      rule_(source.rule),
       is_plain_(kIntegers.contains(rule_.dtype) && size_of(rule_.dtype) >= 4 &&
-                context.layout.id_stride == size_of(rule_.dtype)),
+                source.stride == size_of(rule_.dtype)),
       drops_negative_(kSigned.contains(rule_.dtype) && is_dropped(INT64_MIN, rule_)),
       drops_beyond_(kIntegers.contains(rule_.dtype) && is_dropped(rule_.extent, rule_)) {}
 
@@ -32,26 +31,26 @@ std::int64_t Ids::at(std::int64_t step) const {
 // A skipped id becomes -1.
 void Ids::resolve(Range steps, std::int64_t* resolved) const {
   const IndexSpan ids{.data = span(steps).data,
-                      .stride = context_.layout.id_stride,
+                      .stride = source_.stride,
                       .dtype = rule_.dtype,
                       .wrap = wrap(),
                       .last = rule_.extent - 1,
                       .dst_row_stride = 1};
-  if (!context_.index_kernels.resolve(resolved, steps.size(), {0, 0}, &ids, 1)) return;
+  if (!source_.kernels.resolve(resolved, steps.size(), {0, 0}, &ids, 1)) return;
   const bool drops_all = drops_beyond_ && !can_refuse(rule_);
   for (std::int64_t i = 0; i < steps.size(); ++i) {
     resolved[i] = std::max<std::int64_t>(resolved[i], -1);
     if (drops_all || resolved[i] >= 0) continue;
     const Placement placed = place(read_index(ids.data + i * ids.stride, ids.dtype), 0, rule_);
     if (placed.outcome == IndexOutcome::inside) resolved[i] = placed.coordinate;
-    if (placed.outcome == IndexOutcome::refused) context_.refused = true;
+    if (placed.outcome == IndexOutcome::refused) source_.refused = true;
   }
 }
 
 StepList Ids::select(Range steps, Range segments, std::uint32_t* slots, std::uint32_t* list,
                      Upcoming upcoming) const {
   SelectedRange range{segments.begin, segments.end, rule_.extent, wrap()};
-  const auto& kernels = context_.kernels.select;
+  const auto& kernels = source_.kernels.segments->select;
   Selection found{};
   if (is_plain_) found = kernels[kernel()](slots, list, span(steps), range, upcoming);
   if (!is_plain_ || found.is_void || (found.has_negative && !drops_negative_) ||
@@ -62,13 +61,13 @@ StepList Ids::select(Range steps, Range segments, std::uint32_t* slots, std::uin
     const IdSpan ids{reinterpret_cast<const std::byte*>(resolved), steps.size(), steps.begin};
     found = kernels[1](slots, list, ids, range, upcoming);
   }
-  context_.count(&Counters::steps_resolved, steps.size());
+  source_.count(&Counters::steps_resolved, steps.size());
   return {found.count == steps.size() ? nullptr : list, steps.begin, found.count};
 }
 
 bool Ids::look_sorted() const {
   if (!is_plain_) return false;
-  const std::int64_t steps = context_.layout.steps;
+  const std::int64_t steps = source_.steps;
   const std::int64_t probes = std::min<std::int64_t>(steps, 32);
   std::int64_t previous = 0;
   for (std::int64_t probe = 0; probe < probes; ++probe) {
@@ -81,7 +80,7 @@ bool Ids::look_sorted() const {
 
 void Ids::choose_cuts(Range segments, std::span<std::int64_t> cuts) const {
   constexpr std::int64_t kMostProbes = 512;
-  const std::int64_t steps = context_.layout.steps;
+  const std::int64_t steps = source_.steps;
   const std::int64_t probes = std::min(ceil_div(steps, 512), kMostProbes);
   // Each segment costs about as much to begin and finish as a step does, so they have their share.
   const std::int64_t shares = std::min(ceil_div(probes * segments.size(), steps), kMostProbes);

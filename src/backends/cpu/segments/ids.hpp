@@ -1,36 +1,72 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 
+#include "backends/cpu/kernels/kernels.hpp"
 #include "backends/cpu/kernels/prefetch.hpp"
-#include "backends/cpu/segments/context.hpp"
+#include "backends/cpu/kernels/segments/kernels.hpp"
+#include "backends/cpu/range.hpp"
+#include "spec/index_rules.hpp"
+#include "strew/detail/tuning.hpp"
 
 namespace strew::cpu::segments {
 
 /// The most ids that `Ids::select` takes at once.
 inline constexpr std::int64_t kMostSelected = 1024;
 
+/// The id of step i lies at `first + i * stride`.
+struct IdSource {
+  const std::byte* first;
+  std::int64_t stride;
+  std::int64_t steps;
+  /// Its extent is the number of segments.
+  const AxisRule& rule;
+  const Kernels& kernels;
+  Counters* counters;
+  /// Set by whoever meets an id that is refused.
+  std::atomic<bool>& refused;
+
+  void count(std::atomic<std::int64_t> Counters::* counter, std::int64_t amount) const {
+    if (counters != nullptr) (counters->*counter).fetch_add(amount, std::memory_order_relaxed);
+  }
+};
+
+/// Some steps: those listed, or else consecutive ones.
+struct StepList {
+  const std::uint32_t* listed;
+  std::int64_t first;
+  std::int64_t count;
+
+  [[nodiscard]] StepList part(Range some) const {
+    return {listed != nullptr ? listed + some.begin : nullptr, first + some.begin, some.size()};
+  }
+};
+
+inline StepList consecutive(Range steps) { return {nullptr, steps.begin, steps.size()}; }
+
 /// Reads the ids. Those that simply fit, or are simply dropped, never reach `index_rules.hpp`.
 class Ids {
  public:
-  explicit Ids(const Context& context);
+  explicit Ids(const IdSource& source);
 
   /// Whether the kernels can read them where they lie: side by side, in 4 or 8 bytes.
   [[nodiscard]] bool is_plain() const { return is_plain_; }
   [[nodiscard]] int kernel() const { return size_of(rule_.dtype) == 8 ? 1 : 0; }
   [[nodiscard]] IdSpan span(Range steps) const {
-    return {first_ + steps.begin * context_.layout.id_stride, steps.size(), steps.begin};
+    return {source_.first + steps.begin * source_.stride, steps.size(), steps.begin};
   }
   /// The first step from `step` on whose id begins a cache line, if the ids are aligned at all.
   [[nodiscard]] std::int64_t next_aligned(std::int64_t step) const {
     const auto address = reinterpret_cast<std::intptr_t>(span({step, step}).data);
-    return step + (-address & (kLineBytes - 1)) / context_.layout.id_stride;
+    return step + (-address & (kLineBytes - 1)) / source_.stride;
   }
   /// As it stands, before any policy; -1 if no segment has that number.
   [[nodiscard]] std::int64_t at(std::int64_t step) const;
 
   /// Returns those of `steps` that land in `segments`, and writes their slots, counted from the
-  /// first of these. `list` is room for the result. Sets `context.refused` if an id is refused.
+  /// first of these. `list` is room for the result. Sets `refused` if an id is refused.
+  /// There must be fewer than `INT32_MAX` segments, and fewer than `UINT32_MAX` steps.
   StepList select(Range steps, Range segments, std::uint32_t* slots, std::uint32_t* list,
                   Upcoming upcoming = {}) const;
 
@@ -46,9 +82,8 @@ class Ids {
   }
   void resolve(Range steps, std::int64_t* resolved) const;
 
-  const Context& context_;
+  const IdSource source_;
   const AxisRule& rule_;
-  const std::byte* first_;
   bool is_plain_;
   bool drops_negative_;
   bool drops_beyond_;

@@ -18,8 +18,7 @@ class SegmentJob final : public Job {
              const Schedule& schedule)
       : problem_(problem),
         isa_(isa_of(options.tuning)),
-        kernels_(*kernels_for(isa_).segments),
-        index_kernels_(kernels_for(isa_)),
+        kernels_(kernels_for(isa_)),
         counters_(options.tuning.counters),
         layout_(std::move(layout)),
         recipe_(std::move(recipe)),
@@ -36,7 +35,7 @@ class SegmentJob final : public Job {
                                               "terms/windows", "terms/shares",  "terms/scan",
                                               "terms/by_step"};
     const Context probing = context();
-    const bool is_sorted = schedule_.looks_for_runs && Ids(probing).look_sorted();
+    const bool is_sorted = schedule_.looks_for_runs && Ids(probing.ids()).look_sorted();
     const bool has_runs = is_sorted || schedule_.has_runs();
     explanation.backend = "cpu";
     explanation.isa = name_of(isa_);
@@ -59,7 +58,7 @@ class SegmentJob final : public Job {
     if (problem_.offsets) return check_pointers(*problem_.offsets, layout_.steps, "indptr");
     if (!problem_.can_refuse()) return;
     const Context checking = context();
-    const Ids ids(checking);
+    const Ids ids(checking.ids());
     const Workers& workers = schedule_.workers;
     workers.run(workers.count(), [&](int, std::int64_t part) {
       std::array<std::uint32_t, kMostSelected + kListPadding> unused;
@@ -80,14 +79,12 @@ class SegmentJob final : public Job {
 
  private:
   [[nodiscard]] Context context() const {
-    return {
-        problem_, layout_, recipe_, kernels_, index_kernels_, counters_, schedule_.data_is_near};
+    return {problem_, layout_, recipe_, kernels_, counters_, schedule_.data_is_near};
   }
 
   const Problem& problem_;
   const Isa isa_;
-  const SegmentKernels& kernels_;
-  const Kernels& index_kernels_;
+  const Kernels& kernels_;
   Counters* const counters_;
   const Layout layout_;
   const Recipe recipe_;

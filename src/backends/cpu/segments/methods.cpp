@@ -52,7 +52,7 @@ class Run {
       };
     };
     buffers_ = {arena, workers_.count(),
-                [&](Arena& one) { Buffers(one, layout_, context.kernels); }};
+                [&](Arena& one) { Buffers(one, layout_, context.kernels()); }};
     Arena by_id = arena;
     cuts_ = by_id.take<std::int64_t>(workers_.count() + 1);
     tables_ = {by_id, schedule.copies, states(schedule.pass_slots, schedule.owners)};
@@ -71,20 +71,20 @@ class Run {
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
   void run() const {
-    if (schedule_.looks_for_runs && Ids(context_).look_sorted() &&
-        find_runs(context_, workers_, offsets_)) {
+    if (schedule_.looks_for_runs && Ids(context_.ids()).look_sorted() &&
+        find_runs(context_.ids(), workers_, offsets_)) {
       return reduce_runs({offsets_});
     }
     switch (schedule_.method) {
       case Method::offsets:
-        copy_offsets(context_, context_.problem.offsets.value(), offsets_);
+        copy_offsets(context_.problem.offsets.value(), layout_.steps, offsets_);
         return reduce_runs({offsets_});
       case Method::planned: {
         const SortedSteps& plan = *planned_runs(context_.problem, layout_.steps, layout_.id_stride);
         return reduce_runs({plan.offsets.data(), plan.order.empty() ? nullptr : plan.order.data()});
       }
       case Method::sort:
-        sort_steps(context_, workers_, schedule_.chunks, cursors_, offsets_, order_);
+        sort_steps(context_.ids(), workers_, schedule_.chunks, cursors_, offsets_, order_);
         if (!context_.refused) reduce_runs({offsets_, order_});
         return;
       case Method::windows:
@@ -105,7 +105,7 @@ class Run {
  private:
   [[nodiscard]] Buffers buffers(int worker) const {
     Arena arena = buffers_[worker];
-    return {arena, layout_, context_.kernels};
+    return {arena, layout_, context_.kernels()};
   }
 
   [[nodiscard]] States states(Arena arena, std::int64_t slots, const Window& window,
@@ -164,7 +164,7 @@ class Run {
 
   void scan(std::int64_t window, Range pass) const {
     const std::int64_t parts = std::min(schedule_.owners, pass.size());
-    Ids(context_).choose_cuts(pass, {cuts_, cuts_ + parts + 1});
+    Ids(context_.ids()).choose_cuts(pass, {cuts_, cuts_ + parts + 1});
     workers_.run(parts, [&](int worker, std::int64_t part) {
       reduce_by_id(worker, window, pass, {cuts_[part], cuts_[part + 1]}, 0, part);
     });

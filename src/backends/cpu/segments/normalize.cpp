@@ -8,7 +8,7 @@ using Kind = Statistic::Kind;
 
 void normalize(const Context& context, const Buffers& buffers, const Window& window, Range steps) {
   const Layout& layout = context.layout;
-  const SegmentKernels& kernels = context.kernels;
+  const SegmentKernels& kernels = context.kernels();
   const Output& output = layout.outputs[0];
   const Matrix data = layout.matrix(layout.data, window);
   const Matrix out = layout.matrix(output.out, window);
@@ -16,7 +16,7 @@ void normalize(const Context& context, const Buffers& buffers, const Window& win
   const Matrix sums = layout.matrix(output.sums, window);
   const std::int64_t width = window.columns.size();
   const DType rounded = shifts.dtype;
-  const Ids ids(context);
+  const Ids ids(context.ids());
 
   // Returns the results of the steps that land, in the type of `out`.
   const auto results = [&](std::byte* room, StepList landed, const std::uint32_t* listed) {

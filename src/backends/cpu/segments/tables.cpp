@@ -28,8 +28,8 @@ void start_from(const Batch& batch, int number, const Operand& operand) {
     const std::byte* values = buffers.read(buffers.packed, old, consecutive(slots), batch.width());
     std::byte* states = batch.states.at(number, slots.begin);
     if (table.of == Of::keys) {
-      batch.context.kernels.to_keys[by_size(old.dtype)](states, Buffers::one_row(values, count),
-                                                        table.key_rule(true));
+      batch.context.kernels().to_keys[by_size(old.dtype)](states, Buffers::one_row(values, count),
+                                                          table.key_rule(true));
     } else if (buffers.convert(states, table.state, values, old.dtype, count) == values) {
       std::memcpy(states, values, static_cast<std::size_t>(count * size_of(table.state)));
     }
@@ -39,7 +39,7 @@ void start_from(const Batch& batch, int number, const Operand& operand) {
 void derive(const Batch& batch, int number) {
   const Table& table = batch.table(number);
   if (table.of == Of::given) return start_from(batch, number, table.start->shifts);
-  const SegmentKernels& kernels = batch.context.kernels;
+  const SegmentKernels& kernels = batch.context.kernels();
   const Buffers& buffers = batch.buffers;
   for_each_block(batch, [&](Range slots, std::int64_t count) {
     std::byte* states = batch.states.at(number, slots.begin);
@@ -79,7 +79,7 @@ bool mark_reached(const Batch& batch, const Ingredients& needs) {
   }
   const Buffers& buffers = batch.buffers;
   Range{0, batch.segments.size()}.for_each_piece(kBlockElements, [&](Range slots) {
-    batch.context.kernels.differ[by_word(table.state)](
+    batch.context.kernels().differ[by_word(table.state)](
         batch.states.at(needs.counts, slots.begin),
         buffers.read(buffers.packed, batch.states.matrix(needs.main), consecutive(slots), 1),
         buffers.fill(buffers.spare, table.identity(), table.state, slots.size()), slots.size());
@@ -108,7 +108,8 @@ void merge_table(const Batch& batch, const States& other, int number) {
   const Table& table = batch.table(number);
   const ListedRows all =
       Buffers::one_row(other.at(number), batch.segments.size() * other.width(number));
-  batch.context.kernels.folds(table.op, table.state)
+  batch.context.kernels()
+      .folds(table.op, table.state)
       .by_slot({batch.states.at(number), false}, all.rows, all);
 }
 

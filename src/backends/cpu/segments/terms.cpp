@@ -7,7 +7,7 @@ using Of = Table::Of;
 Terms::Terms(const Batch& batch, const Matrix& data, StepList steps, const std::uint32_t* slots)
     : batch_(batch),
       buffers_(batch.buffers),
-      kernels_(batch.context.kernels),
+      kernels_(batch.context.kernels()),
       data_(data),
       steps_(steps),
       slots_(slots),

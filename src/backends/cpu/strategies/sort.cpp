@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "backends/cpu/kernels/segments/kernels.hpp"
 #include "backends/cpu/pipeline/steps.hpp"
+#include "backends/cpu/segments/grouping.hpp"
 #include "backends/cpu/strategies/records.hpp"
 #include "backends/cpu/strategies/sorted_steps.hpp"
 #include "backends/planned_steps.hpp"
@@ -119,17 +119,12 @@ void scatter_sorted(const RunContext& context, const Records& records, std::int6
 
 // An ascending index of int64 with no odd entry needs no sort, and no records besides itself.
 bool keep_ascending(const RunContext& context, SortedSteps& sorted) {
-  const View& index = context.problem.components[0].index;
-  if (sorted.offsets.empty() || index.dtype != DType::int64) return false;
-  const std::int64_t steps = context.nest.step_count();
-  const auto last = read_as<std::int64_t>(bytes_of(index) + (steps - 1) * sizeof(std::int64_t));
-  if (last < 0 || last >= context.nest.dst_rows.count ||
-      !context.kernels.segments->find_runs[1](sorted.offsets.data(), {bytes_of(index), steps, 0},
-                                              -1, last)) {
+  const Component& ids = context.problem.components[0];
+  if (std::ssize(sorted.offsets) != ids.rule.extent + 1 || ids.index.dtype != DType::int64)
     return false;
-  }
-  std::fill(sorted.offsets.begin() + last + 1, sorted.offsets.end(), steps);
-  return true;
+  return segments::find_runs({bytes_of(ids.index), sizeof(std::int64_t), context.nest.step_count(),
+                              ids.rule, context.kernels, context.counters, context.refused},
+                             context.schedule.workers, sorted.offsets.data());
 }
 
 void list_runs(SortedSteps& sorted) {
