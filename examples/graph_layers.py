@@ -1,0 +1,174 @@
+"""GCN, GAT, GraphSAGE with max, and PNA for PyTorch, with no array of edges times features.
+
+Each layer loads the `state_dict` of the PyTorch Geometric layer that its docstring names, and is
+called as `layer(x, graph)`. `graph_training.py` trains them.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import leaky_relu, linear
+
+import strew
+
+
+class Graph:
+    """The index work on a graph, which is done once for all layers and steps.
+
+    `edge_index` is [2, edges]: sources, then targets. Build this outside `torch.compile`.
+    """
+
+    def __init__(self, edge_index: Tensor, nodes: int) -> None:
+        sources, targets = edge_index
+        self.edges = strew.plan_edges(sources, targets, nodes)
+        self.degrees = torch.bincount(targets, minlength=nodes).float()
+
+        # GCN and GAT give each node exactly one loop, whether it had none or several.
+        loops = torch.arange(nodes, device=edge_index.device).expand(2, nodes)
+        looped = torch.cat([edge_index[:, sources != targets], loops], dim=1)
+        # Any order works. In this one, a forward pass reads the edges' weights in sequence.
+        sources, targets = looped[:, looped[1].argsort(stable=True)]
+        self.looped_edges = strew.plan_edges(sources, targets, nodes)
+        scales = torch.bincount(targets, minlength=nodes).float().rsqrt()
+        self.gcn_weights = scales[sources] * scales[targets]
+
+
+class GCN(nn.Module):
+    """`GCNConv(inputs, outputs)`."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.lin = nn.Linear(inputs, outputs, bias=False)
+        self.bias = nn.Parameter(torch.zeros(outputs))
+        nn.init.xavier_uniform_(self.lin.weight)
+
+    def forward(self, x: Tensor, graph: Graph) -> Tensor:
+        """Map [nodes, inputs] to [nodes, outputs]."""
+        edges, weights = graph.looped_edges, graph.gcn_weights
+        return strew.gather_scatter(self.lin(x), *edges, "add", weights=weights) + self.bias
+
+
+class GAT(nn.Module):
+    """`GATConv(inputs, outputs, heads)`."""
+
+    def __init__(self, inputs: int, outputs: int, heads: int = 1) -> None:
+        super().__init__()
+        self.heads = heads
+        self.lin = nn.Linear(inputs, heads * outputs, bias=False)
+        limit = math.sqrt(6 / (heads + outputs))
+        self.att_src = nn.Parameter(torch.empty(1, heads, outputs).uniform_(-limit, limit))
+        self.att_dst = nn.Parameter(torch.empty(1, heads, outputs).uniform_(-limit, limit))
+        self.bias = nn.Parameter(torch.zeros(heads * outputs))
+        nn.init.xavier_uniform_(self.lin.weight)
+
+    def forward(self, x: Tensor, graph: Graph) -> Tensor:
+        """Map [nodes, inputs] to [nodes, heads * outputs]."""
+        sources, targets = graph.looped_edges
+        values = self.lin(x).unflatten(1, (self.heads, -1))
+        as_source = (values * self.att_src).sum(-1)
+        as_target = (values * self.att_dst).sum(-1)
+        scores = strew.gather(as_source, sources) + strew.gather(as_target, targets)
+        attention = strew.segment_softmax(leaky_relu(scores, 0.2), targets)
+        sums = strew.gather_scatter(values, sources, targets, "add", weights=attention)
+        return sums.flatten(1) + self.bias
+
+
+class SAGEMax(nn.Module):
+    """`SAGEConv(inputs, outputs, aggr="max")`."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.lin_l = nn.Linear(inputs, outputs)
+        self.lin_r = nn.Linear(inputs, outputs, bias=False)
+
+    def forward(self, x: Tensor, graph: Graph) -> Tensor:
+        """Map [nodes, inputs] to [nodes, outputs]."""
+        return self.lin_l(strew.gather_scatter(x, *graph.edges, "max")) + self.lin_r(x)
+
+
+class DegreeScalers(nn.Module):
+    """PNA's factors for each node. `histogram[d]` counts the training nodes with d edges in."""
+
+    def __init__(self, histogram: Tensor) -> None:
+        super().__init__()
+        degrees, shares = torch.arange(len(histogram)), histogram / histogram.sum()
+        # No scaler here uses the first, but PyTorch Geometric's `state_dict` has it.
+        self.register_buffer("avg_deg_lin", (shares * degrees).sum(0, keepdim=True))
+        self.register_buffer("avg_deg_log", (shares * degrees.log1p()).sum(0, keepdim=True))
+
+    def forward(self, degrees: Tensor) -> Tensor:
+        """Return [nodes, 3]: identity, amplification and attenuation, or zeros without an edge."""
+        amplification = degrees.clamp(min=1).log1p() / self.avg_deg_log
+        factors = [torch.ones_like(amplification), amplification, 1 / amplification]
+        return torch.stack(factors, dim=1) * (degrees > 0)[:, None]
+
+
+class PNA(nn.Module):
+    """`PNAConv(inputs, outputs, PNA.AGGREGATORS, PNA.SCALERS, histogram)`, with one tower."""
+
+    AGGREGATORS = ("mean", "min", "max", "std")
+    SCALERS = ("identity", "amplification", "attenuation")
+    # PyTorch Geometric takes a variance up to this as 0.
+    LEAST_VARIANCE = 1e-5
+
+    def __init__(self, inputs: int, outputs: int, histogram: Tensor) -> None:
+        super().__init__()
+        blocks = 1 + len(self.SCALERS) * len(self.AGGREGATORS)
+        self.aggr_module = DegreeScalers(histogram)
+        self.pre_nns = nn.ModuleList([nn.Sequential(nn.Linear(2 * inputs, inputs))])
+        self.post_nns = nn.ModuleList([nn.Sequential(nn.Linear(blocks * inputs, outputs))])
+        self.lin = nn.Linear(outputs, outputs)
+
+    def forward(self, x: Tensor, graph: Graph) -> Tensor:
+        """Map [nodes, inputs] to [nodes, outputs]."""
+        pre, post, width = self.pre_nns[0][0], self.post_nns[0][0], x.shape[1]
+
+        # A message is linear in its two ends: own[target] + sent[source]. The first part is the
+        # same in all of a node's messages, so it shifts mean, min and max, and leaves std alone.
+        own = linear(x, pre.weight[:, :width], pre.bias)
+        # Under autocast, 16 bits would leave nothing of the difference that gives the variance.
+        sent = linear(x, pre.weight[:, width:]).to(pre.weight.dtype)
+        mean, least, most = (
+            strew.gather_scatter(sent, *graph.edges, op) for op in ("mean", "min", "max")
+        )
+        variance = strew.gather_scatter(sent * sent, *graph.edges, "mean") - mean * mean
+        std = variance.clamp(min=self.LEAST_VARIANCE).sqrt() * (variance > self.LEAST_VARIANCE)
+        statistics = torch.cat([own + mean, own + least, own + most, std], dim=1)
+
+        # A scaler is one number for each node, so it can follow the product, on far fewer columns.
+        by_scaler = post.weight[:, width:].unflatten(1, (len(self.SCALERS), -1)).transpose(0, 1)
+        products = linear(statistics, by_scaler.flatten(0, 1)).unflatten(1, by_scaler.shape[:2])
+        scaled = (products * self.aggr_module(graph.degrees)[:, :, None]).sum(1)
+        return self.lin(linear(x, post.weight[:, :width], post.bias) + scaled)
+
+
+class Network(nn.Module):
+    """Two layers, with a ReLU between them."""
+
+    def __init__(self, first: nn.Module, second: nn.Module) -> None:
+        super().__init__()
+        self.first, self.second = first, second
+
+    def forward(self, x: Tensor, graph: Graph) -> Tensor:
+        """Return each node's score for each class."""
+        return self.second(self.first(x, graph).relu(), graph)
+
+
+MODELS = ("gcn", "gat", "sage", "pna")
+
+
+def network(
+    model: str, graph: Graph, inputs: int, hidden: int, classes: int, heads: int = 8
+) -> Network:
+    """Build one of `MODELS`. GAT's `heads` share the hidden features, and its output has one."""
+    if model == "gcn":
+        return Network(GCN(inputs, hidden), GCN(hidden, classes))
+    if model == "gat":
+        return Network(GAT(inputs, hidden // heads, heads), GAT(hidden, classes))
+    if model == "sage":
+        return Network(SAGEMax(inputs, hidden), SAGEMax(hidden, classes))
+    if model == "pna":
+        histogram = torch.bincount(graph.degrees.long())
+        return Network(PNA(inputs, hidden, histogram), PNA(hidden, classes, histogram))
+    raise ValueError(f"no model is called {model!r}; choose from {', '.join(MODELS)}")
