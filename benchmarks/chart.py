@@ -32,9 +32,13 @@ def _draw_ratios(axes: Any, rows: list[Json]) -> None:
 
 
 def _draw_floors(axes: Any, rows: list[Json]) -> None:
-    shares = [100 * row["floor_seconds"] / row["strew"]["default"]["seconds"] for row in rows]
-    bars = axes.barh(range(len(rows)), [min(share, 100) for share in shares], color=_NEUTRAL)
-    axes.bar_label(bars, [f" {share:.0f}%" for share in shares], fontsize=9)
+    shares = {
+        place: 100 * row["floor_seconds"] / row["strew"]["default"]["seconds"]
+        for place, row in enumerate(rows)
+        if "floor_seconds" in row
+    }
+    bars = axes.barh(list(shares), [min(share, 100) for share in shares.values()], color=_NEUTRAL)
+    axes.bar_label(bars, [f" {share:.0f}%" for share in shares.values()], fontsize=9)
     axes.set(xlim=(0, 190), xticks=[], yticks=[], xlabel="share of floor")
 
 

@@ -9,6 +9,9 @@ from benchmarks.workloads import Workload
 _SCRATCH_LIMIT = 2**30
 _BYTES_PER_STEP = 16
 _BYTES_PER_TABLE_ELEMENT = 32
+_BYTES_PER_RESULT_ROW = 12
+# Of float32 in the shape of the result, such as the counts of ties and their shares.
+_BACKWARD_TABLES = 3
 
 
 def floor_bytes(work: Workload) -> int:
@@ -25,9 +28,8 @@ def floor_bytes(work: Workload) -> int:
         return inputs + work.x.itemsize * int(index.sum()) * (2 if work.op == "get" else 1)
     if work.form in ("segments", "coalesce", "bincount"):
         return _segment_floor_bytes(work)
-    if work.form == "messages":
-        read = len(np.unique(work.sources)) * int(work.x[0].nbytes)
-        return inputs + work.sources.nbytes + read + work.x.nbytes
+    if work.has_edges:
+        return _message_floor_bytes(work)
     by_element = work.form in ("pairs", "elements", "picks")
     slice_bytes = work.x.itemsize if by_element else work.x.nbytes // work.x.shape[work.axis]
     slices = row_index(work)
@@ -45,6 +47,30 @@ def _segment_floor_bytes(work: Workload) -> int:
     return ids.nbytes + work.updates.nbytes + written.get(work.op, table) + distinct_ids
 
 
+def _message_floor_bytes(work: Workload) -> int:
+    row = int(work.x[0].nbytes)
+    edges = work.sources.nbytes + (work.offsets() if work.form == "bags" else work.index).nbytes
+    # Reading `at_targets` in place of writing the result moves as many bytes.
+    one_pass = (
+        edges + work.updates.nbytes + (len(np.unique(work.sources)) + work.destinations) * row
+    )
+    if work.form == "dots":
+        return one_pass + len(work.index) * work.x.itemsize
+    return 2 * one_pass + work.x.nbytes + work.updates.nbytes if work.passes == "both" else one_pass
+
+
+def message_bytes(work: Workload) -> int:
+    """The size of an array of edges times features, which strew never builds."""
+    return len(work.index) * int(work.x[0].nbytes)
+
+
+def _message_state_bytes(work: Workload) -> int:
+    """What a pass over edges may hold for its rows."""
+    rows = work.destinations + (len(work.x) if work.passes == "both" else 0)
+    tables = 0 if work.passes == "forward" else _BACKWARD_TABLES
+    return _BYTES_PER_RESULT_ROW * rows + tables * 4 * work.destinations * int(work.x[0].size)
+
+
 def _steps(work: Workload) -> int:
     if work.form in ("nd", "pairs"):
         return len(work.index)
@@ -57,5 +83,7 @@ def memory_bound(work: Workload, threads: int) -> int:
     """The most scratch that "Memory and threads" in docs/architecture.md allows the call."""
     several_passes = work.form == "coalesce" or work.op in ("softmax", "argmax", "statistics")
     table = _BYTES_PER_TABLE_ELEMENT * work.x.size if several_passes else 0
+    if work.has_edges:
+        table = _message_state_bytes(work)
     tiles = threads * machine.core_cache_bytes()
     return min(_SCRATCH_LIMIT, _BYTES_PER_STEP * _steps(work) + tiles + table)

@@ -17,6 +17,7 @@ class LibraryError(Exception):
 def _serve(library: str, connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")
     warnings.simplefilter("ignore")
     timer = None
     while True:

@@ -1,11 +1,13 @@
 """The results as Markdown."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import geometric_mean
 
 from benchmarks.libraries import TITLES
 from benchmarks.memory import RESOLUTION_BYTES
 from benchmarks.runner import Json
+from benchmarks.workloads import steps
 
 
 def mean_ratio(rows: Iterable[Json]) -> float | None:
@@ -30,7 +32,7 @@ def misses_target(row: Json) -> bool:
 
 def passes_memory_bound(row: Json) -> bool:
     extra = row["strew"]["default"].get("extra_bytes") or 0
-    return bool(extra > row["memory_bound_bytes"] + RESOLUTION_BYTES)
+    return bool(extra > row.get("memory_bound_bytes", math.inf) + RESOLUTION_BYTES)
 
 
 def faults(results: Json) -> list[str]:
@@ -68,23 +70,31 @@ def _mib(size: int | None) -> str:
     return "-" if size is None else f"{size / 2**20:.1f}"
 
 
+def _target(row: Json) -> str:
+    return "-" if row["target"] is None else f"{row['target']:g}" + " (missed)" * misses_target(row)
+
+
+def _extra_and_bound(row: Json) -> str:
+    extra, bound = row["strew"]["default"].get("extra_bytes"), row.get("memory_bound_bytes")
+    return f"{_mib(extra)} / {_mib(bound)}" + " (over)" * passes_memory_bound(row)
+
+
 def _summary_line(row: Json) -> list[str]:
     ours = row["strew"]["default"]
     rival = row["peers"].get(row.get("rival"))
     everyone = {"strew": ours, **row["peers"]}
-    plan = ours.get("explanation")
+    plan, floor = ours.get("explanation") or {}, row.get("floor_seconds")
     return [
         f"`{row['name']}`",
         _ms_and_spread(ours),
         f"{TITLES[row['rival']]} {_ms_and_spread(rival)}" if rival else "-",
         f"**{row['ratio']:.2f}**" if rival else "-",
-        "-" if row["target"] is None else f"{row['target']:g}" + " (missed)" * misses_target(row),
-        "-" if ours["failure"] else f"{row['floor_seconds'] / ours['seconds']:.0%}",
-        f"{_mib(ours.get('extra_bytes'))} / {_mib(row['memory_bound_bytes'])}"
-        + " (over)" * passes_memory_bound(row),
+        _target(row),
+        "-" if ours["failure"] or not floor else f"{floor / ours['seconds']:.0%}",
+        _extra_and_bound(row),
         _mib(rival.get("extra_bytes")) if rival else "-",
         ", ".join(str(plan[key] or "-") for key in ("strategy", "kernel", "threads"))
-        if plan
+        if "strategy" in plan
         else "-",
         ", ".join(
             TITLES[name] for name, found in everyone.items() if found.get("same_bits") is False
@@ -116,12 +126,75 @@ def notes(results: Json) -> str:
     return "\n".join(f"- {line}" for line in lines)
 
 
+def _against_rival(row: Json) -> list[str]:
+    ours, rival = row["strew"]["default"], row["peers"][row["rival"]]
+    times = _ms_and_spread(ours), f"{_ms_and_spread(rival)} `{rival['spelling']}`"
+    return [f"`{row['name']}`", *times, f"**{row['ratio']:.2f}**"]
+
+
+def _rivals_extra(row: Json) -> str:
+    return _mib(row["peers"][row["rival"]]["extra_bytes"])
+
+
+def message_passing(rows: list[Json]) -> str:
+    """The passes over edges, with their memory beside that of the messages."""
+    header = ["Workload", "strew, ms", "PyTorch, ms", "Ratio", "Target", "Extra MiB / bound"]
+    header += ["PyTorch's extra MiB", "Edges x features, MiB"]
+    lines = [
+        [
+            *_against_rival(row),
+            _target(row),
+            _extra_and_bound(row),
+            _rivals_extra(row),
+            _mib(row["message_bytes"]),
+        ]
+        for row in rows
+        if {"ratio", "message_bytes", "memory_bound_bytes"} <= row.keys()
+    ]
+    return table(header, lines) if lines else ""
+
+
+def _step_line(row: Json) -> list[str]:
+    ours = row["strew"]["default"]
+    shares = (f"{ours['explanation'][key]:.0%}" for key in ("dense_share", "product_share"))
+    return [*_against_rival(row), *shares, _mib(ours["extra_bytes"]), _rivals_extra(row)]
+
+
+def step_verdicts(ratios: dict[str, float]) -> Iterator[str]:
+    """Whether the training steps meet the targets that span several rows."""
+    if all(row.name in ratios for row in steps.ON_PUBMED):
+        mean = geometric_mean(ratios[row.name] for row in steps.ON_PUBMED)
+        verdict = "meets" if mean >= steps.MEAN_TARGET else "misses"
+        yield f"The geometric mean on PubMed, **{mean:.2f}**, {verdict} {steps.MEAN_TARGET:g}"
+    for small, large in zip(steps.ON_PUBMED, steps.TEN_TIMES, strict=True):
+        if small.name in ratios and large.name in ratios:
+            kept = ratios[large.name] / ratios[small.name]
+            verdict = "meets" if kept >= steps.LEAST_SHARE_KEPT else "misses"
+            yield (
+                f"`{large.name}` keeps {kept:.0%} of the ratio of `{small.name}`, "
+                f"which {verdict} {steps.LEAST_SHARE_KEPT:.0%}"
+            )
+
+
+def training_steps(rows: list[Json]) -> str:
+    names = {row.name for row in steps.ROWS}
+    timed = [row for row in rows if row["name"] in names and "ratio" in row]
+    if not timed:
+        return ""
+    header = ["Training step", "strew, ms", "PyTorch Geometric, ms", "Ratio", "Dense share"]
+    header += ["Matrix products alone", "Peak MiB", "PyTorch Geometric's peak MiB"]
+    verdicts = step_verdicts({row["name"]: row["ratio"] for row in timed})
+    listed = "\n".join(f"- {verdict}" for verdict in verdicts)
+    return f"{table(header, map(_step_line, timed))}\n\n{listed}".strip()
+
+
 def summary(results: Json) -> str:
     rows = [row for row in results["rows"] if "skipped" not in row]
     header = ["Workload", "strew, ms", "Fastest peer, ms", "Ratio", "Target", "Share of floor"]
     header += ["Extra MiB / bound", "Peer's extra MiB", "Strategy, kernel, threads", "Bits differ"]
     parts = [table(header, map(_summary_line, rows)), headline(rows), notes(results)]
-    return "\n\n".join(parts).strip()
+    parts += [message_passing(rows), training_steps(rows)]
+    return "\n\n".join(filter(None, parts))
 
 
 def scaling(results: Json) -> str:

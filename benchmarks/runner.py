@@ -12,7 +12,7 @@ from typing import Any
 from benchmarks import costs, machine, oracle
 from benchmarks.libraries import TITLES
 from benchmarks.process import LibraryError, TimerProcess
-from benchmarks.timing import HOPELESS, Measurement, SharedWorkload
+from benchmarks.timing import ARRAYS, HOPELESS, Measurement, SharedWorkload
 from benchmarks.workloads import MissingDataError, Row, Workload
 
 Json = dict[str, Any]
@@ -49,7 +49,7 @@ def _folder_for(size: int) -> str | None:
 @contextmanager
 def _shared(work: Workload) -> Iterator[SharedWorkload]:
     results = oracle.serial_results(work)
-    size = sum(a.nbytes for a in (work.x, work.index, work.updates, work.sources, *results))
+    size = sum(a.nbytes for a in (*(getattr(work, name) for name in ARRAYS), *results))
     with tempfile.TemporaryDirectory(prefix="strew-", dir=_folder_for(size)) as folder:
         shared = SharedWorkload.write(work, results, Path(folder))
         del work, results
@@ -97,14 +97,7 @@ class Runner:
             work = row.workload(self._settings.scale)
         except MissingDataError as error:
             return record | {"skipped": str(error)}
-        floor_bytes = costs.floor_bytes(work)
-        record |= {
-            "target": row.target,
-            "at_most": row.at_most,
-            "floor_bytes": floor_bytes,
-            "floor_seconds": floor_bytes / self.bandwidth,
-            "memory_bound_bytes": costs.memory_bound(work, machine.cores()),
-        }
+        record |= {"target": row.target, "at_most": row.at_most} | self._costs(work)
 
         peers: dict[str, Measurement] = {}
         trials: dict[str, list[Json]] = {}
@@ -130,6 +123,18 @@ class Runner:
         if rival and not peers[rival].failure and not ours[None].failure:
             record |= {"rival": rival, "ratio": peers[rival].seconds / ours[None].seconds}
         return record
+
+    def _costs(self, work: Workload) -> Json:
+        sizes = {"message_bytes": costs.message_bytes(work)} if work.sources.size else {}
+        # Most of a step is PyTorch's, so it has neither floor nor bound.
+        if work.form == "step":
+            return sizes
+        floor_bytes = costs.floor_bytes(work)
+        return sizes | {
+            "floor_bytes": floor_bytes,
+            "floor_seconds": floor_bytes / self.bandwidth,
+            "memory_bound_bytes": costs.memory_bound(work, machine.cores()),
+        }
 
     def _open_in(self, library: str, shared: SharedWorkload) -> None:
         self._timers[library].call("open", shared)

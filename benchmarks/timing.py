@@ -21,7 +21,9 @@ HOPELESS = 3.0
 _WRONG = 0.25
 # Calls quicker than this are timed in batches.
 _BATCH_SECONDS = 1e-3
-_ARRAYS = ("x", "index", "updates", "sources")
+# A call that takes longer than this is not repeated within its round.
+_LONG_SECONDS = 1.0
+ARRAYS = ("x", "index", "updates", "sources", "at_targets")
 
 
 @dataclass
@@ -64,7 +66,7 @@ class SharedWorkload:
 
     @classmethod
     def write(cls, work: Workload, results: tuple[Array, ...], folder: Path) -> "SharedWorkload":
-        inputs = {name: getattr(work, name) for name in _ARRAYS}
+        inputs = {name: getattr(work, name) for name in ARRAYS}
         for name, array in (*inputs.items(), *enumerate(results)):
             np.save(folder / str(name), array.view(f"u{array.itemsize}"))
         stubs: dict[str, Any] = {name: np.empty(0, array.dtype) for name, array in inputs.items()}
@@ -74,7 +76,7 @@ class SharedWorkload:
         return np.asarray(np.load(self.folder / f"{name}.npy", mmap_mode="r")).view(dtype)
 
     def workload(self) -> Workload:
-        arrays: dict[str, Any] = {n: self._mapped(n, getattr(self.stub, n).dtype) for n in _ARRAYS}
+        arrays: dict[str, Any] = {n: self._mapped(n, getattr(self.stub, n).dtype) for n in ARRAYS}
         # `x` is copied for each call.
         arrays |= {name: _aligned_copy(array) for name, array in arrays.items() if name != "x"}
         return replace(self.stub, **arrays)
@@ -181,7 +183,7 @@ class Timer:
             return (own.load or self._library.load)(_aligned_copy(values))
 
         try:
-            if self._library.COMPILES and not warm:
+            if (self._library.COMPILES or spelling.warms_up) and not warm:
                 spelling.call(fresh())
             x = fresh()
             peak = None if warm else memory.PeakMemory()
@@ -191,12 +193,12 @@ class Timer:
             if peak and (rise := peak.rise()) is not None:
                 output = 0 if work.in_place else sum(array.nbytes for array in self._expected)
                 found.extra_bytes = max(0, rise - output)
-            self._check(result, found)
+            self._check(result, spelling, found)
             if work.in_place:
                 x = result
             del result
             # A short first call may be all warming up, so it condemns nothing.
-            if found.failure or first > max(give_up, 0.15):
+            if found.failure or first > min(max(give_up, 0.15), _LONG_SECONDS):
                 found.rounds = [first]
             elif twin and self._twin:
                 both = _in_turn(spelling.call, twin.call, fresh(twin, self._twin.x), work.in_place)
@@ -210,9 +212,8 @@ class Timer:
         _wait_for_idle_threads()
         return found
 
-    def _comparable(self, tensor: Any, expected: Array) -> Array:
+    def _comparable(self, array: Array, expected: Array) -> Array:
         work = self._work
-        array: Array = self._library.unload(tensor)
         if array.dtype.kind in "iu" and expected.itemsize == 2:
             array = array.view(expected.dtype)
         if work.column_major and array.flags.c_contiguous:
@@ -225,11 +226,11 @@ class Timer:
                 array[empty] = expected[empty]
         return array
 
-    def _check(self, result: Any, found: Measurement) -> None:
-        work = self._work
+    def _check(self, result: Any, spelling: Spelling, found: Measurement) -> None:
+        work, unload = self._work, spelling.unload or self._library.unload
         tensors = result if isinstance(result, tuple) else (result,)
         errors = [
-            oracle.relative_error(self._comparable(tensor, expected), expected, work)
+            oracle.relative_error(self._comparable(unload(tensor), expected), expected, work)
             for tensor, expected in zip(tensors, self._expected, strict=True)
         ]
         differing = [error for error in errors if error is not None]

@@ -25,7 +25,7 @@ from benchmarks import costs, machine
 from benchmarks.gpu import entrants
 from benchmarks.gpu.entrants import Entrant, Operands
 from benchmarks.libraries.torch import load
-from benchmarks.workloads import SUITES, Array, MissingDataError, Row, Workload
+from benchmarks.workloads import Array, MissingDataError, Row, Workload, messages, scatters
 
 _ROUNDS = 7
 _BATCH_SECONDS = 2e-3
@@ -174,7 +174,7 @@ def main() -> int:
     options = parse_options()
     rows = [
         row
-        for row in SUITES["scatters"]
+        for row in (*scatters.ROWS, *messages.FORWARD_ROWS)
         if any(fnmatch(row.name, pattern) for pattern in options.rows)
     ]
     rows = list(filter(can_run, rows))

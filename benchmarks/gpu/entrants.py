@@ -53,10 +53,10 @@ class Entrant:
 
 def strew_call(work: Workload, operands: Operands, **options: Any) -> Callable[[Any], Any]:
     index, updates, sources = operands
-    if work.strew_plans:
-        index = strew.plan(index, len(work.x), **options)
     if work.strew_plans and work.form == "messages":
-        sources = strew.plan(sources, len(work.x), **options)
+        sources, index = strew.plan_edges(sources, index, len(work.x), **options)
+    elif work.strew_plans:
+        index = strew.plan(index, len(work.x), **options)
     op: Any = work.op
     calls: dict[str, Callable[[Any], Any]] = {
         "rows": lambda x: strew.scatter(x, index, updates, op, out=x, **options),

@@ -13,7 +13,17 @@ from dataclasses import dataclass
 from typing import Any
 
 # The quick ones come first, so that a hopeless spelling is known as such after one call.
-PEERS = ("numba", "torch", "jax", "tensorflow", "onnxruntime", "numpy", "groupies", "numbagg")
+PEERS = (
+    "numba",
+    "torch",
+    "jax",
+    "tensorflow",
+    "onnxruntime",
+    "numpy",
+    "groupies",
+    "numbagg",
+    "geometric",
+)
 
 TITLES = {
     "strew": "strew",
@@ -25,6 +35,7 @@ TITLES = {
     "numpy": "NumPy",
     "groupies": "numpy_groupies",
     "numbagg": "numbagg",
+    "geometric": "PyTorch Geometric",
 }
 
 
@@ -33,8 +44,11 @@ class Spelling:
     name: str
     # Takes the loaded `x`, and returns the finished result, or a tuple of them.
     call: Callable[[Any], Any]
-    # Stands in for the module's `load`.
+    # These stand in for the module's.
     load: Callable[[Any], Any] | None = None
+    unload: Callable[[Any], Any] | None = None
+    # Whether the first call loads code, and so is left out of the time and the memory.
+    warms_up: bool = False
 
 
 Spellings = Iterator[Spelling]

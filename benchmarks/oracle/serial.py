@@ -1,7 +1,6 @@
-"""The serial loop's result, worked out without strew, and how far another result is from it."""
+"""The serial loop's result for scatters, gathers and segments."""
 
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
@@ -9,15 +8,13 @@ from benchmarks.workloads import STATISTICS, Array, Workload
 
 UFUNCS: dict[str, np.ufunc] = {"add": np.add, "sub": np.subtract, "max": np.maximum}
 
-_BLOCK_ELEMENTS = 2**16
-# NumPy lacks strew's exponential, so each entry of a softmax is held to this share of float64's.
-_SOFTMAX_TOLERANCE = 2.0**-21
+BLOCK_ELEMENTS = 2**16
 
 
 def fold_rows(ufunc: np.ufunc, x: Array, index: Array, updates: Array) -> None:
     """`ufunc.at(x, index, updates)` for a row-major `x`, by NumPy's much quicker 1-D path."""
     columns = np.arange(x[0].size)
-    step = max(1, _BLOCK_ELEMENTS // len(columns))
+    step = max(1, BLOCK_ELEMENTS // len(columns))
     for start in range(0, len(index), step):
         block = slice(start, start + step)
         offsets = index[block, None].astype(np.int64, copy=False) * len(columns) + columns
@@ -74,7 +71,7 @@ def _per_segment(work: Workload, op: str) -> Array:
     return np.asarray(np.sqrt(np.maximum(squares, 0) / divisors), data.dtype)
 
 
-def serial_results(work: Workload) -> tuple[Array, ...]:
+def results(work: Workload) -> tuple[Array, ...]:
     """Each array that the call returns."""
     if work.form == "segments":
         ops = STATISTICS if work.op == "statistics" else (work.op,)
@@ -102,10 +99,6 @@ def _written(work: Workload) -> Array:
         result = work.x.copy()
         result[work.index] = work.updates if work.op == "set" else 0
         return result
-    if work.form == "messages":
-        result = np.zeros_like(work.x)
-        fold_rows(np.add, result, work.index, work.x[work.sources] * work.updates[:, None])
-        return result
     if work.form == "cache":
         result = work.x.copy()
         target, source = (np.moveaxis(array, work.axis, 1) for array in (result, work.updates))
@@ -127,27 +120,3 @@ def _written(work: Workload) -> Array:
     else:
         fold_rows(UFUNCS[work.op], rows, index, updates)
     return result.astype(work.x.dtype, order="F" if work.column_major else "C", copy=False)
-
-
-def relative_error(result: Array, expected: Array, work: Workload) -> float | None:
-    """None if the two agree; else the error's norm over that of the change that was asked for.
-
-    To agree is to have the same bits, but for a softmax.
-    """
-    if result.shape != expected.shape or result.dtype != expected.dtype:
-        raise ValueError(f"gave {result.dtype}{result.shape}, not {expected.dtype}{expected.shape}")
-    order: Literal["C", "F"] = "F" if work.column_major else "C"
-    before = work.x if work.in_place or work.form == "nd" else np.zeros_like(expected)
-    got, wanted, old = (array.ravel(order) for array in (result, expected, before))
-    bits = f"u{expected.itemsize}"
-    blocks = [slice(i, i + _BLOCK_ELEMENTS) for i in range(0, wanted.size, _BLOCK_ELEMENTS)]
-    if all(np.array_equal(got[block].view(bits), wanted[block].view(bits)) for block in blocks):
-        return None
-    if work.op == "softmax" and np.allclose(got, wanted, rtol=_SOFTMAX_TOLERANCE, atol=0):
-        return None
-    error = change = 0.0
-    for block in blocks:
-        right = wanted[block].astype(np.float64)
-        error += float(np.square(got[block].astype(np.float64) - right).sum())
-        change += float(np.square(old[block].astype(np.float64) - right).sum())
-    return float(np.sqrt(error / change)) if change else np.inf

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from typing import Any, Literal
 
 import numpy as np
@@ -10,11 +11,12 @@ from numpy.typing import DTypeLike, NDArray
 Array = NDArray[Any]
 Form = Literal[
     "rows", "nd", "pairs", "elements", "picks", "cache", "gather", "mask", "messages",
-    "segments", "coalesce", "bincount",
+    "bags", "experts", "dots", "step", "segments", "coalesce", "bincount",
 ]  # fmt: skip
 Op = Literal[
     "set", "add", "sub", "max", "get", "fill", "count", "mean", "argmax", "softmax", "statistics",
 ]  # fmt: skip
+Passes = Literal["forward", "both", "weight gradient"]
 
 # What the op "statistics" gives in one call.
 STATISTICS = ("mean", "min", "max", "std")
@@ -34,7 +36,11 @@ class Workload:
     | `cache`    | `updates[b]` replaces the part of `x[b]` from `index[b]` on `axis`             |
     | `gather`   | the slices of `x` at `index` along `axis`, in a new array                      |
     | `mask`     | `x[index]` with a boolean `index`: read, set to `updates`, or filled with zero |
-    | `messages` | `y[index[i]] += x[sources[i]] * updates[i]`, in new zeros like `x`             |
+    | `messages` | `y[index[i]] op= x[sources[i]] * updates[i]`, in a new array                   |
+    | `bags`     | the same with a sorted `index`, as an embedding bag                            |
+    | `experts`  | the same with each row of `x` read once, in order                              |
+    | `dots`     | the dot product of `x[sources[i]]` and `at_targets[index[i]]`, for each i      |
+    | `step`     | a training step of `model` on `x`, with edges from `sources` to `index`        |
     | `segments` | `op` of the `updates` that share an id in `index`, in a new array              |
     | `coalesce` | the distinct ids in `index`, and the sum of each one's `updates`               |
     | `bincount` | `np.bincount(index)`, weighted by `updates` if `op` is "add"                   |
@@ -50,6 +56,13 @@ class Workload:
     updates: Array
     axis: int = 0
     sources: Array = field(default_factory=lambda: np.empty(0, np.int64))
+    # Something for each destination: its cotangent, the other operand of `dots`, or its label.
+    at_targets: Array = field(default_factory=lambda: np.empty(0, np.float32))
+    # The number of destinations, where that is not the length of `x`.
+    size: int | None = None
+    # "both" gives the result, and its gradients in `x` and in any weights.
+    passes: Passes = "forward"
+    model: str = ""
     # What a caller would know of the index, and may promise to a library that takes hints.
     is_sorted: bool = False
     is_unique: bool = False
@@ -72,16 +85,25 @@ class Workload:
         return self.op != "get" and self.form in ("rows", "pairs", "elements", "cache", "mask")
 
     @property
+    def destinations(self) -> int:
+        return len(self.x) if self.size is None else self.size
+
+    @property
+    def has_edges(self) -> bool:
+        return self.form in ("messages", "bags", "experts", "dots")
+
+    @property
     def column_major(self) -> bool:
         return not self.x.flags.c_contiguous
 
     def offsets(self) -> Array:
         """Where each destination's steps begin once they are sorted, and where the last end."""
-        return np.concatenate([[0], np.cumsum(np.bincount(self.index, minlength=len(self.x)))])
+        counts = np.bincount(self.index, minlength=self.destinations)
+        return np.concatenate([[0], np.cumsum(counts)])
 
 
 class MissingDataError(Exception):
-    """A row's data set is not on this machine."""
+    """A row's data set, or a module that it needs, is not on this machine."""
 
 
 class Source:
@@ -140,9 +162,14 @@ class Row:
     only_spelling: str | None = None
     # Another row, and how many times strew's own time there this row may take.
     at_most: tuple[str, float] | None = None
+    # The modules without which strew cannot run the row, or be checked on it.
+    needs: tuple[str, ...] = ()
 
     def workload(self, scale: float = 1.0) -> Workload:
-        """The same data at every call. Raises `MissingDataError` if it needs an absent file."""
+        """The same data at every call. Raises `MissingDataError` if something is absent."""
+        for module in self.needs:
+            if not find_spec(module):
+                raise MissingDataError(f"{module} is not installed")
         return self.build(Source(scale))
 
     def is_rival(self, library: str) -> bool:

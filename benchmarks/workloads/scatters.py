@@ -1,26 +1,16 @@
-"""Scatters, caches and message passing, on made-up and on real indices."""
+"""Scatters and caches, on made-up and on real indices."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Literal
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 
-from benchmarks.workloads.model import Array, MissingDataError, Row, Source, Workload
-
-
-def _data_set(name: str) -> dict[str, Array]:
-    shared = os.environ.get("STREW_SHARED") or Path(__file__).resolve().parents[3] / "shared"
-    path = Path(shared) / "data" / name
-    if not path.is_file():
-        raise MissingDataError(f"data/{name} is not in ../shared or STREW_SHARED")
-    with np.load(path) as arrays:
-        return dict(arrays)
+from benchmarks.workloads.data_sets import data_set, pubmed
+from benchmarks.workloads.model import Array, Row, Source, Workload
 
 
 def uniform_rows(
@@ -101,23 +91,8 @@ def gathered_rows(source: Source, width: int = 64) -> Workload:
 
 
 def _pubmed(source: Source) -> Workload:
-    """The PubMed citation graph (Namata et al. 2012), as given by Yang et al. 2016."""
-    data = _data_set("citation_graphs.npz")
-    index = source.real_index(data["pubmed_edge_index"][1])
-    return source.rows("add", index, int(data["pubmed_num_nodes"]), (128,))
-
-
-def _graph_messages(source: Source) -> Workload:
-    x = source.values((source.extent(100_000), 64))
-    sources, targets = source.random.integers(len(x), size=(2, source.count(1_000_000)))
-    return Workload("messages", "add", x, targets, source.values(targets.shape), sources=sources)
-
-
-def _pubmed_messages(source: Source) -> Workload:
-    data = _data_set("citation_graphs.npz")
-    sources, targets = map(source.real_index, data["pubmed_edge_index"])
-    x = source.values((int(data["pubmed_num_nodes"]), 128))
-    return Workload("messages", "add", x, targets, source.values(targets.shape), sources=sources)
+    _, targets, nodes = pubmed(source)
+    return source.rows("add", targets, nodes, (128,))
 
 
 def _planned(base: Callable[[Source], Workload], *, peers: bool) -> Callable[[Source], Workload]:
@@ -130,24 +105,22 @@ def _alternating(base: Callable[[Source], Workload]) -> Callable[[Source], Workl
 
 def _tokens(source: Source) -> Workload:
     """Shakespeare's words, from the excerpt compiled by Andrej Karpathy."""
-    index = source.real_index(_data_set("shakespeare_tokens.npz")["token_ids"])
+    index = source.real_index(data_set("shakespeare_tokens.npz")["token_ids"])
     return source.rows("add", index, int(index.max()) + 1, (256,))
 
 
 def _mesh(source: Source) -> Workload:
     """The MFEM project's beam-sphere mesh."""
-    data = _data_set("beam_sphere_mesh.npz")
+    data = data_set("beam_sphere_mesh.npz")
     index = source.real_index(data["coo_to_csr"])
     return source.rows("add", index, len(data["csr_indices"]), (), np.float64)
 
 
 def _paged_cache(source: Source) -> Workload:
     """Slots simulated from Microsoft Azure's LLM inference trace (Patel et al. 2024)."""
-    index = source.real_index(_data_set("llm_kv_slots.npz")["prefill_slots"])
+    index = source.real_index(data_set("llm_kv_slots.npz")["prefill_slots"])
     return source.rows("set", index, int(index.max()) + 1, (256,), np.float16)
 
-
-_against_torch = partial(Row, rivals=("torch",))
 
 ROWS = (
     Row("histogram", "f32 add, 2^22 scalars into 4,096", _histogram, 0.9),
@@ -219,23 +192,5 @@ ROWS = (
         "graph_add_csr",
         "graph_add_planned, but the peers too may sort the index beforehand",
         _planned(_graph, peers=True),
-    ),
-    _against_torch(
-        "messages",
-        "f32 gather_scatter, 1M weighted edges among 100k rows of 64, against PyTorch's gather, "
-        "multiply and scatter",
-        _graph_messages,
-        3.0,
-    ),
-    _against_torch(
-        "messages_planned",
-        "the same with a plan, against PyTorch's CSR matrix product",
-        _planned(_graph_messages, peers=True),
-    ),
-    _against_torch("pubmed_messages", "messages on PubMed, rows of 128", _pubmed_messages, 3.0),
-    _against_torch(
-        "pubmed_messages_planned",
-        "messages_planned on PubMed, rows of 128",
-        _planned(_pubmed_messages, peers=True),
     ),
 )

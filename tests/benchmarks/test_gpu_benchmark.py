@@ -10,7 +10,7 @@ def test_every_entrant_runs_every_form_and_gets_the_answer(tmp_path):
     # Each form and op once. With unique indices or one rounding, any order gives the same bits.
     exact = ["graph_max", "unique", "cache_decode", "cache_last_axis", "gather_rows"]
     rows = [*exact, "graph_set", "tensor_scatter_sub", "elements", "column_major"]
-    rows += ["graph_add_csr", "messages_planned"]
+    rows += ["graph_add_csr", "messages_planned_64"]
     output = tmp_path / "figures.json"
     command = ["-m", "benchmarks.gpu", *rows, "--device=cpu", "--scale=0.001", "--output", output]
     done = subprocess.run(

@@ -130,6 +130,8 @@ def cache(work: Workload) -> Spellings:
 
 
 def messages(work: Workload) -> Spellings:
+    if work.passes != "forward":
+        return
     order = grouped(work)[0] if work.peers_plan else slice(None)
     edges = unsigned(work.sources)[order], unsigned(work.index)[order], work.updates[order]
 
