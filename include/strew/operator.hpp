@@ -8,6 +8,7 @@
 #include "strew/detail/quirks.hpp"
 #include "strew/dtype.hpp"
 #include "strew/options.hpp"
+#include "strew/view.hpp"
 
 namespace strew {
 
@@ -71,13 +72,15 @@ struct Operator {
   DTypeSet index_types = kIntegers;
   /// Whether the public function updates its first argument.
   bool in_place = false;
-  /// Whether it scatters rows of `updates` that `Request::source_index` picks.
+  /// Whether it works along edges, on the rows of `updates` that `Request::source_index` picks.
   bool gathers_updates = false;
   /// The advice that ends an index error. If empty, the error suggests the native options.
   std::string_view advice = {};
   /// What index errors call `x` and `indices`. If empty, the form names them.
   std::string_view target_name = {};
   std::string_view indices_name = {};
+  /// The same for `Request::source_index`.
+  std::string_view sources_name = {};
   /// What errors call the data and `Request::size`, where there are segments.
   std::string_view data_name = "data";
   std::string_view size_name = "num_segments";
@@ -101,6 +104,8 @@ struct Operator {
   bool stacks_ops = false;
   /// Set if there are segments. It may depend on ranks and on empty data, but on no other extent.
   SegmentAxes (*segment_axes)(const Request& request) = nullptr;
+  /// Set if `x` may be omitted although there are no segments, and the inputs give its shape.
+  Dims (*result_shape)(const Request& request) = nullptr;
   /// The default number of segments. It may read only the index and the attributes.
   std::int64_t (*count)(const Request& request) = nullptr;
   /// The element that an omitted `x` holds, in `request.x.dtype`. It may set `include_self`.

@@ -2,12 +2,15 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "strew/detail/export.hpp"
 #include "strew/options.hpp"
 #include "strew/view.hpp"
 
 namespace strew {
+
+struct EdgePlans;
 
 /// An index whose work is done once: copied, checked, and grouped by destination.
 ///
@@ -26,6 +29,11 @@ class STREW_API Plan {
   /// for the int64 ids [0, 0, 2] and a size of 3. Throws `Error` unless `offsets` has one axis of
   /// integers, which start at 0 and never fall.
   static Plan from_offsets(const View& offsets, const Options& options = {});
+  /// For the two ends of a graph's edges, which are 1-D and equally long. Each is an ordinary plan,
+  /// but a `gather_scatter` that gets both, in either direction, walks the graph as a CSR matrix.
+  static EdgePlans for_edges(const View& source_index, const View& target_index,
+                             std::int64_t source_size, std::int64_t target_size,
+                             const Options& options = {});
 
   /// The plan's own copy of the index. Its `View::plan` leads calls back to the plan.
   [[nodiscard]] const View& index() const;
@@ -35,11 +43,18 @@ class STREW_API Plan {
   /// `unset` if the plan was made without one.
   [[nodiscard]] Negative negative() const;
   [[nodiscard]] Bounds bounds() const;
+  /// The other end of the edges, if `for_edges` made this plan. Either keeps both alive.
+  [[nodiscard]] std::optional<Plan> partner() const;
 
  private:
   explicit Plan(std::shared_ptr<const PlannedIndex> planned) : planned_(std::move(planned)) {}
 
   std::shared_ptr<const PlannedIndex> planned_;
+};
+
+struct EdgePlans {
+  Plan sources;
+  Plan targets;
 };
 
 }  // namespace strew

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "strew/key.hpp"
@@ -37,7 +38,8 @@ struct Request {
   Dims slice_sizes = {};
   /// Key form, in place of `indices`.
   Key key = {};
-  /// For "gather_scatter": step i takes `updates[source_index[i]] * weights[i]`.
+  /// For "gather_scatter": step i takes `updates[source_index[i]] * weights[i]`. "gather_dot" takes
+  /// `a` and its index as `updates` and `source_index`, and `b` and its as `weights` and `indices`.
   View source_index = {};
   std::optional<View> weights = std::nullopt;
   /// A dialect's own attribute, such as JAX's `mode`.
@@ -65,6 +67,9 @@ struct Request {
   double eps = 0;
   std::int64_t bucket_size = 0;
   std::int64_t min_size = 0;
+  /// For the derivatives of those two operators: the tensors of a `Gate`, in its order. `mode` is
+  /// then "reversed" if its factors lie at the end that `indices` names.
+  std::span<const View> gate = {};
   /// Starts as `Operator::quirks`; `canonicalize` may change it.
   Quirks quirks = {};
   /// The caller discards `out` if the call is refused, so indices need no check ahead of writing.

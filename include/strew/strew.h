@@ -344,7 +344,9 @@ typedef struct strew_request {
   const strew_options* options;
 
   /** For "gather_scatter", whose `indices` is the target index. `weights` may be null. Its result
-   * may have any length; `strew_result_shape` gives the target plan's size, or else that of `x`. */
+   * may have any length; `strew_result_shape` gives the target plan's size, or else that of `x`.
+   * "gather_dot" takes `a` and its index as `x` and `source_index`, and `b` and its as `weights`
+   * and `indices`. */
   const strew_tensor* source_index;
   const strew_tensor* weights;
 
@@ -533,13 +535,22 @@ STREW_C_API void strew_destroy_plan(strew_plan* plan);
 
 /** Folds `x[source_index[i]] * weights[i]` into `out[target_index[i]]`, without building those
  * messages. A row without any is as an empty segment is, and an edge with either end skipped takes
- * no part. The indices and weights are 1-D and equally long, and `out` differs from `x` only on
- * axis 0. `weights` and `options` may be null. */
+ * no part. The indices are 1-D and equally long, and `out` differs from `x` only on axis 0.
+ * `weights` has the leading axes of the messages, such as [E] or [E, H] for `x` [N, H, D], and the
+ * dtype of `x`, or float32 beside a 16-bit float. `weights` and `options` may be null. */
 STREW_C_API strew_status strew_gather_scatter(const strew_tensor* out, const strew_tensor* x,
                                               const strew_tensor* source_index,
                                               const strew_tensor* target_index, strew_op op,
                                               const strew_tensor* weights,
                                               const strew_options* options);
+
+/** Writes to `out[e, ...]` the sum over k of `a[a_index[e], ..., k] * b[b_index[e], ..., k]`, in
+ * the order that `strew::gather_dot` documents, or 0 if either end is skipped. `options` may be
+ * null. */
+STREW_C_API strew_status strew_gather_dot(const strew_tensor* out, const strew_tensor* a,
+                                          const strew_tensor* a_index, const strew_tensor* b,
+                                          const strew_tensor* b_index,
+                                          const strew_options* options);
 
 /* ---- Segments -------------------------------------------------------------------------------- */
 

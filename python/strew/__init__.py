@@ -20,7 +20,7 @@ _DEFINED_IN = {
         "_dims": ["GatherDims", "ScatterDims"],
         "_api.explain": ["Explanation", "explain"],
         "_api.gather": ["gather", "gather_elements", "gather_nd", "gather_windows", "read_cache"],
-        "_api.gather_scatter": ["gather_scatter"],
+        "_api.gather_scatter": ["gather_dot", "gather_scatter"],
         "_api.patch": ["Patch", "patch"],
         "_api.plan": ["plan", "plan_from_offsets"],
         "_report": ["Report"],
@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from strew._api.at import at
     from strew._api.explain import Explanation, explain
     from strew._api.gather import gather, gather_elements, gather_nd, gather_windows, read_cache
-    from strew._api.gather_scatter import gather_scatter
+    from strew._api.gather_scatter import gather_dot, gather_scatter
     from strew._api.patch import Patch, patch
     from strew._api.plan import plan, plan_from_offsets
     from strew._api.scatter import (
@@ -119,6 +119,7 @@ __all__ = [
     "explain",
     "frameworks",
     "gather",
+    "gather_dot",
     "gather_elements",
     "gather_nd",
     "gather_scatter",

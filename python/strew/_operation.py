@@ -18,8 +18,9 @@ class Operation(NamedTuple):
 
     `strew.scatter(x, index, updates, "add", axis=1)` is `Operation("scatter", "add", 1)` on
     `(x, (index,), (updates,))`. `name` is an operator, and `values` holds a scatter's updates, or
-    nothing. For "gather_scatter", `x` is what the result starts from, `indices` the targets and the
-    sources, and `values` the rows and any weights.
+    nothing. For "gather_scatter", `x` gives only the result's shape and dtype, `indices` is the
+    targets and the sources, and `values` the rows, any weights and any gate. "gather_dot" has `a`
+    and `b` for those rows and weights.
 
     The fields are those of `call`, in the order of `python/bindings/call/attributes.hpp`.
 

@@ -39,6 +39,11 @@ class Operator:
     converts_data: bool
     stacks_ops: bool
 
+    @property
+    def takes_dots(self) -> bool:
+        """Whether it gives a result for each edge, and not for each node."""
+        return self.gathers_updates and not self.has_segments
+
 
 OPERATORS: Mapping[str, Operator] = MappingProxyType(
     {fields["name"]: Operator(**fields) for fields in _core.operators()}

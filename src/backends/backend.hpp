@@ -61,10 +61,11 @@ class DeviceBackend {
   /// Reads no data. The runtime asks before `prepare`.
   [[nodiscard]] virtual Support supports(const Problem& problem) const = 0;
 
-  /// Whether `prepare` takes a problem that has `statistics` or `offsets`. If not, the runtime does
-  /// the same with several ordinary stages.
-  [[nodiscard]] virtual bool fuses(const Problem& /*problem*/, const Options& /*options*/) const {
-    return false;
+  /// As `prepare`, for a problem with parts that no back end has to know, such as `statistics`.
+  /// If it gives null, the runtime does the same with several ordinary stages.
+  [[nodiscard]] virtual std::unique_ptr<Job> fuse(const Problem& /*problem*/,
+                                                  const Options& /*options*/) const {
+    return nullptr;
   }
 
   /// Plans a scatter or a gather that it supports, without reading any tensor's data.

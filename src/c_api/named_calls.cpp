@@ -142,6 +142,13 @@ strew_status strew_gather_scatter(const strew_tensor* out, const strew_tensor* x
                 {.op = op, .options = options, .source_index = source_index, .weights = weights});
 }
 
+strew_status strew_gather_dot(const strew_tensor* out, const strew_tensor* a,
+                              const strew_tensor* a_index, const strew_tensor* b,
+                              const strew_tensor* b_index, const strew_options* options) {
+  return run_on("gather_dot", out, a, b_index,
+                {.options = options, .source_index = a_index, .weights = b});
+}
+
 strew_status strew_ascend_scatter(const strew_tensor* data, const strew_tensor* indices,
                                   const strew_tensor* updates, int64_t axis) {
   return run(ascend_scatter(data, indices, updates, axis));

@@ -85,7 +85,7 @@ void OwnedRequest::convert_tensors(const strew_request& given, Addresses address
   // strew's own segment functions have named calls, whose errors use these words.
   const bool has_segments = op_def.segment_axes != nullptr && (request_.omits_x || !scatters);
   const auto name = [&](std::string_view own, std::string_view field) {
-    return has_segments && op_def.native ? own : field;
+    return (has_segments && op_def.native) || op_def.gathers_updates ? own : field;
   };
 
   if (!request_.omits_x) request_.x = to_view(given.x, name(op_def.data_name, "x"), addresses);
@@ -100,7 +100,7 @@ void OwnedRequest::convert_tensors(const strew_request& given, Addresses address
     if (given.positions != nullptr) request_.positions = to_view(given.positions, "positions");
   }
   if (op_def.gathers_updates) {
-    request_.source_index = hold_index(given.source_index, "source_index", addresses);
+    request_.source_index = hold_index(given.source_index, op_def.sources_name, addresses);
     if (given.weights != nullptr) request_.weights = to_view(given.weights, "weights", addresses);
   }
 

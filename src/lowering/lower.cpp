@@ -125,7 +125,6 @@ void validate_and_default(Request& request) {
   if (op_def.op != Op::unset) request.op = op_def.op;
   if (op_def.gathers_updates) {
     check_indices(request.source_index, request);
-    if (request.weights) check_values(*request.weights, "weights", request.x);
     // Each index may have a plan of its own, so only the caller's policies can conflict with it.
     Options given = options;
     adopt_policies(request.source_index, given);

@@ -123,7 +123,7 @@ class BoundOperation {
     const auto keyed = std::ranges::count(key_, KeyPart::Kind::index, &KeyPart::kind);
     const auto indices = op_def.form == Form::key ? keyed : op_def.gathers_updates ? 2 : 1;
     const int least = op_def.direction == Direction::scatter ? 1 : 0;
-    const int most = least + (op_def.gathers_updates || op_def.takes_initial ? 1 : 0);
+    const int most = op_def.gathers_updates ? 5 : least + (op_def.takes_initial ? 1 : 0);
     const int values = tensors_.values.size();
     if (std::ssize(indices_) != indices || values < least || values > most) {
       fail_value("the operation takes ", indices, " indices and ", least, " arrays of values, not ",
@@ -144,7 +144,11 @@ class BoundOperation {
       }
     }
     request.key = key_;
-    if (op_def.gathers_updates) request.source_index = *index;
+    if (op_def.gathers_updates) {
+      request.source_index = *index;
+      request.omits_x = true;
+      if (values.size() > 2) request.gate = {values.begin() + 2, values.end()};
+    }
     if (op_def.direction == Direction::scatter) {
       take_example(request.updates, values[0]);
       if (values.size() > 1) request.weights = values[1];

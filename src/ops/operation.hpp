@@ -33,11 +33,12 @@ struct Operation {
 };
 
 struct Tensors {
+  /// An operator that gathers its updates reads only the shape and the dtype.
   View x;
   /// The index, or each index array of a key, and then any source index. The `BackwardOp` of a
   /// scatter adds an empty tensor for the shape of the forward updates: [5, 64, 0] for [5, 64].
   InlineVector<View, kMaxRank + 1> indices;
-  /// A scatter's updates and any weights; or `Request::initial`.
+  /// A scatter's updates, any weights and any gate; or `Request::initial`.
   InlineVector<View, kMaxRank> values;
 };
 

@@ -1,5 +1,7 @@
 #include "strew/plan.hpp"
 
+#include <array>
+
 #include "backends/registry.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"
@@ -9,6 +11,8 @@
 
 namespace strew {
 namespace {
+
+using Shared = std::shared_ptr<const PlannedIndex>;
 
 // Gives the plan the memory of its index.
 MutableView keep_indices(DType dtype, const Dims& shape, Device device,
@@ -88,9 +92,9 @@ bool has_negative(const View& indices, const Options& options) {
   return *backend_for({bits}, options).largest_id(bits, options) >> (8 * size - 1) != 0;
 }
 
-// Checks and groups the index that the plan holds.
+// Checks and groups the index that the plan holds, which errors call `name` if that is given.
 void complete(PlannedIndex& plan, const Dims& size, bool tuples, const DeviceBackend& backend,
-              const Options& options) {
+              const Options& options, std::string_view name = {}) {
   plan.memory->note_use(options.stream);
   Request request{.indices = plan.indices, .options = options};
   request.options.index_status = nullptr;
@@ -100,6 +104,7 @@ void complete(PlannedIndex& plan, const Dims& size, bool tuples, const DeviceBac
 
   Problem problem;
   lower_probe(request, size, tuples, problem);
+  if (!name.empty()) problem.error_context.indices = name;
   const auto job = backend.prepare(problem, request.options);
   const auto scratch = backend.keep(job->scratch_bytes(), plan.indices.device, options.stream);
   if (!plan.is_from_offsets) job->check({scratch->data(), options.stream});
@@ -114,8 +119,7 @@ void complete(PlannedIndex& plan, const Dims& size, bool tuples, const DeviceBac
   plan.indices.plan = &plan;
 }
 
-std::shared_ptr<const PlannedIndex> make_plan(const View& indices, const Dims& size, bool tuples,
-                                              const Options& options) {
+Shared make_plan(const View& indices, const Dims& size, bool tuples, const Options& options) {
   return named("plan", [&] {
     check_view(indices, "the index");
     const DeviceBackend& backend = select_backend(indices.device, options.backend);
@@ -124,6 +128,18 @@ std::shared_ptr<const PlannedIndex> make_plan(const View& indices, const Dims& s
     complete(*plan, size, tuples, backend, options);
     return plan;
   });
+}
+
+void introduce(PlannedIndex& plan, const PlannedIndex& partner) {
+  plan.partner = &partner;
+  if (!plan.grouping) return;
+  const bool has_rule = partner.checked_under != Negative::unset;
+  plan.partner_rows = plan.grouping->rows_of(
+      partner.indices, {.extent = partner.size[0],
+                        .window = 1,
+                        .dtype = partner.indices.dtype,
+                        .negative = has_rule ? partner.checked_under : Negative::from_end,
+                        .bounds = partner.bounds});
 }
 
 }  // namespace
@@ -144,6 +160,31 @@ Plan Plan::from_offsets(const View& offsets, const Options& options) {
     complete(*plan, {offsets.shape[0] - 1}, false, backend, options);
     return Plan(std::move(plan));
   });
+}
+
+EdgePlans Plan::for_edges(const View& source_index, const View& target_index,
+                          std::int64_t source_size, std::int64_t target_size,
+                          const Options& options) {
+  return named("plan_edges", [&] {
+    check_view(source_index, "source_index");
+    check_on(source_index.device, target_index, "target_index");
+    lowering::check_edges(source_index, "source_index", target_index, "target_index");
+    const DeviceBackend& backend = select_backend(source_index.device, options.backend);
+    const auto ends = std::make_shared<std::array<PlannedIndex, 2>>();
+    auto& [sources, targets] = *ends;
+    copy_indices(source_index, backend, options, sources);
+    complete(sources, {source_size}, false, backend, options, "source_index");
+    copy_indices(target_index, backend, options, targets);
+    complete(targets, {target_size}, false, backend, options, "target_index");
+    introduce(sources, targets);
+    introduce(targets, sources);
+    return EdgePlans{Plan(Shared(ends, &sources)), Plan(Shared(ends, &targets))};
+  });
+}
+
+std::optional<Plan> Plan::partner() const {
+  if (planned_->partner == nullptr) return std::nullopt;
+  return Plan(Shared(planned_, planned_->partner));
 }
 
 const View& Plan::index() const { return planned_->indices; }

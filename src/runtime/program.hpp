@@ -66,8 +66,12 @@ class Program final : public Recycled<Program> {
   /// element of a table, of which `scatter.x` gives only the shape. False, with nothing appended,
   /// if the back end has no such stage.
   bool add_fused(Request scatter, std::vector<Statistic> statistics);
+  /// The same for any problem that is for `DeviceBackend::fuse`, and the request that it came from.
+  /// A program that only checks takes them all.
+  bool add_fused(const Request& lowered, Problem problem);
 
   [[nodiscard]] Device device() const { return device_; }
+  [[nodiscard]] Purpose purpose() const { return purpose_; }
   [[nodiscard]] std::size_t workspace_size() const;
   /// Roughly the elements read or written.
   [[nodiscard]] std::int64_t work() const;

@@ -204,8 +204,15 @@ bool Program::adopt_if_fused(const Request& lowered, Problem& problem, Stage& st
       overlaps = overlaps || (!is_in_place && may_overlap(input, statistic.out));
     }
   });
-  if (overlaps || !backend_.fuses(problem, lowered.options)) return false;
+  if (overlaps && purpose_ == Purpose::run) return false;
   stage.problem = std::move(problem);
+  if (purpose_ == Purpose::run) {
+    stage.job = backend_.fuse(stage.problem, lowered.options);
+    if (!stage.job) {
+      stage.problem = {};
+      return false;
+    }
+  }
   stage.form = lowered.row->form;
   stage.op = lowered.op;
   stage.options = lowered.options;
@@ -243,9 +250,14 @@ bool Program::add_fused(Request scatter, std::vector<Statistic> statistics) {
   problem.reduction = statistics.at(0).reduction;
   scatter.op = problem.reduction.op;
   problem.statistics = std::move(statistics);
+  return add_fused(scatter, std::move(problem));
+}
+
+bool Program::add_fused(const Request& lowered, Problem problem) {
+  if (purpose_ == Purpose::inspect) return false;
   Stages group;
   Stage& stage = append_stage(group);
-  if (!adopt_if_fused(scatter, problem, stage)) return false;
+  if (!adopt_if_fused(lowered, problem, stage)) return false;
   if (main_ == nullptr) main_ = &stage;
   plan(group);
   return true;
@@ -259,7 +271,6 @@ void Program::plan(Stages& group) {
     });
   };
   const auto protect = [&](View& input) {
-    if (!is_overwritten(input)) return;
     const View source = without_repeats(input);
     const MutableView copy = temporary(source.dtype, source.shape);
     auto& copying = append_stage(stages_);
@@ -275,7 +286,11 @@ void Program::plan(Stages& group) {
     auto& stage = std::get<Stage>(member);
     stage.group_size = &member == &group.front() ? group.size() : 0;
     if (purpose_ == Purpose::check) continue;
-    stage.problem.for_each_input(protect);
+    stage.problem.for_each_input([&](View& input) {
+      if (!is_overwritten(input)) return;
+      protect(input);
+      stage.job.reset();
+    });
     plan(stage);
   }
   stages_.splice(stages_.end(), group);
@@ -285,7 +300,7 @@ void Program::plan(Stage& stage) {
   if (const Support support = backend_.supports(stage.problem); !support) {
     fail_value(support.why_not);
   }
-  stage.job = backend_.prepare(stage.problem, stage.options);
+  if (!stage.job) stage.job = backend_.prepare(stage.problem, stage.options);
   scratch_bytes_ = std::max(scratch_bytes_, stage.job->scratch_bytes());
 }
 

@@ -93,6 +93,7 @@ Dims infer_shape(const Request& request) {
     return shape;
   }
   if (makes_table(request)) return table_shape(request);
+  if (op_def.result_shape != nullptr) return op_def.result_shape(request);
   if (request.omits_x) fail_value("x is omitted, so nothing gives the shape of the result");
   if (op_def.expand != nullptr) {
     return op_def.direction == Direction::scatter ? request.x.shape : request.indices.shape;

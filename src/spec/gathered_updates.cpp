@@ -6,6 +6,7 @@
 
 #include "base/layout.hpp"
 #include "spec/dispatch.hpp"
+#include "spec/edges.hpp"
 
 namespace strew {
 namespace {
@@ -27,6 +28,8 @@ Dims GatheredUpdates::loop_shape() const {
   if (rows) extents[0] = extent(0);
   return extents;
 }
+
+std::int64_t GatheredUpdates::heads() const { return scale ? elements_per_row(*scale) : 1; }
 
 bool GatheredUpdates::is_empty() const {
   return rows ? loop_shape().contains(0) : shape.contains(0);

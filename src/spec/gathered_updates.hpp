@@ -46,7 +46,8 @@ struct GatheredUpdates : View {
 
   /// Axis 0 is then the problem's only step axis. A step whose row is skipped takes no part.
   std::optional<Rows> rows;
-  /// Needs `rows`, and has the shape of their index. Each product is rounded to `dtype`.
+  /// Needs `rows`. It has the leading extents of the loop, and then extents of 1 and strides of 0.
+  /// Each product is rounded to its dtype: that of the base, or float32 beside a 16-bit float.
   std::optional<View> scale;
 
   /// Sets the base.
@@ -54,6 +55,13 @@ struct GatheredUpdates : View {
 
   /// Whether each update is the base's element at the same coordinates.
   [[nodiscard]] bool is_plain() const { return !rows; }
+
+  /// Whether each row has several factors, or one of another dtype.
+  [[nodiscard]] bool has_rich_scale() const {
+    return scale && (scale->dtype != dtype || heads() != 1);
+  }
+  /// The factors for each row.
+  [[nodiscard]] std::int64_t heads() const;
 
   [[nodiscard]] std::int64_t extent(int axis) const {
     return rows && axis == 0 ? rows->index.shape[0] : shape[axis];
@@ -73,7 +81,8 @@ struct GatheredUpdates : View {
   [[nodiscard]] int column_bits() const;
 
   /// The update at `position` in the loop, in the leading bytes; nothing if its row is skipped or
-  /// refused. It reads host memory, and is too slow for a tuned back end.
+  /// refused. Any scale has the base's dtype. It reads host memory, and is too slow for a tuned
+  /// back end.
   [[nodiscard]] std::optional<Bytes16> at(const Dims& position) const;
 };
 

@@ -53,6 +53,7 @@ std::string_view way_out(const Problem& problem, const Component& component, Ind
   if (index.value < 0 && component.rule.negative == Negative::out_of_range) {
     return "pass negative=\"drop\" if negative indices are padding";
   }
+  if (problem.error_context.has_edges) return "pass bounds=\"drop\" to skip such edges";
   return problem.direction == Direction::scatter ? "pass bounds=\"drop\" to skip such updates"
                                                  : "pass bounds=\"drop\" to read fill_value there";
 }

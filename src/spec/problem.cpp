@@ -28,7 +28,9 @@ Problem row_gather(const Problem& problem) {
   gather.steps = gather.error_context.position = problem.steps;
   gather.window = problem.window;
   gather.walks = problem.walks;
-  gather.error_context.indices = "source_index";
+  gather.error_context.target = problem.error_context.base;
+  gather.error_context.indices = problem.error_context.row_index;
+  gather.error_context.has_edges = true;
   if (const auto& rows = updates.rows) {
     gather.components.push_back({rows->index, 0, rows->rule, true});
     gather.plan = rows->plan;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string_view>
 
+#include "spec/edges.hpp"
 #include "spec/gathered_updates.hpp"
 #include "spec/index_rules.hpp"
 #include "spec/reduction.hpp"
@@ -61,11 +62,16 @@ struct Problem {
   /// The plan that has checked these very tuples, if any.
   const PlannedIndex* plan = nullptr;
 
-  // These two are only for a back end that `fuses` the problem.
+  // These, and a rich scale in `values`, are only for `DeviceBackend::fuse`.
   /// The results, in place of `out`, which then has no memory and gives only the table's shape.
   std::vector<Statistic> statistics;
   /// One line of CSR offsets, in place of the one component's index, which then has no memory.
   std::optional<View> offsets;
+  /// A term that does not pass is 0. With `Op::count`, one that does is 1.
+  std::optional<Gate> gate;
+  /// A gather whose `values` are a second input: `out` gets the dot product of each pair of rows,
+  /// along their last axis.
+  bool takes_dots = false;
 
   /// A gather's op is `set`.
   Reduction reduction;
@@ -84,6 +90,11 @@ struct Problem {
     /// For each component, its axis as the caller numbers it, where that is not `target_axis`.
     Axes axes;
     std::string_view advice;
+    /// The names of `values` and of their row index, where they have one.
+    std::string_view base;
+    std::string_view row_index;
+    /// Whether a skipped step leaves out an edge, which is neither an update nor a `fill`.
+    bool has_edges = false;
   } error_context;
 
   [[nodiscard]] std::int64_t count_of(const Axes& axes) const {
@@ -112,7 +123,8 @@ struct Problem {
   template <class Visit>
   void for_each_input(Visit visit) {
     if (needs_copy()) visit(x);
-    visit(direction == Direction::scatter ? static_cast<View&>(values) : target);
+    if (direction == Direction::gather) visit(target);
+    if (direction == Direction::scatter || takes_dots) visit(static_cast<View&>(values));
     for_each_index_and_scale(visit);
   }
 
@@ -137,6 +149,11 @@ struct Problem {
   void for_each_index_and_scale(Visit&& visit) {
     if (values.rows) visit(values.rows->index);
     if (values.scale) visit(*values.scale);
+    if (gate) {
+      visit(gate->factors);
+      visit(gate->weights);
+      if (gate->extremes) visit(*gate->extremes);
+    }
     if (offsets) return visit(*offsets);
     for (Component& component : components) visit(component.index);
   }

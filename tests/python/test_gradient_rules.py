@@ -68,6 +68,7 @@ def case(name, x, indices, *values, **fields):
 
 IDS = [2, 0, 2, 2, 3]
 ODD = [2, -1, 7, 2, -9, 0]
+SOURCES = [1, 0, 0, 5, 1, 2]
 TUPLES = [[1, 2], [0, 0], [1, 2]]
 GRID = [[1, 0], [1, 2], [1, 0]]
 # Windows along axis 0 that overlap in part.
@@ -90,7 +91,12 @@ FORMS = [
     case("at", (3, 3, 2, 4), ([1, 1, 2], [0, 0, 3]), (1, 3, 2, 1, 1), key=KEY),
     case("at", (), (), (), key=()),
     case("gather_scatter", (4, 2), (IDS, [1, 1, 0, 2, 1]), (3, 2)),
-    case("gather_scatter", (4, 2, 2), (ODD, [1, 0, 0, 5, 1, 2]), (3, 2, 2), (6,), bounds="drop"),
+    case("gather_scatter", (4, 2, 2), (ODD, SOURCES), (3, 2, 2), (6,), bounds="drop"),
+    *(
+        case("gather_scatter", (4, 2, 3), (ODD, SOURCES), (3, 2, 3), weights, bounds="drop")
+        for weights in [(6, 2), (6, 2, 1), (6, 2, 3), (6, 1)]
+    ),
+    case("gather_scatter", (4,), (IDS, [1, 1, 0, 2, 1]), (3,), (5,)),
 ]
 SCATTERS = [
     form._replace(operation=form.operation.replace(op=op, include_self=include_self))
@@ -130,6 +136,9 @@ OTHERS = [
     *(case("segment_reduce", (5, 2), IDS, (5, 2), op=op) for op in ("add", "mul", "max", "mean")),
     case("segment_reduce", (2, 4), ODD, (2, 6), op="first", axis=1, bounds="drop"),
     *STATISTICS,
+    case("gather_dot", (5,), (IDS, [1, 1, 0, 2, 1]), (3, 19), (4, 19)),
+    case("gather_dot", (6, 2), (ODD, SOURCES), (3, 2, 3), (4, 2, 3), bounds="drop"),
+    case("gather_dot", (6, 2), (ODD, SOURCES), (3, 2, 1), (4, 2, 1), bounds="clamp"),
     case("segment_softmax", (2, 5), IDS, size=4, axis=1),
     case("segment_softmax", (6, 2), ODD, size=4, bounds="drop", fill=SEVEN),
     case("segment_log_softmax", (6, 2), ODD, size=4, bounds="drop", fill=SEVEN),
@@ -234,6 +243,9 @@ def check_derivatives(one, arrays, rng, dtype=float):
     result = one.run(*arrays)
     cotangent = one._replace(x=result.shape).draw(rng, dtype)[0].astype(result.dtype)
     cotangents = one.vjp(arrays, cotangent)
+    if one.operation.definition.gathers_updates:
+        assert cotangents[0] is None
+        cotangents = (np.zeros_like(arrays[0]), *cotangents[1:])
     tangents = [t.astype(result.dtype) for t in one.draw(rng, dtype)]
     everything = range(len(arrays))
     for moving in [*([i] for i in everything), everything]:

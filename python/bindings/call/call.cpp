@@ -103,7 +103,7 @@ void read_tensors(const Arguments& buffers, Request& request) {
     request.initial = input_view(buffers.updates, "out");
   }
   if (op_def.gathers_updates) {
-    read_view(buffers.source_index, "source_index", request.source_index);
+    read_view(buffers.source_index, op_def.sources_name, request.source_index);
     if (!buffers.weights.is_none()) request.weights = input_view(buffers.weights, "weights");
   }
   if (!buffers.fill_value.is_none()) {
@@ -127,7 +127,7 @@ Dims sized_shape(Request& request, nb::handle size, bool needs_shape) {
   if (op_def.segment_axes != nullptr) {
     request.size = read_count(size, op_def.size_name);
     while_reading(ids_of(request), [&] { find_size(request); });
-  } else if (request.omits_x) {
+  } else if (request.omits_x && op_def.result_shape == nullptr) {
     return read_extents(size, op_def.size_name);
   }
   if (!needs_shape) return {};

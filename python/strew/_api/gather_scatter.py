@@ -1,4 +1,4 @@
-"""Message passing as one fused call."""
+"""Calls that work along the edges of a graph, and build no messages."""
 
 from strew._dispatch.shortcut import declare
 from strew._types import Accumulator, Array, ArrayLike, Backend, Bounds, Nan, Negative, OpName
@@ -31,9 +31,12 @@ def gather_scatter(
     Args:
         x: An array of any kind, with one row per source.
         source_index: A 1-D index or a plan.
-        target_index: A 1-D index or a plan, equally long. This is the one that gains from a plan.
+        target_index: A 1-D index or a plan, equally long. The pair from `plan_edges` is fastest.
         op: As in `scatter`.
-        weights: One for each edge, converted like the updates of `scatter`. Not for complex `x`.
+        weights: Has the leading axes of the messages, and any others count as 1: `[E]`, `[E, H]`,
+            `[E, H, 1]` or `[E, H, D]` for `x[N, H, D]`. It is converted like the updates of
+            `scatter`, but float32 stays beside a 16-bit float: the result is then that of the call
+            in float32, rounded. Not for complex `x`.
         size: The rows of the result. By default the size of the target's plan, or else the length
             of `out`, or else that of `x`.
         out: Where the result goes. What it held takes no part, and it may be `x`.
@@ -58,4 +61,45 @@ def gather_scatter(
         >>> strew.gather_scatter(x, [0, 1, 2], strew.plan([1, 1, 0], 2), "mean")
         array([[100. , 200. ],
                [  5.5,  11. ]])
+    """
+
+
+@declare("gather_dot", a="updates", a_index="source_index", b="weights", b_index="indices")
+def gather_dot(
+    a: ArrayLike,
+    a_index: ArrayLike,
+    b: ArrayLike,
+    b_index: ArrayLike,
+    *,
+    out: Array | None = None,
+    negative: Negative | None = None,
+    bounds: Bounds | None = None,
+    threads: int | None = None,
+    backend: Backend | None = None,
+) -> Array:
+    """Score each edge e by the dot product of `a[a_index[e]]` and `b[b_index[e]]` on the last axis.
+
+    Each product is rounded, in float32 for 16-bit floats. Sixteen partial sums start at 0, and sum
+    j takes the products j, j + 16, ... in order. Then the upper half of the sums is added to the
+    lower, until one is left. An edge with either end skipped gives 0.
+
+    Args:
+        a: Integers or real floats, in an array of any kind with two axes or more.
+        a_index: A 1-D index or a plan, into axis 0 of `a`.
+        b: Differs from `a` only on axis 0, and is converted like the weights of `gather_scatter`.
+        b_index: A 1-D index or a plan, equally long, into axis 0 of `b`.
+        out: Where the result goes.
+        negative: As in `scatter`, for both indices.
+        bounds: As in `scatter`, for both indices.
+        threads: As in `scatter`.
+        backend: As in `scatter`.
+
+    Returns:
+        `out`, or a new array of the kind of `a`: `[E, H]` for `a[N, H, D]`. It has the dtype of
+        `a`, or float32 if `b` stays so.
+
+    Examples:
+        >>> x = np.array([[1.0, 2.0], [10.0, 20.0], [100.0, 200.0]])
+        >>> strew.gather_dot(x, [0, 0, 1], x, [1, 2, 1])
+        array([ 50., 500., 500.])
     """

@@ -1,10 +1,9 @@
-"""A `gather_scatter`, as the gather, the product and the scatter that it stands for."""
+"""The two ends of the edges of a `gather_scatter` or a `gather_dot`."""
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
-from strew._autodiff.index_map import accumulator_for_derivatives, choose, repeat_along
+from strew._autodiff.index_map import COUNT, accumulator_for_derivatives, choose, filled
 from strew._framework import Arrays, Framework
 from strew._operation import Operation
 from strew._types import Array
@@ -16,10 +15,14 @@ ROW_NUMBER_RULES = {"negative": "drop", "bounds": "drop"}
 def resolved_rows(
     apply: Callable[..., Array], rules: Operation, rows: Array, index: Array
 ) -> Array:
-    """Return the row that each index addresses, or -1 if it is skipped. `rows` is an arange."""
-    gather = rules.replace(name="gather", op=None, accumulator=None)
-    numbers = rows.reshape((*(1,) * rules.mapped, *rows.shape)) + 1
-    return apply(gather, numbers, (index,), ()) - 1
+    """Return the entry of `rows`, an arange, that each index addresses, or -1 if it is skipped."""
+    gather = rules.replace(name="gather", op=None, accumulator=None, mode=None)
+    return apply(gather, rows + 1, (index,), ()) - 1
+
+
+def node_tables(operation: Operation, x: Array, values: Arrays) -> Arrays:
+    """Return, for each of the operation's two indices, the array whose rows it addresses."""
+    return values[1] if operation.definition.takes_dots else x, values[0]
 
 
 class Edges:
@@ -34,18 +37,17 @@ class Edges:
         self.fw = fw
         self._given = operation
         self._indices = indices
-        self._edge_axis = operation.mapped
-        self._extents = x.shape[self._edge_axis], rows.shape[self._edge_axis]
-        self._may_skip = operation.negative == "drop" or operation.bounds in ("drop", "crop")
+        self._extents = x.shape[0], rows.shape[0]
+        self.may_skip = operation.negative == "drop" or operation.bounds in ("drop", "crop")
         self.scatter = operation.replace(
-            name="scatter", **(ROW_NUMBER_RULES if self._may_skip else {})
+            name="scatter", **(ROW_NUMBER_RULES if self.may_skip else {})
         )
         accumulator = accumulator_for_derivatives(operation)
         self._gather = self.scatter.replace(name="gather", op=None, accumulator=accumulator)
 
     @functools.cached_property
     def _ends(self) -> Arrays:
-        if not self._may_skip:
+        if not self.may_skip:
             return self._indices
         targets, sources = (
             resolved_rows(self.fw.apply, self._given, self.fw.arange(extent, index), index)
@@ -68,17 +70,8 @@ class Edges:
         """Return each edge's source row."""
         return self.fw.apply(self._gather, rows, (self.sources,), ())
 
-    def messages(self, rows: Array, weights: Any = None) -> Array:
-        """Return each edge's source, times its weight."""
-        sources = self.read(rows)
-        return sources if weights is None else sources * self.spread(weights, sources)
-
-    def spread(self, weights: Array, messages: Array, *, differentiated: bool = False) -> Array:
-        """Return `weights` shaped to multiply `messages`, with 0 for each skipped edge."""
-        if self._may_skip:
-            weights = choose(self.fw, self.targets >= 0, weights)
-        columns = range(self._edge_axis + 1, len(messages.shape))
-        weights = weights.reshape((*weights.shape, *(1 for _ in columns)))
-        for axis in columns if differentiated else ():
-            weights = repeat_along(self.fw, self.scatter, weights, axis, messages.shape[axis])
-        return weights
+    def count(self, like: Array) -> Array:
+        """Return the number of edges into each row of `x`."""
+        adding = self.scatter.replace(op="add", accumulator=None, include_self=True, nan=None)
+        zeros = filled(self.fw, self._extents[:1], 0, COUNT, like)
+        return self.fw.apply(adding, zeros, (self.targets,), (filled(self.fw, (), 1, COUNT, like),))

@@ -1,7 +1,8 @@
 """Which derivative `Rule` each operator has, in every framework."""
 
+from strew._autodiff.built_messages import BuiltMessageRule
 from strew._autodiff.indexing import FlatRule, GatherRule, ScatterRule
-from strew._autodiff.messages import GatherScatterRule
+from strew._autodiff.messages import DotRule, GatedMessageRule, MessageSumRule
 from strew._autodiff.rule import Rule
 from strew._autodiff.segments import FirstExtremeRule, SoftmaxRule
 from strew._autodiff.statistics import StatisticsRule
@@ -12,8 +13,8 @@ from strew._types import Array
 
 
 def _rule_for(definition: Operator) -> type[Rule]:
-    if definition.gathers_updates:
-        return GatherScatterRule
+    if definition.takes_dots:
+        return DotRule
     if definition.name.endswith("/flat"):
         return FlatRule
     if definition.stacks_ops:
@@ -28,6 +29,17 @@ def _rule_for(definition: Operator) -> type[Rule]:
 _RULES = {name: _rule_for(definition) for name, definition in OPERATORS.items()}
 
 
+def _rule_for_messages(fw: Framework, operation: Operation, values: Arrays) -> type[Rule]:
+    skips_nan = operation.nan == "skip" and len(values) <= 2
+    if operation.op in ("min", "max"):
+        return GatedMessageRule
+    if operation.op not in ("add", "sub", "mean"):
+        return BuiltMessageRule
+    if not skips_nan:
+        return MessageSumRule
+    return BuiltMessageRule if fw.dtype(values[0]).kind == "c" else GatedMessageRule
+
+
 def rule_of(
     fw: Framework,
     operation: Operation,
@@ -37,4 +49,7 @@ def rule_of(
     result: Array = None,
 ) -> Rule:
     """Return the derivatives of one call. `needs` and `is_linear` work without `result`."""
-    return _RULES[operation.name](fw, operation, x, indices, values, result)
+    rule = _RULES[operation.name]
+    if operation.name == "gather_scatter":
+        rule = _rule_for_messages(fw, operation, values)
+    return rule(fw, operation, x, indices, values, result)

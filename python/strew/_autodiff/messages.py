@@ -1,120 +1,156 @@
-"""The derivatives of `gather_scatter`."""
+"""The derivatives of `gather_scatter` and `gather_dot` that build no messages."""
 
 import functools
-import math
+import operator
 from typing import Any
 
+from strew._autodiff.edge_sums import EdgeSums
 from strew._autodiff.edges import Edges
-from strew._autodiff.index_map import accumulator_for_derivatives, choose, filled, sum_along
-from strew._autodiff.indexing import ScatterRule
-from strew._autodiff.op_derivatives import OP_DERIVATIVES, widen
+from strew._autodiff.index_map import accumulator_for_long_sums, choose, filled
+from strew._autodiff.op_derivatives import widen, working_dtype
 from strew._autodiff.rule import Needs, Rule
 from strew._framework import Arrays
-from strew._types import Array
+from strew._types import Array, DType
 
 
-class GatherScatterRule(Rule):
-    """The chain rule over gather, product and scatter. Sums stay fused where they can."""
+class _BilinearRule(Rule):
+    """The result is linear in each of the first two values. Any others are a constant gate."""
 
-    @functools.cached_property
-    def _edges(self) -> Edges:
-        return Edges(self.fw, self.operation, self.x, self.indices, self.values[0])
+    is_linear = True
+
+    @property
+    def _sums(self) -> EdgeSums:
+        is_reversed = self.operation.mode == "reversed"
+        return EdgeSums(self.fw, self.operation, self.indices, self.values[2:], is_reversed)
+
+    def needs(self) -> Needs:
+        return Needs(False, len(self.values) > 1, False)
+
+    def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
+        def with_tangent(place: int) -> Array:
+            values = (*self.values[:place], values_dot[place], *self.values[place + 1 :])
+            return self.fw.apply(self.operation, self.x, self.indices, values)
+
+        parts = [with_tangent(i) for i, dot in enumerate(values_dot[:2]) if dot is not None]
+        return functools.reduce(operator.add, parts) if parts else self.or_zeros(None, self.result)
+
+    def _with_constants(self, *bars: Any) -> Arrays:
+        """Return the cotangents of all arrays, given those of the first values."""
+        return (None, *bars, *[None] * len(self.values))[: 1 + len(self.values)]
+
+    def _cast(self, array: Array, dtype: DType) -> Array:
+        return array if self.fw.dtype(array) == dtype else self.fw.astype(array, dtype)
+
+
+class DotRule(_BilinearRule):
+    """`gather_dot`: each array's cotangent is a sum of the other's rows, weighted by the edges'."""
+
+    def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
+        def bar(sums: EdgeSums, own: Array, other: Array) -> Array:
+            dtype = self.fw.dtype(own)
+            rows = widen(self.fw, other) if dtype == working_dtype(dtype) else other
+            return self._cast(sums.add(own.shape[0], rows, cotangent), dtype)
+
+        a, b = self.values[:2]
+        a_bar = bar(self._sums.transposed(), a, b) if wanted[1] else None
+        return self._with_constants(a_bar, bar(self._sums, b, a) if wanted[2] else None)
+
+
+class MessageSumRule(_BilinearRule):
+    """`gather_scatter` with "add", "sub" or "mean", where it is given which terms take part."""
 
     @property
     def _weights(self) -> Any:
-        return self.values[1] if len(self.values) == 2 else None
-
-    @property
-    def is_linear(self) -> bool:
-        return OP_DERIVATIVES[str(self.operation.op)].linear and self.operation.nan != "skip"
-
-    def needs(self) -> Needs:
-        curved = not self.is_linear
-        return Needs(curved, curved or self._weights is not None, curved)
-
-    def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
-        fw, edges, rows = self.fw, self._edges, self.values[0]
-        rows_dot, weights_dot = (*values_dot, None)[:2]
-        if self.is_linear:
-            terms = []
-            if x_dot is not None or rows_dot is not None:
-                values = (self.or_zeros(rows_dot, rows), *self.values[1:])
-                terms.append((self.or_zeros(x_dot, self.x), values))
-            if weights_dot is not None:
-                terms.append((self.or_zeros(None, self.x), (rows, weights_dot)))
-            parts = [fw.apply(self.operation, x, self.indices, values) for x, values in terms]
-            return sum(parts[1:], parts[0])
-        parts = [] if rows_dot is None else [self._weigh(edges.read(rows_dot))]
-        if weights_dot is not None:
-            sources = self._unless_nan(edges.read(rows))
-            parts.append(sources * edges.spread(weights_dot, sources, differentiated=True))
-        messages_dot = sum(parts[1:], parts[0]) if parts else None
-        return self._scatter_rule(self._messages).jvp(x_dot, (messages_dot,))
+        return self.values[1] if len(self.values) > 1 else None
 
     def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
-        fw, edges, rows = self.fw, self._edges, self.values[0]
-        dtype = fw.dtype(cotangent)
-        wants_weights = any(wanted[2:])
-        shape = (self.indices[0].shape[0], *rows.shape[1:])
-        messages = filled(fw, shape, 0, dtype, cotangent) if self.is_linear else self._messages
-        fuses = self.is_linear and self.operation.op in ("add", "mean")
-        needs_messages = wants_weights or (wanted[1] and not fuses)
-        x_bar = messages_bar = rows_bar = weights_bar = None
-        if wanted[0] or needs_messages:
-            scatter = self._scatter_rule(messages)
-            x_bar, messages_bar = scatter.vjp(cotangent, (wanted[0], needs_messages))
+        fw, rows, weights = self.fw, self.values[0], self._weights
+        shared = -cotangent if self.operation.op == "sub" else cotangent
+        if self.operation.op == "mean":
+            counts = Edges(fw, self.operation, self.x, self.indices, rows).count(cotangent)
+            counts = counts.reshape((counts.shape[0], *[1] * (len(cotangent.shape) - 1)))
+            shared = self._share(widen(fw, shared), counts + int(self.operation.include_self))
+            shared = self._cast(shared, fw.dtype(cotangent if weights is None else weights))
+        return self._bars(self._sums, shared, rows, weights, wanted)
+
+    def _share(self, table: Array, counts: Array) -> Array:
+        return table / self._cast(choose(self.fw, counts > 0, counts, 1), self.fw.dtype(table))
+
+    def _bars(
+        self, sums: EdgeSums, shared: Array, rows: Array, weights: Any, wanted: tuple[bool, ...]
+    ) -> Arrays:
+        """Return all cotangents, given what each message gets of its target's."""
+        rows_bar = weights_bar = None
         if wanted[1]:
-            zeros = filled(fw, rows.shape, 0, dtype, cotangent)
-            accumulator = accumulator_for_derivatives(self.operation)
-            adding = {"op": "add", "include_self": True, "nan": None, "accumulator": accumulator}
-            if fuses:
-                values = (self._per_message(cotangent, messages), *self.values[1:])
-                rows_bar = fw.apply(
-                    self.operation.replace(**adding), zeros, self.indices[::-1], values
-                )
-            else:
-                terms = (self._weigh(messages_bar),)
-                rows_bar = fw.apply(edges.scatter.replace(**adding), zeros, (edges.sources,), terms)
-        if wants_weights:
-            products = widen(fw, messages_bar) * widen(fw, self._unless_nan(edges.read(rows)))
-            for axis in range(1, len(products.shape)):
-                products = sum_along(fw, self.operation, products, axis)
-            weights_bar = fw.astype(products.reshape(tuple(self._weights.shape)), dtype)
-        return (x_bar, rows_bar, weights_bar)[: len(wanted)]
+            rows_bar = sums.transposed().add(rows.shape[0], shared, weights)
+            rows_bar = self._cast(rows_bar, self.fw.dtype(self.values[0]))
+        if any(wanted[2:3]):
+            weights_bar = sums.dots(rows, shared, weights, self.fw.dtype(weights))
+            weights_bar = self._cast(weights_bar, self.fw.dtype(self._weights))
+        return self._with_constants(rows_bar, weights_bar)
+
+
+class GatedMessageRule(MessageSumRule):
+    """A minimum or a maximum, whose ties share equally, or a sum or a mean that skips NaNs.
+
+    Each is, near its arguments, a sum or a mean of the terms that pass a gate. 16-bit floats are
+    widened, so a product is not rounded before it is compared.
+    """
+
+    is_linear = False
+
+    @property
+    def _is_extreme(self) -> bool:
+        return self.operation.op in ("min", "max")
+
+    def needs(self) -> Needs:
+        return Needs(False, True, self._is_extreme)
+
+    def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
+        fw, (rows, weights), targets = self.fw, self._factors, self.x.shape[0]
+        rows_dot, weights_dot = (d if d is None else widen(fw, d) for d in (*values_dot, None)[:2])
+        is_mean = self.operation.op == "mean"
+        accumulator = accumulator_for_long_sums(self.operation, fw.dtype(rows)) if is_mean else None
+        parts = [
+            self._gated.add(targets, *pair, accumulator)
+            for pair in ((rows_dot, weights), (rows, weights_dot))
+            if pair[0] is not None and pair[1] is not None
+        ]
+        if not parts:
+            return self.or_zeros(None, self.result)
+        total = functools.reduce(operator.add, parts)
+        return self._cast(self._per_term(total), fw.dtype(self.values[0]))
+
+    def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
+        shared = self._per_term(widen(self.fw, cotangent))
+        return self._bars(self._gated, shared, *self._factors, wanted)
 
     @functools.cached_property
-    def _messages(self) -> Array:
-        if self._weights is None or self.operation.nan != "skip":
-            return self._edges.messages(*self.values)
-        # A skipped message is a constant, or its factors would spoil the higher derivatives.
-        sources = self._unless_nan(self._edges.read(self.values[0]))
-        return choose(self.fw, self._is_number, self._weigh(sources), math.nan)
+    def _factors(self) -> tuple[Array, Array]:
+        rows = widen(self.fw, self.values[0])
+        if self._weights is not None:
+            return rows, widen(self.fw, self._weights)
+        return rows, filled(self.fw, self.indices[0].shape, 1, self.fw.dtype(rows), rows)
 
     @functools.cached_property
-    def _is_number(self) -> Array:
-        messages = self._edges.messages(*map(self.fw.stop_gradient, self.values))
-        return messages == messages
+    def _gated(self) -> EdgeSums:
+        fw = self.fw
+        gate = tuple(map(fw.stop_gradient, self._factors))
+        dtype = fw.dtype(gate[0])
+        if self._is_extreme and self._weights is not None and fw.dtype(self.result) != dtype:
+            zeros = filled(fw, self.x.shape, 0, dtype, gate[0])
+            gate += (fw.apply(self.operation.replace(accumulator=None), zeros, self.indices, gate),)
+        elif self._is_extreme:
+            gate += (widen(fw, fw.stop_gradient(self.result)),)
+        return EdgeSums(fw, self.operation, self.indices, gate)
 
-    def _unless_nan(self, factor: Array) -> Array:
-        """Zero `factor` where a NaN message is skipped, since 0 * NaN would still be NaN."""
-        return choose(self.fw, self._is_number, factor) if self.operation.nan == "skip" else factor
-
-    def _weigh(self, messages: Array) -> Array:
-        if self._weights is None:
-            return messages
-        return messages * self._unless_nan(self._edges.spread(self._weights, messages))
-
-    def _per_message(self, cotangent: Array, messages: Array) -> Array:
-        """Return each row's cotangent per message: whole for a sum, over the count for a mean."""
-        if self.operation.op == "add":
-            return cotangent
-        shared = (
-            self._scatter_rule(messages).derivative(cotangent).divide(widen(self.fw, cotangent))
-        )
-        return self.fw.astype(shared, self.fw.dtype(cotangent))
-
-    def _scatter_rule(self, messages: Array) -> ScatterRule:
-        edges = self._edges
-        return ScatterRule(
-            self.fw, edges.scatter, self.x, (edges.targets,), (messages,), self.result
-        )
+    def _per_term(self, table: Array) -> Array:
+        """Multiply by the partial derivative of the result with respect to a term that passes."""
+        if self.operation.op in ("add", "sub"):
+            return -table if self.operation.op == "sub" else table
+        counts = self._gated.count(self.x.shape)
+        if self.operation.include_self and self._is_extreme:
+            counts = counts + self.fw.astype(self._gated.gate[2] == 0, self.fw.dtype(counts))
+        elif self.operation.include_self:
+            counts = counts + 1
+        return self._share(table, counts)

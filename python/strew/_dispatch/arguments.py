@@ -2,8 +2,11 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from strew._arrays import dtype_of, is_literal
 from strew._table import Operator
-from strew._types import Array, ArrayLike
+from strew._types import Array, ArrayLike, DType
 
 
 class Arguments(NamedTuple):
@@ -39,6 +42,12 @@ class Arguments(NamedTuple):
         if definition.direction == "gather":
             return "out"
         return definition.data_name if definition.has_segments else "updates"
+
+    def weights_as(self, definition: Operator, dtype: DType) -> tuple[DType, str]:
+        """Return the dtype that `weights` takes beside data of `dtype`, and what errors call it."""
+        if dtype.name in ("float16", "bfloat16") and not is_literal(self.weights):
+            dtype = np.dtype(np.float32) if dtype_of(self.weights) == np.float32 else dtype
+        return dtype, "b" if definition.takes_dots else "weights"
 
     def has_several_caches(self, definition: Operator) -> bool:
         """Return whether `x` is a tuple of caches, each with its updates."""

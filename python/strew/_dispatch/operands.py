@@ -82,15 +82,15 @@ class Operands:
         # A mask is turned into coordinates first, and any other type is about to be refused.
         return self.place(values) if values.dtype.kind in "iuf" else values
 
-    def values(self, values: ArrayLike, dtype: DType, name: str) -> Buffer:
-        """Return the memory of an input in `dtype`. A single number stays on the host."""
+    def values(self, values: ArrayLike, dtype: DType, name: str, of: str = "x") -> Buffer:
+        """Return the memory of an input in the `dtype` of `of`. A single number stays on the host."""
         if is_literal(values):
             converted = by_value(values, dtype, name)
             return self.place(converted) if converted.ndim else converted
         buffer = self.array(values, name)
         if buffer.dtype == dtype:
             return buffer
-        check_conversion(buffer.dtype, dtype, name)
+        check_conversion(buffer.dtype, dtype, name, of)
         if isinstance(buffer, np.ndarray):
             return _cast(buffer, dtype)
         return self.array(adapter_of(values).astype(values, dtype), name)
@@ -156,15 +156,19 @@ def _convert(definition: Operator, op: object, given: Arguments) -> Operands:
             check_same_dtype(given, definition, data.dtype)
             updates = operands.values(given.updates, data.dtype, given.updates_name(definition))
 
+    if definition.gathers_updates:
+        sources = operands.index(given.source_index)
+    if given.weights is not None:
+        factors = given.weights_as(definition, data.dtype)
+        weights = operands.values(given.weights, *factors, definition.data_name)
+        if definition.takes_dots:
+            operands.dtype = weights.dtype
+
     out, wanted = operands.out, POSITION if definition.outputs == "positions" else operands.dtype
     if out is not None and out.dtype != wanted:
         raise ValueError(f"out has dtype {out.dtype}, but the result has {wanted}")
     if given.fill_value is not None:
         fill = read_fill_value(given.fill_value, operands.dtype)
-    if definition.gathers_updates:
-        sources = operands.index(given.source_index)
-    if given.weights is not None:
-        weights = operands.values(given.weights, data.dtype, "weights")
 
     if given.has_no_tuples(definition):
         index: object = operands.place(no_tuples(data.shape, updates))
@@ -194,7 +198,10 @@ def convert_recorded(
     """Convert the arrays of an operation that a framework has recorded."""
     with Named(operation.along[0] if operation.along else operation.name):
         operands = Operands(x, "x")
-        updates = [operands.values(array, operands.dtype, "updates") for array in values]
+        if operation.definition.gathers_updates:
+            updates = [operands.array(array, "the rows") for array in values]
+        else:
+            updates = [operands.values(array, operands.dtype, "updates") for array in values]
         operands.buffers = (operands.like, [*map(operands.index, indices)], updates)
     return operands
 
@@ -304,12 +311,12 @@ def is_real_number_for(values: Array, dtype: DType) -> bool:
     return ("float" in dtype.name or dtype.kind == "c") and dtype_of(values).kind != "c"
 
 
-def check_conversion(source: DType, dtype: DType, name: str) -> None:
+def check_conversion(source: DType, dtype: DType, name: str, of: str = "x") -> None:
     """Refuse to convert an array of another dtype if a value could change."""
     if not is_lossless(source, dtype):
         raise TypeError(
-            f"{name} has dtype {source}, and not all of its values fit in the {dtype} of x; "
-            f"cast {name} to {dtype}, or x to a wider type"
+            f"{name} has dtype {source}, and not all of its values fit in the {dtype} of {of}; "
+            f"cast {name} to {dtype}, or {of} to a wider type"
         )
 
 

@@ -73,8 +73,8 @@ class Trace(Named):
             raise IndexError(f"the index does not fit in the {dtype} that its framework uses")
         return array
 
-    def values(self, values: ArrayLike, dtype: DType, name: str) -> Array:
-        """Return an argument that must have `dtype`."""
+    def values(self, values: ArrayLike, dtype: DType, name: str, of: str = "x") -> Array:
+        """Return an argument that must have the `dtype` of `of`."""
         values = self.framework.adopt(values, self.like, dtype)
         if is_literal(values):
             number = operator.index(values) if _is_symbolic(values) else values
@@ -82,7 +82,7 @@ class Trace(Named):
         if dtype_of(values) == dtype:
             return self.array(values, name)
         if not is_real_number_for(values, dtype):
-            check_conversion(dtype_of(values), dtype, name)
+            check_conversion(dtype_of(values), dtype, name, of)
         return self.framework.astype(self.array(values, name), dtype)
 
     @staticmethod

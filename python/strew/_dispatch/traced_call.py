@@ -10,6 +10,7 @@ from strew._dispatch.arguments import Arguments
 from strew._dispatch.keys import read_key
 from strew._dispatch.operands import POSITION, check_same_dtype, no_tuples, read_fill_value
 from strew._dispatch.trace import Trace
+from strew._dispatch.traced_edges import record_edges
 from strew._dispatch.traced_segments import reduce_segments, with_size
 from strew._framework import Arrays
 from strew._operation import ELLIPSIS, INDEX, KeyPart, Operation
@@ -50,6 +51,8 @@ def record(trace: Trace, operation: Operation, given: Arguments) -> Array:
     """Do a `call`, whose attributes the bindings have read into `operation`."""
     definition, x, out = operation.definition, given.x, given.out
     with trace:
+        if definition.gathers_updates:
+            return trace.finish(record_edges(trace, operation, given), out)
         if given.omits_x(definition):
             return trace.finish(reduce_segments(trace, operation, given), out)
         several = given.has_several_caches(definition)

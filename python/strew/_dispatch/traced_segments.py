@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from strew._arrays import adapter_of, dtype_of
-from strew._autodiff.edges import ROW_NUMBER_RULES, resolved_rows
 from strew._dispatch.arguments import Arguments
 from strew._dispatch.operands import POSITION, read_fill_value
 from strew._dispatch.result_types import result_type
@@ -56,10 +55,19 @@ def reduce_segments(trace: Trace, operation: Operation, given: Arguments) -> Arr
         return _summarize(trace, [operation], [given])[0]
     definition, framework = operation.definition, trace.framework
     data, ids = trace.array(*given.data(definition)), trace.index(given.indices)
-    dtype = dtype_of(data)
     if definition.converts_data:
-        dtype = result_type(adapter_of(trace.like), dtype, operation.op, given.dtype, given.out)
-        data = data if dtype == dtype_of(data) else framework.astype(data, dtype)
+        own = dtype_of(data)
+        dtype = result_type(adapter_of(trace.like), own, operation.op, given.dtype, given.out)
+        data = data if dtype == own else framework.astype(data, dtype)
+    operation, start = with_start(trace, operation, given, data, ids)
+    return trace.apply(operation, start, (ids,), (data,))
+
+
+def with_start(
+    trace: Trace, operation: Operation, given: Arguments, data: Array, ids: Array
+) -> tuple[Operation, Array]:
+    """Return the `x` that a call omits, after the operation that takes it."""
+    definition, dtype = operation.definition, dtype_of(data)
     if definition.has_segments:
         operation, shape = with_size(trace, operation, data, ids, given.out)
     else:
@@ -68,14 +76,9 @@ def reduce_segments(trace: Trace, operation: Operation, given: Arguments) -> Arr
     trace.check_out(given.out, shape, dtype)
     fill = None if given.fill_value is None else read_fill_value(given.fill_value, dtype).tobytes()
     element, include_self = start_of(operation.replace(size=None, fill=fill), _spec(data))
-    start = framework.full(shape, element, trace.like)
     key = (INDEX,) if definition.form == "key" else None
     operation = operation.replace(size=None, min_size=None, include_self=include_self, key=key)
-    if not definition.gathers_updates:
-        return trace.apply(operation, start, (ids,), (data,))
-    weights = () if given.weights is None else (trace.values(given.weights, dtype, "weights"),)
-    ends = (ids, trace.index(given.source_index))
-    return _pass_messages(trace, operation, start, ends, (data, *weights))
+    return operation, trace.framework.full(shape, element, trace.like)
 
 
 def record_several(
@@ -122,25 +125,3 @@ def _summarize(
         stack = trace.apply(common.replace(name=name, op=None, mode=ops, fill=fill), values, (ids,))
         results |= {place: stack[level] for level, place in enumerate(places)}
     return tuple(results[place] for place in range(len(operations)))
-
-
-def _pass_messages(
-    trace: Trace, given: Operation, start: Array, ends: Arrays, values: Arrays
-) -> Array:
-    """Trace a `gather_scatter`. If its plans differ in policy, first resolve each index to rows."""
-    targets, sources = ends
-    operation = trace.with_policies(given, targets)
-    source_rules = trace.with_policies(given, sources) if trace.is_plan(sources) else operation
-    source_rules = source_rules.replace(negative=source_rules.negative or operation.negative)
-    if _policies(source_rules) != _policies(operation):
-        trace.framework.infer(given, start, tuple(map(trace.unplanned, ends)), values)
-        results, rows = (trace.framework.arange(a.shape[0], trace.like) for a in (start, values[0]))
-        targets = resolved_rows(trace.apply, operation, results, targets)
-        sources = resolved_rows(trace.apply, source_rules, rows, sources)
-        operation = operation.replace(**ROW_NUMBER_RULES)
-    return trace.apply(operation, start, (targets, sources), values)
-
-
-def _policies(operation: Operation) -> tuple[str, str]:
-    definition = operation.definition
-    return operation.negative or definition.negative, operation.bounds or definition.bounds

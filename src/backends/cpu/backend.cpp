@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/cpu/machine.hpp"
+#include "backends/cpu/messages/job.hpp"
 #include "backends/cpu/passes/host_backend.hpp"
 #include "backends/cpu/pipeline/sample.hpp"
 #include "backends/cpu/pipeline/steps.hpp"
@@ -219,12 +220,14 @@ class CpuBackend final : public HostBackend {
  public:
   [[nodiscard]] std::unique_ptr<Job> prepare(const Problem& problem,
                                              const Options& options) const override {
-    if (auto job = segments::prepare(problem, options)) return job;
+    if (auto job = fuse(problem, options)) return job;
     return std::make_unique<CpuJob>(problem, options);
   }
 
-  [[nodiscard]] bool fuses(const Problem& problem, const Options& options) const override {
-    return segments::prepare(problem, options) != nullptr;
+  [[nodiscard]] std::unique_ptr<Job> fuse(const Problem& problem,
+                                          const Options& options) const override {
+    if (!problem.values.is_plain()) return messages::prepare(problem, options);
+    return segments::prepare(problem, options);
   }
 };
 

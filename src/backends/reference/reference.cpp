@@ -204,6 +204,14 @@ class ReferenceBackend final : public cpu::HostBackend {
                                              const Options& /*options*/) const override {
     return std::make_unique<ReferenceJob>(problem);
   }
+
+  // The loop takes a scale of any shape as it stands.
+  [[nodiscard]] std::unique_ptr<Job> fuse(const Problem& problem,
+                                          const Options& options) const override {
+    const GatheredUpdates& updates = problem.values;
+    const bool takes = updates.scale && updates.scale->dtype == updates.dtype && !problem.gate;
+    return takes ? prepare(problem, options) : nullptr;
+  }
 };
 
 constexpr ReferenceBackend kBackend;

@@ -14,6 +14,7 @@
 namespace strew::cpu::STREW_ISA {
 
 extern const SegmentKernels kSegmentKernels;
+extern const MessageKernels kMessageKernels;
 
 namespace {
 
@@ -96,6 +97,7 @@ const Kernels kKernels{fold_kernels,
                        count_plain,
                        keep,
                        {largest<std::int32_t>, largest<std::int64_t>},
-                       &kSegmentKernels};
+                       &kSegmentKernels,
+                       &kMessageKernels};
 
 }  // namespace strew::cpu::STREW_ISA

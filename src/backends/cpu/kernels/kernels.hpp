@@ -14,6 +14,7 @@
 namespace strew::cpu {
 
 class OverflowSums;
+struct MessageKernels;
 struct SegmentKernels;
 
 /// Row `from[i]` goes to row `to[i]`, for i = 0, 1, 2, ...
@@ -201,6 +202,7 @@ struct Kernels {
   std::int64_t (*largest[2])(const std::byte* indices, std::int64_t count);
 
   const SegmentKernels* segments;
+  const MessageKernels* messages;
 };
 
 namespace baseline {

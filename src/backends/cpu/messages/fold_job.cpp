@@ -1,0 +1,140 @@
+// Each thread takes whole targets, and folds each one's run of edges in registers.
+
+#include <algorithm>
+#include <ranges>
+
+#include "backends/cpu/machine.hpp"
+#include "backends/cpu/messages/job.hpp"
+#include "backends/cpu/schedule/schedule.hpp"
+#include "base/layout.hpp"
+#include "base/scalars.hpp"
+
+namespace strew::cpu::messages {
+namespace {
+
+constexpr float kFloatOne = 1;
+constexpr double kDoubleOne = 1;
+
+std::int64_t targets_of(const Problem& problem) { return problem.components[0].rule.extent; }
+
+std::int64_t heads_of(const Problem& problem) {
+  return std::max(problem.values.heads(),
+                  problem.gate ? elements_per_row(problem.gate->weights) : 1);
+}
+
+class FoldJob final : public EdgeJob {
+ public:
+  FoldJob(const Problem& problem, const Options& options, MessageKernel kernel)
+      : EdgeJob(problem, options,
+                problem.values.extent(0) * (problem.gate ? 2 : 1) + targets_of(problem)),
+        kernel_(kernel),
+        // Each chunk but the first must fit the 4 bytes an edge that the lists leave.
+        chunks_(std::min<std::int64_t>(workers_.count(),
+                                       1 + problem.values.extent(0) / targets_of(problem))) {}
+
+  [[nodiscard]] std::size_t scratch_bytes() const override {
+    Arena arena;
+    RunLister(problem_, chunks_, arena);
+    return arena.used();
+  }
+
+  void describe(Explanation& explanation) const override {
+    describe_as(explanation, RunLister::is_planned(problem_) ? Strategy::planned : Strategy::runs,
+                scratch_bytes() == 0 ? "messages/paired" : "messages");
+  }
+
+  void run(const Resources& resources, bool /*checked*/) const override {
+    Arena arena(resources.scratch);
+    const Ends own = ends();
+    const EdgeRuns runs = RunLister(problem_, chunks_, arena).list(own, workers_);
+    if (own.refused) refuse_indices(problem_);
+
+    const MessageFold whole = fold_over(runs);
+    const std::int64_t parts = workers_.count() == 1 ? 1 : 8 * workers_.count();
+    workers_.run(parts, [&](int, std::int64_t part) {
+      const Range share = Range{0, runs.offsets[whole.end] + whole.end}.part(part, parts);
+      MessageFold fold = whole;
+      fold.first = target_after(whole, share.begin);
+      fold.end = target_after(whole, share.end);
+      fold.old = old_value();
+      kernel_(fold);
+    });
+    count_elements();
+  }
+
+ private:
+  // The first target before which there is so much work, counting one for each edge and target.
+  static std::int64_t target_after(const MessageFold& fold, std::int64_t work) {
+    const auto targets = std::views::iota(std::int64_t{0}, fold.end);
+    const auto is_short = [&](std::int64_t t) { return fold.runs.offsets[t] + t < work; };
+    return static_cast<std::int64_t>(std::ranges::partition_point(targets, is_short) -
+                                     targets.begin());
+  }
+
+  [[nodiscard]] double old_value() const {
+    return to_double(Scalar(problem_.x.dtype, problem_.x.data));
+  }
+
+  [[nodiscard]] MessageFold fold_over(const EdgeRuns& runs) const {
+    const GatheredUpdates& values = problem_.values;
+    const Reduction& reduction = problem_.reduction;
+    const void* one = &kFloatOne;
+    if (values.dtype == DType::float64) one = &kDoubleOne;
+    MessageFold fold{.runs = runs,
+                     .end = targets_of(problem_),
+                     .out = static_cast<std::byte*>(problem_.out.data),
+                     .out_unit = problem_.out.strides[0],
+                     .rows = rows_of(values),
+                     .weights = {static_cast<const std::byte*>(one)},
+                     .heads = heads_of(problem_),
+                     .head_width = width_ / heads_of(problem_),
+                     .op = reduction.op,
+                     .include_self = reduction.include_self,
+                     .self_count = reduction.self_count,
+                     .rounds_twice = values.scale.has_value(),
+                     .gate = gate_rows()};
+    if (values.scale) fold.weights = weights_of(*values.scale);
+    fold.rows.ahead = std::max(fold.rows.ahead, fold.gate.at_sources.ahead);
+    // Only weights need the edges' numbers.
+    if (fold.weights.unit == 0 && fold.gate.weights.unit == 0) fold.runs.edges = nullptr;
+    return fold;
+  }
+
+  const MessageKernel kernel_;
+  const std::int64_t chunks_;
+};
+
+// The general strategies take one weight for each edge too. They need no list for each target, and
+// no sort for narrow rows.
+bool pays(const Problem& problem) {
+  if (problem.gate || problem.values.has_rich_scale() || RunLister::is_planned(problem))
+    return true;
+  const std::int64_t row = elements_per_row(problem.values) * size_of(problem.values.dtype);
+  return row >= kLineBytes || targets_of(problem) <= problem.values.extent(0);
+}
+
+MessageKernel kernel_for(const Problem& problem, const MessageKernels& kernels) {
+  const GatheredUpdates& values = problem.values;
+  if (!problem.gate) {
+    const DType unweighted = values.dtype == DType::float64 ? values.dtype : DType::float32;
+    return kernels.fold(problem.reduction, values.scale ? values.scale->dtype : unweighted);
+  }
+  const std::int64_t own = values.heads();
+  const std::int64_t gates = elements_per_row(problem.gate->weights);
+  if (own > 1 && gates > 1 && own != gates) return nullptr;
+  return kernels.gated_fold(problem.reduction, problem.gate->is_reversed);
+}
+
+}  // namespace
+
+std::unique_ptr<Job> prepare_fold(const Problem& problem, const Options& options) {
+  if (!is_constant(problem.x) || !problem.needs_copy()) return nullptr;
+  if (options.tuning.strategy == Strategy::unset && !pays(problem)) return nullptr;
+  const MessageKernel kernel = kernel_for(problem, *kernels_for(isa_of(options.tuning)).messages);
+  if (kernel == nullptr) return nullptr;
+  auto job = std::make_unique<FoldJob>(problem, options, kernel);
+  if (job->scratch_bytes() + Arena::kAlignment > options.scratch_limit) return nullptr;
+  return job;
+}
+
+}  // namespace strew::cpu::messages

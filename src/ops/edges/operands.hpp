@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/program.hpp"
+
+namespace strew::edges {
+
+/// Whether copying a tensor, so that its rows are contiguous, costs less than so many edges gain.
+bool gains_from_packing(const View& rows, std::int64_t edges);
+
+/// Replaces each input of `request` that so gains by a temporary. `gate` holds its new gate.
+void pack_inputs(Program& program, Request& request, std::vector<View>& gate);
+
+/// Copies `from` to `to`, converting it if their dtypes differ.
+void assign(Program& program, const MutableView& to, const View& from, const Options& options);
+
+/// A view of a temporary, or of the caller's `out`, as the output that it is.
+inline MutableView writable(const View& view) {
+  return {const_cast<void*>(view.data), view.dtype, view.shape, view.strides, view.device};
+}
+
+}  // namespace strew::edges
