@@ -120,6 +120,6 @@ class BuiltMessageRule(Rule):
 
     def _scatter_rule(self, like: Array) -> ScatterRule:
         fw, edges = self.fw, self._edges
-        # Where the start takes part it is 0, and none of these ops reads its result.
+        # Where the start takes part it is 0, and these ops read only the dtype of their result.
         x = filled(fw, self.x.shape, 0, self._dtype, like)
-        return ScatterRule(fw, edges.scatter, x, (edges.targets,), (self._messages(like),), None)
+        return ScatterRule(fw, edges.scatter, x, (edges.targets,), (self._messages(like),), x)
