@@ -49,10 +49,12 @@ OPERATORS: Mapping[str, Operator] = MappingProxyType(
     {fields["name"]: Operator(**fields) for fields in _core.operators()}
 )
 
-COMPOSED_OPS = frozenset(name for name, is_composed, _ in _core.ops() if is_composed)
+COMPOSED_OPS = frozenset(name for name, is_composed, *_ in _core.ops() if is_composed)
 """The ops of `segment_reduce` that no single scatter gives."""
-INT64_OPS = frozenset(name for name, _, gives_int64 in _core.ops() if gives_int64)
+INT64_OPS = frozenset(name for name, _, gives_int64, _ in _core.ops() if gives_int64)
 """Those that give counts or positions."""
+FRACTION_OPS = frozenset(name for name, *_, gives_fractions in _core.ops() if gives_fractions)
+"""Those that give fractions, even of integers."""
 
 
 def canonical_op(name: str) -> str:

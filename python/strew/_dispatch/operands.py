@@ -234,11 +234,11 @@ def find_slots(operation: Operation, ids: ArrayLike, data: ArrayLike) -> tuple[A
     """
     with Named(operation.name):
         index, operands, allocate = _read_ids(ids, data)
-        rules = operation.replace(name="segment_reduce")
         if isinstance(index, np.ndarray) and isinstance(operands.like, np.ndarray):
+            rules = operation.replace(name="segment_reduce")
             distinct, slots, count = _core.unique_slots(rules, index, operands, allocate)
             return operands.finish(distinct), slots, count
-        distinct, ranks = operands.finish(*_core.unique(rules, index, operands, allocate))
+    distinct, ranks = find_unique(operation, ids, data)
     return distinct, ranks, distinct.shape[0]
 
 

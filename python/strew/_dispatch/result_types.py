@@ -8,11 +8,10 @@ import numpy as np
 from strew import _core
 from strew._arrays import ArrayAdapter, dtype_of
 from strew._dtypes import as_dtype, is_lossless
-from strew._table import INT64_OPS
+from strew._table import FRACTION_OPS, INT64_OPS
 from strew._types import Array, DType
 
-_FRACTIONS = ("mean", "var", "std", "logsumexp")
-_SUMS = ("add", "mul", *_FRACTIONS)
+_SUMS = ("add", "mul", *FRACTION_OPS)
 
 
 def check_data_converts(data: DType, result: DType) -> None:
@@ -30,7 +29,7 @@ def _keeps_the_terms(data: DType, out: DType, op: object) -> bool:
         return False
     # Wrapping commutes with sums and products, but not with a division.
     return (
-        op not in _FRACTIONS if out.kind in "iu" else out.itemsize >= np.dtype(np.float32).itemsize
+        op not in FRACTION_OPS if out.kind in "iu" else out.itemsize >= np.dtype(np.float32).itemsize
     )
 
 
@@ -64,5 +63,5 @@ def result_type(
     if data.kind not in "biu" or op not in _SUMS:
         return data
     is_unsigned = data.kind == "u" and adapter.has_unsigned_sums
-    wide = np.dtype(float if op in _FRACTIONS else np.uint64 if is_unsigned else np.int64)
+    wide = np.dtype(float if op in FRACTION_OPS else np.uint64 if is_unsigned else np.int64)
     return data if wide == data else adapter.held_as(wide)

@@ -93,19 +93,41 @@ std::int64_t cache_bytes([[maybe_unused]] int level, std::int64_t least, std::in
                          std::int64_t most) {
   std::int64_t reported = 0;
 #ifdef _SC_LEVEL2_CACHE_SIZE
-  reported = sysconf(level == 2 ? _SC_LEVEL2_CACHE_SIZE : _SC_LEVEL3_CACHE_SIZE);
+  constexpr int kNames[] = {_SC_LEVEL1_DCACHE_SIZE, _SC_LEVEL2_CACHE_SIZE, _SC_LEVEL3_CACHE_SIZE};
+  reported = sysconf(kNames[level - 1]);
 #endif
   return reported > 0 ? std::clamp(reported, least, most) : usual;
 }
 
 }  // namespace
 
-std::int64_t cpu::core_cache_bytes() {
+namespace cpu {
+
+std::int64_t first_cache_bytes() {
+  return once([] { return cache_bytes(1, 16 << 10, 32 << 10, 128 << 10); });
+}
+
+std::int64_t core_cache_bytes() {
   return once([] { return cache_bytes(2, 256 << 10, 1 << 20, 2 << 20); });
 }
 
-std::int64_t cpu::shared_cache_bytes() {
+std::int64_t shared_cache_bytes() {
   return once([] { return cache_bytes(3, 4 << 20, 32 << 20, 32 << 20); });
 }
 
+// What has been asked for must not push out what is in use, at either level. A core with larger
+// caches also reads faster, and can await more misses.
+std::int64_t bytes_ahead_for(std::int64_t first_cache, std::int64_t core_cache) {
+  constexpr std::int64_t kUnit = 4096;
+  return std::clamp(std::min(first_cache / 4, core_cache / 32) / kUnit * kUnit, kUnit,
+                    kRoomForPairsAhead * kLineBytes);
+}
+
+// A call from another static initializer may find these at 0, which only makes it slower.
+const std::int64_t kBytesAhead = bytes_ahead_for(first_cache_bytes(), core_cache_bytes());
+const std::int64_t kNearBytesAhead = kBytesAhead / 4;
+const std::int64_t kScanBytesAhead = kBytesAhead / 2;
+const std::int64_t kMostPairsAhead = kBytesAhead / kLineBytes;
+
+}  // namespace cpu
 }  // namespace strew

@@ -8,13 +8,20 @@
 namespace strew::cpu {
 
 inline constexpr std::int64_t kLineBytes = 64;
-/// So much must be on its way from memory to keep a core fed.
-inline constexpr std::int64_t kBytesAhead = 8192;
-/// No kernel prefetches for a pair much further on than this.
-inline constexpr std::int64_t kMostPairsAhead = kBytesAhead / kLineBytes;
 
-/// Far enough for memory, and near enough to stay in the first-level cache.
-inline constexpr std::int64_t kNearBytesAhead = 2048;
+// How far ahead the kernels prefetch. All distances follow from `kBytesAhead`, which `machine.cpp`
+// works out from the caches as the library loads. The examples are for a first level of 32 KiB.
+
+/// So much must be on its way from memory to keep a core fed: 8 KiB. It is a multiple of 4 KiB.
+extern const std::int64_t kBytesAhead;
+/// Far enough for memory, and near enough to stay in the first-level cache: 2 KiB.
+extern const std::int64_t kNearBytesAhead;
+/// The same for a loop that does little but read, such as one over ids: 4 KiB.
+extern const std::int64_t kScanBytesAhead;
+/// No kernel prefetches for a pair much further on than this: 128.
+extern const std::int64_t kMostPairsAhead;
+/// What that is at most on any processor, for the sizes of arrays.
+inline constexpr std::int64_t kRoomForPairsAhead = 256;
 
 /// Where a tensor's lines are likely to be found.
 enum class Level : std::uint8_t { core_cache, shared_cache, memory };
@@ -24,9 +31,8 @@ STREW_INLINE void prefetch_line(const void* address) { __builtin_prefetch(addres
 
 /// For what is read in sequence, which the processor fetches from memory by itself, but not to the
 /// first-level cache.
-template <std::int64_t BytesAhead = kNearBytesAhead>
 STREW_INLINE void prefetch_sequence(const std::byte* current) {
-  __builtin_prefetch(current + BytesAhead);
+  __builtin_prefetch(current + kNearBytesAhead);
 }
 
 template <std::int64_t Bytes>

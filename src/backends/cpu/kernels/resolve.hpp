@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/cpu/kernels/integer_types.hpp"
 #include "backends/cpu/kernels/numbers.hpp"
 #include "backends/cpu/kernels/tuples.hpp"
 
@@ -83,28 +84,6 @@ bool add_marking(std::int64_t* dst_rows, std::int64_t count, const IndexSpan spa
   return marks != 0;
 }
 
-template <class Visit>
-STREW_INLINE auto with_index_type(DType dtype, Visit visit) {
-  switch (dtype) {
-    case DType::int8:
-      return visit(std::int8_t{});
-    case DType::int16:
-      return visit(std::int16_t{});
-    case DType::int32:
-      return visit(std::int32_t{});
-    case DType::uint8:
-      return visit(std::uint8_t{});
-    case DType::uint16:
-      return visit(std::uint16_t{});
-    case DType::uint32:
-      return visit(std::uint32_t{});
-    case DType::uint64:
-      return visit(std::uint64_t{});
-    default:
-      return visit(std::int64_t{});
-  }
-}
-
 STREW_INLINE bool is_float(DType dtype) {
   return dtype == DType::float32 || dtype == DType::float64;
 }
@@ -135,7 +114,7 @@ std::int64_t count_plain_as(const IndexSpan span, std::int64_t count) {
 
 inline std::int64_t count_plain(const IndexSpan& component, std::int64_t count) {
   if (is_float(component.dtype)) return 0;
-  return with_index_type(
+  return with_integer_type(
       component.dtype, [&]<class Index>(Index) { return count_plain_as<Index>(component, count); });
 }
 
@@ -167,7 +146,7 @@ inline bool resolve_if_plain(std::int64_t* dst_rows, std::int64_t count, Ramp ra
   if (in_lanes != nullptr && count >= kNumbers) return in_lanes(dst_rows, count, ramp, components);
   bool plain = depth > 0;
   for (int c = 0; plain && c < depth; ++c) {
-    plain = with_index_type(components[c].dtype, [&]<class Index>(Index) {
+    plain = with_integer_type(components[c].dtype, [&]<class Index>(Index) {
       return c == 0 ? add_if_plain<Index, true>(dst_rows, count, ramp, components[c])
                     : add_if_plain<Index, false>(dst_rows, count, ramp, components[c]);
     });
@@ -187,7 +166,7 @@ inline bool resolve(std::int64_t* dst_rows, std::int64_t count, Ramp ramp,
   write_ramp(dst_rows, count, ramp);
   bool marked = false;
   for (int c = 0; c < depth; ++c) {
-    marked = with_index_type(components[c].dtype, [&]<class Index>(Index) {
+    marked = with_integer_type(components[c].dtype, [&]<class Index>(Index) {
       return add_marking<Index>(dst_rows, count, components[c]);
     });
   }
@@ -251,22 +230,31 @@ inline std::int64_t keep(std::int64_t* dst_rows, std::int64_t* src_rows, std::in
 
 template <class Index>
 std::int64_t largest(const std::byte* indices, std::int64_t count) {
-  // Several vectors at a time, so that no comparison waits for the one before it.
+  // A core reads several distant stretches at once faster than it reads one, and foresees them.
+  constexpr int kStretches = 4;
   constexpr std::int64_t kWidth = kLanes<Index>;
+  constexpr std::int64_t kLine = kLineBytes / sizeof(Index);
   const IntegerExtreme<true> max;
-  const auto at = [=](std::int64_t i) {
-    return load<Index, Index, kWidth>(indices + i * sizeof(Index));
-  };
-  auto lanes = splat<kWidth>(Index{-1});
-  std::int64_t i = 0;
-  for (; i + 4 * kWidth <= count; i += 4 * kWidth) {
-    prefetch_bytes<4 * kVectorBytes - 1>(indices + i * sizeof(Index) + 4096);
-    lanes =
-        max(lanes, max(max(at(i), at(i + kWidth)), max(at(i + 2 * kWidth), at(i + 3 * kWidth))));
+  const std::int64_t length = count / kStretches / kLine * kLine;
+  Lanes<Index, kWidth> each[kStretches];
+#pragma GCC unroll 4
+  for (auto& lanes : each) lanes = splat<kWidth>(Index{-1});
+  for (std::int64_t i = 0; i < length; i += kLine) {
+#pragma GCC unroll 4
+    for (int s = 0; s < kStretches; ++s) {
+      const std::byte* line = indices + (s * length + i) * sizeof(Index);
+      auto lanes = load<Index, Index, kWidth>(line);
+#pragma GCC unroll 4
+      for (std::int64_t at = kVectorBytes; at < kLineBytes; at += kVectorBytes)
+        lanes = max(lanes, load<Index, Index, kWidth>(line + at));
+      each[s] = max(each[s], lanes);
+    }
   }
+  const auto lanes = max(max(each[0], each[1]), max(each[2], each[3]));
   Index found = -1;
   for (int lane = 0; lane < kWidth; ++lane) found = max(found, Index{lanes[lane]});
-  for (; i < count; ++i) found = max(found, load<Index, Index, 1>(indices + i * sizeof(Index)));
+  for (std::int64_t i = kStretches * length; i < count; ++i)
+    found = max(found, load<Index, Index, 1>(indices + i * sizeof(Index)));
   return found;
 }
 

@@ -26,7 +26,6 @@ class StreamSteps {
   using Value = Computed<Element>;
   static constexpr std::int64_t kSize = sizeof(Element);
   static constexpr int kGroup = 8;
-  static constexpr std::int64_t kNearBytes = 1024;
 
   STREW_INLINE static Number index_at(const std::byte* indices, std::int64_t i) {
     return load<Number, Index, 1>(indices + i * sizeof(Index));
@@ -100,11 +99,12 @@ class StreamSteps {
   [[gnu::noinline]] static std::int64_t all_steps(const Stream& given) {
     const Cursor s = cursor_of<Dense>(given);
     const auto combine = make_combine<Combine>(given.nan);
+    const std::int64_t ahead = kNearBytesAhead / 2;  // for each of two sequences
     std::int64_t i = 0;
     for (; i + kGroup <= s.count; i += kGroup) {
       if (given.prefetches) {
-        prefetch_sequence<kNearBytes>(s.indices + i * sizeof(Index));
-        prefetch_sequence<kNearBytes>(s.values + i * s.value_stride);
+        __builtin_prefetch(s.indices + i * sizeof(Index) + ahead);
+        __builtin_prefetch(s.values + i * s.value_stride + ahead);
       }
       if (given.next_stride != 0) prefetch_line(given.next_target + i * given.next_stride);
       if (plain_group<Dense>(s, i, combine)) continue;

@@ -64,12 +64,13 @@ class GatherRows {
       return reinterpret_cast<const std::byte*>(reinterpret_cast<Number>(s.target) +
                                                 start * s.index_stride);
     };
-    const std::int64_t end = Prefetches ? s.count - kRowsAhead : s.count;
+    const std::int64_t ahead = kMostPairsAhead / 2;  // a row may lie on two lines
+    const std::int64_t end = Prefetches ? s.count - ahead : s.count;
     std::byte* values = s.values;
     std::int64_t i = 0;
 #pragma GCC unroll 4
     for (; i < end; ++i, values += s.value_stride) {
-      if (Prefetches) copy.prefetch(row_at(index_at(i + kRowsAhead)));
+      if (Prefetches) copy.prefetch(row_at(index_at(i + ahead)));
       Number start = index_at(i);
       if (start >= s.starts) [[unlikely]] {
         start = from_end(start, given.wrap);
@@ -86,9 +87,6 @@ class GatherRows {
     }
     return i;
   }
-
-  // A row may lie on two lines.
-  static constexpr std::int64_t kRowsAhead = kMostPairsAhead / 2;
 };
 
 }  // namespace strew::cpu::STREW_ISA

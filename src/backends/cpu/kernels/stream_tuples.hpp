@@ -25,10 +25,7 @@ class StreamTuples {
   using Value = Computed<Element>;
   static constexpr std::int64_t kSize = sizeof(Element);
   static constexpr std::int64_t kGroup = 8;
-  // Steps that cover the latency of the shared cache, and that of memory.
-  static constexpr std::int64_t kNearSteps = 4 * kGroup;
-  static constexpr std::int64_t kFarSteps = 8 * kGroup;
-  static constexpr std::size_t kRing = 2 * kFarSteps;
+  static constexpr std::size_t kRing = kRoomForPairsAhead;
 
   template <class Reader>
   [[gnu::noinline]] static std::int64_t all_steps(const TupleStream& given) {
@@ -42,7 +39,7 @@ class StreamTuples {
     // A gather goes so fast that the shared cache is as many steps away as memory.
     const Level level =
         Gathers && s.target_level == Level::shared_cache ? Level::memory : s.target_level;
-    const std::int64_t ahead = level == Level::memory ? kFarSteps : kNearSteps;
+    const std::int64_t ahead = level == Level::memory ? kMostPairsAhead / 2 : kMostPairsAhead / 4;
     std::int64_t done = 0;
     std::int64_t resolved = 0;
     for (; resolved + kGroup <= s.count; resolved += kGroup) {

@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
+#include "backends/cpu/kernels/integer_types.hpp"
 #include "backends/cpu/machine.hpp"
 #include "backends/cpu/passes/host_backend.hpp"
 #include "backends/cpu/passes/id_sort.hpp"
-#include "backends/cpu/passes/id_types.hpp"
 #include "backends/cpu/passes/traverse.hpp"
 #include "backends/cpu/range.hpp"
 
@@ -250,12 +250,13 @@ std::optional<DistinctIds> HostBackend::find_distinct(const View& ids, const IdR
     return distinct;
   };
   if (same_layout(ids, View(ids.data, ids.dtype, ids.shape))) {
-    if (auto distinct = with_id_type(ids.dtype, by_guess)) return distinct;
+    if (auto distinct = with_integer_type(ids.dtype, by_guess)) return distinct;
   }
 
-  const std::optional<IdRange> range = with_id_type(ids.dtype, [&]<class Given>(Given /*type*/) {
-    return place_ids<Given>(ranks.data(), ids, rule, options);
-  });
+  const std::optional<IdRange> range =
+      with_integer_type(ids.dtype, [&]<class Given>(Given /*type*/) {
+        return place_ids<Given>(ranks.data(), ids, rule, options);
+      });
   if (!range) return std::nullopt;
   if (range->empty()) return found(0);
   if (!suits_table(*range, count)) {

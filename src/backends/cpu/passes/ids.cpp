@@ -3,9 +3,9 @@
 #include <limits>
 #include <utility>
 
+#include "backends/cpu/kernels/integer_types.hpp"
 #include "backends/cpu/machine.hpp"
 #include "backends/cpu/passes/host_backend.hpp"
-#include "backends/cpu/passes/id_types.hpp"
 #include "backends/cpu/passes/traverse.hpp"
 #include "strew/runtime.hpp"
 
@@ -38,7 +38,7 @@ std::optional<std::uint64_t> largest_of(const View& ids, const Options& options)
 
 std::optional<std::uint64_t> HostBackend::largest_id(const View& ids,
                                                      const Options& options) const {
-  return with_id_type(ids.dtype, [&]<class Id>(Id /*type*/) {
+  return with_integer_type(ids.dtype, [&]<class Id>(Id /*type*/) {
     return largest_of<Id>(without_repeats(ids), options);
   });
 }

@@ -23,8 +23,6 @@ namespace {
 
 constexpr std::int64_t kBlockWords = 16;
 constexpr std::int64_t kBlockEntries = kBlockWords * kWordBits;
-// More parts than threads even out a mask whose true entries cluster.
-constexpr std::int64_t kPartsPerWorker = 4;
 constexpr double kNanosecondsPerByte = 0.03;
 constexpr double kNanosecondsPerEntry = 1;
 
@@ -302,7 +300,7 @@ class HostMask final : public MaskReader {
 
   void in_parts(double nanoseconds, FunctionRef<void(Range)> task) const {
     const Workers workers(options_, nanoseconds, blocks_);
-    const std::int64_t parts = workers.count() == 1 ? 1 : workers.count() * kPartsPerWorker;
+    const std::int64_t parts = workers.count() == 1 ? 1 : workers.count() * kPartsPerThread;
     workers.run(parts, [&](int /*worker*/, std::int64_t part) {
       task(Range{0, blocks_}.part(part, parts));
     });

@@ -9,8 +9,8 @@ namespace {
 // for them, and no block starts cold.
 void apply_overlapped(const RunContext& context, const WindowPart& window, Range wanted,
                       BlockSource source) {
-  std::int64_t dst_rows[kBlockSteps + kMostPairsAhead];
-  std::int64_t src_rows[kBlockSteps + kMostPairsAhead];
+  std::int64_t dst_rows[kBlockSteps + kRoomForPairsAhead];
+  std::int64_t src_rows[kBlockSteps + kRoomForPairsAhead];
   std::int64_t held = 0;
   source(wanted, [&](Block& block) {
     std::copy_n(block.dst_rows, block.count, dst_rows + held);

@@ -1,15 +1,13 @@
 #include "backends/cpu/pipeline/stream.hpp"
 
+#include "backends/cpu/pipeline/dropped.hpp"
+
 namespace strew::cpu {
 namespace {
 
 // `Stream::skips`, from what the rule does with the two extremes.
 unsigned skipped_sides(const AxisRule& rule) {
-  const auto skips = [&rule](Int128 value) {
-    const IndexOutcome outcome = place({value, true}, 0, rule).outcome;
-    return outcome == IndexOutcome::skipped || outcome == IndexOutcome::padding ? 1U : 0U;
-  };
-  return skips(INT64_MAX) | skips(INT64_MIN) << 1U;
+  return (is_dropped(INT64_MAX, rule) ? 1U : 0U) | (is_dropped(INT64_MIN, rule) ? 2U : 0U);
 }
 
 // Has the stream prefetch the target of the next batch entry or window row, if its steps will touch

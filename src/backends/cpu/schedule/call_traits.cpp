@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "backends/cpu/machine.hpp"
+#include "backends/cpu/schedule/budget.hpp"
 #include "backends/cpu/schedule/scratch.hpp"
 #include "base/layout.hpp"
 
@@ -12,7 +12,6 @@ namespace {
 
 // A thread's stripe of a row must be this long for the processor to prefetch it well.
 constexpr std::int64_t kShortestStripeBytes = 16 << 10;
-constexpr std::int64_t kScratchPerStep = 16;
 // Per worker, the tile's own padding included.
 constexpr std::int64_t kLeastTileBytes = 4096;
 // For the padding between the pieces of scratch.
@@ -33,9 +32,9 @@ CallTraits::CallTraits(const Problem& planned, const Options& given, const Sched
       element(size_of(nest.reduction.element)),
       row(nest.row.extent * element),
       window(outer_size * row),
-      cache(options.tuning.cache_bytes > 0 ? options.tuning.cache_bytes : core_cache_bytes()),
-      shared_cache(options.tuning.cache_bytes > 0 ? 8 * cache : shared_cache_bytes()),
-      limit(static_cast<std::int64_t>(std::min<std::size_t>(options.scratch_limit, INT64_MAX))),
+      cache(core_cache_for(options)),
+      shared_cache(shared_cache_for(options)),
+      limit(scratch_limit_of(options)),
       reach(std::min(
           batch.dst_rows_per_entry * std::min(nest.dst_rows.unit, std::max(row, kLineBytes)),
           distribution == IndexDistribution::confined ? cache : INT64_MAX)) {}

@@ -15,8 +15,6 @@ namespace {
 // Fewer window rows, or rounds of a short stretch, do not repay setting up a kernel's loop over
 // them.
 constexpr std::int64_t kFewestRounds = 8;
-// Spare parts let a thread that starts late, or runs slowly, take fewer.
-constexpr std::int64_t kPartsPerThread = 4;
 
 // Only a plain loop over stateless updates can take rows that overlap.
 Sliding sliding_for(const Problem& problem, const Options& options) {

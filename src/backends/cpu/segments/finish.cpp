@@ -71,10 +71,10 @@ const std::byte* Finisher::rounded(const std::byte* doubles, Range slots) const 
 
 const std::byte* Finisher::picked_rows(Range slots) const {
   const auto* states = reinterpret_cast<std::uint32_t*>(batch_.states.at(needs_.main, slots.begin));
-  const bool is_first = batch_.table(needs_.main).reversed;
+  const StepTerms rule = batch_.table(needs_.main).step_terms();
   // An empty segment reads row 0, for nothing.
   for (std::int64_t i = 0; i < slots.size(); ++i) {
-    const std::uint32_t step = is_first ? INT32_MAX - states[i] : states[i] - 0x80000001;
+    const std::uint32_t step = rule.step_of(states[i]);
     buffers_.steps[i] = step == UINT32_MAX ? 0 : step;
   }
   return buffers_.read(room(slots), batch_.matrix(batch_.context.layout.data),

@@ -75,7 +75,7 @@ bool find_runs(const IdSource& source, const Workers& workers, std::int64_t* off
 
 void sort_steps(const IdSource& source, const Workers& workers, std::int64_t chunks,
                 std::uint32_t* cursors, std::int64_t* offsets, std::uint32_t* order) {
-  constexpr std::int64_t kAhead = 16;
+  const std::int64_t ahead = kMostPairsAhead / 8;
   const Range steps{0, source.steps};
   const std::int64_t segments = source.rule.extent;
   workers.run(chunks, [&](int, std::int64_t chunk) {
@@ -105,7 +105,7 @@ void sort_steps(const IdSource& source, const Workers& workers, std::int64_t chu
       for (std::int64_t i = 0; i < count; ++i) slots[i] = own[slots[i]]++;
 #pragma GCC unroll 4
       for (std::int64_t i = 0; i < count; ++i) {
-        __builtin_prefetch(order + slots[i + kAhead], 1);
+        __builtin_prefetch(order + slots[i + ahead], 1);
         order[slots[i]] = list[i];
       }
     });

@@ -3,17 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/cpu/pipeline/dropped.hpp"
 #include "base/layout.hpp"
 
 namespace strew::cpu::segments {
-namespace {
-
-bool is_dropped(Int128 id, const AxisRule& rule) {
-  const IndexOutcome outcome = place({id, true}, 0, rule).outcome;
-  return outcome == IndexOutcome::skipped || outcome == IndexOutcome::padding;
-}
-
-}  // namespace
 
 Ids::Ids(const IdSource& source)
     : source_(source),

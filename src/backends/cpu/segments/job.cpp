@@ -12,6 +12,26 @@
 namespace strew::cpu::segments {
 namespace {
 
+std::string_view kernel_name(Method method) {
+  switch (method) {
+    case Method::offsets:
+      return "terms/offsets";
+    case Method::planned:
+      return "terms/planned";
+    case Method::sort:
+      return "terms/sort";
+    case Method::windows:
+      return "terms/windows";
+    case Method::shares:
+      return "terms/shares";
+    case Method::scan:
+      return "terms/scan";
+    case Method::by_step:
+      return "terms/by_step";
+  }
+  return {};
+}
+
 class SegmentJob final : public Job {
  public:
   SegmentJob(const Problem& problem, const Options& options, Layout layout, Recipe recipe,
@@ -31,9 +51,6 @@ class SegmentJob final : public Job {
   }
 
   void describe(Explanation& explanation) const override {
-    constexpr std::string_view kByMethod[] = {"terms/offsets", "terms/planned", "terms/sort",
-                                              "terms/windows", "terms/shares",  "terms/scan",
-                                              "terms/by_step"};
     const Context probing = context();
     const bool is_sorted = schedule_.looks_for_runs && Ids(probing.ids()).look_sorted();
     const bool has_runs = is_sorted || schedule_.has_runs();
@@ -42,7 +59,7 @@ class SegmentJob final : public Job {
     explanation.strategy = name_of(schedule_.method == Method::planned ? Strategy::planned
                                    : has_runs                          ? Strategy::runs
                                                                        : Strategy::tables);
-    explanation.kernel = is_sorted ? "terms/sorted" : kByMethod[static_cast<int>(schedule_.method)];
+    explanation.kernel = is_sorted ? "terms/sorted" : kernel_name(schedule_.method);
     explanation.threads = schedule_.workers.count();
     explanation.row_elements = layout_.width;
   }

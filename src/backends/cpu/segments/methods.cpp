@@ -17,9 +17,6 @@
 namespace strew::cpu::segments {
 namespace {
 
-// Spare parts let a thread that starts late, or runs slowly, take fewer.
-constexpr std::int64_t kPartsPerThread = 4;
-
 // Equal pieces of scratch, each of which `carve` takes from an arena.
 class Pieces {
  public:

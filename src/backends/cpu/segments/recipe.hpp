@@ -19,6 +19,17 @@ enum class Phase : std::uint8_t {
   on_demand,  ///< only if nothing else tells which segments are empty
 };
 
+/// The term of `Table::Of::steps` is `origin + step * stride`, in 32 bits: the lowest int32 plus
+/// 1 + step, or for the first step the highest less the step. So the identity is no step's term.
+struct StepTerms {
+  std::uint32_t origin;
+  std::uint32_t stride;
+
+  [[nodiscard]] std::uint32_t term_of(std::uint32_t step) const { return origin + step * stride; }
+  /// `UINT32_MAX` for the identity.
+  [[nodiscard]] std::uint32_t step_of(std::uint32_t term) const { return (term - origin) * stride; }
+};
+
 /// One running value for each segment, or for each element of its row.
 struct Table {
   /// The term that each element x contributes.
@@ -59,6 +70,9 @@ struct Table {
   [[nodiscard]] bool is_ordered() const { return kFloats.contains(state); }
   /// The bits of the op's identity, repeated to fill 8 bytes.
   [[nodiscard]] std::uint64_t identity() const;
+  [[nodiscard]] StepTerms step_terms() const {
+    return reversed ? StepTerms{INT32_MAX, UINT32_MAX} : StepTerms{0x80000001, 1};
+  }
   /// For the data, or with `for_old_values` for those that the table starts from.
   [[nodiscard]] KeyRule key_rule(bool for_old_values = false) const;
 };

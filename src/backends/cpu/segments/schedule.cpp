@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "backends/cpu/kernels/prefetch.hpp"
-#include "backends/cpu/machine.hpp"
+#include "backends/cpu/schedule/budget.hpp"
 #include "backends/cpu/schedule/schedule.hpp"
 #include "backends/cpu/segments/buffers.hpp"
 #include "backends/cpu/strategies/sorted_steps.hpp"
@@ -12,7 +12,6 @@
 namespace strew::cpu::segments {
 namespace {
 
-constexpr std::int64_t kScratchPerStep = 16;
 constexpr std::int64_t kScratchPerStatistic = 32;
 
 bool has_no_other_way(const Problem& problem) {
@@ -28,8 +27,8 @@ class Planner {
         recipe_(recipe),
         options_(options),
         forced_(options.tuning.strategy),
-        cache_(options.tuning.cache_bytes > 0 ? options.tuning.cache_bytes : core_cache_bytes()),
-        shared_cache_(options.tuning.cache_bytes > 0 ? 8 * cache_ : shared_cache_bytes()),
+        cache_(core_cache_for(options)),
+        shared_cache_(shared_cache_for(options)),
         steps_(layout.steps),
         segments_(layout.segments) {
     // Strips of equal width, so that none is a sliver.
@@ -109,8 +108,7 @@ class Planner {
     const double nanoseconds =
         static_cast<double>(steps_) * (0.5 * folds_ + columns * per_element) +
         static_cast<double>(segments_ * busy_slot_) / 16;
-    const auto limit =
-        static_cast<std::int64_t>(std::min<std::size_t>(options_.scratch_limit, INT64_MAX));
+    const std::int64_t limit = scratch_limit_of(options_);
     schedule_.workers = {options_, static_cast<double>(schedule_.windows) * nanoseconds,
                          limit / (2 * (worker_bytes_ + slot_))};
     threads_ = schedule_.workers.count();

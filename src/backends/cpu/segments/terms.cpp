@@ -123,16 +123,14 @@ const std::byte* Terms::best_steps(const Table& table) {
   return without_nan(table, buffers_.terms);
 }
 
-// Step s becomes the lowest int32 plus 1 + s, or the highest less s.
 const std::byte* Terms::ordered_steps(const Table& table) const {
-  const std::uint32_t origin = table.reversed ? INT32_MAX : 0x80000001;
-  const std::uint32_t stride = table.reversed ? UINT32_MAX : 1;
+  const StepTerms rule = table.step_terms();
   auto* terms = reinterpret_cast<std::uint32_t*>(buffers_.terms);
   if (steps_.listed == nullptr) {
-    kernels_.count_from(terms, origin + static_cast<std::uint32_t>(steps_.first) * stride, stride,
+    kernels_.count_from(terms, rule.term_of(static_cast<std::uint32_t>(steps_.first)), rule.stride,
                         steps_.count);
   } else {
-    for (std::int64_t i = 0; i < steps_.count; ++i) terms[i] = origin + steps_.listed[i] * stride;
+    for (std::int64_t i = 0; i < steps_.count; ++i) terms[i] = rule.term_of(steps_.listed[i]);
   }
   return buffers_.terms;
 }

@@ -7,6 +7,9 @@
 
 namespace strew::cpu {
 
+/// Spare parts let a thread that starts late, runs slowly or draws more work take fewer.
+inline constexpr std::int64_t kPartsPerThread = 4;
+
 /// The threads that one call uses: the caller's executor, or strew's pool.
 class Workers {
  public:

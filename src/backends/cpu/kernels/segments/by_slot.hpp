@@ -161,7 +161,8 @@ class BySlot {
     constexpr bool kCarries = Row::kIsSingle && sizeof(Term) == sizeof(std::uint32_t);
     const std::int64_t unit = row.state_bytes();
     const std::int64_t term_unit = Row::kIsSingle ? sizeof(Stored) : terms.unit;
-    const std::int64_t ahead = Row::kIsFixed ? kLag / 2 : lesser(rows_ahead(unit), kLag);
+    const std::int64_t ahead =
+        lesser(Row::kIsFixed ? 3 * kMostPairsAhead / 16 : rows_ahead(unit), kLag);
     std::uint32_t slots[kRound + 2 * kLag];
     std::uint32_t steps[kRound + 2 * kLag];
     Selector<Index> selector(range);
@@ -178,7 +179,7 @@ class BySlot {
         const std::int64_t i = first + j;
         Term room[kGroup];
         const std::byte* group = nullptr;
-        __builtin_prefetch(ids.data + i * sizeof(Index) + kIdBytesAhead);
+        __builtin_prefetch(ids.data + i * sizeof(Index) + kScanBytesAhead);
         if (Row::kIsSingle) {
           __builtin_prefetch(upcoming.first + i * upcoming.stride);
           group = group_at(terms.first + i * sizeof(Stored), room, hits);
@@ -207,7 +208,7 @@ class BySlot {
           const std::byte* term = terms.first + steps[entry] * term_unit;
           // Narrow rows share their lines with those of other threads, so all lines are read.
           const std::byte* later_term = Row::kIsFixed
-                                            ? term + 4 * kNearBytesAhead
+                                            ? term + kBytesAhead
                                             : terms.first + steps[entry + distance] * term_unit;
           if (!Row::kIsSingle && is_identity(term)) [[unlikely]]
             met_identity = true;

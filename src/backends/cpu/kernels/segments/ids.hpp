@@ -6,9 +6,6 @@
 
 namespace strew::cpu::STREW_ISA::segment_kernels {
 
-// Ids are read so fast that the processor's own prefetching falls behind.
-constexpr std::int64_t kIdBytesAhead = 4096;
-
 #ifdef __AVX2__
 // Where id i of eight lies among the lanes. Those of 64 bits are packed half by half.
 template <class Index>
@@ -190,14 +187,14 @@ Selection select(std::uint32_t* slots, std::uint32_t* steps, const IdSpan& given
 #pragma GCC unroll 4
     for (std::int64_t j = 0; j < kAtOnce; j += 8) {
       const std::byte* eight = ids.data + (i + j) * sizeof(Index);
-      __builtin_prefetch(eight + kIdBytesAhead);
+      __builtin_prefetch(eight + kScanBytesAhead);
       __builtin_prefetch(upcoming.first + (i + j) * upcoming.stride);
       selector.take_all(slots + i + j, steps + i + j, eight, ids.first_step + i + j);
     }
   }
   for (; i + 8 <= ids.count; i += 8) {
     const std::byte* eight = ids.data + i * sizeof(Index);
-    __builtin_prefetch(eight + kIdBytesAhead);
+    __builtin_prefetch(eight + kScanBytesAhead);
     __builtin_prefetch(upcoming.first + i * upcoming.stride);
     kept += selector.take(slots + kept, steps + kept, eight, ids.first_step + i);
   }
@@ -217,7 +214,7 @@ STREW_INLINE std::uint64_t find_changes(const std::byte* ids) {
 #pragma GCC unroll 16
   for (int i = 0; i < 64; i += kN) {
     const std::byte* at = ids + i * sizeof(Index);
-    if (i * sizeof(Index) % kLineBytes == 0) __builtin_prefetch(at + kIdBytesAhead);
+    if (i * sizeof(Index) % kLineBytes == 0) __builtin_prefetch(at + kScanBytesAhead);
     const auto equal =
         read_as<Lanes<Index, kN>>(at) == read_as<Lanes<Index, kN>>(at - sizeof(Index));
     same |= std::uint64_t{signs_of(equal)} << i;

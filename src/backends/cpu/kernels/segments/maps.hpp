@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "backends/cpu/kernels/checked_sum.hpp"
+#include "backends/cpu/kernels/integer_types.hpp"
 #include "backends/cpu/kernels/lanes.hpp"
 #include "backends/cpu/kernels/segments/kernels.hpp"
 #include "backends/cpu/kernels/segments/moves.hpp"
@@ -24,7 +25,7 @@ STREW_INLINE Lanes<T, N> lanes_at(const std::byte* array, std::int64_t i) {
 // The first map over a block reads it from memory, and the next block follows.
 template <class T>
 STREW_INLINE void prefetch_after(const std::byte* array, std::int64_t i) {
-  __builtin_prefetch(array + i * sizeof(T) + 4096);
+  __builtin_prefetch(array + i * sizeof(T) + kScanBytesAhead);
 }
 
 /// Calls `body<N>(address, i)` on each `N` elements of listed rows, where i counts through them
@@ -36,7 +37,7 @@ STREW_INLINE void in_rows(const ListedRows rows, Body body) {
   for (std::int64_t row = 0, i = 0; row < rows.count; ++row, i += rows.width) {
     const std::byte* from = rows.first + rows.rows[row] * rows.unit;
     const std::byte* later =
-        rows.is_cold ? rows.first + rows.rows[row + ahead] * rows.unit : from + 4096;
+        rows.is_cold ? rows.first + rows.rows[row + ahead] * rows.unit : from + kScanBytesAhead;
     std::int64_t c = 0;
     for (; c + N <= rows.width; c += N) {
       __builtin_prefetch(later + c * kSize);
@@ -99,22 +100,6 @@ STREW_INLINE UnaryMap with_real_type(DType dtype, Visit visit) {
   switch (dtype) {
     case DType::boolean:
       return visit(bool{});
-    case DType::int8:
-      return visit(std::int8_t{});
-    case DType::int16:
-      return visit(std::int16_t{});
-    case DType::int32:
-      return visit(std::int32_t{});
-    case DType::int64:
-      return visit(std::int64_t{});
-    case DType::uint8:
-      return visit(std::uint8_t{});
-    case DType::uint16:
-      return visit(std::uint16_t{});
-    case DType::uint32:
-      return visit(std::uint32_t{});
-    case DType::uint64:
-      return visit(std::uint64_t{});
     case DType::float16:
       return visit(Half{});
     case DType::bfloat16:
@@ -124,7 +109,7 @@ STREW_INLINE UnaryMap with_real_type(DType dtype, Visit visit) {
     case DType::float64:
       return visit(double{});
     default:
-      return nullptr;
+      return kIntegers.contains(dtype) ? with_integer_type(dtype, visit) : nullptr;
   }
 }
 

@@ -18,10 +18,11 @@ STREW_INLINE void with_entries(const ListedRows table, Body body) {
     const auto entry = [&](std::int64_t row) {
       return read_as<T>(table.first + table.rows[row] * sizeof(T));
     };
+    const std::int64_t ahead = lesser(kMostPairsAhead / 4, kListPadding);
     for (; i + N <= table.count; i += N) {
 #pragma GCC unroll 8
       for (int lane = 0; lane < N; ++lane)
-        __builtin_prefetch(table.first + table.rows[i + lane + kListPadding / 2] * sizeof(T));
+        __builtin_prefetch(table.first + table.rows[i + lane + ahead] * sizeof(T));
       body.template operator()<N>(i, make_lanes<T, N>([&](int lane) { return entry(i + lane); }));
     }
     for (; i < table.count; ++i) body.template operator()<1>(i, entry(i));

@@ -19,7 +19,7 @@ STREW_INLINE T greater(T a, T b) {
 
 /// How many listed rows of so many bytes cover the latency of memory.
 STREW_INLINE std::int64_t rows_ahead(std::int64_t bytes) {
-  return lesser(kListPadding, 2 + 3072 / (bytes + kLineBytes));
+  return lesser(kListPadding, 2 + 3 * kNearBytesAhead / 2 / (bytes + kLineBytes));
 }
 
 /// Some columns of a row, in `Vectors` registers of `N`. The last ones move back to end with the
