@@ -40,9 +40,8 @@ class DotJob final : public EdgeJob {
     if (a_index.look_sorted()) whole.a.ahead = 0;
     if (b_index.look_sorted()) whole.b.ahead = 0;
 
-    const std::int64_t parts = workers_.count() == 1 ? 1 : 8 * workers_.count();
-    workers_.run(parts, [&](int, std::int64_t part) {
-      const Range share = Range{0, problem_.values.extent(0)}.part(part, parts);
+    workers_.run(parts(), [&](int, std::int64_t part) {
+      const Range share = Range{0, problem_.values.extent(0)}.part(part, parts());
       share.for_each_piece(kMostSelected,
                            [&](Range edges) { write_block(whole, a_index, b_index, edges); });
     });

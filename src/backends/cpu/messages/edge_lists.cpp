@@ -39,12 +39,30 @@ bool list_all_rows(const IdSource& source, const Workers& workers, std::uint32_t
   return all_land;
 }
 
-void reorder(std::uint32_t* to, const std::uint32_t* from, const std::uint32_t* order,
-             std::int64_t count, const Workers& workers) {
+template <class Bits>
+void reorder(void* to, const StridedArray from, const std::uint32_t* order, std::int64_t count,
+             const Workers& workers) {
   for_each_block(workers, count, [=](Range some) {
-#pragma GCC unroll 4
-    for (std::int64_t i = some.begin; i < some.end; ++i) to[i] = from[order[i]];
+    auto* const ordered = static_cast<Bits*>(to);
+    const StridedArray entries = from;
+    const std::uint32_t* const places = order;
+#pragma GCC unroll 8
+    for (std::int64_t i = some.begin; i < some.end; ++i)
+      ordered[i] = read_as<Bits>(entries[places[i]]);
   });
+}
+
+void reorder_rows(std::uint32_t* to, const std::uint32_t* from, const std::uint32_t* order,
+                  std::int64_t count, const Workers& workers) {
+  reorder<std::uint32_t>(to, {reinterpret_cast<const std::byte*>(from), sizeof(*from)}, order,
+                         count, workers);
+}
+
+// Single weights are best put in order in a pass of their own: the rows would push them out of the
+// cache, and each would then cost a line from memory.
+bool has_single_weights(const Problem& problem) {
+  const GatheredUpdates& values = problem.values;
+  return values.scale && values.heads() == 1 && values.scale->strides[0] != 0 && !problem.gate;
 }
 
 const SortedSteps* runs_of_plan(const Problem& problem) {
@@ -105,58 +123,80 @@ bool list_rows(const Ids& ids, std::int64_t extent, Range edges, std::uint32_t* 
   return false;
 }
 
-bool RunLister::is_planned(const Problem& problem) { return runs_of_plan(problem) != nullptr; }
+bool EdgeLister::is_planned(const Problem& problem) { return runs_of_plan(problem) != nullptr; }
 
-RunLister::RunLister(const Problem& problem, std::int64_t chunks, Arena& arena) : chunks_(chunks) {
-  const std::int64_t entries = problem.values.extent(0) + kListPadding;
-  const std::int64_t targets = problem.components[0].rule.extent;
+EdgeLister::EdgeLister(const Problem& problem, const Workers& workers, Arena arena)
+    : problem_(problem),
+      workers_(workers),
+      targets_(problem.components[0].rule.extent),
+      // The cursors of all but the first fit the room that the other lists need anyway.
+      chunks_(std::min<std::int64_t>(workers.count(), 1 + problem.values.extent(0) / targets_)) {
+  const GatheredUpdates& values = problem.values;
+  const std::int64_t entries = values.extent(0) + kListPadding;
   const SortedSteps* plan = runs_of_plan(problem);
   if (plan != nullptr) {
     planned_ = {plan->offsets.data(), nullptr, plan->order.empty() ? nullptr : plan->order.data()};
     const PlannedIndex* partner = problem.plan->partner;
-    if (partner != nullptr && partner == problem.values.rows.value().plan &&
+    if (partner != nullptr && partner == values.rows.value().plan &&
         !problem.plan->partner_rows.empty()) {
       planned_.sources = problem.plan->partner_rows.data();
-      return;
     }
   }
-  if (plan == nullptr || problem.values.can_skip()) {
-    offsets_ = arena.take<std::int64_t>(targets + 1);
+  const bool makes_runs = plan == nullptr || (!is_paired() && values.can_skip());
+  if (makes_runs) {
+    offsets_ = arena.take<std::int64_t>(targets_ + 1);
     edges_ = arena.take<std::uint32_t>(entries);
   }
-  if (plan == nullptr) cursors_ = arena.take<std::uint32_t>(chunks * targets);
-  sources_ = arena.take<std::uint32_t>(entries);
-  if (plan == nullptr || planned_.edges != nullptr)
-    given_sources_ = arena.take<std::uint32_t>(entries);
+  if (!is_paired()) sources_ = arena.take<std::uint32_t>(entries);
+  scratch_bytes_ = arena.used();
+  const auto share = [&]<class T>(T*& list, std::int64_t count) {
+    Arena rest = arena;
+    list = rest.take<T>(count);
+    scratch_bytes_ = std::max(scratch_bytes_, rest.used());
+  };
+  if (plan == nullptr) share(cursors_, chunks_ * targets_);
+  if (!makes_runs && planned_.edges == nullptr) return;
+  if (!is_paired()) share(given_sources_, entries);
+  if (has_single_weights(problem)) share(weights_, entries * size_of(values.scale.value().dtype));
 }
 
-EdgeRuns RunLister::list(const Ends& ends, const Workers& workers) const {
+ListedEdges EdgeLister::list(const Ends& ends) const {
+  const EdgeRuns runs = is_paired() ? planned_ : find_runs(ends);
+  if (runs.edges == nullptr || !has_single_weights(problem_)) return {runs};
+  const std::int64_t size = size_of(problem_.values.scale.value().dtype);
+  const auto move = size == 8   ? reorder<std::uint64_t>
+                    : size == 4 ? reorder<std::uint32_t>
+                                : reorder<std::uint16_t>;
+  move(weights_, problem_.values.scales(), runs.edges, runs.offsets[targets_], workers_);
+  return {{runs.offsets, runs.sources}, weights_};
+}
+
+EdgeRuns EdgeLister::find_runs(const Ends& ends) const {
   EdgeRuns runs = planned_;
-  if (runs.sources != nullptr) return runs;
-  const IdSource targets = ends.targets();
   if (runs.offsets == nullptr) {
+    const IdSource targets = ends.targets();
     runs.offsets = offsets_;
-    if (!Ids(targets).look_sorted() || !segments::find_runs(targets, workers, offsets_)) {
-      segments::sort_steps(targets, workers, chunks_, cursors_, offsets_, edges_);
+    if (!Ids(targets).look_sorted() || !segments::find_runs(targets, workers_, offsets_)) {
+      segments::sort_steps(targets, workers_, chunks_, cursors_, offsets_, edges_);
       if (ends.refused) return {};
       runs.edges = edges_;
-      std::fill_n(edges_ + offsets_[targets.rule.extent], kListPadding, 0);
+      std::fill_n(edges_ + offsets_[targets_], kListPadding, 0);
     }
   }
-  const std::int64_t count = runs.offsets[targets.rule.extent];
+  const std::int64_t count = runs.offsets[targets_];
   const bool all_land =
-      list_all_rows(ends.sources(), workers, runs.edges != nullptr ? given_sources_ : sources_);
+      list_all_rows(ends.sources(), workers_, runs.edges != nullptr ? given_sources_ : sources_);
   if (ends.refused) return {};
-  if (runs.edges != nullptr) reorder(sources_, given_sources_, runs.edges, count, workers);
+  if (runs.edges != nullptr) reorder_rows(sources_, given_sources_, runs.edges, count, workers_);
   std::fill_n(sources_ + count, kListPadding, 0);
   runs.sources = sources_;
-  return all_land ? runs : without_skipped(runs, targets.rule.extent);
+  return all_land ? runs : without_skipped(runs);
 }
 
 // Entries only move towards the front, so the lists may be this one's own.
-EdgeRuns RunLister::without_skipped(const EdgeRuns& runs, std::int64_t targets) const {
+EdgeRuns EdgeLister::without_skipped(const EdgeRuns& runs) const {
   std::int64_t kept = 0;
-  for (std::int64_t target = 0, i = 0; target < targets; ++target) {
+  for (std::int64_t target = 0, i = 0; target < targets_; ++target) {
     const std::int64_t end = runs.offsets[target + 1];
     offsets_[target] = kept;
     for (; i < end; ++i) {
@@ -166,7 +206,7 @@ EdgeRuns RunLister::without_skipped(const EdgeRuns& runs, std::int64_t targets) 
       kept += source != kSkipped ? 1 : 0;
     }
   }
-  offsets_[targets] = kept;
+  offsets_[targets_] = kept;
   std::fill_n(sources_ + kept, kListPadding, 0);
   std::fill_n(edges_ + kept, kListPadding, 0);
   return {offsets_, sources_, edges_};
@@ -185,7 +225,7 @@ std::vector<std::uint32_t> strew::cpu::SortedSteps::rows_of(const View& index,
                           {}, rows.data());
   if (!order.empty()) {
     const std::vector<std::uint32_t> given = rows;
-    messages::reorder(rows.data(), given.data(), order.data(), offsets.back(), {});
+    messages::reorder_rows(rows.data(), given.data(), order.data(), offsets.back(), {});
   }
   const auto end = rows.begin() + offsets.back();
   std::fill(end, rows.end(), 0);

@@ -33,28 +33,44 @@ struct Ends {
 /// whether none is skipped. `rows` has room for `kListPadding` more.
 bool list_rows(const segments::Ids& ids, std::int64_t extent, Range edges, std::uint32_t* rows);
 
-/// Makes the `EdgeRuns` of a problem, from as much as its plans hold.
-class RunLister {
+/// A problem's edges in the order of their targets.
+struct ListedEdges {
+  EdgeRuns runs;
+  /// Set if the runs have no `edges` because this holds their weights, side by side.
+  const std::byte* weights = nullptr;
+};
+
+/// Makes those lists, from as much as the problem's plans hold.
+class EdgeLister {
  public:
-  /// A sort counts `chunks` stretches of the edges apart.
-  RunLister(const Problem& problem, std::int64_t chunks, Arena& arena);
+  EdgeLister(const Problem& problem, const Workers& workers, Arena arena);
 
   [[nodiscard]] static bool is_planned(const Problem& problem);
+  /// Whether a pair of plans holds all the runs.
+  [[nodiscard]] bool is_paired() const { return planned_.sources != nullptr; }
+  [[nodiscard]] std::size_t scratch_bytes() const { return scratch_bytes_; }
 
   /// Reads every index that no plan has checked. The result is void if one is refused.
-  [[nodiscard]] EdgeRuns list(const Ends& ends, const Workers& workers) const;
+  [[nodiscard]] ListedEdges list(const Ends& ends) const;
 
  private:
-  [[nodiscard]] EdgeRuns without_skipped(const EdgeRuns& runs, std::int64_t targets) const;
+  [[nodiscard]] EdgeRuns find_runs(const Ends& ends) const;
+  [[nodiscard]] EdgeRuns without_skipped(const EdgeRuns& runs) const;
 
+  const Problem& problem_;
+  const Workers& workers_;
+  const std::int64_t targets_;
+  // The stretches of the edges that a sort counts apart.
   const std::int64_t chunks_;
   EdgeRuns planned_;
   std::int64_t* offsets_ = nullptr;
-  std::uint32_t* cursors_ = nullptr;
   std::uint32_t* edges_ = nullptr;
-  // In the caller's order, and in that of the runs.
-  std::uint32_t* given_sources_ = nullptr;
   std::uint32_t* sources_ = nullptr;
+  // Each of these is done with before the next is written, so they share memory.
+  std::uint32_t* cursors_ = nullptr;
+  std::uint32_t* given_sources_ = nullptr;
+  std::byte* weights_ = nullptr;
+  std::size_t scratch_bytes_ = 0;
 };
 
 }  // namespace strew::cpu::messages

@@ -27,32 +27,23 @@ class FoldJob final : public EdgeJob {
   FoldJob(const Problem& problem, const Options& options, MessageKernel kernel)
       : EdgeJob(problem, options,
                 problem.values.extent(0) * (problem.gate ? 2 : 1) + targets_of(problem)),
-        kernel_(kernel),
-        // Each chunk but the first must fit the 4 bytes an edge that the lists leave.
-        chunks_(std::min<std::int64_t>(workers_.count(),
-                                       1 + problem.values.extent(0) / targets_of(problem))) {}
+        kernel_(kernel) {}
 
-  [[nodiscard]] std::size_t scratch_bytes() const override {
-    Arena arena;
-    RunLister(problem_, chunks_, arena);
-    return arena.used();
-  }
+  [[nodiscard]] std::size_t scratch_bytes() const override { return lister().scratch_bytes(); }
 
   void describe(Explanation& explanation) const override {
-    describe_as(explanation, RunLister::is_planned(problem_) ? Strategy::planned : Strategy::runs,
-                scratch_bytes() == 0 ? "messages/paired" : "messages");
+    describe_as(explanation, EdgeLister::is_planned(problem_) ? Strategy::planned : Strategy::runs,
+                lister().is_paired() ? "messages/paired" : "messages");
   }
 
   void run(const Resources& resources, bool /*checked*/) const override {
-    Arena arena(resources.scratch);
     const Ends own = ends();
-    const EdgeRuns runs = RunLister(problem_, chunks_, arena).list(own, workers_);
+    const ListedEdges listed = lister(resources.scratch).list(own);
     if (own.refused) refuse_indices(problem_);
 
-    const MessageFold whole = fold_over(runs);
-    const std::int64_t parts = workers_.count() == 1 ? 1 : 8 * workers_.count();
-    workers_.run(parts, [&](int, std::int64_t part) {
-      const Range share = Range{0, runs.offsets[whole.end] + whole.end}.part(part, parts);
+    const MessageFold whole = fold_over(listed);
+    workers_.run(parts(), [&](int, std::int64_t part) {
+      const Range share = Range{0, whole.runs.offsets[whole.end] + whole.end}.part(part, parts());
       MessageFold fold = whole;
       fold.first = target_after(whole, share.begin);
       fold.end = target_after(whole, share.end);
@@ -63,6 +54,10 @@ class FoldJob final : public EdgeJob {
   }
 
  private:
+  [[nodiscard]] EdgeLister lister(std::byte* scratch = nullptr) const {
+    return {problem_, workers_, Arena(scratch)};
+  }
+
   // The first target before which there is so much work, counting one for each edge and target.
   static std::int64_t target_after(const MessageFold& fold, std::int64_t work) {
     const auto targets = std::views::iota(std::int64_t{0}, fold.end);
@@ -75,15 +70,16 @@ class FoldJob final : public EdgeJob {
     return to_double(Scalar(problem_.x.dtype, problem_.x.data));
   }
 
-  [[nodiscard]] MessageFold fold_over(const EdgeRuns& runs) const {
+  [[nodiscard]] MessageFold fold_over(const ListedEdges& listed) const {
     const GatheredUpdates& values = problem_.values;
     const Reduction& reduction = problem_.reduction;
     const void* one = &kFloatOne;
     if (values.dtype == DType::float64) one = &kDoubleOne;
-    MessageFold fold{.runs = runs,
+    MessageFold fold{.runs = listed.runs,
                      .end = targets_of(problem_),
                      .out = static_cast<std::byte*>(problem_.out.data),
                      .out_unit = problem_.out.strides[0],
+                     .bypasses_cache = byte_count(problem_.out) > shared_cache_bytes_ / 2,
                      .rows = rows_of(values),
                      .weights = {static_cast<const std::byte*>(one)},
                      .heads = heads_of(problem_),
@@ -94,6 +90,8 @@ class FoldJob final : public EdgeJob {
                      .rounds_twice = values.scale.has_value(),
                      .gate = gate_rows()};
     if (values.scale) fold.weights = weights_of(*values.scale);
+    if (listed.weights != nullptr)
+      fold.weights = {listed.weights, size_of(values.scale.value().dtype)};
     fold.rows.ahead = std::max(fold.rows.ahead, fold.gate.at_sources.ahead);
     // Only weights need the edges' numbers.
     if (fold.weights.unit == 0 && fold.gate.weights.unit == 0) fold.runs.edges = nullptr;
@@ -101,13 +99,12 @@ class FoldJob final : public EdgeJob {
   }
 
   const MessageKernel kernel_;
-  const std::int64_t chunks_;
 };
 
 // The general strategies take one weight for each edge too. They need no list for each target, and
 // no sort for narrow rows.
 bool pays(const Problem& problem) {
-  if (problem.gate || problem.values.has_rich_scale() || RunLister::is_planned(problem))
+  if (problem.gate || problem.values.has_rich_scale() || EdgeLister::is_planned(problem))
     return true;
   const std::int64_t row = elements_per_row(problem.values) * size_of(problem.values.dtype);
   return row >= kLineBytes || targets_of(problem) <= problem.values.extent(0);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/machine.hpp"
+#include "backends/cpu/schedule/budget.hpp"
 #include "base/layout.hpp"
 #include "strew/names.hpp"
 
@@ -37,8 +38,8 @@ EdgeJob::EdgeJob(const Problem& problem, const Options& options, std::int64_t ro
       isa_(isa_of(options.tuning)),
       kernels_(kernels_for(isa_)),
       counters_(options.tuning.counters),
-      cache_bytes_(options.tuning.cache_bytes > 0 ? options.tuning.cache_bytes
-                                                  : core_cache_bytes()),
+      cache_bytes_(core_cache_for(options)),
+      shared_cache_bytes_(shared_cache_for(options)),
       width_(elements_per_row(problem.values)),
       workers_(options, nanoseconds_for(rows_moved, width_ * size_of(problem.values.dtype))) {
   workers_.start();
@@ -63,9 +64,9 @@ void EdgeJob::describe_as(Explanation& explanation, Strategy strategy,
 NodeRows EdgeJob::rows_of(const View& table) const {
   const std::int64_t bytes = width_ * size_of(table.dtype);
   const bool is_near = table.shape[0] * std::abs(table.strides[0]) <= cache_bytes_;
-  static const std::int64_t kAhead = getenv("AHEAD") ? atoi(getenv("AHEAD")) : 3072;
-  return {bytes_of(table), table.strides[0],
-          is_near || kAhead == 0 ? 0 : std::min(kListPadding, 2 + kAhead / (bytes + kLineBytes))};
+  // Narrow rows gain nothing from the whole distance, as a core can await only so many lines.
+  const std::int64_t ahead = std::min(kBytesAhead / (bytes + kLineBytes) + 1, kMostPairsAhead / 5);
+  return {bytes_of(table), table.strides[0], is_near ? 0 : std::min(ahead, kListPadding)};
 }
 
 GateRows EdgeJob::gate_rows() const {

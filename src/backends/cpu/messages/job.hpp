@@ -31,6 +31,9 @@ class EdgeJob : public Job {
   /// A table whose rows are read in no order.
   [[nodiscard]] NodeRows rows_of(const View& table) const;
   [[nodiscard]] GateRows gate_rows() const;
+  [[nodiscard]] std::int64_t parts() const {
+    return workers_.count() == 1 ? 1 : 2 * kPartsPerThread * workers_.count();
+  }
   void count_elements() const;
 
   const Problem& problem_;
@@ -38,6 +41,7 @@ class EdgeJob : public Job {
   const Kernels& kernels_;
   Counters* const counters_;
   const std::int64_t cache_bytes_;
+  const std::int64_t shared_cache_bytes_;
   const std::int64_t width_;
   const Workers workers_;
 };

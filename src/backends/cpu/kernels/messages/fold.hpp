@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/cpu/kernels/messages/csr_product.hpp"
 #include "backends/cpu/kernels/messages/reducers.hpp"
 #include "backends/cpu/kernels/segments/tile.hpp"
 
@@ -14,28 +15,19 @@ using segment_kernels::lesser;
 inline constexpr int kEachLane = 0;
 inline constexpr int kWholeStrip = 64;
 
-template <std::int64_t MostBytes>
-STREW_INLINE void prefetch_strip(const std::byte* first, std::int64_t bytes) {
-#pragma GCC unroll 8
-  for (std::int64_t at = 0; at < MostBytes; at += kLineBytes)
-    __builtin_prefetch(first + (at < MostBytes / 2 ? at : lesser(at, bytes - 1)));
-  if (MostBytes > 16) __builtin_prefetch(first + bytes - 1);
-}
-
 template <class Reducer, int N, int Vectors, int Sharing = kWholeStrip>
 class Strips {
  public:
   /// Covers `spans` stretches of `span` columns in each row, and `span` is `N` or more.
   [[gnu::noinline]] static void run(const MessageFold& given, std::int64_t spans,
                                     std::int64_t span) {
+    if constexpr (std::is_same_v<Reducer, Sum<float, float, float>> && Sharing == kWholeStrip) {
+      if (CsrProduct<N, Vectors>::takes(given)) return CsrProduct<N, Vectors>::run(given);
+    }
     const MessageFold fold = given;
     const std::int64_t width = lesser(span, std::int64_t{N} * Vectors);
     const Tile tile{Sharing == kWholeStrip || Sharing == kEachLane ? width - N : N * (Vectors - 1)};
     for (std::int64_t target = fold.first; target < fold.end; ++target) {
-      if (spans == 1 && span == width) {
-        walk(fold, tile, target, 0, 0);
-        continue;
-      }
       for (std::int64_t head = 0; head < spans; ++head) {
         for (std::int64_t done = 0; done < span; done += width)
           walk(fold, tile, target, head * span + lesser(done, span - width), head);

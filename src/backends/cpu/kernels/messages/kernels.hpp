@@ -49,6 +49,8 @@ struct MessageFold {
   std::int64_t end = 0;
   std::byte* out = nullptr;
   std::int64_t out_unit = 0;
+  /// `out` would push the rows out of the cache, so it may go straight to memory.
+  bool bypasses_cache = false;
   NodeRows rows;
   EdgeWeights weights;
   /// A row has `heads` times `head_width` elements.
