@@ -42,7 +42,8 @@ if(STREW_JAX)
   endif()
   file(COPY ${jaxlib}/include/xla/ffi/api/c_api.h DESTINATION ${requirements}/xla/ffi/api)
   target_sources(_core PRIVATE
-    bindings/xla/description.cpp bindings/xla/handler.cpp bindings/xla/host.cpp)
+    bindings/xla/description.cpp bindings/xla/handler.cpp bindings/xla/host.cpp
+    bindings/xla/plans.cpp)
   set_property(SOURCE bindings/module.cpp APPEND PROPERTY COMPILE_DEFINITIONS STREW_JAX)
 endif()
 

@@ -526,6 +526,15 @@ STREW_C_API strew_status strew_create_plan_from_offsets(const strew_tensor* offs
                                                         const strew_options* options,
                                                         strew_plan** plan);
 
+/** Plans both ends of a graph's edges, which are 1-D and equally long. Each is an ordinary plan,
+ * to be destroyed by itself, but a call that gets both, in either direction, walks the graph as a
+ * CSR matrix. Their memory is released with the second. On failure, both are null. */
+STREW_C_API strew_status strew_create_edge_plans(const strew_tensor* source_index,
+                                                 const strew_tensor* target_index,
+                                                 int64_t source_size, int64_t target_size,
+                                                 const strew_options* options, strew_plan** sources,
+                                                 strew_plan** targets);
+
 /** What to pass for any call's index, unchanged; it lives as long as the plan. It has the index's
  * shape and dtype, but its `data` and `device` mean something only to strew. Null gives null. */
 STREW_C_API const strew_tensor* strew_plan_index(const strew_plan* plan);

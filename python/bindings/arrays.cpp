@@ -227,7 +227,7 @@ bool have_same_dtype(nb::handle buffer, nb::handle other) {
 
 void read_view(nb::handle buffer, std::string_view name, View& view) {
   if (const PlanObject* planned = as_plan(buffer)) {
-    view = planned->plan.index();
+    view = planned->index;
   } else {
     read_any_view(buffer, name, view);
   }

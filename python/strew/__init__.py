@@ -22,7 +22,7 @@ _DEFINED_IN = {
         "_api.gather": ["gather", "gather_elements", "gather_nd", "gather_windows", "read_cache"],
         "_api.gather_scatter": ["gather_dot", "gather_scatter"],
         "_api.patch": ["Patch", "patch"],
-        "_api.plan": ["plan", "plan_from_offsets"],
+        "_api.plan": ["plan", "plan_edges", "plan_from_offsets"],
         "_report": ["Report"],
         "_api.scatter": [
             "scatter",
@@ -57,7 +57,7 @@ if TYPE_CHECKING:
     from strew._api.gather import gather, gather_elements, gather_nd, gather_windows, read_cache
     from strew._api.gather_scatter import gather_dot, gather_scatter
     from strew._api.patch import Patch, patch
-    from strew._api.plan import plan, plan_from_offsets
+    from strew._api.plan import plan, plan_edges, plan_from_offsets
     from strew._api.scatter import (
         scatter,
         scatter_elements,
@@ -128,6 +128,7 @@ __all__ = [
     "index_status",
     "patch",
     "plan",
+    "plan_edges",
     "plan_from_offsets",
     "read_cache",
     "scatter",

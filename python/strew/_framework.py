@@ -9,6 +9,7 @@ import numpy as np
 from strew import _core
 from strew._inference import Inferred, Spec
 from strew._operation import Operation
+from strew._traced_plan import PlannedIndex
 from strew._types import Array, DType, NumPyArray, Shape
 
 Arrays: TypeAlias = tuple[Array, ...]
@@ -80,9 +81,13 @@ class Framework(ABC):
         """Return a comparison of extents as a bool, or False if it is unknown until run time."""
         return bool(comparison)
 
-    def share(self, producer: Any, like: Array) -> Array:
-        """Return a constant in the memory of a DLPack producer on the CPU."""
-        return self.constant(np.from_dlpack(producer), like)
+    def share(self, plan: _core.Plan, like: Array) -> Array:
+        """Return the index of a plan on the CPU as a constant, which may share its memory."""
+        return self.constant(np.from_dlpack(PlannedIndex(plan)), like)
+
+    def with_plans(self, indices: Arrays, given: Sequence[object]) -> "Framework":
+        """Return the framework for `indices`, which stand for any plans among `given`."""
+        return self
 
     def adopt(self, value: object, like: Array, dtype: DType | None = None) -> object:
         """Return symbolic integers as an array of `dtype` or int64, and anything else as it is."""

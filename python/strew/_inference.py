@@ -51,7 +51,7 @@ class SegmentAxes(NamedTuple):
 
 def _stand_in(array: Any) -> NumPyArray | _core.Plan:
     if isinstance(array, _core.Plan):
-        return array
+        return array._outline() if array._held else array
     shape = tuple(array.shape)
     return np.ndarray(shape, array.dtype, _LONGEST_ELEMENT, strides=(0,) * len(shape))
 

@@ -1,5 +1,7 @@
 #include "c_api/plan.hpp"
 
+#include <memory>
+
 #include "c_api/options.hpp"
 #include "c_api/status.hpp"
 #include "c_api/structs.hpp"
@@ -72,6 +74,27 @@ strew_status strew_create_nd_plan(const strew_tensor* indices, strew_list size,
 strew_status strew_create_plan_from_offsets(const strew_tensor* offsets,
                                             const strew_options* options, strew_plan** plan) {
   return create(offsets, "offsets", options, plan, strew::Plan::from_offsets);
+}
+
+strew_status strew_create_edge_plans(const strew_tensor* source_index,
+                                     const strew_tensor* target_index, int64_t source_size,
+                                     int64_t target_size, const strew_options* options,
+                                     strew_plan** sources, strew_plan** targets) {
+  if (sources != nullptr) *sources = nullptr;
+  if (targets != nullptr) *targets = nullptr;
+  return guarded([&] {
+    strew_plan*& first = required(sources, "sources");
+    strew_plan*& second = required(targets, "targets");
+    if (sources == targets) strew::fail_value("sources and targets must be two variables");
+    LentThreads threads;
+    const strew::View from = to_view(source_index, "source_index");
+    const strew::View to = to_view(target_index, "target_index");
+    const strew::EdgePlans pair = strew::Plan::for_edges(
+        from, to, source_size, target_size, to_options(options, std::nullopt, threads));
+    auto made = std::make_unique<strew_plan>(pair.sources);
+    second = new strew_plan(pair.targets);
+    first = made.release();
+  });
 }
 
 const strew_tensor* strew_plan_index(const strew_plan* plan) {

@@ -161,6 +161,20 @@ TEST_F(Exhaustion, AnyAllocationOfAStatisticMayFail) {
   }
 }
 
+TEST_F(Exhaustion, AnyAllocationOfAPairOfPlansMayFail) {
+  sweep("edges", [&] {
+    strew_plan* sources = nullptr;
+    strew_plan* targets = nullptr;
+    const strew_status status =
+        strew_create_edge_plans(ids, ids, 3, 3, nullptr, &sources, &targets);
+    EXPECT_EQ(sources != nullptr, status == STREW_OK);
+    EXPECT_EQ(targets != nullptr, status == STREW_OK);
+    strew_destroy_plan(sources);
+    strew_destroy_plan(targets);
+    return status;
+  });
+}
+
 TEST_F(Exhaustion, AnyAllocationOfADialectsStepsMayFail) {
   using namespace dialects;
   const MutableView x = out.values;

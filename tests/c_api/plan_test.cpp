@@ -64,6 +64,50 @@ TEST(CPlan, FollowsEachCallsRuleIfItNamesNone) {
   EXPECT_TRUE(holds(out, {2, 4}));
 }
 
+TEST(CEdgePlans, ServeBothDirectionsAndAreDestroyedOneByOne) {
+  strew_plan* first = nullptr;
+  strew_plan* second = nullptr;
+  ASSERT_TRUE(ok(strew_create_edge_plans(Indices({4}, {0, 1, 2, -1}), Indices({4}, {1, 1, 0, 0}), 3,
+                                         2, &kPadded, &first, &second)));
+  Plan sources(first, strew_destroy_plan);
+  const Plan targets(second, strew_destroy_plan);
+  const Floats x({3}, {1, 10, 100});
+  const Floats there = unwritten({2});
+  const Floats back = unwritten({3});
+  ASSERT_TRUE(ok(strew_gather_scatter(there, x, index_of(sources), index_of(targets), STREW_OP_ADD,
+                                      nullptr, nullptr)));
+  EXPECT_TRUE(holds(there, {100, 11}));
+  ASSERT_TRUE(ok(strew_gather_scatter(back, there, index_of(targets), index_of(sources),
+                                      STREW_OP_ADD, nullptr, nullptr)));
+  EXPECT_TRUE(holds(back, {11, 11, 100}));
+  EXPECT_TRUE(refused(strew_gather_scatter(there, there, index_of(sources), index_of(targets),
+                                           STREW_OP_ADD, nullptr, nullptr),
+                      STREW_ERROR_VALUE, "the plan was made for size"));
+
+  sources.reset();
+  const Floats read = unwritten({4});
+  ASSERT_TRUE(ok(strew_gather(read, there, index_of(targets), 0, nullptr)));
+  EXPECT_TRUE(holds(read, {11, 11, 100, 100}));
+}
+
+TEST(CEdgePlans, AreBothNullAfterARefusal) {
+  const Indices ends({2}, {0, 2});
+  const Plan other = plan_of(ends, 3);
+  strew_plan* sources = other.get();
+  strew_plan* targets = other.get();
+  const auto create = [&](const strew_tensor* to, std::int64_t size, strew_plan** second) {
+    return strew_create_edge_plans(ends, to, 3, size, nullptr, &sources, second);
+  };
+  EXPECT_TRUE(refused(create(ends, 2, &targets), STREW_ERROR_INDEX, "target_index[1] is 2"));
+  EXPECT_TRUE(refused(create(Indices({1}, {0}), 3, &targets), STREW_ERROR_VALUE, "equally long"));
+  EXPECT_TRUE(refused(create(ends, -1, &targets), STREW_ERROR_VALUE, "negative"));
+  EXPECT_TRUE(refused(create(nullptr, 3, &targets), STREW_ERROR_VALUE, "target_index"));
+  EXPECT_TRUE(refused(create(ends, 3, nullptr), STREW_ERROR_VALUE, "targets"));
+  EXPECT_TRUE(refused(create(ends, 3, &sources), STREW_ERROR_VALUE, "two variables"));
+  EXPECT_EQ(sources, nullptr);
+  EXPECT_EQ(targets, nullptr);
+}
+
 TEST(CMessages, TakeTheZerosOnlyIfAsked) {
   const Floats x({2}, {3, 5});
   const Indices sources({2}, {0, 1});

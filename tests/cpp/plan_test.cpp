@@ -32,6 +32,24 @@ TEST(Plan, KeepsItsOwnIndexAndItsPolicies) {
   EXPECT_EQ(x, (Floats{3, 0, 4}));
 }
 
+TEST(Plan, OfEitherEndOfTheEdgesKeepsTheOtherAlive) {
+  const Plan targets = Plan::for_edges(Ids{0, 1, 2}, Ids{1, 1, 0}, 3, 2).targets;
+  const Plan sources = targets.partner().value_or(targets);
+  EXPECT_EQ(sources.size(), Dims{3});
+  EXPECT_EQ(sources.partner().value_or(sources).index().data, targets.index().data);
+  EXPECT_FALSE(Plan(Ids{0}, 1).partner());
+
+  Floats x{1, 10, 100};
+  Floats there(2);
+  gather_scatter(there, x, sources, targets, Op::add);
+  EXPECT_EQ(there, (Floats{100, 11}));
+  gather_scatter(x, there, targets, sources, Op::add);
+  EXPECT_EQ(x, (Floats{11, 11, 100}));
+
+  EXPECT_THROW(Plan::for_edges(Ids{0, 1}, Ids{0}, 2, 2), Error);
+  EXPECT_THROW(Plan::for_edges(Ids{0}, Ids{2}, 3, 2), Error);
+}
+
 TEST(Plan, RefusesABadIndexWhenItIsMade) {
   const Ids ids{0, 3};
   EXPECT_THROW(Plan(ids, 3), Error);

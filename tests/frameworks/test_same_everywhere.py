@@ -160,7 +160,7 @@ def test_every_public_function_that_takes_arrays_is_drawn():
         if isinstance(function := getattr(module, name), strew._core.Shortcut)
         or inspect.isroutine(getattr(function, "at", None))
     }
-    assert public - CALLS.keys() == {"plan", "plan_from_offsets"}
+    assert public - CALLS.keys() == {"plan", "plan_edges", "plan_from_offsets"}
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ PACKAGE = Path(__file__).parents[2] / "python" / "strew"
 # Each may import only itself and those before it.
 LAYERS = [
     "_core", "_types", "_lazy", "_report", "_dims", "_dtypes", "_table", "_operation", "_inference",
-    "_framework", "_traced_plan", "_internals", "_arrays", "_autodiff", "_dispatch", "_api",
+    "_traced_plan", "_framework", "_internals", "_arrays", "_autodiff", "_dispatch", "_api",
     "dialects", "__init__", "frameworks", "porting", "testing", "cli", "__main__",
 ]  # fmt: skip
 

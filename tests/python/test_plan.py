@@ -2,7 +2,6 @@
 
 import copy
 import itertools
-import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -251,12 +250,6 @@ def test_a_plan_describes_itself_and_cannot_change():
     assert copy.copy(plan) is copy.deepcopy(plan) is plan
     with pytest.raises(TypeError, match=r"strew\.plan"):
         strew.Plan([0], 1)
-
-
-@pytest.mark.parametrize("protocol", [0, pickle.HIGHEST_PROTOCOL])
-def test_a_plan_is_not_pickled(protocol):
-    with pytest.raises(TypeError, match="no storage format"):
-        pickle.dumps(strew.plan([0], 1), protocol)
 
 
 @pytest.mark.parametrize(

@@ -88,6 +88,7 @@ _FUNCTIONS = {
     "gather_scatter": lambda x, i, j, w, out: strew.gather_scatter(
         x, i, j, "add", weights=w, out=out
     ),
+    "plan_edges": lambda x, i, j: strew.gather_scatter(x, *strew.plan_edges(i, j, 4), "add"),
     "segment_reduce": lambda u, i, out: strew.segment_reduce(u, i, "mean", out=out),
     "segment_reduce var": lambda u, i: strew.segment_reduce(u, i, "var"),
     "segment_reduce tuple": lambda u, i, out: strew.segment_reduce(

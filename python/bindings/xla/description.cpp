@@ -12,13 +12,6 @@
 namespace strew::python::xla {
 namespace {
 
-// Returns what comes before the first `separator`, and removes both from `text`.
-std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view first = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(first.size() + 1, text.size()));
-  return first;
-}
-
 template <class Integer>
 Integer read_number(std::string_view text, int base = 10) {
   Integer number = 0;
@@ -142,6 +135,12 @@ ops::Operation parse_operation(std::string_view text) {
 }
 
 }  // namespace
+
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view first = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(first.size() + 1, text.size()));
+  return first;
+}
 
 const ops::Operation& operation_of(std::string_view text) {
   constexpr std::size_t kMostKept = 256;

@@ -6,11 +6,13 @@
 #include "base/fail.hpp"
 #include "description.hpp"
 #include "host.hpp"
+#include "plans.hpp"
 #include "runtime/recent_programs.hpp"
 #include "strew/call.hpp"
 
 // The custom call behind JAX's primitive. Its arguments are `x`, the indices and the values, and
-// its attributes the operation's `text` and the number of `indices`.
+// its attributes the operation's `text` and the number of `indices`. If any index is that of a
+// plan, `plans` says which.
 
 namespace strew::python::xla {
 namespace {
@@ -45,15 +47,23 @@ MutableView view_of(void* argument, Device device) {
 }
 
 template <class Value>
-const Value& attribute(const XLA_FFI_Attrs& attributes, std::string_view name,
-                       XLA_FFI_AttrType type) {
+const Value* find_attribute(const XLA_FFI_Attrs& attributes, std::string_view name,
+                            XLA_FFI_AttrType type) {
   for (std::int64_t i = 0; i < attributes.size; ++i) {
     const XLA_FFI_ByteSpan& own = *attributes.names[i];
     if (std::string_view(own.ptr, own.len) == name && attributes.types[i] == type) {
-      return *static_cast<const Value*>(attributes.attrs[i]);
+      return static_cast<const Value*>(attributes.attrs[i]);
     }
   }
-  fail_value("strew's custom call lacks its attribute \"", name, "\"");
+  return nullptr;
+}
+
+template <class Value>
+const Value& attribute(const XLA_FFI_Attrs& attributes, std::string_view name,
+                       XLA_FFI_AttrType type) {
+  const auto* value = find_attribute<Value>(attributes, name, type);
+  if (value == nullptr) fail_value("strew's custom call lacks its attribute \"", name, "\"");
+  return *value;
 }
 
 void read_tensors(const XLA_FFI_CallFrame& frame, Device device, ops::Tensors& tensors) {
@@ -94,7 +104,7 @@ void execute(const XLA_FFI_CallFrame& frame, Device::Kind kind) {
   if (operation.request.row->outputs != Outputs::values) join_halves(outs.back());
 
   Threads threads(frame);
-  ops::run(operation, tensors, {outs.begin(), outs.end()}, [&](Request& request) {
+  const auto run_request = [&](Request& request) {
     if (on_cpu) {
       request.options.executor = &threads;
       std::unique_ptr<Program> made;
@@ -104,7 +114,14 @@ void execute(const XLA_FFI_CallFrame& frame, Device::Kind kind) {
     Call call(request);
     const Scratch scratch(frame, call.workspace_size());
     call.run(scratch.memory());
-  });
+  };
+  const auto run = [&](const ops::Tensors& given) {
+    ops::run(operation, given, {outs.begin(), outs.end()}, run_request);
+  };
+  const auto* keys =
+      find_attribute<XLA_FFI_ByteSpan>(frame.attrs, "plans", XLA_FFI_AttrType_STRING);
+  if (keys != nullptr && on_cpu && run_with_plans({keys->ptr, keys->len}, tensors, run)) return;
+  run(tensors);
 }
 
 XLA_FFI_Error* report(const XLA_FFI_CallFrame& frame, XLA_FFI_Error_Code code,
@@ -166,4 +183,5 @@ void strew::python::bind_xla(nb::module_& module) {
     return handlers;
   });
   module.def("xla_tasks_scheduled", xla::Threads::scheduled);
+  xla::bind_plans(module);
 }

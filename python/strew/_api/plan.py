@@ -1,12 +1,23 @@
 """Index work that is done once."""
 
+import importlib
+import sys
+
 import numpy as np
 
 from strew import _core
+from strew._arrays import is_literal
 from strew._core import Plan
 from strew._dispatch.operands import Named, Operands
 from strew._dispatch.shortcut import entry
+from strew._dtypes import index_by_value
 from strew._types import ArrayLike, Bounds, Negative
+
+
+def _introduce_to_jax() -> None:
+    """Make plans pytrees, which JAX must know before it meets one among a function's arguments."""
+    if sys.modules.get("jax"):
+        importlib.import_module("strew.frameworks.jax")
 
 
 @entry
@@ -49,9 +60,58 @@ def plan(
     """
     if isinstance(size, tuple) and isinstance(index, list) and not index:
         index = np.empty((0, len(size)), np.int64)
+    _introduce_to_jax()
     with Named("plan"):
         operands = Operands(index, "the index")
         return _core.make_plan(operands.index(index), size, negative, bounds, threads, operands)
+
+
+@entry
+def plan_edges(
+    source_index: ArrayLike,
+    target_index: ArrayLike,
+    size: int | tuple[int, int],
+    *,
+    negative: Negative | None = None,
+    bounds: Bounds = "error",
+    threads: int | None = None,
+) -> tuple[Plan, Plan]:
+    """Plan both ends of a graph's edges, and return the plans of the sources and of the targets.
+
+    Each is the `plan` of its index. But the two know each other, so a `gather_scatter` that gets
+    both walks the graph as a CSR matrix, and so does its backward pass, which swaps them.
+
+    Args:
+        source_index: Integers on one axis, in an array of any kind.
+        target_index: The same, equally long and on the same device.
+        size: The number of nodes, or a pair: that of sources and that of targets.
+        negative: As in `plan`, for both indices.
+        bounds: As in `plan`, for both indices.
+        threads: As in `plan`.
+
+    Raises:
+        IndexError: An index is out of range.
+
+    Examples:
+        >>> sources, targets = strew.plan_edges([0, 1, 2], [1, 1, 0], (3, 2))
+        >>> strew.gather_scatter(np.array([1, 10, 100]), sources, targets, "add")
+        array([100,  11])
+        >>> strew.gather_scatter(np.array([1, 10]), targets, sources, "add")
+        array([10, 10,  1])
+    """
+    _introduce_to_jax()
+    with Named("plan_edges"):
+        ends = {"source_index": source_index, "target_index": target_index}
+        # A list goes to the device of an array beside it.
+        like = "target_index" if is_literal(source_index) else "source_index"
+        operands = Operands(ends[like], like)
+        sources, targets = (
+            operands.place(index_by_value(end, name))
+            if is_literal(end)
+            else operands.array(end, name)
+            for name, end in ends.items()
+        )
+        return _core.make_edge_plans(sources, targets, size, negative, bounds, threads, operands)
 
 
 @entry
@@ -81,6 +141,7 @@ def plan_from_offsets(
         >>> strew.segment_reduce([1, 2, 4], rows, "sum")
         array([3, 0, 4])
     """
+    _introduce_to_jax()
     with Named("plan_from_offsets"):
         operands = Operands(offsets, "offsets")
         pointers = operands.index(offsets)

@@ -10,7 +10,6 @@ from strew._arrays.adapter import ArrayAdapter, Buffer
 from strew._arrays.numpy import NUMPY
 from strew._arrays.plan import PLAN, refuse_plan
 from strew._core import Plan
-from strew._traced_plan import TracedPlan
 from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 
 __all__ = [
@@ -47,7 +46,7 @@ _LITERALS = (int, float, list, tuple, complex, range, np.generic, str, bytes)
 
 @functools.lru_cache(maxsize=256)
 def _adapter_of_type(cls: type) -> ArrayAdapter:
-    if cls in (Plan, TracedPlan):
+    if cls is Plan:
         return PLAN
     keys = ((base.__module__.partition(".")[0], base.__name__) for base in cls.__mro__)
     module = next((_MODULES[key] for key in keys if key in _MODULES), None)

@@ -1,10 +1,12 @@
 """A plan, which the bindings take as it is, and only in the place of an index."""
 
+from types import SimpleNamespace
 from typing import NoReturn
 
 import numpy as np
 
-from strew._arrays.adapter import ArrayAdapter
+from strew import _core
+from strew._arrays.adapter import ArrayAdapter, dlpack_buffer
 from strew._core import Plan
 from strew._dtypes import dtype_name
 from strew._types import Array, DType, NumPyArray, Shape
@@ -17,10 +19,18 @@ def refuse_plan() -> NoReturn:
 
 class _Plan(ArrayAdapter):
     def dtype(self, array: Array) -> DType:
-        return np.dtype(array.dtype if isinstance(array, Plan) else dtype_name(array.index.dtype))
+        return np.dtype(dtype_name(array.dtype) if array._held else array.dtype)
 
     def as_buffer(self, array: Plan, name: str, stream: int = 0) -> Plan:
-        return array
+        if not array._held:
+            return array
+        # What JAX hands back for a plan has only the index, so that is planned again.
+        (index,) = array._held
+        if not hasattr(index, "__dlpack__"):
+            raise TypeError(f"{name} is a plan whose index was replaced by {index!r}")
+        buffer = index if type(index) is np.ndarray else dlpack_buffer(index, stream)
+        execution = SimpleNamespace(stream=stream, executor=None, status=None)
+        return _core.make_plan(buffer, array.size, array.negative, array.bounds, None, execution)
 
     def as_output_buffer(self, array: Plan, name: str, stream: int = 0) -> NoReturn:
         refuse_plan()

@@ -1,5 +1,6 @@
 """Converts the arguments of a traced call, as `Operands` does, but without reading any array."""
 
+import functools
 import operator
 from typing import Any
 
@@ -16,10 +17,8 @@ from strew._dispatch.operands import (
 from strew._dtypes import by_value, index_by_value
 from strew._framework import Arrays, Framework
 from strew._operation import Operation
-from strew._traced_plan import PlannedIndex, TracedPlan
+from strew._traced_plan import PlannedIndex
 from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
-
-_PLANS = (Plan, TracedPlan)
 
 
 def trace_of(name: str, *arguments: object) -> "Trace | None":
@@ -30,8 +29,8 @@ def trace_of(name: str, *arguments: object) -> "Trace | None":
     for argument in arguments:
         if argument is None or type(argument) is np.ndarray:
             continue
-        if isinstance(argument, tuple | TracedPlan):
-            parts = argument if isinstance(argument, tuple) else (argument.index,)
+        if isinstance(argument, tuple | Plan):
+            parts = argument if isinstance(argument, tuple) else argument._held
             if trace := trace_of(name, *parts):
                 return trace
         elif framework := adapter_of(argument).framework(argument):
@@ -60,7 +59,7 @@ class Trace(Named):
     def index(self, index: ArrayLike) -> Array:
         """Return an index as the framework's array. A plan stays a plan."""
         index = self.framework.adopt(index, self.like)
-        if isinstance(index, _PLANS):
+        if isinstance(index, Plan):
             return index
         if adapter_of(index) is adapter_of(self.like):
             return self.array(index, "the index")
@@ -87,13 +86,13 @@ class Trace(Named):
 
     @staticmethod
     def is_plan(index: object) -> bool:
-        """Return whether `index` is a `Plan` or a `TracedPlan`."""
-        return isinstance(index, _PLANS)
+        """Return whether `index` is a plan, traced or not."""
+        return isinstance(index, Plan)
 
     @staticmethod
     def with_policies(operation: Operation, index: object) -> Operation:
         """Fill in the policies that `operation` leaves to a plan."""
-        if not isinstance(index, _PLANS):
+        if not isinstance(index, Plan):
             return operation
         return operation.replace(
             negative=operation.negative or index.negative, bounds=operation.bounds or index.bounds
@@ -101,11 +100,13 @@ class Trace(Named):
 
     def unplanned(self, index: Array) -> Array:
         """Return the array that a plan was made from, or an index that is no plan."""
-        if isinstance(index, Plan):
-            if index.device == "cpu":
-                return self.framework.share(PlannedIndex(index), self.like)
-            return adapter_of(self.like).from_dlpack(PlannedIndex(index))
-        return index.index if isinstance(index, TracedPlan) else index
+        if not isinstance(index, Plan):
+            return index
+        if index._held:
+            return self.index(*index._held)
+        if index.device == "cpu":
+            return self.framework.share(index, self.like)
+        return adapter_of(self.like).from_dlpack(PlannedIndex(index))
 
     @staticmethod
     def extent(given: Any, name: str) -> int:
@@ -119,15 +120,17 @@ class Trace(Named):
 
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays = ()) -> Array:
         """Run `operation`, whose indices may be plans."""
-        operation, indices = self._without_plans(operation, x, indices, values)
-        return self.framework.apply(operation, x, indices, values)
+        framework, operation, indices = self._without_plans(operation, x, indices, values)
+        return framework.apply(operation, x, indices, values)
 
     def update(
         self, operation: Operation, targets: Arrays, indices: Arrays, values: list[Arrays]
     ) -> None:
         """Run a scatter in place on each of `targets`."""
-        operation, indices = self._without_plans(operation, targets[0], indices, values[0])
-        self.framework.update(operation, targets, indices, values)
+        framework, operation, indices = self._without_plans(
+            operation, targets[0], indices, values[0]
+        )
+        framework.update(operation, targets, indices, values)
 
     def find_unique(self, operation: Operation, ids: ArrayLike) -> tuple[Array, Array]:
         """Return the ids of a `coalesce`, and the rank of each of `ids` among them."""
@@ -178,16 +181,15 @@ class Trace(Named):
 
     def _without_plans(
         self, operation: Operation, x: Array, indices: Arrays, values: Arrays
-    ) -> tuple[Operation, Arrays]:
-        plans = [index for index in indices if isinstance(index, _PLANS)]
-        if not plans:
-            return operation, indices
-        if all(isinstance(plan, Plan) for plan in plans):
-            self.framework.infer(operation, x, indices, values)
+    ) -> tuple[Framework, Operation, Arrays]:
+        if Plan not in map(type, indices):
+            return self.framework, operation, indices
+        self.framework.infer(operation, x, indices, values)
         # Another system's operator keeps its own rules, which the plan has to agree with.
         if operation.definition.native:
-            operation = self.with_policies(operation, plans[0])
-        return operation.replace(planned=True), tuple(map(self.unplanned, indices))
+            operation = functools.reduce(self.with_policies, indices, operation)
+        arrays = tuple(map(self.unplanned, indices))
+        return self.framework.with_plans(arrays, indices), operation.replace(planned=True), arrays
 
 
 def _is_symbolic(number: object) -> bool:

@@ -1,7 +1,8 @@
 """strew as a JAX primitive, which every `strew.*` call on a traced array becomes.
 
-The first call on a JAX array imports this module. Import it yourself only to run a function that
-another process has compiled or exported.
+The first call on a JAX array imports this module, and so does making a plan once JAX is imported.
+Import it yourself only to run a function that another process has compiled or exported, or to pass
+JAX a plan that is older than its import.
 """
 
 import contextlib as _contextlib

@@ -1,6 +1,7 @@
 """An operation as one custom call of XLA's, which runs without Python."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import jax
@@ -13,6 +14,7 @@ from strew._inference import infer
 from strew._operation import Operation
 from strew._types import Array
 from strew.frameworks.jax._encoding import encode
+from strew.frameworks.jax._plans import PlanKey
 
 _TARGET = "strew"
 
@@ -47,7 +49,9 @@ def register() -> None:
             raise ImportError(f"JAX {jax.__version__} refuses this strew; upgrade strew") from error
 
 
-def custom_call(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> list[Array]:
+def custom_call(
+    operation: Operation, x: Array, indices: Arrays, values: Arrays, keys: Sequence[PlanKey | None]
+) -> list[Array]:
     """Stage `operation`. A scatter works on the memory of `x`, which XLA copies only if it must."""
     shape, definition = infer(operation, x, indices, values).shape, operation.definition
     specs = [] if definition.outputs == "positions" else [jax.ShapeDtypeStruct(shape, x.dtype)]
@@ -56,8 +60,9 @@ def custom_call(operation: Operation, x: Array, indices: Arrays, values: Arrays)
         specs.append(jax.ShapeDtypeStruct((*shape, 2), np.int32))
     aliases = {0: 0} if definition.direction == "scatter" else {}
     call = jax.ffi.ffi_call(_TARGET, specs, input_output_aliases=aliases)
+    plans = {"plans": ";".join(key.text if key else "" for key in keys)} if any(keys) else {}
     *results, last = call(
-        x, *indices, *values, text=encode(operation), indices=np.int32(len(indices))
+        x, *indices, *values, text=encode(operation), indices=np.int32(len(indices)), **plans
     )
     if definition.outputs != "values":
         is_wide = jax.config.jax_enable_x64

@@ -1,6 +1,7 @@
 """JAX's side of a traced call."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -14,7 +15,7 @@ from strew._inference import Inferred, Spec, infer
 from strew._operation import Operation
 from strew._table import OPERATORS
 from strew._types import Array, DType, NumPyArray, Shape
-from strew.frameworks.jax import _primitive, _random, _slope
+from strew.frameworks.jax import _plans, _primitive, _random, _slope
 from strew.frameworks.jax._adapter import ADAPTER, narrowed
 
 
@@ -44,6 +45,17 @@ def _check_countable(count: int) -> None:
 
 
 class _Jax(Framework):
+    """Gives each of `indices` its key wherever it is applied. An array made from one has none."""
+
+    def __init__(self, indices: Arrays = (), keys: Sequence[_plans.PlanKey | None] = ()) -> None:
+        self._keyed = [(index, key) for index, key in zip(indices, keys, strict=True) if key]
+
+    def with_plans(self, indices: Arrays, given: Sequence[object]) -> Framework:
+        return _Jax(indices, [*map(_plans.key_of, given)])
+
+    def share(self, plan: Plan, like: Array) -> Array:
+        return _plans.constant_of(plan)
+
     def apply(self, operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
         if any(map(_random.holds_keys, (x, *indices, *values))):
             return self._apply_to_keys(operation, _read(x), indices, tuple(map(_read, values)))
@@ -52,8 +64,8 @@ class _Jax(Framework):
         marker = None
         if operation.along and OPERATORS[operation.along[0]].direction == "scatter":
             indices, marker = indices[:-1], tuple(indices[-1].shape)
-        # XLA keeps a copy of a plan's index, which cannot lead back to the plan.
-        call = _primitive.Signature(operation.replace(planned=False), len(indices), marker)
+        keys = (next((key for own, key in self._keyed if own is i), None) for i in indices)
+        call = _primitive.Signature(operation.replace(planned=False), tuple(keys), marker)
         operands = _vary_alike([_read(array) for array in (x, *indices, *values)])
         results = _primitive.PRIMITIVE.bind(*operands, call=call)
         return results[0] if len(results) == 1 else tuple(results)
@@ -150,5 +162,6 @@ class _Jax(Framework):
 
 
 FRAMEWORK = _Jax()
-_primitive.define(FRAMEWORK)
+_primitive.define(_Jax)
 _slope.define(FRAMEWORK)
+_plans.register()

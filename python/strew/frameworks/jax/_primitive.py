@@ -1,6 +1,6 @@
 """The primitive and its rules."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,10 +17,12 @@ from strew._autodiff.gradients import rule_of
 from strew._framework import Arrays, Framework
 from strew._inference import Spec, infer
 from strew._operation import Operation
+from strew._traced_plan import run_with_plans
 from strew._types import Array, Shape
 from strew.frameworks.jax import _custom_call
 from strew.frameworks.jax._adapter import narrowed
 from strew.frameworks.jax._encoding import encode
+from strew.frameworks.jax._plans import PlanKey
 
 PRIMITIVE = Primitive("strew")
 PRIMITIVE.multiple_results = True
@@ -28,15 +30,22 @@ PRIMITIVE.multiple_results = True
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Signature:
-    """The primitive's one parameter. Its operands are `x`, `count` indices, and the values.
+    """The primitive's one parameter. Its operands are `x`, the indices, and the values.
+
+    `keys` has an entry for each index, which is None unless it stands for a plan.
 
     `marker` is the shape of the empty array with which a derivative's indices may end. As an
     operand it would be saved for the backward pass, which crashes `shard_map` in JAX 0.11.
     """
 
     operation: Operation
-    count: int
+    keys: tuple[PlanKey | None, ...]
     marker: Shape | None
+
+    @property
+    def count(self) -> int:
+        """The number of indices among the operands."""
+        return len(self.keys)
 
     def __repr__(self) -> str:
         return repr(encode(self.operation))
@@ -59,7 +68,7 @@ def _listed(result: Array) -> list[Array]:
 
 
 def _stage(*operands: Array, call: Signature) -> list[Array]:
-    return _custom_call.custom_call(*call.split(operands))
+    return _custom_call.custom_call(*call.split(operands), call.keys)
 
 
 _compiled = jax.jit(_stage, static_argnames="call")
@@ -70,7 +79,10 @@ def _run(*operands: Array, call: Signature) -> list[Array]:
     if len({device for array in arrays for device in array.devices()}) > 1:
         return list(_compiled(*arrays, call=call))
     # The direct path compiles nothing, and raises IndexError as any other call does.
-    return _listed(_core.run(*call.split(arrays)))
+    operation, x, indices, values = call.split(arrays)
+    plans = [key.live_plan() if key else None for key in call.keys]
+    plans += [None] * (len(indices) - call.count)
+    return _listed(run_with_plans(lambda at: _core.run(operation, x, at, values), indices, plans))
 
 
 def _describe(*operands: Any, call: Signature) -> list[Any]:
@@ -87,8 +99,17 @@ def _describe(*operands: Any, call: Signature) -> list[Any]:
     ]
 
 
-def define(fw: Framework) -> None:
-    """Register the custom call, and give the primitive its rules."""
+def define(framework_for: Callable[[Arrays, Sequence[PlanKey | None]], Framework]) -> None:
+    """Register the custom call, and give the primitive its rules.
+
+    They work in the framework for the call's indices and keys, so that what they record has those.
+    """
+
+    def arguments_of(
+        call: Signature, operands: Sequence[Any]
+    ) -> tuple[Framework, Operation, Array, Arrays, Arrays]:
+        operation, x, indices, values = call.split(operands)
+        return framework_for(indices[: call.count], call.keys), operation, x, indices, values
 
     def jvp(primals: Arrays, tangents: Arrays, *, call: Signature) -> Any:
         results = PRIMITIVE.bind(*primals, call=call)
@@ -97,7 +118,7 @@ def define(fw: Framework) -> None:
         _, x_dot, _, values_dot = call.split(given)
         is_constant = x_dot is None and all(tangent is None for tangent in values_dot)
         if not is_constant and jnp.issubdtype(results[0].dtype, jnp.inexact):
-            rule = rule_of(fw, *call.split(_as_arrays(primals)), results[-1])
+            rule = rule_of(*arguments_of(call, _as_arrays(primals)), results[-1])
             results_dot[0] = rule.jvp(x_dot, values_dot)
         return results, results_dot
 
@@ -107,8 +128,8 @@ def define(fw: Framework) -> None:
             return (None,) * len(operands)
         unknown = [ad.is_undefined_primal(operand) for operand in operands]
         pairs = zip(operands, unknown, strict=True)
-        arguments = call.split([Spec(a.aval.shape, a.aval.dtype) if u else a for a, u in pairs])
-        rule = rule_of(fw, *arguments)
+        known = [Spec(a.aval.shape, a.aval.dtype) if u else a for a, u in pairs]
+        rule = rule_of(*arguments_of(call, known))
         if not rule.is_linear:
             name = call.operation.name
             raise TypeError(f"{name} with this op is not linear, so it has no transpose")
@@ -121,7 +142,7 @@ def define(fw: Framework) -> None:
         every = list(axes)
         if call.marker is not None:
             every.insert(1 + call.count, None)
-        results = _listed(batch(fw, *call.split(_as_arrays(operands)), every))
+        results = _listed(batch(*arguments_of(call, _as_arrays(operands)), every))
         return results, [0] * len(results)
 
     _custom_call.register()

@@ -12,17 +12,17 @@ from torch._dynamo.eval_frame import set_code_exec_strategy
 from torch._dynamo.types import FrameAction, FrameExecStrategy
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
-from strew._api.plan import plan, plan_from_offsets
-from strew._core import Plan
+from strew._api.plan import plan, plan_edges, plan_from_offsets
+from strew._api.stored_plan import reduce_plan, restore_plan
+from strew._core import Plan, make_traced_plan
 from strew._dispatch import traced_call, traced_segments
 from strew._dispatch.operands import Operands, accumulator_name, convert, convert_recorded
 from strew._dispatch.shortcut import ENTRIES, ON_NEW_ENTRY
 from strew._dispatch.status import status_for
 from strew._dispatch.trace import trace_of
-from strew._traced_plan import PlannedIndex, TracedPlan
 from strew._types import Array, Bounds, Negative, Shape
 from strew.frameworks.torch._adapter import ADAPTER, may_go_direct, needs_tracing
-from strew.frameworks.torch._kernels import plan_or_index
+from strew.frameworks.torch._plans import plan_of, tensor_of
 from strew.frameworks.torch._symbols import has_symbols, specialize
 
 
@@ -40,10 +40,10 @@ _PARTS: WeakKeyDictionary[Plan, tuple[Any, ...]] = WeakKeyDictionary()
 
 def parts_of(whole: Plan) -> tuple[Any, ...]:
     """Return `Plan._for_dynamo`."""
-    if whole not in _PARTS:
-        index = torch.from_dlpack(PlannedIndex(whole))
-        _PARTS[whole] = (index, whole.size, whole.negative, whole.bounds)
-    return _PARTS[whole]
+    parts = _PARTS.get(whole)
+    if parts is None:
+        parts = _PARTS[whole] = (tensor_of(whole), whole.size, whole.negative, whole.bounds)
+    return parts
 
 
 def _pack(argument: Any) -> Any:
@@ -60,9 +60,11 @@ def _unpack(argument: Any) -> Any:
     if isinstance(argument, PlanParts):
         index, size, negative, bounds = argument
         if needs_tracing(index):
-            return TracedPlan(index, size, negative, bounds)
-        whole = plan_or_index(index)
-        return plan(index, size, negative=negative, bounds=bounds) if whole is index else whole
+            return make_traced_plan(index, size, negative, bounds)
+        if whole := plan_of(index):
+            # The one that the tensor holds would live for ever as a key of `tensor_of`.
+            return whole._alias()
+        return plan(index, size, negative=negative, bounds=bounds)
     if type(argument) is tuple:
         return tuple(map(_unpack, argument))
     # A graph holds its lists in a class of its own.
@@ -106,14 +108,18 @@ def strew_call(name: str, /, *arguments: Any, **options: Any) -> Any:
 torch.compiler.allow_in_graph(strew_call)
 
 
+# A graph cannot return a plan, so these run outside it.
+_PLANNERS: dict[str, Any] = {
+    f"{planner.__module__}.{planner.__name__}": planner
+    for planner in (plan, plan_edges, plan_from_offsets)
+}
+
+
 def record(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     """Put a call into the graph. Dynamo reads this function, and never runs it."""
-    if name == "strew._api.plan.plan":
+    if name in _PLANNERS:
         torch._dynamo.graph_break()
-        return plan(*arguments, **options)
-    if name == "strew._api.plan.plan_from_offsets":
-        torch._dynamo.graph_break()
-        return plan_from_offsets(*arguments, **options)
+        return _PLANNERS[name](*arguments, **options)
     given = {option: _pack(value) for option, value in options.items()}
     return strew_call(name, *_pack(arguments), **given)
 
@@ -130,6 +136,7 @@ _CALLED_FROM_BINDINGS = (
     convert, convert_recorded,
     Operands.allocate, Operands.finish, accumulator_name, may_go_direct, status_for,
     ADAPTER.empty, ADAPTER.stream, ADAPTER.note_write, ADAPTER.as_result_buffer,
+    reduce_plan, restore_plan,
 )  # fmt: skip
 for _function in (*ENTRIES.values(), *_CALLED_FROM_BINDINGS):
     hide(_function)

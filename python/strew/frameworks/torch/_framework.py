@@ -9,11 +9,12 @@ from torch.utils._pytree import tree_leaves
 
 from strew._autodiff import batching
 from strew._autodiff.gradients import rule_of
+from strew._core import Plan
 from strew._framework import Arrays, Framework, refuse_to_count
 from strew._inference import Inferred, Spec
 from strew._operation import Operation
 from strew._types import Array, DType, NumPyArray, Shape
-from strew.frameworks.torch import _kernels, _shapes, _symbols
+from strew.frameworks.torch import _kernels, _plans, _shapes, _symbols
 from strew.frameworks.torch._adapter import (
     ADAPTER,
     carries_gradient,
@@ -200,9 +201,10 @@ class _PyTorch(Framework):
             return bool(torch.fx.experimental.symbolic_shapes.statically_known_true(comparison))
         return bool(comparison)
 
-    def share(self, producer: Any, like: Array) -> Array:
+    def share(self, plan: Plan, like: Array) -> Array:
+        index = _plans.tensor_of(plan)
         # Lifting is how a tracer learns of a constant.
-        return torch.ops.aten.lift_fresh.default(torch.from_dlpack(producer))
+        return torch.ops.aten.lift_fresh.default(index) if is_watched() else index
 
     def adopt(self, value: object, like: Array, dtype: DType | None = None) -> object:
         if torch.jit.is_tracing() and _is_read_in_python(value, dtype is None):

@@ -3,38 +3,23 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-import torch
-
 from strew import _core
 from strew._dispatch.call import call
 from strew._dispatch.operands import Operands
 from strew._framework import Arrays
 from strew._operation import ELLIPSIS, INDEX, Operation
-from strew._traced_plan import BY_ADDRESS
+from strew._traced_plan import BY_ADDRESS, run_with_plans
 from strew._types import Array, Key
+from strew.frameworks.torch._plans import plan_of
 
 _Result = TypeVar("_Result")
-
-
-def plan_or_index(index: Array) -> Array:
-    """Return the plan whose own index this is, or else `index`."""
-    plan = BY_ADDRESS.get(index.data_ptr())
-    is_whole = plan is not None and plan.shape == index.shape and index.is_contiguous()
-    return plan if is_whole else index
 
 
 def _with_plans(
     operation: Operation, indices: Sequence[Array], work: Callable[[Arrays], _Result]
 ) -> _Result:
-    planned = tuple(map(plan_or_index, indices)) if BY_ADDRESS else ()
-    if planned and not all(isinstance(index, torch.Tensor) for index in planned):
-        try:
-            return work(planned)
-        except ValueError:
-            # A gradient may use a plan's index in a way that the plan was not made for.
-            if operation.planned:
-                raise
-    return work(tuple(indices))
+    plans = [*map(plan_of, indices)] if BY_ADDRESS else []
+    return run_with_plans(work, indices, plans, must_fit=operation.planned)
 
 
 def apply(operation: Operation, x: Array, indices: Sequence[Array], values: Arrays) -> Array:

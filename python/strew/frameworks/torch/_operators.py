@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import torch
-from torch.utils._pytree import tree_map
 
 from strew._dispatch.operands import find_unique
 from strew._operation import Operation
@@ -40,7 +39,9 @@ def _apply(
 ) -> Array:
     with torch.no_grad():
         result = _kernels.apply(parse(text, size), x, indices, tuple(values))
-        return tree_map(torch.Tensor.contiguous, result)
+        if isinstance(result, tuple):
+            return tuple(part.contiguous() for part in result)
+        return result.contiguous()
 
 
 def _refuse_missing_data(x: Array, *others: Array) -> None:

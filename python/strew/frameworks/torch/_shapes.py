@@ -25,7 +25,7 @@ _REFUSALS = (IndexError, ValueError)
 # An extent of 0 or 1 changes the rules, which is why PyTorch never gives one a symbol.
 _LEAST = 2
 
-# By the operation, and the shape and dtype of each array.
+# By the operation, and the `_facts` of each array.
 _known: dict[tuple[Any, ...], Inferred] = {}
 _MOST_KNOWN = 1024
 
@@ -34,11 +34,17 @@ def _spec(array: Array, extents: Iterable[int]) -> Spec:
     return Spec(tuple(extents), array.dtype if isinstance(array, Spec) else dtype_of(array))
 
 
+def _facts(array: Array) -> tuple[Any, ...]:
+    if type(array) is Plan:
+        return array.shape, array.dtype, array.size, array.negative, array.bounds, array.device
+    return array.shape, array.dtype
+
+
 def infer(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Inferred:
     """Do `_inference.infer` for tensors."""
-    if Plan in map(type, indices):
-        return _infer(operation, x, indices, values)
-    key = (operation, len(indices), *[(a.shape, a.dtype) for a in (x, *indices, *values)])
+    # A plan that is an input of the graph is checked when that runs.
+    indices = tuple(i._held[0] if type(i) is Plan and i._held else i for i in indices)
+    key = (operation, len(indices), *map(_facts, (x, *indices, *values)))
     try:
         found = _known.get(key)
     except TypeError:  # A symbol has no hash.
