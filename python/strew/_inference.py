@@ -1,5 +1,6 @@
 """What C++ can tell of an operation from shapes and dtypes alone."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -56,9 +57,9 @@ def _stand_in(array: Any) -> NumPyArray | _core.Plan:
     return np.ndarray(shape, array.dtype, _LONGEST_ELEMENT, strides=(0,) * len(shape))
 
 
-def _of_any_extents(array: Spec) -> NumPyArray | _core.Plan:
+def _of_any_extents(array: Spec) -> Spec:
     """Stand in for an array whose symbolic extents do not matter, as long as they are not 0."""
-    return _stand_in(Spec(tuple(n if type(n) is int else 2 for n in array.shape), array.dtype))
+    return Spec(tuple([n if type(n) is int else 2 for n in array.shape]), array.dtype)
 
 
 def infer(
@@ -73,13 +74,24 @@ def infer(
 def segment_axes(operation: Operation, data: Spec, ids: Spec, out_rank: int = 0) -> SegmentAxes:
     """Return where the segments of an operation lie. `out_rank` is that of a given `out`."""
     known = operation if operation.size is None else operation.replace(size=0)
-    first, last, size = _core.segments(known, _of_any_extents(data), _of_any_extents(ids), out_rank)
+    return _segment_axes(known, _of_any_extents(data), _of_any_extents(ids), out_rank)
+
+
+# This and `_start_of` are cached, since PyTorch's autograd asks again at every step of training.
+@functools.lru_cache(maxsize=1024)
+def _segment_axes(operation: Operation, data: Spec, ids: Spec, out_rank: int) -> SegmentAxes:
+    first, last, size = _core.segments(operation, _stand_in(data), _stand_in(ids), out_rank)
     return SegmentAxes(first + operation.mapped, last + operation.mapped, size)
 
 
 def start_of(operation: Operation, data: Spec) -> tuple[NumPyArray, bool]:
-    """Return the element that an omitted `x` holds, and whether it takes part."""
-    element, include_self = _core.start(operation, _of_any_extents(data))
+    """Return the element that an omitted `x` holds, read-only, and whether it takes part."""
+    return _start_of(operation, _of_any_extents(data))
+
+
+@functools.lru_cache(maxsize=1024)
+def _start_of(operation: Operation, data: Spec) -> tuple[NumPyArray, bool]:
+    element, include_self = _core.start(operation, _stand_in(data))
     return np.ndarray((), data.dtype, element), include_self
 
 

@@ -278,6 +278,14 @@ def test_a_call_of_several_steps_is_checked_in_a_graph(name, rows):
     assert status.item() == 1
 
 
+def test_a_pickled_pair_of_plans_returns_to_the_gpu(rows):
+    x, index, _ = map(to_gpu, rows)
+    graph = strew.plan_edges(index, index.flip(0), 40)
+    loaded = pickle.loads(pickle.dumps(graph))
+    assert [plan.device for plan in loaded] == [plan.device for plan in graph]
+    assert torch.equal(*(strew.gather_scatter(x, *plans, "add") for plans in (graph, loaded)))
+
+
 def test_a_plan_may_be_dropped_while_its_work_is_queued(rows):
     x, index, updates = map(to_torch, rows)
     plan = strew.plan(index, 40)

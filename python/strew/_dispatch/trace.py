@@ -94,9 +94,10 @@ class Trace(Named):
         """Fill in the policies that `operation` leaves to a plan."""
         if not isinstance(index, Plan):
             return operation
-        return operation.replace(
-            negative=operation.negative or index.negative, bounds=operation.bounds or index.bounds
-        )
+        policies = operation.negative or index.negative, operation.bounds or index.bounds
+        if policies == (operation.negative, operation.bounds):
+            return operation
+        return operation.replace(negative=policies[0], bounds=policies[1])
 
     def unplanned(self, index: Array) -> Array:
         """Return the array that a plan was made from, or an index that is no plan."""
