@@ -21,11 +21,11 @@ else:
     source, target = rng.integers(nodes, size=(2, 10_000))
 features = rng.standard_normal((nodes, 128), np.float32)
 
-# Once per graph. Every layer can then reuse the plan, and none builds the messages.
-plan = strew.plan(target, nodes)
-sums = strew.gather_scatter(features, source, plan, "add")
+# Once per graph. Every layer can then reuse the plans, and none builds the messages.
+sources, targets = strew.plan_edges(source, target, nodes)
+sums = strew.gather_scatter(features, sources, targets, "add")
 # A node that receives no message gets zeros.
-maxima = strew.gather_scatter(features, source, plan, "max")
+maxima = strew.gather_scatter(features, sources, targets, "max")
 
 busiest = np.bincount(target).argmax()
 print(f"{len(source):,} messages reached {len(np.unique(target)):,} of {nodes:,} nodes.")

@@ -1,4 +1,4 @@
-# make test-models  the examples that train PyTorch Geometric layers and decode with transformers.
+# make test-models  the examples that train models in PyTorch, and that decode with transformers.
 #                   Downloads distilbert/distilgpt2 (350 MB) on its first run.
 
 .PHONY: test-models

@@ -33,7 +33,11 @@ def test_every_spelling_does_its_row_and_strew_has_the_serial_bits(tmp_path):
         if "skipped" in row and not os.environ.get("CI"):
             continue
         assert [found["same_bits"] for found in row["strew"].values()] == [True, True]
-        assert row["strew"]["default"]["explanation"]["strategy"]
+        explanation = row["strew"]["default"]["explanation"]
+        if row["name"].startswith("step_"):
+            assert 0 < explanation["product_share"] < explanation["dense_share"] < 1
+        else:
+            assert explanation["strategy"]
         assert tuple(row["peers"]) == PEERS
         for peer, found in row["peers"].items():
             for spelling in found["tried"]:
@@ -51,6 +55,8 @@ def test_every_spelling_does_its_row_and_strew_has_the_serial_bits(tmp_path):
     timed = [row for row in results["rows"] if "ratio" in row]
     assert results["mean_ratio"] == pytest.approx(geometric_mean(row["ratio"] for row in timed))
     assert f"over all {len(timed)} rows" in table
+    assert "Edges x features" in table
+    assert ("The geometric mean on PubMed" in table) == ("ratio" in results["rows"][-1])
 
 
 def test_a_suite_runs_its_own_rows(tmp_path):

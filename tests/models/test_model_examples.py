@@ -1,28 +1,12 @@
 """The examples that run whole models, in a small form."""
 
-import runpy
-import sys
-from pathlib import Path
-from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
-import pytest
 import torch
 
 import strew
 from support import assert_same_bits
-
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
-
-
-@pytest.fixture
-def run_example(monkeypatch):
-    def run(script, *arguments):
-        monkeypatch.setattr(sys, "argv", [script, *map(str, arguments)])
-        return SimpleNamespace(**runpy.run_path(str(EXAMPLES / script), run_name="__main__"))
-
-    return run
 
 
 def test_graph_networks_train_on_cora_as_in_stock_pytorch(run_example, shared):
