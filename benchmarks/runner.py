@@ -17,6 +17,9 @@ from benchmarks.workloads import MissingDataError, Row, Workload
 
 Json = dict[str, Any]
 
+# A peer gets no further round once its times add up to this.
+_ENOUGH_SECONDS = 20.0
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -176,7 +179,7 @@ class Runner:
             self._announce(f"{row.name}: round {number + 1} of {settings.rounds}")
             contenders = self._open & self._contenders(row, peers)
             for library, found in peers.items():
-                if library in contenders:
+                if library in contenders and sum(found.rounds) < _ENOUGH_SECONDS:
                     found.add_round(self._ask(library, "time_round", seconds))
             for threads in (None, *settings.threads):
                 found = self._ask("strew", "time_strew", seconds, threads, number == 0)

@@ -164,7 +164,7 @@ class Timer:
         spell = self._library.spelling
         twin = spell(self._twin, threads) if self._twin else None
         found = self._measure(spell(self._work, threads), twin, seconds, warm=not first)
-        if first and not found.failure:
+        if first and threads is None and not found.failure:
             found.explanation = self._library.explain(self._work, _aligned_copy(self._work.x))
         return found
 

@@ -12,6 +12,8 @@ from benchmarks.libraries import Spelling
 from benchmarks.libraries.torch.tensors import load, unload
 from benchmarks.workloads import Array, Workload
 
+# From here on a step dwarfs the loading of its code, and one more would be dear.
+_MANY_NODES = 100_000
 _MATRIX_PRODUCTS = ("aten::mm", "aten::addmm", "aten::addmm_", "aten::bmm")
 
 
@@ -42,7 +44,7 @@ def steps(name: str, work: Workload, model: Callable[[], Any], *graph: Any) -> S
     def start(x: Array) -> Training:
         return Training(model(), graph, x, work.at_targets)
 
-    return Spelling(name, Training.step, start, unload, warms_up=True)
+    return Spelling(name, Training.step, start, unload, warms_up=len(work.x) < _MANY_NODES)
 
 
 def _is_dense(event: Any) -> bool:
