@@ -8,7 +8,7 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu, linear
+from torch.nn.functional import leaky_relu, linear, threshold
 
 import strew
 
@@ -109,8 +109,6 @@ class PNA(nn.Module):
 
     AGGREGATORS = ("mean", "min", "max", "std")
     SCALERS = ("identity", "amplification", "attenuation")
-    # PyTorch Geometric takes a variance up to this as 0.
-    LEAST_VARIANCE = 1e-5
 
     def __init__(self, inputs: int, outputs: int, histogram: Tensor) -> None:
         super().__init__()
@@ -124,23 +122,30 @@ class PNA(nn.Module):
         """Map [nodes, inputs] to [nodes, outputs]."""
         pre, post, width = self.pre_nns[0][0], self.post_nns[0][0], x.shape[1]
 
-        # A message is linear in its two ends: own[target] + sent[source]. The first part is the
-        # same in all of a node's messages, so it shifts mean, min and max, and leaves std alone.
-        own = linear(x, pre.weight[:, :width], pre.bias)
-        # Under autocast, 16 bits would leave nothing of the difference that gives the variance.
+        # A message is linear in its two ends: own[target] + sent[source]. Only `sent` differs among
+        # a node's messages. Under autocast it is widened, or the variance would be all rounding.
         sent = linear(x, pre.weight[:, width:]).to(pre.weight.dtype)
         mean, least, most = (
             strew.gather_scatter(sent, *graph.edges, op) for op in ("mean", "min", "max")
         )
-        variance = strew.gather_scatter(sent * sent, *graph.edges, "mean") - mean * mean
-        std = variance.clamp(min=self.LEAST_VARIANCE).sqrt() * (variance > self.LEAST_VARIANCE)
-        statistics = torch.cat([own + mean, own + least, own + most, std], dim=1)
+        std = self.deviation(strew.gather_scatter(sent * sent, *graph.edges, "mean") - mean * mean)
 
         # A scaler is one number for each node, so it can follow the product, on far fewer columns.
-        by_scaler = post.weight[:, width:].unflatten(1, (len(self.SCALERS), -1)).transpose(0, 1)
-        products = linear(statistics, by_scaler.flatten(0, 1)).unflatten(1, by_scaler.shape[:2])
-        scaled = (products * self.aggr_module(graph.degrees)[:, :, None]).sum(1)
+        blocks = post.weight[:, width:].unflatten(1, (len(self.SCALERS), -1, width))
+        blocks = blocks.permute(2, 1, 0, 3).flatten(1, 2)  # [statistic, scaler and output, input]
+        # `own` shifts the mean, the minimum and the maximum, so it meets the sum of their weights.
+        shifted = blocks[:3].sum(0)
+        products = linear(x, shifted @ pre.weight[:, :width], shifted @ pre.bias)
+        for statistic, block in zip((mean, least, most, std), blocks, strict=True):
+            products = torch.addmm(products, statistic, block.T)
+        scalers = self.aggr_module(graph.degrees)[:, :, None]
+        scaled = (products.unflatten(1, (len(self.SCALERS), -1)) * scalers).sum(1)
         return self.lin(linear(x, post.weight[:, :width], post.bias) + scaled)
+
+    @staticmethod
+    def deviation(variance: Tensor, least: float = 1e-5) -> Tensor:
+        """Return the root, or 0 up to `least` as in PyTorch Geometric. The slope stays finite."""
+        return threshold(threshold(variance, least, least).sqrt(), math.sqrt(least), 0)
 
 
 class Network(nn.Module):

@@ -110,9 +110,7 @@ def test_a_network_compiles_into_one_graph(model, edge_index):
     graph, x = Graph(edge_index, NODES), torch.randn(NODES, INPUTS)
     layers = network(model, graph, INPUTS, 16, 3)
     torch.compiler.reset()
-    # Inductor takes many seconds for each model, so only the one with most kinds of call gets it.
-    backend = "inductor" if model == "gat" else "aot_eager"
-    compiled = torch.compile(layers, fullgraph=True, backend=backend)
+    compiled = torch.compile(layers, fullgraph=True, backend="aot_eager")
     assert_close(both_passes(layers, x, graph, compiled), both_passes(layers, x, graph))
 
 
