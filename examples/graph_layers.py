@@ -65,12 +65,14 @@ class GAT(nn.Module):
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
         """Map [nodes, inputs] to [nodes, heads * outputs]."""
         sources, targets = graph.looped_edges
-        values = self.lin(x).unflatten(1, (self.heads, -1))
-        as_source = (values * self.att_src).sum(-1)
-        as_target = (values * self.att_dst).sum(-1)
+        values = self.lin(x)
+        # One product gives each head's dot with both of its attention vectors.
+        vectors = torch.cat([torch.block_diag(*att[0]) for att in (self.att_src, self.att_dst)])
+        as_source, as_target = linear(values, vectors).chunk(2, dim=1)
         scores = strew.gather(as_source, sources) + strew.gather(as_target, targets)
         attention = strew.segment_softmax(leaky_relu(scores, 0.2), targets)
-        sums = strew.gather_scatter(values, sources, targets, "add", weights=attention)
+        by_head = values.unflatten(1, (self.heads, -1))
+        sums = strew.gather_scatter(by_head, sources, targets, "add", weights=attention)
         return sums.flatten(1) + self.bias
 
 
