@@ -304,8 +304,11 @@ void find_extremes(const Request& request, Program& program) {
   const bool narrow = kHasPointers && kFloats.contains(src.dtype) && size_of(src.dtype) == 2;
   const Scalar worst = narrow ? identity_of(op, src.dtype) : worst_finite(op, src.dtype);
   const View start = request.initial ? *request.initial : program.constant(worst, shape);
-  // Only positions need each element's segment.
-  const bool expands = kHasPointers && request.positions;
+  // The CPU finds positions between one line of pointers. Elsewhere they need each element's
+  // segment.
+  const bool keeps_pointers =
+      kHasPointers && request.indices.rank() == 1 && src.device.kind == Device::Kind::cpu;
+  const bool expands = kHasPointers && request.positions && !keeps_pointers;
   const View ids =
       expands ? segment_of_each(program, request.indices, extent_of_src(request)) : request.indices;
   const MutableView extremes =
@@ -313,25 +316,12 @@ void find_extremes(const Request& request, Program& program) {
 
   InlineVector<Request, 2> copies{copy_request(request.out, extremes, request.options)};
   if (request.positions) {
-    const Groups groups{program, kHasPointers ? kByPointers : kByIndex,
-                        lay_along(ids, dim, src.shape), dim, request.options};
+    const View each = keeps_pointers ? nowhere(DType::int64, {src.shape[0]}) : ids;
+    Groups groups{program, kHasPointers ? kByPointers : kByIndex, lay_along(each, dim, src.shape),
+                  dim, request.options};
+    if (keeps_pointers) groups.offsets = request.indices;
     const MutableView first = program.temporary(DType::int64, shape);
-    const Scalar none(src.shape[dim]);
-    const Statistic best{.kind = op == Op::min ? Statistic::Kind::argmin : Statistic::Kind::argmax,
-                         .out = first,
-                         .reduction = {op, src.dtype},
-                         .skips_nan = true,
-                         .fill = none,
-                         .zeros_tie = true};
-    if (!groups.fuse(shape, src, {best})) {
-      groups.find(first, src, extremes, Equality::numeric, src.shape[dim]);
-    } else if (request.initial && kFloats.contains(src.dtype)) {
-      // Nothing improves on a NaN.
-      fill_where_equal(program, first, extremes, program.constant(nan_of(src.dtype), shape), none,
-                       Equality::identity);
-    }
-    // Only a strict improvement wins.
-    fill_where_equal(program, first, extremes, start, none);
+    groups.find_improvement(first, src, extremes, start, op);
     copies.push_back(copy_request(*request.positions, first, request.options));
   }
   if (!request.initial) {

@@ -4,6 +4,7 @@
 
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
+#include "lowering/lower.hpp"
 #include "runtime/shapes.hpp"
 
 namespace strew::segments {
@@ -25,12 +26,18 @@ void take_logarithms(const MutableView& sums, double epsilon, Program& program) 
   take_log(program, sums, sums);
 }
 
+void add_up(const MutableView& sums, const View& terms, const Groups& groups,
+            const SoftmaxRules& rules) {
+  groups.reduce(sums, groups.program.constant(scalar_of(sums.dtype, 0), sums.shape), terms, Op::add,
+                rules.accumulator);
+}
+
 // The softmax with no temporary of the size of the data. False if the back end lacks a stage, in
 // which case `out` may have been written, but not `data`.
 bool fuse_softmax(const MutableView& out, const View& data, const View& shifts,
                   const MutableView& sums, const Groups& groups, const SoftmaxRules& rules) {
   using Kind = Statistic::Kind;
-  if (groups.options.nan == Nan::skip || rules.accumulator == Accumulator::exact) return false;
+  if (groups.options.nan == Nan::skip) return false;
   const auto fuse = [&](Kind kind, const MutableView& to, const View& from) {
     const double fill = kind == Kind::fold ? 0 : rules.fill.value_or(0);
     return groups.fuse(sums.shape, from,
@@ -41,15 +48,23 @@ bool fuse_softmax(const MutableView& out, const View& data, const View& shifts,
                          .shifts = shifts,
                          .sums = sums}});
   };
-  // Where `out` can hold the powers, they are worked out only once.
-  if (!rules.log && out.dtype == shifts.dtype && !may_overlap(out, data) &&
-      !may_overlap(out, groups.ids)) {
-    return fuse(Kind::powers, out, data) && fuse(Kind::fold, sums, out) &&
-           fuse(Kind::quotients, out, out);
+  // A fused sum runs in its own type, and rounds at each step.
+  const bool sum_fuses = rules.accumulator != Accumulator::exact && size_of(sums.dtype) >= 4;
+  // Where `out` can hold the powers, a softmax works them out only once, and any stage can sum
+  // them.
+  const bool keeps_powers = (!rules.log || !sum_fuses) && out.dtype == shifts.dtype &&
+                            !may_overlap(out, data) && !may_overlap(out, groups.ids);
+  if (!keeps_powers) {
+    if (!sum_fuses || !fuse(Kind::sum_of_powers, sums, data)) return false;
+  } else if (!fuse(Kind::powers, out, data) || (sum_fuses && !fuse(Kind::fold, sums, out))) {
+    return false;
+  } else if (!sum_fuses) {
+    add_up(sums, out, groups, rules);
   }
-  if (!fuse(Kind::sum_of_powers, sums, data)) return false;
-  if (rules.log) take_logarithms(sums, rules.epsilon, groups.program);
-  return fuse(rules.log ? Kind::log_softmax : Kind::softmax, out, data);
+  if (!rules.log)
+    return keeps_powers ? fuse(Kind::quotients, out, out) : fuse(Kind::softmax, out, data);
+  take_logarithms(sums, rules.epsilon, groups.program);
+  return fuse(Kind::log_softmax, out, data);
 }
 
 }  // namespace
@@ -71,13 +86,22 @@ void Groups::reduce(const MutableView& table, const View& start, const View& dat
 
 bool Groups::fuse(const Dims& table_shape, const View& data,
                   std::vector<Statistic> statistics) const {
-  return program.add_fused({.row = &operators.fold,
-                            .x = nowhere(data.dtype, table_shape),
-                            .indices = ids,
-                            .updates = data,
-                            .axis = axis,
-                            .options = options},
-                           std::move(statistics));
+  Request scatter{.row = &operators.fold,
+                  .x = nowhere(data.dtype, table_shape, data.device),
+                  .indices = ids,
+                  .updates = data,
+                  .op = Op::set,
+                  .axis = axis,
+                  .options = options};
+  if (!offsets) return program.add_fused(scatter, std::move(statistics));
+  if (program.purpose() != Program::Purpose::run) return false;
+  scatter.out = nowhere(data.dtype, table_shape, data.device);
+  Problem problem;
+  lowering::validate_and_default(scatter);
+  lowering::lower(scatter, problem);
+  problem.offsets = offsets;
+  problem.statistics = std::move(statistics);
+  return program.add_fused(scatter, std::move(problem));
 }
 
 void Groups::spread(const MutableView& out, const View& table,
@@ -107,6 +131,28 @@ void Groups::find(const MutableView& out, const View& data, const View& table, E
          Op::min);
 }
 
+void Groups::find_improvement(const MutableView& out, const View& data, const View& extremes,
+                              const View& start, Op extreme) const {
+  const Scalar none(data.shape[axis]);
+  const Statistic best{
+      .kind = extreme == Op::min ? Statistic::Kind::argmin : Statistic::Kind::argmax,
+      .out = out,
+      .reduction = {extreme, data.dtype},
+      .skips_nan = true,
+      .fill = none,
+      .zeros_tie = true};
+  if (!fuse(out.shape, data, {best})) {
+    Groups by_ids = *this;
+    if (offsets) by_ids.ids.data = segment_of_each(program, *offsets, data.shape[0]).data;
+    by_ids.find(out, data, extremes, Equality::numeric, data.shape[axis]);
+  } else if (kFloats.contains(data.dtype)) {
+    // Nothing improves on a NaN.
+    fill_where_equal(program, out, extremes, program.constant(nan_of(data.dtype), out.shape), none,
+                     Equality::identity);
+  }
+  fill_where_equal(program, out, extremes, start, none);
+}
+
 void softmax(const MutableView& out, const View& data, const View& shifts, const Groups& groups,
              const SoftmaxRules& rules) {
   Program& program = groups.program;
@@ -126,8 +172,7 @@ void softmax(const MutableView& out, const View& data, const View& shifts, const
                                         : terms;
   take_exp(program, powers, shifted);
   if (widens) cast(program, terms, powers);
-  groups.reduce(sums, program.constant(scalar_of(sums.dtype, 0), sums.shape),
-                widens ? terms : powers, Op::add, rules.accumulator);
+  add_up(sums, widens ? terms : powers, groups, rules);
   if (rules.log) take_logarithms(sums, rules.epsilon, program);
 
   // A group that holds its shift sums to 1 or more, so -inf is free to mark a skipped element.

@@ -40,6 +40,9 @@ struct Groups {
   View ids;
   int axis = 0;
   Options options;
+  /// CSR offsets along axis 0, which stand for `ids` in `fuse` and `find_improvement`. Only the
+  /// shape and strides of `ids` count then, and they are those of dense ids, broadcast to the data.
+  std::optional<View> offsets = std::nullopt;
 
   /// `table` becomes `start` with `data` folded in.
   void reduce(const MutableView& table, const View& start, const View& data, Op op,
@@ -58,6 +61,12 @@ struct Groups {
   /// entry in `table`, or `none`, which is -1 or above every position.
   void find(const MutableView& out, const View& data, const View& table, Equality equality,
             std::int64_t none) const;
+
+  /// For `extremes` that are `start` with the numbers in `data` folded in: writes the first
+  /// position in each group of the value that beat `start`, or else the extent of `axis`. Zeros
+  /// tie.
+  void find_improvement(const MutableView& out, const View& data, const View& extremes,
+                        const View& start, Op extreme) const;
 };
 
 /// Writes each statistic of `data`, which has its caller's dtype. All but the values of the ids has

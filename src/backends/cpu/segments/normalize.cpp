@@ -16,6 +16,8 @@ void normalize(const Context& context, const Buffers& buffers, const Window& win
   const Matrix sums = layout.matrix(output.sums, window);
   const std::int64_t width = window.columns.size();
   const DType rounded = shifts.dtype;
+  // Floats of 16 bits have no maps of their own, and go by way of doubles.
+  const bool is_narrow = size_of(rounded) < 4;
   const Ids ids(context.ids());
 
   // Returns the results of the steps that land, in the type of `out`.
@@ -43,11 +45,19 @@ void normalize(const Context& context, const Buffers& buffers, const Window& win
       return as(out.dtype, buffers.terms, combine(kernels.subtract, values, rounded, sums),
                 DType::float64);
     }
-    if (output.kind != Kind::quotients)
+    if (output.kind != Kind::quotients && is_narrow) {
+      values = as(rounded, buffers.terms, combine(kernels.subtract, values, data.dtype, shifts),
+                  DType::float64);
+      kernels.power[1](
+          buffers.widened, as(DType::float64, buffers.widened, values, rounded),
+          Buffers::one_row(buffers.fill(buffers.spare, 0, DType::float64, count), count));
+      values = as(rounded, room, buffers.widened, DType::float64);
+    } else if (output.kind != Kind::quotients) {
       values = look_up(kernels.power[by_word(rounded)],
                        as(rounded, buffers.converted, values, data.dtype), shifts);
+    }
     if (output.kind == Kind::powers) return values;
-    if (out.dtype != rounded)
+    if (out.dtype != rounded || is_narrow)
       return as(out.dtype, buffers.terms, combine(kernels.divide, values, rounded, sums),
                 DType::float64);
     return static_cast<const std::byte*>(

@@ -51,8 +51,7 @@ class RecipeWriter {
       case Kind::sum_of_powers:
         return sum_of_powers();
       default:
-        return kFloatStates.contains(output_.shifts.dtype) &&
-               kFloatStates.contains(output_.sums.dtype);
+        return kFloats.contains(output_.shifts.dtype) && kFloats.contains(output_.sums.dtype);
     }
   }
 
