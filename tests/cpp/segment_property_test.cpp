@@ -26,13 +26,23 @@ using Bytes = std::vector<std::byte>;
 
 enum class Function : std::uint8_t { reduce, scatter, softmax, pointers, extreme_with_arg };
 
+// Kernels that few cases would reach by chance: a mean of float32 rows, and a fold of single
+// elements.
+enum class Focus : std::uint8_t { none, mean_of_rows, singles };
+
 // Data of shape [outer, steps, width] and its ids, with one call on them. It is all in `memory`.
 class SegmentCase {
  public:
-  explicit SegmentCase(std::uint64_t seed) : random_(seed) {
+  SegmentCase(std::uint64_t seed, Focus focus) : random_(seed), focus_(focus) {
     function_ = pick({Function::reduce, Function::reduce, Function::reduce, Function::scatter,
                       Function::softmax, Function::pointers, Function::extreme_with_arg});
     width_ = pick<std::int64_t>({1, 1, 1, 1, 2, 3, 5, 8, 16, 17, 41, 67, 1030});
+    if (focus != Focus::none) {
+      function_ = pick({Function::reduce, Function::reduce, Function::scatter});
+      width_ = focus == Focus::singles
+                   ? 1
+                   : pick<std::int64_t>({2, 3, 4, 7, 8, 13, 32, 33, 50, 200, 1030});
+    }
     outer_ = function_ != Function::pointers && one_in(5) ? 3 : 1;
     steps_ =
         1 + below(pick<std::int64_t>({20, 600, 6000}) / std::min<std::int64_t>(width_, 200) + 4);
@@ -115,6 +125,7 @@ class SegmentCase {
     DType dtype = pick({float32, float32, float32, float64, float16, bfloat16});
     if (function_ != Function::softmax && one_in(3))
       dtype = pick({int8, uint8, int16, int32, uint32, int64, uint64});
+    if (focus_ == Focus::mean_of_rows) dtype = float32;
     const MutableView data = tensor(dtype, {outer_, steps_, width_});
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
     const int rarity = pick({1, 3, 50, 1 << 30});
@@ -139,9 +150,14 @@ class SegmentCase {
 
   MutableView table(DType dtype) { return tensor(dtype, {outer_, segments_, width_}); }
 
+  Op draw_op(std::initializer_list<Op> any) {
+    if (focus_ == Focus::none) return pick(any);
+    return focus_ == Focus::singles ? pick({Op::add, Op::mul, Op::min, Op::max}) : Op::mean;
+  }
+
   void draw_reduction() {
     using enum Op;
-    const Op op = pick(
+    const Op op = draw_op(
         {add, add, mul, min, max, mean, set, first, count, var, std, logsumexp, argmin, argmax});
     DType dtype = data_.dtype;
     const bool needs_floats = op == var || op == std || op == logsumexp || op == mean;
@@ -166,7 +182,8 @@ class SegmentCase {
     if (is_native() && function_ != Function::softmax && one_in(3)) options_.nan = Nan::skip;
     options_.ddof = below(2);
     if (function_ == Function::reduce) {
-      for (int count = pick({1, 1, 2, 5}); count > 0; --count) draw_reduction();
+      for (int count = focus_ == Focus::none ? pick({1, 1, 2, 5}) : 1; count > 0; --count)
+        draw_reduction();
       return;
     }
     Request request{.indices = ids_, .axis = 1, .options = options_};
@@ -175,13 +192,21 @@ class SegmentCase {
       request.out = table(data_.dtype);
       request.x = one_in(2) ? request.out : table(data_.dtype);
       request.updates = data_;
-      request.op = pick({Op::add, Op::mul, Op::min, Op::max, Op::mean});
+      request.op = draw_op({Op::add, Op::mul, Op::min, Op::max, Op::mean});
       request.options.include_self = !one_in(3);
     } else if (function_ == Function::softmax) {
       request.row = &find_operator(pick({"segment_softmax", "segment_log_softmax"}));
       request.out = one_in(4) ? data_ : tensor(data_.dtype, data_.shape);
       request.x = data_;
       request.size = segments_;
+      request.options.accumulator =
+          pick({Accumulator::unset, Accumulator::element, Accumulator::exact});
+    } else if (function_ == Function::pointers && one_in(3)) {
+      request.row = &find_operator("torch_scatter.segment_csr/arg");
+      request.out = tensor(data_.dtype, {segments_, width_});
+      request.positions = tensor(DType::int64, {segments_, width_});
+      request.x = select(data_, 0, 0);
+      request.mode = pick({"min", "max"});
     } else if (function_ == Function::pointers) {
       request.row = &find_operator("torch_scatter.segment_csr");
       request.out = tensor(data_.dtype, {segments_, width_});
@@ -201,6 +226,7 @@ class SegmentCase {
   }
 
   std::mt19937_64 random_;
+  Focus focus_;
   Function function_;
   std::int64_t outer_;
   std::int64_t steps_;
@@ -241,8 +267,10 @@ std::string first_difference(const SegmentCase& test, const std::list<Bytes>& ex
 
 TEST(SegmentProperty, EveryMethodGivesTheReferenceBits) {
   std::map<std::string, int> seen;
-  for (std::uint64_t seed = 0; seed < static_cast<std::uint64_t>(1200 * test_scale()); ++seed) {
-    SegmentCase test(seed);
+  for (std::uint64_t seed = 0; seed < static_cast<std::uint64_t>(1400 * test_scale()); ++seed) {
+    SegmentCase test(seed, seed % 7 != 6  ? Focus::none
+                           : seed % 4 < 2 ? Focus::singles
+                                          : Focus::mean_of_rows);
     const std::list<Bytes> original = test.memory;
     for (Request& request : test.requests) request.options.backend = Backend::reference;
     const auto refusal = run(test);

@@ -2,7 +2,9 @@
 
 import decimal
 import hashlib
+import itertools
 from fractions import Fraction
+from functools import partial
 
 import ml_dtypes
 import numpy as np
@@ -10,6 +12,7 @@ import pytest
 
 import strew
 from strew._internals import available_isas, tuned
+from strew.dialects import torch_scatter
 from support import COMPLEX, FLOATS, INTEGERS, assert_same_bits, oracle, random_values
 from support.segment_cases import Case
 
@@ -358,6 +361,46 @@ def test_sorted_ids_and_offsets_fold_in_runs(op):
 def test_no_temporary_has_the_size_of_the_data(call, dtype):
     data, ids = np.ones((50_000, 64), dtype), np.arange(50_000) % 100
     assert strew.explain(call, data, ids, threads=2).scratch_bytes < data.nbytes // 4
+
+
+@pytest.mark.parametrize("call", SOFTMAXES)
+@pytest.mark.parametrize(
+    ("dtype", "accumulator"),
+    [("float32", "exact"), ("float64", "exact"), ("float16", "element"), ("bfloat16", "element")],
+)
+def test_a_softmax_with_another_accumulator_has_no_such_temporary(call, dtype, accumulator):
+    data, ids = np.ones((50_000, 256), dtype), np.arange(50_000) % 100
+    found = strew.explain(call, data, ids, accumulator=accumulator, threads=2)
+    assert found.scratch_bytes < data.nbytes // 4
+
+
+def test_torch_scatters_half_softmax_and_csr_positions_have_no_such_temporary(request):
+    data, ids = np.ones(2_000_000, np.float16), np.arange(2_000_000) % 100
+    pointers = np.arange(0, len(data) + 1, 1000)
+    request.addfinalizer(partial(strew.set_num_threads, strew.get_num_threads()))
+    strew.set_num_threads(2)
+    softmax = strew.explain(torch_scatter.scatter_softmax, data, ids)
+    positions = strew.explain(torch_scatter.segment_max_csr, data, pointers)
+    assert max(softmax.scratch_bytes, positions.scratch_bytes) < data.nbytes // 2
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_the_largest_id_is_found_wherever_it_lies(dtype):
+    data = np.ones(300, np.float32)
+    for place in range(len(data)):
+        ids = np.zeros(len(data), dtype)
+        ids[place] = 5
+        assert len(strew.segment_reduce(data, ids, "add")) == 6
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+def test_one_id_out_of_order_is_noticed_wherever_it_lies(dtype):
+    data, ordered = np.arange(2100, dtype=np.float32), (np.arange(2100) // 100 + 1).astype(dtype)
+    for place, odd in itertools.product(range(len(data)), (-1, 1)):
+        ids = ordered.copy()
+        ids[place] += odd
+        sums = strew.segment_reduce(data, ids, "add", num_segments=23)
+        assert np.array_equal(sums, np.bincount(ids, data, 23))
 
 
 def test_a_softmax_rounds_its_powers_as_the_reference_does():

@@ -230,18 +230,16 @@ inline std::int64_t keep(std::int64_t* dst_rows, std::int64_t* src_rows, std::in
 
 template <class Index>
 std::int64_t largest(const std::byte* indices, std::int64_t count) {
-  // A core reads several distant stretches at once faster than it reads one, and foresees them.
-  constexpr int kStretches = 4;
   constexpr std::int64_t kWidth = kLanes<Index>;
   constexpr std::int64_t kLine = kLineBytes / sizeof(Index);
   const IntegerExtreme<true> max;
-  const std::int64_t length = count / kStretches / kLine * kLine;
-  Lanes<Index, kWidth> each[kStretches];
+  const std::int64_t length = count / kStretchesAtOnce / kLine * kLine;
+  Lanes<Index, kWidth> each[kStretchesAtOnce];
 #pragma GCC unroll 4
   for (auto& lanes : each) lanes = splat<kWidth>(Index{-1});
   for (std::int64_t i = 0; i < length; i += kLine) {
 #pragma GCC unroll 4
-    for (int s = 0; s < kStretches; ++s) {
+    for (int s = 0; s < kStretchesAtOnce; ++s) {
       const std::byte* line = indices + (s * length + i) * sizeof(Index);
       auto lanes = load<Index, Index, kWidth>(line);
 #pragma GCC unroll 4
@@ -250,10 +248,12 @@ std::int64_t largest(const std::byte* indices, std::int64_t count) {
       each[s] = max(each[s], lanes);
     }
   }
-  const auto lanes = max(max(each[0], each[1]), max(each[2], each[3]));
+  auto lanes = each[0];
+#pragma GCC unroll 4
+  for (const auto& other : each) lanes = max(lanes, other);
   Index found = -1;
   for (int lane = 0; lane < kWidth; ++lane) found = max(found, Index{lanes[lane]});
-  for (std::int64_t i = kStretches * length; i < count; ++i)
+  for (std::int64_t i = kStretchesAtOnce * length; i < count; ++i)
     found = max(found, load<Index, Index, 1>(indices + i * sizeof(Index)));
   return found;
 }

@@ -15,7 +15,7 @@ struct Fold {
   int table;
   const TermFolds* kernels;
   // Takes the place of `kernels`, if set.
-  FloatRowFold float_rows;
+  FusedFold fused;
   // They take the data as it lies, and not `Terms`.
   bool reads_data;
 };
@@ -83,8 +83,8 @@ class Pass {
       Terms terms(part, data_, all.part(some), batch_.buffers.slots);
       for (const Fold& fold : folds_) {
         const ListedRows rows = rows_for(fold, terms, all.part(some));
-        if (fold.float_rows != nullptr) {
-          fold_float_rows(fold, part.states, runs, rows, all.part(some));
+        if (fold.fused != nullptr) {
+          fold_fused(fold, part.states, runs, rows, all.part(some));
         } else {
           fold.kernels->by_run(part.states.at(fold.table), runs, rows);
         }
@@ -104,8 +104,8 @@ class Pass {
                    : data_.is_dense(1) && (groups == nullptr || groups->order == nullptr);
     // A conversion to the states' own type rounds no more than widening does.
     if (!is_readable || (table.input != data_.dtype && table.input != table.state)) return fold;
-    if (groups != nullptr) fold.float_rows = float_rows_for(table);
-    fold.reads_data = fold.float_rows != nullptr;
+    if (groups != nullptr) fold.fused = fused_for(table);
+    fold.reads_data = fold.fused != nullptr;
     if (table.of != Of::values || table.skips_nan || fold.reads_data) return fold;
     fold.reads_data = table.input == data_.dtype && size_of(table.state) == size_of(data_.dtype);
     const TermFolds* widening = kernels.widening_folds(table.state, data_.dtype);
@@ -113,12 +113,12 @@ class Pass {
     return {number, widening, nullptr, true};
   }
 
-  [[nodiscard]] FloatRowFold float_rows_for(const Table& table) const {
+  [[nodiscard]] FusedFold fused_for(const Table& table) const {
     const SegmentKernels& kernels = context_.kernels();
-    if (data_.dtype != DType::float32 || table.input != data_.dtype || width_ < kLookupLanes ||
-        table.zeros_tie) {
-      return nullptr;
-    }
+    if (table.input != data_.dtype || table.zeros_tie) return nullptr;
+    if (width_ == 1 && table.of == Of::keys && size_of(data_.dtype) >= 4)
+      return kernels.greatest_single_keys[by_word(data_.dtype)];
+    if (data_.dtype != DType::float32 || width_ < kLookupLanes) return nullptr;
     if (table.of == Of::keys) return kernels.greatest_keys;
     if (table.of == Of::ranks) return kernels.greatest_ranks;
     if (table.skips_nan || table.state != DType::float64 || table.op != Op::add) return nullptr;
@@ -138,15 +138,15 @@ class Pass {
     return rows;
   }
 
-  void fold_float_rows(const Fold& fold, const States& states, const Runs& runs,
-                       const ListedRows& rows, StepList steps) const {
+  void fold_fused(const Fold& fold, const States& states, const Runs& runs, const ListedRows& rows,
+                  StepList steps) const {
     const Table& table = batch_.table(fold.table);
     if (table.of == Of::squares) return;  // with the deviations, which come just before
     const bool has_center = table.of == Of::deviations;
-    fold.float_rows({states.at(fold.table), has_center ? states.at(fold.table + 1) : nullptr,
-                     has_center ? states.at(table.center) : nullptr, table.key_rule(),
-                     static_cast<std::uint32_t>(steps.listed == nullptr ? steps.first : 0)},
-                    runs, rows);
+    fold.fused({states.at(fold.table), has_center ? states.at(fold.table + 1) : nullptr,
+                has_center ? states.at(table.center) : nullptr, table.key_rule(),
+                static_cast<std::uint32_t>(steps.listed == nullptr ? steps.first : 0)},
+               runs, rows);
   }
 
   [[nodiscard]] Upcoming upcoming(Range steps) const {

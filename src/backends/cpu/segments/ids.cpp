@@ -71,10 +71,12 @@ bool Ids::look_sorted() const {
   return at(steps - 1) >= previous;
 }
 
-void Ids::choose_cuts(Range segments, std::span<std::int64_t> cuts) const {
+void Ids::choose_cuts(Range segments, std::int64_t width, std::span<std::int64_t> cuts) const {
   constexpr std::int64_t kMostProbes = 512;
   const std::int64_t steps = source_.steps;
-  const std::int64_t probes = std::min(ceil_div(steps, 512), kMostProbes);
+  // The sample must stay a small part of the work.
+  const std::int64_t probes =
+      std::min({ceil_div(steps * (1 + width / 8), 512), steps, kMostProbes});
   // Each segment costs about as much to begin and finish as a step does, so they have their share.
   const std::int64_t shares = std::min(ceil_div(probes * segments.size(), steps), kMostProbes);
   std::array<std::int64_t, 2 * kMostProbes> sample;

@@ -73,8 +73,8 @@ class Ids {
   /// Whether a sample ascends.
   [[nodiscard]] bool look_sorted() const;
   /// Writes `cuts.size()` ascending segments, from the first to the end of `segments`, between
-  /// which a sample says that there is equal work.
-  void choose_cuts(Range segments, std::span<std::int64_t> cuts) const;
+  /// which a sample says that there is equal work, for rows of `width`.
+  void choose_cuts(Range segments, std::int64_t width, std::span<std::int64_t> cuts) const;
 
  private:
   [[nodiscard]] std::int64_t wrap() const {

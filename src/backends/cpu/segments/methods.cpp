@@ -9,6 +9,7 @@
 #include "backends/cpu/segments/fold_steps.hpp"
 #include "backends/cpu/segments/grouping.hpp"
 #include "backends/cpu/segments/ids.hpp"
+#include "backends/cpu/segments/means.hpp"
 #include "backends/cpu/segments/normalize.hpp"
 #include "backends/cpu/segments/tables.hpp"
 #include "backends/cpu/strategies/sorted_steps.hpp"
@@ -127,8 +128,11 @@ class Run {
   // was.
   [[nodiscard]] Batch in_output(Batch batch) const {
     const Output& output = layout_.outputs[0];
+    // A table of its own is aligned, which many terms for each segment repay.
+    const bool saves_time =
+        batch.is_cold || (batch.width() > 1 && layout_.steps < 8 * layout_.segments);
     const bool may_write =
-        batch.groups != nullptr || (batch.is_cold && context_.problem.out_is_disposable);
+        batch.groups != nullptr || (saves_time && context_.problem.out_is_disposable);
     if (!may_write || !context_.problem.statistics.empty() || output.reduction.op != Op::add)
       return batch;
     const int main = context_.recipe.ingredients[0].main;
@@ -161,7 +165,7 @@ class Run {
 
   void scan(std::int64_t window, Range pass) const {
     const std::int64_t parts = std::min(schedule_.owners, pass.size());
-    Ids(context_.ids()).choose_cuts(pass, {cuts_, cuts_ + parts + 1});
+    Ids(context_.ids()).choose_cuts(pass, schedule_.columns, {cuts_, cuts_ + parts + 1});
     workers_.run(parts, [&](int worker, std::int64_t part) {
       reduce_by_id(worker, window, pass, {cuts_[part], cuts_[part + 1]}, 0, part);
     });
@@ -230,6 +234,9 @@ class Run {
       const Buffers own = buffers(worker);
       const States tables = states(batches_[worker], schedule_.batch_slots, window);
       const std::int64_t end = segment_after(share.end);
+      if (schedule_.writes_means && window.columns.size() > 1)
+        return write_means(
+            {context_, own, window, {segment_after(share.begin), end}, tables, &groups});
       for (Range some{0, segment_after(share.begin)}; some.end < end;) {
         const std::int64_t* first = offsets + some.end;
         const std::int64_t* most = offsets + std::min(end, some.end + schedule_.batch_slots);

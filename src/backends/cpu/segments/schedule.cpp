@@ -7,6 +7,7 @@
 #include "backends/cpu/schedule/budget.hpp"
 #include "backends/cpu/schedule/schedule.hpp"
 #include "backends/cpu/segments/buffers.hpp"
+#include "backends/cpu/segments/means.hpp"
 #include "backends/cpu/strategies/sorted_steps.hpp"
 
 namespace strew::cpu::segments {
@@ -124,6 +125,7 @@ class Planner {
     // A batch's tables stay in the cache, and so does its data if a second pass will read it.
     schedule_.batch_slots =
         std::clamp<std::int64_t>(std::min(cache_ / 8, room_ / threads_ / 2) / slot_, 1, segments_);
+    schedule_.writes_means = is_mean_of_rows(layout_, recipe_);
     const bool rereads = std::ranges::count(recipe_.tables, Phase::second, &Table::phase) > 0;
     schedule_.batch_steps = rereads ? cache_ / 4 / std::max(row_, kLineBytes / 4) : steps_;
     const std::int64_t spare =
@@ -152,7 +154,11 @@ class Planner {
         is_wide
             ? tables > (folds_ > 1 || busy_slot_ > row_ ? 2 * threads_ * cache_ : shared_cache_ / 4)
             : busy_slot_ >= 2 * kLineBytes && tables > shared_cache_ / 2;
-    if (schedule_.chunks > 0 && (is_forced || sort_pays)) return true;
+    // Means in runs need no table of doubles.
+    const bool means_pay =
+        schedule_.writes_means && is_wide && sorted_pays &&
+        (tables > threads_ * cache_ || (threads_ == 1 && schedule_.data_is_near));
+    if (schedule_.chunks > 0 && (is_forced || means_pay || sort_pays)) return true;
     schedule_.chunks = 0;
     return false;
   }

@@ -48,6 +48,8 @@ struct Schedule {
   /// With runs: the most segments in a batch, and the steps after which it takes no more.
   std::int64_t batch_slots = 1;
   std::int64_t batch_steps = 1;
+  /// With runs, the result is one that `write_means` gives.
+  bool writes_means = false;
   /// The stretches of the steps that a sort counts apart.
   std::int64_t chunks = 0;
 

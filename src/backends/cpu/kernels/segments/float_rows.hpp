@@ -91,7 +91,7 @@ struct Greatest {
 };
 
 struct Rank {
-  static constexpr int kMostVectors = 4;
+  static constexpr int kMostVectors = 8;
   using Each = std::make_integer_sequence<int, kN>;
   Words best;
   Words low;

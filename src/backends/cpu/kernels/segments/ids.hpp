@@ -205,52 +205,102 @@ Selection select(std::uint32_t* slots, std::uint32_t* steps, const IdSpan& given
   return selector.found(kept);
 }
 
-// One bit for each of 64 ids, set where it differs from the one before it.
+/// Notes where runs begin in some ids, which must ascend from `previous` to `last`.
 template <class Index>
-STREW_INLINE std::uint64_t find_changes(const std::byte* ids) {
-  std::uint64_t same = 0;
-#ifdef __AVX2__
-  constexpr int kN = 32 / sizeof(Index);
-#pragma GCC unroll 16
-  for (int i = 0; i < 64; i += kN) {
-    const std::byte* at = ids + i * sizeof(Index);
-    if (i * sizeof(Index) % kLineBytes == 0) __builtin_prefetch(at + kScanBytesAhead);
-    const auto equal =
-        read_as<Lanes<Index, kN>>(at) == read_as<Lanes<Index, kN>>(at - sizeof(Index));
-    same |= std::uint64_t{signs_of(equal)} << i;
-  }
-#else
-#pragma GCC unroll 8
-  for (int i = 0; i < 64; ++i) {
-    const std::byte* at = ids + i * sizeof(Index);
-    same |= std::uint64_t{read_as<Index>(at) == read_as<Index>(at - sizeof(Index))} << i;
-  }
-#endif
-  return ~same;
-}
+struct RunFinder {
+  static constexpr std::int64_t kAtOnce = 64;
 
-template <class Index>
-bool find_runs(std::int64_t* offsets, const IdSpan& given, std::int64_t previous,
-               std::int64_t last) {
-  const IdSpan ids = given;
-  const auto note = [&](std::int64_t i) __attribute__((always_inline)) {
+  std::int64_t previous;
+  std::int64_t last;
+
+  STREW_INLINE bool take_one(std::int64_t* offsets, const IdSpan& ids, std::int64_t i) {
     const std::int64_t id = read_as<Index>(ids.data + i * sizeof(Index));
     if (id < previous || id > last || id < 0) return false;
     while (previous < id) offsets[++previous] = ids.first_step + i;
     return true;
-  };
-  if (ids.count > 0 && !note(0)) return false;
-  std::int64_t i = 1;
-  for (; i + 64 <= ids.count; i += 64) {
-    std::uint64_t changes = find_changes<Index>(ids.data + i * sizeof(Index));
+  }
+
+  /// Takes `kAtOnce`, after at least one other.
+  STREW_INLINE bool take(std::int64_t* offsets, const IdSpan& ids, std::int64_t i) {
+    std::uint64_t changes = find_changes(ids.data + i * sizeof(Index));
     for (; changes != 0; changes &= changes - 1) {
-      if (!note(i + __builtin_ctzll(changes))) return false;
+      if (!take_one(offsets, ids, i + __builtin_ctzll(changes))) return false;
+    }
+    return true;
+  }
+
+ private:
+  // One bit for each id, set where it differs from the one before it.
+  STREW_INLINE static std::uint64_t find_changes(const std::byte* ids) {
+    std::uint64_t same = 0;
+#ifdef __AVX2__
+    const auto equal = [ids](int vector) __attribute__((always_inline)) {
+      using Vector = Lanes<Index, 32 / sizeof(Index)>;
+      const std::byte* at = ids + vector * sizeof(Vector);
+      return bits_as<__m256i>(read_as<Vector>(at) == read_as<Vector>(at - sizeof(Index)));
+    };
+    // Eight flags of 32 bits. Those of wider ids are packed half by half.
+    const auto eight = [&](int i) __attribute__((always_inline)) {
+      if constexpr (sizeof(Index) == 4) return equal(i);
+      return _mm256_packs_epi32(equal(2 * i), equal(2 * i + 1));
+    };
+#pragma GCC unroll 2
+    for (int half = 0; half < 2; ++half) {
+      const int i = 4 * half;
+      __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(eight(i), eight(i + 1)),
+                                         _mm256_packs_epi32(eight(i + 2), eight(i + 3)));
+      bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+      if constexpr (sizeof(Index) == 8)
+        bytes = _mm256_shufflehi_epi16(_mm256_shufflelo_epi16(bytes, 0xD8), 0xD8);
+      same |= std::uint64_t{static_cast<std::uint32_t>(_mm256_movemask_epi8(bytes))} << 32 * half;
+    }
+#else
+#pragma GCC unroll 8
+    for (int i = 0; i < kAtOnce; ++i) {
+      const std::byte* at = ids + i * sizeof(Index);
+      same |= std::uint64_t{read_as<Index>(at) == read_as<Index>(at - sizeof(Index))} << i;
+    }
+#endif
+    return ~same;
+  }
+};
+
+template <class Index>
+bool find_runs(std::int64_t* offsets, const IdSpan& given, std::int64_t previous,
+               std::int64_t last) {
+  using Finder = RunFinder<Index>;
+  const IdSpan ids = given;
+  Finder rest{previous, last};
+  if (ids.count > 0 && !rest.take_one(offsets, ids, 0)) return false;
+
+  // Each stretch writes only the entries after the last id of the one before it.
+  const std::int64_t length =
+      (ids.count - 1) / kStretchesAtOnce / Finder::kAtOnce * Finder::kAtOnce;
+  Finder finders[kStretchesAtOnce];
+  for (int s = 0; s < kStretchesAtOnce && length > 0; ++s) {
+    finders[s] = {rest.previous, read_as<Index>(ids.data + (s + 1) * length * sizeof(Index))};
+    if (finders[s].last < rest.previous || finders[s].last > last) return false;
+    rest.previous = finders[s].last;
+  }
+  for (std::int64_t i = 1; i <= length; i += Finder::kAtOnce) {
+    for (int s = 0; s < kStretchesAtOnce; ++s) {
+      Finder finder = finders[s];
+      if (!finder.take(offsets, ids, s * length + i)) return false;
+      finders[s] = finder;
     }
   }
-  for (; i < ids.count; ++i) {
-    if (!note(i)) return false;
+  for (int s = 0; s < kStretchesAtOnce && length > 0; ++s) {
+    if (finders[s].previous != finders[s].last) return false;
   }
-  return previous == last;
+
+  std::int64_t i = 1 + kStretchesAtOnce * length;
+  for (; i + Finder::kAtOnce <= ids.count; i += Finder::kAtOnce) {
+    if (!rest.take(offsets, ids, i)) return false;
+  }
+  for (; i < ids.count; ++i) {
+    if (!rest.take_one(offsets, ids, i)) return false;
+  }
+  return rest.previous == last;
 }
 
 // Each run may write past its end, where the next one overwrites it.

@@ -7,6 +7,7 @@
 #include "backends/cpu/kernels/segments/float_rows.hpp"
 #include "backends/cpu/kernels/segments/ids.hpp"
 #include "backends/cpu/kernels/segments/maps.hpp"
+#include "backends/cpu/kernels/segments/means.hpp"
 #include "backends/cpu/kernels/segments/moves.hpp"
 #include "backends/cpu/kernels/segments/power.hpp"
 
@@ -27,6 +28,13 @@ constexpr TermFolds kWidening{{BySlot<State, Add, Stored>::template stream<std::
                                BySlot<State, Add, Stored>::template stream<std::int64_t>},
                               BySlot<State, Add, Stored>::listed,
                               nullptr};
+
+template <class Bits>
+void greatest_single_keys(const RowTables& tables, const Runs& runs, const ListedRows& data) {
+  using Singles =
+      SinglesByRun<typename Keys<Bits>::Key, IntegerExtreme<true>, typename Keys<Bits>::Of>;
+  Singles::run(tables.states, runs, data, {tables.rule});
+}
 
 const TermFolds* widening_folds(DType state, DType stored) {
   if (state == DType::float64 && stored == DType::float32) return &kWidening<double, float>;
@@ -54,6 +62,9 @@ extern const SegmentKernels kSegmentKernels{
     .sum_deviations = float_rows::fold<float_rows::Deviations>,
     .greatest_keys = float_rows::fold<float_rows::Greatest>,
     .greatest_ranks = float_rows::fold<float_rows::Rank>,
+    .greatest_single_keys = {greatest_single_keys<std::uint32_t>,
+                             greatest_single_keys<std::uint64_t>},
+    .mean_rows = mean_rows,
     .select = {select<std::int32_t>, select<std::int64_t>},
     .find_runs = {find_runs<std::int32_t>, find_runs<std::int64_t>},
     .list_slots = list_slots,

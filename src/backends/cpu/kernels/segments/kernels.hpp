@@ -109,7 +109,7 @@ struct TermFolds {
   void (*by_run)(std::byte* states, const Runs& runs, const ListedRows& terms);
 };
 
-/// The tables of a `FloatRowFold`, from the first slot of its runs on.
+/// The tables of a `FusedFold`, from the first slot of its runs on.
 struct RowTables {
   std::byte* states;
   // For deviations.
@@ -120,8 +120,18 @@ struct RowTables {
   std::uint32_t first_step;
 };
 
-/// Works out terms and folds them by run, from float32 rows of `kLookupLanes` or more.
-using FloatRowFold = void (*)(const RowTables& tables, const Runs& runs, const ListedRows& data);
+/// Works out terms in registers, and folds them by run.
+using FusedFold = void (*)(const RowTables& tables, const Runs& runs, const ListedRows& data);
+
+/// Float32 results in contiguous rows, of which slot s begins at `first + s * unit`.
+struct MeanRows {
+  std::byte* first;
+  std::int64_t unit;
+  /// The bits that an empty run gives.
+  std::uint32_t fill;
+  /// Room for one row of doubles.
+  std::byte* sums;
+};
 
 /// Rows may be mapped, or looked up, where they lie if their width is a multiple of this.
 inline constexpr int kLookupLanes = 8;
@@ -148,12 +158,19 @@ struct SegmentKernels {
   /// `by_run`.
   const TermFolds* (*widening_folds)(DType state, DType stored);
 
+  // From float32 rows of `kLookupLanes` or more.
   /// In float64; the second also sums the squares.
-  FloatRowFold sum_rows;
-  FloatRowFold sum_deviations;
+  FusedFold sum_rows;
+  FusedFold sum_deviations;
   /// For a rule with a gap, in the case of ranks.
-  FloatRowFold greatest_keys;
-  FloatRowFold greatest_ranks;
+  FusedFold greatest_keys;
+  FusedFold greatest_ranks;
+
+  /// From consecutive single elements.
+  FusedFold greatest_single_keys[2];
+  /// Writes the mean of each whole run of float32 rows of two or more, summed in float64. The
+  /// list of rows may be null if they are consecutive.
+  void (*mean_rows)(const MeanRows& means, const Runs& runs, const ListedRows& data);
 
   /// Lists the slot, counted from `range.first`, and the step of each id in the range.
   Selection (*select[2])(std::uint32_t* slots, std::uint32_t* steps, const IdSpan& ids,

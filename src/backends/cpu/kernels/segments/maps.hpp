@@ -160,6 +160,17 @@ struct Keys {
                : key + static_cast<Word>(rule.gap);
   }
 
+  /// A map from elements, in lanes of keys or alone, to their keys.
+  struct Of {
+    KeyRule rule;
+
+    template <class V>
+    STREW_INLINE V operator()(V elements) const {
+      return bits_as<V>(
+          key_of<sizeof(V) / sizeof(Key)>(reinterpret_cast<const std::byte*>(&elements), rule));
+    }
+  };
+
   static void encode(std::byte* to, const ListedRows& from, const KeyRule& given) {
     const KeyRule rule = given;
     const auto body = [=]<int N>(const std::byte* source, std::int64_t i)
