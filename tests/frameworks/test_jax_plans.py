@@ -251,6 +251,12 @@ def test_plans_of_another_graph_are_refused_while_tracing(x, indices, call, word
         jax.eval_shape(lambda x: call(x, *graph), x)
 
 
+def test_a_traced_plan_is_no_array_and_cannot_be_stored():
+    for misuse in pickle.dumps, lambda plan: strew.gather(plan, [0]):
+        with pytest.raises(TypeError, match="its index must be in memory"):
+            jax.eval_shape(misuse, strew.plan([0], 1))
+
+
 def test_an_argument_that_32_bits_cannot_hold_is_refused():
     with pytest.raises(ValueError, match="does not fit in JAX's int32"):
         jax.jit(layer)(jnp.ones(2), strew.plan_edges([2**32], [0], 2, bounds="drop"))

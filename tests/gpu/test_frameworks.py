@@ -1,5 +1,7 @@
 """GPU arrays of each framework give the CPU's bits, without a copy and on the right stream."""
 
+import pickle
+
 import cupy
 import jax
 import jax.numpy as jnp
@@ -279,7 +281,7 @@ def test_a_call_of_several_steps_is_checked_in_a_graph(name, rows):
 
 
 def test_a_pickled_pair_of_plans_returns_to_the_gpu(rows):
-    x, index, _ = map(to_gpu, rows)
+    x, index, _ = map(to_torch, rows)
     graph = strew.plan_edges(index, index.flip(0), 40)
     loaded = pickle.loads(pickle.dumps(graph))
     assert [plan.device for plan in loaded] == [plan.device for plan in graph]

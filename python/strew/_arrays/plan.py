@@ -26,8 +26,10 @@ class _Plan(ArrayAdapter):
             return array
         # What JAX hands back for a plan has only the index, so that is planned again.
         (index,) = array._held
-        if not hasattr(index, "__dlpack__"):
-            raise TypeError(f"{name} is a plan whose index was replaced by {index!r}")
+        if not hasattr(index, "__dlpack_device__"):
+            raise TypeError(
+                f"{name} is a plan that holds {index!r}, but here its index must be in memory"
+            )
         buffer = index if type(index) is np.ndarray else dlpack_buffer(index, stream)
         execution = SimpleNamespace(stream=stream, executor=None, status=None)
         return _core.make_plan(buffer, array.size, array.negative, array.bounds, None, execution)
