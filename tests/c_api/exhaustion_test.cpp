@@ -165,10 +165,13 @@ TEST_F(Exhaustion, AnyAllocationOfAPairOfPlansMayFail) {
   sweep("edges", [&] {
     strew_plan* sources = nullptr;
     strew_plan* targets = nullptr;
-    const strew_status status =
-        strew_create_edge_plans(ids, ids, 3, 3, nullptr, &sources, &targets);
+    strew_status status = strew_create_edge_plans(ids, ids, 3, 3, nullptr, &sources, &targets);
     EXPECT_EQ(sources != nullptr, status == STREW_OK);
     EXPECT_EQ(targets != nullptr, status == STREW_OK);
+    if (status == STREW_OK) {
+      status = strew_gather_scatter(out, data, strew_plan_index(sources), strew_plan_index(targets),
+                                    STREW_OP_ADD, nullptr, nullptr);
+    }
     strew_destroy_plan(sources);
     strew_destroy_plan(targets);
     return status;

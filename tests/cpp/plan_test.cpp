@@ -33,11 +33,13 @@ TEST(Plan, KeepsItsOwnIndexAndItsPolicies) {
 }
 
 TEST(Plan, OfEitherEndOfTheEdgesKeepsTheOtherAlive) {
-  const Plan targets = Plan::for_edges(Ids{0, 1, 2}, Ids{1, 1, 0}, 3, 2).targets;
+  const Ids from{0, 1, 2};
+  const Ids to{1, 1, 0};
+  const Plan targets = Plan::for_edges(from, to, 3, 2).targets;
   const Plan sources = targets.partner().value_or(targets);
   EXPECT_EQ(sources.size(), Dims{3});
   EXPECT_EQ(sources.partner().value_or(sources).index().data, targets.index().data);
-  EXPECT_FALSE(Plan(Ids{0}, 1).partner());
+  EXPECT_FALSE(Plan(to, 2).partner());
 
   Floats x{1, 10, 100};
   Floats there(2);
@@ -46,8 +48,8 @@ TEST(Plan, OfEitherEndOfTheEdgesKeepsTheOtherAlive) {
   gather_scatter(x, there, targets, sources, Op::add);
   EXPECT_EQ(x, (Floats{11, 11, 100}));
 
-  EXPECT_THROW(Plan::for_edges(Ids{0, 1}, Ids{0}, 2, 2), Error);
-  EXPECT_THROW(Plan::for_edges(Ids{0}, Ids{2}, 3, 2), Error);
+  EXPECT_THROW(Plan::for_edges(from, View(to.data(), {2}), 3, 2), Error);
+  EXPECT_THROW(Plan::for_edges(from, to, 3, 1), Error);
 }
 
 TEST(Plan, RefusesABadIndexWhenItIsMade) {
