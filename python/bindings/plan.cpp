@@ -86,7 +86,7 @@ nb::object targets_of(const nb::object& self) {
 View read_end(nb::handle index, std::string_view name) {
   const View view = input_view(index, name);
   if (!kIntegers.contains(view.dtype)) {
-    fail_type(name, " has dtype ", view.dtype, ", but must hold integers");
+    fail_type(name, " has dtype ", view.dtype, ", but must be of an integer dtype");
   }
   return view;
 }
