@@ -134,7 +134,7 @@ void introduce(PlannedIndex& plan, const PlannedIndex& partner) {
   plan.partner = &partner;
   if (!plan.grouping) return;
   const bool has_rule = partner.checked_under != Negative::unset;
-  plan.partner_rows = plan.grouping->rows_of(
+  plan.pairing = plan.grouping->paired_with(
       partner.indices, {.extent = partner.size[0],
                         .window = 1,
                         .dtype = partner.indices.dtype,

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
-#include <vector>
 
 #include "strew/options.hpp"
 #include "strew/view.hpp"
@@ -16,11 +14,11 @@ struct AxisRule;
 struct Grouping {
   virtual ~Grouping() = default;
 
-  /// The rows that another index of the same steps names, in this order. Empty if the back end has
-  /// no use for them.
-  [[nodiscard]] virtual std::vector<std::uint32_t> rows_of(const View& /*index*/,
-                                                           const AxisRule& /*rule*/) const {
-    return {};
+  /// What else to keep where the steps are edges, and `index` holds their other ends. Null if the
+  /// back end has no use for them.
+  [[nodiscard]] virtual std::unique_ptr<const Grouping> paired_with(
+      const View& /*index*/, const AxisRule& /*rule*/) const {
+    return nullptr;
   }
 };
 
@@ -41,9 +39,9 @@ struct PlannedIndex {
   /// Null if the back end has no use for one.
   std::unique_ptr<const Grouping> grouping;
   std::shared_ptr<KeptMemory> memory;
-  /// The plan of the edges' other end, if any, and its rows as `Grouping::rows_of` gives them.
+  /// The plan of the edges' other end, if any, and what `Grouping::paired_with` made of it.
   const PlannedIndex* partner = nullptr;
-  std::vector<std::uint32_t> partner_rows;
+  std::unique_ptr<const Grouping> pairing;
 };
 
 }  // namespace strew

@@ -28,8 +28,6 @@ class DotJob final : public EdgeJob {
   void run(const Resources& resources, bool checked) const override {
     if (!checked && !problem_.out_is_disposable) check(resources);
     const Ends own = ends();
-    const Ids a_index(own.sources());
-    const Ids b_index(own.targets());
     DotBlock whole{.out = static_cast<std::byte*>(problem_.out.data),
                    .out_dtype = problem_.out.dtype,
                    .a = rows_of(problem_.values),
@@ -37,13 +35,12 @@ class DotJob final : public EdgeJob {
                    .heads = elements_per_row(problem_.out),
                    .length = problem_.target.shape.back(),
                    .gate = gate_rows()};
-    if (a_index.look_sorted()) whole.a.ahead = 0;
-    if (b_index.look_sorted()) whole.b.ahead = 0;
+    if (Ids(own.sources()).look_sorted()) whole.a.ahead = 0;
+    if (Ids(own.targets()).look_sorted()) whole.b.ahead = 0;
 
     workers_.run(parts(), [&](int, std::int64_t part) {
       const Range share = Range{0, problem_.values.extent(0)}.part(part, parts());
-      share.for_each_piece(kMostSelected,
-                           [&](Range edges) { write_block(whole, a_index, b_index, edges); });
+      share.for_each_piece(kMostSelected, [&](Range edges) { write_block(whole, own, edges); });
     });
     if (own.refused) refuse_indices(problem_);
     count_elements();
@@ -52,13 +49,13 @@ class DotJob final : public EdgeJob {
  private:
   using List = std::array<std::uint32_t, kMostSelected + kListPadding>;
 
-  void write_block(DotBlock block, const Ids& a_index, const Ids& b_index, Range edges) const {
+  void write_block(DotBlock block, const Ends& own, Range edges) const {
     const std::int64_t count = edges.size();
     const std::int64_t row_bytes = block.heads * size_of(block.out_dtype);
     List a_rows;
     List b_rows;
-    const bool all_land_in_a = list_rows(a_index, problem_.values.shape[0], edges, a_rows.data());
-    const bool all_land_in_b = list_rows(b_index, problem_.target.shape[0], edges, b_rows.data());
+    const bool all_land_in_a = list_rows(own.sources(), edges, a_rows.data());
+    const bool all_land_in_b = list_rows(own.targets(), edges, b_rows.data());
     std::fill_n(a_rows.begin() + count, kListPadding, 0);
     std::fill_n(b_rows.begin() + count, kListPadding, 0);
 

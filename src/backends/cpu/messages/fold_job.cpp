@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "backends/cpu/machine.hpp"
+#include "backends/cpu/messages/edge_lists.hpp"
 #include "backends/cpu/messages/job.hpp"
 #include "backends/cpu/schedule/schedule.hpp"
 #include "base/layout.hpp"
@@ -55,7 +56,17 @@ class FoldJob final : public EdgeJob {
 
  private:
   [[nodiscard]] EdgeLister lister(std::byte* scratch = nullptr) const {
-    return {problem_, workers_, Arena(scratch)};
+    return {problem_, workers_, moves_weights(), Arena(scratch)};
+  }
+
+  // Read in no order, a weight costs a line from wherever the rows have pushed it.
+  [[nodiscard]] bool moves_weights() const {
+    const GatheredUpdates& values = problem_.values;
+    if (!values.scale || values.heads() != 1 || values.scale->strides[0] == 0 || problem_.gate)
+      return false;
+    const std::int64_t weights = byte_count(*values.scale);
+    const std::int64_t rows = byte_count(values) + byte_count(problem_.out);
+    return weights > cache_bytes_ && weights + rows > shared_cache_bytes_ / 6;
   }
 
   // The first target before which there is so much work, counting one for each edge and target.

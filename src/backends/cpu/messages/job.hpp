@@ -2,7 +2,8 @@
 
 #include <memory>
 
-#include "backends/cpu/messages/edge_lists.hpp"
+#include "backends/cpu/kernels/messages/kernels.hpp"
+#include "backends/cpu/messages/ends.hpp"
 #include "backends/job.hpp"
 
 // Problems on rows of floats that lie at the ends of edges: `gather_scatter` and `gather_dot`.

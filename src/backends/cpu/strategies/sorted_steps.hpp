@@ -22,8 +22,8 @@ struct SortedSteps final : Grouping {
   /// Empty if the steps are in order.
   std::vector<std::uint32_t> order;
 
-  [[nodiscard]] std::vector<std::uint32_t> rows_of(const View& index,
-                                                   const AxisRule& rule) const override;
+  [[nodiscard]] std::unique_ptr<const Grouping> paired_with(const View& index,
+                                                            const AxisRule& rule) const override;
 };
 
 /// The problem's plan, if that has offsets, and its ids are taken whole and in their own order.

@@ -81,11 +81,10 @@ class Strips {
     for (std::int64_t i = begin; i < end; ++i) {
       if (const std::int64_t ahead = fold.rows.ahead; ahead > 0) {
         const std::int64_t later = runs.sources[i + ahead];
-        const std::int64_t bytes = (tile.last + N) * kSize;
         if (Reducer::kReadsRows)
-          prefetch_strip<Tile::kBytes * kSize>(rows + later * fold.rows.unit, bytes);
+          prefetch_strip<Tile::kBytes * kSize>(rows + later * fold.rows.unit);
         if (Reducer::kIsGated)
-          prefetch_strip<Tile::kBytes * kSize>(gate_rows + later * gate.at_sources.unit, bytes);
+          prefetch_strip<Tile::kBytes * kSize>(gate_rows + later * gate.at_sources.unit);
         if (runs.edges != nullptr)
           __builtin_prefetch(weights + runs.edges[i + ahead] * fold.weights.unit);
       }

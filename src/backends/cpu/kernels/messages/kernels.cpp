@@ -4,6 +4,7 @@
 
 #include "backends/cpu/kernels/messages/dot.hpp"
 #include "backends/cpu/kernels/messages/fold.hpp"
+#include "backends/cpu/kernels/messages/rows.hpp"
 
 namespace strew::cpu::STREW_ISA {
 
@@ -76,6 +77,7 @@ DotKernel dot(DType element, bool is_gated) {
 
 }  // namespace
 
-extern const MessageKernels kMessageKernels{fold, gated_fold, dot};
+extern const MessageKernels kMessageKernels{
+    fold, gated_fold, dot, {plain_rows<std::uint32_t>, plain_rows<std::uint64_t>}};
 
 }  // namespace strew::cpu::STREW_ISA

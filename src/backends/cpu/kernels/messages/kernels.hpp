@@ -84,12 +84,17 @@ struct DotBlock {
 using MessageKernel = void (*)(const MessageFold& fold);
 using DotKernel = void (*)(const DotBlock& block);
 
-/// Each gives null where there is no such kernel.
 struct MessageKernels {
+  // Each of these three gives null where there is no such kernel.
+
   /// Where there are no weights, a 1 of the type that the elements are computed in stands for them.
   MessageKernel (*fold)(const Reduction& reduction, DType weights);
   MessageKernel (*gated_fold)(const Reduction& reduction, bool is_reversed);
   DotKernel (*dot)(DType element, bool is_gated);
+
+  /// Copies a contiguous index of 4 or 8 bytes. False unless each entry is from 0 up to `extent`.
+  bool (*plain_rows[2])(std::uint32_t* rows, const std::byte* index, std::int64_t count,
+                        std::int64_t extent);
 };
 
 }  // namespace strew::cpu
