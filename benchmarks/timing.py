@@ -22,7 +22,7 @@ _WRONG = 0.25
 # Calls quicker than this are timed in batches.
 _BATCH_SECONDS = 1e-3
 # A call that takes longer than this is not repeated within its round.
-_LONG_SECONDS = 1.0
+_LONG_SECONDS = 0.5
 ARRAYS = ("x", "index", "updates", "sources", "at_targets")
 
 

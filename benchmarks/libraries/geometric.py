@@ -63,11 +63,8 @@ def step(work: Workload) -> Spellings:
     edges, weights = sort_edge_index(edges, weights, nodes, sort_by_row=False)
 
     yield steps("edge_index", work, model, *((edges, weights) if work.model == "gcn" else (edges,)))
-    starts = torch.searchsorted(edges[1], torch.arange(nodes + 1))
     # Only these two multiply by the matrix. The others turn it back into an `edge_index`.
     if work.model in ("gcn", "sage"):
-        for name, dtype in (("CSR", torch.int64), ("CSR, int32", torch.int32)):
-            indices = starts.to(dtype), edges[0].to(dtype)
-            yield steps(
-                name, work, model, torch.sparse_csr_tensor(*indices, weights, (nodes, nodes))
-            )
+        starts = torch.searchsorted(edges[1], torch.arange(nodes + 1), out_int32=True)
+        matrix = torch.sparse_csr_tensor(starts, edges[0].int(), weights, (nodes, nodes))
+        yield steps("CSR", work, model, matrix)
