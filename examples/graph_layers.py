@@ -1,7 +1,8 @@
 """GCN, GAT, GraphSAGE with max, and PNA for PyTorch, with no array of edges times features.
 
 Each layer loads the `state_dict` of the PyTorch Geometric layer that its docstring names, and is
-called as `layer(x, graph)`. `graph_training.py` trains them.
+called as `layer(x, graph)`. `graph_training.py` trains them. Steps work in place where they can:
+on a large graph, fresh memory costs more than the arithmetic that fills it.
 """
 
 import math
@@ -46,7 +47,7 @@ class GCN(nn.Module):
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
         """Map [nodes, inputs] to [nodes, outputs]."""
         edges, weights = graph.looped_edges, graph.gcn_weights
-        return strew.gather_scatter(self.lin(x), *edges, "add", weights=weights) + self.bias
+        return strew.gather_scatter(self.lin(x), *edges, "add", weights=weights).add_(self.bias)
 
 
 class GAT(nn.Module):
@@ -69,8 +70,8 @@ class GAT(nn.Module):
         # One product gives each head's dot with both of its attention vectors.
         vectors = torch.cat([torch.block_diag(*att[0]) for att in (self.att_src, self.att_dst)])
         as_source, as_target = linear(values, vectors).chunk(2, dim=1)
-        scores = strew.gather(as_source, sources) + strew.gather(as_target, targets)
-        attention = strew.segment_softmax(leaky_relu(scores, 0.2), targets)
+        scores = strew.gather(as_source, sources).add_(strew.gather(as_target, targets))
+        attention = strew.segment_softmax(leaky_relu(scores, 0.2, inplace=True), targets)
         by_head = values.unflatten(1, (self.heads, -1))
         sums = strew.gather_scatter(by_head, sources, targets, "add", weights=attention)
         return sums.flatten(1) + self.bias
@@ -86,7 +87,7 @@ class SAGEMax(nn.Module):
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
         """Map [nodes, inputs] to [nodes, outputs]."""
-        return self.lin_l(strew.gather_scatter(x, *graph.edges, "max")) + self.lin_r(x)
+        return self.lin_l(strew.gather_scatter(x, *graph.edges, "max")).add_(self.lin_r(x))
 
 
 class DegreeScalers(nn.Module):
@@ -159,7 +160,7 @@ class Network(nn.Module):
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
         """Return each node's score for each class."""
-        return self.second(self.first(x, graph).relu(), graph)
+        return self.second(self.first(x, graph).relu_(), graph)
 
 
 MODELS = ("gcn", "gat", "sage", "pna")

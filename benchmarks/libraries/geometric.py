@@ -35,7 +35,7 @@ class _Network(torch.nn.Module):  # type: ignore[misc]
         self.second = _layer(work, HIDDEN, CLASSES, 1)
 
     def forward(self, x: Tensor, *graph: Tensor) -> Tensor:
-        return self.second(self.first(x, *graph).relu(), *graph)
+        return self.second(self.first(x, *graph).relu_(), *graph)
 
 
 def _layer(work: Workload, inputs: int, outputs: int, heads: int) -> Any:
