@@ -1,5 +1,6 @@
 #pragma once
 
+#include "backends/cpu/kernels/segments/moves.hpp"
 #include "backends/cpu/kernels/segments/singles_by_run.hpp"
 #include "backends/cpu/kernels/segments/tile.hpp"
 
@@ -32,7 +33,7 @@ class ByRun {
       typename Row::Registers lanes;
       tile.read(lanes, state);
       for (; i < end; ++i) {
-        if (terms.is_cold) tile.prefetch(terms.first + terms.rows[i + ahead] * terms.unit);
+        if (terms.is_cold) prefetch_listed(tile, terms.first, terms, i, ahead);
         tile.template take<Combine>(lanes, terms.first + terms.rows[i] * terms.unit);
       }
       tile.write(state, lanes);

@@ -132,7 +132,7 @@ STREW_INLINE void fold_tile(const Row tile, const RowTables& tables, std::int64_
 #pragma GCC unroll 8
   for (int v = 0; v < kVectors; ++v) reducers[v].read(tables, at(v));
   for (std::int64_t i = first; i < end; ++i) {
-    if (data.is_cold) tile.prefetch(columns + data.rows[i + ahead] * data.unit);
+    if (data.is_cold) prefetch_listed(tile, columns, data, i, ahead);
     const std::byte* row = columns + data.rows[i] * data.unit;
 #pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v)

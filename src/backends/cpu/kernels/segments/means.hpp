@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backends/cpu/kernels/checked_sum.hpp"
+#include "backends/cpu/kernels/segments/moves.hpp"
 #include "backends/cpu/kernels/segments/tile.hpp"
 
 // `mean_rows`. A run's sums begin, grow and are divided in registers, so they need no table. Wide
@@ -39,8 +40,10 @@ template <bool IsListed, int N, int Vectors>
     for (int v = 0; v < Vectors; ++v) sums[v] = splat<N>(-0.0);
     if (first < begin) tile.read(sums, carried);
     for (const std::int64_t stop = lesser(last, end); i < stop; ++i) {
-      if (data.is_cold) {
-        floats.prefetch(IsListed ? columns + data.rows[i + ahead] * data.unit : later);
+      if (data.is_cold && IsListed) {
+        prefetch_listed(floats, columns, data, i, ahead);
+      } else if (data.is_cold) {
+        floats.prefetch(later);
         later += stride;
       }
       const std::byte* row = columns + (IsListed ? data.rows[i] : i) * data.unit;

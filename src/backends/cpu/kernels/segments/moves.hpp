@@ -3,7 +3,7 @@
 #include "backends/cpu/kernels/checked_sum.hpp"
 #include "backends/cpu/kernels/segments/tile.hpp"
 
-// Kernels that fill dense arrays, and know no element type.
+// Kernels that read listed rows or fill dense arrays, and know no element type.
 
 namespace strew::cpu::STREW_ISA::segment_kernels {
 
@@ -14,6 +14,16 @@ STREW_INLINE void in_lanes(std::int64_t count, Body body) {
 #pragma GCC unroll 2
   for (; i + N <= count; i += N) body.template operator()<N>(i);
   for (; i < count; ++i) body.template operator()<1>(i);
+}
+
+/// Asks for a tile of the listed row `ahead` after row i. The first line of a wide one waits for
+/// its page's address, and would hold up the others, so it is asked for earlier still.
+template <class Row>
+STREW_INLINE void prefetch_listed(const Row& tile, const std::byte* columns, const ListedRows& rows,
+                                  std::int64_t i, std::int64_t ahead) {
+  if constexpr (Row::kBytes >= 2 * kLineBytes)
+    prefetch_line(columns + rows.rows[i + lesser(2 * ahead, kListPadding)] * rows.unit);
+  tile.prefetch(columns + rows.rows[i + ahead] * rows.unit);
 }
 
 template <class Copy>
