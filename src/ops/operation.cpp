@@ -147,6 +147,8 @@ class BoundOperation {
     if (op_def.gathers_updates) {
       request.source_index = *index;
       request.omits_x = true;
+      // A recorded operation has already settled whether the zeros take part.
+      request.options.include_zeros = request.options.include_self;
       if (values.size() > 2) request.gate = {values.begin() + 2, values.end()};
     }
     if (op_def.direction == Direction::scatter) {
