@@ -143,19 +143,33 @@ void Program::inspect(FunctionRef<void(const Request&)> look) {
   look(inspected_->request);
 }
 
+void Program::describe_stages(Explanation& explanation) const {
+  explanation.strategy = {};
+  explanation.kernel = "stages";
+  explanation.row_elements = explanation.window_elements;
+  for (const auto& entry : stages_) {
+    const auto* stage = std::get_if<Stage>(&entry);
+    if (stage == nullptr) continue;
+    Explanation own;
+    stage->job->describe(own);
+    explanation.threads = std::max(explanation.threads, own.threads);
+  }
+}
+
 Explanation Program::explain() {
   return named(name_, [&] {
     require_main_stage();
     const Workspace workspace(*this, temporary_bytes_ > 0);
     run_until(main_, workspace.data(), options_.stream);
 
-    const Problem& problem = main_->problem;
+    const Problem& problem = described_ ? *described_ : main_->problem;
     const Reduction& reduction = problem.reduction;
     const IndexErrorCounts errors = main_->job->scan_index_errors(options_.stream);
     Explanation explanation;
     explanation.name = without_variant(name_);
     explanation.form = main_->form;
-    explanation.op = problem.direction == Direction::scatter ? main_->op : Op::unset;
+    const Op op = described_ ? reduction.op : main_->op;
+    explanation.op = problem.direction == Direction::scatter ? op : Op::unset;
     explanation.negative = main_->options.negative;
     explanation.bounds = main_->options.bounds;
     explanation.accumulator =
@@ -169,6 +183,7 @@ Explanation Program::explain() {
     explanation.out_of_range = errors.out_of_range;
     explanation.scratch_bytes = workspace_size();
     main_->job->describe(explanation);
+    if (described_) describe_stages(explanation);
     return explanation;
   });
 }

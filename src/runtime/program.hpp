@@ -69,6 +69,9 @@ class Program final : public Recycled<Program> {
   /// The same for any problem that is for `DeviceBackend::fuse`, and the request that it came from.
   /// A program that only checks takes them all.
   bool add_fused(const Request& lowered, Problem problem);
+  /// Has `explain` describe a problem that the next stages work out. The main one among them must
+  /// read its indices.
+  void describe_as(const Problem& problem);
 
   [[nodiscard]] Device device() const { return device_; }
   [[nodiscard]] Purpose purpose() const { return purpose_; }
@@ -117,6 +120,7 @@ class Program final : public Recycled<Program> {
   void run_until(const Stage* end, std::byte* workspace, void* stream);
   void move_temporaries(std::byte* to);
   void require_main_stage() const;
+  void describe_stages(Explanation& explanation) const;
 
   std::string_view name_;
   Device device_;
@@ -126,6 +130,7 @@ class Program final : public Recycled<Program> {
 
   Stages stages_;
   Stage* main_ = nullptr;
+  std::unique_ptr<const Problem> described_;
   std::unique_ptr<Inspected> inspected_;
   std::forward_list<Bytes16> constants_;
 

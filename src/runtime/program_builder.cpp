@@ -131,7 +131,12 @@ void Program::add(std::span<const Request> requests) {
     const Operator& op_def = operator_of(request);
     supply_operands(request);
     if (op_def.expand == nullptr) {
-      lower(request, append_stage(group));
+      Stage& stage = append_stage(group);
+      lower(request, stage);
+      if (requests.size() > 1 && (stage.problem.values.has_rich_scale() || stage.problem.gate)) {
+        fail_value("only weights of one element for each edge, of the dtype of x, can be joined ",
+                   "with other requests");
+      }
     } else if (requests.size() == 1) {
       return op_def.expand(request, *this);
     } else {
@@ -261,6 +266,10 @@ bool Program::add_fused(const Request& lowered, Problem problem) {
   if (main_ == nullptr) main_ = &stage;
   plan(group);
   return true;
+}
+
+void Program::describe_as(const Problem& problem) {
+  if (main_ == nullptr) described_ = std::make_unique<const Problem>(problem);
 }
 
 // An input that overlaps an output of the group is first copied to a temporary.

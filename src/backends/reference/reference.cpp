@@ -209,7 +209,8 @@ class ReferenceBackend final : public cpu::HostBackend {
   [[nodiscard]] std::unique_ptr<Job> fuse(const Problem& problem,
                                           const Options& options) const override {
     const GatheredUpdates& updates = problem.values;
-    const bool takes = updates.scale && updates.scale->dtype == updates.dtype && !problem.gate;
+    const bool takes = updates.rows && (!updates.scale || updates.scale->dtype == updates.dtype) &&
+                       !problem.gate && !problem.takes_dots;
     return takes ? prepare(problem, options) : nullptr;
   }
 };

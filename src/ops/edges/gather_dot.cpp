@@ -103,38 +103,40 @@ void sum_rows(Program& program, const MutableView& sums, const View& terms, cons
   }
 }
 
-void add_stages(Program& program, const Request& validated, const Problem& problem) {
-  const Options options = execution_options(validated.options);
+void add_stages(Program& program, const Request& request, const Problem& problem) {
+  const Options options = execution_options(request.options);
   const DType dtype = compute_dtype(problem.x.dtype);
   const std::int64_t length = problem.x.shape.back();
   const std::int64_t heads = elements_per_row(problem.out);
   // Any further partial sums would stay 0, and change nothing.
   const auto width = static_cast<std::int64_t>(
       std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(length, kDotSums))));
-  Chunks chunks(program, validated, problem);
+  begin_stages(program, request, problem);
   if (problem.out.shape.contains(0)) return;
 
-  const MutableView columns = program.temporary(DType::int64, {length});
-  const View same = program.constant(Scalar(std::uint8_t{0}), columns.shape);
-  mark_equal(program, columns, same, same, Equality::numeric, {1}, 0);
+  Chunks chunks(program, request, problem);
+  const View columns = counting(program, length);
   const MutableView scores = program.temporary(dtype, problem.out.shape);
-  chunks.for_each([&] {
+  chunks.for_each(Cut::edges, [&] {
     const MutableView terms = chunks.rows(problem.values, End::source, dtype);
     const View factors = chunks.rows(problem.x, End::target, dtype);
     program.add(elementwise(terms, terms, factors, Op::mul, options));
-    chunks.zero_unless_flagged(terms);
+    chunks.zero_unless_passing(terms);
 
     const std::int64_t rows = terms.shape[0] * heads;
     const auto as_matrix = [&](const View& dense, std::int64_t extent) {
       const Dims shape{rows, extent};
       return writable({dense.data, dtype, shape, row_major_strides(shape, dtype), dense.device});
     };
-    const MutableView sums = as_matrix(chunks.temporary(dtype, {0, heads, width}), width);
+    MutableView sums = as_matrix(chunks.temporary(dtype, {0, heads, width}), width);
+    // Halves that were interleaved would count as overlapping, and be copied for each chunk.
+    sums.strides = column_major_strides(sums.shape, dtype);
     sum_rows(program, sums, as_matrix(terms, length), columns, options);
     View totals = sums;
     totals.shape[1] = 1;
     program.add(copy_request(as_matrix(chunks.part_of(scores), 1), totals, options));
   });
+  chunks.zero_skipped(scores);
   assign(program, problem.out, scores, options);
 }
 
@@ -147,8 +149,9 @@ void expand(const Request& given, Program& program) {
   }
   std::vector<View> gate;
   pack_inputs(program, request, gate);
-  const Problem problem = lower_dots(request);
-  if (!program.add_fused(request, problem)) add_stages(program, request, problem);
+  Request validated = request;
+  const Problem problem = lower_dots(validated);
+  if (!program.add_fused(validated, problem)) add_stages(program, request, problem);
 }
 
 }  // namespace

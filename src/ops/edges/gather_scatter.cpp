@@ -1,7 +1,6 @@
 #include "strew/gather_scatter.hpp"
 
-#include <algorithm>
-
+#include "base/execution_options.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
@@ -11,6 +10,7 @@
 #include "ops/edges/operands.hpp"
 #include "runtime/passes.hpp"
 #include "runtime/shapes.hpp"
+#include "spec/op_table.hpp"
 #include "strew/call.hpp"
 
 namespace strew::edges {
@@ -38,16 +38,28 @@ Scalar start_of_rows(Request& request) {
   return options.include_self ? scalar_of(dtype, 0) : empty_result_of(op, dtype);
 }
 
-// Whether every back end takes it as one scatter: it has no gate, and one weight for each edge at
-// most, of the dtype of the rows.
-bool is_one_scatter(const Request& request) {
-  if (request.row->try_expand != kGatherScatter.try_expand) return true;
+// A scatter that skips NaNs has a step for each element, and may hold a record of every step.
+bool has_too_many_steps(const Request& request) {
+  const View& rows = request.updates;
+  if (request.options.nan != Nan::skip || request.op == Op::min || request.op == Op::max ||
+      !kInexact.contains(rows.dtype) || rows.shape.contains(0) || request.indices.rank() != 1) {
+    return false;
+  }
+  const std::int64_t width = elements_per_row(rows);
+  return width > 1 && request.indices.shape[0] > kLeastChunk / width;
+}
+
+// Every back end takes one weight for each edge, of the dtype of the rows. A replay, for which a
+// call is inspected, takes any of that dtype.
+bool is_one_scatter(const Request& request, Program::Purpose purpose) {
+  const auto& weights = request.weights;
   check_view(request.updates, "x");
-  if (!request.weights) return request.gate.empty();
-  check_view(*request.weights, "weights");
-  return request.gate.empty() && request.weights->dtype == request.updates.dtype &&
-         (request.weights->shape.contains(0) ? request.weights->rank() == 1
-                                             : elements_per_row(*request.weights) == 1);
+  if (weights) check_view(*weights, "weights");
+  if (!request.gate.empty() || (weights && weights->dtype != request.updates.dtype)) return false;
+  if (purpose == Program::Purpose::inspect) return true;
+  if (has_too_many_steps(request)) return false;
+  return !weights ||
+         (weights->shape.contains(0) ? weights->rank() == 1 : elements_per_row(*weights) == 1);
 }
 
 // Makes `request` the validated one.
@@ -63,28 +75,37 @@ Problem lower(Request& request) {
   return problem;
 }
 
-void add_gated_stages(Program& program, const Request& validated, const Problem& problem) {
+void add_gated(Program& program, const Request& request, const Problem& problem) {
   const Reduction& reduction = problem.reduction;
   const bool counts = reduction.op == Op::count;
   const DType dtype = counts ? DType::int64 : reduction.running;
+  Options options = execution_options(request.options);
+  options.accumulator = reduction.exact ? Accumulator::exact : Accumulator::element;
   const MutableView sums = program.temporary(dtype, problem.out.shape);
-  Chunks chunks(program, validated, problem);
-  program.add(copy_request(sums, program.constant(scalar_of(dtype, 0)), validated.options));
-  // An exact sum cannot be stored, and then taken up again.
-  chunks.for_each(
-      [&] {
-        if (counts) return chunks.add_to(sums, chunks.flags(dtype), Accumulator::element);
-        const View& weights = problem.values.scale.value();
-        const MutableView terms = chunks.rows(problem.values, End::source, weights.dtype);
-        chunks.scale(terms, weights);
-        chunks.zero_unless_flagged(terms);
-        const MutableView wide =
-            dtype == terms.dtype ? terms : chunks.temporary(dtype, terms.shape);
-        if (dtype != terms.dtype) cast(program, wide, terms);
-        chunks.add_to(sums, wide, reduction.exact ? Accumulator::exact : Accumulator::element);
-      },
-      reduction.exact);
-  assign(program, problem.out, sums, validated.options);
+  program.add(copy_request(sums, program.constant(scalar_of(dtype, 0)), options));
+  Chunks chunks(program, request, problem);
+  chunks.for_each(reduction.exact ? Cut::columns : Cut::edges, [&] {
+    if (counts) return chunks.fold(sums, sums, chunks.passing(dtype), Op::add, options);
+    const View& weights = problem.values.scale.value();
+    const MutableView terms = chunks.rows(problem.values, End::source, weights.dtype);
+    chunks.scale(terms, weights);
+    chunks.zero_unless_passing(terms);
+    const MutableView wide = dtype == terms.dtype ? terms : chunks.temporary(dtype, terms.shape);
+    if (dtype != terms.dtype) cast(program, wide, terms);
+    chunks.fold(sums, sums, wide, Op::add, options);
+  });
+  assign(program, problem.out, sums, options);
+}
+
+void add_by_columns(Program& program, const Request& request, const Problem& problem) {
+  const MutableView result = program.temporary(request.out.dtype, request.out.shape);
+  Chunks chunks(program, request, problem);
+  chunks.for_each(Cut::columns, [&] {
+    const MutableView messages = chunks.rows(problem.values, End::source, result.dtype);
+    if (problem.values.scale) chunks.scale(messages, *problem.values.scale);
+    chunks.fold(result, request.x, messages, request.op, request.options);
+  });
+  program.add(copy_request(request.out, result, request.options));
 }
 
 void add_in_float32(Program& program, const Request& request) {
@@ -121,16 +142,24 @@ void add_by_head(Program& program, const Request& request, const View& weights) 
   program.add(copy_request(request.out, result, request.options));
 }
 
+void add_stages(Program& program, const Request& request, const Problem& problem) {
+  const GatheredUpdates& values = problem.values;
+  if (!problem.gate && values.scale && values.scale->dtype != values.dtype)
+    return add_in_float32(program, request);
+  begin_stages(program, request, problem);
+  if (problem.gate) return add_gated(program, request, problem);
+  // Whichever has fewer stages, since those take memory too.
+  const bool has_few_heads = values.heads() <= elements_per_row(values) / values.heads();
+  if (!has_few_heads || has_too_many_steps(request))
+    return add_by_columns(program, request, problem);
+  add_by_head(program, request, values.scale.value());
+}
+
 bool try_expand(std::span<const Request> requests, Program& program) {
+  if (requests.size() > 1) return false;
   Request request = requests[0];
-  const bool is_plain = std::ranges::all_of(requests, is_one_scatter);
-  if (requests.size() > 1 && !is_plain) {
-    fail_value(
-        "only weights of one element for each edge, of the dtype of x, can be joined with "
-        "other requests");
-  }
-  const bool packs = requests.size() == 1 && program.purpose() == Program::Purpose::run &&
-                     request.indices.rank() == 1 &&
+  const bool is_plain = is_one_scatter(request, program.purpose());
+  const bool packs = program.purpose() == Program::Purpose::run && request.indices.rank() == 1 &&
                      gains_from_packing(request.updates, request.indices.shape[0]);
   if (is_plain && !packs) return false;
 
@@ -149,21 +178,13 @@ bool try_expand(std::span<const Request> requests, Program& program) {
   }
   std::vector<View> gate;
   pack_inputs(program, request, gate);
-  if (is_one_scatter(request)) {
+  if (is_one_scatter(request, program.purpose())) {
     program.add(request);
     return true;
   }
 
   const Problem problem = lower(validated = request);
-  if (program.add_fused(validated, problem)) return true;
-  const View& weights = problem.values.scale.value();
-  if (problem.gate) {
-    add_gated_stages(program, validated, problem);
-  } else if (weights.dtype != request.x.dtype) {
-    add_in_float32(program, request);
-  } else {
-    add_by_head(program, request, weights);
-  }
+  if (!program.add_fused(validated, problem)) add_stages(program, request, problem);
   return true;
 }
 

@@ -12,6 +12,13 @@ bool gains_from_packing(const View& rows, std::int64_t edges);
 /// Replaces each input of `request` that so gains by a temporary. `gate` holds its new gate.
 void pack_inputs(Program& program, Request& request, std::vector<View>& gate);
 
+/// Appends a stage that only checks both indices, and has `explain` describe `problem`, for which
+/// the next stages stand. `request`, from which it was lowered, still has the caller's options.
+void begin_stages(Program& program, const Request& request, const Problem& problem);
+
+/// A temporary that holds the int64 numbers from 0 up to `end`.
+View counting(Program& program, std::int64_t end);
+
 /// Copies `from` to `to`, converting it if their dtypes differ.
 void assign(Program& program, const MutableView& to, const View& from, const Options& options);
 
