@@ -2,7 +2,7 @@
 
 from strew._autodiff.built_messages import BuiltMessageRule
 from strew._autodiff.indexing import FlatRule, GatherRule, ScatterRule
-from strew._autodiff.messages import DotRule, GatedMessageRule, MessageSumRule
+from strew._autodiff.messages import DotRule, GatedMessageRule, MaskedSumRule, MessageSumRule
 from strew._autodiff.rule import Rule
 from strew._autodiff.segments import FirstExtremeRule, SoftmaxRule
 from strew._autodiff.statistics import StatisticsRule
@@ -29,7 +29,7 @@ def _rule_for(definition: Operator) -> type[Rule]:
 _RULES = {name: _rule_for(definition) for name, definition in OPERATORS.items()}
 
 
-def _rule_for_messages(fw: Framework, operation: Operation, values: Arrays) -> type[Rule]:
+def _rule_for_messages(operation: Operation, values: Arrays) -> type[Rule]:
     skips_nan = operation.nan == "skip" and len(values) <= 2
     if operation.op in ("min", "max"):
         return GatedMessageRule
@@ -37,7 +37,7 @@ def _rule_for_messages(fw: Framework, operation: Operation, values: Arrays) -> t
         return BuiltMessageRule
     if not skips_nan:
         return MessageSumRule
-    return BuiltMessageRule if fw.dtype(values[0]).kind == "c" else GatedMessageRule
+    return MaskedSumRule if len(values) == 1 else GatedMessageRule
 
 
 def rule_of(
@@ -51,5 +51,5 @@ def rule_of(
     """Return the derivatives of one call. `needs` and `is_linear` work without `result`."""
     rule = _RULES[operation.name]
     if operation.name == "gather_scatter":
-        rule = _rule_for_messages(fw, operation, values)
+        rule = _rule_for_messages(operation, values)
     return rule(fw, operation, x, indices, values, result)

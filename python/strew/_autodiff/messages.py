@@ -6,7 +6,7 @@ from typing import Any
 
 from strew._autodiff.edge_sums import EdgeSums
 from strew._autodiff.edges import Edges
-from strew._autodiff.index_map import accumulator_for_long_sums, choose, filled
+from strew._autodiff.index_map import COUNT, accumulator_for_long_sums, choose, filled
 from strew._autodiff.op_derivatives import widen, working_dtype
 from strew._autodiff.rule import Needs, Rule
 from strew._framework import Arrays
@@ -65,16 +65,28 @@ class MessageSumRule(_BilinearRule):
 
     def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
         fw, rows, weights = self.fw, self.values[0], self._weights
-        shared = -cotangent if self.operation.op == "sub" else cotangent
-        if self.operation.op == "mean":
-            counts = Edges(fw, self.operation, self.x, self.indices, rows).count(cotangent)
-            counts = counts.reshape((counts.shape[0], *[1] * (len(cotangent.shape) - 1)))
-            shared = self._share(widen(fw, shared), counts + int(self.operation.include_self))
-            shared = self._cast(shared, fw.dtype(cotangent if weights is None else weights))
+        if self.operation.op != "mean":
+            return self._bars(self._sums, self._per_term(cotangent), rows, weights, wanted)
+        shared = self._per_term(widen(fw, cotangent))
+        shared = self._cast(shared, fw.dtype(cotangent if weights is None else weights))
         return self._bars(self._sums, shared, rows, weights, wanted)
 
-    def _share(self, table: Array, counts: Array) -> Array:
+    def _counts(self, like: Array) -> Array:
+        """Return among how many terms each element of the result is shared."""
+        counts = Edges(self.fw, self.operation, self.x, self.indices, self.values[0]).count(like)
+        counts = counts.reshape((counts.shape[0], *[1] * (len(like.shape) - 1)))
+        return counts + int(self.operation.include_self)
+
+    def _per_term(self, table: Array) -> Array:
+        """Multiply by the partial derivative of the result with respect to a term in it."""
+        if self.operation.op in ("add", "sub"):
+            return -table if self.operation.op == "sub" else table
+        counts = self._counts(table)
         return table / self._cast(choose(self.fw, counts > 0, counts, 1), self.fw.dtype(table))
+
+    def _tangent_accumulator(self, terms: Array) -> str | None:
+        is_mean = self.operation.op == "mean"
+        return accumulator_for_long_sums(self.operation, self.fw.dtype(terms)) if is_mean else None
 
     def _bars(
         self, sums: EdgeSums, shared: Array, rows: Array, weights: Any, wanted: tuple[bool, ...]
@@ -90,8 +102,38 @@ class MessageSumRule(_BilinearRule):
         return self._with_constants(rows_bar, weights_bar)
 
 
+class MaskedSumRule(MessageSumRule):
+    """A sum or a mean that skips NaNs and has no weights, so that the rows show which take part."""
+
+    is_linear = False
+
+    def needs(self) -> Needs:
+        return Needs(False, True, False)
+
+    def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
+        if values_dot[0] is None:
+            return self.or_zeros(None, self.result)
+        terms = choose(self.fw, self._is_number, widen(self.fw, values_dot[0]))
+        total = self._sums.add(self.x.shape[0], terms, None, self._tangent_accumulator(terms))
+        return self._cast(self._per_term(total), self.fw.dtype(self.values[0]))
+
+    def vjp(self, cotangent: Array, wanted: tuple[bool, ...]) -> Arrays:
+        shared = self._per_term(widen(self.fw, cotangent))
+        _, bar = self._bars(self._sums, shared, self.values[0], None, (False, True))
+        return None, choose(self.fw, self._is_number, bar)
+
+    @functools.cached_property
+    def _is_number(self) -> Array:
+        rows = self.fw.stop_gradient(self.values[0])
+        return rows == rows
+
+    def _counts(self, like: Array) -> Array:
+        ones = self.fw.astype(self._is_number, COUNT)
+        return self._sums.add(self.x.shape[0], ones, None) + int(self.operation.include_self)
+
+
 class GatedMessageRule(MessageSumRule):
-    """A minimum or a maximum, whose ties share equally, or a sum or a mean that skips NaNs.
+    """A minimum or a maximum, whose ties share equally, or a weighted sum or mean that skips NaNs.
 
     Each is, near its arguments, a sum or a mean of the terms that pass a gate. 16-bit floats are
     widened, so a product is not rounded before it is compared.
@@ -109,8 +151,7 @@ class GatedMessageRule(MessageSumRule):
     def jvp(self, x_dot: Any, values_dot: Arrays) -> Array:
         fw, (rows, weights), targets = self.fw, self._factors, self.x.shape[0]
         rows_dot, weights_dot = (d if d is None else widen(fw, d) for d in (*values_dot, None)[:2])
-        is_mean = self.operation.op == "mean"
-        accumulator = accumulator_for_long_sums(self.operation, fw.dtype(rows)) if is_mean else None
+        accumulator = self._tangent_accumulator(rows)
         parts = [
             self._gated.add(targets, *pair, accumulator)
             for pair in ((rows_dot, weights), (rows, weights_dot))
@@ -144,13 +185,8 @@ class GatedMessageRule(MessageSumRule):
             gate += (widen(fw, fw.stop_gradient(self.result)),)
         return EdgeSums(fw, self.operation, self.indices, gate)
 
-    def _per_term(self, table: Array) -> Array:
-        """Multiply by the partial derivative of the result with respect to a term that passes."""
-        if self.operation.op in ("add", "sub"):
-            return -table if self.operation.op == "sub" else table
+    def _counts(self, like: Array) -> Array:
         counts = self._gated.count(self.x.shape)
         if self.operation.include_self and self._is_extreme:
-            counts = counts + self.fw.astype(self._gated.gate[2] == 0, self.fw.dtype(counts))
-        elif self.operation.include_self:
-            counts = counts + 1
-        return self._share(table, counts)
+            return counts + self.fw.astype(self._gated.gate[2] == 0, self.fw.dtype(counts))
+        return counts + 1 if self.operation.include_self else counts

@@ -83,7 +83,7 @@ class Operands:
         return self.place(values) if values.dtype.kind in "iuf" else values
 
     def values(self, values: ArrayLike, dtype: DType, name: str, of: str = "x") -> Buffer:
-        """Return the memory of an input in the `dtype` of `of`. A single number stays on the host."""
+        """Return the memory of an input in the `dtype` of `of`. One number stays on the host."""
         if is_literal(values):
             converted = by_value(values, dtype, name)
             return self.place(converted) if converted.ndim else converted

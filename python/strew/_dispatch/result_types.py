@@ -29,7 +29,9 @@ def _keeps_the_terms(data: DType, out: DType, op: object) -> bool:
         return False
     # Wrapping commutes with sums and products, but not with a division.
     return (
-        op not in FRACTION_OPS if out.kind in "iu" else out.itemsize >= np.dtype(np.float32).itemsize
+        op not in FRACTION_OPS
+        if out.kind in "iu"
+        else out.itemsize >= np.dtype(np.float32).itemsize
     )
 
 

@@ -51,10 +51,9 @@ def record(trace: Trace, operation: Operation, given: Arguments) -> Array:
     """Do a `call`, whose attributes the bindings have read into `operation`."""
     definition, x, out = operation.definition, given.x, given.out
     with trace:
-        if definition.gathers_updates:
-            return trace.finish(record_edges(trace, operation, given), out)
-        if given.omits_x(definition):
-            return trace.finish(reduce_segments(trace, operation, given), out)
+        if definition.gathers_updates or given.omits_x(definition):
+            without_x = record_edges if definition.gathers_updates else reduce_segments
+            return trace.finish(without_x(trace, operation, given), out)
         several = given.has_several_caches(definition)
         scatters = definition.direction == "scatter"
         if in_place := out is x and scatters:
