@@ -109,6 +109,21 @@ TEST(CAllocation, NoneInMessagePassingWithOrWithoutAPlan) {
   strew_destroy_plan(plan);
 }
 
+TEST(CAllocation, NoneInDotsOrWithWeightsForEachFeature) {
+  LargeScatter scatter(2000, 64, 20'000);
+  scatter.options.threads = 3;
+  const Floats scores = unwritten({20'000});
+  strew_request request = scatter.request();
+  request.name = "gather_scatter";
+  request.source_index = scatter.index;
+  request.weights = scatter.updates;
+  expect_no_allocation(Prepared(request));
+  request.name = "gather_dot";
+  request.weights = scatter.x;
+  request.out = scores;
+  expect_no_allocation(Prepared(request));
+}
+
 TEST(CAllocation, NoneInAFunctionOfSeveralPasses) {
   LargeScatter scatter(2000, 64, 20'000);
   scatter.options.threads = 3;

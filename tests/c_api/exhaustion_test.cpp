@@ -100,7 +100,13 @@ class Exhaustion : public testing::Test {
 };
 
 TEST_F(Exhaustion, AnyAllocationOfACFunctionMayFail) {
+  const Floats rows({3, 3}, {1, 2, 3, 4, 5, 6, 7, 8, 9});
+  const Indices zeros({3}, {0, 0, 0});
+  const Shape one_row{1, 3};
+  const strew_tensor row = strew_make_tensor(out.values.data(), out.c.dtype, 2, one_row.data());
   for (const strew_backend backend : {0, int{STREW_BACKEND_REFERENCE}}) {
+    const strew_options plain{.struct_size = sizeof plain, .backend = backend};
+    sweep("dots", [&] { return strew_gather_dot(out, rows, ids, rows, zeros, &plain); });
     for (const strew_accumulator accumulator : {0, int{STREW_ACCUMULATOR_EXACT}}) {
       const strew_options given{
           .struct_size = sizeof given, .accumulator = accumulator, .backend = backend};
@@ -109,6 +115,9 @@ TEST_F(Exhaustion, AnyAllocationOfACFunctionMayFail) {
       sweep("gather", [&] { return strew_gather(out, out, ids, 0, options); });
       sweep("messages",
             [&] { return strew_gather_scatter(out, out, ids, ids, STREW_OP_ADD, data, options); });
+      sweep("heads", [&] {
+        return strew_gather_scatter(&row, rows, ids, zeros, STREW_OP_ADD, rows, options);
+      });
       sweep("mean", [&] { return strew_segment_reduce(out, data, ids, STREW_OP_MEAN, options); });
       sweep("argmax", [&] { return strew_segment_argmax(positions, data, ids, options); });
       sweep("softmax", [&] { return strew_segment_softmax(out, out, ids, STREW_NONE, options); });

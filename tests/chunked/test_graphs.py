@@ -224,6 +224,13 @@ X, INDEX = da.ones((4, 2), chunks=2), da.zeros(3, dtype=int)
         (lambda: strew.scatter(X, INDEX, da.ma.masked_less(X[:3], 0), "add"), TypeError, "no mask"),
         (lambda: strew.at(X)[INDEX].add(1), TypeError, "Dask arrays work in"),
         (lambda: strew.segment_softmax(X[:3], INDEX), TypeError, "Dask arrays work in"),
+        (
+            lambda: strew.gather_dot(X, INDEX, X, INDEX),
+            TypeError,
+            "^gather_dot: Dask arrays work in",
+        ),
+        (lambda: strew.gather_dot([[1.0, 2]], [0], X, [0]), TypeError, "Dask array"),
+        (lambda: strew.gather_scatter(X, INDEX, INDEX, "add", weights=X[:3]), TypeError, "Dask"),
         (lambda: strew.coalesce(X[:3], INDEX), TypeError, "Dask arrays work in"),
         (lambda: strew.dialects.torch.index_add(X, 0, INDEX, X[:3]), TypeError, "Dask array"),
         (lambda: strew.plan(INDEX, 4), TypeError, "Dask array"),

@@ -42,6 +42,13 @@ std::optional<Plan> plan_for(const Request& request) {
 
 using Generator = Case (*)(std::uint64_t seed, std::int64_t elements);
 
+Case edges_for_gpu(std::uint64_t seed, std::int64_t elements) {
+  Case test = random_edges(seed, elements);
+  Accumulator& accumulator = test.request.options.accumulator;
+  if (accumulator == Accumulator::exact) accumulator = Accumulator::automatic;  // only for a CPU
+  return test;
+}
+
 // Returns the strategy and the kernel, or nothing if the call is refused.
 std::string compare_random_case(Generator generate, std::uint64_t seed, std::int64_t elements) {
   Case expected = generate(seed, elements);
@@ -59,8 +66,12 @@ std::string compare_random_case(Generator generate, std::uint64_t seed, std::int
 
   expected.request.options.backend = Backend::reference;
   const auto refusal = run_or_refusal(expected.request);
-  const auto plan = !refusal && random() % 3 == 0 ? plan_for(gpu.request) : std::nullopt;
+  const bool is_planned = !refusal && random() % 3 == 0;
+  const bool has_ends = generate == edges_for_gpu;
+  const auto plan = is_planned && !has_ends ? plan_for(gpu.request) : std::nullopt;
   if (plan) gpu.request.indices = *plan;
+  std::vector<Plan> ends;
+  if (is_planned && has_ends) ends = plan_ends(gpu.request, static_cast<PlannedEnds>(1 + seed % 5));
   std::string path;
   if (!refusal) {
     const Explanation explanation = Call(gpu.request).explain();
@@ -121,6 +132,13 @@ const Test kMessages("random_messages_match_on_every_path", [] {
       random_messages, 1500,
       {"", "sort last_writer", "sort accumulate", "block_sort last_writer", "block_sort accumulate",
        "planned last_writer", "planned accumulate", "carry accumulate"});
+});
+
+const Test kEdges("heads_dots_and_gates_match_through_their_stages", [] {
+  compare_on_paths(edges_for_gpu, 300, {"", " stages"});
+  // In several chunks.
+  for_seeds(kEmulated ? 3 : 100,
+            [](std::uint64_t seed) { compare_random_case(edges_for_gpu, seed, 200'000); });
 });
 
 const Test kMoved("a_job_reads_every_address_anew_when_it_runs", [] {

@@ -106,7 +106,7 @@ MutableView OnGpu::moved(MutableView view) const {
   return view;
 }
 
-OnGpu::OnGpu(Case& host) : request(host.request), host_(host), key_(host.key) {
+OnGpu::OnGpu(Case& host) : request(host.request), host_(host), key_(host.key), gate_(host.gate) {
   for (const auto& buffer : host.buffers) buffers_.push_back(gpu_memory(buffer.size()));
   move_view(request.out);
   for (View* view : {&request.x, &request.indices, &request.updates, &request.source_index})
@@ -114,6 +114,8 @@ OnGpu::OnGpu(Case& host) : request(host.request), host_(host), key_(host.key) {
   if (request.weights) move_view(*request.weights);
   for (KeyPart& part : key_) move_view(part.index);
   request.key = key_;
+  for (View& view : gate_) move_view(view);
+  request.gate = gate_;
   request.options.stream = stream.get();
   upload();
 }

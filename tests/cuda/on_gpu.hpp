@@ -81,6 +81,7 @@ class OnGpu {
   Case& host_;
   std::vector<Memory> buffers_;
   std::vector<KeyPart> key_;
+  std::vector<View> gate_;
   Memory status_ = gpu_memory(sizeof(std::int32_t));
 };
 

@@ -16,6 +16,7 @@ CALLS = {
     "segment_softmax": strew.segment_softmax,
     "coalesce": strew.coalesce,
     "gather_scatter": lambda data, ids: strew.gather_scatter(data, ids, ids, "add", weights=data),
+    "gather_dot": lambda data, ids: strew.gather_dot(data[:, None], ids, data[:, None], ids),
     "plan": lambda data, ids: strew.scatter(data, strew.plan(ids, 4), data, "add"),
     "scatter": torch_scatter.scatter,
     "scatter_max": torch_scatter.scatter_max,

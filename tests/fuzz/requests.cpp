@@ -269,7 +269,19 @@ class RequestMaker {
     }
     request_.indices = indices_or_plan(edges, {x_[0]});
     request_.source_index = indices_or_plan(edges, {sources[0]});
-    if (choose_.chance(50)) request_.weights = tensors_.input(edges, dtype_);
+    const DType wide = size_of(dtype_) == 2 && choose_.chance(50) ? DType::float32 : dtype_;
+    Shape messages = x_;
+    messages[0] = edges[0];
+    if (op_def_.name == "gather_dot") {
+      request_.weights = tensors_.input(x_, wide);
+      request_.out = tensors_.output(part_of(messages, 0, rank() - 1), wide);
+      return;
+    }
+    if (choose_.chance(60)) {
+      messages.resize(choose_.chance(40) ? 1 : choose_.between(1, rank()));
+      if (choose_.chance(10)) messages.push_back(1);
+      request_.weights = tensors_.input(messages, wide);
+    }
     if (request_.weights != nullptr) request_.op = std::max<strew_op>(request_.op, STREW_OP_ADD);
   }
 

@@ -177,9 +177,11 @@ def test_it_builds_no_messages(rng, threads, dtype, planned):
     assert found.scratch_bytes < len(sources) * x[0].nbytes / 20
 
 
-def test_skipping_nans_builds_no_messages_either():
+@pytest.mark.parametrize("threads", [1, 32])
+@pytest.mark.parametrize("op", ["add", "mean", "max"])
+def test_skipping_nans_builds_no_messages_either(op, threads):
     x, edges = np.ones((1000, 512), np.float32), np.arange(200_000) % 1000
-    found = strew.explain(strew.gather_scatter, x, edges, edges, "mean", nan="skip", threads=1)
+    found = strew.explain(strew.gather_scatter, x, edges, edges, op, nan="skip", threads=threads)
     assert found.scratch_bytes < len(edges) * x[0].nbytes / 20
 
 

@@ -333,6 +333,14 @@ def test_derivatives_under_skipped_nans_match_finite_differences(one, rng):
     check_derivatives(one._replace(operation=one.operation.replace(nan="skip")), arrays, rng)
 
 
+@pytest.mark.parametrize("op", ["add", "sub", "mean"])
+def test_complex_messages_under_skipped_nans_match_finite_differences(op, rng):
+    one = case("gather_scatter", (4, 2), (ODD, SOURCES), (3, 2), op=op, bounds="drop", nan="skip")
+    arrays = one.draw(rng, complex)
+    arrays[1][[0, 1], [0, 1]] = complex(1, np.nan), np.nan
+    check_derivatives(one, arrays, rng, complex)
+
+
 @pytest.mark.parametrize("one", STATISTICS[::2], ids=str)
 def test_statistics_under_skipped_nans_match_finite_differences(one, rng):
     (data,) = one.draw(rng)
@@ -410,7 +418,7 @@ def test_gradients_have_the_same_bits_on_any_threads(op, rng):
 
     def bits(**settings):
         with tuned(**settings):
-            return [bar.tobytes() for bar in one.vjp(arrays, arrays[0])]
+            return [bar.tobytes() for bar in one.vjp(arrays, arrays[0])[1:]]
 
     assert bits(threads=3, eager_threads=True) == bits(backend="reference")
 

@@ -113,6 +113,14 @@ NATIVE = {
     "segment_argmax": lambda x, u: x * strew.segment_argmax(u, ROWS, num_segments=4),
     "segment_argmin": lambda x, u: x * strew.segment_argmin(u, PLAN),
     **{f"gather_scatter-{op}": pass_with(op) for op in ("add", "mean", "max", "mul")},
+    "gather_scatter-features": lambda x, u: strew.gather_scatter(
+        x, SOURCES, PLAN, "max", weights=u
+    ),
+    "gather_scatter-heads": lambda x, u: strew.gather_scatter(
+        x[:, :, None] * x[:, None, :2], SOURCES, ROWS, "mean", weights=u
+    ),
+    "gather_dot": lambda x, u: strew.gather_dot(x, ODD, u, SOURCES, bounds="drop"),
+    "gather_dot-two-rules": lambda x, u: strew.gather_dot(x, SOURCE_PLAN, u[:4], PLAN),
     "gather_scatter-plan": lambda x, u: strew.gather_scatter(x, SOURCES, PLAN, "add"),
     "gather_scatter-two-rules": lambda x, u: strew.gather_scatter(
         x, SOURCE_PLAN, PLAN, "add", weights=u[:, 0]

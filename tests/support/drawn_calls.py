@@ -78,7 +78,8 @@ def draw_arrays(rng, dtype, index_fault, form_fault=None):
         "narrow x": (["x", "cache"], lambda array: array[:, :1].copy()),
     }
     names, change = changes.get(form_fault, ([], None))
-    return arrays | {name: change(arrays[name]) for name in names}
+    arrays |= {name: change(arrays[name]) for name in names}
+    return arrays | {"u32": arrays["u"].astype(np.float32)}
 
 
 def _policies(pick):
@@ -192,6 +193,21 @@ NATIVE = {
         weights=pick([None, a.w]),
         include_self=pick([None, True, False]),
         **_reduction(pick),
+    ),
+    "gather_scatter-heads": lambda a, pick: strew.gather_scatter(
+        a.cache,
+        a.i,
+        a.j,
+        pick(OPS),
+        weights=pick([a.u, a.u32, a.u32[:, :, None], a.w[:, None]]),
+        include_self=pick([None, True, False]),
+        **_reduction(pick),
+    ),
+    "gather_dot": lambda a, pick: strew.gather_dot(
+        a.x, a.i, pick([a.x, a.u, a.u32]), a.j, **_policies(pick), **_maybe_out(a, pick, a.w)
+    ),
+    "gather_dot-heads": lambda a, pick: strew.gather_dot(
+        a.cache, a.i, a.cache, a.j, **_policies(pick)
     ),
     "segment_reduce": lambda a, pick: strew.segment_reduce(
         a.u,

@@ -38,6 +38,7 @@ ARRAYS = {
     "each": _rng.integers(0, 4, (5, 3)),
     "starts": np.array([0, 1, 1, 0]),
     "tokens": U[:4, :2].copy(),
+    "heads": U[:4, :2, None] * U[1:, None, :2],
     "entry": U[:4, None, :2].astype("f4"),
     "mask": np.array([True, False, True, True]),
     # These are written.
@@ -45,9 +46,10 @@ ARRAYS = {
     "cache": np.zeros((4, 3, 2), "f4"),
     "out": np.zeros_like(X),
     "rows": np.zeros_like(U),
+    "scores": np.zeros((5, 2)),
 }
 INDICES = {"i", "j", "ordered", "pointers", "tuples", "each", "starts"}
-WRITTEN = {"target", "cache", "out", "rows"}
+WRITTEN = {"target", "cache", "out", "rows", "scores"}
 
 _SCATTER = {
     "update_window_dims": (1,),
@@ -89,6 +91,9 @@ _FUNCTIONS = {
         x, i, j, "add", weights=w, out=out
     ),
     "plan_edges": lambda x, i, j: strew.gather_scatter(x, *strew.plan_edges(i, j, 4), "add"),
+    "gather_scatter features": lambda x, i, j, u: strew.gather_scatter(x, i, j, "max", weights=u),
+    "gather_dot": lambda x, i, u, j: strew.gather_dot(x, i, u, j),
+    "gather_dot out": lambda heads, i, j, scores: strew.gather_dot(heads, i, heads, j, out=scores),
     "segment_reduce": lambda u, i, out: strew.segment_reduce(u, i, "mean", out=out),
     "segment_reduce var": lambda u, i: strew.segment_reduce(u, i, "var"),
     "segment_reduce tuple": lambda u, i, out: strew.segment_reduce(

@@ -52,14 +52,18 @@ void vary_the_path(Options& options, std::mt19937_64& random) {
                     .cache_bytes = random() % 3 == 0 ? 2048 : 0};
 }
 
+constexpr std::uint64_t kFirstOfEdges = 10'000;
+
 void print_request(std::uint64_t seed) {
-  const auto generate = seed % 5 == 0   ? random_exact_sum
-                        : seed % 7 == 0 ? random_messages
-                                        : random_case;
+  const auto generate = seed >= kFirstOfEdges ? random_edges
+                        : seed % 5 == 0       ? random_exact_sum
+                        : seed % 7 == 0       ? random_messages
+                                              : random_case;
   Case test = generate(seed, seed % 8 == 0 ? 10'000 : 1500);
   test.row.front().quirks.mean_divides_by_root = false;  // which older builds lack
   std::mt19937_64 random(seed);
   vary_the_path(test.request.options, random);
+  if (generate == random_edges) test.request.options.tuning.strategy = Strategy::runs;
   // Apart from the result, so that a generator that differs is not taken for a kernel that does.
   const std::uint64_t inputs = hash_of(test);
   const auto refusal = run_or_refusal(test.request);
@@ -114,7 +118,7 @@ void print_segments(DType dtype, std::uint64_t seed) {
 }
 
 void print_all() {
-  for (std::uint64_t seed = 0; seed < 10'000; ++seed) print_request(seed);
+  for (std::uint64_t seed = 0; seed < kFirstOfEdges + 500; ++seed) print_request(seed);
   for (std::uint64_t seed = 0; seed < 25; ++seed) {
     print_segments<Half>(DType::float16, seed);
     print_segments<BFloat16>(DType::bfloat16, seed);

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <limits>
 #include <random>
+#include <utility>
 
 #include "backends/registry.hpp"
 #include "base/fail.hpp"
@@ -89,6 +90,49 @@ class Generator {
       request_.weights = values(edges, true);
   }
 
+  void generate_edges() {
+    const bool takes_dots = chance(35);
+    const bool is_gated = chance(25);
+    request_.row =
+        &test_.row.emplace_back(find_operator(takes_dots ? "gather_dot" : "gather_scatter"));
+    choose_edge_options(takes_dots, is_gated);
+    Dims at_targets = choose_row();
+    const std::int64_t most = std::max<std::int64_t>(elements_ / element_count(at_targets), 8);
+    const std::int64_t edges = below(100) == 0 ? 0 : between(1, most);
+    const auto nodes = [&] { return between(1, 2 + 2 * edges / one_of({1, 4, 4, 30})); };
+    at_targets.insert(0, nodes());
+    Dims at_sources = at_targets;
+    if (chance(70)) at_sources[0] = nodes();
+    make_ends(edges, at_sources[0], at_targets[0]);
+
+    // The weights have the first so many axes of the messages.
+    const int rank = at_targets.size();
+    const auto weights_shape = [&](int axes) {
+      Dims shape(at_targets.begin(), at_targets.begin() + axes);
+      shape[0] = edges;
+      while (!takes_dots && shape.size() < rank && chance(20)) shape.push_back(1);
+      return shape;
+    };
+    const int shared = takes_dots ? rank - 1 : one_of({1, rank - 1, rank - 1, rank});
+    const bool is_mixed = size_of(dtype_) == 2 && kFloats.contains(dtype_) && !is_gated;
+    const auto dtype_or_float32 = [&] { return is_mixed && chance(50) ? DType::float32 : dtype_; };
+    request_.updates = values(at_sources, true);
+    if (takes_dots) {
+      request_.weights = values_of(dtype_or_float32(), at_targets);
+      const DType out = request_.weights->dtype == dtype_ ? dtype_or_float32() : DType::float32;
+      request_.out = allocate(weights_shape(shared), out, false);
+      if (chance(50)) swap_ends(at_sources, at_targets);
+    } else {
+      if (is_gated || chance(85))
+        request_.weights = values_of(dtype_or_float32(), weights_shape(shared));
+      request_.out = allocate(at_targets, dtype_, false);
+    }
+    if (is_gated) make_gate(at_sources, at_targets, weights_shape(chance(70) ? shared : 1));
+    if (chance(10)) overlap_out();
+    Accumulator& accumulator = request_.options.accumulator;
+    if (accumulator == Accumulator::element && is_mixed) accumulator = Accumulator::automatic;
+  }
+
  private:
   std::int64_t between(std::int64_t low, std::int64_t high) {
     return low + static_cast<std::int64_t>(random_() % static_cast<std::uint64_t>(high - low + 1));
@@ -128,7 +172,7 @@ class Generator {
   }
 
   MutableView allocate(const Dims& shape, DType dtype, bool may_repeat) {
-    const bool plain = chance(50);
+    const bool plain = chance(plain_percent_);
     Axes order = all_axes(shape.size());
     if (!plain && chance(60)) shuffle(order);
     Dims strides = shape;
@@ -175,6 +219,7 @@ class Generator {
       return one_of(
           {0.0, -0.0, kInfinity, -kInfinity, std::nan(""), 3e-7, 1e-40, -1e-310, 6e4, 3e38});
     }
+    if (coarse_) return one_of({-1.0, -0.0, 0.0, 1.0, 2.0});
     const double unit = static_cast<double>(random_() >> 11U) * 0x1p-53;
     const bool is_hard = hard_percent_ > 0 && chance(hard_percent_);
     // Drawn apart, because compilers evaluate the two sides of a product in any order.
@@ -194,6 +239,13 @@ class Generator {
         write_at(part, convert<Real>(real()));
       });
     });
+    return view;
+  }
+
+  MutableView values_of(DType dtype, const Dims& shape) {
+    const DType own = std::exchange(dtype_, dtype);
+    const MutableView view = values(shape, true);
+    dtype_ = own;
     return view;
   }
 
@@ -293,6 +345,83 @@ class Generator {
     options.fill_value = std::nullopt;
     hard_percent_ = one_of({0, 1, 30, 100});
     ties_ = chance(50);
+  }
+
+  void choose_edge_options(bool takes_dots, bool is_gated) {
+    using enum DType;
+    choose_options();
+    plain_percent_ = one_of({100, 100, 90, 50});
+    coarse_ = chance(15);
+    hot_percent_ = one_of({0, 0, 0, 50});
+    dtype_ = one_of({float32, float32, float64, float16, bfloat16});
+    if (chance(is_gated ? 80 : 10))
+      dtype_ = is_gated ? one_of({float32, float64}) : one_of(kIntegers);
+    const Options drawn = request_.options;
+    Options& options = request_.options = {.negative = drawn.negative, .bounds = drawn.bounds};
+    request_.omits_x = true;
+    request_.op = is_gated && !takes_dots && chance(30) ? Op::count : Op::add;
+    if ((is_gated || !takes_dots) && chance(is_gated ? 40 : 10)) options.nan = Nan::skip;
+    if (takes_dots || request_.op == Op::count) return;
+    if (!is_gated) {
+      request_.op = one_of({Op::add, Op::add, Op::add, Op::mean, Op::min, Op::max});
+      if (chance(10)) request_.op = one_of({Op::set, Op::sub, Op::mul});
+      options.include_self = request_.op == Op::sub || chance(70);
+      options.include_zeros = options.include_self && chance(40);
+    }
+    if (!kFloats.contains(dtype_) || request_.op == Op::mul || chance(75)) return;
+    options.accumulator = one_of(
+        {Accumulator::element, Accumulator::exact, parse<Accumulator>(name_of(wider(dtype_)))});
+  }
+
+  // The extents of a node's row: its heads, and then the columns of each.
+  Dims choose_row() {
+    if (chance(35)) return {between(1, one_of({4, 20, 70, 300}))};
+    const std::int64_t columns =
+        chance(70) ? one_of({1, 2, 3, 4, 8, 8, 16, 16, 32}) : between(1, one_of({20, 80}));
+    const std::int64_t heads = between(2, std::max<std::int64_t>(one_of({40, 300}) / columns, 3));
+    return chance(10) ? Dims{2, ceil_div(heads, 2), columns} : Dims{heads, columns};
+  }
+
+  void make_ends(std::int64_t edges, std::int64_t sources, std::int64_t targets) {
+    const auto make_end = [&](std::int64_t extent, int sorted_percent) {
+      request_.x.shape = {extent};  // by which `indices` picks a type
+      const View index = indices_into({edges}, 0);
+      if (!chance(sorted_percent)) return index;
+      std::int64_t row = 0;
+      for_each_element(without_repeats(index), [&](std::byte* element, const Dims& position) {
+        if (chance(50)) row = position[0] * extent / edges;
+        std::memcpy(element, &row, static_cast<std::size_t>(size_of(index.dtype)));
+      });
+      return index;
+    };
+    request_.source_index = make_end(sources, 10);
+    request_.indices = make_end(targets, 30);
+    request_.x = {};
+  }
+
+  // So that either table of a dot product can be the wider one.
+  void swap_ends(Dims& at_sources, Dims& at_targets) {
+    std::swap(at_sources, at_targets);
+    std::swap(request_.source_index, request_.indices);
+    std::swap(request_.updates, request_.weights.value());
+  }
+
+  // Of so few values that many messages equal their extremes.
+  void make_gate(const Dims& at_sources, const Dims& at_targets, const Dims& weights) {
+    const bool is_reversed = request_.op != Op::count && chance(40);
+    if (is_reversed) request_.mode = "reversed";
+    coarse_ = true;
+    test_.gate.push_back(values(is_reversed ? at_targets : at_sources, true));
+    test_.gate.push_back(values(weights, true));
+    if (chance(85)) test_.gate.push_back(values(is_reversed ? at_sources : at_targets, true));
+    request_.gate = test_.gate;
+  }
+
+  void overlap_out() {
+    const View& input = request_.weights && chance(40) ? *request_.weights : request_.updates;
+    const MutableView& out = request_.out;
+    if (is_dense(input) && byte_count(out) <= byte_count(input))
+      request_.out = {const_cast<void*>(input.data), out.dtype, out.shape};
   }
 
   void make_x(int lowest_rank) {
@@ -480,6 +609,8 @@ class Generator {
   bool counts_back_ = false;
   bool specials_ = false;
   bool ties_ = false;
+  bool coarse_ = false;
+  int plain_percent_ = 50;
   int hard_percent_ = 0;
   int odd_per_mille_ = 0;
   int hot_percent_ = 0;
@@ -501,6 +632,36 @@ Case random_messages(std::uint64_t seed, std::int64_t elements) {
   Case test;
   Generator(seed, elements, test).generate_messages();
   return test;
+}
+
+Case random_edges(std::uint64_t seed, std::int64_t elements) {
+  Case test;
+  Generator(seed, elements, test).generate_edges();
+  return test;
+}
+
+std::vector<Plan> plan_ends(Request& request, PlannedEnds ends) {
+  View& from = request.source_index;
+  View& to = request.indices;
+  const std::int64_t sources = request.updates.shape[0];
+  const std::int64_t targets =
+      request.row->name == "gather_dot" ? request.weights.value().shape[0] : request.out.shape[0];
+  const Options& options = request.options;
+  try {
+    const EdgePlans plans = [&]() -> EdgePlans {
+      if (ends == PlannedEnds::pair) return Plan::for_edges(from, to, sources, targets, options);
+      if (ends != PlannedEnds::reversed_pair)
+        return {Plan(from, sources, options), Plan(to, targets, options)};
+      const EdgePlans reversed = Plan::for_edges(to, from, targets, sources, options);
+      return {reversed.targets, reversed.sources};
+    }();
+    if (ends != PlannedEnds::none && ends != PlannedEnds::targets) from = plans.sources;
+    if (ends != PlannedEnds::none && ends != PlannedEnds::sources) to = plans.targets;
+    return {plans.sources, plans.targets};
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::index) throw;
+    return {};
+  }
 }
 
 Case random_bitwise(std::uint64_t seed, std::int64_t elements) {
@@ -568,7 +729,8 @@ void unify_nans(const MutableView& view) {
 }
 
 void unify_nans(const Request& request) {
-  if (request.op != Op::set && request.op != Op::unset) unify_nans(request.out);
+  if (request.weights || (request.op != Op::set && request.op != Op::unset))
+    unify_nans(request.out);
 }
 
 std::optional<std::string> difference(Case& expected, Case& actual) {
@@ -589,11 +751,14 @@ std::optional<std::string> difference(Case& expected, Case& actual) {
 std::string describe(const Case& test) {
   const Request& request = test.request;
   const Options& options = request.options;
-  return concat(request.row->name, " ", request.op, " axis ", request.axis,
-                describe("x", request.x), describe("out", request.out),
-                describe("indices", request.indices), describe("updates", request.updates), ", ",
-                options.negative, ", ", options.bounds, ", accumulator ", options.accumulator,
-                ", include_self ", options.include_self, ", nan ", options.nan);
+  return concat(
+      request.row->name, " ", request.op, " axis ", request.axis, describe("x", request.x),
+      describe("out", request.out), describe("indices", request.indices),
+      describe("updates", request.updates),
+      request.weights ? describe("weights", *request.weights) : "",
+      request.gate.empty() ? "" : concat(", gate of ", request.gate.size(), " ", request.mode),
+      ", ", options.negative, ", ", options.bounds, ", accumulator ", options.accumulator,
+      ", include_self ", options.include_self, ", nan ", options.nan);
 }
 
 }  // namespace strew::testing

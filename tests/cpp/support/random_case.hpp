@@ -22,6 +22,7 @@ struct Case {
   /// Every view points into one of these. Bytes between a tensor's elements are random too.
   std::list<std::vector<std::byte>> buffers;
   std::vector<KeyPart> key;
+  std::vector<View> gate;
   /// The native operator, with some of the dialects' quirks now and then.
   std::list<Operator> row;
 };
@@ -33,7 +34,17 @@ Case random_case(std::uint64_t seed, std::int64_t elements);
 /// Like those, but always `gather_scatter`.
 Case random_messages(std::uint64_t seed, std::int64_t elements);
 
-/// Either kind, but always an exact sum, and often of terms that no double can add up.
+/// A `gather_scatter` with weights of any shape, or a `gather_dot`; now and then with a gate. Its
+/// tensors are mostly dense floats, as the message kernels want them.
+Case random_edges(std::uint64_t seed, std::int64_t elements);
+
+enum class PlannedEnds : std::uint8_t { none, sources, targets, each, pair, reversed_pair };
+
+/// Puts plans in the place of the indices of such a case, unless one is refused. Returns them.
+std::vector<Plan> plan_ends(Request& request, PlannedEnds ends);
+
+/// One of the first two kinds, but always an exact sum, and often of terms that no double can add
+/// up.
 Case random_exact_sum(std::uint64_t seed, std::int64_t elements);
 
 /// A scatter of integers or bools under `and`, `or` or `xor`.
