@@ -5,6 +5,7 @@
 #include "../replay.hpp"
 #include "../results.hpp"
 #include "../torch/threads.hpp"
+#include "base/huge_pages.hpp"
 #include "base/layout.hpp"
 #include "overrides.hpp"
 #include "runtime/recent_programs.hpp"
@@ -79,6 +80,11 @@ void execute(std::span<const Request> requests) {
     return program.run();
   }
   const ReleasedGil unlocked;
+  // NumPy asks this for its own arrays, but PyTorch does not.
+  for (const Request& request : requests) {
+    if (request.out_is_disposable && program.device().kind == Device::Kind::cpu)
+      ask_for_huge_pages(request.out.data, static_cast<std::size_t>(byte_count(request.out)));
+  }
   program.run();
 }
 

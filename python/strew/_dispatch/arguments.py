@@ -45,7 +45,7 @@ class Arguments(NamedTuple):
 
     def weights_as(self, definition: Operator, dtype: DType) -> tuple[DType, str]:
         """Return the dtype that `weights` takes beside data of `dtype`, and what errors call it."""
-        if dtype.name in ("float16", "bfloat16") and not is_literal(self.weights):
+        if dtype.itemsize == 2 and "float" in dtype.name and not is_literal(self.weights):
             dtype = np.dtype(np.float32) if dtype_of(self.weights) == np.float32 else dtype
         return dtype, "b" if definition.takes_dots else "weights"
 

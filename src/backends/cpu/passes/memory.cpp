@@ -8,11 +8,10 @@
 #include "backends/cpu/passes/host_backend.hpp"
 #include "base/arena.hpp"
 #include "base/fail.hpp"
+#include "base/huge_pages.hpp"
 
 namespace strew::cpu {
 namespace {
-
-constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
 // The C library hands large blocks straight back to the system, and clearing the pages of the next
 // one can take as long as the call. So one block of moderate size is kept.
@@ -33,13 +32,6 @@ std::atomic<Header*>& kept_block() {
   return block;
 }
 
-// Only a hint, about the whole huge pages in the block.
-[[maybe_unused]] void advise(Header& block, int advice) {
-  if (block.bytes < 2 * kHugePage) return;
-  const std::size_t skip = -reinterpret_cast<std::uintptr_t>(block.memory()) % kHugePage;
-  madvise(block.memory() + skip, (block.bytes - skip) / kHugePage * kHugePage, advice);
-}
-
 class KeptOnHost final : public KeptMemory {
  public:
   KeptOnHost(const HostBackend& host, std::size_t bytes)
@@ -58,7 +50,6 @@ class KeptOnHost final : public KeptMemory {
 
 }  // namespace
 
-// Large pieces ask for huge pages.
 std::byte* HostBackend::allocate(std::size_t bytes, Device /*device*/, void* /*stream*/) const {
   if (Header{bytes}.is_worth_keeping()) {
     Header* kept = kept_block().exchange(nullptr);
@@ -71,9 +62,7 @@ std::byte* HostBackend::allocate(std::size_t bytes, Device /*device*/, void* /*s
     throw Error(ErrorKind::memory, concat("could not allocate ", bytes, " bytes of scratch"));
   }
   block->bytes = bytes;
-#ifdef MADV_HUGEPAGE
-  advise(*block, MADV_HUGEPAGE);
-#endif
+  ask_for_huge_pages(block->memory(), bytes);
   return block->memory();
 }
 
@@ -82,7 +71,8 @@ void HostBackend::release(std::byte* memory, Device /*device*/, void* /*stream*/
   Header* block = reinterpret_cast<Header*>(memory) - 1;
   if (block->is_worth_keeping()) {
 #ifdef MADV_FREE
-    advise(*block, MADV_FREE);  // the system may take the pages back if it runs short
+    // The system may take the pages back if it runs short.
+    advise_huge_pages(block->memory(), block->bytes, MADV_FREE);
 #endif
     block = kept_block().exchange(block);
   }

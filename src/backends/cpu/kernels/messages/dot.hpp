@@ -14,34 +14,14 @@ namespace strew::cpu::STREW_ISA::message_kernels {
 template <class Element, bool IsGated>
 class Dots {
  public:
-  static void run(const DotBlock& given) {
-    const DotBlock block = given;
-    if (!IsGated && block.length == 1 && block.heads >= kN) return products(block);
-    Vector sums[kN];
-    std::int64_t done = 0;
-    int held = 0;
-    for (std::int64_t edge = 0; edge < block.count; ++edge) {
-      prefetch(block, block.a, block.a_rows + edge);
-      prefetch(block, block.b, block.b_rows + edge);
-      Operands at{row(block.a, block.a_rows[edge]), row(block.b, block.b_rows[edge])};
-      if constexpr (IsGated) {
-        at.factors = row(block.gate.at_sources, block.a_rows[edge]);
-        at.extremes = row(block.gate.at_targets, block.b_rows[edge]);
-      }
-      for (std::int64_t head = 0; head < block.heads; ++head) {
-        if constexpr (IsGated) {
-          const EdgeWeights& weights = block.gate.weights;
-          at.weight =
-              read_as<Value>(weights.first + edge * weights.unit + head * weights.head_unit);
-        }
-        sums[held] = partial_sums(block, at, head * block.length);
-        if (++held < kN) continue;
-        write(block, done, totals<kN>(sums), kN);
-        done += std::exchange(held, 0);
-      }
+  static void run(const DotBlock& block) {
+    if constexpr (!IsGated) {
+      if (block.length == 1 && block.heads >= kN) return products(block);
+      // Heads are often this short, and their loops would cost more than their arithmetic.
+      if (block.length == 8) return dots<8>(block);
+      if (block.length == 16) return dots<16>(block);
     }
-    for (int unused = held; unused < kN; ++unused) sums[unused] = Vector{};
-    write(block, done, totals<kN>(sums), held);
+    dots<0>(block);
   }
 
  private:
@@ -59,6 +39,38 @@ class Dots {
     Value weight = 0;
   };
 
+  // A `Length` of 0 stands for any.
+  template <std::int64_t Length>
+  [[gnu::noinline]] static void dots(const DotBlock& given) {
+    const DotBlock block = given;
+    const std::int64_t length = Length > 0 ? Length : block.length;
+    Vector sums[kN];
+    std::int64_t done = 0;
+    int held = 0;
+    for (std::int64_t edge = 0; edge < block.count; ++edge) {
+      prefetch(block, block.a, block.a_rows + edge);
+      prefetch(block, block.b, block.b_rows + edge);
+      Operands at{row(block.a, block.a_rows[edge]), row(block.b, block.b_rows[edge])};
+      if constexpr (IsGated) {
+        at.factors = row(block.gate.at_sources, block.a_rows[edge]);
+        at.extremes = row(block.gate.at_targets, block.b_rows[edge]);
+      }
+      for (std::int64_t head = 0; head < block.heads; ++head) {
+        if constexpr (IsGated) {
+          const EdgeWeights& weights = block.gate.weights;
+          at.weight =
+              read_as<Value>(weights.first + edge * weights.unit + head * weights.head_unit);
+        }
+        sums[held] = partial_sums(block, at, head * length, length);
+        if (++held < kN) continue;
+        write(block, done, totals<kN>(sums), kN);
+        done += std::exchange(held, 0);
+      }
+    }
+    for (int unused = held; unused < kN; ++unused) sums[unused] = Vector{};
+    write(block, done, totals<kN>(sums), held);
+  }
+
   STREW_INLINE static const std::byte* row(const NodeRows& rows, std::int64_t number) {
     return rows.first + number * rows.unit;
   }
@@ -69,9 +81,8 @@ class Dots {
     if (rows.ahead == 0) return;
     const std::byte* later = row(rows, listed[rows.ahead]);
     const std::int64_t bytes = block.heads * block.length * kSize;
-    const std::int64_t last = (bytes < 8 * kLineBytes ? bytes : 8 * kLineBytes) - 1;
+    const std::int64_t last = bytes < 8 * kLineBytes ? bytes : 8 * kLineBytes;
     for (std::int64_t at = 0; at < last; at += kLineBytes) __builtin_prefetch(later + at);
-    __builtin_prefetch(later + last);
   }
 
   // The first `count` elements, of which there may be none, and then zeros.
@@ -99,22 +110,21 @@ class Dots {
   }
 
   // Added up in halves, down to one vector.
-  STREW_INLINE static Vector partial_sums(const DotBlock& block, const Operands& at,
-                                          std::int64_t k) {
-    const std::int64_t end = k + block.length;
+  STREW_INLINE static Vector partial_sums(const DotBlock& block, const Operands& at, std::int64_t k,
+                                          std::int64_t length) {
     Vector sums[kVectors] = {};
     const auto add_whole = [&](int v) __attribute__((always_inline)) {
       sums[v] += terms(block, at, [&](const std::byte* first) __attribute__((always_inline)) {
         return load<Value, Element, kN>(first + (k + v * kN) * kSize);
       });
     };
-    for (; k + kDotSums <= end; k += kDotSums) {
+    for (std::int64_t rounds = length / kDotSums; rounds > 0; --rounds, k += kDotSums) {
 #pragma GCC unroll 8
       for (int v = 0; v < kVectors; ++v) add_whole(v);
     }
 #pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v) {
-      const std::int64_t rest = end - k - v * kN;
+      const std::int64_t rest = length % kDotSums - v * kN;
       if (rest <= 0) break;
       if (rest >= kN) {
         add_whole(v);

@@ -117,7 +117,8 @@ template <class Reducer, int Most, int Sharing, int N = kLanes<typename Reducer:
 void fold_spans(const MessageFold& fold, std::int64_t spans, std::int64_t span) {
   constexpr bool kIsWidest = N == kLanes<typename Reducer::State>;
   if (span < N) {
-    if constexpr (N > 4) return fold_spans<Reducer, Most, Sharing, N / 2>(fold, spans, span);
+    if constexpr (N > (Most > 4 ? 2 : 4))
+      return fold_spans<Reducer, Most, Sharing, N / 2>(fold, spans, span);
     return Strips<Reducer, 1, 1, Sharing>::run(fold, spans, span);
   }
   const std::int64_t vectors = (span + N - 1) / N;
