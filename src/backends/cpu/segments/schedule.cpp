@@ -121,6 +121,16 @@ class Planner {
     return room_ >= threads_ * slot_;
   }
 
+  // Means in runs need no table of doubles, and divide better among threads than a scan does. But
+  // a scan reads long rows faster.
+  [[nodiscard]] bool means_repay_a_sort() const {
+    if (!schedule_.writes_means || row_ < kLineBytes) return false;
+    if (segments_ * busy_slot_ > threads_ * cache_) return true;
+    if (threads_ == 1) return schedule_.data_is_near;
+    return schedule_.windows == 1 && segments_ >= 8 * threads_ && row_ >= 2 * kLineBytes &&
+           row_ <= 8 * kLineBytes;
+  }
+
   bool plan_runs() {
     // A batch's tables stay in the cache, and so does its data if a second pass will read it.
     schedule_.batch_slots =
@@ -154,11 +164,8 @@ class Planner {
         is_wide
             ? tables > (folds_ > 1 || busy_slot_ > row_ ? 2 * threads_ * cache_ : shared_cache_ / 4)
             : busy_slot_ >= 2 * kLineBytes && tables > shared_cache_ / 2;
-    // Means in runs need no table of doubles.
-    const bool means_pay =
-        schedule_.writes_means && is_wide && sorted_pays &&
-        (tables > threads_ * cache_ || (threads_ == 1 && schedule_.data_is_near));
-    if (schedule_.chunks > 0 && (is_forced || means_pay || sort_pays)) return true;
+    if (schedule_.chunks > 0 && (is_forced || (sorted_pays && means_repay_a_sort()) || sort_pays))
+      return true;
     schedule_.chunks = 0;
     return false;
   }
