@@ -131,7 +131,8 @@ class PNA(nn.Module):
         mean, least, most = (
             strew.gather_scatter(sent, *graph.edges, op) for op in ("mean", "min", "max")
         )
-        std = self.deviation(strew.gather_scatter(sent * sent, *graph.edges, "mean") - mean * mean)
+        mean_square = strew.gather_scatter(sent * sent, *graph.edges, "mean")
+        std = self.deviation(mean_square.sub_(mean * mean))
 
         # A scaler is one number for each node, so it can follow the product, on far fewer columns.
         blocks = post.weight[:, width:].unflatten(1, (len(self.SCALERS), -1, width))
@@ -140,10 +141,11 @@ class PNA(nn.Module):
         shifted = blocks[:3].sum(0)
         products = linear(x, shifted @ pre.weight[:, :width], shifted @ pre.bias)
         for statistic, block in zip((mean, least, most, std), blocks, strict=True):
-            products = torch.addmm(products, statistic, block.T)
+            # Autocast leaves the casts of a call in place to us.
+            products.addmm_(statistic.to(products.dtype), block.T.to(products.dtype))
         scalers = self.aggr_module(graph.degrees)[:, :, None]
         scaled = (products.unflatten(1, (len(self.SCALERS), -1)) * scalers).sum(1)
-        return self.lin(linear(x, post.weight[:, :width], post.bias) + scaled)
+        return self.lin(linear(x, post.weight[:, :width], post.bias).add_(scaled))
 
     @staticmethod
     def deviation(variance: Tensor, least: float = 1e-5) -> Tensor:
