@@ -353,6 +353,7 @@ class Generator {
     plain_percent_ = one_of({100, 100, 90, 50});
     coarse_ = chance(15);
     hot_percent_ = one_of({0, 0, 0, 50});
+    if (request_.options.bounds == Bounds::error) odd_per_mille_ = one_of({0, 50});
     dtype_ = one_of({float32, float32, float64, float16, bfloat16});
     if (chance(is_gated ? 80 : 10))
       dtype_ = is_gated ? one_of({float32, float64}) : one_of(kIntegers);
