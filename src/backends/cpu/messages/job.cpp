@@ -30,7 +30,9 @@ std::unique_ptr<Job> prepare(const Problem& problem, const Options& options) {
                   has_contiguous_rows(gate->factors) && has_contiguous_rows(gate->weights);
   }
   if (!is_readable) return nullptr;
-  return problem.takes_dots ? prepare_dots(problem, options) : prepare_fold(problem, options);
+  if (problem.takes_dots) return prepare_dots(problem, options);
+  if (auto job = prepare_singles(problem, options)) return job;
+  return prepare_fold(problem, options);
 }
 
 EdgeJob::EdgeJob(const Problem& problem, const Options& options, std::int64_t rows_moved)

@@ -15,9 +15,10 @@ namespace strew::cpu::messages {
 std::unique_ptr<Job> prepare(const Problem& problem, const Options& options);
 
 std::unique_ptr<Job> prepare_fold(const Problem& problem, const Options& options);
+std::unique_ptr<Job> prepare_singles(const Problem& problem, const Options& options);
 std::unique_ptr<Job> prepare_dots(const Problem& problem, const Options& options);
 
-/// What the two jobs share.
+/// What those jobs share.
 class EdgeJob : public Job {
  public:
   [[nodiscard]] IndexErrorCounts scan_index_errors(void* stream) const final;

@@ -13,19 +13,15 @@ namespace strew::cpu::STREW_ISA::message_kernels {
 /// The processor adds the line that a misaligned strip ends in.
 template <std::int64_t Bytes>
 STREW_INLINE void prefetch_strip(const std::byte* first) {
-#pragma GCC unroll 8
+#pragma GCC unroll 16
   for (std::int64_t at = 0; at < Bytes; at += kLineBytes) __builtin_prefetch(first + at);
 }
 
-/// The commonest fold: a float32 sum, with one weight for each edge, of rows that one tile covers.
-/// An edge then takes so few cycles that the general loop's branches would double them.
+/// The commonest fold: a float32 sum with one weight for each edge. An edge then takes so few
+/// cycles that the general loop's branches would double them.
 template <int N, int Vectors>
 class CsrProduct {
  public:
-  static bool takes(const MessageFold& fold) {
-    return fold.heads == 1 && fold.head_width <= N * Vectors && fold.include_self;
-  }
-
   static void run(const MessageFold& fold) {
     const auto misfit = reinterpret_cast<std::intptr_t>(fold.out) | fold.out_unit;
     const bool bypasses_cache =
@@ -39,6 +35,8 @@ class CsrProduct {
  private:
   using Tile = segment_kernels::Tile<float, N, Vectors>;
   static constexpr std::int64_t kBytes = Tile::kBytes;
+  // Only these are picked for a row of several strips.
+  static constexpr bool kMayRepeat = Vectors >= 8;
 #ifdef __x86_64__
   static constexpr bool kCanBypassCache = kBytes > kLineBytes;
 #else
@@ -46,57 +44,91 @@ class CsrProduct {
 #endif
 
   template <bool LooksUpWeights>
-  [[gnu::noinline]] static void sum_runs(const MessageFold& fold,
-                                         [[maybe_unused]] bool bypasses_cache) {
-    const Tile tile{(fold.head_width - N) * std::int64_t{sizeof(float)}};
-    const NodeRows rows = fold.rows;
-    const std::int64_t weight_unit = fold.weights.unit;
-    const std::int64_t out_unit = fold.out_unit;
-    const std::uint32_t* const sources = fold.runs.sources;
-    const std::uint32_t* const later_sources = sources + rows.ahead;
-    const std::uint32_t* const edges = fold.runs.edges;
-    const auto start = splat<N>(static_cast<float>(fold.old));
-
-    const std::int64_t* offset = fold.runs.offsets + fold.first;
+  [[gnu::noinline]] static void sum_runs(const MessageFold& given, bool bypasses_cache) {
+    const MessageFold fold = given;
+    const std::int64_t row_bytes = fold.head_width * std::int64_t{sizeof(float)};
+    const std::int64_t last_strip = kMayRepeat && row_bytes > kBytes ? row_bytes - kBytes : 0;
+    const Tile tile{row_bytes - last_strip - Tile::kVector};
+    std::byte* out = fold.out + fold.first * fold.out_unit;
     const std::int64_t* const last = fold.runs.offsets + fold.end;
-    std::int64_t i = *offset;
-    const std::byte* weights = fold.weights.first + (LooksUpWeights ? 0 : i * weight_unit);
-    for (std::byte* out = fold.out + fold.first * out_unit; offset < last; out += out_unit) {
-      typename Tile::Registers sums;
-#pragma GCC unroll 8
-      for (int v = 0; v < Vectors; ++v) sums[v] = start;
-      for (const std::int64_t end = *++offset; i < end; ++i) {
-        if (kBytes > 16) prefetch_strip<kBytes>(rows.first + later_sources[i] * rows.unit);
-        const std::byte* row = rows.first + sources[i] * rows.unit;
-        const std::byte* weight = LooksUpWeights ? weights + edges[i] * weight_unit : weights;
-        const auto factor = splat<N>(read_as<float>(weight));
-        if (!LooksUpWeights) weights += weight_unit;
-#pragma GCC unroll 8
-        for (int v = 0; v < Vectors; ++v)
-          sums[v] += read_as<Lanes<float, N>>(row + tile.offset(v)) * factor;
+    for (const std::int64_t* run = fold.runs.offsets + fold.first; run < last; ++run) {
+      for (std::int64_t done = 0;; done += kBytes) {
+        const std::int64_t at = segment_kernels::lesser(done, last_strip);
+        typename Tile::Registers sums;
+        sum_run<LooksUpWeights>(fold, tile, fold.rows.first + at, run, sums);
+        write(tile, out + at, sums, bypasses_cache);
+        if (at == last_strip) break;
       }
-      if constexpr (kCanBypassCache) {
-        if (bypasses_cache) {
-#pragma GCC unroll 8
-          for (int v = 0; v < Vectors; ++v) write_past_cache(out + tile.offset(v), sums[v]);
-          continue;
-        }
-      }
-      tile.write(out, sums);
+      out += fold.out_unit;
     }
   }
 
-  // In pieces of 16 bytes, which is all that an array from NumPy is aligned to.
-  STREW_INLINE static void write_past_cache([[maybe_unused]] std::byte* out,
-                                            [[maybe_unused]] Lanes<float, N> sums) {
+  template <bool LooksUpWeights>
+  STREW_INLINE static void sum_run(const MessageFold& fold, const Tile tile, const std::byte* rows,
+                                   const std::int64_t* run, Tile::Registers& sums) {
+    const std::uint32_t* const sources = fold.runs.sources;
+    const std::uint32_t* const later_sources = sources + fold.rows.ahead;
+    const std::int64_t weight_unit = fold.weights.unit;
+    const std::byte* weights = fold.weights.first + (LooksUpWeights ? 0 : run[0] * weight_unit);
+#pragma GCC unroll 16
+    for (int v = 0; v < Vectors; ++v) sums[v] = splat<N>(static_cast<float>(fold.old));
+    for (std::int64_t i = run[0], end = run[1]; i < end; ++i) {
+      if (kBytes > 16) prefetch_strip<kBytes>(rows + later_sources[i] * fold.rows.unit);
+      const std::byte* row = rows + sources[i] * fold.rows.unit;
+      const std::byte* weight =
+          LooksUpWeights ? weights + fold.runs.edges[i] * weight_unit : weights;
+      const auto factor = splat<N>(read_as<float>(weight));
+      if (!LooksUpWeights) weights += weight_unit;
+#pragma GCC unroll 16
+      for (int v = 0; v < Vectors; ++v)
+        sums[v] += read_as<Lanes<float, N>>(row + tile.offset(v)) * factor;
+    }
+  }
+
+  STREW_INLINE static void write(const Tile tile, std::byte* out, const Tile::Registers& sums,
+                                 [[maybe_unused]] bool bypasses_cache) {
 #ifdef __x86_64__
-#pragma GCC unroll 4
-    for (int at = 0; at < N; at += 4) {
-      _mm_stream_ps(reinterpret_cast<float*>(out) + at,
-                    __m128{sums[at], sums[at + 1], sums[at + 2], sums[at + 3]});
+    if constexpr (kCanBypassCache) {
+      if (bypasses_cache) {
+        // In pieces of 16 bytes, which is all that an array from NumPy is aligned to.
+#pragma GCC unroll 64
+        for (int piece = 0; piece < Vectors * N / 4; ++piece) {
+          const int v = piece * 4 / N;
+          const int at = piece * 4 % N;
+          _mm_stream_ps(reinterpret_cast<float*>(out + tile.offset(v)) + at,
+                        __m128{sums[v][at], sums[v][at + 1], sums[v][at + 2], sums[v][at + 3]});
+        }
+        return;
+      }
     }
 #endif
+#pragma GCC unroll 16
+    for (int v = 0; v < Vectors; ++v) write_at(out + tile.offset(v), sums[v]);
   }
 };
+
+/// Takes the fewest strips that leave registers for a weight and a product, and the narrowest such.
+template <int N = kLanes<float>>
+void csr_product(const MessageFold& fold) {
+  const std::int64_t width = fold.head_width;
+  if constexpr (N > 2) {
+    if (width < N) return csr_product<N / 2>(fold);
+  } else {
+    if (width == 1) return CsrProduct<1, 1>::run(fold);
+  }
+  if constexpr (N == kLanes<float>) {
+    constexpr std::int64_t kMost = 14;
+    const std::int64_t vectors = (width + N - 1) / N;
+    const std::int64_t strips = (vectors + kMost - 1) / kMost;
+    const std::int64_t each = (vectors + strips - 1) / strips;
+    if (each > 12) return CsrProduct<N, 14>::run(fold);
+    if (each > 10) return CsrProduct<N, 12>::run(fold);
+    if (each > 8) return CsrProduct<N, 10>::run(fold);
+    if (each > 6) return CsrProduct<N, 8>::run(fold);
+    if (each > 4) return CsrProduct<N, 6>::run(fold);
+    if (each > 2) return CsrProduct<N, 4>::run(fold);
+  }
+  width == N ? CsrProduct<N, 1>::run(fold) : CsrProduct<N, 2>::run(fold);
+}
 
 }  // namespace strew::cpu::STREW_ISA::message_kernels

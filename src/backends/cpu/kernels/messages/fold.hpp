@@ -21,9 +21,6 @@ class Strips {
   /// Covers `spans` stretches of `span` columns in each row, and `span` is `N` or more.
   [[gnu::noinline]] static void run(const MessageFold& given, std::int64_t spans,
                                     std::int64_t span) {
-    if constexpr (std::is_same_v<Reducer, Sum<float, float, float>> && Sharing == kWholeStrip) {
-      if (CsrProduct<N, Vectors>::takes(given)) return CsrProduct<N, Vectors>::run(given);
-    }
     const MessageFold fold = given;
     const std::int64_t width = lesser(span, std::int64_t{N} * Vectors);
     const Tile tile{Sharing == kWholeStrip || Sharing == kEachLane ? width - N : N * (Vectors - 1)};
@@ -146,6 +143,8 @@ template <class Reducer>
 void fold_across_heads(const MessageFold& fold) {
   constexpr int kN = kLanes<typename Reducer::State, (kVectorBytes < 32 ? kVectorBytes : 32)>;
   const std::int64_t width = fold.heads * fold.head_width;
+  constexpr bool kIsFloat = std::is_same_v<typename Reducer::Element, float>;
+  if (kIsFloat && fold.heads == 1 && fold.include_self) return csr_product(fold);
   if (fold.heads > 1 && fold.head_width == 1)
     return fold_spans<Reducer, 4, kEachLane>(fold, 1, width);
   if (width >= 8 * kN) {
@@ -153,7 +152,7 @@ void fold_across_heads(const MessageFold& fold) {
     if (fold.head_width == 2 * kN) return Strips<Reducer, kN, 8, 2>::run(fold, 1, width);
     if (fold.head_width == 4 * kN) return Strips<Reducer, kN, 8, 4>::run(fold, 1, width);
   }
-  fold_by_head<Reducer, 8>(fold);
+  fold_by_head<Reducer, kIsFloat ? 4 : 8>(fold);
 }
 
 }  // namespace strew::cpu::STREW_ISA::message_kernels

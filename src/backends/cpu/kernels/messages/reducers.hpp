@@ -76,16 +76,23 @@ struct Extreme : Types<Element, Computed<Element>, Computed<Element>> {
 
   template <int N>
   struct Of {
-    Lanes<Value, N> best;
+    // On scalars the comparisons would become branches, so a single column fills a vector.
+    static constexpr int kHeld = N == 1 ? kLanes<Value, 16> : N;
+    Lanes<Value, kHeld> best;
 
     STREW_INLINE void start(const MessageFold& fold, bool from_old, const std::byte* /*own*/) {
-      best = splat<N>(static_cast<Value>(from_old ? fold.old * sign(fold) : -__builtin_inf()));
+      best = splat<kHeld>(static_cast<Value>(from_old ? fold.old * sign(fold) : -__builtin_inf()));
     }
     STREW_INLINE void take(const MessageFold& fold, Columns at, Lanes<Value, N> weight) {
-      best = FloatExtreme<true>{}(best, Extreme::template product<N>(at.row, weight * sign(fold)));
+      const Lanes<Value, N> term = Extreme::template product<N>(at.row, weight * sign(fold));
+      if constexpr (N == 1) {
+        best = FloatExtreme<true>{}(best, splat<kHeld>(term));
+      } else {
+        best = FloatExtreme<true>{}(best, term);
+      }
     }
     STREW_INLINE void finish(const MessageFold& fold, std::int64_t /*count*/, std::byte* out) {
-      store<Value, Element, N>(out, best * sign(fold));
+      store<Value, Element, N>(out, read_as<Lanes<Value, N>>(&best) * sign(fold));
     }
   };
 };
