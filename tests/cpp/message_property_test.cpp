@@ -86,6 +86,7 @@ class MessageProperty : public ::testing::Test {
     const DType dtype = request.updates.dtype;
     const bool is_mixed = request.weights && request.weights->dtype != dtype;
     ++seen_[concat(found.kernel, " ", found.strategy, " ", kind)];
+    if (found.kernel == "messages/single") ++seen_["single"];
     if (found.skipped > 0) ++seen_[concat(kernel, " skipping")];
     if (found.steps * found.window_elements > 1 << 17) ++seen_[concat(kernel, " long")];
     if (found.threads == 1) return;
@@ -111,6 +112,7 @@ TEST_F(MessageProperty, EveryKernelGivesTheReferenceBits) {
 
   for (const char* name : {"gather_scatter", "gather_dot"}) expect_seen("refused ", name);
   for (const char* kernel : {"messages", "dots", "stages"}) expect_seen(kernel, " skipping");
+  expect_seen("single");
   for (const char* kind :
        {"add", "mean", "min", "max", "gated add", "gated addreversed", "gated count"}) {
     for (const char* path : {"messages runs", "messages planned", "messages/paired planned"})

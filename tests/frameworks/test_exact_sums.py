@@ -88,6 +88,15 @@ def test_gradient_of_a_row_that_sends_many_messages(gradient, op, expected):
     assert gradient(send, *arrays, cotangent=TERMS[:3]).tolist() == [expected]
 
 
+def test_gradient_of_a_weight_on_many_columns(gradient):
+    def send(weights, rows, ends):
+        return strew.gather_scatter(rows, ends, ends, "add", weights=weights, **EXACT)
+
+    # A dot product's own order would add the first of these to the third, and lose it.
+    arrays = np.float32([5]), np.float32([[1, -(2**30), 2**30]]), np.int32([0])
+    assert gradient(send, *arrays, cotangent=np.ones((1, 3), np.float32)).tolist() == [1]
+
+
 def test_the_gradient_of_a_gradient(gradient):
     # The first is a gather, and its transpose the sum again.
     def first(cotangent, x, ids, terms):

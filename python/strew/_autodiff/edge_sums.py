@@ -50,10 +50,11 @@ class EdgeSums(NamedTuple):
         adding = self._as("gather_scatter", "add", accumulator)
         return self._apply(adding, shape, self.fw.dtype(rows), (*values, *self.gate))
 
-    def count(self, shape: Shape) -> Array:
+    def count(self, shape: Shape, *, at_least_one: bool) -> Array:
         """Return how many terms pass the gate into each element of the targets, as floats."""
-        counting, dtype = self._as("gather_scatter", "count"), self.fw.dtype(self.gate[0])
-        return self._apply(counting, shape, dtype, (*self.gate[:2], *self.gate))
+        counting = self._as("gather_scatter", "count").replace(include_self=not at_least_one)
+        values = (*self.gate[:2], *self.gate)
+        return self._apply(counting, shape, self.fw.dtype(self.gate[0]), values)
 
     def dots(self, at_sources: Array, at_targets: Array, weights: Array, dtype: DType) -> Array:
         """Return, shaped like `weights`, the dot product of the columns that share each weight."""
@@ -73,7 +74,8 @@ class EdgeSums(NamedTuple):
             factors, gate_weights, *extremes = self.gate
             own = gate_weights.reshape(gate_weights.shape[: shared_axes(self.fw, gate_weights)])
             values += [by_head(factors), own, *map(by_head, extremes)]
-        result = self._apply(self._as("gather_dot", None), scores, dtype, tuple(values))
+        dotting = self._as("gather_dot", None, accumulator_for_derivatives(self.operation))
+        result = self._apply(dotting, scores, dtype, tuple(values))
         return result if len(weights.shape) == shared else result.reshape(tuple(weights.shape))
 
     def _as(self, name: str, op: str | None, accumulator: str | None = None) -> Operation:

@@ -72,17 +72,21 @@ class MessageSumRule(_BilinearRule):
         return self._bars(self._sums, shared, rows, weights, wanted)
 
     def _counts(self, like: Array) -> Array:
-        """Return among how many terms each element of the result is shared."""
+        """Return among how many terms each element of the result is shared, or 1 for none."""
         counts = Edges(self.fw, self.operation, self.x, self.indices, self.values[0]).count(like)
         counts = counts.reshape((counts.shape[0], *[1] * (len(like.shape) - 1)))
-        return counts + int(self.operation.include_self)
+        return self._with_start(counts)
+
+    def _with_start(self, counts: Array) -> Array:
+        if self.operation.include_self:
+            return counts + 1
+        return choose(self.fw, counts > 0, counts, 1)
 
     def _per_term(self, table: Array) -> Array:
         """Multiply by the partial derivative of the result with respect to a term in it."""
         if self.operation.op in ("add", "sub"):
             return -table if self.operation.op == "sub" else table
-        counts = self._counts(table)
-        return table / self._cast(choose(self.fw, counts > 0, counts, 1), self.fw.dtype(table))
+        return table / self._cast(self._counts(table), self.fw.dtype(table))
 
     def _tangent_accumulator(self, terms: Array) -> str | None:
         is_mean = self.operation.op == "mean"
@@ -129,7 +133,7 @@ class MaskedSumRule(MessageSumRule):
 
     def _counts(self, like: Array) -> Array:
         ones = self.fw.astype(self._is_number, COUNT)
-        return self._sums.add(self.x.shape[0], ones, None) + int(self.operation.include_self)
+        return self._with_start(self._sums.add(self.x.shape[0], ones, None))
 
 
 class GatedMessageRule(MessageSumRule):
@@ -186,7 +190,11 @@ class GatedMessageRule(MessageSumRule):
         return EdgeSums(fw, self.operation, self.indices, gate)
 
     def _counts(self, like: Array) -> Array:
-        counts = self._gated.count(self.x.shape)
-        if self.operation.include_self and self._is_extreme:
-            return counts + self.fw.astype(self._gated.gate[2] == 0, self.fw.dtype(counts))
-        return counts + 1 if self.operation.include_self else counts
+        has_start = self.operation.include_self
+        counts = self._gated.count(self.x.shape, at_least_one=not has_start)
+        if not has_start:
+            return counts
+        if not self._is_extreme:
+            return counts + 1
+        # Where no message ties, the start has won.
+        return counts + self.fw.astype(self._gated.gate[2] == 0, self.fw.dtype(counts))

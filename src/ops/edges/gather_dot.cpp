@@ -60,9 +60,11 @@ void check_types_and_options(const Request& request) {
   check_result(request.out, out == compute_dtype(common) ? out : common, shape_of_scores(request),
                request.updates.device, "out");
   const Options& options = request.options;
-  if (options.accumulator > Accumulator::automatic || options.fill_value ||
-      (options.nan == Nan::skip && request.gate.empty())) {
-    fail_value("there is no accumulator, fill_value or nan=\"skip\" here; leave it unset");
+  const Accumulator accumulator = options.accumulator;
+  if ((accumulator > Accumulator::automatic && accumulator != Accumulator::exact) ||
+      options.fill_value || (options.nan == Nan::skip && request.gate.empty())) {
+    fail_value(
+        "there is no accumulator but exact, and no fill_value or nan=\"skip\"; leave it unset");
   }
 }
 
@@ -104,13 +106,15 @@ void sum_rows(Program& program, const MutableView& sums, const View& terms, cons
 }
 
 void add_stages(Program& program, const Request& request, const Problem& problem) {
-  const Options options = execution_options(request.options);
+  Options options = execution_options(request.options);
+  if (problem.reduction.exact) options.accumulator = Accumulator::exact;
   const DType dtype = compute_dtype(problem.x.dtype);
   const std::int64_t length = problem.x.shape.back();
   const std::int64_t heads = elements_per_row(problem.out);
   // Any further partial sums would stay 0, and change nothing.
-  const auto width = static_cast<std::int64_t>(
-      std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(length, kDotSums))));
+  const std::int64_t most = problem.reduction.exact ? 1 : kDotSums;
+  const auto width =
+      static_cast<std::int64_t>(std::bit_ceil(static_cast<unsigned>(std::min(length, most))));
   begin_stages(program, request, problem);
   if (problem.out.shape.contains(0)) return;
 

@@ -35,7 +35,10 @@ Scalar start_of_rows(Request& request) {
   const bool needs_zeros = op == Op::add || op == Op::sub || op == Op::div;
   options.include_self = options.include_zeros || (needs_zeros && options.include_self);
   const DType dtype = request.x.dtype;
-  return options.include_self ? scalar_of(dtype, 0) : empty_result_of(op, dtype);
+  if (options.include_self) return scalar_of(dtype, 0);
+  // A gated count is a divisor.
+  return op == Op::count && !request.gate.empty() ? scalar_of(dtype, 1)
+                                                  : empty_result_of(op, dtype);
 }
 
 // A scatter that skips NaNs has a step for each element, and may hold a record of every step.
@@ -94,6 +97,10 @@ void add_gated(Program& program, const Request& request, const Problem& problem)
     if (dtype != terms.dtype) cast(program, wide, terms);
     chunks.fold(sums, sums, wide, Op::add, options);
   });
+  if (counts && !reduction.include_self) {
+    fill_where_equal(program, sums, sums, program.constant(scalar_of(dtype, 0), sums.shape),
+                     scalar_of(dtype, 1));
+  }
   assign(program, problem.out, sums, options);
 }
 
@@ -159,9 +166,12 @@ bool try_expand(std::span<const Request> requests, Program& program) {
   if (requests.size() > 1) return false;
   Request request = requests[0];
   const bool is_plain = is_one_scatter(request, program.purpose());
-  const bool packs = program.purpose() == Program::Purpose::run && request.indices.rank() == 1 &&
-                     gains_from_packing(request.updates, request.indices.shape[0]);
-  if (is_plain && !packs) return false;
+  const auto packs = [&](const View& rows) {
+    return program.purpose() == Program::Purpose::run && request.indices.rank() == 1 &&
+           gains_from_packing(rows, request.indices.shape[0]);
+  };
+  check_view(request.out, "out");
+  if (is_plain && !packs(request.updates) && !packs(request.out)) return false;
 
   if (request.omits_x) {
     const Dims shape = table_shape(request);
@@ -178,13 +188,15 @@ bool try_expand(std::span<const Request> requests, Program& program) {
   }
   std::vector<View> gate;
   pack_inputs(program, request, gate);
+  const MutableView out = request.out;
+  if (packs(out)) request.out = program.temporary(out.dtype, out.shape);
   if (is_one_scatter(request, program.purpose())) {
     program.add(request);
-    return true;
+  } else if (const Problem problem = lower(validated = request);
+             !program.add_fused(validated, problem)) {
+    add_stages(program, request, problem);
   }
-
-  const Problem problem = lower(validated = request);
-  if (!program.add_fused(validated, problem)) add_stages(program, request, problem);
+  if (packs(out)) program.add(copy_request(out, request.out, request.options));
   return true;
 }
 

@@ -88,7 +88,8 @@ std::unique_ptr<Job> prepare_dots(const Problem& problem, const Options& options
   const bool is_dense = same_layout(out, MutableView(out.data, out.dtype, out.shape));
   const auto& gate = problem.gate;
   const std::int64_t gate_heads = gate ? elements_per_row(gate->weights) : 1;
-  if (!is_dense || (gate && gate->is_reversed) || (gate_heads != 1 && gate_heads != heads))
+  if (problem.reduction.exact || !is_dense || (gate && gate->is_reversed) ||
+      (gate_heads != 1 && gate_heads != heads))
     return nullptr;
   const DotKernel kernel =
       kernels_for(isa_of(options.tuning)).messages->dot(problem.values.dtype, gate.has_value());

@@ -131,7 +131,9 @@ struct Passing : Types<Value, Value, Value> {
       if constexpr (kReadsRows) term = Passing::template product<N>(at.row, weight);
       total += if_passing(term, message, kReversed ? other : own, fold.gate.nan_passes);
     }
-    STREW_INLINE void finish(const MessageFold& /*fold*/, std::int64_t /*count*/, std::byte* out) {
+    STREW_INLINE void finish(const MessageFold& fold, std::int64_t /*count*/, std::byte* out) {
+      if constexpr (Kind == Gated::count)
+        total = total == 0 ? splat<N>(static_cast<Count>(fold.old)) : total;
       store<Total, Value, N>(out, total);
     }
   };
