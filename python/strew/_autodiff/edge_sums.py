@@ -50,7 +50,7 @@ class EdgeSums(NamedTuple):
         adding = self._as("gather_scatter", "add", accumulator)
         return self._apply(adding, shape, self.fw.dtype(rows), (*values, *self.gate))
 
-    def count(self, shape: Shape, *, at_least_one: bool) -> Array:
+    def count_passing(self, shape: Shape, *, at_least_one: bool) -> Array:
         """Return how many terms pass the gate into each element of the targets, as floats."""
         counting = self._as("gather_scatter", "count").replace(include_self=not at_least_one)
         values = (*self.gate[:2], *self.gate)

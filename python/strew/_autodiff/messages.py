@@ -157,9 +157,9 @@ class GatedMessageRule(MessageSumRule):
         rows_dot, weights_dot = (d if d is None else widen(fw, d) for d in (*values_dot, None)[:2])
         accumulator = self._tangent_accumulator(rows)
         parts = [
-            self._gated.add(targets, *pair, accumulator)
-            for pair in ((rows_dot, weights), (rows, weights_dot))
-            if pair[0] is not None and pair[1] is not None
+            self._gated.add(targets, sent, scale, accumulator)
+            for sent, scale in ((rows_dot, weights), (rows, weights_dot))
+            if sent is not None and scale is not None
         ]
         if not parts:
             return self.or_zeros(None, self.result)
@@ -191,7 +191,7 @@ class GatedMessageRule(MessageSumRule):
 
     def _counts(self, like: Array) -> Array:
         has_start = self.operation.include_self
-        counts = self._gated.count(self.x.shape, at_least_one=not has_start)
+        counts = self._gated.count_passing(self.x.shape, at_least_one=not has_start)
         if not has_start:
             return counts
         if not self._is_extreme:
