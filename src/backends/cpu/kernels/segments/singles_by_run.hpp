@@ -23,6 +23,32 @@ struct AsItIs {
   }
 };
 
+/// Prefetches what follows a group of runs, two lines at a time, while the group is folded.
+class NextGroup {
+ public:
+  static constexpr std::int64_t kBytesAsked = 2 * kLineBytes;
+
+  // A long group comes faster as two stretches. A very long one would leave the cache before its
+  // turn, and the processor follows its runs by itself.
+  STREW_INLINE NextGroup(const std::byte* end, std::int64_t bytes)
+      : later_(end),
+        second_(bytes > kBytesAhead ? bytes / 2 : kLineBytes),
+        stride_(bytes > 32 * kBytesAhead ? 0
+                : bytes > kBytesAhead    ? kLineBytes
+                                         : kBytesAsked) {}
+
+  STREW_INLINE void ask() {
+    prefetch_sequence(later_);
+    prefetch_sequence(later_ + second_);
+    later_ += stride_;
+  }
+
+ private:
+  const std::byte* later_;
+  std::int64_t second_;
+  std::int64_t stride_;
+};
+
 /// Folds runs of consecutive single elements, which `Map` turns into terms of the same size. Lanes
 /// hold different runs, so no arithmetic is reordered, except that of integers.
 template <class State, class Combine, class Map>
@@ -47,15 +73,17 @@ class SinglesByRun {
       // A run far longer than the others ends alone, and no lane may read past the data.
       std::int64_t steps = lesser(longest, (starts[kGroup] - starts[0]) / 4 + 4) + kPiece - 1;
       steps = steps > kMostAbreast ? 0 : lesser(steps, count - starts[kGroup - 1]) & -kPiece;
-      fold_abreast(states + slot * kSize, data, starts, steps, map);
+      NextGroup next(data + starts[kGroup] * kSize, (starts[kGroup] - starts[0]) * kSize);
+      fold_abreast(states + slot * kSize, data, starts, steps, map, next);
       for (int j = 0; steps < longest && j < kGroup; ++j) {
         if (starts[j] + steps < starts[j + 1])
-          fold_run(states + (slot + j) * kSize, data, starts[j] + steps, starts[j + 1], map);
+          fold_run(states + (slot + j) * kSize, data, starts[j] + steps, starts[j + 1], map, next);
       }
     }
     for (; slot < runs.count; ++slot) {
-      fold_run(states + slot * kSize, data, start_of(runs, slot, count),
-               start_of(runs, slot + 1, count), map);
+      const std::int64_t start = start_of(runs, slot, count);
+      NextGroup next(data + start * kSize, 0);
+      fold_run(states + slot * kSize, data, start, start_of(runs, slot + 1, count), map, next);
     }
   }
 
@@ -73,7 +101,7 @@ class SinglesByRun {
   using Vector = Lanes<State, kN>;
 
   static void fold_run(std::byte* state, const std::byte* data, std::int64_t i, std::int64_t end,
-                       const Map map) {
+                       const Map map, NextGroup& given) {
     auto running = read_as<State>(state);
     if constexpr (std::is_integral_v<State>) {
       if (end - i >= 2 * kWide) {
@@ -81,7 +109,15 @@ class SinglesByRun {
           return map(read_as<Lanes<State, kWide>>(data + at * kSize));
         };
         auto lanes = splat<kWide>(kIdentity);
-#pragma GCC unroll 2
+        constexpr std::int64_t kTurn = NextGroup::kBytesAsked / kSize;
+        NextGroup next = given;
+        for (; i + kTurn <= end; i += kTurn) {
+          next.ask();
+#pragma GCC unroll 8
+          for (std::int64_t j = 0; j < kTurn; j += kWide) lanes = Combine{}(lanes, terms_at(i + j));
+        }
+        next.ask();
+        given = next;
         for (; i + kWide <= end; i += kWide) lanes = Combine{}(lanes, terms_at(i));
         if constexpr (!std::is_same_v<Combine, Add>) {
           lanes = Combine{}(lanes, terms_at(end - kWide));  // a maximum may take a term twice
@@ -150,7 +186,7 @@ class SinglesByRun {
   // takes the identity.
   STREW_INLINE static void fold_abreast(std::byte* states, const std::byte* data,
                                         const std::int64_t (&starts)[kGroup + 1],
-                                        std::int64_t steps, const Map& map) {
+                                        std::int64_t steps, const Map& map, NextGroup& next) {
     constexpr int kVectors = kGroup / kN;
     using Length = std::conditional_t<kSize == 4, std::int32_t, std::int64_t>;
     Vector lanes[kVectors];
@@ -163,16 +199,9 @@ class SinglesByRun {
         return static_cast<Length>(lesser(starts[run + 1] - starts[run], steps));
       });
     }
-    // Each turn asks for two lines of the next group. A long one comes faster as two stretches.
-    const std::byte* later = data + starts[kGroup] * kSize;
-    const std::int64_t bytes = (starts[kGroup] - starts[0]) * kSize;
-    const std::int64_t second = bytes > kBytesAhead ? bytes / 2 : kLineBytes;
-    const std::int64_t stride = bytes > kBytesAhead ? kLineBytes : 2 * kLineBytes;
     Lanes<Length, kN> taken{};
     for (std::int64_t step = 0; step < steps; step += kPiece, taken += kPiece) {
-      prefetch_sequence(later);
-      prefetch_sequence(later + second);
-      later += stride;
+      next.ask();
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
         Vector columns[kPiece];
