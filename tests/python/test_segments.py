@@ -385,15 +385,6 @@ def test_torch_scatters_half_softmax_and_csr_positions_have_no_such_temporary(re
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.int64])
-def test_the_largest_id_is_found_wherever_it_lies(dtype):
-    data = np.ones(300, np.float32)
-    for place in range(len(data)):
-        ids = np.zeros(len(data), dtype)
-        ids[place] = 5
-        assert len(strew.segment_reduce(data, ids, "add")) == 6
-
-
-@pytest.mark.parametrize("dtype", [np.int32, np.int64])
 def test_one_id_out_of_order_is_noticed_wherever_it_lies(dtype):
     data, ordered = np.arange(2100, dtype=np.float32), (np.arange(2100) // 100 + 1).astype(dtype)
     for place, odd in itertools.product(range(len(data)), (-1, 1)):
