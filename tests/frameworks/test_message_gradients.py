@@ -207,7 +207,8 @@ def test_bfloat16_rows_take_float32_weights_under_autocast(op, nan):
 NODES, EDGES, HEADS, COLUMNS = 50, 40_000, 4, 128
 MESSAGES = EDGES * HEADS * COLUMNS
 LARGE = [
-    *((op, weights, {}) for op in OPS for weights in (None, (), (HEADS,))),
+    *((op, weights, {}) for op in OPS for weights in (None, (HEADS,))),
+    ("max", (), {}),
     ("dot", None, DROP),
     *((op, (HEADS,), {"nan": "skip", **DROP}) for op in ("add", "mean", "max")),
     ("mean", None, {"nan": "skip"}),

@@ -273,6 +273,10 @@ class RequestMaker {
     Shape messages = x_;
     messages[0] = edges[0];
     if (op_def_.name == "gather_dot") {
+      if (choose_.chance(90)) {  // It takes none of these.
+        test_.options.accumulator = test_.options.nan = 0;
+        test_.options.fill_value = nullptr;
+      }
       request_.weights = tensors_.input(x_, wide);
       request_.out = tensors_.output(part_of(messages, 0, rank() - 1), wide);
       return;

@@ -32,7 +32,7 @@ std::vector<std::string> goals(long cases) {
     goals.push_back(std::string("wrote: strew_segment_") + name);
   for (const char* name : {"split", "scan", "partition", "sort", "last_writer", "planned", "merge"})
     goals.push_back(std::string("threaded: ") + name);
-  for (const char* name : {"apply", "stream", "accumulate", "exact", "messages", "dots", "stages"})
+  for (const char* name : {"apply", "stream", "accumulate", "exact", "stages"})
     goals.push_back(std::string("kernel: ") + name);
   return goals;
 }

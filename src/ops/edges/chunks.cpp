@@ -126,7 +126,7 @@ MutableView Chunks::temporary(DType dtype, Dims shape) {
 
 MutableView Chunks::rows(const View& table, End end, DType dtype) {
   const Index& index = end == End::source ? sources_ : targets_;
-  const MutableView picked = temporary(table.dtype, shape_);
+  MutableView picked = temporary(table.dtype, shape_);
   gather(picked, columns_of(table), {part_of(index.entries), index.options});
   if (dtype == table.dtype) return picked;
   const MutableView wide = temporary(dtype, shape_);

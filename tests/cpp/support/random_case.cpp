@@ -412,9 +412,9 @@ class Generator {
     const bool is_reversed = request_.op != Op::count && chance(40);
     if (is_reversed) request_.mode = "reversed";
     coarse_ = true;
-    test_.gate.push_back(values(is_reversed ? at_targets : at_sources, true));
-    test_.gate.push_back(values(weights, true));
-    if (chance(85)) test_.gate.push_back(values(is_reversed ? at_sources : at_targets, true));
+    test_.gate.emplace_back(values(is_reversed ? at_targets : at_sources, true));
+    test_.gate.emplace_back(values(weights, true));
+    if (chance(85)) test_.gate.emplace_back(values(is_reversed ? at_sources : at_targets, true));
     request_.gate = test_.gate;
   }
 
