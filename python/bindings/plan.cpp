@@ -83,14 +83,6 @@ nb::object targets_of(const nb::object& self) {
   return nb::cast(std::move(targets));
 }
 
-View read_end(nb::handle index, std::string_view name) {
-  const View view = input_view(index, name);
-  if (!kIntegers.contains(view.dtype)) {
-    fail_type(name, " has dtype ", view.dtype, ", but must be of an integer dtype");
-  }
-  return view;
-}
-
 Dims read_edge_sizes(nb::handle size) {
   const bool has_each = nb::isinstance<nb::tuple>(size) || nb::isinstance<nb::list>(size);
   const Dims extents =
@@ -107,8 +99,8 @@ nb::tuple make_edge_plans(nb::handle source_index, nb::handle target_index, nb::
                           nb::handle negative, nb::handle bounds, nb::handle threads,
                           nb::handle operands) {
   const Options options = read_options(negative, bounds, threads, operands);
-  const View from = read_end(source_index, "source_index");
-  const View to = read_end(target_index, "target_index");
+  const View from = input_view(source_index, "source_index");
+  const View to = input_view(target_index, "target_index");
   const Dims extents = read_edge_sizes(size);
   const auto build = [&] { return Plan::for_edges(from, to, extents[0], extents[1], options); };
   const nb::object sources = nb::cast(wrap(without_gil(build).sources));

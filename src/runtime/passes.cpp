@@ -99,14 +99,6 @@ void compute(Program& program, const MutableView& out, Formula formula, const Vi
   map(program, out, a, b.value_or(a), formula);
 }
 
-void take_exp(Program& program, const MutableView& out, const View& a) {
-  map(program, out, a, a, Formula::exp);
-}
-
-void take_log(Program& program, const MutableView& out, const View& a) {
-  map(program, out, a, a, Formula::log);
-}
-
 void mark_equal(Program& program, const MutableView& out, const View& a, const View& b,
                 Equality equality, const Dims& weights, std::int64_t none) {
   const Equal equal = equal_for(a.dtype, equality);

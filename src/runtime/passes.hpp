@@ -42,8 +42,6 @@ void divide(Program& program, const MutableView& out, const View& a, const View&
 /// Any formula; one that reads a single operand needs no `b`.
 void compute(Program& program, const MutableView& out, Formula formula, const View& a,
              const std::optional<View>& b = std::nullopt);
-void take_exp(Program& program, const MutableView& out, const View& a);
-void take_log(Program& program, const MutableView& out, const View& a);
 
 // Comparisons of two tensors of one shape and one type, which is real or a time.
 

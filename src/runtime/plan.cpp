@@ -130,6 +130,11 @@ Shared make_plan(const View& indices, const Dims& size, bool tuples, const Optio
   });
 }
 
+void check_integers(const View& index, std::string_view name) {
+  if (kIntegers.contains(index.dtype)) return;
+  fail_type(name, " has dtype ", index.dtype, ", but must be of an integer dtype");
+}
+
 void introduce(PlannedIndex& plan, const PlannedIndex& partner) {
   plan.partner = &partner;
   if (!plan.grouping) return;
@@ -168,6 +173,8 @@ EdgePlans Plan::for_edges(const View& source_index, const View& target_index,
   return named("plan_edges", [&] {
     check_view(source_index, "source_index");
     check_on(source_index.device, target_index, "target_index");
+    check_integers(source_index, "source_index");
+    check_integers(target_index, "target_index");
     lowering::check_edges(source_index, "source_index", target_index, "target_index");
     const DeviceBackend& backend = select_backend(source_index.device, options.backend);
     const auto ends = std::make_shared<std::array<PlannedIndex, 2>>();

@@ -64,8 +64,9 @@ class Program final : public Recycled<Program> {
   void add(Pass pass);
   /// Appends one stage that works out `statistics` of the updates that `scatter` sends to each
   /// element of a table, of which `scatter.x` gives only the shape. False, with nothing appended,
-  /// if the back end has no such stage.
-  bool add_fused(Request scatter, std::vector<Statistic> statistics);
+  /// if the back end has no such stage. Any `offsets` stand in for the scatter's index.
+  bool add_fused(Request scatter, std::vector<Statistic> statistics,
+                 const std::optional<View>& offsets);
   /// The same for any problem that is for `DeviceBackend::fuse`, and the request that it came from.
   /// A program that only checks takes them all.
   bool add_fused(const Request& lowered, Problem problem);

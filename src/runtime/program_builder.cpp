@@ -243,7 +243,8 @@ bool Program::lower_on_offsets(Request request, std::int64_t extent, Stage& stag
   return true;
 }
 
-bool Program::add_fused(Request scatter, std::vector<Statistic> statistics) {
+bool Program::add_fused(Request scatter, std::vector<Statistic> statistics,
+                        const std::optional<View>& offsets) {
   if (purpose_ != Purpose::run) return false;
   scatter.x = scatter.out = nowhere(scatter.updates.dtype, scatter.x.shape, device_);
   scatter.op = Op::set;
@@ -255,6 +256,7 @@ bool Program::add_fused(Request scatter, std::vector<Statistic> statistics) {
   problem.reduction = statistics.at(0).reduction;
   scatter.op = problem.reduction.op;
   problem.statistics = std::move(statistics);
+  problem.offsets = offsets;
   return add_fused(scatter, std::move(problem));
 }
 

@@ -369,8 +369,8 @@ const Test kFormulas("segment_passes_match_on_random_bits", [] {
       if (formula == 0) cast(program, t.spread, a);
       if (formula == 1) subtract(program, t.spread, a, b, -0.0);
       if (formula == 2) divide(program, t.spread, a, b);
-      if (formula == 3) take_exp(program, t.spread, a);
-      if (formula == 4) take_log(program, t.spread, a);
+      if (formula == 3) compute(program, t.spread, Formula::exp, a);
+      if (formula == 4) compute(program, t.spread, Formula::log, a);
       program.run();
     };
     Scene expected = make();

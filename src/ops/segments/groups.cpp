@@ -4,7 +4,6 @@
 
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
-#include "lowering/lower.hpp"
 #include "runtime/shapes.hpp"
 
 namespace strew::segments {
@@ -23,7 +22,7 @@ Dims position_weights(const Groups& groups, int rank) {
 
 void take_logarithms(const MutableView& sums, double epsilon, Program& program) {
   subtract(program, sums, sums, program.constant(scalar_of(sums.dtype, -epsilon), sums.shape));
-  take_log(program, sums, sums);
+  compute(program, sums, Formula::log, sums);
 }
 
 void add_up(const MutableView& sums, const View& terms, const Groups& groups,
@@ -86,22 +85,13 @@ void Groups::reduce(const MutableView& table, const View& start, const View& dat
 
 bool Groups::fuse(const Dims& table_shape, const View& data,
                   std::vector<Statistic> statistics) const {
-  Request scatter{.row = &operators.fold,
-                  .x = nowhere(data.dtype, table_shape, data.device),
-                  .indices = ids,
-                  .updates = data,
-                  .op = Op::set,
-                  .axis = axis,
-                  .options = options};
-  if (!offsets) return program.add_fused(scatter, std::move(statistics));
-  if (program.purpose() != Program::Purpose::run) return false;
-  scatter.out = nowhere(data.dtype, table_shape, data.device);
-  Problem problem;
-  lowering::validate_and_default(scatter);
-  lowering::lower(scatter, problem);
-  problem.offsets = offsets;
-  problem.statistics = std::move(statistics);
-  return program.add_fused(scatter, std::move(problem));
+  return program.add_fused({.row = &operators.fold,
+                            .x = nowhere(data.dtype, table_shape),
+                            .indices = ids,
+                            .updates = data,
+                            .axis = axis,
+                            .options = options},
+                           std::move(statistics), offsets);
 }
 
 void Groups::spread(const MutableView& out, const View& table,
@@ -170,7 +160,7 @@ void softmax(const MutableView& out, const View& data, const View& shifts, const
   const MutableView powers = !rules.log ? shifted
                              : widens   ? program.temporary(rules.compute_dtype, data.shape)
                                         : terms;
-  take_exp(program, powers, shifted);
+  compute(program, powers, Formula::exp, shifted);
   if (widens) cast(program, terms, powers);
   add_up(sums, widens ? terms : powers, groups, rules);
   if (rules.log) take_logarithms(sums, rules.epsilon, program);

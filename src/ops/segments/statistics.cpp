@@ -173,9 +173,9 @@ class Summary {
     const MutableView shifts = table();
     compute(program_, shifts, Formula::shift_for, maxima);
     const MutableView powers = differences(values, shifts);
-    take_exp(program_, powers, powers);
+    compute(program_, powers, Formula::exp, powers);
     const MutableView sums = sum_of(powers, values);
-    take_log(program_, sums, sums);
+    compute(program_, sums, Formula::log, sums);
     compute(program_, out, Formula::add, sums, shifts);
   }
 

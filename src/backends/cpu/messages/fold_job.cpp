@@ -1,12 +1,12 @@
 // Each thread takes whole targets, and folds each one's run of edges in registers.
 
 #include <algorithm>
-#include <ranges>
 
 #include "backends/cpu/machine.hpp"
 #include "backends/cpu/messages/edge_lists.hpp"
 #include "backends/cpu/messages/job.hpp"
 #include "backends/cpu/schedule/schedule.hpp"
+#include "backends/cpu/segments/grouping.hpp"
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
 
@@ -44,10 +44,10 @@ class FoldJob final : public EdgeJob {
 
     const MessageFold whole = fold_over(listed);
     workers_.run(parts(), [&](int, std::int64_t part) {
-      const Range share = Range{0, whole.runs.offsets[whole.end] + whole.end}.part(part, parts());
+      const Range share = segments::segments_of_part(whole.runs.offsets, whole.end, part, parts());
       MessageFold fold = whole;
-      fold.first = target_after(whole, share.begin);
-      fold.end = target_after(whole, share.end);
+      fold.first = share.begin;
+      fold.end = share.end;
       fold.old = old_value();
       kernel_(fold);
     });
@@ -67,14 +67,6 @@ class FoldJob final : public EdgeJob {
     const std::int64_t weights = byte_count(*values.scale);
     const std::int64_t rows = byte_count(values) + byte_count(problem_.out);
     return weights > cache_bytes_ && weights + rows > shared_cache_bytes_ / 6;
-  }
-
-  // The first target before which there is so much work, counting one for each edge and target.
-  static std::int64_t target_after(const MessageFold& fold, std::int64_t work) {
-    const auto targets = std::views::iota(std::int64_t{0}, fold.end);
-    const auto is_short = [&](std::int64_t t) { return fold.runs.offsets[t] + t < work; };
-    return static_cast<std::int64_t>(std::ranges::partition_point(targets, is_short) -
-                                     targets.begin());
   }
 
   [[nodiscard]] double old_value() const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 #include <utility>
 
 #include "base/fail.hpp"
@@ -40,6 +41,17 @@ void for_each_landed(const IdSource& source, Range steps, Visit visit) {
 }
 
 }  // namespace
+
+Range segments_of_part(const std::int64_t* offsets, std::int64_t segments, std::int64_t part,
+                       std::int64_t parts) {
+  const auto first_after = [&](std::int64_t work) {
+    const auto is_short = [&](std::int64_t segment) { return offsets[segment] + segment < work; };
+    const auto all = std::views::iota(std::int64_t{0}, segments);
+    return static_cast<std::int64_t>(std::ranges::partition_point(all, is_short) - all.begin());
+  };
+  const Range work = Range{offsets[0], offsets[segments] + segments}.part(part, parts);
+  return {first_after(work.begin), first_after(work.end)};
+}
 
 void copy_offsets(const View& given, std::int64_t steps, std::int64_t* offsets) {
   const auto copy = given.dtype == DType::int32 ? copy_as<std::int32_t> : copy_as<std::int64_t>;

@@ -16,6 +16,10 @@ struct Groups {
   const std::uint32_t* order = nullptr;
 };
 
+/// Part `part` of `parts` ranges of the segments, with equal work: one for each step and segment.
+Range segments_of_part(const std::int64_t* offsets, std::int64_t segments, std::int64_t part,
+                       std::int64_t parts);
+
 /// From `Problem::offsets`. Throws `Error` if they fall, or lie outside the steps.
 void copy_offsets(const View& given, std::int64_t steps, std::int64_t* offsets);
 

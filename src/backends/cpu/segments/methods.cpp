@@ -4,7 +4,6 @@
 #include "backends/cpu/segments/methods.hpp"
 
 #include <algorithm>
-#include <ranges>
 
 #include "backends/cpu/segments/fold_steps.hpp"
 #include "backends/cpu/segments/grouping.hpp"
@@ -219,27 +218,17 @@ class Run {
 
   void reduce_runs(const Groups& groups) const {
     const std::int64_t* offsets = groups.offsets;
-    // The first segment before which there is so much work, counting one for each step and segment.
-    const auto segment_after = [&](std::int64_t work) {
-      const auto is_short = [&](std::int64_t segment) { return offsets[segment] + segment < work; };
-      const auto segments = std::views::iota(std::int64_t{0}, layout_.segments);
-      return static_cast<std::int64_t>(std::ranges::partition_point(segments, is_short) -
-                                       segments.begin());
-    };
-    const Range work{offsets[0], offsets[layout_.segments] + layout_.segments};
     const std::int64_t parts = parts_per_window();
     workers_.run(schedule_.windows * parts, [&](int worker, std::int64_t task) {
       const Window window = schedule_.window(layout_, task / parts);
-      const Range share = work.part(task % parts, parts);
+      const Range share = segments_of_part(offsets, layout_.segments, task % parts, parts);
       const Buffers own = buffers(worker);
       const States tables = states(batches_[worker], schedule_.batch_slots, window);
-      const std::int64_t end = segment_after(share.end);
       if (schedule_.writes_means && window.columns.size() > 1)
-        return write_means(
-            {context_, own, window, {segment_after(share.begin), end}, tables, &groups});
-      for (Range some{0, segment_after(share.begin)}; some.end < end;) {
+        return write_means({context_, own, window, share, tables, &groups});
+      for (Range some{0, share.begin}; some.end < share.end;) {
         const std::int64_t* first = offsets + some.end;
-        const std::int64_t* most = offsets + std::min(end, some.end + schedule_.batch_slots);
+        const std::int64_t* most = offsets + std::min(share.end, some.end + schedule_.batch_slots);
         some = {some.end,
                 std::lower_bound(first + 1, most, *first + schedule_.batch_steps) - offsets};
         reduce(in_output({context_, own, window, some, tables, &groups}));

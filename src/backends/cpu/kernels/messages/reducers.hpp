@@ -102,7 +102,7 @@ template <class Term, class Value>
 STREW_INLINE Term if_passing(Term term, Value message, Value extreme, bool nan_passes) {
   // Where NaNs do not pass, the second comparison is of 0 with itself.
   const Value probe = nan_passes ? message : Value{};
-  return (message == extreme) | (probe != probe) ? term : Term{};
+  return ((message == extreme) | (probe != probe)) ? term : Term{};
 }
 
 enum class Gated : std::uint8_t { count, sum, reversed_sum };
