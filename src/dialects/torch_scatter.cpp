@@ -341,6 +341,11 @@ void normalize(const Request& request, Program& program) {
     fail_type("src has dtype ", src.dtype, ", but must be one of ", kFloats);
   }
   check_result(request.out, src.dtype, src.shape, src.device, "out");
+  if (can_skip({0, 1, request.indices.dtype, request.options.negative, request.options.bounds})) {
+    fail_value(
+        "the original has no value for an element whose index is skipped; leave negative and "
+        "bounds unset, or use segment_softmax");
+  }
   const View start = program.constant(lowest_of(src.dtype), table_shape(request));
   const MutableView maxima =
       fold_extremes(kScatter, request, request.indices, start, "max", program);

@@ -267,6 +267,24 @@ TEST(Dialects, RefuseAnOptionThatTheyWouldNotHonour) {
   EXPECT_EQ(x, (std::vector<float>{1, 2}));
 }
 
+TEST(Dialects, TorchScattersSoftmaxesSkipNoIndex) {
+  const Floats src{1, 2};
+  const Longs index{0, -1};
+  Floats out{7, 7};
+  for (const char* name : {"torch_scatter.scatter_softmax", "torch_scatter.scatter_log_softmax"}) {
+    refusal_of(ErrorKind::value, [&] {
+      Call({.row = &find_operator(name),
+            .out = out,
+            .x = src,
+            .indices = index,
+            .size = 1,
+            .options = {.negative = Negative::drop}})
+          .run();
+    });
+  }
+  EXPECT_EQ(out, (Floats{7, 7}));
+}
+
 TEST(Tenferro, GatherClampsFloatIndicesAndTransposesUnsortedWindows) {
   const Floats x{1, 2, 3, 4, 5, 6};
   const View matrix(x.data(), {3, 2});
