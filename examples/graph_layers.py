@@ -175,6 +175,8 @@ def network(
     if model == "gcn":
         return Network(GCN(inputs, hidden), GCN(hidden, classes))
     if model == "gat":
+        if hidden % heads:
+            raise ValueError(f"{heads} heads cannot share {hidden} hidden features equally")
         return Network(GAT(inputs, hidden // heads, heads), GAT(hidden, classes))
     if model == "sage":
         return Network(SAGEMax(inputs, hidden), SAGEMax(hidden, classes))

@@ -41,7 +41,8 @@ struct Explanation {
   std::string_view backend;
   std::string_view strategy;
   /// The kernel that each thread runs: `apply` (rows), `stream` (single elements), `accumulate`
-  /// (running values), `exact` (exact sums) or `terms` (segments, with the method after a slash).
+  /// (running values), `exact` (exact sums), `terms` (segments), `messages` or `dots` (edges), some
+  /// with a method after a slash; or `stages` for several.
   std::string_view kernel;
   std::string_view isa;
   int threads = 1;

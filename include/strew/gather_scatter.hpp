@@ -36,7 +36,8 @@ STREW_API void gather_scatter(const MutableView& out, const View& x, const View&
 /// until one is left.
 ///
 /// `a` and `b` differ only on axis 0. They and `out` have one dtype, except that float32 may stand
-/// beside a 16-bit float. An edge with either end skipped gives 0. Errors are as above.
+/// beside a 16-bit float. The only other accumulator is `exact`. An edge with either end skipped
+/// gives 0. Errors are as above.
 STREW_API void gather_dot(const MutableView& out, const View& a, const View& a_index, const View& b,
                           const View& b_index, const Options& options = {});
 

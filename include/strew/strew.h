@@ -345,8 +345,8 @@ typedef struct strew_request {
 
   /** For "gather_scatter", whose `indices` is the target index. `weights` may be null. Its result
    * may have any length; `strew_result_shape` gives the target plan's size, or else that of `x`.
-   * "gather_dot" takes `a` and its index as `x` and `source_index`, and `b` and its as `weights`
-   * and `indices`. */
+   * "gather_dot" takes `a` and its index as `x` and `source_index`, and `b` and its index as
+   * `weights` and `indices`. */
   const strew_tensor* source_index;
   const strew_tensor* weights;
 

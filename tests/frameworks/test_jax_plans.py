@@ -94,10 +94,8 @@ def test_every_call_gets_the_pair(x, indices, name):
     expected, graph = jax.jit(function)(x, indices), strew.plan_edges(*indices, SIZES)
     given = outcomes(jax.jit(function), x, graph, expected=expected)
     assert given == {"address": 2 * calls, "pair": calls}
-    # A constant that is passed on as an argument has lost its digest.
-    route = "values" if name in ("inner argument", "carry") else "digest"
     closed = outcomes(jax.jit(lambda x: function(x, graph)), x, expected=expected)
-    assert closed == {route: 2 * calls, "pair": calls}
+    assert closed == {"values": 2 * calls, "pair": calls}
 
 
 def test_scores_weights_and_maxima_get_the_pair_in_both_passes(x, indices):
@@ -117,7 +115,7 @@ def test_a_single_plan_of_any_dtype_is_found(x, rng, dtype, x64):
         maxima = jax.jit(lambda x, graph: strew.segment_reduce(x, graph["ids"], "max"))
         assert outcomes(maxima, x, {"ids": plan}, expected=expected) == {"address": 1}
         closed = jax.jit(lambda x: strew.segment_reduce(x, plan, "max"))
-        assert outcomes(closed, x, expected=expected) == {"digest": 1}
+        assert outcomes(closed, x, expected=expected) == {"values": 1}
 
 
 def test_eager_gradients_get_the_pair(x, indices, monkeypatch):
@@ -174,6 +172,19 @@ def test_a_stored_program_takes_only_a_plan_of_its_own_values(x, indices):
     again = strew.plan_edges(*indices, SIZES)
     jax.tree.leaves(again)
     assert outcomes(program, x, expected=expected) == {"values": 2, "pair": 1}
+
+
+@pytest.mark.parametrize("wrap", [lambda function: function, jax.jit], ids=["eager", "jit"])
+def test_a_program_whose_constants_were_replaced_does_not_take_the_old_plan(x, indices, wrap):
+    graph = strew.plan_edges(*indices, SIZES)
+    program = jax.make_jaxpr(lambda x: strew.gather_scatter(x, *graph, "add"))(x)
+    # Entry 1 is not among those that a lookup samples.
+    constants = [jax.numpy.asarray(index).at[1].set(index[1] ^ 1) for index in program.consts]
+    for index in indices:
+        index[1] ^= 1
+    run = wrap(lambda constants, x: jax.core.eval_jaxpr(program.jaxpr, constants, x)[0])
+    expected = strew.gather_scatter(x, *indices, "add", size=SIZES[1])
+    assert np.asarray(run(constants, x)).tobytes() == np.asarray(expected).tobytes()
 
 
 def test_equal_plans_give_equal_programs_for_the_persistent_cache(x, indices):

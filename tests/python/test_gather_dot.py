@@ -157,3 +157,9 @@ def test_verify_does_not_call_another_order_wrong(rng):
     assert strew.verify(in_order, strew.gather_dot, *call).verdict == "inconclusive"
     call = drawn(rng, (2, 50), "i4")
     assert strew.verify(documented(*call) ^ 1, strew.gather_dot, *call).verdict == "wrong"
+
+
+def test_an_exact_dot_loses_no_term():
+    call = (np.float32([[1, -(2**30), 2**30]]), [0], np.ones((1, 3), np.float32), [0])
+    assert strew.gather_dot(*call).tolist() == [0]
+    assert strew.gather_dot(*call, accumulator="exact").tolist() == [1]

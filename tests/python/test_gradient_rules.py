@@ -410,6 +410,22 @@ def test_16_bit_floats_count_beyond_their_range(op, dtype):
     assert set(bars[1]) == {2**-7}
 
 
+@pytest.mark.parametrize("weights", [(), (np.ones(4000, np.float16),)], ids=len)
+def test_a_small_cotangent_of_a_16_bit_mean_of_messages_does_not_underflow(weights):
+    one = case("gather_scatter", (), ([0] * 4000,) * 2, op="mean", include_self=False)
+    cotangent = np.float16([1e-4])
+    bars = one.vjp((np.float16([0]), np.float16([1]), *weights), cotangent)
+    assert bars[1].tolist() == cotangent.tolist()
+
+
+def test_a_shape_error_in_a_batch_of_messages_speaks_of_one_example():
+    one = case("gather_scatter", (), (IDS, IDS), op="add")
+    with pytest.raises(ValueError, match=r"weights has shape \[\], but"):
+        batch(
+            FW, one.operation, np.zeros(4), one.indices, (np.ones(4), np.ones(2)), (*[None] * 4, 0)
+        )
+
+
 @pytest.mark.parametrize("op", ["add", "mul", "max", "mean"])
 def test_gradients_have_the_same_bits_on_any_threads(op, rng):
     edges = tuple(rng.integers(0, 300, (2, 2000)))

@@ -133,6 +133,12 @@ def test_a_stored_plan_is_checked_again(state, words):
         load(state)
 
 
+@pytest.mark.parametrize("change", [{"kind": "targets", "sources": 3}, {"device": "gpu"}], ids=str)
+def test_a_field_of_the_wrong_kind_is_damage_too(change):
+    with pytest.raises(ValueError, match=r"^the stored plan is damaged: its"):
+        load(state_with(**change))
+
+
 def test_a_plan_from_a_machine_of_the_other_byte_order_loads():
     plan = load(state_with(arrays=[(">i2", (2,), b"\0\2\0\1")]))
     assert strew.gather([10, 20, 30], plan).tolist() == [30, 20]

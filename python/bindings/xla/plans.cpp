@@ -23,7 +23,7 @@
 namespace strew::python::xla {
 namespace {
 
-enum Outcome : std::uint8_t { kByAddress, kByDigest, kByValues, kMissed, kPair, kOutcomes };
+enum Outcome : std::uint8_t { kByAddress, kByValues, kMissed, kPair, kOutcomes };
 std::array<std::atomic<std::int64_t>, kOutcomes> outcomes{};
 
 std::size_t bytes_in(const View& index) { return static_cast<std::size_t>(byte_count(index)); }
@@ -48,8 +48,6 @@ struct Offer {
   View index;
   std::shared_ptr<KeptMemory> narrowed{};
   std::string rules;
-  // Empty until the index becomes a constant. The registry's mutex guards it.
-  std::string digest{};
 };
 
 struct Registry {
@@ -83,12 +81,6 @@ class OfferObject {
   OfferObject(const OfferObject&) = delete;
   OfferObject& operator=(const OfferObject&) = delete;
 
-  void set_digest(nb::handle digest) {
-    const std::string_view text = read_text(digest, "the digest");
-    const std::scoped_lock lock(registry->mutex);
-    offer_->digest = text;
-  }
-
   [[nodiscard]] nb::ndarray<nb::numpy, const std::uint8_t> bytes() const {
     return {static_cast<const std::uint8_t*>(offer_->index.data), {bytes_in(offer_->index)}};
   }
@@ -120,9 +112,7 @@ struct Candidate {
 
 using Candidates = std::vector<Candidate>;
 
-Candidates candidates_for(std::string_view key, const View& index) {
-  const std::string_view rules = take_until(key, '#');
-  const std::string_view digest = key;
+Candidates candidates_for(std::string_view rules, const View& index) {
   const std::size_t hash = fingerprint(index);
   Candidates sure;
   Candidates unsure;
@@ -135,8 +125,6 @@ Candidates candidates_for(std::string_view key, const View& index) {
     }
     if (offer.index.data == index.data) {
       sure.push_back({entry->second, &index, kByAddress});
-    } else if (!digest.empty() && offer.digest == digest) {
-      sure.push_back({entry->second, &index, kByDigest});
     } else {
       unsure.push_back({entry->second, &index, kByValues});
     }
@@ -171,7 +159,7 @@ Candidates choose_each(const std::vector<Candidates>& each) {
 }
 
 nb::dict count_outcomes() {
-  constexpr std::array kNames{"address", "digest", "values", "missed", "pair"};
+  constexpr std::array kNames{"address", "values", "missed", "pair"};
   nb::dict counts;
   for (std::size_t i = 0; i < kNames.size(); ++i) counts[kNames[i]] = outcomes[i].load();
   return counts;
@@ -214,7 +202,6 @@ void bind_plans(nb::module_& module) {
   nb::class_<OfferObject>(module, "XlaOffer")
       .def(nb::init<const PlanObject&, nb::handle, nb::handle>(), nb::arg(), nb::arg().none(),
            nb::arg())
-      .def("set_digest", &OfferObject::set_digest)
       .def("bytes", &OfferObject::bytes, nb::rv_policy::reference_internal);
   module.def("xla_plan_outcomes", count_outcomes);
 }

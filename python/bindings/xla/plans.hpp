@@ -12,7 +12,6 @@
 // plan is *offered* here, and stands in for an index only if their values are sure to be the same:
 //
 // - by address, for an argument that XLA reads where it lies;
-// - by digest, for a constant, whose SHA-256 was written into the program with it;
 // - and otherwise by comparing every value.
 
 namespace strew::python::xla {
@@ -20,8 +19,8 @@ namespace strew::python::xla {
 /// Hands `run` the tensors with live plans for their indices. Returns false, with nothing written,
 /// if there are none, or if the call is not one that they were made for.
 ///
-/// `keys` has an entry for each index, separated by ';'. That of a plan is its size and policies, a
-/// '#', and any digest. `strew.frameworks.jax._plans` writes them.
+/// `keys` has an entry for each index, separated by ';'. That of a plan is its size and policies.
+/// `strew.frameworks.jax._plans` writes them.
 bool run_with_plans(std::string_view keys, const ops::Tensors& tensors,
                     FunctionRef<void(const ops::Tensors&)> run);
 

@@ -74,6 +74,7 @@ def gather_dot(
     out: Array | None = None,
     negative: Negative | None = None,
     bounds: Bounds | None = None,
+    accumulator: Accumulator = "auto",
     threads: int | None = None,
     backend: Backend | None = None,
 ) -> Array:
@@ -91,6 +92,7 @@ def gather_dot(
         out: Where the result goes.
         negative: As in `scatter`, for both indices.
         bounds: As in `scatter`, for both indices.
+        accumulator: "auto", or "exact" to add the products exactly, which is slower.
         threads: As in `scatter`.
         backend: As in `scatter`.
 

@@ -12,6 +12,7 @@ The targets of a pair have only the `kind` "targets" and their `sources`, which 
 
 import copyreg
 import importlib
+import re
 import sys
 from typing import Any
 
@@ -64,9 +65,12 @@ def _placed(values: NumPyArray, device: str) -> Array:
 def _rebuild(fields: dict[str, Any]) -> Plan:
     kind = fields["kind"]
     if kind == "targets":
-        if (targets := Plan._targets(fields["sources"])) is None:
+        sources = fields["sources"]
+        if not isinstance(sources, Plan) or (targets := sources._targets()) is None:
             raise ValueError("its sources belong to no pair")
         return targets
+    if not re.fullmatch(r"cpu|cuda:\d+", fields["device"]):
+        raise ValueError(f"its device is {fields['device']!r}")
     arrays = [_placed(_values(*stored), fields["device"]) for stored in fields["arrays"]]
     policies = {"negative": fields["negative"], "bounds": fields["bounds"]}
     if kind == "edges":

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from strew._autodiff.edges import ROW_NUMBER_RULES, node_tables, resolved_rows
 from strew._framework import Arrays, Framework
+from strew._inference import Spec
 from strew._operation import Operation
 from strew._types import Array
 
@@ -35,12 +36,17 @@ def batch(
     def for_each_example(array: Array) -> Array:
         return fw.broadcast_to(array, (examples, *array.shape[1:]))
 
+    def example(array: Array) -> Spec:
+        return Spec(tuple(array.shape[1:]), fw.dtype(array))
+
     if values or definition.has_passes:
         x = for_each_example(x)
     if definition.has_passes or definition.gathers_updates:
         values = tuple(map(for_each_example, values))
     if not definition.gathers_updates:
         return fw.apply(operation.replace(mapped=operation.mapped + 1), x, indices, values)
+    # For its errors, which should speak of one example's arrays.
+    fw.infer(operation, example(x), (*map(example, indices),), (*map(example, values),))
     if axes[1] is not None or axes[2] is not None:
         return _as_one_graph(fw, operation, x, indices, values)
     # With the same edges, the examples are only further heads.

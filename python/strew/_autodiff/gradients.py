@@ -15,6 +15,8 @@ from strew._types import Array
 def _rule_for(definition: Operator) -> type[Rule]:
     if definition.takes_dots:
         return DotRule
+    if definition.gathers_updates:
+        return MessageSumRule
     if definition.name.endswith("/flat"):
         return FlatRule
     if definition.stacks_ops:
@@ -30,7 +32,8 @@ _RULES = {name: _rule_for(definition) for name, definition in OPERATORS.items()}
 
 
 def _rule_for_messages(operation: Operation, values: Arrays) -> type[Rule]:
-    skips_nan = operation.nan == "skip" and len(values) <= 2
+    has_gate = len(values) > 2  # which then says what is skipped
+    skips_nan = operation.nan == "skip" and not has_gate
     if operation.op in ("min", "max"):
         return GatedMessageRule
     if operation.op not in ("add", "sub", "mean"):
@@ -50,6 +53,6 @@ def rule_of(
 ) -> Rule:
     """Return the derivatives of one call. `needs` and `is_linear` work without `result`."""
     rule = _RULES[operation.name]
-    if operation.name == "gather_scatter":
+    if rule is MessageSumRule:
         rule = _rule_for_messages(operation, values)
     return rule(fw, operation, x, indices, values, result)

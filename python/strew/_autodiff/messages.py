@@ -10,6 +10,7 @@ from strew._autodiff.index_map import COUNT, accumulator_for_long_sums, choose, 
 from strew._autodiff.op_derivatives import widen, working_dtype
 from strew._autodiff.rule import Needs, Rule
 from strew._framework import Arrays
+from strew._inference import Spec
 from strew._types import Array, DType
 
 
@@ -67,8 +68,10 @@ class MessageSumRule(_BilinearRule):
         fw, rows, weights = self.fw, self.values[0], self._weights
         if self.operation.op != "mean":
             return self._bars(self._sums, self._per_term(cotangent), rows, weights, wanted)
+        # In 16 bits, one term's share of a small cotangent could round to 0.
         shared = self._per_term(widen(fw, cotangent))
-        shared = self._cast(shared, fw.dtype(cotangent if weights is None else weights))
+        if weights is not None and not isinstance(weights, Spec):
+            weights = widen(fw, weights)
         return self._bars(self._sums, shared, rows, weights, wanted)
 
     def _counts(self, like: Array) -> Array:
@@ -92,6 +95,9 @@ class MessageSumRule(_BilinearRule):
         is_mean = self.operation.op == "mean"
         return accumulator_for_long_sums(self.operation, self.fw.dtype(terms)) if is_mean else None
 
+    def _dot_dtype(self, shared: Array, weights: Array) -> DType:
+        return max(self.fw.dtype(shared), self.fw.dtype(weights), key=lambda dtype: dtype.itemsize)
+
     def _bars(
         self, sums: EdgeSums, shared: Array, rows: Array, weights: Any, wanted: tuple[bool, ...]
     ) -> Arrays:
@@ -101,7 +107,7 @@ class MessageSumRule(_BilinearRule):
             rows_bar = sums.transposed().add(rows.shape[0], shared, weights)
             rows_bar = self._cast(rows_bar, self.fw.dtype(self.values[0]))
         if any(wanted[2:3]):
-            weights_bar = sums.dots(rows, shared, weights, self.fw.dtype(weights))
+            weights_bar = sums.dots(rows, shared, weights, self._dot_dtype(shared, weights))
             weights_bar = self._cast(weights_bar, self.fw.dtype(self._weights))
         return self._with_constants(rows_bar, weights_bar)
 

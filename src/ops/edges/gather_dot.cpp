@@ -105,10 +105,9 @@ void sum_rows(Program& program, const MutableView& sums, const View& terms, cons
   }
 }
 
-void add_stages(Program& program, const Request& request, const Problem& problem) {
+void add_stages(Program& program, const Request& request, const Problem& problem, DType dtype) {
   Options options = execution_options(request.options);
   if (problem.reduction.exact) options.accumulator = Accumulator::exact;
-  const DType dtype = compute_dtype(problem.x.dtype);
   const std::int64_t length = problem.x.shape.back();
   const std::int64_t heads = elements_per_row(problem.out);
   // Any further partial sums would stay 0, and change nothing.
@@ -147,15 +146,24 @@ void add_stages(Program& program, const Request& request, const Problem& problem
 void expand(const Request& given, Program& program) {
   check_types_and_options(given);
   Request request = given;
-  if (request.updates.dtype != b_of(given).dtype) {
-    request.updates = converted(program, given.updates, DType::float32);
-    request.weights = converted(program, b_of(given), DType::float32);
+  const View& b = b_of(given);
+  const bool is_mixed = given.updates.dtype != b.dtype;
+  View& narrow = is_mixed && b.dtype != DType::float32 ? request.weights.value() : request.updates;
+  if (is_mixed && !gains_from_converting(narrow, given.indices.shape[0])) {
+    // Lowering reads no element, and the stages widen each row as they pick it.
+    narrow.dtype = DType::float32;
+    Problem problem = lower_dots(request);
+    problem.values = given.updates;
+    problem.x = problem.target = b;
+    return add_stages(program, given, problem, DType::float32);
   }
+  if (is_mixed) narrow = converted(program, narrow, DType::float32);
   std::vector<View> gate;
   pack_inputs(program, request, gate);
   Request validated = request;
   const Problem problem = lower_dots(validated);
-  if (!program.add_fused(validated, problem)) add_stages(program, request, problem);
+  if (!program.add_fused(validated, problem))
+    add_stages(program, request, problem, compute_dtype(problem.x.dtype));
 }
 
 }  // namespace

@@ -105,14 +105,16 @@ void add_gated(Program& program, const Request& request, const Problem& problem)
 }
 
 void add_by_columns(Program& program, const Request& request, const Problem& problem) {
-  const MutableView result = program.temporary(request.out.dtype, request.out.shape);
+  const DType dtype = request.weights.value_or(request.updates).dtype;
+  const MutableView result = program.temporary(dtype, request.out.shape);
+  const View start = converted(program, request.x, dtype);
   Chunks chunks(program, request, problem);
   chunks.for_each(Cut::columns, [&] {
-    const MutableView messages = chunks.rows(problem.values, End::source, result.dtype);
+    const MutableView messages = chunks.rows(problem.values, End::source, dtype);
     if (problem.values.scale) chunks.scale(messages, *problem.values.scale);
-    chunks.fold(result, request.x, messages, request.op, request.options);
+    chunks.fold(result, start, messages, request.op, request.options);
   });
-  program.add(copy_request(request.out, result, request.options));
+  assign(program, request.out, result, request.options);
 }
 
 void add_in_float32(Program& program, const Request& request) {
@@ -151,13 +153,14 @@ void add_by_head(Program& program, const Request& request, const View& weights) 
 
 void add_stages(Program& program, const Request& request, const Problem& problem) {
   const GatheredUpdates& values = problem.values;
-  if (!problem.gate && values.scale && values.scale->dtype != values.dtype)
+  const bool is_mixed = !problem.gate && values.scale && values.scale->dtype != values.dtype;
+  if (is_mixed && gains_from_converting(values, values.extent(0)))
     return add_in_float32(program, request);
   begin_stages(program, request, problem);
   if (problem.gate) return add_gated(program, request, problem);
   // Whichever has fewer stages, since those take memory too.
   const bool has_few_heads = values.heads() <= elements_per_row(values) / values.heads();
-  if (!has_few_heads || has_too_many_steps(request))
+  if (is_mixed || !has_few_heads || has_too_many_steps(request))
     return add_by_columns(program, request, problem);
   add_by_head(program, request, values.scale.value());
 }

@@ -26,6 +26,11 @@ bool gains_from_packing(const View& rows, std::int64_t edges) {
          distinct_rows(rows) <= edges;
 }
 
+// The kernels, which then serve, are several times as fast as the stages.
+bool gains_from_converting(const View& table, std::int64_t edges) {
+  return distinct_rows(table) / 4 <= edges;
+}
+
 void pack_inputs(Program& program, Request& request, std::vector<View>& gate) {
   if (program.purpose() != Program::Purpose::run) return;
   const auto pack = [&](View& rows) {

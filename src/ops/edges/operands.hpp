@@ -9,6 +9,9 @@ namespace strew::edges {
 /// Whether copying a tensor, so that its rows are contiguous, costs less than so many edges gain.
 bool gains_from_packing(const View& rows, std::int64_t edges);
 
+/// Whether converting a whole table costs less than converting the rows that so many edges pick.
+bool gains_from_converting(const View& table, std::int64_t edges);
+
 /// Replaces each input of `request` that so gains by a temporary. `gate` holds its new gate.
 void pack_inputs(Program& program, Request& request, std::vector<View>& gate);
 

@@ -3,7 +3,6 @@
 A plan's one leaf is its index. `python/bindings/xla/plans.hpp` says how that leads back to it.
 """
 
-import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import ReferenceType, WeakKeyDictionary, WeakValueDictionary, ref
@@ -25,9 +24,15 @@ class PlanKey:
     text: str
     plan: ReferenceType[Plan] | None = field(default=None, compare=False)
 
-    def live_plan(self) -> Plan | None:
-        """Return the plan, if its index is a constant and it is still alive."""
-        return None if self.plan is None else self.plan()
+    def live_plan(self, index: Array) -> Plan | None:
+        """Return the plan, if it is still alive and `index` has its values."""
+        plan = None if self.plan is None else self.plan()
+        if plan is None or index.device.platform != "cpu":
+            return None
+        # A transformation may have replaced the constant that the key was made for.
+        given, own = np.asarray(index), _offer(plan).index
+        is_own = given.ctypes.data == own.ctypes.data and given.shape == own.shape
+        return plan if is_own or np.array_equal(given, own) else None
 
 
 def _rules(plan: Plan) -> tuple[Any, ...]:
@@ -37,22 +42,13 @@ def _rules(plan: Plan) -> tuple[Any, ...]:
 class _Offer:
     """A plan's index in the dtype that JAX holds it in. The offer stands while `index` lives."""
 
-    __slots__ = ("_digest", "_native", "index")
+    __slots__ = ("_native", "index")
 
     def __init__(self, plan: Plan, dtype: DType) -> None:
         values = None if dtype == plan.dtype else narrowed(np.from_dlpack(PlannedIndex(plan)))
         self._native = _core.XlaOffer(plan, values, repr(_rules(plan)))
-        self._digest = ""
         # XLA reads an aligned NumPy array where it lies, and leaves it alone even if it is donated.
         self.index: NumPyArray = self._native.bytes().view(dtype).reshape(plan.shape)
-
-    def digest(self) -> str:
-        """Return a name for the values that is the same in every process, as JAX's cache needs."""
-        if not self._digest:
-            digest = hashlib.sha256(self._native.bytes().data).hexdigest()
-            self._native.set_digest(digest)
-            self._digest = digest
-        return self._digest
 
 
 _OFFERS: WeakKeyDictionary[Plan, dict[DType, _Offer]] = WeakKeyDictionary()
@@ -76,9 +72,7 @@ def key_of(index: object) -> PlanKey | None:
     """Return the key of a traced plan, or of one whose index `constant_of` gave."""
     if not isinstance(index, Plan) or index.device not in ("cpu", None):
         return None
-    if index._held:
-        return PlanKey(f"{_rules(index)!r}#")
-    return PlanKey(f"{_rules(index)!r}#{_offer(index).digest()}", ref(index))
+    return PlanKey(repr(_rules(index)), None if index._held else ref(index))
 
 
 def _flatten(plan: Plan) -> tuple[tuple[Array, ...], tuple[Any, ...]]:

@@ -80,7 +80,7 @@ def _run(*operands: Array, call: Signature) -> list[Array]:
         return list(_compiled(*arrays, call=call))
     # The direct path compiles nothing, and raises IndexError as any other call does.
     operation, x, indices, values = call.split(arrays)
-    plans = [key.live_plan() if key else None for key in call.keys]
+    plans = [key.live_plan(i) if key else None for key, i in zip(call.keys, indices, strict=False)]
     plans += [None] * (len(indices) - call.count)
     return _listed(run_with_plans(lambda at: _core.run(operation, x, at, values), indices, plans))
 

@@ -1,7 +1,6 @@
 // Each thread takes a stretch of the edges, and lists their rows a block at a time.
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "backends/cpu/machine.hpp"
@@ -47,20 +46,18 @@ class DotJob final : public EdgeJob {
   }
 
  private:
-  using List = std::array<std::uint32_t, kMostSelected + kListPadding>;
-
   void write_block(DotBlock block, const Ends& own, Range edges) const {
     const std::int64_t count = edges.size();
     const std::int64_t row_bytes = block.heads * size_of(block.out_dtype);
-    List a_rows;
-    List b_rows;
+    segments::SelectedList a_rows;
+    segments::SelectedList b_rows;
     const bool all_land_in_a = list_rows(own.sources(), edges, a_rows.data());
     const bool all_land_in_b = list_rows(own.targets(), edges, b_rows.data());
     std::fill_n(a_rows.begin() + count, kListPadding, 0);
     std::fill_n(b_rows.begin() + count, kListPadding, 0);
 
     // A skipped edge reads row 0, and then gets its zeros.
-    List skipped;
+    segments::SelectedList skipped;
     std::int64_t skips = 0;
     for (std::int64_t i = 0; !(all_land_in_a && all_land_in_b) && i < count; ++i) {
       if (a_rows[i] != kSkipped && b_rows[i] != kSkipped) continue;

@@ -1,9 +1,9 @@
 #include "backends/cpu/messages/ends.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "backends/cpu/kernels/messages/kernels.hpp"
+#include "backends/cpu/segments/grouping.hpp"
 #include "base/layout.hpp"
 #include "spec/index_errors.hpp"
 
@@ -13,7 +13,7 @@ namespace {
 using segments::Ids;
 using segments::IdSource;
 using segments::kMostSelected;
-using Block = std::array<std::uint32_t, kMostSelected + kListPadding>;
+using segments::SelectedList;
 
 // Calls `visit(edges)` on blocks of at most `kMostSelected`.
 template <class Visit>
@@ -68,14 +68,8 @@ IdSource Ends::targets() const {
 }
 
 void Ends::check(const Workers& workers) const {
-  const auto read = [&](const IdSource& source) {
-    for_each_block(workers, source.steps, [&](Range edges) {
-      Block unused;
-      list_rows(source, edges, unused.data());
-    });
-  };
-  if (problem.values.can_refuse()) read(sources());
-  if (problem.can_refuse()) read(targets());
+  if (problem.values.can_refuse()) segments::check_ids(sources(), workers);
+  if (problem.can_refuse()) segments::check_ids(targets(), workers);
   if (refused) refuse_indices(problem);
 }
 
@@ -87,8 +81,8 @@ bool list_rows(const IdSource& index, Range edges, std::uint32_t* rows) {
     index.count(&Counters::steps_resolved, edges.size());
     return true;
   }
-  Block slots;
-  Block list;
+  SelectedList slots;
+  SelectedList list;
   const segments::StepList landed = ids.select(edges, {0, extent}, slots.data(), list.data());
   std::fill_n(rows, edges.size(), kSkipped);
   for (std::int64_t i = 0; i < landed.count; ++i)

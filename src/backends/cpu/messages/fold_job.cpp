@@ -90,7 +90,7 @@ class FoldJob final : public EdgeJob {
                      .op = reduction.op,
                      .include_self = reduction.include_self,
                      .self_count = reduction.self_count,
-                     .rounds_twice = values.scale.has_value(),
+                     .rounds_twice = values.scale && values.scale->dtype != values.dtype,
                      .gate = gate_rows()};
     if (values.scale) fold.weights = weights_of(*values.scale);
     if (listed.weights != nullptr)

@@ -1,8 +1,6 @@
 // A message of one element is no larger than its entry in a list of edges. So without a plan it is
 // faster to build them all, and leave the rest to a plain scatter, than to sort the edges.
 
-#include <array>
-
 #include "backends/cpu/backend.hpp"
 #include "backends/cpu/messages/edge_lists.hpp"
 #include "backends/cpu/messages/job.hpp"
@@ -53,7 +51,7 @@ class SingleJob final : public EdgeJob {
     workers_.run(parts(), [&](int, std::int64_t part) {
       const Range share = Range{0, problem_.values.extent(0)}.part(part, parts());
       share.for_each_piece(kMostSelected, [&](Range edges) {
-        std::array<std::uint32_t, kMostSelected> rows;
+        segments::SelectedList rows;
         if (list_rows(own.sources(), edges, rows.data()))
           build_some(resources.scratch, problem_.values, rows.data(), edges);
       });

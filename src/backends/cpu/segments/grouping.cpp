@@ -32,8 +32,8 @@ bool copy_as(const View& given, std::int64_t steps, std::int64_t* offsets) {
 template <class Visit>
 void for_each_landed(const IdSource& source, Range steps, Visit visit) {
   const Ids ids(source);
-  std::array<std::uint32_t, kMostSelected + kListPadding> slots{};
-  std::array<std::uint32_t, kMostSelected + kListPadding> list;
+  SelectedList slots{};
+  SelectedList list;
   steps.for_each_piece(kMostSelected, [&](Range some) {
     const StepList landed = ids.select(some, {0, source.rule.extent}, slots.data(), list.data());
     visit(slots.data(), list.data(), landed.count);
@@ -51,6 +51,18 @@ Range segments_of_part(const std::int64_t* offsets, std::int64_t segments, std::
   };
   const Range work = Range{offsets[0], offsets[segments] + segments}.part(part, parts);
   return {first_after(work.begin), first_after(work.end)};
+}
+
+void check_ids(const IdSource& source, const Workers& workers) {
+  const Ids ids(source);
+  workers.run(workers.count(), [&](int, std::int64_t part) {
+    SelectedList unused;
+    Range{0, source.steps}
+        .part(part, workers.count())
+        .for_each_piece(kMostSelected, [&](Range steps) {
+          ids.select(steps, {0, 1}, unused.data(), unused.data());
+        });
+  });
 }
 
 void copy_offsets(const View& given, std::int64_t steps, std::int64_t* offsets) {

@@ -20,6 +20,9 @@ struct Groups {
 Range segments_of_part(const std::int64_t* offsets, std::int64_t segments, std::int64_t part,
                        std::int64_t parts);
 
+/// Only sets `refused` if an id is refused.
+void check_ids(const IdSource& source, const Workers& workers);
+
 /// From `Problem::offsets`. Throws `Error` if they fall, or lie outside the steps.
 void copy_offsets(const View& given, std::int64_t steps, std::int64_t* offsets);
 

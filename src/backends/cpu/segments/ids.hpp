@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <span>
 
@@ -14,6 +15,8 @@ namespace strew::cpu::segments {
 
 /// The most ids that `Ids::select` takes at once.
 inline constexpr std::int64_t kMostSelected = 1024;
+/// Room for a list of that many.
+using SelectedList = std::array<std::uint32_t, kMostSelected + kListPadding>;
 
 /// The id of step i lies at `first + i * stride`.
 struct IdSource {

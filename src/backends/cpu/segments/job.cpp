@@ -1,8 +1,7 @@
 #include "backends/cpu/segments/job.hpp"
 
-#include <array>
-
 #include "backends/cpu/machine.hpp"
+#include "backends/cpu/segments/grouping.hpp"
 #include "backends/cpu/segments/ids.hpp"
 #include "backends/cpu/segments/methods.hpp"
 #include "spec/index_errors.hpp"
@@ -75,16 +74,7 @@ class SegmentJob final : public Job {
     if (problem_.offsets) return check_pointers(*problem_.offsets, layout_.steps, "indptr");
     if (!problem_.can_refuse()) return;
     const Context checking = context();
-    const Ids ids(checking.ids());
-    const Workers& workers = schedule_.workers;
-    workers.run(workers.count(), [&](int, std::int64_t part) {
-      std::array<std::uint32_t, kMostSelected + kListPadding> unused;
-      Range{0, layout_.steps}
-          .part(part, workers.count())
-          .for_each_piece(kMostSelected, [&](Range steps) {
-            ids.select(steps, {0, 1}, unused.data(), unused.data());
-          });
-    });
+    check_ids(checking.ids(), schedule_.workers);
     if (checking.refused) refuse_indices(problem_);
   }
 

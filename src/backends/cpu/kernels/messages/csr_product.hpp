@@ -26,13 +26,17 @@ class CsrProduct {
     const auto misfit = reinterpret_cast<std::intptr_t>(fold.out) | fold.out_unit;
     const bool bypasses_cache =
         kCanBypassCache && fold.bypasses_cache && misfit % 16 == 0 && fold.head_width % 4 == 0;
-    (fold.runs.edges == nullptr ? sum_runs<false> : sum_runs<true>)(fold, bypasses_cache);
+    const bool are_ones = fold.weights.unit == 0 && read_as<float>(fold.weights.first) == 1;
+    (are_ones                     ? sum_runs<Weights::ones>
+     : fold.runs.edges == nullptr ? sum_runs<Weights::in_order>
+                                  : sum_runs<Weights::by_edge>)(fold, bypasses_cache);
 #ifdef __x86_64__
     if (bypasses_cache) _mm_sfence();  // such stores are ordered by nothing else
 #endif
   }
 
  private:
+  enum class Weights : std::uint8_t { ones, in_order, by_edge };
   using Tile = segment_kernels::Tile<float, N, Vectors>;
   static constexpr std::int64_t kBytes = Tile::kBytes;
   // Only these are picked for a row of several strips.
@@ -43,7 +47,7 @@ class CsrProduct {
   static constexpr bool kCanBypassCache = false;
 #endif
 
-  template <bool LooksUpWeights>
+  template <Weights Kind>
   [[gnu::noinline]] static void sum_runs(const MessageFold& given, bool bypasses_cache) {
     const MessageFold fold = given;
     const std::int64_t row_bytes = fold.head_width * std::int64_t{sizeof(float)};
@@ -55,7 +59,7 @@ class CsrProduct {
       for (std::int64_t done = 0;; done += kBytes) {
         const std::int64_t at = segment_kernels::lesser(done, last_strip);
         typename Tile::Registers sums;
-        sum_run<LooksUpWeights>(fold, tile, fold.rows.first + at, run, sums);
+        sum_run<Kind>(fold, tile, fold.rows.first + at, run, sums);
         write(tile, out + at, sums, bypasses_cache);
         if (at == last_strip) break;
       }
@@ -63,25 +67,27 @@ class CsrProduct {
     }
   }
 
-  template <bool LooksUpWeights>
+  template <Weights Kind>
   STREW_INLINE static void sum_run(const MessageFold& fold, const Tile tile, const std::byte* rows,
                                    const std::int64_t* run, Tile::Registers& sums) {
+    constexpr bool kLooksUp = Kind == Weights::by_edge;
     const std::uint32_t* const sources = fold.runs.sources;
     const std::uint32_t* const later_sources = sources + fold.rows.ahead;
     const std::int64_t weight_unit = fold.weights.unit;
-    const std::byte* weights = fold.weights.first + (LooksUpWeights ? 0 : run[0] * weight_unit);
+    const std::byte* weights = fold.weights.first + (kLooksUp ? 0 : run[0] * weight_unit);
 #pragma GCC unroll 16
     for (int v = 0; v < Vectors; ++v) sums[v] = splat<N>(static_cast<float>(fold.old));
     for (std::int64_t i = run[0], end = run[1]; i < end; ++i) {
       if (kBytes > 16) prefetch_strip<kBytes>(rows + later_sources[i] * fold.rows.unit);
       const std::byte* row = rows + sources[i] * fold.rows.unit;
-      const std::byte* weight =
-          LooksUpWeights ? weights + fold.runs.edges[i] * weight_unit : weights;
+      const std::byte* weight = kLooksUp ? weights + fold.runs.edges[i] * weight_unit : weights;
       const auto factor = splat<N>(read_as<float>(weight));
-      if (!LooksUpWeights) weights += weight_unit;
+      if (!kLooksUp) weights += weight_unit;
 #pragma GCC unroll 16
-      for (int v = 0; v < Vectors; ++v)
-        sums[v] += read_as<Lanes<float, N>>(row + tile.offset(v)) * factor;
+      for (int v = 0; v < Vectors; ++v) {
+        const auto terms = read_as<Lanes<float, N>>(row + tile.offset(v));
+        sums[v] += Kind == Weights::ones ? terms : terms * factor;
+      }
     }
   }
 

@@ -132,6 +132,7 @@ struct Passing : Types<Value, Value, Value> {
       total += if_passing(term, message, kReversed ? other : own, fold.gate.nan_passes);
     }
     STREW_INLINE void finish(const MessageFold& fold, std::int64_t /*count*/, std::byte* out) {
+      // A count that is to be a divisor has an old value of 1.
       if constexpr (Kind == Gated::count)
         total = total == 0 ? splat<N>(static_cast<Count>(fold.old)) : total;
       store<Total, Value, N>(out, total);
