@@ -171,7 +171,7 @@ bool try_expand(std::span<const Request> requests, Program& program) {
   const bool is_plain = is_one_scatter(request, program.purpose());
   const auto packs = [&](const View& rows) {
     return program.purpose() == Program::Purpose::run && request.indices.rank() == 1 &&
-           gains_from_packing(rows, request.indices.shape[0]);
+           gains_from_packing(rows, request);
   };
   check_view(request.out, "out");
   if (is_plain && !packs(request.updates) && !packs(request.out)) return false;
@@ -192,14 +192,15 @@ bool try_expand(std::span<const Request> requests, Program& program) {
   std::vector<View> gate;
   pack_inputs(program, request, gate);
   const MutableView out = request.out;
-  if (packs(out)) request.out = program.temporary(out.dtype, out.shape);
+  const bool packs_out = packs(out);
+  if (packs_out) request.out = room_to_pack(program, out, request);
   if (is_one_scatter(request, program.purpose())) {
     program.add(request);
   } else if (const Problem problem = lower(validated = request);
              !program.add_fused(validated, problem)) {
     add_stages(program, request, problem);
   }
-  if (packs(out)) program.add(copy_request(out, request.out, request.options));
+  if (packs_out) program.add(copy_request(out, request.out, request.options));
   return true;
 }
 

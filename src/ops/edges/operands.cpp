@@ -2,6 +2,7 @@
 
 #include "base/execution_options.hpp"
 #include "base/layout.hpp"
+#include "base/scratch_limit.hpp"
 #include "ops/edges/edges.hpp"
 #include "runtime/passes.hpp"
 #include "spec/edges.hpp"
@@ -19,11 +20,22 @@ constexpr Operator kEndsOfDots{.name = "gather_dot",
 
 std::int64_t distinct_rows(const View& rows) { return rows.strides[0] == 0 ? 1 : rows.shape[0]; }
 
+View distinct(View rows) {
+  rows.shape[0] = distinct_rows(rows);
+  return rows;
+}
+
 }  // namespace
 
-bool gains_from_packing(const View& rows, std::int64_t edges) {
+bool gains_from_packing(const View& rows, const Request& request) {
   return kFloats.contains(rows.dtype) && !rows.shape.contains(0) && !has_contiguous_rows(rows) &&
-         distinct_rows(rows) <= edges;
+         distinct_rows(rows) <= request.indices.shape[0] &&
+         can_spare(request.options.scratch_limit, byte_count(distinct(rows)));
+}
+
+MutableView room_to_pack(Program& program, const View& rows, Request& request) {
+  request.options.scratch_limit -= Arena::rounded(static_cast<std::size_t>(byte_count(rows)));
+  return program.temporary(rows.dtype, rows.shape);
 }
 
 // The kernels, which then serve, are several times as fast as the stages.
@@ -34,11 +46,9 @@ bool gains_from_converting(const View& table, std::int64_t edges) {
 void pack_inputs(Program& program, Request& request, std::vector<View>& gate) {
   if (program.purpose() != Program::Purpose::run) return;
   const auto pack = [&](View& rows) {
-    if (!gains_from_packing(rows, request.indices.shape[0])) return;
-    View distinct = rows;
-    distinct.shape[0] = distinct_rows(rows);
-    const MutableView packed = program.temporary(rows.dtype, distinct.shape);
-    program.add(copy_request(packed, distinct, request.options));
+    if (!gains_from_packing(rows, request)) return;
+    const MutableView packed = room_to_pack(program, distinct(rows), request);
+    program.add(copy_request(packed, distinct(rows), request.options));
     rows = broadcast_to(packed, rows.shape, "the rows");
   };
   pack(request.updates);

@@ -6,8 +6,12 @@
 
 namespace strew::edges {
 
-/// Whether copying a tensor, so that its rows are contiguous, costs less than so many edges gain.
-bool gains_from_packing(const View& rows, std::int64_t edges);
+/// Whether copying a tensor, so that its rows are contiguous, costs less than the request's edges
+/// gain, and fits its scratch limit.
+bool gains_from_packing(const View& rows, const Request& request);
+
+/// A temporary for such a copy, which it takes off that limit.
+MutableView room_to_pack(Program& program, const View& rows, Request& request);
 
 /// Whether converting a whole table costs less than converting the rows that so many edges pick.
 bool gains_from_converting(const View& table, std::int64_t edges);

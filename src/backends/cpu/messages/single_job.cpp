@@ -5,6 +5,7 @@
 #include "backends/cpu/messages/edge_lists.hpp"
 #include "backends/cpu/messages/job.hpp"
 #include "base/layout.hpp"
+#include "base/scratch_limit.hpp"
 
 namespace strew::cpu::messages {
 namespace {
@@ -87,7 +88,7 @@ std::unique_ptr<Job> prepare_singles(const Problem& problem, const Options& opti
   if (elements_per_row(values) != 1 || !computes || problem.gate || values.can_skip() ||
       EdgeLister::is_planned(problem) || options.tuning.strategy != Strategy::unset ||
       (values.dtype != DType::float32 && values.dtype != DType::float64) ||
-      Arena::rounded(values.extent(0) * size_of(values.dtype)) > options.scratch_limit / 2) {
+      !can_spare(options.scratch_limit, values.extent(0) * size_of(values.dtype))) {
     return nullptr;
   }
   return std::make_unique<SingleJob>(problem, options);
