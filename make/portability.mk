@@ -8,6 +8,7 @@
 .PHONY: digest test-arm test-nehalem test-clang
 
 DIGEST := tests/cpp/strew_digest
+SHARE_HEADERS = -DCMAKE_PROJECT_strew_INCLUDE="$(CURDIR)/tests/shared_headers.cmake"
 # $(call compare_digest,EMULATOR,TREE,NAME)
 define compare_digest
 	$(1) $(2)/$(DIGEST) >build/digest-$(3).txt
@@ -27,7 +28,7 @@ digest: $(call needs)
 
 QEMU_ARM := qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu
 test-arm: digest
-	$(call configure,build/arm) -Wno-deprecated -DSTREW_BUILD_TESTS=ON \
+	$(call configure,build/arm) $(SHARE_HEADERS) -Wno-deprecated -DSTREW_BUILD_TESTS=ON \
 		-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
 		-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
 		-DCMAKE_DISABLE_FIND_PACKAGE_GTest=ON \
@@ -46,7 +47,7 @@ test-nehalem: digest
 # Only the kernels are optimised here, to keep the build short.
 test-clang: digest
 	$(call configure,build/clang) $(WITH_PYTHON) -DSTREW_BUILD_TESTS=ON -DCMAKE_BUILD_TYPE=None \
-		-DCMAKE_CXX_COMPILER="$(or $(CLANG),$(error there is no Clang; set CLANG))"
+		$(SHARE_HEADERS) -DCMAKE_CXX_COMPILER="$(or $(CLANG),$(error there is no Clang; set CLANG))"
 	$(call compile,build/clang) --target strew_digest _core
 	$(call compare_digest,,build/clang,clang)
 

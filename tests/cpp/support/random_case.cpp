@@ -123,8 +123,10 @@ class Generator {
       request_.out = allocate(weights_shape(shared), out, false);
       if (chance(50)) swap_ends(at_sources, at_targets);
     } else {
-      if (is_gated || chance(85))
-        request_.weights = values_of(dtype_or_float32(), weights_shape(shared));
+      if (is_gated || chance(85)) {
+        const Dims shape = weights_shape(shared);
+        request_.weights = values_of(dtype_or_float32(), shape);
+      }
       request_.out = allocate(at_targets, dtype_, false);
     }
     if (is_gated) make_gate(at_sources, at_targets, weights_shape(chance(70) ? shared : 1));

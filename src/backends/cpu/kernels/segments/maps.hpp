@@ -166,8 +166,9 @@ struct Keys {
 
     template <class V>
     STREW_INLINE V operator()(V elements) const {
+      constexpr int kBytes = sizeof(V);
       return bits_as<V>(
-          key_of<sizeof(V) / sizeof(Key)>(reinterpret_cast<const std::byte*>(&elements), rule));
+          key_of<kLanes<Key, kBytes>>(reinterpret_cast<const std::byte*>(&elements), rule));
     }
   };
 
