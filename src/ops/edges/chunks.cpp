@@ -126,11 +126,15 @@ MutableView Chunks::temporary(DType dtype, Dims shape) {
 
 MutableView Chunks::rows(const View& table, End end, DType dtype) {
   const Index& index = end == End::source ? sources_ : targets_;
-  MutableView picked = temporary(table.dtype, shape_);
+  const MutableView picked = temporary(table.dtype, shape_);
   gather(picked, columns_of(table), {part_of(index.entries), index.options});
-  if (dtype == table.dtype) return picked;
+  return widened(picked, dtype);
+}
+
+MutableView Chunks::widened(const MutableView& rows, DType dtype) {
+  if (dtype == rows.dtype) return rows;
   const MutableView wide = temporary(dtype, shape_);
-  cast(program_, wide, picked);
+  cast(program_, wide, rows);
   return wide;
 }
 

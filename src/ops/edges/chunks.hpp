@@ -35,6 +35,8 @@ class Chunks {
   MutableView temporary(DType dtype, Dims shape);
   /// Each edge's row of `table`, converted to `dtype`.
   MutableView rows(const View& table, End end, DType dtype);
+  /// The chunk's `rows` in `dtype`: a temporary, unless they have it already.
+  MutableView widened(const MutableView& rows, DType dtype);
   /// Multiplies rows by their edges' `weights`.
   void scale(const MutableView& rows, const View& weights);
 

@@ -93,9 +93,7 @@ void add_gated(Program& program, const Request& request, const Problem& problem)
     const MutableView terms = chunks.rows(problem.values, End::source, weights.dtype);
     chunks.scale(terms, weights);
     chunks.zero_unless_passing(terms);
-    const MutableView wide = dtype == terms.dtype ? terms : chunks.temporary(dtype, terms.shape);
-    if (dtype != terms.dtype) cast(program, wide, terms);
-    chunks.fold(sums, sums, wide, Op::add, options);
+    chunks.fold(sums, sums, chunks.widened(terms, dtype), Op::add, options);
   });
   if (counts && !reduction.include_self) {
     fill_where_equal(program, sums, sums, program.constant(scalar_of(dtype, 0), sums.shape),

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/kernels/messages/kernels.hpp"
 #include "backends/cpu/segments/grouping.hpp"
+#include "backends/cpu/tally.hpp"
 #include "base/layout.hpp"
 #include "spec/index_errors.hpp"
 
@@ -78,7 +79,7 @@ bool list_rows(const IdSource& index, Range edges, std::uint32_t* rows) {
   const std::int64_t extent = index.rule.extent;
   if (ids.is_plain() && index.kernels.messages->plain_rows[ids.kernel()](rows, ids.span(edges).data,
                                                                          edges.size(), extent)) {
-    index.count(&Counters::steps_resolved, edges.size());
+    tally(index.counters, &Counters::steps_resolved, edges.size());
     return true;
   }
   SelectedList slots;

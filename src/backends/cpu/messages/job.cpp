@@ -4,6 +4,7 @@
 
 #include "backends/cpu/machine.hpp"
 #include "backends/cpu/schedule/budget.hpp"
+#include "backends/cpu/tally.hpp"
 #include "base/layout.hpp"
 #include "strew/names.hpp"
 
@@ -81,10 +82,9 @@ GateRows EdgeJob::gate_rows() const {
 }
 
 void EdgeJob::count_elements() const {
-  if (counters_ == nullptr) return;
   const std::int64_t elements = problem_.values.extent(0) * width_;
-  counters_->elements += elements;
-  if (width_ >= 4) counters_->vector_elements += elements;
+  tally(counters_, &Counters::elements, elements);
+  if (width_ >= 4) tally(counters_, &Counters::vector_elements, elements);
 }
 
 EdgeWeights weights_of(const View& scale) {

@@ -24,10 +24,6 @@ struct RunContext {
   FunctionRef<void()> copy_x;
   /// Set by whoever meets an index that is refused. Everyone then stops soon.
   mutable std::atomic<bool> refused{false};
-
-  void count(std::atomic<std::int64_t> Counters::* counter, std::int64_t amount) const {
-    if (counters != nullptr) (counters->*counter).fetch_add(amount, std::memory_order_relaxed);
-  }
 };
 
 // The strategies. Each gives every destination to one thread, and that thread its updates in order.

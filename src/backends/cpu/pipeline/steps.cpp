@@ -1,5 +1,6 @@
 #include "backends/cpu/pipeline/steps.hpp"
 
+#include "backends/cpu/tally.hpp"
 #include "base/layout.hpp"
 
 namespace strew::cpu {
@@ -57,7 +58,7 @@ class Walker {
       if (crosswise_ && take_crosswise(block)) break;
       take_along_lanes(block);
     }
-    context_.count(&Counters::steps_resolved, block.count);
+    tally(context_.counters, &Counters::steps_resolved, block.count);
     return block.count > 0 && !context_.refused.load(std::memory_order_relaxed);
   }
 
@@ -95,7 +96,7 @@ class Walker {
                                 (steps_.numbers.end - next_) / length);
     }
     const std::int64_t done = (*shortcut_)(stretch);
-    context_.count(&Counters::steps_resolved, done);
+    tally(context_.counters, &Counters::steps_resolved, done);
     next_ += done;
     if (done > length) {
       move(inner_ - 1, done / length);

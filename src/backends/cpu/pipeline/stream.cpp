@@ -1,6 +1,7 @@
 #include "backends/cpu/pipeline/stream.hpp"
 
 #include "backends/cpu/pipeline/dropped.hpp"
+#include "backends/cpu/tally.hpp"
 
 namespace strew::cpu {
 namespace {
@@ -107,7 +108,7 @@ std::int64_t stream_stretch(const RunContext& context, const WindowPart& window,
                ? stream_tuples(context, stretch, target, values)
                : stream_indices(context, stretch, target, values, window.columns.size());
   });
-  context.count(&Counters::elements, done);
+  tally(context.counters, &Counters::elements, done);
   return done;
 }
 

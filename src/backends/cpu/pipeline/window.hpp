@@ -4,6 +4,7 @@
 
 #include "backends/cpu/pipeline/run_context.hpp"
 #include "backends/cpu/range.hpp"
+#include "backends/cpu/tally.hpp"
 #include "base/layout.hpp"
 
 namespace strew::cpu {
@@ -71,10 +72,9 @@ void for_each_window_row(const RunContext& context, const WindowPart& part, Visi
 inline void transfer_rows(const RunContext& context, ApplyKernel kernel, const Pairs& pairs,
                           const Rows& to, const Rows& from, std::int64_t width,
                           const std::byte* weights = nullptr, OuterLoop outer_window = {}) {
-  context.count(
-      &Counters::vector_elements,
-      kernel(pairs, {to, from, width, context.nest.reduction.nan, weights, outer_window}));
-  context.count(&Counters::elements, outer_window.count * pairs.count * width);
+  tally(context.counters, &Counters::vector_elements,
+        kernel(pairs, {to, from, width, context.nest.reduction.nan, weights, outer_window}));
+  tally(context.counters, &Counters::elements, outer_window.count * pairs.count * width);
 }
 
 /// Calls `visit(target rows, value rows, OuterLoop)` for the window rows of `part`: one at a time,

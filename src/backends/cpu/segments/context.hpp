@@ -32,10 +32,6 @@ struct Context {
     return {bytes_of(ids.index), layout.id_stride, layout.steps, ids.rule,
             all_kernels,         counters,         refused};
   }
-
-  void count(std::atomic<std::int64_t> Counters::* counter, std::int64_t amount) const {
-    if (counters != nullptr) (counters->*counter).fetch_add(amount, std::memory_order_relaxed);
-  }
 };
 
 }  // namespace strew::cpu::segments

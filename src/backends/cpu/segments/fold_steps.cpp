@@ -4,6 +4,7 @@
 
 #include "backends/cpu/segments/ids.hpp"
 #include "backends/cpu/segments/terms.hpp"
+#include "backends/cpu/tally.hpp"
 
 namespace strew::cpu::segments {
 namespace {
@@ -133,8 +134,9 @@ class Pass {
         fold.reads_data
             ? Buffers::in_place(data_, steps, width_, reads_first && !context_.data_is_near)
             : terms.listed(table);
-    context_.count(&Counters::elements, rows.count * rows.width);
-    if (rows.width > 1) context_.count(&Counters::vector_elements, rows.count * rows.width);
+    tally(context_.counters, &Counters::elements, rows.count * rows.width);
+    if (rows.width > 1)
+      tally(context_.counters, &Counters::vector_elements, rows.count * rows.width);
     return rows;
   }
 
@@ -204,7 +206,7 @@ class Pass {
       next += done.steps;
       goes_on = done.steps == some.size();
     }
-    context_.count(&Counters::steps_resolved, next - steps.begin);
+    tally(context_.counters, &Counters::steps_resolved, next - steps.begin);
     return next - steps.begin;
   }
 

@@ -5,6 +5,7 @@
 #include <ranges>
 #include <utility>
 
+#include "backends/cpu/tally.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"
 #include "spec/pointers.hpp"
@@ -93,7 +94,7 @@ bool find_runs(const IdSource& source, const Workers& workers, std::int64_t* off
       is_sorted = false;
   });
   std::fill(offsets + last_ids[parts] + 1, offsets + source.rule.extent + 1, steps.end);
-  source.count(&Counters::steps_resolved, steps.size());
+  tally(source.counters, &Counters::steps_resolved, steps.size());
   return is_sorted;
 }
 
@@ -134,7 +135,7 @@ void sort_steps(const IdSource& source, const Workers& workers, std::int64_t chu
       }
     });
   });
-  source.count(&Counters::steps_partitioned, total);
+  tally(source.counters, &Counters::steps_partitioned, total);
 }
 
 }  // namespace strew::cpu::segments

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "backends/cpu/pipeline/dropped.hpp"
+#include "backends/cpu/tally.hpp"
 #include "base/layout.hpp"
 
 namespace strew::cpu::segments {
@@ -54,7 +55,7 @@ StepList Ids::select(Range steps, Range segments, std::uint32_t* slots, std::uin
     const IdSpan ids{reinterpret_cast<const std::byte*>(resolved), steps.size(), steps.begin};
     found = kernels[1](slots, list, ids, range, upcoming);
   }
-  source_.count(&Counters::steps_resolved, steps.size());
+  tally(source_.counters, &Counters::steps_resolved, steps.size());
   return {found.count == steps.size() ? nullptr : list, steps.begin, found.count};
 }
 

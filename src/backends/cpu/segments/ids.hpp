@@ -29,10 +29,6 @@ struct IdSource {
   Counters* counters;
   /// Set by whoever meets an id that is refused.
   std::atomic<bool>& refused;
-
-  void count(std::atomic<std::int64_t> Counters::* counter, std::int64_t amount) const {
-    if (counters != nullptr) (counters->*counter).fetch_add(amount, std::memory_order_relaxed);
-  }
 };
 
 /// Some steps: those listed, or else consecutive ones.

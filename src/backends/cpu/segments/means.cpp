@@ -1,5 +1,7 @@
 #include "backends/cpu/segments/means.hpp"
 
+#include "backends/cpu/tally.hpp"
+
 namespace strew::cpu::segments {
 
 bool is_mean_of_rows(const Layout& layout, const Recipe& recipe) {
@@ -30,8 +32,8 @@ void write_means(const Batch& batch) {
        batch.buffers.widened},
       runs,
       {data.first, data.unit, batch.groups->order, steps, batch.width(), !context.data_is_near});
-  context.count(&Counters::elements, steps * batch.width());
-  context.count(&Counters::vector_elements, steps * batch.width());
+  tally(context.counters, &Counters::elements, steps * batch.width());
+  tally(context.counters, &Counters::vector_elements, steps * batch.width());
 }
 
 }  // namespace strew::cpu::segments

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/pipeline/steps.hpp"
 #include "backends/cpu/strategies/records.hpp"
+#include "backends/cpu/tally.hpp"
 
 // A stable counting sort by bucket: each thread counts a chunk of the steps, and then places it.
 
@@ -110,7 +111,7 @@ void fill_buckets(const RunContext& context, Range steps, const Buckets& buckets
   for_each_block(context, steps, buckets, [&](Block& block, std::int64_t* cursors) {
     place_block(context, block, buckets, cursors);
   });
-  context.count(&Counters::steps_partitioned, total);
+  tally(context.counters, &Counters::steps_partitioned, total);
 }
 
 void radix_partition(const RunContext& context, Range steps) {

@@ -8,6 +8,7 @@
 #include "backends/cpu/segments/grouping.hpp"
 #include "backends/cpu/strategies/records.hpp"
 #include "backends/cpu/strategies/sorted_steps.hpp"
+#include "backends/cpu/tally.hpp"
 #include "backends/planned_steps.hpp"
 #include "spec/planned_index.hpp"
 
@@ -60,7 +61,7 @@ void sort_bucket(const RunContext& context, Range bucket, Range& spare) {
   for (int done = 0; done < bits; done += digit_bits) {
     partition_by_digit(from, to, count, low_bit + done, std::min(digit_bits, bits - done));
     std::swap(from, to);
-    context.count(&Counters::steps_partitioned, count);
+    tally(context.counters, &Counters::steps_partitioned, count);
   }
   if (from != home) std::copy_n(from, count, home);
 }
