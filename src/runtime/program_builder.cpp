@@ -129,6 +129,11 @@ void Program::add(std::span<const Request> requests) {
   Stages group;
   for (Request request : requests) {
     const Operator& op_def = operator_of(request);
+    if (op_def.offsets_extent != nullptr) {
+      // An element outside the offsets gets the id -1, which no policy may bring into a segment.
+      request.options.negative = Negative::unset;
+      request.options.bounds = Bounds::unset;
+    }
     supply_operands(request);
     if (op_def.expand == nullptr) {
       Stage& stage = append_stage(group);

@@ -285,6 +285,36 @@ TEST(Dialects, TorchScattersSoftmaxesSkipNoIndex) {
   EXPECT_EQ(out, (Floats{7, 7}));
 }
 
+TEST(Dialects, NoPolicyBringsAnElementOutsideThePointersIntoASegment) {
+  const Floats src{5, 1, 5, 9};
+  const Longs indptr{1, 3};
+  for (const Backend backend : {Backend::unset, Backend::reference}) {
+    for (const Options& policy :
+         {Options{.negative = Negative::from_end}, Options{.bounds = Bounds::clamp}}) {
+      Floats out{7};
+      Longs arg{7};
+      Request request{.row = &find_operator("torch_scatter.segment_csr/arg"),
+                      .out = out,
+                      .x = src,
+                      .indices = indptr,
+                      .options = policy};
+      request.options.backend = backend;
+      request.mode = "max";
+      request.positions = MutableView(arg);
+      Call(request).run();
+      EXPECT_EQ(out, Floats{5});
+      EXPECT_EQ(arg, Longs{2});
+      request.row = &find_operator("torch_scatter.segment_csr");
+      request.mode = "sum";
+      request.positions.reset();
+      request.updates = src;
+      request.omits_x = true;
+      Call(request).run();
+      EXPECT_EQ(out, Floats{6});
+    }
+  }
+}
+
 TEST(Tenferro, GatherClampsFloatIndicesAndTransposesUnsortedWindows) {
   const Floats x{1, 2, 3, 4, 5, 6};
   const View matrix(x.data(), {3, 2});
