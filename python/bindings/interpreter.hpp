@@ -38,18 +38,26 @@ class ReleasedGil {
   PyThreadState* state_;
 };
 
-/// Calls a function that is written in Python, and so may give up the GIL.
-template <class... Objects>
-nb::object call_python(nb::handle function, const Objects&... objects) {
-  const std::array<PyObject*, sizeof...(Objects)> arguments{objects.ptr()...};
+/// Runs `call`, which may give up the GIL, and returns a new reference or else null with an error.
+template <class Call>
+nb::object enter_python(const Call& call) {
   PyObject* result = nullptr;
   try {
-    result = PyObject_Vectorcall(function.ptr(), arguments.data(), arguments.size(), nullptr);
+    result = call();
   } catch (...) {
     sleep_until_exit();
   }
   if (result == nullptr) nb::raise_python_error();
   return nb::steal(result);
+}
+
+/// Calls a function that is written in Python.
+template <class... Objects>
+nb::object call_python(nb::handle function, const Objects&... objects) {
+  const std::array<PyObject*, sizeof...(Objects)> arguments{objects.ptr()...};
+  return enter_python([&] {
+    return PyObject_Vectorcall(function.ptr(), arguments.data(), arguments.size(), nullptr);
+  });
 }
 
 /// A module's attribute, imported on first use and never freed. An import in a local static's

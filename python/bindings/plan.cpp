@@ -195,7 +195,7 @@ nb::bytes download_index(const PlanObject& self) {
 
 // A getter in C, which is the one kind of computed attribute that torch.compile reads as it is.
 PyObject* parts_for_dynamo(PyObject* self, void* /*closure*/) {
-  static constinit Imported parts_of("strew.frameworks.torch._dynamo", "parts_of");
+  static constinit Imported parts_of("strew.frameworks.torch._plans", "parts_of");
   try {
     return call_python(parts_of.get(), nb::handle(self)).release().ptr();
   } catch (nb::python_error& error) {

@@ -24,7 +24,7 @@ class Inferred(NamedTuple):
     """The shape of the results, and a scatter's reduction after defaults and `canonicalize`.
 
     `self_count` is what the old value adds to the count of a mean, whose divisor may be the root of
-    that count.
+    that count. `running` names the dtype of the running values.
     """
 
     shape: Shape
@@ -33,6 +33,7 @@ class Inferred(NamedTuple):
     skips_nan: bool
     self_count: int
     divides_by_root: bool
+    running: str
 
 
 class SegmentAxes(NamedTuple):

@@ -262,10 +262,9 @@ Scalar worst_finite(Op op, DType dtype) {
   return op == Op::max ? lowest_of(dtype) : highest_of(dtype);
 }
 
-// Returns a temporary with `start` and `src` reduced by `fold`, which is "min" or "max".
-MutableView fold_extremes(const Operator& fold, const Request& request, const View& ids,
-                          const View& start, std::string_view reduce, Program& program) {
-  const MutableView extremes = program.temporary(request.x.dtype, start.shape);
+// Writes `start` with `src` reduced into it by `fold`, whose `reduce` is "min" or "max".
+void fold_extremes(const MutableView& extremes, const Operator& fold, const Request& request,
+                   const View& ids, const View& start, std::string_view reduce, Program& program) {
   program.add({.row = &fold,
                .out = extremes,
                .x = start,
@@ -273,8 +272,8 @@ MutableView fold_extremes(const Operator& fold, const Request& request, const Vi
                .updates = request.x,
                .axis = request.axis,
                .mode = reduce,
-               .options = request.options});
-  return extremes;
+               .options = request.options,
+               .out_is_disposable = true});
 }
 
 // Each segment's start (`offset` 0) or end (`offset` 1), broadcast to a result of `shape`.
@@ -311,18 +310,36 @@ void find_extremes(const Request& request, Program& program) {
   const bool expands = kHasPointers && request.positions && !keeps_pointers;
   const View ids =
       expands ? segment_of_each(program, request.indices, extent_of_src(request)) : request.indices;
-  const MutableView extremes =
-      fold_extremes(expands ? kSegmentCsrOnIds : Fold, request, ids, start, request.mode, program);
+  // A result goes through a temporary, unless a refused call may spoil it and no stage reads it.
+  const bool is_direct = request.out_is_disposable && !request.initial &&
+                         !may_overlap(request.out, src) &&
+                         !may_overlap(request.out, request.indices);
+  InlineVector<Request, 2> copies;
+  const auto place_for = [&](const MutableView& result) {
+    if (is_direct) return result;
+    const MutableView temporary = program.temporary(result.dtype, shape);
+    copies.push_back(copy_request(result, temporary, request.options));
+    return temporary;
+  };
+  const MutableView extremes = place_for(request.out);
+  std::optional<MutableView> positions;
+  if (request.positions) positions = place_for(*request.positions);
 
-  InlineVector<Request, 2> copies{copy_request(request.out, extremes, request.options)};
-  if (request.positions) {
+  const auto groups = [&] {
     const View each = keeps_pointers ? nowhere(DType::int64, {src.shape[0]}) : ids;
-    Groups groups{program, kHasPointers ? kByPointers : kByIndex, lay_along(each, dim, src.shape),
-                  dim, request.options};
-    if (keeps_pointers) groups.offsets = request.indices;
-    const MutableView first = program.temporary(DType::int64, shape);
-    groups.find_improvement(first, src, extremes, start, op);
-    copies.push_back(copy_request(*request.positions, first, request.options));
+    return Groups{program,
+                  kHasPointers ? kByPointers : kByIndex,
+                  lay_along(each, dim, src.shape),
+                  dim,
+                  request.options,
+                  keeps_pointers ? std::optional(ids) : std::nullopt};
+  };
+  const bool may_fuse = !request.initial && (!kHasPointers || keeps_pointers) &&
+                        ids.device == src.device && !src.shape.contains(0);
+  if (!may_fuse || !groups().fuse_extremes(extremes, positions, src, worst, op)) {
+    fold_extremes(extremes, expands ? kSegmentCsrOnIds : Fold, request, ids, start, request.mode,
+                  program);
+    if (positions) groups().find_improvement(*positions, src, extremes, start, op);
   }
   if (!request.initial) {
     const View& indptr = request.indices;
@@ -330,7 +347,7 @@ void find_extremes(const Request& request, Program& program) {
                      kHasPointers ? pointer_of_each(indptr, 1, shape) : start,
                      scalar_of(src.dtype, 0));
   }
-  program.add({copies.begin(), copies.end()});
+  if (!is_direct) program.add({copies.begin(), copies.end()});
 }
 
 template <bool Log>
@@ -347,8 +364,8 @@ void normalize(const Request& request, Program& program) {
         "bounds unset, or use segment_softmax");
   }
   const View start = program.constant(lowest_of(src.dtype), table_shape(request));
-  const MutableView maxima =
-      fold_extremes(kScatter, request, request.indices, start, "max", program);
+  const MutableView maxima = program.temporary(src.dtype, start.shape);
+  fold_extremes(maxima, kScatter, request, request.indices, start, "max", program);
   fill_where_equal(program, maxima, maxima, start, scalar_of(src.dtype, 0));
   segments::softmax(
       request.out, src, maxima,

@@ -191,6 +191,7 @@ Inferred infer(const Operation& operation, const Tensors& tensors) {
     inferred.op = stage.op;
     inferred.include_self = reduction.include_self;
     inferred.skips_nan = reduction.omits_nan || !reduction.nan.takes_nan_update;
+    inferred.running = reduction.running;
     inferred.self_count = reduction.self_count;
     inferred.divides_by_root = reduction.mean.divides_by_root;
     return inferred;

@@ -51,6 +51,8 @@ struct Inferred {
   /// What the old value adds to the count of a mean, and whether the divisor is that count's root.
   std::int64_t self_count = 0;
   bool divides_by_root = false;
+  /// The type of the running values.
+  DType running = DType::float32;
 };
 
 /// Reads no data, and throws what a run would, except for a bad index value.

@@ -19,10 +19,23 @@ std::int64_t count_lines(const View& view) {
   return view.shape.contains(0) ? 0 : element_count(view.shape) / view.shape.back();
 }
 
+// Quicker than `PointerLine::at`, which looks at the dtype each time.
+template <class Pointer>
+bool ascends(const PointerLine& line) {
+  bool falls = false;
+  for (std::int64_t i = 1; i < line.size; ++i) {
+    const std::byte* entry = line.first + i * line.stride;
+    falls |= read_as<Pointer>(entry) < read_as<Pointer>(entry - line.stride);
+  }
+  return !falls;
+}
+
 void check_sorted(const View& values, std::string_view name) {
   const View distinct = without_repeats(values);
   for (std::int64_t number = 0, lines = count_lines(distinct); number < lines; ++number) {
     const PointerLine line = line_at(distinct, number);
+    if (line.dtype == DType::int64 && ascends<std::int64_t>(line)) continue;
+    if (line.dtype == DType::int32 && ascends<std::int32_t>(line)) continue;
     for (std::int64_t i = 1; i < line.size; ++i) {
       if (line.at(i) >= line.at(i - 1)) continue;
       fail_index(describe(line, name, i), ", but the entry before it is ", line.at(i - 1), "; ",

@@ -406,3 +406,9 @@ def test_an_exported_function_runs_in_another_process(tmp_path):
         assert function.call(jax.numpy.array([1.0, 2.0])).tolist() == [1, 5]
     """
     run_script(script)
+
+
+def test_a_public_function_can_be_jitted_as_it_is():
+    assert jax.jit(strew.gather_nd)(jnp.arange(6).reshape(2, 3), jnp.array([[1, 2]])).tolist() == [
+        5
+    ]

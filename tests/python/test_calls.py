@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -255,3 +256,21 @@ assert not hasattr(strew.dialects, "unheard_of")
 assert not {"torch", "jax", "tensorflow", "cupy", "onnx", "rich"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def public_functions():
+    dialects = strew.dialects
+    modules = [strew, dialects.jax.lax, dialects.jax.ops]
+    modules += [getattr(dialects, name) for name in dir(dialects)]
+    members = (getattr(module, name) for module in modules for name in module.__all__)
+    return [f for member in members if inspect.isroutine(f := getattr(member, "at", member))]
+
+
+def test_every_public_function_has_a_signature_and_source_and_can_be_pickled_and_weakly_held():
+    functions = public_functions()
+    assert len(functions) > 100
+    for function in functions:
+        assert inspect.signature(function).parameters or function is strew.get_num_threads
+        assert "def " in inspect.getsource(function)
+        assert weakref.ref(function)() is function
+        assert pickle.loads(pickle.dumps(function)).__qualname__ == function.__qualname__

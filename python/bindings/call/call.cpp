@@ -211,13 +211,11 @@ nb::object run_on_tensors(Request& request, const Attributes& attributes, const 
   if (!is_ready(request, buffers, is_array)) return {};
 
   named(request.row->name, [&] { torch_tensors::set_execution(request.options, like, data); });
-  nb::object result = nb::borrow(given.out);
-  run(request, attributes, buffers, [&](const Dims& shape, bool /*holds_positions*/) {
-    result = torch_tensors::new_tensor(like, shape);
-    return torch_tensors::result_buffer(result);
-  });
+  torch_tensors::NewTensors made(like, data);
+  run(request, attributes, buffers,
+      [&](const Dims& shape, bool holds_positions) { return made.add(shape, holds_positions); });
   torch_tensors::note_write(given.out);
-  return result;
+  return made.results(given.out);
 }
 
 nb::object to_python(const Arguments& given) {
@@ -373,9 +371,8 @@ nb::object call(const Attributes& attributes, const Arguments& given) {
     if (!results.positions.is_valid()) return std::move(results.out);
     return nb::make_tuple(results.out, results.positions);
   }
-  const bool gives_values =
-      !gives_positions(request) && given.like.is_none() && given.with_positions.ptr() != Py_True;
-  if (gives_values && torch_tensors::go_direct(data)) {
+  const bool checks_out_dtype = gives_positions(request) && !given.out.is_none();
+  if (!checks_out_dtype && given.like.is_none() && torch_tensors::go_direct(data)) {
     if (nb::object result = run_on_tensors(request, attributes, arrays); result.is_valid()) {
       return result;
     }

@@ -29,7 +29,8 @@ nb::tuple infer(nb::handle operation, nb::handle x, nb::handle indices, nb::hand
   const ops::Inferred found =
       ops::infer(read_operation(operation), read_tensors(x, indices, values));
   return nb::make_tuple(to_python(found.shape), to_python(name_of(found.op)), found.include_self,
-                        found.skips_nan, found.self_count, found.divides_by_root);
+                        found.skips_nan, found.self_count, found.divides_by_root,
+                        to_python(name_of(found.running)));
 }
 
 // Returns the buffers of the results, which `allocate(shape, holds_positions)` makes.
@@ -54,7 +55,7 @@ nb::list run_on_buffers(const ops::Operation& operation, const ops::Tensors& ten
 // Null, with nothing done, unless all are ordinary PyTorch tensors or plans.
 nb::object run_on_tensors(ops::Operation& operation, nb::handle x, const nb::tuple& indices,
                           const nb::tuple& values) {
-  if (operation.request.row->outputs != Outputs::values || !torch_tensors::go_direct(x)) return {};
+  if (!torch_tensors::go_direct(x)) return {};
   const nb::object buffers[] = {torch_tensors::buffers_of(x), torch_tensors::buffers_of(indices),
                                 torch_tensors::buffers_of(values)};
   if (!std::ranges::all_of(buffers, &nb::object::is_valid) ||
@@ -63,13 +64,10 @@ nb::object run_on_tensors(ops::Operation& operation, nb::handle x, const nb::tup
     return {};
   }
   torch_tensors::set_execution(operation.request.options, x, buffers[0]);
-  nb::object result;
+  torch_tensors::NewTensors made(x, buffers[0]);
   run_on_buffers(operation, read_tensors(buffers[0], buffers[1], buffers[2]),
-                 [&](const Dims& shape, bool /*holds_positions*/) {
-                   result = torch_tensors::new_tensor(x, shape);
-                   return torch_tensors::result_buffer(result);
-                 });
-  return result;
+                 [&](const Dims& shape, bool positions) { return made.add(shape, positions); });
+  return made.results(nb::none());
 }
 
 nb::object run(nb::handle recorded, nb::handle x, const nb::tuple& indices,

@@ -32,6 +32,7 @@ struct Shortcut {
   PyObject head;
   vectorcallfunc vectorcall;
   PyObject* attributes;
+  PyObject* weak_references;
   // What an `@entry` runs. A `@declare` function has no body: it only raises for wrong arguments.
   PyObject* function;
   Slots defaults;
@@ -158,6 +159,7 @@ nb::object make_type() {
   static PyMemberDef members[] = {
       {"__vectorcalloffset__", T_PYSSIZET, offsetof(Shortcut, vectorcall), READONLY, nullptr},
       {"__dictoffset__", T_PYSSIZET, offsetof(Shortcut, attributes), READONLY, nullptr},
+      {"__weaklistoffset__", T_PYSSIZET, offsetof(Shortcut, weak_references), READONLY, nullptr},
       {}};
   static PyGetSetDef properties[] = {
       {"__dict__", PyObject_GenericGetDict, nullptr, nullptr, nullptr}, {}};

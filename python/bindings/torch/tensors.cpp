@@ -4,6 +4,7 @@
 #include "../call/overrides.hpp"
 #include "../interpreter.hpp"
 #include "../results.hpp"
+#include "base/layout.hpp"
 #include "threads.hpp"
 
 namespace strew::python {
@@ -29,6 +30,7 @@ struct Torch {
   nb::object is_cuda = interned("is_cuda");
   nb::object is_neg = interned("is_neg");
   nb::object nbytes = interned("nbytes");
+  nb::object new_empty = interned("new_empty");
   nb::object requires_grad = interned("requires_grad");
   nb::object shape = interned("shape");
   nb::object storage_offset = interned("storage_offset");
@@ -37,6 +39,9 @@ struct Torch {
   nb::object empty = adapter.attr("empty");
   nb::object note_write = adapter.attr("note_write");
   nb::object itemsize = interned("itemsize");
+  nb::object int64 = nb::module_::import_("torch").attr("int64");
+  nb::object numpy_int64 = nb::module_::import_("numpy").attr("dtype")("int64");
+  nb::object dtype_keyword = nb::make_tuple(dtype);
   Executor* executor = read_executor(adapter.attr("executor"));
 };
 
@@ -73,16 +78,14 @@ bool exceeds_storage(nb::handle tensor, const nb::tuple& shape, const nb::tuple&
 }
 
 // Throws for a tensor that has no memory or no strides, such as a sparse one.
-nb::object read_tensor(nb::handle tensor, bool is_new) {
+nb::object read_tensor(nb::handle tensor) {
   const nb::handle dtype =
       PyDict_GetItem(torch->numpy_dtypes.ptr(), nb::getattr(tensor, torch->dtype).ptr());
   if (!dtype.is_valid()) return {};
   const auto size = nb::cast<std::int64_t>(dtype.attr(torch->itemsize));
-  if (!is_new) {
-    if (is_true(tensor.attr(torch->requires_grad)) && is_true(torch->is_grad_enabled())) return {};
-    if (is_true(tensor.attr(torch->is_neg)())) return {};
-    if (is_complex(dtype) && is_true(tensor.attr(torch->is_conj)())) return {};
-  }
+  if (is_true(tensor.attr(torch->requires_grad)) && is_true(torch->is_grad_enabled())) return {};
+  if (is_true(tensor.attr(torch->is_neg)())) return {};
+  if (is_complex(dtype) && is_true(tensor.attr(torch->is_conj)())) return {};
 
   MutableView view;
   if (!is_true(tensor.attr(torch->is_cpu))) {
@@ -94,7 +97,7 @@ nb::object read_tensor(nb::handle tensor, bool is_new) {
   const auto shape = nb::borrow<nb::tuple>(nb::getattr(tensor, torch->shape));
   const Py_ssize_t rank = PyTuple_GET_SIZE(shape.ptr());
   if (rank > kMaxRank) return {};
-  if (!is_new && exceeds_storage(tensor, shape, strides, size)) return {};
+  if (exceeds_storage(tensor, shape, strides, size)) return {};
   for (Py_ssize_t axis = 0; axis < rank; ++axis) {
     view.shape.push_back(integer_at(shape, axis));
     view.strides.push_back(integer_at(strides, axis) * size);
@@ -103,14 +106,29 @@ nb::object read_tensor(nb::handle tensor, bool is_new) {
   return make_buffer(view, nb::borrow(dtype), nb::borrow(tensor), true);
 }
 
-nb::object buffer_of(nb::handle object, bool is_new = false) {
+nb::object buffer_of(nb::handle object) {
   if (!is_tensor(object)) return nb::borrow(object);
   try {
-    return read_tensor(object, is_new);
+    return read_tensor(object);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_RuntimeError)) throw;
     return {};
   }
+}
+
+// `like.new_empty(*shape)`, which PyTorch parses sooner than a tuple of extents.
+nb::object new_empty(nb::handle like, const Dims& shape, bool holds_positions) {
+  nb::list arguments;
+  arguments.append(like);
+  if (shape.empty()) arguments.append(nb::tuple());
+  for (const std::int64_t extent : shape) arguments.append(extent);
+  const std::size_t positional = arguments.size();
+  if (holds_positions) arguments.append(torch->int64);
+  return enter_python([&] {
+    return PyObject_VectorcallMethod(torch->new_empty.ptr(), PySequence_Fast_ITEMS(arguments.ptr()),
+                                     positional,
+                                     holds_positions ? torch->dtype_keyword.ptr() : nullptr);
+  });
 }
 
 nb::object tensor_buffer(nb::handle tensor) {
@@ -158,15 +176,30 @@ void torch_tensors::set_execution(Options& options, nb::handle x, nb::handle its
   }
 }
 
-nb::object torch_tensors::new_tensor(nb::handle like, const Dims& shape) {
-  return call_python(torch->empty, like, to_python(shape));
+nb::object torch_tensors::NewTensors::add(const Dims& shape, bool holds_positions) {
+  nb::object& tensor = first_.is_valid() ? second_ : first_;
+  MutableView view = output_view(buffer_, "x");
+  // A result in the shape of a strided `like` keeps its memory order, which PyTorch works out.
+  const bool is_row_major = holds_positions || shape != view.shape ||
+                            view.strides == row_major_strides(shape, view.dtype);
+  if (!is_row_major) {
+    tensor = call_python(torch->empty, like_, to_python(shape));
+    if (nb::object buffer = buffer_of(tensor); buffer.is_valid()) return buffer;
+    const nb::object stream = call_python(torch->adapter.attr("stream"), tensor);
+    return call_python(torch->adapter.attr("as_result_buffer"), tensor, stream);
+  }
+  tensor = new_empty(like_, shape, holds_positions);
+  view.data = PyLong_AsVoidPtr(tensor.attr(torch->data_ptr)().ptr());
+  view.shape = shape;
+  view.strides = row_major_strides(shape, holds_positions ? DType::int64 : view.dtype);
+  return make_buffer(view,
+                     holds_positions ? torch->numpy_int64 : nb::getattr(buffer_, torch->dtype),
+                     tensor, true);
 }
 
-nb::object torch_tensors::result_buffer(nb::handle tensor) {
-  nb::object buffer = buffer_of(tensor, true);
-  if (buffer.is_valid()) return buffer;
-  const nb::object stream = call_python(torch->adapter.attr("stream"), tensor);
-  return call_python(torch->adapter.attr("as_result_buffer"), tensor, stream);
+nb::object torch_tensors::NewTensors::results(nb::handle out) const {
+  if (!out.is_none()) return first_.is_valid() ? nb::make_tuple(out, first_) : nb::borrow(out);
+  return second_.is_valid() ? nb::make_tuple(first_, second_) : first_;
 }
 
 void torch_tensors::note_write(nb::handle out) {

@@ -19,9 +19,22 @@ nb::object buffers_of(nb::handle argument);
 /// Sets the threads, or the stream and the status word, for a call on `x`.
 void set_execution(Options& options, nb::handle x, nb::handle its_buffer);
 
-/// An uninitialised tensor with the dtype and the device of `like`.
-nb::object new_tensor(nb::handle like, const Dims& shape);
-nb::object result_buffer(nb::handle tensor);
+/// The new tensors of one call, on the device of `like`.
+class NewTensors {
+ public:
+  NewTensors(nb::handle like, nb::handle its_buffer) : like_(like), buffer_(its_buffer) {}
+
+  /// Makes an uninitialised tensor, of int64 or else of the dtype of `like`. Returns its buffer.
+  nb::object add(const Dims& shape, bool holds_positions);
+  /// The tensors, after a given `out` unless that is None: the only one, or else a pair.
+  [[nodiscard]] nb::object results(nb::handle out) const;
+
+ private:
+  nb::handle like_;
+  nb::handle buffer_;
+  nb::object first_;
+  nb::object second_;
+};
 
 /// Tells autograd that a tensor, or each of a tuple, has changed.
 void note_write(nb::handle out);

@@ -20,6 +20,15 @@ Dims position_weights(const Groups& groups, int rank) {
   return weights;
 }
 
+Statistic first_extreme(const MutableView& out, const View& data, Op extreme, const Scalar& none) {
+  return {.kind = extreme == Op::min ? Statistic::Kind::argmin : Statistic::Kind::argmax,
+          .out = out,
+          .reduction = {extreme, data.dtype},
+          .skips_nan = true,
+          .fill = none,
+          .zeros_tie = true};
+}
+
 void take_logarithms(const MutableView& sums, double epsilon, Program& program) {
   subtract(program, sums, sums, program.constant(scalar_of(sums.dtype, -epsilon), sums.shape));
   compute(program, sums, Formula::log, sums);
@@ -124,14 +133,7 @@ void Groups::find(const MutableView& out, const View& data, const View& table, E
 void Groups::find_improvement(const MutableView& out, const View& data, const View& extremes,
                               const View& start, Op extreme) const {
   const Scalar none(data.shape[axis]);
-  const Statistic best{
-      .kind = extreme == Op::min ? Statistic::Kind::argmin : Statistic::Kind::argmax,
-      .out = out,
-      .reduction = {extreme, data.dtype},
-      .skips_nan = true,
-      .fill = none,
-      .zeros_tie = true};
-  if (!fuse(out.shape, data, {best})) {
+  if (!fuse(out.shape, data, {first_extreme(out, data, extreme, none)})) {
     Groups by_ids = *this;
     if (offsets) by_ids.ids.data = segment_of_each(program, *offsets, data.shape[0]).data;
     by_ids.find(out, data, extremes, Equality::numeric, data.shape[axis]);
@@ -141,6 +143,30 @@ void Groups::find_improvement(const MutableView& out, const View& data, const Vi
                      Equality::identity);
   }
   fill_where_equal(program, out, extremes, start, none);
+}
+
+bool Groups::fuse_extremes(const MutableView& extremes, const std::optional<MutableView>& positions,
+                           const View& data, const Scalar& worst, Op extreme) const {
+  const Scalar none(data.shape[axis]);
+  const Reduction fold = validated_reduction(
+      {.row = &operators.fold,
+       .x = extremes,
+       .updates = data,
+       .op = extreme,
+       .options = {
+           .accumulator = Accumulator::automatic, .include_self = false, .nan = Nan::skip}});
+  std::vector<Statistic> statistics{
+      {.out = extremes, .reduction = fold, .skips_nan = true, .fill = worst}};
+  if (positions) statistics.push_back(first_extreme(*positions, data, extreme, none));
+  if (!fuse(extremes.shape, data, std::move(statistics))) return false;
+
+  // Only an infinity can be worse.
+  const View identity = program.constant(identity_of(extreme, data.dtype), extremes.shape);
+  fill_where_equal(program, extremes, extremes, identity, worst);
+  if (positions) {
+    fill_where_equal(program, *positions, extremes, program.constant(worst, extremes.shape), none);
+  }
+  return true;
 }
 
 void softmax(const MutableView& out, const View& data, const View& shifts, const Groups& groups,

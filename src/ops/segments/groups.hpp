@@ -67,6 +67,12 @@ struct Groups {
   /// tie.
   void find_improvement(const MutableView& out, const View& data, const View& extremes,
                         const View& start, Op extreme) const;
+
+  /// Writes those `extremes`, and any `positions`, in one pass, where every group starts from
+  /// `worst`. False, with nothing appended, if the back end has no such pass.
+  [[nodiscard]] bool fuse_extremes(const MutableView& extremes,
+                                   const std::optional<MutableView>& positions, const View& data,
+                                   const Scalar& worst, Op extreme) const;
 };
 
 /// Writes each statistic of `data`, which has its caller's dtype. All but the values of the ids has

@@ -1,5 +1,7 @@
 #include <cstring>
 
+#include "backends/cpu/kernels/segments/kernels.hpp"
+#include "backends/cpu/machine.hpp"
 #include "backends/cpu/passes/host_backend.hpp"
 #include "backends/cpu/passes/traverse.hpp"
 
@@ -17,6 +19,24 @@ void with_equal(DType dtype, Equal equal, Visit visit) {
   if (size_of(dtype) == 1) return as(std::uint8_t{});
   if (size_of(dtype) == 2) return as(std::uint16_t{});
   return size_of(dtype) == 4 ? as(std::uint32_t{}) : as(std::uint64_t{});
+}
+
+// Whether a quick look shows that no element of the span in `a` equals its partner in `b`.
+bool differs_throughout(const View& a, const View& b, const Span<3>& span, Equal equal,
+                        const Options& options) {
+  const std::int64_t size = size_of(a.dtype);
+  if (span.strides[2] != 0 || size < 4) return false;
+  const auto bits_at = [size](const std::byte* at) -> std::uint64_t {
+    return size == 8 ? read_as<std::uint64_t>(at) : read_as<std::uint32_t>(at);
+  };
+  const std::byte* first = bytes_of(a) + span.offsets[1];
+  const std::uint64_t wanted = bits_at(bytes_of(b) + span.offsets[2]);
+  if (span.strides[1] == 0) return !equal(bits_at(first), wanted);
+  // Only a zero or a NaN can equal other bits than its own.
+  const std::uint64_t magnitude = wanted & equal.magnitude;
+  if (span.strides[1] != size || magnitude == 0 || magnitude > equal.infinity) return false;
+  const auto contains = kernels_for(isa_of(options.tuning)).segments->contains[size / 8];
+  return !contains(first, span.count, wanted);
 }
 
 }  // namespace
@@ -42,6 +62,7 @@ void HostBackend::fill_where_equal(const MutableView& out, const View& a, const 
   with_equal(a.dtype, equal, [&](auto is_equal) {
     for_each_span<3>(
         out.shape, {out.strides, a.strides, b.strides}, options, [&](const Span<3> span) {
+          if (differs_throughout(a, b, span, equal, options)) return;
           for (std::int64_t i = 0; i < span.count; ++i) {
             if (!is_equal(bytes_of(a) + span.offset(1, i), bytes_of(b) + span.offset(2, i)))
               continue;

@@ -9,6 +9,8 @@
 namespace strew::cpu {
 namespace {
 
+constexpr std::int64_t kFilledAtOnce = 16;
+
 // Fills `ids` from `begin` up to `end`, and nothing else whatever the pointers have become.
 void expand_line(std::int64_t* ids, std::int64_t begin, std::int64_t end,
                  const PointerLine& pointers) {
@@ -17,7 +19,10 @@ void expand_line(std::int64_t* ids, std::int64_t begin, std::int64_t end,
   std::int64_t next = std::ranges::partition_point(numbers, is_passed) - numbers.begin();
   for (; begin < end && next < pointers.size; ++next) {
     const std::int64_t stop = std::clamp(pointers[next], begin, end);
-    std::fill(ids + begin, ids + stop, next - 1);
+    // A fixed length spares short segments a branch on theirs. The next overwrites the excess.
+    const std::int64_t ahead = end - begin >= kFilledAtOnce ? kFilledAtOnce : 0;
+    if (ahead != 0) std::fill_n(ids + begin, kFilledAtOnce, next - 1);
+    if (stop - begin > ahead) std::fill(ids + begin + ahead, ids + stop, next - 1);
     begin = stop;
   }
   std::fill(ids + begin, ids + end, -1);
