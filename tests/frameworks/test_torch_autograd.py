@@ -334,3 +334,18 @@ def test_work_runs_on_pytorchs_threads_where_it_lends_them(call, requires_grad, 
         loops.append(ADAPTER.executor.loops - before)
     strew.set_num_threads(limit)
     assert loops[0] == 0 < loops[1]
+
+
+@pytest.mark.parametrize("is_planned", [False, True])
+def test_the_pull_back_of_torch_func_vjp_works_and_can_be_differentiated(is_planned):
+    index, weights = torch.tensor([2, 0, 2]), torch.tensor([1.0, 2, 4], requires_grad=True)
+    where = strew.plan(index, 3) if is_planned else index
+
+    def passes(multiply):
+        _, pull_back = torch.func.vjp(lambda x: multiply(x, 2 * weights), torch.ones(3))
+        (gradient,) = pull_back(torch.tensor([3.0, 5, 7]))
+        return gradient.tolist(), torch.autograd.grad(gradient.sum(), weights)[0].tolist()
+
+    assert passes(lambda x, w: strew.scatter(x, where, w, "mul")) == passes(
+        lambda x, w: x * torch.stack([w[1], w.new_ones(()), w[0] * w[2]])
+    )

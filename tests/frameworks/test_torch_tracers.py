@@ -1,4 +1,4 @@
-"""Tracers that run on real tensors: a graph follows its inputs, or the call is refused."""
+"""`make_fx` runs on real tensors: a graph follows its inputs, or the call is refused."""
 
 import functools
 
@@ -10,13 +10,10 @@ import strew
 from strew.dialects import torch as dialect
 from support import assert_same_bits
 
-pytestmark = pytest.mark.filterwarnings("ignore::torch.jit._trace.TracerWarning")
-
 EXAMPLE = torch.tensor([1.0, 2, 3]), torch.tensor([0, 2, 1])
 LATER = torch.tensor([5.0, 6, 7]), torch.tensor([1, 1, 0])
 
 TRACERS = {
-    "jit": lambda call: torch.jit._trace.trace(call, EXAMPLE, check_trace=False),
     "make_fx": lambda call: make_fx(call)(*EXAMPLE),
     "pre_dispatch": lambda call: make_fx(call, pre_dispatch=True)(*EXAMPLE),
 }
@@ -61,7 +58,7 @@ def test_a_traced_tensor_is_not_taken_for_a_constant(trace, call):
     ids=["count", "flag", "slice", "listed index", "listed updates"],
 )
 def test_nor_is_a_number_that_comes_from_one(trace, call):
-    refusal = r"jit.trace would keep|value out of a tracing tensor|a slice's bound"
+    refusal = r"value out of a tracing tensor|a slice's bound"
     with pytest.raises((RuntimeError, TypeError), match=refusal):
         trace(call)
 

@@ -34,12 +34,19 @@ class ArrayAdapter(ABC):
     has_unsigned_sums = True
     """Whether a sum of unsigned integers is unsigned, as in NumPy."""
 
+    divides_exactly = True
+    """Whether `/` rounds once. XLA multiplies by the reciprocal of a broadcast divisor."""
+
     def held_as(self, dtype: DType) -> DType:
         """Return the dtype that a new array gets when it asks for `dtype`."""
         return dtype
 
     def framework(self, array: Array) -> Framework | None:
         """Return the framework if it must record a call on `array`, as for a gradient or a jit."""
+        return None
+
+    def segment_nodes(self, src: Array, index: object) -> Any:
+        """Return a module that gives torch_scatter's functions a gradient without `framework`."""
         return None
 
     def dtype(self, array: Array) -> DType:

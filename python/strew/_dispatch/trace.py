@@ -114,7 +114,8 @@ class Trace(Named):
         """Return an extent that the caller gave as `name`. A symbolic one stays so."""
         if not hasattr(given, "__index__"):
             raise TypeError(f"{name} is {given!r}, but must be an integer")
-        if given < 0:
+        # TorchScript's tracer hands out an extent as a tensor, and warns if that is compared.
+        if (operator.index(given) if hasattr(given, "ndim") else given) < 0:
             raise ValueError(f"{name} is {given}, but cannot be negative")
         extent: int = given if _is_symbolic(given) else operator.index(given)
         return extent

@@ -1,5 +1,7 @@
 """What the dialects ask of a dtype, answered for the types of ml_dtypes too."""
 
+import functools
+
 import ml_dtypes
 
 from strew._types import DType
@@ -11,6 +13,7 @@ def kind_code(dtype: DType) -> str:
     return "f" if of_ml_dtypes and "float" in dtype.name else dtype.kind
 
 
+@functools.cache
 def largest_finite(dtype: DType) -> float:
     """Return the end of a float type's range."""
     return float(ml_dtypes.finfo(dtype).max)  # type: ignore[no-untyped-call]

@@ -49,7 +49,7 @@ def _resizing_out(function: Callable[_Arguments, Array]) -> Callable[_Arguments,
     @functools.wraps(function)
     def wrapper(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Array:
         out: Array = options.get("out")
-        if not hasattr(out, "resize_") or out.numel():
+        if not hasattr(out, "resize_") or 0 not in shape_of(out):
             return function(*arguments, **options)
         options["out"] = None
         result = function(*arguments, **options)

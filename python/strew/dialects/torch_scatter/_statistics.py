@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from strew._arrays import adapter_of, as_numpy, astype, dtype_of, from_numpy
+from strew._arrays import NUMPY, adapter_of, as_numpy, dtype_of, from_numpy
 from strew._dispatch.call import call
 from strew._dispatch.operands import Named
 from strew._dispatch.shortcut import entry
@@ -11,7 +11,9 @@ from strew._inference import Spec, segment_axes
 from strew._operation import Operation
 from strew._types import Array, ArrayLike
 from strew.dialects._numbers import kind_code, largest_finite
-from strew.dialects.torch_scatter.scatter import scatter_sum
+from strew.dialects.torch_scatter._run import eager_gradients, reduce_with
+
+_SCATTER = "torch_scatter.scatter"
 
 
 class _Groups:
@@ -19,29 +21,41 @@ class _Groups:
 
     def __init__(self, name: str, src: ArrayLike, index: ArrayLike, dim: int, out: Array) -> None:
         self._trace = trace = trace_of(name, src, index, out)
-        self._like = src
+        self._like, self.is_traced = src, trace is not None
         if trace:
             src, index = trace.array(src, "src"), trace.unplanned(trace.index(index))
-        elif adapter_of(src).namespace(src) is np:
-            src = as_numpy(src, "src")
-        if adapter_of(index) is not adapter_of(src) or adapter_of(src).namespace(src) is np:
+        self.adapter = adapter_of(src)
+        self.xp = self.adapter.namespace(src)
+        if self.xp is np:
+            src, self.adapter = as_numpy(src, "src"), NUMPY
+        if self.xp is np or adapter_of(index) is not self.adapter:
             values = as_numpy(index, "index")
             index = from_numpy(values if values.size else values.astype(np.int64), src)
-        self.xp, self.src = adapter_of(src).namespace(src), src
-        data, ids = (Spec(tuple(array.shape), dtype_of(array)) for array in (src, index))
-        self.dim = segment_axes(Operation("torch_scatter.scatter", axis=dim), data, ids).first
+        self.src, self.dtype = src, self.adapter.dtype(src)
+        data, ids = Spec(tuple(src.shape), self.dtype), Spec(tuple(index.shape), dtype_of(index))
+        self.dim = segment_axes(Operation(_SCATTER, axis=dim), data, ids).first
         # The arithmetic between the scatters needs the index at the rank of `src`.
-        shape = (*[1] * (self.dim if index.ndim == 1 else 0), *index.shape)
-        self.index = index.reshape((*shape, *[1] * (src.ndim - len(shape))))
+        if index.ndim < src.ndim:
+            shape = (*[1] * (self.dim if index.ndim == 1 else 0), *index.shape)
+            index = index.reshape((*shape, *[1] * (src.ndim - len(shape))))
+        self.index = index
 
     def spread(self, table: Array) -> Array:
         """Give each element of `src` its group's entry."""
         index = self.xp.broadcast_to(self.index, self.src.shape)
+        if nodes := eager_gradients(table, index):
+            return nodes.gather(table, index, "gather_elements", self.dim)
         return call("gather_elements", table, index, axis=self.dim)
 
     def sum(self, values: Array, size: int | None, out: Array | None = None) -> Array:
         """Sum each group's `values`."""
-        return scatter_sum(values, self.index, self.dim, out, size)
+        return reduce_with(_SCATTER, values, self.index, out, "sum", self.dim, size, out)
+
+    def divide(self, table: Array, divisors: Array) -> Array:
+        """Divide with one rounding."""
+        if self.adapter.divides_exactly:
+            return table / divisors
+        return call("at", table, (), divisors, "div")
 
     def constant(self, array: Array) -> Array:
         """Return `array` without a gradient."""
@@ -56,11 +70,6 @@ class _Groups:
     def finish(self, result: Array) -> Array:
         """Return the result in the kind of the caller's `src`."""
         return from_numpy(result, self._like) if self.xp is np else result
-
-
-def _divide(table: Array, divisors: Array) -> Array:
-    """Divide in strew, since XLA would multiply by the reciprocal of a broadcast divisor."""
-    return call("at", table, (), divisors, "div")
 
 
 @entry
@@ -81,21 +90,21 @@ def scatter_std(
     """
     with Named("torch_scatter.scatter_std") as name, np.errstate(all="ignore"):
         groups = _Groups(name, src, index, dim, out)
-        xp, src, dim = groups.xp, groups.src, groups.dim
-        dtype = dtype_of(src) if kind_code(dtype_of(src)) in "fc" else np.dtype(np.float32)
+        xp, src, dim, astype = groups.xp, groups.src, groups.dim, groups.adapter.astype
+        dtype = groups.dtype if kind_code(groups.dtype) in "fc" else np.dtype(np.float32)
         sums = groups.sum(src, dim_size if out is None else out.shape[dim])
         size, laid = sums.shape[dim], groups.index.shape
         ones = xp.broadcast_to(
             xp.ones_like(groups.index), (*laid[:dim], src.shape[dim], *laid[dim + 1 :])
         )
-        counts = groups.sum(ones, size)
-
-        def divisors(least: int) -> Array:
-            return astype(xp.where(counts > least, counts - least, 1), dtype)
-
-        deviations = astype(src, dtype) - groups.spread(_divide(astype(sums, dtype), divisors(0)))
+        counts = xp.clip(groups.sum(ones, size), 1, None)
+        means = groups.divide(astype(sums, dtype), astype(counts, dtype))
+        deviations = astype(src, dtype) - groups.spread(means)
         squares = groups.own(groups.sum(deviations * deviations, size, out))
-        variances = _divide(squares, astype(divisors(int(unbiased)) + 1e-6, dtype))
+        freedom = astype(xp.clip(counts - 1, 1, None) if unbiased else counts, dtype)
+        variances = groups.divide(squares, astype(freedom + 1e-6, dtype))
+        if not groups.is_traced:
+            return groups.finish(xp.sqrt(variances))
         # The root's derivative at 0 is infinite, which would make a lone element's gradient NaN.
         is_zero = variances == 0
         roots = xp.sqrt(xp.where(is_zero, xp.ones_like(variances), variances))
@@ -121,24 +130,30 @@ def scatter_logsumexp(
     """
     with Named("torch_scatter.scatter_logsumexp") as name, np.errstate(all="ignore"):
         groups = _Groups(name, src, index, dim, out)
-        xp, src, dtype = groups.xp, groups.src, dtype_of(groups.src)
+        xp, src, dtype, astype = groups.xp, groups.src, groups.dtype, groups.adapter.astype
         if kind_code(dtype) != "f":
             raise TypeError(f"src has dtype {dtype}, but must be of floats")
-        size = dim_size if out is None else out.shape[groups.dim]
         plain = groups.constant(src)
         old = None if out is None else groups.own(out)
-        table = groups.sum(plain, size) if old is None else astype(groups.constant(old), dtype)
+        if old is None:
+            # Only this count of -inf tells a group of them from an empty one.
+            table = groups.sum(astype(plain == -np.inf, dtype), dim_size)
+        else:
+            table = astype(groups.constant(old), dtype)
         lowest = xp.full_like(table, -np.inf)
-        tops = call("torch_scatter.scatter", lowest, groups.index, plain, axis=dim, mode="max")
+        tops = call(_SCATTER, lowest, groups.index, plain, axis=dim, mode="max")
         centred = src - groups.spread(tops)
         terms = xp.exp(xp.where(xp.isnan(centred), xp.full_like(centred, -np.inf), centred))
         zeros = xp.zeros_like(tops)
-        start = zeros if old is None else xp.exp(xp.where(xp.isfinite(tops), old - tops, zeros))
-        sums = call("torch_scatter.scatter", start, groups.index, terms, axis=dim)
+        if old is None:
+            sums = groups.sum(terms, table.shape[groups.dim])
+        else:
+            start = xp.exp(xp.where(xp.isfinite(tops), old - tops, zeros))
+            sums = call(_SCATTER, start, groups.index, terms, axis=dim)
         result = xp.log(astype(sums + eps, dtype)) + tops
+        is_finite = abs(groups.constant(result)) < np.inf
         if old is not None:
-            return call("at", out, (), xp.where(xp.isfinite(result), result, old), "set", out)
+            return call("at", out, (), xp.where(is_finite, result, old), "set", out)
         largest = xp.full_like(tops, largest_finite(dtype))
-        is_empty = groups.sum(astype(plain == -np.inf, np.float32), size) == 0
-        infinite = xp.where(tops > 0, largest, xp.where(is_empty, zeros, lowest))
-        return groups.finish(xp.where(xp.isfinite(result), result, infinite))
+        infinite = xp.where(tops > 0, largest, xp.where(table == 0, zeros, lowest))
+        return groups.finish(xp.where(is_finite, result, infinite))

@@ -3,6 +3,7 @@
 from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike
+from strew.dialects.torch_scatter._run import eager_gradients
 from strew.dialects.torch_scatter._statistics import scatter_logsumexp, scatter_std
 
 __all__ = ["scatter_log_softmax", "scatter_logsumexp", "scatter_softmax", "scatter_std"]
@@ -17,6 +18,8 @@ def scatter_softmax(
     >>> strew.dialects.torch_scatter.scatter_softmax(np.array([1.0, 7.0, 1.0]), [0, 1, 0])
     array([0.5, 1. , 0.5])
     """
+    if nodes := eager_gradients(src, index):
+        return nodes.softmax(src, index, dim, dim_size, None)
     return call("torch_scatter.scatter_softmax", src, index, axis=dim, size=dim_size)
 
 
@@ -25,5 +28,7 @@ def scatter_log_softmax(
     src: ArrayLike, index: ArrayLike, dim: int = -1, eps: float = 1e-12, dim_size: int | None = None
 ) -> Array:
     """Return the logarithm of `scatter_softmax`, with `eps` added to each sum."""
+    if nodes := eager_gradients(src, index):
+        return nodes.softmax(src, index, dim, dim_size, float(eps))
     name = "torch_scatter.scatter_log_softmax"
     return call(name, src, index, axis=dim, size=dim_size, eps=float(eps))

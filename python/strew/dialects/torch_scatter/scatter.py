@@ -2,7 +2,7 @@
 
 from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike
-from strew.dialects.torch_scatter._run import reduce_with
+from strew.dialects.torch_scatter._run import find_extremes, reduce_with
 
 __all__ = [
     "scatter",
@@ -13,6 +13,8 @@ __all__ = [
     "scatter_mul",
     "scatter_sum",
 ]
+
+_NAME = "torch_scatter.scatter"
 
 
 @entry
@@ -36,7 +38,7 @@ def scatter(
            [0, 0],
            [3, 4]])
     """
-    return reduce_with("scatter", src, index, out, reduce, dim, dim_size, start=out)
+    return reduce_with(_NAME, src, index, out, reduce, dim, dim_size, out)
 
 
 @entry
@@ -48,7 +50,7 @@ def scatter_sum(
     dim_size: int | None = None,
 ) -> Array:
     """Do `scatter` with "sum", which accumulates 16-bit floats in float32."""
-    return scatter(src, index, dim, out, dim_size, "sum")
+    return reduce_with(_NAME, src, index, out, "sum", dim, dim_size, out)
 
 
 @entry
@@ -60,7 +62,7 @@ def scatter_add(
     dim_size: int | None = None,
 ) -> Array:
     """Do `scatter_sum`."""
-    return scatter(src, index, dim, out, dim_size, "add")
+    return reduce_with(_NAME, src, index, out, "add", dim, dim_size, out)
 
 
 @entry
@@ -72,7 +74,7 @@ def scatter_mul(
     dim_size: int | None = None,
 ) -> Array:
     """Do `scatter` with "mul", which starts from 1 and rounds at every update."""
-    return scatter(src, index, dim, out, dim_size, "mul")
+    return reduce_with(_NAME, src, index, out, "mul", dim, dim_size, out)
 
 
 @entry
@@ -84,7 +86,7 @@ def scatter_mean(
     dim_size: int | None = None,
 ) -> Array:
     """Do `scatter` with "mean". Integers floor, and `out` enters the sum but not the count."""
-    return scatter(src, index, dim, out, dim_size, "mean")
+    return reduce_with(_NAME, src, index, out, "mean", dim, dim_size, out)
 
 
 @entry
@@ -103,9 +105,7 @@ def scatter_max(
     >>> strew.dialects.torch_scatter.scatter_max(np.array([-3, 8, 8]), [0, 2, 2])
     (array([-3,  0,  8]), array([0, 3, 1]))
     """
-    values, arg = reduce_with(
-        "scatter", src, index, out, "max", dim, dim_size, start=out, with_arg=True
-    )
+    values, arg = find_extremes(_NAME, src, index, out, "max", dim, dim_size, out)
     return values, arg
 
 
@@ -118,7 +118,5 @@ def scatter_min(
     dim_size: int | None = None,
 ) -> tuple[Array, Array]:
     """Return the minima and their positions, as `scatter_max` does the maxima."""
-    values, arg = reduce_with(
-        "scatter", src, index, out, "min", dim, dim_size, start=out, with_arg=True
-    )
+    values, arg = find_extremes(_NAME, src, index, out, "min", dim, dim_size, out)
     return values, arg

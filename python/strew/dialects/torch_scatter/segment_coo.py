@@ -3,7 +3,7 @@
 from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike
-from strew.dialects.torch_scatter._run import reduce_with
+from strew.dialects.torch_scatter._run import eager_gradients, find_extremes, reduce_with
 
 __all__ = [
     "gather_coo",
@@ -14,6 +14,8 @@ __all__ = [
     "segment_min_coo",
     "segment_sum_coo",
 ]
+
+_NAME = "torch_scatter.segment_coo"
 
 
 @entry
@@ -31,7 +33,7 @@ def segment_coo(
     >>> strew.dialects.torch_scatter.segment_coo(np.array([1, 2, 4]), [0, 0, 2])
     array([3, 0, 4])
     """
-    return reduce_with("segment_coo", src, index, out, reduce, 0, dim_size, start=out)
+    return reduce_with(_NAME, src, index, out, reduce, 0, dim_size, out)
 
 
 @entry
@@ -39,7 +41,7 @@ def segment_sum_coo(
     src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
 ) -> Array:
     """Do `segment_coo` with "sum"."""
-    return segment_coo(src, index, out, dim_size, "sum")
+    return reduce_with(_NAME, src, index, out, "sum", 0, dim_size, out)
 
 
 @entry
@@ -47,7 +49,7 @@ def segment_add_coo(
     src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
 ) -> Array:
     """Do `segment_coo` with "add"."""
-    return segment_coo(src, index, out, dim_size, "add")
+    return reduce_with(_NAME, src, index, out, "add", 0, dim_size, out)
 
 
 @entry
@@ -55,7 +57,7 @@ def segment_mean_coo(
     src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
 ) -> Array:
     """Do `segment_coo` with "mean"."""
-    return segment_coo(src, index, out, dim_size, "mean")
+    return reduce_with(_NAME, src, index, out, "mean", 0, dim_size, out)
 
 
 @entry
@@ -63,9 +65,7 @@ def segment_min_coo(
     src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
 ) -> tuple[Array, Array]:
     """Return the minima of `segment_coo`, and the position at which each first occurs."""
-    values, arg = reduce_with(
-        "segment_coo", src, index, out, "min", 0, dim_size, start=out, with_arg=True
-    )
+    values, arg = find_extremes(_NAME, src, index, out, "min", 0, dim_size, out)
     return values, arg
 
 
@@ -74,9 +74,7 @@ def segment_max_coo(
     src: ArrayLike, index: ArrayLike, out: Array | None = None, dim_size: int | None = None
 ) -> tuple[Array, Array]:
     """Return the maxima of `segment_coo`, and the position at which each first occurs."""
-    values, arg = reduce_with(
-        "segment_coo", src, index, out, "max", 0, dim_size, start=out, with_arg=True
-    )
+    values, arg = find_extremes(_NAME, src, index, out, "max", 0, dim_size, out)
     return values, arg
 
 
@@ -87,4 +85,6 @@ def gather_coo(src: ArrayLike, index: ArrayLike, out: Array | None = None) -> Ar
     >>> strew.dialects.torch_scatter.gather_coo(np.array([10, 11, 12]), [0, 0, 2])
     array([10, 10, 12])
     """
+    if out is None and (nodes := eager_gradients(src, index)):
+        return nodes.gather(src, index, "torch_scatter.gather_coo")
     return call("torch_scatter.gather_coo", src, index, out=out)

@@ -4,7 +4,7 @@ from strew._arrays import shape_of
 from strew._dispatch.call import call
 from strew._dispatch.shortcut import entry
 from strew._types import Array, ArrayLike
-from strew.dialects.torch_scatter._run import reduce_with
+from strew.dialects.torch_scatter._run import eager_gradients, find_extremes, reduce_with
 
 __all__ = [
     "gather_csr",
@@ -16,12 +16,12 @@ __all__ = [
     "segment_sum_csr",
 ]
 
+_NAME = "torch_scatter.segment_csr"
 
-def _reduce(
-    src: ArrayLike, indptr: ArrayLike, out: Array | None, reduce: str, *, with_arg: bool = False
-) -> Array:
-    start = out if out is not None and 0 in shape_of(src) else None
-    return reduce_with("segment_csr", src, indptr, out, reduce, start=start, with_arg=with_arg)
+
+def _start(src: ArrayLike, out: Array | None) -> Array | None:
+    # The original overwrites `out`, unless there is nothing to reduce.
+    return out if out is not None and 0 in shape_of(src) else None
 
 
 @entry
@@ -33,25 +33,25 @@ def segment_csr(
     >>> strew.dialects.torch_scatter.segment_csr(np.array([1, 2, 4]), [0, 2, 2, 3], reduce="max")
     array([2, 0, 4])
     """
-    return _reduce(src, indptr, out, reduce)
+    return reduce_with(_NAME, src, indptr, out, reduce, start=_start(src, out))
 
 
 @entry
 def segment_sum_csr(src: ArrayLike, indptr: ArrayLike, out: Array | None = None) -> Array:
     """Do `segment_csr` with "sum"."""
-    return segment_csr(src, indptr, out, "sum")
+    return reduce_with(_NAME, src, indptr, out, "sum", start=_start(src, out))
 
 
 @entry
 def segment_add_csr(src: ArrayLike, indptr: ArrayLike, out: Array | None = None) -> Array:
     """Do `segment_csr` with "add"."""
-    return segment_csr(src, indptr, out, "add")
+    return reduce_with(_NAME, src, indptr, out, "add", start=_start(src, out))
 
 
 @entry
 def segment_mean_csr(src: ArrayLike, indptr: ArrayLike, out: Array | None = None) -> Array:
     """Do `segment_csr` with "mean"."""
-    return segment_csr(src, indptr, out, "mean")
+    return reduce_with(_NAME, src, indptr, out, "mean", start=_start(src, out))
 
 
 @entry
@@ -59,7 +59,7 @@ def segment_min_csr(
     src: ArrayLike, indptr: ArrayLike, out: Array | None = None
 ) -> tuple[Array, Array]:
     """Return the minima of `segment_csr`, and the position at which each first occurs."""
-    values, arg = _reduce(src, indptr, out, "min", with_arg=True)
+    values, arg = find_extremes(_NAME, src, indptr, out, "min", start=_start(src, out))
     return values, arg
 
 
@@ -68,7 +68,7 @@ def segment_max_csr(
     src: ArrayLike, indptr: ArrayLike, out: Array | None = None
 ) -> tuple[Array, Array]:
     """Return the maxima of `segment_csr`, and the position at which each first occurs."""
-    values, arg = _reduce(src, indptr, out, "max", with_arg=True)
+    values, arg = find_extremes(_NAME, src, indptr, out, "max", start=_start(src, out))
     return values, arg
 
 
@@ -79,4 +79,6 @@ def gather_csr(src: ArrayLike, indptr: ArrayLike, out: Array | None = None) -> A
     >>> strew.dialects.torch_scatter.gather_csr(np.array([10, 11, 12]), [0, 2, 2, 3])
     array([10, 10, 12])
     """
+    if out is None and (nodes := eager_gradients(src, indptr)):
+        return nodes.gather(src, indptr, "torch_scatter.gather_csr")
     return call("torch_scatter.gather_csr", src, indptr, out, out=out, widen=False)

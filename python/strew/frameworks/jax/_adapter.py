@@ -57,6 +57,8 @@ _TRACED = (jax.core.Tracer, getattr(jax, "Ref", jax.core.Tracer))
 
 
 class _Jax(ArrayAdapter):
+    divides_exactly = False
+
     def held_as(self, dtype: DType) -> DType:
         held: DType = jax.dtypes.canonicalize_dtype(dtype)
         return held

@@ -173,6 +173,7 @@ def _full_like(like: tf.Tensor, value: float) -> tf.Tensor:
 
 NAMESPACE = SimpleNamespace(
     broadcast_to=lambda array, shape: array.framework.broadcast_to(array, shape),
+    clip=_lift(lambda array, least, _: tf.maximum(array, least)),
     exp=_lift(tf.exp),
     full_like=_lift(_full_like),
     isfinite=_lift(tf.math.is_finite),

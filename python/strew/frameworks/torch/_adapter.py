@@ -3,8 +3,9 @@
 import ctypes
 import functools
 import importlib
+import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -16,6 +17,8 @@ from strew._arrays.adapter import ArrayAdapter, Buffer, dlpack_buffer
 from strew._dtypes import as_dtype, dtype_name
 from strew._framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
+
+_Result = TypeVar("_Result")
 
 _THREAD_FUNCTIONS = ("torch_parallel_for", "torch_get_num_threads")
 _CARRIERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
@@ -96,6 +99,30 @@ def is_watched() -> bool:
     return bool(is_transformed() or _has_dispatch_mode() or _is_jit_tracing())
 
 
+def is_exporting() -> bool:
+    """Return whether a tracer is recording for `torch.onnx.export`."""
+    onnx = sys.modules.get("torch.onnx")
+    return onnx is not None and is_watched() and bool(onnx.is_in_onnx_export())
+
+
+def _leave_to_jit_trace() -> None:
+    """Under `torch.jit.trace`, have the whole call recorded before it can freeze an extent."""
+    if _is_jit_tracing() and not is_exporting():
+        raise importlib.import_module("strew.frameworks.torch._jit_trace").Redirect
+
+
+def outside_trace(function: Callable[..., _Result], *arguments: Any) -> _Result:
+    """Call `function` unseen by TorchScript's tracer, under which an extent is a tensor."""
+    if not _is_jit_tracing():
+        return function(*arguments)
+    state = torch._C._get_tracing_state()
+    torch._C._set_tracing_state(None)
+    try:
+        return function(*arguments)
+    finally:
+        torch._C._set_tracing_state(state)
+
+
 def _has_dispatch_mode() -> bool:
     # `make_fx(pre_dispatch=True)` keeps its mode apart, with a function mode that is quick to find.
     return bool(_count_dispatch_modes() or (_has_function_mode() and _is_included(_PRE_DISPATCH)))
@@ -145,6 +172,11 @@ def _framework() -> Framework:
     return framework
 
 
+@functools.cache
+def _segment_nodes() -> object:
+    return importlib.import_module("strew.frameworks.torch._segment_nodes")
+
+
 def _is_autocast(operator: str, device: str) -> bool:
     """Return whether autocast is on, and has `operator` on its list for the device."""
     if device not in ("cpu", "cuda") or not torch.is_autocast_enabled(device):
@@ -167,12 +199,23 @@ class _Torch(ArrayAdapter):
     has_unsigned_sums = False
 
     def framework(self, array: Array) -> Framework | None:
-        return _framework() if needs_tracing(array) else None
+        if not needs_tracing(array):
+            return None
+        _leave_to_jit_trace()
+        return _framework()
+
+    def segment_nodes(self, src: Array, index: object) -> Any:
+        is_plain = type(src) in (torch.Tensor, torch.nn.Parameter) and type(index) is torch.Tensor
+        if not (is_plain and torch.is_grad_enabled() and may_go_direct()):
+            return None
+        has_floats = src.is_floating_point() and not src.is_meta and src.numel() > 0
+        return _segment_nodes() if has_floats else None
 
     def dtype(self, array: Array) -> DType:
         return _NUMPY_DTYPES[array.dtype]
 
     def shape(self, array: Array) -> Shape:
+        _leave_to_jit_trace()
         return tuple(array.shape)
 
     def from_dlpack(self, producer: object) -> Array:
@@ -233,9 +276,10 @@ class _Torch(ArrayAdapter):
         dtype = torch_dtype(values.dtype)
         if not values.flags.writeable or min(values.strides, default=0) < 0:
             values = values.copy()
-        if values.dtype.isbuiltin != 1:
-            values = values.view(_NUMPY_DTYPES[_CARRIERS[values.itemsize]])
-        return torch.from_numpy(values).view(dtype).to(like.device)
+        if values.dtype.isbuiltin == 1:
+            return torch.from_numpy(values).to(like.device)
+        carrier = values.view(_NUMPY_DTYPES[_CARRIERS[values.itemsize]])
+        return torch.from_numpy(carrier).view(dtype).to(like.device)
 
     def astype(self, array: Array, dtype: DType) -> Array:
         if _NUMPY_DTYPES[array.dtype] == dtype:

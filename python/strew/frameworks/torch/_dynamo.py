@@ -4,8 +4,7 @@ Its front end, Dynamo, cannot read the extension. So it puts the whole call into
 node, and the next stage runs that on fake tensors, which makes it record strew's operators.
 """
 
-from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import Any
 
 import torch
 from torch._dynamo.eval_frame import set_code_exec_strategy
@@ -14,36 +13,15 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 from strew._api.plan import plan, plan_edges, plan_from_offsets
 from strew._api.stored_plan import reduce_plan, restore_plan
-from strew._core import Plan, make_traced_plan
+from strew._core import Plan
 from strew._dispatch import traced_call, traced_segments
 from strew._dispatch.operands import Operands, accumulator_name, convert, convert_recorded
 from strew._dispatch.shortcut import ENTRIES, ON_NEW_ENTRY
 from strew._dispatch.status import status_for
 from strew._dispatch.trace import trace_of
-from strew._types import Array, Bounds, Negative, Shape
-from strew.frameworks.torch._adapter import ADAPTER, may_go_direct, needs_tracing
-from strew.frameworks.torch._plans import plan_of, tensor_of
+from strew.frameworks.torch._adapter import ADAPTER, may_go_direct
+from strew.frameworks.torch._plans import PlanParts, parts_of
 from strew.frameworks.torch._symbols import has_symbols, specialize
-
-
-class PlanParts(NamedTuple):
-    """A plan in a graph's arguments. Its index is an input, so a new plan needs no new graph."""
-
-    tensor: Array
-    size: int | Shape
-    negative: Negative | None
-    bounds: Bounds
-
-
-_PARTS: WeakKeyDictionary[Plan, tuple[Any, ...]] = WeakKeyDictionary()
-
-
-def parts_of(whole: Plan) -> tuple[Any, ...]:
-    """Return `Plan._for_dynamo`."""
-    parts = _PARTS.get(whole)
-    if parts is None:
-        parts = _PARTS[whole] = (tensor_of(whole), whole.size, whole.negative, whole.bounds)
-    return parts
 
 
 def _pack(argument: Any) -> Any:
@@ -58,13 +36,7 @@ def _pack(argument: Any) -> Any:
 
 def _unpack(argument: Any) -> Any:
     if isinstance(argument, PlanParts):
-        index, size, negative, bounds = argument
-        if needs_tracing(index):
-            return make_traced_plan(index, size, negative, bounds)
-        if whole := plan_of(index):
-            # The one that the tensor holds would live for ever as a key of `tensor_of`.
-            return whole._alias()
-        return plan(index, size, negative=negative, bounds=bounds)
+        return argument.plan()
     if type(argument) is tuple:
         return tuple(map(_unpack, argument))
     # A graph holds its lists in a class of its own.

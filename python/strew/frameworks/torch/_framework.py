@@ -14,18 +14,22 @@ from strew._framework import Arrays, Framework, refuse_to_count
 from strew._inference import Inferred, Spec
 from strew._operation import Operation
 from strew._types import Array, DType, NumPyArray, Shape
-from strew.frameworks.torch import _kernels, _plans, _shapes, _symbols
+from strew.frameworks.torch import _kernels, _onnx, _plans, _shapes, _symbols
 from strew.frameworks.torch._adapter import (
     ADAPTER,
     carries_gradient,
     check_storage,
     check_writable,
+    is_exporting,
     is_transformed,
     is_watched,
     needs_tracing,
+    outside_trace,
     torch_dtype,
 )
 from strew.frameworks.torch._operators import APPLY, LIBRARY, parse
+
+_unwrap_if_dead = torch._C._functorch.unwrap_if_dead
 
 
 class _Call:
@@ -100,7 +104,10 @@ class StrewTransformed(torch.autograd.Function):  # type: ignore[misc]
         """Apply the transpose, conjugated as PyTorch's convention has it."""
         if cotangent is None:
             return (None,) * len(ctx.needs_input_grad)
-        saved = ctx.saved_tensors
+        # The function that `torch.func.vjp` returns runs after its transform has ended.
+        cotangent, *saved = (
+            t if t is None else _unwrap_if_dead(t) for t in (cotangent, *ctx.saved_tensors)
+        )
         for tensor in saved:
             if tensor is not None:
                 check_storage(tensor, "a tensor that strew saved for the backward pass")
@@ -156,6 +163,8 @@ class _PyTorch(Framework):
         tensors = (x, *indices, *values)
         if not needs_tracing(*tensors):
             return _kernels.apply(operation, x, indices, values)
+        if is_exporting():
+            return _onnx.apply(operation, x, indices, values)
         node = StrewTransformed if is_transformed() else Strew
         return node.apply(_Call(operation, len(indices)), *tensors)
 
@@ -166,8 +175,7 @@ class _PyTorch(Framework):
         self, operation: Operation, targets: Arrays, indices: Arrays, values: Sequence[Arrays]
     ) -> None:
         updates = [own[0] for own in values]
-        # `torch.jit.trace` would drop an operator that returns nothing.
-        needs_result = is_transformed() or torch.jit.is_tracing()
+        needs_result = is_transformed() or is_exporting()
         if not needs_result and not any(map(carries_gradient, (*targets, *updates))):
             torch.ops.strew.update.default(operation.text(), targets, indices, updates)
             return
@@ -183,16 +191,17 @@ class _PyTorch(Framework):
         out.copy_(result)
 
     def count(self, operation: Operation, ids: Array) -> int:
-        if torch.jit.is_tracing():
-            reason = "torch.jit.trace would keep a shape that depends on the ids"
-            raise refuse_to_count(operation, reason)
         if not needs_tracing(ids):
             return _kernels.count(operation, ids)
+        if torch.jit.is_tracing():
+            return _onnx.count(ids)  # type: ignore[no-any-return]
         count: int = torch.ops.strew.count.default(operation.text(), ids.detach()).item()
         torch._check(count >= 0)
         return count
 
     def unique(self, operation: Operation, ids: Array) -> tuple[Array, Array]:
+        if is_exporting():
+            raise _onnx.refusal(operation, "ONNX's Unique has no index policies")
         distinct, ranks = torch.ops.strew.unique.default(operation.text(), ids)
         return distinct, ranks
 
@@ -209,8 +218,8 @@ class _PyTorch(Framework):
     def adopt(self, value: object, like: Array, dtype: DType | None = None) -> object:
         if torch.jit.is_tracing() and _is_read_in_python(value, dtype is None):
             raise TypeError(
-                "torch.jit.trace would keep the present value of a tensor in a list, a slice or a "
-                "0-d mask; use torch.export"
+                "this exporter would keep the present value of a tensor in a list, a slice or a "
+                "0-d mask; use torch.stack, or export with dynamo=True"
             )
         if not (is_watched() and _symbols.has_symbols(value)):
             return value
@@ -234,7 +243,7 @@ class _PyTorch(Framework):
         return array.dtype if isinstance(array, Spec) else ADAPTER.dtype(array)
 
     def constant(self, values: NumPyArray, like: Array) -> Array:
-        return ADAPTER.from_numpy(values, like)
+        return outside_trace(ADAPTER.from_numpy, values, like)
 
     def full(self, shape: Shape, value: Any, like: Array) -> Array:
         dtype = torch_dtype(value.dtype)
@@ -279,7 +288,7 @@ class _InsideDispatcher(_PyTorch):
 def _apply_with_gradients(
     text: str, x: Array, indices: Sequence[Array], values: Sequence[Array], size: int | None = None
 ) -> Array:
-    if any(map(carries_gradient, (x, *values))):
+    if is_exporting() or any(map(carries_gradient, (x, *values))):
         return FRAMEWORK.apply(parse(text, size), x, tuple(indices), tuple(values))
     with torch._C._AutoDispatchBelowAutograd():
         return _dispatch(parse(text, size), x, tuple(indices), tuple(values))

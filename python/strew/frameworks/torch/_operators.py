@@ -7,8 +7,8 @@ import torch
 from strew._dispatch.operands import find_unique
 from strew._operation import Operation
 from strew._types import Array
-from strew.frameworks.torch import _kernels
-from strew.frameworks.torch._adapter import carries_gradient
+from strew.frameworks.torch import _kernels, _onnx
+from strew.frameworks.torch._adapter import carries_gradient, is_exporting
 from strew.frameworks.torch._shapes import infer
 
 LIBRARY = torch.library.Library("strew", "DEF")
@@ -67,6 +67,13 @@ def _count(text: str, ids: Array) -> Array:
     return torch.tensor(_kernels.count(Operation.parse(text), ids), device="cpu")
 
 
+def _count_above_autograd(text: str, ids: Array) -> Array:
+    if is_exporting():
+        return _onnx.count(ids)
+    with torch._C._AutoDispatchBelowAutograd():
+        return torch.ops.strew.count.default(text, ids)
+
+
 def _fake_count(text: str, ids: Array) -> Array:
     return ids.new_empty((), dtype=torch.int64, device="cpu")
 
@@ -89,6 +96,10 @@ def _fake_update(
 def _update_without_gradients(
     text: str, targets: Sequence[Array], indices: Sequence[Array], values: Sequence[Array]
 ) -> None:
+    if is_exporting():
+        for target, updates in zip(targets, values, strict=True):
+            target.copy_(_onnx.apply(Operation.parse(text), target, tuple(indices), (updates,)))
+        return
     if any(map(carries_gradient, (*targets, *values))):
         raise RuntimeError(
             "strew::update has no gradient; trace the graph with the tensors that require one"
@@ -115,4 +126,5 @@ for _name, _kernel, _fake in (
 ):
     LIBRARY.impl(_name, _kernel, "CompositeExplicitAutograd")
     torch.library.register_fake(f"strew::{_name}", _fake, lib=LIBRARY)
+LIBRARY.impl("count", _count_above_autograd, "Autograd")
 LIBRARY.impl("update", _update_without_gradients, "Autograd")
