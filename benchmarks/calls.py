@@ -3,7 +3,6 @@
 import argparse
 import math
 import sys
-import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ import torch
 
 import strew
 from benchmarks.report import table
-from benchmarks.timing import batch_size
+from benchmarks.timing import quickest
 
 _SCAN_STEPS = 2000
 
@@ -85,16 +84,6 @@ ROWS: dict[str, tuple[str, Callable[[], Pair]]] = {
 }
 
 
-def _quickest(call: Callable[[], Any], seconds: float) -> float:
-    best, batch, deadline = math.inf, 1, time.perf_counter() + seconds
-    while (start := time.perf_counter()) < deadline:
-        for _ in range(batch):
-            call()
-        best = min(best, (time.perf_counter() - start) / batch)
-        batch = batch_size(best)
-    return best
-
-
 def _timed(pair: Pair, rounds: int) -> list[str]:
     ours = theirs = math.inf
     with pair.around_ours():
@@ -103,8 +92,8 @@ def _timed(pair: Pair, rounds: int) -> list[str]:
         return ["WRONG", "", ""]
     for _ in range(rounds):
         with pair.around_ours():
-            ours = min(ours, _quickest(pair.ours, 0.1))
-        theirs = min(theirs, _quickest(pair.theirs, 0.1))
+            ours = min(ours, quickest(pair.ours, 0.1))
+        theirs = min(theirs, quickest(pair.theirs, 0.1))
     return [*(f"{1e6 * t / pair.calls:.3g}" for t in (ours, theirs)), f"{theirs / ours:.2f}"]
 
 

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import warnings
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -14,7 +15,7 @@ class LibraryError(Exception):
     """A library is not installed, or it failed, crashed or hung."""
 
 
-def _serve(library: str, connection: Connection) -> None:
+def _serve(make_timer: Callable[[str], object], library: str, connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("KINETO_LOG_LEVEL", "6")
@@ -26,7 +27,7 @@ def _serve(library: str, connection: Connection) -> None:
         except EOFError:
             return
         try:
-            timer = timer or Timer(library)
+            timer = timer or make_timer(library)
             connection.send(getattr(timer, method)(*arguments))
         except Exception as error:  # noqa: BLE001 - the runner reports it
             connection.send(LibraryError(f"{type(error).__name__}: {error}".splitlines()[0]))
@@ -35,7 +36,10 @@ def _serve(library: str, connection: Connection) -> None:
 class TimerProcess:
     """Starts at its first call, and again after a crash."""
 
-    def __init__(self, library: str, patience: float) -> None:
+    def __init__(
+        self, library: str, patience: float, make_timer: Callable[[str], object] = Timer
+    ) -> None:
+        self._make_timer = make_timer
         self._library = library
         self._patience = patience
         self._process: Any = None
@@ -45,7 +49,7 @@ class TimerProcess:
             context = multiprocessing.get_context("spawn")
             self._connection, theirs = context.Pipe()
             self._process = context.Process(
-                target=_serve, args=(self._library, theirs), daemon=True
+                target=_serve, args=(self._make_timer, self._library, theirs), daemon=True
             )
             self._process.start()
             theirs.close()

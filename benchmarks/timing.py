@@ -55,6 +55,16 @@ def batch_size(seconds_per_call: float) -> int:
     return math.ceil(_BATCH_SECONDS / seconds_per_call)
 
 
+def quickest(call: Callable[[], Any], seconds: float) -> float:
+    best, batch, deadline = math.inf, 1, time.perf_counter() + seconds
+    while (start := time.perf_counter()) < deadline:
+        for _ in range(batch):
+            call()
+        best = min(best, (time.perf_counter() - start) / batch)
+        batch = batch_size(best)
+    return best
+
+
 @dataclass(frozen=True)
 class SharedWorkload:
     """A workload and its results in files, which each library's process can map."""
@@ -96,7 +106,7 @@ def _aligned_copy(array: Array) -> Array:
     return copy
 
 
-def _wait_for_idle_threads() -> None:
+def wait_for_idle_threads() -> None:
     """A pool that still spins would take a core from the next library."""
     for _ in range(100):
         before = time.process_time()
@@ -209,7 +219,7 @@ class Timer:
                 found.rounds = [min(first, self._repeat(spelling.call, x, fresh, seconds))]
         except Exception as error:  # noqa: BLE001 - each library raises its own kinds
             found.failure = f"{type(error).__name__}: {error}".splitlines()[0]
-        _wait_for_idle_threads()
+        wait_for_idle_threads()
         return found
 
     def _comparable(self, array: Array, expected: Array) -> Array:

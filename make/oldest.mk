@@ -24,7 +24,8 @@ OLDEST_FRAMEWORK_TESTS := tests/chunked/test_graphs.py $(call frameworks_tests,\
 	array_kinds exact_sums host_pools porting_kinds segment_kinds \
 	jax_32_bit_mode jax_primitive jax_random_keys \
 	tensorflow_graphs tensorflow_kernels tensorflow_tapes \
-	torch_autograd torch_freed_storage torch_patch torch_tracers)
+	torch_autograd torch_freed_storage torch_jit_trace torch_patch torch_tracers) \
+	tests/drop_in/test_torchscript.py
 OLDEST_COMPILE_TESTS := $(call frameworks_tests,torch_compiled_plans) \
 	$(addprefix tests/frameworks/test_torch_compile.py::test_,\
 		every_call_compiles_whole_to_the_same_bits one_graph_serves_every_size) \

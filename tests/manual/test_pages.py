@@ -42,7 +42,7 @@ def mentions(page, pattern):
 
 @every_page
 def test_the_files_that_it_names_exist(page):
-    folders = "benchmarks|docs|examples|include|make|python|src|tests"
+    folders = "benchmarks|docs|examples|include|make|packages|python|src|tests"
     for path in mentions(page, rf"((?:{folders})/\S*)$"):
         assert any(ROOT.glob(path.replace("NAME", "*"))), path
 

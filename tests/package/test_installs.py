@@ -4,10 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tarfile
 import venv
 import zipfile
+from importlib.metadata import version as version_of
 from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import pytest
 
@@ -36,15 +40,16 @@ def run(folder):
     variables |= {"PATH": os.pathsep.join(path), "PIP_COMPILE": "0"}
     # pip builds under TMPDIR, and ccache then sees the same relative paths as in the checkout.
     variables |= {"TMPDIR": str(folder), "CCACHE_BASEDIR": str(folder), "CCACHE_NOHASHDIR": "1"}
+    variables["UV_CACHE_DIR"] = str(folder / "uv")
     if shutil.which("ccache"):
         variables.setdefault("CMAKE_CXX_COMPILER_LAUNCHER", "ccache")
 
-    def run(*command):
+    def run(*command, fails=False):
         done = subprocess.run(
             command, cwd=folder, env=variables, capture_output=True, text=True, check=False
         )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+        assert (done.returncode != 0) == fails, done.stdout + done.stderr
+        return done.stderr if fails else done.stdout
 
     return run
 
@@ -82,6 +87,37 @@ def git_url(run, folder, sources):
     return f"git+{repository.as_uri()}"
 
 
+@pytest.fixture(scope="module")
+def checkout(git_url):
+    return Path(url2pathname(urlparse(git_url).path))
+
+
+def write_wheel(folder, name, version, requires=()):
+    """Write a distribution that has only metadata."""
+    info = f"{name}-{version}.dist-info"
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as archive:
+        archive.writestr(
+            f"{info}/METADATA", metadata + "".join(f"Requires-Dist: {r}\n" for r in requires)
+        )
+        archive.writestr(
+            f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
+        archive.writestr(f"{info}/RECORD", "")
+
+
+@pytest.fixture(scope="module")
+def index(tmp_path_factory):
+    """Strangers' packages of both names, one that needs torch-scatter, and a small PyTorch."""
+    folder = tmp_path_factory.mktemp("index")
+    for version in (version_of("strew").partition("+")[0], "99"):
+        write_wheel(folder, "strew", version)
+    write_wheel(folder, "torch_scatter", "99")
+    write_wheel(folder, "needs_torch_scatter", "1", ["torch-scatter>=2.1.2"])
+    write_wheel(folder, "torch", "99")
+    return folder
+
+
 def test_the_sdist_holds_what_a_build_needs_and_no_more(sdist, sources):
     with tarfile.open(sdist) as archive:
         names = {member.name.partition("/")[2] for member in archive if member.isfile()}
@@ -115,3 +151,46 @@ def test_an_install_runs_the_demo(request, run, tmp_path, source):
     assert run(python, "-c", "import strew; print(strew.__file__)").startswith(str(tmp_path))
     # The demo fails unless every thread count gives the serial loop's bits.
     assert "[10, 99, 12]" in run(tmp_path / "bin" / "strew", "demo")
+    assert "No module named" in run(python, "-c", "import torch_scatter", fails=True)
+
+
+def installer(tool, python):
+    if tool == "pip":
+        return [sys.executable, "-m", "pip", "--python", python, "install"]
+    return [sys.executable, "-m", "uv", "pip", "install", "--python", python]
+
+
+@pytest.mark.parametrize(("tool", "source"), [("pip", "checkout"), ("uv", "git_url")])
+def test_one_command_installs_a_torch_scatter_that_meets_a_requirement(
+    request, run, index, tmp_path, tool, source
+):
+    root = request.getfixturevalue(source)
+    both = (
+        [root, root / "packages" / "torch-scatter"]
+        if source == "checkout"
+        else [
+            f"strew @ {root}",
+            f"torch-scatter @ {root}#subdirectory=packages/torch-scatter",
+        ]
+    )
+    venv.create(tmp_path, symlinks=True)
+    python = tmp_path / "bin" / "python"
+    run(*installer(tool, python), "--find-links", index, *both)
+    run(*installer(tool, python), "--find-links", index, "needs-torch-scatter")
+    # The real PyTorch is gigabytes, so it is borrowed, from behind all that was installed.
+    program = f"""
+import sys, importlib.metadata
+print(importlib.metadata.version("torch-scatter"))
+sys.path.append({sysconfig.get_path("purelib")!r})
+import strew, torch, torch_scatter
+assert all(module.__file__.startswith(sys.prefix) for module in (strew, torch_scatter))
+print(torch_scatter.scatter_max(torch.tensor([3, 8, 5]), torch.tensor([0, 0, 1]))[0].tolist())
+"""
+    assert run(python, "-c", program).splitlines() == ["2.1.2+strew", "[8, 5]"]
+
+
+def test_torch_scatter_alone_takes_no_strangers_strew(run, index, checkout, tmp_path):
+    venv.create(tmp_path, symlinks=True)
+    command = [*installer("pip", tmp_path / "bin" / "python"), "--find-links", index]
+    error = run(*command, checkout / "packages" / "torch-scatter", fails=True)
+    assert "No matching distribution found for strew" in error

@@ -1,0 +1,1 @@
+"""The `torch_scatter` of `packages/torch-scatter`, beside the original."""
