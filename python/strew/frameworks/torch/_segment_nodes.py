@@ -19,7 +19,6 @@ from strew.frameworks.torch._adapter import ADAPTER, check_storage
 
 _SCATTER = "torch_scatter.scatter"
 _SEGMENT_CSR = "torch_scatter.segment_csr"
-_GATHER_COO = "torch_scatter.gather_coo"
 _GATHER_CSR = "torch_scatter.gather_csr"
 _SOFTMAX = "torch_scatter.scatter_softmax"
 _LOG_SOFTMAX = "torch_scatter.scatter_log_softmax"
@@ -51,8 +50,8 @@ def spread(table: Array, index: Array, name: str, dim: int, shape: Shape) -> Arr
     size = None
     if name == _SEGMENT_CSR:
         name, size = _GATHER_CSR, shape[dim]
-    elif index.ndim == dim + 1 and index.shape == shape[: dim + 1]:
-        name = _GATHER_COO
+    elif index.shape == (shape[dim],):
+        name = "gather"
     else:
         laid = (*[1] * (dim if index.ndim == 1 else 0), *index.shape)
         index = index.view(*laid, *[1] * (len(shape) - len(laid))).expand(shape)
