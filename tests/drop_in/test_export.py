@@ -58,9 +58,10 @@ def test_every_function_compiles_whole(is_sized):
 def test_every_function_exports_with_dynamic_sizes(is_sized, strict):
     function, example = every_function(is_sized), arguments(7, 4, 6)
     program = torch.export.export(
-        Wrapped(function), example, dynamic_shapes=any_sizes(example), strict=strict
+        Wrapped(function), (example,), dynamic_shapes=any_sizes(example), strict=strict
     )
-    assert_same_passes(program.module(), function)
+    module = program.module()
+    assert_same_passes(lambda *tensors: module(tensors), function)
 
 
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])

@@ -12,7 +12,7 @@ class Wrapped(torch.nn.Module):
         super().__init__()
         self.function = function
 
-    def forward(self, *arguments):
+    def forward(self, arguments):
         return self.function(*arguments)
 
 
@@ -22,13 +22,13 @@ def any_sizes(example):
 
 def by_dynamo(function, example):
     program = torch.onnx.export(
-        Wrapped(function).eval(), example, dynamic_shapes=any_sizes(example), verbose=False
+        Wrapped(function).eval(), (example,), dynamic_shapes=any_sizes(example), verbose=False
     )
     return program.model_proto.SerializeToString()
 
 
 def by_program(function, example):
-    program = torch.export.export(Wrapped(function), example, dynamic_shapes=any_sizes(example))
+    program = torch.export.export(Wrapped(function), (example,), dynamic_shapes=any_sizes(example))
     return torch.onnx.export(program, verbose=False).model_proto.SerializeToString()
 
 
@@ -41,7 +41,8 @@ def by_torchscript(function, example):
         # This one says that a value was frozen.
         warnings.simplefilter("error", torch.jit.TracerWarning)
         torch.onnx.export(
-            function if is_compiled else Wrapped(function), example, stream,
+            function if is_compiled else Wrapped(function), example if is_compiled else (example,),
+            stream,
             dynamo=False, input_names=names, dynamic_axes=axes, opset_version=18,
         )  # fmt: skip
     return stream.getvalue()

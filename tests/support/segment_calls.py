@@ -32,7 +32,7 @@ def options(name, size=None):
 
 
 def parts(result):
-    return list(result) if isinstance(result, tuple | list) else [result]
+    return [result] if isinstance(result, torch.Tensor) else list(result)
 
 
 def both_passes(function, src, *rest):
