@@ -6,10 +6,11 @@ on a large graph, fresh memory costs more than the arithmetic that fills it.
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import leaky_relu, linear, threshold
+from torch.nn.functional import leaky_relu, linear, threshold_
 
 import strew
 
@@ -24,6 +25,9 @@ class Graph:
         sources, targets = edge_index
         self.edges = strew.plan_edges(sources, targets, nodes)
         self.degrees = torch.bincount(targets, minlength=nodes).float()
+        # PNA sums three rows for each node, one for each of its scalers.
+        rows = torch.arange(3 * nodes, device=edge_index.device)
+        self.scaler_edges = strew.plan_edges(rows, rows // 3, (3 * nodes, nodes))
 
         # GCN and GAT give each node exactly one loop, whether it had none or several.
         loops = torch.arange(nodes, device=edge_index.device).expand(2, nodes)
@@ -107,6 +111,35 @@ class DegreeScalers(nn.Module):
         return torch.stack(factors, dim=1) * (degrees > 0)[:, None]
 
 
+class Moments(torch.autograd.Function):
+    """The mean and the standard deviation of the rows that reach each node.
+
+    Autograd would find the same gradient, with eleven new arrays for the one that this takes.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, graph: Graph) -> tuple[Tensor, Tensor]:
+        """Map [nodes, features] to two of the same shape."""
+        squares = rows * rows
+        mean, variance = (strew.gather_scatter(x, *graph.edges, "mean") for x in (rows, squares))
+        variance -= squares.copy_(mean).mul_(mean)
+        # As in PyTorch Geometric, a tiny variance counts as 0.
+        std = threshold_(variance, 1e-5, 0).sqrt_()
+        ctx.graph = graph
+        ctx.save_for_backward(rows, mean, std)
+        return mean, std
+
+    @staticmethod
+    def backward(ctx: Any, mean_grad: Tensor, std_grad: Tensor) -> tuple[Tensor, None]:
+        """Each edge returns (mean_grad + (row - mean) * std_grad / std) / degree to its source."""
+        (rows, mean, std), (sources, targets) = ctx.saved_tensors, ctx.graph.edges
+        degrees = ctx.graph.degrees.clamp(min=1)[:, None]
+        slopes = (std_grad / std).masked_fill_(std == 0, 0).div_(degrees)
+        grad = strew.gather_scatter(slopes, targets, sources, "add").mul_(rows)
+        offsets = slopes.mul_(mean).addcdiv_(mean_grad, degrees, value=-1)
+        return grad.sub_(strew.gather_scatter(offsets, targets, sources, "add")), None
+
+
 class PNA(nn.Module):
     """`PNAConv(inputs, outputs, PNA.AGGREGATORS, PNA.SCALERS, histogram)`, with one tower."""
 
@@ -128,14 +161,13 @@ class PNA(nn.Module):
         # A message is linear in its two ends: own[target] + sent[source]. Only `sent` differs among
         # a node's messages. Under autocast it is widened, or the variance would be all rounding.
         sent = linear(x, pre.weight[:, width:]).to(pre.weight.dtype)
-        mean, least, most = (
-            strew.gather_scatter(sent, *graph.edges, op) for op in ("mean", "min", "max")
-        )
-        mean_square = strew.gather_scatter(sent * sent, *graph.edges, "mean")
-        std = self.deviation(mean_square.sub_(mean * mean))
+        least, most = (strew.gather_scatter(sent, *graph.edges, op) for op in ("min", "max"))
+        mean, std = Moments.apply(sent, graph)
 
+        # Nothing comes between the last two linear layers, so they are one.
+        weight, bias = self.lin.weight @ post.weight, self.lin(post.bias)
         # A scaler is one number for each node, so it can follow the product, on far fewer columns.
-        blocks = post.weight[:, width:].unflatten(1, (len(self.SCALERS), -1, width))
+        blocks = weight[:, width:].unflatten(1, (len(self.SCALERS), -1, width))
         blocks = blocks.permute(2, 1, 0, 3).flatten(1, 2)  # [statistic, scaler and output, input]
         # `own` shifts the mean, the minimum and the maximum, so it meets the sum of their weights.
         shifted = blocks[:3].sum(0)
@@ -143,14 +175,11 @@ class PNA(nn.Module):
         for statistic, block in zip((mean, least, most, std), blocks, strict=True):
             # Autocast leaves the casts of a call in place to us.
             products.addmm_(statistic.to(products.dtype), block.T.to(products.dtype))
-        scalers = self.aggr_module(graph.degrees)[:, :, None]
-        scaled = (products.unflatten(1, (len(self.SCALERS), -1)) * scalers).sum(1)
-        return self.lin(linear(x, post.weight[:, :width], post.bias).add_(scaled))
 
-    @staticmethod
-    def deviation(variance: Tensor, least: float = 1e-5) -> Tensor:
-        """Return the root, or 0 up to `least` as in PyTorch Geometric. The slope stays finite."""
-        return threshold(threshold(variance, least, least).sqrt(), math.sqrt(least), 0)
+        # The scaled sum of a node's three products is a fold too, which stores no scaled copy.
+        rows, scalers = products.view(-1, len(bias)), self.aggr_module(graph.degrees).flatten()
+        out = strew.gather_scatter(rows, *graph.scaler_edges, "add", weights=scalers)
+        return out.addmm_(x.to(out.dtype), weight[:, :width].T).add_(bias)
 
 
 class Network(nn.Module):
