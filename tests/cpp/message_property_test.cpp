@@ -2,8 +2,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <cstring>
 #include <map>
+#include <optional>
+#include <random>
 #include <string>
+#include <vector>
 
 #include "base/fail.hpp"
 #include "base/layout.hpp"
@@ -151,6 +156,57 @@ TEST_F(MessageProperty, LongListsOfEdgesDoToo) {
   for (std::uint64_t seed = 0; seed < scaled(24); ++seed)
     ASSERT_NO_FATAL_FAILURE(compare(1'000'000 + seed, 300'000, {3}));
   for (const char* kernel : {"messages", "dots", "stages"}) expect_seen(kernel, " long");
+}
+
+// Sorted edges whose runs are mostly short. Some runs, and some stretches of targets without an
+// edge, are longer than a block of messages, and some end just where a block does.
+std::vector<std::int64_t> short_runs(std::mt19937_64& random, std::int64_t targets) {
+  const std::uint64_t usual = 2 + random() % 8;
+  const bool are_even = random() % 4 == 0;
+  std::vector<std::int64_t> ids;
+  for (std::int64_t target = 0; target < targets; ++target) {
+    if (random() % 9000 == 0) target += 5000;
+    const std::uint64_t length = random() % (random() % 5000 == 0 ? 10'000 : usual);
+    if (target < targets) ids.insert(ids.end(), are_even ? length % 2 * 4 : length, target);
+  }
+  return ids;
+}
+
+TEST(ShortRunsOfSingles, GiveTheReferenceBitsAcrossBlocks) {
+  for (std::uint64_t seed = 0; seed < scaled(40); ++seed) {
+    std::mt19937_64 random(seed);
+    const auto draw = [&](std::size_t count) {
+      std::vector<float> values(count);
+      for (float& value : values) {
+        value = std::ldexp(static_cast<float>(random() >> 40U) - 0x1p23F, -20);
+        if (random() % 8 == 0) value = random() % 500 == 0 ? INFINITY : -0.0F;
+      }
+      return values;
+    };
+    const auto size = static_cast<std::int64_t>(1 + random() % 30'000);
+    const std::vector<std::int64_t> to = short_runs(random, size);
+    std::vector<std::int64_t> from(to.size());
+    for (std::int64_t& source : from) source = static_cast<std::int64_t>(random() % 1000);
+    const std::vector<float> x = draw(1000);
+    const std::vector<float> weights = draw(to.size());
+    const EdgePlans plans = Plan::for_edges(from, to, 1000, size);
+    const auto bits = [&](const Options& options) {
+      std::vector<float> out(size, 7);
+      gather_scatter(out, x, plans.sources, plans.targets, Op::add,
+                     seed % 3 == 0 ? std::nullopt : std::optional<View>(weights), options);
+      unify_nans(MutableView(out));
+      std::vector<std::uint32_t> result(size);
+      std::memcpy(result.data(), out.data(), out.size() * sizeof(float));
+      return result;
+    };
+    const auto expected = bits({.backend = Backend::reference});
+    for (const Isa isa : available_isas()) {
+      for (const int threads : {1, 3}) {
+        const Options options{.threads = threads, .tuning = {.isa = isa, .eager_threads = true}};
+        ASSERT_TRUE(bits(options) == expected) << concat("seed ", seed, ", ", isa, ", ", threads);
+      }
+    }
+  }
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include "backends/cpu/kernels/messages/reducers.hpp"
 #include "backends/cpu/kernels/prefetch.hpp"
+#include "backends/cpu/kernels/segments/moves.hpp"
+#include "backends/cpu/kernels/segments/singles_by_run.hpp"
 #include "backends/cpu/kernels/segments/tile.hpp"
 
 #ifdef __x86_64__
@@ -113,6 +115,61 @@ class CsrProduct {
   }
 };
 
+/// The same for short runs of single elements, where mispredicting a run's end costs as much as
+/// the run. The messages of a block of edges are built first, and then their runs go abreast.
+class ShortSingles {
+ public:
+  static bool takes(const MessageFold& fold) {
+    const std::int64_t edges = fold.runs.offsets[fold.end] - fold.runs.offsets[fold.first];
+    // While one loop waits for distant rows, it hides some of its mispredictions.
+    const std::int64_t long_run = fold.rows.ahead > 0 ? 8 : 12;
+    const bool are_in_order = fold.runs.edges == nullptr && fold.weights.unit == kSize;
+    return fold.out_unit == kSize && fold.rows.unit == kSize &&
+           (are_in_order || fold.weights.unit == 0) && edges < long_run * (fold.end - fold.first);
+  }
+
+  [[gnu::noinline]] static void run(const MessageFold& given) {
+    using Sums = segment_kernels::SinglesByRun<float, Add, segment_kernels::AsItIs>;
+    const MessageFold fold = given;
+    const std::int64_t* const offsets = fold.runs.offsets;
+    alignas(kLineBytes) std::byte messages[kBlock * kSize];
+    // The targets before `started` have their old value, and the last of them may have more edges.
+    std::int64_t started = fold.first;
+    for (std::int64_t edge = offsets[started]; edge < offsets[fold.end] || started < fold.end;) {
+      const std::int64_t count = segment_kernels::lesser(kBlock, offsets[fold.end] - edge);
+      const std::int64_t first = offsets[started] > edge ? started - 1 : started;
+      for (; started < fold.end && offsets[started] <= edge + count; ++started)
+        write_at(fold.out + started * kSize, static_cast<float>(fold.old));
+      (fold.weights.unit == 0 ? build<true> : build<false>)(messages, fold, edge, count);
+      Sums::run(fold.out + first * kSize, {offsets + first, started - first, edge},
+                {messages, kSize, nullptr, count, 1}, {});
+      edge += count;
+    }
+  }
+
+ private:
+  static constexpr std::int64_t kSize = sizeof(float);
+  static constexpr std::int64_t kBlock = 4096;
+
+  template <bool SharesWeight>
+  static void build(std::byte* messages, const MessageFold& fold, std::int64_t first,
+                    std::int64_t count) {
+    const std::byte* const rows = fold.rows.first;
+    const std::byte* const weights = fold.weights.first + first * fold.weights.unit;
+    const std::uint32_t* const sources = fold.runs.sources + first;
+    segment_kernels::in_lanes<4>(count, [=]<int N>(std::int64_t i) __attribute__((always_inline)) {
+      auto terms = make_lanes<float, N>(
+          [&](int lane) { return read_as<float>(rows + sources[i + lane] * kSize); });
+      if constexpr (SharesWeight) {
+        terms *= read_as<float>(weights);
+      } else {
+        terms *= read_as<Lanes<float, N>>(weights + i * kSize);
+      }
+      write_at(messages + i * kSize, terms);
+    });
+  }
+};
+
 /// Takes the fewest strips that leave registers for a weight and a product, and the narrowest such.
 template <int N = kLanes<float>>
 void csr_product(const MessageFold& fold) {
@@ -120,7 +177,8 @@ void csr_product(const MessageFold& fold) {
   if constexpr (N > 2) {
     if (width < N) return csr_product<N / 2>(fold);
   } else {
-    if (width == 1) return CsrProduct<1, 1>::run(fold);
+    if (width == 1)
+      return ShortSingles::takes(fold) ? ShortSingles::run(fold) : CsrProduct<1, 1>::run(fold);
   }
   if constexpr (N == kLanes<float>) {
     constexpr std::int64_t kMost = 14;
