@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 from torch.nn.functional import leaky_relu, linear, threshold_
 
 import strew
@@ -114,7 +115,8 @@ class DegreeScalers(nn.Module):
 class Moments(torch.autograd.Function):
     """The mean and the standard deviation of the rows that reach each node.
 
-    Autograd would find the same gradient, with eleven new arrays for the one that this takes.
+    Autograd would find the same gradient from `forward`'s steps out of place, but with a new array
+    for each. This has only the first derivative, in reverse mode.
     """
 
     @staticmethod
@@ -122,7 +124,7 @@ class Moments(torch.autograd.Function):
         """Map [nodes, features] to two of the same shape."""
         squares = rows * rows
         mean, variance = (strew.gather_scatter(x, *graph.edges, "mean") for x in (rows, squares))
-        variance -= squares.copy_(mean).mul_(mean)
+        variance -= torch.mul(mean, mean, out=squares)
         # As in PyTorch Geometric, a tiny variance counts as 0.
         std = threshold_(variance, 1e-5, 0).sqrt_()
         ctx.graph = graph
@@ -130,6 +132,7 @@ class Moments(torch.autograd.Function):
         return mean, std
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, mean_grad: Tensor, std_grad: Tensor) -> tuple[Tensor, None]:
         """Each edge returns (mean_grad + (row - mean) * std_grad / std) / degree to its source."""
         (rows, mean, std), (sources, targets) = ctx.saved_tensors, ctx.graph.edges
