@@ -84,7 +84,15 @@ def test_out_is_written_by_compiled_functions_and_operators(mode):
 def plain_functions(src, table, index):
     """All that the original exports to ONNX."""
     size, wide = table.size(0), torch.stack([index, index.flip(0)])
+    cube, sums, means, squares = torch.stack([src, src * 2]), table * 4, table * 5, table * 6
+    scatter_sum(src, index, 0, sums)
+    scatter_mean(src, index, 0, means)
+    scatter_std(src, index, 0, squares)
     return (
+        torch.stack([sums, means, squares]),
+        scatter_sum(cube, wide, 1, None, size),
+        scatter_mean(cube.transpose(1, 2), index, dim_size=size),
+        scatter_std(cube[:, :, None], wide, -3, None, size),
         scatter_sum(src, index, 0, None, size),
         scatter_sum(src, index, 0),
         scatter_add(src.t(), index, dim_size=size),
@@ -109,6 +117,18 @@ def test_what_the_original_exports_to_onnx_gives_the_same_values_at_other_sizes(
     run = in_runtime(export(plain_functions, arguments(7, 4, 6)[:3]))
     later = arguments(20, 8, 3)[:3]
     assert_close(run(*later), list(plain_functions(*later)))
+
+
+@pytest.mark.parametrize("route", ["torchscript", "traced"])
+def test_both_the_result_of_a_std_and_its_write_reach_onnx(route):
+    def both(src, table, index):
+        squares = table * table
+        return scatter_std(src, index, 0, squares), squares + 1
+
+    later = arguments(20, 8, 3)[:3]
+    assert_close(
+        in_runtime(ROUTES[route](both, arguments(7, 4, 6)[:3]))(*later), list(both(*later))
+    )
 
 
 @pytest.mark.parametrize("exporter", ["dynamo", "torchscript"])

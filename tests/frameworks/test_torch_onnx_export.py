@@ -41,6 +41,7 @@ def every_form(x, u, i):
         strew.segment_reduce(u, ids, "mean"),
         strew.segment_reduce(u, ids, "min", num_segments=x.size(0)),
         cache,
+        strew.scatter((x > 0).int() * 2**30 - 3, i, (u > 0).int() * 2**30 - 2**25 - 1, "mean"),
         strew.read_cache(cube, starts, 2, axis=1),
     )
 
@@ -55,6 +56,7 @@ def odd_cases(x, u, i):
             for include_self in (True, False)
         ),
         *(strew.scatter((9 * x).long(), i, (9 * u).long(), op) for op in ("add", "max", "mean")),
+        *(strew.scatter((x > 0).byte(), i, (u > -1).byte() * 200, op) for op in ("sub", "mean")),
         strew.scatter(x.half(), i, u.half(), "add"),
         strew.scatter(x > 0, i, u > 0, "set"),
         strew.scatter(x, i, spoiled, "max"),

@@ -159,3 +159,32 @@ def test_an_index_that_was_changed_since_is_refused():
     index.zero_()
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         total.backward()
+
+
+def test_a_masked_group_of_a_log_softmax_spoils_no_gradient():
+    src, index = torch.tensor([-math.inf, -math.inf, 1, 2]), torch.tensor([0, 0, 1, 1])
+    found, expected = gradients(bound("scatter_log_softmax", index), src)
+    assert_same_bits(found, expected)
+    assert_same_bits(found[:2], torch.tensor([1.0, 2]).sin())
+
+
+@every_function
+def test_a_backward_pass_can_be_batched(name):
+    src, index = inputs(name)
+    result = bound(name, index, **options(name))(src.requires_grad_())
+
+    def pull_back(cotangent):
+        return torch.autograd.grad(result, src, cotangent, retain_graph=True)[0]
+
+    cotangents = torch.stack([result.detach().cos(), result.detach().sin()])
+    assert_close(torch.vmap(pull_back)(cotangents), torch.stack([*map(pull_back, cotangents)]))
+
+
+@every_function
+@pytest.mark.parametrize("size", [None, torch.tensor(3)])
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_a_result_is_contiguous_even_in_the_shape_of_a_strided_src(name, size, requires_grad):
+    src = torch.ones(2, 3, requires_grad=requires_grad).t()
+    index = torch.arange(4 if name.endswith("csr") else 3)
+    results = parts(getattr(torch_scatter, name)(src, index, **options(name, size)))
+    assert all(part.shape == (3, 2) and part.is_contiguous() for part in results)

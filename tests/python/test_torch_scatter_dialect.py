@@ -375,3 +375,7 @@ def test_coo_counts_its_segments_though_each_row_is_empty():
 def test_gather_csr_refuses_an_out_of_another_dtype_as_other_gathers_do():
     with pytest.raises(ValueError, match="out has dtype float64"):
         dialect.gather_csr(np.float32([1, 2]), [0, 1, 3], out=np.zeros(3))
+
+
+def test_differs_in_counting_a_broadcast_index_in_full():
+    assert dialect.scatter_mean(np.array([1.0, 2.0, 6.0]), [1]).tolist() == [0, 3]

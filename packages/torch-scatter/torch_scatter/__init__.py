@@ -4,7 +4,7 @@
 original's names: TorchScript, the operators, and plain PyTorch for devices that strew lacks.
 """
 
-from torch_scatter import _operators
+from torch_scatter import _devices, _operators
 from torch_scatter.composite import (
     scatter_log_softmax,
     scatter_logsumexp,
@@ -42,6 +42,7 @@ from torch_scatter.segment_csr import (
 __version__ = "2.1.2+strew"
 
 _operators.register(globals())
+cuda_version = _devices.cuda_version()
 
 __all__ = [
     "__version__",

@@ -6,15 +6,24 @@ checks and the order of their sums are PyTorch's.
 
 import torch
 
-from torch_scatter.utils import broadcast
+
+def _laid(index: torch.Tensor, src: torch.Tensor, dim: int) -> torch.Tensor:
+    """Do `broadcast` without its loops, in which the ONNX exporter loses count of the axes."""
+    index = index.long()
+    if index.dim() == 1:
+        return index.expand_as(src.transpose(dim, -1)).transpose(dim, -1)
+    if index.dim() == src.dim():
+        return index.expand_as(src)
+    return index.unsqueeze(-1).expand_as(src.flatten(index.dim())).reshape_as(src)
 
 
 def scatter_sum(
     src: torch.Tensor, index: torch.Tensor, dim: int, out: torch.Tensor | None, dim_size: int | None
 ) -> torch.Tensor:
-    index = broadcast(index.long(), src, dim)
+    index = _laid(index, src, dim)
     if out is not None:
-        return out.scatter_add_(dim, index, src)
+        # Inside a branch, the ONNX exporter follows no other write than `copy_`.
+        return out.copy_(out.scatter_add(dim, index, src))
     if dim_size is None:
         # The zero is the size of an empty index.
         dim_size = int(torch.cat([index.reshape(-1) + 1, index.new_zeros([1])]).max())
@@ -41,6 +50,11 @@ def scatter_mean(
     return means if out is None else out.copy_(means)
 
 
+def _size(out: torch.Tensor | None, dim: int, dim_size: int | None) -> int | None:
+    # In the caller, this test would make the ONNX exporter lose a later write to `out`.
+    return dim_size if out is None else out.size(dim)
+
+
 def scatter_std(
     src: torch.Tensor,
     index: torch.Tensor,
@@ -49,11 +63,11 @@ def scatter_std(
     dim_size: int | None,
     unbiased: bool,
 ) -> torch.Tensor:
-    sums = scatter_sum(src, index, dim, None, dim_size if out is None else out.size(dim))
+    sums = scatter_sum(src, index, dim, None, _size(out, dim, dim_size))
     counts = _counts(src, index, dim, sums.size(dim))
     if sums.is_floating_point():
         counts = counts.type_as(sums)
-    deviations = src - (sums / counts).gather(dim, broadcast(index.long(), src, dim))
+    deviations = src - (sums / counts).gather(dim, _laid(index, src, dim))
     squares = scatter_sum(deviations * deviations, index, dim, out, sums.size(dim))
     variances = squares / (((counts - 1).clamp(min=1.0) if unbiased else counts) + 1e-6)
     # As in strew, a group that does not vary has the gradient 0.

@@ -5,6 +5,7 @@ import torch
 from torch_scatter import _plain
 from torch_scatter._devices import has_back_end, kernels_for
 from torch_scatter._tracing import as_size, as_traced
+from torch_scatter.utils import broadcast as broadcast  # noqa: PLC0414 - programs import it here
 
 
 def scatter_sum(

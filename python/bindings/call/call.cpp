@@ -211,7 +211,7 @@ nb::object run_on_tensors(Request& request, const Attributes& attributes, const 
   if (!is_ready(request, buffers, is_array)) return {};
 
   named(request.row->name, [&] { torch_tensors::set_execution(request.options, like, data); });
-  torch_tensors::NewTensors made(like, data);
+  torch_tensors::NewTensors made(like, data, request);
   run(request, attributes, buffers,
       [&](const Dims& shape, bool holds_positions) { return made.add(shape, holds_positions); });
   torch_tensors::note_write(given.out);

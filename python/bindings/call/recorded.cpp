@@ -64,7 +64,7 @@ nb::object run_on_tensors(ops::Operation& operation, nb::handle x, const nb::tup
     return {};
   }
   torch_tensors::set_execution(operation.request.options, x, buffers[0]);
-  torch_tensors::NewTensors made(x, buffers[0]);
+  torch_tensors::NewTensors made(x, buffers[0], operation.request);
   run_on_buffers(operation, read_tensors(buffers[0], buffers[1], buffers[2]),
                  [&](const Dims& shape, bool positions) { return made.add(shape, positions); });
   return made.results(nb::none());

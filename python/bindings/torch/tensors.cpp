@@ -36,7 +36,6 @@ struct Torch {
   nb::object storage_offset = interned("storage_offset");
   nb::object stride = interned("stride");
   nb::object untyped_storage = interned("untyped_storage");
-  nb::object empty = adapter.attr("empty");
   nb::object note_write = adapter.attr("note_write");
   nb::object itemsize = interned("itemsize");
   nb::object int64 = nb::module_::import_("torch").attr("int64");
@@ -176,14 +175,17 @@ void torch_tensors::set_execution(Options& options, nb::handle x, nb::handle its
   }
 }
 
+torch_tensors::NewTensors::NewTensors(nb::handle like, nb::handle its_buffer,
+                                      const Request& request)
+    : like_(like),
+      buffer_(its_buffer),
+      keeps_order_(request.row->direction == Direction::scatter && !request.omits_x) {}
+
 nb::object torch_tensors::NewTensors::add(const Dims& shape, bool holds_positions) {
   nb::object& tensor = first_.is_valid() ? second_ : first_;
   MutableView view = output_view(buffer_, "x");
-  // A result in the shape of a strided `like` keeps its memory order, which PyTorch works out.
-  const bool is_row_major = holds_positions || shape != view.shape ||
-                            view.strides == row_major_strides(shape, view.dtype);
-  if (!is_row_major) {
-    tensor = call_python(torch->empty, like_, to_python(shape));
+  if (keeps_order_ && view.strides != row_major_strides(shape, view.dtype)) {
+    tensor = call_python(torch->adapter.attr("empty_like"), like_);
     if (nb::object buffer = buffer_of(tensor); buffer.is_valid()) return buffer;
     const nb::object stream = call_python(torch->adapter.attr("stream"), tensor);
     return call_python(torch->adapter.attr("as_result_buffer"), tensor, stream);

@@ -2,6 +2,7 @@
 
 #include "../module.hpp"
 #include "strew/options.hpp"
+#include "strew/request.hpp"
 #include "strew/view.hpp"
 
 // Ordinary PyTorch tensors, read through their attributes at a fraction of what Python's
@@ -22,7 +23,8 @@ void set_execution(Options& options, nb::handle x, nb::handle its_buffer);
 /// The new tensors of one call, on the device of `like`.
 class NewTensors {
  public:
-  NewTensors(nb::handle like, nb::handle its_buffer) : like_(like), buffer_(its_buffer) {}
+  /// They are row-major, but for a scatter into `like`, whose result keeps its memory order.
+  NewTensors(nb::handle like, nb::handle its_buffer, const Request& request);
 
   /// Makes an uninitialised tensor, of int64 or else of the dtype of `like`. Returns its buffer.
   nb::object add(const Dims& shape, bool holds_positions);
@@ -32,6 +34,7 @@ class NewTensors {
  private:
   nb::handle like_;
   nb::handle buffer_;
+  bool keeps_order_;
   nb::object first_;
   nb::object second_;
 };

@@ -76,6 +76,10 @@ class ArrayAdapter(ABC):
         None asks for a NumPy array.
         """
 
+    def empty_like(self, like: Array) -> Array | None:
+        """Do `empty` for a scatter into `like`, in its memory order if this kind has several."""
+        return self.empty(like, self.shape(like))
+
     def empty_as(self, like: Array, shape: Shape, dtype: DType) -> Array | None:
         """Return an array for a result of another dtype, on the GPU of `like`."""
         return self.empty(self.from_numpy(np.empty(0, dtype), like), shape)

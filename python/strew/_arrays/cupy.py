@@ -19,7 +19,11 @@ class _CuPy(ArrayAdapter):
 
     def empty(self, like: Array, shape: Shape) -> Array:
         with like.device:
-            return cupy.empty_like(like) if shape == like.shape else cupy.empty(shape, like.dtype)
+            return cupy.empty(shape, like.dtype)
+
+    def empty_like(self, like: Array) -> Array:
+        with like.device:
+            return cupy.empty_like(like)
 
     def namespace(self, array: Array) -> Any:
         return cupy

@@ -1,6 +1,7 @@
 """The derivatives of the functions that make several passes over their segments."""
 
 import functools
+import math
 from typing import Any
 
 from strew._autodiff.index_map import (
@@ -67,6 +68,8 @@ class SoftmaxRule(Rule):
         if not eps:
             return weights
         # `eps` counts as one more element that stays below the maximum by a fixed amount.
+        # So a segment of only -inf has no weight, where its softmax is NaN.
+        weights = choose(fw, self.x != -math.inf, weights)
         dtype = fw.dtype(weights)
         highest = index_map.gather(index_map.scatter(index_map.table(0, dtype), weights, "max"))
         tied = fw.astype(weights == highest, dtype)

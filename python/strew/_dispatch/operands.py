@@ -32,6 +32,7 @@ class Operands:
         like: The memory of the array `like`.
         out: The memory of the caller's `out`, if any.
         dtype: The dtype of a new result, unless it holds positions.
+        is_target: Whether `like` is the `x` of a scatter, whose result keeps its memory order.
     """
 
     __slots__ = (
@@ -42,6 +43,7 @@ class Operands:
         "buffers",
         "dtype",
         "executor",
+        "is_target",
         "like",
         "out",
         "status",
@@ -54,6 +56,7 @@ class Operands:
         self, like: ArrayLike, name: str, out: Array | None = None, out_name: str = "out"
     ) -> None:
         self._like, self._given, self._adapter = like, out, adapter_of(like)
+        self.is_target = False
         self._results: list[Array | None] = []
         self.stream = self._adapter.stream(like)
         self.executor = self._adapter.executor
@@ -104,7 +107,9 @@ class Operands:
     def allocate(self, shape: Shape, holds_positions: bool) -> Buffer | None:
         """Return the memory of a new result, or None for a NumPy array like that of the data."""
         dtype, result = POSITION if holds_positions else self.dtype, None
-        if dtype == self.like.dtype:
+        if self.is_target:
+            result = self._adapter.empty_like(self._like)
+        elif dtype == self.like.dtype:
             result = self._adapter.empty(self._like, shape)
         elif not isinstance(self.like, np.ndarray):
             result = self._adapter.empty_as(self._like, shape, dtype)
@@ -152,6 +157,7 @@ def _convert(definition: Operator, op: object, given: Arguments) -> Operands:
             operands.dtype = result_type(adapter_of(array), data.dtype, op, given.dtype, given.out)
     else:
         x = data
+        operands.is_target = definition.direction == "scatter" and given.like is None
         if given.updates is not None or definition.direction == "scatter":
             check_same_dtype(given, definition, data.dtype)
             updates = operands.values(given.updates, data.dtype, given.updates_name(definition))
@@ -198,6 +204,7 @@ def convert_recorded(
     """Convert the arrays of an operation that a framework has recorded."""
     with Named(operation.along[0] if operation.along else operation.name):
         operands = Operands(x, "x")
+        operands.is_target = operation.definition.direction == "scatter"
         if operation.definition.gathers_updates:
             updates = [operands.array(array, "the rows") for array in values]
         else:

@@ -20,9 +20,14 @@ def scatter_std(
         return _plain.scatter_std(src, index, dim, out, dim_size, unbiased)
     if torch.jit.is_scripting():
         return torch.ops.torch_scatter.scatter_std(src, index, dim, out, dim_size, unbiased)
-    if torch.jit.is_tracing():
-        return _traced_std(src, index, dim, out, as_traced(dim_size), unbiased)
-    return kernels_for(src).scatter_std(src, index, dim, out, dim_size, unbiased)
+    if not torch.jit.is_tracing():
+        return kernels_for(src).scatter_std(src, index, dim, out, dim_size, unbiased)
+    if out is None:
+        return _traced_std(src, index, dim, None, as_traced(dim_size), unbiased)
+    # The ONNX exporter follows either a script's result or its write, but not both.
+    result = _traced_std(src, index, dim, out.clone(), None, unbiased)
+    _traced_write(src, index, dim, out)
+    return result
 
 
 @torch.jit.script_if_tracing
@@ -35,3 +40,11 @@ def _traced_std(
     unbiased: bool,
 ) -> torch.Tensor:
     return scatter_std(src, index, dim, out, as_size(dim_size), unbiased)
+
+
+@torch.jit.script_if_tracing
+def _traced_write(
+    src: torch.Tensor, index: torch.Tensor, dim: int, out: torch.Tensor
+) -> torch.Tensor:
+    scatter_std(src, index, dim, out)
+    return out

@@ -263,7 +263,10 @@ class _Torch(ArrayAdapter):
         return _current_stream(array.get_device()) if array.is_cuda else 0
 
     def empty(self, like: Array, shape: Shape) -> Array:
-        return torch.empty_like(like) if shape == like.shape else like.new_empty(shape)
+        return like.new_empty(shape)
+
+    def empty_like(self, like: Array) -> Array:
+        return torch.empty_like(like)
 
     def note_write(self, array: Array) -> None:
         # Without this, autograd would use the new values where it saved the old ones.

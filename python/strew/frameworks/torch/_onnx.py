@@ -69,7 +69,7 @@ def _check_options(operation: Operation, found: Inferred, x: Array) -> None:
     if found.skips_nan or operation.accumulator == "exact":
         option = 'nan="skip"' if found.skips_nan else 'accumulator="exact"'
         raise refusal(operation, f"ONNX has no {option}")
-    if x.is_complex() or x.dtype is torch.bool:
+    if x.is_complex() or x.dtype in (torch.bool, torch.uint64):
         raise refusal(operation, f'ONNX has no "{found.op}" for {x.dtype}')
 
 
@@ -97,6 +97,13 @@ def _identity(op: str, dtype: torch.dtype) -> float:
     return int(torch.iinfo(dtype).max if op == "min" else torch.iinfo(dtype).min)
 
 
+def _divide(sums: Array, counts: Array) -> Array:
+    if sums.is_floating_point():
+        return sums / counts
+    # One exporter rounds this towards zero, and the other takes `div` through floats.
+    return torch.floor_divide(sums - torch.remainder(sums, counts), counts)
+
+
 def _fold(
     operation: Operation, found: Inferred, x: Array, axis: int, index: Array, updates: Array
 ) -> Array:
@@ -104,7 +111,8 @@ def _fold(
     op = str(found.op)
     if op == "set":
         return x.scatter(axis, index, updates)
-    running = getattr(torch, found.running)
+    # Integers wrap alike in any width, and the sum of their mean must not.
+    running = getattr(torch, found.running) if x.is_floating_point() else torch.int64
     start, updates = x.to(running), updates.to(running)
     if not found.include_self:
         start = start.scatter(axis, index, torch.full_like(updates, _identity(op, running)))
@@ -119,7 +127,7 @@ def _fold(
     if op == "mean":
         counts = torch.full_like(x, found.self_count, dtype=torch.int64)
         counts = counts.scatter_add(axis, index, torch.ones_like(index)).clamp(min=1).to(running)
-        result = torch.div(result, counts, rounding_mode=None if x.is_floating_point() else "floor")
+        result = _divide(result, counts)
     return result.to(x.dtype)
 
 

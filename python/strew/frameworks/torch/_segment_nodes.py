@@ -15,7 +15,7 @@ import torch
 
 from strew._dispatch.call import call
 from strew._types import Array, Shape
-from strew.frameworks.torch._adapter import ADAPTER, check_storage
+from strew.frameworks.torch._adapter import ADAPTER, check_storage, needs_tracing
 
 _SCATTER = "torch_scatter.scatter"
 _SEGMENT_CSR = "torch_scatter.segment_csr"
@@ -150,7 +150,7 @@ class _Product(torch.autograd.Function):  # type: ignore[misc]
             size = cotangent.shape[dim]
             return call(_SCATTER, None, index, factors, axis=dim, size=size, mode="mul")
 
-        if not torch.is_grad_enabled():
+        if not (torch.is_grad_enabled() or needs_tracing(cotangent)):
             factors = src.double()
             products = multiply(factors)
             # Only from such products can each factor be divided out.
@@ -212,9 +212,11 @@ class _Softmax(torch.autograd.Function):  # type: ignore[misc]
             return spread(sums, index, _SCATTER, dim, terms.shape)
 
         if eps is None:
-            gradient = saved * (cotangent - sum_within(saved * cotangent))
-        else:
-            gradient = cotangent - _normalize(saved, index, dim, size, None) * sum_within(cotangent)
+            return saved * (cotangent - sum_within(saved * cotangent)), None, None, None, None
+        weights = _normalize(saved, index, dim, size, None)
+        if eps:
+            weights = weights.masked_fill(saved.isneginf(), 0)
+        gradient = cotangent - weights * sum_within(cotangent)
         return gradient, None, None, None, None
 
 
