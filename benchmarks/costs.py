@@ -22,6 +22,8 @@ def floor_bytes(work: Workload) -> int:
     index, inputs = work.index, work.index.nbytes + work.updates.nbytes
     if work.form == "cache":
         return inputs + work.updates.nbytes
+    if work.form == "paged":
+        return inputs + work.updates.size * work.x.itemsize
     if work.form == "nd":
         return inputs + 2 * work.x.nbytes
     if work.form == "mask":

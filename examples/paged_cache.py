@@ -27,10 +27,9 @@ else:
 keys = rng.standard_normal((*slots.shape, HEADS, HEAD_SIZE), np.float32).astype(np.float16)
 
 cache = np.zeros((blocks, block_size, HEADS, HEAD_SIZE), np.float16)
-by_slot = cache.reshape(-1, HEADS, HEAD_SIZE)
 for step_slots, step_keys in zip(slots, keys, strict=True):
-    # An idle lane's slot is -1. NumPy's `by_slot[step_slots] = ...` would overwrite the last slot.
-    strew.scatter(by_slot, step_slots, step_keys, "set", negative="drop", out=by_slot)
+    # An idle lane's slot is -1. NumPy's indexing would take that for the last slot.
+    strew.update_paged_cache(cache, step_slots, step_keys, negative="drop")
 
 print(
     f"{len(slots):,} steps wrote {np.sum(slots >= 0):,} tokens and skipped {np.sum(slots < 0):,}."

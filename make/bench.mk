@@ -1,5 +1,5 @@
 # make bench                      strew beside its peers on every workload; results in build/bench
-# make bench SUITE=segments       one suite: scatters, segments, indexing, messages or steps
+# make bench SUITE=segments       one suite: scatters, segments, indexing, caches, messages or steps
 # make bench ROWS='graph_* mesh'  some rows
 # make bench ARGS='--quick'       strew alone; ARGS=--help lists the other options
 # make bench-sweep                segment reductions in many shapes; lists each point that strew loses

@@ -41,7 +41,8 @@ foreach(isa IN LISTS isas)
   string(TOUPPER STREW_HAS_${isa} is_built)
   set_property(SOURCE backends/cpu/machine.cpp APPEND PROPERTY COMPILE_DEFINITIONS ${is_built})
   strew_add_layer(${isa} backends/cpu/kernels/kernels.cpp backends/cpu/kernels/exact.cpp
-    backends/cpu/kernels/masks.cpp backends/cpu/kernels/segments/kernels.cpp
+    backends/cpu/kernels/masks.cpp backends/cpu/kernels/quantize.cpp
+    backends/cpu/kernels/segments/kernels.cpp
     backends/cpu/kernels/messages/kernels.cpp)
   target_compile_definitions(strew_${isa} PRIVATE STREW_ISA=${isa})
   # Optimised in every build type, so that no shared inline function is emitted with AVX in it.

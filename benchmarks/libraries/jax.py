@@ -95,6 +95,28 @@ def cache(work: Workload) -> Spellings:
     yield _jitted("vmap of dynamic_update_slice", jax.vmap(one_entry), work)
 
 
+def paged(work: Workload) -> Spellings:
+    largest = float(jnp.finfo(work.x.dtype).max)
+
+    # As bytes, since XLA would widen a whole float8 cache to scatter into it.
+    def write(caches: Any, slots: Any, tokens: Any) -> Any:
+        results = []
+        for cache, new in zip(caches, tokens, strict=True):
+            codes = jnp.clip(new.astype(jnp.float32) / work.scale, -largest, largest)
+            rows = codes.astype(work.x.dtype).view(jnp.uint8)
+            results.append(cache.at[slots].set(rows, mode="drop", wrap_negative_indices=False))
+        return tuple(results)
+
+    compiled = jax.jit(write, donate_argnums=0)
+    slots, tokens = jax.device_put((work.index.astype(np.int32), tuple(work.updates)))
+    yield Spelling(
+        "at",
+        lambda caches: jax.block_until_ready(compiled(caches, slots, tokens)),
+        lambda x: tuple(load(own.view(np.uint8).reshape(-1, *own.shape[2:])) for own in x),
+        lambda rows: np.asarray(rows).view(work.x.dtype).reshape(work.x.shape[1:]),
+    )
+
+
 def gather(work: Workload) -> Spellings:
     before = (slice(None),) * work.axis
     yield _jitted("at", lambda x, index, _: x.at[(*before, index)].get(**_UNCHECKED), work)

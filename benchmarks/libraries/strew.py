@@ -49,6 +49,12 @@ def _segments(work: Workload, wrap: Callable[[Function], Function]) -> Callable[
     return lambda _: reduce(data, ids, op, num_segments=size)
 
 
+def _paged(work: Workload, wrap: Callable[[Function], Function]) -> Callable[[Any], Any]:
+    write, slots, tokens = wrap(strew.update_paged_cache), work.index, tuple(work.updates)
+    scale, negative = work.scale, "drop" if (slots < 0).any() else None
+    return lambda caches: write(tuple(caches), slots, tokens, scale=scale, negative=negative)
+
+
 def _along_edges(work: Workload, wrap: Callable[[Function], Function]) -> Callable[[Any], Any]:
     edges: tuple[Any, Any] = work.sources, work.index
     if work.form == "bags":
@@ -70,6 +76,8 @@ def _call(work: Workload, wrap: Callable[[Function], Function]) -> Callable[[Any
         return _masked(work, wrap)
     if work.form == "segments":
         return _segments(work, wrap)
+    if work.form == "paged":
+        return _paged(work, wrap)
     if work.has_edges:
         return _along_edges(work, wrap)
     index = strew.plan(work.index, len(work.x)) if work.strew_plans else work.index

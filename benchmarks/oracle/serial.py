@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import ml_dtypes
 import numpy as np
 
 from benchmarks.workloads import STATISTICS, Array, Workload
@@ -82,7 +83,19 @@ def results(work: Workload) -> tuple[Array, ...]:
     if work.form == "bincount":
         weights = work.updates if work.op == "add" else np.ones(len(work.index), np.int64)
         return (_sums(work, weights),)
+    if work.form == "paged":
+        return tuple(_quantized(work))
     return (_read(work) if work.op == "get" else _written(work),)
+
+
+def _quantized(work: Workload) -> Array:
+    largest = float(ml_dtypes.finfo(work.x.dtype).max)
+    quotients = work.updates.astype(np.float32) / np.float32(work.scale)
+    codes, caches = quotients.clip(-largest, largest).astype(work.x.dtype), work.x.copy()
+    for token in np.flatnonzero(work.index >= 0):
+        page, position = divmod(work.index[token], caches.shape[2])
+        caches[:, page, position] = codes[:, token]
+    return caches
 
 
 def _read(work: Workload) -> Array:

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
 Form = Literal[
-    "rows", "nd", "pairs", "elements", "picks", "cache", "gather", "mask", "messages",
+    "rows", "nd", "pairs", "elements", "picks", "cache", "paged", "gather", "mask", "messages",
     "bags", "experts", "dots", "step", "segments", "coalesce", "bincount",
 ]  # fmt: skip
 Op = Literal[
@@ -34,6 +34,7 @@ class Workload:
     | `elements` | `x[i, index[i, j]] += updates[i, j]`                                           |
     | `picks`    | `x[i, index[i, j]]`, in a new array                                            |
     | `cache`    | `updates[b]` replaces the part of `x[b]` from `index[b]` on `axis`             |
+    | `paged`    | `updates[c, i] / scale` goes to slot `index[i]` of `x[c]`, unless that is -1   |
     | `gather`   | the slices of `x` at `index` along `axis`, in a new array                      |
     | `mask`     | `x[index]` with a boolean `index`: read, set to `updates`, or filled with zero |
     | `messages` | `y[index[i]] op= x[sources[i]] * updates[i]`, in a new array                   |
@@ -63,6 +64,8 @@ class Workload:
     # "both" gives the result, and its gradients in `x` and in any weights.
     passes: Passes = "forward"
     model: str = ""
+    # Of a quantised cache.
+    scale: float = 1.0
     # What a caller would know of the index, and may promise to a library that takes hints.
     is_sorted: bool = False
     is_unique: bool = False
@@ -82,7 +85,8 @@ class Workload:
 
     @property
     def in_place(self) -> bool:
-        return self.op != "get" and self.form in ("rows", "pairs", "elements", "cache", "mask")
+        writes = self.form in ("rows", "pairs", "elements", "cache", "paged", "mask")
+        return writes and self.op != "get"
 
     @property
     def destinations(self) -> int:

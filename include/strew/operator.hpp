@@ -13,7 +13,7 @@
 namespace strew {
 
 /// How indices address a tensor.
-enum class Form : std::int32_t { slices = 1, nd, elements, windows, cache, key };
+enum class Form : std::int32_t { slices = 1, nd, elements, windows, cache, key, paged };
 
 enum class Direction : std::int32_t { scatter = 1, gather };
 
@@ -74,6 +74,11 @@ struct Operator {
   bool in_place = false;
   /// Whether it works along edges, on the rows of `updates` that `Request::source_index` picks.
   bool gathers_updates = false;
+  /// Whether it reads `Request::cache_scale`, and what errors call that.
+  bool takes_scale = false;
+  std::string_view scale_name = "scale";
+  /// What errors call `Request::zero_point`. If empty, the operator takes none.
+  std::string_view zero_point_name = {};
   /// The advice that ends an index error. If empty, the error suggests the native options.
   std::string_view advice = {};
   /// What index errors call `x` and `indices`. If empty, the form names them.

@@ -28,7 +28,7 @@ struct Request {
   View updates = {};
   Op op = Op::unset;
 
-  /// Slices, elements and cache forms, and strew's own segment functions.
+  /// Slices, elements, cache and paged forms, and strew's own segment functions.
   int axis = 0;
   /// nd form: the leading axes that `x` and `indices` share.
   int batch_dims = 0;
@@ -54,6 +54,11 @@ struct Request {
   std::optional<MutableView> positions = std::nullopt;
 
   Options options = {};
+
+  /// For the caches: what makes `x` a quantised one. See `cache.hpp`.
+  std::optional<View> cache_scale = std::nullopt;
+  /// For "ascend.quant_scatter": what is added to `updates / cache_scale` before it is rounded.
+  std::optional<View> zero_point = std::nullopt;
 
   // Internal, from here on.
 

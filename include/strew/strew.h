@@ -325,7 +325,7 @@ typedef struct strew_request {
   /** May stay unset where the operator has only one. */
   strew_op op;
 
-  /** Slices, elements and cache forms, and strew's own segment functions. */
+  /** Slices, elements, cache and paged forms, and strew's own segment functions. */
   int32_t axis;
   /** nd form: the leading axes that `x` and `indices` share. */
   int32_t batch_dims;
@@ -359,6 +359,11 @@ typedef struct strew_request {
   const double* eps;
   /** For "jax.segment/buckets". */
   int64_t bucket_size;
+
+  /** For the caches and "ascend.quant_scatter": makes `x` a quantised cache; may be null. */
+  const strew_tensor* scale;
+  /** For "ascend.quant_scatter"; may be null. */
+  const strew_tensor* zero_point;
 } strew_request;
 
 /** The name of operator `index`, counting from 0, or null past the last. The order may change. */
@@ -503,6 +508,48 @@ STREW_C_API strew_status strew_gather_at(const strew_tensor* out, const strew_te
 STREW_C_API strew_status strew_read_cache(const strew_tensor* out, const strew_tensor* cache,
                                           const strew_tensor* starts, int64_t length, int32_t axis,
                                           const strew_options* options);
+
+/* ---- Paged and quantised caches -------------------------------------------------------------- */
+
+/* In a paged cache, axis 0 is the page and `axis` the position in it. Slot s is position
+ * `s % page size` of page `s / page size`. A negative slot is refused unless the options say
+ * otherwise.
+ *
+ * A cache with a scale is int8 or an 8-bit float. A write stores `updates / scale`, worked out in
+ * float32, rounded to nearest even and saturated; NaN stays NaN, but is 0 in int8. A read gives
+ * `cache * scale` in float32, rounded to the float type of `out`. The scale is float32 or narrower,
+ * and broadcasts to the updates or to `out`. A 0-d one may be on the host whatever the cache's
+ * device. One on the host is refused unless it is positive and finite.
+ *
+ * The writes take `count` caches, such as keys and values, each with its updates and its scale. If
+ * one is refused, none is written. `scales`, `scale` and `options` may be null. */
+
+/** Writes `updates[c][i]` to slot `slots[i]` of `caches[c]`. Each of `updates` broadcasts to the
+ * shape of `slots` followed by its cache's other axes. The last writer of a slot wins. */
+STREW_C_API strew_status strew_update_paged_cache(size_t count, const strew_tensor* const* caches,
+                                                  const strew_tensor* slots,
+                                                  const strew_tensor* const* updates,
+                                                  const strew_tensor* const* scales, int32_t axis,
+                                                  const strew_options* options);
+
+/** `out` has the shape of `slots` followed by the cache's other axes. */
+STREW_C_API strew_status strew_read_paged_cache(const strew_tensor* out, const strew_tensor* cache,
+                                                const strew_tensor* slots,
+                                                const strew_tensor* scale, int32_t axis,
+                                                const strew_options* options);
+
+/** `strew_update_cache`, for several caches and with scales. */
+STREW_C_API strew_status strew_update_scaled_cache(size_t count, const strew_tensor* const* caches,
+                                                   const strew_tensor* starts,
+                                                   const strew_tensor* const* updates,
+                                                   const strew_tensor* const* scales, int32_t axis,
+                                                   const strew_options* options);
+
+/** `strew_read_cache`, with a scale. */
+STREW_C_API strew_status strew_read_scaled_cache(const strew_tensor* out, const strew_tensor* cache,
+                                                 const strew_tensor* starts, int64_t length,
+                                                 const strew_tensor* scale, int32_t axis,
+                                                 const strew_options* options);
 
 /* ---- Plans and message passing --------------------------------------------------------------- */
 

@@ -3,6 +3,7 @@
 // The whole C++ interface. Later versions keep it source compatible, apart from what is declared in
 // `detail/` or marked "Internal". Structs may gain fields, so initialise them by name.
 
+#include "strew/cache.hpp"
 #include "strew/call.hpp"
 #include "strew/dialects/ascend.hpp"
 #include "strew/dialects/jax.hpp"

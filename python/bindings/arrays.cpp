@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cfloat>
 #include <cmath>
 #include <string>
 #include <utility>
@@ -290,6 +291,13 @@ nb::object plain_value(nb::handle number, nb::handle like) {
   double value = 0;
   const bool fits = nb::try_cast(number, value) && std::abs(value) <= kLargestFloat16;
   return fits ? pack(number, type) : nb::object();
+}
+
+nb::object plain_float(nb::handle number) {
+  const bool fits = PyFloat_Check(number.ptr())
+                        ? std::abs(PyFloat_AS_DOUBLE(number.ptr())) <= FLT_MAX
+                        : PyArray_IsScalar(number.ptr(), Float);
+  return fits ? pack(number, NPY_FLOAT) : nb::object();
 }
 
 void bind_arrays(nb::module_& module) {

@@ -40,5 +40,7 @@ nb::object new_positions(const Dims& shape);
 /// `like`. Null if `number` is anything else, or needs the checks in `strew._dtypes`.
 nb::object plain_index(nb::handle number);
 nb::object plain_value(nb::handle number, nb::handle like);
+/// The same for a float of Python's or a float32 of NumPy's, as float32.
+nb::object plain_float(nb::handle number);
 
 }  // namespace strew::python

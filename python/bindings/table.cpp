@@ -7,6 +7,7 @@
 #include "module.hpp"
 #include "results.hpp"
 #include "spec/op_table.hpp"
+#include "spec/scaling.hpp"
 #include "strew/dialects/ascend.hpp"
 #include "strew/operator.hpp"
 
@@ -43,6 +44,9 @@ nb::list describe_operators() {
     fields["index_types"] = names_in(op_def.index_types);
     fields["in_place"] = op_def.in_place;
     fields["gathers_updates"] = op_def.gathers_updates;
+    fields["takes_scale"] = op_def.takes_scale;
+    fields["scale_name"] = to_python(op_def.scale_name);
+    fields["zero_point_name"] = to_python(op_def.zero_point_name);
     fields["data_name"] = to_python(op_def.data_name);
     fields["size_name"] = to_python(op_def.size_name);
     fields["outputs"] = kOutputs[static_cast<int>(op_def.outputs)];
@@ -85,10 +89,15 @@ void torch_to_element(nb::handle element, nb::handle number) {
   std::memcpy(result.data, converted.bytes.data(), static_cast<std::size_t>(size_of(result.dtype)));
 }
 
+void check_host_scale(nb::handle scale, nb::handle name) {
+  check_scale(input_view(scale, "scale"), read_text(name, "name"));
+}
+
 }  // namespace
 
 void bind_table(nb::module_& module) {
   module.def("torch_to_element", torch_to_element);
+  module.def("check_scale", check_host_scale);
   module.def("operators", describe_operators);
   module.def("ops", describe_ops);
   define(module, "op_name", op_name);

@@ -16,21 +16,16 @@ _DEFINED_IN = {
     name: module
     for module, names in {
         "_api.at": ["at"],
+        "_api.caches": ["read_cache", "read_paged_cache", "update_cache", "update_paged_cache"],
         "_core": ["Plan"],
         "_dims": ["GatherDims", "ScatterDims"],
         "_api.explain": ["Explanation", "explain"],
-        "_api.gather": ["gather", "gather_elements", "gather_nd", "gather_windows", "read_cache"],
+        "_api.gather": ["gather", "gather_elements", "gather_nd", "gather_windows"],
         "_api.gather_scatter": ["gather_dot", "gather_scatter"],
         "_api.patch": ["Patch", "patch"],
         "_api.plan": ["plan", "plan_edges", "plan_from_offsets"],
         "_report": ["Report"],
-        "_api.scatter": [
-            "scatter",
-            "scatter_elements",
-            "scatter_nd",
-            "scatter_windows",
-            "update_cache",
-        ],
+        "_api.scatter": ["scatter", "scatter_elements", "scatter_nd", "scatter_windows"],
         "_api.segments": [
             "coalesce",
             "segment_argmax",
@@ -53,18 +48,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from strew import dialects, frameworks, testing
     from strew._api.at import at
+    from strew._api.caches import read_cache, read_paged_cache, update_cache, update_paged_cache
     from strew._api.explain import Explanation, explain
-    from strew._api.gather import gather, gather_elements, gather_nd, gather_windows, read_cache
+    from strew._api.gather import gather, gather_elements, gather_nd, gather_windows
     from strew._api.gather_scatter import gather_dot, gather_scatter
     from strew._api.patch import Patch, patch
     from strew._api.plan import plan, plan_edges, plan_from_offsets
-    from strew._api.scatter import (
-        scatter,
-        scatter_elements,
-        scatter_nd,
-        scatter_windows,
-        update_cache,
-    )
+    from strew._api.scatter import scatter, scatter_elements, scatter_nd, scatter_windows
     from strew._api.segments import (
         coalesce,
         segment_argmax,
@@ -131,6 +121,7 @@ __all__ = [
     "plan_edges",
     "plan_from_offsets",
     "read_cache",
+    "read_paged_cache",
     "scatter",
     "scatter_elements",
     "scatter_nd",
@@ -143,5 +134,6 @@ __all__ = [
     "set_num_threads",
     "testing",
     "update_cache",
+    "update_paged_cache",
     "verify",
 ]

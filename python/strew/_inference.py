@@ -103,7 +103,7 @@ def shape_from_arguments(
     definition = operation.definition
     if definition.direction == "scatter" or definition.keeps_shape:
         return tuple(x.shape)
-    if values:
+    if values and not operation.is_scaled(values):
         return tuple(values[0].shape)
     if definition.has_segments:
         shape = segment_axes(operation, x, indices[0]).table_shape(x.shape, operation.size)

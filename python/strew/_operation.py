@@ -2,6 +2,7 @@
 
 import ast
 import functools
+from collections.abc import Sized
 from typing import Any, NamedTuple, TypeAlias
 
 from strew._table import OPERATORS, Operator
@@ -20,7 +21,9 @@ class Operation(NamedTuple):
     `(x, (index,), (updates,))`. `name` is an operator, and `values` holds a scatter's updates, or
     nothing. For "gather_scatter", `x` gives only the result's shape and dtype, `indices` is the
     targets and the sources, and `values` the rows, any weights and any gate. "gather_dot" has `a`
-    and `b` for those rows and weights.
+    and `b` for those rows and weights. With the scale of a quantised cache, `values` is the updates
+    or the cache that is read, the scale, and any zero point; the `x` of such a read gives only the
+    result's dtype.
 
     The fields are those of `call`, in the order of `python/bindings/call/attributes.hpp`.
 
@@ -72,6 +75,10 @@ class Operation(NamedTuple):
     def stacked_ops(self) -> list[str]:
         """The ops of an operator that stacks their results."""
         return str(self.mode).split(",")
+
+    def is_scaled(self, values: Sized) -> bool:
+        """Return whether `values` holds the scale of a quantised cache."""
+        return len(values) > 1 and self.definition.takes_scale
 
     def replace(self, **fields: Any) -> "Operation":
         """Return a copy with other values in `fields`."""

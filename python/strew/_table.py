@@ -29,6 +29,9 @@ class Operator:
     index_types: tuple[str, ...]
     in_place: bool
     gathers_updates: bool
+    takes_scale: bool
+    scale_name: str
+    zero_point_name: str | None
     data_name: str
     size_name: str
     outputs: Literal["values", "positions", "both"]

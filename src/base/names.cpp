@@ -37,7 +37,7 @@ constexpr auto kSpelling<Strategy> = spelling("strategy", "split", "scan", "part
                                               "last_writer", "planned", "merge", "tables", "runs");
 template <>
 constexpr auto kSpelling<Form> =
-    spelling("form", "slices", "nd", "elements", "windows", "cache", "key");
+    spelling("form", "slices", "nd", "elements", "windows", "cache", "key", "paged");
 
 STREW_NAMED(DType);
 STREW_NAMED(Negative);

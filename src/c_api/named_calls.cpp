@@ -27,6 +27,25 @@ strew_status run_on(const char* name, const strew_tensor* out, const strew_tenso
   return run_on(name, out, x, indices, request);
 }
 
+// `request` holds what the caches share.
+strew_status update_caches(strew_request request, size_t count, const strew_tensor* const* caches,
+                           const strew_tensor* const* updates, const strew_tensor* const* scales) {
+  request.struct_size = sizeof(request);
+  return guarded([&] {
+    strew::named(request.name, [&] {
+      std::forward_list<OwnedRequest> owned;
+      std::vector<strew::Request> requests;
+      for (size_t i = 0; i < count; ++i) {
+        request.out = request.x = (&required(caches, "caches"))[i];
+        request.updates = (&required(updates, "updates"))[i];
+        request.scale = scales != nullptr ? scales[i] : nullptr;
+        requests.push_back(owned.emplace_front(&request).get());
+      }
+      strew::Call(requests).run();
+    });
+  });
+}
+
 strew_request ascend_scatter(const strew_tensor* data, const strew_tensor* indices,
                              const strew_tensor* updates, int64_t axis) {
   // Saturating keeps a wild axis out of range, where wrapping might not.
@@ -132,6 +151,40 @@ strew_status strew_read_cache(const strew_tensor* out, const strew_tensor* cache
                               const strew_options* options) {
   return run_on("read_cache", out, cache, starts,
                 {.axis = axis, .slice_sizes = {&length, 1}, .options = options});
+}
+
+strew_status strew_update_paged_cache(size_t count, const strew_tensor* const* caches,
+                                      const strew_tensor* slots, const strew_tensor* const* updates,
+                                      const strew_tensor* const* scales, int32_t axis,
+                                      const strew_options* options) {
+  return update_caches(
+      {.name = "update_paged_cache", .indices = slots, .axis = axis, .options = options}, count,
+      caches, updates, scales);
+}
+
+strew_status strew_read_paged_cache(const strew_tensor* out, const strew_tensor* cache,
+                                    const strew_tensor* slots, const strew_tensor* scale,
+                                    int32_t axis, const strew_options* options) {
+  return run_on("read_paged_cache", out, cache, slots,
+                {.axis = axis, .options = options, .scale = scale});
+}
+
+strew_status strew_update_scaled_cache(size_t count, const strew_tensor* const* caches,
+                                       const strew_tensor* starts,
+                                       const strew_tensor* const* updates,
+                                       const strew_tensor* const* scales, int32_t axis,
+                                       const strew_options* options) {
+  return update_caches(
+      {.name = "update_cache", .indices = starts, .axis = axis, .options = options}, count, caches,
+      updates, scales);
+}
+
+strew_status strew_read_scaled_cache(const strew_tensor* out, const strew_tensor* cache,
+                                     const strew_tensor* starts, int64_t length,
+                                     const strew_tensor* scale, int32_t axis,
+                                     const strew_options* options) {
+  return run_on("read_cache", out, cache, starts,
+                {.axis = axis, .slice_sizes = {&length, 1}, .options = options, .scale = scale});
 }
 
 strew_status strew_gather_scatter(const strew_tensor* out, const strew_tensor* x,

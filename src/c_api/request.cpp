@@ -104,6 +104,11 @@ void OwnedRequest::convert_tensors(const strew_request& given, Addresses address
     if (given.weights != nullptr) request_.weights = to_view(given.weights, "weights", addresses);
   }
 
+  if (op_def.takes_scale && given.scale != nullptr)
+    request_.cache_scale = to_view(given.scale, "scale", addresses);
+  if (!op_def.zero_point_name.empty() && given.zero_point != nullptr)
+    request_.zero_point = to_view(given.zero_point, "zero_point", addresses);
+
   if (has_segments && op_def.count != nullptr && given.size == nullptr) {
     addresses = Addresses::needed;
   }
@@ -138,7 +143,9 @@ void OwnedRequest::convert(const strew_request& given, Addresses addresses) {
   const bool is_converted = request_.row->converts_data && addresses == Addresses::needed;
   const bool stacks_integers =
       request_.row->stacks_ops && request_.row->outputs == Outputs::positions;
+  const bool is_dequantized = request_.cache_scale && !scatters;
   const DType element = stacks_integers     ? DType::int64
+                        : is_dequantized    ? request_.out.dtype
                         : !request_.omits_x ? request_.x.dtype
                         : is_converted      ? request_.out.dtype
                                             : request_.updates.dtype;

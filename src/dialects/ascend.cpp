@@ -13,12 +13,6 @@ namespace {
 
 constexpr int kRankLimit = 8;
 
-void check_rank(std::string_view name, const Dims& shape, int lowest) {
-  if (shape.size() < lowest || shape.size() > kRankLimit) {
-    fail_value(name, " has rank ", shape.size(), " (valid: ", lowest, " to ", kRankLimit, ")");
-  }
-}
-
 // The cache form checks the rest.
 void canonicalize_scatter(Request& request) {
   const Dims& data = request.x.shape;
@@ -26,7 +20,7 @@ void canonicalize_scatter(Request& request) {
   if (!request.mode.empty() && request.mode != "update" && request.mode != "none") {
     fail_value("reduce is \"", request.mode, R"(", but must be "update", "none" or empty)");
   }
-  check_rank("data", data, 2);
+  require_rank("data", data, 2, kRankLimit);
   if (updates.size() != data.size()) {
     fail_value("updates has shape ", updates, ", but needs the rank of data, whose shape is ",
                data);
@@ -57,7 +51,7 @@ void check_extents(std::string_view name, const Dims& shape) {
 
 // The checks of the original's tiling, in its order.
 void check_tiling(const Dims& x, const Dims& indices, const Dims& updates) {
-  check_rank("x", x, 1);
+  require_rank("x", x, 1, kRankLimit);
   const std::int64_t depth = tuple_depth(x, indices);
   if (depth == 0)
     fail_value("indices has shape ", indices, ", but a tuple needs at least one component");

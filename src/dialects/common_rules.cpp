@@ -46,6 +46,12 @@ Options execution_only(const Options& options) {
   return options;
 }
 
+void require_rank(std::string_view name, const Dims& shape, int lowest, int highest) {
+  if (shape.size() < lowest || shape.size() > highest) {
+    fail_value(name, " has rank ", shape.size(), " (valid: ", lowest, " to ", highest, ")");
+  }
+}
+
 void require_updates_shape(const Request& request, const Dims& shape) {
   if (request.updates.shape != shape) {
     fail_value("updates has shape ", request.updates.shape, ", but x ", request.x.shape,

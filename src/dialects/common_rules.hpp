@@ -11,6 +11,9 @@ namespace strew::dialects {
 /// Returns `options`. Throws `Error` if one could change a result, since a dialect fixes those.
 Options execution_only(const Options& options);
 
+/// Throws `Error` unless `shape` has from `lowest` to `highest` axes.
+void require_rank(std::string_view name, const Dims& shape, int lowest, int highest);
+
 /// For the systems that do not broadcast their updates.
 void require_updates_shape(const Request& request, const Dims& shape);
 

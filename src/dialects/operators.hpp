@@ -9,6 +9,7 @@
 namespace strew::dialects {
 
 std::span<const Operator> ascend_operators();
+std::span<const Operator> ascend_torch_npu_operators();
 std::span<const Operator> jax_operators();
 std::span<const Operator> numpy_operators();
 std::span<const Operator> onnx_operators();

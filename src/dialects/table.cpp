@@ -4,6 +4,7 @@
 #include "base/fail.hpp"
 #include "base/once.hpp"
 #include "dialects/operators.hpp"
+#include "ops/caches.hpp"
 #include "ops/edges/edges.hpp"
 #include "ops/native.hpp"
 #include "ops/segments/segments.hpp"
@@ -15,8 +16,9 @@ std::span<const Operator> operators() {
   return once([] {
     std::vector<Operator> all;
     for (const auto part :
-         {ops::native_operators(), segments::definitions(), std::span(&edges::kGatherScatter, 1),
-          std::span(&edges::kGatherDot, 1), ascend_operators(), jax_operators(), numpy_operators(),
+         {ops::native_operators(), ops::cache_operators(), segments::definitions(),
+          std::span(&edges::kGatherScatter, 1), std::span(&edges::kGatherDot, 1),
+          ascend_operators(), ascend_torch_npu_operators(), jax_operators(), numpy_operators(),
           onnx_operators(), stablehlo_operators(), tenferro_operators(), tensorflow_operators(),
           torch_operators(), torch_scatter_operators()}) {
       all.insert(all.end(), part.begin(), part.end());

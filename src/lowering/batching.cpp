@@ -19,6 +19,10 @@ void add_axis(const Mapping& mapping, int axis, Problem& problem) {
   prepend(problem.target, problem.direction == Direction::scatter ? mapping.out : mapping.x, axis);
   prepend(problem.values, mapping.values, axis);
   problem.values.shape[0] = mapping.examples[axis];
+  if (auto& scaling = problem.scaling) {
+    prepend(scaling->scale, mapping.scaling[0], axis);
+    if (scaling->zero_point) prepend(*scaling->zero_point, mapping.scaling[1], axis);
+  }
   for (int c = 0; c < problem.components.size(); ++c) {
     Component& component = problem.components[c];
     prepend(component.index, mapping.indices[mapping.indices.size() == 1 ? 0 : c], axis);

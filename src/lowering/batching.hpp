@@ -22,6 +22,8 @@ struct Mapping {
   View values;
   /// The index, or each index array of a key.
   std::span<const View> indices;
+  /// The scale of a quantised cache, and any zero point.
+  std::span<const View> scaling;
 };
 
 /// `whole[example]`, where a leading axis of extent 1 serves every example. An empty batch still

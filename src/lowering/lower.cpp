@@ -7,6 +7,7 @@
 #include "lowering/batching.hpp"
 #include "lowering/forms/forms.hpp"
 #include "lowering/planned.hpp"
+#include "lowering/scaled.hpp"
 
 namespace strew::lowering {
 namespace {
@@ -58,17 +59,18 @@ void check_same_dtype(DType dtype, std::string_view name, const View& x) {
   }
 }
 
-void check_values(const View& values, std::string_view name, const View& x) {
-  check_view(values, name);
-  check_device(values, name, x);
-  check_same_dtype(values.dtype, name, x);
+void check_updates(const Request& request) {
+  check_view(request.updates, "updates");
+  check_device(request.updates, "updates", request.x);
+  if (is_scaled(request)) return check_scaled_types(request.x, request.updates.dtype, "updates");
+  check_same_dtype(request.updates.dtype, "updates", request.x);
 }
 
-void check_out(const Request& request, const Dims& shape) {
+void check_out(const Request& request, DType dtype, const Dims& shape) {
   const View out = request.out;
   check_view(out, "out");
   check_device(out, "out", request.x);
-  check_output(out, request.x.dtype, shape, "out");
+  check_output(out, dtype, shape, "out");
 }
 
 void address(const Request& request, const View& target, Problem& problem) {
@@ -85,6 +87,8 @@ void address(const Request& request, const View& target, Problem& problem) {
       return address_windows(request, problem);
     case Form::cache:
       return address_cache(request, problem);
+    case Form::paged:
+      return address_paged(request, problem);
     case Form::key:
       return address_key(request, problem);
   }
@@ -115,7 +119,7 @@ void validate_and_default(Request& request) {
   for (const KeyPart& part : request.key) {
     if (part.kind == KeyPart::Kind::index) check_indices(part.index, request);
   }
-  if (op_def.direction == Direction::scatter) check_values(request.updates, "updates", request.x);
+  if (op_def.direction == Direction::scatter) check_updates(request);
 
   Options& options = request.options;
   if (options.threads < 0) fail_value("threads is ", options.threads, ", but must be positive");
@@ -157,7 +161,7 @@ void lower(const Request& validated, Problem& problem) {
   problem.out = validated.out;
   if (validated.row->direction == Direction::scatter) {
     problem.reduction = validated_reduction(validated);
-    check_out(validated, validated.x.shape);
+    check_out(validated, validated.x.dtype, validated.x.shape);
     address(validated, validated.out, problem);
     element_count(problem.values.shape);
     if (validated.row->gathers_updates) {
@@ -168,13 +172,16 @@ void lower(const Request& validated, Problem& problem) {
   } else {
     problem.reduction = {Op::set, validated.x.dtype};
     address(validated, validated.x, problem);
-    check_out(validated, problem.values.shape);
+    if (is_scaled(validated)) check_scaled_types(validated.x, validated.out.dtype, "the result");
+    check_out(validated, is_scaled(validated) ? validated.out.dtype : validated.x.dtype,
+              problem.values.shape);
     problem.values = validated.out;
     if (const auto& fill = validated.options.fill_value) {
-      check_same_dtype(fill->dtype, "fill_value", validated.x);
+      check_same_dtype(fill->dtype, "fill_value", problem.values);
       problem.fill = fill->bytes;
     }
   }
+  if (is_scaled(validated)) problem.scaling = scaling_of(validated, problem.values.shape);
   if (validated.quirks.column_major_order) std::ranges::reverse(problem.steps);
   problem.flat_bounds = validated.quirks.flat_bounds;
   problem.out_is_disposable = validated.out_is_disposable;

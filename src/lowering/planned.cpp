@@ -59,7 +59,7 @@ void bind_plan(Problem& problem) {
     Dims extents;
     bool as_planned = depth == components.size() && !problem.flat_bounds;
     for (int i = 0; i < depth; ++i, ++c) {
-      extents.push_back(components[c].rule.extent);
+      extents.push_back(problem.index_rule(c).extent);
       as_planned = as_planned && is_as_planned(components[c], i, *plan);
     }
     if (extents != plan->size) {

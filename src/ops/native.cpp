@@ -1,8 +1,5 @@
 #include "ops/native.hpp"
 
-#include <vector>
-
-#include "base/fail.hpp"
 #include "runtime/run.hpp"
 #include "strew/call.hpp"
 #include "strew/gather.hpp"
@@ -20,35 +17,20 @@ constexpr Operator kScatterElements{
 constexpr Operator kScatterWindows{
     .name = "scatter_windows", .native = true, .form = Form::windows};
 constexpr Operator kScatterAt{.name = "at", .native = true, .form = Form::key};
-// In a cache, -1 usually marks padding, and must not land on the last position.
-constexpr Operator kUpdateCache{.name = "update_cache",
-                                .native = true,
-                                .form = Form::cache,
-                                .op = Op::set,
-                                .negative = Negative::out_of_range,
-                                .in_place = true};
 
-constexpr Operator gather_of(const Operator& scatter, std::string_view name) {
-  return {.name = name,
-          .native = true,
-          .direction = Direction::gather,
-          .form = scatter.form,
-          .negative = scatter.negative};
-}
-
+using ops::gather_of;
 constexpr Operator kGather = gather_of(kScatter, "gather");
 constexpr Operator kGatherNd = gather_of(kScatterNd, "gather_nd");
 constexpr Operator kGatherElements = gather_of(kScatterElements, "gather_elements");
 constexpr Operator kGatherWindows = gather_of(kScatterWindows, "gather_windows");
 constexpr Operator kGatherAt = gather_of(kScatterAt, "at.get");
-constexpr Operator kReadCache = gather_of(kUpdateCache, "read_cache");
 
 }  // namespace
 
 std::span<const Operator> ops::native_operators() {
   static constexpr Operator kOperators[] = {
-      kScatter, kScatterNd, kScatterElements, kScatterWindows, kScatterAt, kUpdateCache,
-      kGather,  kGatherNd,  kGatherElements,  kGatherWindows,  kGatherAt,  kReadCache};
+      kScatter, kScatterNd, kScatterElements, kScatterWindows, kScatterAt,
+      kGather,  kGatherNd,  kGatherElements,  kGatherWindows,  kGatherAt};
   return kOperators;
 }
 
@@ -77,31 +59,6 @@ void scatter_at(const MutableView& out, const View& x, Key key, const View& upda
   run_on(kScatterAt, out, x, /*indices=*/{}, updates, {.op = op, .key = key, .options = options});
 }
 
-void update_cache(const MutableView& cache, const View& starts, const View& updates, int axis,
-                  const Options& options) {
-  update_cache({&cache, 1}, starts, {&updates, 1}, axis, options);
-}
-
-void update_cache(std::span<const MutableView> caches, const View& starts,
-                  std::span<const View> updates, int axis, const Options& options) {
-  if (caches.size() != updates.size()) {
-    fail_value("update_cache: there are ", caches.size(), " caches but ", updates.size(),
-               " updates");
-  }
-  std::vector<Request> requests;
-  requests.reserve(caches.size());
-  for (std::size_t i = 0; i < caches.size(); ++i) {
-    requests.push_back({.row = &kUpdateCache,
-                        .out = caches[i],
-                        .x = caches[i],
-                        .indices = starts,
-                        .updates = updates[i],
-                        .axis = axis,
-                        .options = options});
-  }
-  Call(requests).run();
-}
-
 void gather(const MutableView& out, const View& x, const View& index, int axis,
             const Options& options) {
   run_on(kGather, out, x, index, {.axis = axis, .options = options});
@@ -124,12 +81,6 @@ void gather_windows(const MutableView& out, const View& x, const View& indices,
 
 void gather_at(const MutableView& out, const View& x, Key key, const Options& options) {
   run_on(kGatherAt, out, x, /*indices=*/{}, {.key = key, .options = options});
-}
-
-void read_cache(const MutableView& out, const View& cache, const View& starts, std::int64_t length,
-                int axis, const Options& options) {
-  run_on(kReadCache, out, cache, starts,
-         {.axis = axis, .slice_sizes = {length}, .options = options});
 }
 
 }  // namespace strew

@@ -118,12 +118,24 @@ class BoundOperation {
                                      request.row->direction);
   }
 
+  [[nodiscard]] bool is_scaled() const {
+    return request.row->takes_scale && tensors_.values.size() > 1;
+  }
+
+  // What the indices address.
+  [[nodiscard]] const View& target() const {
+    const bool gathers = request.row->direction == Direction::gather;
+    return gathers && is_scaled() ? tensors_.values[0] : tensors_.x;
+  }
+
   void check_counts() const {
     const Operator& op_def = *request.row;
     const auto keyed = std::ranges::count(key_, KeyPart::Kind::index, &KeyPart::kind);
     const auto indices = op_def.form == Form::key ? keyed : op_def.gathers_updates ? 2 : 1;
     const int least = op_def.direction == Direction::scatter ? 1 : 0;
-    const int most = op_def.gathers_updates ? 5 : least + (op_def.takes_initial ? 1 : 0);
+    const int most = op_def.gathers_updates ? 5
+                     : is_scaled()          ? 2 + (op_def.zero_point_name.empty() ? 0 : 1)
+                                            : least + (op_def.takes_initial ? 1 : 0);
     const int values = tensors_.values.size();
     if (std::ssize(indices_) != indices || values < least || values > most) {
       fail_value("the operation takes ", indices, " indices and ", least, " arrays of values, not ",
@@ -135,7 +147,7 @@ class BoundOperation {
   void bind_inputs() {
     const Operator& op_def = *request.row;
     const auto& values = tensors_.values;
-    take_example(request.x, tensors_.x);
+    take_example(request.x, target());
     auto index = indices_.begin();
     if (op_def.form != Form::key) take_example(request.indices, *index++);
     for (KeyPart& part : key_) {
@@ -151,8 +163,11 @@ class BoundOperation {
       request.options.include_zeros = request.options.include_self;
       if (values.size() > 2) request.gate = {values.begin() + 2, values.end()};
     }
-    if (op_def.direction == Direction::scatter) {
-      take_example(request.updates, values[0]);
+    if (op_def.direction == Direction::scatter) take_example(request.updates, values[0]);
+    if (is_scaled()) {
+      request.cache_scale = of_example(values[1]);
+      if (values.size() > 2) request.zero_point = of_example(values[2]);
+    } else if (op_def.direction == Direction::scatter) {
       if (values.size() > 1) request.weights = values[1];
     } else if (!values.empty()) {
       request.initial = of_example(values[0]);
@@ -160,10 +175,11 @@ class BoundOperation {
   }
 
   void map(const MutableView& out) {
-    mapping.x = tensors_.x;
+    mapping.x = target();
     mapping.out = out;
     mapping.values = request.row->direction == Direction::scatter ? tensors_.values[0] : View(out);
     mapping.indices = indices_;
+    if (is_scaled()) mapping.scaling = {tensors_.values.begin() + 1, tensors_.values.end()};
     request.mapping = &mapping;
   }
 
@@ -181,7 +197,7 @@ Inferred infer(const Operation& operation, const Tensors& tensors) {
     BoundOperation bound(operation, tensors);
     Request& request = bound.request;
     const bool finds_positions = request.row->outputs == Outputs::positions;
-    request.out = nowhere(finds_positions ? DType::int64 : request.x.dtype, bound.example_shape());
+    request.out = nowhere(finds_positions ? DType::int64 : tensors.x.dtype, bound.example_shape());
     const auto program = Program::of({&request, 1}, Program::Purpose::check);
 
     Inferred inferred{bound.whole_shape()};

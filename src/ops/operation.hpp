@@ -33,12 +33,14 @@ struct Operation {
 };
 
 struct Tensors {
-  /// An operator that gathers its updates reads only the shape and the dtype.
+  /// An operator that gathers its updates reads only the shape and the dtype. For a gather with a
+  /// scale it only gives the dtype of the result.
   View x;
   /// The index, or each index array of a key, and then any source index. The `BackwardOp` of a
   /// scatter adds an empty tensor for the shape of the forward updates: [5, 64, 0] for [5, 64].
   InlineVector<View, kMaxRank + 1> indices;
-  /// A scatter's updates, any weights and any gate; or `Request::initial`.
+  /// A scatter's updates, any weights and any gate; or `Request::initial`. With a scale: the
+  /// updates or the cache that is read, the scale, and any zero point.
   InlineVector<View, kMaxRank> values;
 };
 

@@ -18,6 +18,10 @@ void for_each_address(Request& request, Visit visit) {
   visit(request.out.data);
 }
 
+void check_scaling(const Problem& problem) {
+  if (problem.scaling) check_scale(problem.scaling->scale, problem.scaling->name);
+}
+
 }  // namespace
 
 // The workspace of one run, where the caller has lent none.
@@ -102,6 +106,8 @@ void Program::run_until(const Stage* end, std::byte* workspace, void* stream) {
       continue;
     }
     const auto& stage = std::get<Stage>(*entry);
+    std::for_each_n(entry, stage.group_size,
+                    [](const auto& member) { check_scaling(std::get<Stage>(member).problem); });
     if (&stage == end) return;
     if (stage.group_size > 1) {
       std::for_each_n(entry, stage.group_size,
@@ -177,7 +183,7 @@ Explanation Program::explain() {
     explanation.x_elements = element_count(problem.x.shape);
     explanation.x_strides = row_major_strides(problem.x.shape, DType::bytes1);
     explanation.steps = problem.count_of(problem.steps);
-    explanation.index_depth = problem.components.size();
+    explanation.index_depth = problem.splits_slots() ? 1 : problem.components.size();
     explanation.window_elements = problem.count_of(problem.window);
     explanation.skipped = errors.skipped;
     explanation.out_of_range = errors.out_of_range;

@@ -42,7 +42,7 @@ bool is_simple(const Request& request) {
   return op_def.native && &op_def >= table.data() && &op_def <= &table.back() &&
          op_def.expand == nullptr && !is_composed(request.op) && !op_def.gathers_updates &&
          op_def.form != Form::windows && op_def.form != Form::key && request.mapping == nullptr &&
-         !request.scale && !request.value && !request.options.fill_value &&
+         !request.scale && !request.cache_scale && !request.value && !request.options.fill_value &&
          request.slice_sizes.empty() && request.out.device == Device{} &&
          is_apart(request.indices) &&
          (!scatters || (is_apart(request.updates) && request.updates.dtype == request.out.dtype)) &&

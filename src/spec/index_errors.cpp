@@ -62,23 +62,28 @@ void refuse_component(const Problem& problem, const Dims& position, int c) {
   const Component& component = problem.components[c];
   const void* address = address_at(component.index, position);
   const Index index = read_index(address, component.rule.dtype);
-  if (place(index, 0, component.rule).outcome != IndexOutcome::refused) return;
+  const AxisRule rule = problem.index_rule(c);
+  if (place(index, 0, rule).outcome != IndexOutcome::refused) return;
   const std::string found = concat(describe_position(problem, position, c), " is ",
                                    describe_value(address, component.rule.dtype));
   if (!index.valid) {
     fail_index(found, ", but a ", component.rule.dtype, " index must be a whole number within 2^",
                component.rule.dtype == DType::float32 ? 24 : 53, " of zero; use integer indices");
   }
+  if (problem.error_context.has_slots) {
+    fail_index(found, ", but the range of slots in ", problem.error_context.target, " ",
+               describe_range(rule), "; ", way_out(problem, component, index));
+  }
   const int axis =
       problem.error_context.axes.empty() ? component.target_axis : problem.error_context.axes[c];
   fail_index(found, ", but axis ", axis, " of ", problem.error_context.target, " ",
-             describe_range(component.rule), "; ", way_out(problem, component, index));
+             describe_range(rule), "; ", way_out(problem, component, index));
 }
 
 // The tuple at a position, with the element of its window that is likeliest to survive a crop.
 struct NearestElement : TupleAt {
   [[nodiscard]] Int128 start(int c) const {
-    return start_of(read_index(address(c), rule(c).dtype), rule(c));
+    return start_of(read_index(address(c), rule(c).dtype), problem.index_rule(c));
   }
   [[nodiscard]] std::int64_t offset(int c) const {
     return start(c) < 0 ? std::max<std::int64_t>(rule(c).window - 1, 0) : 0;
@@ -97,7 +102,7 @@ Verdict judge(const Problem& problem, const Dims& position) {
   bool fits = true;
   for (int c = 0; c < tuple.depth(); ++c) {
     if (outcome == IndexOutcome::refused) refuse_component(problem, position, c);
-    fits = fits && window_fits(tuple.start(c), tuple.rule(c));
+    fits = fits && window_fits(tuple.start(c), problem.index_rule(c));
   }
   return {outcome != IndexOutcome::inside, outcome != IndexOutcome::padding && !fits};
 }

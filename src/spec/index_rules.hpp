@@ -19,7 +19,16 @@ struct AxisRule {
   Negative negative;
   Bounds bounds;
   bool refuses_negative = false;
+  /// Set in the first of two components that read the same index, a *slot*, which counts the
+  /// positions of one page after another. This axis has the pages, and the second the positions.
+  bool is_page = false;
 };
+
+/// The rule for a slot, which is that of an index on one axis of all the positions.
+STREW_INLINE AxisRule slot_rule(AxisRule pages, const AxisRule& positions) {
+  pages.extent *= positions.extent;
+  return pages;
+}
 
 inline bool can_refuse(const AxisRule& rule) {
   const bool skips = rule.bounds == Bounds::drop || rule.bounds == Bounds::crop;
@@ -115,6 +124,13 @@ STREW_INLINE Placement place(Index index, std::int64_t offset, const AxisRule& r
 /// each component, and means something only if the result is `IndexOutcome::inside`.
 template <class Tuple, class Emit>
 STREW_INLINE IndexOutcome locate(const Tuple& tuple, Emit&& emit) {
+  if (tuple.depth() == 2 && tuple.rule(0).is_page) {
+    const AxisRule rule = slot_rule(tuple.rule(0), tuple.rule(1));
+    const Placement slot = place(read_index(tuple.address(0), rule.dtype), 0, rule);
+    emit(0, slot.coordinate / tuple.rule(1).extent);
+    emit(1, slot.coordinate % tuple.rule(1).extent);
+    return slot.outcome;
+  }
   if (tuple.is_flat()) {
     Int128 flat = 0;
     std::int64_t count = 1;

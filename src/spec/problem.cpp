@@ -3,8 +3,20 @@
 #include <algorithm>
 
 #include "base/layout.hpp"
+#include "spec/quantization.hpp"
 
 namespace strew {
+
+std::optional<Bytes16> Problem::update_at(const Dims& position) const {
+  if (!scaling) return values.at(position);
+  const auto read = [&](const View& view) {
+    return read_float(address_at(view, position), view.dtype);
+  };
+  Bytes16 update{};
+  write_at(&update, quantize_as(target.dtype, read(values), read(scaling->scale),
+                                scaling->zero_point ? read(*scaling->zero_point) : kNoZeroPoint));
+  return update;
+}
 
 bool Problem::needs_copy() const {
   return direction == Direction::scatter && !out.shape.contains(0) && !same_elements(x, out);

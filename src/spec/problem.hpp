@@ -10,6 +10,7 @@
 #include "spec/gathered_updates.hpp"
 #include "spec/index_rules.hpp"
 #include "spec/reduction.hpp"
+#include "spec/scaling.hpp"
 #include "spec/statistic.hpp"
 #include "strew/operator.hpp"
 #include "strew/view.hpp"
@@ -62,6 +63,9 @@ struct Problem {
   /// The plan that has checked these very tuples, if any.
   const PlannedIndex* plan = nullptr;
 
+  /// Set if the target is quantised, so that `values` has another dtype. The op is then `set`.
+  std::optional<Scaling> scaling;
+
   // These, and a rich scale in `values`, are only for `DeviceBackend::fuse`.
   /// The results, in place of `out`, which then has no memory and gives only the table's shape.
   std::vector<Statistic> statistics;
@@ -95,6 +99,8 @@ struct Problem {
     std::string_view row_index;
     /// Whether a skipped step leaves out an edge, which is neither an update nor a `fill`.
     bool has_edges = false;
+    /// Whether the indices count the slots of a paged cache, and not the entries of one axis.
+    bool has_slots = false;
   } error_context;
 
   [[nodiscard]] std::int64_t count_of(const Axes& axes) const {
@@ -102,6 +108,20 @@ struct Problem {
     for (const int axis : axes) count *= values.extent(axis);
     return count;
   }
+
+  /// Whether the components are a page and a position, which only `locate` can work out. See
+  /// `AxisRule::is_page`.
+  [[nodiscard]] bool splits_slots() const {
+    return !components.empty() && components[0].rule.is_page;
+  }
+
+  /// The rule that the index of component `c` must meet.
+  [[nodiscard]] AxisRule index_rule(int c) const {
+    return splits_slots() ? slot_rule(components[0].rule, components[1].rule) : components[c].rule;
+  }
+
+  /// `values.at(position)`, quantised if the target is.
+  [[nodiscard]] std::optional<Bytes16> update_at(const Dims& position) const;
 
   /// Whether `x` must first be copied to `out`.
   [[nodiscard]] bool needs_copy() const;
@@ -149,6 +169,10 @@ struct Problem {
   void for_each_index_and_scale(Visit&& visit) {
     if (values.rows) visit(values.rows->index);
     if (values.scale) visit(*values.scale);
+    if (scaling) {
+      visit(scaling->scale);
+      if (scaling->zero_point) visit(*scaling->zero_point);
+    }
     if (gate) {
       visit(gate->factors);
       visit(gate->weights);

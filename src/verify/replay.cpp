@@ -28,7 +28,8 @@ struct CutStarts : TupleAt {
   explicit CutStarts(const TupleAt& whole) : TupleAt(whole) {
     for (int c = 0; c < depth(); ++c) {
       const Index index = read_index(whole.address(c), problem.components[c].index.dtype);
-      starts[static_cast<std::size_t>(c)] = static_cast<std::int64_t>(start_of(index, rule(c)));
+      starts[static_cast<std::size_t>(c)] =
+          static_cast<std::int64_t>(start_of(index, problem.index_rule(c)));
     }
   }
   [[nodiscard]] const void* address(int c) const { return &starts[static_cast<std::size_t>(c)]; }
@@ -135,7 +136,8 @@ void Replay::deviate() {
     names_points = names_points && rule.window == 1;
     deviation_.cuts_start = deviation_.cuts_start && kIntegers.contains(rule.dtype);
     const auto type = deviation_.index_type;
-    const bool index_alone_decides = !deviation_.wraps_leading_axes && problem_.values.is_plain();
+    const bool index_alone_decides =
+        !deviation_.wraps_leading_axes && problem_.values.is_plain() && !problem_.splits_slots();
     std::int64_t greatest = index_alone_decides ? rule.extent - rule.window : -1;
     if (type && size_of(*type) <= size_of(rule.dtype)) {
       rule.dtype = *type;
@@ -193,7 +195,9 @@ std::int64_t Replay::unchecked_shift(const TupleAt& tuple) const {
   for (int c = 0; c < tuple.depth(); ++c) {
     const AxisRule& rule = tuple.rule(c);
     const std::int64_t stride = strides_[problem_.components[c].target_axis];
-    const Int128 start = start_of(read_index(tuple.address(c), rule.dtype), rule);
+    Int128 start = start_of(read_index(tuple.address(c), rule.dtype), problem_.index_rule(c));
+    if (problem_.splits_slots())
+      start = c == 0 ? start / tuple.rule(1).extent : start % rule.extent;
     shift += static_cast<std::uint64_t>(start) * static_cast<std::uint64_t>(stride);
     last += (rule.extent - rule.window) * stride;
   }
@@ -380,10 +384,10 @@ void Replay::read_updates(std::span<const std::int64_t> positions, const Mutable
   const GatheredUpdates& values = problem_.values;
   const Dims shape = problem_.values.loop_shape();
   const std::int64_t count = element_count(shape);
-  const auto size = static_cast<std::size_t>(size_of(values.dtype));
+  const auto size = static_cast<std::size_t>(size_of(to.dtype));
   auto* bytes = static_cast<std::byte*>(to.data);
-  const bool is_row_major =
-      values.is_plain() && same_dense_layout(values, View(values.data, values.dtype, shape));
+  const bool is_row_major = values.is_plain() && !problem_.scaling &&
+                            same_dense_layout(values, View(values.data, values.dtype, shape));
   for (std::size_t i = 0; i < positions.size(); ++i) {
     if (positions[i] < 0 || positions[i] >= count) fail_index("there is no such update");
     if (is_row_major) {
@@ -391,7 +395,7 @@ void Replay::read_updates(std::span<const std::int64_t> positions, const Mutable
       std::memcpy(bytes + i * size, bytes_of(values) + offset, size);
       continue;
     }
-    const auto update = values.at(unravel(positions[i], shape));
+    const auto update = problem_.update_at(unravel(positions[i], shape));
     if (!update) fail_index("there is no such update");
     std::memcpy(bytes + i * size, &*update, size);
   }

@@ -131,6 +131,42 @@ TEST_F(CCalls, Caches) {
   EXPECT_TRUE(holds(read, {7, 9}));
 }
 
+TEST_F(CCalls, PagedAndScaledCaches) {
+  using Codes = Tensor<std::int8_t>;
+  const Codes keys({2, 2}, {0, 0, 0, 0});
+  const Codes values({2, 2}, {0, 0, 0, 0});
+  const Floats tokens({2}, {2.5, -100});
+  const Floats one({}, {1});
+  Floats half({}, {0});
+  const Indices slots({2}, {3, 0});
+  const strew_tensor* caches[] = {keys, values};
+  const strew_tensor* updates[] = {tokens, tokens};
+  const strew_tensor* scales[] = {one, half};
+  EXPECT_TRUE(refused(strew_update_paged_cache(2, caches, slots, updates, scales, 1, nullptr),
+                      STREW_ERROR_VALUE, "update_paged_cache: scale is 0"));
+  EXPECT_TRUE(refused(strew_update_paged_cache(2, nullptr, slots, updates, scales, 1, nullptr),
+                      STREW_ERROR_VALUE, "update_paged_cache: caches is null"));
+  EXPECT_TRUE(holds(keys, {0, 0, 0, 0}));
+  half.values[0] = 0.5;
+  ASSERT_TRUE(ok(strew_update_paged_cache(2, caches, slots, updates, scales, 1, nullptr)));
+  EXPECT_TRUE(holds(keys, {-100, 0, 0, 2}));
+
+  const float fill = 9;
+  const strew_options padded{
+      .struct_size = sizeof padded, .negative = STREW_NEGATIVE_DROP, .fill_value = &fill};
+  Floats read = unwritten({2});
+  ASSERT_TRUE(ok(strew_read_paged_cache(read, values, Indices({2}, {-1, 0}), half, 1, &padded)));
+  EXPECT_TRUE(holds(read, {9, -64}));
+
+  const Floats entry({1, 1}, {3});
+  const Indices starts({1}, {1});
+  updates[0] = entry;
+  ASSERT_TRUE(ok(strew_update_scaled_cache(1, caches, starts, updates, &scales[1], 1, nullptr)));
+  Floats position = unwritten({1, 1});
+  ASSERT_TRUE(ok(strew_read_scaled_cache(position, keys, starts, 1, one, 1, nullptr)));
+  EXPECT_TRUE(holds(position, {6}));
+}
+
 TEST_F(CCalls, JaxSetsWhereTenferroAddsAndClamps) {
   struct Row {
     Shape ids;

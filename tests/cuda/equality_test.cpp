@@ -127,6 +127,11 @@ const Test kSmall("small_random_requests_match_on_every_path", [] {
        "sort accumulate", "block_sort last_writer", "block_sort accumulate", "planned accumulate"});
 });
 
+const Test kCaches("random_paged_and_quantized_caches_match", [] {
+  compare_on_paths(random_cache, 800,
+                   {"", "direct apply", "elect last_writer", "block_sort last_writer"});
+});
+
 const Test kMessages("random_messages_match_on_every_path", [] {
   compare_on_paths(
       random_messages, 1500,

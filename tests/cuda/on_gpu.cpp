@@ -112,6 +112,10 @@ OnGpu::OnGpu(Case& host) : request(host.request), host_(host), key_(host.key), g
   for (View* view : {&request.x, &request.indices, &request.updates, &request.source_index})
     move_view(*view);
   if (request.weights) move_view(*request.weights);
+  for (auto* factor : {&request.cache_scale, &request.zero_point}) {
+    // A single number may also stay on the host.
+    if (*factor && ((*factor)->rank() > 0 || host.buffers.size() % 2 == 0)) move_view(**factor);
+  }
   for (KeyPart& part : key_) move_view(part.index);
   request.key = key_;
   for (View& view : gate_) move_view(view);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "case.hpp"
+#include "spec/quantization.hpp"
 #include "strew/operator.hpp"
 
 // Builds a request that its operator should accept, and then breaks a rule here and there.
@@ -32,6 +33,8 @@ const char* gather_of(Form form) {
       return "gather_windows";
     case Form::cache:
       return "read_cache";
+    case Form::paged:
+      return "read_paged_cache";
     default:
       return "at.get";
   }
@@ -51,7 +54,10 @@ class RequestMaker {
     request_.options = &test.options;
     request_.op = choose_op();
     dtype_ = test.dtype_for(scatters ? request_.op : STREW_OP_SET, op_def_.element_types);
-    const int lowest = form == Form::cache ? 2 : 1;
+    const bool is_scaled = op_def_.takes_scale && choose_.chance(50);
+    if (is_scaled) dtype_ = test.dtype(kCodeTypes);
+    const DType values = is_scaled ? test.dtype(kFloats) : dtype_;
+    const int lowest = form == Form::cache || form == Form::paged ? 2 : 1;
     const auto rank = static_cast<int>(
         choose_.between(lowest, choose_.chance(5) ? STREW_MAX_RANK : choose_.one_of({2, 3})));
     x_ = test.shape(rank, test.elements / choose_.one_of({1, 2, 8, 32, 128}));
@@ -67,13 +73,14 @@ class RequestMaker {
       make_segments();
     } else {
       make_indices(form);
-      if (scatters) request_.updates = tensors_.input(updates_shape(form), dtype_);
+      if (scatters) request_.updates = tensors_.input(updates_shape(form), values);
+      if (is_scaled) request_.scale = tensors_.input({}, DType::float32);
     }
     request_.axis = choose_.oddly(request_.axis);
     request_.batch_dims = choose_.oddly(request_.batch_dims);
     const Shape result = choose_mode();
     const bool finds_positions = op_def_.outputs == Outputs::positions;
-    if (!scatters) request_.out = tensors_.output(result, finds_positions ? DType::int64 : dtype_);
+    if (!scatters) request_.out = tensors_.output(result, finds_positions ? DType::int64 : values);
     if (op_def_.outputs == Outputs::both)
       request_.positions = tensors_.output(result, DType::int64);
     test.details += name_ + ", op " + std::to_string(request_.op) + ", axis " +
@@ -142,6 +149,7 @@ class RequestMaker {
     if (form == Form::elements) make_elements();
     if (form == Form::windows) make_windows();
     if (form == Form::cache) make_cache();
+    if (form == Form::paged) make_paged();
     if (form == Form::key) make_key();
     // The along-axis operators are in the windows form, but work out the dims themselves.
     request_.scatter_dims = &scatter_dims_;
@@ -229,6 +237,12 @@ class RequestMaker {
     } else {
       request_.indices = indices({steps(1, {x_[0], end})[0], 2}, {x_[0], end}, 1);
     }
+  }
+
+  void make_paged() {
+    const Shape sizes{x_[0], x_[choose_axis(1)]};
+    const Shape slots{static_cast<std::int64_t>(std::min(count_of(sizes), 0x1p62))};
+    request_.indices = indices_or_plan(steps(choose_.one_of({0, 1, 1, 2}), sizes), slots);
   }
 
   std::int64_t slice_bound(std::int64_t extent) {

@@ -39,3 +39,17 @@ def test_distilgpt2_decodes_the_same_tokens_from_a_cache_that_strew_writes(run_e
     assert update_cache.call_count == 8 * ran.model.config.num_hidden_layers
     assert ran.tokens.shape == (2, ran.prompts.input_ids.shape[1] + 8)
     assert torch.equal(ran.tokens, ran.own_tokens)
+    assert torch.equal(ran.paged_tokens, ran.own_tokens)
+    assert (ran.slots == -1).any()
+
+    # Rounding may change a token, so the float8 cache is held to the other on the prompts alone.
+    assert ran.quantized_tokens.shape == ran.own_tokens.shape
+    slots = ran.slots[:, : ran.prompts.input_ids.shape[1]]
+    for exact, rounded in zip(ran.paged.layers, ran.quantized.layers, strict=True):
+        assert rounded.keys.dtype == torch.float8_e4m3fn
+        for name, scale in zip(("keys", "values"), rounded.scales, strict=True):
+            wanted = strew.read_paged_cache(getattr(exact, name), slots, negative="drop")
+            read = strew.read_paged_cache(
+                getattr(rounded, name), slots, scale=scale, negative="drop"
+            )
+            assert (read - wanted).norm() < 0.15 * wanted.norm()

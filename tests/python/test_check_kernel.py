@@ -311,13 +311,21 @@ def test_a_root_or_a_logarithm_may_round_otherwise_but_not_lose_an_update(name):
     assert check_kernel(losing_the_first, name, **options).verdict == "wrong"
 
 
-NATIVE = ["scatter", "scatter_nd", "scatter_elements", "scatter_windows", "update_cache"]
+NATIVE = [
+    "scatter",
+    "scatter_nd",
+    "scatter_elements",
+    "scatter_windows",
+    "update_cache",
+    "update_paged_cache",
+]
 
 
 @pytest.mark.parametrize("name", [*dialect_operators(), *NATIVE])
 def test_every_operator_has_cases_that_fail_a_kernel_that_does_nothing(name):
     operator = operator_named(name)
-    suite = cases(name, count=len(KINDS), dtypes=["float32"], index_dtypes=["int64"])
+    dtype = "float8_e5m2" if name == "ascend.quant_scatter" else "float32"
+    suite = cases(name, count=len(KINDS), dtypes=[dtype], index_dtypes=["int64"])
     assert len({case.kind for case in suite}) >= 18
     idle = [
         judge(case, operator, Answer(case.x), ()).verdict

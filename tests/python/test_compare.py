@@ -68,6 +68,8 @@ def test_no_operator_of_a_dialect_is_forgotten():
     other_names = (
         r".*_|jax\.at\.mul|numpy\.true_divide\.at|onnx\.scatter"
         r"|torch_scatter\.(scatter_\w+|segment_\w+_coo|\w+_csr)"
+        # It stores other values than those of a scatter's updates.
+        r"|ascend\.quant_scatter"
     )
     missing = dialect_operators().keys() - {template.function for template in TEMPLATES}
     assert [name for name in missing if not re.fullmatch(other_names, name)] == []

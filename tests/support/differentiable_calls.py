@@ -99,6 +99,8 @@ NATIVE = {
     "gather_windows": lambda x, u: strew.gather_windows(
         x, ODD, strew.GatherDims([1], [1], [0], 1), [2, 1], bounds="clamp"
     ),
+    "update_paged_cache": lambda x, u: strew.update_paged_cache(x.clone(), STARTS, u[:4, 0]),
+    "read_paged_cache": lambda x, u: strew.read_paged_cache(x.T, STARTS),
     "read_cache": lambda x, u: strew.read_cache(x, STARTS, 2, axis=1, bounds="crop"),
     "at": lambda x, u: strew.at(x)[ROWS, 1:].max(u[:, 1:]),
     "at-plan": lambda x, u: strew.at(x)[PLAN, None, ...].add(u[:, None]),

@@ -79,7 +79,14 @@ def draw_arrays(rng, dtype, index_fault, form_fault=None):
     }
     names, change = changes.get(form_fault, ([], None))
     arrays |= {name: change(arrays[name]) for name in names}
-    return arrays | {"u32": arrays["u"].astype(np.float32)}
+    # These take no draws of their own, which would change those of every other call.
+    with np.errstate(all="ignore"):
+        return arrays | {
+            "u32": arrays["u"].astype(np.float32),
+            "entry16": arrays["entry"].astype(np.float16),
+            "codes": np.nan_to_num(arrays["cache"]).clip(-99, 99).astype(np.int8),
+            "scale": np.float32([0.3, 2]),
+        }
 
 
 def _policies(pick):
@@ -175,6 +182,16 @@ NATIVE = {
     ),
     "update_cache": lambda a, pick: strew.update_cache(
         a.writable(a.x), a.starts, a.tokens, axis=1, **_policies(pick)
+    ),
+    "update_paged_cache": lambda a, pick: (
+        strew.update_paged_cache(
+            a.writable(a.codes), a.i, a.u[:, :2], scale=pick([0.3, a.scale]), **_policies(pick)
+        )
+        if pick([True, False])
+        else strew.update_paged_cache(a.writable(a.cache), a.i, a.u, axis=2, **_policies(pick))
+    ),
+    "read_paged_cache": lambda a, pick: strew.read_paged_cache(
+        a.codes, a.i, axis=pick([1, 2]), scale=pick([None, 0.3, a.scale[:1]]), **_gather(pick)
     ),
     "gather": lambda a, pick: strew.gather(a.x, a.i, **_gather(pick)),
     "gather_nd": lambda a, pick: strew.gather_nd(a.x, a.tuples, **_gather(pick)),
@@ -282,6 +299,20 @@ _LAX_SCATTER = jax.lax.ScatterDimensionNumbers(**SCATTER)
 _ONNX = ["none", "add", "mul", "min", "max", "mean"]
 DIALECTS = {
     "ascend.scatter": lambda a, pick: ascend.scatter(a.writable(a.cache), a.starts, a.entry, 1),
+    "ascend.scatter_nd_update": lambda a, pick: ascend.scatter_nd_update(
+        a.writable(a.x), a.tuples, a.u
+    ),
+    "ascend.scatter_pa_kv_cache": lambda a, pick: ascend.scatter_pa_kv_cache(
+        a.u[:, None],
+        a.u[:, :1, None],
+        a.writable(a.x[None, :, None]),
+        a.writable(a.x[None, :, :1, None]),
+        a.i,
+        cache_mode="Norm",
+    ),
+    "ascend.quant_scatter": lambda a, pick: ascend.quant_scatter(
+        a.writable(a.codes), a.starts, a.entry16, a.scale, pick([None, [1, -2]])
+    ),
     "ascend.tensor_scatter_sub": lambda a, pick: ascend.tensor_scatter_sub(a.x, a.tuples, a.u),
     **{
         f"jax.at.{method}": lambda a, pick, method=method: getattr(jax.at(a.x)[a.i], method)(

@@ -41,7 +41,15 @@ ARRAYS = {
     "heads": U[:4, :2, None] * U[1:, None, :2],
     "entry": U[:4, None, :2].astype("f4"),
     "mask": np.array([True, False, True, True]),
+    "u16": U[:4, None, :2].astype("f2"),
+    "scale": np.float32([0.02, 0.3]),
+    "bytes8": np.arange(24, dtype="i1").reshape(4, 3, 2),
+    "token": U[:, :2, None].astype("f4") * np.arange(8, dtype="f4"),
     # These are written.
+    "codes": np.zeros((4, 3, 2), "i1"),
+    "keys": np.zeros((2, 2, 3, 8), "f4"),
+    "values": np.zeros((2, 2, 3, 8), "f4"),
+    "target32": X.astype("f4"),
     "target": X,
     "cache": np.zeros((4, 3, 2), "f4"),
     "out": np.zeros_like(X),
@@ -49,7 +57,7 @@ ARRAYS = {
     "scores": np.zeros((5, 2)),
 }
 INDICES = {"i", "j", "ordered", "pointers", "tuples", "each", "starts"}
-WRITTEN = {"target", "cache", "out", "rows", "scores"}
+WRITTEN = {"target", "cache", "out", "rows", "scores", "codes", "keys", "values", "target32"}
 
 _SCATTER = {
     "update_window_dims": (1,),
@@ -75,6 +83,14 @@ _FUNCTIONS = {
     ),
     "update_cache tuple": lambda target, out, starts, tokens: strew.update_cache(
         (target, out), starts, (tokens, tokens), axis=1
+    ),
+    "update_paged_cache": lambda target, i, w: strew.update_paged_cache(target, i, w),
+    "update_paged_cache scale": lambda codes, starts, tokens, scale: strew.update_paged_cache(
+        codes, starts, tokens, scale=scale
+    ),
+    "read_paged_cache": lambda heads, i: strew.read_paged_cache(heads, i, axis=2),
+    "read_paged_cache scale": lambda bytes8, i, scale: strew.read_paged_cache(
+        bytes8, i, scale=scale
     ),
     "gather": lambda x, i, rows: strew.gather(x, i, out=rows),
     "gather_nd": lambda x, tuples: strew.gather_nd(x, tuples),
@@ -105,6 +121,13 @@ _FUNCTIONS = {
     "coalesce": lambda u, i: strew.coalesce(u, i),
     "ascend.scatter": lambda cache, starts, entry: ascend.scatter(cache, starts, entry, 1),
     "ascend.sub": lambda x32, tuples, u32: ascend.tensor_scatter_sub(x32, tuples, u32),
+    "ascend.nd": lambda target32, tuples, u32: ascend.scatter_nd_update(target32, tuples, u32),
+    "ascend.pages": lambda token, keys, values, i: ascend.scatter_pa_kv_cache(
+        token, token, keys, values, i
+    ),
+    "ascend.quant": lambda codes, starts, u16, scale: ascend.quant_scatter(
+        codes, starts, u16, scale
+    ),
     "jax.at.add": lambda x, i, u: jax.at(x)[i, :].add(u),
     "jax.at.divide": lambda x, i, u: jax.at(x)[i, :].divide(u),
     "jax.at.get": lambda x, i: jax.at(x)[i, :].get(),

@@ -3,6 +3,7 @@
 It shares nothing with the library: it is written from the description of the options.
 """
 
+import bisect
 import decimal
 import functools
 import itertools
@@ -37,6 +38,53 @@ def place(start, window, shape, negative, bounds):
             element = tuple(value % extent for value, extent in zip(element, shape, strict=True))
         inside = all(0 <= value < extent for value, extent in zip(element, shape, strict=True))
         yield offset, element if inside and not skipped else None
+
+
+def place_slots(slots, shape, axis, negative, bounds):
+    """Return, in order, the key of each slot that is not skipped in a paged cache of `shape`."""
+    axis, keys = axis % len(shape), {}
+    for step, slot in np.ndenumerate(slots):
+        ((_, element),) = place({0: int(slot)}, [1], [shape[0] * shape[axis]], negative, bounds)
+        if element is not None:
+            page, position = divmod(element[0], shape[axis])
+            keys[step] = (page, *[slice(None)] * (axis - 1), position)
+    return keys
+
+
+@functools.cache
+def _finite_codes(dtype):
+    """Return the finite values of a one-byte type in order, and the byte of each."""
+    values = np.arange(256, dtype=np.uint8).view(dtype).astype(float).tolist()
+    finite = sorted((value, code) for code, value in enumerate(values) if math.isfinite(value))
+    return tuple(zip(*finite, strict=True))
+
+
+def _nearest_code(value, dtype):
+    values, codes = _finite_codes(dtype)
+    if math.isnan(value):
+        return 0 if dtype == np.int8 else 0x7F
+    value = min(max(value, values[0]), values[-1])
+    above = bisect.bisect_left(values, value)
+    nearest = min(max(above - 1, 0), above, key=lambda i: (abs(values[i] - value), codes[i] % 2))
+    if values[nearest] == 0 and dtype != np.int8:
+        return 0x80 if math.copysign(1, value) < 0 else 0
+    return codes[nearest]
+
+
+def quantize(reals, scale, dtype, zero_point=None):
+    """Return what a cache of `dtype` stores, by a search among all of its values."""
+    with np.errstate(all="ignore"):
+        values = reals.astype(np.float32) / np.asarray(scale, np.float32)
+        values = values if zero_point is None else values + np.asarray(zero_point, np.float32)
+    codes = [_nearest_code(value, np.dtype(dtype)) for value in values.ravel().tolist()]
+    return np.array(codes, np.uint8).view(dtype).reshape(values.shape)
+
+
+def dequantize(codes, scale, dtype=np.float32):
+    """Return what a read with a scale gives."""
+    with np.errstate(all="ignore"):
+        reals = codes.astype(np.float32) * np.asarray(scale, np.float32)
+        return np.where(reals == reals, reals, np.float32("nan")).astype(dtype)
 
 
 def _extreme(values, op):

@@ -2,6 +2,7 @@
 
 import torch
 
+from benchmarks.libraries.torch.caches import paged
 from benchmarks.libraries.torch.indexing import gather, mask, pairs, picks
 from benchmarks.libraries.torch.message_passing import bags, dots, experts, messages
 from benchmarks.libraries.torch.reductions import bincount, coalesce, segments
@@ -10,7 +11,7 @@ from benchmarks.libraries.torch.tensors import csr_matrix, load, unload
 
 __all__ = [
     "bags", "bincount", "cache", "coalesce", "csr_matrix", "dots", "elements", "experts", "gather",
-    "load", "mask", "messages", "nd", "pairs", "picks", "rows", "segments", "unload",
+    "load", "mask", "messages", "nd", "paged", "pairs", "picks", "rows", "segments", "unload",
 ]  # fmt: skip
 
 VERSION = str(torch.__version__)

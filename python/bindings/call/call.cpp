@@ -44,15 +44,29 @@ bool has_parts(const Operator& op_def, const Arguments& given) {
   const auto is_like_x = [&](nb::handle other) {
     return PyTuple_Check(other.ptr()) && nb::len(other) == nb::len(given.x);
   };
-  return op_def.in_place && op_def.form == Form::cache && PyTuple_Check(given.x.ptr()) &&
-         nb::len(given.x) > 0 && is_like_x(given.updates) && is_like_x(given.out);
+  return op_def.in_place && (op_def.form == Form::cache || op_def.form == Form::paged) &&
+         PyTuple_Check(given.x.ptr()) && nb::len(given.x) > 0 && is_like_x(given.updates) &&
+         is_like_x(given.out) &&
+         (!PyTuple_Check(given.cache_scale.ptr()) || is_like_x(given.cache_scale));
 }
 
 Arguments part_of(Arguments given, Py_ssize_t i) {
-  for (nb::handle* tuple : {&given.x, &given.updates, &given.out}) {
-    *tuple = PyTuple_GET_ITEM(tuple->ptr(), i);
+  for (nb::handle* tuple : {&given.x, &given.updates, &given.out, &given.cache_scale}) {
+    if (PyTuple_Check(tuple->ptr())) *tuple = PyTuple_GET_ITEM(tuple->ptr(), i);
   }
   return given;
+}
+
+// The scale, or a tuple of them, with each plain number as a 0-d array.
+nb::object with_plain_floats(nb::handle scale) {
+  const auto converted = [](nb::handle one) {
+    nb::object number = plain_float(one);
+    return number.is_valid() ? number : nb::borrow(one);
+  };
+  if (!PyTuple_CheckExact(scale.ptr())) return converted(scale);
+  nb::list parts;
+  for (const nb::handle part : scale) parts.append(converted(part));
+  return nb::tuple(parts);
 }
 
 template <class IsArray>
@@ -62,7 +76,13 @@ bool part_is_ready(const Request& request, const Arguments& given, const IsArray
   const auto is_like_data = [&](nb::handle other) {
     return other.is_none() || (is_array(other) && have_same_dtype(data, other));
   };
-  if (!is_array(data) || !is_like_data(given.out) || !is_like_data(given.updates) ||
+  const bool is_scaled = !given.cache_scale.is_none();
+  // Python chooses the dtype of what a scaled gather gives.
+  if (is_scaled && !(op_def.direction == Direction::scatter && is_array(given.cache_scale) &&
+                     is_array(given.updates) && given.zero_point.is_none())) {
+    return false;
+  }
+  if (!is_array(data) || !is_like_data(given.out) || !(is_scaled || is_like_data(given.updates)) ||
       !is_like_data(given.weights) || !given.fill_value.is_none() || !given.dtype.is_none()) {
     return false;
   }
@@ -82,7 +102,9 @@ template <class IsArray>
 bool is_ready(const Request& request, const Arguments& given, const IsArray& is_array) {
   if (!has_parts(*request.row, given)) return part_is_ready(request, given, is_array);
   for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(given.x.ptr()); ++i) {
-    if (!part_is_ready(request, part_of(given, i), is_array)) return false;
+    const Arguments part = part_of(given, i);
+    if (part.cache_scale.is_none() != given.cache_scale.is_none()) return false;
+    if (!part_is_ready(request, part, is_array)) return false;
   }
   return true;
 }
@@ -106,6 +128,10 @@ void read_tensors(const Arguments& buffers, Request& request) {
     read_view(buffers.source_index, op_def.sources_name, request.source_index);
     if (!buffers.weights.is_none()) request.weights = input_view(buffers.weights, "weights");
   }
+  if (!buffers.cache_scale.is_none())
+    request.cache_scale = input_view(buffers.cache_scale, op_def.scale_name);
+  if (!buffers.zero_point.is_none())
+    request.zero_point = input_view(buffers.zero_point, op_def.zero_point_name);
   if (!buffers.fill_value.is_none()) {
     request.options.fill_value = read_scalar(buffers.fill_value, "fill_value");
   }
@@ -159,7 +185,7 @@ Results run(Request& request, const Attributes& attributes, const Arguments& buf
     const Dims shape = sized_shape(request, attributes.size, buffers.out.is_none());
     if (buffers.out.is_none()) {
       request.out_is_disposable = true;
-      if (!request.omits_x && op_def.expand == nullptr && is_inspected()) {
+      if (!request.omits_x && op_def.expand == nullptr && !request.cache_scale && is_inspected()) {
         request.out = nowhere(request.x.dtype, shape, request.x.device);
       } else {
         results.out = allocate(shape, gives_positions(request));
@@ -196,14 +222,16 @@ nb::object run_on_tensors(Request& request, const Attributes& attributes, const 
   const nb::object held[] = {
       buffers_of(given.x, {}),
       buffers_of(given.indices, on_host ? plain_index(given.indices) : nb::object()),
-      buffers_of(given.updates,
-                 is_host_buffer(data) ? plain_value(given.updates, data) : nb::object()),
+      buffers_of(given.updates, is_host_buffer(data) && given.cache_scale.is_none()
+                                    ? plain_value(given.updates, data)
+                                    : nb::object()),
       buffers_of(given.out, {}),
       buffers_of(given.source_index, {}),
-      buffers_of(given.weights, {})};
+      buffers_of(given.weights, {}),
+      buffers_of(given.cache_scale, {})};
   const nb::object* next = held;
   for (nb::handle* buffer : {&buffers.x, &buffers.indices, &buffers.updates, &buffers.out,
-                             &buffers.source_index, &buffers.weights}) {
+                             &buffers.source_index, &buffers.weights, &buffers.cache_scale}) {
     *buffer = *next++;
     if (!buffer->is_valid()) return {};
   }
@@ -226,7 +254,8 @@ nb::object to_python(const Arguments& given) {
 nb::object trace_of(const Attributes& attributes, const Arguments& given) {
   static constinit Imported find("strew._dispatch.trace", "trace_of");
   return call_python(find.get(), attributes.name, given.x, given.updates, given.indices,
-                     given.source_index, given.weights, given.out);
+                     given.source_index, given.weights, given.out, given.cache_scale,
+                     given.zero_point);
 }
 
 // Replaces the arrays by buffers, and returns the `Operands` that hold them.
@@ -236,8 +265,9 @@ nb::object convert(Request& request, const Attributes& attributes, Arguments& ar
                                     python::to_python(name_of(request.op)), to_python(arrays));
   const nb::tuple converted(operands.attr("buffers"));
   std::size_t i = 0;
-  for (nb::handle* buffer : {&arrays.x, &arrays.indices, &arrays.updates, &arrays.out,
-                             &arrays.fill_value, &arrays.source_index, &arrays.weights}) {
+  for (nb::handle* buffer :
+       {&arrays.x, &arrays.indices, &arrays.updates, &arrays.out, &arrays.fill_value,
+        &arrays.source_index, &arrays.weights, &arrays.cache_scale, &arrays.zero_point}) {
     *buffer = converted[i++];
   }
   named(request.row->name, [&] { set_execution(request.options, operands); });
@@ -359,9 +389,12 @@ nb::object call(const Attributes& attributes, const Arguments& given) {
   // A single number is too common an argument to send through Python's conversions.
   const bool on_host = is_host_buffer(data);
   const nb::object index = on_host ? plain_index(given.indices) : nb::object();
-  const nb::object value = on_host ? plain_value(given.updates, data) : nb::object();
+  const bool is_scaled = !given.cache_scale.is_none();
+  const nb::object value = on_host && !is_scaled ? plain_value(given.updates, data) : nb::object();
+  const nb::object scale = is_scaled ? with_plain_floats(given.cache_scale) : nb::object();
   if (index.is_valid()) arrays.indices = index;
   if (value.is_valid()) arrays.updates = value;
+  if (is_scaled) arrays.cache_scale = scale;
 
   if (is_ready(request, arrays, is_host_buffer)) {
     apply_overrides(request.options);
@@ -379,6 +412,7 @@ nb::object call(const Attributes& attributes, const Arguments& given) {
   }
   arrays.indices = given.indices;
   arrays.updates = given.updates;
+  arrays.cache_scale = given.cache_scale;
   return run_in_python(request, attributes, arrays);
 }
 

@@ -107,32 +107,3 @@ def gather_windows(
         negative, bounds, threads, backend, fill_value=fill_value,
         dims=dims, slice_sizes=slice_sizes,
     )  # fmt: skip
-
-
-@entry
-def read_cache(
-    cache: ArrayLike,
-    starts: ArrayLike,
-    length: int,
-    *,
-    axis: int = -2,
-    out: Array | None = None,
-    negative: Negative | None = None,
-    bounds: Bounds | None = None,
-    fill_value: ArrayLike = None,
-    threads: int | None = None,
-    backend: Backend | None = None,
-) -> Array:
-    """Read `length` positions on `axis` from each start.
-
-    `starts` is as for `update_cache`, and a scalar serves the whole batch. The options are those
-    of `gather`.
-
-    >>> strew.read_cache(np.array([[1, 2, 3, 4], [5, 6, 7, 8]]), [0, 2], 2, axis=1)
-    array([[1, 2],
-           [7, 8]])
-    """
-    return call(
-        "read_cache", cache, starts, None, None, out, axis,
-        negative, bounds, threads, backend, fill_value=fill_value, slice_sizes=(length,),
-    )  # fmt: skip

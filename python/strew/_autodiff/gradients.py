@@ -1,6 +1,7 @@
 """Which derivative `Rule` each operator has, in every framework."""
 
 from strew._autodiff.built_messages import BuiltMessageRule
+from strew._autodiff.caches import FragmentRule, QuantizedWriteRule, ScaledReadRule
 from strew._autodiff.indexing import FlatRule, GatherRule, ScatterRule
 from strew._autodiff.messages import DotRule, GatedMessageRule, MaskedSumRule, MessageSumRule
 from strew._autodiff.rule import Rule
@@ -55,4 +56,8 @@ def rule_of(
     rule = _RULES[operation.name]
     if rule is MessageSumRule:
         rule = _rule_for_messages(operation, values)
+    elif operation.is_scaled(values):
+        rule = QuantizedWriteRule if rule is ScatterRule else ScaledReadRule
+    elif operation.mode == "PA_NZ" and operation.along is None:
+        rule = FragmentRule
     return rule(fw, operation, x, indices, values, result)

@@ -19,6 +19,8 @@ class Arguments(NamedTuple):
     fill_value: ArrayLike = None
     source_index: ArrayLike = None
     weights: ArrayLike = None
+    cache_scale: ArrayLike = None
+    zero_point: ArrayLike = None
     dtype: Any = None
     like: ArrayLike = None
     widen: bool = True
@@ -51,11 +53,35 @@ class Arguments(NamedTuple):
 
     def has_several_caches(self, definition: Operator) -> bool:
         """Return whether `x` is a tuple of caches, each with its updates."""
-        if not (definition.in_place and definition.form == "cache" and isinstance(self.x, tuple)):
+        is_write = definition.in_place and definition.form in ("cache", "paged")
+        if not (is_write and isinstance(self.x, tuple)):
             return False
         if not self.x or not isinstance(self.updates, tuple) or len(self.updates) != len(self.x):
             raise ValueError("a tuple of caches needs an equally long tuple of updates, not empty")
         return True
+
+    def for_each_cache(self) -> list["Arguments"]:
+        """Return the arguments of each of several caches."""
+        scales = self.cache_scale
+        if not isinstance(scales, tuple):
+            scales = (scales,) * len(self.x)
+        elif len(scales) != len(self.x) or any(scale is None for scale in scales):
+            raise ValueError(
+                f"a tuple of scales needs one for each of the {len(self.x)} caches, and no None; "
+                "or give one scale for all"
+            )
+        return [
+            self._replace(x=x, out=x, updates=updates, cache_scale=scale)
+            for x, updates, scale in zip(self.x, self.updates, scales, strict=True)
+        ]
+
+    def scaling(self, definition: Operator) -> list[tuple[ArrayLike, str]]:
+        """Return the scale and the zero point, where given, with what errors call them."""
+        pairs = (
+            (self.cache_scale, definition.scale_name),
+            (self.zero_point, definition.zero_point_name),
+        )
+        return [(values, name) for values, name in pairs if values is not None and name]
 
     def has_no_tuples(self, definition: Operator) -> bool:
         """Return whether `indices` is the `[]` that `no_tuples` stands for."""

@@ -35,6 +35,8 @@ def call(
     bucket_size: int | None = None,
     min_size: int | None = None,
     scale: bytes | None = None,
+    cache_scale: ArrayLike = None,
+    zero_point: ArrayLike = None,
     like: ArrayLike = None,
     widen: bool = True,
     with_positions: bool = False,

@@ -10,7 +10,7 @@ from strew import _core
 from strew._arrays import Buffer, adapter_of, as_numpy, dtype_of, is_literal
 from strew._dispatch.arguments import Arguments
 from strew._dispatch.keys import read_key
-from strew._dispatch.result_types import result_type
+from strew._dispatch.result_types import read_type, real_type, result_type
 from strew._dispatch.status import status_for
 from strew._dtypes import by_value, dtype_name, index_by_value, is_lossless
 from strew._operation import Operation
@@ -136,7 +136,7 @@ def convert(name: str, op: object, given: Arguments) -> Operands:
     definition = OPERATORS[name]
     try:
         if given.has_several_caches(definition):
-            return _convert_caches(given)
+            return _convert_caches(definition, given)
         return _convert(definition, op, given)
     except (IndexError, TypeError, ValueError) as error:
         add_name(error, name)
@@ -159,8 +159,9 @@ def _convert(definition: Operator, op: object, given: Arguments) -> Operands:
         x = data
         operands.is_target = definition.direction == "scatter" and given.like is None
         if given.updates is not None or definition.direction == "scatter":
-            check_same_dtype(given, definition, data.dtype)
-            updates = operands.values(given.updates, data.dtype, given.updates_name(definition))
+            updates = _convert_updates(operands, definition, given, data.dtype)
+        elif definition.takes_scale:
+            operands.dtype = read_type(adapter_of(array), data.dtype, given)
 
     if definition.gathers_updates:
         sources = operands.index(given.source_index)
@@ -183,18 +184,42 @@ def _convert(definition: Operator, op: object, given: Arguments) -> Operands:
         index = read_key(given.indices, data.shape, operands.index, on_host=on_host)
     else:
         index = operands.index(given.indices)
-    operands.buffers = (x, index, updates, out, fill, sources, weights)
+    scaling = _convert_scaling(operands, definition, given)
+    operands.buffers = (x, index, updates, out, fill, sources, weights, *scaling)
     return operands
 
 
-def _convert_caches(given: Arguments) -> Operands:
+def _convert_updates(
+    operands: Operands, definition: Operator, given: Arguments, dtype: DType
+) -> Buffer:
+    if given.cache_scale is None:
+        check_same_dtype(given, definition, dtype)
+    else:
+        dtype = real_type(given.updates)
+    return operands.values(given.updates, dtype, given.updates_name(definition))
+
+
+def _convert_scaling(
+    operands: Operands, definition: Operator, given: Arguments
+) -> list[Buffer | None]:
+    """Return the scale and the zero point."""
+    if given.cache_scale is None:
+        return [None, None]
+    pairs = given.scaling(definition)
+    return [*(operands.values(part, real_type(part), name) for part, name in pairs), None][:2]
+
+
+def _convert_caches(definition: Operator, given: Arguments) -> Operands:
     name = "the array to update"
     operands = Operands(given.x[0], name, given.x[0], name)
     operands._given = given.x
     caches = tuple(operands.output(cache, name) for cache in given.x)
-    pairs = zip(given.updates, caches, strict=True)
-    updates = tuple(operands.values(part, cache.dtype, "updates") for part, cache in pairs)
-    operands.buffers = (caches, operands.index(given.indices), updates, caches, None, None, None)
+    parts = given.for_each_cache()
+    pairs = zip(parts, caches, strict=True)
+    updates = tuple(_convert_updates(operands, definition, part, own.dtype) for part, own in pairs)
+    scales = tuple(_convert_scaling(operands, definition, part)[0] for part in parts)
+    index = operands.index(given.indices)
+    operands.buffers = (caches, index, updates, caches, None, None, None, scales, None)
     return operands
 
 
@@ -205,8 +230,8 @@ def convert_recorded(
     with Named(operation.along[0] if operation.along else operation.name):
         operands = Operands(x, "x")
         operands.is_target = operation.definition.direction == "scatter"
-        if operation.definition.gathers_updates:
-            updates = [operands.array(array, "the rows") for array in values]
+        if operation.definition.gathers_updates or operation.is_scaled(values):
+            updates = [operands.array(array, "an operand") for array in values]
         else:
             updates = [operands.values(array, operands.dtype, "updates") for array in values]
         operands.buffers = (operands.like, [*map(operands.index, indices)], updates)

@@ -1,4 +1,4 @@
-"""The dtype of a segment reduction's result."""
+"""The dtype of a segment reduction's result, and of what a quantised cache takes and gives."""
 
 from contextlib import suppress
 from typing import Any
@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 
 from strew import _core
-from strew._arrays import ArrayAdapter, dtype_of
+from strew._arrays import ArrayAdapter, dtype_of, is_literal
+from strew._dispatch.arguments import Arguments
 from strew._dtypes import as_dtype, is_lossless
 from strew._table import FRACTION_OPS, INT64_OPS
-from strew._types import Array, DType
+from strew._types import Array, ArrayLike, DType
+
+FLOAT32 = np.dtype(np.float32)
 
 _SUMS = ("add", "mul", *FRACTION_OPS)
 
@@ -19,6 +22,32 @@ def check_data_converts(data: DType, result: DType) -> None:
     if data == result:
         return
     _core.check_data_converts(np.empty(0, data), np.empty(0, result))
+
+
+def real_type(values: ArrayLike) -> DType:
+    """Return the dtype that a scale, or the updates beside one, are taken in. C++ checks it."""
+    return FLOAT32 if is_literal(values) else dtype_of(values)
+
+
+def read_type(adapter: ArrayAdapter, cache: DType, given: Arguments) -> DType:
+    """Return the dtype of what is read from a cache. `adapter` is that of the result."""
+    if given.dtype is None:
+        if given.cache_scale is None:
+            return cache
+        return FLOAT32 if given.out is None else dtype_of(given.out)
+    named = as_dtype(given.dtype)
+    if given.cache_scale is None and named != cache:
+        raise TypeError(
+            f"dtype is {named}, but without a scale the result has the cache's {cache}; "
+            "give a scale, or cast the result"
+        )
+    _check_held(adapter, named, cache)
+    return named
+
+
+def _check_held(adapter: ArrayAdapter, named: DType, data: DType) -> None:
+    if named not in (data, adapter.held_as(named)):
+        raise TypeError(f"dtype is {named}, which needs jax_enable_x64")
 
 
 def _keeps_the_terms(data: DType, out: DType, op: object) -> bool:
@@ -49,8 +78,7 @@ def result_type(
         return int64
     if dtype is not None:
         named = as_dtype(dtype)
-        if named not in (data, adapter.held_as(named)):
-            raise TypeError(f"dtype is {named}, which needs jax_enable_x64")
+        _check_held(adapter, named, data)
         check_data_converts(data, named)
         return named
     if out is not None:

@@ -11,9 +11,11 @@ from strew._dispatch.keys import read_key
 from strew._dispatch.operands import POSITION, check_same_dtype, no_tuples, read_fill_value
 from strew._dispatch.trace import Trace
 from strew._dispatch.traced_edges import record_edges
+from strew._dispatch.traced_scales import read_operands, written_values
 from strew._dispatch.traced_segments import reduce_segments, with_size
 from strew._framework import Arrays
 from strew._operation import ELLIPSIS, INDEX, KeyPart, Operation
+from strew._table import Operator
 from strew._types import Array, ArrayLike, Shape
 
 
@@ -47,6 +49,13 @@ def _bound(number: Any) -> int | None:
     return None if number is None else operator.index(number)
 
 
+def _updates(trace: Trace, definition: Operator, given: Arguments, target: Array) -> Arrays:
+    if given.cache_scale is not None:
+        return written_values(trace, definition, given)
+    check_same_dtype(given, definition, dtype_of(target))
+    return (trace.values(given.updates, dtype_of(target), given.updates_name(definition)),)
+
+
 def record(trace: Trace, operation: Operation, given: Arguments) -> Array:
     """Do a `call`, whose attributes the bindings have read into `operation`."""
     definition, x, out = operation.definition, given.x, given.out
@@ -65,10 +74,10 @@ def record(trace: Trace, operation: Operation, given: Arguments) -> Array:
 
         values: list[Arrays] = [()]
         if scatters:
-            name = given.updates_name(definition)
-            check_same_dtype(given, definition, dtype_of(first))
-            pairs = zip(targets, given.updates if several else [given.updates], strict=True)
-            values = [(trace.values(part, dtype_of(target), name),) for target, part in pairs]
+            pairs = zip(targets, given.for_each_cache() if several else [given], strict=True)
+            values = [_updates(trace, definition, part, target) for target, part in pairs]
+        elif definition.takes_scale:
+            first, values[0] = read_operands(trace, definition, given, first)
         elif given.updates is not None:
             values = [(trace.old_values(given.updates, "out"),)]
             check_same_dtype(given, definition, dtype_of(first))

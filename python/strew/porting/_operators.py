@@ -1,6 +1,7 @@
 """Finds, by name, the functions that take x, indices and updates.
 
-All that is known of a function comes from its signature, so a new dialect needs no entry here.
+All that is known of a function comes from its signature, so a new dialect needs no entry here,
+unless a function writes several arrays.
 """
 
 import difflib
@@ -13,8 +14,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 import strew
+from strew._api import caches
 from strew._api import scatter as native
-from strew._types import ArrayLike
+from strew._dispatch.call import call
+from strew._types import Array, ArrayLike
 from strew.porting._calls import Call
 
 # What the various systems call the three arrays. If a function has two, the earlier wins.
@@ -23,7 +26,7 @@ _X = (
 )  # fmt: skip
 _INDICES = (
     "indices", "index", "scatter_indices", "ids", "ind", "key", "starts", "write_indices",
-    "start_indices", "start_index", "indptr",
+    "start_indices", "start_index", "indptr", "slots",
 )  # fmt: skip
 _UPDATES = ("updates", "update", "src", "source", "values", "value", "b", "v")
 
@@ -47,8 +50,20 @@ FORMS: Mapping[str, Callable[..., Any]] = {
     "nd": native.scatter_nd,
     "elements": native.scatter_elements,
     "windows": native.scatter_windows,
-    "cache": native.update_cache,
+    "cache": caches.update_cache,
+    "paged": caches.update_paged_cache,
 }
+
+
+def _one_paged_cache(
+    cache: Array, slots: ArrayLike, updates: ArrayLike, *, cache_mode: str | None = "PA_NZ"
+) -> Array:
+    """Do what `scatter_pa_kv_cache` does to its keys, and in the same way to its values."""
+    return call("ascend.scatter_pa_kv_cache", cache, slots, updates, mode=cache_mode, widen=False)
+
+
+# The tools judge one array at a time.
+_STAND_INS = {"ascend.scatter_pa_kv_cache": _one_paged_cache}
 
 
 def _is_record(parameter: inspect.Parameter) -> bool:
@@ -133,7 +148,7 @@ def _walk(name: str, thing: Any) -> Iterator[Operator | None]:
     if name.count(".") == 1 and name.endswith(".at"):
         yield from _indexer_methods(name, thing)
     elif inspect.isfunction(inspect.unwrap(thing)) or inspect.ismethod(thing):
-        yield Operator.of(name, thing)
+        yield Operator.of(name, _STAND_INS.get(name, thing))
     elif name.count(".") < 2:  # a module, or a namespace such as `jax.lax` or `numpy.add`
         for member in getattr(thing, "__all__", None) or dir(thing):
             if not member.startswith("_"):

@@ -4,12 +4,14 @@
 #include <optional>
 #include <vector>
 
+#include "backends/cpu/copier.hpp"
 #include "backends/cpu/machine.hpp"
 #include "backends/cpu/messages/job.hpp"
 #include "backends/cpu/passes/host_backend.hpp"
 #include "backends/cpu/pipeline/sample.hpp"
 #include "backends/cpu/pipeline/steps.hpp"
 #include "backends/cpu/pipeline/values.hpp"
+#include "backends/cpu/quantized/job.hpp"
 #include "backends/cpu/segments/job.hpp"
 #include "base/layout.hpp"
 #include "base/recycling.hpp"
@@ -19,60 +21,6 @@
 namespace strew::cpu {
 namespace {
 
-// Up to here a fill stays in the cache, and planning it would cost more than doing it.
-constexpr std::int64_t kLargestDirectFill = 32 << 10;
-
-// Copies `x` to `out`: as bytes if their layouts agree, or else as a problem of its own.
-class Copier {
- public:
-  Copier(const Problem& problem, const Options& options) : problem_(problem) {
-    if (same_dense_layout(problem.x, problem.out)) {
-      constexpr double kBytesPerNanosecond = 16;
-      workers_ =
-          Workers(options, static_cast<double>(byte_count(problem.out)) / kBytesPerNanosecond);
-      workers_.start();
-    } else if (is_constant(problem.x) && byte_count(problem.out) <= kLargestDirectFill &&
-               is_dense(problem.out)) {
-      fills_ = true;
-    } else {
-      Options plain = options;
-      plain.tuning.strategy = Strategy::unset;
-      strided_ = std::make_unique<Problem>(copy_problem(problem.out, problem.x));
-      strided_job_ = backend()->prepare(*strided_, plain);
-    }
-  }
-
-  [[nodiscard]] int threads() const { return workers_.count(); }
-
-  void copy() const {
-    if (strided_) {
-      strided_->values.data = problem_.x.data;
-      strided_->x.data = strided_->target.data = strided_->out.data = problem_.out.data;
-      return strided_job_->run({}, true);
-    }
-    const Range bytes{0, byte_count(problem_.out)};
-    if (fills_) return fill(static_cast<std::byte*>(problem_.out.data), bytes.end);
-    workers_.run(workers_.count(), [&](int, std::int64_t part) {
-      const Range piece = bytes.part(part, workers_.count(), 4096);
-      std::memcpy(static_cast<std::byte*>(problem_.out.data) + piece.begin,
-                  bytes_of(problem_.x) + piece.begin, static_cast<std::size_t>(piece.size()));
-    });
-  }
-
- private:
-  void fill(std::byte* out, std::int64_t bytes) const {
-    std::int64_t done = size_of(problem_.x.dtype);
-    std::memcpy(out, problem_.x.data, done);
-    for (; done < bytes; done *= 2) std::memcpy(out + done, out, std::min(done, bytes - done));
-  }
-
-  const Problem& problem_;
-  bool fills_ = false;
-  Workers workers_;
-  std::unique_ptr<Problem> strided_;
-  std::unique_ptr<Job> strided_job_;
-};
-
 class CpuJob final : public Job, public Recycled<CpuJob> {
  public:
   CpuJob(const Problem& problem, const Options& options)
@@ -80,7 +28,7 @@ class CpuJob final : public Job, public Recycled<CpuJob> {
         isa_(isa_of(options.tuning)),
         kernels_(kernels_for(isa_)),
         counters_(options.tuning.counters) {
-    if (problem.needs_copy()) copier_.emplace(problem, options);
+    if (problem.needs_copy()) copier_.emplace(*backend(), problem, options);
     if (problem.values.is_empty()) return;
     fold_ = kernels_.fold(schedule_.emplace(problem, options).nest.reduction);
     if (schedule_->counts_on_distribution) {
@@ -220,6 +168,7 @@ class CpuBackend final : public HostBackend {
  public:
   [[nodiscard]] std::unique_ptr<Job> prepare(const Problem& problem,
                                              const Options& options) const override {
+    if (problem.scaling) return quantized::prepare(*this, problem, options);
     if (auto job = fuse(problem, options)) return job;
     return std::make_unique<CpuJob>(problem, options);
   }

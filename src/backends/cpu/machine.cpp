@@ -20,16 +20,19 @@ struct KernelSet {
   Isa isa;
   const cpu::Kernels* kernels;
   const cpu::MaskKernels* mask_kernels;
+  cpu::FindQuantizeKernel quantize_kernels;
 };
 
 // The widest last.
 constexpr KernelSet kBuilt[] = {
-    {Isa::baseline, &cpu::baseline::kKernels, &cpu::baseline::kMaskKernels},
+    {Isa::baseline, &cpu::baseline::kKernels, &cpu::baseline::kMaskKernels,
+     cpu::baseline::find_quantize_kernel},
 #ifdef STREW_HAS_AVX2
-    {Isa::avx2, &cpu::avx2::kKernels, &cpu::avx2::kMaskKernels},
+    {Isa::avx2, &cpu::avx2::kKernels, &cpu::avx2::kMaskKernels, cpu::avx2::find_quantize_kernel},
 #endif
 #ifdef STREW_HAS_AVX512
-    {Isa::avx512, &cpu::avx512::kKernels, &cpu::avx512::kMaskKernels},
+    {Isa::avx512, &cpu::avx512::kKernels, &cpu::avx512::kMaskKernels,
+     cpu::avx512::find_quantize_kernel},
 #endif
 };
 
@@ -84,6 +87,10 @@ const cpu::Kernels& cpu::kernels_for(Isa isa) {
 
 const cpu::MaskKernels& cpu::mask_kernels_for(Isa isa) {
   return *std::ranges::find(kBuilt, &kernels_for(isa), &KernelSet::kernels)->mask_kernels;
+}
+
+cpu::FindQuantizeKernel cpu::quantize_kernels_for(Isa isa) {
+  return std::ranges::find(kBuilt, &kernels_for(isa), &KernelSet::kernels)->quantize_kernels;
 }
 
 namespace {

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/kernels/kernels.hpp"
 #include "backends/cpu/kernels/masks.hpp"
+#include "backends/cpu/kernels/quantize.hpp"
 #include "strew/detail/tuning.hpp"
 
 namespace strew::cpu {
@@ -28,5 +29,6 @@ inline Isa isa_of(const Tuning& tuning) {
 /// Throws `Error` if this processor lacks `isa`.
 const Kernels& kernels_for(Isa isa);
 const MaskKernels& mask_kernels_for(Isa isa);
+FindQuantizeKernel quantize_kernels_for(Isa isa);
 
 }  // namespace strew::cpu

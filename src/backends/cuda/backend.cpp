@@ -6,6 +6,7 @@
 #include "backends/cuda/passes/distinct.hpp"
 #include "backends/cuda/pipeline/geometry.hpp"
 #include "backends/cuda/pipeline/run_context.hpp"
+#include "backends/cuda/quantized_job.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"
 #include "spec/pointers.hpp"
@@ -43,7 +44,8 @@ class CudaBackend final : public DeviceBackend {
 
   [[nodiscard]] std::unique_ptr<Job> prepare(const Problem& problem,
                                              const Options& options) const override {
-    return prepare_job(problem, options);
+    return problem.scaling ? prepare_quantized_job(problem, options)
+                           : prepare_job(problem, options);
   }
 
   [[nodiscard]] std::byte* allocate(std::size_t bytes, Device device, void* stream) const override {

@@ -12,6 +12,7 @@
 #include "base/scalars.hpp"
 #include "spec/dispatch.hpp"
 #include "spec/exact_sum.hpp"
+#include "spec/quantization.hpp"
 #include "spec/update_filter.hpp"
 
 // The specification: every other back end must give these bits. Unlike them, it allocates as it
@@ -58,7 +59,7 @@ using Untyped = Bytes16;
 
 // Nothing if the update takes no part.
 std::optional<Untyped> update_at(const Problem& problem, const Dims& position) {
-  const std::optional<Untyped> update = problem.values.at(position);
+  const std::optional<Untyped> update = problem.update_at(position);
   if (!update || !problem.reduction.omits_nan) return update;
   const auto* bytes = reinterpret_cast<const std::byte*>(&*update);
   return is_nan_at(bytes, problem.reduction.element) ? std::nullopt : update;
@@ -157,10 +158,16 @@ void scatter(const Problem& problem, Reached reached) {
 }
 
 void gather(const Problem& problem) {
-  const auto size = static_cast<std::size_t>(size_of(problem.x.dtype));
+  const auto size = static_cast<std::size_t>(size_of(problem.values.dtype));
   for_each_pair(problem, [&](const std::byte* element, const Dims& position) {
     auto* value = const_cast<std::byte*>(address_at(problem.values, position));
-    std::memcpy(value, element != nullptr ? element : problem.fill.data(), size);
+    if (element != nullptr && problem.scaling) {
+      const View& scale = problem.scaling->scale;
+      const float factor = read_float(address_at(scale, position), scale.dtype);
+      write_float(value, problem.values.dtype, dequantize_as(problem.x.dtype, *element, factor));
+    } else {
+      std::memcpy(value, element != nullptr ? element : problem.fill.data(), size);
+    }
   });
 }
 

@@ -13,6 +13,7 @@ void address_nd(const Request& request, Problem& problem);
 void address_elements(const Request& request, Problem& problem);
 void address_windows(const Request& request, Problem& problem);
 void address_cache(const Request& request, Problem& problem);
+void address_paged(const Request& request, Problem& problem);
 void address_key(const Request& request, Problem& problem);
 
 /// Makes the updates of a slices problem the rows that `request.source_index` picks.

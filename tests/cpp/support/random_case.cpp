@@ -12,6 +12,7 @@
 #include "base/formats.hpp"
 #include "base/layout.hpp"
 #include "lowering/lower.hpp"
+#include "spec/quantization.hpp"
 
 namespace strew::testing {
 namespace {
@@ -72,6 +73,20 @@ class Generator {
     if (form == Form::cache) make_cache();
     if (form == Form::key) make_key();
     make_values(form);
+  }
+
+  void generate_cache() {
+    gathers_ = chance(40);
+    const bool is_scaled = chance(70);
+    const Form form = is_scaled && chance(35) ? Form::cache : Form::paged;
+    choose_operator(form);
+    Operator& op_def = test_.row.front();
+    op_def.zero_point_name = "zero_point";
+    if (!is_scaled) op_def.op = Op::unset;  // as in a derivative
+    choose_options();
+    if (is_scaled) dtype_ = one_of(kCodeTypes);
+    form == Form::cache ? make_cache() : make_paged();
+    is_scaled ? make_scaled_values() : make_values(form);
   }
 
   void generate_messages() {
@@ -555,6 +570,15 @@ class Generator {
     });
   }
 
+  void make_paged() {
+    make_x(2);
+    const Dims& x = request_.x.shape;
+    const int axis = choose_axis(1);
+    const Dims steps = step_shape(one_of({0, 1, 1, 1, 2}), elements_apart_from({0, axis}));
+    request_.indices =
+        indices(steps, [&](int) { return std::pair(x[0] * x[axis], std::int64_t{1}); });
+  }
+
   void make_key() {
     make_x(1);
     const Dims& x = request_.x.shape;
@@ -579,12 +603,50 @@ class Generator {
     request_.key = test_.key;
   }
 
-  void make_values(Form form) {
+  [[nodiscard]] Dims values_shape() const {
     Operator gather = *request_.row;
     gather.direction = Direction::gather;
     Request mirror = request_;
     mirror.row = &gather;
-    const Dims shape = result_shape(mirror);
+    return result_shape(mirror);
+  }
+
+  template <class Draw>
+  View reals_of(DType dtype, const Dims& shape, Draw draw) {
+    const View view = allocate(shape, dtype, true);
+    for_each_element(without_repeats(view), [&](std::byte* element, const Dims&) {
+      for_each_real(element, dtype, [&]<class Real>(std::byte* part, Real) {
+        write_at(part, convert<Real>(draw()));
+      });
+    });
+    return view;
+  }
+
+  void make_scaled_values() {
+    Options& options = request_.options;
+    options = {.negative = options.negative, .bounds = options.bounds};
+    const Dims shape = values_shape();
+    const DType type = one_of(kFloats);
+    if (gathers_) {
+      request_.out = allocate(shape, type, false);
+      const std::uint64_t fill = random_();
+      if (chance(50)) options.fill_value = Scalar(type, &fill);
+    } else {
+      if (!in_place_) request_.out = allocate(request_.x.shape, dtype_, false);
+      request_.updates = reals_of(type, shape, [&] { return real(); });
+    }
+    const auto factors = [&](auto draw) {
+      Dims own(shape.end() - (chance(40) ? 0 : below(shape.size() + 1)), shape.end());
+      for (std::int64_t& extent : own) extent = chance(40) ? 1 : extent;
+      return reals_of(chance(70) ? DType::float32 : DType::bfloat16, own, draw);
+    };
+    request_.cache_scale = factors([&] { return one_of({0x1p-12, 0.013, 0.25, 1.0, 3.0, 900.0}); });
+    if (!gathers_ && chance(30))
+      request_.zero_point = factors([&] { return one_of({-3.0, 0.0, 0.5}); });
+  }
+
+  void make_values(Form form) {
+    const Dims shape = values_shape();
     if (!in_place_) request_.out = allocate(gathers_ ? shape : request_.x.shape, dtype_, false);
     if (gathers_) return;
     const bool broadcasts =
@@ -628,6 +690,12 @@ std::string describe(std::string_view name, const View& view) {
 Case random_case(std::uint64_t seed, std::int64_t elements) {
   Case test;
   Generator(seed, elements, test).generate();
+  return test;
+}
+
+Case random_cache(std::uint64_t seed, std::int64_t elements) {
+  Case test;
+  Generator(seed, elements, test).generate_cache();
   return test;
 }
 
@@ -759,6 +827,7 @@ std::string describe(const Case& test) {
       describe("out", request.out), describe("indices", request.indices),
       describe("updates", request.updates),
       request.weights ? describe("weights", *request.weights) : "",
+      request.cache_scale ? describe("scale", *request.cache_scale) : "",
       request.gate.empty() ? "" : concat(", gate of ", request.gate.size(), " ", request.mode),
       ", ", options.negative, ", ", options.bounds, ", accumulator ", options.accumulator,
       ", include_self ", options.include_self, ", nan ", options.nan);

@@ -50,6 +50,9 @@ Case random_exact_sum(std::uint64_t seed, std::int64_t elements);
 /// A scatter of integers or bools under `and`, `or` or `xor`.
 Case random_bitwise(std::uint64_t seed, std::int64_t elements);
 
+/// A paged cache, with any op if it has no scale, or a static cache with a scale.
+Case random_cache(std::uint64_t seed, std::int64_t elements);
+
 /// Runs the request, and returns the message if an index is refused.
 std::optional<std::string> run_or_refusal(const Request& request);
 

@@ -35,7 +35,7 @@ def _convert(text: str, parameter: inspect.Parameter) -> object:
     kinds, option = _alternatives(parameter), flag(parameter.name)
     if text.lower() == "none" and NoneType in kinds:
         return None
-    if _is_sequence(parameter):
+    if _is_sequence(parameter) or (parameter.annotation is ArrayLike and text.startswith("[")):
         try:
             return parse_list(text or "[]")
         except ValueError as error:

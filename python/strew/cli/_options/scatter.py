@@ -58,7 +58,7 @@ def _operator(arguments: argparse.Namespace) -> Operator:
             return find_operator(arguments.dialect, arguments.op)
         except ValueError as error:
             raise UsageError(f"--dialect: {error}") from None
-    if not arguments.op and arguments.form != "cache":
+    if not arguments.op and arguments.form not in ("cache", "paged"):
         raise UsageError(
             f"choose --op OP or --dialect NAME; see `strew {arguments.command} --help`"
         )

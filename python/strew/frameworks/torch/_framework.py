@@ -174,7 +174,7 @@ class _PyTorch(Framework):
     def update(
         self, operation: Operation, targets: Arrays, indices: Arrays, values: Sequence[Arrays]
     ) -> None:
-        updates = [own[0] for own in values]
+        updates = [array for own in values for array in own]
         needs_result = is_transformed() or is_exporting()
         if not needs_result and not any(map(carries_gradient, (*targets, *updates))):
             torch.ops.strew.update.default(operation.text(), targets, indices, updates)

@@ -45,14 +45,17 @@ def _key(operation: Operation, indices: Arrays) -> Key:
 
 
 def update(operation: Operation, targets: Arrays, indices: Sequence[Array], values: Arrays) -> None:
-    """Scatter in place."""
-    x, updates = (targets[0], values[0]) if len(targets) == 1 else (targets, values)
+    """Scatter in place. `values` has each target's updates, and any scale and zero point."""
+    each = len(values) // len(targets)
+    columns = (targets, *(values[i::each] for i in range(each)))
+    x, updates, *scaling = (column[0] for column in columns) if len(targets) == 1 else columns
     defaults = Operation._field_defaults
     options = {
         field: getattr(operation, field)
         for field, default in defaults.items()
         if field not in ("key", "planned") and getattr(operation, field) != default
     }
+    options |= zip(("cache_scale", "zero_point"), scaling, strict=False)
     _with_plans(
         operation,
         indices,

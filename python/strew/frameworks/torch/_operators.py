@@ -88,9 +88,11 @@ def _update(
 def _fake_update(
     text: str, targets: Sequence[Array], indices: Sequence[Array], values: Sequence[Array]
 ) -> None:
-    for target, updates in zip(targets, values, strict=True):
-        _refuse_missing_data(target, *indices, updates)
-        infer(Operation.parse(text), target, tuple(indices), (updates,))
+    each = len(values) // len(targets)
+    for i, target in enumerate(targets):
+        own = tuple(values[i * each : (i + 1) * each])
+        _refuse_missing_data(target, *indices, *own)
+        infer(Operation.parse(text), target, tuple(indices), own)
 
 
 def _update_without_gradients(

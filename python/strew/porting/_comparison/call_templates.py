@@ -67,6 +67,9 @@ def _row_placeholders(scatter: Scatter) -> dict[str, str]:
         "rows": "updates" if len(scatter.batch) == 1 else f"updates.reshape{shape}",
         "spread": ids if x.ndim == 1 else f"np.broadcast_to({column}, {shape})",
     }
+    row = (1, x[:1].size)
+    parts["pages"] = f"x.reshape{(1, len(x), *row)}"
+    parts["tokens"] = f"updates.reshape{(scatter.count, *row)}"
     if x.ndim == 1:
         parts["flat_ids"] = ids
     if (scatter.tuples[1:] >= scatter.tuples[:-1]).all():
@@ -132,9 +135,10 @@ class Template:
         topics: dict[Unspecified, bool] = {
             "flat_bounds": self.function == "ascend.tensor_scatter_sub"
             and "flat_bounds" not in options,
-            "unchecked": self.function in ("ascend.scatter", "torch_scatter.segment_coo")
+            "unchecked": self.function.startswith("ascend.scatter")
+            or self.function == "torch_scatter.segment_coo"
             or (self.dialect == "torch_scatter" and options.get("reduce") in ("mul", "min", "max")),
-            "collisions": self.function == "ascend.scatter"
+            "collisions": self.function.startswith("ascend.scatter")
             or (self.dialect == "onnx" and options.get("reduction", "none") == "none"),
         }
         return {topic for topic, is_open in topics.items() if is_open}
@@ -234,6 +238,11 @@ TEMPLATES = (
     Template("tensorflow.unsorted_segment_sum({rows}, {ids}, {segments})"),
     Template("ascend.tensor_scatter_sub(x, {tuples}, updates)"),
     Template("ascend.scatter({cache}, {starts}, {block}, 1)"),
+    Template("ascend.scatter_nd_update(x, {tuples}, updates)"),
+    Template(
+        "ascend.scatter_pa_kv_cache({tokens}, {tokens}, {pages}, {pages}.copy(), {ids})",
+        (("cache_mode", "Norm"),),
+    ),
     *_by_option("torch.scatter(x, 0, {spread}, {rows})", "reduce", "- add multiply"),
     Template("torch.scatter_add(x, 0, {spread}, {rows})"),
     *_by_option(

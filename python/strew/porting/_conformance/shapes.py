@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from strew._dtypes import as_dtype
 from strew._types import DType, NumPyArray, Shape
 from strew.porting._conformance.case import Labels
 from strew.porting._conformance.kinds import CaseKind
@@ -23,12 +24,15 @@ class Draft:
     rng: np.random.Generator
     kind: CaseKind
     operator: Operator
+    dtype: DType
     index_dtype: DType
     steps: int
     options: dict[str, Any]
     extents: dict[str, int] = field(default_factory=dict)
     indices: list[NumPyArray] = field(default_factory=list)
     labels: tuple[Labels, Labels, Labels] = ((), (), ())
+    # Where that is not the dtype of `x`.
+    updates_dtype: DType | None = None
 
     def shape(self, labels: Labels) -> Shape:
         """Return the shape of an array with these labels."""
@@ -215,8 +219,8 @@ def _windows(draft: Draft) -> None:
     draft.options |= {name: value for name, value in dims.items() if name in options}
 
 
-def _cache(draft: Draft) -> None:
-    rank = draft.rank(2)
+def _cache(draft: Draft, lowest_rank: int = 2) -> None:
+    rank = draft.rank(lowest_rank)
     axis = draft.axis(rank, 1)
     x = draft.x(rank, [axis])
     extent = draft.extents[x[axis]]
@@ -234,6 +238,42 @@ def _cache(draft: Draft) -> None:
         draft.labels = (x, ("i0", ""), ("i0", *draft.labels[2][1:]))
 
 
+def _quantized_cache(draft: Draft) -> None:
+    _cache(draft, 3)
+    channels = draft.extents[draft.labels[0][-1]]
+    draft.updates_dtype = as_dtype(["float16", "bfloat16"][draft.between(0, 1)])
+    # The scales make ties, and quotients beyond the cache's range.
+    scales = draft.rng.choice([0.125, 0.75, 2, 3], channels)
+    draft.options.setdefault("quant_scales", scales.tolist())
+    if draft.rng.random() < 0.5:
+        draft.options.setdefault("quant_zero_points", draft.rng.integers(-9, 10, channels).tolist())
+
+
+def _slots(draft: Draft, x: Labels, axis: int, token: Labels) -> None:
+    draft.extents["i0"] = draft.steps
+    slots = draft.extents[x[0]] * draft.extents[x[axis]]
+    draft.indices = [draft.starts((draft.steps,), [slots])[:, 0]]
+    draft.labels = (x, ("i0",), ("i0", *token))
+
+
+def _paged_cache(draft: Draft) -> None:
+    rank = draft.rank(2)
+    axis = draft.axis(rank, 1)
+    x = draft.x(rank, [0, axis])
+    _slots(draft, x, axis, x[1:axis] + x[axis + 1 :])
+
+
+def _ascend_pages(draft: Draft) -> None:
+    if draft.options.setdefault("cache_mode", ["Norm", "PA_NZ"][draft.between(0, 1)]) != "PA_NZ":
+        x = draft.x(4, [0, 1])
+        return _slots(draft, x, 1, x[2:])
+    x = draft.x(4, [0, 2])
+    fragment, each = 32 // draft.dtype.itemsize, draft.between(1, 2)
+    heads = min(draft.extents[x[3]], 20)
+    draft.extents |= {"h": heads, "d": each * fragment, x[1]: heads * each, x[3]: fragment}
+    return _slots(draft, x, 2, ("h", "d"))
+
+
 # How an operator addresses `x`, by a substring of its name. The first match is taken.
 _FORMS: Mapping[str, Callable[[Draft], None]] = {
     "_nd": _tuples,
@@ -244,6 +284,9 @@ _FORMS: Mapping[str, Callable[[Draft], None]] = {
     "_csr": _csr_offsets,
     "torch.index_": _slices,
     "set_at": _slices,
+    "pa_kv_cache": _ascend_pages,
+    "paged_cache": _paged_cache,
+    "quant_scatter": _quantized_cache,
     "cache": _cache,
     "ascend.scatter": _cache,
     "onnx.tensor_scatter": _cache,
@@ -253,6 +296,11 @@ _FORMS: Mapping[str, Callable[[Draft], None]] = {
     "onnx.": _elements,
     "torch": _elements,
 }
+
+
+def depends_on_type(operator: Operator) -> bool:
+    """Return whether a case for one dtype of `x` cannot just be cast to another."""
+    return operator.name in ("ascend.scatter_pa_kv_cache", "ascend.quant_scatter")
 
 
 def draw_indices(draft: Draft) -> bool:

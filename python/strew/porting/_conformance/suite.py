@@ -12,11 +12,12 @@ from numpy.random import Generator
 
 from strew._dims import ScatterDims
 from strew._dtypes import as_dtype, dtype_name
+from strew._table import OPERATORS
 from strew._types import Op
 from strew.porting._calls import op_of
 from strew.porting._conformance.case import Case
 from strew.porting._conformance.kinds import KINDS, CaseKind, Configuration, draw_values
-from strew.porting._conformance.shapes import Draft, draw_indices
+from strew.porting._conformance.shapes import Draft, depends_on_type, draw_indices
 from strew.porting._floats import finfo, rounds
 from strew.porting._operators import Operator
 
@@ -39,6 +40,7 @@ _TYPES = [
 # What a parameter without a default may be.
 _CHOICES = {"op": get_args(Op), "reduce": ("sum", "prod", "mean", "amax", "amin")}
 _ATTEMPTS = 40
+_PROBE = CaseKind("probe", ranks=(1, 8), steps=(2, 2))
 
 
 def _chosen(known: list[str], wanted: Collection[Any] | None, what: str) -> list[str]:
@@ -136,20 +138,31 @@ class Suite:
 
     def _with_op(self, config: Configuration) -> Configuration:
         """Return `config` with the op that it selects, or raise the dialect's refusal of it."""
-        case = self._probe
-        case = replace(
-            case._with_indices([index.astype(config.index_dtype) for index in case.index_arrays]),
-            x=np.ones(case.x.shape, config.dtype),
-            updates=np.ones(case.updates.shape, config.dtype),
-            options={**case.options, **dict(config.choices)},
-        )
-        call = case._call(self.operator)
+        call = self._probe_for(config)._call(self.operator)
         op = call.observe(op_of) or "set"
         if call.result(None).dtype != config.dtype:
             raise TypeError(f"its result for {config.dtype} has another type")
         if config.index_dtype == np.uint8 and "index_put" in self.operator.name:
             raise TypeError("such an index is a mask")
         return config._replace(op=op)
+
+    def _probe_for(self, config: Configuration) -> Case:
+        if depends_on_type(self.operator):
+            rng = np.random.default_rng(0)
+            definition = OPERATORS[self.operator.name]
+            has_types = (
+                config.dtype.name in definition.element_types
+                and config.index_dtype.name in definition.index_types
+            )
+            case = self._valid_case(rng, _PROBE, config) if has_types else None
+            return case or next(self._drafts(rng, _PROBE, config))
+        case = self._probe
+        return replace(
+            case._with_indices([index.astype(config.index_dtype) for index in case.index_arrays]),
+            x=np.ones(case.x.shape, config.dtype),
+            updates=np.ones(case.updates.shape, config.dtype),
+            options={**case.options, **dict(config.choices)},
+        )
 
     @functools.cached_property
     def _probe(self) -> Case:
@@ -158,12 +171,11 @@ class Suite:
         choices = tuple((name, usual[name]) for name in self.operator.required if name in usual)
         config = Configuration(np.dtype(np.float32), np.dtype(np.int64), choices, "set")
         rng = np.random.default_rng(0)
-        kind = CaseKind("probe", ranks=(1, 8), steps=(2, 2))
         return (
-            self._valid_case(rng, kind, config)
+            self._valid_case(rng, _PROBE, config)
             # The fixed options may name an op that only integers have.
-            or self._valid_case(rng, kind, config._replace(dtype=np.dtype(np.int32)))
-            or next(self._drafts(rng, kind, config))
+            or self._valid_case(rng, _PROBE, config._replace(dtype=np.dtype(np.int32)))
+            or next(self._drafts(rng, _PROBE, config))
         )
 
     def _valid_case(self, rng: Generator, kind: CaseKind, config: Configuration) -> Case | None:
@@ -177,11 +189,16 @@ class Suite:
                 # A sum of more ones than this would round.
                 steps = min(steps, 3 << finfo(config.dtype).nmant - 1)
             options = dict(config.choices) | dict(self.options)
-            draft = Draft(rng, kind, self.operator, config.index_dtype, steps, options)
+            draft = Draft(
+                rng, kind, self.operator, config.dtype, config.index_dtype, steps, options
+            )
             is_key = draw_indices(draft)
+            reals = config
+            if draft.updates_dtype is not None:
+                reals = config._replace(dtype=draft.updates_dtype)
             x, updates = (
-                draw_values(rng, kind, config, draft.shape(draft.labels[i]), steps, i == 0)
-                for i in (0, 2)
+                draw_values(rng, kind, own, draft.shape(draft.labels[i]), steps, i == 0)
+                for i, own in ((0, config), (2, reals))
             )
             if kind.layout == "aliased":
                 updates = np.resize(x, updates.shape)

@@ -34,7 +34,7 @@ class Walker {
         shortcut_(shortcut),
         next_(steps.numbers.begin),
         coordinates_(Dims::filled(nest_.steps.size(), 0)),
-        drops_all_odd_(!is_flat()) {
+        drops_all_odd_(!is_flat() && !context.problem.splits_slots()) {
     std::int64_t rest = next_;
     for (int axis = inner_; rest > 0 && axis >= 0; --axis) {
       coordinates_[axis] = rest % nest_.steps[axis].extent;
@@ -43,8 +43,9 @@ class Walker {
     for (int c = 0; c < depth(); ++c) {
       const AxisRule& axis = rule(c);
       const std::int64_t wrap = axis.negative == Negative::from_end ? axis.extent : 0;
-      indices_[c] = {
-          nullptr, 0, axis.dtype, wrap, axis.extent - axis.window, nest_.dst_row_strides[c]};
+      // No slot that has to be split simply fits.
+      const std::int64_t last = context.problem.splits_slots() ? -1 : axis.extent - axis.window;
+      indices_[c] = {nullptr, 0, axis.dtype, wrap, last, nest_.dst_row_strides[c]};
       drops_all_odd_ = drops_all_odd_ && axis.bounds == Bounds::drop && !can_refuse(axis);
     }
   }

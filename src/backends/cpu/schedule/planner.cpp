@@ -185,7 +185,7 @@ class Planner {
       return false;
     const DType index = problem_.components[0].rule.dtype;
     if (index != DType::int32 && index != DType::int64) return false;
-    if (problem_.components.size() > 1) return can_stream_tuples();
+    if (problem_.components.size() > 1) return !problem_.splits_slots() && can_stream_tuples();
     const StepAxis& inner = nest_.steps.back();
     if (inner.index_strides[0] != size_of(index) || call_.elements_wait_for_memory()) return false;
     if (nest_.row.extent > 1) return inner.extent >= kShortestStream && can_stream_rows();

@@ -30,6 +30,26 @@ void cast_numbers(const Walk& walk, Operand out, Operand a, Queue queue);
 void map_floats(const Walk& walk, const Operands& operands, const FloatFunction& function,
                 Queue queue);
 
+/// A tensor, or `number` for every element if its data is null.
+struct Factor {
+  Operand tensor;
+  float number;
+};
+
+/// Walks `codes`, `reals`, `scale` and `zero_point`.
+void quantize_reals(const Walk& walk, Operand codes, Operand reals, Factor scale, Factor zero_point,
+                    cudaStream_t stream);
+
+/// Where `marks`, which is null or laid out as the codes, is not 0, an element has the bits `fill`.
+struct Skips {
+  const std::byte* marks;
+  std::uint64_t fill;
+};
+
+/// Walks `codes`, `reals` and `scale`.
+void dequantize_codes(const Walk& walk, Operand codes, Operand reals, Factor scale, Skips skips,
+                      Queue queue);
+
 /// What `write_comparison` writes.
 struct Outcomes {
   /// Where the two are equal, this plus the offset in the walk's fourth tensor.

@@ -43,7 +43,7 @@ Steps begin_steps(const Problem& problem) {
     component.index = bytes_of(given.index);
     component.rule = given.rule;
     component.sliding_axis = kNoAxis;
-    component.word_bytes = word_bytes(given.index);
+    component.word_bytes = problem.splits_slots() ? 0 : word_bytes(given.index);
   }
   return steps;
 }
