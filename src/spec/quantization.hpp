@@ -7,8 +7,8 @@
 #include "spec/conversion.hpp"
 #include "strew/dtype.hpp"
 
-// Between real numbers and the one-byte *codes* of a quantised cache, on every back end. Nothing
-// branches, so `Float` and `Bits` may be scalars or compiler vectors of float and uint32.
+// Between real numbers and the one-byte *codes* of a quantised cache, on every back end. `Float`
+// and `Bits` may be scalars, or compiler vectors of floats and unsigned integers.
 
 namespace strew {
 
@@ -18,67 +18,95 @@ inline constexpr DTypeSet kCodeTypes{DType::int8, DType::float8_e4m3fn, DType::f
 inline constexpr float kNoZeroPoint = -0.0F;
 
 /// In both 8-bit floats. It has no sign, since processors disagree on that of a computed NaN.
-inline constexpr std::uint32_t kNanCode = 0x7F;
+inline constexpr std::byte kNanCode{0x7F};
 
-template <class Bits, class Float>
-STREW_INLINE Bits float_to_int8(Float value) {
-  Float inside = value > -128.0F ? value : Float{} - 128.0F;
-  inside = inside < 127.0F ? inside : Float{} + 127.0F;
-  // At 1.5 * 2^23 a float's ulp is 1, so the addition does the rounding.
-  return value != value ? Bits{} : bits_as<Bits>(inside + 0x1.8p23F) & 0xFFU;
+// As functions, since g++ 12 finds the one instruction only where neither operand is a constant.
+template <class Bits>
+STREW_INLINE Bits lesser(Bits a, Bits b) {
+  return a < b ? a : b;
 }
 
+template <class Bits>
+STREW_INLINE Bits greater(Bits a, Bits b) {
+  return a > b ? a : b;
+}
+
+/// The integer nearest to `value`, which is no NaN, in two's complement. It stops at -128 and 128.
+template <class Bits, class Float>
+STREW_INLINE Bits nearest_small_integer(Float value) {
+  const Bits bits = bits_as<Bits>(value);
+  const Bits inside = lesser(bits & 0x7FFFFFFFU, Bits{} + 0x43000000U) | (bits & 0x80000000U);
+  // At 1.5 * 2^23 a float's ulp is 1, so the addition does the rounding.
+  return bits_as<Bits>(bits_as<Float>(inside) + 0x1.8p23F) - 0x4B400000U;
+}
+
+/// The code of the magnitude of `value`, which is no NaN.
 template <DType Code, class Bits, class Float>
-STREW_INLINE Bits float_to_float8(Float value) {
+STREW_INLINE Bits float8_magnitude(Float value) {
   constexpr bool kIsE4 = Code == DType::float8_e4m3fn;
   constexpr std::uint32_t kDroppedBits = kIsE4 ? 20 : 21;
   constexpr std::uint32_t kLargest = kIsE4 ? 0x43E00000 : 0x47600000;  // 448 and 57344
   constexpr std::uint32_t kLeastNormal = (kIsE4 ? 121U : 113U) << 23U;
-  // It is even, so it moves no tie, and it turns the float's exponent into the code's.
+  const Bits magnitude = lesser(bits_as<Bits>(value) & 0x7FFFFFFFU, Bits{} + kLargest);
+  const Bits power = greater(magnitude & 0x7F800000U, Bits{} + kLeastNormal);
+  // This float's ulp is that of the code, so the addition rounds, and leaves a count of ulps in the
+  // low bits. The even number that they start from moves no tie, and rebiases the exponent.
   constexpr std::uint32_t kRebias = -(kLeastNormal >> kDroppedBits) & 0xFFU;
-
-  const Bits bits = bits_as<Bits>(value);
-  Bits magnitude = bits & 0x7FFFFFFFU;
-  magnitude = magnitude < kLargest ? magnitude : Bits{} + kLargest;
-  Bits power = magnitude & 0x7F800000U;
-  power = power > kLeastNormal ? power : Bits{} + kLeastNormal;
-  // This float's ulp is that of the code, so the addition rounds, and leaves a count of ulps.
   const auto rounder = bits_as<Float>(power + ((kDroppedBits << 23U) + kRebias));
-  const Bits code = bits_as<Bits>(bits_as<Float>(magnitude) + rounder) + (power >> kDroppedBits);
-  return value != value ? Bits{} + kNanCode : (code & 0x7FU) | (bits >> 31U << 7U);
+  return (bits_as<Bits>(bits_as<Float>(magnitude) + rounder) + (power >> kDroppedBits)) & 0x7FU;
 }
 
-template <DType Code, class Float, class Bits>
-STREW_INLINE Float code_to_float(Bits code) {
-  if constexpr (Code == DType::int8) {
-    return bits_as<Float>(code ^ 0x4B000080U) - (0x1p23F + 128.0F);
-  } else if constexpr (Code == DType::float8_e5m2) {
-    return half_to_float<Float>(code << 8U);
+/// The float16 that holds a code's value, divided by `kHalfFactor`.
+template <DType Code, class Bits>
+STREW_INLINE Bits float8_to_half(Bits code) {
+  if constexpr (Code == DType::float8_e5m2) {
+    return code << 8;
   } else {
-    // As a float16, whose exponent has one more bit, the same fields are worth 2^-8 as much.
-    const Bits magnitude = code & 0x7FU;
-    const Bits half = magnitude == kNanCode ? Bits{} + 0x7E00U : magnitude << 7U;
-    return half_to_float<Float>(half | (code & 0x80U) << 8U) * 0x1p8F;
+    // Adding 1 to the magnitude carries only for NaN, and so sets the exponent's missing bit.
+    return (code + (code & 0x80) + (((code & 0x7F) + 1) & 0x80)) << 7;
   }
+}
+
+/// float8_e4m3fn's exponent is a bit shorter than float16's, so the same fields are worth more.
+template <DType Code>
+inline constexpr float kHalfFactor = Code == DType::float8_e4m3fn ? 0x1p8F : 1;
+
+template <class Float>
+STREW_INLINE Float quotient(Float real, Float scale, Float zero_point) {
+  return real / scale + zero_point;
+}
+
+/// Every NaN is the positive quiet one.
+template <class Float>
+STREW_INLINE Float product(Float value_of_code, Float scale) {
+  const Float real = value_of_code * scale;
+  return real == real ? real : __builtin_nanf("") - Float{};
 }
 
 /// The code nearest to `real / scale + zero_point`, with ties to even. What lies beyond the finite
 /// codes saturates, infinity included. NaN becomes `kNanCode`, or 0 in int8.
-template <DType Code, class Bits, class Float>
-STREW_INLINE Bits quantize(Float real, Float scale, Float zero_point) {
-  const Float value = real / scale + zero_point;
+template <DType Code>
+STREW_INLINE std::byte quantize(float real, float scale, float zero_point) {
+  const float value = quotient(real, scale, zero_point);
+  if (is_nan(value)) return Code == DType::int8 ? std::byte{0} : kNanCode;
   if constexpr (Code == DType::int8) {
-    return float_to_int8<Bits>(value);
+    const auto nearest = static_cast<std::int32_t>(nearest_small_integer<std::uint32_t>(value));
+    return static_cast<std::byte>(lesser(nearest, 127));
   } else {
-    return float_to_float8<Code, Bits>(value);
+    const std::uint32_t sign = bits_as<std::uint32_t>(value) >> 31U << 7U;
+    return static_cast<std::byte>(sign | float8_magnitude<Code, std::uint32_t>(value));
   }
 }
 
-/// `code * scale`. Every NaN is the positive quiet one.
-template <DType Code, class Float, class Bits>
-STREW_INLINE Float dequantize(Bits code, Float scale) {
-  const Float real = code_to_float<Code, Float>(code) * scale;
-  return real != real ? bits_as<Float>(Bits{} + 0x7FC00000U) : real;
+/// `code * scale`.
+template <DType Code>
+STREW_INLINE float dequantize(std::byte code, float scale) {
+  if constexpr (Code == DType::int8) {
+    return product(static_cast<float>(static_cast<std::int8_t>(code)), scale);
+  } else {
+    const std::uint32_t half = float8_to_half<Code>(static_cast<std::uint32_t>(code));
+    return product(half_to_float<float>(half) * kHalfFactor<Code>, scale);
+  }
 }
 
 // The same for single elements whose types are known only at run time.
@@ -92,18 +120,15 @@ STREW_INLINE void write_float(std::byte* address, DType dtype, float value) {
 }
 
 STREW_INLINE std::byte quantize_as(DType type, float real, float scale, float zero_point) {
-  return static_cast<std::byte>(
-      type == DType::int8 ? quantize<DType::int8, std::uint32_t>(real, scale, zero_point)
-      : type == DType::float8_e5m2
-          ? quantize<DType::float8_e5m2, std::uint32_t>(real, scale, zero_point)
-          : quantize<DType::float8_e4m3fn, std::uint32_t>(real, scale, zero_point));
+  if (type == DType::int8) return quantize<DType::int8>(real, scale, zero_point);
+  if (type == DType::float8_e5m2) return quantize<DType::float8_e5m2>(real, scale, zero_point);
+  return quantize<DType::float8_e4m3fn>(real, scale, zero_point);
 }
 
 STREW_INLINE float dequantize_as(DType type, std::byte code, float scale) {
-  const auto bits = static_cast<std::uint32_t>(code);
-  return type == DType::int8          ? dequantize<DType::int8>(bits, scale)
-         : type == DType::float8_e5m2 ? dequantize<DType::float8_e5m2>(bits, scale)
-                                      : dequantize<DType::float8_e4m3fn>(bits, scale);
+  if (type == DType::int8) return dequantize<DType::int8>(code, scale);
+  if (type == DType::float8_e5m2) return dequantize<DType::float8_e5m2>(code, scale);
+  return dequantize<DType::float8_e4m3fn>(code, scale);
 }
 
 }  // namespace strew

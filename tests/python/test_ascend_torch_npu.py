@@ -125,4 +125,6 @@ def test_the_conformance_cases_fail_a_kernel_that_ignores_the_zero_point():
     def kernel(*arrays, quant_zero_points=None, **options):
         return write_quantized(*arrays, **options)
 
-    assert check_kernel(kernel, "ascend.quant_scatter", count=10, dtypes=["int8"]).verdict == "wrong"
+    assert (
+        check_kernel(kernel, "ascend.quant_scatter", count=10, dtypes=["int8"]).verdict == "wrong"
+    )

@@ -11,67 +11,127 @@
 namespace strew::cpu::STREW_ISA {
 namespace {
 
-constexpr int kWidth = kLanes<float>;
+constexpr std::int64_t kWidth = kLanes<float>;
+using Floats = Lanes<float, kWidth>;
 using Words = Lanes<std::uint32_t, kWidth>;
+using Halves = Lanes<std::uint16_t, kWidth>;
+using Bytes = Lanes<std::uint8_t, kVectorBytes>;
 
-// The vectors of words that narrow to one store.
-#ifdef __AVX512F__
-constexpr int kGroup = 1;
-#else
+// So many vectors of words narrow to one of bytes.
 constexpr int kGroup = 4;
-#endif
 
-// Each word is below 256. Left to itself, g++ 12 would narrow them one lane at a time.
-STREW_INLINE void store_codes(std::byte* codes, const Words (&words)[kGroup]) {
+// Saturates each word, as a signed number, to a signed byte. The bytes are in the order in which
+// the instructions leave them, which `store_in_order` undoes.
+STREW_INLINE Bytes narrow_words(const Words (&words)[kGroup]) {
 #if defined(__AVX512F__)
-  write_at(codes, _mm512_maskz_cvtepi32_epi8(0xFFFF, bits_as<__m512i>(words[0])));
+  const auto* all = reinterpret_cast<const __m512i*>(words);
+  return bits_as<Bytes>(
+      _mm512_packs_epi16(_mm512_packs_epi32(all[0], all[1]), _mm512_packs_epi32(all[2], all[3])));
 #elif defined(__AVX2__)
-  const auto pair = [&](int i) {
-    return _mm256_packs_epi32(bits_as<__m256i>(words[i]), bits_as<__m256i>(words[i + 1]));
-  };
-  write_at(codes, _mm256_permutevar8x32_epi32(_mm256_packus_epi16(pair(0), pair(2)),
-                                              _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+  const auto* all = reinterpret_cast<const __m256i*>(words);
+  return bits_as<Bytes>(
+      _mm256_packs_epi16(_mm256_packs_epi32(all[0], all[1]), _mm256_packs_epi32(all[2], all[3])));
 #elif defined(__SSE2__)
+  const auto* all = reinterpret_cast<const __m128i*>(words);
+  return bits_as<Bytes>(
+      _mm_packs_epi16(_mm_packs_epi32(all[0], all[1]), _mm_packs_epi32(all[2], all[3])));
+#elif defined(__aarch64__)
   const auto pair = [&](int i) {
-    return _mm_packs_epi32(bits_as<__m128i>(words[i]), bits_as<__m128i>(words[i + 1]));
+    return vqmovn_high_s32(vqmovn_s32(bits_as<int32x4_t>(words[i])),
+                           bits_as<int32x4_t>(words[i + 1]));
   };
-  write_at(codes, _mm_packus_epi16(pair(0), pair(2)));
+  return bits_as<Bytes>(vqmovn_high_s16(vqmovn_s16(pair(0)), pair(2)));
 #else
-  const auto evens = [](auto first, auto second) {
-    using Bytes = Lanes<std::uint8_t, kVectorBytes>;
-    return __builtin_shufflevector(bits_as<Bytes>(first), bits_as<Bytes>(second), 0, 2, 4, 6, 8, 10,
-                                   12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
-  };
-  write_at(codes, evens(evens(words[0], words[1]), evens(words[2], words[3])));
+  Bytes bytes{};
+  for (int i = 0; i < kVectorBytes; ++i)
+    bytes[i] = greater(lesser(static_cast<int>(words[i / kWidth][i % kWidth]), 127), -128);
+  return bytes;
 #endif
 }
 
-STREW_INLINE Words load_codes(const std::byte* codes) {
+// x86 narrows each 16 bytes of a vector apart.
+STREW_INLINE void store_in_order(std::byte* codes, Bytes bytes) {
+  const auto fours = bits_as<Words>(bytes);
 #if defined(__AVX512F__)
-  return bits_as<Words>(_mm512_maskz_cvtepu8_epi32(0xFFFF, read_as<__m128i>(codes)));
+  write_at(codes, __builtin_shufflevector(fours, fours, 0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3,
+                                          7, 11, 15));
 #elif defined(__AVX2__)
-  return bits_as<Words>(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(read_as<std::int64_t>(codes))));
+  write_at(codes, __builtin_shufflevector(fours, fours, 0, 4, 1, 5, 2, 6, 3, 7));
 #else
-  const auto four = read_as<std::uint32_t>(codes);
-  return Words{four, four >> 8U, four >> 16U, four >> 24U} & 0xFFU;
+  write_at(codes, fours);
 #endif
 }
 
-// Reads a `RowOperand` a vector at a time, without a branch.
+STREW_INLINE bool has_nan(const Floats (&values)[kGroup]) {
+#if defined(__AVX512F__)
+  return (_mm512_cmp_ps_mask(values[0], values[1], _CMP_UNORD_Q) |
+          _mm512_cmp_ps_mask(values[2], values[3], _CMP_UNORD_Q)) != 0;
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(_mm256_or_ps(_mm256_cmp_ps(values[0], values[1], _CMP_UNORD_Q),
+                                         _mm256_cmp_ps(values[2], values[3], _CMP_UNORD_Q))) != 0;
+#else
+  const auto marks =
+      bits_as<Lanes<std::uint64_t, 2> >((values[0] != values[0]) | (values[1] != values[1]) |
+                                        (values[2] != values[2]) | (values[3] != values[3]));
+  return (marks[0] | marks[1]) != 0;
+#endif
+}
+
+// `quantize` of quotients that are no NaN.
+template <DType Code>
+STREW_INLINE Bytes codes_of(const Floats (&values)[kGroup]) {
+  Words words[kGroup];
+  Words signs[kGroup];
+#pragma GCC unroll 4
+  for (int k = 0; k < kGroup; ++k) {
+    signs[k] = bits_as<Words>(values[k]);
+    if constexpr (Code == DType::int8) {
+      words[k] = nearest_small_integer<Words>(values[k]);
+    } else {
+      words[k] = float8_magnitude<Code, Words>(values[k]);
+    }
+  }
+  if constexpr (Code == DType::int8) return narrow_words(words);
+  return narrow_words(words) | (narrow_words(signs) & 0x80);
+}
+
+// The values of `kWidth` codes.
+template <DType Code>
+STREW_INLINE Floats values_of(const std::byte* codes) {
+  // g++ 12 would widen the bytes in pieces.
+#if defined(__AVX512F__)
+  const auto wide = bits_as<Halves>(_mm256_cvtepu8_epi16(read_as<__m128i>(codes)));
+#elif defined(__AVX2__)
+  const auto wide =
+      bits_as<Halves>(_mm_cvtepu8_epi16(_mm_cvtsi64_si128(read_as<std::int64_t>(codes))));
+#else
+  const Halves wide = convert_lanes<std::uint16_t, std::uint8_t, kWidth>(
+      read_as<Lanes<std::uint8_t, kWidth> >(codes));
+#endif
+  if constexpr (Code == DType::int8) {
+    const auto biased = convert_lanes<std::int32_t, std::uint16_t, kWidth>(wide ^ 0x80);
+    return convert_lanes<float, std::int32_t, kWidth>(biased - 128);
+  } else {
+    return widen<Half, kWidth>(float8_to_half<Code>(wide)) * kHalfFactor<Code>;
+  }
+}
+
+// Reads a `RowOperand` without a branch.
 class OperandLanes {
  public:
   explicit OperandLanes(RowOperand operand)
-      : repeated_(splat<kWidth>(read_as<float>(operand.first))),
-        first_(operand.varies ? operand.first : reinterpret_cast<const std::byte*>(&repeated_)),
-        stride_(operand.varies ? sizeof(float) : 0) {}
+      : first_(operand.varies ? operand.first : reinterpret_cast<const std::byte*>(repeated_)),
+        stride_(operand.varies ? sizeof(float) : 0) {
+    for (Floats& lanes : repeated_) lanes = splat<kWidth>(read_as<float>(operand.first));
+  }
 
-  template <int N>
-  [[nodiscard]] STREW_INLINE Lanes<float, N> at(std::int64_t i) const {
-    return read_as<Lanes<float, N>>(first_ + i * stride_);
+  /// Where the operands of up to `kVectorBytes` elements from `i` on lie.
+  [[nodiscard]] STREW_INLINE const std::byte* at(std::int64_t i) const {
+    return first_ + i * stride_;
   }
 
  private:
-  Lanes<float, kWidth> repeated_;
+  Floats repeated_[kGroup];
   const std::byte* first_;
   std::int64_t stride_;
 };
@@ -81,24 +141,34 @@ void write_codes(const QuantizedRow& given) {
   const QuantizedRow row = given;  // a copy, which no store through a byte pointer can change
   const OperandLanes scale(row.scale);
   const OperandLanes zero_point(row.zero_point);
-  constexpr std::int64_t kCodes = std::int64_t{kGroup} * kWidth;
-  std::int64_t i = 0;
-  for (; i + kCodes <= row.count; i += kCodes) {
+  const auto one_by_one = [&](std::int64_t i, std::int64_t end) {
+    for (; i < end; ++i) {
+      row.codes[i] = quantize<Code>(load<float, Real, 1>(row.reals + i * sizeof(Real)),
+                                    read_as<float>(scale.at(i)), read_as<float>(zero_point.at(i)));
+    }
+  };
+  const auto divide = [&](Floats(&values)[kGroup], std::int64_t i) __attribute__((always_inline)) {
+#pragma GCC unroll 4
+    for (int k = 0; k < kGroup; ++k) {
+      values[k] = quotient(load<float, Real, kWidth>(row.reals + (i + k * kWidth) * sizeof(Real)),
+                           read_as<Floats>(scale.at(i) + k * sizeof(Floats)),
+                           read_as<Floats>(zero_point.at(i) + k * sizeof(Floats)));
+    }
+  };
+  const std::int64_t whole = row.count / kVectorBytes * kVectorBytes;
+  Floats next[kGroup];
+  if (whole > 0) divide(next, 0);
+  for (std::int64_t i = 0; i < whole; i += kVectorBytes) {
     __builtin_prefetch(row.later_codes + i, 1);
     prefetch_sequence(row.reals + i * sizeof(Real));
-    Words words[kGroup];
-#pragma GCC unroll 4
-    for (std::int64_t k = 0; k < kGroup; ++k) {
-      const std::int64_t at = i + k * kWidth;
-      words[k] = quantize<Code, Words>(load<float, Real, kWidth>(row.reals + at * sizeof(Real)),
-                                       scale.at<kWidth>(at), zero_point.at<kWidth>(at));
-    }
-    store_codes(row.codes + i, words);
+    const Floats values[kGroup] = {next[0], next[1], next[2], next[3]};
+    // The divisions run one group ahead, so that no other instruction waits for them.
+    if (i + kVectorBytes < whole) divide(next, i + kVectorBytes);
+    store_in_order(row.codes + i, codes_of<Code>(values));
+    if (has_nan(values)) [[unlikely]]
+      one_by_one(i, i + kVectorBytes);
   }
-  for (; i < row.count; ++i) {
-    row.codes[i] = static_cast<std::byte>(quantize<Code, std::uint32_t>(
-        load<float, Real, 1>(row.reals + i * sizeof(Real)), scale.at<1>(i), zero_point.at<1>(i)));
-  }
+  one_by_one(whole, row.count);
 }
 
 template <DType Code, class Real>
@@ -108,13 +178,12 @@ void write_reals(const QuantizedRow& given) {
   std::int64_t i = 0;
   for (; i + kWidth <= row.count; i += kWidth) {
     __builtin_prefetch(row.later_codes + i);
-    store<float, Real, kWidth>(row.reals + i * sizeof(Real),
-                               dequantize<Code>(load_codes(row.codes + i), scale.at<kWidth>(i)));
+    store<float, Real, kWidth>(row.reals + i * sizeof(Real), product(values_of<Code>(row.codes + i),
+                                                                     read_as<Floats>(scale.at(i))));
   }
   for (; i < row.count; ++i) {
-    store<float, Real, 1>(
-        row.reals + i * sizeof(Real),
-        dequantize<Code>(static_cast<std::uint32_t>(row.codes[i]), scale.at<1>(i)));
+    store<float, Real, 1>(row.reals + i * sizeof(Real),
+                          dequantize<Code>(row.codes[i], read_as<float>(scale.at(i))));
   }
 }
 
