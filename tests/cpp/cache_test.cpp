@@ -20,8 +20,8 @@ using Ids = std::vector<std::int64_t>;
 
 TEST(Caches, RandomCallsHaveTheBitsOfTheReferenceLoop) {
   std::map<std::string, int> seen;
-  for (std::uint64_t seed = 0; seed < static_cast<std::uint64_t>(1200 * test_scale()); ++seed) {
-    const std::int64_t elements = seed % 8 == 0 ? 6000 : 400;
+  for (std::uint64_t seed = 0; seed < static_cast<std::uint64_t>(1500 * test_scale()); ++seed) {
+    const std::int64_t elements = seed % 8 == 0 ? 4000 : 400;
     Case expected = random_cache(seed, elements);
     expected.request.options.backend = Backend::reference;
     const auto refusal = run_or_refusal(expected.request);

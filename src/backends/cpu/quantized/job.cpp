@@ -35,6 +35,37 @@ Axes window_axes(const Problem& problem, bool sliding) {
   return axes;
 }
 
+// The index tuple that lies `step` places along `axis` from a position, as `locate` takes it.
+class TupleLine : public TupleAt {
+ public:
+  TupleLine(const Problem& whole, const Dims& start, int axis) : TupleAt{whole, start} {
+    for (int c = 0; c < depth(); ++c) {
+      const Component& component = whole.components[c];
+      const bool moves = axis != kNoAxis;
+      lines_[c] = {{address_at(component.index, start), moves ? component.index.strides[axis] : 0},
+                   TupleAt::offset(c),
+                   moves && whole.walks[axis] == component.target_axis};
+    }
+  }
+
+  [[nodiscard]] const void* address(int c) const { return lines_[c].indices[step]; }
+  [[nodiscard]] std::int64_t offset(int c) const {
+    return lines_[c].first_offset + (lines_[c].slides ? step : 0);
+  }
+
+  std::int64_t step = 0;
+
+ private:
+  struct Line {
+    StridedArray indices;
+    std::int64_t first_offset;
+    bool slides;
+  };
+
+  // A cache has no more components.
+  Line lines_[2];
+};
+
 class QuantizedJob final : public Job {
  public:
   QuantizedJob(const DeviceBackend& backend, const Problem& problem, const Options& options)
@@ -46,6 +77,8 @@ class QuantizedJob final : public Job {
     if (problem.values.is_empty()) return;
     for (const int axis : window_axes(problem, true)) axes_.push_back(axis);
     for (const int axis : axes_) strides_.push_back(strides_along(problem, axis));
+    // A sliding axis reaches the codes through its component's coordinate.
+    for (int i = problem.steps.size(); i < axes_.size(); ++i) strides_[i][kCodes] = 0;
     steps_ = problem.count_of(axes_);
     const std::size_t fitting = options.scratch_limit / (2 * sizeof(Offsets));
     slab_ = std::min<std::int64_t>(
@@ -123,20 +156,27 @@ class QuantizedJob final : public Job {
     for (int i = axes_.size(); i-- > 0; rest /= shape[axes_[i]])
       position[axes_[i]] = rest % shape[axes_[i]];
 
-    const TupleAt tuple{problem_, position};
-    for (std::int64_t step = 0; step < slab.size(); ++step, advance(position, axes_, shape)) {
-      Offsets found{};
+    const int inner = axes_.empty() ? kNoAxis : axes_.back();
+    const Offsets along = axes_.empty() ? Offsets{} : strides_.back();
+    for (std::int64_t left = slab.size(); left > 0; advance(position, axes_, shape)) {
+      Offsets first{};
       for (int i = 0; i < axes_.size(); ++i) {
-        // A sliding axis reaches the codes through its component's coordinate.
-        for (int t = i < problem_.steps.size() ? kCodes : kReals; t < kTensors; ++t)
-          found[t] += position[axes_[i]] * strides_[i][t];
+        for (int t = 0; t < kTensors; ++t) first[t] += position[axes_[i]] * strides_[i][t];
       }
-      const IndexOutcome outcome = locate(tuple, [&](int c, std::int64_t coordinate) {
-        found[kCodes] += coordinate * problem_.target.strides[problem_.components[c].target_axis];
-      });
-      if (outcome == IndexOutcome::refused) refuse_indices(problem_);
-      if (outcome != IndexOutcome::inside) found[kCodes] = kSkipped;
-      offsets[step] = found;
+      const std::int64_t length =
+          axes_.empty() ? 1 : std::min(left, shape[inner] - position[inner]);
+      for (TupleLine tuple(problem_, position, inner); tuple.step < length; ++tuple.step) {
+        std::int64_t codes = first[kCodes] + tuple.step * along[kCodes];
+        const IndexOutcome outcome = locate(tuple, [&](int c, std::int64_t coordinate) {
+          codes += coordinate * problem_.target.strides[problem_.components[c].target_axis];
+        });
+        if (outcome == IndexOutcome::refused) refuse_indices(problem_);
+        const auto at = [&](Tensor t) { return first[t] + tuple.step * along[t]; };
+        *offsets++ = {outcome == IndexOutcome::inside ? codes : kSkipped, at(kReals), at(kScale),
+                      at(kZeroPoint)};
+      }
+      left -= length;
+      if (!axes_.empty()) position[inner] += length - 1;
     }
   }
 

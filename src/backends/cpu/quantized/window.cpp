@@ -50,9 +50,24 @@ Window::Window(const Problem& problem, const Axes& axes, FindQuantizeKernel find
     const bool is_contiguous = stride == size_of(dtypes_[t]) || row_elements() == 1;
     is_direct_[t] = t < kScale ? is_contiguous && dtypes_[t] != DType::float64
                                : (is_contiguous || stride == 0) && dtypes_[t] == DType::float32;
+    varies_[t] = t < kScale || stride != 0;
+    needs_buffers_ = needs_buffers_ || !is_direct_[t];
   }
   kernel_ = find_kernel(scatters_, dtypes_[kCodes],
                         is_direct_[kReals] ? dtypes_[kReals] : DType::float32);
+}
+
+STREW_INLINE void Window::move_row(const Addresses& row, std::int64_t ahead) const {
+  if (needs_buffers_) {
+    return Range{0, row_elements()}.for_each_piece(
+        kBufferedColumns, [&](Range columns) { move_through_buffers(row, columns); });
+  }
+  kernel_({row[kCodes],
+           row[kReals],
+           {row[kScale], varies_[kScale]},
+           {row[kZeroPoint], varies_[kZeroPoint]},
+           row_elements(),
+           row[kCodes] + ahead});
 }
 
 void Window::move(const Offsets* steps, std::int64_t count, Range numbers) const {
@@ -60,42 +75,44 @@ void Window::move(const Offsets* steps, std::int64_t count, Range numbers) const
   const Addresses bases{address_of(problem_.target.data), address_of(problem_.values.data),
                         address_of(scaling.scale.data),
                         address_of(scaling.zero_point ? scaling.zero_point->data : &kNoZeroPoint)};
-  Dims outer = shape_;
-  outer.pop_back();
+  // The rows go in lines, along the axis that is outside a row.
+  const int inner = shape_.size() - 2;
+  const std::int64_t line = inner < 0 ? 1 : shape_[inner];
+  Offsets along{};
+  for (int t = 0; inner >= 0 && t < kTensors; ++t) along[t] = strides_[t][inner];
+
   std::int64_t step = numbers.begin / rows_;
-  Dims position = unravel(numbers.begin % rows_, outer);
-  for (std::int64_t number = numbers.begin; number < numbers.end; ++number) {
+  std::int64_t first = numbers.begin % rows_;
+  for (std::int64_t left = numbers.size(); left > 0;) {
+    const Offsets within = first == 0 ? Offsets{} : offsets_of_row(first);
+    const std::int64_t length = std::min(left, first == 0 ? line : line - first % line);
     const Offsets& own = steps[step];
-    Offsets within{};
-    for (int axis = 0; axis < outer.size(); ++axis) {
-      for (int t = 0; t < kTensors; ++t) within[t] += position[axis] * strides_[t][axis];
+    const bool is_skipped = own[kCodes] == kSkipped;
+    // The steps come in no order that the processor could foresee.
+    const std::int64_t next = steps[std::min(step + 1, count - 1)][kCodes];
+    const std::int64_t ahead = is_skipped || next == kSkipped ? 0 : next - own[kCodes];
+    for (std::int64_t i = 0; i < length; ++i) {
+      const auto at = [&](Tensor t) { return bases[t] + (own[t] + within[t] + i * along[t]); };
+      if (!is_skipped) {
+        move_row({at(kCodes), at(kReals), at(kScale), at(kZeroPoint)}, ahead);
+      } else if (!scatters_) {
+        fill_row(at(kReals));
+      }
     }
-    if (own[kCodes] != kSkipped) {
-      Addresses row;
-      for (int t = 0; t < kTensors; ++t) row[t] = bases[t] + (own[t] + within[t]);
-      // The steps come in no order that the processor could foresee.
-      const std::int64_t later = steps[std::min(step + 1, count - 1)][kCodes];
-      move_row(row, later == kSkipped ? row[kCodes] : bases[kCodes] + (later + within[kCodes]));
-    } else if (!scatters_) {
-      fill_row(bases[kReals] + (own[kReals] + within[kReals]));
-    }
-    int axis = outer.size() - 1;
-    for (; axis >= 0 && ++position[axis] == outer[axis]; --axis) position[axis] = 0;
-    if (axis < 0) ++step;
+    left -= length;
+    first += length;
+    if (first < rows_) continue;
+    first = 0;
+    ++step;
   }
 }
 
-void Window::move_row(const Addresses& row, const std::byte* later_codes) const {
-  if (is_direct_ == std::array{true, true, true, true}) {
-    return kernel_({row[kCodes],
-                    row[kReals],
-                    {row[kScale], strides_[kScale].back() != 0},
-                    {row[kZeroPoint], strides_[kZeroPoint].back() != 0},
-                    row_elements(),
-                    later_codes});
+Offsets Window::offsets_of_row(std::int64_t row) const {
+  Offsets offsets{};
+  for (int axis = shape_.size() - 2; axis >= 0; row /= shape_[axis--]) {
+    for (int t = 0; t < kTensors; ++t) offsets[t] += row % shape_[axis] * strides_[t][axis];
   }
-  Range{0, row_elements()}.for_each_piece(
-      kBufferedColumns, [&](Range columns) { move_through_buffers(row, columns); });
+  return offsets;
 }
 
 // What is strided, or of a type that the kernel lacks, passes through a contiguous buffer.
@@ -105,12 +122,11 @@ void Window::move_through_buffers(const Addresses& row, Range columns) const {
   const auto element = [&](int t, std::int64_t i) {
     return row[t] + (columns.begin + i) * strides_[t].back();
   };
-  const auto varies = [&](int t) { return t < kScale || strides_[t].back() != 0; };
   Addresses given;
   for (int t = 0; t < kTensors; ++t) {
     given[t] = is_direct_[t] ? element(t, 0) : buffers[t];
     if (is_direct_[t] || t == written) continue;
-    for (std::int64_t i = 0, count = varies(t) ? columns.size() : 1; i < count; ++i) {
+    for (std::int64_t i = 0, count = varies_[t] ? columns.size() : 1; i < count; ++i) {
       if (t == kCodes) {
         buffers[t][i] = *element(t, i);
       } else {
@@ -120,8 +136,8 @@ void Window::move_through_buffers(const Addresses& row, Range columns) const {
   }
   kernel_({given[kCodes],
            given[kReals],
-           {given[kScale], varies(kScale)},
-           {given[kZeroPoint], varies(kZeroPoint)},
+           {given[kScale], varies_[kScale]},
+           {given[kZeroPoint], varies_[kZeroPoint]},
            columns.size(),
            given[kCodes]});
   for (std::int64_t i = 0; !is_direct_[written] && i < columns.size(); ++i) {

@@ -35,7 +35,9 @@ class Window {
  private:
   using Addresses = std::array<std::byte*, kTensors>;
 
-  void move_row(const Addresses& row, const std::byte* later_codes) const;
+  [[nodiscard]] Offsets offsets_of_row(std::int64_t row) const;
+  /// Prefetches the codes that lie `ahead` bytes further on.
+  void move_row(const Addresses& row, std::int64_t ahead) const;
   void move_through_buffers(const Addresses& row, Range columns) const;
   void fill_row(std::byte* reals) const;
 
@@ -47,6 +49,9 @@ class Window {
   std::array<DType, kTensors> dtypes_;
   /// Whether the kernel can take a tensor's rows where they lie.
   std::array<bool, kTensors> is_direct_{};
+  bool needs_buffers_ = false;
+  /// Whether a tensor has a value for each element of a row, and not one for all.
+  std::array<bool, kTensors> varies_{};
   QuantizeKernel kernel_;
 };
 
