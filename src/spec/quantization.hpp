@@ -40,21 +40,32 @@ STREW_INLINE Bits nearest_small_integer(Float value) {
   return bits_as<Bits>(bits_as<Float>(inside) + 0x1.8p23F) - 0x4B400000U;
 }
 
-/// The code of the magnitude of `value`, which is no NaN.
-template <DType Code, class Bits, class Float>
-STREW_INLINE Bits float8_magnitude(Float value) {
-  constexpr bool kIsE4 = Code == DType::float8_e4m3fn;
-  constexpr std::uint32_t kDroppedBits = kIsE4 ? 20 : 21;
-  constexpr std::uint32_t kLargest = kIsE4 ? 0x43E00000 : 0x47600000;  // 448 and 57344
-  constexpr std::uint32_t kLeastNormal = (kIsE4 ? 121U : 113U) << 23U;
-  const Bits magnitude = lesser(bits_as<Bits>(value) & 0x7FFFFFFFU, Bits{} + kLargest);
-  const Bits power = greater(magnitude & 0x7F800000U, Bits{} + kLeastNormal);
-  // This float's ulp is that of the code, so the addition rounds, and leaves a count of ulps in the
-  // low bits. The even number that they start from moves no tie, and rebiases the exponent.
-  constexpr std::uint32_t kRebias = -(kLeastNormal >> kDroppedBits) & 0xFFU;
-  const auto rounder = bits_as<Float>(power + ((kDroppedBits << 23U) + kRebias));
-  return (bits_as<Bits>(bits_as<Float>(magnitude) + rounder) + (power >> kDroppedBits)) & 0x7FU;
-}
+/// An 8-bit float, in terms of the bits of a float32.
+template <DType Code>
+struct Float8 {
+  static constexpr bool kIsE4 = Code == DType::float8_e4m3fn;
+  /// The bits of the mantissa that it lacks.
+  static constexpr std::uint32_t kDroppedBits = kIsE4 ? 20 : 21;
+  static constexpr std::uint32_t kLeastNormal = (kIsE4 ? 121U : 113U) << 23U;
+  /// The codes of 448 and 57344.
+  static constexpr std::uint8_t kLargestCode = kIsE4 ? 0x7E : 0x7B;
+  static constexpr std::uint32_t kBias = (kLeastNormal + (kDroppedBits << 23U)) >> kDroppedBits;
+
+  /// Adds the magnitude of `value`, which is no NaN, to the power of two whose ulp is that of the
+  /// nearest codes. The addition rounds, and leaves a count of those ulps in the low byte.
+  template <class Bits, class Float>
+  STREW_INLINE static Bits rounded(Float value) {
+    const Bits magnitude = bits_as<Bits>(value) & 0x7FFFFFFFU;
+    const auto power = bits_as<Float>(greater(magnitude & 0x7F800000U, Bits{} + kLeastNormal));
+    return bits_as<Bits>(bits_as<Float>(magnitude) + power * float{1U << kDroppedBits});
+  }
+
+  /// The code of such a sum, without a sign. It has yet to saturate at `kLargestCode`.
+  template <class Bits>
+  STREW_INLINE static Bits code_of(Bits sum) {
+    return (sum >> kDroppedBits) + (sum & 0xFFU) - kBias;
+  }
+};
 
 /// The float16 that holds a code's value, divided by `kHalfFactor`.
 template <DType Code, class Bits>
@@ -94,7 +105,9 @@ STREW_INLINE std::byte quantize(float real, float scale, float zero_point) {
     return static_cast<std::byte>(lesser(nearest, 127));
   } else {
     const std::uint32_t sign = bits_as<std::uint32_t>(value) >> 31U << 7U;
-    return static_cast<std::byte>(sign | float8_magnitude<Code, std::uint32_t>(value));
+    using Format = Float8<Code>;
+    const std::uint32_t code = Format::code_of(Format::template rounded<std::uint32_t>(value));
+    return static_cast<std::byte>(sign | lesser<std::uint32_t>(code, Format::kLargestCode));
   }
 }
 

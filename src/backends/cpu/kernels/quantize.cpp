@@ -15,37 +15,60 @@ constexpr std::int64_t kWidth = kLanes<float>;
 using Floats = Lanes<float, kWidth>;
 using Words = Lanes<std::uint32_t, kWidth>;
 using Halves = Lanes<std::uint16_t, kWidth>;
+using Shorts = Lanes<std::int16_t, 2 * kWidth>;
 using Bytes = Lanes<std::uint8_t, kVectorBytes>;
 
 // So many vectors of words narrow to one of bytes.
 constexpr int kGroup = 4;
 
-// Saturates each word, as a signed number, to a signed byte. The bytes are in the order in which
-// the instructions leave them, which `store_in_order` undoes.
-STREW_INLINE Bytes narrow_words(const Words (&words)[kGroup]) {
+// `STREW_X86(packs_epi32, a, b)` is that instruction on whole vectors.
 #if defined(__AVX512F__)
-  const auto* all = reinterpret_cast<const __m512i*>(words);
-  return bits_as<Bytes>(
-      _mm512_packs_epi16(_mm512_packs_epi32(all[0], all[1]), _mm512_packs_epi32(all[2], all[3])));
+#define STREW_X86(name, a, b) _mm512_##name(bits_as<__m512i>(a), bits_as<__m512i>(b))
 #elif defined(__AVX2__)
-  const auto* all = reinterpret_cast<const __m256i*>(words);
-  return bits_as<Bytes>(
-      _mm256_packs_epi16(_mm256_packs_epi32(all[0], all[1]), _mm256_packs_epi32(all[2], all[3])));
+#define STREW_X86(name, a, b) _mm256_##name(bits_as<__m256i>(a), bits_as<__m256i>(b))
 #elif defined(__SSE2__)
-  const auto* all = reinterpret_cast<const __m128i*>(words);
-  return bits_as<Bytes>(
-      _mm_packs_epi16(_mm_packs_epi32(all[0], all[1]), _mm_packs_epi32(all[2], all[3])));
+#define STREW_X86(name, a, b) _mm_##name(bits_as<__m128i>(a), bits_as<__m128i>(b))
+#endif
+
+// Halves the width of signed numbers, and saturates them. They are left in the order of the
+// processor's instruction, which `store_in_order` undoes.
+template <class Narrow, class Wide>
+STREW_INLINE Narrow pack(Wide first, Wide second) {
+  constexpr bool kToBytes = sizeof(Narrow{}[0]) == 1;
+#if defined(STREW_X86)
+  if constexpr (kToBytes) return bits_as<Narrow>(STREW_X86(packs_epi16, first, second));
+  return bits_as<Narrow>(STREW_X86(packs_epi32, first, second));
 #elif defined(__aarch64__)
-  const auto pair = [&](int i) {
-    return vqmovn_high_s32(vqmovn_s32(bits_as<int32x4_t>(words[i])),
-                           bits_as<int32x4_t>(words[i + 1]));
-  };
-  return bits_as<Bytes>(vqmovn_high_s16(vqmovn_s16(pair(0)), pair(2)));
+  if constexpr (kToBytes) {
+    return bits_as<Narrow>(
+        vqmovn_high_s16(vqmovn_s16(bits_as<int16x8_t>(first)), bits_as<int16x8_t>(second)));
+  }
+  return bits_as<Narrow>(
+      vqmovn_high_s32(vqmovn_s32(bits_as<int32x4_t>(first)), bits_as<int32x4_t>(second)));
 #else
-  Bytes bytes{};
-  for (int i = 0; i < kVectorBytes; ++i)
-    bytes[i] = greater(lesser(static_cast<int>(words[i / kWidth][i % kWidth]), 127), -128);
-  return bytes;
+  constexpr int kCount = kToBytes ? 2 * kWidth : kWidth;
+  constexpr int kMost = kToBytes ? INT8_MAX : INT16_MAX;
+  Narrow narrow{};
+  for (int i = 0; i < 2 * kCount; ++i) {
+    const auto wide = static_cast<int>((i < kCount ? first : second)[i % kCount]);
+    narrow[i] = greater(lesser(wide, kMost), -kMost - 1);
+  }
+  return narrow;
+#endif
+}
+
+// `Float8::code_of` for two vectors.
+template <class Format>
+STREW_INLINE Shorts codes_of_sums(Words first, Words second) {
+#ifdef STREW_X86
+  // One instruction weighs and adds the two halves of each word.
+  constexpr int kShift = Format::kDroppedBits - 16;
+  const Words weights = Words{} + (0x10000U + (1U << kShift));
+  const auto weighed =
+      pack<Shorts>(STREW_X86(madd_epi16, first, weights), STREW_X86(madd_epi16, second, weights));
+  return (weighed >> kShift) - std::int16_t{Format::kBias};
+#else
+  return pack<Shorts>(Format::code_of(first), Format::code_of(second));
 #endif
 }
 
@@ -80,19 +103,18 @@ STREW_INLINE bool has_nan(const Floats (&values)[kGroup]) {
 // `quantize` of quotients that are no NaN.
 template <DType Code>
 STREW_INLINE Bytes codes_of(const Floats (&values)[kGroup]) {
-  Words words[kGroup];
-  Words signs[kGroup];
-#pragma GCC unroll 4
-  for (int k = 0; k < kGroup; ++k) {
-    signs[k] = bits_as<Words>(values[k]);
-    if constexpr (Code == DType::int8) {
-      words[k] = nearest_small_integer<Words>(values[k]);
-    } else {
-      words[k] = float8_magnitude<Code, Words>(values[k]);
-    }
+  if constexpr (Code == DType::int8) {
+    const auto nearest = [&](int k) { return nearest_small_integer<Words>(values[k]); };
+    return pack<Bytes>(pack<Shorts>(nearest(0), nearest(1)), pack<Shorts>(nearest(2), nearest(3)));
+  } else {
+    using Format = Float8<Code>;
+    const auto sum = [&](int k) { return Format::template rounded<Words>(values[k]); };
+    const auto bits = [&](int k) { return bits_as<Words>(values[k]); };
+    const auto codes =
+        pack<Bytes>(codes_of_sums<Format>(sum(0), sum(1)), codes_of_sums<Format>(sum(2), sum(3)));
+    const auto signs = pack<Bytes>(pack<Shorts>(bits(0), bits(1)), pack<Shorts>(bits(2), bits(3)));
+    return lesser(codes, Bytes{} + Format::kLargestCode) | (signs & 0x80);
   }
-  if constexpr (Code == DType::int8) return narrow_words(words);
-  return narrow_words(words) | (narrow_words(signs) & 0x80);
 }
 
 // The values of `kWidth` codes.
@@ -150,8 +172,8 @@ void write_codes(const QuantizedRow& given) {
   const auto divide = [&](Floats(&values)[kGroup], std::int64_t i) __attribute__((always_inline)) {
 #pragma GCC unroll 4
     for (int k = 0; k < kGroup; ++k) {
-      values[k] = quotient(load<float, Real, kWidth>(row.reals + (i + k * kWidth) * sizeof(Real)),
-                           read_as<Floats>(scale.at(i) + k * sizeof(Floats)),
+      const auto reals = load<float, Real, kWidth>(row.reals + (i + k * kWidth) * sizeof(Real));
+      values[k] = quotient(reals, read_as<Floats>(scale.at(i) + k * sizeof(Floats)),
                            read_as<Floats>(zero_point.at(i) + k * sizeof(Floats)));
     }
   };
