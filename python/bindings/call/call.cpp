@@ -292,6 +292,8 @@ nb::object run_in_python(Request& request, const Attributes& attributes, const A
   }
 
   Arguments buffers = given;
+  const nb::object scale = with_plain_floats(given.cache_scale);
+  buffers.cache_scale = scale;
   const nb::object operands = convert(request, attributes, buffers);
   const Results results = run(request, attributes, buffers, [&](const Dims& shape, bool positions) {
     return new_result(request, buffers, operands, shape, positions);

@@ -139,17 +139,23 @@ STREW_INLINE Floats values_of(const std::byte* codes) {
 }
 
 // Reads a `RowOperand` without a branch.
+template <bool IsUniform>
 class OperandLanes {
  public:
   explicit OperandLanes(RowOperand operand)
-      : first_(operand.varies ? operand.first : reinterpret_cast<const std::byte*>(repeated_)),
+      : first_(IsUniform || operand.varies ? operand.first
+                                           : reinterpret_cast<const std::byte*>(repeated_)),
         stride_(operand.varies ? sizeof(float) : 0) {
     for (Floats& lanes : repeated_) lanes = splat<kWidth>(read_as<float>(operand.first));
   }
 
-  /// Where the operands of up to `kVectorBytes` elements from `i` on lie.
-  [[nodiscard]] STREW_INLINE const std::byte* at(std::int64_t i) const {
-    return first_ + i * stride_;
+  [[nodiscard]] STREW_INLINE float one(std::int64_t i) const {
+    return IsUniform ? repeated_[0][0] : read_as<float>(first_ + i * stride_);
+  }
+
+  /// Vector `k` of the group that begins at element `i`.
+  [[nodiscard]] STREW_INLINE Floats lanes(std::int64_t i, int k) const {
+    return IsUniform ? repeated_[0] : read_as<Floats>(first_ + i * stride_ + k * sizeof(Floats));
   }
 
  private:
@@ -158,23 +164,24 @@ class OperandLanes {
   std::int64_t stride_;
 };
 
-template <DType Code, class Real>
+// `IsUniform` says that the row has one scale and no zero point.
+template <DType Code, class Real, bool IsUniform>
 void write_codes(const QuantizedRow& given) {
   const QuantizedRow row = given;  // a copy, which no store through a byte pointer can change
-  const OperandLanes scale(row.scale);
-  const OperandLanes zero_point(row.zero_point);
+  const OperandLanes<IsUniform> scale(row.scale);
+  const OperandLanes<IsUniform> zero_point(row.zero_point);
   const auto one_by_one = [&](std::int64_t i, std::int64_t end) {
     for (; i < end; ++i) {
       row.codes[i] = quantize<Code>(load<float, Real, 1>(row.reals + i * sizeof(Real)),
-                                    read_as<float>(scale.at(i)), read_as<float>(zero_point.at(i)));
+                                    scale.one(i), zero_point.one(i));
     }
   };
   const auto divide = [&](Floats(&values)[kGroup], std::int64_t i) __attribute__((always_inline)) {
 #pragma GCC unroll 4
     for (int k = 0; k < kGroup; ++k) {
       const auto reals = load<float, Real, kWidth>(row.reals + (i + k * kWidth) * sizeof(Real));
-      values[k] = quotient(reals, read_as<Floats>(scale.at(i) + k * sizeof(Floats)),
-                           read_as<Floats>(zero_point.at(i) + k * sizeof(Floats)));
+      values[k] = quotient(reals, scale.lanes(i, k),
+                           IsUniform ? splat<kWidth>(kNoZeroPoint) : zero_point.lanes(i, k));
     }
   };
   const std::int64_t whole = row.count / kVectorBytes * kVectorBytes;
@@ -194,25 +201,33 @@ void write_codes(const QuantizedRow& given) {
 }
 
 template <DType Code, class Real>
+void write_any_codes(const QuantizedRow& row) {
+  const bool is_uniform =
+      !row.scale.varies && !row.zero_point.varies &&
+      read_as<std::uint32_t>(row.zero_point.first) == bits_as<std::uint32_t>(kNoZeroPoint);
+  is_uniform ? write_codes<Code, Real, true>(row) : write_codes<Code, Real, false>(row);
+}
+
+template <DType Code, class Real>
 void write_reals(const QuantizedRow& given) {
   const QuantizedRow row = given;
-  const OperandLanes scale(row.scale);
+  const OperandLanes<false> scale(row.scale);
   std::int64_t i = 0;
   for (; i + kWidth <= row.count; i += kWidth) {
     __builtin_prefetch(row.later_codes + i);
-    store<float, Real, kWidth>(row.reals + i * sizeof(Real), product(values_of<Code>(row.codes + i),
-                                                                     read_as<Floats>(scale.at(i))));
+    store<float, Real, kWidth>(row.reals + i * sizeof(Real),
+                               product(values_of<Code>(row.codes + i), scale.lanes(i, 0)));
   }
   for (; i < row.count; ++i) {
     store<float, Real, 1>(row.reals + i * sizeof(Real),
-                          dequantize<Code>(row.codes[i], read_as<float>(scale.at(i))));
+                          dequantize<Code>(row.codes[i], scale.one(i)));
   }
 }
 
 template <DType Code>
 QuantizeKernel kernel_for(bool writes_codes, DType reals) {
   const auto of = [=]<class Real>(Real) -> QuantizeKernel {
-    return writes_codes ? write_codes<Code, Real> : write_reals<Code, Real>;
+    return writes_codes ? write_any_codes<Code, Real> : write_reals<Code, Real>;
   };
   if (reals == DType::float32) return of(float{});
   return reals == DType::float16 ? of(Half{}) : of(BFloat16{});
