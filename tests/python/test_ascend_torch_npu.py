@@ -41,6 +41,17 @@ def test_keys_and_values_reach_their_slots_in_both_layouts(mode, dtype, widths, 
         assert_same_bits(cache, wanted)
 
 
+def test_keys_may_be_strided_and_unlike_the_values(rng):
+    tokens = (
+        np.asfortranarray(random_values(rng, (2, 3, 16), "f4")),
+        random_values(rng, (2, 1, 32), "i1"),
+    )
+    caches = np.zeros((2, 6, 2, 8), "f4"), np.zeros((2, 1, 2, 32), "i1")
+    ascend.scatter_pa_kv_cache(*tokens, *caches, [3, 0])
+    for cache, own in zip(caches, tokens, strict=True):
+        assert_same_bits(cache, write_pages(np.zeros_like(cache), [3, 0], own, "PA_NZ"))
+
+
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [

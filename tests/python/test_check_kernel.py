@@ -392,7 +392,7 @@ def test_an_output_of_another_type_is_wrong():
 @pytest.mark.parametrize(
     ("dialect", "options", "message"),
     [
-        ("ascend", {}, "choose one of ascend.scatter, ascend.tensor_scatter_sub"),
+        ("ascend", {}, "choose one of ascend.quant_scatter, ascend.scatter, "),
         ("ascent.scatter", {}, "there is no dialect 'ascent'"),
         (SUB, {"mode": "clip"}, "has no option mode to fix; it has flat_bounds"),
         (SUB, {"dtypes": ["float64"]}, "x has dtype float64"),

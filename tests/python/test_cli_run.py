@@ -66,6 +66,22 @@ def test_bare_dialect_names_give_the_founding_table(indices, jax, tenferro):
             "--x [[1,2],[3,4]] --indices 1 --updates [[8],[9]] --form cache --axis 1",
             [[1, 8], [3, 9]],
         ),
+        ("--x [[1,2],[3,4]] --indices 2 --updates 9 --form paged", [[1, 2], [9, 4]]),
+        ("--x [[1,2]] --dtype int8 --indices 1 --updates 1.3 --form paged --scale 0.5", [[1, 3]]),
+        (
+            (
+                "--x [[[1],[2]]] --dtype int8 --indices 1 --updates [[[1.3]]] "
+                "--dialect ascend.quant_scatter --quant-scales [0.5] --quant-zero-points [4]"
+            ),
+            [[[1], [7]]],
+        ),
+        (
+            (
+                "--x [[[[1]],[[2]]]] --indices 1 --updates [[[9]]] "
+                "--dialect ascend.scatter_pa_kv_cache --cache-mode Norm"
+            ),
+            [[[[1]], [[9]]]],
+        ),
         ("--x false,false --indices 1 --updates true --op add --dtype bool", [False, True]),
         ("--x 1+2j --indices 0 --updates -1j --op mul --dtype complex64", [2 - 1j]),
         ("--x 1,2 --indices [] --updates [] --op add --threads 3 --backend reference", [1, 2]),
@@ -112,7 +128,7 @@ def test_options_reach_the_operator(options, expected):
         ("--op add --dtype U3", "no type of number"),
         ("--op div --dtype int32", "div"),
         ("--op add --form windows --index-vector-dim 1", "needs --update-window-dims"),
-        ("--dialect ascend", "ascend.scatter, ascend.tensor_scatter_sub"),
+        ("--dialect ascend", "ascend.scatter_pa_kv_cache, ascend.tensor_scatter_sub"),
         ("--dialect ascend.scatter", "needs --axis"),
         ("--dialect matlab", "no dialect 'matlab'"),
         ("--dialect tenferro.gather", "tenferro.scatter"),
@@ -145,7 +161,8 @@ def test_explain_writes_nothing():
 
 
 def test_every_dialect_function_with_updates_is_reachable():
-    reached = {operator.function for operator in dialect_operators().values()}
+    operators = dialect_operators()
+    reached = {operator.function for operator in operators.values()}
     for name in dir(strew.dialects):
         module = getattr(strew.dialects, name)
         for function in filter(inspect.isroutine, map(vars(module).get, module.__all__)):
@@ -153,7 +170,8 @@ def test_every_dialect_function_with_updates_is_reachable():
             arrays = [p for p in parameters.values() if p.annotation is strew._types.Array]
             # A gather into `out` has three arrays too.
             if len(arrays) >= 3 and not re.search("gather|select", function.__name__):
-                assert function in reached, f"{name}.{function.__name__}"
+                full_name = f"{name}.{function.__name__}"
+                assert function in reached or full_name in operators, full_name
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,8 @@ READABLE = [swapped, read_only, mapped_read_only, memoryview, in_pandas, nullabl
 # These follow their originals: StableHLO's lists hold several inputs, TensorFlow reads Python's
 # floats as float32, Ascend has no float64, and NumPy casts a list of floats or an array of bools.
 OWN_LISTS = ("stablehlo.scatter", "tensorflow.", "ascend.")
+# A byte has no order, and a list of them is int64.
+CODES = {"codes", "bytes8"}
 CAST_INDICES = ("numpy.put", "numpy.bincount")
 KEYS = ("at", "jax.at.", "numpy.add.at", "torch.index_put_")
 
@@ -107,7 +109,7 @@ def assert_refused(call, change, names, cause):
 def test_any_array_gives_the_result_of_a_clean_one(call):
     expected = call.results(call.arguments())
     inputs = ARRAYS.keys() - WRITTEN
-    in_lists = INDICES if call.name.startswith(OWN_LISTS) else inputs
+    in_lists = INDICES if call.name.startswith(OWN_LISTS) else inputs - CODES
     for changes, names in (
         (WRITABLE, ARRAYS),
         (READABLE, inputs),
@@ -137,7 +139,7 @@ def test_an_input_may_overlap_itself(call, step):
 def test_an_input_that_overlaps_an_output_is_read_as_it_was(call):
     written = min(WRITTEN.intersection(call.arguments()))
     for name in call.arguments().keys() - WRITTEN:
-        arguments, memory = call.arguments(), np.zeros(256, np.uint8)
+        arguments, memory = call.arguments(), np.zeros(512, np.uint8)
         for each, start in ((written, 8), (name, 0)):
             view = np.ndarray(ARRAYS[each].shape, ARRAYS[each].dtype, memory, start)
             arguments[each] = filled(view, ARRAYS[each])
@@ -161,7 +163,7 @@ def test_what_is_unclear_or_cannot_be_written_is_refused_with_its_cause(call):
         call, lambda a: in_pandas(a).astype(object), tables - WRITTEN, r"\.to_numpy\(dtype\)"
     )
     assert_refused(call, reloaded_bfloat16, floats, r"np\.save.*\.view\(ml_dtypes\.bfloat16\)")
-    assert_refused(call, swapped, WRITTEN, "byte order")
+    assert_refused(call, swapped, WRITTEN - CODES, "byte order")
     assert_refused(call, mapped_read_only, WRITTEN, "read-only")
     assert_refused(
         call, in_pandas, tables & WRITTEN, "must be an array to be written, not DataFrame"

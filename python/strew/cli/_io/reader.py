@@ -179,6 +179,15 @@ class ValueReader:
             found = replace(found, values=stated.ravel().tolist())
         return found.to_array(self.x.dtype, source.option, self._rounding(source))
 
+    @staticmethod
+    def reals(source: ArraySource, dtype: DType) -> NumPyArray:
+        """Read the updates of a quantised cache. Text rounds to `dtype`, unless it names a type."""
+        found = source.read()
+        if not isinstance(found, Numbers):
+            return _with_type(found, None, source)
+        stated = dtype if found.stated_dtype is None else found.stated_dtype
+        return found.to_array(stated, source.option, "floats")
+
     def output(self, source: ArraySource) -> NumPyArray:
         """Read another kernel's result. Rounding it would hide the very errors that are sought."""
         found = source.read()

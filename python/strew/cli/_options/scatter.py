@@ -5,6 +5,8 @@ from contextlib import suppress
 from itertools import product
 from typing import get_args
 
+import numpy as np
+
 from strew import _core, _types
 from strew._table import canonical_op
 from strew._types import ArrayLike, NumPyArray
@@ -16,6 +18,8 @@ from strew.porting._calls import Call, op_of
 from strew.porting._operators import FORMS, Operator, find_operator, native_operator
 
 _PASSED_ON = ("axis", "negative", "bounds", "accumulator", "nan")
+# The type of the updates beside an option that quantises them.
+_REALS = {"scale": np.dtype(np.float32), "quant_scales": np.dtype(np.float16)}
 
 
 def add_scatter_arguments(parser: argparse.ArgumentParser) -> None:
@@ -85,7 +89,8 @@ class ScatterOptions:
     def call(self, reader: ValueReader, x: NumPyArray) -> Call:
         """Read the indices and the updates, and return the operator's call on this `x`."""
         indices = [source.indices() for source in self.indices]
-        updates = reader.updates(self.updates)
+        real = next((dtype for name, dtype in _REALS.items() if name in self._texts), None)
+        updates = reader.updates(self.updates) if real is None else reader.reals(self.updates, real)
         if "alpha" in self._texts and "alpha" in self.operator.options:
             # The operator would round this factor to the type of x.
             reader.updates(ArraySource.parse("--alpha", self._texts["alpha"]))
