@@ -100,7 +100,7 @@ NATIVE = {
         x, ODD, strew.GatherDims([1], [1], [0], 1), [2, 1], bounds="clamp"
     ),
     "update_paged_cache": lambda x, u: strew.update_paged_cache(x.clone(), STARTS, u[:4, 0]),
-    "read_paged_cache": lambda x, u: strew.read_paged_cache(x.T, STARTS),
+    "read_paged_cache": lambda x, u: strew.read_paged_cache(x, STARTS),
     "read_cache": lambda x, u: strew.read_cache(x, STARTS, 2, axis=1, bounds="crop"),
     "at": lambda x, u: strew.at(x)[ROWS, 1:].max(u[:, 1:]),
     "at-plan": lambda x, u: strew.at(x)[PLAN, None, ...].add(u[:, None]),

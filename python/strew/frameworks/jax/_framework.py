@@ -158,7 +158,7 @@ class _Jax(Framework):
         return jnp.pad(array, [(0, n - own) for own, n in zip(array.shape, shape, strict=True)])
 
     def stop_gradient(self, array: Array) -> Array:
-        return jax.lax.stop_gradient(array)
+        return jax.lax.stop_gradient(_read(array))
 
 
 FRAMEWORK = _Jax()
