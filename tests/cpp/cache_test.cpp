@@ -18,7 +18,7 @@ using Codes = std::vector<std::int8_t>;
 using Floats = std::vector<float>;
 using Ids = std::vector<std::int64_t>;
 
-TEST(Caches, RandomCallsHaveTheBitsOfTheReferenceLoop) {
+TEST(CacheProperty, RandomCallsHaveTheBitsOfTheReferenceLoop) {
   std::map<std::string, int> seen;
   for (std::uint64_t seed = 0; seed < static_cast<std::uint64_t>(1500 * test_scale()); ++seed) {
     const std::int64_t elements = seed % 8 == 0 ? 4000 : 400;

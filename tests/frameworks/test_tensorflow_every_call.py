@@ -34,7 +34,15 @@ RESPELLED = {
         tensorflow.unsorted_segment_max(u, shared.ROWS, 4)
     ),
 }
-IN_PLACE = ("-out", "_", "update_cache", "update_caches", "update_paged_cache", ".gather_csr", ".add.at")
+IN_PLACE = (
+    "-out",
+    "_",
+    "update_cache",
+    "update_caches",
+    "update_paged_cache",
+    ".gather_csr",
+    ".add.at",
+)
 ORIGINALS = {
     name: call
     for name, call in (shared.CALLS | shared.DATA_DEPENDENT).items()

@@ -53,12 +53,14 @@ void vary_the_path(Options& options, std::mt19937_64& random) {
 }
 
 constexpr std::uint64_t kFirstOfEdges = 10'000;
+constexpr std::uint64_t kFirstOfCaches = kFirstOfEdges + 500;
 
 void print_request(std::uint64_t seed) {
-  const auto generate = seed >= kFirstOfEdges ? random_edges
-                        : seed % 5 == 0       ? random_exact_sum
-                        : seed % 7 == 0       ? random_messages
-                                              : random_case;
+  const auto generate = seed >= kFirstOfCaches  ? random_cache
+                        : seed >= kFirstOfEdges ? random_edges
+                        : seed % 5 == 0         ? random_exact_sum
+                        : seed % 7 == 0         ? random_messages
+                                                : random_case;
   Case test = generate(seed, seed % 8 == 0 ? 10'000 : 1500);
   test.row.front().quirks.mean_divides_by_root = false;  // which older builds lack
   std::mt19937_64 random(seed);
@@ -118,7 +120,7 @@ void print_segments(DType dtype, std::uint64_t seed) {
 }
 
 void print_all() {
-  for (std::uint64_t seed = 0; seed < kFirstOfEdges + 500; ++seed) print_request(seed);
+  for (std::uint64_t seed = 0; seed < kFirstOfCaches + 400; ++seed) print_request(seed);
   for (std::uint64_t seed = 0; seed < 25; ++seed) {
     print_segments<Half>(DType::float16, seed);
     print_segments<BFloat16>(DType::bfloat16, seed);
