@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import ml_dtypes
 import numpy as np
 
 from benchmarks.workloads import STATISTICS, Array, Workload
@@ -10,6 +9,7 @@ from benchmarks.workloads import STATISTICS, Array, Workload
 UFUNCS: dict[str, np.ufunc] = {"add": np.add, "sub": np.subtract, "max": np.maximum}
 
 BLOCK_ELEMENTS = 2**16
+_LARGEST_FLOAT8 = 448
 
 
 def fold_rows(ufunc: np.ufunc, x: Array, index: Array, updates: Array) -> None:
@@ -89,9 +89,11 @@ def results(work: Workload) -> tuple[Array, ...]:
 
 
 def _quantized(work: Workload) -> Array:
-    largest = float(ml_dtypes.finfo(work.x.dtype).max)
     quotients = work.updates.astype(np.float32) / np.float32(work.scale)
-    codes, caches = quotients.clip(-largest, largest).astype(work.x.dtype), work.x.copy()
+    codes, caches = (
+        quotients.clip(-_LARGEST_FLOAT8, _LARGEST_FLOAT8).astype(work.x.dtype),
+        work.x.copy(),
+    )
     for token in np.flatnonzero(work.index >= 0):
         page, position = divmod(work.index[token], caches.shape[2])
         caches[:, page, position] = codes[:, token]

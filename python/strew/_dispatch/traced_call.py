@@ -56,6 +56,18 @@ def _updates(trace: Trace, definition: Operator, given: Arguments, target: Array
     return (trace.values(given.updates, dtype_of(target), given.updates_name(definition)),)
 
 
+def _indices(
+    trace: Trace, operation: Operation, given: Arguments, x: Array, values: Arrays
+) -> tuple[Operation, Arrays]:
+    """Return the operation with any key, and the index arrays."""
+    if operation.definition.form == "key":
+        key, where = _describe_key(trace, given.indices, x.shape)
+        return operation.replace(key=key), where
+    if given.has_no_tuples(operation.definition):
+        return operation, (trace.index(no_tuples(x.shape, next(iter(values), None))),)
+    return operation, (trace.index(given.indices),)
+
+
 def record(trace: Trace, operation: Operation, given: Arguments) -> Array:
     """Do a `call`, whose attributes the bindings have read into `operation`."""
     definition, x, out = operation.definition, given.x, given.out
@@ -82,13 +94,7 @@ def record(trace: Trace, operation: Operation, given: Arguments) -> Array:
             values = [(trace.old_values(given.updates, "out"),)]
             check_same_dtype(given, definition, dtype_of(first))
 
-        if definition.form == "key":
-            key, where = _describe_key(trace, given.indices, first.shape)
-            operation = operation.replace(key=key)
-        elif given.has_no_tuples(definition):
-            where = (trace.index(no_tuples(first.shape, next(iter(values[0]), None))),)
-        else:
-            where = (trace.index(given.indices),)
+        operation, where = _indices(trace, operation, given, first, values[0])
         if given.fill_value is not None:
             fill = read_fill_value(given.fill_value, dtype_of(first))
             operation = operation.replace(fill=fill.tobytes())

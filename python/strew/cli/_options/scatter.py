@@ -9,7 +9,7 @@ import numpy as np
 
 from strew import _core, _types
 from strew._table import canonical_op
-from strew._types import ArrayLike, NumPyArray
+from strew._types import ArrayLike, DType, NumPyArray
 from strew.cli._errors import UsageError
 from strew.cli._io.reader import ArraySource, ValueReader
 from strew.cli._options.flags import loose_options
@@ -19,7 +19,7 @@ from strew.porting._operators import FORMS, Operator, find_operator, native_oper
 
 _PASSED_ON = ("axis", "negative", "bounds", "accumulator", "nan")
 # The type of the updates beside an option that quantises them.
-_REALS = {"scale": np.dtype(np.float32), "quant_scales": np.dtype(np.float16)}
+_REALS: dict[str, DType] = {"scale": np.dtype(np.float32), "quant_scales": np.dtype(np.float16)}
 
 
 def add_scatter_arguments(parser: argparse.ArgumentParser) -> None:
