@@ -1,5 +1,6 @@
 #include "spec/scaling.hpp"
 
+#include <charconv>
 #include <limits>
 
 #include "base/fail.hpp"
@@ -22,7 +23,8 @@ void check_scale(const View& scale, std::string_view name) {
     for (std::int64_t i = 0; i < lines.shape.back(); ++i) {
       const float value = read_float(line + i * lines.strides.back(), scale.dtype);
       if (value > 0 && value <= std::numeric_limits<float>::max()) continue;
-      fail_value(name, " is ", value,
+      char text[32];  // since a stream's last digit would follow the caller's rounding mode
+      fail_value(name, " is ", std::string(text, std::to_chars(text, std::end(text), value).ptr),
                  count == 1 ? "" : concat(" for element ", unravel(first + i, distinct.shape)),
                  ", but must be positive and finite; if it comes from the largest magnitude of "
                  "some data, give that a floor");

@@ -18,7 +18,7 @@ constexpr const char* kModes[] = {"clip",     "drop",       "fill",        "prom
                                   "sum",      "prod",       "amax",        "amin",
                                   "none",     "accumulate", "scaled",      "IGNORE",
                                   "ERROR",    "update",     "flat_bounds", "circular",
-                                  "linear"};
+                                  "linear",   "Norm",       "PA_NZ"};
 
 // The native gather whose result has the shape of the form's updates.
 const char* gather_of(Form form) {
@@ -54,13 +54,18 @@ class RequestMaker {
     request_.options = &test.options;
     request_.op = choose_op();
     dtype_ = test.dtype_for(scatters ? request_.op : STREW_OP_SET, op_def_.element_types);
-    const bool is_scaled = op_def_.takes_scale && choose_.chance(50);
+    const bool is_scaled = op_def_.takes_scale && (!op_def_.native || choose_.chance(50));
     if (is_scaled) dtype_ = test.dtype(kCodeTypes);
-    const DType values = is_scaled ? test.dtype(kFloats) : dtype_;
+    const DType values = !is_scaled       ? dtype_
+                         : op_def_.native ? test.dtype(kFloats)
+                                          : DType::float16;
     const int lowest = form == Form::cache || form == Form::paged ? 2 : 1;
     const auto rank = static_cast<int>(
         choose_.between(lowest, choose_.chance(5) ? STREW_MAX_RANK : choose_.one_of({2, 3})));
     x_ = test.shape(rank, test.elements / choose_.one_of({1, 2, 8, 32, 128}));
+    if (is_ascend_pages()) x_ = {x_[0], choose_.between(1, 4), x_.back(), 32 / size_of(dtype_)};
+    // Few channels, or some scale would always be refused.
+    if (is_scaled && !op_def_.native) x_ = {x_[0], x_.back(), choose_.between(1, 2)};
     if (scatters) request_.out = tensors_.output(x_, dtype_);
     request_.x = scatters && choose_.chance(50) ? request_.out : tensors_.input(x_, dtype_);
     // Without a size, even `strew_result_shape` would read the ids.
@@ -74,7 +79,7 @@ class RequestMaker {
     } else {
       make_indices(form);
       if (scatters) request_.updates = tensors_.input(updates_shape(form), values);
-      if (is_scaled) request_.scale = tensors_.input({}, DType::float32);
+      if (is_scaled) make_scale();
     }
     request_.axis = choose_.oddly(request_.axis);
     request_.batch_dims = choose_.oddly(request_.batch_dims);
@@ -237,6 +242,16 @@ class RequestMaker {
     } else {
       request_.indices = indices({steps(1, {x_[0], end})[0], 2}, {x_[0], end}, 1);
     }
+  }
+
+  [[nodiscard]] bool is_ascend_pages() const {
+    return op_def_.form == Form::paged && !op_def_.native;
+  }
+
+  void make_scale() {
+    const Shape shape = op_def_.native && choose_.chance(80) ? Shape{} : Shape{x_.back()};
+    request_.scale = tensors_.input(shape, DType::float32);
+    if (choose_.chance(30)) request_.zero_point = tensors_.input(shape, DType::int32);
   }
 
   void make_paged() {
