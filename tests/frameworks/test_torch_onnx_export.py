@@ -71,6 +71,8 @@ def odd_cases(x, u, i):
         strew.read_cache(cube, torch.stack([ids % 2, ids % 2], 1), 1, axis=2),
         strew.segment_reduce(u.t(), ids, "add", axis=1, num_segments=x.size(0), fill_value=7),
         onnx.scatter_nd(x, tuples, u, "add"),
+        strew.update_paged_cache(cube.transpose(1, 2).clone(), ids + 2, u, axis=2),
+        strew.read_paged_cache(cube, i, negative="from_end"),
         onnx.gather(x, i),
         onnx.tensor_scatter(cube, cube[:, :1] * 2, ids[:2], axis=1),
     )
@@ -120,6 +122,7 @@ def test_the_runtime_refuses_an_index_that_strew_refuses(call, bad):
         (lambda x, u, i: strew.segment_softmax(u, i.abs()), "no such operation"),
         (lambda x, u, i: strew.segment_reduce(u, i.abs(), "std"), "no such operation"),
         (lambda x, u, i: strew.gather_scatter(x, i, i.abs(), "add"), "gather, multiply"),
+        (lambda x, u, i: strew.read_paged_cache(x.char(), i.abs(), scale=2), "takes a scale"),
         (lambda x, u, i: strew.coalesce(u, i.abs()), "Unique"),
     ],
 )
@@ -135,8 +138,9 @@ def test_the_others_say_why_not(call, reason):
     [
         lambda x, u, i: strew.gather(x, [i[0], i[1]]),
         lambda x, u, i: strew.scatter(x, [0, 1], [u[1], u[0]], "add"),
+        lambda x, u, i: strew.read_cache(u[None], 0, x.size(0)),
     ],
 )
-def test_a_tensor_in_a_list_is_not_frozen(call):
+def test_a_tensor_that_becomes_a_number_is_not_frozen(call):
     with pytest.raises(TypeError, match="would keep the present value"):
         by_torchscript(call, arguments(5, 9, 4))

@@ -4,6 +4,7 @@ from typing import Any
 
 from strew._dispatch.call import call
 from strew._dispatch.shortcut import declare, entry
+from strew._dispatch.trace import trace_of
 from strew._types import Array, ArrayLike, Backend, Bounds, Negative
 
 
@@ -116,6 +117,8 @@ def read_cache(
     array([[1, 2],
            [7, 8]])
     """
+    if type(length) is not int and (trace := trace_of("read_cache", length)):
+        trace.framework.adopt(slice(length), trace.like)  # which refuses one that it would freeze
     return call(
         "read_cache", cache, starts, None, None, out, axis, negative, bounds, threads, backend,
         fill_value=fill_value, slice_sizes=(length,), dtype=dtype, cache_scale=scale,

@@ -218,8 +218,8 @@ class _PyTorch(Framework):
     def adopt(self, value: object, like: Array, dtype: DType | None = None) -> object:
         if torch.jit.is_tracing() and _is_read_in_python(value, dtype is None):
             raise TypeError(
-                "this exporter would keep the present value of a tensor in a list, a slice or a "
-                "0-d mask; use torch.stack, or export with dynamo=True"
+                "this exporter would keep the present value of a tensor that is a length, a 0-d "
+                "mask, or in a list or a slice; use torch.stack, or export with dynamo=True"
             )
         if not (is_watched() and _symbols.has_symbols(value)):
             return value

@@ -179,6 +179,13 @@ class _Call:
         components = [entries[:, None].expand_as(places), places]
         return self._tuples(x.movedim(axis, 1), components, values).movedim(1, axis)
 
+    def paged(self, x: Array, slots: Array) -> Array:
+        axis = self._operation.axis % x.ndim
+        pages = x.movedim(axis, 1)
+        rows = pages.flatten(0, 1)
+        result = self._rows(rows, 0, _resolve(slots, rows.shape[0], self._wraps), self._values)
+        return result.reshape_as(pages).movedim(1, axis) if self._values else result
+
     @staticmethod
     def _count_along(like: Array, axis: int) -> Array:
         numbers = torch.arange(like.shape[axis], device=like.device)
@@ -204,6 +211,8 @@ class _Call:
 def apply(operation: Operation, x: Array, indices: Arrays, values: Arrays) -> Array:
     """Do `operation`, or say why ONNX cannot."""
     _check_operator(operation)
+    if operation.is_scaled(values):
+        raise refusal(operation, "no scatter or gather of ONNX's takes a scale; quantise first")
     found = outside_trace(infer, operation, x, indices, values)
     _check_options(operation, found, x)
     return getattr(_Call(operation, found, values), operation.definition.form)(x, *indices)
