@@ -739,7 +739,7 @@ STREW_C_API strew_status strew_ascend_prepare_scatter(const strew_tensor* data,
                                                       strew_executor** executor);
 
 /** `TensorScatterSub`: `y` is `x` less the slices of `updates`, taken in order and rounded each
- * time. A tuple with any component out of range is skipped. For the device kernel's test of the
+ * time. A tuple with any component out of range is skipped. To test only the tuple's
  * flat offset, request "ascend.tensor_scatter_sub" with the mode "flat_bounds". */
 STREW_C_API strew_status strew_ascend_tensor_scatter_sub(const strew_tensor* x,
                                                          const strew_tensor* indices,

@@ -49,8 +49,8 @@ void check_extents(std::string_view name, const Dims& shape) {
   }
 }
 
-// The checks of the original's tiling, in its order.
-void check_tiling(const Dims& x, const Dims& indices, const Dims& updates) {
+// The operator's stated constraints. They define no empty tuple.
+void check_shapes(const Dims& x, const Dims& indices, const Dims& updates) {
   require_rank("x", x, 1, kRankLimit);
   const std::int64_t depth = tuple_depth(x, indices);
   if (depth == 0)
@@ -58,9 +58,9 @@ void check_tiling(const Dims& x, const Dims& indices, const Dims& updates) {
   if (depth == kUnknownExtent || has_unknown_rank(updates)) return;
   Dims expected(indices.begin(), indices.end() - 1);
   for (auto axis = static_cast<int>(depth); axis < x.size(); ++axis) expected.push_back(x[axis]);
-  // One scalar may come in any shape of ones; the original stops looking at an unknown extent.
-  const auto* odd = std::ranges::find_if(updates, [](std::int64_t extent) { return extent != 1; });
-  if (expected.empty() && (odd == updates.end() || *odd == kUnknownExtent)) return;
+  // One scalar may come in any shape of ones.
+  const auto may_be_one = [](std::int64_t extent) { return may_equal(extent, 1); };
+  if (expected.empty() && std::ranges::all_of(updates, may_be_one)) return;
   if (!std::ranges::equal(updates, expected, may_equal)) {
     fail_value("updates has shape ", updates, ", but x ", x, " and indices ", indices, " call for ",
                expected);
@@ -69,7 +69,7 @@ void check_tiling(const Dims& x, const Dims& indices, const Dims& updates) {
 
 void canonicalize_tensor_scatter_sub(Request& request) {
   View& updates = request.updates;
-  check_tiling(request.x.shape, request.indices.shape, updates.shape);
+  check_shapes(request.x.shape, request.indices.shape, updates.shape);
   if (request.indices.rank() == 1 && request.indices.shape[0] == request.x.rank()) {
     updates.shape.clear();
     updates.strides.clear();
@@ -127,7 +127,7 @@ Dims infer_tensor_scatter_sub(const Dims& x, const Dims& indices,
     if (updates) check_extents("updates", *updates);
     if (has_unknown_rank(x) || has_unknown_rank(indices)) return;
     tuple_depth(x, indices);
-    if (updates) check_tiling(x, indices, *updates);
+    if (updates) check_shapes(x, indices, *updates);
   });
   return x;
 }

@@ -1,4 +1,6 @@
-"""Ascend's `TensorScatterSub`: its 11 tiling cases, its 12 of shape inference, and its values."""
+"""Ascend's `TensorScatterSub`: its stated constraints, its shape inference, and its values."""
+
+import itertools
 
 import ml_dtypes
 import numpy as np
@@ -27,12 +29,11 @@ def check(rng, x_shape, indices_shape, dtype, index_type=np.int32, updates_shape
 @pytest.mark.parametrize(
     ("x", "indices", "updates", "dtype", "index_type", "sizes", "strides"),
     [
-        ((4, 5, 6), (3, 1), (3, 5, 6), "float32", "int32", (120, 3, 1, 30), (30, 6, 1)),
-        ((8, 9), (4, 2), (4,), "float16", "int64", (72, 4, 2, 1), (9, 1)),
-        ((2, 3, 4, 5), (2, 2, 2), (2, 2, 4, 5), "int32", "int32", (120, 4, 2, 20), (60, 20, 5, 1)),
-        ((16,), (2, 1), (2,), "int8", "int64", (16, 2, 1, 1), (1,)),
-        ((3, 4, 5), (6, 1), (6, 4, 5), "uint8", "int32", (60, 6, 1, 20), (20, 5, 1)),
-        ((4, 5), (2,), (1,), "float32", "int32", (20, 1, 2, 1), (5, 1)),
+        ((7, 2, 3), (5, 1), (5, 2, 3), "float32", "int64", (42, 5, 1, 6), (6, 3, 1)),
+        ((3, 11), (9, 2), (9,), "int8", "int32", (33, 9, 2, 1), (11, 1)),
+        ((3, 2, 5, 2), (4, 3, 3), (4, 3, 2), "float16", "int32", (60, 12, 3, 2), (20, 10, 2, 1)),
+        ((10,), (7, 1), (7,), "uint8", "int64", (10, 7, 1, 1), (1,)),
+        ((6, 3), (2,), (1,), "int32", "int64", (18, 1, 2, 1), (3, 1)),
     ],
 )
 def test_explain_reports_the_tiling(rng, x, indices, updates, dtype, index_type, sizes, strides):
@@ -44,12 +45,11 @@ def test_explain_reports_the_tiling(rng, x, indices, updates, dtype, index_type,
 @pytest.mark.parametrize(
     ("shapes", "dtypes", "error", "cause"),
     [
-        (((4, 5, 6), (3, 1), (3, 5, 6)), "f4 i4 f2", TypeError, "updates has dtype"),
-        (((4, 5, 6), (3, 1), (3, 5, 6)), "f4 f4 f4", TypeError, "indices have dtype"),
-        (((4, 5, 6), (3, 1), (3, 5, 6)), "i8 i4 i8", TypeError, "x has dtype"),
-        (((4, 5, 6), (3, 1), (3, 5, 7)), "f4 i4 f4", ValueError, "updates has shape"),
-        (((4, 5), (3, 3), (3,)), "f4 i4 f4", ValueError, "only 2"),
-        # Those are the original's own cases; these are its other checks.
+        (((7, 2), (5, 1), (5, 2)), "i4 i8 i1", TypeError, "updates has dtype"),
+        (((7, 2), (5, 1), (5, 2)), "f2 i2 f2", TypeError, "indices have dtype"),
+        (((7, 2), (5, 1), (5, 2)), "u2 i8 u2", TypeError, "x has dtype"),
+        (((7, 2), (5, 1), (4, 2)), "f2 i8 f2", ValueError, "updates has shape"),
+        (((7, 2), (5, 4), (5,)), "f2 i8 f2", ValueError, "only 2"),
         (((), (1, 0), (1,)), "f4 i4 f4", ValueError, "rank 0"),
         (((1,) * 9, (1, 9), (1,)), "f4 i4 f4", ValueError, "rank 9"),
         (((4,), (), ()), "f4 i4 f4", ValueError, "0-d"),
@@ -57,7 +57,7 @@ def test_explain_reports_the_tiling(rng, x, indices, updates, dtype, index_type,
         (((4, 5), (3, 1), (5,)), "f4 i4 f4", ValueError, "updates has shape"),
     ],
 )
-def test_what_the_tiling_refuses(shapes, dtypes, error, cause):
+def test_a_broken_constraint_is_refused(shapes, dtypes, error, cause):
     arguments = list(map(np.zeros, shapes, dtypes.split()))
     with pytest.raises(error, match=cause):
         tensor_scatter_sub(*arguments)
@@ -68,16 +68,10 @@ def test_what_the_tiling_refuses(shapes, dtypes, error, cause):
 @pytest.mark.parametrize(
     ("x", "indices"),
     [
-        ((2, 3, 4), (5, 2)),
-        ((8, 9), (4, 2)),
-        ((-1, 3, -1), (-1, 1)),
-        (UNKNOWN_RANK, UNKNOWN_RANK),
-        ((4, 5, 6), UNKNOWN_RANK),
-        ((4, 5), (3, -1)),
-        ((-1, -1, -1), (-1, -1)),
-        ((-1, 2, 4, -1), (3, -1)),
-        ((-1, 2, 4, -1), UNKNOWN_RANK),
-        (UNKNOWN_RANK, (3, 2)),
+        *itertools.product(
+            [(7, 2, 3), (7, -1, 3), (-1, -1, -1), UNKNOWN_RANK],
+            [(5, 3), (-1, 2), (5, -1), UNKNOWN_RANK],
+        )
     ],
 )
 def test_inference_gives_the_shape_of_x(x, indices):
@@ -94,6 +88,9 @@ def test_inference_checks_the_known_extents_of_updates():
     assert infer_tensor_scatter_sub((4, -1, 6), (-1, 1), (3, 5, -1)) == (4, -1, 6)
     with pytest.raises(ValueError, match="updates has shape"):
         infer_tensor_scatter_sub((4, -1, 6), (-1, 1), (3, 5, 7))
+    assert infer_tensor_scatter_sub((4,), (1,), (-1, 1)) == (4,)
+    with pytest.raises(ValueError, match="updates has shape"):
+        infer_tensor_scatter_sub((4,), (1,), (-1, 2))
 
 
 @pytest.mark.parametrize("index_type", ["int32", "int64"])

@@ -21,8 +21,8 @@ STREW_API void scatter(const MutableView& data, const View& indices, const View&
 /// Ascend's `TensorScatterSub`: `y` is `x` less the slices of `updates`, taken in order and rounded
 /// each time.
 ///
-/// A tuple with any component out of range is skipped. `flat_bounds` gives the device kernel's test
-/// instead, which skips a tuple only if its flat offset falls outside `x`.
+/// A tuple with any component out of range is skipped. The description allows another reading,
+/// which `flat_bounds` gives: a tuple is skipped only if its flat offset falls outside `x`.
 STREW_API void tensor_scatter_sub(const MutableView& y, const View& x, const View& indices,
                                   const View& updates, bool flat_bounds = false,
                                   const Options& execution = {});
@@ -51,8 +51,8 @@ inline constexpr std::int64_t kUnknownExtent = -1;
 /// The only entry of a shape whose rank is unknown.
 inline constexpr std::int64_t kUnknownRank = -2;
 
-/// The shape of `y`. Without `updates` this makes the checks of the original's shape inference;
-/// with it, those of its tiling too. Throws `Error` if the known extents do not fit.
+/// The shape of `y`. Without `updates` this checks only that the tuples fit the rank of `x`;
+/// with it, every constraint. Throws `Error` if the known extents do not fit.
 STREW_API Dims infer_tensor_scatter_sub(const Dims& x, const Dims& indices,
                                         const std::optional<Dims>& updates = std::nullopt);
 

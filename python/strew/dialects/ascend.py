@@ -43,8 +43,8 @@ def tensor_scatter_sub(
 ) -> Array:
     """Return `x` less the slices of `updates`, taken in order and rounded each time.
 
-    A tuple with any component out of range is skipped. `flat_bounds` gives the device kernel's test
-    instead, which skips a tuple only if its flat offset falls outside `x`.
+    A tuple with any component out of range is skipped. The description allows another reading,
+    which `flat_bounds` gives: a tuple is skipped only if its flat offset falls outside `x`.
 
     >>> x = np.zeros((2, 3), np.int32)
     >>> strew.dialects.ascend.tensor_scatter_sub(x, [[0, 1], [0, 4]], [1, 2])
@@ -135,8 +135,8 @@ def infer_tensor_scatter_sub(
 ) -> tuple[int, ...]:
     """Return the shape of the result. -1 is an unknown extent, and `(-2,)` an unknown rank.
 
-    Without `updates_shape` this makes the checks of the original's shape inference; with it, those
-    of its tiling too. Known extents that do not fit raise `ValueError`.
+    Without `updates_shape` this checks only that the tuples fit the rank of `x`; with it, every
+    constraint. Known extents that do not fit raise `ValueError`.
 
     >>> strew.dialects.ascend.infer_tensor_scatter_sub((-1, 3, -1), (-1, 1))
     (-1, 3, -1)

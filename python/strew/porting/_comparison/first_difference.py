@@ -158,8 +158,8 @@ def find_unspecified(
     found: list[tuple[int, Rule, str]] = []
     if bounds_rules_disagree(template, scatter):
         update = _first_update(scatter, lambda n: bounds_rules_disagree(template, scatter.first(n)))
-        kernel = _destination(template.with_options(flat_bounds=True), scatter.only([update]))
-        reason = f"its documentation calls the tuple invalid, while its kernel {kernel}"
+        flat = _destination(template.with_options(flat_bounds=True), scatter.only([update]))
+        reason = f"the tuple is out of range, but a test of its flat offset {flat}"
         found.append((update, "bounds", reason))
     if "unchecked" in template.unspecified and isinstance(outcome, IndexError):
         update = _first_update(

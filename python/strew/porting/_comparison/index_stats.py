@@ -93,7 +93,7 @@ def first_collision(scatter: Scatter) -> int | None:
 
 
 def bounds_rules_disagree(template: Template, scatter: Scatter) -> bool:
-    """Return whether Ascend's documentation skips a tuple that its kernel applies."""
+    """Return whether a tuple is out of range, although its flat offset is not."""
     if scatter.depth == 1 or "flat_bounds" not in template.unspecified:
         return False
     bare = replace(scatter, indices=scatter.tuples.astype(np.int64)).without_values()
