@@ -294,3 +294,20 @@ def test_a_batch_with_a_scale_equals_its_examples(operation, rng):
         axes = [0 if i in mapped else None for i in range(4)]
         expected = np.stack([FW.apply(operation, own[0], own[1:2], own[2:]) for own in each])
         assert_same_bits(batch(FW, operation, x, (slots,), (*values,), axes), expected)
+
+
+def test_a_read_does_not_take_keys_and_values_for_two_pages():
+    keys = np.arange(8, dtype=np.int8).reshape(4, 2, 1)
+    with pytest.raises(TypeError, match="a read takes one"):
+        strew.read_paged_cache((keys, -keys), [1, 5])
+    with pytest.raises(TypeError, match="a read takes one"):
+        strew.read_cache((keys, -keys), 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("scale", "advice"), [([0.5, 0.25], "pass a tuple for one scale"), (None, "pass scale to")]
+)
+def test_a_scale_that_is_ambiguous_or_missing_is_named(scale, advice):
+    caches, tokens = tuple(np.zeros((2, 2, 2, 2), np.int8)), np.ones((1, 2), np.float32)
+    with pytest.raises(TypeError, match=advice):
+        strew.update_paged_cache(caches, [0], (tokens, tokens), scale=scale)

@@ -53,16 +53,27 @@ class Arguments(NamedTuple):
 
     def has_several_caches(self, definition: Operator) -> bool:
         """Return whether `x` is a tuple of caches, each with its updates."""
-        is_write = definition.in_place and definition.form in ("cache", "paged")
-        if not (is_write and isinstance(self.x, tuple)):
+        if not (isinstance(self.x, tuple) and definition.form in ("cache", "paged")):
+            return False
+        if not definition.in_place:
+            # They would be stacked, and pass for the pages or the batch of one cache.
+            if definition.direction == "gather" and not all(map(is_literal, self.x)):
+                raise TypeError("the cache is a tuple of arrays, but a read takes one; read each")
             return False
         if not self.x or not isinstance(self.updates, tuple) or len(self.updates) != len(self.x):
-            raise ValueError("a tuple of caches needs an equally long tuple of updates, not empty")
+            raise ValueError(
+                "a tuple of caches must not be empty, and needs an equally long tuple of updates"
+            )
         return True
 
     def for_each_cache(self) -> list["Arguments"]:
         """Return the arguments of each of several caches."""
         scales = self.cache_scale
+        if isinstance(scales, list) and len(scales) == len(self.x):
+            raise TypeError(
+                "the scale is a list as long as the tuple of caches; pass a tuple for one scale "
+                "for each cache, or an array for one for each channel"
+            )
         if not isinstance(scales, tuple):
             scales = (scales,) * len(self.x)
         elif len(scales) != len(self.x) or any(scale is None for scale in scales):
@@ -74,6 +85,18 @@ class Arguments(NamedTuple):
             self._replace(x=x, out=x, updates=updates, cache_scale=scale)
             for x, updates, scale in zip(self.x, self.updates, scales, strict=True)
         ]
+
+    def check_scale_is_given(self, definition: Operator, cache: DType) -> None:
+        """Refuse wide floats for a quantised cache, where a cast would be the wrong way out."""
+        if not definition.takes_scale or is_literal(self.updates):
+            return
+        updates = dtype_of(self.updates)
+        is_quantized = cache == np.int8 or cache.name.startswith("float8")
+        if is_quantized and updates.itemsize > 1 and "float" in updates.name:
+            raise TypeError(
+                f"updates has dtype {updates}, but the cache holds {cache}; "
+                f"pass {definition.scale_name} to quantise them"
+            )
 
     def scaling(self, definition: Operator) -> list[tuple[ArrayLike, str]]:
         """Return the scale and the zero point, where given, with what errors call them."""

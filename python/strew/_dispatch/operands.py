@@ -193,6 +193,7 @@ def _convert_updates(
     operands: Operands, definition: Operator, given: Arguments, dtype: DType
 ) -> Buffer:
     if given.cache_scale is None:
+        given.check_scale_is_given(definition, dtype)
         check_same_dtype(given, definition, dtype)
     else:
         dtype = real_type(given.updates)

@@ -52,6 +52,7 @@ def _bound(number: Any) -> int | None:
 def _updates(trace: Trace, definition: Operator, given: Arguments, target: Array) -> Arrays:
     if given.cache_scale is not None:
         return written_values(trace, definition, given)
+    given.check_scale_is_given(definition, dtype_of(target))
     check_same_dtype(given, definition, dtype_of(target))
     return (trace.values(given.updates, dtype_of(target), given.updates_name(definition)),)
 
