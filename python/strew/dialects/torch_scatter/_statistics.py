@@ -51,6 +51,15 @@ class _Groups:
         """Sum each group's `values`."""
         return reduce_with(_SCATTER, values, self.index, out, "sum", self.dim, size, out)
 
+    def count(self, size: int) -> Array:
+        """Count each group's elements, once for all the columns that share an index."""
+        laid, dim = self.index.shape, self.dim
+        shape = (*laid[:dim], self.src.shape[dim], *laid[dim + 1 :])
+        one = np.ones((), dtype_of(self.index))
+        if self._trace:
+            return self.sum(self._trace.framework.full(shape, one[()], self.index), size)
+        return self.sum(self.xp.broadcast_to(from_numpy(one, self.index), shape), size)
+
     def divide(self, table: Array, divisors: Array) -> Array:
         """Divide with one rounding."""
         if self.adapter.divides_exactly:
@@ -93,11 +102,8 @@ def scatter_std(
         xp, src, dim, astype = groups.xp, groups.src, groups.dim, groups.adapter.astype
         dtype = groups.dtype if kind_code(groups.dtype) in "fc" else np.dtype(np.float32)
         sums = groups.sum(src, dim_size if out is None else out.shape[dim])
-        size, laid = sums.shape[dim], groups.index.shape
-        ones = xp.broadcast_to(
-            xp.ones_like(groups.index), (*laid[:dim], src.shape[dim], *laid[dim + 1 :])
-        )
-        counts = xp.clip(groups.sum(ones, size), 1, None)
+        size = sums.shape[dim]
+        counts = xp.clip(groups.count(size), 1, None)
         means = groups.divide(astype(sums, dtype), astype(counts, dtype))
         deviations = astype(src, dtype) - groups.spread(means)
         squares = groups.own(groups.sum(deviations * deviations, size, out))
