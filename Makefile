@@ -62,6 +62,11 @@ dependencies: $(call needs)
 		$(call install,$(PIP_INSTALL),$(sort $(EXTRAS)))
 	touch $(addprefix .venv/installed-,$(sort $(EXTRAS)))
 
+# $(call install_into,ENVIRONMENT,REQUIREMENTS), with pip likewise. Triton serves only GPUs.
+install_into = set -f; \
+	echo triton | "$(PY)" -m uv pip install --quiet --python $(1) --excludes - $(2) || \
+	"$(PY)" -m pip --python $(1)/bin/python install --quiet --disable-pip-version-check $(2)
+
 # Only the header of the pinned jaxlib is unpacked, so that any JAX can be installed beside it.
 .venv/xla-header: pyproject.toml make/xla_header.py | .venv/pyvenv.cfg
 	"$(PY)" make/xla_header.py $@

@@ -33,6 +33,7 @@ lint-cpp: $(call needs,lint)
 	@$(call tidy,$(call tracked,'*.cpp'),-p $(BUILD) \
 		--extra-arg=-idirafter$$($(CXX) -print-file-name=include))
 	@$(call tidy,$(call tracked,'*.c'),-- -std=c99 -Iinclude)
+	@$(call tidy,tests/ascend/routines.hpp,-- -std=c++20)
 
 # nvcc's flags mean nothing to clang-tidy, so the kernels get their own.
 lint-cuda: $(call needs,lint)

@@ -10,10 +10,7 @@ OLDEST_PYTEST := PATH="$(CURDIR)/$(OLDEST)/bin:$$PATH" $(OLDEST)/bin/python -m p
 
 # $(call floors,EXTRAS). tensorflow-cpu is the same release, without the GPU kernels.
 floors = $$("$(PY)" make/floors.py $(1) | sed 's/^tensorflow==/tensorflow-cpu==/')
-# $(call install_oldest,REQUIREMENTS), with pip as in `make dependencies`. Triton serves only GPUs.
-install_oldest = set -f; \
-	echo triton | "$(PY)" -m uv pip install --quiet --python $(OLDEST) --excludes - $(1) || \
-	"$(PY)" -m pip --python $(OLDEST)/bin/python install --quiet --disable-pip-version-check $(1)
+install_oldest = $(call install_into,$(OLDEST),$(1))
 
 # These are slow, and test strew's own kernels and rules more than its use of other packages.
 OLDEST_LEFT_OUT := $(addprefix --ignore tests/python/test_,\

@@ -84,12 +84,17 @@ def may_go_direct() -> bool:
     return not (is_watched() or _is_forward_mode())
 
 
+def is_on_npu(tensor: torch.Tensor) -> bool:
+    """Return whether torch_npu has `tensor` on an Ascend NPU, where only an `Operation` runs."""
+    return getattr(tensor, "is_npu", False)
+
+
 def needs_tracing(*tensors: torch.Tensor) -> bool:
     """Return whether PyTorch would miss a call that went straight to the memory of `tensors`."""
     records = torch.is_grad_enabled()
     for tensor in tensors:
         is_subclass = type(tensor).__torch_dispatch__ is not _NO_DISPATCH
-        if is_subclass or (records and tensor.requires_grad) or tensor.is_meta:
+        if is_subclass or (records and tensor.requires_grad) or tensor.is_meta or is_on_npu(tensor):
             return True
     return is_watched() or (_is_forward_mode() and any(map(carries_gradient, tensors)))
 
@@ -208,7 +213,9 @@ class _Torch(ArrayAdapter):
         is_plain = type(src) in (torch.Tensor, torch.nn.Parameter) and type(index) is torch.Tensor
         if not (is_plain and torch.is_grad_enabled() and may_go_direct()):
             return None
-        has_floats = src.is_floating_point() and not src.is_meta and src.numel() > 0
+        has_floats = (
+            src.is_floating_point() and not (src.is_meta or is_on_npu(src)) and src.numel() > 0
+        )
         return _segment_nodes() if has_floats else None
 
     def dtype(self, array: Array) -> DType:

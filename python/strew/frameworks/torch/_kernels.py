@@ -1,7 +1,8 @@
 """What the operators do with tensors that have memory."""
 
+import importlib
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from strew import _core
 from strew._dispatch.call import call
@@ -10,6 +11,8 @@ from strew._framework import Arrays
 from strew._operation import ELLIPSIS, INDEX, Operation
 from strew._traced_plan import BY_ADDRESS, run_with_plans
 from strew._types import Array, Key
+from strew.frameworks.torch._adapter import is_on_npu
+from strew.frameworks.torch._ascend.support import refusal
 from strew.frameworks.torch._plans import plan_of
 
 _Result = TypeVar("_Result")
@@ -22,13 +25,30 @@ def _with_plans(
     return run_with_plans(work, indices, plans, must_fit=operation.planned)
 
 
+def _npu_calls() -> Any:
+    try:
+        return importlib.import_module("strew.frameworks.torch._ascend.calls")
+    except ModuleNotFoundError as error:
+        raise ImportError("tensors on an NPU need Triton-Ascend; install strew[ascend]") from error
+
+
+def values_of_each(targets: Sequence[Array], values: Sequence[Array]) -> list[Arrays]:
+    """Divide the `values` of `update` among its targets."""
+    each = len(values) // len(targets)
+    return [tuple(values[first : first + each]) for first in range(0, len(values), each)]
+
+
 def apply(operation: Operation, x: Array, indices: Sequence[Array], values: Arrays) -> Array:
     """Return a new tensor, or a pair of them."""
+    if is_on_npu(x):
+        return _npu_calls().apply(operation, x, tuple(indices), values)
     return _with_plans(operation, indices, lambda where: _core.run(operation, x, where, values))
 
 
 def count(operation: Operation, ids: Array) -> int:
     """Return the default number of segments."""
+    if is_on_npu(ids):
+        raise refusal(operation.name, "this function")
     operands = Operands(ids, "the index")
     return _core.count(operation, operands.like, operands)
 
@@ -46,8 +66,11 @@ def _key(operation: Operation, indices: Arrays) -> Key:
 
 def update(operation: Operation, targets: Arrays, indices: Sequence[Array], values: Arrays) -> None:
     """Scatter in place. `values` has each target's updates, and any scale and zero point."""
-    each = len(values) // len(targets)
-    columns = (targets, *(values[i::each] for i in range(each)))
+    own = values_of_each(targets, values)
+    if is_on_npu(targets[0]):
+        _npu_calls().update(operation, targets, tuple(indices), own)
+        return
+    columns = (targets, *zip(*own, strict=True))
     x, updates, *scaling = (column[0] for column in columns) if len(targets) == 1 else columns
     defaults = Operation._field_defaults
     options = {

@@ -85,15 +85,10 @@ def _update(
         _kernels.update(Operation.parse(text), tuple(targets), indices, tuple(values))
 
 
-def _values_of_each(targets: Sequence[Array], values: Sequence[Array]) -> list[tuple[Array, ...]]:
-    each = len(values) // len(targets)
-    return [tuple(values[first : first + each]) for first in range(0, len(values), each)]
-
-
 def _fake_update(
     text: str, targets: Sequence[Array], indices: Sequence[Array], values: Sequence[Array]
 ) -> None:
-    for target, own in zip(targets, _values_of_each(targets, values), strict=True):
+    for target, own in zip(targets, _kernels.values_of_each(targets, values), strict=True):
         _refuse_missing_data(target, *indices, *own)
         infer(Operation.parse(text), target, tuple(indices), own)
 
@@ -102,7 +97,7 @@ def _update_without_gradients(
     text: str, targets: Sequence[Array], indices: Sequence[Array], values: Sequence[Array]
 ) -> None:
     if is_exporting():
-        for target, own in zip(targets, _values_of_each(targets, values), strict=True):
+        for target, own in zip(targets, _kernels.values_of_each(targets, values), strict=True):
             target.copy_(_onnx.apply(Operation.parse(text), target, tuple(indices), own))
         return
     if any(map(carries_gradient, (*targets, *values))):

@@ -1,0 +1,1 @@
+"""Scatters and gathers for tensors on an Ascend NPU, in Triton."""
