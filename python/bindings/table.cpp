@@ -3,6 +3,7 @@
 
 #include "arguments.hpp"
 #include "arrays.hpp"
+#include "base/layout.hpp"
 #include "dialects/torch_number.hpp"
 #include "module.hpp"
 #include "results.hpp"
@@ -93,11 +94,19 @@ void check_host_scale(nb::handle scale, nb::handle name) {
   check_scale(input_view(scale, "scale"), read_text(name, "name"));
 }
 
+// For an output whose memory the library never sees. Its strides are in bytes.
+void check_output_layout(nb::handle shape, nb::handle strides, nb::handle name) {
+  const View out{nullptr, DType::uint8, read_extents(shape, "shape"),
+                 read_extents(strides, "strides")};
+  check_output(out, out.dtype, out.shape, read_text(name, "name"));
+}
+
 }  // namespace
 
 void bind_table(nb::module_& module) {
   module.def("torch_to_element", torch_to_element);
   module.def("check_scale", check_host_scale);
+  module.def("check_output_layout", check_output_layout);
   module.def("operators", describe_operators);
   module.def("ops", describe_ops);
   define(module, "op_name", op_name);

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import sys
+import types
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from strew.frameworks.torch._ascend import kernels, launch
 from support.npu import Device
 
 sys.path.insert(0, str(Path(__file__).parent))
+sys.modules["torch_npu"] = types.ModuleType("torch_npu")
 
 
 class OnNpu(torch.Tensor):
@@ -23,6 +25,7 @@ def device(monkeypatch):
     # torch_npu adds this property, and a context that selects a device.
     monkeypatch.setattr(torch.Tensor, "is_npu", True, raising=False)
     monkeypatch.setattr(torch.cpu, "device", contextlib.nullcontext, raising=False)
+    monkeypatch.setattr(sys.modules["torch_npu"], "get_npu_format", lambda _: 2, raising=False)
     monkeypatch.setattr(launch, "count_cores", lambda _: 5)
     return Device(lambda tensor: tensor.as_subclass(OnNpu), lambda t: t.as_subclass(torch.Tensor))
 

@@ -6,8 +6,10 @@ import os
 import numpy as np
 import pytest
 import torch
+import torch_npu
 
 import strew
+from strew._operation import Operation
 from strew.dialects import ascend, onnx
 from strew.frameworks.torch._ascend import kernels, launch
 from support import npu
@@ -80,6 +82,58 @@ def test_a_bad_index_is_named_and_nothing_is_written(device):
     assert not device.get(cache).any()
 
 
+def test_an_output_that_overlaps_itself_is_refused(device):
+    memory = device.put(np.zeros(4, np.float32))
+    x, rows = memory.as_strided((3, 2), (1, 1)), device.put(np.ones((3, 2), np.float32))
+    for write in (
+        lambda: strew.scatter(x, [0, 1], 1, "add", out=x),
+        lambda: strew.update_paged_cache(x, [2, 1], [5, 6]),
+        lambda: strew.gather(rows, [0, 1, 2], out=x),
+        lambda: torch.ops.strew.update(
+            Operation("scatter", "add").text(), [x], [torch.arange(3)], [rows]
+        ),
+    ):
+        with pytest.raises(ValueError, match="may overlap itself"):
+            write()
+    assert not device.get(memory).any()
+
+
+@pytest.mark.parametrize("scale", [0, [1, -1], np.float32([1, 0]), np.float16([np.nan, 1])])
+def test_a_bad_scale_on_the_host_is_refused(device, scale):
+    cache = device.put(np.zeros((1, 1, 2), np.int8))
+    with pytest.raises(ValueError, match="positive"):
+        strew.update_paged_cache(cache, [0], [[1, 1]], scale=scale)
+    with pytest.raises(ValueError, match="positive"):
+        strew.read_paged_cache(cache, [0], scale=scale)
+
+
+def test_tensors_on_the_host_and_on_the_device_do_not_mix(device, monkeypatch):
+    class Elsewhere(torch.Tensor):
+        is_npu, is_cpu, device = True, False, torch.device("cpu", 1)
+
+    monkeypatch.setattr(torch.Tensor, "is_npu", False)
+    x, index = torch.zeros(3), torch.tensor([0])
+    for call in (
+        lambda: strew.scatter(x, index, torch.ones(1).as_subclass(Elsewhere), "add", out=x),
+        lambda: strew.gather(x, index.as_subclass(Elsewhere)),
+    ):
+        with pytest.raises(ValueError, match="on both cpu and cpu:1"):
+            call()
+
+
+def test_a_private_format_is_refused(device, monkeypatch):
+    monkeypatch.setattr(torch_npu, "get_npu_format", lambda _: 29)
+    with pytest.raises(NotImplementedError, match="private format"):
+        strew.gather(device.put(np.float32([1])), [0])
+
+
+def test_the_gradient_of_broadcast_float32_says_why_it_is_refused(device):
+    update = device.put(np.float32([1])).requires_grad_()
+    result = strew.scatter(device.put(np.float32([1, 2])), [0, 1], update, "add")
+    with pytest.raises(NotImplementedError, match="gradient of a broadcast argument"):
+        result.sum().backward()
+
+
 def test_updates_that_overlap_the_target_are_read_first(device):
     x = device.put(np.float32([1, 2, 4]))
     strew.scatter(x, [1, 2], x[:2], "add", out=x)
@@ -112,7 +166,7 @@ def test_a_compiled_write_reaches_the_kernels(device, launched):
         (lambda x, i: strew.scatter(x, i, x, "max"), 'op "max"'),
         (lambda x, i: strew.scatter(x.double(), i, 1, "add"), '"add" of float64'),
         (lambda x, i: strew.scatter(x, i, x, "add", accumulator="exact"), 'accumulator="exact"'),
-        (lambda x, i: strew.scatter(x, i, x, "add", accumulator="float64"), "accumulator"),
+        (lambda x, i: strew.scatter(x, i, x, "add", accumulator="float64"), "a sum in float64"),
         (lambda x, i: strew.scatter(x, i, x, "add", include_self=False), "include_self"),
         (lambda x, i: strew.scatter(x, i, x, "set", nan="skip"), 'nan="skip"'),
         (lambda x, i: strew.gather(x, i, backend="reference"), "backend"),
@@ -121,6 +175,11 @@ def test_a_compiled_write_reaches_the_kernels(device, launched):
         (onnx.gather, "this function"),
         (lambda x, i: strew.at(x)[1:].get(), "this function"),
         (lambda x, i: strew.segment_reduce(x, i, "add"), "this function"),
+        (strew.coalesce, "this function"),
+        (
+            lambda x, i: strew.read_cache(x.char()[None], 0, 1, axis=1, scale=1, dtype=float),
+            "a read",
+        ),
         (lambda x, i: strew.segment_softmax(x, i, num_segments=2), "this function"),
         (lambda x, i: strew.gather_scatter(x, i, i, "add"), "this function"),
         (lambda x, i: ascend.tensor_scatter_sub(x, i[:, None], x, flat_bounds=True), "flat_bounds"),

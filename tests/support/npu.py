@@ -16,6 +16,7 @@ from support import assert_same_bits, random_values
 BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
 SUMMED = [np.dtype(name) for name in ("float16", "float32", "int8", "uint8", "int16", "int32")]
 CODES = [np.dtype(t) for t in (np.int8, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2)]
+MOVED = ["bool", "int8", "float16", BFLOAT16, "float32", "int64"]
 INDICES = ["int32", "int64", "int8", "uint8", "int16"]
 
 # Each operator's conformance suite, with the arguments of `check_kernel`.
@@ -26,9 +27,9 @@ SUITES = {
     "ascend.scatter_pa_kv_cache": {},
     "ascend.quant_scatter": {},
     "scatter": {"op": "add", "dtypes": SUMMED, "index_dtypes": INDICES},
-    "scatter_nd": {"op": "set", "index_dtypes": INDICES},
-    "update_cache": {"index_dtypes": INDICES},
-    "update_paged_cache": {"index_dtypes": INDICES},
+    "scatter_nd": {"op": "set", "dtypes": MOVED, "index_dtypes": INDICES},
+    "update_cache": {"dtypes": MOVED, "index_dtypes": INDICES},
+    "update_paged_cache": {"dtypes": MOVED, "index_dtypes": INDICES},
 }
 
 
@@ -148,7 +149,7 @@ def policies(device):
 def moves(device):
     rng = np.random.default_rng(0)
     index = np.array([[2, 0], [2, -1]])
-    for dtype in (np.bool_, np.float16, np.float32, np.float64, np.complex128):
+    for dtype in (np.bool_, np.float16, np.float32, np.int64, np.complex64):
         x = random_values(rng, (4, 3, 1100), dtype)
         device.assert_agrees(strew.gather, x, index, axis=1)
         device.assert_agrees(strew.gather, x[..., :3].T, index, axis=-1)
@@ -166,7 +167,7 @@ def scales(device):
         device.assert_agrees(strew.update_paged_cache, cache, [0], halves, scale=1)
         codes = np.arange(256, dtype=np.uint8).view(dtype).reshape(2, 2, 64)
         each = np.float32([[0.1], [3], [2e36], [1e-40], [1]])
-        for result in (np.float32, np.float16):
+        for result in (np.float32, np.float16, BFLOAT16):
             device.assert_agrees(
                 strew.read_paged_cache, codes, [0, 1, 2, 3, -1], scale=each, dtype=result,
                 negative="drop", fill_value=-2,

@@ -1,7 +1,7 @@
 """The arrays of a call with a scale, for a framework that traces them."""
 
 from strew import _core
-from strew._arrays import adapter_of, dtype_of, is_literal
+from strew._arrays import NUMPY, adapter_of, dtype_of, is_literal
 from strew._autodiff.index_map import filled
 from strew._dispatch.arguments import Arguments
 from strew._dispatch.operands import is_real_number_for
@@ -19,10 +19,12 @@ def _reals(trace: Trace, values: ArrayLike, name: str) -> Array:
 
 
 def _scaling(trace: Trace, definition: Operator, given: Arguments) -> Arrays:
-    if is_literal(given.cache_scale):
-        # As the framework's constant, it may lie on a device where nothing checks it.
-        name = definition.scale_name
-        _core.check_scale(by_value(given.cache_scale, FLOAT32, name), name)
+    # As the framework's constant, a host's scale may lie on a device where nothing checks it.
+    scale, name = given.cache_scale, definition.scale_name
+    if is_literal(scale):
+        _core.check_scale(by_value(scale, FLOAT32, name), name)
+    elif adapter_of(scale) is NUMPY and dtype_of(scale).name in ("float16", "bfloat16", "float32"):
+        _core.check_scale(NUMPY.as_buffer(scale, name), name)
     return tuple(_reals(trace, values, name) for values, name in given.scaling(definition))
 
 

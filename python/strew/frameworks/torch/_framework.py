@@ -21,12 +21,14 @@ from strew.frameworks.torch._adapter import (
     check_storage,
     check_writable,
     is_exporting,
+    is_on_npu,
     is_transformed,
     is_watched,
     needs_tracing,
     outside_trace,
     torch_dtype,
 )
+from strew.frameworks.torch._ascend.support import check_own_elements
 from strew.frameworks.torch._operators import APPLY, LIBRARY, parse
 
 _unwrap_if_dead = torch._C._functorch.unwrap_if_dead
@@ -235,6 +237,8 @@ class _PyTorch(Framework):
                 and not self.is_empty(array.shape)
             ):
                 raise ValueError(f"{name} is expanded, so it overlaps itself; write to a copy")
+        if is_on_npu(array) and torch.SymInt not in map(type, (*array.shape, *array.stride())):
+            check_own_elements(array, name)
 
     def check_memory(self, array: Array, name: str) -> None:
         check_storage(array, name)

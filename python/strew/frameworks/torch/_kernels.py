@@ -29,7 +29,7 @@ def _npu_calls() -> Any:
     try:
         return importlib.import_module("strew.frameworks.torch._ascend.calls")
     except ModuleNotFoundError as error:
-        raise ImportError("tensors on an NPU need Triton-Ascend; install strew[ascend]") from error
+        raise ImportError(f"tensors on an NPU need {error.name}; install strew[ascend]") from error
 
 
 def values_of_each(targets: Sequence[Array], values: Sequence[Array]) -> list[Arrays]:
@@ -40,15 +40,20 @@ def values_of_each(targets: Sequence[Array], values: Sequence[Array]) -> list[Ar
 
 def apply(operation: Operation, x: Array, indices: Sequence[Array], values: Arrays) -> Array:
     """Return a new tensor, or a pair of them."""
-    if is_on_npu(x):
+    if any(map(is_on_npu, (x, *indices, *values))):
         return _npu_calls().apply(operation, x, tuple(indices), values)
     return _with_plans(operation, indices, lambda where: _core.run(operation, x, where, values))
 
 
-def count(operation: Operation, ids: Array) -> int:
-    """Return the default number of segments."""
+def refuse_npu(operation: Operation, ids: Array) -> None:
+    """Raise if the ids of a segment function are on an NPU."""
     if is_on_npu(ids):
         raise refusal(operation.name, "this function")
+
+
+def count(operation: Operation, ids: Array) -> int:
+    """Return the default number of segments."""
+    refuse_npu(operation, ids)
     operands = Operands(ids, "the index")
     return _core.count(operation, operands.like, operands)
 
@@ -67,7 +72,7 @@ def _key(operation: Operation, indices: Arrays) -> Key:
 def update(operation: Operation, targets: Arrays, indices: Sequence[Array], values: Arrays) -> None:
     """Scatter in place. `values` has each target's updates, and any scale and zero point."""
     own = values_of_each(targets, values)
-    if is_on_npu(targets[0]):
+    if any(map(is_on_npu, (*targets, *indices, *values))):
         _npu_calls().update(operation, targets, tuple(indices), own)
         return
     columns = (targets, *zip(*own, strict=True))

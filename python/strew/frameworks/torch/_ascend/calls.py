@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 import torch
+import torch_npu
 
 from strew._framework import Arrays
 from strew._inference import Inferred
@@ -11,12 +12,19 @@ from strew._operation import Operation
 from strew._types import Array, Shape
 from strew.frameworks.torch._adapter import ADAPTER, check_storage
 from strew.frameworks.torch._ascend import kernels, launch
-from strew.frameworks.torch._ascend.support import check_supported, rules_of
+from strew.frameworks.torch._ascend.support import (
+    check_own_elements,
+    check_supported,
+    refusal,
+    rules_of,
+)
 from strew.frameworks.torch._ascend.windows import Windows, find_windows, lines_of
 from strew.frameworks.torch._shapes import infer
 
 # Triton's front end lacks float64 and the 8-bit floats, so elements move as integers.
 _CARRIERS = {1: torch.int8, 2: torch.int16, 4: torch.int32}
+# NCHW, NHWC, ND and NCDHW. In torch_npu's other formats, the strides do not describe the memory.
+_STRIDED_FORMATS = (0, 1, 2, 30)
 
 
 def _memory(tensor: Array, dtype: torch.dtype) -> Array:
@@ -145,7 +153,9 @@ def _gather(operation: Operation, shape: Shape, x: Array, index: Array, values: 
     dense = steps * (len(lines) * width), torch.arange(len(lines), device=x.device) * width
     _move(result, table, (dense[0], windows.offsets[steps]), (dense[1], lines), width)
     if values:
-        result = _dequantize(result, values[1].expand(shape).permute(windows.order)).to(x.dtype)
+        reals = _dequantize(result, values[1].expand(shape).permute(windows.order))
+        # A cast may give a NaN any bits.
+        result = reals.to(x.dtype).masked_fill_(reals.isnan(), math.nan)
     if len(steps) < len(windows.offsets) and result.numel() and (operation.fill or values):
         fill = torch.tensor([*(operation.fill or bytes(x.itemsize))], dtype=torch.uint8)
         elements = result.view(-1).view(torch.uint8).view(len(windows.offsets), -1, x.itemsize)
@@ -159,6 +169,9 @@ def _checked(operation: Operation, x: Array, indices: Arrays, values: Arrays) ->
         check_storage(tensor, f"{name}: an argument")
         if tensor.device != x.device:
             raise ValueError(f"{name}: the tensors are on both {x.device} and {tensor.device}")
+    for tensor in (x, *indices, *values):
+        if int(torch_npu.get_npu_format(tensor)) not in _STRIDED_FORMATS:
+            raise refusal(name, "a tensor in a private format, such as FRACTAL_NZ,")
     found = infer(operation, x, indices, values)
     check_supported(operation, found, ADAPTER.dtype(x), [*map(ADAPTER.dtype, indices)])
     return found
@@ -186,6 +199,7 @@ def update(
     writes = []
     for x, own in zip(targets, values, strict=True):
         found = _checked(operation, x, indices, own)
+        check_own_elements(x, "the array to update")
         writes.append(_prepare_scatter(operation, found, x.detach(), indices[0], _plain(own)))
     for x, write in zip(targets, writes, strict=True):
         write()

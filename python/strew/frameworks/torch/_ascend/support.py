@@ -1,9 +1,10 @@
 """Which calls the NPU takes."""
 
+from strew import _core
 from strew._inference import Inferred
 from strew._operation import Operation
 from strew._table import OPERATORS, Operator
-from strew._types import DType
+from strew._types import Array, DType
 
 _FORMS = ("slices", "nd", "cache", "paged")
 _SUMMED = ("float16", "bfloat16", "float32", "int8", "uint8", "int16", "int32")
@@ -20,6 +21,12 @@ def refusal(name: str, what: str) -> NotImplementedError:
         f"{name.partition('/')[0]}: strew has no kernel for {what} on an NPU; "
         "move the tensors with .cpu()"
     )
+
+
+def check_own_elements(output: Array, name: str) -> None:
+    """Refuse an output that may overlap itself, where two programs would have one element."""
+    strides = tuple(stride * output.itemsize for stride in output.stride())
+    _core.check_output_layout(tuple(output.shape), strides, name)
 
 
 def _missing_from_call(operation: Operation) -> str | None:
@@ -39,14 +46,18 @@ def _missing_from_call(operation: Operation) -> str | None:
 def _missing_from_reduction(operation: Operation, found: Inferred, dtype: DType) -> str | None:
     if found.skips_nan:
         return 'nan="skip"'
+    if operation.definition.takes_scale and found.op is None and dtype.name == "float64":
+        return "a read as float64"
     if found.op in (None, "set"):
         return None
     if found.op not in ("add", "sub"):
         return f'op "{found.op}"'
     if dtype.name not in _SUMMED:
         return f'"{found.op}" of {dtype}'
-    if operation.accumulator == "exact" or found.running == "float64":
-        return f'accumulator="{operation.accumulator}"'
+    if operation.accumulator == "exact":
+        return 'accumulator="exact"'
+    if found.running == "float64":
+        return "a sum in float64, which the gradient of a broadcast argument also is,"
     return None if found.include_self else "include_self=False"
 
 
