@@ -38,6 +38,26 @@ Request request_of(std::string_view name, Op op, const Dims& x, const Dims& inde
   return request;
 }
 
+// The emulator ends the program if only some of a block's threads reach a barrier.
+const Test kLateRefusal("a_block_stays_together_when_another_stream_sets_the_status_word", [] {
+  for (const Rows& rows : {Rows{.op = Op::set}, Rows{.updates = 2000, .hot_percent = 60}}) {
+    Case test = rows.make();
+    OnGpu gpu(test);
+    gpu.use_status();
+    std::int32_t* word = gpu.request.options.index_status;
+    int blocks = 0;
+    emulator::between_threads = [&] {
+      ++blocks;
+      *word = 1;
+    };
+    emulator::between_blocks = [&] { *word = 0; };
+    Call(gpu.request).run();
+    gpu.download();
+    emulator::between_threads = emulator::between_blocks = nullptr;
+    expect(blocks > 1);
+  }
+});
+
 std::int32_t status_word = 0;
 
 // Every form, with work in proportion to `n`.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <future>
 
 #include "base/portable.hpp"
 #include "harness.hpp"
@@ -60,6 +61,18 @@ const Test kCaptureRefused("a_call_that_must_wait_refuses_to_be_captured", [] {
   const Error error =
       error_from([&] { const Graph graph(gpu.stream, [&] { Call(gpu.request).run(); }); });
   expect(error.kind() == ErrorKind::value && mentions(error, "status word"), error.what());
+});
+
+// The thread is new, so it pins its word of host memory during the capture, and frees it there too.
+const Test kBesideCapture("a_call_on_another_thread_does_not_spoil_a_capture", [] {
+  Case expected = Rows{}.make();
+  Case actual = Rows{}.make();
+  const OnGpu gpu(actual);
+  const Stream captured;
+  const Graph graph(
+      captured, [&] { std::async(std::launch::async, [&] { Call(gpu.request).run(); }).get(); });
+  gpu.download();
+  expect_reference_bits(expected, actual);
 });
 
 const Test kOrder("calls_on_one_stream_follow_each_other", [] {

@@ -13,6 +13,7 @@ enum cudaError_t {
   cudaErrorInvalidDevice,
   cudaErrorInvalidConfiguration,
   cudaErrorStreamCaptureUnsupported,
+  cudaErrorStreamCaptureInvalidated,
   cudaErrorNotReady,
 };
 

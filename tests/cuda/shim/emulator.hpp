@@ -24,6 +24,11 @@ void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& th
 /// Waits for the whole block, and says whether any of its threads voted true.
 bool barrier(bool vote);
 
+/// If set, they stand for another stream: they run after each block's first thread has started, and
+/// after each block.
+inline std::function<void()> between_threads;
+inline std::function<void()> between_blocks;
+
 /// What the host has asked for since this was last cleared.
 struct Log {
   /// The blocks of each launch.

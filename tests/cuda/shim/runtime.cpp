@@ -41,6 +41,17 @@ EmulatedStream& stream_at(cudaStream_t stream) {
   return stream != nullptr ? *stream : default_stream;
 }
 
+int open_captures = 0;
+bool is_capture_spoiled = false;
+thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
+
+// For the calls that CUDA holds to be unsafe while any thread captures.
+bool spoils_a_capture() {
+  const bool spoils = open_captures > 0 && capture_mode != cudaStreamCaptureModeRelaxed;
+  is_capture_spoiled = is_capture_spoiled || spoils;
+  return spoils;
+}
+
 template <class T>
 cudaError_t give(T* result, T value) {
   *result = value;
@@ -111,11 +122,14 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* 
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
+  ++open_captures;
   return give(&stream_at(stream).capture, new EmulatedGraph);
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
-  return give(graph, std::exchange(stream_at(stream).capture, nullptr));
+  --open_captures;
+  *graph = std::exchange(stream_at(stream).capture, nullptr);
+  return std::exchange(is_capture_spoiled, false) ? cudaErrorStreamCaptureInvalidated : cudaSuccess;
 }
 
 cudaError_t cudaStreamGetId(cudaStream_t stream, unsigned long long* id) {
@@ -130,8 +144,7 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 }
 
 cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
-  static cudaStreamCaptureMode current = cudaStreamCaptureModeGlobal;
-  std::swap(*mode, current);
+  std::swap(*mode, capture_mode);
   return cudaSuccess;
 }
 
@@ -146,6 +159,7 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t event) {
+  if (spoils_a_capture()) return cudaErrorStreamCaptureUnsupported;
   return *event->has_happened ? cudaSuccess : cudaErrorNotReady;
 }
 
@@ -188,13 +202,15 @@ cudaError_t cudaFree(void* memory) {
 }
 
 cudaError_t cudaHostAlloc(void** memory, std::size_t bytes, unsigned /*flags*/) {
-  return cudaMalloc(memory, bytes);
+  return spoils_a_capture() ? cudaErrorStreamCaptureUnsupported : cudaMalloc(memory, bytes);
 }
 
-cudaError_t cudaFreeHost(void* memory) { return cudaFree(memory); }
+cudaError_t cudaFreeHost(void* memory) {
+  return spoils_a_capture() ? cudaErrorStreamCaptureUnsupported : cudaFree(memory);
+}
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* /*properties*/) {
-  return give<void*>(pool, nullptr);
+  return spoils_a_capture() ? cudaErrorStreamCaptureUnsupported : give<void*>(pool, nullptr);
 }
 
 cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*attribute*/,

@@ -111,6 +111,7 @@ void run_block(std::vector<unsigned>& threads) {
     publish(&departures);
     threadIdx.x = threads[0];
     finished = resume(threads[0]);
+    if (first_round && between_threads) between_threads();
     for (std::size_t i = 1; i < threads.size(); ++i) {
       threadIdx.x = threads[i];
       if (first_round && finished && !kFindsRaces) {
@@ -142,6 +143,7 @@ void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& th
   for (const unsigned block : shuffled_range(blocks)) {
     blockIdx.x = block;
     run_block(order);
+    if (between_blocks) between_blocks();
   }
 }
 

@@ -9,19 +9,6 @@
 namespace strew::cuda {
 namespace {
 
-// While any thread captures a graph, CUDA refuses some calls even on other streams, and spoils the
-// capture. A garbage collector may drop a plan at just such a time.
-class BesideAnyCapture {
- public:
-  BesideAnyCapture() { cudaThreadExchangeStreamCaptureMode(&other_mode_); }
-  BesideAnyCapture(const BesideAnyCapture&) = delete;
-  BesideAnyCapture& operator=(const BesideAnyCapture&) = delete;
-  ~BesideAnyCapture() { cudaThreadExchangeStreamCaptureMode(&other_mode_); }
-
- private:
-  cudaStreamCaptureMode other_mode_ = cudaStreamCaptureModeRelaxed;
-};
-
 // Events mark the uses, because a caller's stream may be gone by the time that the memory is.
 class Kept final : public KeptMemory {
  public:
@@ -31,7 +18,6 @@ class Kept final : public KeptMemory {
   Kept& operator=(const Kept&) = delete;
 
   ~Kept() override {
-    const BesideAnyCapture relaxed;
     try {
       release();
     } catch (...) {  // NOLINT(bugprone-empty-catch): the next call reports a failed device
@@ -61,7 +47,6 @@ class Kept final : public KeptMemory {
   static constexpr std::size_t kStreamsWorthPruning = 16;
 
   void forget_finished() const {
-    const BesideAnyCapture relaxed;
     std::erase_if(last_uses_, [](const auto& use) {
       return cudaEventQuery(use.second) == cudaSuccess &&
              cudaEventDestroy(use.second) == cudaSuccess;

@@ -30,6 +30,12 @@ cudaMemPool_t pool_of(int device) {
   return pools[device] = pool;
 }
 
+// It runs when a thread ends, whatever the others are doing.
+void unpin(void* memory) {
+  const BesideAnyCapture relaxed;
+  cudaFreeHost(memory);
+}
+
 }  // namespace
 
 void expect_success(cudaError_t result, const char* action) {
@@ -87,7 +93,7 @@ void clear(void* memory, std::size_t bytes, cudaStream_t stream) {
 }
 
 std::int32_t* host_word() {
-  thread_local std::unique_ptr<void, decltype(&cudaFreeHost)> word(nullptr, cudaFreeHost);
+  thread_local std::unique_ptr<void, decltype(&unpin)> word(nullptr, unpin);
   if (!word) {
     void* memory = nullptr;
     expect_success(

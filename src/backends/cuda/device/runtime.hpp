@@ -13,7 +13,20 @@ namespace strew::cuda {
 /// Throws `Error` unless `result` is success. `action` completes "could not ...".
 void expect_success(cudaError_t result, const char* action);
 
-/// Makes a device current for as long as it lives.
+/// While any thread captures a graph, CUDA refuses some calls even on other streams, and spoils the
+/// capture. This allows them on the calling thread for as long as it lives.
+class BesideAnyCapture {
+ public:
+  BesideAnyCapture() { cudaThreadExchangeStreamCaptureMode(&other_mode_); }
+  BesideAnyCapture(const BesideAnyCapture&) = delete;
+  BesideAnyCapture& operator=(const BesideAnyCapture&) = delete;
+  ~BesideAnyCapture() { cudaThreadExchangeStreamCaptureMode(&other_mode_); }
+
+ private:
+  cudaStreamCaptureMode other_mode_ = cudaStreamCaptureModeRelaxed;
+};
+
+/// Makes a device current for as long as it lives. All work on a device is done under one.
 class OnDevice {
  public:
   explicit OnDevice(int device);
@@ -22,6 +35,7 @@ class OnDevice {
   ~OnDevice();
 
  private:
+  BesideAnyCapture relaxed_;
   int device_;
   int previous_ = 0;
 };

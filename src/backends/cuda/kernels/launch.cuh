@@ -49,4 +49,10 @@ __device__ __forceinline__ bool is_shut(const std::int32_t* gate) {
   return gate != nullptr && *gate != 0;
 }
 
+/// For a kernel with a barrier, which all of a block must reach or leave out together. A call on
+/// another stream may set the word between two threads' reads.
+__device__ __forceinline__ bool is_shut_for_block(const std::int32_t* gate) {
+  return gate != nullptr && __syncthreads_or(*gate) != 0;
+}
+
 }  // namespace strew::cuda

@@ -131,7 +131,7 @@ __global__ void __launch_bounds__(kThreads, 5)
                 std::int32_t* refusal, const std::int32_t* gate) {
   __shared__ Row rows[kBatchLanes];
   const bool checks = selection.kind == Selection::Kind::all_or_none;
-  if (checks ? block_refuses(steps, refusal, gate != nullptr) : is_shut(gate)) return;
+  if (checks ? block_refuses(steps, refusal, gate != nullptr) : is_shut_for_block(gate)) return;
   const std::int64_t tile = tiling.first_lane + std::int64_t{blockIdx.x} * tiling.tile_lanes;
   const auto size =
       static_cast<unsigned>(min(tiling.end_lane - tile, std::int64_t{tiling.tile_lanes}));

@@ -207,7 +207,7 @@ template <class Reducer, class Lane, class Column>
 __global__ void __launch_bounds__(kThreads, 3)
     fold_long_kernel(const Runs runs, const __grid_constant__ Window window, const Folding folding,
                      const Strips strips, const std::int32_t* gate) {
-  if (is_shut(gate)) return;
+  if (is_shut_for_block(gate)) return;
   const std::uint32_t run_count = runs.counts->long_runs;
   const std::int64_t items = window.outer_size * run_count * strips.count.value();
   for (std::int64_t item = blockIdx.x; item < items; item += gridDim.x) {
