@@ -247,3 +247,9 @@ def test_opcheck_passes(name):
         x, *values = (tensor.clone().requires_grad_() for tensor in (x, *values))
         given = (text, x, indices, values, *size)
     assert set(torch.library.opcheck(operator, given).values()) == {"SUCCESS"}
+
+
+@pytest.mark.parametrize("name", ["apply", "apply_with_positions", "count", "update", "unique"])
+def test_inductor_keeps_each_operator_out_of_cuda_graphs(name):
+    strew.scatter(torch.zeros(1, requires_grad=True), [0], 1, "add")  # which defines them
+    assert torch.Tag.cudagraph_unsafe in getattr(torch.ops.strew, name).default.tags

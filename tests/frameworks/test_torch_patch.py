@@ -7,6 +7,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import strew
+from strew.frameworks.torch import _aten
 from support import assert_same_bits
 from support.torch_calls import CALLS, Maker, assert_agrees
 
@@ -267,3 +268,15 @@ def test_other_threads_are_rerouted_and_counted():
 def test_other_frameworks_are_refused(name, hint):
     with pytest.raises(ValueError, match=hint):
         strew.patch(name)
+
+
+def test_a_gpu_on_which_no_kernel_starts_is_left_to_pytorch(monkeypatch):
+    def fail(*_):
+        raise RuntimeError("could not launch: no kernel image is available")
+
+    monkeypatch.setattr(strew._core, "backends", lambda: ["cpu", "cuda"])
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
+    _aten._check_gpu(torch.device("cpu", 0))
+    monkeypatch.setattr(strew, "scatter", fail)
+    with pytest.raises(_aten._DeclinedError, match="no kernel image"):
+        _aten._check_gpu(torch.device("cpu", 1))

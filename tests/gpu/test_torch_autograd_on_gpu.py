@@ -62,3 +62,12 @@ def test_vmap_runs_on_the_gpu():
         return strew.scatter(row, index, row[:3], "add")
 
     assert_same_bits(torch.vmap(call)(x).cpu(), torch.stack([call(row) for row in x]).cpu())
+
+
+def test_a_checked_call_compiles_with_cuda_graphs():
+    def call(x, u, i):
+        return CALLS["add"](x * 2, u, i) * 2
+
+    compiled = torch.compile(call, mode="reduce-overhead", fullgraph=True)
+    for _ in range(3):  # It warms up, records, and then replays.
+        assert_same_bits(both_passes(compiled, "cuda"), both_passes(call, "cpu"))

@@ -274,3 +274,14 @@ def test_every_public_function_has_a_signature_and_source_and_can_be_pickled_and
         assert "def " in inspect.getsource(function)
         assert weakref.ref(function)() is function
         assert pickle.loads(pickle.dumps(function)).__qualname__ == function.__qualname__
+
+
+def test_the_dtype_and_shape_of_a_cupy_array_touch_no_stream():
+    script = """
+import sys, types, numpy as np
+sys.modules["cupy"] = types.ModuleType("cupy")
+from strew._arrays.cupy import ADAPTER
+array = types.SimpleNamespace(dtype=np.dtype("int8"), shape=(2, 3))  # It cannot be exported.
+assert (ADAPTER.dtype(array), ADAPTER.shape(array)) == (np.int8, (2, 3))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -9,6 +9,14 @@ from strew._types import Array, DType, NumPyArray, Shape
 
 
 class _CuPy(ArrayAdapter):
+    # An export would order the array on the default stream, and so spoil a graph's capture.
+    def dtype(self, array: Array) -> DType:
+        dtype: DType = array.dtype
+        return dtype
+
+    def shape(self, array: Array) -> Shape:
+        return tuple(array.shape)
+
     def as_buffer(self, array: Array, name: str, stream: int = 0) -> Buffer:
         with array.device:
             return dlpack_buffer(array, stream)

@@ -116,11 +116,26 @@ def _kernels(device: str) -> Iterator[tuple[str, Kernel]]:
         yield "embedding_dense_backward", _embedding_gradient
 
 
-def _check_gpu() -> None:
+@functools.cache
+def _why_unusable(device: torch.device) -> str | None:
+    """Try a kernel on tensors of its own, since a call that fails midway may have written."""
+    try:
+        x = torch.zeros(1, device=device)
+        strew.scatter(x, x.long(), x, "add")
+    except torch.OutOfMemoryError:
+        raise
+    except RuntimeError as error:
+        return str(error)
+    return None
+
+
+def _check_gpu(device: torch.device) -> None:
     if "cuda" not in _core.backends():
         raise _DeclinedError("this build of strew has no CUDA back end")
     if torch.cuda.is_current_stream_capturing():
         raise _DeclinedError("a CUDA graph is being captured, so indices cannot be checked")
+    if reason := _why_unusable(device):
+        raise _DeclinedError(reason)
 
 
 def _check_storages(operator: str, arguments: Sequence[Any]) -> None:
@@ -143,7 +158,7 @@ def _or_stock(operator: str, kernel: Kernel, device: str, count: Count) -> Kerne
             if reads_with_torch:
                 _check_storages(name, arguments)
             if device == "CUDA":
-                _check_gpu()
+                _check_gpu(arguments[0].device)
             result = kernel(*arguments, **options)
         except IndexError:
             reason = "an index does not fit the tensor"

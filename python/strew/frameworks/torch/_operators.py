@@ -12,7 +12,8 @@ from strew.frameworks.torch._adapter import carries_gradient, is_exporting
 from strew.frameworks.torch._shapes import infer
 
 LIBRARY = torch.library.Library("strew", "DEF")
-_TAGS = (torch.Tag.pt2_compliant_tag,)
+# Any of them may wait for the GPU, to check an index or learn a size, which no CUDA graph can do.
+_TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe)
 
 # For one result, and for values with their positions.
 APPLY = ("apply", "apply_with_positions")
@@ -109,7 +110,9 @@ def _update_without_gradients(
 
 
 def _unique(text: str, ids: Array) -> tuple[Array, Array]:
-    distinct, ranks = find_unique(Operation.parse(text), ids, ids)
+    operation = Operation.parse(text)
+    _kernels.refuse_npu(operation, ids)
+    distinct, ranks = find_unique(operation, ids, ids)
     return distinct, ranks.contiguous()
 
 
