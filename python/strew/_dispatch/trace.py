@@ -115,7 +115,7 @@ class Trace(Named):
         if not hasattr(given, "__index__"):
             raise TypeError(f"{name} is {given!r}, but must be an integer")
         # TorchScript's tracer hands out an extent as a tensor, and warns if that is compared.
-        if (operator.index(given) if hasattr(given, "ndim") else given) < 0:
+        if (operator.index(given) if hasattr(given, "item") else given) < 0:
             raise ValueError(f"{name} is {given}, but cannot be negative")
         extent: int = given if _is_symbolic(given) else operator.index(given)
         return extent
