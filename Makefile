@@ -24,6 +24,7 @@ endif
 
 PY := $(VENV)/bin/python
 export PATH := $(VENV)/bin:$(PATH)
+INHERITED_PYTHONPATH := $(PYTHONPATH)
 export PYTHONPATH := $(CURDIR)/python
 
 WERROR := -DSTREW_WERROR=$(if $(CI),ON,OFF)

@@ -25,6 +25,8 @@ test-all: test-ascend
 
 NPU := build/npu
 
+# The vendor's SDK puts its own packages on the path.
+npu-check: export PYTHONPATH := $(PYTHONPATH):$(INHERITED_PYTHONPATH)
 npu-check:
 	@"$(PYTHON)" -c 'import sys, torch_npu; sys.exit(not torch_npu.npu.is_available())' || { \
 		echo "npu-check needs an Ascend NPU, and $(PYTHON) with torch_npu finds none" >&2; false; }
