@@ -317,7 +317,7 @@ void find_extremes(const Request& request, Program& program) {
   InlineVector<Request, 2> copies;
   const auto place_for = [&](const MutableView& result) {
     if (is_direct) return result;
-    const MutableView temporary = program.temporary(result.dtype, shape);
+    MutableView temporary = program.temporary(result.dtype, shape);
     copies.push_back(copy_request(result, temporary, request.options));
     return temporary;
   };

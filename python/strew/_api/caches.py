@@ -117,8 +117,9 @@ def read_cache(
     array([[1, 2],
            [7, 8]])
     """
-    if type(length) is not int and (trace := trace_of("read_cache", length)):
-        trace.framework.adopt(slice(length), trace.like)  # which refuses one that it would freeze
+    # PyTorch's tracer would freeze a length that is a tensor, which `adopt` refuses.
+    if hasattr(length, "requires_grad") and (trace := trace_of("read_cache", length)):
+        trace.framework.adopt(slice(length), trace.like)
     return call(
         "read_cache", cache, starts, None, None, out, axis, negative, bounds, threads, backend,
         fill_value=fill_value, slice_sizes=(length,), dtype=dtype, cache_scale=scale,
