@@ -28,13 +28,11 @@ class Windows(NamedTuple):
     Attributes:
         offsets: Where each begins in `x`, or a negative number if it is skipped.
         axes: The axes of `x` that a window spans whole.
-        steps: The shape of the steps.
         order: The axes of the updates, or of the result, as the steps' and then the window's.
     """
 
     offsets: Array
     axes: tuple[int, ...]
-    steps: Shape
     order: tuple[int, ...]
 
 
@@ -96,7 +94,7 @@ def find_windows(operation: Operation, x: Array, index: Array, shape: Shape) -> 
             _resolve(operation, x, (shape[0], 1), components)
     indexed = {a for component in components for a in (component.axis, component.page_axis)}
     axes = tuple(a for a in range(x.ndim) if a not in indexed)
-    return Windows(_resolve(operation, x, steps, components), axes, steps, tuple(order))
+    return Windows(_resolve(operation, x, steps, components), axes, tuple(order))
 
 
 def lines_of(x: Array, axes: tuple[int, ...]) -> tuple[Array, int]:
