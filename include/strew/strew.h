@@ -16,7 +16,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if defined(__GNUC__)
+#if defined(_WIN32) && defined(STREW_EXPORTS)
+#define STREW_C_API __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
 #define STREW_C_API __attribute__((visibility("default")))
 #else
 #define STREW_C_API

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
-#include <unistd.h>
 
 #include <array>
+#include <chrono>
+#include <thread>
 
 // Entering the interpreter from C++ while other threads run.
 //
@@ -16,7 +17,7 @@ namespace strew::python {
 namespace nb = nanobind;
 
 [[noreturn]] inline void sleep_until_exit() noexcept {
-  for (;;) pause();
+  for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
 }
 
 /// Lets other threads run Python for a scope.
