@@ -1,6 +1,11 @@
 cmake_minimum_required(VERSION 3.24)
 project(strew VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "Exact, fast scatter and gather")
 
+if(MSVC)
+  message(FATAL_ERROR "strew needs GCC or Clang, for their vector types. On Windows, put MinGW-w64's "
+    "g++ on PATH and pass -G Ninja.")
+endif()
+
 option(STREW_BUILD_TESTS "Build the C++ tests" OFF)
 option(STREW_WERROR "Treat compiler warnings as errors" OFF)
 

@@ -24,6 +24,8 @@ endif
 
 PY := $(VENV)/bin/python
 export PATH := $(VENV)/bin:$(PATH)
+# Given the usual shell, Apple's make starts simple commands itself, and looks on the PATH it began with.
+SHELL := /usr/bin/env sh
 INHERITED_PYTHONPATH := $(PYTHONPATH)
 export PYTHONPATH := $(CURDIR)/python
 

@@ -1,11 +1,9 @@
-# make test-arm      cross-compiles for AArch64 and runs under qemu. Needs Debian's
-#                    g++-aarch64-linux-gnu, qemu-user and googletest.
 # make test-nehalem  runs this build on an emulated processor without AVX. Needs qemu-user.
-# make test-clang    builds every kernel set and the Python module with Clang
+# make test-clang    builds every kernel set with Clang
 #
 # Each must print the same digest of seeded results as the usual build on x86-64 Linux.
 
-.PHONY: digest test-arm test-nehalem test-clang
+.PHONY: digest test-nehalem test-clang
 
 DIGEST := tests/cpp/strew_digest
 SHARE_HEADERS = -DCMAKE_PROJECT_strew_INCLUDE="$(CURDIR)/tests/shared_headers.cmake"
@@ -26,19 +24,6 @@ digest: $(call needs)
 	$(COMPILE) --target strew_digest strew_tests
 	$(BUILD)/$(DIGEST) >build/digest.txt
 
-QEMU_ARM := qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu
-test-arm: digest
-	$(call configure,build/arm) $(SHARE_HEADERS) -Wno-deprecated -DSTREW_BUILD_TESTS=ON \
-		-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
-		-DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc \
-		-DCMAKE_DISABLE_FIND_PACKAGE_GTest=ON \
-		-DFETCHCONTENT_SOURCE_DIR_GOOGLETEST=/usr/src/googletest \
-		-DCMAKE_CROSSCOMPILING_EMULATOR="$$(echo $(QEMU_ARM) | tr ' ' ';')"
-	$(call compile,build/arm) --target strew_digest strew_tests
-	$(call compare_digest,$(QEMU_ARM),build/arm,arm)
-	$(QEMU_ARM) build/arm/tests/cpp/strew_tests $(EMULATED_TESTS)
-	ctest --test-dir build/arm/tests/cpp --output-on-failure --no-tests=error -R '^Kernels\.'
-
 QEMU_NEHALEM := qemu-x86_64 -cpu Nehalem
 test-nehalem: digest
 	$(call compare_digest,$(QEMU_NEHALEM),$(BUILD),nehalem)
@@ -46,9 +31,9 @@ test-nehalem: digest
 
 # Only the kernels are optimised here, to keep the build short.
 test-clang: digest
-	$(call configure,build/clang) $(WITH_PYTHON) -DSTREW_BUILD_TESTS=ON -DCMAKE_BUILD_TYPE=None \
+	$(call configure,build/clang) -DSTREW_BUILD_TESTS=ON -DCMAKE_BUILD_TYPE=None \
 		$(SHARE_HEADERS) -DCMAKE_CXX_COMPILER="$(or $(CLANG),$(error there is no Clang; set CLANG))"
-	$(call compile,build/clang) --target strew_digest _core
+	$(call compile,build/clang) --target strew_digest
 	$(call compare_digest,,build/clang,clang)
 
-test-all: test-arm test-nehalem test-clang
+test-all: test-nehalem test-clang

@@ -21,8 +21,15 @@ nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(_core PRIVATE strew_static)
 target_include_directories(_core SYSTEM PRIVATE ${requirements})
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  # Calls into the library then need no indirection, and cannot bind to another copy of it.
+# Calls into a hidden library need no indirection, and cannot bind to another copy of it.
+if(APPLE)
+  target_link_options(_core PRIVATE LINKER:-exported_symbol,_PyInit__core)
+elseif(WIN32)
+  # Python does not look on PATH for the DLLs of MinGW's runtime.
+  target_link_options(_core PRIVATE -static)
+  # Python's headers define this only for Microsoft's compiler.
+  target_compile_definitions(nanobind-static PUBLIC MS_WIN64=)
+else()
   target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 endif()
 

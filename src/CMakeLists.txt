@@ -2,6 +2,11 @@
 add_library(strew_static STATIC)
 target_link_libraries(strew_static PUBLIC strew_flags Threads::Threads)
 
+if(WIN32)
+  # The layers also make up the shared library, except in a wheel.
+  add_compile_definitions(NOMINMAX $<$<NOT:$<BOOL:${SKBUILD}>>:STREW_EXPORTS>)
+endif()
+
 # Adds one layer of the library as the object library strew_NAME.
 function(strew_add_layer name)
   add_library(strew_${name} OBJECT ${ARGN})
@@ -23,7 +28,11 @@ set_property(SOURCE backends/registry.cpp APPEND PROPERTY COMPILE_DEFINITIONS
 # The kernels are built once per instruction set, each time into a namespace of its own.
 # The baseline is SSE2 on x86-64 and NEON on Arm.
 set(possible_isas baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+set(processor ${CMAKE_SYSTEM_PROCESSOR})
+if(APPLE AND CMAKE_OSX_ARCHITECTURES)  # which need not be this machine's, and may be two
+  set(processor ${CMAKE_OSX_ARCHITECTURES})
+endif()
+if(processor MATCHES "^(x86_64|AMD64)$")
   list(APPEND possible_isas avx2 avx512)
 endif()
 set(STREW_ISAS "${possible_isas}" CACHE STRING
@@ -32,11 +41,15 @@ set(isas baseline ${STREW_ISAS})
 list(REMOVE_DUPLICATES isas)
 
 set(avx2_flags -mavx2 -mf16c)
+if(WIN32 AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # There GCC aligns the stack to only 16 bytes, yet spills wider vectors with aligned moves.
+  list(APPEND avx2_flags -Wa,-muse-unaligned-vector-move)
+endif()
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
 foreach(isa IN LISTS isas)
   if(NOT isa IN_LIST possible_isas)
     message(FATAL_ERROR
-      "STREW_ISAS names '${isa}', but ${CMAKE_SYSTEM_PROCESSOR} has only: ${possible_isas}")
+      "STREW_ISAS names '${isa}', but ${processor} has only: ${possible_isas}")
   endif()
   string(TOUPPER STREW_HAS_${isa} is_built)
   set_property(SOURCE backends/cpu/machine.cpp APPEND PROPERTY COMPILE_DEFINITIONS ${is_built})

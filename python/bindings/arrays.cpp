@@ -8,8 +8,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cfloat>
 #include <cmath>
+#include <limits>
 #include <string>
 #include <utility>
 
@@ -294,9 +294,9 @@ nb::object plain_value(nb::handle number, nb::handle like) {
 }
 
 nb::object plain_float(nb::handle number) {
-  const bool fits = PyFloat_Check(number.ptr())
-                        ? std::abs(PyFloat_AS_DOUBLE(number.ptr())) <= FLT_MAX
-                        : PyArray_IsScalar(number.ptr(), Float);
+  const bool fits = PyFloat_Check(number.ptr()) ? std::abs(PyFloat_AS_DOUBLE(number.ptr())) <=
+                                                      std::numeric_limits<float>::max()
+                                                : PyArray_IsScalar(number.ptr(), Float);
   return fits ? pack(number, NPY_FLOAT) : nb::object();
 }
 

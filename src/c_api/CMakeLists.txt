@@ -17,13 +17,17 @@ set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -Wno-missing-f
 # Every layer, with whatever it links.
 target_link_libraries(strew_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,strew_static>)
 set_target_properties(strew_shared PROPERTIES
-  OUTPUT_NAME strew EXPORT_NAME c VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-if(NOT APPLE)
+  OUTPUT_NAME strew EXPORT_NAME c VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  DEFINE_SYMBOL STREW_EXPORTS)
+if(APPLE)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.apple)
+  target_link_options(strew_shared PRIVATE LINKER:-exported_symbols_list,${exports})
+elseif(NOT WIN32)  # which exports only what is marked
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   # nodelete: the pool's threads run the library's code, so dlclose must not unmap it.
   target_link_options(strew_shared PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
-  set_target_properties(strew_shared PROPERTIES LINK_DEPENDS ${exports})
 endif()
+set_target_properties(strew_shared PROPERTIES LINK_DEPENDS "${exports}")
 
 # strew::strew is strew::c with the standard that the C++ headers need.
 add_library(strew_cpp INTERFACE)

@@ -1,12 +1,12 @@
 #include "spec/index_errors.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <limits>
 #include <string>
 
 #include "base/fail.hpp"
 #include "base/float_mode.hpp"
+#include "base/float_text.hpp"
 
 namespace strew {
 namespace {
@@ -20,13 +20,9 @@ std::string describe_position(const Problem& problem, const Dims& position, int 
                              : concat(problem.error_context.indices, coordinates);
 }
 
-// A stream's last digit would follow the caller's rounding mode.
 template <class Float>
 std::string describe_float(const void* address) {
-  char text[32];
-  return {text, std::to_chars(text, std::end(text), read_as<Float>(address),
-                              std::chars_format::general, std::numeric_limits<Float>::max_digits10)
-                    .ptr};
+  return float_text(read_as<Float>(address), std::numeric_limits<Float>::max_digits10);
 }
 
 std::string describe_value(const void* address, DType dtype) {

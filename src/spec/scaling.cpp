@@ -1,10 +1,10 @@
 #include "spec/scaling.hpp"
 
-#include <charconv>
 #include <limits>
 
 #include "base/fail.hpp"
 #include "base/float_mode.hpp"
+#include "base/float_text.hpp"
 #include "base/layout.hpp"
 #include "spec/gathered_updates.hpp"
 #include "spec/quantization.hpp"
@@ -23,8 +23,7 @@ void check_scale(const View& scale, std::string_view name) {
     for (std::int64_t i = 0; i < lines.shape.back(); ++i) {
       const float value = read_float(line + i * lines.strides.back(), scale.dtype);
       if (value > 0 && value <= std::numeric_limits<float>::max()) continue;
-      char text[32];  // since a stream's last digit would follow the caller's rounding mode
-      fail_value(name, " is ", std::string(text, std::to_chars(text, std::end(text), value).ptr),
+      fail_value(name, " is ", float_text(value),
                  count == 1 ? "" : concat(" for element ", unravel(first + i, distinct.shape)),
                  ", but must be positive and finite; if it comes from the largest magnitude of "
                  "some data, give that a floor");

@@ -1,13 +1,12 @@
 #include "threads.hpp"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cstdint>
 
 #include "backends/cpu/threads/pool.hpp"
+#include "base/fork.hpp"
 #include "strew/runtime.hpp"
 
 // PyTorch's threads, through two functions of its stable C interface that Python has looked up.
@@ -65,7 +64,7 @@ Executor* read_executor(nb::handle executor) {
 }
 
 void bind_torch_threads(nb::module_& module) {
-  pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
+  run_in_forked_children([] { is_forked = true; });
   nb::class_<TorchThreads>(module, "Executor")
       .def(nb::init<std::uintptr_t, std::uintptr_t>())
       .def_prop_ro("loops", &TorchThreads::loops, "The parallel loops that it has run.");

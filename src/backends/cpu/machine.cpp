@@ -1,10 +1,9 @@
 #include "backends/cpu/machine.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdlib>
 
+#include "backends/cpu/system.hpp"
 #include "base/fail.hpp"
 #include "base/once.hpp"
 #include "strew/runtime.hpp"
@@ -96,13 +95,8 @@ cpu::FindQuantizeKernel cpu::quantize_kernels_for(Isa isa) {
 namespace {
 
 // What the system reports, within what one core can expect to have, or else `usual`.
-std::int64_t cache_bytes([[maybe_unused]] int level, std::int64_t least, std::int64_t usual,
-                         std::int64_t most) {
-  std::int64_t reported = 0;
-#ifdef _SC_LEVEL2_CACHE_SIZE
-  constexpr int kNames[] = {_SC_LEVEL1_DCACHE_SIZE, _SC_LEVEL2_CACHE_SIZE, _SC_LEVEL3_CACHE_SIZE};
-  reported = sysconf(kNames[level - 1]);
-#endif
+std::int64_t cache_bytes(int level, std::int64_t least, std::int64_t usual, std::int64_t most) {
+  const std::int64_t reported = cpu::reported_cache_bytes(level);
   return reported > 0 ? std::clamp(reported, least, most) : usual;
 }
 

@@ -1,5 +1,3 @@
-#include <sys/mman.h>
-
 #include <atomic>
 #include <cstdint>
 #include <cstdlib>
@@ -70,10 +68,7 @@ void HostBackend::release(std::byte* memory, Device /*device*/, void* /*stream*/
   if (memory == nullptr) return;
   Header* block = reinterpret_cast<Header*>(memory) - 1;
   if (block->is_worth_keeping()) {
-#ifdef MADV_FREE
-    // The system may take the pages back if it runs short.
-    advise_huge_pages(block->memory(), block->bytes, MADV_FREE);
-#endif
+    offer_huge_pages(block->memory(), block->bytes);
     block = kept_block().exchange(block);
   }
   std::free(block);

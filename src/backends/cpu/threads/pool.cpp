@@ -1,13 +1,12 @@
 #include "backends/cpu/threads/pool.hpp"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
-#include <csignal>
 #include <mutex>
-#include <thread>
+
+#include "backends/cpu/threads/lasting_thread.hpp"
+#include "base/fork.hpp"
 
 namespace strew::cpu {
 namespace {
@@ -59,17 +58,10 @@ class Pool final : public Executor {
   void grow_to(int threads) {
     if (concurrency() >= threads) return;
     const std::lock_guard lock(mutex_);
-    // New threads inherit the mask, and so leave signals to the host's.
-    sigset_t all;
-    sigset_t saved;
-    sigfillset(&all);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&all, fault);
-    pthread_sigmask(SIG_SETMASK, &all, &saved);
     try {
-      for (; concurrency() < threads; ++helpers_) std::thread([this] { serve(); }).detach();
+      for (; concurrency() < threads; ++helpers_) start_lasting_thread([this] { serve(); });
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): fewer threads will do
     }
-    pthread_sigmask(SIG_SETMASK, &saved, nullptr);
   }
 
  private:
@@ -126,7 +118,7 @@ class Pool final : public Executor {
 // of the threads and perhaps a held lock, so it starts afresh.
 Pool* const pool = [] {
   alignas(Pool) static std::byte storage[sizeof(Pool)];
-  pthread_atfork(nullptr, nullptr, [] { new (storage) Pool; });
+  run_in_forked_children([] { new (storage) Pool; });
   return new (storage) Pool;
 }();
 

@@ -1,15 +1,11 @@
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
-#include <thread>
 
+#include "backends/cpu/system.hpp"
 #include "base/fail.hpp"
-#include "base/layout.hpp"
 #include "strew/runtime.hpp"
 
 namespace strew {
@@ -27,21 +23,6 @@ int threads_named_by(const char* variable) {
   return std::max(threads, 0);
 }
 
-int usable_cores() {
-  std::int64_t cores = std::thread::hardware_concurrency();
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) cores = CPU_COUNT(&allowed);
-  // A container's quota; the file says "max" where there is none.
-  std::int64_t quota = 0;
-  std::int64_t period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
-    cores = std::min(cores, ceil_div(quota, period));
-  }
-#endif
-  return static_cast<int>(std::max<std::int64_t>(cores, 1));
-}
-
 }  // namespace
 
 int get_num_threads() {
@@ -49,7 +30,7 @@ int get_num_threads() {
   if (threads > 0) return threads;
   int initial = threads_named_by("STREW_NUM_THREADS");
   if (initial == 0) initial = threads_named_by("OMP_NUM_THREADS");
-  if (initial == 0) initial = usable_cores();
+  if (initial == 0) initial = std::max(static_cast<int>(cpu::reported_cores()), 1);
   return chosen_threads.compare_exchange_strong(threads, initial) ? initial : threads;
 }
 

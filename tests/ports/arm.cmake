@@ -1,0 +1,6 @@
+# A toolchain for AArch64 Linux: Debian's cross compiler, with qemu to run what it builds.
+
+set(CMAKE_SYSTEM_NAME Linux)
+set(CMAKE_SYSTEM_PROCESSOR aarch64)
+set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
