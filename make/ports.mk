@@ -1,18 +1,17 @@
 # Builds the library and the Python module for other systems.
 #
-# make test-arm      for AArch64 Linux. Runs the digest, the C++ tests and a sample of the Python
-#                    tests under qemu; SAMPLE=1 runs them all. Needs Debian's g++-aarch64-linux-gnu,
-#                    qemu-user and googletest.
+# make test-arm      for AArch64 Linux, and runs the digest, the C++ tests and some Python tests under
+#                    qemu. Needs Debian's g++-aarch64-linux-gnu, qemu-user and googletest.
 # make test-macos    for Apple silicon, and inspects the files. Needs lld-19 and llvm-19.
 # make test-windows  likewise for x86-64 Windows. Needs g++-mingw-w64-x86-64-posix and llvm-19.
-# make test-wine     adds the AVX kernels to that, and runs the digest and a sample of the Python
-#                    tests under wine. Not part of test-all.
+# make test-wine     adds the AVX kernels to that, and runs the digest and some Python tests under
+#                    wine. It is not part of test-all.
 #
-# Each also needs micromamba, for the other system's Python.
+# Each also needs micromamba, for the other system's Python. TESTS=tests/python runs all Python tests.
 
 .PHONY: test-arm test-macos test-windows test-wine
 
-SAMPLE ?= 0.02
+TESTS ?= $(patsubst %,tests/python/test_%.py,bitwise_ops dlpack long_sums plan_pickle skipped_nans)
 PYTHON_VERSION = $$("$(PY)" -c 'import sysconfig; print(sysconfig.get_python_version())')
 ZIG = $$("$(PY)" -c 'import ziglang; print(*ziglang.__path__)')
 TEST_PACKAGES = $$("$(PY)" make/floors.py strew test | cut -d= -f1)
@@ -53,11 +52,14 @@ define install_package
 	rm -f build/$(1)-python/site/strew/*.so
 	cmake --install build/$(1) --component python --prefix build/$(1)-python/site
 endef
+UNOPTIMISED := -DCMAKE_BUILD_TYPE=None -DSTREW_UNOPTIMISED=ON
 INSPECT = "$(PY)" -m pytest --confcutdir tests/ports
 
 QEMU_ARM := qemu-aarch64 -cpu cortex-a53 -L /usr/aarch64-linux-gnu
 # A script that passes for the interpreter, so that tests can start `sys.executable`.
 ARM_PYTHON := build/arm-python/bin/emulated-python
+# qemu ignores a limit on memory, and aborts when a forked child starts a thread.
+NOT_UNDER_QEMU := --deselect tests/python/test_limits.py -k 'not forked'
 
 test-arm: digest build/arm-python/site
 	$(call cross_configure,arm,include/python$(PYTHON_VERSION),.so) \
@@ -70,23 +72,30 @@ test-arm: digest build/arm-python/site
 	printf '#!/bin/sh\nexec %s -0 "$$0" "$${0%%/*}/python" "$$@"\n' '$(QEMU_ARM)' >$(ARM_PYTHON)
 	chmod +x $(ARM_PYTHON)
 	PYTHONPATH="$(CURDIR)/build/arm-python/site" "$(CURDIR)/$(ARM_PYTHON)" -m pytest \
-		tests/python --sample $(SAMPLE) -k 'not fork'
+		$(TESTS) $(NOT_UNDER_QEMU)
 
-# Only the kernels are optimised, for the search for fused multiply-adds.
 test-macos: build/macos-python/site $(call needs,test)
-	$(call cross_configure,macos,include/python$(PYTHON_VERSION),.so) -DCMAKE_BUILD_TYPE=None \
+	$(call cross_configure,macos,include/python$(PYTHON_VERSION),.so) $(UNOPTIMISED) \
 		-DZIG="$(ZIG)" -DLIBCXX="$(CURDIR)/build/macos-python"
 	$(call compile,build/macos) --target strew_shared _core
 	ctest --test-dir build/macos/tests/cpp --output-on-failure --no-tests=error -R '^Kernels\.'
 	$(INSPECT) tests/ports/test_macos.py
 
-CONFIGURE_WINDOWS = $(call cross_configure,windows,include,.pyd) -DCMAKE_BUILD_TYPE=None \
-	-DSTREW_UNOPTIMISED=ON \
+CONFIGURE_WINDOWS = $(call cross_configure,windows,include,.pyd) $(UNOPTIMISED) \
 	-DPython_LIBRARY="$(CURDIR)/build/windows-python/libs/python$$(echo $(PYTHON_VERSION) | tr -d .).lib"
 
 test-windows: build/windows-python/site $(call needs,test)
 	$(CONFIGURE_WINDOWS) -DSTREW_ISAS=baseline
 	$(call compile,build/windows) --target strew_shared _core
 	$(INSPECT) tests/ports/test_windows.py
+
+WINE := WINEPREFIX="$(CURDIR)/build/wine" WINEDEBUG=-all wine
+test-wine: digest build/windows-python/site
+	$(call foreign_wheels,build/windows-python/site,win_amd64,$(TEST_PACKAGES) colorama tzdata)
+	$(CONFIGURE_WINDOWS) -USTREW_ISAS
+	$(call compile,build/windows) --target strew_digest _core
+	$(WINE) build/windows/$(DIGEST).exe | tr -d '\r' | cmp build/digest.txt -
+	$(call install_package,windows)
+	PYTHONPATH=build/windows-python/site $(WINE) build/windows-python/python.exe -m pytest $(TESTS)
 
 test-all: test-arm test-macos test-windows

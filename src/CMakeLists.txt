@@ -2,16 +2,16 @@
 add_library(strew_static STATIC)
 target_link_libraries(strew_static PUBLIC strew_flags Threads::Threads)
 
-if(WIN32)
-  # The layers also make up the shared library, except in a wheel.
-  add_compile_definitions(NOMINMAX $<$<NOT:$<BOOL:${SKBUILD}>>:STREW_EXPORTS>)
-endif()
-
 # Adds one layer of the library as the object library strew_NAME.
 function(strew_add_layer name)
   add_library(strew_${name} OBJECT ${ARGN})
   target_link_libraries(strew_${name} PRIVATE strew_flags)
   target_include_directories(strew_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  if(WIN32)
+    # The layers also make up the shared library, except in a wheel.
+    target_compile_definitions(strew_${name} PRIVATE
+      NOMINMAX $<$<NOT:$<BOOL:${SKBUILD}>>:STREW_EXPORTS>)
+  endif()
   target_sources(strew_static PRIVATE $<TARGET_OBJECTS:strew_${name}>)
   set_property(GLOBAL APPEND PROPERTY STREW_LAYERS strew_${name})
 endfunction()

@@ -12,6 +12,7 @@ target_include_directories(strew_shared
   INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_definitions(strew_shared PRIVATE STREW_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(strew_shared PRIVATE $<$<BOOL:${WIN32}>:NOMINMAX>) # TEMP
 # The C structs have no default member initialisers; a field left out is meant to be zero.
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -Wno-missing-field-initializers)
 # Every layer, with whatever it links.
@@ -19,15 +20,12 @@ target_link_libraries(strew_shared PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,strew_st
 set_target_properties(strew_shared PROPERTIES
   OUTPUT_NAME strew EXPORT_NAME c VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
   DEFINE_SYMBOL STREW_EXPORTS)
-if(APPLE)
-  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.apple)
-  target_link_options(strew_shared PRIVATE LINKER:-exported_symbols_list,${exports})
-elseif(NOT WIN32)  # which exports only what is marked
+if(NOT APPLE AND NOT WIN32)  # which export only what is marked
   set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   # nodelete: the pool's threads run the library's code, so dlclose must not unmap it.
   target_link_options(strew_shared PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
+  set_target_properties(strew_shared PROPERTIES LINK_DEPENDS ${exports})
 endif()
-set_target_properties(strew_shared PROPERTIES LINK_DEPENDS "${exports}")
 
 # strew::strew is strew::c with the standard that the C++ headers need.
 add_library(strew_cpp INTERFACE)

@@ -68,8 +68,9 @@ Scalar to_float8(double value, DType dtype) {
     if (std::abs(value) > highest) refuse(value, dtype);
     const int exponent = std::max(std::ilogb(value), least_exponent);
     // A normal number's leading 1, and any carry out of the mantissa, add to the exponent's field.
+    // The sum rounds it to a whole number. MinGW's nearbyint would follow the mode of the x87.
     const double significand =
-        std::nearbyint(std::ldexp(std::abs(value), mantissa_bits - exponent));
+        (std::ldexp(std::abs(value), mantissa_bits - exponent) + 0x1p52) - 0x1p52;
     magnitude = ((exponent - least_exponent) << mantissa_bits) + static_cast<int>(significand);
   }
   const auto bits = static_cast<std::uint8_t>((std::signbit(value) ? kSign : 0) | magnitude);

@@ -6,6 +6,7 @@
 
 #include "base/execution_options.hpp"
 #include "base/layout.hpp"
+#include "base/per_thread.hpp"
 #include "runtime/shapes.hpp"
 #include "spec/op_table.hpp"
 
@@ -98,7 +99,7 @@ void move_to(const Request& request, Entry& entry) {
 Program& recent_program(std::span<const Request> requests, std::unique_ptr<Program>& made) {
   if (requests.size() != 1 || !is_simple(requests[0])) return *(made = Program::of(requests));
   const Request& request = requests[0];
-  thread_local std::vector<Entry> entries;
+  auto& entries = per_thread<std::vector<Entry>>();
   Signature words;
   const std::span signature = sign(request, words);
   for (Entry& kept : entries) {

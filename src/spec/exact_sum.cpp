@@ -56,7 +56,10 @@ double round_to_even(Truncated number, Format format) {
   const std::uint64_t odd = number.digits >> cut & 1U;
   const std::uint64_t below_half = (std::uint64_t{1} << (cut - 1)) - 1;
   const std::uint64_t kept = (number.digits + below_half + odd) >> cut;
-  return std::ldexp(static_cast<double>(kept), number.exponent + cut);
+  const int exponent = number.exponent + cut;
+  // MinGW's ldexp would overflow as the mode of the x87 says.
+  if (static_cast<int>(std::bit_width(kept)) + exponent > 1024) return HUGE_VAL;
+  return std::ldexp(static_cast<double>(kept), exponent);
 }
 
 }  // namespace

@@ -1,10 +1,12 @@
 #include <algorithm>
-#include <thread>
 
+#include "../cpp/support/joining_thread.hpp"
 #include "support.hpp"
 
 namespace strew::c_test {
 namespace {
+
+using test_process::JoiningThread;
 
 // `pool` is the largest count so far.
 void last_to_first(void* pool, std::int32_t count, strew_task task, void* context) {
@@ -16,9 +18,9 @@ void last_to_first(void* pool, std::int32_t count, strew_task task, void* contex
 void thread_per_task(void* pool, std::int32_t count, strew_task task, void* context) {
   auto& widest = *static_cast<std::int32_t*>(pool);
   widest = std::max(widest, count);
-  std::vector<std::jthread> threads;
+  std::vector<JoiningThread> threads;
   threads.reserve(count);
-  for (std::int32_t i = 0; i < count; ++i) threads.emplace_back(task, context, i);
+  for (std::int32_t i = 0; i < count; ++i) threads.emplace_back([=] { task(context, i); });
 }
 
 class CThreads : public testing::Test {
@@ -62,9 +64,10 @@ TEST_F(CThreads, TheDefaultCountIsTheLibrarys) {
 
 TEST_F(CThreads, CallsMayComeFromManyThreadsAtOnce) {
   scatter.options.threads = 2;
-  std::vector<std::jthread> callers(3);
-  for (std::jthread& caller : callers) {
-    caller = std::jthread([this] {
+  std::vector<JoiningThread> callers;
+  callers.reserve(3);
+  for (int i = 0; i < 3; ++i) {
+    callers.emplace_back([this] {
       Floats out = unwritten(scatter.x.shape);
       strew_request request = scatter.request();
       request.out = out;

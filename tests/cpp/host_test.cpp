@@ -6,10 +6,10 @@
 #include <deque>
 #include <functional>
 #include <mutex>
-#include <thread>
 #include <vector>
 
 #include "backends/cpu/threads/pool.hpp"
+#include "support/joining_thread.hpp"
 #include "support/odd_float_mode.hpp"
 #include "support/process.hpp"
 #include "support/random_case.hpp"
@@ -20,6 +20,7 @@ namespace strew::testing {
 namespace {
 
 using test_process::holds_in_child;
+using test_process::JoiningThread;
 using test_process::thread_count;
 
 // Whether a seeded case on three threads, called in `float_mode`, gives the reference's bits.
@@ -52,8 +53,8 @@ bool are_right(std::uint64_t first, std::uint64_t count, Executor* executor = nu
 class HostPool final : public Executor {
  public:
   explicit HostPool(int float_mode = 0) {
-    for (std::jthread& thread : threads_) {
-      thread = std::jthread([this, float_mode] {
+    for (int i = 0; i < 3; ++i) {
+      threads_.emplace_back([this, float_mode] {
         const OddFloatMode mode(float_mode);
         work_until([this] { return closed_; });
         EXPECT_TRUE(mode.still_holds());
@@ -101,7 +102,7 @@ class HostPool final : public Executor {
   std::condition_variable changed_;
   std::deque<std::function<void()>> queue_;
   bool closed_ = false;
-  std::jthread threads_[3];
+  std::deque<JoiningThread> threads_;
 };
 
 template <class Body>
@@ -114,14 +115,16 @@ void for_each_task(Executor& executor, int count, Body body) {
 class Bystander {
  public:
   Bystander() { started_.wait(false); }
+  ~Bystander() { stopped_ = true; }
 
  private:
   std::atomic<bool> started_ = false;
-  std::jthread thread_{[this](const std::stop_token& stop) {
+  std::atomic<bool> stopped_ = false;
+  JoiningThread thread_{[this] {
     std::vector<float> sums(64);
     const std::vector<float> ones(1024, 1);
     const std::vector<std::int32_t> ids(1024, 5);
-    while (!stop.stop_requested()) {
+    while (!stopped_) {
       segment_reduce(sums, ones, ids, Op::add, {.threads = 3, .tuning = {.eager_threads = true}});
       if (sums[5] != 1024) std::abort();
       started_ = true;
@@ -131,7 +134,7 @@ class Bystander {
 };
 
 TEST(Host, ManyThreadsMayMakeTheirFirstCallsAtOnce) {
-  std::vector<std::jthread> callers;
+  std::vector<JoiningThread> callers;
   callers.reserve(8);
   for (int i = 0; i < 8; ++i) callers.emplace_back([i] { EXPECT_TRUE(are_right(100 * i, 24)); });
 }

@@ -7,6 +7,8 @@ import subprocess
 import numpy as np
 import pytest
 
+from pins import exports
+
 
 @pytest.fixture(scope="module")
 def symbols(library):
@@ -15,33 +17,11 @@ def symbols(library):
 
 
 def test_the_c_functions_are_exactly_those_declared(symbols, prefix):
-    header = (prefix / "include" / "strew" / "strew.h").read_text()
-    declared = re.findall(r"^STREW_C_API [^(]*?(\w+)\(", header, re.MULTILINE)
-    assert {symbol for symbol in symbols if "::" not in symbol} == set(declared)
+    exports.assert_c_functions_are_those_declared(symbols, prefix / "include")
 
 
 def test_the_cpp_symbols_are_exactly_those_declared(symbols, prefix):
-    functions, classes = set(), set()
-    for path in (prefix / "include").rglob("*.hpp"):
-        text = path.read_text()
-        if scope := re.search(r"^namespace (\S+) \{", text, re.MULTILINE):
-            for name in re.findall(r"^STREW_API [^(]*?(\w+)\(", text, re.MULTILINE):
-                functions.add(f"{scope[1]}::{name}")
-            for name in re.findall(r"^(?:class|struct) STREW_API (\w+)", text, re.MULTILINE):
-                classes.add(f"{scope[1]}::{name}")
-
-    exported = set()
-    for symbol in symbols:
-        if "::" not in symbol:
-            continue
-        name = symbol.partition("(")[0].replace("[abi:cxx11]", "")
-        while (plainer := re.sub(r"<[^<>]*>", "", name)) != name:
-            name = plainer
-        # What is left before a space is a return type, or "vtable for".
-        name = name.split()[-1]
-        if name not in classes and name.rpartition("::")[0] not in classes:
-            exported.add(name)
-    assert exported == functions
+    exports.assert_cpp_symbols_are_those_declared(symbols, prefix / "include")
 
 
 def test_it_needs_only_the_system_libraries(library):

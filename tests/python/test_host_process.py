@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import sys
 from contextlib import contextmanager
 
 import numpy as np
@@ -67,6 +68,8 @@ def test_many_threads_call_at_once_from_the_very_first_call():
 
 def test_a_child_forked_in_the_middle_of_other_threads_calls_has_threads_and_plans():
     program = """
+    import psutil
+
     check()
     stop = threading.Event()
 
@@ -79,7 +82,7 @@ def test_a_child_forked_in_the_middle_of_other_threads_calls_has_threads_and_pla
         if (child := os.fork()) == 0:
             signal.alarm(300)
             check()
-            os._exit(0 if len(os.listdir("/proc/self/task")) > 1 else 2)
+            os._exit(0 if psutil.Process().num_threads() > 1 else 2)
         print(os.waitpid(child, 0)[1], flush=True)
     stop.set()
     """
@@ -137,19 +140,22 @@ def test_plans_and_threads_serve_to_the_very_end():
     assert run_program(LARGE_CALLS + program) == "late"
 
 
-# In glibc's fenv_t: the 32-bit word that controls arithmetic, and each mode's bits in it.
+# The 32-bit word of fenv_t that controls arithmetic, and each mode's bits in it.
+FPCR = {"flush": 1 << 24, "down": 2 << 22, "up": 1 << 22, "towards zero": 3 << 22}
+MXCSR = {"flush": 0x8040, "down": 0x2000, "up": 0x4000, "towards zero": 0x6000}
 CONTROL = {
-    "x86_64": (7, {"flush": 0x8040, "down": 0x2000, "up": 0x4000, "towards zero": 0x6000}),
-    "aarch64": (0, {"flush": 1 << 24, "down": 2 << 22, "up": 1 << 22, "towards zero": 3 << 22}),
+    ("linux", "x86_64"): (7, MXCSR),
+    ("linux", "aarch64"): (0, FPCR),
+    ("darwin", "arm64"): (2, FPCR),
 }
 
 
 @contextmanager
 def float_mode(mode):
-    if platform.machine() not in CONTROL or platform.libc_ver()[0] != "glibc":
+    if (system := (sys.platform, platform.machine())) not in CONTROL:
         pytest.skip("the layout of this platform's float environment is not known")
-    word, bits = CONTROL[platform.machine()]
-    libm = ctypes.CDLL("libm.so.6")
+    word, bits = CONTROL[system]
+    libm = ctypes.CDLL(None)
     saved, changed = ((ctypes.c_uint32 * 8)() for _ in range(2))
     libm.fegetenv(saved)
     libm.fegetenv(changed)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 
@@ -58,18 +59,21 @@ REFUSALS = {
         "ValueError: .*at most 16",
     ),
 }
+if sys.platform != "linux":  # No other system holds a process to a size.
+    REFUSALS = {call: error for call, error in REFUSALS.items() if "MemoryError" not in error}
 
 
 @pytest.fixture(scope="module")
 def errors():
     program = """
-    import json, resource, sys
-    from pathlib import Path
+    import json, sys
     import numpy as np, strew
     from strew.dialects import jax, numpy, tensorflow, torch_scatter
 
-    pages = int(Path("/proc/self/statm").read_text().split()[0])
-    resource.setrlimit(resource.RLIMIT_AS, (pages * resource.getpagesize() + 2**28,) * 2)
+    if sys.platform == "linux":
+        import psutil, resource
+
+        resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**28,) * 2)
     row = np.ones((1, 4))
     zeros = lambda *shape: np.broadcast_to(0, shape)
     ranked = lambda rank: zeros(*[1] * rank)

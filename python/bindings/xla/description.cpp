@@ -8,6 +8,7 @@
 #include <string>
 
 #include "base/fail.hpp"
+#include "base/per_thread.hpp"
 
 namespace strew::python::xla {
 namespace {
@@ -144,7 +145,7 @@ std::string_view take_until(std::string_view& text, char separator) {
 
 const ops::Operation& operation_of(std::string_view text) {
   constexpr std::size_t kMostKept = 256;
-  thread_local std::map<std::string, std::optional<ops::Operation>, std::less<>> parsed;
+  auto& parsed = per_thread<std::map<std::string, std::optional<ops::Operation>, std::less<>>>();
   auto entry = parsed.find(text);
   if (entry == parsed.end()) {
     if (parsed.size() == kMostKept) parsed.clear();

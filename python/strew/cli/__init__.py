@@ -5,13 +5,12 @@ This module imports little, so that Ctrl-C is answered while the rest loads.
 
 import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
 from strew.cli._errors import CommandError, UsageError
-from strew.cli._signals import INTERRUPTED, exiting_on_signals, unwinding_on_signals
+from strew.cli._signals import INTERRUPTED, PIPE_CLOSED, exiting_on_signals, unwinding_on_signals
 
 __all__ = ["main"]
 
@@ -42,7 +41,7 @@ def _report(words: Sequence[str]) -> int:
     except KeyboardInterrupt:
         return _fail("interrupted", INTERRUPTED)
     except BrokenPipeError:
-        return _fail("the output pipe was closed early", 128 + signal.SIGPIPE)
+        return _fail("the output pipe was closed early", PIPE_CLOSED)
     except MemoryError as error:
         return _fail(f"out of memory: {error}".removesuffix(": "))
     except OSError as error:

@@ -9,6 +9,9 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 
 INTERRUPTED = 128 + signal.SIGINT
+# As if SIGPIPE had ended the command. Windows has neither that nor SIGHUP.
+PIPE_CLOSED = 128 + 13
+_ENDING_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
 
 _OWNS_PROCESS = ContextVar("owns_process", default=False)
 
@@ -32,7 +35,7 @@ def _exit(*_: object) -> None:
 def _handled_by(handler: Callable[..., None]) -> Iterator[None]:
     with ExitStack() as handlers:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            for number in _ENDING_SIGNALS:
                 if signal.getsignal(number) not in (signal.SIG_IGN, None):  # as under nohup
                     handlers.callback(signal.signal, number, signal.signal(number, handler))
         yield

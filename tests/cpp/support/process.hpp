@@ -6,10 +6,20 @@
 #include <cstdio>
 #include <filesystem>
 
+#ifdef __APPLE__
+#include <libproc.h>
+#endif
+
 namespace strew::test_process {
 
 inline long thread_count() {
+#ifdef __APPLE__
+  proc_taskinfo task{};
+  proc_pidinfo(getpid(), PROC_PIDTASKINFO, 0, &task, sizeof(task));
+  return task.pti_threadnum;
+#else
   return std::ranges::distance(std::filesystem::directory_iterator("/proc/self/task"));
+#endif
 }
 
 /// Whether `check` returns true in a forked child, or exits with 0. A child that hangs is ended.

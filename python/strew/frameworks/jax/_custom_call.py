@@ -20,7 +20,7 @@ _TARGET = "strew"
 
 
 def _installed_version() -> tuple[int, ...]:
-    header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text()
+    header = Path(jax.ffi.include_dir(), "xla/ffi/api/c_api.h").read_text("utf-8")
     return tuple(map(int, re.findall(r"#define XLA_FFI_API_M(?:AJ|IN)OR (\d+)", header)))
 
 

@@ -192,7 +192,8 @@ def _is_autocast(operator: str, device: str) -> bool:
 
 def _borrow_threads() -> _core.Executor | None:
     """Return PyTorch's threads, which it lends through its stable C interface from 2.10 on."""
-    library = ctypes.CDLL(torch._C.__file__)
+    # Windows, unlike the others, does not search the libraries that a module has loaded.
+    library = ctypes.CDLL("torch_cpu.dll" if sys.platform == "win32" else torch._C.__file__)
     functions = [getattr(library, name, None) for name in _THREAD_FUNCTIONS]
     if None in functions:
         return None

@@ -94,7 +94,7 @@ def _write(folder: Path, suite: Suite, cases: Iterable[Case], encoding: Encoding
             "seed": suite.seed,
             "cases": [_write_case(draft, suite, case, encoding) for case in cases],
         }
-        (draft / _MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+        (draft / _MANIFEST).write_bytes(json.dumps(manifest, indent=1).encode() + b"\n")
         if folder.exists():  # Keep the folder itself, which may be a working directory.
             _move_contents(draft, folder)
         else:

@@ -183,8 +183,9 @@ class Routing:
 
     def release_pages(self) -> None:
         """Let the system drop the pages that have been read of the mapped files."""
-        for file in self.maps:
-            file.madvise(mmap.MADV_DONTNEED)
+        if hasattr(mmap, "MADV_DONTNEED"):  # not on Windows
+            for file in self.maps:
+                file.madvise(mmap.MADV_DONTNEED)
 
     def batches(self, begin: int, end: int) -> Iterator[RoutedBatch]:
         """Cut a range of elements into batches, in ascending order."""
