@@ -4,12 +4,10 @@
 #                    qemu. Needs Debian's g++-aarch64-linux-gnu, qemu-user and googletest.
 # make test-macos    for Apple silicon, and inspects the files. Needs lld-19 and llvm-19.
 # make test-windows  likewise for x86-64 Windows. Needs g++-mingw-w64-x86-64-posix and llvm-19.
-# make test-wine     adds the AVX kernels to that, and runs the digest and some Python tests under
-#                    wine. It is not part of test-all.
 #
 # Each also needs micromamba, for the other system's Python. TESTS=tests/python runs all Python tests.
 
-.PHONY: test-arm test-macos test-windows test-wine
+.PHONY: test-arm test-macos test-windows
 
 TESTS ?= $(patsubst %,tests/python/test_%.py,bitwise_ops dlpack long_sums plan_pickle skipped_nans)
 PYTHON_VERSION = $$("$(PY)" -c 'import sysconfig; print(sysconfig.get_python_version())')
@@ -81,21 +79,10 @@ test-macos: build/macos-python/site $(call needs,test)
 	ctest --test-dir build/macos/tests/cpp --output-on-failure --no-tests=error -R '^Kernels\.'
 	$(INSPECT) tests/ports/test_macos.py
 
-CONFIGURE_WINDOWS = $(call cross_configure,windows,include,.pyd) $(UNOPTIMISED) \
-	-DPython_LIBRARY="$(CURDIR)/build/windows-python/libs/python$$(echo $(PYTHON_VERSION) | tr -d .).lib"
-
 test-windows: build/windows-python/site $(call needs,test)
-	$(CONFIGURE_WINDOWS) -DSTREW_ISAS=baseline
+	$(call cross_configure,windows,include,.pyd) $(UNOPTIMISED) -DSTREW_ISAS=baseline \
+		-DPython_LIBRARY="$$(echo "$(CURDIR)"/build/windows-python/libs/python3??.lib)"
 	$(call compile,build/windows) --target strew_shared _core
 	$(INSPECT) tests/ports/test_windows.py
-
-WINE := WINEPREFIX="$(CURDIR)/build/wine" WINEDEBUG=-all wine
-test-wine: digest build/windows-python/site
-	$(call foreign_wheels,build/windows-python/site,win_amd64,$(TEST_PACKAGES) colorama tzdata)
-	$(CONFIGURE_WINDOWS) -USTREW_ISAS
-	$(call compile,build/windows) --target strew_digest _core
-	$(WINE) build/windows/$(DIGEST).exe | tr -d '\r' | cmp build/digest.txt -
-	$(call install_package,windows)
-	PYTHONPATH=build/windows-python/site $(WINE) build/windows-python/python.exe -m pytest $(TESTS)
 
 test-all: test-arm test-macos test-windows

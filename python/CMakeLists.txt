@@ -24,6 +24,8 @@ target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 # Calls into a hidden library need no indirection, and cannot bind to another copy of it.
 if(APPLE)
   target_link_options(_core PRIVATE LINKER:-exported_symbol,_PyInit__core)
+  # nanobind's list of the interpreter's symbols lacks some that are used here.
+  target_link_options(_core PRIVATE LINKER:-undefined,dynamic_lookup)
 elseif(WIN32)
   # Python does not look on PATH for the DLLs of MinGW's runtime.
   target_link_options(_core PRIVATE -static)

@@ -9,8 +9,10 @@ function(strew_add_layer name)
   target_include_directories(strew_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   if(WIN32)
     # The layers also make up the shared library, except in a wheel.
-    target_compile_definitions(strew_${name} PRIVATE
-      NOMINMAX $<$<NOT:$<BOOL:${SKBUILD}>>:STREW_EXPORTS>)
+    target_compile_definitions(strew_${name} PRIVATE $<$<NOT:$<BOOL:${SKBUILD}>>:STREW_EXPORTS>)
+    # Unoptimised code would call MinGW's sqrt, which rounds twice.
+    target_compile_options(strew_${name} PRIVATE
+      $<$<NOT:$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:-O1>)
   endif()
   target_sources(strew_static PRIVATE $<TARGET_OBJECTS:strew_${name}>)
   set_property(GLOBAL APPEND PROPERTY STREW_LAYERS strew_${name})

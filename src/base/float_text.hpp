@@ -4,7 +4,7 @@
 
 namespace strew {
 
-/// Writes a number as "%.*g" does, but the same in every float mode and locale, and on every system.
+/// Writes a number as "%.*g" does, but alike in every float mode, locale and system.
 std::string float_text(double value, int digits = 6);
 
 }  // namespace strew

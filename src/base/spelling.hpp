@@ -44,8 +44,9 @@ Enum parse(std::string_view name) {
   fail_value("unknown ", names[0], " \"", name, "\"; use ", choices);
 }
 
-#define STREW_NAMED(Enum)                  \
-  template std::string_view name_of(Enum); \
-  template Enum parse(std::string_view)
+// Without the mark, Clang would hide these as it does `Enum`.
+#define STREW_NAMED(Enum)                            \
+  template STREW_API std::string_view name_of(Enum); \
+  template STREW_API Enum parse(std::string_view)
 
 }  // namespace strew

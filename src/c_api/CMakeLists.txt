@@ -12,7 +12,6 @@ target_include_directories(strew_shared
   INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_definitions(strew_shared PRIVATE STREW_VERSION="${PROJECT_VERSION}")
-target_compile_definitions(strew_shared PRIVATE $<$<BOOL:${WIN32}>:NOMINMAX>) # TEMP
 # The C structs have no default member initialisers; a field left out is meant to be zero.
 set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -Wno-missing-field-initializers)
 # Every layer, with whatever it links.
