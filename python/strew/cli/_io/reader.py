@@ -88,9 +88,8 @@ class ArraySource:
         try:
             return cls(option, text, parse_array(text))
         except ValueError as error:
-            # A key may itself hold a colon, and so may a path. That of a drive ends neither.
-            colons = re.compile(":").finditer(text, len(os.path.splitdrive(text)[0]))
-            for colon in [len(text), *(match.start() for match in colons)]:
+            # A key may itself hold a colon, and so may a path.
+            for colon in [len(text), *(match.start() for match in re.finditer(":", text))]:
                 # Path.exists would raise for a long list, which is too long a name for a file.
                 if os.path.exists(text[:colon]):  # noqa: PTH110
                     return cls(option, text, None, Path(text[:colon]), text[colon + 1 :] or None)

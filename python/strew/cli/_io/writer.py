@@ -39,7 +39,7 @@ def check_output(name: str, inputs: Iterable[ArraySource]) -> None:
     """Refuse what is plainly unusable, before any work is done."""
     path = Path(name)
     try:
-        if path.is_dir() or name.endswith(os.sep):
+        if path.is_dir() or name.endswith(("/", os.sep)):
             raise _refusal(name, "it names a folder")
         if not path.parent.is_dir():
             raise _refusal(name, f"there is no folder {path.parent}")
