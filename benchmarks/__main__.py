@@ -43,6 +43,7 @@ def main() -> int:
     rows, settings, folder = _parse()
     results = command.run(rows, settings, "benchmarks")
     print(report.summary(results), report.scaling(results), sep="\n\n", end="\n\n")
+    (folder / "results.csv").write_text(report.as_csv(results), encoding="utf-8")
     (folder / "chart.svg").unlink(missing_ok=True)
     if report.mean_ratio(results["rows"]):
         try:

@@ -1,5 +1,7 @@
-"""The results as Markdown."""
+"""The results as Markdown and as CSV."""
 
+import csv
+import io
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import geometric_mean
@@ -7,7 +9,7 @@ from statistics import geometric_mean
 from benchmarks.libraries import TITLES
 from benchmarks.memory import RESOLUTION_BYTES
 from benchmarks.runner import Json
-from benchmarks.workloads import steps
+from benchmarks.workloads import SUITES, steps
 
 
 def mean_ratio(rows: Iterable[Json]) -> float | None:
@@ -195,6 +197,25 @@ def summary(results: Json) -> str:
     parts = [table(header, map(_summary_line, rows)), headline(rows), notes(results)]
     parts += [message_passing(rows), training_steps(rows)]
     return "\n\n".join(filter(None, parts))
+
+
+def _csv_line(suite: str, row: Json) -> list[str]:
+    ours, rival = row["strew"]["default"], row["peers"][row["rival"]]
+    peer = f"{TITLES[row['rival']]} {_ms_and_spread(rival)}" + " ≠" * (rival["same_bits"] is False)
+    speed = _ms_and_spread(ours), peer, f"{row['ratio']:.2f}", _target(row)
+    memory = _mib(ours.get("extra_bytes")), _mib(rival.get("extra_bytes"))
+    return [suite, row["name"], row["description"], *speed, *memory]
+
+
+def as_csv(results: Json) -> str:
+    """The rows that have a ratio, as benchmarks/results keeps them."""
+    suites = {row.name: suite for suite, rows in SUITES.items() for row in rows}
+    header = ["Suite", "Row", "Work", "strew (ms)", "Fastest peer (ms)", "Ratio", "Target"]
+    header += ["Extra MiB", "Peer's extra MiB"]
+    lines = (_csv_line(suites[row["name"]], row) for row in results["rows"] if "ratio" in row)
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([header, *lines])
+    return text.getvalue()
 
 
 def scaling(results: Json) -> str:

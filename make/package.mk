@@ -1,7 +1,7 @@
 # make test-package  installs an sdist, a wheel built from it and a git URL, each into a clean
-#                    environment, and runs `strew demo` there; then packages/torch-scatter, with pip
-#                    and with uv. The builds reuse the objects of `module` if that was built through
-#                    ccache, as .ci/run does.
+#                    environment, and runs `strew demo` and the tutorial there; then
+#                    packages/torch-scatter, with pip and with uv. The builds reuse the objects of
+#                    `module` if that was built through ccache, as .ci/run does.
 
 .PHONY: test-package
 

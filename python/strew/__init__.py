@@ -5,6 +5,77 @@ Every result has the bits of the plain serial loop, at any thread count and on a
 >>> import numpy as np, strew
 >>> strew.scatter(np.array([10, 11, 12]), [1, 1, -1], [1, 2, 3], "add")
 array([10, 14, 15])
+
+What follows holds for every function.
+
+# Kinds of array
+
+Arrays are read and written where they lie, and one call may mix kinds that share a device. A new
+result has the kind and the device of `x`. Scalars and lists are sent to that device, but an array
+is never moved: one on another device is an error. `import strew` imports no framework.
+
+- **NumPy.** A result keeps the memory order of `x`.
+- **PyTorch.** On the CPU, or on CUDA's current stream. A view of a freed or shrunk storage is
+  refused. See `strew.frameworks.torch`.
+- **JAX.** Arrays are immutable, so `out` must be a `jax.Ref`. See `strew.frameworks.jax`.
+- **TensorFlow.** Tensors and variables on the CPU, never as `out`. A result may be copied into its
+  tensor. See `strew.frameworks.tensorflow`.
+- **Keras.** A variable stands for its `value`, gradient included.
+- **CuPy.** On the current stream.
+- **Dask.** The result is lazy. The manual's page on Dask lists the functions that take such arrays.
+- **pandas.** A Series or DataFrame is read by position, and is never an `out`.
+- **Any other DLPack producer.** A result comes from the array's `__array_namespace__`. Without
+  that, the result is a NumPy array on the CPU, and a call on a GPU needs `out`. An `out` needs
+  DLPack 1.0, which says whether an array is read-only.
+
+# Types
+
+- Arithmetic takes bool, the integers of 8 to 64 bits, float16, bfloat16, float32, float64,
+  complex64 and complex128.
+- Any other dtype of 1, 2, 4, 8 or 16 bytes, such as an 8-bit float, can be set and gathered.
+- NumPy's datetimes and timedeltas also take "min" and "max", where NaT acts as a NaN. All arrays of
+  a call must have one unit.
+- In NumPy, bfloat16 and the 8-bit floats are the types of `ml_dtypes`. `np.load` gives them back as
+  the void types `V2` and `V1`, which are refused, so add `.view(ml_dtypes.bfloat16)`.
+- Masked arrays, columns with missing values and object dtypes are refused.
+
+# Conversion
+
+- A scalar or a list converts by value. A float rounds to the dtype of `x`. A number that does not
+  fit, or a fraction for an array of integers, is refused.
+- An array of updates converts only if no value of its dtype could change. So int32 converts to
+  float64, but int64 does not, nor does float64 convert to float32.
+- An index has any integer type, and is widened before any arithmetic. An unsigned index is never
+  negative. Python integers must fit in int64, or all in uint64. Bools are masks in a key of
+  `strew.at`, and are refused elsewhere.
+- An input in the other byte order is converted, and such an `out` is refused.
+
+# Layouts
+
+An array may have up to 16 axes and any strides, and may be 0-d, empty, unaligned or memory-mapped.
+An input may be read-only or broadcast, and if it overlaps the output it is read as it was before
+the call. `out` must not overlap itself: slices and transposes are fine, but a broadcast array
+raises `ValueError`.
+
+# Errors
+
+A refused call writes nothing.
+
+| Class | Cause |
+| --- | --- |
+| `IndexError` | an index value, or a key that does not fit `x` |
+| `TypeError` | a dtype, an op on it, a fraction for integers, or an unusable kind of array |
+| `ValueError` | a shape, an axis, an option, a number that does not fit, or an unusable `out` |
+| `MemoryError` | no memory for the result or for temporary work |
+| `RuntimeError` | a failure that a GPU reported |
+
+# Threads and processes
+
+- Any number of threads may call at once, and large calls release the GIL. No other thread may write
+  to a call's arguments while it runs. A daemon thread may be inside a call at exit.
+- A forked child, such as a data loader's worker, can call strew and use its parent's plans. The
+  child runs on strew's own threads, and not on PyTorch's.
+- Ctrl-C takes effect when the running call returns.
 """
 
 import importlib as _importlib

@@ -1,4 +1,4 @@
-"""A seeded conformance suite for other people's scatter kernels. See docs/porting.md."""
+"""A seeded conformance suite for other people's scatter kernels."""
 
 from strew.porting._conformance.case import Case
 from strew.porting._conformance.check import cases, check_kernel

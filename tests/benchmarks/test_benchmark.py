@@ -1,5 +1,6 @@
 """The benchmark at a tiny scale. Nothing here looks at a time."""
 
+import csv
 import json
 import os
 import sys
@@ -55,6 +56,10 @@ def test_every_spelling_does_its_row_and_strew_has_the_serial_bits(tmp_path):
     timed = [row for row in results["rows"] if "ratio" in row]
     assert results["mean_ratio"] == pytest.approx(geometric_mean(row["ratio"] for row in timed))
     assert f"over all {len(timed)} rows" in table
+    lines = csv.DictReader((tmp_path / "results.csv").read_text(encoding="utf-8").splitlines())
+    assert {line["Row"]: float(line["Ratio"]) for line in lines} == {
+        row["name"]: round(row["ratio"], 2) for row in timed
+    }
     assert "Edges x features" in table
     assert ("The geometric mean on PubMed" in table) == ("ratio" in results["rows"][-1])
 

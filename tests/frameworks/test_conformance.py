@@ -5,7 +5,6 @@ Each test states every difference that its operator shows, and which cases may s
 
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import jax
@@ -18,10 +17,11 @@ import strew
 from strew._arrays import as_numpy, from_numpy
 from strew.porting._conformance.kinds import KINDS
 from strew.testing import cases, check_kernel
+from support.differences import TESTS_OF_DIFFERENCE
 from support.onnx_runtime import runtime
 
 SCALE = int(os.environ.get("STREW_TEST_SCALE", "1"))
-DOCS = (Path(__file__).parents[2] / "docs" / "dialects.md").read_text(encoding="utf-8")
+LISTED = {test for tests in TESTS_OF_DIFFERENCE.values() for test in tests}
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -121,7 +121,7 @@ def assert_differences(kernel, dialect, shown, possible=(), count=100, **options
             assert listed, f"{rule}, in case {case.name}:\n{case}\n\n{report}"
             found.update(listed)
     assert found >= set(shown), str(report)
-    assert all(f"`{difference.test}`" in DOCS for difference in (*shown, *possible))
+    assert {difference.test for difference in (*shown, *possible)} <= LISTED
 
 
 def tensorflow_kernel(name):

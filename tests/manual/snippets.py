@@ -17,7 +17,7 @@ from manual.targets import make_targets, targets_in_ci
 
 # Commands that take minutes, and the target with which CI does the same work.
 STAND_INS = {
-    r"pip install \.": "test-package",
+    r'pip install \.|pip install "strew @ git\+URL"|pip wheel --no-deps \.': "test-package",
     r"(uv )?pip install \. \./packages/torch-scatter": "test-package",
     r'pip install "strew @ git\+URL" "torch-scatter @ git\+URL#\S+"': "test-package",
     r"cmake -B build/release && cmake --build build/release --parallel": "test-install",

@@ -1,10 +1,13 @@
 """The pages that need only NumPy do what they show, and all that any page names exists."""
 
+import csv
 import pkgutil
 import re
+from statistics import geometric_mean
 
 import pytest
 
+import strew
 from manual.pages import PAGES, ROOT, Page, pages_that_need
 from manual.snippets import run_page
 from manual.targets import make_targets
@@ -32,6 +35,21 @@ def test_the_readme_lists_every_page():
     pages = {str(page) for page in PAGES if str(page).startswith("docs/")}
     assert pages
     assert pages <= set(Page(ROOT / "README.md").links)
+
+
+def test_the_list_of_functions_is_whole():
+    listed = set(Page(ROOT / "docs" / "reference.md").code_spans)
+    assert set(strew.__all__) - listed == {"__version__"}
+
+
+def test_the_readme_has_the_mean_and_the_worst_of_the_published_results():
+    lines = (ROOT / "benchmarks" / "results" / "results.csv").read_text("utf-8").splitlines()
+    ratios = [float(row["Ratio"]) for row in csv.DictReader(lines)]
+    readme = (ROOT / "README.md").read_text("utf-8")
+    mean = re.search(rf"all {len(ratios)} workloads\W+([\d.]+)", readme)[1]
+    # Each ratio in the file was rounded, and so was their mean.
+    assert float(mean) == pytest.approx(geometric_mean(ratios), abs=0.01)
+    assert float(re.search(r"The worst.*\| ([\d.]+)", readme)[1]) == min(ratios)
 
 
 def mentions(page, pattern):

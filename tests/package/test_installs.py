@@ -15,7 +15,10 @@ from urllib.request import url2pathname
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+from manual.pages import ROOT, Page
+
+# The real PyTorch is gigabytes, so it is borrowed, from behind all that was installed.
+BORROW_PYTORCH = f"import sys; sys.path.append({sysconfig.get_path('purelib')!r})"
 BUILD_NEEDS = {
     "CMakeLists.txt",
     "LICENSE",
@@ -143,8 +146,21 @@ def test_the_wheel_declares_the_extras_for_users(wheel):
         assert f"Provides-Extra: {extra}" in lines
 
 
+@pytest.fixture(scope="module")
+def tutorial(folder):
+    """The tutorial as a doctest, which has nothing but the install until it imports PyTorch."""
+    blocks = Page(ROOT / "docs" / "tutorial.md").blocks
+    assert {block.language for block in blocks} == {"pycon"}
+    before, line, after = "\n".join(block.text for block in blocks).partition(">>> import torch\n")
+    assert before
+    assert after
+    path = folder / "tutorial.txt"
+    path.write_text(f"{before}>>> {BORROW_PYTORCH}\n{line}{after}", encoding="utf-8")
+    return path
+
+
 @pytest.mark.parametrize("source", ["sdist", "wheel", "git_url"])
-def test_an_install_runs_the_demo(request, run, tmp_path, source):
+def test_an_install_runs_the_demo_and_the_tutorial(request, run, tutorial, tmp_path, source):
     venv.create(tmp_path, symlinks=True)
     python = tmp_path / "bin" / "python"
     run(sys.executable, "-m", "pip", "--python", python, "install", request.getfixturevalue(source))
@@ -152,6 +168,8 @@ def test_an_install_runs_the_demo(request, run, tmp_path, source):
     # The demo fails unless every thread count gives the serial loop's bits.
     assert "[10, 99, 12]" in run(tmp_path / "bin" / "strew", "demo")
     assert "No module named" in run(python, "-c", "import torch_scatter", fails=True)
+    if source != "sdist":  # The wheel was built from it.
+        run(python, "-m", "doctest", tutorial)
 
 
 def installer(tool, python):
@@ -177,11 +195,10 @@ def test_one_command_installs_a_torch_scatter_that_meets_a_requirement(
     python = tmp_path / "bin" / "python"
     run(*installer(tool, python), "--find-links", index, *both)
     run(*installer(tool, python), "--find-links", index, "needs-torch-scatter")
-    # The real PyTorch is gigabytes, so it is borrowed, from behind all that was installed.
     program = f"""
-import sys, importlib.metadata
+import importlib.metadata
 print(importlib.metadata.version("torch-scatter"))
-sys.path.append({sysconfig.get_path("purelib")!r})
+{BORROW_PYTORCH}
 import strew, torch, torch_scatter
 assert all(module.__file__.startswith(sys.prefix) for module in (strew, torch_scatter))
 print(torch_scatter.scatter_max(torch.tensor([3, 8, 5]), torch.tensor([0, 0, 1]))[0].tolist())

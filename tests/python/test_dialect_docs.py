@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import strew
+from support.differences import TESTS_OF_DIFFERENCE
 
 ROOT = Path(__file__).parents[2]
 PAGE = (ROOT / "docs" / "dialects.md").read_text()
@@ -16,14 +17,11 @@ def cells(line):
     return [cell.strip(" `") for cell in line.strip("|").split("|")]
 
 
-def tables_under(heading):
-    """Return each table of a section as its header and its rows, of which it has some."""
-    section = PAGE.split(f"\n## {heading}\n")[1].partition("\n## ")[0]
-    tables = (table.splitlines() for table in re.findall(r"(?:^\|.*\n)+", section, re.MULTILINE))
-    return [[*map(cells, (header, first, *rest))] for header, _, first, *rest in tables]
+def section(heading):
+    return PAGE.split(f"\n## {heading}\n")[1].partition("\n## ")[0]
 
 
-HEADER, *ROWS = tables_under("Side by side")[0]
+HEADER, _, *ROWS = map(cells, re.findall(r"^\|.*", section("Side by side"), re.MULTILINE))
 
 
 @pytest.mark.parametrize("row", ROWS, ids=lambda row: row[0])
@@ -40,12 +38,16 @@ def test_the_calls_side_by_side_give_what_the_table_says(row):
             assert eval(row[0], scope).tolist() == list(map(float, expected.split(",")))
 
 
-def test_each_difference_names_a_test_that_exists():
+def test_each_difference_has_one_entry_among_the_tests():
+    lines = re.findall(r"^- .*", section("Differences from the originals"), re.MULTILINE)
+    found = [[phrase for phrase in TESTS_OF_DIFFERENCE if phrase in line] for line in lines]
+    assert found == [[phrase] for phrase in TESTS_OF_DIFFERENCE]
+
+
+def test_the_tests_of_each_difference_exist():
     folders = (ROOT / "tests" / name for name in ("python", "frameworks"))
     sources = "".join(path.read_text() for folder in folders for path in folder.glob("test_*.py"))
     defined = set(re.findall(r"^def (test_\w+)", sources, re.MULTILINE))
-    tables = tables_under("Differences from the originals")
-    assert tables
-    for _, *rows in tables:
-        for _, difference, tests in rows:
-            assert set(tests.split("`, `")) <= defined, difference
+    for difference, tests in TESTS_OF_DIFFERENCE.items():
+        assert tests, difference
+        assert set(tests) <= defined, difference

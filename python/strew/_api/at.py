@@ -135,6 +135,20 @@ def at(x: ArrayLike) -> Indexer:
     `xor`, with the options of `scatter`, and `get`, with those of `gather`. Unlike in
     `x[key] += u`, every duplicate counts.
 
+    A mask in a key stands for the coordinates of its true entries, in row-major order, and
+    `explain` describes that call. On the CPU, strew holds a bit for each entry, and seldom works
+    the coordinates out:
+
+    - `get` and `set` through one mask on the leading axes of a row-major `x` move the values
+      directly, if an entry stands for at most 256 bytes. So does `set` of a scalar into a dense
+      `x`.
+    - Another op, or strided updates, work on a copy of the selection, if an entry stands for at
+      most 16 bytes.
+    - Most other keys with one mask take 8 bytes for each true entry.
+
+    An update in place may rewrite elements that the mask leaves out, with the values that they
+    have.
+
     >>> x = np.zeros((2, 3), int)
     >>> strew.at(x)[[0, 0, 1], 1:].add([1, 10])
     array([[ 0,  2, 20],

@@ -28,6 +28,26 @@ def gather_scatter(
     row that receives none is 0, or the identity of "mul" or "and". An edge with either end skipped
     takes no part.
 
+    A message is a source's row times its edge's weight, rounded to the dtype of `x`. `negative` and
+    `bounds` default to the target plan's, and a source plan keeps those that it names. With
+    `accumulator="exact"` the rounded messages are the terms of the sum. With float32 weights on
+    16-bit rows that sum is rounded to float32 first, and a 16-bit `accumulator` is a `TypeError`.
+
+    Derivatives exist in both modes and to any order:
+
+    - For "add", "sub" and "mean", that in `x` is a `gather_scatter` along the reversed edges, and
+      that in `weights` is a `gather_dot`.
+    - For "min" and "max" they are the same, over the messages that equal the result, which each
+      pass works out anew. Ties share equally. 16-bit products are compared before they are rounded.
+    - Those of "set", "mul" and "div" do build the messages.
+
+    Floats with "add", "mean", "min" or "max" have the fast kernels, whose temporary memory is at
+    most 16 bytes for each edge and 12 for each row of the result. Integers, other ops, exact sums
+    and `nan="skip"` are slower, and may also hold a copy of the result and a chunk of the messages.
+    Beside float32 operands, those paths and `gather_dot` widen a 16-bit table, unless it has more
+    than four times as many rows as there are edges. An array whose rows are not contiguous is first
+    copied. A backward pass also holds a few arrays of the result's size.
+
     Args:
         x: An array of any kind, with one row per source.
         source_index: A 1-D index or a plan.
@@ -83,6 +103,10 @@ def gather_dot(
     Each product is rounded, in float32 for 16-bit floats. Sixteen partial sums start at 0, and sum
     j takes the products j, j + 16, ... in order. Then the upper half of the sums is added to the
     lower, until one is left. An edge with either end skipped gives 0.
+
+    That order is the same on every device. The policies default as in `gather_scatter`, with
+    `b_index` for the targets. The derivative in either table is a `gather_scatter` of the other's
+    rows.
 
     Args:
         a: Integers or real floats, in an array of any kind with two axes or more.

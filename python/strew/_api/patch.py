@@ -67,6 +67,35 @@ def patch(framework: Literal["torch"]) -> Patch:
     patch is in force at once, until its `undo` or the end of a `with` block. Neither begin nor end
     it while another thread is inside a scatter: PyTorch reads its kernels without a lock.
 
+    It needs PyTorch 2.9 or later, and reroutes these operators:
+
+    | Operator | Reached from |
+    | --- | --- |
+    | `scatter`, `scatter_add`, `scatter_reduce` | their calls; the gradient of `gather` |
+    | `index_add`, `index_copy`, `index_reduce` | their calls; the gradient of `index_select` |
+    | `index_put_` | `index_put`, `x[i] = v`; the gradient of `x[i]` |
+    | `put_` | `put`; the gradient of `take` |
+    | `embedding_dense_backward`, on the CPU | the gradient of `embedding` |
+
+    The kernels sit beneath autograd, `torch.func` and dispatch modes, so gradient formulas and
+    version counters stay PyTorch's. Results are those of `strew.dialects.torch`, except that an
+    `out` that partly overlaps the input is computed. CUDA tensors are rerouted too, and each call
+    then waits for its index check; that route has not run on a GPU.
+
+    A call is *declined*, and left to PyTorch, for a bad index, shape or dtype; one value written
+    through a mask; `put_` on a tensor that is not contiguous; `scale_grad_by_freq`; a CUDA graph
+    that is being captured; and a GPU that this build cannot use. A view of a freed or shrunk
+    storage raises `ValueError`.
+
+    These bypass the patch, and appear in no report:
+
+    - The scatters that `torch.compile` generates code for.
+    - Gathers, which are repeatable already, and `index_fill`, `masked_fill` and `masked_scatter`.
+    - Kernels with a scatter of their own inside, such as `bincount`, `embedding_bag`,
+      `segment_reduce`, the gradients of pooling and interpolation, and other extensions.
+    - Sparse and quantized tensors, other devices, and other processes unless they were forked under
+      the patch.
+
     Returns:
         A report of the calls taken and declined. Patches nest, and each has its own.
     """

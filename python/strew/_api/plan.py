@@ -35,6 +35,26 @@ def plan(
     `negative` if that is set; a call that asks for other policies, or whose indexed axes do not
     have `size`, raises `ValueError`. Later changes to `index` do not reach the plan.
 
+    The other axes, the dtype and the op are free. A dialect keeps its system's policies, so it
+    refuses a plan with others, and any plan if it has to convert its index. If the index has
+    padding, name `negative`: otherwise padding below `-size` is refused here, and only calls that
+    count from the end can use the grouping. `explain` reports the strategy "planned" when a call
+    does use it.
+
+    A plan can be pickled, so a model that holds one works with `torch.save` and in a data loader's
+    workers:
+
+    - The pickle holds the index or the offsets, with the dtype, size and policies. Loading checks
+      and groups them again, so it takes as long as planning.
+    - The format has version 1. A later version, or a damaged plan, is a `ValueError`.
+    - A pair from `plan_edges` is stored once and comes back as a pair. Either plan alone stores
+      both indices.
+    - `torch.load` with `weights_only=True`, its default, needs
+      `torch.serialization.add_safe_globals([strew.Plan])` first. A `state_dict` holds no plan.
+    - A plan on a GPU returns there if PyTorch is imported and has that GPU, and otherwise loads on
+      the CPU. It follows a `map_location` that is not a function. This has not run on a GPU.
+    - `copy.deepcopy` returns the plan itself, since a plan cannot change.
+
     Args:
         index: Integers, in an array of any kind and rank. The plan lives on its device.
         size: The extent of the indexed axis. For the nd form, a tuple with one extent for each
@@ -81,6 +101,8 @@ def plan_edges(
     Each is the `plan` of its index. But the two know each other, so a `gather_scatter` that gets
     both walks the graph as a CSR matrix, and so does its backward pass, which swaps them.
 
+    Either plan keeps the memory of both.
+
     Args:
         source_index: Integers on one axis, in an array of any kind.
         target_index: The same, equally long and on the same device.
@@ -126,6 +148,9 @@ def plan_from_offsets(
 
     Segment i holds the slices from `offsets[i]` up to `offsets[i + 1]`. The result is the `plan` of
     those sorted int64 ids, with a size of `len(offsets) - 1`, and the keywords are that function's.
+
+    Building the plan writes those ids, at 8 bytes each, and reductions then read only the offsets.
+    A call whose data is not as long as the last offset raises `ValueError`.
 
     Args:
         offsets: Integers on one axis, from 0 to the number of slices.

@@ -27,6 +27,37 @@ def scatter(
 
     The result has the bits of that serial loop at any thread count. A refused call writes nothing.
 
+    Elements that no update reaches keep their bits. An option that cannot affect the op is ignored,
+    and one that could is honoured or refused. The ops follow these rules:
+
+    - "set" takes every type. "last", "sum" and "prod" are other spellings of "set", "add" and
+      "mul".
+    - "add", "sub" and "mul" wrap on integers. On bools, "add" is OR and "mul" is AND, and "sub" is
+      refused. A complex product is (ac - bd, ad + bc).
+    - "div" takes floats, and complex numbers by Smith's method.
+    - "min" and "max" take integers, floats, bools and times. -0 is below +0, and a NaN on either
+      side wins.
+    - "mean" counts the old value if `include_self`, and never a skipped update. Floats divide the
+      sum by the count in float64 and round once. Integers sum in 128 bits, and the quotient is
+      floored.
+
+    Under `nan="skip"`, a NaN that is already in `x` stays unless an update replaces it, and a
+    complex number is NaN if either part is. The option is refused for types whose NaN strew cannot
+    tell, such as records. Except in the "min" and "max" of floats, it makes strew take rows element
+    by element, which is slower.
+
+    Under `accumulator="exact"`, an element's terms are its updates, negated under "sub", and its
+    old value if `include_self`:
+
+    - The sum, or the sum over the count, is rounded once to nearest, ties to even. No partial sum
+      overflows. Complex numbers go part by part.
+    - The result is NaN if a term is NaN or infinities of both signs meet. A sum of zero is -0 only
+      if every term is -0.
+    - Integers, "set", "min" and "max" round nothing, and ignore the option. "mul" and "div" on
+      floats raise `ValueError`, and so do arrays on a GPU.
+    - The sums in a derivative are exact too. A plain `gather` has no accumulator, so its gradient
+      has the default one.
+
     Args:
         x: The starting values: a NumPy, PyTorch, JAX or CuPy array, or any DLPack producer.
         index: Integers, in an array of any rank, or a `plan` of them.
@@ -40,13 +71,16 @@ def scatter(
             "out_of_range" (leave it to `bounds`). By default a plan's rule, or else "from_end".
         bounds: What happens out of range: "error", "drop" (skip the whole window), "clamp" (move
             it inside), "crop" (skip its elements that are outside) or "periodic". By default a
-            plan's rule, or else "error".
+            plan's rule, or else "error". On an empty axis "clamp" and "periodic" refuse every
+            index. An index is checked even if its slice is empty.
         accumulator: What holds a float's running value: "auto" (double precision for "mean";
             otherwise float32 for the 16-bit floats, and the element type for the rest), "element"
             (round at every update), a dtype, which must be the element type or the next wider, or
             "exact" (for "add", "sub" and "mean" on the CPU: the exact result rounded once, which is
-            the same in any order).
-        include_self: If false, an element's first update replaces its old value.
+            the same in any order). "mean" also takes float64. Arithmetic on integers takes no
+            dtype.
+        include_self: If false, an element's first update replaces its old value. Not for "sub"
+            and "div".
         nan: "propagate", or "skip": a NaN update takes no part, and "mean" does not count it.
         threads: An upper limit; by default `get_num_threads()`.
         backend: "reference" runs the slow serial loop that defines the result.
@@ -88,6 +122,8 @@ def scatter_nd(
 
     `indices` has shape `(..., K)` and names the first K axes of `x`; K may be 0. `updates`
     broadcasts to `indices.shape[:-1] + x.shape[K:]`. The options are those of `scatter`.
+
+    As `indices`, `[]` holds no tuples, while `()` is one tuple that addresses all of `x`.
 
     >>> strew.scatter_nd(np.ones((2, 2), int), [[0, 1], [1, 0], [0, 1]], [2, 3, 4], "mul")
     array([[1, 8],
@@ -144,6 +180,9 @@ def scatter_windows(
 
     `updates` does not broadcast, since it gives the windows their extent. They may overlap in
     part. The options are those of `scatter`.
+
+    The lists in `dims` must be sorted where StableHLO says so. A window larger than its axis is
+    refused.
 
     >>> dims = strew.ScatterDims([1], [], [0], index_vector_dim=1)
     >>> strew.scatter_windows(np.zeros(5, int), [0, 1], [[1, 2, 3], [10, 20, 30]], "add", dims)

@@ -32,20 +32,50 @@ def segment_reduce(
 ) -> Array:
     """Fold the slices of `data` that share an id, in order.
 
+    A segment is the set of slices that have one id. The ops that `scatter` has follow its rules.
+    The others are:
+
+    - "first" and "last" give that slice, and take any type.
+    - "count" gives the number of values that take part.
+    - "argmin" and "argmax" give what `segment_argmin` and `segment_argmax` do.
+    - "var" is the sum of the squared deviations from the mean, over the count less `ddof`, and
+      "std" is its root. A second pass takes the deviations and corrects for the rounding of the
+      mean, so a large offset costs no accuracy. An infinite value gives NaN.
+    - "logsumexp" subtracts the maximum first. It is -inf if all values are, and NaN and +inf
+      propagate.
+
+    "var", "std" and "logsumexp" take real numbers, work in float64 and round once; they refuse any
+    other `accumulator`.
+
+    On the CPU, the temporary memory of a segment function does not grow with the width of `data`.
+    There are exceptions, in which a softmax, a position or a statistic takes up to 16 bytes for
+    each element of `data`, and a converted copy:
+
+    - Complex numbers, exact sums, 16-bit running values, and times under `nan="skip"`.
+    - 2^32 ids or more, or ids that differ along a batch axis.
+    - Ids of several axes along which they or the data are not evenly strided, as after a transpose.
+      Make both contiguous.
+    - More than 64 segments for each id, and more than 65,536 in all. Number the ids densely, as
+      `coalesce` does.
+    - An output that overlaps the ids or the data, except for a softmax exactly in place.
+    - Positions between CSR offsets of several axes, and a dialect's softmax that skips NaN.
+
     Args:
         data: An array of any kind, whose shape, from `axis` on, begins with that of `ids`.
         ids: Integers in any order, in an array of any rank, or a `plan` of them.
         op: "add" or "sum", "mul" or "prod", "min", "max", "mean", "var", "std", "logsumexp",
             "count", "first", "last" or "set", "argmin", "argmax", "and", "or" or "xor". A tuple of
             ops shares one grouping, and `dtype`, `fill_value` and `out` may then be tuples too.
-            A single `dtype` or `fill_value` leaves out the counts and positions among them.
+            A single `dtype` or `fill_value` leaves out the counts and positions among them, and
+            None in `out` asks for a new array. If one op is refused, no result is written.
         axis: Where the axes of `ids` begin in `data`. The segments replace those axes.
-        num_segments: By default the length of `out`, a plan's size, or the largest id plus 1.
+        num_segments: By default the length of `out`, a plan's size, or the largest id plus 1,
+            which costs one more pass over the ids.
         dtype: The result's, to which `data` is converted. By default that of `out`, or else
             as in `np.sum`, `np.prod` and `np.mean`: bools and integers give 64-bit integers, and
             float64 for "mean", "var", "std" and "logsumexp". Floats are not converted to integers,
             and an `out` too narrow for the data is refused unless `dtype` names it. Counts and
-            positions are always int64.
+            positions are always int64. PyTorch gets signed sums, and JAX without x64 gets 32 bits.
         ddof: "var" and "std" divide by the number of values less this, and give NaN if that is not
             positive.
         fill_value: What an empty segment gives: 0 by default, but 1 for "mul", all bits set for
@@ -140,6 +170,12 @@ def segment_softmax(
     A segment that holds a NaN or +inf, or only -inf, is NaN throughout. A skipped id takes no part
     and gives `fill_value`, 0 by default. The other arguments are those of `segment_reduce`.
 
+    Each segment's maximum is subtracted first. Each difference and each power is rounded to the
+    type in which "add" runs, the powers are summed in order, and each quotient is rounded once.
+    With `accumulator="exact"` the sum is exact, and is then rounded to the type of the powers.
+    `exp` and `log` are strew's own, in float64 and within one unit in the last place, so the bits
+    depend on no maths library.
+
     >>> strew.segment_softmax([1.0, 7.0, 1.0, -np.inf], [0, 1, 0, 0])
     array([0.5, 1. , 0.5, 0. ])
     """
@@ -187,6 +223,8 @@ def coalesce(
     This is `segment_reduce` with "add", less the empty segments, so ids of any size cost the same.
     Both results are of the kind of `data`; the first has the dtype of `ids`, and `dtype` is that
     of the second, as in `segment_reduce`.
+
+    Skipped ids are left out. The call takes up to 56 bytes for each id, so 64-bit hashes are fine.
 
     >>> strew.coalesce(np.array([1, 2, 4]), [10**12, 7, 10**12])
     (array([            7, 1000000000000]), array([2, 5]))

@@ -9,7 +9,7 @@ import strew
 from strew.cli._commands import cases, compare, demo, info, run, verify
 from strew.cli._errors import UsageError
 
-_COMMANDS = {
+COMMANDS = {
     "run": run,
     "compare": compare,
     "verify": verify,
@@ -17,6 +17,16 @@ _COMMANDS = {
     "demo": demo,
     "info": info,
 }
+_EXIT_STATUS = """\
+exit status (a failure is one line on stderr):
+  0    success
+  1    an input, an index or the output was refused
+  2    the options make no sense
+  3    the results are different, or the output is wrong
+  4    the command could not tell
+  130  stopped by Ctrl-C, kill or a closed terminal; every output is whole or absent
+  141  the pipe on stdout was closed
+"""
 _NEGATIVE_VALUE = re.compile(r"-(\d|\.\d|inf|nan)", re.IGNORECASE)
 
 
@@ -28,11 +38,15 @@ class _Parser(argparse.ArgumentParser):
 def make_parser() -> argparse.ArgumentParser:
     """Return the parser of every command."""
     parser = _Parser(
-        prog="strew", description="Exact, fast scatter and gather.", allow_abbrev=False
+        prog="strew",
+        description="Exact, fast scatter and gather. `python -m strew` is the same command.",
+        epilog=_EXIT_STATUS,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"strew {strew.__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", required=True)
-    for name, module in _COMMANDS.items():
+    for name, module in COMMANDS.items():
         command = commands.add_parser(
             name,
             help=(module.__doc__ or "").partition("\n")[0],

@@ -1,4 +1,7 @@
-"""The Ascend operators `Scatter` and `TensorScatterSub`, and three of torch_npu's."""
+"""The Ascend operators `Scatter` and `TensorScatterSub`, and three of torch_npu's.
+
+The originals were never run: this dialect follows their documentation.
+"""
 
 from collections.abc import Sequence
 
@@ -28,6 +31,9 @@ def scatter(
     may be "update", "none" or empty, which all overwrite. Unlike the original this refuses a bad
     offset before writing, overlapping windows always give the last writer, and there is no limit
     on the number of indices. Pass hifloat8 as uint8.
+
+    The original's description lists no element types. strew takes int8, uint8, int32, float32, and
+    the 16-bit and 8-bit floats.
 
     >>> data = np.zeros((2, 4), np.int32)
     >>> strew.dialects.ascend.scatter(data, [[1, 0], [1, 1]], [[1, 2], [3, 4]], axis=1)
@@ -63,6 +69,8 @@ def scatter_nd_update(input: Array, indices: ArrayLike, updates: ArrayLike) -> A
     """Set `input[tuple(indices[k])] = updates[k]`, in place, as `npu_scatter_nd_update_` does.
 
     Unlike the original this refuses a tuple out of range, and the last of equal tuples wins.
+
+    `indices` has two axes or more.
 
     >>> strew.dialects.ascend.scatter_nd_update(np.zeros((2, 2), np.int8), [[1, 0]], [5])
     array([[0, 0],
@@ -114,6 +122,8 @@ def quant_scatter(
     `input` stores `updates / quant_scales + quant_zero_points`, rounded and saturated as by
     `strew.update_paged_cache`. `updates` is a 16-bit float, and the other two have an entry for
     each channel of its last axis, which `quant_axis` must name.
+
+    torch_npu's manual names no rounding, which is why strew's own is used.
 
     >>> cache, updates = np.zeros((1, 2, 2), np.int8), np.float16([[[1.25, 100]]])
     >>> strew.dialects.ascend.quant_scatter(cache, [1], updates, [0.5, 0.5], [10, 0])

@@ -1,6 +1,10 @@
 """NumPy's `ufunc.at`, `put_along_axis`, `take_along_axis`, `put` and `bincount`.
 
 Negative indices count from the end, and a bad one is refused before anything is written.
+
+`ufunc.at` computes each step in the promoted type and casts back. strew accepts a wider `b` where
+that gives the same as casting `b` first. So on float32, `add.at(a, i, 0.5)` works and `add.at(a, i,
+0.1)` is refused; write `np.float32(0.1)`.
 """
 
 from typing import Literal
@@ -36,13 +40,21 @@ __all__ = [
 _ONE = np.array(1, np.int64)
 
 add = Ufunc(np.add)
+"""`add.at(a, indices, b)` adds `b` to `a[indices]`."""
 subtract = Ufunc(np.subtract)
+"""`subtract.at(a, indices, b)` subtracts `b` from `a[indices]`."""
 multiply = Ufunc(np.multiply)
+"""`multiply.at(a, indices, b)` multiplies `a[indices]` by `b`."""
 divide = true_divide = Ufunc(np.divide)
+"""`divide.at(a, indices, b)` divides `a[indices]` by `b`. `true_divide` is the same."""
 minimum = Ufunc(np.minimum)
+"""`minimum.at(a, indices, b)` keeps the least value, or a NaN."""
 maximum = Ufunc(np.maximum)
+"""`maximum.at(a, indices, b)` keeps the greatest value, or a NaN."""
 fmin = Ufunc(np.fmin)
+"""`fmin.at(a, indices, b)` keeps the least value that is no NaN."""
 fmax = Ufunc(np.fmax)
+"""`fmax.at(a, indices, b)` keeps the greatest value that is no NaN."""
 
 
 def _assigned(values: ArrayLike, dtype: DType, like: Array) -> Array:

@@ -3,6 +3,8 @@
 A function takes its node's inputs in order, and then the attributes. Indices in [-n, n) are valid,
 and any other is refused. Under the reductions "max" and "min" an update replaces a stored NaN.
 "mean" counts the old value, floors integers, and sums 16-bit floats in float32.
+
+The rules are those of opset 29, which adds `reduction="mean"` and int32 index tuples.
 """
 
 from typing import Literal, TypeAlias
@@ -71,6 +73,8 @@ def tensor_scatter(
     """Run `TensorScatter`: write each batch entry of `update` from its position, or from 0.
 
     In "circular" mode positions wrap round `axis`. A negative index is refused in either mode.
+
+    Only the position on `axis` wraps, so one window may split in two.
 
     >>> strew.dialects.onnx.tensor_scatter(np.array([[10, 11, 12]]), [[1, 2]], [2], 1, "circular")
     array([[ 2, 11,  1]])

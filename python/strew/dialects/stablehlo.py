@@ -2,6 +2,9 @@
 
 The keywords that end in `dims`, `dim` or `map` are those of `ScatterDims` and `GatherDims`, and
 default as in MLIR's text. The promises `indices_are_sorted` and `unique_indices` change nothing.
+
+Computations that mix the inputs, divide integers or order complex numbers have no `op`. For JAX's
+arrays, a `computation_dtype` of 64 bits needs `jax_enable_x64`.
 """
 
 from collections.abc import Sequence

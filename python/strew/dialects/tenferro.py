@@ -1,4 +1,8 @@
-"""The scatter and gather of tenferro, and the overwrite that it lacks."""
+"""The scatter and gather of tenferro, and the overwrite that it lacks.
+
+The original was never run: this dialect follows its documentation and its source. The lists of dims
+need not be sorted, and an unsorted one transposes the window.
+"""
 
 from collections.abc import Sequence
 

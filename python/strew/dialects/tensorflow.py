@@ -2,6 +2,10 @@
 
 Nothing broadcasts, negative indices do not wrap, and 16-bit floats are rounded at every update. A
 bad index is refused, or skipped under `bad_indices_policy="IGNORE"`. `name` changes nothing.
+
+An index tuple names at most 7 axes. Python floats become float32, and integers int32 where they
+fit. A NumPy array or a list takes the dtype of the tensor beside it, and two tensors must have one
+dtype.
 """
 
 from collections.abc import Iterable

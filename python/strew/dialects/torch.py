@@ -5,6 +5,9 @@ Indices are int64 or int32, and only `index_put` takes negative ones. Arrays mus
 unless `torch.autocast` promotes them, and none may share memory with the one that is written.
 Unlike the original, a refused call writes nothing, and duplicates are taken in order at any thread
 count.
+
+Autocast promotes a call without `out` where PyTorch's does: `index_copy` on the CPU, and
+`scatter_add` and `index_put` on CUDA.
 """
 
 import functools

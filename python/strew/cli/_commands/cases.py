@@ -7,6 +7,11 @@
 
 Any other parameter of the operator is an option too, and is held fixed, as in --reduction add. The
 exit status is 3 if a case is wrong.
+
+The operator may also be scatter, scatter_nd, scatter_elements, scatter_windows, update_cache or
+update_paged_cache. An inconclusive case leaves the status 0, since other cases would show a lost
+update. --json prints the fields of strew.testing.Report. The Python functions
+strew.testing.check_kernel and write_cases describe the kinds of case and the folder.
 """
 
 import argparse

@@ -9,6 +9,11 @@ A list of indices addresses axis 0. Otherwise their last axis holds tuples for t
 
 Each operator that is named is judged against the first. The exit status is 3 if one is different,
 and 4 if an original leaves the result unspecified.
+
+Arrays are read as by `strew run`. --updates broadcasts to the index positions, then the window,
+then the other axes of x. --json prints the fields of strew.Comparison with each result's sha256,
+and leaves out a result of over 1,024 elements. The Python function strew.compare defines the
+verdicts and the rules.
 """
 
 import argparse

@@ -1,4 +1,13 @@
-"""Show two systems' rules side by side, then time an embedding gradient over a real text."""
+"""Show two systems' rules side by side, then time an embedding gradient over a real text.
+
+The demo prints what JAX and tenferro make of the same four scatters. It then adds 64 random floats
+to one row of a table for each word of the text, with np.add.at and with strew, and prints the times
+and a digest of each result. It fails if the bits differ.
+
+The text may be UTF-8, UTF-16, or UTF-32 with a byte order mark, and is otherwise read as
+Windows-1252. At most its first 8 MiB and 500,000 words are used. A file that is binary or holds no
+words is refused.
+"""
 
 import argparse
 import sys

@@ -6,6 +6,9 @@ The scatter is stated as for `strew run`, and files of any size are streamed.
   strew verify --x x.npy --indices i.npy --updates u.npy --op add --got y.bin:float16:4096x512
 
 The exit status is 0 for identical and rounding, 3 for wrong and 4 for inconclusive.
+
+--got must have the shape and the type of the result. --json prints the fields of
+strew.Verification. The Python function strew.verify defines the verdicts and the rules.
 """
 
 import argparse

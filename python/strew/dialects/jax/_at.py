@@ -141,6 +141,10 @@ def at(x: ArrayLike) -> _Indexer:
     `mode="clip"`), and 16-bit floats are rounded at every update. Values of another dtype are
     promoted together with `x`, and the result is cast back once.
 
+    The methods are `set`, `add`, `subtract`, `multiply` or `mul`, `divide`, `min`, `max` and `get`,
+    with JAX's keywords. `apply` and `power` are refused. Unless `mode` says otherwise, `get` clamps
+    an index that is out of range.
+
     >>> strew.dialects.jax.at(np.array([10, 11, 12]))[np.array([-1, 5])].set(99)
     array([10, 11, 99])
     """

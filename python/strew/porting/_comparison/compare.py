@@ -94,6 +94,35 @@ def compare(
 ) -> Comparison:
     """Run one scatter under several dialects' operators, and tell whether they agree.
 
+    Each named operator gets one of four verdicts against the first:
+
+    - "same": they give the same bits, or both refuse. Any NaN equals any other.
+    - "rounding only": they agree once they have one order and one accumulator.
+    - "different": they do not, or only one refuses.
+    - "unspecified": an original promises nothing for some update, and they do not differ before it.
+      That is so for a tuple on which Ascend's two bounds rules disagree; for colliding updates in
+      Ascend's `Scatter`, and in ONNX without a reduction; and for a bad index in Ascend's `Scatter`
+      and in torch_scatter's own kernels.
+
+    All else is judged by what the original does on a CPU. A finding's rule says what differs: "op"
+    is how an update combines with its element, and "duplicates" the same where it shows only at an
+    element that is reached again. "negative" and "bounds" are where an update lands, "order" and
+    "accumulator" how a float is rounded, and "nan" what min and max do with a NaN.
+
+    - A bare dialect, "strew" among them, does `op`, or else what the first operator named in full
+      does, or else "set". Without `op`, "tenferro" is its `scatter`, and "ascend" is
+      `tensor_scatter_sub`, which makes the other bare names subtract.
+    - A finding's `fix` has been run on this data. It is in the second's dialect if an operator, an
+      option or a preparation of the indices allows, and otherwise strew's own. Its `updates` is
+      already broadcast.
+    - Updates are numbered in row-major order. The first 256 are tried in turn (fewer for an `x` of
+      over 65,536 elements) and the rest by bisection, which can pass over a difference that a later
+      update undoes.
+    - Operators that start from zeros, such as `tensorflow.scatter_nd`, take part when `x` is all
+      zeros. `ascend.quant_scatter` stores other values than its updates, and takes no part.
+    - Each distinct result is kept in memory, so name the operators if `x` is large.
+    - From a `shape` alone, destinations are counted as if negative indices were from the end.
+
     Args:
         x: The starting values, on the CPU. They are never changed.
         indices: A list for axis 0, or else tuples for the leading axes, on the last axis.

@@ -105,6 +105,35 @@ def check_kernel(
 ) -> Report:
     """Hold a kernel to a dialect's operator on seeded cases, and shrink what it gets wrong.
 
+    The cases go round every pair of element and index type that the operator takes, and round the
+    kinds below. `x` is not zero, and unless a kind says otherwise its sums are exact in any order.
+    Windows overlap in part where the operator allows. No case has 2^31 elements; use `strew.verify`
+    at that size.
+
+    | Kind | Has |
+    | --- | --- |
+    | `plain` | valid indices, distinct as far as there is room |
+    | `duplicates`, `many`, `hot` | up to 6, 60 and 1,900 updates of a few destinations |
+    | `negative`, `above`, `below` | indices from -n to -1, past the end, and before -n |
+    | `huge` | indices at the ends of their type |
+    | `past-32-bits` | an index that would be valid if it were cut to 32 bits |
+    | `spill` | an index that would land in the next row |
+    | `random` | floats that round, and integers that wrap |
+    | `wide`, `long` | rows of up to 2,100 elements; an axis of up to 35,000 |
+    | `long-negative` | an axis that int8 cannot span |
+    | `high-rank` | 5 to 8 axes, where the others have 1 to 4 |
+    | `no-updates`, `empty` | no index; an `x` without elements |
+    | `special`, `subnormal` | NaN, infinities and zeros of both signs; subnormals |
+    | `accumulator` | a sum that stalls if it is rounded at each update |
+    | `column-major`, `strided`, `expanded` | such layouts in memory |
+    | `aliased` | for NumPy's operators, updates that are a view of `x` |
+    | `read-only` | for NumPy's operators, an `x` that must not be written |
+
+    The report groups the cases under the fewest rules. Besides those of `strew.verify` it has
+    "refused a valid call", "no kernel for a type", "wrote before refusing", "took an output that it
+    must refuse", "changed its inputs", "another shape or type", "depends on the memory layout" and
+    "updates read after they were overwritten".
+
     Args:
         fn: Is called as `fn(x, indices, updates, **options)` with NumPy arrays; `indices` is a
             tuple of them if the operator takes a NumPy key. It returns the result, or writes it to

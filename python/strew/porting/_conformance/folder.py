@@ -1,4 +1,4 @@
-"""Cases as files, for a kernel that runs elsewhere. docs/porting.md describes the format."""
+"""Cases as files, for a kernel that runs elsewhere. `write_cases` describes the format."""
 
 import json
 import os
@@ -119,6 +119,15 @@ def write_cases(
 
     The arguments are those of `check_kernel`. Files have one layout, so the kinds of case that test
     others are left out.
+
+    The folder's `cases.json` holds `format` ("strew-cases"), `version` (1), `operator`, the fixed
+    `options`, `seed` and `cases`. Each case has these fields:
+
+    - `name` is its folder, `kind` is what it tests, and `options` are the kernel's keywords.
+    - `x`, `indices` and `updates` each have a `file`, a `dtype` and a `shape`. For a NumPy key,
+      `indices` is a list of those. A `.bin` file is little-endian and row-major.
+    - `expected` is the same for the dialect's result, or null if the call must be refused.
+    - `labels` is what strew shrinks the case by. A kernel can ignore it.
     """
     suite = Suite(operator_named(dialect), options, seed)
     layouts = [kind.name for kind in KINDS if kind.layout != "dense"]
@@ -216,6 +225,10 @@ def judge_cases(
     folder: Folder, outputs: Folder | None = None, *, smaller_cases: Folder | None = None
 ) -> Report:
     """Judge the outputs of a kernel for the cases in `folder`, by the results stored there.
+
+    A missing or unreadable answer counts as wrong. Each output is judged with the bound of the
+    arithmetic that gave the stored result, so a folder keeps its verdicts when a default of strew
+    changes.
 
     Args:
         folder: What `write_cases` made.

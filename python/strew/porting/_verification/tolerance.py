@@ -1,4 +1,4 @@
-"""Which values of an element another order or accumulator could give. See docs/porting.md."""
+"""Which values of an element another order or accumulator could give. `verify` has the bounds."""
 
 from collections.abc import Callable
 from enum import IntEnum

@@ -222,6 +222,70 @@ def verify(
     `function` is any function of strew or of a dialect, or a method of `at(x)[key]`. No argument is
     written, even by an operator that works in place. Memory-mapped arrays are streamed.
 
+    Arrays may be of any framework, on the CPU, and may require grad. The verdict is that of the
+    worst element:
+
+    - "identical": it has the call's bits. After arithmetic, all NaNs count as one.
+    - "rounding": it is within the bound below. Under "set" it is one of the competing updates, and
+      under "min" and "max" a zero of the other sign.
+    - "inconclusive": it is within the bound, but more than half of its updates are too small to
+      show against twice that bound. Or it could come from an overflow or underflow in some order.
+    - "wrong": anything else. Integers, and elements that no update reaches, have no tolerance.
+
+    If the call refuses an index, any output of a scatter is wrong, and for a gather the
+    `IndexError` is raised.
+
+    **The bound** holds for every order or tree of the arithmetic, with rounding to nearest in the
+    element's type, or in a wider one and then once to the element's. Let u be the type's unit
+    roundoff, n the number of operations, and S the sum of the sizes of the terms, the old value
+    included. The greatest distance from the true value is:
+
+    - `n u S` for "add" and "sub", in each part of a complex number; or 0 if no partial sum can
+      round, as with small integers.
+    - About `(n + 3) u S / count` for "mean".
+    - `(1 - c u)**-n - 1` times the value's size for "mul" and "div", where c is 1 and 2, or for
+      complex numbers 3 and 8.
+    - For a single addition, subtraction or real product, that of correct rounding.
+    - For a sum of products, as with `weights` or PyTorch's `alpha`, `2 u` times the sum of the
+      updates' sizes more (`6 u` if complex), since a kernel may fuse the two operations.
+
+    With updates of like size, a sum turns inconclusive at about 11 of them in bfloat16, 32 in
+    float16 and 2,900 in float32. Even under "rounding", an update smaller than `largest_bound`
+    could be lost unseen; the cases of `strew.testing` leave no such room.
+
+    No bound is known for a function that changes its scatter's floats afterwards: a softmax,
+    `gather_dot`, float32 weights on 16-bit rows, JAX's `divide` and its promotions, or a function
+    of your own. An element that differs is then inconclusive. One that no update reaches is still
+    wrong if it differs in the first half of its digits.
+
+    **A rule** is named if the call, changed in that way, leaves no element wrong. That explains the
+    output but proves no cause, so `alternatives` lists the other rules that fit. A fault of
+    arithmetic may be joined to one of addressing. The rules are:
+
+    - Another op, as in "added instead of set".
+    - Another policy, as in "clamped instead of dropped" or "a negative index dropped instead of
+      counted from the end".
+    - "flat-offset bounds": the kernel tests an offset into the whole tensor, not each component.
+    - "an index cut to 32 bits", "an offset cut to 32 bits", "an unsigned index read as signed" and
+      "arithmetic in the index's narrow type".
+    - "the leading axes wrapped too": a ring buffer's batch entry is taken modulo its length.
+    - "a lost update", as from a race or `x[i] += u`. It is tried on the first 24 wrong elements.
+    - "started from zeros instead of x", and the old value left out or included.
+    - A NaN that is ignored, propagated or taken for zero, and "a NaN's payload changed".
+    - "subnormals flushed to zero".
+
+    For "rounding" and "inconclusive", the rule is a change that gives the same bits: reverse order,
+    rounded at every update, accumulated in a wider type, summed exactly, the old value taken last,
+    or the sign of a zero. strew sums a mean in float64, so a kernel that sums one in float32 is
+    "rounded at every update".
+
+    **Large outputs**, of over 8 MiB, are judged piece by piece, in time that is near linear in the
+    elements and the updates. At most 2^20 updates are held at once. Beyond about seven million
+    elements or rows, and for one element with very many updates, they are first sorted into a
+    temporary file in `TMPDIR`. It takes the element's size and usually up to 4 bytes more for each
+    update, and is removed. Segment functions, message passing, `torch_scatter` and functions of
+    your own are run in memory instead.
+
     Returns:
         A `Verification`, whose `verdict` is "identical"; "rounding" if another order or accumulator
         could give every element; "inconclusive" if so, but within a bound that could hide a lost
