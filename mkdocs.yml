@@ -51,12 +51,14 @@ theme:
   name: material
   # The reader's own fonts, so that the site loads nothing from another host.
   font: false
-  features: [navigation.footer, navigation.top, toc.follow]
+  features: [navigation.footer, navigation.sections, navigation.top, toc.follow]
   palette:
     - media: "(prefers-color-scheme: light)"
       scheme: default
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
+
+extra_css: [site.css]
 
 markdown_extensions:
   - pymdownx.highlight
@@ -81,6 +83,7 @@ plugins:
               returns_multiple_items: false
               returns_named_value: false
             docstring_section_style: list
+            inherited_members: true
             line_length: 80
             members_order: source
             separate_signature: true

@@ -7,6 +7,7 @@ import pkgutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from markdown.extensions.toc import slugify
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
@@ -16,6 +17,7 @@ from strew.cli._parser import COMMANDS
 
 PACKAGE = Path(strew.__file__).parent
 
+_COMMON = "Arrays, types and errors"
 # The names of `strew` go to pages by the module that defines them.
 _TOPICS = {
     "Scatter and gather": ("_api.scatter", "_api.gather", "_api.at", "_dims"),
@@ -62,7 +64,7 @@ def _public_modules(name: str) -> Iterator[str]:
 
 
 def _module_page(name: str) -> str:
-    if name in ("strew", "strew.dialects", "strew.frameworks"):
+    if name in ("strew.dialects", "strew.frameworks"):
         return _show(name, heading_level=1, members=False)
     _, *inner = _public_modules(name)
     # A package only repeats the names of its modules, but for the `at` of JAX.
@@ -98,7 +100,7 @@ def _command_page() -> str:
 
 def _pages() -> dict[str, dict[str, str]]:
     """Return the text of each page by its title, in sections. The first section has no heading."""
-    first = {"Arrays, types and errors": _module_page("strew")}
+    first = {_COMMON: f"# {_COMMON}\n\n{_show('strew', members=False)}"}
     first |= {title: _topic_page(title) for title in _TOPICS}
     first |= {"Testing a kernel": _module_page("strew.testing"), "Command line": _command_page()}
     return {"": first} | {
@@ -114,8 +116,7 @@ def on_files(files: Files, config: MkDocsConfig) -> None:
     for section, pages in _pages().items():
         entries = []
         for title, text in pages.items():
-            name = title.lower().replace(",", "").replace(" ", "-")
-            uri = Path("reference", section.lower(), f"{name}.md").as_posix()
+            uri = Path("reference", section.lower(), f"{slugify(title, '-')}.md").as_posix()
             files.append(File.generated(config, uri, content=text))
             entries.append({title: uri})
         listed += [{section: entries}] if section else entries
@@ -127,6 +128,8 @@ def name_in(source: Path, text: str) -> str | None:
         return None
     parts = source.relative_to(PACKAGE).with_suffix("").parts
     module = ".".join(parts).removesuffix("__init__").rstrip(".")
+    if not module:
+        return slugify(_COMMON, "-")
     if module.startswith("cli"):
         return f"strew-{source.stem}" if source.stem in COMMANDS else "command-line"
     name = text.strip("`").rpartition(".")[2]
@@ -134,4 +137,4 @@ def name_in(source: Path, text: str) -> str | None:
         return f"strew.testing.{name}"
     if defined := [each for each, home in strew._DEFINED_IN.items() if home == module]:
         return f"strew.{name if name in defined else min(defined, key=_place_in_source)}"
-    return None if "._" in f".{module}" else f"strew.{module}".rstrip(".")
+    return None if "._" in f".{module}" else f"strew.{module}"

@@ -135,6 +135,13 @@ def at(x: ArrayLike) -> Indexer:
     `xor`, with the options of `scatter`, and `get`, with those of `gather`. Unlike in
     `x[key] += u`, every duplicate counts.
 
+    >>> x = np.zeros((2, 3), int)
+    >>> strew.at(x)[[0, 0, 1], 1:].add([1, 10])
+    array([[ 0,  2, 20],
+           [ 0,  1, 10]])
+    >>> strew.at(x)[x == 0].get()
+    array([0, 0, 0, 0, 0, 0])
+
     A mask in a key stands for the coordinates of its true entries, in row-major order, and
     `explain` describes that call. On the CPU, strew holds a bit for each entry, and seldom works
     the coordinates out:
@@ -148,12 +155,5 @@ def at(x: ArrayLike) -> Indexer:
 
     An update in place may rewrite elements that the mask leaves out, with the values that they
     have.
-
-    >>> x = np.zeros((2, 3), int)
-    >>> strew.at(x)[[0, 0, 1], 1:].add([1, 10])
-    array([[ 0,  2, 20],
-           [ 0,  1, 10]])
-    >>> strew.at(x)[x == 0].get()
-    array([0, 0, 0, 0, 0, 0])
     """
     return Indexer(x)

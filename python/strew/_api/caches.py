@@ -64,22 +64,6 @@ def update_paged_cache(
 ) -> Array:
     """Write token i of `updates` to slot `slots[i]` of a paged cache, in place.
 
-    With a `scale`, every device stores the same bits, and these are the extreme cases:
-
-    | Cache | Too large a value, or infinity | NaN |
-    | --- | --- | --- |
-    | `int8` | -128 or 127 | 0 |
-    | `float8_e4m3fn` | -448 or 448 | the byte 0x7F |
-    | `float8_e5m2` | -57344 or 57344 | the byte 0x7F |
-
-    The scale is a number, or an array of float32 or a 16-bit float. On the host every entry is
-    checked, a padded token's too, and on a GPU or an NPU none is. A number may stay on the host
-    beside a cache on a GPU. On CUDA a call with a scale takes a byte of temporary memory for each
-    element, whatever `scratch_limit` says, and a read that may skip slots takes two.
-
-    Under `vmap` each example may have its own cache, slots and scale. A quantised cache counts as
-    integers, so a read passes a gradient only to its `scale`.
-
     Args:
         cache: An array whose axis 0 is the page, or a tuple of them, such as keys and values. If
             the call is refused, none of them is written.
@@ -107,6 +91,22 @@ def update_paged_cache(
         >>> strew.update_paged_cache(cache, [4, -1, 0], [1.3, 5, 99], scale=0.5, negative="drop")
         array([[127,   0,   0],
                [  0,   3,   0]], dtype=int8)
+
+    With a `scale`, every device stores the same bits, and these are the extreme cases:
+
+    | Cache | Too large a value, or infinity | NaN |
+    | --- | --- | --- |
+    | `int8` | -128 or 127 | 0 |
+    | `float8_e4m3fn` | -448 or 448 | the byte 0x7F |
+    | `float8_e5m2` | -57344 or 57344 | the byte 0x7F |
+
+    The scale is a number, or an array of float32 or a 16-bit float. On the host every entry is
+    checked, a padded token's too, and on a GPU or an NPU none is. A number may stay on the host
+    beside a cache on a GPU. On CUDA a call with a scale takes a byte of temporary memory for each
+    element, whatever `scratch_limit` says, and a read that may skip slots takes two.
+
+    Under `vmap` each example may have its own cache, slots and scale. A quantised cache counts as
+    integers, so a read passes a gradient only to its `scale`.
     """
 
 

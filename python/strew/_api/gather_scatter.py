@@ -28,26 +28,6 @@ def gather_scatter(
     row that receives none is 0, or the identity of "mul" or "and". An edge with either end skipped
     takes no part.
 
-    A message is a source's row times its edge's weight, rounded to the dtype of `x`. `negative` and
-    `bounds` default to the target plan's, and a source plan keeps those that it names. With
-    `accumulator="exact"` the rounded messages are the terms of the sum. With float32 weights on
-    16-bit rows that sum is rounded to float32 first, and a 16-bit `accumulator` is a `TypeError`.
-
-    Derivatives exist in both modes and to any order:
-
-    - For "add", "sub" and "mean", that in `x` is a `gather_scatter` along the reversed edges, and
-      that in `weights` is a `gather_dot`.
-    - For "min" and "max" they are the same, over the messages that equal the result, which each
-      pass works out anew. Ties share equally. 16-bit products are compared before they are rounded.
-    - Those of "set", "mul" and "div" do build the messages.
-
-    Floats with "add", "mean", "min" or "max" have the fast kernels, whose temporary memory is at
-    most 16 bytes for each edge and 12 for each row of the result. Integers, other ops, exact sums
-    and `nan="skip"` are slower, and may also hold a copy of the result and a chunk of the messages.
-    Beside float32 operands, those paths and `gather_dot` widen a 16-bit table, unless it has more
-    than four times as many rows as there are edges. An array whose rows are not contiguous is first
-    copied. A backward pass also holds a few arrays of the result's size.
-
     Args:
         x: An array of any kind, with one row per source.
         source_index: A 1-D index or a plan.
@@ -81,6 +61,26 @@ def gather_scatter(
         >>> strew.gather_scatter(x, [0, 1, 2], strew.plan([1, 1, 0], 2), "mean")
         array([[100. , 200. ],
                [  5.5,  11. ]])
+
+    A message is a source's row times its edge's weight, rounded to the dtype of `x`. `negative` and
+    `bounds` default to the target plan's, and a source plan keeps those that it names. With
+    `accumulator="exact"` the rounded messages are the terms of the sum. With float32 weights on
+    16-bit rows that sum is rounded to float32 first, and a 16-bit `accumulator` is a `TypeError`.
+
+    Derivatives exist in both modes and to any order:
+
+    - For "add", "sub" and "mean", that in `x` is a `gather_scatter` along the reversed edges, and
+      that in `weights` is a `gather_dot`.
+    - For "min" and "max" they are the same, over the messages that equal the result, which each
+      pass works out anew. Ties share equally. 16-bit products are compared before they are rounded.
+    - Those of "set", "mul" and "div" do build the messages.
+
+    Floats with "add", "mean", "min" or "max" have the fast kernels, whose temporary memory is at
+    most 16 bytes for each edge and 12 for each row of the result. Integers, other ops, exact sums
+    and `nan="skip"` are slower, and may also hold a copy of the result and a chunk of the messages.
+    Beside float32 operands, those paths and `gather_dot` widen a 16-bit table, unless it has more
+    than four times as many rows as there are edges. An array whose rows are not contiguous is first
+    copied. A backward pass also holds a few arrays of the result's size.
     """
 
 

@@ -67,6 +67,9 @@ def patch(framework: Literal["torch"]) -> Patch:
     patch is in force at once, until its `undo` or the end of a `with` block. Neither begin nor end
     it while another thread is inside a scatter: PyTorch reads its kernels without a lock.
 
+    Returns:
+        A report of the calls taken and declined. Patches nest, and each has its own.
+
     It needs PyTorch 2.9 or later, and reroutes these operators:
 
     | Operator | Reached from |
@@ -95,9 +98,6 @@ def patch(framework: Literal["torch"]) -> Patch:
       `segment_reduce`, the gradients of pooling and interpolation, and other extensions.
     - Sparse and quantized tensors, other devices, and other processes unless they were forked under
       the patch.
-
-    Returns:
-        A report of the calls taken and declined. Patches nest, and each has its own.
     """
     if framework != "torch":
         hint = "; for TensorFlow, call strew.frameworks.tensorflow.register_kernels()"

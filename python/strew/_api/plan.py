@@ -35,26 +35,6 @@ def plan(
     `negative` if that is set; a call that asks for other policies, or whose indexed axes do not
     have `size`, raises `ValueError`. Later changes to `index` do not reach the plan.
 
-    The other axes, the dtype and the op are free. A dialect keeps its system's policies, so it
-    refuses a plan with others, and any plan if it has to convert its index. If the index has
-    padding, name `negative`: otherwise padding below `-size` is refused here, and only calls that
-    count from the end can use the grouping. `explain` reports the strategy "planned" when a call
-    does use it.
-
-    A plan can be pickled, so a model that holds one works with `torch.save` and in a data loader's
-    workers:
-
-    - The pickle holds the index or the offsets, with the dtype, size and policies. Loading checks
-      and groups them again, so it takes as long as planning.
-    - The format has version 1. A later version, or a damaged plan, is a `ValueError`.
-    - A pair from `plan_edges` is stored once and comes back as a pair. Either plan alone stores
-      both indices.
-    - `torch.load` with `weights_only=True`, its default, needs
-      `torch.serialization.add_safe_globals([strew.Plan])` first. A `state_dict` holds no plan.
-    - A plan on a GPU returns there if PyTorch is imported and has that GPU, and otherwise loads on
-      the CPU. It follows a `map_location` that is not a function. This has not run on a GPU.
-    - `copy.deepcopy` returns the plan itself, since a plan cannot change.
-
     Args:
         index: Integers, in an array of any kind and rank. The plan lives on its device.
         size: The extent of the indexed axis. For the nd form, a tuple with one extent for each
@@ -77,6 +57,26 @@ def plan(
         array([2, 0, 8])
         >>> strew.gather_nd(np.eye(2), strew.plan([[0, 0], [0, 1]], (2, 2)))
         array([1., 0.])
+
+    The other axes, the dtype and the op are free. A dialect keeps its system's policies, so it
+    refuses a plan with others, and any plan if it has to convert its index. If the index has
+    padding, name `negative`: otherwise padding below `-size` is refused here, and only calls that
+    count from the end can use the grouping. `explain` reports the strategy "planned" when a call
+    does use it.
+
+    A plan can be pickled, so a model that holds one works with `torch.save` and in a data loader's
+    workers:
+
+    - The pickle holds the index or the offsets, with the dtype, size and policies. Loading checks
+      and groups them again, so it takes as long as planning.
+    - The format has version 1. A later version, or a damaged plan, is a `ValueError`.
+    - A pair from `plan_edges` is stored once and comes back as a pair. Either plan alone stores
+      both indices.
+    - `torch.load` with `weights_only=True`, its default, needs
+      `torch.serialization.add_safe_globals([strew.Plan])` first. A `state_dict` holds no plan.
+    - A plan on a GPU returns there if PyTorch is imported and has that GPU, and otherwise loads on
+      the CPU. It follows a `map_location` that is not a function. This has not run on a GPU.
+    - `copy.deepcopy` returns the plan itself, since a plan cannot change.
     """
     if isinstance(size, tuple) and isinstance(index, list) and not index:
         index = np.empty((0, len(size)), np.int64)

@@ -27,37 +27,6 @@ def scatter(
 
     The result has the bits of that serial loop at any thread count. A refused call writes nothing.
 
-    Elements that no update reaches keep their bits. An option that cannot affect the op is ignored,
-    and one that could is honoured or refused. The ops follow these rules:
-
-    - "set" takes every type. "last", "sum" and "prod" are other spellings of "set", "add" and
-      "mul".
-    - "add", "sub" and "mul" wrap on integers. On bools, "add" is OR and "mul" is AND, and "sub" is
-      refused. A complex product is (ac - bd, ad + bc).
-    - "div" takes floats, and complex numbers by Smith's method.
-    - "min" and "max" take integers, floats, bools and times. -0 is below +0, and a NaN on either
-      side wins.
-    - "mean" counts the old value if `include_self`, and never a skipped update. Floats divide the
-      sum by the count in float64 and round once. Integers sum in 128 bits, and the quotient is
-      floored.
-
-    Under `nan="skip"`, a NaN that is already in `x` stays unless an update replaces it, and a
-    complex number is NaN if either part is. The option is refused for types whose NaN strew cannot
-    tell, such as records. Except in the "min" and "max" of floats, it makes strew take rows element
-    by element, which is slower.
-
-    Under `accumulator="exact"`, an element's terms are its updates, negated under "sub", and its
-    old value if `include_self`:
-
-    - The sum, or the sum over the count, is rounded once to nearest, ties to even. No partial sum
-      overflows. Complex numbers go part by part.
-    - The result is NaN if a term is NaN or infinities of both signs meet. A sum of zero is -0 only
-      if every term is -0.
-    - Integers, "set", "min" and "max" round nothing, and ignore the option. "mul" and "div" on
-      floats raise `ValueError`, and so do arrays on a GPU.
-    - The sums in a derivative are exact too. A plain `gather` has no accumulator, so its gradient
-      has the default one.
-
     Args:
         x: The starting values: a NumPy, PyTorch, JAX or CuPy array, or any DLPack producer.
         index: Integers, in an array of any rank, or a `plan` of them.
@@ -99,6 +68,37 @@ def scatter(
         array([10, 14, 15])
         >>> strew.scatter(x, [0, 7], 99, "set", bounds="drop", out=x)
         array([99, 11, 12])
+
+    Elements that no update reaches keep their bits. An option that cannot affect the op is ignored,
+    and one that could is honoured or refused. The ops follow these rules:
+
+    - "set" takes every type. "last", "sum" and "prod" are other spellings of "set", "add" and
+      "mul".
+    - "add", "sub" and "mul" wrap on integers. On bools, "add" is OR and "mul" is AND, and "sub" is
+      refused. A complex product is (ac - bd, ad + bc).
+    - "div" takes floats, and complex numbers by Smith's method.
+    - "min" and "max" take integers, floats, bools and times. -0 is below +0, and a NaN on either
+      side wins.
+    - "mean" counts the old value if `include_self`, and never a skipped update. Floats divide the
+      sum by the count in float64 and round once. Integers sum in 128 bits, and the quotient is
+      floored.
+
+    Under `nan="skip"`, a NaN that is already in `x` stays unless an update replaces it, and a
+    complex number is NaN if either part is. The option is refused for types whose NaN strew cannot
+    tell, such as records. Except in the "min" and "max" of floats, it makes strew take rows element
+    by element, which is slower.
+
+    Under `accumulator="exact"`, an element's terms are its updates, negated under "sub", and its
+    old value if `include_self`:
+
+    - The sum, or the sum over the count, is rounded once to nearest, ties to even. No partial sum
+      overflows. Complex numbers go part by part.
+    - The result is NaN if a term is NaN or infinities of both signs meet. A sum of zero is -0 only
+      if every term is -0.
+    - Integers, "set", "min" and "max" round nothing, and ignore the option. "mul" and "div" on
+      floats raise `ValueError`, and so do arrays on a GPU.
+    - The sums in a derivative are exact too. A plain `gather` has no accumulator, so its gradient
+      has the default one.
     """
 
 

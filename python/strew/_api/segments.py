@@ -32,33 +32,7 @@ def segment_reduce(
 ) -> Array:
     """Fold the slices of `data` that share an id, in order.
 
-    A segment is the set of slices that have one id. The ops that `scatter` has follow its rules.
-    The others are:
-
-    - "first" and "last" give that slice, and take any type.
-    - "count" gives the number of values that take part.
-    - "argmin" and "argmax" give what `segment_argmin` and `segment_argmax` do.
-    - "var" is the sum of the squared deviations from the mean, over the count less `ddof`, and
-      "std" is its root. A second pass takes the deviations and corrects for the rounding of the
-      mean, so a large offset costs no accuracy. An infinite value gives NaN.
-    - "logsumexp" subtracts the maximum first. It is -inf if all values are, and NaN and +inf
-      propagate.
-
-    "var", "std" and "logsumexp" take real numbers, work in float64 and round once; they refuse any
-    other `accumulator`.
-
-    On the CPU, the temporary memory of a segment function does not grow with the width of `data`.
-    There are exceptions, in which a softmax, a position or a statistic takes up to 16 bytes for
-    each element of `data`, and a converted copy:
-
-    - Complex numbers, exact sums, 16-bit running values, and times under `nan="skip"`.
-    - 2^32 ids or more, or ids that differ along a batch axis.
-    - Ids of several axes along which they or the data are not evenly strided, as after a transpose.
-      Make both contiguous.
-    - More than 64 segments for each id, and more than 65,536 in all. Number the ids densely, as
-      `coalesce` does.
-    - An output that overlaps the ids or the data, except for a softmax exactly in place.
-    - Positions between CSR offsets of several axes, and a dialect's softmax that skips NaN.
+    The slices with one id are a *segment*, and the result has one slice for each segment.
 
     Args:
         data: An array of any kind, whose shape, from `axis` on, begins with that of `ids`.
@@ -101,6 +75,33 @@ def segment_reduce(
         array([300], dtype=uint64)
         >>> strew.segment_reduce([1, 5, 3], [0, 1, 0], ("count", "mean", "std"))
         (array([2, 1]), array([2., 5.]), array([1., 0.]))
+
+    The ops that `scatter` has follow its rules. The others are:
+
+    - "first" and "last" give that slice, and take any type.
+    - "count" gives the number of values that take part.
+    - "argmin" and "argmax" give what `segment_argmin` and `segment_argmax` do.
+    - "var" is the sum of the squared deviations from the mean, over the count less `ddof`, and
+      "std" is its root. A second pass takes the deviations and corrects for the rounding of the
+      mean, so a large offset costs no accuracy. An infinite value gives NaN.
+    - "logsumexp" subtracts the maximum first. It is -inf if all values are, and NaN and +inf
+      propagate.
+
+    "var", "std" and "logsumexp" take real numbers, work in float64 and round once; they refuse any
+    other `accumulator`.
+
+    On the CPU, the temporary memory of a segment function does not grow with the width of `data`.
+    There are exceptions, in which a softmax, a position or a statistic takes up to 16 bytes for
+    each element of `data`, and a converted copy:
+
+    - Complex numbers, exact sums, 16-bit running values, and times under `nan="skip"`.
+    - 2^32 ids or more, or ids that differ along a batch axis.
+    - Ids of several axes along which they or the data are not evenly strided, as after a transpose.
+      Make both contiguous.
+    - More than 64 segments for each id, and more than 65,536 in all. Number the ids densely, as
+      `coalesce` does.
+    - An output that overlaps the ids or the data, except for a softmax exactly in place.
+    - Positions between CSR offsets of several axes, and in C or C++ a softmax that skips NaN.
     """
 
 

@@ -94,6 +94,26 @@ def compare(
 ) -> Comparison:
     """Run one scatter under several dialects' operators, and tell whether they agree.
 
+    Args:
+        x: The starting values, on the CPU. They are never changed.
+        indices: A list for axis 0, or else tuples for the leading axes, on the last axis.
+        updates: Broadcasts to the index positions, then `window`, then the other axes of `x`.
+            Without it nothing is run, and only the indices are studied.
+        dialects: Names such as "jax", "torch.index_add" or 'jax.at.add(mode="clip")'. Each is
+            judged against the first. By default all that can express the scatter run, unjudged.
+        op: Leaves out the operators that do anything else.
+        window: The length of each update along each indexed axis, if an index is only its start.
+        shape: Stands in for `x` when there are no `updates`.
+
+    Examples:
+        >>> found = strew.compare([10, 11, 12], [1, 1], 99, dialects=["jax", "tenferro"])
+        >>> [run.result.tolist() for run in found.runs]
+        [[10, 99, 12], [10, 209, 12]]
+        >>> found.verdict, found.findings[0].rule, found.findings[0].fix
+        ('different', 'op', 'tenferro.set_at(x, indices, updates)')
+        >>> strew.compare(indices=[0, 2, -1], shape=3).census.hottest
+        (2,)
+
     Each named operator gets one of four verdicts against the first:
 
     - "same": they give the same bits, or both refuse. Any NaN equals any other.
@@ -122,26 +142,6 @@ def compare(
       zeros. `ascend.quant_scatter` stores other values than its updates, and takes no part.
     - Each distinct result is kept in memory, so name the operators if `x` is large.
     - From a `shape` alone, destinations are counted as if negative indices were from the end.
-
-    Args:
-        x: The starting values, on the CPU. They are never changed.
-        indices: A list for axis 0, or else tuples for the leading axes, on the last axis.
-        updates: Broadcasts to the index positions, then `window`, then the other axes of `x`.
-            Without it nothing is run, and only the indices are studied.
-        dialects: Names such as "jax", "torch.index_add" or 'jax.at.add(mode="clip")'. Each is
-            judged against the first. By default all that can express the scatter run, unjudged.
-        op: Leaves out the operators that do anything else.
-        window: The length of each update along each indexed axis, if an index is only its start.
-        shape: Stands in for `x` when there are no `updates`.
-
-    Examples:
-        >>> found = strew.compare([10, 11, 12], [1, 1], 99, dialects=["jax", "tenferro"])
-        >>> [run.result.tolist() for run in found.runs]
-        [[10, 99, 12], [10, 209, 12]]
-        >>> found.verdict, found.findings[0].rule, found.findings[0].fix
-        ('different', 'op', 'tenferro.set_at(x, indices, updates)')
-        >>> strew.compare(indices=[0, 2, -1], shape=3).census.hottest
-        (2,)
     """
     names = [dialects] if isinstance(dialects, str) else dialects
     try:

@@ -105,6 +105,29 @@ def check_kernel(
 ) -> Report:
     """Hold a kernel to a dialect's operator on seeded cases, and shrink what it gets wrong.
 
+    Args:
+        fn: Is called as `fn(x, indices, updates, **options)` with NumPy arrays; `indices` is a
+            tuple of them if the operator takes a NumPy key. It returns the result, or writes it to
+            `x` and returns None. To refuse a call it raises any `Exception`.
+        dialect: An operator that `strew info --dialects` lists, or one of strew's own scatters.
+        count: The number of cases.
+        seed: Chooses the cases.
+        dtypes: The element types to use; by default all that the operator takes.
+        index_dtypes: The index types to use; by default all that it takes.
+        skip: Kinds of case to leave out, such as "above" for a kernel that checks no index.
+        options: Parameters of the operator to hold fixed. Otherwise its axis, its dimension
+            numbers and whatever has no default vary from case to case, and the rest are not passed.
+
+    Returns:
+        A `Report`, which is true if no case is wrong.
+
+    Examples:
+        >>> def kernel(x, indices, updates):
+        ...     x[indices] += updates
+        >>> report = strew.testing.check_kernel(kernel, "numpy.add.at", count=9, dtypes=["int32"])
+        >>> report.passed, report.rule
+        (False, 'a lost update')
+
     The cases go round every pair of element and index type that the operator takes, and round the
     kinds below. `x` is not zero, and unless a kind says otherwise its sums are exact in any order.
     Windows overlap in part where the operator allows. No case has 2^31 elements; use `strew.verify`
@@ -133,29 +156,6 @@ def check_kernel(
     "refused a valid call", "no kernel for a type", "wrote before refusing", "took an output that it
     must refuse", "changed its inputs", "another shape or type", "depends on the memory layout" and
     "updates read after they were overwritten".
-
-    Args:
-        fn: Is called as `fn(x, indices, updates, **options)` with NumPy arrays; `indices` is a
-            tuple of them if the operator takes a NumPy key. It returns the result, or writes it to
-            `x` and returns None. To refuse a call it raises any `Exception`.
-        dialect: An operator that `strew info --dialects` lists, or one of strew's own scatters.
-        count: The number of cases.
-        seed: Chooses the cases.
-        dtypes: The element types to use; by default all that the operator takes.
-        index_dtypes: The index types to use; by default all that it takes.
-        skip: Kinds of case to leave out, such as "above" for a kernel that checks no index.
-        options: Parameters of the operator to hold fixed. Otherwise its axis, its dimension
-            numbers and whatever has no default vary from case to case, and the rest are not passed.
-
-    Returns:
-        A `Report`, which is true if no case is wrong.
-
-    Examples:
-        >>> def kernel(x, indices, updates):
-        ...     x[indices] += updates
-        >>> report = strew.testing.check_kernel(kernel, "numpy.add.at", count=9, dtypes=["int32"])
-        >>> report.passed, report.rule
-        (False, 'a lost update')
     """
     if not callable(fn):
         raise TypeError(f"check_kernel: the kernel must be a function, not {fn!r}")

@@ -222,6 +222,22 @@ def verify(
     `function` is any function of strew or of a dialect, or a method of `at(x)[key]`. No argument is
     written, even by an operator that works in place. Memory-mapped arrays are streamed.
 
+    Returns:
+        A `Verification`, whose `verdict` is "identical"; "rounding" if another order or accumulator
+        could give every element; "inconclusive" if so, but within a bound that could hide a lost
+        update; or "wrong", as is any output for an index that the call refuses. It is true for the
+        first two.
+
+    Raises:
+        TypeError: The output has another dtype, or the call refuses one.
+        ValueError: The output has another shape, or the call refuses a shape or an option.
+
+    Examples:
+        >>> x, ids = np.float32([10, 11, 12]), np.array([1, 5])
+        >>> found = strew.verify([10, 110, 12], strew.dialects.jax.at(x)[ids].set, 99)
+        >>> found.verdict, found.rule
+        ('wrong', 'added instead of set')
+
     Arrays may be of any framework, on the CPU, and may require grad. The verdict is that of the
     worst element:
 
@@ -285,22 +301,6 @@ def verify(
     temporary file in `TMPDIR`. It takes the element's size and usually up to 4 bytes more for each
     update, and is removed. Segment functions, message passing, `torch_scatter` and functions of
     your own are run in memory instead.
-
-    Returns:
-        A `Verification`, whose `verdict` is "identical"; "rounding" if another order or accumulator
-        could give every element; "inconclusive" if so, but within a bound that could hide a lost
-        update; or "wrong", as is any output for an index that the call refuses. It is true for the
-        first two.
-
-    Raises:
-        TypeError: The output has another dtype, or the call refuses one.
-        ValueError: The output has another shape, or the call refuses a shape or an option.
-
-    Examples:
-        >>> x, ids = np.float32([10, 11, 12]), np.array([1, 5])
-        >>> found = strew.verify([10, 110, 12], strew.dialects.jax.at(x)[ids].set, 99)
-        >>> found.verdict, found.rule
-        ('wrong', 'added instead of set')
     """
     if not callable(function):
         raise TypeError(
