@@ -132,7 +132,7 @@ def name_in(source: Path, text: str) -> str | None:
         return slugify(_COMMON, "-")
     if module.startswith("cli"):
         return f"strew-{source.stem}" if source.stem in COMMANDS else "command-line"
-    name = text.strip("`").rpartition(".")[2]
+    name = text.strip("`()").rpartition(".")[2]
     if module == "testing" and name in strew.testing.__all__:
         return f"strew.testing.{name}"
     if defined := [each for each, home in strew._DEFINED_IN.items() if home == module]:

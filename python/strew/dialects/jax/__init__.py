@@ -7,6 +7,7 @@
   are weakly typed, as are JAX arrays such as `jnp.full(3, 0.1)`.
 - `divide` multiplies each element's divisors together and then divides once. Integers give floats.
 - Arrays of random keys take `get`, `set`, `lax.gather` and `lax.scatter`.
+- `segment_sum`, `segment_prod`, `segment_min` and `segment_max` are also here, without `ops`.
 """
 
 from strew.dialects.jax import lax, ops

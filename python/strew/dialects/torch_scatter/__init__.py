@@ -3,7 +3,7 @@
 `from strew.dialects.torch_scatter import scatter` stands in for the original import, on any kind of
 array, with gradients in PyTorch and JAX. Unlike the original, every index and pointer is checked, a
 refused call writes nothing, and an index may be int32 as well as int64. The modules have the
-original's names, so imports from them carry over too.
+original's names, so imports from them carry over too, and every function is also in this package.
 
 - In `min` and `max` the first extreme wins, and gets the whole gradient. Where nothing wins, the
   value is 0 and `arg` is `src.shape[dim]`.
