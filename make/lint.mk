@@ -31,7 +31,8 @@ lint-cpp: BUILD := build/lint
 lint-cpp: $(call needs,lint)
 	$(CONFIGURE) -DSTREW_BUILD_TESTS=ON -DSTREW_BUILD_BENCHMARKS=ON
 	@$(call tidy,$(call tracked,'*.cpp'),-p $(BUILD) \
-		--extra-arg=-idirafter$$($(CXX) -print-file-name=include))
+		--extra-arg=-idirafter$$($(CXX) -print-file-name=include) \
+		--extra-arg=-isystem/usr/include/eigen3)
 	@$(call tidy,$(call tracked,'*.c'),-- -std=c99 -Iinclude)
 	@$(call tidy,tests/ascend/routines.hpp,-- -std=c++20)
 

@@ -4,6 +4,6 @@
 .PHONY: pins
 
 pins: module $(call needs,test)
-	$(COMPILE) --target strew_shared
+	$(COMPILE) --target strew_shared strew_archive
 	STREW_RECORD_PINS=1 STREW_BUILD_DIR=$(BUILD) "$(PY)" -m pytest -k is_as_pinned \
 		tests/python/test_pins.py tests/install/test_c_pins.py

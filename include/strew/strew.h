@@ -338,7 +338,8 @@ typedef struct strew_request {
   /** A gather's window: one extent per axis of `x` (windows form), or the length (cache form). */
   strew_list slice_sizes;
 
-  /** A dialect's own attribute, such as JAX's `mode`; may be null. */
+  /** A dialect's own attribute, such as JAX's `mode`; may be null. An option that it would
+   * overrule is refused. */
   const char* mode;
   /** May be null. */
   const strew_options* options;
@@ -351,7 +352,8 @@ typedef struct strew_request {
   const strew_tensor* weights;
 
   /** The number of segments; may be null. An operator that reduces segments takes its data as
-   * `updates`, with a null `x`, and the others, such as "segment_softmax", take theirs as `x`. */
+   * `updates`, with a null `x`, and the others, such as "segment_softmax", take theirs as `x`.
+   * For a fold, `x` may instead hold the value of an empty segment, in the shape of `out`. */
   const int64_t* size;
   /** The second result of an "/arg" variant; may be null. */
   const strew_tensor* positions;
@@ -382,8 +384,8 @@ STREW_C_API strew_status strew_result_shape(const strew_request* request, strew_
  * from one thread at a time, and sees what the tensors hold at each run. C++ names it `Call`. */
 typedef struct strew_executor strew_executor;
 
-/** The first phase: reads only shapes, types and addresses. On failure, `*workspace_size` is 0 and
- * `*executor` is null. */
+/** The first phase: reads only shapes, types and addresses, and starts the threads that the call
+ * will need. On failure, `*workspace_size` is 0 and `*executor` is null. */
 STREW_C_API strew_status strew_prepare(const strew_request* request, size_t* workspace_size,
                                        strew_executor** executor);
 
@@ -395,8 +397,9 @@ STREW_C_API strew_status strew_prepare_all(const strew_request* const* requests,
 /** The second phase: checks the index values and does the work. It allocates nothing, unless it
  * fails or runs `STREW_BACKEND_REFERENCE`. Temporary tensors come from the workspace too.
  *
- * `workspace` lives on the tensors' device, needs no alignment, overlaps no tensor, and may be null
- * if the first phase asked for 0 bytes. `stream`, unless null, stands in for the options' own. */
+ * `workspace` lives on the tensors' device, needs no alignment, overlaps no tensor, holds nothing
+ * between runs, and may be null if the first phase asked for 0 bytes. `stream`, unless null, stands
+ * in for the options' own. */
 STREW_C_API strew_status strew_execute(void* workspace, size_t workspace_size,
                                        strew_executor* executor, void* stream);
 

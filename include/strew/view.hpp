@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <ranges>
 #include <type_traits>
 
+#include "strew/detail/array_adapters.hpp"
 #include "strew/detail/export.hpp"
 #include "strew/detail/inline_vector.hpp"
 #include "strew/dtype.hpp"
@@ -61,12 +61,23 @@ struct BasicView {
   BasicView(T* first, const Dims& extents)
       : BasicView(first, dtype_of<std::remove_const_t<T>>(), extents) {}
 
-  /// The elements of a `std::vector`, `std::array` or `std::span`, as one axis.
-  template <std::ranges::contiguous_range Range>
-    requires kHasDType<std::ranges::range_value_t<Range>>
-  BasicView(Range& elements)
-      : BasicView(std::ranges::data(elements),
-                  {static_cast<std::int64_t>(std::ranges::size(elements))}) {}
+  /// The memory of another library's array, which is one of these:
+  /// - a contiguous range, such as a `std::vector` or `std::span`, as one axis;
+  /// - a `std::mdspan` with strides and plain references, or any type that has its `rank()`,
+  ///   `extent(axis)`, `stride(axis)` and `data_handle()`;
+  /// - an Eigen matrix, array, map or block, in either order. What Eigen knows at compile time to
+  ///   be a vector has one axis, and the rest have two.
+  ///
+  /// A temporary that owns its memory is never an output, and is an input only if it is const.
+  template <detail::ViewableAs<Memory> Array>
+  BasicView(Array&& array)
+      : data(detail::AdapterOf<Array>::first_element(array)),
+        dtype(dtype_of<std::remove_const_t<detail::ElementOf<Array>>>()) {
+    detail::AdapterOf<Array>::for_each_axis(array, [this](auto extent, auto stride) {
+      shape.push_back(static_cast<std::int64_t>(extent));
+      strides.push_back(static_cast<std::int64_t>(stride) * size_of(dtype));
+    });
+  }
 
   /// A `MutableView` also serves as an input.
   template <class Other, class = std::enable_if_t<std::is_same_v<const Other, Memory>>>

@@ -33,6 +33,12 @@ set_target_properties(strew_cpp PROPERTIES EXPORT_NAME strew)
 add_library(strew::c ALIAS strew_shared)
 add_library(strew::strew ALIAS strew_cpp)
 
+# libstrew.a, of the same objects. A Rust crate cannot tell its users where a shared library lies.
+get_property(objects GLOBAL PROPERTY STREW_LAYERS)
+list(TRANSFORM objects REPLACE ".+" "$<TARGET_OBJECTS:\\0>")
+add_library(strew_archive STATIC $<TARGET_OBJECTS:strew_shared> ${objects})
+set_target_properties(strew_archive PROPERTIES OUTPUT_NAME strew LINKER_LANGUAGE CXX)
+
 include(install.cmake)
 
 if(STREW_BUILD_TESTS)

@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/strew)
 install(TARGETS strew_shared strew_cpp EXPORT strew COMPONENT library)
+install(TARGETS strew_archive COMPONENT library)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/strew TYPE INCLUDE COMPONENT library)
 install(EXPORT strew NAMESPACE strew:: FILE strewConfig.cmake DESTINATION ${package_dir}
   COMPONENT library)
@@ -19,6 +20,17 @@ cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${prefix}
   OUTPUT_VARIABLE pc_libdir)
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${prefix}
   OUTPUT_VARIABLE pc_includedir)
+# What a program that links libstrew.a needs besides.
+set(pc_private ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+get_target_property(linked strew_static INTERFACE_LINK_LIBRARIES)
+list(FILTER pc_private EXCLUDE REGEX "^-|/")
+list(REMOVE_DUPLICATES pc_private)
+list(TRANSFORM pc_private PREPEND -l)
+if(CUDA_cudart_static_LIBRARY IN_LIST linked)
+  cmake_path(GET CUDA_cudart_static_LIBRARY PARENT_PATH cuda_libdir)
+  list(PREPEND pc_private -L${cuda_libdir} -lcudart_static -ldl -lrt)
+endif()
+list(JOIN pc_private " " pc_private)
 configure_file(strew.pc.in strew.pc @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/strew.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
   COMPONENT library)

@@ -77,6 +77,8 @@ class Page:
         """What its code takes to run, which decides the one suite that runs it."""
         if any(block.language in ("c", "cpp", "cmake") for block in self.blocks):
             return "library"
+        if any(block.language == "rust" for block in self.blocks):
+            return "cargo"
         if any(_HEAVY_IMPORT.search(block.text) for block in self.blocks):
             return "frameworks"
         return "numpy"
