@@ -26,7 +26,7 @@ pub struct Bf16(pub u16);
 
 /// A complex number of `f32` or `f64`, laid out as in C.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Complex<T> {
     /// The real part.
     pub re: T,

@@ -40,7 +40,8 @@ pub fn gather_nd<'a, T: Element>(
     check(unsafe { ffi::strew_gather_nd(out, x, indices, options) })
 }
 
-/// Reads into `out[p]` the element of `x` at p with its coordinate on `axis` replaced by `index[p]`.
+/// Reads into `out[p]` the element of `x` at p with its coordinate on `axis` replaced by
+/// `index[p]`.
 pub fn gather_elements<'a, T: Element>(
     out: impl Into<ViewMut<'a, T>>,
     x: impl Into<View<'a, T>>,

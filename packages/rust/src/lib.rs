@@ -15,6 +15,8 @@
 //!
 //! A reference to a slice, an array or a `Vec` is a tensor with one axis. [`View`] and [`ViewMut`]
 //! give it any shape and order. A negative `axis` counts from the last.
+//!
+//! strew's threads live until the process ends, so never unload a shared library that used them.
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 

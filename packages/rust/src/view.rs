@@ -42,8 +42,8 @@ impl<'a, T: Element> View<'a, T> {
         Layout::column_major(data.len(), shape).map(|layout| Self { data, layout })
     }
 
-    /// Element (i, j, ...) is `data[offset + i * strides[0] + j * strides[1] + ...]`. Strides may be
-    /// negative or zero. Fails if an element would lie outside `data`.
+    /// Element (i, j, ...) is `data[offset + i * strides[0] + j * strides[1] + ...]`. Strides may
+    /// be negative or zero. Fails if an element would lie outside `data`.
     pub fn strided(
         data: &'a [T],
         shape: &[usize],
@@ -75,8 +75,8 @@ impl<'a, T: Element> ViewMut<'a, T> {
         Layout::column_major(data.len(), shape).map(|layout| Self { data, layout })
     }
 
-    /// As [`View::strided`]. A call refuses to write to a view that may overlap itself; any slice or
-    /// transpose of a dense tensor is fine.
+    /// As [`View::strided`]. A call refuses to write to a view that may overlap itself; any slice
+    /// or transpose of a dense tensor is fine.
     pub fn strided(
         data: &'a mut [T],
         shape: &[usize],

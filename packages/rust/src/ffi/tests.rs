@@ -107,12 +107,11 @@ fn complaints(facts: &[String]) -> String {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    let mut program = String::from("#include <strew/strew.h>\n");
-    for fact in facts {
-        program += &format!("_Static_assert({fact}, \"{fact}\");\n");
-    }
     let input = compiler.stdin.as_mut().unwrap();
-    input.write_all(program.as_bytes()).unwrap();
+    writeln!(input, "#include <strew/strew.h>").unwrap();
+    for fact in facts {
+        writeln!(input, "_Static_assert({fact}, \"{fact}\");").unwrap();
+    }
     let output = compiler.wait_with_output().unwrap();
     assert_eq!(output.status.success(), output.stderr.is_empty());
     String::from_utf8(output.stderr).unwrap()
