@@ -1,5 +1,6 @@
 """Settings and fixtures for all Python tests and doctests."""
 
+import gc
 import os
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,9 @@ import numpy as np
 import pytest
 
 import strew
+
+# The frameworks hold millions of objects, which the collector would walk again and again.
+gc.set_threshold(100_000, 20, 100)
 
 hypothesis.settings.register_profile(
     "strew",
