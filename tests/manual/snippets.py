@@ -71,11 +71,11 @@ def _run_python(text, names):
     # What is written for a GPU must hold on the CPU too.
     text = text.replace('device="cuda"', 'device="cpu"')
     session = doctest.DocTestParser().get_doctest(text, names, "the block", None, 0)
+    session.globs = names  # Not a copy, so that a function sees what later blocks assign.
     report = []
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.FAIL_FAST)
     if runner.run(session, out=report.append, clear_globs=False).failed:
         raise SnippetError("".join(report))
-    names.update(session.globs)
 
 
 def _run_commands(text):
