@@ -7,7 +7,7 @@
 # ccache hits only in a Ninja tree that has the depth and the flags of $(BUILD).
 CARGO = cd packages/rust && PKG_CONFIG=false CARGO_TARGET_DIR="$(CURDIR)/build/rust" \
 	STREW_BUILD_DIR="$(CURDIR)/build/rust-library" CMAKE_GENERATOR=Ninja CMAKE_ARGS=$(WERROR) \
-	$(if $(JOBS),CARGO_BUILD_JOBS=$(JOBS)) cargo
+	CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0 $(if $(JOBS),CARGO_BUILD_JOBS=$(JOBS)) cargo
 
 test-rust: $(call needs)
 	$(CARGO) fmt --check

@@ -14,6 +14,8 @@ from manual.snippets import run_page
 def crate(tmp_path, library, monkeypatch):
     """A copy without the rest of the checkout, so that it can only use the installed library."""
     monkeypatch.setenv("PKG_CONFIG_PATH", str(library.parent / "pkgconfig"))
+    monkeypatch.setenv("CARGO_INCREMENTAL", "0")
+    monkeypatch.setenv("CARGO_PROFILE_DEV_DEBUG", "0")
     monkeypatch.delenv("CARGO_TARGET_DIR", raising=False)
     copy = tmp_path / "strew" / "packages" / "rust"
     return shutil.copytree(ROOT / "packages/rust", copy, ignore=shutil.ignore_patterns("target"))
