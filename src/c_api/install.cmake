@@ -23,7 +23,8 @@ cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_INCLUDEDIR BASE_DIRECTORY ${prefix}
 # What a program that links libstrew.a needs besides.
 set(pc_private ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
 get_target_property(linked strew_static INTERFACE_LINK_LIBRARIES)
-list(FILTER pc_private EXCLUDE REGEX "^-|/")
+# Every linker adds c, and gcc_s unless the whole program is static.
+list(FILTER pc_private EXCLUDE REGEX "^-|/|^(c|gcc_s)$")
 list(REMOVE_DUPLICATES pc_private)
 list(TRANSFORM pc_private PREPEND -l)
 if(CUDA_cudart_static_LIBRARY IN_LIST linked)
