@@ -48,17 +48,12 @@ validation:
   anchors: warn
 
 theme:
-  name: material
-  # The reader's own fonts, so that the site loads nothing from another host.
-  font: false
-  features: [navigation.footer, navigation.sections, navigation.top, toc.follow]
-  palette:
-    - media: "(prefers-color-scheme: light)"
-      scheme: default
-    - media: "(prefers-color-scheme: dark)"
-      scheme: slate
+  name: readthedocs
+  # Pygments colours the code instead, so that the site loads nothing from another host.
+  highlightjs: false
+  navigation_depth: 2
 
-extra_css: [site.css]
+extra_css: [pygments.css, site.css]
 
 markdown_extensions:
   - pymdownx.highlight:
@@ -68,6 +63,7 @@ markdown_extensions:
       permalink: true
 
 hooks:
+  - make/site/colours.py
   - make/site/reference.py
   - make/site/repository.py
 

@@ -11,7 +11,7 @@ FRAMEWORK_PAGES := tests/manual/test_framework_pages.py
 SITE_TESTS := tests/manual/test_site.py
 
 docs: module $(call needs,docs)
-	COLUMNS=100 NO_MKDOCS_2_WARNING=1 "$(PY)" -m mkdocs build
+	COLUMNS=100 "$(PY)" -m mkdocs build
 
 test-docs: module $(call needs,test)
 	"$(PY)" -m pytest tests/manual --ignore $(FRAMEWORK_PAGES) --ignore $(SITE_TESTS)

@@ -36,7 +36,7 @@ def _listing(source: Path) -> str:
         return f"{title}````{source.suffix[1:]}\n{text}````\n"
     header, *rows = csv.reader(text.splitlines())
     table = "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
-    return f"---\nhide: [navigation, toc]\n---\n{title}{table}"
+    return title + table
 
 
 def _relink(source: Path, linked: list[Path]) -> str:
