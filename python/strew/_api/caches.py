@@ -32,7 +32,8 @@ def update_cache(
             cache; or `(n, 2)` rows of batch entry and start, where the last writer wins.
         updates: The shape of `cache` but for the batch and `axis`, or a tuple of such arrays.
         axis: The axis of positions.
-        scale: As for `update_paged_cache`.
+        scale: As for `update_paged_cache`. It broadcasts to `updates`, so beside
+            `(batch, heads, tokens, d)` a scale for each head has the shape `(heads, 1, 1)`.
         negative: As for `scatter`, and for the start only. Pass "drop" if -1 marks padding.
         bounds: As for `scatter`, and for the start only. "periodic" makes a ring buffer.
         threads: As for `scatter`.

@@ -15,7 +15,7 @@ class Explanation:
 
     Attributes:
         name: The operator.
-        form: How its indices address `x`: slices, nd, elements, windows, cache or key.
+        form: How its indices address `x`: slices, nd, elements, windows, cache, paged or key.
         op: How updates combine; None for a gather.
         negative: The rule for negative indices.
         bounds: The rule for indices out of range.
