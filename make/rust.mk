@@ -4,8 +4,10 @@
 
 .PHONY: test-rust
 
-# ccache hits only in a Ninja tree that has the depth and the flags of $(BUILD).
+# ccache hits only in a Ninja tree that has the depth and the flags of $(BUILD). The build script must
+# ignore DESTDIR.
 CARGO = cd packages/rust && PKG_CONFIG=false CARGO_TARGET_DIR="$(CURDIR)/build/rust" \
+	DESTDIR="$(CURDIR)/build/rust/unused" \
 	STREW_BUILD_DIR="$(CURDIR)/build/rust-library" CMAKE_GENERATOR=Ninja CMAKE_ARGS=$(WERROR) \
 	CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0 $(if $(JOBS),CARGO_BUILD_JOBS=$(JOBS)) cargo
 

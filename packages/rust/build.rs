@@ -76,7 +76,9 @@ fn build_checkout() -> PathBuf {
         "strew_shared",
         "strew_archive",
     ]));
+    // A packager sets DESTDIR for the final program, and it would divert this install too.
     run(cmake("--install", &tree)
+        .env_remove("DESTDIR")
         .args(["--component", "library", "--prefix"])
         .arg(&prefix));
     prefix.join("lib")
