@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 #include <array>
+#include <complex>
 #include <cstdio>
 #include <source_location>
 #include <span>
@@ -109,10 +110,19 @@ void check_eigen() {
   expect(is_matrix(matrix.transpose()));
   expect(is_matrix(matrix.array()));
   using Stride = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
-  expect(is_matrix(Eigen::Map<Matrix, 0, Stride>(matrix.data(), 2, 3, Stride(7, 2))));
+  Eigen::Map<Matrix, 0, Stride> spaced(matrix.data(), 2, 3, Stride(7, 2));
+  expect(is_matrix(spaced));
   expect(is_vector(matrix.row(1)));
   expect(is_vector(matrix.col(2).tail(3)));
   expect(is_vector(matrix.diagonal()));
+  expect(is_vector(spaced.diagonal()));
+  expect(is_vector(spaced.diagonal().transpose().array()));
+  expect(View(std::as_const(spaced).diagonal()).strides == Dims{36});
+
+  Eigen::Matrix<std::complex<float>, 3, 3, Order> complex;
+  expect(is_matrix(complex.imag()));
+  expect(is_vector(complex.real().diagonal()));
+  expect(is_vector(complex.diagonal().imag()));
 }
 
 #ifdef __cpp_lib_mdspan
@@ -121,6 +131,19 @@ using Extents = std::dextents<int, 2>;
 struct Negated : std::default_accessor<float> {
   using reference = float;
   static float access(const float* data, std::size_t i) { return -data[i]; }
+};
+
+struct OddElements : std::default_accessor<float> {
+  static float& access(float* data, std::size_t i) { return data[2 * i + 1]; }
+};
+
+struct ReadOnly : std::default_accessor<float> {
+  using reference = const float&;
+  static const float& access(const float* data, std::size_t i) { return data[i]; }
+};
+
+struct RealParts : std::default_accessor<float> {
+  using data_handle_type = std::complex<float>*;
 };
 
 // Row-major after a header of 3 elements.
@@ -144,6 +167,8 @@ void check_mdspan() {
   static_assert(kIsOutput<std::mdspan<float, Extents>>);
   static_assert(kIsOnlyInput<std::mdspan<const float, Extents>>);
   static_assert(kIsRefused<std::mdspan<float, Extents, std::layout_right, Negated>>);
+  static_assert(kIsRefused<std::mdspan<float, Extents, std::layout_right, RealParts>>);
+  static_assert(kIsOnlyInput<std::mdspan<float, Extents, std::layout_right, ReadOnly>>);
   static_assert(kIsRefused<std::mdspan<float, Extents, AfterHeader<false>>>);
 
   float values[20]{};
@@ -152,6 +177,8 @@ void check_mdspan() {
   expect(
       is_mdspan(std::mdspan(values, std::layout_stride::mapping(Extents(2, 3), std::array{2, 7}))));
   expect(is_mdspan(std::mdspan<float, Extents, AfterHeader<true>>(values, 2, 3)));
+  expect(is_mdspan(std::mdspan<float, Extents, std::layout_right, OddElements>(values, 2, 3)));
+  expect(is_mdspan(std::mdspan<float, Extents>(values, 1, 5)));
   expect(is_mdspan(std::mdspan<float, Extents>(nullptr, 0, 5)));
   expect(View(std::mdspan(values, 2, 2, 5)).strides == Dims{40, 20, 4});
   const View scalar = std::mdspan<float, std::extents<int>>(values + 1);

@@ -52,6 +52,27 @@ struct ArrayAdapter<Range> {
   static void for_each_axis(auto& range, auto visit) { visit(std::ranges::size(range), 1); }
 };
 
+// Another face of a whole vector, such as its `transpose()` or `real()`, but not a block of it.
+template <class Vector>
+concept WrapsEigenVector =
+    !requires(Vector& vector) { vector.startRow(); } && requires(Vector& vector) {
+      requires std::remove_cvref_t<decltype(vector.nestedExpression())>::IsVectorAtCompileTime != 0;
+    };
+
+// A diagonal's `innerStride()` is wrong if its matrix has gaps along both axes, as `real()` has.
+template <class Vector>
+std::ptrdiff_t eigen_vector_stride(const Vector& vector) {
+  if constexpr (requires { vector.nestedExpression(), vector.index(); }) {  // a diagonal
+    return vector.nestedExpression().rowStride() + vector.nestedExpression().colStride();
+  } else if constexpr (WrapsEigenVector<Vector>) {
+    const auto& whole = vector.nestedExpression();
+    constexpr std::ptrdiff_t kParts = sizeof(*whole.data()) / sizeof(*vector.data());
+    return kParts * eigen_vector_stride(whole);
+  } else {
+    return vector.innerStride();
+  }
+}
+
 template <EigenArray Array>
 struct ArrayAdapter<Array> {
   // Only `Eigen::Matrix` and `Eigen::Array` have this member.
@@ -60,7 +81,7 @@ struct ArrayAdapter<Array> {
   static auto* first_element(auto& array) { return array.data(); }
   static void for_each_axis(const Array& array, auto visit) {
     if constexpr (Array::IsVectorAtCompileTime != 0) {
-      visit(array.size(), array.innerStride());
+      visit(array.size(), eigen_vector_stride(array));
     } else {
       visit(array.rows(), array.rowStride());
       visit(array.cols(), array.colStride());
@@ -68,13 +89,37 @@ struct ArrayAdapter<Array> {
   }
 };
 
-// An accessor that scales or conjugates, whose values are not those in memory.
 template <class Span>
-concept ComputesElements =
-    requires { requires !std::is_lvalue_reference_v<typename Span::reference>; };
+using StoredBy = std::remove_cvref_t<decltype(*std::declval<Span&>().data_handle())>;
+
+// An accessor that scales, conjugates or takes a part, so that its values are not those in memory.
+template <class Span>
+concept ComputesElements = requires {
+  requires !std::is_same_v<typename Span::reference, StoredBy<Span>&> &&
+               !std::is_same_v<typename Span::reference, const StoredBy<Span>&>;
+};
 
 template <class Span>
 concept MayLackStrides = requires { requires !Span::is_always_strided(); };
+
+// A layout may put the first element anywhere, and an accessor may space the elements out.
+template <class Span>
+concept HasAccessor = requires(Span& span) {
+  span.mapping();
+  span.accessor();
+};
+
+/// The address of the element that is one step from the first along `axis`, or null if there is
+/// none. An `axis` past the last gives the first element.
+template <HasAccessor Span>
+auto* element_after_first(Span& span, std::size_t axis) {
+  return [&]<std::size_t... Axes>(std::index_sequence<Axes...>) {
+    const bool exists = (std::cmp_greater(span.extent(Axes), Axes == axis ? 1 : 0) && ...);
+    const auto offset = exists ? span.mapping()((Axes == axis ? 1 : 0)...) : 0;
+    return exists ? &span.accessor().access(span.data_handle(), static_cast<std::size_t>(offset))
+                  : nullptr;
+  }(std::make_index_sequence<Span::rank()>());
+}
 
 template <MdspanLike Span>
   requires(!MayLackStrides<Span> && !ComputesElements<Span>)
@@ -85,12 +130,8 @@ struct ArrayAdapter<Span> {
                       std::remove_cvref_t<decltype(std::declval<const Span&>().data_handle())>>;
 
   static auto* first_element(auto& span) {
-    if constexpr (requires { span.mapping(); }) {
-      // A layout may put the first element anywhere.
-      const auto offset = [&]<std::size_t... Axes>(std::index_sequence<Axes...>) {
-        return ((span.extent(Axes) == 0) || ...) ? 0 : span.mapping()((Axes * 0)...);
-      };
-      return span.data_handle() + offset(std::make_index_sequence<Span::rank()>());
+    if constexpr (HasAccessor<Span>) {
+      return element_after_first(span, Span::rank());
     } else {
       return span.data_handle();
     }
@@ -99,7 +140,11 @@ struct ArrayAdapter<Span> {
     // The `stride` of a `std::mdspan` without axes does not compile.
     if constexpr (!requires { requires Span::rank() == 0; }) {
       for (decltype(span.rank()) axis = 0; axis < span.rank(); ++axis) {
-        visit(span.extent(axis), span.stride(axis));
+        auto stride = static_cast<std::ptrdiff_t>(span.stride(axis));
+        if constexpr (HasAccessor<Span>) {
+          if (auto* next = element_after_first(span, axis)) stride = next - first_element(span);
+        }
+        visit(span.extent(axis), stride);
       }
     }
   }
