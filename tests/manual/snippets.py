@@ -17,7 +17,7 @@ from manual.targets import make_targets, targets_in_ci
 
 # Commands that take minutes, and the target with which CI does the same work.
 STAND_INS = {
-    r"pip install \.": "test-package",
+    r'pip install \.|pip install "strew @ git\+URL"|pip wheel --no-deps \.': "test-package",
     r"(uv )?pip install \. \./packages/torch-scatter": "test-package",
     r'pip install "strew @ git\+URL" "torch-scatter @ git\+URL#\S+"': "test-package",
     r"cmake -B build/release && cmake --build build/release --parallel": "test-install",
@@ -71,11 +71,11 @@ def _run_python(text, names):
     # What is written for a GPU must hold on the CPU too.
     text = text.replace('device="cuda"', 'device="cpu"')
     session = doctest.DocTestParser().get_doctest(text, names, "the block", None, 0)
+    session.globs = names  # Not a copy, so that a function sees what later blocks assign.
     report = []
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.FAIL_FAST)
     if runner.run(session, out=report.append, clear_globs=False).failed:
         raise SnippetError("".join(report))
-    names.update(session.globs)
 
 
 def _run_commands(text):
