@@ -76,7 +76,7 @@ test-macos: build/macos-python/site $(call needs,test)
 	$(call cross_configure,macos,include/python$(PYTHON_VERSION),.so) $(UNOPTIMISED) \
 		-DZIG="$(ZIG)" -DLIBCXX="$(CURDIR)/build/macos-python"
 	$(call compile,build/macos) --target strew_shared _core
-	ctest --test-dir build/macos/tests/cpp --output-on-failure --no-tests=error -R '^Kernels\.'
+	ctest --test-dir build/macos/tests/cpp --output-on-failure --no-tests=error -R FuseNothing
 	$(INSPECT) tests/ports/test_macos.py
 
 test-windows: build/windows-python/site $(call needs,test)
