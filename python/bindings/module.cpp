@@ -39,7 +39,8 @@ NB_MODULE(_core, module) {  // NOLINT: the macro's own names and by-value parame
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   bind_arrays(module);
-  bind_locate(module);
+  bind_blockwise(module);
+  bind_deal(module);
   bind_overrides(module);
   bind_plan(module);
   bind_replay(module);

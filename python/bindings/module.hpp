@@ -9,7 +9,8 @@ namespace strew::python {
 namespace nb = nanobind;
 
 void bind_arrays(nb::module_& module);
-void bind_locate(nb::module_& module);
+void bind_blockwise(nb::module_& module);
+void bind_deal(nb::module_& module);
 void bind_overrides(nb::module_& module);
 void bind_plan(nb::module_& module);
 void bind_replay(nb::module_& module);

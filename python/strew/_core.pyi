@@ -215,9 +215,73 @@ def infer_tensor_scatter_sub(
 def xla_handlers() -> dict[str, object]: ...
 def xla_plan_outcomes() -> dict[str, int]: ...
 def xla_tasks_scheduled() -> int: ...
-def locate(
-    out: NumPyArray, tuples: NumPyArray, extents: Shape, negative: str, bounds: str
+def deal(
+    order: NumPyArray,
+    keys: NumPyArray,
+    cuts: NumPyArray,
+    tuples: NumPyArray,
+    edges: Iterable[NumPyArray],
+    negative: str,
+    bounds: str,
+    /,
 ) -> bool: ...
+def state_bytes(operation: _Operation, elements: NumPyArray, /) -> int: ...
+def softmax_sum_type(operation: _Operation, data: NumPyArray, /) -> str: ...
+def sum_into_totals(
+    operation: _Operation, totals: NumPyArray, slots: NumPyArray, updates: NumPyArray, /
+) -> None: ...
+def merge_totals(
+    operation: _Operation, totals: NumPyArray, others: NumPyArray, elements: NumPyArray, /
+) -> None: ...
+def finish_states(
+    operation: _Operation, x: NumPyArray, states: NumPyArray, counts: NumPyArray, /
+) -> None: ...
+def convert_numbers(operation: _Operation, out: NumPyArray, data: NumPyArray, /) -> None: ...
+def variance_terms(
+    operation: _Operation,
+    deviations: NumPyArray,
+    squares: NumPyArray,
+    data: NumPyArray,
+    ids: NumPyArray,
+    means: NumPyArray,
+    /,
+) -> None: ...
+def finish_variance(
+    operation: _Operation,
+    out: NumPyArray,
+    drifts: NumPyArray,
+    squares: NumPyArray,
+    counts: NumPyArray,
+    /,
+) -> None: ...
+def log_sum_exp_terms(
+    operation: _Operation,
+    powers: NumPyArray,
+    data: NumPyArray,
+    ids: NumPyArray,
+    maxima: NumPyArray,
+    /,
+) -> None: ...
+def finish_log_sum_exp(
+    operation: _Operation, out: NumPyArray, sums: NumPyArray, maxima: NumPyArray, /
+) -> None: ...
+def softmax_terms(
+    operation: _Operation,
+    powers: NumPyArray,
+    data: NumPyArray,
+    ids: NumPyArray,
+    maxima: NumPyArray,
+    /,
+) -> None: ...
+def finish_softmax(
+    operation: _Operation,
+    out: NumPyArray,
+    sums: NumPyArray,
+    data: NumPyArray,
+    ids: NumPyArray,
+    maxima: NumPyArray,
+    /,
+) -> None: ...
 def version() -> str: ...
 def get_num_threads() -> int: ...
 def set_num_threads(threads: int, /) -> None: ...

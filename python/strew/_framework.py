@@ -93,6 +93,10 @@ class Framework(ABC):
         """Return symbolic integers as an array of `dtype` or int64, and anything else as it is."""
         return value
 
+    def as_array(self, array: Array) -> Array:
+        """Return anything that has the framework's adapter, such as a column, as its array."""
+        return array
+
     def check_output(self, array: Array, name: str) -> None:  # noqa: B027
         """Refuse an array that a plain call would not write."""
 

@@ -13,19 +13,13 @@ from ml_dtypes import bfloat16, float8_e4m3fn
 
 import strew
 from support import assert_same_bits, random_values
+from support.chunked import chunked
 
 
 @pytest.fixture(autouse=True)
 def _in_this_thread():
     with dask.config.set(scheduler="sync"):
         yield
-
-
-def chunked(rng, array):
-    """Cut each axis at random, into blocks that may be empty."""
-    cuts = (np.sort(rng.integers(0, n + 1, rng.integers(3))) for n in array.shape)
-    pairs = zip(cuts, array.shape, strict=True)
-    return da.from_array(array, tuple(tuple(np.diff([0, *at, n]).tolist()) for at, n in pairs))
 
 
 def random_call(rng):
@@ -70,7 +64,7 @@ def test_any_call_at_any_chunking():
         lazy = [chunked(rng, each) if rng.random() < 0.8 else each for each in arrays]
         lazy[-1] = chunked(rng, arrays[-1])
         # The small sizes make the call cut blocks further, and keep senders apart.
-        with dask.config.set({"array.chunk-size": str(rng.choice(["300B", "2kB", "1MB"]))}):
+        with dask.config.set({"array.chunk-size": str(rng.choice(["60B", "300B", "2kB", "1MB"]))}):
             try:
                 expected = function(*arrays, **options)
             except (IndexError, TypeError, ValueError) as error:
@@ -85,12 +79,6 @@ def test_any_call_at_any_chunking():
     # Each of the five calls, and refusals of an index and of an option.
     calls = strew.scatter, strew.scatter_nd, strew.segment_reduce, strew.gather, strew.gather_nd
     assert min(seen[outcome] for outcome in (*calls, IndexError, ValueError)) >= 5, seen
-
-
-@pytest.mark.parametrize("op", ["count", "var", "argmax", ("min", "max")], ids=str)
-def test_statistics_are_refused_by_name(op):
-    with pytest.raises(TypeError, match="Dask arrays take no tuple of ops, and none of argmax"):
-        strew.segment_reduce(da.ones(2), [0, 1], op)
 
 
 def test_times_keep_their_nats():
@@ -196,15 +184,16 @@ def test_an_axis_longer_than_any_memory():
     assert result.blocks[-1].compute().tolist() == [0, 1, 0, 2]
 
 
-def test_a_small_x_is_cut_so_that_no_block_receives_everything():
+def test_x_is_cut_so_that_no_block_receives_everything():
     with dask.config.set({"array.chunk-size": "64kB"}):
-        ids = da.arange(64_000, chunks=1000) % 100
-        result = strew.segment_reduce(da.ones(64_000, chunks=1000), ids, "add", num_segments=100)
+        ids = da.arange(160_000, chunks=4000) % 40_000
+        ones = da.ones(160_000, chunks=4000)
+        result = strew.segment_reduce(ones, ids, "add", num_segments=40_000)
     weights = []
     with dask.callbacks.Callback(posttask=lambda _, value, *__: weights.append(sizeof(value))):
-        assert result.compute().tolist() == [640] * 100
+        assert (result == 4).all().compute()
     # The lower limit shows that Dask weighs what the parcels hold.
-    assert 24_000 < max(weights) < 4 * 64_000
+    assert 64_000 < max(weights) < 2 * 64_000
 
 
 X, INDEX = da.ones((4, 2), chunks=2), da.zeros(3, dtype=int)
@@ -217,13 +206,13 @@ X, INDEX = da.ones((4, 2), chunks=2), da.zeros(3, dtype=int)
         (lambda: strew.scatter(X, INDEX * 0.5, 1, "add"), TypeError, "float64"),
         (lambda: strew.scatter(X, INDEX, 1, "add", axis=2), ValueError, "axis"),
         (lambda: strew.scatter(X, INDEX, 1, "add", out=X), ValueError, "cannot be written"),
-        (lambda: strew.gather(X, INDEX[INDEX > 0]), ValueError, "compute_chunk_sizes"),
+        (lambda: strew.gather(X[X[:, 0] > 0], INDEX), ValueError, "compute_chunk_sizes"),
+        (lambda: strew.gather(X.T[:, X[:, 0] > 0], INDEX), ValueError, "compute_chunk_sizes"),
         (lambda: strew.gather(X.astype(object), INDEX), TypeError, "object"),
         (lambda: strew.gather(da.ma.masked_less(X, 0), INDEX), TypeError, "of x .* no mask"),
         (lambda: strew.gather(X, da.ma.masked_less(INDEX, 0)), TypeError, "the index .* no mask"),
         (lambda: strew.scatter(X, INDEX, da.ma.masked_less(X[:3], 0), "add"), TypeError, "no mask"),
         (lambda: strew.at(X)[INDEX].add(1), TypeError, "Dask arrays work in"),
-        (lambda: strew.segment_softmax(X[:3], INDEX), TypeError, "Dask arrays work in"),
         (
             lambda: strew.gather_dot(X, INDEX, X, INDEX),
             TypeError,
@@ -290,10 +279,3 @@ def test_the_graph_for_a_thousand_blocks_on_each_side_without_a_cluster():
 def test_strew_does_not_import_dask():
     code = "import sys, strew; strew.gather([1], [0]); assert 'dask' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def test_explain_says_that_a_dask_call_is_only_recorded():
-    x = da.zeros(4, chunks=2)
-    with pytest.raises(ValueError, match=r"Dask arrays .* is only recorded.* such as one block"):
-        strew.explain(strew.scatter, x, [0, 3], 1, "add")
-    assert strew.scatter(x, [0, 3], 1, "add").compute().tolist() == [1, 0, 0, 1]

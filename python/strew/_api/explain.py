@@ -28,12 +28,13 @@ class Explanation:
         skipped: The steps that are skipped whole.
         out_of_range: The steps that `negative` leaves out of range, whatever `bounds` then does.
         backend: The back end that would run.
-        strategy: How it would divide the work.
+        strategy: How it would divide the work. On Dask: "tree", "chain", "broadcast" or "shuffle".
         kernel: The kernel that each thread would run.
         isa: The instruction set.
         threads: The threads it would use.
         row_elements: The elements per kernel row, once axes are merged.
         scratch_bytes: The temporary memory it would take.
+        pieces: The pieces in which a chain on Dask passes on its table.
     """
 
     name: str
@@ -44,11 +45,11 @@ class Explanation:
     accumulator: str
     x_elements: int
     x_strides: tuple[int, ...]
-    steps: int
+    steps: int | None
     index_depth: int
     window_elements: int
-    skipped: int
-    out_of_range: int
+    skipped: int | None
+    out_of_range: int | None
     backend: str
     strategy: str | None
     kernel: str | None
@@ -56,6 +57,7 @@ class Explanation:
     threads: int
     row_elements: int
     scratch_bytes: int
+    pieces: int | None = None
 
     def __str__(self) -> str:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -72,7 +74,8 @@ def explain(
 
     `function` is any scatter or gather of strew or of a dialect, or a method of `at(x)[key]`. The
     indices are read, and whatever the call would refuse is refused here too. If the function
-    makes several calls, or updates several caches, the first is described.
+    makes several calls, or updates several caches, the first is described. On Dask arrays it
+    names the route and reads no index, so `skipped` and `out_of_range` are None.
 
     >>> x = np.zeros((4, 3), np.float16)
     >>> found = strew.explain(strew.scatter, x, [0, 9, 0], 1, "add", bounds="drop")
@@ -90,6 +93,6 @@ def explain(
         _core.explaining.reset(token)
     name = getattr(function, "__name__", function)
     raise ValueError(
-        f"explain: {name} ran no scatter or gather to describe; a call on Dask arrays or inside "
-        "jax.jit is only recorded, so explain it on arrays in memory, such as one block"
+        f"explain: {name} ran no scatter or gather to describe; a call inside jax.jit is only "
+        "recorded, so explain it on arrays in memory"
     )

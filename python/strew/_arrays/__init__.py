@@ -28,6 +28,7 @@ __all__ = [
 # The module of each framework's adapter, by the package and name of its arrays' base class.
 _TENSORFLOW = "frameworks.tensorflow._adapter"
 _JAX = "frameworks.jax._adapter"
+_DASK = "frameworks.dask._adapter"
 _MODULES = {
     ("torch", "Tensor"): "frameworks.torch._adapter",
     ("jax", "Array"): _JAX,
@@ -35,7 +36,9 @@ _MODULES = {
     ("jax", "Ref"): _JAX,
     ("jax", "PRNGKeyArray"): _JAX,
     ("jaxlib", "ArrayImpl"): _JAX,
-    ("dask", "Array"): "frameworks.dask._adapter",
+    ("dask", "Array"): _DASK,
+    ("dask", "Series"): _DASK,
+    ("dask", "DataFrame"): _DASK,
     ("cupy", "ndarray"): "_arrays.cupy",
     ("tensorflow", "Tensor"): _TENSORFLOW,
     ("tensorflow", "Variable"): _TENSORFLOW,

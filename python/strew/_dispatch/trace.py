@@ -52,7 +52,7 @@ class Trace(Named):
         """Return an array of any kind as the framework's."""
         if adapter_of(array) is adapter_of(self.like):
             self.framework.check_memory(array, name)
-            return array
+            return self.framework.as_array(array)
         # A copy, since the framework would not notice a write to it before the backward pass.
         return self._constant(as_numpy(array, name))
 

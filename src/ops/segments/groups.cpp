@@ -4,6 +4,7 @@
 
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
+#include "ops/segments/blockwise.hpp"
 #include "runtime/shapes.hpp"
 
 namespace strew::segments {
@@ -38,6 +39,25 @@ void add_up(const MutableView& sums, const View& terms, const Groups& groups,
             const SoftmaxRules& rules) {
   groups.reduce(sums, groups.program.constant(scalar_of(sums.dtype, 0), sums.shape), terms, Op::add,
                 rules.accumulator);
+}
+
+// `data - shift`, in a temporary.
+MutableView shifted_data(const View& data, const View& shifts, const Groups& groups,
+                         const SoftmaxRules& rules) {
+  const MutableView shifted = groups.program.temporary(rules.compute_dtype, data.shape);
+  groups.spread(shifted, converted(groups.program, shifts, rules.compute_dtype));
+  subtract(groups.program, shifted, data, shifted);
+  return shifted;
+}
+
+// `values` is the powers, or `data - shift` for a log-softmax. `spare` has their shape and the type
+// of `sums`, and both of those are overwritten.
+void normalize(const MutableView& out, const View& values, const MutableView& sums,
+               const MutableView& spare, const Groups& groups, const SoftmaxRules& rules) {
+  if (rules.log) take_logarithms(sums, rules.epsilon, groups.program);
+  // A group that holds its shift sums to 1 or more, so -inf is free to mark a skipped element.
+  groups.spread(spare, sums, scalar_of(rules.sum_dtype, -std::numeric_limits<double>::infinity()));
+  (rules.log ? subtract : divide)(groups.program, out, values, spare, rules.fill);
 }
 
 // The softmax with no temporary of the size of the data. False if the back end lacks a stage, in
@@ -176,10 +196,8 @@ void softmax(const MutableView& out, const View& data, const View& shifts, const
   const MutableView sums = program.temporary(rules.sum_dtype, shifts.shape);
   if (fuse_softmax(out, data, rounded_shifts, sums, groups, rules)) return;
 
-  const MutableView shifted = program.temporary(rules.compute_dtype, data.shape);
   const MutableView terms = program.temporary(rules.sum_dtype, data.shape);
-  groups.spread(shifted, rounded_shifts);
-  subtract(program, shifted, data, shifted);
+  const MutableView shifted = shifted_data(data, rounded_shifts, groups, rules);
 
   // The last pass needs `data - shift` for a log-softmax, and otherwise the exponentials.
   const bool widens = rules.sum_dtype != rules.compute_dtype;
@@ -189,11 +207,23 @@ void softmax(const MutableView& out, const View& data, const View& shifts, const
   compute(program, powers, Formula::exp, shifted);
   if (widens) cast(program, terms, powers);
   add_up(sums, widens ? terms : powers, groups, rules);
-  if (rules.log) take_logarithms(sums, rules.epsilon, program);
+  normalize(out, shifted, sums, terms, groups, rules);
+}
 
-  // A group that holds its shift sums to 1 or more, so -inf is free to mark a skipped element.
-  groups.spread(terms, sums, scalar_of(rules.sum_dtype, -std::numeric_limits<double>::infinity()));
-  (rules.log ? subtract : divide)(program, out, shifted, terms, rules.fill);
+void softmax_terms(const MutableView& powers, const View& data, const View& maxima,
+                   const Groups& groups, const SoftmaxRules& rules) {
+  const MutableView shifted = shifted_data(data, maxima, groups, rules);
+  const bool widens = rules.sum_dtype != rules.compute_dtype;
+  compute(groups.program, widens ? shifted : powers, Formula::exp, shifted);
+  if (widens) cast(groups.program, powers, shifted);
+}
+
+void finish_softmax(const MutableView& out, const View& data, const View& maxima,
+                    const MutableView& sums, const Groups& groups, const SoftmaxRules& rules) {
+  const MutableView shifted = shifted_data(data, maxima, groups, rules);
+  if (!rules.log) compute(groups.program, shifted, Formula::exp, shifted);
+  normalize(out, shifted, sums, groups.program.temporary(rules.sum_dtype, data.shape), groups,
+            rules);
 }
 
 }  // namespace strew::segments

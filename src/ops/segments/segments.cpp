@@ -10,6 +10,7 @@
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
 #include "lowering/batching.hpp"
+#include "ops/segments/blockwise.hpp"
 #include "ops/segments/reduce.hpp"
 #include "ops/segments/segments.hpp"
 #include "runtime/shapes.hpp"
@@ -93,15 +94,7 @@ void normalize(const Request& request, Program& program) {
   check_on(data.device, request.indices, "ids");
   const Groups groups{program, kGroups, request.indices, check_ids_fit_data(request), options};
   check_result(request.out, data.dtype, data.shape, data.device, "out");
-  const bool is_exact = options.accumulator == Accumulator::exact;
-  const bool names_type = !is_exact && options.accumulator > Accumulator::automatic;
-  const double skipped = Log ? -std::numeric_limits<double>::infinity() : 0;
-  const SoftmaxRules rules{
-      .log = Log,
-      .compute_dtype = running_type(data, names_type ? Op::mean : Op::add, options),
-      .sum_dtype = running_type(data, is_exact ? Op::add : Op::mean, options),
-      .accumulator = is_exact ? Accumulator::exact : Accumulator::element,
-      .fill = to_double(fill_value(options, scalar_of(data.dtype, skipped)))};
+  const SoftmaxRules rules = softmax_rules(data, Log, options);
   const MutableView maxima = program.temporary(data.dtype, table_shape(request));
   groups.reduce(maxima, program.constant(identity_of(Op::max, data.dtype), maxima.shape), data,
                 Op::max);
@@ -171,6 +164,17 @@ std::vector<Request> reductions_of(std::span<const SegmentResult> results, const
 }
 
 }  // namespace
+
+SoftmaxRules softmax_rules(const View& data, bool log, const Options& options) {
+  const bool is_exact = options.accumulator == Accumulator::exact;
+  const bool names_type = !is_exact && options.accumulator > Accumulator::automatic;
+  const double skipped = log ? -std::numeric_limits<double>::infinity() : 0;
+  return {.log = log,
+          .compute_dtype = running_type(data, names_type ? Op::mean : Op::add, options),
+          .sum_dtype = running_type(data, is_exact ? Op::add : Op::mean, options),
+          .accumulator = is_exact ? Accumulator::exact : Accumulator::element,
+          .fill = to_double(fill_value(options, scalar_of(data.dtype, skipped)))};
+}
 
 std::span<const Operator> definitions() {
   static constexpr Operator kOperators[] = {kReduce,        kArgmax,         kArgmin,

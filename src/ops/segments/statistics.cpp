@@ -3,6 +3,7 @@
 
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
+#include "ops/segments/blockwise.hpp"
 #include "ops/segments/groups.hpp"
 #include "spec/op_table.hpp"
 #include "strew/names.hpp"
@@ -19,6 +20,60 @@ Accumulator accumulator_of(const Reduction& reduction) {
   if (reduction.exact) return Accumulator::exact;
   return reduction.is_wide() ? parse<Accumulator>(name_of(reduction.running))
                              : Accumulator::element;
+}
+
+// Each value less its segment's entry.
+void subtract_centres(const MutableView& out, const View& values, const View& centres,
+                      Groups groups) {
+  groups.options.nan = Nan::propagate;
+  groups.spread(out, centres);
+  subtract(groups.program, out, values, out);
+}
+
+// Only a value that is itself NaN is skipped, and not a term such as inf - inf.
+void leave_out_skipped(const MutableView& terms, const View& values, const Groups& groups) {
+  if (groups.options.nan != Nan::skip) return;
+  compute(groups.program, terms, Formula::zero_beside_nan, terms, values);
+}
+
+void write_deviations(const MutableView& out, const View& values, const View& means,
+                      const Groups& groups) {
+  subtract_centres(out, values, means, groups);
+  leave_out_skipped(out, values, groups);
+}
+
+// All the tables but `counts` are overwritten.
+void divide_squares(Program& program, const MutableView& out, bool takes_root,
+                    const MutableView& drifts, const MutableView& squares, const View& counts,
+                    std::int64_t ddof, const MutableView& spare) {
+  const MutableView& excess = spare;
+  divide(program, excess, drifts, counts);
+  compute(program, excess, Formula::multiply, drifts, excess);
+  compute(program, squares, Formula::squares_about_mean, squares, excess);
+  const MutableView& freedom = drifts;
+  compute(program, freedom, Formula::degrees_of_freedom, counts,
+          program.constant(Scalar(static_cast<double>(ddof)), counts.shape));
+  divide(program, takes_root ? squares : out, squares, freedom);
+  if (takes_root) compute(program, out, Formula::sqrt, squares);
+}
+
+void write_powers(const MutableView& out, const View& values, const View& shifts,
+                  const Groups& groups) {
+  subtract_centres(out, values, shifts, groups);
+  compute(groups.program, out, Formula::exp, out);
+  leave_out_skipped(out, values, groups);
+}
+
+void add_logarithms(Program& program, const MutableView& out, const MutableView& sums,
+                    const View& shifts) {
+  compute(program, sums, Formula::log, sums);
+  compute(program, out, Formula::add, sums, shifts);
+}
+
+View shifts_for(Program& program, const View& maxima) {
+  const MutableView shifts = program.temporary(DType::float64, maxima.shape);
+  compute(program, shifts, Formula::shift_for, maxima);
+  return shifts;
 }
 
 // Appends the stages of one statistic after another, which share their largest temporaries.
@@ -122,61 +177,40 @@ class Summary {
     if (statistic.kind == Kind::logsumexp) {
       log_sum_exp(out, values);
     } else {
-      const MutableView variances = statistic.kind == Kind::var ? out : table();
-      variance(variances, values, converted(program_, counts, DType::float64), statistic.ddof);
-      if (statistic.kind == Kind::std) compute(program_, out, Formula::sqrt, variances);
+      variance(out, values, converted(program_, counts, DType::float64), statistic);
     }
     fill_where_equal(program_, out, counts, table_of(std::int64_t{0}), statistic.fill);
   }
 
-  // Only a value that is itself NaN is skipped, and not a term such as inf - inf.
-  MutableView sum_of(const MutableView& terms, const View& values) {
-    if (skips_nan_) compute(program_, terms, Formula::zero_beside_nan, terms, values);
+  MutableView sum_of(const View& terms) {
     const MutableView sums = table();
     groups(false).reduce(sums, table_of(0.0), terms, Op::add);
     return sums;
   }
 
-  // Each value less its segment's entry.
-  MutableView differences(const View& values, const View& centres) {
-    const MutableView result = terms(DType::float64);
-    groups(false).spread(result, centres);
-    subtract(program_, result, values, result);
-    return result;
-  }
-
-  void variance(const MutableView& out, const View& values, const View& counts, std::int64_t ddof) {
+  void variance(const MutableView& out, const View& values, const View& counts,
+                const Statistic& statistic) {
     const MutableView doubles = terms(DType::float64);
     cast(program_, doubles, values);
-    const MutableView means = sum_of(doubles, values);
+    leave_out_skipped(doubles, values, groups());
+    const MutableView means = sum_of(doubles);
     divide(program_, means, means, counts);
 
-    const MutableView deviations = differences(values, means);
-    const MutableView drifts = sum_of(deviations, values);
-    compute(program_, deviations, Formula::multiply, deviations, deviations);
-    const MutableView squares = sum_of(deviations, values);
-
-    const MutableView& excess = means;
-    divide(program_, excess, drifts, counts);
-    compute(program_, excess, Formula::multiply, drifts, excess);
-    compute(program_, squares, Formula::squares_about_mean, squares, excess);
-    const MutableView& freedom = drifts;
-    compute(program_, freedom, Formula::degrees_of_freedom, counts,
-            table_of(static_cast<double>(ddof)));
-    divide(program_, out, squares, freedom);
+    write_deviations(doubles, values, means, groups());
+    const MutableView drifts = sum_of(doubles);
+    compute(program_, doubles, Formula::multiply, doubles, doubles);
+    divide_squares(program_, out, statistic.kind == Kind::std, drifts, sum_of(doubles), counts,
+                   statistic.ddof, means);
   }
 
   void log_sum_exp(const MutableView& out, const View& values) {
     const MutableView maxima = table(values.dtype);
     groups().reduce(maxima, program_.constant(identity_of(Op::max, values.dtype), table_shape_),
                     values, Op::max);
-    const MutableView shifts = table();
-    compute(program_, shifts, Formula::shift_for, maxima);
-    const MutableView powers = differences(values, shifts);
-    compute(program_, powers, Formula::exp, powers);
-    const MutableView sums = sum_of(powers, values);
-    compute(program_, sums, Formula::log, sums);
-    compute(program_, out, Formula::add, sums, shifts);
+    const View shifts = shifts_for(program_, maxima);
+    const MutableView powers = terms(DType::float64);
+    write_powers(powers, values, shifts, groups());
+    add_logarithms(program_, out, sum_of(powers), shifts);
   }
 
   Program& program_;
@@ -191,6 +225,29 @@ class Summary {
 };
 
 }  // namespace
+
+void variance_terms(const MutableView& deviations, const MutableView& squares, const View& values,
+                    const View& means, const Groups& groups) {
+  write_deviations(deviations, values, means, groups);
+  compute(groups.program, squares, Formula::multiply, deviations, deviations);
+}
+
+void finish_variance(Program& program, const MutableView& out, Op op, const MutableView& drifts,
+                     const MutableView& squares, const View& counts, std::int64_t ddof) {
+  divide_squares(program, out, op == Op::std, drifts, squares,
+                 converted(program, counts, DType::float64), ddof,
+                 program.temporary(DType::float64, out.shape));
+}
+
+void log_sum_exp_terms(const MutableView& powers, const View& values, const View& maxima,
+                       const Groups& groups) {
+  write_powers(powers, values, shifts_for(groups.program, maxima), groups);
+}
+
+void finish_log_sum_exp(Program& program, const MutableView& out, const MutableView& sums,
+                        const View& maxima) {
+  add_logarithms(program, out, sums, shifts_for(program, maxima));
+}
 
 void summarize(const Groups& groups, const View& data, std::span<const Statistic> statistics) {
   if (groups.fuse(statistics[0].out.shape, data, {statistics.begin(), statistics.end()})) return;

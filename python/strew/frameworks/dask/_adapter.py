@@ -1,14 +1,13 @@
-"""Dask arrays, which have no memory to read: every call on one becomes part of a graph."""
+"""Dask arrays and columns, which have no memory to read: every call on one becomes part of a graph."""
 
 from typing import NoReturn
 
 import dask.array as da
-import numpy as np
 
 from strew._arrays.adapter import ArrayAdapter
 from strew._framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
-from strew.frameworks.dask._framework import FRAMEWORK
+from strew.frameworks.dask._framework import FRAMEWORK, as_dask_array
 
 
 class _Dask(ArrayAdapter):
@@ -16,16 +15,11 @@ class _Dask(ArrayAdapter):
         return FRAMEWORK
 
     def dtype(self, array: Array) -> DType:
-        # Every call asks this of every array.
-        if any(np.isnan(extent) for extent in array.shape):
-            raise ValueError(
-                f"a Dask array has shape {array.shape}; call its compute_chunk_sizes() first"
-            )
-        dtype: DType = array.dtype
+        dtype: DType = as_dask_array(array).dtype
         return dtype if dtype.isnative else dtype.newbyteorder("=")
 
     def shape(self, array: Array) -> Shape:
-        return tuple(array.shape)
+        return tuple(as_dask_array(array).shape)
 
     def as_buffer(self, array: Array, name: str, stream: int = 0) -> NoReturn:
         raise TypeError(f"{name} is a Dask array, but this call needs its values; compute it first")
@@ -37,7 +31,7 @@ class _Dask(ArrayAdapter):
         return da.from_array(values)
 
     def astype(self, array: Array, dtype: DType) -> Array:
-        return array.astype(dtype)
+        return as_dask_array(array).astype(dtype)
 
     def nonzero(self, mask: Array) -> NoReturn:
         self.as_buffer(mask, "the mask")

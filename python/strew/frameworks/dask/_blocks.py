@@ -1,45 +1,47 @@
-"""What the tasks do with single blocks.
+"""How a task reads one block of the index, and the updates that go with it.
 
 The indexed axes of `x` come first. The blocks along them are its *owners*, numbered row-major, and
-a *key* numbers a slice within its owner. Each block along the other axes is a *column*.
+a *key* numbers a slice within its owner. Each block along the other axes is a *column*. Blocks of
+the index are *senders*.
 """
 
-import itertools
 import math
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple, NoReturn
 
 import numpy as np
 
 from strew import _core
-from strew._dispatch.call import call
 from strew._dtypes import refuse_masks
 from strew._operation import Operation
-from strew._table import OPERATORS
 from strew._types import DType, NumPyArray, Shape
-from strew.frameworks.dask._shuffle import Parcels
 
-# An update travels as one record: its global position, its key, and then its values.
-HEADER_BYTES = 16
+
+def rules_of(own: Operation) -> Operation:
+    """Return a scatter that has a call's rules for indices and NaN, and runs as the call does."""
+    return Operation(
+        "scatter", threads=own.threads, backend=own.backend, nan=own.nan,
+        negative=own.negative or own.definition.negative, bounds=own.bounds or own.definition.bounds,
+    )  # fmt: skip
 
 
 class Routing(NamedTuple):
     """What every task of one call knows.
 
     Attributes:
+        operation: The call, with its axis counted from the front.
         edges: For each indexed axis, where its blocks start, and then its extent.
-        batch: The shape of all index positions.
-        axis: The first indexed axis, as the caller counts.
-        is_nd: Whether the caller's index had an axis for the components.
+        is_nd: Whether the index has an axis for the components.
+        repeats: For each axis of the updates, whether they are broadcast along it.
     """
 
     operation: Operation
     dtype: DType
     edges: tuple[NumPyArray, ...]
-    batch: Shape
-    axis: int
     is_nd: bool
+    repeats: tuple[bool, ...]
 
     @property
     def extents(self) -> Shape:
@@ -47,161 +49,129 @@ class Routing(NamedTuple):
         return tuple(int(edges[-1]) for edges in self.edges)
 
     @property
-    def owners(self) -> int:
-        """The number of owners."""
-        return math.prod(len(edges) - 1 for edges in self.edges)
+    def name(self) -> str:
+        """What errors call the operation."""
+        return self.operation.name.partition("/")[0]
+
+    @property
+    def rules(self) -> Operation:
+        """See `rules_of`."""
+        return rules_of(self.operation)
+
+    def batch_of(self, index: NumPyArray) -> Shape:
+        """Return the shape of the positions in a block of the index."""
+        return index.shape[:-1] if self.is_nd else index.shape
+
+
+class Place(NamedTuple):
+    """Where a block of updates lies.
+
+    Attributes:
+        corner: Its first position in the index, or None if the sizes of the blocks are unknown.
+        column: The shape of each of its slices.
+    """
+
+    sender: int
+    corner: Shape | None
+    column: Shape
 
 
 def unmasked(block: NumPyArray) -> NumPyArray:
     """Refuse a mask, which a Dask array need not declare."""
     refuse_masks(block, "a block")
-    return block
+    return np.asarray(block)
 
 
-def _refuse(routing: Routing, index: NumPyArray, corner: Shape) -> NoReturn:
-    """Raise the error of the call on one machine, with the position counted in the whole index."""
-    operation = routing.operation
-    # With an empty last axis this takes no memory, and every index is still checked.
-    x = np.empty((1,) * routing.axis + routing.extents + (0,), routing.dtype)
-    index = index if routing.is_nd else index[..., 0]
-    data_shape = (*x.shape[: routing.axis], *index.shape, 0)
-    updates = np.empty(data_shape if operation.name == "segment_reduce" else 0, x.dtype)
-
-    def shift(found: re.Match[str]) -> str:
-        local = map(int, found[0].split(","))
-        return ", ".join(str(sum(pair)) for pair in zip(local, (*corner, 0), strict=False))
-
-    try:
-        call(
-            operation.name, x, index, updates if operation.op else None, operation.op,
-            axis=routing.axis, negative=operation.negative, bounds=operation.bounds,
-        )  # fmt: skip
-    except IndexError as error:
-        raise IndexError(re.sub(r"(?<=\[)[\d, ]+(?=\] is )", shift, str(error), count=1)) from None
-    raise AssertionError("the index rules refused what the call accepts")
-
-
-def _locate(routing: Routing, index: NumPyArray, corner: Shape) -> tuple[NumPyArray, NumPyArray]:
-    """Return the owner and key of each tuple. A skipped one has an owner past the last."""
-    index, rules = np.asarray(unmasked(index)), OPERATORS[routing.operation.name]
-    tuples = index.reshape(math.prod(index.shape[:-1]), index.shape[-1])
-    found = np.empty(tuples.shape, np.int64)
-    policies = (
-        routing.operation.negative or rules.negative,
-        routing.operation.bounds or rules.bounds,
-    )
-    if not _core.locate(found, tuples, routing.extents, *policies):
-        _refuse(routing, index, corner)
-    owners, keys = np.zeros((2, len(found)), np.int64)
-    for edges, coordinates in zip(routing.edges, found.T, strict=True):
-        places = np.searchsorted(edges, coordinates, "right") - 1
-        owners = owners * (len(edges) - 1) + places
-        keys = keys * (edges[places + 1] - edges[places]) + coordinates - edges[places]
-    owners[(found < 0).any(1)] = routing.owners
-    # NumPy sorts narrow integers by radix.
-    return owners.astype(np.min_scalar_type(routing.owners)), keys
-
-
-def _by_owner(rows: NumPyArray, owners: NumPyArray, count: int) -> Iterator[bytes]:
-    """Cut rows at each change in their sorted owners."""
-    cuts = np.searchsorted(owners, np.arange(count + 1)).tolist()
-    return (rows[start:stop].tobytes() for start, stop in itertools.pairwise(cuts))
-
-
-def _rows(routing: Routing, block: NumPyArray, leading: int) -> NumPyArray:
-    """Return a block of values as a matrix. They travel as bytes, so its dtype must be right."""
+def checked(routing: Routing, block: NumPyArray) -> NumPyArray:
+    """Return a block of values. They may travel as bytes, so its dtype must be right."""
     # A string that was a scalar on its way here has lost its padding.
     block = np.asarray(unmasked(block), routing.dtype if routing.dtype.kind in "SU" else None)
     if block.dtype != routing.dtype:
         raise TypeError(
-            f"{routing.operation.name}: a block has dtype {block.dtype}, but its Dask array "
+            f"{routing.name}: a block has dtype {block.dtype}, but its Dask array "
             f"declares {routing.dtype}; correct the dtype or meta where the array is made"
         )
-    return block.reshape(math.prod(block.shape[:leading]), math.prod(block.shape[leading:]))
+    return block
 
 
-def _fields(records: NumPyArray, dtype: DType) -> tuple[NumPyArray, NumPyArray, NumPyArray]:
-    """Return views of the positions, the keys and the values."""
-    header = records[:, :HEADER_BYTES].view(np.int64)
-    return header[:, 0], header[:, 1], records[:, HEADER_BYTES:].view(dtype)
+def slices_of(routing: Routing, x: NumPyArray) -> NumPyArray:
+    """Return a block of `x` as a matrix, with a row for each key."""
+    x, depth = checked(routing, x), len(routing.edges)
+    return x.reshape(math.prod(x.shape[:depth]), math.prod(x.shape[depth:]))
 
 
-def send_updates(
-    routing: Routing, index: NumPyArray, corner: Shape, updates: NumPyArray
-) -> Parcels:
-    """Split one block of updates into a parcel of records for each owner."""
-    owners, keys = _locate(routing, index, corner)
-    order = np.argsort(owners, kind="stable")
-    rows = _rows(routing, updates, len(corner))
-    records = np.empty((len(rows), HEADER_BYTES + rows.shape[1] * rows.itemsize), np.uint8)
-    positions, sorted_keys, values = _fields(records, routing.dtype)
-    numbers = np.zeros((), np.int64)
-    for start, length, extent in zip(corner, index.shape, routing.batch, strict=False):
-        numbers = np.add.outer(numbers * extent, np.arange(start, start + length))
-    positions[:], sorted_keys[:] = numbers.ravel()[order], keys[order]
-    call("gather", rows, order, out=values, threads=routing.operation.threads)
-    return Parcels.of(_by_owner(records, owners[order], routing.owners))
+def rows_of(routing: Routing, place: Place, index: NumPyArray, updates: NumPyArray) -> NumPyArray:
+    """Return a block of updates as a matrix, with a row for each position in `index`."""
+    updates, batch = checked(routing, updates), routing.batch_of(index)
+    shape = batch + place.column
+    pairs = zip(shape, routing.repeats, strict=False)
+    if updates.shape != tuple(1 if repeats else extent for extent, repeats in pairs):
+        is_segmented = routing.operation.definition.has_segments
+        ids, data = ("the ids", "the data") if is_segmented else ("the index", "the updates")
+        raise ValueError(
+            f"{routing.name}: the blocks of {data} and {ids} do not match: block {place.sender} "
+            f"has shape {updates.shape} in {data}, and {index.shape} in {ids}; filter both alike, "
+            "or call compute_chunk_sizes() on both"
+        )
+    whole = updates if updates.shape == shape else np.broadcast_to(updates, shape)
+    return whole.reshape(math.prod(batch), math.prod(place.column))
 
 
-def apply_updates(routing: Routing, x: NumPyArray, parcels: Parcels) -> NumPyArray:
-    """Apply all that one block received, in the order of the global positions.
+def _refuse(routing: Routing, place: Place, index: NumPyArray) -> NoReturn:
+    """Raise the error of the call on one machine, with the position counted in the whole index."""
+    operation = routing.operation
+    definition, leading = operation.definition, (1,) * operation.axis
+    # With an empty last axis these take no memory, and every index is still checked.
+    x = np.empty((*leading, *routing.extents, 0), routing.dtype)
+    data = np.empty((*leading, *routing.batch_of(index), 0), routing.dtype)
+    if operation.name == "numpy.bincount":
+        x, data = x.astype(np.int64), np.ones((), np.int64)
 
-    It takes one call, since a wide accumulator or a count must last from first update to last.
-    """
-    rows, operation = _rows(routing, x, len(routing.edges)), routing.operation
-    records = np.frombuffer(b"".join(parcels.flat), np.uint8)
-    records = records.reshape(-1, HEADER_BYTES + rows.shape[1] * rows.itemsize)
-    positions = _fields(records, routing.dtype)[0]
-    if (positions[1:] < positions[:-1]).any():
-        records = records[np.argsort(positions, kind="stable")]
-    _, keys, values = _fields(records, routing.dtype)
-    result = call(
-        operation.name.removesuffix("_nd"), rows, keys, values, operation.op,
-        threads=operation.threads, backend=operation.backend, accumulator=operation.accumulator,
-        include_self=operation.include_self, nan=operation.nan,
-    )  # fmt: skip
-    return np.asarray(result).reshape(x.shape)
+    def shift(found: re.Match[str]) -> str:
+        if place.corner is None:
+            return f"{found[0]} of block {place.sender}"
+        local = map(int, found[1].split(","))
+        return str([sum(pair) for pair in zip(local, (*place.corner, 0), strict=False)])
 
-
-def _distinct(
-    routing: Routing, index: NumPyArray, corner: Shape
-) -> tuple[NumPyArray, NumPyArray, NumPyArray]:
-    """Return the owner and key of each distinct slice, in order, and each tuple's rank or -1."""
-    owners, keys = _locate(routing, index, corner)
-    order = np.lexsort((keys, owners))[: np.count_nonzero(owners < routing.owners)]
-    ranks = np.full(len(keys), -1)
-    owners, keys = owners[order], keys[order]
-    is_new = np.ones(len(keys), bool)
-    is_new[1:] = (keys[1:] != keys[:-1]) | (owners[1:] != owners[:-1])
-    ranks[order] = np.cumsum(is_new) - 1
-    return owners[is_new], keys[is_new], ranks
+    try:
+        if definition.direction == "scatter":
+            _core.run(operation, x, (index,), (data,))
+        else:
+            _core.run(operation, data if definition.has_segments else x, (index,), ())
+    except IndexError as error:
+        raise IndexError(re.sub(r"\[([\d, ]+)\](?= is )", shift, str(error), count=1)) from None
+    raise AssertionError("a part of the call refused an index that the whole accepts")
 
 
-def send_requests(routing: Routing, index: NumPyArray, corner: Shape) -> Parcels:
-    """Ask the owners for the slices that one block of indices names, each only once."""
-    owners, keys, _ = _distinct(routing, index, corner)
-    return Parcels.of(_by_owner(keys, owners, routing.owners))
+@contextmanager
+def naming_bad_indices(routing: Routing, place: Place, index: NumPyArray) -> Iterator[None]:
+    """Give a refusal of one of this block's indices the message that the whole call has."""
+    try:
+        yield
+    except IndexError:
+        _refuse(routing, place, index)
 
 
-def send_slices(routing: Routing, x: NumPyArray, requests: Parcels) -> Parcels:
-    """Answer the requests to one block."""
-    rows = _rows(routing, x, len(routing.edges))
-    return Parcels.of(rows[np.frombuffer(keys, np.int64)].tobytes() for keys in requests.flat)
+class Dealt(NamedTuple):
+    """The positions and keys of the tuples that land. Owner `i` has `cuts[i]` to `cuts[i + 1]`."""
+
+    order: NumPyArray
+    keys: NumPyArray
+    cuts: list[int]
 
 
-def place_slices(
-    routing: Routing, index: NumPyArray, corner: Shape, answers: Parcels, column: Shape
-) -> NumPyArray:
-    """Return one block of a gather's result."""
-    _, keys, ranks = _distinct(routing, index, corner)
-    operation, dtype = routing.operation, routing.dtype
-    result = call(
-        "gather",
-        np.ndarray((len(keys), *column), dtype, b"".join(answers.flat)),
-        ranks.reshape(index.shape[:-1]),
-        negative="drop",
-        fill_value=None if operation.fill is None else np.ndarray((), dtype, operation.fill),
-        threads=operation.threads,
-        backend=operation.backend,
-    )
-    return np.asarray(result)
+def deal(rules: Operation, tuples: NumPyArray, edges: tuple[NumPyArray, ...]) -> Dealt:
+    """Sort a matrix of tuples by their owners, keeping their order within each."""
+    order, keys = np.empty(len(tuples), np.int64), np.empty(len(tuples), np.int64)
+    cuts = np.empty(math.prod(len(each) - 1 for each in edges) + 1, np.int64)
+    if not _core.deal(order, keys, cuts, tuples, edges, str(rules.negative), str(rules.bounds)):
+        raise IndexError("an index is out of range")
+    return Dealt(order[: cuts[-1]], keys[: cuts[-1]], cuts.tolist())
+
+
+def deal_block(routing: Routing, place: Place, index: NumPyArray) -> Dealt:
+    """Sort a block of the index by the owners of `x`."""
+    index = unmasked(index)
+    tuples = index.reshape(math.prod(routing.batch_of(index)), len(routing.edges))
+    with naming_bad_indices(routing, place, index):
+        return deal(routing.rules, tuples, routing.edges)

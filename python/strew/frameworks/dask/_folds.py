@@ -1,0 +1,286 @@
+"""One op over updates that come a block at a time.
+
+A block gives a *part*, and the parts give a *state*, from which the result follows. A state is a
+tuple of arrays with a row for each slice of the table: its values, and then how many updates each
+has had. Those counts have one column, unless NaNs are skipped.
+"""
+
+import functools
+import itertools
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from strew import _core
+from strew._dispatch.call import call
+from strew._inference import Spec, infer
+from strew._operation import Operation
+from strew._types import DType, NumPyArray
+from strew.frameworks.dask._blocks import deal
+
+State: TypeAlias = tuple[NumPyArray, ...]
+
+
+def _keywords(rules: Operation) -> dict[str, Any]:
+    names = "negative", "bounds", "threads", "backend", "nan"
+    return {name: getattr(rules, name) for name in names}
+
+
+def converted(rules: Operation, values: NumPyArray, dtype: DType) -> NumPyArray:
+    """Convert numbers as strew's own calls do."""
+    if values.dtype == dtype:
+        return values
+    result = np.empty(values.shape, dtype)
+    _core.convert_numbers(rules, result, values)
+    return result
+
+
+@dataclass
+class Updates:
+    """A matrix with an id for each row, for a table of `size` rows, under the given `rules`."""
+
+    rules: Operation
+    size: int
+    ids: NumPyArray
+    rows: NumPyArray
+
+    def reduce(self, op: Any, rows: NumPyArray, out: NumPyArray | None = None) -> Any:
+        """Return `segment_reduce` of `rows` by these ids."""
+        keywords = _keywords(self.rules)
+        return call("segment_reduce", None, self.ids, rows, op, out, size=self.size, **keywords)
+
+    def fold(self, op: str | None) -> NumPyArray:
+        """Return the result of `op` in the dtype of the rows."""
+        table = np.empty((self.size, self.rows.shape[1]), self.rows.dtype)
+        self.reduce(op, self.rows, table)
+        return table
+
+    @functools.cached_property
+    def counts(self) -> NumPyArray:
+        """How many take part. Counting also checks the ids."""
+        counts: NumPyArray = self.reduce(
+            "count", self.rows if self.rules.nan == "skip" else self.rows[:, :1]
+        )
+        return counts
+
+
+def _reached(counts: NumPyArray) -> NumPyArray:
+    """Return the number of each entry, or -1 if it has had no update."""
+    return np.where(counts.ravel() > 0, np.arange(counts.size), -1)
+
+
+def _as_updates(rules: Operation, states: Sequence[State]) -> Updates:
+    """Return states as updates, one after another, to a table with a row for each count."""
+    size = states[0][1].size
+    ids = np.concatenate([_reached(state[1]) for state in states])
+    rows = np.concatenate([state[0].reshape(size, -1) for state in states])
+    return Updates(rules.replace(negative="drop", nan=None), size, ids, rows)
+
+
+def _counts(states: Sequence[State]) -> NumPyArray:
+    return functools.reduce(np.add, (state[1] for state in states))
+
+
+@dataclass(frozen=True)
+class Fold(ABC):
+    """`operation` is a scatter into elements of `dtype`, with the rules of the `Updates`."""
+
+    operation: Operation
+    dtype: DType
+
+    @property
+    def element_bytes(self) -> int:
+        """The size of the state of one element."""
+        return self.dtype.itemsize
+
+    @abstractmethod
+    def prepare(self, updates: Updates) -> State:
+        """Return the part of one block."""
+
+    @abstractmethod
+    def advance(self, state: State | None, part: State) -> State:
+        """Return the state after one more block."""
+
+    @abstractmethod
+    def finish(self, x: NumPyArray, state: State) -> None:
+        """Write the results to a dense matrix, wherever an update has taken part."""
+
+    def cut(self, part: State, edges: NumPyArray) -> list[State]:
+        """Return the part of each piece of the table."""
+        return [tuple(each[a:b] for each in part) for a, b in itertools.pairwise(edges)]
+
+    def table(self, state: State) -> NumPyArray:
+        """Return the results, and 0 where there is none."""
+        x = np.zeros(state[0].shape[:2], self.dtype)
+        self.finish(x, state)
+        return x
+
+
+class OrderFree(Fold):
+    """A fold whose parts are states, which may be merged in any tree that keeps their sequence."""
+
+    @abstractmethod
+    def merge(self, states: Sequence[State]) -> State:
+        """Return the state of consecutive runs of blocks."""
+
+    def advance(self, state: State | None, part: State) -> State:
+        return part if state is None else self.merge([state, part])
+
+
+class _Count(OrderFree):
+    def prepare(self, updates: Updates) -> State:
+        return updates.counts[:, :0], updates.counts
+
+    def merge(self, states: Sequence[State]) -> State:
+        return states[0][0], _counts(states)
+
+    def finish(self, x: NumPyArray, state: State) -> None:
+        np.copyto(x, state[1], where=state[1] > 0)
+
+
+class _Associative(OrderFree):
+    """An op that takes the results of the blocks as its updates."""
+
+    @property
+    def _op(self) -> str | None:
+        return "add" if self.operation.op == "sub" else self.operation.op
+
+    def prepare(self, updates: Updates) -> State:
+        return updates.fold(self._op), updates.counts
+
+    def merge(self, states: Sequence[State]) -> State:
+        merged = _as_updates(self.operation, states).fold(self._op)
+        return merged.reshape(states[0][0].shape), _counts(states)
+
+    def finish(self, x: NumPyArray, state: State) -> None:
+        updates, own = _as_updates(self.operation, [state]), self.operation
+        rows, op = x.reshape(updates.rows.shape), own.op if own.include_self else "set"
+        keywords = _keywords(own.replace(negative="drop"))
+        call("scatter", rows, updates.ids, updates.rows, op, out=rows, **keywords)
+
+
+class _Position(OrderFree):
+    """Its state goes on with the positions of the extremes, and the number of ids so far."""
+
+    @property
+    def _ops(self) -> tuple[str, str]:
+        op = str(self.operation.op)
+        return op.removeprefix("arg"), op
+
+    @property
+    def element_bytes(self) -> int:
+        return self.dtype.itemsize + np.dtype(np.int64).itemsize
+
+    def prepare(self, updates: Updates) -> State:
+        extremes, positions = updates.reduce(self._ops, updates.rows)
+        return extremes, positions >= 0, positions, np.array(len(updates.ids))
+
+    def merge(self, states: Sequence[State]) -> State:
+        starts = np.cumsum([0, *(state[3] for state in states)])
+        positions = np.stack([state[2] + at for state, at in zip(states, starts, strict=False)])
+        updates, shape = _as_updates(self.operation, states), positions.shape[1:]
+        extremes, winners = (
+            each.reshape(shape) for each in updates.reduce(self._ops, updates.rows)
+        )
+        return extremes, winners >= 0, positions.ravel()[winners], starts[-1]
+
+    def finish(self, x: NumPyArray, state: State) -> None:
+        np.copyto(x, state[2], where=state[1])
+
+
+class _Carried(Fold):
+    """A fold whose values are the very states of strew's reducers."""
+
+    @property
+    def element_bytes(self) -> int:
+        return _core.state_bytes(self.operation, np.empty(0, self.dtype))
+
+    def finish(self, x: NumPyArray, state: State) -> None:
+        values, counts = state
+        as_bytes = np.ascontiguousarray(values).view(np.uint8)
+        _core.finish_states(self.operation, x, as_bytes, np.broadcast_to(counts, x.shape))
+
+
+class _Total(_Carried, OrderFree):
+    """A sum that never rounds: an exact one, or that of a mean of integers."""
+
+    def prepare(self, updates: Updates) -> State:
+        rules, size = updates.rules, updates.size
+        slots = call(
+            "gather",
+            np.arange(size),
+            updates.ids,
+            fill_value=-1,
+            **_keywords(rules.replace(nan=None)),
+        )
+        totals = np.empty((size, updates.rows.shape[1], self.element_bytes), np.uint8)
+        _core.sum_into_totals(self.operation, totals, slots, updates.rows)
+        return totals, updates.counts
+
+    def merge(self, states: Sequence[State]) -> State:
+        totals = states[0][0].copy()
+        for others, _ in states[1:]:
+            _core.merge_totals(self.operation, totals, others, np.empty(0, self.dtype))
+        return totals, _counts(states)
+
+
+@dataclass(frozen=True)
+class Ordered(_Carried):
+    """A fold that rounds at every update. Its part is the ids, the counts and the updates."""
+
+    running: DType
+
+    def start(self, x: NumPyArray) -> State:
+        """Return the state in which the old values take part."""
+        return converted(self.operation, x, self.running), np.zeros((len(x), 1), np.int64)
+
+    def prepare(self, updates: Updates) -> State:
+        return updates.ids, updates.counts, converted(self.operation, updates.rows, self.running)
+
+    def cut(self, part: State, edges: NumPyArray) -> list[State]:
+        ids, counts, rows = part
+        order, keys, cuts = deal(self.operation, ids[:, None], (edges,))
+        rows = call("gather", rows, order, threads=self.operation.threads)
+        spans = zip(itertools.pairwise(cuts), itertools.pairwise(edges), strict=True)
+        return [(keys[a:b], counts[first:last], rows[a:b]) for (a, b), (first, last) in spans]
+
+    def advance(self, state: State | None, part: State) -> State:
+        ids, counts, rows = part
+        own = self.operation
+        # -0 adds nothing to any number.
+        before, so_far = state or (-np.zeros((len(counts), rows.shape[1]), self.running), 0)
+        fold = functools.partial(
+            call, "scatter", before, ids, rows, "add" if own.op == "mean" else own.op,
+            accumulator="element", **_keywords(own),
+        )  # fmt: skip
+        after = fold()
+        # A product starts from its first update, since 1 changes some complex numbers.
+        if (
+            own.op == "mul"
+            and not own.include_self
+            and (is_new := (counts > 0) & (so_far == 0)).any()
+        ):
+            np.copyto(after, fold(include_self=False), where=is_new)
+        return after, so_far + counts
+
+
+def fold_for(
+    rules: Operation, op: str, dtype: DType, accumulator: str | None, include_self: bool = False
+) -> Fold:
+    """Return the fold that gives the bits of a scatter by `op`, or a count or a position."""
+    operation = rules.replace(op=op, accumulator=accumulator or "auto", include_self=include_self)
+    if op == "count":
+        return _Count(operation, np.dtype(np.int64))
+    if op in ("argmin", "argmax"):
+        return _Position(operation, dtype)
+    rounds = ("float" in dtype.name or dtype.kind == "c") and op in ("add", "sub", "mul", "div")
+    if not rounds and op != "mean":
+        return _Associative(operation, dtype)
+    if accumulator == "exact" or dtype.kind in "iu":
+        return _Total(operation, dtype)
+    element = Spec((1,), dtype)
+    running = infer(operation, element, [Spec((1,), np.dtype(np.int64))], [element]).running
+    return Ordered(operation, dtype, np.dtype(running))

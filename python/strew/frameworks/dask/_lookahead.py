@@ -1,0 +1,95 @@
+"""Keeps the workers from reading further ahead than a pass over the blocks can use.
+
+Dask starts any task whose inputs are ready, so blocks would pile up before a chain, and a second
+pass would keep all those of the first. Such a pass therefore gets its own copies of the tasks that
+make its blocks, and each copy waits for an earlier block to be done with.
+"""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import dask
+from dask._task_spec import convert_legacy_graph
+from dask.highlevelgraph import HighLevelGraph
+from dask.system import CPU_COUNT
+from dask.task_spec import Alias, Task, TaskRef
+
+from strew._types import Array
+from strew.frameworks.dask._graphs import Key, cluster
+
+
+def blocks_ahead() -> int:
+    """Return how many blocks may be in hand at once: one to work on and one to read, per thread."""
+    threads = (cluster() or {}).get("total_threads") or dask.config.get("num_workers", None)
+    return 2 * int(threads or CPU_COUNT)
+
+
+def _after(value: object, *_: object) -> object:
+    return value
+
+
+def _renamed(key: Key, suffix: str) -> Key:
+    return (f"{key[0]}-{suffix}", *key[1:]) if isinstance(key, tuple) else f"{key}-{suffix}"
+
+
+class Sources:
+    """The tasks that make the blocks of some arrays. `keys` lists each sender's blocks."""
+
+    def __init__(self, arrays: Sequence[Array], keys: Sequence[Iterable[Key]], ahead: int) -> None:
+        self._graph = HighLevelGraph.merge(*(array.dask for array in arrays))
+        self._keys, self._ahead = keys, ahead
+
+    @functools.cached_property
+    def _nodes(self) -> dict[Key, Any]:
+        return dict(convert_legacy_graph(self._graph.to_dict()))
+
+    def _can_copy(self, key: Key) -> bool:
+        """Return False for data in memory, and for the end of a shuffle, which is known by name."""
+        node = self._nodes.get(key)
+        if type(node) not in (Task, Alias):
+            return False
+        inputs = (self._nodes.get(each) for each in node.dependencies)
+        return all(type(each) is Task or not isinstance(each, Task) for each in inputs)
+
+    def _ancestors(
+        self, keys: Iterable[Key], seen: set[Key], follows: Callable[[Key], bool]
+    ) -> set[Key]:
+        """Return `keys` and what they need, but for those `seen`, to which they are added."""
+        found, stack = set(), list(keys)
+        while stack:
+            key = stack.pop()
+            if key not in seen and follows(key):
+                seen.add(key)
+                found.add(key)
+                stack.extend(self._nodes[key].dependencies)
+        return found
+
+    @functools.cached_property
+    def _by_sender(self) -> dict[int, set[Key]]:
+        """The tasks to copy, under the first sender that needs them."""
+        if len(self._keys) <= self._ahead:
+            return {}
+        # A copy would lose its resources and other annotations.
+        layers = self._graph.layers.values()
+        seen = {key for layer in layers if layer.annotations for key in layer}
+        # What the first blocks need is shared, and with it anything that all blocks need.
+        first = (key for keys in self._keys[: self._ahead] for key in keys)
+        self._ancestors(first, seen, self._nodes.__contains__)
+        later = range(self._ahead, len(self._keys))
+        return {i: self._ancestors(self._keys[i], seen, self._can_copy) for i in later}
+
+    def copy(
+        self, suffix: str, awaited: Callable[[int], Iterable[Key]]
+    ) -> tuple[list[Any], dict[Key, Key]]:
+        """Return copies that wait for `awaited(an earlier sender)`, and each one's new key."""
+        names = {key: _renamed(key, suffix) for keys in self._by_sender.values() for key in keys}
+        copies = []
+        for sender, keys in self._by_sender.items():
+            gates = [TaskRef(key) for key in awaited(sender - self._ahead)]
+            for key in keys:
+                node = self._nodes[key]
+                copy = node.substitute(names, key=names[key])
+                is_first = isinstance(node, Task) and keys.isdisjoint(node.dependencies)
+                copies.append(Task(names[key], _after, copy, *gates) if is_first else copy)
+        return copies, names

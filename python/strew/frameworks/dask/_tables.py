@@ -1,0 +1,184 @@
+"""The graphs for a small table, which travels while the updates stay where they are.
+
+A *tree* reduces each block and merges the results. A *chain* passes running values from block to
+block, and the *pieces* of its table follow one another as in a pipeline.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from dask.task_spec import Task, TaskRef
+from dask.tokenize import tokenize
+
+from strew._types import Array, DType
+from strew.frameworks.dask import _passes
+from strew.frameworks.dask._graphs import (
+    Chunks,
+    Key,
+    as_array,
+    block,
+    chunk_bytes,
+    from_tasks,
+    small_bytes,
+)
+from strew.frameworks.dask._layout import Layout
+from strew.frameworks.dask._lookahead import Sources, blocks_ahead
+from strew.frameworks.dask._passes import Pass
+from strew.frameworks.dask._statistics import Statistic, stack_type
+
+_MOST_BRANCHES = 32
+
+
+def pieces_of(layout: Layout) -> int:
+    """Return the number of pieces in which a chain passes on each column of its table."""
+    rows = int(np.prod(layout.routing.extents))
+    return min(rows, -(-layout.table_bytes // small_bytes()))
+
+
+class _Graph:
+    """The tasks of one call. Its methods return a reference for each column of blocks."""
+
+    def __init__(self, layout: Layout, statistics: tuple[Statistic, ...]) -> None:
+        self.layout, self.first = layout, Pass(layout.routing, statistics)
+        self.senders, self.columns = range(len(layout.senders)), range(len(layout.columns))
+        self.inputs = [layout.index, layout.updates]
+        blocks = [[layout.updates_of(i, column) for column in self.columns] for i in self.senders]
+        keys = [{ref.key for _, *refs in own for ref in refs} for own in blocks]
+        ahead = blocks_ahead()
+        self._blocks, self._sources = blocks, Sources(self.inputs, keys, ahead)
+        if layout.routing.operation.definition.direction == "scatter":
+            self.inputs = [*self.inputs, layout.x]
+        self._token = tokenize(
+            layout.routing, layout.table_chunks, ahead, chunk_bytes(), *self.inputs
+        )
+        self._name = f"strew-{layout.routing.name}-{self._token}"
+        self._tasks: list[Any] = []
+        self._copies: dict[Key, Key] = {}
+
+    def key(self, label: str, *numbers: int) -> Key:
+        return (f"strew-{label}-{self._token}", *numbers)
+
+    def add(self, key: Key, function: Callable[..., object], *arguments: object) -> TaskRef:
+        self._tasks.append(Task(key, function, *arguments))
+        return TaskRef(key)
+
+    def add_result(self, place: Iterable[int], *call: Any) -> None:
+        self.add((self._name, *place), *call)
+
+    def result(self, chunks: Chunks, dtype: DType) -> Array:
+        return as_array(self._name, self._tasks, chunks, dtype, self.inputs)
+
+    def read_anew(self, label: str, awaited: Callable[[int], Iterable[Key]]) -> None:
+        """Have the next pass make its own blocks, each after `awaited(an earlier sender)`."""
+        tasks, self._copies = self._sources.copy(f"{label}-{self._token}", awaited)
+        self._tasks += tasks
+
+    def block(self, sender: int, column: int) -> tuple[object, ...]:
+        place, *refs = self._blocks[sender][column]
+        return place, *(TaskRef(self._copies.get(ref.key, ref.key)) for ref in refs)
+
+    def x(self, column: int) -> TaskRef:
+        return block(self.layout.x, (0,) * self.layout.depth + list(self.layout.columns)[column])
+
+    def run(self, own: Pass, *centres: list[TaskRef]) -> list[TaskRef]:
+        """Add a pass, and return its states."""
+        label = "second" if own.is_second else "first"
+        if own.is_ordered:
+            last = pieces_of(self.layout) - 1
+            step = f"{label}-step"
+            self.read_anew(label, lambda i: (self.key(step, c, i, last) for c in self.columns))
+        elif own.is_second:
+            self.read_anew(label, lambda i: (self.key(f"{label}-read", c, i) for c in self.columns))
+        route = self._chain if own.is_ordered else self._tree
+        return [route(own, label, c, [each[c] for each in centres]) for c in self.columns]
+
+    def run_both(self) -> tuple[list[TaskRef], list[TaskRef], list[TaskRef]]:
+        """Add both passes, and return the first's states, the centres and the second's states."""
+        firsts = self.run(self.first)
+        centres = [
+            self.add(self.key("centres", c), _passes.centres, self.first, firsts[c])
+            for c in self.columns
+        ]
+        second = Pass(self.first.routing, self.first.statistics, is_second=True)
+        return firsts, centres, self.run(second, centres)
+
+    def _tree(self, own: Pass, label: str, column: int, centres: list[TaskRef]) -> TaskRef:
+        branches = max(2, min(_MOST_BRANCHES, chunk_bytes() // self.layout.table_bytes))
+        level = [
+            self.add(self.key(f"{label}-read", column, i), _passes.read, own, *self.block(i, column), *centres)
+            for i in self.senders
+        ]  # fmt: skip
+        while (count := len(level)) > 1:
+            level = [
+                self.add(self.key(f"{label}-merge", column, count, i), _passes.merge, own, *level[i : i + branches])
+                for i in range(0, count, branches)
+            ]  # fmt: skip
+        return level[0]
+
+    def _chain(self, own: Pass, label: str, column: int, centres: list[TaskRef]) -> TaskRef:
+        count = pieces_of(self.layout)
+        edges = np.arange(count + 1) * int(np.prod(self.layout.routing.extents)) // count
+        states: list[Any] = [None] * count
+        if own.folds[0].operation.include_self:
+            x = self.x(column)
+            states = [Task(None, _passes.start, own, x, edges, piece) for piece in range(count)]
+        for i in self.senders:
+            parts = Task(None, _passes.read, own, *self.block(i, column), *centres)
+            pieces = self.add(self.key(f"{label}-read", column, i), _passes.cut, own, parts, edges)
+            for piece in range(count):
+                key = self.key(f"{label}-step", column, i, piece)
+                states[piece] = self.add(key, _passes.advance, own, states[piece], pieces, piece)
+        if count == 1:
+            return states[0]
+        return self.add(self.key(f"{label}-join", column), _passes.join, *states)
+
+
+def scatter(layout: Layout, statistics: tuple[Statistic, ...]) -> Array:
+    """Fold the updates into `x`."""
+    graph = _Graph(layout, statistics)
+    states = graph.run(graph.first)
+    for place, column in layout.columns.items():
+        call = _passes.finish_scatter, graph.first, graph.x(column), states[column]
+        graph.add_result((0,) * layout.depth + place, *call)
+    return graph.result(layout.table_chunks, layout.routing.dtype)
+
+
+def summarize(layout: Layout, statistics: tuple[Statistic, ...]) -> Array:
+    """Return a stack of results."""
+    graph, routing = _Graph(layout, statistics), layout.routing
+    passes = graph.run_both()[::2] if graph.first.two_pass else (graph.run(graph.first),)
+    for place, column in layout.columns.items():
+        shape, states = layout.index_of(0, column)[0].column, (each[column] for each in passes)
+        graph.add_result((0, 0, *place), _passes.finish_stack, graph.first, shape, *states)
+    chunks = ((len(statistics),), *layout.table_chunks)
+    return graph.result(chunks, stack_type(routing.operation, routing.dtype))
+
+
+def normalize(layout: Layout, statistics: tuple[Statistic, ...]) -> Array:
+    """Find the maxima and the sums of a softmax, and take both to each block."""
+    graph = _Graph(layout, statistics)
+    _, maxima, sums = graph.run_both()
+    tables = [
+        graph.add(graph.key("tables", c), _passes.softmax_tables, graph.first, maxima[c], sums[c])
+        for c in graph.columns
+    ]
+    graph.read_anew("third", lambda _: (table.key for table in tables))
+    for corner, sender in layout.senders.items():
+        for place, column in layout.columns.items():
+            call = _passes.normalize, graph.first, *graph.block(sender, column), tables[column]
+            graph.add_result(corner + place, *call)
+    return graph.result(layout.update_chunks, layout.routing.dtype)
+
+
+def gather(layout: Layout) -> Array:
+    """Take `x` to each block of the index."""
+
+    def arguments(*place: int) -> tuple[object, ...]:
+        corner, column = place[: layout.rank], place[layout.rank :]
+        index = layout.index_of(layout.senders[corner], layout.columns[column])
+        return *index, block(layout.x, (0,) * layout.depth + column)
+
+    routing, inputs = layout.routing, [layout.index, layout.x]
+    label, chunks = f"strew-{routing.name}", layout.update_chunks
+    return from_tasks(label, _passes.gather, arguments, chunks, routing.dtype, inputs, routing)

@@ -1,0 +1,236 @@
+"""Each route gives the bits of one process, is chosen where it should be, and bounds its memory."""
+
+import threading
+import time
+import weakref
+from collections import Counter
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from ml_dtypes import bfloat16
+
+import strew
+from strew.dialects.numpy import bincount
+from support import assert_same_bits, random_values
+from support.chunked import (
+    assert_same_results,
+    chunked,
+    lazy_segment_call,
+    odd_values,
+    random_segment_call,
+    unknown,
+)
+
+# The second is smaller than any of these tests' tables.
+BOTH_WAYS = pytest.mark.parametrize("chunk_size", ["1MB", "16B"])
+
+
+def test_any_segment_call_at_any_chunking():
+    rng, seen = np.random.default_rng(0), Counter()
+    for _ in range(250):
+        function, data, ids, options = random_segment_call(rng)
+        try:
+            expected = function(data, ids, **options)
+        except (TypeError, ValueError) as error:
+            with pytest.raises(type(error)) as found:
+                function(chunked(rng, data), chunked(rng, ids), **options)
+            assert str(found.value) == str(error)
+            continue
+        route, result = lazy_segment_call(rng, function, data, ids, options)
+        seen.update([route, function])
+        assert_same_results(dask.compute(result, scheduler="threads")[0], expected, options)
+    assert len(seen) == 4 + 5
+    assert min(seen.values()) >= 5, seen
+
+
+@pytest.mark.parametrize(
+    ("dtype", "op", "options", "route"),
+    [
+        *(
+            (np.float32, op, {}, "tree")
+            for op in ("min", "max", "count", "last", "first", "argmax")
+        ),
+        *((np.int32, op, {"dtype": np.int32}, "tree") for op in ("add", "mul", "xor", "mean")),
+        *((np.float64, op, {"accumulator": "exact"}, "tree") for op in ("add", "mean")),
+        *((bfloat16, op, {}, "chain") for op in ("add", "mul", "mean", "std", "logsumexp")),
+        (np.float32, ("max", "add"), {}, "chain"),
+    ],
+)
+def test_explain_names_the_route_and_computes_nothing(dtype, op, options, route):
+    def fail(block):
+        raise AssertionError
+
+    data = da.ones(10**8, dtype=dtype, chunks=10**6)
+    ids = da.zeros(10**8, dtype=int, chunks=10**6).map_blocks(fail, meta=np.empty(0, int))
+    small = strew.explain(strew.segment_reduce, data, ids, op, num_segments=1000, **options)
+    assert (small.backend, small.strategy, small.steps) == ("dask", route, 10**8)
+    assert (small.pieces, small.skipped) == (1 if route == "chain" else None, None)
+    large = strew.explain(strew.segment_reduce, data, ids, op, num_segments=10**9, **options)
+    assert large.strategy == "shuffle"
+
+
+def test_explain_on_the_other_calls():
+    data, ids = da.ones(10**8, chunks=10**6), da.zeros(10**8, dtype=int, chunks=10**6)
+    assert strew.explain(strew.scatter, da.zeros(4 * 10**6), ids, data, "add").pieces == 4
+    assert strew.explain(strew.gather, data[:1000], ids).strategy == "broadcast"
+    assert strew.explain(strew.gather, data, ids).strategy == "shuffle"
+    assert strew.explain(strew.segment_softmax, data, ids, num_segments=9).strategy == "chain"
+    assert strew.explain(bincount, ids[:9]).strategy == "tree"
+
+
+@pytest.mark.parametrize("dtype", [np.float16, bfloat16, np.float32, np.complex64])
+@pytest.mark.parametrize("op", ["add", "sub", "mul", "div", "mean"])
+def test_old_values_join_a_chain_in_pieces_and_unreached_ones_keep_their_bits(dtype, op):
+    rng = np.random.default_rng(1)
+    x, updates = odd_values(rng, 24, dtype), odd_values(rng, 200, dtype)
+    x.view(np.uint8)[-2 * x.itemsize :] = 0xFF
+    index, lazy = rng.integers(0, 22, 200), da.from_array(updates, 70)
+    for include_self in [True] if op in ("sub", "div") else [True, False]:
+        with dask.config.set({"array.chunk-size": "1kB"}):
+            assert strew.explain(strew.scatter, x, index, lazy, op).pieces > 1
+            found = strew.scatter(x, index, lazy, op, include_self=include_self).compute()
+        assert_same_bits(found, strew.scatter(x, index, updates, op, include_self=include_self))
+        assert_same_bits(found[22:], x[22:], any_nan=False)
+
+
+@pytest.mark.parametrize(
+    ("data", "op", "options", "expected"),
+    [
+        (np.float16([2048, 1, 1, 1, 1]), "add", {}, 2052),
+        (np.float32([2**24, 1, 1, 2]), "mean", {}, 2**22 + 1),
+        (np.float64([1e308, 1e308, 1, -1e308, -1e308]), "add", {"accumulator": "exact"}, 1),
+        (np.int64([2**63 - 1] * 3), "mean", {"dtype": np.int64}, 2**63 - 1),
+        (np.float64([-0.0, -0.0]), "add", {}, -0.0),
+        (np.float64([1 + 2**-8 + 2**-40]), "last", {"dtype": bfloat16}, 1 + 2**-7),
+        (np.complex64([complex(np.inf, 0)]), "mul", {}, complex(np.inf, 0)),
+    ],
+)
+def test_nothing_is_rounded_between_blocks(data, op, options, expected):
+    ids = np.zeros(len(data), int)
+    found = strew.segment_reduce(da.from_array(data, 1), ids, op, **options).compute()
+    assert_same_bits(found, np.array([expected], found.dtype))
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda data, ids: strew.segment_reduce(data, ids, "add", num_segments=9),
+        lambda data, ids: strew.segment_reduce(data, ids, ("std", "count"), num_segments=9),
+        lambda data, ids: strew.segment_reduce(data, ids, "add", accumulator="exact"),
+        lambda data, ids: strew.segment_argmin(data, ids, num_segments=9),
+        lambda data, ids: strew.segment_softmax(data, ids, num_segments=9),
+        lambda data, ids: bincount(ids, data),
+        lambda data, ids: bincount(ids),
+    ],
+)
+def test_a_bad_id_is_reported_as_in_one_process(call, chunk_size):
+    data, ids = np.ones(12), np.arange(12) % 9
+    ids[10] = -3
+    with pytest.raises(IndexError) as expected:
+        call(data, ids)
+    lazy = da.from_array(data, 4), da.from_array(ids, 4)
+    with dask.config.set({"array.chunk-size": chunk_size}):
+        with pytest.raises(IndexError) as found:
+            dask.compute(call(*lazy))
+        assert str(found.value) == str(expected.value)
+        with pytest.raises(IndexError) as found:
+            dask.compute(call(*map(unknown, lazy)))
+        assert str(found.value) == str(expected.value).replace("[10]", "[2] of block 2")
+
+
+@BOTH_WAYS
+def test_unknown_sizes_after_a_filter(chunk_size):
+    rng = np.random.default_rng(2)
+    data, ids = random_values(rng, (60, 2), np.float32), rng.integers(0, 9, 60)
+    keep = (rng.random(60) < 0.6) & (np.arange(60) // 10 != 2)
+    table = random_values(rng, (9, 2), np.float32)
+
+    def calls(data, ids, keep):
+        data, ids = data[keep], ids[keep]
+        return (
+            *strew.segment_reduce(data, ids, ("mean", "argmax")),
+            strew.scatter(table, ids, data, "add"),
+            strew.scatter(table, ids, 1, "add"),
+            strew.scatter_nd(table, ids[:, None], data, "set"),
+            strew.gather(table, ids),
+            strew.segment_softmax(data, ids),
+            bincount(ids, minlength=12),
+            bincount(ids, data[:, 0]),
+        )
+
+    with dask.config.set({"array.chunk-size": chunk_size}):
+        lazy = calls(*(da.from_array(each, 10) for each in (data, ids, keep)))
+    for found, expected in zip(dask.compute(*lazy), calls(data, ids, keep), strict=True):
+        assert_same_bits(found, expected)
+
+
+@BOTH_WAYS
+def test_blocks_that_do_not_match_are_named(chunk_size):
+    numbers = da.arange(12, chunks=4)
+    data, ids = numbers[(numbers < 5) | (numbers > 7)], numbers[numbers >= 0]
+    with dask.config.set({"array.chunk-size": chunk_size}):
+        result = strew.segment_reduce(data, ids, "add", num_segments=12)
+    with pytest.raises(
+        ValueError, match=r"not match: block 1 has shape \(1,\) in the data, and \(4"
+    ):
+        result.compute()
+    with pytest.raises(ValueError, match=r"^segment_reduce: .* not match: there are 3 and 1"):
+        strew.segment_reduce(np.ones(12), ids, "add", num_segments=12)
+
+
+def test_columns_from_parquet(tmp_path):
+    rng = np.random.default_rng(3)
+    frame = pd.DataFrame({"id": rng.integers(0, 7, 400).astype(np.int8)})
+    for name in "abc":
+        frame[name] = random_values(rng, 400, np.float64)
+    dd.from_pandas(frame, npartitions=8).to_parquet(tmp_path)
+
+    def calls(frame):
+        kept = frame[frame.c > 0]
+        return (
+            *strew.segment_reduce(frame.a, frame.id, ("add", "var", "argmin")),
+            strew.segment_reduce(kept[["a", "b"]], kept.id, "mean"),
+            strew.segment_softmax(kept.b, kept.id),
+            strew.gather(np.arange(7.0), frame.id),
+            bincount(frame.id, frame.b),
+        )
+
+    lazy = dd.read_parquet(tmp_path)
+    for found, expected in zip(dask.compute(*calls(lazy)), calls(frame), strict=True):
+        assert_same_bits(found, expected)
+    with pytest.raises(TypeError, match=r"^segment_reduce: a column has dtype Int8"):
+        strew.segment_reduce(lazy.a, lazy.id.astype("Int8"), "add")
+
+
+@pytest.mark.parametrize(
+    ("function", "op"),
+    [(strew.segment_reduce, ["add"]), (strew.segment_reduce, ["var"]), (strew.segment_softmax, [])],
+)
+def test_few_blocks_are_in_memory_however_slowly_one_comes(function, op):
+    alive, most, lock = weakref.WeakValueDictionary(), [], threading.Lock()
+
+    def load(block_id=None):
+        time.sleep(0.05 * (block_id[0] == 9))
+        block = np.full(100, block_id[0] + 0.1)
+        with lock:
+            alive[len(most)] = block
+            most.append(len(alive))
+        return block
+
+    data = da.map_blocks(load, chunks=((100,) * 80,), meta=np.empty(0))
+    with dask.config.set(scheduler="threads", num_workers=3):
+        result = function(data, da.zeros(8000, dtype=int, chunks=100), *op, num_segments=1)
+        assert result.sum().compute() > 0
+    assert len(most) >= 80
+    assert max(most) <= 20
+
+
+def test_small_blocks_are_joined_so_that_the_table_is_not_copied_for_each():
+    data, ids = da.ones(10**6, chunks=10**3), da.arange(10**6, chunks=10**3) % 10**5
+    result = strew.segment_reduce(data, ids, "add", num_segments=10**5)
+    assert sum("step" in key[0] for key in result.dask) == 20
