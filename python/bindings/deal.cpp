@@ -38,7 +38,7 @@ struct Row {
 std::int64_t block_of(const std::vector<std::int64_t>& edges, std::int64_t coordinate) {
   std::int64_t first = 0;
   for (std::int64_t count = std::ssize(edges) - 1; count > 1; count -= count / 2) {
-    first += edges[first + (count / 2)] <= coordinate ? count / 2 : 0;
+    first += (count / 2) & -std::int64_t{edges[first + (count / 2)] <= coordinate};
   }
   return first;
 }

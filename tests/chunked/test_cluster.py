@@ -3,6 +3,7 @@
 import os
 import runpy
 import signal
+from collections import Counter
 from pathlib import Path
 
 import dask
@@ -10,15 +11,18 @@ import dask.array as da
 import numpy as np
 import pytest
 import zarr
-from distributed import Client, Event, LocalCluster
+from distributed import Client, Event, LocalCluster, wait
 from ml_dtypes import bfloat16
 
 import strew
 from support import assert_same_bits, random_values
+from support.chunked import assert_same_results, lazy_segment_call, random_segment_call
 
 EXAMPLE = Path(__file__).parents[2] / "examples/dask_embedding_gradient.py"
 WORKERS, WORKER_BYTES = 2, 360_000_000
 PATIENCE = 300
+# Smaller than the tables, which are then shuffled as on a cluster with less memory than data.
+PEER_TO_PEER = {"array.chunk-size": "500B", "array.rechunk.method": "p2p"}
 
 
 @pytest.fixture(scope="module")
@@ -86,19 +90,57 @@ def compute(array):
 )
 def test_zipf_indices_give_the_bits_of_one_machine(dtype, op, options):
     rng = np.random.default_rng(0)
-    x, updates = random_values(rng, (300, 6), dtype), random_values(rng, (100, 40, 6), dtype)
-    index = zipf(rng, 4000, 300).reshape(100, 40)
-    with dask.config.set({"array.chunk-size": "64kB"}):
-        lazy = da.from_array(x, (70, 4)), da.from_array(index, 30), da.from_array(updates, 50)
+    x, updates = random_values(rng, (300, 6), dtype), random_values(rng, (20, 10, 6), dtype)
+    index = zipf(rng, 200, 300).reshape(20, 10)
+    with dask.config.set(PEER_TO_PEER):
+        lazy = da.from_array(x, (70, 4)), da.from_array(index, 8), da.from_array(updates, 9)
         result = strew.scatter(*lazy, op, **options)
     assert any("p2p" in name for name in result.dask.layers)
     assert_same_bits(compute(result), strew.scatter(x, index, updates, op, **options))
 
 
+def test_any_segment_call_at_any_chunking():
+    rng, routes = np.random.default_rng(5), Counter()
+    while len(routes) < 4 or min(routes.values()) < 4:
+        function, data, ids, options = random_segment_call(rng)
+        try:
+            expected = function(data, ids, **options)
+        except (TypeError, ValueError):
+            continue
+        route, result = lazy_segment_call(rng, function, data, ids, options)
+        if routes[route] < 4:
+            assert_same_results(dask.compute(result)[0], expected, options)
+        routes[route] += 1
+        assert routes.total() < 200, routes
+
+
+def test_persisted_blocks_travel_by_worker_and_keep_their_order():
+    rng = np.random.default_rng(4)
+    x, updates = (
+        random_values(rng, (4000, 8), np.float32),
+        random_values(rng, (6000, 8), np.float32),
+    )
+    index = zipf(rng, 6000, 4000)
+    lazy = dask.persist(*(da.from_array(each, 1000) + 0 for each in (x, index, updates)))
+    wait(lazy)
+    with dask.config.set({"array.chunk-size": "64kB"}):
+        result = strew.scatter(*lazy, "add")
+    assert 4 <= sum("collect" in key[0] for key in result.dask) <= 4 * WORKERS
+    assert_same_bits(compute(result), strew.scatter(x, index, updates, "add"))
+
+
+def test_a_chain_reads_what_a_shuffle_has_made():
+    rng = np.random.default_rng(6)
+    data, ids = random_values(rng, (120, 6), np.float32), rng.integers(0, 5, 120)
+    rows = da.from_array(data, (-1, 1)).rechunk((10, -1), method="p2p") * 2
+    result = strew.segment_reduce(rows, da.from_array(ids, 10), "std", num_segments=5)
+    assert_same_bits(compute(result), strew.segment_reduce(data * 2, ids, "std"))
+
+
 def test_the_other_calls():
     rng = np.random.default_rng(1)
-    x, data = random_values(rng, (30, 20), bfloat16), random_values(rng, 2000, bfloat16)
-    tuples = np.stack([zipf(rng, 2000, 30), zipf(rng, 2000, 20)], -1)
+    x, data = random_values(rng, (30, 20), bfloat16), random_values(rng, 100, bfloat16)
+    tuples = np.stack([zipf(rng, 100, 30), zipf(rng, 100, 20)], -1)
 
     def calls(x, tuples, data):
         return (
@@ -108,8 +150,8 @@ def test_the_other_calls():
             strew.segment_reduce(data, tuples[:, 0], "mean"),
         )
 
-    with dask.config.set({"array.chunk-size": "64kB"}):
-        lazy = calls(da.from_array(x, 12), da.from_array(tuples, 700), da.from_array(data, 500))
+    with dask.config.set(PEER_TO_PEER):
+        lazy = calls(da.from_array(x, 12), da.from_array(tuples, 70), da.from_array(data, 50))
     for result, expected in zip(dask.compute(*lazy), calls(x, tuples, data), strict=True):
         assert_same_bits(result, expected)
 
@@ -176,11 +218,45 @@ def test_files_larger_than_a_worker(tmp_path):
         assert np.array_equal(out[start : start + step], expected[start : start + step])
 
 
-# Last, since the cluster takes a while to settle afterwards.
-def test_a_worker_killed_in_mid_run_changes_nothing(client):
+# The last two, since the cluster takes a while to settle afterwards.
+def test_ten_times_the_memory_into_one_group_with_a_worker_killed(client, tmp_path):
+    pattern = random_values(np.random.default_rng(7), 64, np.float32)
+    rows = 16_000
+    blocks = -(-10 * WORKERS * WORKER_BYTES // (rows * pattern.nbytes))
+
+    def values(number):
+        return np.tile(pattern / (number + 3), (rows, 1))
+
+    def load(block_id=None):
+        if block_id[0] == 100 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return values(block_id[0])
+
+    def spilled(dask_worker):
+        return dask_worker.data.cumulative_metrics.get(("disk-write", "bytes"), 0)
+
+    data = da.map_blocks(load, chunks=((rows,) * blocks, (64,)), meta=pattern[None, :0])
+    ids = da.zeros(len(data), dtype=np.int8, chunks=rows)
+    before = client.run(spilled)
+    total, largest = dask.compute(*strew.segment_reduce(data, ids, ("add", "max"), num_segments=1))
+
+    expected = np.zeros((1, 64), np.float32)
+    for number in range(blocks):
+        updates = np.broadcast_to(pattern / (number + 3), (rows, 64))
+        strew.scatter(expected, np.zeros(rows, np.int8), updates, "add", out=expected, threads=1)
+    assert_same_bits(total, expected)
+    assert_same_bits(largest[0], np.maximum(values(0)[0], values(blocks - 1)[0]))
+    client.wait_for_workers(WORKERS, PATIENCE)
+    after = client.run(spilled)
+    assert len(after.keys() - before.keys()) == 1
+    assert sum(count - before.get(worker, 0) for worker, count in after.items()) < data.nbytes / 100
+
+
+def test_a_worker_killed_in_a_shuffle_changes_nothing(client):
     rng = np.random.default_rng(2)
-    x, updates = random_values(rng, (200, 8), bfloat16), random_values(rng, (8000, 8), bfloat16)
-    index = zipf(rng, 8000, 200)
+    x, updates = random_values(rng, (4000, 8), bfloat16), random_values(rng, (8000, 8), bfloat16)
+    index = zipf(rng, 8000, 4000)
 
     def hold_the_last(block, block_id=None):
         if block_id[0] == 15:
@@ -192,8 +268,8 @@ def test_a_worker_killed_in_mid_run_changes_nothing(client):
         return any(run.received for run in runs)
 
     held = da.from_array(updates, (500, 8)).map_blocks(hold_the_last, meta=updates[:0])
-    with dask.config.set({"array.chunk-size": "64kB"}):
-        future = client.compute(strew.scatter(da.from_array(x, (25, 8)), index, held, "mean"))
+    with dask.config.set(PEER_TO_PEER | {"array.chunk-size": "64kB"}):
+        future = client.compute(strew.scatter(da.from_array(x, (500, 8)), index, held, "mean"))
     for _ in range(10 * PATIENCE):
         if victims := [worker for worker, has in client.run(has_received).items() if has]:
             break

@@ -48,7 +48,7 @@ def _explanation(layout: Layout, route: str, x: Array, inferred: Inferred) -> di
         "strategy": route,
         "kernel": None,
         "isa": None,
-        "threads": operation.threads or _core.get_num_threads(),
+        "threads": operation.threads,
         "row_elements": math.prod(map(max, layout.table_chunks[layout.depth :])),
         "scratch_bytes": layout.table_bytes if layout.moves_table else layout.block_bytes,
         "pieces": _tables.pieces_of(layout) if route == "chain" else None,
@@ -59,6 +59,8 @@ def graph_of(
     operation: Operation, inferred: Inferred, x: Array, index: Array, updates: Array | None
 ) -> Array:
     """Return the lazy result. A function that reads its data as `x` has it in `updates` here."""
+    # Dask keeps the cores busy with blocks.
+    operation = operation.replace(threads=operation.threads or 1)
     definition, axis, dtype = operation.definition, operation.axis, x.dtype
     statistics: tuple[Statistic, ...] = ()
     state_bytes = x.itemsize
@@ -75,7 +77,12 @@ def graph_of(
         result = _tables.gather(layout) if moves_table else _shuffles.gather(layout)
         return from_front(result, axis, layout.rank)
     if definition.direction == "scatter":
-        result = _tables.scatter(layout, statistics) if moves_table else _shuffles.scatter(layout)
+        if moves_table:
+            result = _tables.scatter(layout, statistics)
+        else:
+            result = _shuffles.scatter(
+                layout, Pass(layout.routing, statistics).folds[0].is_stateless
+            )
         return _chunked_as(x, from_front(result, axis, layout.depth))
     if definition.keeps_shape:
         result = (

@@ -2,7 +2,8 @@
 
 A block gives a *part*, and the parts give a *state*, from which the result follows. A state is a
 tuple of arrays with a row for each slice of the table: its values, and then how many updates each
-has had. Those counts have one column, unless NaNs are skipped.
+has had. Those counts have one column, unless NaNs are skipped. Counting takes a pass of its own, so
+a fold that needs only to tell the empty segments counts only where its values leave a doubt.
 """
 
 import functools
@@ -58,13 +59,31 @@ class Updates:
         self.reduce(op, self.rows, table)
         return table
 
+    @property
+    def _counted(self) -> NumPyArray:
+        return self.rows if self.rules.nan == "skip" else self.rows[:, :1]
+
     @functools.cached_property
     def counts(self) -> NumPyArray:
         """How many take part. Counting also checks the ids."""
-        counts: NumPyArray = self.reduce(
-            "count", self.rows if self.rules.nan == "skip" else self.rows[:, :1]
-        )
+        counts: NumPyArray = self.reduce("count", self._counted)
         return counts
+
+    def as_if_counted(self, count: int) -> NumPyArray:
+        """Return `count` in place of each of the `counts`."""
+        return np.full((self.size, self._counted.shape[1]), count)
+
+
+def _words(values: NumPyArray) -> NumPyArray:
+    """Return the bits of each element of a dense array, along a new last axis."""
+    return values[..., None].view(f"u{min(values.itemsize, 8)}")
+
+
+def _has_negative_zero(values: NumPyArray) -> bool:
+    """Return whether any real or imaginary part is -0, whose bits are the least integer."""
+    parts = (values.real, values.imag) if values.dtype.kind == "c" else (values,)
+    integer = np.dtype(f"i{parts[0].itemsize}")
+    return any(part.view(integer).min(initial=0) == np.iinfo(integer).min for part in parts)
 
 
 def _reached(counts: NumPyArray) -> NumPyArray:
@@ -95,6 +114,11 @@ class Fold(ABC):
     def element_bytes(self) -> int:
         """The size of the state of one element."""
         return self.dtype.itemsize
+
+    @property
+    def is_stateless(self) -> bool:
+        """Whether an element is all of its own state, so that it may take updates piecemeal."""
+        return False
 
     @abstractmethod
     def prepare(self, updates: Updates) -> State:
@@ -145,11 +169,23 @@ class _Associative(OrderFree):
     """An op that takes the results of the blocks as its updates."""
 
     @property
+    def is_stateless(self) -> bool:
+        return self.operation.include_self
+
+    @property
     def _op(self) -> str | None:
         return "add" if self.operation.op == "sub" else self.operation.op
 
     def prepare(self, updates: Updates) -> State:
-        return updates.fold(self._op), updates.counts
+        values, nothing = (
+            updates.fold(self._op),
+            Updates(updates.rules, 1, updates.ids[:0], updates.rows[:0, :1]),
+        )
+        # An empty sum or product changes no old value.
+        is_neutral = self.operation.include_self and self._op in ("add", "mul")
+        if is_neutral or (_words(values) != _words(nothing.fold(self._op))).any(-1).all():
+            return values, updates.as_if_counted(1)
+        return values, updates.counts
 
     def merge(self, states: Sequence[State]) -> State:
         merged = _as_updates(self.operation, states).fold(self._op)
@@ -233,12 +269,30 @@ class Ordered(_Carried):
 
     running: DType
 
+    @property
+    def _is_fresh_product(self) -> bool:
+        return self.operation.op == "mul" and not self.operation.include_self
+
+    @property
+    def prepares(self) -> bool:
+        """Whether a block needs work that can be done ahead. If not, `advance` checks its ids."""
+        return self.running != self.dtype or self.operation.op == "mean" or self._is_fresh_product
+
+    @property
+    def is_stateless(self) -> bool:
+        return self.operation.include_self and not self.prepares
+
     def start(self, x: NumPyArray) -> State:
-        """Return the state in which the old values take part."""
-        return converted(self.operation, x, self.running), np.zeros((len(x), 1), np.int64)
+        """Return the state before any update, in which the old values may take part."""
+        if self.operation.include_self:
+            values = converted(self.operation, x, self.running)
+        else:  # -0 adds nothing to any number.
+            values = -np.zeros(x.shape, self.running)
+        return values, np.zeros((len(x), 1), np.int64)
 
     def prepare(self, updates: Updates) -> State:
-        return updates.ids, updates.counts, converted(self.operation, updates.rows, self.running)
+        counts = updates.counts if self.prepares else updates.as_if_counted(0)
+        return updates.ids, counts, converted(self.operation, updates.rows, self.running)
 
     def cut(self, part: State, edges: NumPyArray) -> list[State]:
         ids, counts, rows = part
@@ -250,21 +304,28 @@ class Ordered(_Carried):
     def advance(self, state: State | None, part: State) -> State:
         ids, counts, rows = part
         own = self.operation
-        # -0 adds nothing to any number.
-        before, so_far = state or (-np.zeros((len(counts), rows.shape[1]), self.running), 0)
+        before, so_far = state or self.start(np.empty((len(counts), rows.shape[1]), self.dtype))
         fold = functools.partial(
             call, "scatter", before, ids, rows, "add" if own.op == "mean" else own.op,
             accumulator="element", **_keywords(own),
         )  # fmt: skip
         after = fold()
-        # A product starts from its first update, since 1 changes some complex numbers.
-        if (
-            own.op == "mul"
-            and not own.include_self
-            and (is_new := (counts > 0) & (so_far == 0)).any()
+        if self._is_fresh_product:
+            # It starts from its first update, since even 1 changes some complex numbers.
+            if (is_new := (counts > 0) & (so_far == 0)).any():
+                np.copyto(after, fold(include_self=False), where=is_new)
+        elif not (self.prepares or own.include_self) and all(
+            map(_has_negative_zero, (after, rows))
         ):
-            np.copyto(after, fold(include_self=False), where=is_new)
+            # Only a sum of -0s looks like an empty one.
+            counts = Updates(own, len(after), ids, rows).counts
         return after, so_far + counts
+
+    def finish(self, x: NumPyArray, state: State) -> None:
+        values, counts = state
+        if not self.prepares:
+            counts = counts + (_words(values) != _words(self.start(x)[0])).any(-1)
+        super().finish(x, (values, counts))
 
 
 def fold_for(

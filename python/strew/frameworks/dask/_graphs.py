@@ -29,11 +29,24 @@ def small_bytes() -> int:
     return max(1, chunk_bytes() // 16)
 
 
+def _client() -> Any:
+    with suppress(KeyError, ValueError):
+        return sys.modules["distributed"].default_client()
+    return None
+
+
 def cluster() -> dict[str, Any] | None:
     """Return what the scheduler of the default `distributed` client says of itself, if any."""
-    with suppress(KeyError, ValueError):
-        return dict(sys.modules["distributed"].default_client().scheduler_info(n_workers=0))
-    return None
+    client = _client()
+    return None if client is None else dict(client.scheduler_info(n_workers=0))
+
+
+def holders(arrays: Sequence[Array]) -> dict[Key, str]:
+    """Return a worker that holds each persisted block of these arrays, as far as is known now."""
+    client = _client()
+    futures = [] if client is None or client.asynchronous else client.futures_of(list(arrays))
+    found = client.who_has(futures) if futures else {}
+    return {key: min(workers) for key, workers in found.items() if workers}
 
 
 def block(array: Array, place: Iterable[int]) -> Any:

@@ -13,7 +13,7 @@ import dask
 from dask._task_spec import convert_legacy_graph
 from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
-from dask.task_spec import Alias, Task, TaskRef
+from dask.task_spec import Alias, DataNode, Task, TaskRef
 
 from strew._types import Array
 from strew.frameworks.dask._graphs import Key, cluster
@@ -43,6 +43,11 @@ class Sources:
     @functools.cached_property
     def _nodes(self) -> dict[Key, Any]:
         return dict(convert_legacy_graph(self._graph.to_dict()))
+
+    @functools.cached_property
+    def are_in_the_graph(self) -> bool:
+        """Whether every block is data that the graph itself holds."""
+        return all(type(self._nodes.get(key)) is DataNode for keys in self._keys for key in keys)
 
     def _can_copy(self, key: Key) -> bool:
         """Return False for data in memory, and for the end of a shuffle, which is known by name."""

@@ -61,20 +61,24 @@ def send_updates(routing: Routing, place: Place, index: NumPyArray, updates: Num
     return Parcels.cut(records, cuts)
 
 
-def apply_updates(routing: Routing, x: NumPyArray, parcels: Parcels) -> NumPyArray:
+def apply_updates(
+    routing: Routing, x: NumPyArray, parcels: Parcels, is_stateless: bool
+) -> NumPyArray:
     """Apply all that one block of `x` received.
 
-    It takes one call, since a wide accumulator or a count must last from first update to last.
+    Unless an element is all of its own state, that takes one call, and so a copy of the parcels.
     """
-    rows, operation = slices_of(routing, x), routing.operation
-    headers, values = _fields(routing, np.concatenate(parcels.opened()), rows.shape[1])
-    result = call(
-        "segment_reduce" if operation.name == "segment_reduce" else "scatter",
-        rows, headers[:, 0], values, operation.op or operation.definition.op,
-        threads=operation.threads, backend=operation.backend, accumulator=operation.accumulator,
-        include_self=operation.include_self, nan=operation.nan,
-    )  # fmt: skip
-    return np.asarray(result).reshape(x.shape)
+    rows, operation, out = slices_of(routing, x), routing.operation, None
+    opened = parcels.opened()
+    for records in opened if is_stateless else [np.concatenate(opened)]:
+        headers, values = _fields(routing, records, rows.shape[1])
+        rows = out = call(
+            "segment_reduce" if operation.name == "segment_reduce" else "scatter",
+            rows, headers[:, 0], values, operation.op or operation.definition.op, out,
+            threads=operation.threads, backend=operation.backend, nan=operation.nan,
+            accumulator=operation.accumulator, include_self=operation.include_self,
+        )  # fmt: skip
+    return rows.reshape(np.shape(x))
 
 
 def summarize_updates(

@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 
@@ -26,6 +26,7 @@ from strew.frameworks.dask._folds import Fold, Ordered, OrderFree, State, Update
 from strew.frameworks.dask._statistics import Softmax, Statistic, TwoPass, as_stack
 
 States: TypeAlias = Sequence[State]
+Tables: TypeAlias = Sequence[NumPyArray]
 
 
 def rules_of_blocks(rules: Operation, is_nd: bool) -> Operation:
@@ -68,29 +69,55 @@ class Pass:
         """Whether the blocks must be taken one after another."""
         return any(isinstance(fold, Ordered) for fold in self.folds)
 
+    @property
+    def prepares(self) -> bool:
+        """Whether a chain's blocks need work that can be done ahead."""
+        are_ready = all(isinstance(fold, Ordered) and not fold.prepares for fold in self.folds)
+        return self.is_second or self.routing.is_nd or not are_ready
 
-def read(
-    own: Pass, place: Place, index: NumPyArray, block: NumPyArray, *centres: Sequence[NumPyArray]
-) -> States:
-    """Check one block, and return its part for each fold. A second pass takes the centres."""
-    index = unmasked(index)
-    with naming_bad_indices(own.routing, place, index):
-        updates = _updates(own.routing, place, index, block)
-        if not own.is_second:
-            return [fold.prepare(updates) for fold in own.folds]
+
+def _parts(own: Pass, updates: Updates, centres: Tables) -> States:
+    if not own.is_second:
+        return [fold.prepare(updates) for fold in own.folds]
     parts = []
-    for statistic, table in zip(own.two_pass, centres[0], strict=True):
+    for statistic, table in zip(own.two_pass, centres, strict=True):
         rules, terms = updates.rules.replace(nan=None), statistic.terms(updates, table)
         parts.append(statistic.second.prepare(Updates(rules, updates.size, updates.ids, terms)))
     return parts
 
 
-def cut(own: Pass, parts: States, edges: NumPyArray) -> list[States]:
-    """Return the parts of each piece of the table."""
+def read(
+    own: Pass, place: Place, index: NumPyArray, block: NumPyArray, centres: Tables = ()
+) -> States:
+    """Return the part of one block for each fold. A second pass takes the centres."""
+    index = unmasked(index)
+    with naming_bad_indices(own.routing, place, index):
+        return _parts(own, _updates(own.routing, place, index, block), centres)
+
+
+def read_pieces(
+    own: Pass, edges: NumPyArray, place: Place, index: NumPyArray, *others: Any
+) -> list[States]:
+    """Return what `read` does, for each piece of the table."""
+    parts = read(own, place, index, *others)
     if len(edges) == 2:
         return [parts]
-    pieces = (fold.cut(part, edges) for fold, part in zip(own.folds, parts, strict=True))
-    return list(zip(*pieces, strict=True))
+    with naming_bad_indices(own.routing, place, unmasked(index)):
+        pieces = (fold.cut(part, edges) for fold, part in zip(own.folds, parts, strict=True))
+        return list(zip(*pieces, strict=True))
+
+
+def read_and_advance(own: Pass, states: States | None, *blocks: Any) -> States | None:
+    """Take blocks that need no work ahead into the states of a table of one piece.
+
+    Each block is three arguments, as for `read`.
+    """
+    for first in range(0, len(blocks), 3):
+        place, index, block = blocks[first : first + 3]
+        parts = read(own, place, index, block)
+        with naming_bad_indices(own.routing, place, unmasked(index)):
+            states = advance(own, states, [parts], 0)
+    return states
 
 
 def start(own: Pass, x: NumPyArray, edges: NumPyArray, piece: int) -> States:
@@ -143,13 +170,13 @@ def finish_stack(own: Pass, column: Shape, firsts: States, seconds: States = ())
     return stack.reshape(*stack.shape[:2], *column)
 
 
-def softmax_tables(own: Pass, maxima: Sequence[NumPyArray], seconds: States) -> list[NumPyArray]:
+def softmax_tables(own: Pass, maxima: Tables, seconds: States) -> list[NumPyArray]:
     """Return the maxima and the sums."""
     return [maxima[0], own.two_pass[0].second.table(seconds[0])]
 
 
 def normalize(
-    own: Pass, place: Place, index: NumPyArray, block: NumPyArray, tables: Sequence[NumPyArray]
+    own: Pass, place: Place, index: NumPyArray, block: NumPyArray, tables: Tables
 ) -> NumPyArray:
     """Return one block of a softmax."""
     updates = _updates(own.routing, place, unmasked(index), block)

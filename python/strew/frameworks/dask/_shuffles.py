@@ -3,17 +3,16 @@
 from collections.abc import Callable
 
 import numpy as np
-from dask.task_spec import TaskRef
 
 from strew._types import Array, NumPyArray, Shape
 from strew.frameworks.dask import _parcels
-from strew.frameworks.dask._exchange import Parcels, exchange
+from strew.frameworks.dask._exchange import Parcels, Received, exchange
 from strew.frameworks.dask._graphs import block, from_tasks
 from strew.frameworks.dask._layout import Layout
 from strew.frameworks.dask._statistics import as_stack, stack_type
 
 
-def _received(layout: Layout) -> Array:
+def _received(layout: Layout) -> Received:
     return exchange(
         "strew-send-updates",
         _parcels.send_updates,
@@ -25,10 +24,10 @@ def _received(layout: Layout) -> Array:
     )
 
 
-def _owned(layout: Layout, received: Array, place: Shape) -> TaskRef:
+def _owned(layout: Layout, received: Received, place: Shape) -> object:
     """Stand for the parcels to the block of `x` at `place`."""
     depth = layout.depth
-    return block(received, (0, layout.owners[place[:depth]], layout.columns[place[depth:]]))
+    return received.by(layout.owners[place[:depth]], layout.columns[place[depth:]])
 
 
 def _shape_at(layout: Layout, place: Shape) -> Shape:
@@ -39,23 +38,24 @@ def _size(_: object, index: NumPyArray) -> NumPyArray:
     return np.array([np.size(index)])
 
 
-def scatter(layout: Layout) -> Array:
+def scatter(layout: Layout, is_stateless: bool) -> Array:
     """Send each update to the block that owns its destination, and apply it there."""
     received = _received(layout)
     return from_tasks(
         f"strew-{layout.routing.name}",
         _parcels.apply_updates,
-        lambda *place: (block(layout.x, place), _owned(layout, received, place)),
+        lambda *place: (block(layout.x, place), _owned(layout, received, place), is_stateless),
         layout.table_chunks,
         layout.routing.dtype,
-        [layout.x, received],
+        [layout.x, received.array],
         layout.routing,
     )
 
 
 def summarize(layout: Layout) -> Array:
     """Send each slice of the data to the block that owns its segment, for a stack of results."""
-    operation, inputs = layout.routing.operation, [_received(layout)]
+    operation, received = layout.routing.operation, _received(layout)
+    inputs = [received.array]
     if _parcels.finds_positions(operation):
         sizes = from_tasks(
             "strew-count-ids",
@@ -72,7 +72,7 @@ def summarize(layout: Layout) -> Array:
         _parcels.summarize_updates,
         lambda _, *place: (
             _shape_at(layout, place),
-            _owned(layout, inputs[0], place),
+            _owned(layout, received, place),
             *(block(sizes, (0,)) for sizes in inputs[1:]),
         ),
         ((len(as_stack(operation).stacked_ops),), *layout.table_chunks),
@@ -82,12 +82,12 @@ def summarize(layout: Layout) -> Array:
     )
 
 
-def _placed(layout: Layout, place_answers: Callable[..., NumPyArray], answers: Array) -> Array:
+def _placed(layout: Layout, place_answers: Callable[..., NumPyArray], answers: Received) -> Array:
     def arguments(*place: int) -> tuple[object, ...]:
         sender, column = layout.senders[place[: layout.rank]], layout.columns[place[layout.rank :]]
-        return *layout.index_of(sender, column), block(answers, (0, sender, column))
+        return *layout.index_of(sender, column), answers.by(sender, column)
 
-    routing, inputs = layout.routing, [layout.index, answers]
+    routing, inputs = layout.routing, [layout.index, answers.array]
     label = f"strew-{routing.name}"
     return from_tasks(
         label, place_answers, arguments, layout.update_chunks, routing.dtype, inputs, routing
@@ -100,7 +100,7 @@ def _answers(
     answer: Callable[..., Parcels],
     arguments: Callable[[Shape, int], tuple[object, ...]],
     inputs: list[Array],
-) -> Array:
+) -> Received:
     senders, owners, columns = list(layout.senders), list(layout.owners), list(layout.columns)
     return exchange(
         label,
@@ -121,7 +121,7 @@ def normalize(layout: Layout) -> Array:
         "strew-normalize",
         _parcels.normalize_updates,
         lambda place, _: (_shape_at(layout, place), _owned(layout, received, place)),
-        [received],
+        [received.array],
     )
     return _placed(layout, _parcels.place_normalized, answers)
 
@@ -141,7 +141,7 @@ def gather(layout: Layout) -> Array:
         layout,
         "strew-send-slices",
         _parcels.send_slices,
-        lambda place, owner: (block(layout.x, place), block(requests, (0, owner, 0))),
-        [layout.x, requests],
+        lambda place, owner: (block(layout.x, place), requests.by(owner, 0)),
+        [layout.x, requests.array],
     )
     return _placed(layout, _parcels.place_slices, answers)

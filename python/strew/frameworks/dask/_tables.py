@@ -123,15 +123,30 @@ class _Graph:
         if own.folds[0].operation.include_self:
             x = self.x(column)
             states = [Task(None, _passes.start, own, x, edges, piece) for piece in range(count)]
+        if count == 1 and not own.prepares:
+            return self._plain_chain(own, f"{label}-step", column, states[0])
         for i in self.senders:
-            parts = Task(None, _passes.read, own, *self.block(i, column), *centres)
-            pieces = self.add(self.key(f"{label}-read", column, i), _passes.cut, own, parts, edges)
+            key, blocks = self.key(f"{label}-read", column, i), self.block(i, column)
+            pieces = self.add(key, _passes.read_pieces, own, edges, *blocks, *centres)
             for piece in range(count):
                 key = self.key(f"{label}-step", column, i, piece)
                 states[piece] = self.add(key, _passes.advance, own, states[piece], pieces, piece)
         if count == 1:
             return states[0]
         return self.add(self.key(f"{label}-join", column), _passes.join, *states)
+
+    def _plain_chain(self, own: Pass, label: str, column: int, state: Any) -> TaskRef:
+        """Add a chain whose steps take the blocks as they are: several, if none must be made."""
+        together = 1
+        if self._sources.are_in_the_graph:
+            together = max(1, chunk_bytes() // max(self.layout.block_bytes, 1))
+        for first in self.senders[::together]:
+            blocks = (
+                each for i in self.senders[first:][:together] for each in self.block(i, column)
+            )
+            key = self.key(label, column, first, 0)
+            state = self.add(key, _passes.read_and_advance, own, state, *blocks)
+        return state
 
 
 def scatter(layout: Layout, statistics: tuple[Statistic, ...]) -> Array:
