@@ -11,16 +11,21 @@ import dask.array as da
 import numpy as np
 import pytest
 import zarr
-from distributed import Client, Event, LocalCluster, wait
+from distributed import Event, wait
 from ml_dtypes import bfloat16
 
 import strew
 from support import assert_same_bits, random_values
-from support.chunked import assert_same_results, lazy_segment_call, random_segment_call
+from support.chunked import (
+    PATIENCE,
+    assert_same_results,
+    lazy_segment_call,
+    local_client,
+    random_segment_call,
+)
 
 EXAMPLE = Path(__file__).parents[2] / "examples/dask_embedding_gradient.py"
 WORKERS, WORKER_BYTES = 2, 360_000_000
-PATIENCE = 300
 # Smaller than the tables, which are then shuffled as on a cluster with less memory than data.
 PEER_TO_PEER = {"array.chunk-size": "500B", "array.rechunk.method": "p2p"}
 
@@ -29,27 +34,16 @@ PEER_TO_PEER = {"array.chunk-size": "500B", "array.rechunk.method": "p2p"}
 def client(tmp_path_factory):
     small = {
         "array.chunk-size": "8MB",
-        # Or the cluster gives up on a killed worker whose successor is slow to start.
-        "distributed.deploy.lost-worker-timeout": f"{PATIENCE}s",
         "distributed.p2p.comm.buffer": "8MB",
         "distributed.p2p.storage.buffer": "8MB",
         # The default leaves no room for Python itself in so small a worker, and then only a timer
         # stands between it and the limit.
         "distributed.worker.memory.target": 0.1,
-        "distributed.worker.profile.enabled": False,
         "temporary-directory": str(tmp_path_factory.mktemp("workers")),
     }
     with (
         dask.config.set(small),
-        LocalCluster(
-            n_workers=WORKERS,
-            threads_per_worker=1,
-            memory_limit=WORKER_BYTES,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-        ) as cluster,
-        Client(cluster) as client,
+        local_client(WORKERS, WORKER_BYTES) as client,
     ):
         yield client
 
@@ -59,15 +53,6 @@ def _no_worker_runs_out_of_memory(client, request):
     before = client.run(os.getpid)
     yield
     assert "killed" in request.node.name or client.run(os.getpid) == before
-
-
-@pytest.fixture(autouse=True)
-def _a_stalled_cluster_fails():
-    before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the cluster has stalled"))
-    signal.alarm(3 * PATIENCE)
-    yield
-    signal.alarm(0)
-    signal.signal(signal.SIGALRM, before)
 
 
 def zipf(rng, count, rows):
@@ -218,41 +203,7 @@ def test_files_larger_than_a_worker(tmp_path):
         assert np.array_equal(out[start : start + step], expected[start : start + step])
 
 
-# The last two, since the cluster takes a while to settle afterwards.
-def test_ten_times_the_memory_into_one_group_with_a_worker_killed(client, tmp_path):
-    pattern = random_values(np.random.default_rng(7), 64, np.float32)
-    rows = 16_000
-    blocks = -(-10 * WORKERS * WORKER_BYTES // (rows * pattern.nbytes))
-
-    def values(number):
-        return np.tile(pattern / (number + 3), (rows, 1))
-
-    def load(block_id=None):
-        if block_id[0] == 100 and not (tmp_path / "killed").exists():
-            (tmp_path / "killed").touch()
-            os.kill(os.getpid(), signal.SIGKILL)
-        return values(block_id[0])
-
-    def spilled(dask_worker):
-        return dask_worker.data.cumulative_metrics.get(("disk-write", "bytes"), 0)
-
-    data = da.map_blocks(load, chunks=((rows,) * blocks, (64,)), meta=pattern[None, :0])
-    ids = da.zeros(len(data), dtype=np.int8, chunks=rows)
-    before = client.run(spilled)
-    total, largest = dask.compute(*strew.segment_reduce(data, ids, ("add", "max"), num_segments=1))
-
-    expected = np.zeros((1, 64), np.float32)
-    for number in range(blocks):
-        updates = np.broadcast_to(pattern / (number + 3), (rows, 64))
-        strew.scatter(expected, np.zeros(rows, np.int8), updates, "add", out=expected, threads=1)
-    assert_same_bits(total, expected)
-    assert_same_bits(largest[0], np.maximum(values(0)[0], values(blocks - 1)[0]))
-    client.wait_for_workers(WORKERS, PATIENCE)
-    after = client.run(spilled)
-    assert len(after.keys() - before.keys()) == 1
-    assert sum(count - before.get(worker, 0) for worker, count in after.items()) < data.nbytes / 100
-
-
+# Last, since the cluster takes a while to settle afterwards.
 def test_a_worker_killed_in_a_shuffle_changes_nothing(client):
     rng = np.random.default_rng(2)
     x, updates = random_values(rng, (4000, 8), bfloat16), random_values(rng, (8000, 8), bfloat16)

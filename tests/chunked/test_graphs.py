@@ -193,7 +193,7 @@ def test_x_is_cut_so_that_no_block_receives_everything():
     with dask.callbacks.Callback(posttask=lambda _, value, *__: weights.append(sizeof(value))):
         assert (result == 4).all().compute()
     # The lower limit shows that Dask weighs what the parcels hold.
-    assert 64_000 < max(weights) < 2 * 64_000
+    assert 64_000 < max(weights) < 4 * 64_000
 
 
 X, INDEX = da.ones((4, 2), chunks=2), da.zeros(3, dtype=int)

@@ -1,17 +1,52 @@
-"""Random calls for Dask, which the tests run in this process and on a cluster."""
+"""Random calls for Dask, and a cluster to run them on."""
+
+import signal
+from contextlib import contextmanager
 
 import dask
 import dask.array as da
 import numpy as np
+import pytest
+from distributed import Client, LocalCluster
 from ml_dtypes import bfloat16
 
 import strew
 from support import assert_same_bits, random_values
 
+PATIENCE = 300
 FLOATS = [np.float16, bfloat16, np.float32, np.float32, np.float64]
 OPS = ["add", "mul", "min", "max", "mean", "first", "last", "count", "argmin", "argmax"]
 # From these on, a table goes whole, in pieces, or not at all.
 CHUNK_SIZES = ["1MB", "1MB", "1500B", "1500B", "300B", "60B"]
+
+
+@contextmanager
+def local_client(workers, worker_bytes):
+    """Run worker processes of one thread on this machine, and fail if they stall."""
+    settings = {
+        # Or the cluster gives up on a killed worker whose successor is slow to start.
+        "distributed.deploy.lost-worker-timeout": f"{PATIENCE}s",
+        "distributed.worker.profile.enabled": False,
+    }
+    before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the cluster has stalled"))
+    signal.setitimer(signal.ITIMER_REAL, 4 * PATIENCE, PATIENCE)
+    try:
+        with (
+            dask.config.set(settings),
+            LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                memory_limit=worker_bytes,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+            ) as cluster,
+            Client(cluster) as client,
+        ):
+            yield client
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
 
 
 def pick(rng, choices):
