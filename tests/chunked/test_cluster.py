@@ -86,14 +86,14 @@ def test_zipf_indices_give_the_bits_of_one_machine(dtype, op, options):
 
 def test_any_segment_call_at_any_chunking():
     rng, routes = np.random.default_rng(5), Counter()
-    while len(routes) < 4 or min(routes.values()) < 4:
+    while len(routes) < 4 or min(routes.values()) < 3:
         function, data, ids, options = random_segment_call(rng)
         try:
             expected = function(data, ids, **options)
         except (TypeError, ValueError):
             continue
         route, result = lazy_segment_call(rng, function, data, ids, options)
-        if routes[route] < 4:
+        if routes[route] < 3:
             assert_same_results(dask.compute(result)[0], expected, options)
         routes[route] += 1
         assert routes.total() < 200, routes

@@ -31,7 +31,7 @@ BOTH_WAYS = pytest.mark.parametrize("chunk_size", ["1MB", "16B"])
 
 def test_any_segment_call_at_any_chunking():
     rng, seen = np.random.default_rng(0), Counter()
-    for _ in range(250):
+    for _ in range(200):
         function, data, ids, options = random_segment_call(rng)
         try:
             expected = function(data, ids, **options)

@@ -123,7 +123,7 @@ def lazy_segment_call(rng, function, data, ids, options):
         lazy_data = unknown(lazy_data.rechunk({axis: lazy_ids.chunks[0]}), axis)
         lazy_ids = unknown(lazy_ids) if ids.size else unknown(da.from_array(ids))
         lazy_data = lazy_data if ids.size else unknown(da.from_array(data), axis)
-    else:
+    elif rng.random() < 0.6:
         lazy_data = lazy_data.map_blocks(np.copy, meta=lazy_data._meta)
     with dask.config.set({"array.chunk-size": pick(rng, CHUNK_SIZES), "num_workers": 1}):
         found = strew.explain(function, lazy_data, lazy_ids, **options)

@@ -71,7 +71,7 @@ class Updates:
 
     def as_if_counted(self, count: int) -> NumPyArray:
         """Return `count` in place of each of the `counts`."""
-        return np.full((self.size, self._counted.shape[1]), count)
+        return np.broadcast_to(count, (self.size, self._counted.shape[1]))
 
 
 def _words(values: NumPyArray) -> NumPyArray:
@@ -125,8 +125,8 @@ class Fold(ABC):
         """Return the part of one block."""
 
     @abstractmethod
-    def advance(self, state: State | None, part: State) -> State:
-        """Return the state after one more block."""
+    def advance(self, state: State | None, part: State, may_overwrite: bool) -> State:
+        """Return the state after one more block, perhaps in the memory of the one before."""
 
     @abstractmethod
     def finish(self, x: NumPyArray, state: State) -> None:
@@ -150,7 +150,7 @@ class OrderFree(Fold):
     def merge(self, states: Sequence[State]) -> State:
         """Return the state of consecutive runs of blocks."""
 
-    def advance(self, state: State | None, part: State) -> State:
+    def advance(self, state: State | None, part: State, may_overwrite: bool) -> State:
         return part if state is None else self.merge([state, part])
 
 
@@ -188,8 +188,15 @@ class _Associative(OrderFree):
         return values, updates.counts
 
     def merge(self, states: Sequence[State]) -> State:
-        merged = _as_updates(self.operation, states).fold(self._op)
-        return merged.reshape(states[0][0].shape), _counts(states)
+        op, states = ("set", states[::-1]) if self._op == "first" else (self._op, states)
+        merged, counts = states[0]
+        for values, more in states[1:]:
+            both = call("scatter", merged[None], 0, values, op, threads=self.operation.threads)[0]
+            for alone, other in ((merged, more), (values, counts)):
+                if not other.all():
+                    np.copyto(both, alone, where=other == 0)
+            merged, counts = both, np.logical_or(counts, more)
+        return merged, counts
 
     def finish(self, x: NumPyArray, state: State) -> None:
         updates, own = _as_updates(self.operation, [state]), self.operation
@@ -301,7 +308,7 @@ class Ordered(_Carried):
         spans = zip(itertools.pairwise(cuts), itertools.pairwise(edges), strict=True)
         return [(keys[a:b], counts[first:last], rows[a:b]) for (a, b), (first, last) in spans]
 
-    def advance(self, state: State | None, part: State) -> State:
+    def advance(self, state: State | None, part: State, may_overwrite: bool) -> State:
         ids, counts, rows = part
         own = self.operation
         before, so_far = state or self.start(np.empty((len(counts), rows.shape[1]), self.dtype))
@@ -309,17 +316,18 @@ class Ordered(_Carried):
             call, "scatter", before, ids, rows, "add" if own.op == "mean" else own.op,
             accumulator="element", **_keywords(own),
         )  # fmt: skip
-        after = fold()
-        if self._is_fresh_product:
-            # It starts from its first update, since even 1 changes some complex numbers.
-            if (is_new := (counts > 0) & (so_far == 0)).any():
-                np.copyto(after, fold(include_self=False), where=is_new)
-        elif not (self.prepares or own.include_self) and all(
-            map(_has_negative_zero, (after, rows))
-        ):
-            # Only a sum of -0s looks like an empty one.
-            counts = Updates(own, len(after), ids, rows).counts
-        return after, so_far + counts
+        # A product starts from its first update, since even 1 changes some complex numbers.
+        is_new = self._is_fresh_product and (counts > 0) & (so_far == 0)
+        fresh = fold(include_self=False) if np.any(is_new) else None
+        after = fold(out=before if may_overwrite else None)
+        if fresh is not None:
+            np.copyto(after, fresh, where=is_new)
+        if self.prepares:
+            return after, so_far + counts
+        # Only a sum of -0s looks like an empty one.
+        if not own.include_self and _has_negative_zero(after) and _has_negative_zero(rows):
+            return after, so_far + Updates(own, len(after), ids, rows).counts
+        return after, so_far
 
     def finish(self, x: NumPyArray, state: State) -> None:
         values, counts = state

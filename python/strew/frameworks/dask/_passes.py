@@ -116,7 +116,7 @@ def read_and_advance(own: Pass, states: States | None, *blocks: Any) -> States |
         place, index, block = blocks[first : first + 3]
         parts = read(own, place, index, block)
         with naming_bad_indices(own.routing, place, unmasked(index)):
-            states = advance(own, states, [parts], 0)
+            states = advance(own, states, [parts], 0, may_overwrite=first > 0)
     return states
 
 
@@ -126,10 +126,17 @@ def start(own: Pass, x: NumPyArray, edges: NumPyArray, piece: int) -> States:
     return [cast("Ordered", own.folds[0]).start(rows)]
 
 
-def advance(own: Pass, states: States | None, pieces: Sequence[States], piece: int) -> States:
+def advance(
+    own: Pass,
+    states: States | None,
+    pieces: Sequence[States],
+    piece: int,
+    may_overwrite: bool = False,
+) -> States:
     """Take one more block into the states of one piece."""
     before = states or itertools.repeat(None)
-    return [f.advance(*pair) for f, *pair in zip(own.folds, before, pieces[piece], strict=False)]
+    triples = zip(own.folds, before, pieces[piece], strict=False)
+    return [fold.advance(state, part, may_overwrite) for fold, state, part in triples]
 
 
 def join(*pieces: States) -> States:
