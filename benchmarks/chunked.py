@@ -1,8 +1,8 @@
 """strew on Dask: its speed beside other reductions and beside one process, and its memory.
 
-groups   a sum and a maximum into few groups, beside `da.bincount` and each engine of flox
+groups   a sum and a maximum into few groups, beside `da.bincount` and two engines of flox
 shuffle  a scatter into a large table on a local cluster, beside the same call in one process
-memory   data of ten times the workers' memory, all into one group
+memory   data of ten times the workers' memory, all into one group (on Linux)
 
 The timed data is in memory beforehand. A time includes making the graph, and the least counts.
 Every result of strew's must have the bits of one process.
@@ -14,6 +14,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import dask
@@ -163,8 +164,8 @@ def _shuffle(arguments: argparse.Namespace, client: Client) -> None:
 
 
 def _peak_bytes() -> int:
-    with open("/proc/self/status") as status:
-        return 1024 * next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+    status = Path("/proc/self/status").read_text().splitlines()
+    return 1024 * next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
 
 
 def _memory(arguments: argparse.Namespace, client: Client) -> None:

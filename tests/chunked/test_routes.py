@@ -1,8 +1,7 @@
 """Each route gives the bits of one process, is chosen where it should be, and bounds its memory."""
 
-import threading
+import re
 import time
-import weakref
 from collections import Counter
 
 import dask
@@ -11,6 +10,8 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from dask.callbacks import Callback
+from dask.sizeof import sizeof
 from ml_dtypes import bfloat16
 
 import strew
@@ -36,9 +37,8 @@ def test_any_segment_call_at_any_chunking():
         try:
             expected = function(data, ids, **options)
         except (TypeError, ValueError) as error:
-            with pytest.raises(type(error)) as found:
+            with pytest.raises(type(error), match=f"^{re.escape(str(error))}$"):
                 function(chunked(rng, data), chunked(rng, ids), **options)
-            assert str(found.value) == str(error)
             continue
         route, result = lazy_segment_call(rng, function, data, ids, options)
         seen.update([route, function])
@@ -208,26 +208,28 @@ def test_columns_from_parquet(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("function", "op"),
-    [(strew.segment_reduce, ["add"]), (strew.segment_reduce, ["var"]), (strew.segment_softmax, [])],
+    "call",
+    [
+        lambda data, ids: strew.segment_reduce(data, ids, "add", num_segments=1),
+        lambda data, ids: strew.segment_reduce(data, ids, "add", num_segments=1500),  # in pieces
+        lambda data, ids: strew.segment_reduce(data, ids, "var", num_segments=1),
+        lambda data, ids: strew.segment_softmax(data, ids, num_segments=1),
+    ],
 )
-def test_few_blocks_are_in_memory_however_slowly_one_comes(function, op):
-    alive, most, lock = weakref.WeakValueDictionary(), [], threading.Lock()
-
+def test_few_blocks_are_in_memory_however_slowly_one_comes(call):
     def load(block_id=None):
-        time.sleep(0.05 * (block_id[0] == 9))
-        block = np.full(100, block_id[0] + 0.1)
-        with lock:
-            alive[len(most)] = block
-            most.append(len(alive))
-        return block
+        time.sleep(0.1 * (block_id[0] == 9))
+        return np.full(4000, block_id[0] + 0.1)
 
-    data = da.map_blocks(load, chunks=((100,) * 80,), meta=np.empty(0))
-    with dask.config.set(scheduler="threads", num_workers=3):
-        result = function(data, da.zeros(8000, dtype=int, chunks=100), *op, num_segments=1)
-        assert result.sum().compute() > 0
-    assert len(most) >= 80
-    assert max(most) <= 20
+    def weigh(key, result, graph, state, worker):
+        held.append(sum(map(sizeof, state["cache"].values())))
+
+    data, held = da.map_blocks(load, chunks=((4000,) * 80,), meta=np.empty(0)), []
+    ids = da.zeros(len(data), dtype=np.int8, chunks=4000)
+    settings = {"scheduler": "threads", "num_workers": 3, "array.chunk-size": "64kB"}
+    with dask.config.set(settings), Callback(posttask=weigh):
+        assert call(data, ids).sum().compute() > 0
+    assert data.blocks[0].nbytes < max(held) < data.nbytes / 3
 
 
 def test_small_blocks_are_joined_so_that_the_table_is_not_copied_for_each():

@@ -1,4 +1,4 @@
-"""Dask arrays and columns, which have no memory to read: every call on one becomes part of a graph."""
+"""Dask arrays and columns, which have no memory to read: a call on one joins a graph."""
 
 from typing import NoReturn
 

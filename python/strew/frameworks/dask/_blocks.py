@@ -20,7 +20,7 @@ from strew._types import DType, NumPyArray, Shape
 
 
 def rules_of(own: Operation) -> Operation:
-    """Return a scatter that has a call's rules for indices and NaN, and runs as the call does."""
+    """Return a scatter with a call's rules for indices and NaN, which runs as the call does."""
     return Operation(
         "scatter", threads=own.threads, backend=own.backend, nan=own.nan,
         negative=own.negative or own.definition.negative, bounds=own.bounds or own.definition.bounds,

@@ -2,7 +2,6 @@
 
 import math
 
-
 from strew import _core
 from strew._inference import Inferred
 from strew._operation import Operation

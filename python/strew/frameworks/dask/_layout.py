@@ -14,7 +14,7 @@ from strew.frameworks.dask._blocks import Place, Routing
 from strew.frameworks.dask._graphs import Chunks, block, chunk_bytes, small_bytes
 from strew.frameworks.dask._parcels import header_bytes
 
-# The largest table that travels, in chunks. It does so only for this many times its size in updates.
+# The largest table that travels, in chunks. It must also be this many times less than the updates.
 _TABLE_CHUNKS = 4
 
 

@@ -25,7 +25,8 @@ def blocks_ahead() -> int:
     return 2 * int(threads or CPU_COUNT)
 
 
-def _after(value: object, *_: object) -> object:
+def after(value: object, *_: object) -> object:
+    """Return `value`. As a task, it waits for its other arguments too."""
     return value
 
 
@@ -91,10 +92,12 @@ class Sources:
         names = {key: _renamed(key, suffix) for keys in self._by_sender.values() for key in keys}
         copies = []
         for sender, keys in self._by_sender.items():
+            if not keys:
+                continue
             gates = [TaskRef(key) for key in awaited(sender - self._ahead)]
             for key in keys:
                 node = self._nodes[key]
                 copy = node.substitute(names, key=names[key])
                 is_first = isinstance(node, Task) and keys.isdisjoint(node.dependencies)
-                copies.append(Task(names[key], _after, copy, *gates) if is_first else copy)
+                copies.append(Task(names[key], after, copy, *gates) if is_first else copy)
         return copies, names

@@ -30,7 +30,7 @@ Tables: TypeAlias = Sequence[NumPyArray]
 
 
 def rules_of_blocks(rules: Operation, is_nd: bool) -> Operation:
-    """Return the rules for the ids of `Updates`. A tuple has become the number of a slice, or -1."""
+    """Return the rules for the ids of `Updates`, where a tuple is the number of a slice, or -1."""
     return rules.replace(negative="drop") if is_nd else rules
 
 

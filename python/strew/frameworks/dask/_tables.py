@@ -23,7 +23,7 @@ from strew.frameworks.dask._graphs import (
     small_bytes,
 )
 from strew.frameworks.dask._layout import Layout
-from strew.frameworks.dask._lookahead import Sources, blocks_ahead
+from strew.frameworks.dask._lookahead import Sources, after, blocks_ahead
 from strew.frameworks.dask._passes import Pass
 from strew.frameworks.dask._statistics import Statistic, stack_type
 
@@ -84,14 +84,20 @@ class _Graph:
     def run(self, own: Pass, *centres: list[TaskRef]) -> list[TaskRef]:
         """Add a pass, and return its states."""
         label = "second" if own.is_second else "first"
-        if own.is_ordered:
-            last = pieces_of(self.layout) - 1
-            step = f"{label}-step"
-            self.read_anew(label, lambda i: (self.key(step, c, i, last) for c in self.columns))
-        elif own.is_second:
-            self.read_anew(label, lambda i: (self.key(f"{label}-read", c, i) for c in self.columns))
+        if own.is_ordered or own.is_second:
+            self.read_anew(label, lambda i: (self._done(own, label, c, i) for c in self.columns))
         route = self._chain if own.is_ordered else self._tree
         return [route(own, label, c, [each[c] for each in centres]) for c in self.columns]
+
+    def _done(self, own: Pass, label: str, column: int, sender: int) -> Key:
+        """Return a task that ends when a pass has no more use for a block."""
+        if not own.is_ordered:
+            return self.key(f"{label}-read", column, sender)
+        pieces = range(pieces_of(self.layout))
+        steps = [TaskRef(self.key(f"{label}-step", column, sender, piece)) for piece in pieces]
+        if len(steps) == 1:
+            return steps[0].key
+        return self.add(self.key(f"{label}-done", column, sender), after, None, *steps).key
 
     def run_both(self) -> tuple[list[TaskRef], list[TaskRef], list[TaskRef]]:
         """Add both passes, and return the first's states, the centres and the second's states."""
@@ -105,15 +111,15 @@ class _Graph:
 
     def _tree(self, own: Pass, label: str, column: int, centres: list[TaskRef]) -> TaskRef:
         branches = max(2, min(_MOST_BRANCHES, chunk_bytes() // self.layout.table_bytes))
-        level = [
-            self.add(self.key(f"{label}-read", column, i), _passes.read, own, *self.block(i, column), *centres)
-            for i in self.senders
-        ]  # fmt: skip
+        level = []
+        for i in self.senders:
+            key = self.key(f"{label}-read", column, i)
+            level.append(self.add(key, _passes.read, own, *self.block(i, column), *centres))
         while (count := len(level)) > 1:
-            level = [
-                self.add(self.key(f"{label}-merge", column, count, i), _passes.merge, own, *level[i : i + branches])
-                for i in range(0, count, branches)
-            ]  # fmt: skip
+            below, level = level, []
+            for i in range(0, count, branches):
+                key = self.key(f"{label}-merge", column, count, i)
+                level.append(self.add(key, _passes.merge, own, *below[i : i + branches]))
         return level[0]
 
     def _chain(self, own: Pass, label: str, column: int, centres: list[TaskRef]) -> TaskRef:
