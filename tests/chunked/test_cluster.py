@@ -110,7 +110,7 @@ def test_persisted_blocks_travel_by_worker_and_keep_their_order():
     wait(lazy)
     with dask.config.set({"array.chunk-size": "64kB"}):
         result = strew.scatter(*lazy, "add")
-    assert 4 <= sum("collect" in key[0] for key in result.dask) <= 4 * WORKERS
+    assert 4 <= sum("split" in key[0] for key in result.dask) <= 4 * WORKERS
     assert_same_bits(compute(result), strew.scatter(x, index, updates, "add"))
 
 

@@ -23,7 +23,8 @@ def rules_of(own: Operation) -> Operation:
     """Return a scatter with a call's rules for indices and NaN, which runs as the call does."""
     return Operation(
         "scatter", threads=own.threads, backend=own.backend, nan=own.nan,
-        negative=own.negative or own.definition.negative, bounds=own.bounds or own.definition.bounds,
+        negative=own.negative or own.definition.negative,
+        bounds=own.bounds or own.definition.bounds,
     )  # fmt: skip
 
 

@@ -16,7 +16,7 @@ from dask.system import CPU_COUNT
 from dask.task_spec import Alias, DataNode, Task, TaskRef
 
 from strew._types import Array
-from strew.frameworks.dask._graphs import Key, cluster
+from strew.frameworks.dask._graphs import Key, cluster, holders
 
 
 def blocks_ahead() -> int:
@@ -39,16 +39,24 @@ class Sources:
 
     def __init__(self, arrays: Sequence[Array], keys: Sequence[Iterable[Key]], ahead: int) -> None:
         self._graph = HighLevelGraph.merge(*(array.dask for array in arrays))
-        self._keys, self._ahead = keys, ahead
+        self._arrays, self._keys, self.ahead = arrays, keys, ahead
 
     @functools.cached_property
     def _nodes(self) -> dict[Key, Any]:
         return dict(convert_legacy_graph(self._graph.to_dict()))
 
     @functools.cached_property
-    def are_in_the_graph(self) -> bool:
-        """Whether every block is data that the graph itself holds."""
-        return all(type(self._nodes.get(key)) is DataNode for keys in self._keys for key in keys)
+    def _holders(self) -> dict[Key, str]:
+        return holders(self._arrays)
+
+    def home(self, key: Key) -> str | None:
+        """Return the worker that holds a block, "graph" if that does, or None if it must be made."""
+        return "graph" if type(self._nodes.get(key)) is DataNode else self._holders.get(key)
+
+    @functools.cached_property
+    def are_in_memory(self) -> bool:
+        """Whether no block must be made."""
+        return all(self.home(key) for keys in self._keys for key in keys)
 
     def _can_copy(self, key: Key) -> bool:
         """Return False for data in memory, and for the end of a shuffle, which is known by name."""
@@ -74,15 +82,15 @@ class Sources:
     @functools.cached_property
     def _by_sender(self) -> dict[int, set[Key]]:
         """The tasks to copy, under the first sender that needs them."""
-        if len(self._keys) <= self._ahead:
+        if len(self._keys) <= self.ahead:
             return {}
         # A copy would lose its resources and other annotations.
         layers = self._graph.layers.values()
         seen = {key for layer in layers if layer.annotations for key in layer}
         # What the first blocks need is shared, and with it anything that all blocks need.
-        first = (key for keys in self._keys[: self._ahead] for key in keys)
+        first = (key for keys in self._keys[: self.ahead] for key in keys)
         self._ancestors(first, seen, self._nodes.__contains__)
-        later = range(self._ahead, len(self._keys))
+        later = range(self.ahead, len(self._keys))
         return {i: self._ancestors(self._keys[i], seen, self._can_copy) for i in later}
 
     def copy(
@@ -94,7 +102,7 @@ class Sources:
         for sender, keys in self._by_sender.items():
             if not keys:
                 continue
-            gates = [TaskRef(key) for key in awaited(sender - self._ahead)]
+            gates = [TaskRef(key) for key in awaited(sender - self.ahead)]
             for key in keys:
                 node = self._nodes[key]
                 copy = node.substitute(names, key=names[key])

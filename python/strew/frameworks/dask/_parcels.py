@@ -14,7 +14,7 @@ from strew._dispatch.call import call
 from strew._operation import Operation
 from strew._types import NumPyArray, Shape
 from strew.frameworks.dask._blocks import Place, Routing, deal_block, rows_of, slices_of
-from strew.frameworks.dask._exchange import Parcels
+from strew.frameworks.dask._exchange import Packing, Parcels
 from strew.frameworks.dask._statistics import POSITION_OPS, as_stack
 
 _WORD = np.dtype(np.int64)
@@ -47,18 +47,20 @@ def _fields(routing: Routing, records: NumPyArray, width: int) -> tuple[NumPyArr
 def _counts(routing: Routing, parcels: Parcels, width: int) -> list[int]:
     """Return the number of records from each sender."""
     size = _record_bytes(routing, width)
-    return [len(parcel) // size for parcel in parcels.flat]
+    return [len(parcel) // size for parcel in parcels]
 
 
-def send_updates(routing: Routing, place: Place, index: NumPyArray, updates: NumPyArray) -> Parcels:
-    """Split one block of updates into a parcel of records for each owner."""
+def send_updates(routing: Routing, place: Place, index: NumPyArray, updates: NumPyArray) -> Packing:
+    """Split one block of updates into records for each owner."""
     rows = rows_of(routing, place, np.asanyarray(index), updates)
     order, keys, cuts = deal_block(routing, place, index)
-    records = np.empty((len(order), _record_bytes(routing, rows.shape[1])), np.uint8)
-    headers, values = _fields(routing, records, rows.shape[1])
-    headers[:, 0], headers[:, 1:] = keys, order[:, None]
-    call("gather", rows, order, out=values, threads=routing.operation.threads)
-    return Parcels.cut(records, cuts)
+
+    def write(some: slice, records: NumPyArray) -> None:
+        headers, values = _fields(routing, records, rows.shape[1])
+        call("gather", rows, order[some], out=values, threads=routing.operation.threads)
+        headers[:, 0], headers[:, 1:] = keys[some], order[some, None]
+
+    return Packing(cuts, _record_bytes(routing, rows.shape[1]), write)
 
 
 def apply_updates(
@@ -69,8 +71,7 @@ def apply_updates(
     Unless an element is all of its own state, that takes one call, and so a copy of the parcels.
     """
     rows, operation, out = slices_of(routing, x), routing.operation, None
-    opened = parcels.opened()
-    for records in opened if is_stateless else [np.concatenate(opened)]:
+    for records in parcels if is_stateless else [np.concatenate(parcels)]:
         headers, values = _fields(routing, records, rows.shape[1])
         rows = out = call(
             "segment_reduce" if operation.name == "segment_reduce" else "scatter",
@@ -86,7 +87,7 @@ def summarize_updates(
 ) -> NumPyArray:
     """Return a stack of results for an owner of `shape`. Positions need each sender's size."""
     width = math.prod(shape[1:])
-    headers, values = _fields(routing, np.concatenate(parcels.opened()), width)
+    headers, values = _fields(routing, np.concatenate(parcels), width)
     operation, keys = as_stack(routing.operation).replace(axis=0, size=shape[0]), headers[:, 0]
     stack: NumPyArray = _core.run(operation, values, (keys,), ())
     if block_sizes is not None:
@@ -102,13 +103,13 @@ def summarize_updates(
     return stack.reshape(len(stack), *shape)
 
 
-def normalize_updates(routing: Routing, shape: Shape, parcels: Parcels) -> Parcels:
+def normalize_updates(routing: Routing, shape: Shape, parcels: Parcels) -> Packing:
     """Work out the softmax of all that an owner of `shape` received, and send each row back."""
     width = math.prod(shape[1:])
-    headers, values = _fields(routing, np.concatenate(parcels.opened()), width)
+    headers, values = _fields(routing, np.concatenate(parcels), width)
     operation = routing.operation.replace(axis=0, size=shape[0])
     result = _core.run(operation, values, (headers[:, 0],), ())
-    return Parcels.cut(result, [0, *itertools.accumulate(_counts(routing, parcels, width))])
+    return Packing.of(result, [0, *itertools.accumulate(_counts(routing, parcels, width))])
 
 
 def _placed(
@@ -116,7 +117,7 @@ def _placed(
 ) -> NumPyArray:
     """Give each position the answered slice of its rank, or `fill` for -1."""
     count, operation = int(ranks.max(initial=-1)) + 1, routing.operation
-    slices = np.ndarray((count, *column), routing.dtype, np.concatenate(answers.opened()))
+    slices = np.ndarray((count, *column), routing.dtype, np.concatenate(answers))
     result = call(
         "gather", slices, ranks, negative="drop", fill_value=fill,
         threads=operation.threads, backend=operation.backend,
@@ -150,16 +151,23 @@ def _distinct(
     return keys[is_new], np.searchsorted(owners[is_new], np.arange(len(cuts))).tolist(), ranks
 
 
-def send_requests(routing: Routing, place: Place, index: NumPyArray) -> Parcels:
+def send_requests(routing: Routing, place: Place, index: NumPyArray) -> Packing:
     """Ask the owners for the slices that one block of indices names, each only once."""
     keys, cuts, _ = _distinct(routing, place, index)
-    return Parcels.cut(keys, cuts)
+    return Packing.of(keys[:, None], cuts)
 
 
-def send_slices(routing: Routing, x: NumPyArray, requests: Parcels) -> Parcels:
+def send_slices(routing: Routing, x: NumPyArray, requests: Parcels) -> Packing:
     """Answer the requests to one block."""
-    rows = slices_of(routing, x)
-    return Parcels.of(rows[np.frombuffer(keys, _WORD)] for keys in requests.flat)
+    rows, keys = slices_of(routing, x), np.concatenate(requests).view(_WORD)
+    cuts = [0, *itertools.accumulate(len(each) // _WORD.itemsize for each in requests)]
+
+    def write(some: slice, out: NumPyArray) -> None:
+        call(
+            "gather", rows, keys[some], out=out.view(rows.dtype), threads=routing.operation.threads
+        )
+
+    return Packing(cuts, rows.shape[1] * rows.itemsize, write)
 
 
 def place_slices(routing: Routing, place: Place, index: NumPyArray, answers: Parcels) -> NumPyArray:

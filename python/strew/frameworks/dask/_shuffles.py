@@ -6,7 +6,7 @@ import numpy as np
 
 from strew._types import Array, NumPyArray, Shape
 from strew.frameworks.dask import _parcels
-from strew.frameworks.dask._exchange import Parcels, Received, exchange
+from strew.frameworks.dask._exchange import Packing, Received, exchange
 from strew.frameworks.dask._graphs import block, from_tasks
 from strew.frameworks.dask._layout import Layout
 from strew.frameworks.dask._statistics import as_stack, stack_type
@@ -97,7 +97,7 @@ def _placed(layout: Layout, place_answers: Callable[..., NumPyArray], answers: R
 def _answers(
     layout: Layout,
     label: str,
-    answer: Callable[..., Parcels],
+    answer: Callable[..., Packing],
     arguments: Callable[[Shape, int], tuple[object, ...]],
     inputs: list[Array],
 ) -> Received:

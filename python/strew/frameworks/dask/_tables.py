@@ -4,6 +4,7 @@ A *tree* reduces each block and merges the results. A *chain* passes running val
 block, and the *pieces* of its table follow one another as in a pipeline.
 """
 
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -47,10 +48,13 @@ class _Graph:
         keys = [{ref.key for _, *refs in own for ref in refs} for own in blocks]
         ahead = blocks_ahead()
         self._blocks, self._sources = blocks, Sources(self.inputs, keys, ahead)
+        homes = [
+            [self._sources.home(ref.key) for _, *refs in own for ref in refs] for own in blocks
+        ]
         if layout.routing.operation.definition.direction == "scatter":
             self.inputs = [*self.inputs, layout.x]
         self._token = tokenize(
-            layout.routing, layout.table_chunks, ahead, chunk_bytes(), *self.inputs
+            layout.routing, layout.table_chunks, ahead, chunk_bytes(), homes, *self.inputs
         )
         self._name = f"strew-{layout.routing.name}-{self._token}"
         self._tasks: list[Any] = []
@@ -74,7 +78,7 @@ class _Graph:
         tasks, self._copies = self._sources.copy(f"{label}-{self._token}", awaited)
         self._tasks += tasks
 
-    def block(self, sender: int, column: int) -> tuple[object, ...]:
+    def block(self, sender: int, column: int) -> tuple[Any, ...]:
         place, *refs = self._blocks[sender][column]
         return place, *(TaskRef(self._copies.get(ref.key, ref.key)) for ref in refs)
 
@@ -141,18 +145,32 @@ class _Graph:
             return states[0]
         return self.add(self.key(f"{label}-join", column), _passes.join, *states)
 
+    def _runs(self, column: int) -> list[list[int]]:
+        """Group consecutive blocks that are in the memory of one process, up to a chunk's worth."""
+        most, runs = max(1, chunk_bytes() // max(self.layout.block_bytes, 1)), []
+        homes = [self._sources.home(self._blocks[i][column][-1].key) for i in self.senders]
+        for _, neighbours in itertools.groupby(self.senders, homes.__getitem__):
+            own = list(neighbours)
+            runs += [own[i : i + most] for i in range(0, len(own), most)]
+        return runs
+
     def _plain_chain(self, own: Pass, label: str, column: int, state: Any) -> TaskRef:
-        """Add a chain whose steps take the blocks as they are: several, if none must be made."""
-        together = 1
-        if self._sources.are_in_the_graph:
-            together = max(1, chunk_bytes() // max(self.layout.block_bytes, 1))
-        for first in self.senders[::together]:
-            blocks = (
-                each for i in self.senders[first:][:together] for each in self.block(i, column)
-            )
-            key = self.key(label, column, first, 0)
-            state = self.add(key, _passes.read_and_advance, own, state, *blocks)
-        return state
+        """Add a chain whose steps take the blocks as they are."""
+        sources, steps = self._sources, []
+        for run in self._runs(column) if sources.are_in_memory else ([i] for i in self.senders):
+            arguments: list[object] = []
+            for i in run:
+                place, index, data = self.block(i, column)
+                if sources.are_in_memory and sources.home(index.key) != sources.home(data.key):
+                    # A task that needs both brings them together ahead of the chain.
+                    gate = steps[-sources.ahead :][: len(steps) >= sources.ahead]
+                    index = self.add(
+                        self.key(f"{label}-fetch", column, i), after, index, data, *gate
+                    )
+                arguments += place, index, data
+            key = self.key(label, column, run[0], 0)
+            steps.append(state := self.add(key, _passes.read_and_advance, own, state, *arguments))
+        return steps[-1]
 
 
 def scatter(layout: Layout, statistics: tuple[Statistic, ...]) -> Array:
