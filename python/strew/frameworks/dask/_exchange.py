@@ -154,8 +154,8 @@ def _direct(
         for number, group in enumerate(own):
             packings = (Task(None, *call, *calls[column][sender]) for sender in group)
             tasks.append(packed := Task((name, number, column), _pack_bundles, *packings))
-            for i in range(receivers):
-                tasks.append(Task(bundle(number, i, column), operator.getitem, packed.ref(), i))
+            keys = (bundle(number, i, column) for i in range(receivers))
+            tasks += (Task(key, operator.getitem, packed.ref(), i) for i, key in enumerate(keys))
 
     def by(receiver: int, column: int) -> object:
         bundles = (TaskRef(bundle(i, receiver, column)) for i in range(len(groups[column])))

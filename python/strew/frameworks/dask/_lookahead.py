@@ -50,7 +50,7 @@ class Sources:
         return holders(self._arrays)
 
     def home(self, key: Key) -> str | None:
-        """Return the worker that holds a block, "graph" if that does, or None if it must be made."""
+        """Return the worker that holds a block, or "graph", or None if it must be made."""
         return "graph" if type(self._nodes.get(key)) is DataNode else self._holders.get(key)
 
     @functools.cached_property
