@@ -116,7 +116,7 @@ def _groups(arguments: argparse.Namespace, client: Client | None) -> None:
         return groupby_reduce(data, ids, func=op, **options)[0].compute()
 
     for op in ("sum", "max"):
-        calls = {"strew": functools.partial(ours, op)}
+        calls: dict[str, Callable[[], Any]] = {"strew": functools.partial(ours, op)}
         if op == "sum":
             calls["da.bincount"] = lambda: da.bincount(ids, data, minlength=size).compute()
         for engine in ("numpy", "numbagg"):

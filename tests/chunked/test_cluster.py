@@ -114,6 +114,24 @@ def test_persisted_blocks_travel_by_worker_and_keep_their_order():
     assert_same_bits(compute(result), strew.scatter(x, index, updates, "add"))
 
 
+def test_a_chain_on_persisted_blocks_whose_ids_are_elsewhere(client):
+    rng, workers = np.random.default_rng(7), sorted(client.nthreads())
+    data, ids = random_values(rng, 120, np.float32), rng.integers(0, 5, 120)
+
+    def placed(name, array, homes):
+        graph = {}
+        for i, (block, home) in enumerate(zip(np.split(array, 12), homes, strict=True)):
+            graph[name, i] = client.submit(np.copy, block, key=(name, i), workers=workers[home])
+        wait(list(graph.values()))
+        return da.Array(graph, name, ((10,) * 12,), array.dtype)
+
+    lazy = placed("data", data, [0, 0, 1] * 4), placed("ids", ids, [0, 1] * 6)
+    result = strew.segment_reduce(*lazy, "add", num_segments=5)
+    kinds = Counter(key[0].split("-")[-2] for key in result.dask if "step" in key[0])
+    assert kinds == {"step": 8, "fetch": 6}
+    assert_same_bits(compute(result), strew.segment_reduce(data, ids, "add"))
+
+
 def test_a_chain_reads_what_a_shuffle_has_made():
     rng = np.random.default_rng(6)
     data, ids = random_values(rng, (120, 6), np.float32), rng.integers(0, 5, 120)

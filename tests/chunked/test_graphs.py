@@ -222,6 +222,7 @@ X, INDEX = da.ones((4, 2), chunks=2), da.zeros(3, dtype=int)
         (lambda: strew.gather_scatter(X, INDEX, INDEX, "add", weights=X[:3]), TypeError, "Dask"),
         (lambda: strew.coalesce(X[:3], INDEX), TypeError, "Dask arrays work in"),
         (lambda: strew.dialects.torch.index_add(X, 0, INDEX, X[:3]), TypeError, "Dask array"),
+        (lambda: strew.dialects.numpy.bincount(INDEX[None]), ValueError, r"shape \[1, 3\]"),
         (lambda: strew.plan(INDEX, 4), TypeError, "Dask array"),
     ],
 )

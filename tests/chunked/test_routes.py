@@ -195,6 +195,7 @@ def test_columns_from_parquet(tmp_path):
         return (
             *strew.segment_reduce(frame.a, frame.id, ("add", "var", "argmin")),
             strew.segment_reduce(kept[["a", "b"]], kept.id, "mean"),
+            strew.segment_reduce(frame[["a", "b"]], frame.id, "max"),
             strew.segment_softmax(kept.b, kept.id),
             strew.gather(np.arange(7.0), frame.id),
             bincount(frame.id, frame.b),

@@ -61,7 +61,7 @@ class Routing(NamedTuple):
 
     def batch_of(self, index: NumPyArray) -> Shape:
         """Return the shape of the positions in a block of the index."""
-        return index.shape[:-1] if self.is_nd else index.shape
+        return tuple(index.shape[:-1] if self.is_nd else index.shape)
 
 
 class Place(NamedTuple):

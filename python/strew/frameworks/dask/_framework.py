@@ -64,7 +64,7 @@ def _by_rows(shape: Shape) -> tuple[object, ...]:
 
 
 def _count(operation: Operation, ids: NumPyArray) -> int:
-    return _core.count(operation, unmasked(ids).astype(dtype_of(ids), copy=False), None)
+    return _core.count(operation, unmasked(ids).astype(dtype_of(ids), copy=False).ravel(), None)
 
 
 def _convert(block: NumPyArray, to: DType) -> NumPyArray:
@@ -117,7 +117,7 @@ class _Dask(Framework):
 
     def count(self, operation: Operation, ids: Array) -> int:
         # This refuses what is wrong with all blocks, before any is read.
-        _count(operation, np.empty((0,) * max(ids.ndim, 1), ids.dtype))
+        _count(operation, np.empty(0, ids.dtype))
         count = dask.delayed(functools.partial(_count, operation))
         counts = [count(block) for block in _plain(ids, "the ids").to_delayed().flat]
         # In a context of its own, where no `explain` is waiting for a call among those tasks.

@@ -61,7 +61,7 @@ class Sources:
     def _can_copy(self, key: Key) -> bool:
         """Return False for data in memory, and for the end of a shuffle, which is known by name."""
         node = self._nodes.get(key)
-        if type(node) not in (Task, Alias):
+        if node is None or type(node) not in (Task, Alias):
             return False
         inputs = (self._nodes.get(each) for each in node.dependencies)
         return all(type(each) is Task or not isinstance(each, Task) for each in inputs)

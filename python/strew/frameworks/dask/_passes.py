@@ -39,7 +39,7 @@ def _updates(routing: Routing, place: Place, index: NumPyArray, block: NumPyArra
     size = math.prod(routing.extents)
     if routing.is_nd:
         numbers = np.arange(size).reshape(routing.extents)
-        policies = {"negative": rules.negative, "bounds": rules.bounds}
+        policies: dict[str, Any] = {"negative": rules.negative, "bounds": rules.bounds}
         index = call("gather_nd", numbers, index, fill_value=-1, threads=rules.threads, **policies)
     return Updates(rules_of_blocks(rules, routing.is_nd), size, index.reshape(-1), rows)
 

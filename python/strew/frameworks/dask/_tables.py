@@ -156,14 +156,15 @@ class _Graph:
 
     def _plain_chain(self, own: Pass, label: str, column: int, state: Any) -> TaskRef:
         """Add a chain whose steps take the blocks as they are."""
-        sources, steps = self._sources, []
+        sources = self._sources
+        steps: list[TaskRef] = []
         for run in self._runs(column) if sources.are_in_memory else ([i] for i in self.senders):
             arguments: list[object] = []
             for i in run:
                 place, index, data = self.block(i, column)
                 if sources.are_in_memory and sources.home(index.key) != sources.home(data.key):
                     # A task that needs both brings them together ahead of the chain.
-                    gate = steps[-sources.ahead :][: len(steps) >= sources.ahead]
+                    gate = [steps[-sources.ahead]] if len(steps) >= sources.ahead else []
                     index = self.add(
                         self.key(f"{label}-fetch", column, i), after, index, data, *gate
                     )

@@ -83,7 +83,7 @@ def _differ_beyond_rounding(a: Template, b: Template, scatter: Scatter) -> bool:
 
 def _is_out_of_range(template: Template, update: Scatter) -> bool:
     try:
-        return template.explain(update).out_of_range > 0
+        return bool(template.explain(update).out_of_range)
     except IndexError:
         return True
 
