@@ -7,7 +7,7 @@
 // The statistics that sum *terms*, cut open for data that comes a block at a time. The caller finds
 // each segment's mean or maximum over all blocks, has each block's terms written, sums them in
 // order, and has the result written. Each function appends the stages that define the whole call,
-// and stands beside it, in `statistics.cpp`, `groups.cpp` or `segments.cpp`.
+// and stands beside it, in `statistics.cpp` or `segments.cpp`.
 
 namespace strew::segments {
 
@@ -27,15 +27,8 @@ void log_sum_exp_terms(const MutableView& powers, const View& values, const View
 void finish_log_sum_exp(Program& program, const MutableView& out, const MutableView& sums,
                         const View& maxima);
 
-/// Those of `segment_softmax`, or with `log` of `segment_log_softmax`.
+/// Those of `segment_softmax`, or with `log` of `segment_log_softmax`. Its parts are in
+/// `groups.hpp`.
 SoftmaxRules softmax_rules(const View& data, bool log, const Options& options);
-
-/// `powers` has `rules.sum_dtype`.
-void softmax_terms(const MutableView& powers, const View& data, const View& maxima,
-                   const Groups& groups, const SoftmaxRules& rules);
-
-/// Writes one block of the result. `sums` is overwritten.
-void finish_softmax(const MutableView& out, const View& data, const View& maxima,
-                    const MutableView& sums, const Groups& groups, const SoftmaxRules& rules);
 
 }  // namespace strew::segments

@@ -4,7 +4,6 @@
 
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
-#include "ops/segments/blockwise.hpp"
 #include "runtime/shapes.hpp"
 
 namespace strew::segments {

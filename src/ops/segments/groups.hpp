@@ -99,4 +99,14 @@ struct SoftmaxRules {
 void softmax(const MutableView& out, const View& data, const View& shifts, const Groups& groups,
              const SoftmaxRules& rules);
 
+// The same in parts, for data that comes a block at a time: see `blockwise.hpp`.
+
+/// `powers` has `rules.sum_dtype`.
+void softmax_terms(const MutableView& powers, const View& data, const View& maxima,
+                   const Groups& groups, const SoftmaxRules& rules);
+
+/// Writes one block of the result. `sums` is overwritten.
+void finish_softmax(const MutableView& out, const View& data, const View& maxima,
+                    const MutableView& sums, const Groups& groups, const SoftmaxRules& rules);
+
 }  // namespace strew::segments
