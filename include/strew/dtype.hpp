@@ -84,12 +84,14 @@ constexpr std::int64_t size_of(DType type) {
 
 template <class T>
 inline constexpr bool kHasDType =
-    std::is_integral_v<T> || std::is_same_v<T, float> || std::is_same_v<T, double> ||
-    std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>;
+    (std::is_integral_v<T> && sizeof(T) <= 8) || std::is_same_v<T, float> ||
+    std::is_same_v<T, double> || std::is_same_v<T, std::complex<float>> ||
+    std::is_same_v<T, std::complex<double>>;
 
 /// The `DType` of a built-in C++ type.
 template <class T>
 constexpr DType dtype_of() {
+  static_assert(kHasDType<T>, "this type has no DType of its own; name one when you make the view");
   using enum DType;
   if constexpr (std::is_same_v<T, bool>) {
     return boolean;
@@ -100,8 +102,6 @@ constexpr DType dtype_of() {
   } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
     return sizeof(T) == 4 ? float32 : float64;
   } else {
-    static_assert(kHasDType<T>,
-                  "this type has no DType of its own; name one when you make the view");
     return sizeof(T) == 8 ? complex64 : complex128;
   }
 }
