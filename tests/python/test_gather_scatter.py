@@ -204,6 +204,7 @@ def test_skipping_nans_builds_no_messages_either(op, threads):
         ({"size": 3.0}, TypeError, "must be an integer"),
         ({"x": np.float32(1)}, ValueError, "scalar"),
         ({"op": "total"}, ValueError, "total"),
+        ({"op": ("min", "max")}, ValueError, "must be a string"),
     ],
 )
 def test_a_refused_call_writes_nothing(change, error, words):

@@ -29,7 +29,8 @@ void share_out(nb::handle Arguments::* field, std::string_view name, nb::handle 
 }  // namespace
 
 bool takes_several_ops(const Attributes& attributes) {
-  return find_operator(read_text(attributes.name, "the operator's name")).try_expand != nullptr;
+  const Operator& op_def = find_operator(read_text(attributes.name, "the operator's name"));
+  return op_def.try_expand != nullptr && !op_def.gathers_updates;
 }
 
 SeveralOps split_by_op(const Attributes& attributes, const Arguments& given) {
