@@ -158,7 +158,8 @@ def _to_integers(array: NumPyArray, dtype: DType, name: str) -> NumPyArray:
             fractions = np.asarray(array % 1 != 0)
         if fractions.any():
             raise TypeError(
-                f"{name} holds {array[fractions][0]}, but x has dtype {dtype}; round it, or cast x"
+                f"{name} holds {array[fractions][0]}, but the result has dtype {dtype}; "
+                "round it, or work in floats"
             )
     low, high = _integer_range(dtype)
     for value in (int(array.min()), int(array.max())):
@@ -216,7 +217,9 @@ def by_value(values: Any, dtype: DType, name: str) -> NumPyArray:
     else:
         are_numbers = _category(array.dtype) != "other"
     if not are_numbers:
-        raise TypeError(f"{name} must hold numbers, since x has dtype {dtype}")
+        raise TypeError(f"{name} must hold numbers, since the result has dtype {dtype}")
     if _category(array.dtype) == "complex" and goal != "complex":
-        raise TypeError(f"{name} is complex, but x has dtype {dtype}; cast x")
+        raise TypeError(
+            f"{name} is complex, but the result has dtype {dtype}; work in a complex type"
+        )
     return (_to_integers if goal == "integer" else _to_floats)(array, dtype, name)

@@ -85,7 +85,7 @@ class Operands:
         # A mask is turned into coordinates first, and any other type is about to be refused.
         return self.place(values) if values.dtype.kind in "iuf" else values
 
-    def values(self, values: ArrayLike, dtype: DType, name: str, of: str = "x") -> Buffer:
+    def values(self, values: ArrayLike, dtype: DType, name: str, of: str = "the result") -> Buffer:
         """Return the memory of an input in the `dtype` of `of`. One number stays on the host."""
         if is_literal(values):
             converted = by_value(values, dtype, name)
@@ -344,12 +344,12 @@ def is_real_number_for(values: Array, dtype: DType) -> bool:
     return ("float" in dtype.name or dtype.kind == "c") and dtype_of(values).kind != "c"
 
 
-def check_conversion(source: DType, dtype: DType, name: str, of: str = "x") -> None:
+def check_conversion(source: DType, dtype: DType, name: str, of: str = "the result") -> None:
     """Refuse to convert an array of another dtype if a value could change."""
     if not is_lossless(source, dtype):
         raise TypeError(
             f"{name} has dtype {source}, and not all of its values fit in the {dtype} of {of}; "
-            f"cast {name} to {dtype}, or {of} to a wider type"
+            f"cast {name} to {dtype}, or work in a wider type"
         )
 
 

@@ -72,7 +72,7 @@ class Trace(Named):
             raise IndexError(f"the index does not fit in the {dtype} that its framework uses")
         return array
 
-    def values(self, values: ArrayLike, dtype: DType, name: str, of: str = "x") -> Array:
+    def values(self, values: ArrayLike, dtype: DType, name: str, of: str = "the result") -> Array:
         """Return an argument that must have the `dtype` of `of`."""
         values = self.framework.adopt(values, self.like, dtype)
         if is_literal(values):

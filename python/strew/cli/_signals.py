@@ -11,7 +11,9 @@ from contextvars import ContextVar
 INTERRUPTED = 128 + signal.SIGINT
 # As if SIGPIPE had ended the command. Windows has neither that nor SIGHUP.
 PIPE_CLOSED = 128 + 13
-_ENDING_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")]
+_ENDING_SIGNALS = [
+    s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+]
 
 _OWNS_PROCESS = ContextVar("owns_process", default=False)
 
