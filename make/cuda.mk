@@ -34,9 +34,10 @@ test-cuda-emulated: $(call needs)
 		$(BUILD)/tests/cuda/strew_emulated_races --percent 5 small_random dense_rows batches
 
 ifneq ($(shell command -v nvcc),)
+# sm_75 has the tightest limits. A test compiles what differs for the other architectures.
 test-cuda-build: $(call needs,test)
 	mkdir -p build/cuda/ptx
-	$(call build_with_cuda,build/cuda,$(PY),-DCMAKE_CUDA_ARCHITECTURES="80-real;90" \
+	$(call build_with_cuda,build/cuda,$(PY),-DCMAKE_CUDA_ARCHITECTURES=75 \
 		-DSTREW_JAXLIB_DIR="$(JAXLIB)" -DSTREW_KEEP_PTX="$(CURDIR)/build/cuda/ptx")
 	PYTHONPATH=build/cuda/site "$(PY)" -m pytest tests/cuda
 else

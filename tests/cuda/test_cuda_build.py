@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
-BUILD = Path(__file__).parents[2] / "build" / "cuda"
+ROOT = Path(__file__).parents[2]
+BUILD = ROOT / "build" / "cuda"
+BACKEND = ROOT / "src" / "backends" / "cuda"
 
 # What would change bits. Division and conversion are single instructions in PTX.
 FORBIDDEN = {
@@ -29,19 +31,57 @@ __global__ void careless(float* x) {
 """
 
 
+# All of strew's source that depends on the architecture.
+VARYING_HEADERS = {"conversions.cuh", "launch.cuh"}
+VARYING_KERNEL = """
+#include "backends/cuda/kernels/conversions.cuh"
+#include "backends/cuda/kernels/launch.cuh"
+using namespace strew;
+using namespace strew::cuda;
+__global__ void __launch_bounds__(kThreads, BLOCKS) varying(Half* a, BFloat16* b) {
+  *b = convert<BFloat16>(convert<float>(a[0]));
+  a[1] = convert<Half>(convert<float>(b[1]));
+}
+"""
+
+
 def faults_in(ptx):
     return {fault for fault, pattern in FORBIDDEN.items() if re.search(pattern, ptx)}
 
 
-@pytest.mark.parametrize("architecture", [80, 90])
-def test_no_kernel_holds_an_instruction_that_changes_bits(architecture):
-    sources = sorted((BUILD.parents[1] / "src" / "backends" / "cuda").rglob("*.cu"))
+def compile_varying(folder, architecture, blocks):
+    (source := folder / "varying.cu").write_text(VARYING_KERNEL)
+    flags = ["-std=c++20", "--fmad=false", "-Werror=all-warnings", f"-DBLOCKS={blocks}"]
+    includes = [f"-I{ROOT / part}" for part in ("src", "include")]
+    command = ["nvcc", "--cubin", "--keep", f"-arch=sm_{architecture}", *flags, *includes, source]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+
+def test_no_kernel_holds_an_instruction_that_changes_bits():
     folds = 0
-    for source in sources:
-        ptx = (BUILD / "ptx" / f"{source.stem}.compute_{architecture}.ptx").read_text()
+    for source in sorted(BACKEND.rglob("*.cu")):
+        ptx = (BUILD / "ptx" / f"{source.stem}.ptx").read_text()
+        assert ".target sm_75" in ptx
         assert faults_in(ptx) == set(), source.name
         folds += ptx.count("add.rn.f32")
     assert folds > 0
+
+
+def test_only_two_headers_depend_on_the_architecture():
+    sources = (path for part in ("src", "include") for path in (ROOT / part).rglob("*.*"))
+    assert {path.name for path in sources if "__CUDA_ARCH" in path.read_text()} == VARYING_HEADERS
+
+
+def test_they_compile_for_the_smallest_multiprocessor_after_sm_75(tmp_path):
+    done = compile_varying(tmp_path, 120, "resident_blocks(8)")
+    assert done.returncode == 0, done.stderr
+    ptx = (tmp_path / "varying.ptx").read_text()
+    assert "cvt.rn.bf16x2.f32" in ptx
+    assert faults_in(ptx) == set()
+
+
+def test_launch_bounds_that_sm_75_cannot_meet_do_not_compile(tmp_path):
+    assert "threads per SM" in compile_varying(tmp_path, 75, 5).stderr
 
 
 def test_the_search_finds_such_instructions(tmp_path):

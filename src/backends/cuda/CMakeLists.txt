@@ -28,10 +28,17 @@ if(NOT wanted)
 endif()
 
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  # The second also leaves PTX, which the driver compiles for newer GPUs.
-  set(CMAKE_CUDA_ARCHITECTURES 80-real 90 CACHE STRING "CUDA architectures")
+  set(wants_default_architectures ON)
 endif()
 enable_language(CUDA)
+if(wants_default_architectures)
+  # The last of each list also leaves PTX, which the driver compiles for newer GPUs.
+  set(architectures 75-real 80-real 90-real 100-real 120)
+  if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12.8)
+    set(architectures 75-real 80-real 90)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING "CUDA architectures" FORCE)
+endif()
 if(CMAKE_VERSION VERSION_LESS 3.25.2)  # which does not know that nvcc has C++20
   set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
   set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)

@@ -11,6 +11,18 @@ namespace strew::cuda {
 
 inline constexpr int kThreads = 256;
 
+/// The threads that one multiprocessor holds, or fewer. ptxas refuses launch bounds that need more.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+inline constexpr int kResidentThreads = 1024;
+#else
+inline constexpr int kResidentThreads = 1536;
+#endif
+
+/// For `__launch_bounds__`: `wanted` blocks of `kThreads` on each multiprocessor, or all that fit.
+constexpr int resident_blocks(int wanted) {
+  return wanted * kThreads <= kResidentThreads ? wanted : kResidentThreads / kThreads;
+}
+
 /// Several times what a GPU holds at once, so that uneven blocks even out. Kernels whose amount of
 /// work only the device knows stop here and loop, since even an empty block takes time.
 inline constexpr std::int64_t kMostLoopingBlocks = 16384;

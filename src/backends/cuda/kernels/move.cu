@@ -125,7 +125,7 @@ __device__ __forceinline__ Lane fill_lane(const Bytes16& fill, std::int64_t lane
 }
 
 template <class Lane, class Action>
-__global__ void __launch_bounds__(kThreads, 5)
+__global__ void __launch_bounds__(kThreads, resident_blocks(5))
     move_kernel(const __grid_constant__ Steps steps, const __grid_constant__ Window window,
                 const Selection selection, const Movement movement, const Tiling tiling,
                 std::int32_t* refusal, const std::int32_t* gate) {

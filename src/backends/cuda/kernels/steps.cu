@@ -7,7 +7,7 @@ namespace strew::cuda {
 namespace {
 
 // They wait on one read at a time, so they need every thread that a multiprocessor can hold.
-constexpr int kResidentBlocks = 6;
+constexpr int kResidentBlocks = resident_blocks(6);
 constexpr std::uint32_t kPlacesPerBlock = 2048;
 
 __global__ void __launch_bounds__(kThreads, kResidentBlocks)
