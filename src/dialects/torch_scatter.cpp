@@ -303,10 +303,9 @@ void find_extremes(const Request& request, Program& program) {
   const bool narrow = kHasPointers && kFloats.contains(src.dtype) && size_of(src.dtype) == 2;
   const Scalar worst = narrow ? identity_of(op, src.dtype) : worst_finite(op, src.dtype);
   const View start = request.initial ? *request.initial : program.constant(worst, shape);
-  // The CPU finds positions between one line of pointers. Elsewhere they need each element's
+  // A back end may find positions between one line of pointers. Several need each element's
   // segment.
-  const bool keeps_pointers =
-      kHasPointers && request.indices.rank() == 1 && src.device.kind == Device::Kind::cpu;
+  const bool keeps_pointers = kHasPointers && request.indices.rank() == 1;
   const bool expands = kHasPointers && request.positions && !keeps_pointers;
   const View ids =
       expands ? segment_of_each(program, request.indices, extent_of_src(request)) : request.indices;
@@ -326,7 +325,7 @@ void find_extremes(const Request& request, Program& program) {
   if (request.positions) positions = place_for(*request.positions);
 
   const auto groups = [&] {
-    const View each = keeps_pointers ? nowhere(DType::int64, {src.shape[0]}) : ids;
+    const View each = keeps_pointers ? nowhere(DType::int64, {src.shape[0]}, src.device) : ids;
     return Groups{program,
                   kHasPointers ? kByPointers : kByIndex,
                   lay_along(each, dim, src.shape),

@@ -1,6 +1,6 @@
 # These need no GoogleTest, and are built only when asked for by name.
 
-set(common harness.cpp on_gpu.cpp equality_test.cpp plans_test.cpp segments_test.cpp
+set(common harness.cpp on_gpu.cpp equality_test.cpp plans_test.cpp runs_test.cpp segments_test.cpp
   streams_test.cpp ../cpp/support/random_case.cpp)
 set(includes ../cpp ${PROJECT_SOURCE_DIR}/src)
 

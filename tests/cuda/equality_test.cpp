@@ -60,18 +60,22 @@ std::string compare_random_case(Generator generate, std::uint64_t seed, std::int
   if (random() % 4 == 0) gpu.request.options.scratch_limit = elements * (2 + random() % 8);
   // A large target would take too many passes.
   if (element_count(gpu.request.out.shape) <= elements) limits.least_scratch = 8 * elements;
+  // Any forced strategy leaves heads, dots and gates to their stages.
+  if (generate == edges_for_gpu && (seed % 5 == 0 || elements > 100'000))
+    gpu.request.options.tuning.strategy = Strategy::sort;
   const bool has_status = random() % 4 == 0;
   if (has_status) gpu.use_status();
   gpu.request.out_is_disposable = gpu.request.out.data != gpu.request.x.data && random() % 2 == 0;
 
   expected.request.options.backend = Backend::reference;
   const auto refusal = run_or_refusal(expected.request);
-  const bool is_planned = !refusal && random() % 3 == 0;
   const bool has_ends = generate == edges_for_gpu;
+  const bool is_planned = !refusal && random() % 3 < (has_ends ? 2 : 1);
   const auto plan = is_planned && !has_ends ? plan_for(gpu.request) : std::nullopt;
   if (plan) gpu.request.indices = *plan;
   std::vector<Plan> ends;
-  if (is_planned && has_ends) ends = plan_ends(gpu.request, static_cast<PlannedEnds>(1 + seed % 5));
+  if (is_planned && has_ends)
+    ends = plan_ends(gpu.request, static_cast<PlannedEnds>(1 + random() % 5));
   std::string path;
   if (!refusal) {
     const Explanation explanation = Call(gpu.request).explain();
@@ -139,8 +143,15 @@ const Test kMessages("random_messages_match_on_every_path", [] {
        "planned last_writer", "planned accumulate", "carry accumulate"});
 });
 
-const Test kEdges("heads_dots_and_gates_match_through_their_stages", [] {
-  compare_on_paths(edges_for_gpu, 300, {"", " stages"});
+const Test kBitwise("random_bitwise_requests_match", [] {
+  compare_on_paths(random_bitwise, 200,
+                   {"sort accumulate", "block_sort accumulate", "planned accumulate"});
+});
+
+const Test kEdges("heads_dots_and_gates_match_in_their_kernels_and_their_stages", [] {
+  compare_on_paths(edges_for_gpu, 900,
+                   {"", " stages", "sort messages", "planned messages", "planned messages/paired",
+                    "direct dots"});
   // In several chunks.
   for_seeds(kEmulated ? 3 : 100,
             [](std::uint64_t seed) { compare_random_case(edges_for_gpu, seed, 200'000); });

@@ -143,7 +143,7 @@ class PairedIds {
 const Test kSegmentGrowth("every_grid_grows_with_the_work_in_the_segment_functions", [] {
   std::vector<Routine> small = routines_of_size(1 << 13, {.bounds = Bounds::drop});
   std::vector<Routine> large = routines_of_size(1 << 16, {.bounds = Bounds::drop});
-  const int constants[] = {1, 1, 2, 2, 2, 3, 1};
+  const int constants[] = {1, 1, 0, 0, 1, 2, 1};
   for (std::size_t i = 0; i < small.size(); ++i) {
     expect_growth(log_of_run(small[i]), log_of_run(large[i]), constants[i], concat("routine ", i));
   }
@@ -173,6 +173,32 @@ const Test kKeptGrowth("plans_and_distinct_ids_give_growing_grids_and_need_no_al
     expect_growth(small[i], large[i], 0, concat("call ", i));
     expect(large[i].waits == 0 && large[i].allocations == 0);
   }
+});
+
+const Test kSingleLaunch("planned_statistics_messages_and_dots_are_one_launch_each", [] {
+  constexpr std::int64_t kEdges = 1 << 10;
+  constexpr std::int64_t kNodes = kEdges / 2;
+  const PairedIds ids(kEdges);
+  const EdgePlans plans = Plan::for_edges(ids.view(), ids.view(), kNodes, kNodes);
+  const MutableView out = tensor(1, DType::float32, {kNodes, 16});
+  const View rows = tensor(2, DType::float32, {kNodes, 16});
+  const Request messages{.row = &find_operator("gather_scatter"),
+                         .out = out,
+                         .indices = plans.targets,
+                         .updates = rows,
+                         .op = Op::add,
+                         .source_index = plans.sources,
+                         .weights = tensor(3, DType::float32, {kEdges}),
+                         .omits_x = true};
+  Request dots = messages;
+  dots.row = &find_operator("gather_dot");
+  dots.out = tensor(3, DType::float32, {kEdges});
+  dots.weights = rows;
+  // A thread for every four columns of a target, and four for each product.
+  expect(log_of(messages).grids == std::vector<unsigned>{kNodes * 4 / 256});
+  expect(log_of(dots).grids == std::vector<unsigned>{kEdges * 4 / 256});
+  const View data = tensor(2, DType::float32, {kEdges, 16});
+  expect(log_of_run(prepare_segment_reduce(out, data, plans.targets, Op::var)).grids.size() == 1);
 });
 
 const Test kQuietRoutines("a_prepared_segment_function_neither_waits_nor_allocates", [] {

@@ -3,10 +3,12 @@
 #include <cstring>
 #include <limits>
 
+#include "backends/cuda/strategies/limits.hpp"
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
 #include "harness.hpp"
 #include "on_gpu.hpp"
+#include "ops/backward_op.hpp"
 #include "runtime/passes.hpp"
 #include "strew/dialects/jax.hpp"
 #include "strew/dialects/tensorflow.hpp"
@@ -48,6 +50,8 @@ struct Demands {
   /// The ids are what torch_scatter takes.
   bool dialect = false;
   bool may_be_refused = true;
+  /// A plan may stand for the ids.
+  bool plans = false;
 };
 
 void set_element(const MutableView& dense, std::int64_t i, const Scalar& value) {
@@ -87,7 +91,7 @@ Scene make_scene(std::uint64_t seed, const Demands& demands) {
   const DType id_type = kIntegerTypes[below(demands.dialect ? 2 : 8)];
   const std::int64_t count = below(20) == 0 ? 0 : below(!kEmulated && below(4) == 0 ? 20'000 : 300);
   const std::int64_t segments = 1 + below(60);
-  const std::int64_t width = below(30) == 0 ? 0 : 1 + below(3) * below(5);
+  const std::int64_t width = below(30) == 0 ? 0 : 1 + below(3) * below(5) + below(2) * 3;
   const bool strays = demands.may_be_refused && below(demands.dialect ? 10 : 2) == 0;
   t.data = add_data(test, dtype, {count, width}, random);
 
@@ -156,7 +160,29 @@ std::string outcome_of(const Function& function, const Tensors& tensors, std::ui
   }
 }
 
-void compare(const Demands& demands, const Function& function) {
+// Calls `function` with the ids as they are, with a plan of them, or with one from offsets.
+Function with_any_ids(const Function& function) {
+  return [=](Tensors t, std::uint64_t seed) {
+    const std::uint64_t choice = std::mt19937_64(~seed)() % 3;
+    std::optional<Plan> plan;
+    if (choice == 1) plan.emplace(t.ids, t.table.shape[0], t.options);
+    if (choice == 2) plan = Plan::from_offsets(t.whole_pointers, t.options);
+    if (plan) t.ids = *plan;
+    return function(t, seed);
+  };
+}
+
+// Pushes small calls onto the kernels of long runs, or leaves them to the ordinary stages.
+Tensors shaken(Tensors t, std::uint64_t seed) {
+  static constexpr cuda::Limits kEarlyLongRuns{.long_run = 12};
+  const std::uint64_t choice = std::mt19937_64(seed + 1)() % 6;
+  if (choice == 0) t.options.tuning.cuda_limits = &kEarlyLongRuns;
+  if (choice == 1) t.options.tuning.strategy = Strategy::sort;
+  return t;
+}
+
+void compare(const Demands& demands, const Function& given) {
+  const Function function = demands.plans ? with_any_ids(given) : given;
   std::atomic<int> served = 0;
   std::atomic<int> refused = 0;
   for_seeds(kEmulated ? 150 : 600, [&](std::uint64_t seed) {
@@ -164,7 +190,7 @@ void compare(const Demands& demands, const Function& function) {
     Scene actual = make_scene(seed, demands);
     const OnGpu gpu(actual.test);
     const std::string wanted = outcome_of(function, expected.on_host, seed);
-    const std::string got = outcome_of(function, moved(gpu, actual.on_host), seed);
+    const std::string got = outcome_of(function, shaken(moved(gpu, actual.on_host), seed), seed);
     gpu.download();
     expect(got == wanted, concat(got, ", not ", wanted));
     expect_same(expected, actual);
@@ -220,9 +246,10 @@ std::int64_t use_pointers(const Tensors& t, std::uint64_t seed) {
   return 0;
 }
 
-const Test kSoftmax("segment_softmax_matches", [] { compare({.floats = true}, normalize); });
+const Test kSoftmax("segment_softmax_matches",
+                    [] { compare({.floats = true, .plans = true}, normalize); });
 
-const Test kArg("segment_argmax_and_argmin_match", [] { compare({}, find_extremes); });
+const Test kArg("segment_argmax_and_argmin_match", [] { compare({.plans = true}, find_extremes); });
 
 const Test kCounts("segment_counts_match", [] {
   compare({}, [](const Tensors& t, std::uint64_t seed) {
@@ -242,7 +269,7 @@ const Test kCoalesce("segment_coalescing_matches", [] {
 });
 
 const Test kConversion("segment_reductions_into_another_type_match", [] {
-  compare({}, [](const Tensors& t, std::uint64_t seed) {
+  compare({.plans = true}, [](const Tensors& t, std::uint64_t seed) {
     // The positions serve as any output of up to 8 bytes an element.
     constexpr DType kResults[] = {DType::int64,    DType::uint16,  DType::float16,  DType::float32,
                                   DType::bfloat16, DType::float64, DType::complex64};
@@ -257,7 +284,7 @@ const Test kConversion("segment_reductions_into_another_type_match", [] {
 });
 
 const Test kStatistics("segment_statistics_match", [] {
-  compare({}, [](const Tensors& t, std::uint64_t seed) {
+  compare({.plans = true}, [](const Tensors& t, std::uint64_t seed) {
     constexpr Op kOfFloats[] = {Op::var, Op::std, Op::logsumexp, Op::first};
     constexpr Op kOfAny[] = {Op::count, Op::argmin, Op::argmax};
     Options options = t.options;
@@ -271,14 +298,89 @@ const Test kStatistics("segment_statistics_match", [] {
   });
 });
 
+// With data [rows, columns], the segments then run along the last axis.
+void transpose(auto& view) {
+  view.shape = {view.shape[1], view.shape[0]};
+  view.strides = {view.strides[1], view.strides[0]};
+}
+
+const Test kTuples("segment_ops_match_alone_and_in_tuples_on_any_axis", [] {
+  compare({.plans = true}, [](Tensors t, std::uint64_t seed) {
+    constexpr Op kOfFloats[] = {Op::add, Op::mul,   Op::mean, Op::min,      Op::max,
+                                Op::set, Op::first, Op::std,  Op::logsumexp};
+    constexpr Op kOfIntegers[] = {Op::add, Op::mul,   Op::mean,    Op::min,    Op::max,
+                                  Op::set, Op::first, Op::bit_and, Op::bit_xor};
+    std::mt19937_64 random(seed);
+    const bool is_float = kFloats.contains(t.data.dtype);
+    const auto draw = [&] { return (is_float ? kOfFloats : kOfIntegers)[random() % 9]; };
+    t.options.nan = random() % 2 == 0 ? Nan::skip : Nan::propagate;
+    if (random() % 4 == 0) t.options.accumulator = Accumulator::element;
+    // The first rows of `spread` take a second result, if it has enough.
+    const bool is_tuple = random() % 2 == 0 && t.spread.shape[0] >= t.table.shape[0];
+    t.spread.shape = t.table.shape;
+    if (random() % 3 == 0) {
+      t.options.segment_axis = 1;
+      transpose(t.data);
+      transpose(t.table);
+      transpose(t.spread);
+    }
+    const SegmentResult results[] = {{t.table, draw()}, {t.spread, draw()}};
+    segment_reduce_many(std::span(results).first(is_tuple ? 2 : 1), t.data, t.ids, t.options);
+    return 0;
+  });
+});
+
+const Test kIdAxes("segment_ids_of_several_axes_match", [] {
+  compare({.floats = true}, [](Tensors t, std::uint64_t seed) {
+    // Pairs of neighbours, or of rows that lie half the data apart, which are unevenly spaced.
+    const std::int64_t half = t.ids.shape[0] / 2;
+    const auto pair_up = [&](auto& view) {
+      const std::int64_t stride = view.strides[0];
+      view.shape[0] = 2;
+      view.shape.insert(0, half);
+      view.strides[0] = seed % 4 == 0 ? half * stride : stride;
+      view.strides.insert(0, seed % 4 == 0 ? stride : 2 * stride);
+    };
+    pair_up(t.ids);
+    pair_up(t.data);
+    pair_up(t.spread);
+    const SegmentResult results[] = {{t.table, Op::var}, {t.positions, Op::argmax}};
+    segment_reduce_many(results, t.data, t.ids, t.options);
+    segment_softmax(t.spread, t.data, t.ids, t.table.shape[0], t.options);
+    return 0;
+  });
+});
+
+// A gradient follows its forward call's rules with a gather, or with a scatter of another op.
+const Test kBackward("segment_pointers_serve_backward_operations", [] {
+  compare({.floats = true, .dialect = true}, [](const Tensors& t, std::uint64_t seed) {
+    const bool gathers = seed % 2 == 0;
+    const ops::BackwardOp backward(find_operator("torch_scatter.segment_csr"), Op::unset,
+                                   t.data.shape, gathers ? Direction::gather : Direction::scatter);
+    constexpr Op kOps[] = {Op::add, Op::max, Op::set};
+    Call({.row = &backward,
+          .out = gathers ? t.spread : t.table,
+          .x = t.table,
+          .indices = t.pointers,
+          .updates = gathers ? View() : t.data,
+          .op = gathers ? Op::unset : kOps[seed % 3],
+          .options = t.options})
+        .run();
+    return 0;
+  });
+});
+
 const Test kTimes("segment_extremes_of_times_match", [] {
-  compare({}, [](Tensors t, std::uint64_t seed) {
+  compare({.plans = true}, [](Tensors t, std::uint64_t seed) {
     // A float64's -0, which is common here, has the bits of NaT.
     if (size_of(t.data.dtype) != 8) return 0;
     constexpr Op kOps[] = {Op::min, Op::max, Op::first};
     t.data.dtype = t.positions.dtype = DType::time64;
     t.options.nan = seed % 2 == 0 ? Nan::skip : Nan::propagate;
-    segment_reduce(t.positions, t.data, t.ids, kOps[seed % 3], t.options);
+    constexpr Op kToIntegers[] = {Op::argmin, Op::argmax, Op::count};
+    if (seed % 5 < 3) t.positions.dtype = DType::int64;
+    segment_reduce(t.positions, t.data, t.ids, (seed % 5 < 3 ? kToIntegers : kOps)[seed % 3],
+                   t.options);
     return 0;
   });
 });

@@ -4,12 +4,13 @@
 #include "backends/cuda/device/runtime.hpp"
 #include "backends/cuda/job.hpp"
 #include "backends/cuda/passes/distinct.hpp"
+#include "backends/cuda/passes/pointers.hpp"
 #include "backends/cuda/pipeline/geometry.hpp"
 #include "backends/cuda/pipeline/run_context.hpp"
 #include "backends/cuda/quantized_job.hpp"
+#include "backends/cuda/segments/job.hpp"
 #include "base/fail.hpp"
 #include "base/layout.hpp"
-#include "spec/pointers.hpp"
 
 namespace strew::cuda {
 namespace {
@@ -44,8 +45,14 @@ class CudaBackend final : public DeviceBackend {
 
   [[nodiscard]] std::unique_ptr<Job> prepare(const Problem& problem,
                                              const Options& options) const override {
-    return problem.scaling ? prepare_quantized_job(problem, options)
-                           : prepare_job(problem, options);
+    if (problem.scaling) return prepare_quantized_job(problem, options);
+    if (auto job = prepare_segments(problem, options)) return job;
+    return prepare_job(problem, options);
+  }
+
+  [[nodiscard]] std::unique_ptr<Job> fuse(const Problem& problem,
+                                          const Options& options) const override {
+    return problem.takes_dots ? fuse_dots(problem, options) : fuse_segments(problem, options);
   }
 
   [[nodiscard]] std::byte* allocate(std::size_t bytes, Device device, void* stream) const override {
@@ -101,29 +108,7 @@ class CudaBackend final : public DeviceBackend {
   void expand_pointers(const MutableView& ids, const View& pointers, std::string_view name,
                        const Options& options) const override {
     const OnDevice current(ids.device.id);
-    cudaStream_t stream = queue_of(options).stream;
-    const Pointers lines{operand_of(pointers), pointers.strides.back(), pointers.shape.back(),
-                         ids.shape.back()};
-    Dims coordinate = Dims::filled(ids.rank(), 0);
-    coordinate.back() = 1;
-    if (!pointers.shape.contains(0)) {
-      std::int32_t* refusal = refusal_word(options.index_status, stream);
-      check_pointers(walk_of(pointers.shape, {pointers.strides, coordinate}), lines, refusal,
-                     stream);
-      if (options.index_status == nullptr) {
-        wait_for(stream);
-        if (*refusal != 0) {
-          std::vector<std::byte> copy;
-          strew::check_pointers(download(pointers, copy, stream), ids.shape.back(), name);
-          fail_index(name, " changed while the call was reading it");
-        }
-      }
-    }
-    if (ids.shape.contains(0)) return;
-    Dims line_strides = pointers.strides;
-    line_strides.back() = 0;
-    search_pointers(walk_of(ids.shape, {line_strides, coordinate}), lines,
-                    static_cast<std::int64_t*>(ids.data), stream);
+    cuda::expand_pointers(ids, pointers, name, queue_of(options));
   }
 
   [[nodiscard]] std::optional<std::uint64_t> largest_id(const View& ids,

@@ -1,32 +1,21 @@
 #include "backends/cuda/job.hpp"
 
 #include "backends/cuda/device/runtime.hpp"
+#include "backends/cuda/pipeline/checked_job.hpp"
 #include "backends/cuda/pipeline/geometry.hpp"
 #include "backends/cuda/strategies/method.hpp"
-#include "backends/planned_steps.hpp"
 #include "base/arena.hpp"
 
 namespace strew::cuda {
 namespace {
 
-// Keeps the plans whose indices the queued work reads from being released under it.
-void note_plans(const Problem& problem, void* stream) {
-  for (const Component& component : problem.components) note_plan_use(component.index, stream);
-  note_plan_use(problem.x, stream);
-  note_plan_use(problem.values, stream);
-  if (const auto& rows = problem.values.rows) note_plan_use(rows->index, stream);
-}
-
-class CudaJob final : public Job {
+class CudaJob final : public CheckedJob {
  public:
   CudaJob(const Problem& problem, const Options& options)
-      : problem_(problem),
-        status_(options.index_status),
-        limits_(options.tuning.cuda_limits != nullptr ? *options.tuning.cuda_limits : Limits{}),
+      : CheckedJob(problem, options),
         scratch_limit_(options.scratch_limit),
         must_sort_(options.tuning.strategy == Strategy::sort &&
                    problem.direction == Direction::scatter) {
-    check_status_word(status_);
     const OnDevice current(device());
     if (problem.values.is_empty()) return;
     nest_ = make_loop_nest(problem, Sliding::cut);
@@ -45,32 +34,6 @@ class CudaJob final : public Job {
     explanation.row_elements = nest_.row.extent;
   }
 
-  [[nodiscard]] IndexErrorCounts scan_index_errors(void* stream) const override {
-    const OnDevice current(device());
-    return scan_index_errors_on_host(problem_, static_cast<cudaStream_t>(stream));
-  }
-
-  void check(const Resources& resources) const override {
-    const OnDevice current(device());
-    check_row_index(resources);
-    RunContext(problem_, status_, resources, false).check_indices();
-  }
-
-  void run(const Resources& resources, bool checked) const override {
-    const OnDevice current(device());
-    if (!checked) check_row_index(resources);
-    RunContext context(problem_, status_, resources, checked);
-    if (expects_alignment_ && !has_aligned_elements(problem_, nest_)) {
-      run_unaligned(context.stream(), checked);
-    } else if (method_) {
-      method_->run(context);
-    } else {
-      context.check_indices();
-      context.begin_writing();
-    }
-    note_plans(problem_, resources.stream);
-  }
-
   [[nodiscard]] std::unique_ptr<const Grouping> group(const Resources& resources) const override {
     const OnDevice current(device());
     RunContext context(problem_, nullptr, resources, true);
@@ -80,7 +43,16 @@ class CudaJob final : public Job {
   }
 
  private:
-  [[nodiscard]] int device() const { return problem_.x.device.id; }
+  void enqueue(RunContext& context) const override {
+    if (expects_alignment_ && !has_aligned_elements(problem_, nest_)) {
+      run_unaligned(context);
+    } else if (method_) {
+      method_->run(context);
+    } else {
+      context.check_indices();
+      context.begin_writing();
+    }
+  }
 
   [[nodiscard]] std::unique_ptr<Method> plan() const {
     const CallTraits call{problem_, nest_, limits_, scratch_limit_};
@@ -91,24 +63,17 @@ class CudaJob final : public Job {
     return plan_sort(call);
   }
 
-  void check_row_index(const Resources& resources) const {
-    if (!problem_.values.can_refuse()) return;
-    const Problem gather = row_gather(problem_);
-    RunContext(gather, status_, resources, false).check_indices();
-  }
-
   // The tensors have moved to where their elements are unaligned, which rules out atomics and whole
   // loads. No framework makes such tensors, so the scratch that they need is not set aside.
-  void run_unaligned(cudaStream_t stream, bool checked) const {
+  void run_unaligned(const RunContext& given) const {
+    cudaStream_t stream = given.stream();
     const std::unique_ptr<Method> method = plan();
     const StreamMemory scratch(device(), method->scratch_bytes() + Arena::kAlignment, stream);
-    RunContext context(problem_, status_, {Arena::align(scratch.data()), stream}, checked);
+    RunContext context(problem_, status_, {Arena::align(scratch.data()), stream},
+                       given.refusal() == nullptr);
     method->run(context);
   }
 
-  const Problem& problem_;
-  std::int32_t* status_;
-  Limits limits_;
   std::size_t scratch_limit_;
   bool must_sort_;
   bool expects_alignment_ = false;

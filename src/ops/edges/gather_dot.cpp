@@ -149,15 +149,19 @@ void expand(const Request& given, Program& program) {
   const View& b = b_of(given);
   const bool is_mixed = given.updates.dtype != b.dtype;
   View& narrow = is_mixed && b.dtype != DType::float32 ? request.weights.value() : request.updates;
-  if (is_mixed && !gains_from_converting(narrow, given.indices.shape[0])) {
-    // Lowering reads no element, and the stages widen each row as they pick it.
+  if (is_mixed) {
+    const View table = narrow;
+    // Lowering reads no element, and a kernel or the stages widen each row as they pick it.
     narrow.dtype = DType::float32;
-    Problem problem = lower_dots(request);
+    Request validated = request;
+    Problem problem = lower_dots(validated);
     problem.values = given.updates;
     problem.x = problem.target = b;
-    return add_stages(program, given, problem, DType::float32);
+    if (program.add_fused(validated, problem)) return;
+    if (!gains_from_converting(table, given.indices.shape[0]))
+      return add_stages(program, given, problem, DType::float32);
+    narrow = converted(program, table, DType::float32);
   }
-  if (is_mixed) narrow = converted(program, narrow, DType::float32);
   std::vector<View> gate;
   pack_inputs(program, request, gate);
   Request validated = request;

@@ -86,7 +86,7 @@ std::unique_ptr<Job> prepare_dots(const Problem& problem, const Options& options
   const auto& gate = problem.gate;
   const std::int64_t gate_heads = gate ? elements_per_row(gate->weights) : 1;
   if (problem.reduction.exact || !is_dense || (gate && gate->is_reversed) ||
-      (gate_heads != 1 && gate_heads != heads))
+      (gate_heads != 1 && gate_heads != heads) || problem.values.dtype != problem.target.dtype)
     return nullptr;
   const DotKernel kernel =
       kernels_for(isa_of(options.tuning)).messages->dot(problem.values.dtype, gate.has_value());

@@ -1,3 +1,4 @@
+#include "backends/cuda/kernels/reals.cuh"
 #include "backends/cuda/kernels/walk.cuh"
 #include "spec/conversion.hpp"
 
@@ -5,19 +6,7 @@ namespace strew::cuda {
 namespace {
 
 __device__ __forceinline__ double double_at(const Operand& operand, std::int64_t offset) {
-  const std::uint64_t bits = bits_at(operand, offset);
-  const auto low = static_cast<std::uint16_t>(bits);
-  if (operand.dtype == DType::float16) return convert<double>(Half{low});
-  if (operand.dtype == DType::bfloat16) return convert<double>(BFloat16{low});
-  if (operand.dtype == DType::float64) return bits_as<double>(bits);
-  return convert<double>(bits_as<float>(static_cast<std::uint32_t>(bits)));
-}
-
-__device__ __forceinline__ std::uint64_t rounded_bits(double value, DType dtype) {
-  if (dtype == DType::float16) return convert<Half>(value).bits;
-  if (dtype == DType::bfloat16) return convert<BFloat16>(value).bits;
-  if (dtype == DType::float64) return bits_as<std::uint64_t>(value);
-  return bits_as<std::uint32_t>(convert<float>(value));
+  return real_of(bits_at(operand, offset), operand.dtype);
 }
 
 __global__ void __launch_bounds__(kThreads)
@@ -39,7 +28,7 @@ __global__ void __launch_bounds__(kThreads)
         evaluate<Which>(double_at(operands.a, at.of[1]), double_at(operands.b, at.of[2]),
                         function.mark, function.filler);
     const Operand& out = operands.out;
-    store_bits(out.data + at.of[0], rounded_bits(result, out.dtype), out.bytes);
+    store_bits(out.data + at.of[0], bits_of_real(result, out.dtype), out.bytes);
   });
 }
 

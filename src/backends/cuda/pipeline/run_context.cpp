@@ -121,7 +121,6 @@ Queue RunContext::begin_writing() {
 }
 
 IndexErrorCounts scan_index_errors_on_host(const Problem& problem, cudaStream_t stream) {
-  expect_to_wait(stream, "reading the indices", "explain the call beforehand");
   return scan_index_errors(HostIndices(problem, stream).problem());
 }
 

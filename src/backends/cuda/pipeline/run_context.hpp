@@ -59,7 +59,7 @@ void fill_tensor(const MutableView& out, const Scalar& value, Queue queue);
 /// Returns the same elements in `copy`, on the host.
 View copy_to_host(const View& view, std::vector<std::byte>& copy, cudaStream_t stream);
 
-/// `scan_index_errors` on a host copy of the indices.
+/// `scan_index_errors` on a host copy of the indices. It waits for `stream`.
 IndexErrorCounts scan_index_errors_on_host(const Problem& problem, cudaStream_t stream);
 
 }  // namespace strew::cuda

@@ -4,18 +4,13 @@
 
 #include "backends/cuda/device/kept_memory.hpp"
 #include "backends/cuda/device/runtime.hpp"
+#include "backends/cuda/kernels/segments/launchers.hpp"
 #include "backends/cuda/strategies/run_writer.hpp"
 #include "backends/planned_steps.hpp"
+#include "base/layout.hpp"
 
 namespace strew::cuda {
 namespace {
-
-struct KeptRuns final : Grouping {
-  std::shared_ptr<KeptMemory> memory;
-  Runs runs{};
-  std::int64_t skipped_key = 0;
-  std::uint32_t longest = 0;
-};
 
 void carve_list(Arena& arena, Runs& runs) {
   runs.begins = arena.take<std::uint32_t>(runs.list_size);
@@ -105,10 +100,25 @@ class Planned final : public Method {
 
 }  // namespace
 
+std::unique_ptr<const Grouping> KeptRuns::paired_with(const View& index,
+                                                      const AxisRule& rule) const {
+  if (rule.extent >= kNoRow) return nullptr;
+  const OnDevice current(device);
+  auto kept = std::make_unique<KeptSources>();
+  kept->memory = keep_memory(device, runs.pair_count * sizeof(std::uint32_t), stream);
+  kept->sources = reinterpret_cast<std::uint32_t*>(kept->memory->data());
+  find_sources({{bytes_of(index), index.strides[0]}, rule}, runs.sorted.payloads, runs.pair_count,
+               kept->sources, stream);
+  wait_for(stream);  // a plan must be whole before any other stream may use it
+  return kept;
+}
+
 std::unique_ptr<const Grouping> keep_runs(const Runs& runs, std::int64_t skipped_key, int device,
                                           cudaStream_t stream) {
   auto kept = std::make_unique<KeptRuns>();
   kept->skipped_key = skipped_key;
+  kept->device = device;
+  kept->stream = stream;
   const StreamMemory longest(device, sizeof(kept->longest), stream);
   clear(longest.data(), sizeof(kept->longest), stream);
   find_longest(runs, reinterpret_cast<std::uint32_t*>(longest.data()), stream);
@@ -122,6 +132,7 @@ std::unique_ptr<const Grouping> keep_runs(const Runs& runs, std::int64_t skipped
     own.sorted.keys.words = arena.take<std::uint32_t>(own.pair_count);
     own.sorted.payloads = arena.take<std::uint32_t>(own.pair_count);
     carve_list(arena, own);
+    if (skipped_key <= own.pair_count) kept->starts = arena.take<std::uint32_t>(skipped_key + 1);
     return arena.used();
   };
   kept->memory = keep_memory(device, carve({}), stream);
@@ -132,6 +143,10 @@ std::unique_ptr<const Grouping> keep_runs(const Runs& runs, std::int64_t skipped
   copy_on_device(own.begins, runs.begins, own.list_size * kWord, stream);
   copy_on_device(own.ends, runs.ends, own.list_size * kWord, stream);
   copy_on_device(own.counts, runs.counts, sizeof(counts), stream);
+  if (kept->starts != nullptr) {
+    find_starts(own.sorted.keys, own.pair_count, static_cast<std::uint32_t>(skipped_key),
+                kept->starts, stream);
+  }
   return kept;
 }
 

@@ -1,19 +1,10 @@
 #include "backends/cuda/strategies/run_writer.hpp"
 
-#include <algorithm>
-
 #include "backends/cuda/pipeline/geometry.hpp"
 #include "base/layout.hpp"
 
 namespace strew::cuda {
 namespace {
-
-// One thread folds a run at about 150 ns an update, in which time the whole GPU moves some 400 kB.
-// A run is long if it would outlast a quarter of the call, but staging never pays for the shortest.
-constexpr std::int64_t kBytesPerLongRunStep = 1'600'000;
-constexpr std::int64_t kShortestLongRun = 128;
-// Sorting a step takes as long as moving this many bytes.
-constexpr std::int64_t kSortingBytes = 96;
 
 // A type with arithmetic that has the same size.
 DType carrier_of(DType opaque) {
@@ -60,13 +51,7 @@ Sources RunWriter::carve(Arena& arena, std::int64_t steps) const {
 std::uint32_t RunWriter::long_run(std::int64_t steps, std::int64_t longest,
                                   const Limits& limits) const {
   const std::int64_t window_bytes = window_elements(nest_) * size_of(reduction_.element);
-  const std::int64_t length =
-      limits.long_run > 0
-          ? limits.long_run
-          : std::max(kShortestLongRun,
-                     steps * std::max(window_bytes, kSortingBytes) / kBytesPerLongRunStep);
-  const bool stages = length <= std::min(longest, steps) && is_plain_ && !is_set();
-  return stages ? static_cast<std::uint32_t>(length) : kNoLongRuns;
+  return is_plain_ && !is_set() ? limits.long_run_among(steps, longest, window_bytes) : kNoLongRuns;
 }
 
 Window RunWriter::window() const {

@@ -8,8 +8,6 @@
 
 namespace strew::cuda {
 
-inline constexpr std::uint32_t kNoLongRuns = UINT32_MAX;
-
 /// What a strategy does with sorted runs, wherever they come from: folds each, or copies its last.
 class RunWriter {
  public:
