@@ -18,7 +18,7 @@ from benchmarks.workloads import Array, Workload
 # A spelling that is this many times slower than the fastest peer gets the least possible time.
 HOPELESS = 3.0
 # Beyond this relative error a result has lost updates, and is no mere matter of order.
-_WRONG = 0.25
+WRONG = 0.25
 # Calls quicker than this are timed in batches.
 _BATCH_SECONDS = 1e-3
 # A call that takes longer than this is not repeated within its round.
@@ -246,7 +246,7 @@ class Timer:
         differing = [error for error in errors if error is not None]
         error = found.relative_error = float(np.max(differing)) if differing else None
         # Any winner among duplicates is a fair `set` for a library that promises no order.
-        if error is not None and not error <= _WRONG and work.op != "set":
+        if error is not None and not error <= WRONG and work.op != "set":
             found.failure = f"wrong result (relative error {error:.2g})"
 
     def _repeat(

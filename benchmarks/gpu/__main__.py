@@ -22,17 +22,22 @@ from torch import Tensor
 
 import strew
 from benchmarks import costs, machine
-from benchmarks.gpu import entrants
+from benchmarks.gpu import entrants, jax_entrants, torch_entrants
 from benchmarks.gpu.entrants import Entrant, Operands
 from benchmarks.libraries.torch import load
-from benchmarks.workloads import Array, MissingDataError, Row, Workload, messages, scatters
+from benchmarks.timing import WRONG
+from benchmarks.workloads import SUITES, MissingDataError, Row, Workload
 
 _ROUNDS = 7
 _BATCH_SECONDS = 2e-3
 # An entrant gets no further round once it has had this long.
 _PATIENCE_SECONDS = 0.15
-# A serial chain grows in proportion, and one peer takes many seconds over the longer ones.
-_UNSCALED = ("hot_scalar", "hot_row")
+_SUITES = ("scatters", "segments", "messages", "caches")
+# These call NumPy's dialect.
+_ONLY_FOR_A_CPU = ("bincount", "bincount_weights")
+# A serial chain grows in proportion, and one peer takes many seconds over the longer ones. A
+# decoding step is meant to be small.
+_UNSCALED = ("hot_scalar", "hot_row", "offsets_add_few", "kv_decode")
 
 
 @dataclass
@@ -40,7 +45,7 @@ class Prepared:
     name: str
     work: Workload
     # What strew gives on the CPU.
-    expected: Array
+    expected: tuple[Tensor, ...]
     floor_bytes: int
     jax_programs: dict[str, Any]
 
@@ -52,6 +57,8 @@ class Timing:
     seconds: float = math.inf
     slowest_round: float = math.inf
     exact: bool = False
+    # The error's norm over that of the change that was asked for, in the worst result.
+    relative_error: float = 0.0
     failure: str | None = None
 
 
@@ -68,9 +75,8 @@ def prepare(row: Row, options: argparse.Namespace) -> Prepared:
     work = row.workload(min(options.scale, 1) if row.name in _UNSCALED else options.scale)
     if options.plan and work.form == "rows":
         work = replace(work, strew_plans=True)
-    operands = Operands(work.index, work.updates, work.sources)
-    expected = entrants.strew_call(replace(work, strew_plans=False), operands)(work.x.copy("K"))
-    programs = entrants.compile_jax(work, options.device) if "jax" in options.peers else {}
+    expected = entrants.results_on_the_cpu(work)
+    programs = jax_entrants.compile_programs(work, options.device) if "jax" in options.peers else {}
     return Prepared(row.name, work, expected, costs.floor_bytes(work), programs)
 
 
@@ -81,12 +87,48 @@ def finish(tensor: Tensor) -> None:
 
 def same_bits(actual: Tensor, expected: Tensor) -> bool:
     bits = getattr(torch, f"int{8 * expected.itemsize}")
-    return bool(torch.equal(actual.view(bits), expected.view(bits)))
+    return actual.dtype == expected.dtype and torch.equal(actual.view(bits), expected.view(bits))
 
 
-def measure(entrant: Entrant, work: Workload, x: Tensor, expected: Tensor) -> Timing:
+def comparable(result: Tensor, expected: Tensor, work: Workload) -> Tensor:
+    """A peer is spared converting its result, and filling empty segments as strew does."""
+    if work.form not in ("segments", "coalesce"):
+        return result
+    result = result.to(expected.dtype)
+    if work.form == "coalesce" or work.op == "softmax":
+        return result
+    counts = load(work.offsets()).diff().to(result.device)
+    return result.where(counts.view(-1, *[1] * (result.ndim - 1)) > 0, expected)
+
+
+def check(timing: Timing, results: list[Tensor], row: Prepared, x: Tensor) -> None:
+    work, timing.exact = row.work, True
+    for given, expected in zip(results, row.expected, strict=True):
+        result = given.to(x.device)
+        if result.shape != expected.shape:
+            raise ValueError(f"gave shape {tuple(result.shape)}, not {tuple(expected.shape)}")
+        if timing.name != "strew" and not same_bits(result, expected):
+            result = comparable(result, expected, work)
+        if same_bits(result, expected):
+            continue
+        timing.exact = False
+        wanted = expected.float()
+        is_change = (work.in_place and work.form != "paged") or work.form == "nd"
+        change = torch.dist(wanted, x.float()) if is_change else wanted.norm()
+        error = (torch.dist(result.float(), wanted) / change).nan_to_num(nan=math.inf).item()
+        timing.relative_error = max(timing.relative_error, error)
+    # Any winner is a fair `set` where no order is promised, and atomics on 16-bit sums must stall.
+    if timing.relative_error > WRONG and not (
+        work.form == "rows" and (work.op == "set" or x.itemsize == 2)
+    ):
+        raise ValueError(f"wrong result (relative error {timing.relative_error:.2g})")
+
+
+def measure(entrant: Entrant, row: Prepared, x: Tensor, most_rounds: int) -> Timing:
+    work = row.work
+
     def run(calls: int) -> tuple[float, Any]:
-        operand = entrant.load(x)
+        operand = entrant.load()
         finish(x)
         start = time.perf_counter()
         for _ in range(calls):
@@ -99,12 +141,13 @@ def measure(entrant: Entrant, work: Workload, x: Tensor, expected: Tensor) -> Ti
     timing = Timing(entrant.column, entrant.name)
     try:
         result = run(1)[1]
-        timing.exact = same_bits(entrant.unload(result), expected)
-        del result
+        results = result if isinstance(result, tuple) else (result,)
+        check(timing, [entrant.unload(own) for own in results], row, x)
+        del result, results
         rounds = [run(1)[0]]
         # A second `max` on the same `x` would change nothing, and be easier than the first.
-        calls = 1 if work.op == "max" else math.ceil(_BATCH_SECONDS / rounds[0])
-        while len(rounds) < _ROUNDS and sum(rounds) * calls < _PATIENCE_SECONDS:
+        calls = 1 if work.in_place and work.op == "max" else math.ceil(_BATCH_SECONDS / rounds[0])
+        while len(rounds) < most_rounds and sum(rounds) * calls < _PATIENCE_SECONDS:
             rounds.append(run(calls)[0])
         timing.seconds, timing.slowest_round = min(rounds), max(rounds[1:] or rounds)
     except Exception as error:  # noqa: BLE001 - each library raises its own kinds
@@ -114,15 +157,15 @@ def measure(entrant: Entrant, work: Workload, x: Tensor, expected: Tensor) -> Ti
 
 def time_row(row: Prepared, options: argparse.Namespace) -> list[Timing]:
     work = row.work
-    arrays = (work.x, row.expected, work.index, work.updates, work.sources)
-    x, expected, *rest = (load(array).to(options.device) for array in arrays)
+    x, *rest = (load(array).to(options.device) for array in (work.x, *Operands.of(work)))
     operands = Operands(*rest)
-    field = [entrants.strew_entrants(work, operands)]
+    row = replace(row, expected=tuple(tensor.to(x.device) for tensor in row.expected))
+    field = [entrants.strew_entrants(work, x, operands)]
     if "torch" in options.peers:
-        field.append(entrants.torch_entrants(work, operands))
+        field.append(torch_entrants.entrants(work, x, operands))
     if "jax" in options.peers:
-        field.append(entrants.jax_entrants(work, operands, row.jax_programs))
-    return [measure(entrant, work, x, expected) for entrant in chain(*field)]
+        field.append(jax_entrants.entrants(work, x, operands, row.jax_programs))
+    return [measure(entrant, row, x, options.rounds) for entrant in chain(*field)]
 
 
 def bandwidth(device: str, size: int) -> float:
@@ -149,7 +192,8 @@ def table_line(name: str, floor: float, timings: list[Timing]) -> str:
 
     own = best("strew").seconds
     cells = [f"`{name}`", f"{floor * 1e3:.2f}", milliseconds(own)]
-    cells.append(milliseconds(best("strew, no wait").seconds))
+    no_wait = best("strew, no wait").seconds
+    cells.append("" if math.isinf(no_wait) else milliseconds(no_wait))
     for peer in (best("deterministic"), best("default")):
         if math.isinf(peer.seconds):
             cells += ["", ""]
@@ -162,8 +206,10 @@ def table_line(name: str, floor: float, timings: list[Timing]) -> str:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("rows", nargs="*", default=["*"], help="names of rows, or patterns")
+    parser.add_argument("--suite", nargs="+", choices=_SUITES, default=_SUITES)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--scale", type=float, default=16, help="times the CPU rows' updates")
+    parser.add_argument("--rounds", type=int, default=_ROUNDS, help="the most for each entrant")
     parser.add_argument("--peers", nargs="*", choices=["torch", "jax"], default=["torch", "jax"])
     parser.add_argument("--plan", action="store_true", help="give every scatter of rows a plan")
     parser.add_argument("--output", type=Path, help="a JSON file for every spelling's figures")
@@ -174,8 +220,10 @@ def main() -> int:
     options = parse_options()
     rows = [
         row
-        for row in (*scatters.ROWS, *messages.FORWARD_ROWS)
-        if any(fnmatch(row.name, pattern) for pattern in options.rows)
+        for suite in options.suite
+        for row in SUITES[suite]
+        if row.name not in _ONLY_FOR_A_CPU
+        and any(fnmatch(row.name, pattern) for pattern in options.rows)
     ]
     rows = list(filter(can_run, rows))
     if not rows:
@@ -209,7 +257,7 @@ def main() -> int:
     wrong = False
     for name, timings in results.items():
         for timing in timings:
-            is_wrong = timing.name == "strew" and not timing.exact
+            is_wrong = timing.name == "strew" and (not timing.exact or timing.failure is not None)
             wrong |= is_wrong
             if timing.failure or is_wrong:
                 print(f"{name}, {timing.name} ({timing.column}): {timing.failure or 'WRONG BITS'}")

@@ -12,7 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from benchmarks.libraries import Spelling, Spellings
+from benchmarks.libraries import Spelling, Spellings, jax_programs
+from benchmarks.libraries.jax_programs import UNCHECKED
 from benchmarks.workloads import Array, Workload
 
 jax.config.update("jax_platforms", "cpu")
@@ -21,8 +22,6 @@ jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 VERSION = jax.__version__
 COMPILES = True
-
-_UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 def load(array: Array) -> Any:
@@ -43,7 +42,7 @@ def _jitted(name: str, function: Callable[[Any, Any, Any], Any], work: Workload)
 
 
 def rows(work: Workload) -> Spellings:
-    hints = {"indices_are_sorted": work.is_sorted, "unique_indices": work.is_unique, **_UNCHECKED}
+    hints = {"indices_are_sorted": work.is_sorted, "unique_indices": work.is_unique, **UNCHECKED}
 
     def at(x: Any, index: Any, updates: Any) -> Any:
         return getattr(x.at[index], work.op)(updates, **hints)
@@ -66,15 +65,15 @@ def rows(work: Workload) -> Spellings:
 def nd(work: Workload) -> Spellings:
     def flat(x: Any, index: Any, updates: Any) -> Any:
         at = x.reshape(-1, x.shape[2]).at[index[:, 0] * x.shape[1] + index[:, 1]]
-        return at.subtract(updates, **_UNCHECKED).reshape(x.shape)
+        return at.subtract(updates, **UNCHECKED).reshape(x.shape)
 
-    yield _jitted("at", lambda x, i, u: x.at[i[:, 0], i[:, 1]].subtract(u, **_UNCHECKED), work)
+    yield _jitted("at", lambda x, i, u: x.at[i[:, 0], i[:, 1]].subtract(u, **UNCHECKED), work)
     yield _jitted("at, flat index", flat, work)
 
 
 def elements(work: Workload) -> Spellings:
     def row(x: Any, index: Any, updates: Any) -> Any:
-        return x.at[index].add(updates, **_UNCHECKED)
+        return x.at[index].add(updates, **UNCHECKED)
 
     yield _jitted("vmap of at", jax.vmap(row), work)
     yield _jitted("at, by row", lambda *args: lax.map(lambda one: row(*one), args), work)
@@ -96,42 +95,31 @@ def cache(work: Workload) -> Spellings:
 
 
 def paged(work: Workload) -> Spellings:
-    largest = float(jnp.finfo(work.x.dtype).max)
-
-    # As bytes, since XLA would widen a whole float8 cache to scatter into it.
-    def write(caches: Any, slots: Any, tokens: Any) -> Any:
-        results = []
-        for cache, new in zip(caches, tokens, strict=True):
-            codes = jnp.clip(new.astype(jnp.float32) / work.scale, -largest, largest)
-            rows = codes.astype(work.x.dtype).view(jnp.uint8)
-            results.append(cache.at[slots].set(rows, mode="drop", wrap_negative_indices=False))
-        return tuple(results)
-
-    compiled = jax.jit(write, donate_argnums=0)
+    compiled = jax.jit(jax_programs.paged(work), donate_argnums=0)
     slots, tokens = jax.device_put((work.index.astype(np.int32), tuple(work.updates)))
     yield Spelling(
         "at",
         lambda caches: jax.block_until_ready(compiled(caches, slots, tokens)),
-        lambda x: tuple(load(own.view(np.uint8).reshape(-1, *own.shape[2:])) for own in x),
-        lambda rows: np.asarray(rows).view(work.x.dtype).reshape(work.x.shape[1:]),
+        lambda x: tuple(map(load, jax_programs.paged_rows(x))),
+        partial(jax_programs.paged_cache, work),
     )
 
 
 def gather(work: Workload) -> Spellings:
     before = (slice(None),) * work.axis
-    yield _jitted("at", lambda x, index, _: x.at[(*before, index)].get(**_UNCHECKED), work)
+    yield _jitted("at", lambda x, index, _: x.at[(*before, index)].get(**UNCHECKED), work)
 
 
 def pairs(work: Workload) -> Spellings:
     def paired(x: Any, index: Any, updates: Any) -> Any:
         at = x.at[index[:, 0], index[:, 1]]
-        return at.get(**_UNCHECKED) if work.op == "get" else at.add(updates, **_UNCHECKED)
+        return at.get(**UNCHECKED) if work.op == "get" else at.add(updates, **UNCHECKED)
 
     def flat(x: Any, index: Any, updates: Any) -> Any:
         at = x.ravel().at[index[:, 0] * x.shape[1] + index[:, 1]]
         if work.op == "get":
-            return at.get(**_UNCHECKED)
-        return at.add(updates, **_UNCHECKED).reshape(x.shape)
+            return at.get(**UNCHECKED)
+        return at.add(updates, **UNCHECKED).reshape(x.shape)
 
     yield _jitted("at", paired, work)
     yield _jitted("at, flat index", flat, work)
@@ -139,7 +127,7 @@ def pairs(work: Workload) -> Spellings:
 
 def picks(work: Workload) -> Spellings:
     def row(x: Any, index: Any) -> Any:
-        return x.at[index].get(**_UNCHECKED)
+        return x.at[index].get(**UNCHECKED)
 
     yield _jitted("vmap of at", lambda x, index, _: jax.vmap(row)(x, index), work)
 
@@ -157,42 +145,4 @@ def mask(work: Workload) -> Spellings:
 
 
 def segments(work: Workload) -> Spellings:
-    options = {
-        "num_segments": len(work.x),
-        "indices_are_sorted": work.is_sorted,
-        "mode": "promise_in_bounds",
-    }
-    add, least, most = (
-        partial(function, **options)
-        for function in (jax.ops.segment_sum, jax.ops.segment_min, jax.ops.segment_max)
-    )
-    along_ids = (len(work.index), *[1] * (work.x.ndim - 1))
-
-    def spread(table: Any, ids: Any) -> Any:
-        return table.at[ids].get(**_UNCHECKED)
-
-    def mean(data: Any, ids: Any) -> Any:
-        return add(data, ids) / add(jnp.ones(along_ids, data.dtype), ids)
-
-    def softmax(data: Any, ids: Any) -> Any:
-        powers = jnp.exp(data - spread(most(data, ids), ids))
-        return powers / spread(add(powers, ids), ids)
-
-    def argmax(data: Any, ids: Any) -> Any:
-        positions = jnp.arange(len(ids), dtype=jnp.int32).reshape(along_ids)
-        return least(jnp.where(data == spread(most(data, ids), ids), positions, len(ids)), ids)
-
-    def statistics(data: Any, ids: Any) -> Any:
-        means = mean(data, ids)
-        variances = jnp.maximum(mean(data * data, ids) - means * means, 0)
-        return means, least(data, ids), most(data, ids), jnp.sqrt(variances)
-
-    functions: dict[str, Callable[[Any, Any], Any]] = {
-        "add": add,
-        "max": most,
-        "mean": mean,
-        "softmax": softmax,
-        "argmax": argmax,
-        "statistics": statistics,
-    }
-    yield _jitted("jax.ops", lambda _, ids, data: functions[work.op](data, ids), work)
+    yield _jitted("jax.ops", jax_programs.segments(work), work)

@@ -17,7 +17,7 @@ from examples.embedding_bags import EmbeddingBag
 
 
 def _bags(work: Workload) -> Spelling:
-    ids, bags = load(work.sources), strew.plan_from_offsets(work.offsets())
+    ids, bags = load(work.sources), strew.plan_from_offsets(load(work.offsets()))
     layer = EmbeddingBag(0, 0, work.op)
     # `x` is to stand in for the parameter.
     del layer.weight
@@ -37,7 +37,7 @@ def _experts(work: Workload) -> Spelling:
 
 
 def _messages(work: Workload) -> Spelling:
-    sources, targets = strew.plan_edges(work.sources, work.index, len(work.x))
+    sources, targets = strew.plan_edges(load(work.sources), load(work.index), len(work.x))
     return passes(
         "gather_scatter",
         work,

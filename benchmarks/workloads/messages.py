@@ -70,8 +70,7 @@ def _experts(source: Source) -> Workload:
 _against_torch = partial(Row, rivals=("torch",))
 _in_torch = partial(_against_torch, needs=("torch",))
 
-# A forward pass over a graph, which the GPU benchmark times too.
-FORWARD_ROWS = (
+ROWS = (
     _against_torch(
         "messages",
         "f32 gather_scatter, 1M weighted edges among 100k rows of 64, against PyTorch's gather, "
@@ -104,10 +103,6 @@ FORWARD_ROWS = (
         "the same with a plan, against a CSR product and embedding_bag",
         _planned(_pubmed),
     ),
-)
-
-ROWS = (
-    *FORWARD_ROWS,
     _against_torch(
         "edge_scores",
         "planned gather_dot on PubMed, rows of 128, against sparse.sampled_addmm",

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from benchmarks.libraries import Spelling, Spellings
-from benchmarks.libraries.torch.tensors import load
+from benchmarks.libraries.torch.tensors import load, unload
 from benchmarks.workloads import Array, Workload
 
 _CODE = torch.float8_e4m3fn
@@ -21,10 +21,10 @@ def paged(work: Workload) -> Spellings:
 
     # Rows of int64 are the quickest for PyTorch to copy.
     def as_rows(x: Array) -> tuple[Tensor, ...]:
-        return tuple(torch.from_numpy(x.view(np.int64)).flatten(1, 2).flatten(2))
+        return tuple(load(x.view(np.int64)).flatten(1, 2).flatten(2))
 
     def as_cache(rows: Tensor) -> Array:
-        return np.asarray(rows.numpy().view(work.x.dtype).reshape(work.x.shape[1:]))
+        return np.asarray(unload(rows).view(work.x.dtype).reshape(work.x.shape[1:]))
 
     def fresh(new: Tensor) -> Tensor:
         return new.float().div_(scale).clamp_(-_LARGEST, _LARGEST).to(_CODE)

@@ -57,7 +57,7 @@ def segments(work: Workload) -> Spellings:
         return table(start, values).scatter_reduce_(0, expanded, values, "amin")
 
     def counts() -> Tensor:
-        return torch.zeros(len(work.x)).scatter_add_(0, ids, ones).view(along_ids)
+        return ones.new_zeros(len(work.x)).scatter_add_(0, ids, ones).view(along_ids)
 
     def softmax(_: Tensor) -> Tensor:
         powers = most(data).index_select(0, ids).neg_().add_(data).exp_()
