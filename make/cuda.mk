@@ -3,7 +3,7 @@
 #                 to have nanobind, pytest, Hypothesis, ml_dtypes, PyTorch, JAX and CuPy
 # make gpu-test, gpu-sanitize and gpu-bench are its parts. ARGS go to the benchmark.
 
-.PHONY: test-cuda test-cuda-emulated test-cuda-build
+.PHONY: test-cuda test-cuda-emulated test-cuda-python test-cuda-build
 .PHONY: gpu-check gpu-build gpu-test gpu-sanitize gpu-bench
 
 # A tree keeps the generator that it was made with. Unlike Ninja, Make must be told to use the cores.
@@ -21,9 +21,9 @@ define build_with_cuda
 	cmake --install $(1) --component python --prefix $(1)/site
 endef
 
-test-all: test-cuda-emulated test-cuda-build
+test-all: test-cuda-emulated test-cuda-python test-cuda-build
 
-test-cuda: test-cuda-emulated test-cuda-build
+test-cuda: test-cuda-emulated test-cuda-python test-cuda-build
 
 # ThreadSanitizer cannot start where addresses are randomised too widely.
 test-cuda-emulated: $(call needs)
@@ -32,6 +32,11 @@ test-cuda-emulated: $(call needs)
 	$(BUILD)/tests/cuda/strew_emulated_tests
 	$$(setarch -R true 2>/dev/null && echo setarch -R) \
 		$(BUILD)/tests/cuda/strew_emulated_races --percent 5 small_random dense_rows batches
+
+test-cuda-python: $(call needs,test torch)
+	$(CONFIGURE)
+	$(COMPILE) --target strew_emulated_module
+	"$(PY)" -m pytest tests/emulated
 
 ifneq ($(shell command -v nvcc),)
 # sm_75 has the tightest limits. A test compiles what differs for the other architectures.

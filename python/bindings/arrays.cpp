@@ -13,6 +13,7 @@
 #include <string>
 #include <utility>
 
+#include "backends/cuda/interop.hpp"
 #include "base/fail.hpp"
 #include "plan_object.hpp"
 #include "results.hpp"
@@ -168,8 +169,10 @@ nb::object import_dlpack(nb::handle capsule, nb::object dtype) {
   const int device = tensor.device_type();
   nb::capsule owner(new Tensor(tensor),
                     [](void* held) noexcept { delete static_cast<Tensor*>(held); });
-  if (device == nb::device::cuda::value || device == nb::device::cuda_managed::value) {
+  if (device == nb::device::cuda::value) {
     view.device = {Device::Kind::cuda, tensor.device_id()};
+  } else if (device == nb::device::cuda_managed::value) {
+    view.device = {Device::Kind::cuda, cuda::device_of_managed(view.data, tensor.device_id())};
   } else if (device != nb::device::cpu::value && device != nb::device::cuda_host::value) {
     fail_value("the tensor is on DLPack device type ", device, "; move it to the CPU or to CUDA");
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cuda/interop.hpp"
 #include "base/fail.hpp"
 #include "c_api/structs.hpp"
 
@@ -61,7 +62,7 @@ DType to_dtype(strew_dtype dtype, std::string_view name) {
             " or 128 bits");
 }
 
-Device to_device(strew_device device, std::string_view name) {
+Device to_device(strew_device device, const void* data, std::string_view name) {
   if (device.type == STREW_DEVICE_CPU || device.type == STREW_DEVICE_CUDA_HOST) return {};
   if (device.type == kPlanDevice) fail_value(name, " is a plan, but must be an ordinary tensor");
   if (device.type != STREW_DEVICE_CUDA && device.type != STREW_DEVICE_CUDA_MANAGED) {
@@ -69,7 +70,8 @@ Device to_device(strew_device device, std::string_view name) {
                ", but must be on STREW_DEVICE_CPU or STREW_DEVICE_CUDA");
   }
   if (device.id < 0) fail_value(name, " has the negative device id ", device.id);
-  return {Device::Kind::cuda, device.id};
+  const bool is_managed = device.type == STREW_DEVICE_CUDA_MANAGED;
+  return {Device::Kind::cuda, is_managed ? cuda::device_of_managed(data, device.id) : device.id};
 }
 
 void check_rank(std::int32_t ndim, std::string_view name) {
@@ -103,7 +105,7 @@ MutableView to_view(const strew_tensor* tensor, std::string_view name, Addresses
   }
   MutableView view;
   view.dtype = to_dtype(given.dtype, name);
-  view.device = to_device(given.device, name);
+  view.device = to_device(given.device, given.data, name);
   view.shape = Dims(given.shape, given.shape + given.ndim);
   view.strides = byte_strides(given.strides, view, name);
   if (addresses == Addresses::ignored) {

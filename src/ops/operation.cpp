@@ -197,7 +197,8 @@ Inferred infer(const Operation& operation, const Tensors& tensors) {
     BoundOperation bound(operation, tensors);
     Request& request = bound.request;
     const bool finds_positions = request.row->outputs == Outputs::positions;
-    request.out = nowhere(finds_positions ? DType::int64 : tensors.x.dtype, bound.example_shape());
+    request.out = nowhere(finds_positions ? DType::int64 : tensors.x.dtype, bound.example_shape(),
+                          tensors.x.device);
     const auto program = Program::of({&request, 1}, Program::Purpose::check);
 
     Inferred inferred{bound.whole_shape()};

@@ -310,3 +310,55 @@ def test_the_status_word_must_be_on_the_gpu(rows):
         pytest.raises(ValueError, match="status word is not"),
     ):
         strew.scatter(*map(to_torch, rows), "add")
+
+
+def test_scalars_and_lists_are_captured_by_value(rows):
+    def call(x):
+        return strew.at(strew.scatter(x, [1, 1, -1], [[0.5], [2], [3]], "add"))[4].mul(3)
+
+    x, status = to_torch(rows[0]), torch.zeros(1, dtype=torch.int32, device="cuda")
+    with strew.index_status(status), torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        result = call(x)
+    graph.replay()
+    assert_same_bits(result.cpu(), call(rows[0]))
+
+
+def test_scratch_comes_from_pytorchs_allocator(rows):
+    x, index, updates = map(to_torch, rows)
+    scratch = strew.explain(strew.scatter, x, index, updates, "add", out=x).scratch_bytes
+    torch.cuda.reset_peak_memory_stats()
+    strew.scatter(x, index, updates, "add", out=x)
+    assert torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated() >= scratch > 0
+
+
+def test_a_dialect_on_cupys_arrays_replays_in_a_graph(rows):
+    x, index, updates = map(cupy.asarray, (rows[0], abs(rows[1]) % 40, rows[2]))
+    status = cupy.zeros(1, np.int32)
+    cupy.cuda.Device().synchronize()
+    with cupy.cuda.Stream() as stream, strew.index_status(status):
+        stream.begin_capture()
+        strew.dialects.torch.index_add_(x, 0, index, updates)
+        stream.end_capture().launch()
+        assert_same_bits(x.get(), strew.scatter(rows[0], abs(rows[1]) % 40, rows[2], "add"))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16], ids=["the caller's", "a cast"])
+@pytest.mark.parametrize("xp", [cupy, jnp], ids=["cupy", "jax"])
+def test_another_frameworks_temporary_outlasts_the_work(xp, dtype, rows):
+    x, index, updates = to_torch(rows[0]), to_torch(rows[1]), rows[2].astype(dtype)
+    strew.scatter(x, index, xp.asarray(updates), "add", bounds="drop")  # loads the kernels
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(DELAY_CYCLES)
+        result = strew.scatter(x, index, xp.asarray(updates), "add", bounds="drop")
+        successors = [xp.ones(updates.shape, np.float32) for _ in range(4)]
+        assert_same_bits(result.cpu(), strew.scatter(*rows[:2], updates, "add"))
+    del successors
+
+
+def test_managed_memory_counts_as_its_own_gpus(rows):
+    with cupy.cuda.Device(cupy.cuda.runtime.getDeviceCount() - 1):
+        index, updates = map(cupy.asarray, rows[1:])
+        with cupy.cuda.using_allocator(cupy.cuda.malloc_managed):
+            x = cupy.asarray(rows[0])
+    assert_same_bits(strew.scatter(x, index, updates, "add").get(), strew.scatter(*rows, "add"))

@@ -71,3 +71,25 @@ def test_a_checked_call_compiles_with_cuda_graphs():
     compiled = torch.compile(call, mode="reduce-overhead", fullgraph=True)
     for _ in range(3):  # It warms up, records, and then replays.
         assert_same_bits(both_passes(compiled, "cuda"), both_passes(call, "cpu"))
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_training_step_is_checked_in_a_graph(name):
+    generator = torch.Generator().manual_seed(0)
+    x, u = (torch.randn(n, 8, generator=generator) for n in (NODES, 999))
+    on_cpu = x, u, torch.randint(NODES, (999,), generator=generator)
+
+    def step(x, u, index):
+        inputs = x.detach().requires_grad_(), u.detach().requires_grad_()
+        result = CALLS[name](*inputs, index)
+        return torch.autograd.grad(result, inputs, result.detach(), materialize_grads=True)
+
+    on_gpu = [tensor.cuda() for tensor in on_cpu]
+    step(*on_gpu)  # PyTorch asks for a warm-up
+    status = torch.zeros(1, dtype=torch.int32, device="cuda")
+    with strew.index_status(status), torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        gradients = step(*on_gpu)
+    graph.replay()
+    assert status.item() == 0
+    for found, expected in zip(gradients, step(*on_cpu), strict=True):
+        assert_same_bits(found.cpu(), expected)

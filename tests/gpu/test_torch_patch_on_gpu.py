@@ -4,6 +4,7 @@ import pytest
 import torch
 
 import strew
+from strew.frameworks.torch import _aten
 from support import assert_same_bits
 
 MODELS = {
@@ -44,4 +45,16 @@ def test_a_captured_graph_keeps_pytorchs_kernel():
     with strew.patch("torch") as report, torch.cuda.graph(graph):
         x.index_add_(0, index, ones)
     graph.replay()
+    assert (x.tolist(), report.taken, report.declined) == ([0, 2, 0], 0, 1)
+
+
+def test_a_gpu_on_which_no_kernel_starts_is_left_to_pytorch(monkeypatch):
+    def fail(*_):
+        raise RuntimeError("could not launch a kernel: no kernel image is available")
+
+    monkeypatch.setattr(strew, "scatter", fail)
+    monkeypatch.setattr(_aten, "_why_unusable", _aten._why_unusable.__wrapped__)
+    x, index = torch.zeros(3, device="cuda"), torch.tensor([1, 1], device="cuda")
+    with strew.patch("torch") as report:
+        x.index_add_(0, index, torch.ones(2, device="cuda"))
     assert (x.tolist(), report.taken, report.declined) == ([0, 2, 0], 0, 1)

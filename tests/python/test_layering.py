@@ -13,6 +13,7 @@ SPEC = {"include", "base", "spec"}
 LOWERING = SPEC | {"lowering"}
 BACKEND = LOWERING | {"backends"}
 RUNTIME = BACKEND | {"runtime"}
+INTEROP = {"src/backends/cuda/interop.hpp"}
 MAY_INCLUDE = {
     "include": set(),
     "base": {"include"},
@@ -28,8 +29,10 @@ MAY_INCLUDE = {
     "verify": RUNTIME,
     "ops": RUNTIME,
     "dialects": RUNTIME | {"ops"},
-    "c_api": {"include", "base", "runtime", "ops", "dialects"},
-    "bindings": RUNTIME | {"verify", "ops", "dialects", "src/backends/cpu/threads/pool.hpp"},
+    "c_api": INTEROP | {"include", "base", "runtime", "ops", "dialects"},
+    "bindings": RUNTIME
+    | INTEROP
+    | {"verify", "ops", "dialects", "src/backends/cpu/threads/pool.hpp"},
 }
 # The one file that lists the back ends, and so includes what lies above it.
 REGISTRY = "src/backends/registry.cpp"

@@ -36,6 +36,11 @@ nb::handle data_in(const Request& request, const Arguments& given) {
   return request.omits_x ? given.updates : given.x;
 }
 
+// The caller's array whose kind and device the results have.
+nb::handle like_in(const Request& request, const Arguments& given) {
+  return given.like.is_none() ? data_in(request, given) : given.like;
+}
+
 bool gives_positions(const Request& request) {
   return request.row->outputs == Outputs::positions || (request.omits_x && gives_int64(request.op));
 }
@@ -140,11 +145,11 @@ void read_tensors(const Arguments& buffers, Request& request) {
   }
 }
 
-void run_parts(const Request& common, const Arguments& buffers) {
+void run_parts(const Request& common, const Arguments& buffers, nb::handle like) {
   std::vector<Request> requests(nb::len(buffers.x), common);
   Py_ssize_t i = 0;
   for (Request& request : requests) read_tensors(part_of(buffers, i++), request);
-  execute(requests);
+  execute(requests, like);
 }
 
 // `size` may also be the whole shape of the result.
@@ -162,12 +167,12 @@ Dims sized_shape(Request& request, nb::handle size, bool needs_shape) {
 }
 
 Results run(Request& request, const Attributes& attributes, const Arguments& buffers,
-            Allocate allocate) {
+            nb::handle like, Allocate allocate) {
   const Operator& op_def = *request.row;
   return named(op_def.name, [&] {
     Results results{nb::borrow(buffers.out), {}};
     if (has_parts(op_def, buffers)) {
-      run_parts(request, buffers);
+      run_parts(request, buffers, like);
       return results;
     }
     std::vector<KeyPart> key;
@@ -196,7 +201,7 @@ Results run(Request& request, const Attributes& attributes, const Arguments& buf
       results.positions = allocate(request.out.shape, true);
       request.positions = output_view(results.positions, "the positions");
     }
-    masked ? execute(request, *masked) : execute({&request, 1});
+    masked ? execute(request, *masked) : execute({&request, 1}, like);
     return results;
   });
 }
@@ -240,7 +245,7 @@ nb::object run_on_tensors(Request& request, const Attributes& attributes, const 
 
   named(request.row->name, [&] { torch_tensors::set_execution(request.options, like, data); });
   torch_tensors::NewTensors made(like, data, request);
-  run(request, attributes, buffers,
+  run(request, attributes, buffers, like,
       [&](const Dims& shape, bool holds_positions) { return made.add(shape, holds_positions); });
   torch_tensors::note_write(given.out);
   return made.results(given.out);
@@ -295,9 +300,10 @@ nb::object run_in_python(Request& request, const Attributes& attributes, const A
   const nb::object scale = with_plain_floats(given.cache_scale);
   buffers.cache_scale = scale;
   const nb::object operands = convert(request, attributes, buffers);
-  const Results results = run(request, attributes, buffers, [&](const Dims& shape, bool positions) {
-    return new_result(request, buffers, operands, shape, positions);
-  });
+  const Results results = run(request, attributes, buffers, like_in(request, given),
+                              [&](const Dims& shape, bool positions) {
+                                return new_result(request, buffers, operands, shape, positions);
+                              });
   if (!results.positions.is_valid()) return call_python(operands.attr("finish"), results.out);
   return call_python(operands.attr("finish"), results.out, results.positions);
 }
@@ -362,7 +368,7 @@ nb::object call_several(const Attributes& attributes, const Arguments& given) {
                                          : nb::borrow(buffers.out);
       read_view(results[i], "out", requests[i].out);
     }
-    execute(requests);
+    execute(requests, given.updates);
   });
   nb::list finished;
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -400,9 +406,10 @@ nb::object call(const Attributes& attributes, const Arguments& given) {
 
   if (is_ready(request, arrays, is_host_buffer)) {
     apply_overrides(request.options);
-    Results results = run(request, attributes, arrays, [&](const Dims& shape, bool positions) {
-      return new_host_result(request, data, shape, positions);
-    });
+    Results results =
+        run(request, attributes, arrays, data, [&](const Dims& shape, bool positions) {
+          return new_host_result(request, data, shape, positions);
+        });
     if (!results.positions.is_valid()) return std::move(results.out);
     return nb::make_tuple(results.out, results.positions);
   }

@@ -25,9 +25,19 @@ ops::Tensors read_tensors(nb::handle x, nb::handle indices, nb::handle values) {
   return tensors;
 }
 
+// All but the plans are stand-ins, whose device says nothing of the real arrays'.
+ops::Tensors beside_plans(ops::Tensors tensors) {
+  const auto planned = std::ranges::find_if(tensors.indices, &View::plan);
+  if (planned == tensors.indices.end()) return tensors;
+  tensors.x.device = planned->device;
+  for (View& index : tensors.indices) index.device = tensors.x.device;
+  for (View& array : tensors.values) array.device = tensors.x.device;
+  return tensors;
+}
+
 nb::tuple infer(nb::handle operation, nb::handle x, nb::handle indices, nb::handle values) {
   const ops::Inferred found =
-      ops::infer(read_operation(operation), read_tensors(x, indices, values));
+      ops::infer(read_operation(operation), beside_plans(read_tensors(x, indices, values)));
   return nb::make_tuple(to_python(found.shape), to_python(name_of(found.op)), found.include_self,
                         found.skips_nan, found.self_count, found.divides_by_root,
                         to_python(name_of(found.running)));
@@ -36,7 +46,7 @@ nb::tuple infer(nb::handle operation, nb::handle x, nb::handle indices, nb::hand
 // Returns the buffers of the results, which `allocate(shape, holds_positions)` makes.
 template <class Allocate>
 nb::list run_on_buffers(const ops::Operation& operation, const ops::Tensors& tensors,
-                        const Allocate& allocate) {
+                        nb::handle like, const Allocate& allocate) {
   const Outputs outputs = operation.request.row->outputs;
   const Dims shape = ops::result_shape(operation, tensors);
   nb::list buffers;
@@ -48,7 +58,7 @@ nb::list run_on_buffers(const ops::Operation& operation, const ops::Tensors& ten
     outs.push_back(output_view(buffer, "the result"));
   }
   ops::run(operation, tensors, {outs.begin(), outs.end()},
-           [](const Request& request) { execute({&request, 1}); });
+           [&](const Request& request) { execute({&request, 1}, like); });
   return buffers;
 }
 
@@ -65,7 +75,7 @@ nb::object run_on_tensors(ops::Operation& operation, nb::handle x, const nb::tup
   }
   torch_tensors::set_execution(operation.request.options, x, buffers[0]);
   torch_tensors::NewTensors made(x, buffers[0], operation.request);
-  run_on_buffers(operation, read_tensors(buffers[0], buffers[1], buffers[2]),
+  run_on_buffers(operation, read_tensors(buffers[0], buffers[1], buffers[2]), x,
                  [&](const Dims& shape, bool positions) { return made.add(shape, positions); });
   return made.results(nb::none());
 }
@@ -81,7 +91,7 @@ nb::object run(nb::handle recorded, nb::handle x, const nb::tuple& indices,
   const nb::tuple given(operands.attr("buffers"));
   set_execution(operation.request.options, operands);
   const nb::list buffers =
-      run_on_buffers(operation, read_tensors(given[0], given[1], given[2]),
+      run_on_buffers(operation, read_tensors(given[0], given[1], given[2]), x,
                      [&](const Dims& shape, bool positions) {
                        nb::object buffer = call_python(operands.attr("allocate"), to_python(shape),
                                                        nb::bool_(positions));

@@ -55,11 +55,25 @@ bool is_observer(const nb::object& asking) {
   return asking.is_valid() && PyCallable_Check(asking.ptr()) != 0;
 }
 
+// Even a small call may wait for the stream, and so gives up the GIL.
+void run_on_gpu(Program& program, nb::handle like) {
+  static constinit Imported lend("strew._arrays", "lend_workspace");
+  const std::size_t bytes = program.workspace_size();
+  const nb::object loan = bytes == 0 ? nb::none() : call_python(lend.get(), like, nb::int_(bytes));
+  if (loan.is_none()) {
+    const ReleasedGil unlocked;
+    return program.run();
+  }
+  auto* workspace = static_cast<std::byte*>(PyLong_AsVoidPtr(nb::object(loan[0]).ptr()));
+  const ReleasedGil unlocked;
+  program.run({workspace, bytes}, nullptr);
+}
+
 }  // namespace
 
 bool is_inspected() { return is_observer(value_of(explaining_variable)); }
 
-void execute(std::span<const Request> requests) {
+void execute(std::span<const Request> requests, nb::handle like) {
   const nb::object asking = value_of(explaining_variable);
   if (is_observer(asking)) {
     const bool has_passes = requests[0].omits_x || requests[0].row->expand != nullptr;
@@ -75,14 +89,12 @@ void execute(std::span<const Request> requests) {
       return program.explain();
     }()));
   }
-  // On a GPU even a small call may wait for the stream.
-  if (program.device().kind == Device::Kind::cpu && program.work() < kWorkWorthReleasingGil) {
-    return program.run();
-  }
+  if (program.device().kind != Device::Kind::cpu) return run_on_gpu(program, like);
+  if (program.work() < kWorkWorthReleasingGil) return program.run();
   const ReleasedGil unlocked;
   // NumPy asks this for its own arrays, but PyTorch does not.
   for (const Request& request : requests) {
-    if (request.out_is_disposable && program.device().kind == Device::Kind::cpu)
+    if (request.out_is_disposable)
       ask_for_huge_pages(request.out.data, static_cast<std::size_t>(byte_count(request.out)));
   }
   program.run();
@@ -97,7 +109,7 @@ void execute(const Request& request, MaskedKey& masked) {
     return while_reading(*largest, [&] { masked.run(request); });
   }
   masked.write_coordinates();
-  execute({&request, 1});
+  execute({&request, 1}, nb::none());
 }
 
 void while_reading(const View& index, FunctionRef<void()> body) {

@@ -12,8 +12,9 @@
 namespace strew::python {
 
 /// Runs the requests as one call, without the GIL if it is large. Inside `explain` or `verify` it
-/// writes nothing, and raises `Explained`, which carries the answer.
-void execute(std::span<const Request> requests);
+/// writes nothing, and raises `Explained`, which carries the answer. On a GPU, the framework of
+/// the caller's array `like` lends the workspace if it can.
+void execute(std::span<const Request> requests, nb::handle like);
 /// The same, for a request whose key is `masked.coordinates()`.
 void execute(const Request& request, MaskedKey& masked);
 

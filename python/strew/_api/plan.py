@@ -63,7 +63,8 @@ def plan(
     _introduce_to_jax()
     with Named("plan"):
         operands = Operands(index, "the index")
-        return _core.make_plan(operands.index(index), size, negative, bounds, threads, operands)
+        options = negative, bounds, threads, operands
+        return operands.with_room(_core.make_plan, operands.index(index), size, *options)
 
 
 @entry
@@ -111,7 +112,8 @@ def plan_edges(
             else operands.array(end, name)
             for name, end in ends.items()
         )
-        return _core.make_edge_plans(sources, targets, size, negative, bounds, threads, operands)
+        options = negative, bounds, threads, operands
+        return operands.with_room(_core.make_edge_plans, sources, targets, size, *options)
 
 
 @entry
@@ -144,5 +146,5 @@ def plan_from_offsets(
     _introduce_to_jax()
     with Named("plan_from_offsets"):
         operands = Operands(offsets, "offsets")
-        pointers = operands.index(offsets)
-        return _core.make_plan_from_offsets(pointers, negative, bounds, threads, operands)
+        options = negative, bounds, threads, operands
+        return operands.with_room(_core.make_plan_from_offsets, operands.index(offsets), *options)

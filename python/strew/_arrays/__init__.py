@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from strew._arrays.adapter import ArrayAdapter, Buffer
+from strew._arrays.adapter import ArrayAdapter, Buffer, Workspace
 from strew._arrays.numpy import NUMPY
 from strew._arrays.plan import PLAN, refuse_plan
 from strew._core import Plan
@@ -22,6 +22,7 @@ __all__ = [
     "dtype_of",
     "from_numpy",
     "is_literal",
+    "lend_workspace",
     "shape_of",
 ]
 
@@ -98,6 +99,12 @@ def as_numpy(array: ArrayLike, name: str = "an argument") -> NumPyArray:
 def from_numpy(values: NumPyArray, like: ArrayLike) -> Array:
     """Return `values` as an array of the kind of `like`, on its device. They may share memory."""
     return adapter_of(like).from_numpy(values, like)
+
+
+def lend_workspace(like: ArrayLike, size: int) -> Workspace | None:
+    """Borrow GPU memory from the framework of an array, or of the first of a tuple of them."""
+    array = like[0] if isinstance(like, tuple) else like
+    return adapter_of(array).workspace(array, size)
 
 
 def astype(array: ArrayLike, dtype: Any) -> Array:

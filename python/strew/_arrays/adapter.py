@@ -13,6 +13,9 @@ from strew._types import Array, DType, NumPyArray, Shape
 Buffer: TypeAlias = NumPyArray | _core.DeviceArray | _core.Plan
 """An array's memory as the bindings take it: a NumPy view of it, unless it is on a GPU."""
 
+Workspace: TypeAlias = tuple[int, object]
+"""An address on a GPU and its owner, which may be dropped as soon as the work is queued."""
+
 _DLPACK_CUDA_DEVICES = (2, 13)
 _DLPACK_DEFAULT_STREAM = 1
 
@@ -30,6 +33,9 @@ class ArrayAdapter(ABC):
 
     executor: _core.Executor | None = None
     """The threads that the framework lends, if any."""
+
+    names_streams = False
+    """Whether `stream` is the one that orders the framework's work, and its reuse of memory."""
 
     has_unsigned_sums = True
     """Whether a sum of unsigned integers is unsigned, as in NumPy."""
@@ -83,6 +89,14 @@ class ArrayAdapter(ABC):
     def empty_as(self, like: Array, shape: Shape, dtype: DType) -> Array | None:
         """Return an array for a result of another dtype, on the GPU of `like`."""
         return self.empty(self.from_numpy(np.empty(0, dtype), like), shape)
+
+    def workspace(self, like: Array, size: int) -> Workspace | None:
+        """Lend `size` bytes for work on the `stream` of `like`. None leaves that to strew."""
+        return None
+
+    def release_cache(self) -> bool:
+        """Give the GPU back what the framework holds but does not use. False if it cannot."""
+        return False
 
     def as_result_buffer(self, result: Array, stream: int) -> Buffer:
         """Return the memory of what `empty` made."""

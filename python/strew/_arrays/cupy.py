@@ -4,11 +4,13 @@ from typing import Any
 
 import cupy
 
-from strew._arrays.adapter import ArrayAdapter, Buffer, dlpack_buffer
+from strew._arrays.adapter import ArrayAdapter, Buffer, Workspace, dlpack_buffer
 from strew._types import Array, DType, NumPyArray, Shape
 
 
 class _CuPy(ArrayAdapter):
+    names_streams = True
+
     # An export would order the array on the default stream, and so spoil a graph's capture.
     def dtype(self, array: Array) -> DType:
         dtype: DType = array.dtype
@@ -32,6 +34,18 @@ class _CuPy(ArrayAdapter):
     def empty_like(self, like: Array) -> Array:
         with like.device:
             return cupy.empty_like(like)
+
+    def workspace(self, like: Array, size: int) -> Workspace | None:
+        with like.device:
+            # Its pool would hand the memory out again while a graph still uses it.
+            if cupy.cuda.get_current_stream().is_capturing():
+                return None
+            memory = cupy.cuda.alloc(size)
+        return memory.ptr, memory
+
+    def release_cache(self) -> bool:
+        cupy.get_default_memory_pool().free_all_blocks()
+        return True
 
     def namespace(self, array: Array) -> Any:
         return cupy

@@ -7,7 +7,6 @@ import numpy as np
 
 from strew import _core
 from strew._arrays.adapter import ArrayAdapter, Buffer, dlpack_buffer, export_dlpack
-from strew._arrays.cuda import wait_for_default_stream
 from strew._types import Array, DType, NumPyArray, Shape
 
 
@@ -41,14 +40,6 @@ class _Producer(ArrayAdapter):
         if _is_on_cpu(like):
             return None
         return _namespace(like).empty(shape, dtype=like.dtype, device=like.device)
-
-    def finish(self, result: Array, like: Array) -> Array:
-        self.note_write(result)
-        return result
-
-    def note_write(self, array: Array) -> None:
-        if not _is_on_cpu(array):
-            wait_for_default_stream(array.__dlpack_device__()[1])
 
     def from_numpy(self, values: NumPyArray, like: Array) -> Array:
         if not _is_on_cpu(like):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from types import TracebackType
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from strew._types import Array, ArrayLike, DType, NumPyArray, Shape
 POSITION = np.dtype(np.int64)
 
 Allocate = Callable[[Shape, bool], Buffer]
+_Result = TypeVar("_Result")
 
 
 class Operands:
@@ -39,6 +40,7 @@ class Operands:
         "_adapter",
         "_given",
         "_like",
+        "_other_streams",
         "_results",
         "buffers",
         "dtype",
@@ -58,6 +60,7 @@ class Operands:
         self._like, self._given, self._adapter = like, out, adapter_of(like)
         self.is_target = False
         self._results: list[Array | None] = []
+        self._other_streams: tuple[tuple[int, int | None], ...] = ()
         self.stream = self._adapter.stream(like)
         self.executor = self._adapter.executor
         self.out = None if out is None else self.output(out, out_name)
@@ -71,16 +74,44 @@ class Operands:
 
     def array(self, array: ArrayLike, name: str) -> Buffer:
         """Return the memory of an input."""
-        return adapter_of(array).as_buffer(array, name, self.stream)
+        return self._noted(array, adapter_of(array).as_buffer(array, name, self.stream))
 
     def output(self, array: Array, name: str) -> Buffer:
         """Return the memory of an array that will be written."""
-        return adapter_of(array).as_output_buffer(array, name, self.stream)
+        return self._noted(array, adapter_of(array).as_output_buffer(array, name, self.stream))
+
+    def _noted(self, array: ArrayLike, buffer: Buffer) -> Buffer:
+        if type(buffer) is _core.DeviceArray:
+            adapter = adapter_of(array)
+            stream = adapter.stream(array) if adapter.names_streams else None
+            if stream != self.stream:
+                self._other_streams += ((buffer.device_id, stream),)
+        return buffer
+
+    def _order_other_streams(self) -> None:
+        """Keep each array's framework from reading it, or reusing its memory, under the call."""
+        for device, stream in set(self._other_streams):
+            if stream is None:
+                _core.finish_stream(device, self.stream)
+            else:
+                _core.follow_stream(device, self.stream, stream)
+
+    def with_room(self, function: Callable[..., _Result], *arguments: object) -> _Result:
+        """Call a function that allocates GPU memory itself, which a framework may be caching."""
+        try:
+            return function(*arguments)
+        except MemoryError:
+            if type(self.like) is not _core.DeviceArray or not self._adapter.release_cache():
+                raise
+        return function(*arguments)
 
     def index(self, index: ArrayLike) -> Buffer:
         """Return the memory of an index, to which a list is converted."""
         if not is_literal(index):
             return self.array(index, "the index")
+        # With a tuple of ops, the first has converted it.
+        if type(index) is _core.DeviceArray:
+            return index
         values = index_by_value(index, "the index")
         # A mask is turned into coordinates first, and any other type is about to be refused.
         return self.place(values) if values.dtype.kind in "iuf" else values
@@ -120,6 +151,8 @@ class Operands:
 
     def finish(self, *filled: Any) -> Array:
         """Return the call's result, or a pair of them, given the buffers that hold them."""
+        if self._other_streams:
+            self._order_other_streams()
         results = []
         if self._given is not None:
             results.append(self._given)
@@ -256,7 +289,8 @@ def find_unique(operation: Operation, ids: ArrayLike, like: ArrayLike) -> tuple[
     with Named(operation.name):
         index, operands, allocate = _read_ids(ids, like)
         rules = operation.replace(name="segment_reduce")
-        distinct, ranks = operands.finish(*_core.unique(rules, index, operands, allocate))
+        found = operands.with_room(_core.unique, rules, index, operands, allocate)
+        distinct, ranks = operands.finish(*found)
     return distinct, ranks
 
 

@@ -1,9 +1,13 @@
 """Index checks that never wait for the GPU."""
 
+import functools
+import importlib
 import math
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +18,11 @@ from strew._types import Array
 _status: ContextVar[Array | None] = ContextVar("strew.index_status", default=None)
 
 
+@functools.cache
+def _autograd() -> Any:
+    return importlib.import_module("strew.frameworks.torch._status")
+
+
 @contextmanager
 def index_status(word: Array) -> Iterator[None]:
     """Report refused indices in `word` instead of raising, for GPU calls inside the block.
@@ -21,7 +30,7 @@ def index_status(word: Array) -> Iterator[None]:
     Such calls never wait for the GPU, so they can be captured in a CUDA graph. A refused index
     sets `word` to 1, and while it is not 0 no call writes anything: an `out` keeps its values, and
     a new result holds arbitrary ones. Read and clear it when that suits you. Calls on the CPU raise
-    as usual.
+    as usual. A backward pass of PyTorch's counts as inside the block if it starts there.
 
     Args:
         word: A writable int32 array of one element, on the GPU that the calls use.
@@ -37,15 +46,23 @@ def index_status(word: Array) -> Iterator[None]:
         )
     token = _status.set(word)
     try:
-        yield
+        with _autograd().carried(word) if sys.modules.get("torch") else nullcontext():
+            yield
     finally:
         _status.reset(token)
 
 
+def status_word() -> Array | None:
+    """Return the word of the innermost `index_status`, if any."""
+    word = _status.get()
+    if word is None and sys.modules.get("torch"):
+        return _autograd().word_of_backward_pass()
+    return word
+
+
 def status_for(x: Buffer, stream: int) -> Buffer | None:
     """Return the status word that a call on `x` must use, if any."""
-    word = _status.get()
-    if word is None or not isinstance(x, DeviceArray):
+    if not isinstance(x, DeviceArray) or (word := status_word()) is None:
         return None
     buffer = adapter_of(word).as_output_buffer(word, "the status word", stream)
     if not isinstance(buffer, DeviceArray) or buffer.device_id != x.device_id:

@@ -15,8 +15,8 @@
 #define __forceinline__ inline
 #define __grid_constant__
 #define __launch_bounds__(...)
-// One block runs at a time.
-#define __shared__ static
+// One block runs at a time. See `emulator::shared_memory`.
+#define __shared__ static thread_local
 
 struct dim3 {
   dim3() = default;

@@ -2,7 +2,9 @@
 
 #include <cstddef>
 
-// As much of the CUDA runtime as the back end and its tests call, for one emulated GPU.
+// As much of the CUDA runtime as the back end and its tests call, for two emulated GPUs.
+
+#define CUDART_VERSION 13000
 
 enum cudaError_t {
   cudaSuccess,
@@ -12,15 +14,22 @@ enum cudaError_t {
   cudaErrorNoDevice,
   cudaErrorInvalidDevice,
   cudaErrorInvalidConfiguration,
-  cudaErrorStreamCaptureUnsupported,
-  cudaErrorStreamCaptureInvalidated,
+  cudaErrorInvalidResourceHandle,
+  cudaErrorNoKernelImageForDevice,
   cudaErrorNotReady,
+  cudaErrorNotSupported,
+  cudaErrorStreamCaptureUnsupported,
+  cudaErrorStreamCaptureImplicit,
+  cudaErrorStreamCaptureIsolation,
+  cudaErrorStreamCaptureInvalidated,
 };
 
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeRelaxed };
 enum cudaMemPoolAttr { cudaMemPoolAttrReleaseThreshold };
+enum cudaDeviceAttr { cudaDevAttrMemoryPoolsSupported };
+enum { cudaEnableDefault };
 enum { cudaMemAllocationTypePinned, cudaMemLocationTypeDevice };
 enum { cudaHostAllocPortable = 1, cudaHostAllocMapped = 2 };
 enum { cudaStreamNonBlocking = 1, cudaEventDisableTiming = 2 };
@@ -50,6 +59,9 @@ cudaError_t cudaGetDeviceCount(int* count);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 cudaError_t cudaGetDevice(int* device);
 cudaError_t cudaSetDevice(int device);
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device);
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version,
+                                             unsigned long long flags);
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
@@ -70,6 +82,7 @@ cudaError_t cudaGraphDestroy(cudaGraph_t graph);
 cudaError_t cudaGraphExecDestroy(cudaGraphExec_t executable);
 
 cudaError_t cudaMalloc(void** memory, std::size_t bytes);
+cudaError_t cudaMallocManaged(void** memory, std::size_t bytes);
 cudaError_t cudaFree(void* memory);
 cudaError_t cudaHostAlloc(void** memory, std::size_t bytes, unsigned flags);
 cudaError_t cudaFreeHost(void* memory);

@@ -1,8 +1,10 @@
 #include <ucontext.h>
 
 #include <algorithm>
+#include <csetjmp>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <deque>
 #include <memory>
 #include <numeric>
@@ -46,6 +48,8 @@ constexpr std::size_t kStackBytes = 1 << 17;
 
 struct Fibre {
   ucontext_t context{};
+  std::jmp_buf place{};
+  bool has_place = false;
   void* identity = nullptr;
   std::unique_ptr<char[]> stack;
   bool finished = true;
@@ -67,9 +71,16 @@ std::mt19937 shuffler(1);
   std::abort();
 }
 
+// A jump saves the system call of `swapcontext`, but ThreadSanitizer cannot follow it.
 void switch_between(Fibre& from, Fibre& to) {
   become(to.identity);
-  swapcontext(&from.context, &to.context);
+  if constexpr (kFindsRaces) {
+    swapcontext(&from.context, &to.context);
+  } else if (_setjmp(from.place) == 0) {
+    from.has_place = true;
+    if (to.has_place) _longjmp(to.place, 1);
+    setcontext(&to.context);
+  }
 }
 
 void yield() {
@@ -104,8 +115,19 @@ bool resume(unsigned thread) {
   return std::exchange(running, nullptr)->finished;
 }
 
+// Shared memory is of no use without a barrier, so only a block that had one can leave values
+// there.
+thread_local bool is_shared_memory_used = true;
+
+void poison_shared_memory() {
+  if (kFindsRaces || !std::exchange(is_shared_memory_used, false)) return;
+  std::memset(shared_memory().data(), kRubbish, shared_memory().size());
+}
+
 void run_block(std::vector<unsigned>& threads) {
+  poison_shared_memory();
   for (bool first_round = true, finished = false; !finished; first_round = false) {
+    if (!first_round) is_shared_memory_used = true;
     std::ranges::shuffle(threads, shuffler);
     outcome = std::exchange(votes, false);
     publish(&departures);
@@ -132,6 +154,11 @@ std::vector<unsigned> shuffled_range(unsigned count) {
 }
 
 }  // namespace
+
+std::span<std::byte> shared_memory() {
+  const auto address = [](std::byte& mark) { return reinterpret_cast<std::uintptr_t>(&mark); };
+  return {&shared_begin, address(shared_end) - address(shared_begin)};
+}
 
 void run_grid(unsigned blocks, unsigned threads, const std::function<void()>& thread) {
   scheduler.identity = own_identity();

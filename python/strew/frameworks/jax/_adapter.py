@@ -11,7 +11,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from strew._arrays.adapter import ArrayAdapter, Buffer, dlpack_buffer, refuse_immutable
-from strew._arrays.cuda import wait_for_default_stream
 from strew._framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
 from strew.frameworks.jax._random import as_records, holds_keys, record_dtype
@@ -110,8 +109,6 @@ class _Jax(ArrayAdapter):
     def finish(self, result: Array, like: Array) -> Array:
         if isinstance(result, np.ndarray):
             return self.from_numpy(result, like)
-        # JAX takes the array to be complete, and reads it on streams of its own.
-        wait_for_default_stream(result.__dlpack_device__()[1])
         return result if result.dtype == like.dtype else _narrowed_on_device(result)
 
     def namespace(self, array: Array) -> Any:

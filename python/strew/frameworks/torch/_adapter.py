@@ -13,7 +13,7 @@ from torch.autograd import forward_ad
 from torch.utils.dlpack import to_dlpack
 
 from strew import _core
-from strew._arrays.adapter import ArrayAdapter, Buffer, dlpack_buffer
+from strew._arrays.adapter import ArrayAdapter, Buffer, Workspace, dlpack_buffer
 from strew._dtypes import as_dtype, dtype_name
 from strew._framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
@@ -201,6 +201,7 @@ def _borrow_threads() -> _core.Executor | None:
 
 class _Torch(ArrayAdapter):
     executor = _borrow_threads()
+    names_streams = True
     has_unsigned_sums = False
 
     def framework(self, array: Array) -> Framework | None:
@@ -275,6 +276,15 @@ class _Torch(ArrayAdapter):
     def empty_like(self, like: Array) -> Array:
         return torch.empty_like(like)
 
+    def workspace(self, like: Array, size: int) -> Workspace:
+        # Unlike a tensor, this is seen by no mode, and is not filled in deterministic mode.
+        storage = torch.UntypedStorage(size, device=like.device)
+        return storage.data_ptr(), storage
+
+    def release_cache(self) -> bool:
+        torch.cuda.empty_cache()
+        return True
+
     def note_write(self, array: Array) -> None:
         # Without this, autograd would use the new values where it saved the old ones.
         torch.autograd.graph.increment_version(array)
@@ -284,12 +294,26 @@ class _Torch(ArrayAdapter):
 
     def from_numpy(self, values: NumPyArray, like: Array) -> Array:
         dtype = torch_dtype(values.dtype)
+        is_plain = type(like).__torch_dispatch__ is _NO_DISPATCH
+        if like.is_cuda and is_plain and not _has_dispatch_mode():
+            return self._upload(values, dtype, like.device)
         if not values.flags.writeable or min(values.strides, default=0) < 0:
             values = values.copy()
         if values.dtype.isbuiltin == 1:
             return torch.from_numpy(values).to(like.device)
         carrier = values.view(_NUMPY_DTYPES[_CARRIERS[values.itemsize]])
         return torch.from_numpy(carrier).view(dtype).to(like.device)
+
+    def _upload(self, values: NumPyArray, dtype: torch.dtype, device: torch.device) -> Array:
+        """Do what `.to(device)` does, but without a wait, and so that a graph can capture it."""
+        with torch._C._DisableFuncTorch():
+            tensor = torch.empty(values.shape, dtype=dtype, device=device)
+            stream = self.stream(tensor)
+            buffer = self.as_result_buffer(tensor, stream)
+        _core.upload(
+            buffer, np.ascontiguousarray(values) if any(values.strides) else values, stream
+        )
+        return tensor
 
     def astype(self, array: Array, dtype: DType) -> Array:
         if _NUMPY_DTYPES[array.dtype] == dtype:

@@ -162,7 +162,13 @@ def _or_stock(operator: str, kernel: Kernel, device: str, count: Count) -> Kerne
             result = kernel(*arguments, **options)
         except IndexError:
             reason = "an index does not fit the tensor"
-        except (_DeclinedError, MemoryError, TypeError, ValueError) as error:
+        except (
+            _DeclinedError,
+            MemoryError,
+            torch.OutOfMemoryError,
+            TypeError,
+            ValueError,
+        ) as error:
             reason = str(error)
         else:
             count(name, None)

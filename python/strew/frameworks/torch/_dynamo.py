@@ -13,6 +13,7 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 from strew._api.plan import plan, plan_edges, plan_from_offsets
 from strew._api.stored_plan import reduce_plan, restore_plan
+from strew._arrays import lend_workspace
 from strew._core import Plan
 from strew._dispatch import traced_call, traced_segments
 from strew._dispatch.operands import Operands, accumulator_name, convert, convert_recorded
@@ -108,7 +109,7 @@ _CALLED_FROM_BINDINGS = (
     convert, convert_recorded,
     Operands.allocate, Operands.finish, accumulator_name, may_go_direct, status_for,
     ADAPTER.empty, ADAPTER.stream, ADAPTER.note_write, ADAPTER.as_result_buffer,
-    reduce_plan, restore_plan,
+    lend_workspace, reduce_plan, restore_plan,
 )  # fmt: skip
 for _function in (*ENTRIES.values(), *_CALLED_FROM_BINDINGS):
     hide(_function)

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from strew._dispatch.call import call
+from strew._dispatch.status import status_word
 from strew._types import Array, Shape
 from strew.frameworks.torch._adapter import ADAPTER, check_storage, needs_tracing
 
@@ -150,17 +151,21 @@ class _Product(torch.autograd.Function):  # type: ignore[misc]
             size = cotangent.shape[dim]
             return call(_SCATTER, None, index, factors, axis=dim, size=size, mode="mul")
 
-        if not (torch.is_grad_enabled() or needs_tracing(cotangent)):
-            factors = src.double()
-            products = multiply(factors)
-            # Only from such products can each factor be divided out.
-            least, greatest = products.abs().aminmax()
-            if least.item() >= _DOUBLE.tiny and greatest.item() <= _DOUBLE.max:
-                slopes = spread(products, index, _SCATTER, dim, src.shape).div_(factors)
-                slopes *= spread(cotangent, index, _SCATTER, dim, src.shape)
-                if slopes.sum().isfinite():
-                    return slopes.to(src.dtype), None, None, None, None
-        return _by_shared_rule(multiply, src, cotangent), None, None, None, None
+        if torch.is_grad_enabled() or needs_tracing(cotangent):
+            return _by_shared_rule(multiply, src, cotangent), None, None, None, None
+        factors = src.double()
+        products = multiply(factors)
+        slopes = spread(products, index, _SCATTER, dim, src.shape).div_(factors)
+        slopes *= spread(cotangent, index, _SCATTER, dim, src.shape)
+        # Only from such products can each factor be divided out.
+        least, greatest = products.abs().aminmax()
+        is_right = (least >= _DOUBLE.tiny) & (greatest <= _DOUBLE.max) & slopes.sum().isfinite()
+        gradient = slopes.to(src.dtype)
+        if src.is_cuda and status_word() is not None:  # so the host may not wait to choose
+            gradient = torch.where(is_right, gradient, _by_shared_rule(multiply, src, cotangent))
+        elif not is_right:
+            gradient = _by_shared_rule(multiply, src, cotangent)
+        return gradient, None, None, None, None
 
 
 class _Extremes(torch.autograd.Function):  # type: ignore[misc]

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 
+#include "backends/cuda/device/driver.hpp"
 #include "base/fail.hpp"
 #include "strew/options.hpp"
 
@@ -30,11 +31,26 @@ cudaMemPool_t pool_of(int device) {
   return pools[device] = pool;
 }
 
-// It runs when a thread ends, whatever the others are doing.
-void unpin(void* memory) {
-  const BesideAnyCapture relaxed;
-  cudaFreeHost(memory);
+bool has_pools(int device) {
+  int supported = 0;
+  expect_success(cudaDeviceGetAttribute(&supported, cudaDevAttrMemoryPoolsSupported, device),
+                 "describe a GPU");
+  return supported != 0;
 }
+
+// It runs when a thread ends, whatever the others are doing.
+struct Unpin {
+  int device;
+
+  void operator()(void* memory) const noexcept {
+    try {
+      const OnDevice current(device);
+      cudaFreeHost(memory);
+    } catch (
+        ...) {  // NOLINT(bugprone-empty-catch): the process is ending, or the device has failed
+    }
+  }
+};
 
 }  // namespace
 
@@ -52,13 +68,16 @@ void expect_success(cudaError_t result, const char* action) {
              cudaGetErrorString(result)));
 }
 
-OnDevice::OnDevice(int device) : device_(device) {
-  expect_success(cudaGetDevice(&previous_), "reach the tensors' GPU");
-  if (previous_ != device_) expect_success(cudaSetDevice(device_), "reach the tensors' GPU");
+OnDevice::Switch::Switch(int device) : previous_(current_context()) {
+  int current = -1;
+  if (previous_ != nullptr) expect_success(cudaGetDevice(&current), "reach the tensors' GPU");
+  if (current == device) return;
+  expect_success(cudaSetDevice(device), "reach the tensors' GPU");
+  has_switched_ = true;
 }
 
-OnDevice::~OnDevice() {
-  if (previous_ != device_) cudaSetDevice(previous_);
+OnDevice::Switch::~Switch() {
+  if (has_switched_) restore_context(previous_);
 }
 
 bool is_capturing(cudaStream_t stream) {
@@ -93,8 +112,9 @@ void clear(void* memory, std::size_t bytes, cudaStream_t stream) {
 }
 
 std::int32_t* host_word() {
-  thread_local std::unique_ptr<void, decltype(&unpin)> word(nullptr, unpin);
+  thread_local std::unique_ptr<void, Unpin> word;
   if (!word) {
+    expect_success(cudaGetDevice(&word.get_deleter().device), "reach the tensors' GPU");
     void* memory = nullptr;
     expect_success(
         cudaHostAlloc(&memory, sizeof(std::int32_t), cudaHostAllocPortable | cudaHostAllocMapped),
@@ -107,18 +127,29 @@ std::int32_t* host_word() {
 std::byte* allocate_on(int device, std::size_t bytes, cudaStream_t stream) {
   const OnDevice current(device);
   void* memory = nullptr;
-  // A graph owns what is allocated in it, and no pool may be made while one is captured.
-  expect_success(is_capturing(stream)
-                     ? cudaMallocAsync(&memory, bytes, stream)
-                     : cudaMallocFromPoolAsync(&memory, bytes, pool_of(device), stream),
-                 "allocate the workspace");
+  cudaError_t result = cudaSuccess;
+  if (!has_pools(device)) {
+    expect_to_wait(stream, "releasing a workspace on a GPU without memory pools", "lend one");
+    result = cudaMalloc(&memory, bytes);
+  } else if (is_capturing(stream)) {
+    // A graph owns what is allocated in it, and no pool may be made while one is captured.
+    result = cudaMallocAsync(&memory, bytes, stream);
+  } else {
+    result = cudaMallocFromPoolAsync(&memory, bytes, pool_of(device), stream);
+  }
+  expect_success(result, "allocate the workspace");
   return static_cast<std::byte*>(memory);
 }
 
 void release_on(int device, std::byte* memory, cudaStream_t stream) noexcept {
   try {
     const OnDevice current(device);
-    expect_success(cudaFreeAsync(memory, stream), "release the workspace");
+    if (has_pools(device)) {
+      expect_success(cudaFreeAsync(memory, stream), "release the workspace");
+    } else {
+      wait_for(stream);
+      expect_success(cudaFree(memory), "release the workspace");
+    }
   } catch (...) {  // NOLINT(bugprone-empty-catch): the device has failed, and the next call says so
   }
 }

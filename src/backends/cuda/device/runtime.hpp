@@ -29,15 +29,26 @@ class BesideAnyCapture {
 /// Makes a device current for as long as it lives. All work on a device is done under one.
 class OnDevice {
  public:
-  explicit OnDevice(int device);
-  OnDevice(const OnDevice&) = delete;
-  OnDevice& operator=(const OnDevice&) = delete;
-  ~OnDevice();
+  explicit OnDevice(int device) : switch_(device) {}
 
  private:
+  // Leaves the thread with the context that it had, or with none. To set the device back instead
+  // would make a context on GPU 0 for a thread that has never used it.
+  class Switch {
+   public:
+    explicit Switch(int device);
+    Switch(const Switch&) = delete;
+    Switch& operator=(const Switch&) = delete;
+    ~Switch();
+
+   private:
+    void* previous_;
+    bool has_switched_ = false;
+  };
+
+  // In this order, since nearly any call of the runtime makes a context on the current device.
+  Switch switch_;
   BesideAnyCapture relaxed_;
-  int device_;
-  int previous_ = 0;
 };
 
 bool is_capturing(cudaStream_t stream);
@@ -57,7 +68,8 @@ void clear(void* memory, std::size_t bytes, cudaStream_t stream);
 /// The calling thread's word of host memory that kernels on any device can write.
 std::int32_t* host_word();
 
-/// Memory that is ready in `stream`'s order. Neither function waits for the GPU.
+/// Memory that is ready in `stream`'s order. Neither function waits for the GPU, unless that has no
+/// memory pools, as some virtual ones do not.
 std::byte* allocate_on(int device, std::size_t bytes, cudaStream_t stream);
 void release_on(int device, std::byte* memory, cudaStream_t stream) noexcept;
 

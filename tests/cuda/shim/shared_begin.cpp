@@ -1,0 +1,3 @@
+#include "emulator.hpp"
+
+thread_local std::byte emulator::shared_begin;
