@@ -216,6 +216,11 @@ def parse_options() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def save(path: Path, setting: str, results: dict[str, list[Timing]]) -> None:
+    figures = {name: [asdict(timing) for timing in row] for name, row in results.items()}
+    path.write_text(json.dumps({"setting": setting, "rows": figures}, indent=1))
+
+
 def main() -> int:
     options = parse_options()
     rows = [
@@ -250,10 +255,10 @@ def main() -> int:
             results[row.name] = time_row(row, options)
             torch.cuda.empty_cache()
             print(table_line(row.name, row.floor_bytes / speed, results[row.name]), flush=True)
+            # After each row, in case the GPU is taken away.
+            if options.output:
+                save(options.output, setting, results)
 
-    if options.output:
-        figures = {name: [asdict(timing) for timing in row] for name, row in results.items()}
-        options.output.write_text(json.dumps({"setting": setting, "rows": figures}, indent=1))
     wrong = False
     for name, timings in results.items():
         for timing in timings:

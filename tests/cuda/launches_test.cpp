@@ -175,7 +175,7 @@ const Test kKeptGrowth("plans_and_distinct_ids_give_growing_grids_and_need_no_al
   }
 });
 
-const Test kSingleLaunch("planned_statistics_messages_and_dots_are_one_launch_each", [] {
+const Test kSingleLaunch("planned_statistics_messages_and_dots_have_one_kernel_each", [] {
   constexpr std::int64_t kEdges = 1 << 10;
   constexpr std::int64_t kNodes = kEdges / 2;
   const PairedIds ids(kEdges);
@@ -194,9 +194,9 @@ const Test kSingleLaunch("planned_statistics_messages_and_dots_are_one_launch_ea
   dots.row = &find_operator("gather_dot");
   dots.out = tensor(3, DType::float32, {kEdges});
   dots.weights = rows;
-  // A thread for every four columns of a target, and four for each product.
+  // A thread for every four columns of a target, and four for each product, after a constant.
   expect(log_of(messages).grids == std::vector<unsigned>{kNodes * 4 / 256});
-  expect(log_of(dots).grids == std::vector<unsigned>{kEdges * 4 / 256});
+  expect(log_of(dots).grids == std::vector<unsigned>{1, kEdges * 4 / 256});
   const View data = tensor(2, DType::float32, {kEdges, 16});
   expect(log_of_run(prepare_segment_reduce(out, data, plans.targets, Op::var)).grids.size() == 1);
 });

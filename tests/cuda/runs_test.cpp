@@ -134,6 +134,7 @@ const Test kStatistics("runs_of_statistics_need_no_memory_for_their_terms", [] {
       for (const Op op : {Op::add, Op::mean, Op::first}) check({op}, dtype, Nan::skip);
     }
     check({Op::count, Op::argmax}, DType::time64, Nan::skip);
+    check({Op::add, Op::min, Op::bit_or, Op::first, Op::argmin}, DType::int16, Nan::propagate);
   }
 });
 
@@ -186,14 +187,18 @@ Path path_of_messages(Given given) {
 const Test kMessages("runs_of_messages_need_no_memory_for_weights_of_any_shape", [] {
   const Edges edges;
   using enum DType;
-  constexpr std::pair<DType, DType> kTypes[] = {
-      {float32, float32}, {float64, float64}, {float16, float16}, {bfloat16, float32}};
+  constexpr std::pair<DType, DType> kTypes[] = {{float32, float32},
+                                                {float64, float64},
+                                                {float16, float16},
+                                                {bfloat16, float32},
+                                                {int32, int32}};
   for (const Given given : {Given::ids, Given::plan, Given::offsets, Given::edge_plans}) {
     for (const auto& types : kTypes) {
       for (int axes = 1; axes <= 3; ++axes) {
         // The general strategies take one such weight for each edge.
         if (axes == 1 && types.first == types.second && given != Given::edge_plans) continue;
         for (const Op op : {Op::add, Op::mean, Op::max, Op::mul}) {
+          if (op == Op::mean && types.first == int32) continue;
           const auto prepare = [&](std::int64_t width) {
             Request request = edge_request(edges, given, types.first, width);
             const Dims shape{kEdges, kHeads, width};
@@ -261,11 +266,13 @@ const Test kDots("dots_read_their_rows_in_place", [] {
 const Test kLongRuns("long_runs_of_statistics_and_heads_match", [] {
   constexpr Op kOps[] = {Op::add,       Op::mean,   Op::max,   Op::mul,  Op::var,
                          Op::logsumexp, Op::argmin, Op::count, Op::first};
-  constexpr DType kTypes[] = {DType::float32, DType::bfloat16, DType::float64, DType::float16};
+  constexpr DType kTypes[] = {DType::float32, DType::bfloat16, DType::float64, DType::float16,
+                              DType::int16};
   for_seeds(std::size(kOps) * std::size(kTypes), [&](std::uint64_t seed) {
     const Op op = kOps[seed % std::size(kOps)];
     const DType dtype = kTypes[seed % std::size(kTypes)];
-    const std::int64_t width = seed % 5 < 2 ? 12 : 1 + static_cast<std::int64_t>(seed % 5) % 4;
+    if (dtype == DType::int16 && (op == Op::var || op == Op::logsumexp)) return;
+    const std::int64_t width = seed % 4 < 2 ? 12 : 1 + 2 * static_cast<std::int64_t>(seed % 2);
     const auto make = [&](bool has_heads) {
       Case test = Rows{dtype, op, 9, width, 3000, 80, has_heads ? 30 : 0}.make(seed);
       Request& request = test.request;
@@ -279,7 +286,7 @@ const Test kLongRuns("long_runs_of_statistics_and_heads_match", [] {
       request.row = &find_operator("segment_reduce");
       request.omits_x = true;
       request.options.nan = Nan::skip;
-      if (op == Op::argmin || op == Op::count)
+      if (op == Op::argmin || op == Op::count || dtype == DType::int16)
         request.out = add_tensor(test, DType::int64, request.out.shape);
       return test;
     };
@@ -293,6 +300,26 @@ const Test kLongRuns("long_runs_of_statistics_and_heads_match", [] {
       expect_reference_bits(expected, actual);
     }
   });
+});
+
+// More products than a block holds, in wide lanes and in single terms.
+const Test kManyDots("dots_of_several_blocks_match", [] {
+  for (const std::int64_t length : {20, 37}) {
+    const auto make = [&] {
+      Case test = Rows{.rows = 9, .width = length, .updates = 150, .sources = 30}.make();
+      Request& request = test.request;
+      request.row = &find_operator("gather_dot");
+      request.weights = request.out;
+      request.out = add_tensor(test, DType::float32, {150});
+      return test;
+    };
+    Case expected = make();
+    Case actual = make();
+    const OnGpu gpu(actual);
+    Call(gpu.request).run();
+    gpu.download();
+    expect_reference_bits(expected, actual);
+  }
 });
 
 }  // namespace

@@ -278,7 +278,9 @@ const Test kConversion("segment_reductions_into_another_type_match", [] {
     out.dtype = kResults[is_float ? 2 + seed % 5 : seed % 7];
     Options options = t.options;
     options.nan = Nan::skip;
-    segment_reduce(out, t.data, t.ids, is_float ? Op::set : Op::mean, options);
+    constexpr Op kToIntegers[] = {Op::mean, Op::add, Op::max, Op::min, Op::mul, Op::bit_or};
+    const Op op = kIntegers.contains(out.dtype) ? kToIntegers[seed % 6] : Op::mean;
+    segment_reduce(out, t.data, t.ids, is_float ? Op::set : op, options);
     return 0;
   });
 });

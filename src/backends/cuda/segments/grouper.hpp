@@ -20,6 +20,7 @@ class Grouper {
 
   /// In the terms of `Explanation::strategy`.
   [[nodiscard]] std::string_view strategy() const;
+  [[nodiscard]] bool sorts() const { return kept_ == nullptr && !problem_.offsets; }
   /// Whether a pair of edge plans holds the sources too.
   [[nodiscard]] bool is_paired() const { return paired_ != nullptr; }
   [[nodiscard]] std::size_t scratch_bytes() const;
@@ -41,7 +42,6 @@ class Grouper {
     std::byte* sort = nullptr;
   };
 
-  [[nodiscard]] bool sorts() const { return kept_ == nullptr && !problem_.offsets; }
   [[nodiscard]] int key_bits() const;
   Scratch carve(Arena& arena) const;
   Pairs sort_steps(Scratch scratch, RunContext& context) const;

@@ -21,6 +21,7 @@ std::uint64_t bits_of(const Scalar& value) { return read_as<std::uint64_t>(value
 // `result` is the type of the output. `takes_raw_nans` says that a NaN of the data may reach the op
 // untouched; a copy must keep its bits, which a conversion does not.
 bool can_fold(const Reduction& reduction, DType result, bool takes_raw_nans) {
+  if (kIntegers.contains(result)) return reduction.op != Op::mean;
   const bool copies = reduction.op == Op::set || reduction.op == Op::first;
   return kFloats.contains(result) && !reduction.exact && !(copies && takes_raw_nans);
 }
@@ -51,12 +52,20 @@ bool can_serve(const Problem& problem) {
   });
 }
 
+// Whether the stages for it are integer atomics, which need no sort.
+bool has_no_order(const Statistic& statistic) {
+  return statistic.kind == Kind::count ||
+         (statistic.kind == Kind::fold && kIntegers.contains(statistic.out.dtype) &&
+          statistic.reduction.op == Op::add);
+}
+
 class SegmentJob final : public CheckedJob {
  public:
   SegmentJob(const Problem& problem, const Options& options, const SegmentLayout& layout)
       : CheckedJob(problem, options), layout_(layout), grouper_(problem, layout_, limits_) {}
 
   [[nodiscard]] bool is_paired() const { return grouper_.is_paired(); }
+  [[nodiscard]] bool sorts() const { return grouper_.sorts(); }
   [[nodiscard]] std::int64_t width() const { return layout_.width(); }
 
   [[nodiscard]] std::size_t scratch_bytes() const override {
@@ -181,7 +190,11 @@ std::unique_ptr<SegmentJob> make_job(const Problem& problem, const Options& opti
 }  // namespace
 
 std::unique_ptr<Job> fuse_segments(const Problem& problem, const Options& options) {
-  return make_job(problem, options);
+  auto job = make_job(problem, options);
+  const auto& statistics = problem.statistics;
+  const bool loses = job && job->sorts() && job->width() == 1 && !statistics.empty() &&
+                     std::ranges::all_of(statistics, has_no_order);
+  return loses ? nullptr : std::move(job);
 }
 
 std::unique_ptr<Job> prepare_segments(const Problem& problem, const Options& options) {

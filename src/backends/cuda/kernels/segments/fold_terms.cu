@@ -14,7 +14,14 @@ namespace {
 // The common ops have loops of their own. `any` picks its op, and rounds, at each term.
 enum class Ops : std::uint8_t { sum, extreme, any };
 
-template <class Value, int Count, bool Gated>
+template <class Value, int Count>
+struct Term {
+  Numbers<Value, Count> values;
+  /// A bit for each column that takes part.
+  unsigned parts;
+};
+
+template <int Count, bool Gated>
 class TermReader {
  public:
   struct Ticket {
@@ -28,12 +35,6 @@ class TermReader {
     Packed<Count> gate_row;
     Packed<1> gate_weight;
     bool lands;
-  };
-
-  struct Term {
-    Numbers<Value, Count> values;
-    /// A bit for each column that takes part.
-    unsigned parts;
   };
 
   __device__ __forceinline__ TermReader(const SegmentRuns& runs, const TermFold& fold,
@@ -70,8 +71,10 @@ class TermReader {
     return fetched;
   }
 
-  [[nodiscard]] __device__ __forceinline__ Term term_of(const Fetched& fetched) const {
-    Term term{values_of(fetched), fetched.lands ? (1U << Count) - 1 : 0};
+  template <class Value>
+  [[nodiscard]] __device__ __forceinline__ Term<Value, Count> term_of(
+      const Fetched& fetched) const {
+    Term<Value, Count> term{values_of<Value>(fetched), fetched.lands ? (1U << Count) - 1 : 0};
     if constexpr (Gated) {
       term.parts &= passing<Value>(fold_.gate, fetched.gate_row, at_target_, fetched.gate_weight);
     } else if (fold_.reduction.omits_nan) {
@@ -86,6 +89,7 @@ class TermReader {
     return fold_.weights.data != nullptr;
   }
 
+  template <class Value>
   [[nodiscard]] __device__ __forceinline__ Numbers<Value, Count> values_of(
       const Fetched& fetched) const {
     if constexpr (std::is_same_v<Value, double> && Count == 1 && !Gated) {
@@ -140,10 +144,16 @@ __device__ __forceinline__ Value extreme_of(Value state, Value term, const Reduc
   });
 }
 
+__device__ __forceinline__ std::uint64_t old_bits(const TermFold& fold, std::int64_t segment,
+                                                  std::int64_t column) {
+  if (fold.old.data == nullptr) return fold.fill;
+  return load_bits(line_of(fold.old, fold.columns, column)[segment], fold.old.bytes);
+}
+
 template <Ops Own, class Value, int Count, bool Gated = false>
 struct Folder {
   using Arguments = TermFold;
-  using Reader = TermReader<Value, Count, Gated>;
+  using Reader = TermReader<Count, Gated>;
   static constexpr int kCount = Count;
   static constexpr int kResidentBlocks = Gated ? 2 : 3;
 
@@ -167,7 +177,7 @@ struct Folder {
       for (int i = 0; i < Count; ++i) state.values.at[i] = -Value{0};
     }
     state = team.fold(
-        reader, state, [&](const auto& fetched) { return reader.term_of(fetched); },
+        reader, state, [&](const auto& fetched) { return reader.template term_of<Value>(fetched); },
         [&](State& own, const auto& term, std::uint32_t /*place*/) { take(own, term, reduction); });
     if (!team.writes()) return;
     result_of(state, old_of(fold, segment, column), fold)
@@ -178,11 +188,7 @@ struct Folder {
   // Wide lanes take only an old value that is the same throughout.
   __device__ __forceinline__ static Packed<Count> old_of(const TermFold& fold, std::int64_t segment,
                                                          std::int64_t column) {
-    const std::uint64_t bits =
-        fold.old.data == nullptr
-            ? fold.fill
-            : load_bits(line_of(fold.old, fold.columns, Count == 1 ? column : 0)[segment],
-                        fold.old.bytes);
+    const std::uint64_t bits = old_bits(fold, segment, column);
     if constexpr (Count == 1) {
       return {bits};
     } else {
@@ -191,7 +197,7 @@ struct Folder {
     }
   }
 
-  __device__ __forceinline__ static void take(State& state, const typename Reader::Term& term,
+  __device__ __forceinline__ static void take(State& state, const Term<Value, Count>& term,
                                               const Reduction& reduction) {
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
@@ -237,6 +243,75 @@ struct Folder {
   }
 };
 
+/// For a result of any integer type. Its numbers are extended to 64 bits, whose low ones wrap as
+/// that type does.
+struct IntegerFolder {
+  using Arguments = TermFold;
+  using Reader = TermReader<1, false>;
+  static constexpr int kCount = 1;
+  static constexpr int kResidentBlocks = 3;
+
+  /// A term or a running value.
+  struct Number {
+    std::uint64_t bits;
+    bool exists;
+  };
+
+  template <class Team>
+  __device__ __forceinline__ static void run(const Team& team, const SegmentRuns& runs,
+                                             const TermFold& fold, std::int64_t segment,
+                                             std::int64_t column) {
+    const Matrix& out = fold.out;
+    const Number old{extended(old_bits(fold, segment, column), out), fold.reduction.include_self};
+    const auto term_of = [&](const Reader::Fetched& fetched) {
+      std::uint64_t bits = extended(fetched.data.bits, fold.data);
+      if (fold.weights.data != nullptr) bits *= fetched.weight.bits;
+      return Number{extended(bits, out), fetched.lands};
+    };
+    const auto take = [&](Number& own, Number term, std::uint32_t /*place*/) {
+      if (term.exists) own = {own.exists ? combine(own.bits, term.bits, fold) : term.bits, true};
+    };
+    const Number result = team.fold(Reader(runs, fold, segment, column), old, term_of, take);
+    if (team.writes())
+      store_bits(line_of(out, fold.columns, column)[segment], result.bits, out.bytes);
+  }
+
+ private:
+  __device__ __forceinline__ static std::uint64_t extended(std::uint64_t bits, const Matrix& type) {
+    if (type.dtype == DType::boolean) return bits != 0 ? 1 : 0;
+    const unsigned spare = 64 - 8 * type.bytes;
+    bits <<= spare;
+    if (type.dtype >= DType::uint8) return bits >> spare;
+    return static_cast<std::uint64_t>(static_cast<std::int64_t>(bits) >> spare);
+  }
+
+  [[gnu::noinline]] __device__ static std::uint64_t combine(std::uint64_t state, std::uint64_t term,
+                                                            const TermFold& fold) {
+    // With its sign bit turned, a signed number is ordered as an unsigned one.
+    const std::uint64_t turn = fold.out.dtype >= DType::uint8 ? 0 : std::uint64_t{1} << 63U;
+    switch (fold.reduction.op) {
+      case Op::add:
+        return Add{}(state, term);
+      case Op::sub:
+        return Sub{}(state, term);
+      case Op::mul:
+        return Mul{}(state, term);
+      case Op::min:
+        return IntegerExtreme<false>{}(state ^ turn, term ^ turn) ^ turn;
+      case Op::max:
+        return IntegerExtreme<true>{}(state ^ turn, term ^ turn) ^ turn;
+      case Op::bit_and:
+        return And{}(state, term);
+      case Op::bit_or:
+        return Or{}(state, term);
+      case Op::bit_xor:
+        return Xor{}(state, term);
+      default:
+        return fold.reduction.op == Op::set ? term : state;
+    }
+  }
+};
+
 bool has_lanes(const Matrix& matrix, const Columns& columns) {
   return matrix.column_strides[0] == matrix.bytes && is_aligned_for_lanes(matrix, columns, 1);
 }
@@ -268,6 +343,7 @@ void launch_folder(const SegmentRuns& runs, const TermFold& fold, Queue queue) {
 
 void fold_terms(const SegmentRuns& runs, const TermFold& fold, Queue queue) {
   const Reduction& reduction = fold.reduction;
+  if (kIntegers.contains(fold.out.dtype)) return launch_teams<IntegerFolder>(runs, fold, queue);
   const Op op = reduction.op;
   const bool fits_floats = kFloats.contains(fold.data.dtype) && fold.data.dtype != DType::float64 &&
                            reduction.running != DType::float64;

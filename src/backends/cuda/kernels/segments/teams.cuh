@@ -95,7 +95,7 @@ struct BlockTeam {
       __syncthreads();
       fetch_terms(reader, first + stage_terms + member, members, end, fetched);
       const unsigned count = member == 0 ? min(stage_terms, end - first) : 0;
-#pragma unroll 4
+#pragma unroll 8
       for (unsigned i = 0; i < count; ++i)
         take(state, terms[(i << shift) + threadIdx.x], first + i);
       __syncthreads();
