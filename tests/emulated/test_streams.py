@@ -9,6 +9,7 @@ import pytest
 
 import strew
 from emulated.gpu import Graph, counting
+from strew._arrays import dtype_of, shape_of
 from support import assert_same_bits, random_values
 
 
@@ -142,6 +143,12 @@ def test_a_checked_call_replays_in_a_graph(call, rows, stream):
     arrays[1][7].set(99)
     graph.replay()
     assert word.get() == 1
+
+
+def test_asking_for_a_dtype_or_a_shape_leaves_a_capture_whole(rows, stream):
+    x = cupy.asarray(rows[0])
+    with Graph(stream.ptr):
+        assert (dtype_of(x), shape_of(x)) == (np.float32, (9, 3))
 
 
 def test_a_call_that_must_wait_is_refused_and_leaves_the_capture_whole(rows, stream):
