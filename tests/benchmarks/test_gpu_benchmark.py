@@ -3,9 +3,8 @@
 import json
 
 import pytest
-from commands import run, shadow
-
 from benchmarks.workloads import SUITES, MissingDataError
+from commands import run, shadow
 
 # Each form and op of the scatters once.
 SCATTERS = [
@@ -31,7 +30,9 @@ def figures(tmp_path_factory):
     rows = [row.name for suite in suites for row in suite if has_data(row)]
     rows = [*SCATTERS, *(row for row in rows if not row.startswith("bincount"))]
     output = tmp_path_factory.mktemp("gpu") / "figures.json"
-    table = run("benchmarks.gpu", *rows, *TINY, "--output", output).stdout
+    # Compiling for JAX would be most of the time.
+    unoptimised = {"JAX_DISABLE_MOST_OPTIMIZATIONS": "1", "OMP_NUM_THREADS": "1"}
+    table = run("benchmarks.gpu", *rows, *TINY, "--output", output, **unoptimised).stdout
     found = json.loads(output.read_text())["rows"]
     assert set(found) == set(rows)
     assert all(f"| `{row}` |" in table for row in rows)

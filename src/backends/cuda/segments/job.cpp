@@ -21,6 +21,11 @@ std::uint64_t bits_of(const Scalar& value) { return read_as<std::uint64_t>(value
 // `result` is the type of the output. `takes_raw_nans` says that a NaN of the data may reach the op
 // untouched; a copy must keep its bits, which a conversion does not.
 bool can_fold(const Reduction& reduction, DType result, bool takes_raw_nans) {
+  using enum Op;
+  // The kernels pick their op at run time, so any other goes to the general strategies.
+  constexpr Op kKnown[] = {set, first, add,   sub,     mul,    div,    min,
+                           max, mean,  count, bit_and, bit_or, bit_xor};
+  if (std::ranges::find(kKnown, reduction.op) == std::end(kKnown)) return false;
   if (kIntegers.contains(result)) return reduction.op != Op::mean;
   const bool copies = reduction.op == Op::set || reduction.op == Op::first;
   return kFloats.contains(result) && !reduction.exact && !(copies && takes_raw_nans);
