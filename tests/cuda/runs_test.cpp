@@ -302,6 +302,29 @@ const Test kLongRuns("long_runs_of_statistics_and_heads_match", [] {
   });
 });
 
+// The gate is that of a real maximum, so some messages of each target pass.
+const Test kLongGates("long_runs_of_gated_messages_match", [] {
+  constexpr DType kTypes[] = {DType::float32, DType::bfloat16, DType::float64};
+  for_seeds(2 * std::size(kTypes), [&](std::uint64_t seed) {
+    const auto make = [&] {
+      Case test = Rows{kTypes[seed / 2], Op::max, 9, 12, 1500, 80, 30}.make(seed);
+      Request& request = test.request;
+      Call(request).run();
+      test.gate = {request.updates, request.weights.value(), request.out};
+      request.gate = test.gate;
+      request.out = add_tensor(test, request.out.dtype, request.out.shape);
+      request.op = seed % 2 == 0 ? Op::add : Op::count;
+      return test;
+    };
+    Case expected = make();
+    Case actual = make();
+    const OnGpu gpu(actual);
+    Call(gpu.request).run();
+    gpu.download();
+    expect_reference_bits(expected, actual);
+  });
+});
+
 // More products than a block holds, in wide lanes and in single terms.
 const Test kManyDots("dots_of_several_blocks_match", [] {
   for (const std::int64_t length : {20, 37}) {
