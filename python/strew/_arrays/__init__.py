@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from strew._arrays.adapter import ArrayAdapter, Buffer
+from strew._arrays.adapter import ArrayAdapter, Buffer, Workspace
 from strew._arrays.numpy import NUMPY
 from strew._arrays.plan import PLAN, refuse_plan
 from strew._core import Plan
@@ -22,12 +22,14 @@ __all__ = [
     "dtype_of",
     "from_numpy",
     "is_literal",
+    "lend_workspace",
     "shape_of",
 ]
 
 # The module of each framework's adapter, by the package and name of its arrays' base class.
 _TENSORFLOW = "frameworks.tensorflow._adapter"
 _JAX = "frameworks.jax._adapter"
+_DASK = "frameworks.dask._adapter"
 _MODULES = {
     ("torch", "Tensor"): "frameworks.torch._adapter",
     ("jax", "Array"): _JAX,
@@ -35,7 +37,9 @@ _MODULES = {
     ("jax", "Ref"): _JAX,
     ("jax", "PRNGKeyArray"): _JAX,
     ("jaxlib", "ArrayImpl"): _JAX,
-    ("dask", "Array"): "frameworks.dask._adapter",
+    ("dask", "Array"): _DASK,
+    ("dask", "Series"): _DASK,
+    ("dask", "DataFrame"): _DASK,
     ("cupy", "ndarray"): "_arrays.cupy",
     ("tensorflow", "Tensor"): _TENSORFLOW,
     ("tensorflow", "Variable"): _TENSORFLOW,
@@ -98,6 +102,12 @@ def as_numpy(array: ArrayLike, name: str = "an argument") -> NumPyArray:
 def from_numpy(values: NumPyArray, like: ArrayLike) -> Array:
     """Return `values` as an array of the kind of `like`, on its device. They may share memory."""
     return adapter_of(like).from_numpy(values, like)
+
+
+def lend_workspace(like: ArrayLike, size: int) -> Workspace | None:
+    """Borrow GPU memory from the framework of an array, or of the first of a tuple of them."""
+    array = like[0] if isinstance(like, tuple) else like
+    return adapter_of(array).workspace(array, size)
 
 
 def astype(array: ArrayLike, dtype: Any) -> Array:

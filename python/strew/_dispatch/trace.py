@@ -52,7 +52,7 @@ class Trace(Named):
         """Return an array of any kind as the framework's."""
         if adapter_of(array) is adapter_of(self.like):
             self.framework.check_memory(array, name)
-            return array
+            return self.framework.as_array(array)
         # A copy, since the framework would not notice a write to it before the backward pass.
         return self._constant(as_numpy(array, name))
 
@@ -72,7 +72,7 @@ class Trace(Named):
             raise IndexError(f"the index does not fit in the {dtype} that its framework uses")
         return array
 
-    def values(self, values: ArrayLike, dtype: DType, name: str, of: str = "x") -> Array:
+    def values(self, values: ArrayLike, dtype: DType, name: str, of: str = "the result") -> Array:
         """Return an argument that must have the `dtype` of `of`."""
         values = self.framework.adopt(values, self.like, dtype)
         if is_literal(values):
