@@ -12,6 +12,12 @@ CUDA_ROOT = $(patsubst %/bin/nvcc,%,$(realpath $(shell command -v nvcc)))
 # $(call tidy,FILES,ARGUMENTS)
 tidy = printf '%s\n' $(1) | xargs -r -P $(or $(JOBS),$$(getconf _NPROCESSORS_ONLN)) -I {} \
 	clang-tidy --quiet {} $(2)
+# $(call tidy_cpp,FILES,FLAGS)
+tidy_cpp = $(call tidy,$(1),-p $(BUILD) $(addprefix --extra-arg=,$(2) $(WITH_COMMON_HEADERS)) \
+	--extra-arg=-idirafter$$($(CXX) -print-file-name=include) --extra-arg=-isystem/usr/include/eigen3)
+WITH_COMMON_HEADERS = -fmodules -fno-implicit-module-maps -fmodules-cache-path="$(CURDIR)/$(BUILD)/modules" \
+	-fmodule-map-file="$(CURDIR)/make/tidy/module.modulemap" -include"$(CURDIR)/make/tidy/common_headers.hpp"
+GTEST_USERS := tests/cpp/%_test.cpp tests/c_api/%_test.cpp
 
 .PHONY: lint lint-format lint-python lint-cpp lint-cuda format
 
@@ -30,9 +36,9 @@ lint-python: $(call needs,lint)
 lint-cpp: BUILD := build/lint
 lint-cpp: $(call needs,lint)
 	$(CONFIGURE) -DSTREW_BUILD_TESTS=ON -DSTREW_BUILD_BENCHMARKS=ON
-	@$(call tidy,$(call tracked,'*.cpp'),-p $(BUILD) \
-		--extra-arg=-idirafter$$($(CXX) -print-file-name=include) \
-		--extra-arg=-isystem/usr/include/eigen3)
+	rm -rf $(BUILD)/modules
+	@$(call tidy_cpp,$(filter-out $(GTEST_USERS),$(call tracked,'*.cpp')))
+	@$(call tidy_cpp,$(filter $(GTEST_USERS),$(call tracked,'*.cpp')),-DSTREW_WITH_GTEST)
 	@$(call tidy,$(call tracked,'*.c'),-- -std=c99 -Iinclude)
 	@$(call tidy,tests/ascend/routines.hpp,-- -std=c++20)
 
