@@ -7,8 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parents[2]
 BUILD = ROOT / "build" / "cuda"
 BACKEND = ROOT / "src" / "backends" / "cuda"

@@ -1,25 +1,21 @@
 #include "backends/cuda/device/driver.hpp"
 
 #include <cuda.h>
-
-#include "backends/cuda/device/runtime.hpp"
-#include "strew/error.hpp"
+#include <cuda_runtime_api.h>
 
 namespace strew::cuda {
 namespace {
 
 template <class Function>
-Function* find_function(const char* name) {
-  void* function = nullptr;
+bool find_function(const char* name, Function*& function) {
+  auto** address = reinterpret_cast<void**>(&function);
 #if CUDART_VERSION >= 12050
   constexpr unsigned kAsInCuda12 = 12000;
-  const cudaError_t result =
-      cudaGetDriverEntryPointByVersion(name, &function, kAsInCuda12, cudaEnableDefault);
+  return cudaGetDriverEntryPointByVersion(name, address, kAsInCuda12, cudaEnableDefault) ==
+         cudaSuccess;
 #else
-  const cudaError_t result = cudaGetDriverEntryPoint(name, &function, cudaEnableDefault);
+  return cudaGetDriverEntryPoint(name, address, cudaEnableDefault) == cudaSuccess;
 #endif
-  expect_success(result, "reach the tensors' GPU");
-  return reinterpret_cast<Function*>(function);
 }
 
 struct Driver {
@@ -28,38 +24,44 @@ struct Driver {
   decltype(cuPointerGetAttribute)* get_attribute = nullptr;
 };
 
-const Driver& driver() {
-  static const Driver functions = [] {
-    int count = 0;
-    expect_success(cudaGetDeviceCount(&count), "reach the tensors' GPU");  // starts the driver
-    return Driver{find_function<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent"),
-                  find_function<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent"),
-                  find_function<decltype(cuPointerGetAttribute)>("cuPointerGetAttribute")};
-  }();
-  return functions;
+std::optional<Driver> find_driver() {
+  Driver found;
+  int count = 0;
+  // Counting the devices starts the driver.
+  if (cudaGetDeviceCount(&count) == cudaSuccess &&
+      find_function("cuCtxGetCurrent", found.get_context) &&
+      find_function("cuCtxSetCurrent", found.set_context) &&
+      find_function("cuPointerGetAttribute", found.get_attribute)) {
+    return found;
+  }
+  cudaGetLastError();
+  return std::nullopt;
+}
+
+const Driver* driver() {
+  static const std::optional<Driver> functions = find_driver();
+  return functions ? &*functions : nullptr;
 }
 
 }  // namespace
 
 void* current_context() {
   CUcontext context = nullptr;
-  driver().get_context(&context);
+  if (const Driver* functions = driver()) functions->get_context(&context);
   return context;
 }
 
 void restore_context(void* context) noexcept {
-  driver().set_context(static_cast<CUcontext>(context));
+  if (const Driver* functions = driver()) functions->set_context(static_cast<CUcontext>(context));
 }
 
 std::optional<int> device_of_memory(const void* memory) {
-  try {
-    int device = 0;
-    const CUresult result = driver().get_attribute(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+  const Driver* functions = driver();
+  if (functions == nullptr) return std::nullopt;
+  int device = 0;
+  const CUresult result = functions->get_attribute(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
                                                    reinterpret_cast<CUdeviceptr>(memory));
-    return result == CUDA_SUCCESS ? std::optional(device) : std::nullopt;
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+  return result == CUDA_SUCCESS ? std::optional(device) : std::nullopt;
 }
 
 }  // namespace strew::cuda

@@ -7,7 +7,7 @@
 
 namespace strew::cuda {
 
-/// The calling thread's context, or null if it has none. Throws `Error` without a driver.
+/// The calling thread's context, or null if it has none or there is no driver.
 void* current_context();
 
 /// Takes what `current_context` gave.
