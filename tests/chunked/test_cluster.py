@@ -3,6 +3,7 @@
 import os
 import runpy
 import signal
+from collections import Counter
 from pathlib import Path
 
 import dask
@@ -10,42 +11,39 @@ import dask.array as da
 import numpy as np
 import pytest
 import zarr
-from distributed import Client, Event, LocalCluster
+from distributed import Event, wait
 from ml_dtypes import bfloat16
 
 import strew
 from support import assert_same_bits, random_values
+from support.chunked import (
+    PATIENCE,
+    assert_same_results,
+    lazy_segment_call,
+    local_client,
+    random_segment_call,
+)
 
 EXAMPLE = Path(__file__).parents[2] / "examples/dask_embedding_gradient.py"
 WORKERS, WORKER_BYTES = 2, 360_000_000
-PATIENCE = 300
+# Smaller than the tables, which are then shuffled as on a cluster with less memory than data.
+PEER_TO_PEER = {"array.chunk-size": "500B", "array.rechunk.method": "p2p"}
 
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     small = {
         "array.chunk-size": "8MB",
-        # Or the cluster gives up on a killed worker whose successor is slow to start.
-        "distributed.deploy.lost-worker-timeout": f"{PATIENCE}s",
         "distributed.p2p.comm.buffer": "8MB",
         "distributed.p2p.storage.buffer": "8MB",
         # The default leaves no room for Python itself in so small a worker, and then only a timer
         # stands between it and the limit.
         "distributed.worker.memory.target": 0.1,
-        "distributed.worker.profile.enabled": False,
         "temporary-directory": str(tmp_path_factory.mktemp("workers")),
     }
     with (
         dask.config.set(small),
-        LocalCluster(
-            n_workers=WORKERS,
-            threads_per_worker=1,
-            memory_limit=WORKER_BYTES,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-        ) as cluster,
-        Client(cluster) as client,
+        local_client(WORKERS, WORKER_BYTES) as client,
     ):
         yield client
 
@@ -55,15 +53,6 @@ def _no_worker_runs_out_of_memory(client, request):
     before = client.run(os.getpid)
     yield
     assert "killed" in request.node.name or client.run(os.getpid) == before
-
-
-@pytest.fixture(autouse=True)
-def _a_stalled_cluster_fails():
-    before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the cluster has stalled"))
-    signal.alarm(3 * PATIENCE)
-    yield
-    signal.alarm(0)
-    signal.signal(signal.SIGALRM, before)
 
 
 def zipf(rng, count, rows):
@@ -86,19 +75,75 @@ def compute(array):
 )
 def test_zipf_indices_give_the_bits_of_one_machine(dtype, op, options):
     rng = np.random.default_rng(0)
-    x, updates = random_values(rng, (300, 6), dtype), random_values(rng, (100, 40, 6), dtype)
-    index = zipf(rng, 4000, 300).reshape(100, 40)
-    with dask.config.set({"array.chunk-size": "64kB"}):
-        lazy = da.from_array(x, (70, 4)), da.from_array(index, 30), da.from_array(updates, 50)
+    x, updates = random_values(rng, (300, 6), dtype), random_values(rng, (20, 10, 6), dtype)
+    index = zipf(rng, 200, 300).reshape(20, 10)
+    with dask.config.set(PEER_TO_PEER):
+        lazy = da.from_array(x, (70, 4)), da.from_array(index, 8), da.from_array(updates, 9)
         result = strew.scatter(*lazy, op, **options)
     assert any("p2p" in name for name in result.dask.layers)
     assert_same_bits(compute(result), strew.scatter(x, index, updates, op, **options))
 
 
+def test_any_segment_call_at_any_chunking():
+    rng, routes = np.random.default_rng(5), Counter()
+    while len(routes) < 4 or min(routes.values()) < 3:
+        function, data, ids, options = random_segment_call(rng)
+        try:
+            expected = function(data, ids, **options)
+        except (TypeError, ValueError):
+            continue
+        route, result = lazy_segment_call(rng, function, data, ids, options)
+        if routes[route] < 3:
+            assert_same_results(dask.compute(result)[0], expected, options)
+        routes[route] += 1
+        assert routes.total() < 200, routes
+
+
+def test_persisted_blocks_travel_by_worker_and_keep_their_order():
+    rng = np.random.default_rng(4)
+    x, updates = (
+        random_values(rng, (4000, 8), np.float32),
+        random_values(rng, (6000, 8), np.float32),
+    )
+    index = zipf(rng, 6000, 4000)
+    lazy = dask.persist(*(da.from_array(each, 1000) + 0 for each in (x, index, updates)))
+    wait(lazy)
+    with dask.config.set({"array.chunk-size": "64kB"}):
+        result = strew.scatter(*lazy, "add")
+    assert 4 <= sum("split" in key[0] for key in result.dask) <= 4 * WORKERS
+    assert_same_bits(compute(result), strew.scatter(x, index, updates, "add"))
+
+
+def test_a_chain_on_persisted_blocks_whose_ids_are_elsewhere(client):
+    rng, workers = np.random.default_rng(7), sorted(client.nthreads())
+    data, ids = random_values(rng, 120, np.float32), rng.integers(0, 5, 120)
+
+    def placed(name, array, homes):
+        graph = {}
+        for i, (block, home) in enumerate(zip(np.split(array, 12), homes, strict=True)):
+            graph[name, i] = client.submit(np.copy, block, key=(name, i), workers=workers[home])
+        wait(list(graph.values()))
+        return da.Array(graph, name, ((10,) * 12,), array.dtype)
+
+    lazy = placed("data", data, [0, 0, 1] * 4), placed("ids", ids, [0, 1] * 6)
+    result = strew.segment_reduce(*lazy, "add", num_segments=5)
+    kinds = Counter(key[0].split("-")[-2] for key in result.dask if "step" in key[0])
+    assert kinds == {"step": 8, "fetch": 6}
+    assert_same_bits(compute(result), strew.segment_reduce(data, ids, "add"))
+
+
+def test_a_chain_reads_what_a_shuffle_has_made():
+    rng = np.random.default_rng(6)
+    data, ids = random_values(rng, (120, 6), np.float32), rng.integers(0, 5, 120)
+    rows = da.from_array(data, (-1, 1)).rechunk((10, -1), method="p2p") * 2
+    result = strew.segment_reduce(rows, da.from_array(ids, 10), "std", num_segments=5)
+    assert_same_bits(compute(result), strew.segment_reduce(data * 2, ids, "std"))
+
+
 def test_the_other_calls():
     rng = np.random.default_rng(1)
-    x, data = random_values(rng, (30, 20), bfloat16), random_values(rng, 2000, bfloat16)
-    tuples = np.stack([zipf(rng, 2000, 30), zipf(rng, 2000, 20)], -1)
+    x, data = random_values(rng, (30, 20), bfloat16), random_values(rng, 100, bfloat16)
+    tuples = np.stack([zipf(rng, 100, 30), zipf(rng, 100, 20)], -1)
 
     def calls(x, tuples, data):
         return (
@@ -108,8 +153,8 @@ def test_the_other_calls():
             strew.segment_reduce(data, tuples[:, 0], "mean"),
         )
 
-    with dask.config.set({"array.chunk-size": "64kB"}):
-        lazy = calls(da.from_array(x, 12), da.from_array(tuples, 700), da.from_array(data, 500))
+    with dask.config.set(PEER_TO_PEER):
+        lazy = calls(da.from_array(x, 12), da.from_array(tuples, 70), da.from_array(data, 50))
     for result, expected in zip(dask.compute(*lazy), calls(x, tuples, data), strict=True):
         assert_same_bits(result, expected)
 
@@ -177,10 +222,10 @@ def test_files_larger_than_a_worker(tmp_path):
 
 
 # Last, since the cluster takes a while to settle afterwards.
-def test_a_worker_killed_in_mid_run_changes_nothing(client):
+def test_a_worker_killed_in_a_shuffle_changes_nothing(client):
     rng = np.random.default_rng(2)
-    x, updates = random_values(rng, (200, 8), bfloat16), random_values(rng, (8000, 8), bfloat16)
-    index = zipf(rng, 8000, 200)
+    x, updates = random_values(rng, (4000, 8), bfloat16), random_values(rng, (8000, 8), bfloat16)
+    index = zipf(rng, 8000, 4000)
 
     def hold_the_last(block, block_id=None):
         if block_id[0] == 15:
@@ -192,8 +237,8 @@ def test_a_worker_killed_in_mid_run_changes_nothing(client):
         return any(run.received for run in runs)
 
     held = da.from_array(updates, (500, 8)).map_blocks(hold_the_last, meta=updates[:0])
-    with dask.config.set({"array.chunk-size": "64kB"}):
-        future = client.compute(strew.scatter(da.from_array(x, (25, 8)), index, held, "mean"))
+    with dask.config.set(PEER_TO_PEER | {"array.chunk-size": "64kB"}):
+        future = client.compute(strew.scatter(da.from_array(x, (500, 8)), index, held, "mean"))
     for _ in range(10 * PATIENCE):
         if victims := [worker for worker, has in client.run(has_received).items() if has]:
             break
