@@ -10,7 +10,7 @@
 #   gpu-bench-segments, gpu-bench-scatters, gpu-bench-caches
 #   gpu-memcheck        a share of those requests under compute-sanitizer
 #   gpu-racecheck
-#   gpu-cpu-table       the table of docs/performance.md for many cores, which such a machine has
+#   gpu-cpu-table       the CPU benchmark on many cores, which such a machine has
 # gpu-test, gpu-sanitize and gpu-bench each run the parts of their kind. ARGS go to the benchmarks,
 # and their figures to the folder RESULTS. Rows of real data need STREW_SHARED, as in `make bench`.
 #
