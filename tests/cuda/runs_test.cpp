@@ -1,3 +1,5 @@
+#include <array>
+#include <cmath>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -5,6 +7,7 @@
 #include "base/layout.hpp"
 #include "harness.hpp"
 #include "on_gpu.hpp"
+#include "spec/op_table.hpp"
 #include "strew/strew.hpp"
 
 // Segments and edges take the kernels that fold runs in registers, and so need no memory for their
@@ -134,7 +137,24 @@ const Test kStatistics("runs_of_statistics_need_no_memory_for_their_terms", [] {
       for (const Op op : {Op::add, Op::mean, Op::first}) check({op}, dtype, Nan::skip);
     }
     check({Op::count, Op::argmax}, DType::time64, Nan::skip);
-    check({Op::add, Op::min, Op::bit_or, Op::first, Op::argmin}, DType::int16, Nan::propagate);
+    check({Op::add, Op::mean, Op::min, Op::bit_or, Op::first, Op::argmin}, DType::int16,
+          Nan::propagate);
+  }
+});
+
+const Test kOtherTuples("runs_of_copies_bools_and_complex_numbers_need_only_tables", [] {
+  const Edges edges;
+  constexpr std::int64_t kWidth = 4096;
+  const std::pair<DType, std::array<Op, 2>> tuples[] = {{DType::float32, {Op::first, Op::set}},
+                                                        {DType::boolean, {Op::max, Op::bit_xor}},
+                                                        {DType::complex64, {Op::mean, Op::mul}}};
+  for (const Given given : {Given::plan, Given::offsets}) {
+    for (const auto& [dtype, ops] : tuples) {
+      const Request requests[] = {segment_request(edges.ids(given), ops[0], dtype, kWidth),
+                                  segment_request(edges.ids(given), ops[1], dtype, kWidth)};
+      const std::size_t bytes = Call(requests).workspace_size();
+      expect(bytes < kEdges * kWidth, concat(dtype, " needs ", bytes, " bytes"));
+    }
   }
 });
 
@@ -198,7 +218,6 @@ const Test kMessages("runs_of_messages_need_no_memory_for_weights_of_any_shape",
         // The general strategies take one such weight for each edge.
         if (axes == 1 && types.first == types.second && given != Given::edge_plans) continue;
         for (const Op op : {Op::add, Op::mean, Op::max, Op::mul}) {
-          if (op == Op::mean && types.first == int32) continue;
           const auto prepare = [&](std::int64_t width) {
             Request request = edge_request(edges, given, types.first, width);
             const Dims shape{kEdges, kHeads, width};
@@ -296,6 +315,40 @@ const Test kLongRuns("long_runs_of_statistics_and_heads_match", [] {
       Case actual = make(has_heads);
       const OnGpu gpu(actual);
       Call(gpu.request).run();
+      gpu.download();
+      expect_reference_bits(expected, actual);
+    }
+  });
+});
+
+// Each thread of a block joins a share of such a run, so `set` must find its last term by place.
+const Test kLongJoins("long_runs_of_integers_and_extremes_match_in_any_order", [] {
+  constexpr DType kTypes[] = {DType::int8, DType::int64, DType::uint64, DType::float32};
+  for_seeds(kScatterOpCount * std::size(kTypes), [&](std::uint64_t seed) {
+    const DType dtype = kTypes[seed % std::size(kTypes)];
+    const auto op = static_cast<Op>(1 + seed / std::size(kTypes));
+    const bool is_extreme = op == Op::min || op == Op::max;
+    if (!op_dtypes(op).contains(dtype) || (dtype == DType::float32 && !is_extreme)) return;
+    for (const int variant : {0, 1, 2, 3}) {
+      const auto make = [&] {
+        Case test = Rows{dtype, op, 5, 1, 1500, 90, 30}.make(seed);
+        std::mt19937_64 random(seed);
+        Request& request = test.request;
+        request.out = add_tensor(test, dtype, {5, kHeads, 1 + variant});
+        const MutableView rows = add_values(test, dtype, {30, kHeads, 1 + variant}, random);
+        if (dtype == DType::float32) *static_cast<float*>(rows.data) = std::nanf("");
+        request.updates = rows;
+        request.weights = add_values(test, dtype, {1500, kHeads}, random);
+        request.options.include_zeros = variant % 2 == 1;
+        request.options.nan = variant < 2 ? Nan::propagate : Nan::skip;
+        return test;
+      };
+      Case expected = make();
+      Case actual = make();
+      const OnGpu gpu(actual);
+      Call call(gpu.request);
+      expect(call.explain().kernel == "messages", concat(op, " of ", dtype, " took stages"));
+      call.run();
       gpu.download();
       expect_reference_bits(expected, actual);
     }

@@ -209,6 +209,7 @@ std::optional<std::int64_t> segments_of(const Tensors& t, std::uint64_t seed) {
 std::int64_t normalize(const Tensors& t, std::uint64_t seed) {
   Options options = t.options;
   if (seed % 5 == 0) options.accumulator = Accumulator::element;
+  if (seed % 7 < 2) options.nan = Nan::skip;
   const auto function = seed % 2 == 0 ? segment_softmax : segment_log_softmax;
   function(t.spread, t.data, t.ids, segments_of(t, seed), options);
   return 0;

@@ -26,7 +26,7 @@ bool can_fold(const Reduction& reduction, DType result, bool takes_raw_nans) {
   constexpr Op kKnown[] = {set, first, add,   sub,     mul,    div,    min,
                            max, mean,  count, bit_and, bit_or, bit_xor};
   if (std::ranges::find(kKnown, reduction.op) == std::end(kKnown)) return false;
-  if (kIntegers.contains(result)) return reduction.op != Op::mean;
+  if (kIntegers.contains(result)) return true;
   const bool copies = reduction.op == Op::set || reduction.op == Op::first;
   return kFloats.contains(result) && !reduction.exact && !(copies && takes_raw_nans);
 }

@@ -117,9 +117,9 @@ class TermReader {
 };
 
 template <class Value>
-__device__ __forceinline__ Value extreme_of(Value state, Value term, const Reduction& reduction) {
-  return reduction.op == Op::max ? FloatExtreme<true>{reduction.nan}(state, term)
-                                 : FloatExtreme<false>{reduction.nan}(state, term);
+__device__ __forceinline__ Value extreme_of(Value state, Value term, Op op, NanRule nan) {
+  return op == Op::max ? FloatExtreme<true>{nan}(state, term)
+                       : FloatExtreme<false>{nan}(state, term);
 }
 
 // These two are out of line, so that they are compiled once for all the terms and lanes.
@@ -127,7 +127,7 @@ __device__ __forceinline__ Value extreme_of(Value state, Value term, const Reduc
 [[gnu::noinline]] __device__ double combine_any(double state, double term,
                                                 const Reduction& reduction) {
   const Op op = reduction.op;
-  if (op == Op::min || op == Op::max) return extreme_of(state, term, reduction);
+  if (op == Op::min || op == Op::max) return extreme_of(state, term, op, reduction.nan);
   if (op == Op::set) return term;
   if (op == Op::first) return state;
   const double exact = op == Op::mul   ? Mul{}(state, term)
@@ -166,25 +166,69 @@ struct Folder {
   __device__ __forceinline__ static void run(const Team& team, const SegmentRuns& runs,
                                              const TermFold& fold, std::int64_t segment,
                                              std::int64_t column) {
-    const Reduction& reduction = fold.reduction;
     const Reader reader(runs, fold, segment, column);
+    const auto old = [&] { return old_of(fold, segment, column); };
+    State state;
+    if constexpr (Own == Ops::extreme) {
+      state = in_any_order(team, reader, old, fold);
+    } else {
+      state = in_order(team, reader, old, fold);
+    }
+    if (!team.writes()) return;
+    result_of(state, old(), fold)
+        .write(line_of(fold.out, fold.columns, column)[segment], fold.out.bytes);
+  }
+
+ private:
+  template <class Team, class Old>
+  __device__ __forceinline__ static State in_order(const Team& team, const Reader& reader, Old old,
+                                                   const TermFold& fold) {
+    const Reduction& reduction = fold.reduction;
     State state{};
     if (reduction.include_self) {
-      state.values = unpack<Value>(old_of(fold, segment, column), fold.out.dtype);
+      state.values = unpack<Value>(old(), fold.out.dtype);
     } else {
       // Adding -0 changes nothing, so a sum need not know which term is its first.
 #pragma unroll
       for (int i = 0; i < Count; ++i) state.values.at[i] = -Value{0};
     }
-    state = team.fold(
+    return team.fold(
         reader, state, [&](const auto& fetched) { return reader.template term_of<Value>(fetched); },
         [&](State& own, const auto& term, std::uint32_t /*place*/) { take(own, term, reduction); });
-    if (!team.writes()) return;
-    result_of(state, old_of(fold, segment, column), fold)
-        .write(line_of(fold.out, fold.columns, column)[segment], fold.out.bytes);
   }
 
- private:
+  // Among the terms, a NaN always wins or always loses. Only the old value has rules of its own.
+  template <class Team, class Old>
+  __device__ __forceinline__ static State in_any_order(const Team& team, const Reader& reader,
+                                                       Old old, const TermFold& fold) {
+    const Reduction& reduction = fold.reduction;
+    const NanRule among_terms{reduction.nan.takes_nan_update, !reduction.nan.takes_nan_update};
+    const auto state_of = [&](const auto& fetched, std::uint32_t /*place*/) {
+      const auto term = reader.template term_of<Value>(fetched);
+      State single{term.values, {}};
+#pragma unroll
+      for (int i = 0; i < Count; ++i) single.counts[i] = term.parts >> i & 1U;
+      return single;
+    };
+    const auto join = [&](State& own, const State& next) {
+#pragma unroll
+      for (int i = 0; i < Count; ++i) {
+        if (next.counts[i] == 0) continue;
+        Value& value = own.values.at[i];
+        const Value other = next.values.at[i];
+        value = own.counts[i] == 0 ? other : extreme_of(value, other, reduction.op, among_terms);
+        own.counts[i] += next.counts[i];
+      }
+    };
+    State state = team.join_all(reader, State{}, state_of, join);
+    if (!reduction.include_self || !team.writes()) return state;
+    const auto olds = unpack<Value>(old(), fold.out.dtype);
+#pragma unroll
+    for (int i = 0; i < Count; ++i)
+      state.values.at[i] = extreme_of(olds.at[i], state.values.at[i], reduction.op, reduction.nan);
+    return state;
+  }
+
   // Wide lanes take only an old value that is the same throughout.
   __device__ __forceinline__ static Packed<Count> old_of(const TermFold& fold, std::int64_t segment,
                                                          std::int64_t column) {
@@ -209,8 +253,7 @@ struct Folder {
       } else if (has_part && state.counts[i] == 0 && !reduction.include_self) {
         value = next;
       } else if (has_part) {
-        if constexpr (Own == Ops::extreme) value = extreme_of(value, next, reduction);
-        if constexpr (Own == Ops::any) value = combine_any(value, next, reduction);
+        value = combine_any(value, next, reduction);
       }
       state.counts[i] += has_part ? 1 : 0;
     }
@@ -243,40 +286,14 @@ struct Folder {
   }
 };
 
-/// For a result of any integer type. Its numbers are extended to 64 bits, whose low ones wrap as
+/// For results of any integer type. Their numbers are extended to 64 bits, whose low ones wrap as
 /// that type does.
-struct IntegerFolder {
+struct IntegerWork {
   using Arguments = TermFold;
   using Reader = TermReader<1, false>;
   static constexpr int kCount = 1;
   static constexpr int kResidentBlocks = 3;
 
-  /// A term or a running value.
-  struct Number {
-    std::uint64_t bits;
-    bool exists;
-  };
-
-  template <class Team>
-  __device__ __forceinline__ static void run(const Team& team, const SegmentRuns& runs,
-                                             const TermFold& fold, std::int64_t segment,
-                                             std::int64_t column) {
-    const Matrix& out = fold.out;
-    const Number old{extended(old_bits(fold, segment, column), out), fold.reduction.include_self};
-    const auto term_of = [&](const Reader::Fetched& fetched) {
-      std::uint64_t bits = extended(fetched.data.bits, fold.data);
-      if (fold.weights.data != nullptr) bits *= fetched.weight.bits;
-      return Number{extended(bits, out), fetched.lands};
-    };
-    const auto take = [&](Number& own, Number term, std::uint32_t /*place*/) {
-      if (term.exists) own = {own.exists ? combine(own.bits, term.bits, fold) : term.bits, true};
-    };
-    const Number result = team.fold(Reader(runs, fold, segment, column), old, term_of, take);
-    if (team.writes())
-      store_bits(line_of(out, fold.columns, column)[segment], result.bits, out.bytes);
-  }
-
- private:
   __device__ __forceinline__ static std::uint64_t extended(std::uint64_t bits, const Matrix& type) {
     if (type.dtype == DType::boolean) return bits != 0 ? 1 : 0;
     const unsigned spare = 64 - 8 * type.bytes;
@@ -285,11 +302,93 @@ struct IntegerFolder {
     return static_cast<std::uint64_t>(static_cast<std::int64_t>(bits) >> spare);
   }
 
-  [[gnu::noinline]] __device__ static std::uint64_t combine(std::uint64_t state, std::uint64_t term,
+  __device__ __forceinline__ static std::uint64_t term_of(const Reader::Fetched& fetched,
+                                                          const TermFold& fold) {
+    std::uint64_t bits = extended(fetched.data.bits, fold.data);
+    if (fold.weights.data != nullptr) bits *= fetched.weight.bits;
+    return extended(bits, fold.out);
+  }
+};
+
+struct IntegerAverager : IntegerWork {
+  struct Total {
+    Int128 sum;
+    std::uint32_t count;
+  };
+
+  template <class Team>
+  __device__ __forceinline__ static void run(const Team& team, const SegmentRuns& runs,
+                                             const TermFold& fold, std::int64_t segment,
+                                             std::int64_t column) {
+    const Matrix& out = fold.out;
+    const Total total = team.join_all(
+        Reader(runs, fold, segment, column), Total{},
+        [&](const Reader::Fetched& fetched, std::uint32_t /*place*/) {
+          return fetched.lands ? Total{whole(term_of(fetched, fold), out), 1} : Total{};
+        },
+        [](Total& own, const Total& next) { own = {own.sum + next.sum, own.count + next.count}; });
+    if (!team.writes()) return;
+    const std::uint64_t old = extended(old_bits(fold, segment, column), out);
+    store_bits(line_of(out, fold.columns, column)[segment],
+               total.count == 0 ? old : mean_with(old, total, fold), out.bytes);
+  }
+
+ private:
+  __device__ __forceinline__ static Int128 whole(std::uint64_t bits, const Matrix& type) {
+    return type.dtype >= DType::uint8 ? Int128{bits} : Int128{static_cast<std::int64_t>(bits)};
+  }
+
+  __device__ __forceinline__ static std::uint64_t mean_with(std::uint64_t old, const Total& total,
                                                             const TermFold& fold) {
+    const Reduction& reduction = fold.reduction;
+    Int128 sum = total.sum + (reduction.include_self ? whole(old, fold.out) : 0);
+    if (reduction.mean.narrows_sum)
+      sum = whole(extended(static_cast<std::uint64_t>(sum), fold.out), fold.out);
+    return mean_of<std::uint64_t>(sum, total.count + reduction.self_count,
+                                  MeanRule{.truncates = reduction.mean.truncates});
+  }
+};
+
+/// For the other ops.
+struct IntegerFolder : IntegerWork {
+  /// Of some terms. `place` is that of the last for `set`, else of the first, or `kNoRow`.
+  struct Part {
+    std::uint64_t bits;
+    std::uint32_t place;
+  };
+
+  template <class Team>
+  __device__ __forceinline__ static void run(const Team& team, const SegmentRuns& runs,
+                                             const TermFold& fold, std::int64_t segment,
+                                             std::int64_t column) {
+    const Matrix& out = fold.out;
+    const Op op = fold.reduction.op;
+    const auto part_of = [&](const Reader::Fetched& fetched, std::uint32_t place) {
+      return Part{term_of(fetched, fold), fetched.lands ? place : kNoRow};
+    };
+    const auto join = [&](Part& own, Part next) {
+      const Part early = own.place < next.place ? own : next;
+      const Part late = own.place < next.place ? next : own;
+      own = late.place == kNoRow
+                ? early
+                : Part{combine(early.bits, late.bits, op == Op::sub ? Op::add : op, out.dtype),
+                       op == Op::set ? late.place : early.place};
+    };
+    const Part all =
+        team.join_all(Reader(runs, fold, segment, column), Part{0, kNoRow}, part_of, join);
+    if (!team.writes()) return;
+    std::uint64_t bits = extended(old_bits(fold, segment, column), out);
+    if (all.place != kNoRow)
+      bits = fold.reduction.include_self ? combine(bits, all.bits, op, out.dtype) : all.bits;
+    store_bits(line_of(out, fold.columns, column)[segment], bits, out.bytes);
+  }
+
+ private:
+  [[gnu::noinline]] __device__ static std::uint64_t combine(std::uint64_t state, std::uint64_t term,
+                                                            Op op, DType dtype) {
     // With its sign bit turned, a signed number is ordered as an unsigned one.
-    const std::uint64_t turn = fold.out.dtype >= DType::uint8 ? 0 : std::uint64_t{1} << 63U;
-    switch (fold.reduction.op) {
+    const std::uint64_t turn = dtype >= DType::uint8 ? 0 : std::uint64_t{1} << 63U;
+    switch (op) {
       case Op::add:
         return Add{}(state, term);
       case Op::sub:
@@ -307,7 +406,7 @@ struct IntegerFolder {
       case Op::bit_xor:
         return Xor{}(state, term);
       default:
-        return fold.reduction.op == Op::set ? term : state;
+        return op == Op::set ? term : state;
     }
   }
 };
@@ -343,8 +442,11 @@ void launch_folder(const SegmentRuns& runs, const TermFold& fold, Queue queue) {
 
 void fold_terms(const SegmentRuns& runs, const TermFold& fold, Queue queue) {
   const Reduction& reduction = fold.reduction;
-  if (kIntegers.contains(fold.out.dtype)) return launch_teams<IntegerFolder>(runs, fold, queue);
   const Op op = reduction.op;
+  if (kIntegers.contains(fold.out.dtype)) {
+    if (op == Op::mean) return launch_teams<IntegerAverager>(runs, fold, queue);
+    return launch_teams<IntegerFolder>(runs, fold, queue);
+  }
   const bool fits_floats = kFloats.contains(fold.data.dtype) && fold.data.dtype != DType::float64 &&
                            reduction.running != DType::float64;
   const bool adds = op == Op::add || op == Op::mean || op == Op::count;
@@ -356,7 +458,9 @@ void fold_terms(const SegmentRuns& runs, const TermFold& fold, Queue queue) {
   if (adds_floats) return launch_folder<Ops::sum, float>(runs, fold, queue);
   if (adds && reduction.running == DType::float64)
     return launch_folder<Ops::sum, double>(runs, fold, queue);
-  if (fits_floats && (op == Op::min || op == Op::max))
+  // A NaN that both wins and gives way makes the order matter.
+  const bool has_order = reduction.nan.takes_nan_update && reduction.nan.replaces_stored_nan;
+  if (fits_floats && (op == Op::min || op == Op::max) && !has_order)
     return launch_folder<Ops::extreme, float>(runs, fold, queue);
   launch_folder<Ops::any, double>(runs, fold, queue);
 }

@@ -73,8 +73,8 @@ struct GateMatrices {
   bool nan_passes;
 };
 
-/// A fold into `out`, which holds real floats or, unless it is a mean, integers. Its terms are rows
-/// of `data`, times any `weights`, that pass any `gate`.
+/// A fold into `out`, which holds real floats or integers. Its terms are rows of `data`,
+/// times any `weights`, that pass any `gate`.
 struct TermFold {
   Columns columns;
   Matrix out;

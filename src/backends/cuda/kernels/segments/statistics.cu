@@ -76,10 +76,12 @@ struct Counter : Summarizer {
                                              std::int64_t column) {
     std::uint32_t count = team.end - team.begin;
     if (summary.skips_nan) {
-      count = team.fold(
+      count = team.join_all(
           ElementReader(runs, summary, column), 0U,
-          [&](std::uint64_t bits) { return holds_nan(bits, summary.data.dtype) ? 0U : 1U; },
-          [](std::uint32_t& total, unsigned one, std::uint32_t /*place*/) { total += one; });
+          [&](std::uint64_t bits, std::uint32_t /*place*/) {
+            return holds_nan(bits, summary.data.dtype) ? 0U : 1U;
+          },
+          [](std::uint32_t& total, std::uint32_t part) { total += part; });
     }
     write(team, summary, segment, column, count == 0, count);
   }
@@ -103,10 +105,14 @@ struct Finder : Summarizer {
                                              const Summary& summary, std::int64_t segment,
                                              std::int64_t column) {
     const ElementReader reader(runs, summary, column);
-    const Best best = team.fold(
-        reader, Best{0, kNoRow}, [&](std::uint64_t bits) { return candidate_of(summary, bits); },
-        [](Best& own, Candidate next, std::uint32_t place) {
-          if (next.has_part && (next.key > own.key || own.place == kNoRow)) own = {next.key, place};
+    const Best best = team.join_all(
+        reader, Best{0, kNoRow},
+        [&](std::uint64_t bits, std::uint32_t place) {
+          const Candidate candidate = candidate_of(summary, bits);
+          return candidate.has_part ? Best{candidate.key, place} : Best{0, kNoRow};
+        },
+        [](Best& own, Best next) {
+          if (next.key > own.key || (next.key == own.key && next.place < own.place)) own = next;
         });
     const bool is_empty = best.place == kNoRow;
     write(team, summary, segment, column, is_empty, is_empty ? 0 : reader.ticket(best.place));

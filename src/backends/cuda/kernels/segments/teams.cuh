@@ -18,6 +18,11 @@
 //     for (each place of the run) take(state, term_of(reader.fetch(reader.ticket(place))), place);
 //
 // The phases are apart so that many reads can be in flight: `term_of` is the first to wait for one.
+//
+// Where no order can show, as in a maximum, `team.join_all(reader, none, state_of, join)` needs no
+// chain. It does this for the places in any order and grouping, each part starting from `none`:
+//
+//     join(state, state_of(reader.fetch(reader.ticket(place)), place));
 
 namespace strew::cuda {
 
@@ -36,6 +41,21 @@ __device__ __forceinline__ void fetch_terms(const Reader& reader, std::uint32_t 
   for (unsigned i = 0; i < kTermsInFlight; ++i) fetched[i] = reader.fetch(tickets[i]);
 }
 
+/// Calls `visit(fetched, place)` for the places `first`, `first + stride`, ... below `end`.
+template <class Reader, class Visit>
+__device__ __forceinline__ void visit_terms(const Reader& reader, std::uint32_t first,
+                                            std::uint32_t stride, std::uint32_t end, Visit visit) {
+#pragma unroll 1
+  for (; first < end; first += kTermsInFlight * stride) {
+    typename Reader::Fetched fetched[kTermsInFlight];
+    fetch_terms(reader, first, stride, end, fetched);
+#pragma unroll
+    for (unsigned i = 0; i < kTermsInFlight; ++i) {
+      if (first + i * stride < end) visit(fetched[i], first + i * stride);
+    }
+  }
+}
+
 /// One thread, for a short run.
 struct ThreadTeam {
   std::uint32_t begin;
@@ -46,21 +66,25 @@ struct ThreadTeam {
   template <class Reader, class State, class TermOf, class Take>
   __device__ __forceinline__ State fold(const Reader& reader, State state, TermOf term_of,
                                         Take take) const {
-#pragma unroll 1
-    for (std::uint32_t first = begin; first < end; first += kTermsInFlight) {
-      typename Reader::Fetched fetched[kTermsInFlight];
-      fetch_terms(reader, first, 1, end, fetched);
-#pragma unroll
-      for (unsigned i = 0; i < kTermsInFlight; ++i) {
-        if (first + i < end) take(state, term_of(fetched[i]), first + i);
-      }
-    }
+    visit_terms(reader, begin, 1, end, [&](const auto& fetched, std::uint32_t place) {
+      take(state, term_of(fetched), place);
+    });
+    return state;
+  }
+
+  template <class Reader, class State, class StateOf, class Join>
+  __device__ __forceinline__ State join_all(const Reader& reader, State state, StateOf state_of,
+                                            Join join) const {
+    visit_terms(reader, begin, 1, end, [&](const auto& fetched, std::uint32_t place) {
+      join(state, state_of(fetched, place));
+    });
     return state;
   }
 };
 
-/// The threads of a block that have one column of a long run. All of them work out terms into
-/// shared memory, and the first takes those, so only the latency of `take` is left in the chain.
+/// The threads of a block that have one column of a long run. In a fold, all of them work out
+/// terms into shared memory, and the first takes those, so the chain has only the latency of
+/// `take`.
 struct BlockTeam {
   std::uint32_t begin;
   std::uint32_t end;
@@ -99,6 +123,24 @@ struct BlockTeam {
       for (unsigned i = 0; i < count; ++i)
         take(state, terms[(i << shift) + threadIdx.x], first + i);
       __syncthreads();
+    }
+    return shared_with_team(state);
+  }
+
+  template <class Reader, class State, class StateOf, class Join>
+  __device__ __forceinline__ State join_all(const Reader& reader, State state, StateOf state_of,
+                                            Join join) const {
+    static_assert(sizeof(State) <= kTermsInFlight * sizeof(WideLane));
+    visit_terms(
+        reader, begin + (threadIdx.x >> shift), kThreads >> shift, end,
+        [&](const auto& fetched, std::uint32_t place) { join(state, state_of(fetched, place)); });
+    // Each round has its own part of the stage, so one barrier is enough.
+    auto* states = reinterpret_cast<State*>(stage);
+#pragma unroll 1
+    for (unsigned half = kThreads / 2; half >> shift != 0; half /= 2) {
+      if (threadIdx.x >= half && threadIdx.x < 2 * half) states[threadIdx.x] = state;
+      __syncthreads();
+      if (threadIdx.x < half) join(state, states[threadIdx.x + half]);
     }
     return shared_with_team(state);
   }
