@@ -6,10 +6,9 @@ import math
 import os
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from fnmatch import fnmatch
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +46,8 @@ class Prepared:
     # What strew gives on the CPU.
     expected: tuple[Tensor, ...]
     floor_bytes: int
-    jax_programs: dict[str, Any]
+    # Finished. It holds any error until JAX's turn.
+    jax_programs: Future[dict[str, Any]] | None
 
 
 @dataclass
@@ -75,8 +75,11 @@ def prepare(row: Row, options: argparse.Namespace) -> Prepared:
     work = row.workload(min(options.scale, 1) if row.name in _UNSCALED else options.scale)
     if options.plan and work.form == "rows":
         work = replace(work, strew_plans=True)
-    expected = entrants.results_on_the_cpu(work)
-    programs = jax_entrants.compile_programs(work, options.device) if "jax" in options.peers else {}
+    programs = None
+    with ThreadPoolExecutor(1) as pool:
+        if "jax" in options.peers:
+            programs = pool.submit(jax_entrants.compile_programs, work, options.device)
+        expected = entrants.results_on_the_cpu(work)
     return Prepared(row.name, work, expected, costs.floor_bytes(work), programs)
 
 
@@ -124,6 +127,10 @@ def check(timing: Timing, results: list[Tensor], row: Prepared, x: Tensor) -> No
         raise ValueError(f"wrong result (relative error {timing.relative_error:.2g})")
 
 
+def first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0]
+
+
 def measure(entrant: Entrant, row: Prepared, x: Tensor, most_rounds: int) -> Timing:
     work = row.work
 
@@ -151,7 +158,7 @@ def measure(entrant: Entrant, row: Prepared, x: Tensor, most_rounds: int) -> Tim
             rounds.append(run(calls)[0])
         timing.seconds, timing.slowest_round = min(rounds), max(rounds[1:] or rounds)
     except Exception as error:  # noqa: BLE001 - each library raises its own kinds
-        timing.failure = f"{type(error).__name__}: {error}".splitlines()[0]
+        timing.failure = first_line(error)
     return timing
 
 
@@ -160,12 +167,18 @@ def time_row(row: Prepared, options: argparse.Namespace) -> list[Timing]:
     x, *rest = (load(array).to(options.device) for array in (work.x, *Operands.of(work)))
     operands = Operands(*rest)
     row = replace(row, expected=tuple(tensor.to(x.device) for tensor in row.expected))
-    field = [entrants.strew_entrants(work, x, operands)]
+    field = {"strew": entrants.strew_entrants(work, x, operands)}
     if "torch" in options.peers:
-        field.append(torch_entrants.entrants(work, x, operands))
-    if "jax" in options.peers:
-        field.append(jax_entrants.entrants(work, x, operands, row.jax_programs))
-    return [measure(entrant, row, x, options.rounds) for entrant in chain(*field)]
+        field["PyTorch"] = torch_entrants.entrants(work, x, operands)
+    if row.jax_programs:
+        field["JAX"] = jax_entrants.entrants(work, x, operands, row.jax_programs.result)
+    timings: list[Timing] = []
+    for library, its_entrants in field.items():
+        try:
+            timings.extend(measure(entrant, row, x, options.rounds) for entrant in its_entrants)
+        except Exception as error:  # noqa: BLE001 - the other libraries and rows are still timed
+            timings.append(Timing("setting up", library, failure=first_line(error)))
+    return timings
 
 
 def bandwidth(device: str, size: int) -> float:

@@ -1,6 +1,6 @@
 """JAX's programs on one device, as compiled by default and for determinism."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -102,7 +102,7 @@ def _refusal(work: Workload, program: Any) -> str | None:
 
 
 def entrants(
-    work: Workload, x: Tensor, operands: Operands, programs: dict[str, Any]
+    work: Workload, x: Tensor, operands: Operands, programs: Callable[[], dict[str, Any]]
 ) -> Iterator[Entrant]:
     def turned(tensor: Tensor) -> Tensor:
         return tensor.t() if work.column_major else tensor
@@ -124,7 +124,7 @@ def entrants(
         return turned(torch.from_dlpack(result))
 
     arrays = [jax.dlpack.from_dlpack(turned(tensor)) for tensor in operands[: _arity(work)]]
-    for column, program in programs.items():
+    for column, program in programs().items():
         yield Entrant(
             column,
             "JAX",

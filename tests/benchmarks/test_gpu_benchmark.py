@@ -68,3 +68,15 @@ def test_a_peer_with_a_wrong_answer_is_not_counted(tmp_path):
     assert "segment_reduce (default): ValueError: wrong result" in done.stdout
     for timing in json.loads(output.read_text())["rows"]["sorted_add"]:
         assert (timing["seconds"] == float("inf")) == ("segment_reduce" in timing["name"])
+
+
+def test_libraries_that_cannot_set_up_a_row_leave_the_other_figures(tmp_path):
+    spoil = "import jax, torch; jax.stages.Lowered.compile = torch.Tensor.to_sparse_csr = None"
+    path = shadow(tmp_path, "sitecustomize", spoil)
+    output = tmp_path / "figures.json"
+    run("benchmarks.gpu", "sorted_add", "bags_10k", *TINY, "--output", output, PYTHONPATH=path)
+    failed = {
+        row: {timing["name"] for timing in timings if timing["failure"]}
+        for row, timings in json.loads(output.read_text())["rows"].items()
+    }
+    assert failed == {"sorted_add": {"JAX"}, "bags_10k": {"JAX", "PyTorch"}}
