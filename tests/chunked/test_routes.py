@@ -97,6 +97,15 @@ def test_old_values_join_a_chain_in_pieces_and_unreached_ones_keep_their_bits(dt
         assert_same_bits(found[22:], x[22:], any_nan=False)
 
 
+def test_skipped_nans_in_pieces_of_which_only_one_sums_negative_zeros():
+    data, ids = np.array([[-0.0, np.nan], [1, 2]]), np.array([0, 7])
+    with dask.config.set({"array.chunk-size": "512B"}):
+        lazy = da.from_array(np.tile(data, (8, 1))), np.tile(ids, 8), "add"
+        assert strew.explain(strew.segment_reduce, *lazy, nan="skip").pieces > 1
+        found = strew.segment_reduce(*lazy, nan="skip").compute()
+    assert_same_bits(found[[0, 7]], np.array([[-0.0, 0], [8, 16]]))
+
+
 @pytest.mark.parametrize(
     ("data", "op", "options", "expected"),
     [
@@ -206,6 +215,84 @@ def test_columns_from_parquet(tmp_path):
         assert_same_bits(found, expected)
     with pytest.raises(TypeError, match=r"^segment_reduce: a column has dtype Int8"):
         strew.segment_reduce(lazy.a, lazy.id.astype("Int8"), "add")
+
+
+REORDERINGS = {
+    "shuffle": lambda frame: frame.shuffle("key"),
+    "set_index": lambda frame: frame.set_index("key"),
+    "sort": lambda frame: frame.sort_values("key"),
+    "merge": lambda frame: frame.merge(
+        dd.from_pandas(pd.DataFrame({"key": range(50)}), 8), broadcast=False
+    ),
+}
+
+
+@pytest.mark.parametrize("reorder", REORDERINGS.values(), ids=REORDERINGS)
+def test_the_columns_of_a_reordered_frame_stay_side_by_side(reorder):
+    # Values equal their ids, which shows any row that has parted from its id.
+    ids, keys = np.random.default_rng(0).integers(0, [[5], [50]], (2, 400))
+    frame = reorder(dd.from_pandas(pd.DataFrame({"id": ids, "key": keys, "value": ids * 1.0}), 8))
+    means = strew.segment_reduce(frame.value, frame.id, "mean", num_segments=5)
+    shares = strew.segment_softmax(frame.value, frame.id, num_segments=5)
+    largest = strew.segment_reduce(shares, frame.id, "max", num_segments=5)
+    means, largest = dask.compute(means, largest, scheduler="threads", num_workers=2)
+    assert means.tolist() == [0, 1, 2, 3, 4]
+    assert_same_bits(largest, 1 / np.bincount(ids))
+
+
+def test_columns_share_a_step_that_differs_on_each_run():
+    frame = dd.from_pandas(pd.DataFrame({"id": range(40), "value": range(40)}), 2)
+    frame = frame.map_partitions(pd.DataFrame.sample, frac=1)
+    found = strew.segment_reduce(frame.value, frame.id, "max", num_segments=40)
+    assert found.compute().tolist() == list(range(40))
+
+
+def test_missing_values_in_a_column_of_integers_are_not_converted():
+    frame = dd.from_pandas(pd.DataFrame({"id": [0, 1, 1], "key": [1, 2, 3]}), 2)
+    frame = frame.merge(pd.DataFrame({"key": [1, 2], "n": np.int32([5, 6])}), how="left")
+    with pytest.raises(TypeError, match="dtype float64, but its Dask array declares int32"):
+        strew.segment_reduce(frame.n, frame.id, "add", num_segments=2).compute()
+
+
+def test_a_table_of_a_few_chunks_moves_though_the_sizes_are_unknown():
+    ids = unknown(da.zeros(10**9, dtype=int, chunks=10**7))
+    found = strew.explain(strew.segment_reduce, ids * 0.5, ids, "add", num_segments=5 * 10**7)
+    assert found.strategy == "chain"
+
+
+def _unseeded():
+    return np.random.default_rng().random(10)
+
+
+def _delayed_blocks():
+    return da.concatenate(
+        [da.from_delayed(dask.delayed(_unseeded)(), (10,), float) for _ in range(9)]
+    )
+
+
+@pytest.mark.parametrize(
+    "make", [_delayed_blocks, lambda: da.random.default_rng(0).choice(50, 90, chunks=10) / 7]
+)
+def test_blocks_that_are_known_to_differ_on_each_run_are_made_once(make):
+    def calls(data):
+        ids = np.arange(90) % 3
+        return *strew.segment_reduce(data, ids, ("add", "var")), strew.segment_softmax(data, ids)
+
+    with dask.config.set(scheduler="threads", num_workers=1):
+        data, *found = dask.compute(lazy := make(), *calls(lazy))
+    for ours, expected in zip(found, calls(data), strict=True):
+        assert_same_bits(ours, expected)
+
+
+@pytest.mark.parametrize("op", ["add", "logsumexp"])
+def test_other_blocks_that_differ_on_each_run_are_refused_until_persisted(op):
+    data, ids = da.map_blocks(_unseeded, chunks=((10,) * 9,), meta=np.empty(0)), np.arange(90) % 3
+    with dask.config.set(scheduler="threads", num_workers=1):
+        with pytest.raises(ValueError, match=r"differs each time .* persist"):
+            strew.segment_reduce(data, ids, op).compute()
+        data = data.persist()
+        found = strew.segment_reduce(data, ids, op).compute()
+    assert_same_bits(found, strew.segment_reduce(data.compute(), ids, op))
 
 
 @pytest.mark.parametrize(

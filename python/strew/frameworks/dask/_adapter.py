@@ -7,7 +7,8 @@ import dask.array as da
 from strew._arrays.adapter import ArrayAdapter
 from strew._framework import Framework
 from strew._types import Array, DType, NumPyArray, Shape
-from strew.frameworks.dask._framework import FRAMEWORK, as_dask_array
+from strew.frameworks.dask._columns import as_dask_array
+from strew.frameworks.dask._framework import FRAMEWORK
 
 
 class _Dask(ArrayAdapter):
@@ -31,7 +32,7 @@ class _Dask(ArrayAdapter):
         return da.from_array(values)
 
     def astype(self, array: Array, dtype: DType) -> Array:
-        return as_dask_array(array).astype(dtype)
+        return FRAMEWORK.astype(array, dtype)
 
     def nonzero(self, mask: Array) -> NoReturn:
         self.as_buffer(mask, "the mask")

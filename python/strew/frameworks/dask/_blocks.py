@@ -83,27 +83,27 @@ def unmasked(block: NumPyArray) -> NumPyArray:
     return np.asarray(block)
 
 
-def checked(routing: Routing, block: NumPyArray) -> NumPyArray:
-    """Return a block of values. They may travel as bytes, so its dtype must be right."""
+def checked(dtype: DType, block: NumPyArray) -> NumPyArray:
+    """Return a block of values. They may travel as bytes, so it must have the declared dtype."""
     # A string that was a scalar on its way here has lost its padding.
-    block = np.asarray(unmasked(block), routing.dtype if routing.dtype.kind in "SU" else None)
-    if block.dtype != routing.dtype:
+    block = np.asarray(unmasked(block), dtype if dtype.kind in "SU" else None)
+    if block.dtype != dtype:
         raise TypeError(
-            f"{routing.name}: a block has dtype {block.dtype}, but its Dask array "
-            f"declares {routing.dtype}; correct the dtype or meta where the array is made"
+            f"a block has dtype {block.dtype}, but its Dask array declares {dtype}; correct the "
+            "dtype or meta where the array is made, or fill a column's missing values"
         )
     return block
 
 
 def slices_of(routing: Routing, x: NumPyArray) -> NumPyArray:
     """Return a block of `x` as a matrix, with a row for each key."""
-    x, depth = checked(routing, x), len(routing.edges)
+    x, depth = checked(routing.dtype, x), len(routing.edges)
     return x.reshape(math.prod(x.shape[:depth]), math.prod(x.shape[depth:]))
 
 
 def rows_of(routing: Routing, place: Place, index: NumPyArray, updates: NumPyArray) -> NumPyArray:
     """Return a block of updates as a matrix, with a row for each position in `index`."""
-    updates, batch = checked(routing, updates), routing.batch_of(index)
+    updates, batch = checked(routing.dtype, updates), routing.batch_of(index)
     shape = batch + place.column
     pairs = zip(shape, routing.repeats, strict=False)
     if updates.shape != tuple(1 if repeats else extent for extent, repeats in pairs):

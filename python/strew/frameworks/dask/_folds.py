@@ -39,6 +39,11 @@ def converted(rules: Operation, values: NumPyArray, dtype: DType) -> NumPyArray:
     return result
 
 
+def _counted(rules: Operation, rows: NumPyArray) -> NumPyArray:
+    """Return the columns that need counts of their own."""
+    return rows if rules.nan == "skip" else rows[:, :1]
+
+
 @dataclass
 class Updates:
     """A matrix with an id for each row, for a table of `size` rows, under the given `rules`."""
@@ -59,19 +64,15 @@ class Updates:
         self.reduce(op, self.rows, table)
         return table
 
-    @property
-    def _counted(self) -> NumPyArray:
-        return self.rows if self.rules.nan == "skip" else self.rows[:, :1]
-
     @functools.cached_property
     def counts(self) -> NumPyArray:
         """How many take part. Counting also checks the ids."""
-        counts: NumPyArray = self.reduce("count", self._counted)
+        counts: NumPyArray = self.reduce("count", _counted(self.rules, self.rows))
         return counts
 
     def as_if_counted(self, count: int) -> NumPyArray:
         """Return `count` in place of each of the `counts`."""
-        return np.broadcast_to(count, (self.size, self._counted.shape[1]))
+        return np.broadcast_to(count, (self.size, _counted(self.rules, self.rows).shape[1]))
 
 
 def _words(values: NumPyArray) -> NumPyArray:
@@ -295,7 +296,7 @@ class Ordered(_Carried):
             values = converted(self.operation, x, self.running)
         else:  # -0 adds nothing to any number.
             values = -np.zeros(x.shape, self.running)
-        return values, np.zeros((len(x), 1), np.int64)
+        return values, np.zeros(_counted(self.operation, x).shape, np.int64)
 
     def prepare(self, updates: Updates) -> State:
         counts = updates.counts if self.prepares else updates.as_if_counted(0)

@@ -16,8 +16,9 @@ from strew._framework import Arrays, Framework
 from strew._inference import Inferred, Spec, infer, segment_axes
 from strew._operation import Operation
 from strew._types import Array, DType, NumPyArray, Shape
-from strew.frameworks.dask._blocks import unmasked
+from strew.frameworks.dask._blocks import checked, unmasked
 from strew.frameworks.dask._calls import graph_of
+from strew.frameworks.dask._columns import as_dask_array
 from strew.frameworks.dask._folds import converted
 from strew.frameworks.dask._graphs import from_tasks
 from strew.frameworks.dask._layout import is_unknown, known
@@ -30,20 +31,6 @@ def _refuse(*arguments: Any, **options: Any) -> NoReturn:
         f"Dask arrays work in strew's {', '.join(_CALLS)} and the segment_ functions; "
         "for this call, compute them first"
     )
-
-
-def as_dask_array(array: Array) -> Array:
-    """Return a Dask array as it is, and the columns of a DataFrame as one."""
-    if isinstance(array, da.Array):
-        return array
-    for dtype in array.dtypes if array.ndim > 1 else [array.dtype]:
-        if not isinstance(dtype, np.dtype):
-            raise TypeError(
-                f"a column has dtype {dtype}, which is not one of NumPy's; convert it with astype"
-            )
-    # Dask would join small files by the size of the columns read, and so differently for each.
-    with dask.config.set({"optimization.tune.active": False}):
-        return array.to_dask_array()
 
 
 def _plain(array: Array, name: str) -> Array:
@@ -67,10 +54,12 @@ def _count(operation: Operation, ids: NumPyArray) -> int:
     return _core.count(operation, unmasked(ids).astype(dtype_of(ids), copy=False).ravel(), None)
 
 
-def _convert(block: NumPyArray, to: DType) -> NumPyArray:
-    return converted(
-        Operation("segment_reduce"), unmasked(block).astype(dtype_of(block), copy=False), to
-    )
+def _convert(block: NumPyArray, declared: DType, to: DType) -> NumPyArray:
+    block = checked(declared, block)
+    if is_lossless(declared, to):
+        return block.astype(to)
+    # NumPy would round twice on the way to bfloat16.
+    return converted(Operation("segment_reduce"), block, to)
 
 
 def _spec(array: Array, unknown: int) -> Spec:
@@ -150,11 +139,10 @@ class _Dask(Framework):
 
     def astype(self, array: Array, dtype: DType) -> Array:
         array = as_dask_array(array)
-        if is_lossless(dtype_of(array), dtype):
-            return array.astype(dtype)
-        # NumPy would round twice on the way to bfloat16.
-        meta = np.empty((0,) * array.ndim, dtype)
-        return _plain(array, "data").map_blocks(_convert, to=dtype, meta=meta)
+        if array.dtype == dtype:
+            return array
+        array, meta = _plain(array, "data"), np.empty((0,) * array.ndim, dtype)
+        return array.map_blocks(_convert, declared=array.dtype, to=dtype, meta=meta)
 
     def broadcast_to(self, array: Array, shape: Shape) -> Array:
         return da.broadcast_to(array, shape)

@@ -191,14 +191,14 @@ class Layout:
             self.block_bytes, all_bytes = limit, limit * len(batch[0])
 
         largest = max(self.block_bytes, small_bytes())
-        # Blocks are joined until each outweighs the table, which only known sizes allow.
-        if self.is_known and is_ordered:
+        if is_ordered:
             largest = max(largest, min(_TABLE_CHUNKS * limit, all_bytes // _TABLE_CHUNKS))
         self.moves_table = 0 < table <= largest
         if not self.moves_table:
             # A small x can receive a great deal.
             share = _largest(owners) / max(math.prod(map(sum, owners)), 1)
             return batch, _finer(owners, share * all_bytes / limit)
+        # Blocks are joined until each outweighs the table, which only known sizes allow.
         if self.is_known and is_ordered:
             batch = _coarser(batch, table // max(self.block_bytes, 1))
         return batch, _whole(owners)

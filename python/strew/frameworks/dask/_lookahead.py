@@ -3,20 +3,29 @@
 Dask starts any task whose inputs are ready, so blocks would pile up before a chain, and a second
 pass would keep all those of the first. Such a pass therefore gets its own copies of the tasks that
 make its blocks, and each copy waits for an earlier block to be done with.
+
+A copy must give what its original does. So a task that is known to differ on each run is not
+copied, and of the other blocks one is made both ways and compared.
 """
 
 import functools
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import dask
+import numpy as np
 from dask._task_spec import convert_legacy_graph
 from dask.highlevelgraph import HighLevelGraph
 from dask.system import CPU_COUNT
 from dask.task_spec import Alias, DataNode, Task, TaskRef
+from dask.tokenize import tokenize
 
-from strew._types import Array
+from strew._types import Array, NumPyArray
 from strew.frameworks.dask._graphs import Key, cluster, holders
+
+# How the key of a `delayed` call ends, unless that is declared pure.
+_UUID = re.compile(r"-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 
 
 def blocks_ahead() -> int:
@@ -32,6 +41,28 @@ def after(value: object, *_: object) -> object:
 
 def _renamed(key: Key, suffix: str) -> Key:
     return (f"{key[0]}-{suffix}", *key[1:]) if isinstance(key, tuple) else f"{key}-{suffix}"
+
+
+def _may_differ(task: Task) -> bool:
+    """Return whether a task is impure, advances a generator, or ends a shuffle through files."""
+    return (
+        _UUID.search(str(task.key)) is not None
+        or any(isinstance(each, np.random.BitGenerator) for each in task.args)
+        or getattr(task.func, "__module__", None) == "dask.dataframe.shuffle"
+    )
+
+
+def _digest(block: NumPyArray) -> str:
+    return str(tokenize(np.asarray(block, order="C")))
+
+
+def _confirmed(block: NumPyArray, digest: str) -> NumPyArray:
+    if _digest(block) != digest:
+        raise ValueError(
+            "a block of the data or the ids differs each time that it is made, and this call makes "
+            "its own blocks to bound its memory; seed what makes them, or persist() the array"
+        )
+    return block
 
 
 class Sources:
@@ -59,9 +90,11 @@ class Sources:
         return all(self.home(key) for keys in self._keys for key in keys)
 
     def _can_copy(self, key: Key) -> bool:
-        """Return False for data in memory, and for the end of a shuffle, which is known by name."""
+        """Return False for data in memory, the end of a shuffle, and whatever may differ."""
         node = self._nodes.get(key)
         if node is None or type(node) not in (Task, Alias):
+            return False
+        if type(node) is Task and _may_differ(node):
             return False
         inputs = (self._nodes.get(each) for each in node.dependencies)
         return all(type(each) is Task or not isinstance(each, Task) for each in inputs)
@@ -108,4 +141,10 @@ class Sources:
                 copy = node.substitute(names, key=names[key])
                 is_first = isinstance(node, Task) and keys.isdisjoint(node.dependencies)
                 copies.append(Task(names[key], after, copy, *gates) if is_first else copy)
+        owners = self._by_sender.items()
+        sample = next((own for i, keys in owners if (own := keys.intersection(self._keys[i]))), ())
+        for key in sample:
+            digest = Task(_renamed(key, f"digest-{suffix}"), _digest, TaskRef(key))
+            copy, names[key] = TaskRef(names[key]), _renamed(key, f"confirmed-{suffix}")
+            copies += digest, Task(names[key], _confirmed, copy, digest.ref())
         return copies, names

@@ -192,6 +192,6 @@ def normalize(
 
 def gather(routing: Routing, place: Place, index: NumPyArray, x: NumPyArray) -> NumPyArray:
     """Return one block of a gather's result."""
-    index, x = unmasked(index), checked(routing, x)
+    index, x = unmasked(index), checked(routing.dtype, x)
     with naming_bad_indices(routing, place, index):
         return np.asarray(_core.run(routing.operation.replace(axis=0), x, (index,), ()))
