@@ -17,6 +17,7 @@ from torch.utils.checkpoint import checkpoint
 
 import strew
 from emulated.gpu import CPU, CUDA, Graph, counting, graph_pools, relabel
+from strew._dispatch.status import status_word
 from strew.frameworks.torch import _adapter, _aten
 from support import assert_same_bits, differentiable_calls
 
@@ -68,11 +69,16 @@ def inputs():
     return [torch.randn(n, 3, generator=generator).requires_grad_() for n in (4, 5)]
 
 
-def both_passes(call):
+def differentiate(*arguments, **options):
     """Autograd's threads for a GPU see no context variable, and so neither does this backward."""
+    is_threaded = torch.autograd.is_multithreading_enabled()
+    context = contextvars.Context() if is_threaded else contextvars.copy_context()
+    return context.run(torch.autograd.grad, *arguments, **options)
+
+
+def both_passes(call):
     result = call(*(tensors := inputs()))
-    differentiate = contextvars.Context().run
-    gradients = differentiate(torch.autograd.grad, result, tensors, result, materialize_grads=True)
+    gradients = differentiate(result, tensors, result, materialize_grads=True)
     return torch.cat([tensor.detach().flatten() for tensor in (result, *gradients)])
 
 
@@ -147,7 +153,7 @@ def test_a_compiled_backward_pass_gets_the_word_too():
     expected, (x, u) = both_passes(step), inputs()
     result = step(x, u)  # before the tensors change their story, which would compile it again
     with on_gpu(may_wait=False), strew.index_status(new_word()):
-        (gradient,) = contextvars.Context().run(torch.autograd.grad, result, x, result)
+        (gradient,) = differentiate(result, x, result)
     assert_same_bits(gradient.flatten(), expected[15:27])
 
 
@@ -176,6 +182,31 @@ def test_the_word_reaches_another_of_autograds_threads_and_nothing_else():
         with pytest.raises(IndexError):  # as another task on this thread would
             contextvars.Context().run(strew.gather, torch.ones(2), torch.tensor([2]))
     assert (len(seen), word.item()) == (1, 1)
+
+
+def test_blocks_that_end_out_of_turn_leave_no_word_behind():
+    """As those of two asyncio tasks do."""
+    tasks = [(contextvars.Context(), strew.index_status(new_word())) for _ in range(2)]
+    for context, block in tasks:
+        context.run(block.__enter__)
+    for context, block in tasks:
+        context.run(block.__exit__, None, None, None)
+    x, seen = torch.ones((), requires_grad=True), []
+    x.register_hook(lambda _: seen.append(status_word()))
+    x.backward()
+    assert seen == [None]
+
+
+def test_a_number_on_the_host_lends_no_scratch():
+    ids, out = cupy.asarray(np.array(1)), cupy.asarray(np.zeros(3, np.float32))
+
+    def allocations(number):
+        with counting() as counts:
+            strew.segment_reduce(number, ids, "mean", out=out, bounds="drop")
+        assert out.get()[1] == 2
+        return counts.allocations
+
+    assert allocations(torch.tensor(2.0)) == allocations(np.float32(2)) > 0
 
 
 @pytest.mark.parametrize("count", [1, 3, 20_000])

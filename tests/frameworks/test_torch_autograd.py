@@ -1,5 +1,8 @@
 """On PyTorch tensors, every call differentiates and batches as one of PyTorch's own would."""
 
+import contextvars
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +10,7 @@ from torch import func
 from torch.autograd import forward_ad, gradcheck, gradgradcheck
 
 import strew
+from strew._dispatch.status import status_word
 from strew._internals import tuned
 from strew.dialects import torch_scatter
 from strew.frameworks.torch._adapter import ADAPTER
@@ -349,3 +353,27 @@ def test_the_pull_back_of_torch_func_vjp_works_and_can_be_differentiated(is_plan
     assert passes(lambda x, w: strew.scatter(x, where, w, "mul")) == passes(
         lambda x, w: x * torch.stack([w[1], w.new_ones(()), w[0] * w[2]])
     )
+
+
+def test_a_status_word_keeps_its_references():
+    word = torch.zeros(1, dtype=torch.int32)
+    holders = [word] * 10  # so that a lost reference fails the test and not the process
+    before = sys.getrefcount(word)
+    with strew.index_status(word), strew.index_status(holders[0]):
+        pass
+    assert sys.getrefcount(word) == before
+
+
+def test_a_status_word_reaches_the_thread_of_a_backward_pass():
+    def look(_):
+        # On a GPU, a thread of autograd's would run this unless the caller has forbidden that.
+        seen.append(contextvars.Context().run(status_word) if is_threaded else status_word())
+
+    x, word, seen = leaf(1), torch.zeros(1, dtype=torch.int32), []
+    x.register_hook(look)
+    with strew.index_status(word):
+        is_threaded = torch.autograd.is_multithreading_enabled()
+        x.backward()
+    is_threaded = torch.autograd.is_multithreading_enabled()
+    x.backward()
+    assert (seen[0] is word, seen[1], is_threaded) == (True, None, True)

@@ -33,7 +33,8 @@ def index_status(word: Array) -> Iterator[None]:
     as usual. A backward pass of PyTorch's counts as inside the block if it starts there.
 
     Args:
-        word: A writable int32 array of one element, on the GPU that the calls use.
+        word: A writable int32 array of one element, on the GPU that the calls use. Read it on their
+            stream, or once that is done.
     """
     buffer = adapter_of(word).as_output_buffer(
         word, "the status word", adapter_of(word).stream(word)
@@ -44,9 +45,10 @@ def index_status(word: Array) -> Iterator[None]:
         raise ValueError(
             f"index_status: the status word has shape {buffer.shape}, but must have one element"
         )
+    outer = status_word()
     token = _status.set(word)
     try:
-        with _autograd().carried(word) if sys.modules.get("torch") else nullcontext():
+        with _autograd().carried(word, outer) if sys.modules.get("torch") else nullcontext():
             yield
     finally:
         _status.reset(token)

@@ -277,7 +277,9 @@ class _Torch(ArrayAdapter):
     def empty_like(self, like: Array) -> Array:
         return torch.empty_like(like)
 
-    def workspace(self, like: Array, size: int) -> Workspace:
+    def workspace(self, like: Array, size: int) -> Workspace | None:
+        if not like.is_cuda:  # One number may stay on the host while the call runs on a GPU.
+            return None
         # Unlike a tensor, this is seen by no mode, and is not filled in deterministic mode.
         storage = torch.UntypedStorage(size, device=like.device)
         return storage.data_ptr(), storage
