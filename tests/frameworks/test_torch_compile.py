@@ -14,6 +14,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import strew
 import strew.frameworks.torch
 from strew._core import Shortcut
+from strew._dispatch.status import status_word
 from strew._internals import tuned
 from strew.dialects import torch_scatter
 from support import assert_same_bits
@@ -79,6 +80,20 @@ def test_dynamo_can_take_every_public_function():
             if inspect.isroutine(function) and "Array" in str(inspect.signature(function)):
                 takes_arrays = name not in ("at", "index_status", "compare", "verify")
                 assert isinstance(function, Shortcut) or not takes_arrays, name
+
+
+def test_a_compiled_function_may_open_a_block_with_a_status_word():
+    word, seen = torch.zeros(1, dtype=torch.int32), []
+    look = torch.compiler.disable(lambda: seen.append(status_word()))
+
+    def step(x):
+        with strew.index_status(word):
+            look()
+            return strew.gather(x * 2, [1, 1]) + 1
+
+    compiled = torch.compile(step, backend="eager")
+    assert [compiled(torch.arange(2.0)).tolist() for _ in range(2)] == [[3, 3]] * 2
+    assert [found is word for found in (*seen, status_word())] == [True, True, False]
 
 
 def layer(x, sources, targets):

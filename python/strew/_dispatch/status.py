@@ -23,19 +23,7 @@ def _autograd() -> Any:
     return importlib.import_module("strew.frameworks.torch._status")
 
 
-@contextmanager
-def index_status(word: Array) -> Iterator[None]:
-    """Report refused indices in `word` instead of raising, for GPU calls inside the block.
-
-    Such calls never wait for the GPU, so they can be captured in a CUDA graph. A refused index
-    sets `word` to 1, and while it is not 0 no call writes anything: an `out` keeps its values, and
-    a new result holds arbitrary ones. Read and clear it when that suits you. Calls on the CPU raise
-    as usual. A backward pass of PyTorch's counts as inside the block if it starts there.
-
-    Args:
-        word: A writable int32 array of one element, on the GPU that the calls use. Read it on their
-            stream, or once that is done.
-    """
+def _check(word: Array) -> None:
     buffer = adapter_of(word).as_output_buffer(
         word, "the status word", adapter_of(word).stream(word)
     )
@@ -45,10 +33,34 @@ def index_status(word: Array) -> Iterator[None]:
         raise ValueError(
             f"index_status: the status word has shape {buffer.shape}, but must have one element"
         )
+
+
+@contextmanager
+def index_status(word: Array) -> Iterator[None]:
+    """Report refused indices in `word` instead of raising, for GPU calls inside the block.
+
+    Such calls never wait for the GPU, so they can be captured in a CUDA graph. A refused index
+    sets `word` to 1, and while it is not 0 no call writes anything: an `out` keeps its values, and
+    a new result holds arbitrary ones. Read and clear it when that suits you. Calls on the CPU raise
+    as usual. A backward pass of PyTorch's counts as inside the block if it starts there. For that,
+    older releases such as 2.9 and 2.10 run it on the calling thread.
+
+    Args:
+        word: A writable int32 array of one element, on the GPU that the calls use. Read it on their
+            stream, or once that is done.
+    """
+    torch = sys.modules.get("torch")
+    if torch and "torch._dynamo" in sys.modules:
+        # Dynamo gives up on a function with this block, and then tries each function that it calls.
+        # The import keeps it out of strew's calls.
+        torch.compiler.disable(importlib.import_module)("strew.frameworks.torch._dynamo")
+        torch.compiler.disable(_check)(word)
+    else:
+        _check(word)
     outer = status_word()
     token = _status.set(word)
     try:
-        with _autograd().carried(word, outer) if sys.modules.get("torch") else nullcontext():
+        with _autograd().carried(word, outer) if torch else nullcontext():
             yield
     finally:
         _status.reset(token)
