@@ -86,7 +86,7 @@ def test_zipf_indices_give_the_bits_of_one_machine(dtype, op, options):
 
 def test_any_segment_call_at_any_chunking():
     rng, routes = np.random.default_rng(5), Counter()
-    while len(routes) < 4 or min(routes.values()) < 3:
+    while len(routes) < 5 or min(routes.values()) < 3:
         function, data, ids, options = random_segment_call(rng)
         try:
             expected = function(data, ids, **options)

@@ -64,7 +64,7 @@ def test_any_call_at_any_chunking():
         lazy = [chunked(rng, each) if rng.random() < 0.8 else each for each in arrays]
         lazy[-1] = chunked(rng, arrays[-1])
         # The small sizes make the call cut blocks further, and keep senders apart.
-        with dask.config.set({"array.chunk-size": str(rng.choice(["60B", "300B", "2kB", "1MB"]))}):
+        with dask.config.set({"array.chunk-size": str(rng.choice(["20B", "300B", "2kB", "1MB"]))}):
             try:
                 expected = function(*arrays, **options)
             except (IndexError, TypeError, ValueError) as error:

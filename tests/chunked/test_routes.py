@@ -43,7 +43,7 @@ def test_any_segment_call_at_any_chunking():
         route, result = lazy_segment_call(rng, function, data, ids, options)
         seen.update([route, function])
         assert_same_results(dask.compute(result, scheduler="threads")[0], expected, options)
-    assert len(seen) == 4 + 5
+    assert len(seen) == 5 + 5
     assert min(seen.values()) >= 5, seen
 
 
@@ -318,6 +318,39 @@ def test_few_blocks_are_in_memory_however_slowly_one_comes(call):
     with dask.config.set(settings), Callback(posttask=weigh):
         assert call(data, ids).sum().compute() > 0
     assert data.blocks[0].nbytes < max(held) < data.nbytes / 3
+
+
+LARGE_TABLE = 40_000
+INTO_A_LARGE_TABLE = {
+    "sum": lambda data, ids: strew.segment_reduce(data, ids, "add", num_segments=LARGE_TABLE),
+    "var": lambda data, ids: strew.segment_reduce(data, ids, "var", num_segments=LARGE_TABLE),
+    "argmax": lambda data, ids: strew.segment_argmax(data, ids, num_segments=LARGE_TABLE),
+    "softmax": lambda data, ids: strew.segment_softmax(data, ids, num_segments=LARGE_TABLE),
+    "scatter": lambda data, ids: strew.scatter(np.full(LARGE_TABLE, 0.1), ids, data, "add"),
+    "mean": lambda data, ids: strew.scatter(np.full(LARGE_TABLE, 0.1), ids, data, "mean"),
+    "gather": lambda data, ids: strew.gather(data[:LARGE_TABLE], ids),
+}
+
+
+@pytest.mark.parametrize("call", INTO_A_LARGE_TABLE.values(), ids=INTO_A_LARGE_TABLE)
+def test_no_task_of_a_shuffle_takes_more_than_a_round_whatever_the_skew(call, rng):
+    def weigh(key, graph, state):
+        taken.append(sum(sizeof(state["cache"][each]) for each in state["dependencies"][key]))
+
+    data, ids, taken = rng.standard_normal(202_000), rng.integers(0, 4000, 202_000), []
+    with dask.config.set({"array.chunk-size": "64kB"}):
+        lazy = call(da.from_array(data, 4000), da.from_array(ids, 4000))
+    with Callback(pretask=weigh):
+        assert_same_bits(lazy.compute(scheduler="sync"), call(data, ids))
+    # The last task joins the result.
+    assert 64_000 < max(taken[:-1]) < 8 * 64_000 < (data.nbytes + ids.nbytes) / 6
+
+
+def test_an_empty_table_takes_any_number_of_updates():
+    data, ids = da.ones(400, dtype=int, chunks=10), da.zeros(400, dtype=int, chunks=10)
+    with dask.config.set({"array.chunk-size": "100B"}):
+        result = strew.segment_reduce(data, ids, "max", num_segments=0, bounds="drop")
+    assert result.compute().shape == (0,)
 
 
 def test_small_blocks_are_joined_so_that_the_table_is_not_copied_for_each():

@@ -16,8 +16,8 @@ from support import assert_same_bits, random_values
 PATIENCE = 300
 FLOATS = [np.float16, bfloat16, np.float32, np.float32, np.float64]
 OPS = ["add", "mul", "min", "max", "mean", "first", "last", "count", "argmin", "argmax"]
-# From these on, a table goes whole, in pieces, or not at all.
-CHUNK_SIZES = ["1MB", "1MB", "1500B", "1500B", "300B", "60B"]
+# From these on, a table goes whole, in pieces, or not at all, while the updates go in rounds.
+CHUNK_SIZES = ["1MB", "1MB", "1500B", "1500B", "300B", "60B", "30B"]
 
 
 @contextmanager
@@ -128,6 +128,7 @@ def lazy_segment_call(rng, function, data, ids, options):
     with dask.config.set({"array.chunk-size": pick(rng, CHUNK_SIZES), "num_workers": 1}):
         found = strew.explain(function, lazy_data, lazy_ids, **options)
         route = "pieces" if (found.pieces or 1) > 1 else found.strategy
+        route = "rounds" if (found.rounds or 1) > 1 else route
         return route, function(lazy_data, lazy_ids, **options)
 
 

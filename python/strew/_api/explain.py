@@ -35,6 +35,7 @@ class Explanation:
         row_elements: The elements per kernel row, once axes are merged.
         scratch_bytes: The temporary memory it would take.
         pieces: The pieces in which a chain on Dask passes on its table.
+        rounds: The rounds in which a shuffle on Dask sends its updates.
     """
 
     name: str
@@ -58,6 +59,7 @@ class Explanation:
     row_elements: int
     scratch_bytes: int
     pieces: int | None = None
+    rounds: int | None = None
 
     def __str__(self) -> str:
         values = {field.name: getattr(self, field.name) for field in fields(self)}

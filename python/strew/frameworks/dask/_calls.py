@@ -51,6 +51,7 @@ def _explanation(layout: Layout, route: str, x: Array, inferred: Inferred) -> di
         "row_elements": math.prod(map(max, layout.table_chunks[layout.depth :])),
         "scratch_bytes": layout.table_bytes if layout.moves_table else layout.block_bytes,
         "pieces": _tables.pieces_of(layout) if route == "chain" else None,
+        "rounds": layout.rounds if route == "shuffle" else None,
     }
 
 
@@ -71,24 +72,15 @@ def graph_of(
     if _core.explaining.get(False) is True:
         raise _core.Explained(_explanation(layout, _route(layout, statistics), x, inferred))
 
-    moves_table = layout.moves_table
+    graphs = _tables if layout.moves_table else _shuffles
     if updates is None:
-        result = _tables.gather(layout) if moves_table else _shuffles.gather(layout)
-        return from_front(result, axis, layout.rank)
+        return from_front(graphs.gather(layout), axis, layout.rank)
     if definition.direction == "scatter":
-        if moves_table:
-            result = _tables.scatter(layout, statistics)
-        else:
-            result = _shuffles.scatter(
-                layout, Pass(layout.routing, statistics).folds[0].is_stateless
-            )
-        return _chunked_as(x, from_front(result, axis, layout.depth))
+        return _chunked_as(x, from_front(graphs.scatter(layout, statistics), axis, layout.depth))
     if definition.keeps_shape:
-        result = (
-            _tables.normalize(layout, statistics) if moves_table else _shuffles.normalize(layout)
-        )
+        result = graphs.normalize(layout, statistics)
         return _chunked_as(updates, from_front(result, axis, layout.rank))
-    stack = _tables.summarize(layout, statistics) if moves_table else _shuffles.summarize(layout)
+    stack = graphs.summarize(layout, statistics)
     stack = from_front(stack, axis, 1, first=1)
     return stack if definition.stacks_ops else stack[0]
 

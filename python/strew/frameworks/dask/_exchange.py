@@ -60,6 +60,10 @@ class Packing(NamedTuple):
         return cls(cuts, row_bytes, lambda rows, out: np.copyto(out, matrix[rows].view(np.uint8)))
 
 
+# A function that packs, its settings, and the number of receivers.
+_Call: TypeAlias = tuple[Callable[..., Packing], object, int]
+
+
 class Received(NamedTuple):
     """The tasks that deliver parcels. `by(receiver, column)` stands for `Parcels` in a task."""
 
@@ -86,9 +90,15 @@ sizeof.register(_Parcels, _weigh)
 concatenate_lookup.register(_Parcels, _concatenate)
 
 
-def _pack_parcels(call: tuple[Callable[..., Packing], object], *arguments: object) -> _Parcels:
-    send, settings = call
-    cuts, row_bytes, write = send(settings, *arguments)
+def _packing(call: _Call, *arguments: object) -> Packing:
+    send, settings, receivers = call
+    if not arguments:
+        return Packing.of(np.empty((0, 1), np.uint8), [0] * (receivers + 1))
+    return send(settings, *arguments)
+
+
+def _pack_parcels(call: _Call, *arguments: object) -> _Parcels:
+    cuts, row_bytes, write = _packing(call, *arguments)
     rows = np.empty((cuts[-1], row_bytes), np.uint8)
     write(slice(None), rows)
     views = (rows[start:stop].reshape(-1) for start, stop in itertools.pairwise(cuts))
@@ -133,7 +143,7 @@ def _neighbours(homes: dict[object, str], arguments: Sequence[Sequence[object]])
 
 def _direct(
     label: str,
-    call: tuple[Callable[..., Packing], object],
+    call: _Call,
     arguments: _Arguments,
     shape: tuple[int, int, int],
     inputs: Sequence[Array],
@@ -152,7 +162,7 @@ def _direct(
 
     for column, own in enumerate(groups):
         for number, group in enumerate(own):
-            packings = (Task(None, *call, *calls[column][sender]) for sender in group)
+            packings = (Task(None, _packing, call, *calls[column][sender]) for sender in group)
             tasks.append(packed := Task((name, number, column), _pack_bundles, *packings))
             keys = (bundle(number, i, column) for i in range(receivers))
             tasks += (Task(key, operator.getitem, packed.ref(), i) for i, key in enumerate(keys))
@@ -188,9 +198,10 @@ def exchange(
     """Deliver a parcel from each sender to each receiver.
 
     `shape` counts the senders, receivers and columns. Each sender says what it has for a column
-    with `send(settings, *arguments(sender, column))`.
+    with `send(settings, *arguments(sender, column))`, or has nothing if there are no arguments.
     """
-    (senders, receivers, columns), call = shape, (send, settings)
+    senders, receivers, columns = shape
+    call = send, settings, receivers
     method = _method(senders * receivers * columns, senders * columns * sender_bytes)
     if method == "direct":
         return _direct(label, call, arguments, shape, inputs)

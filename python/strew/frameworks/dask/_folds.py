@@ -46,12 +46,16 @@ def _counted(rules: Operation, rows: NumPyArray) -> NumPyArray:
 
 @dataclass
 class Updates:
-    """A matrix with an id for each row, for a table of `size` rows, under the given `rules`."""
+    """A matrix with an id for each row, for a table of `size` rows, under the given `rules`.
+
+    Rows that are not consecutive in the data have their `positions`.
+    """
 
     rules: Operation
     size: int
     ids: NumPyArray
     rows: NumPyArray
+    positions: NumPyArray | None = None
 
     def reduce(self, op: Any, rows: NumPyArray, out: NumPyArray | None = None) -> Any:
         """Return `segment_reduce` of `rows` by these ids."""
@@ -220,7 +224,9 @@ class _Position(OrderFree):
 
     def prepare(self, updates: Updates) -> State:
         extremes, positions = updates.reduce(self._ops, updates.rows)
-        return extremes, positions >= 0, positions, np.array(len(updates.ids))
+        if updates.positions is None:
+            return extremes, positions >= 0, positions, np.array(len(updates.ids))
+        return extremes, positions >= 0, np.append(updates.positions, -1)[positions], np.array(0)
 
     def merge(self, states: Sequence[State]) -> State:
         starts = np.cumsum([0, *(state[3] for state in states)])

@@ -15,6 +15,7 @@ from strew.frameworks.dask._graphs import Chunks, block, chunk_bytes, small_byte
 from strew.frameworks.dask._parcels import header_bytes
 
 # The largest table that travels, in chunks. It must also be this many times less than the updates.
+# A round of a shuffle has as many chunks, or that share of a larger table.
 _TABLE_CHUNKS = 4
 
 
@@ -116,6 +117,7 @@ class Layout:
         moves_table: Whether the table travels, whole along its indexed axes, and not the updates.
         table_bytes: The size of one column of that table.
         block_bytes: The size of the largest block of updates, as records; a guess if unknown.
+        rounds: In a shuffle, the senders go in this many groups of `round_size`.
         senders: The number of each block of the index, by its place. `owners` and `columns` are
             the same for `x`.
     """
@@ -195,13 +197,27 @@ class Layout:
             largest = max(largest, min(_TABLE_CHUNKS * limit, all_bytes // _TABLE_CHUNKS))
         self.moves_table = 0 < table <= largest
         if not self.moves_table:
-            # A small x can receive a great deal.
-            share = _largest(owners) / max(math.prod(map(sum, owners)), 1)
-            return batch, _finer(owners, share * all_bytes / limit)
+            return batch, self._cut_into_rounds(math.prod(map(len, batch)), owners, all_bytes)
         # Blocks are joined until each outweighs the table, which only known sizes allow.
         if self.is_known and is_ordered:
             batch = _coarser(batch, table // max(self.block_bytes, 1))
         return batch, _whole(owners)
+
+    def _cut_into_rounds(self, senders: int, owners: Chunks, all_bytes: int) -> Chunks:
+        """Decide the rounds of a shuffle, and return the chunks of the owners for them."""
+        limit, table = chunk_bytes(), self.table_bytes
+        # Each round visits every owner, so shorter ones would cost more than the updates do.
+        most = max(
+            1, max(_TABLE_CHUNKS * limit, table // _TABLE_CHUNKS) // max(self.block_bytes, 1)
+        )
+        self.rounds = -(-senders // most) if table else 1
+        self.round_size = -(-senders // self.rounds)
+        # A small x can receive a great deal, and the states that last between rounds can be large.
+        held = all_bytes if self.rounds == 1 else max(most * self.block_bytes, table)
+        chunks = _largest(owners) / max(math.prod(map(sum, owners)), 1) * held / limit
+        if self.rounds > 1 and 0 < chunks < 1:
+            return _coarser(owners, int(1 / chunks))
+        return _finer(owners, chunks)
 
     def index_of(self, sender: int, column: int) -> tuple[Place, TaskRef]:
         """Stand for a block of the index among the arguments of a task."""

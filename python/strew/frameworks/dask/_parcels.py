@@ -44,10 +44,20 @@ def _fields(routing: Routing, records: NumPyArray, width: int) -> tuple[NumPyArr
     return matrix[:, :cut].view(_WORD), matrix[:, cut:].view(routing.dtype)
 
 
-def _counts(routing: Routing, parcels: Parcels, width: int) -> list[int]:
+def counts(routing: Routing, parcels: Parcels, width: int) -> list[int]:
     """Return the number of records from each sender."""
     size = _record_bytes(routing, width)
     return [len(parcel) // size for parcel in parcels]
+
+
+def open_records(
+    routing: Routing, parcels: Parcels, width: int, starts: NumPyArray | None = None
+) -> tuple[NumPyArray, NumPyArray, NumPyArray | None]:
+    """Return the keys, the values and, given each sender's first position, the positions."""
+    headers, values = _fields(routing, np.concatenate(parcels), width)
+    if starts is None:
+        return headers[:, 0], values, None
+    return headers[:, 0], values, headers[:, 1] + np.repeat(starts, counts(routing, parcels, width))
 
 
 def send_updates(routing: Routing, place: Place, index: NumPyArray, updates: NumPyArray) -> Packing:
@@ -64,9 +74,9 @@ def send_updates(routing: Routing, place: Place, index: NumPyArray, updates: Num
 
 
 def apply_updates(
-    routing: Routing, x: NumPyArray, parcels: Parcels, is_stateless: bool
+    routing: Routing, is_stateless: bool, x: NumPyArray, parcels: Parcels
 ) -> NumPyArray:
-    """Apply all that one block of `x` received.
+    """Apply what one block of `x` received in one round.
 
     Unless an element is all of its own state, that takes one call, and so a copy of the parcels.
     """
@@ -83,16 +93,13 @@ def apply_updates(
 
 
 def summarize_updates(
-    routing: Routing, shape: Shape, parcels: Parcels, block_sizes: NumPyArray | None = None
+    routing: Routing, shape: Shape, parcels: Parcels, starts: NumPyArray | None
 ) -> NumPyArray:
-    """Return a stack of results for an owner of `shape`. Positions need each sender's size."""
-    width = math.prod(shape[1:])
-    headers, values = _fields(routing, np.concatenate(parcels), width)
-    operation, keys = as_stack(routing.operation).replace(axis=0, size=shape[0]), headers[:, 0]
+    """Return a stack of results for an owner of `shape`."""
+    keys, values, positions = open_records(routing, parcels, math.prod(shape[1:]), starts)
+    operation = as_stack(routing.operation).replace(axis=0, size=shape[0])
     stack: NumPyArray = _core.run(operation, values, (keys,), ())
-    if block_sizes is not None:
-        starts = np.cumsum(block_sizes) - block_sizes
-        positions = headers[:, 1] + np.repeat(starts, _counts(routing, parcels, width))
+    if positions is not None:
         found = stack
         if operation.fill is not None:  # It could pass for a position.
             found = _core.run(operation.replace(fill=None), values, (keys,), ())
@@ -106,10 +113,9 @@ def summarize_updates(
 def normalize_updates(routing: Routing, shape: Shape, parcels: Parcels) -> Packing:
     """Work out the softmax of all that an owner of `shape` received, and send each row back."""
     width = math.prod(shape[1:])
-    headers, values = _fields(routing, np.concatenate(parcels), width)
-    operation = routing.operation.replace(axis=0, size=shape[0])
-    result = _core.run(operation, values, (headers[:, 0],), ())
-    return Packing.of(result, [0, *itertools.accumulate(_counts(routing, parcels, width))])
+    keys, values, _ = open_records(routing, parcels, width)
+    result = _core.run(routing.operation.replace(axis=0, size=shape[0]), values, (keys,), ())
+    return Packing.of(result, [0, *itertools.accumulate(counts(routing, parcels, width))])
 
 
 def _placed(

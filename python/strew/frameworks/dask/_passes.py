@@ -64,6 +64,11 @@ class Pass:
             return [each.second for each in self.two_pass]
         return [each.first if isinstance(each, TwoPass) else each for each in self.statistics]
 
+    @functools.cached_property
+    def second(self) -> "Pass":
+        """The pass that follows this one."""
+        return Pass(self.routing, self.statistics, is_second=True)
+
     @property
     def is_ordered(self) -> bool:
         """Whether the blocks must be taken one after another."""
@@ -76,34 +81,35 @@ class Pass:
         return self.is_second or self.routing.is_nd or not are_ready
 
 
-def _parts(own: Pass, updates: Updates, centres: Tables) -> States:
+def parts(own: Pass, updates: Updates, centres: Tables) -> States:
+    """Return the part of `updates` for each fold. A second pass takes the centres."""
     if not own.is_second:
         return [fold.prepare(updates) for fold in own.folds]
-    parts = []
+    found = []
     for statistic, table in zip(own.two_pass, centres, strict=True):
         rules, terms = updates.rules.replace(nan=None), statistic.terms(updates, table)
-        parts.append(statistic.second.prepare(Updates(rules, updates.size, updates.ids, terms)))
-    return parts
+        found.append(statistic.second.prepare(Updates(rules, updates.size, updates.ids, terms)))
+    return found
 
 
 def read(
     own: Pass, place: Place, index: NumPyArray, block: NumPyArray, centres: Tables = ()
 ) -> States:
-    """Return the part of one block for each fold. A second pass takes the centres."""
+    """Return the `parts` of one block."""
     index = unmasked(index)
     with naming_bad_indices(own.routing, place, index):
-        return _parts(own, _updates(own.routing, place, index, block), centres)
+        return parts(own, _updates(own.routing, place, index, block), centres)
 
 
 def read_pieces(
     own: Pass, edges: NumPyArray, place: Place, index: NumPyArray, *others: Any
 ) -> list[States]:
     """Return what `read` does, for each piece of the table."""
-    parts = read(own, place, index, *others)
+    whole = read(own, place, index, *others)
     if len(edges) == 2:
-        return [parts]
+        return [whole]
     with naming_bad_indices(own.routing, place, unmasked(index)):
-        pieces = (fold.cut(part, edges) for fold, part in zip(own.folds, parts, strict=True))
+        pieces = (fold.cut(part, edges) for fold, part in zip(own.folds, whole, strict=True))
         return list(zip(*pieces, strict=True))
 
 
@@ -114,9 +120,9 @@ def read_and_advance(own: Pass, states: States | None, *blocks: Any) -> States |
     """
     for first in range(0, len(blocks), 3):
         place, index, block = blocks[first : first + 3]
-        parts = read(own, place, index, block)
+        whole = read(own, place, index, block)
         with naming_bad_indices(own.routing, place, unmasked(index)):
-            states = advance(own, states, [parts], 0, may_overwrite=first > 0)
+            states = advance(own, states, [whole], 0, may_overwrite=first > 0)
     return states
 
 
@@ -157,24 +163,24 @@ def centres(first: Pass, states: States) -> list[NumPyArray]:
 
 
 def finish_scatter(own: Pass, x: NumPyArray, states: States) -> NumPyArray:
-    """Return one column of the result."""
+    """Return a block of the result."""
     rows = slices_of(own.routing, x).copy()
     own.folds[0].finish(rows, states[0])
     return rows.reshape(np.shape(x))
 
 
-def finish_stack(own: Pass, column: Shape, firsts: States, seconds: States = ()) -> NumPyArray:
-    """Return one column of a stack of results, starting from what empty segments give."""
+def finish_stack(own: Pass, shape: Shape, firsts: States, seconds: States = ()) -> NumPyArray:
+    """Return a block of a stack of results, starting from what empty segments give."""
     routing, later = own.routing, iter(seconds)
-    nothing = np.empty((0, math.prod(column)), routing.dtype)
-    operation = as_stack(routing.operation).replace(axis=0)
+    nothing = np.empty((0, math.prod(shape[1:])), routing.dtype)
+    operation = as_stack(routing.operation).replace(axis=0, size=shape[0])
     stack: NumPyArray = _core.run(operation, nothing, (np.empty(0, np.int64),), ())
     for x, statistic, state in zip(stack, own.statistics, firsts, strict=True):
         if isinstance(statistic, TwoPass):
             statistic.finish(x, state, next(later))
         else:
             statistic.finish(x, state)
-    return stack.reshape(*stack.shape[:2], *column)
+    return stack.reshape(len(stack), *shape)
 
 
 def softmax_tables(own: Pass, maxima: Tables, seconds: States) -> list[NumPyArray]:

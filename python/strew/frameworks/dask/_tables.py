@@ -110,8 +110,7 @@ class _Graph:
             self.add(self.key("centres", c), _passes.centres, self.first, firsts[c])
             for c in self.columns
         ]
-        second = Pass(self.first.routing, self.first.statistics, is_second=True)
-        return firsts, centres, self.run(second, centres)
+        return firsts, centres, self.run(self.first.second, centres)
 
     def _tree(self, own: Pass, label: str, column: int, centres: list[TaskRef]) -> TaskRef:
         branches = max(2, min(_MOST_BRANCHES, chunk_bytes() // self.layout.table_bytes))
@@ -189,7 +188,8 @@ def summarize(layout: Layout, statistics: tuple[Statistic, ...]) -> Array:
     graph, routing = _Graph(layout, statistics), layout.routing
     passes = graph.run_both()[::2] if graph.first.two_pass else (graph.run(graph.first),)
     for place, column in layout.columns.items():
-        shape, states = layout.index_of(0, column)[0].column, (each[column] for each in passes)
+        shape = routing.extents + layout.index_of(0, column)[0].column
+        states = (each[column] for each in passes)
         graph.add_result((0, 0, *place), _passes.finish_stack, graph.first, shape, *states)
     chunks = ((len(statistics),), *layout.table_chunks)
     return graph.result(chunks, stack_type(routing.operation, routing.dtype))
