@@ -19,6 +19,7 @@ from strew._internals import tuned
 from strew.dialects import torch_scatter
 from support import assert_same_bits
 from support.differentiable_calls import CALLS, DATA_DEPENDENT, NATIVE, PLAN, ROWS, arguments
+from support.programs import run_program
 
 
 @pytest.fixture(autouse=True)
@@ -94,6 +95,23 @@ def test_a_compiled_function_may_open_a_block_with_a_status_word():
     compiled = torch.compile(step, backend="eager")
     assert [compiled(torch.arange(2.0)).tolist() for _ in range(2)] == [[3, 3]] * 2
     assert [found is word for found in (*seen, status_word())] == [True, True, False]
+
+
+def test_the_first_call_may_come_from_a_function_that_dynamo_gives_up_on():
+    program = """
+        from strew import gather, scatter
+        import torch
+
+        def step(x, index):
+            for _ in range(2):
+                torch._dynamo.graph_break()
+                x = scatter(x, index, gather(x, [0, 1, 2]), "add")
+            return x
+
+        x = torch.ones(3, requires_grad=True)
+        print(torch.compile(step, backend="eager")(x, torch.tensor([0, 0, 1])).tolist())
+    """
+    assert run_program(program) == "[8.0, 3.0, 1.0]\n"
 
 
 def layer(x, sources, targets):

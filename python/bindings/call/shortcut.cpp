@@ -48,9 +48,27 @@ Shortcut& as_shortcut(PyObject* self) { return *reinterpret_cast<Shortcut*>(self
 
 PyObject* redirect_class = nullptr;
 
+// Dynamo replaces Python's frame evaluator, and compiles what a function that it has given up on
+// calls. That may be before it has met strew in any other way.
+bool keep_dynamo_out() {
+  static bool is_done = false;
+  if (is_done ||
+      _PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Get()) == _PyEval_EvalFrameDefault)
+    return true;
+  static constinit Imported keep_out("strew._dispatch.shortcut", "keep_dynamo_out");
+  try {
+    is_done = call_python(keep_out.get()).is(Py_True);
+    return true;
+  } catch (nb::python_error& error) {
+    error.restore();
+    return false;
+  }
+}
+
 // Runs `Body`. If that raises a `Redirect`, passes the same arguments to its `target(self)`.
 template <vectorcallfunc Body>
 PyObject* enter(PyObject* self, PyObject* const* given, std::size_t flags, PyObject* names) {
+  if (!keep_dynamo_out()) return nullptr;
   const DefaultFloatMode mode;
   PyObject* result = Body(self, given, flags, names);
   if (result != nullptr || PyErr_ExceptionMatches(redirect_class) == 0) return result;

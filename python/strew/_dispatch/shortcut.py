@@ -1,6 +1,7 @@
 """The public functions as native objects, which cost less to call, and which Dynamo can trace."""
 
 import functools
+import importlib
 import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -15,6 +16,14 @@ _SLOTS = (*Operation._fields, *Arguments._fields)
 
 ENTRIES: dict[str, Callable[..., Any]] = {}
 ON_NEW_ENTRY: list[Callable[[Callable[..., Any]], None]] = []
+
+
+def keep_dynamo_out() -> bool:
+    """If Dynamo is loaded, stop it from compiling the functions that a call runs, and say so."""
+    if is_loaded := "torch._dynamo" in sys.modules:
+        uncompiled = sys.modules["torch"].compiler.disable
+        uncompiled(importlib.import_module)("strew.frameworks.torch._dynamo")
+    return is_loaded
 
 
 def _call_in_python(self: Any, /, *arguments: Any, **options: Any) -> Any:

@@ -50,13 +50,8 @@ def index_status(word: Array) -> Iterator[None]:
             stream, or once that is done.
     """
     torch = sys.modules.get("torch")
-    if torch and "torch._dynamo" in sys.modules:
-        # Dynamo gives up on a function with this block, and then tries each function that it calls.
-        # The import keeps it out of strew's calls.
-        torch.compiler.disable(importlib.import_module)("strew.frameworks.torch._dynamo")
-        torch.compiler.disable(_check)(word)
-    else:
-        _check(word)
+    # Dynamo gives up on a function with this block, and then tries each function that it calls.
+    (torch.compiler.disable(_check) if torch and "torch._dynamo" in sys.modules else _check)(word)
     outer = status_word()
     token = _status.set(word)
     try:
