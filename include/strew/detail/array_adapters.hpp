@@ -66,6 +66,7 @@ std::ptrdiff_t eigen_vector_stride(const Vector& vector) {
     return vector.nestedExpression().rowStride() + vector.nestedExpression().colStride();
   } else if constexpr (WrapsEigenVector<Vector>) {
     const auto& whole = vector.nestedExpression();
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the types differ for the parts of complex numbers
     constexpr std::ptrdiff_t kParts = sizeof(*whole.data()) / sizeof(*vector.data());
     return kParts * eigen_vector_stride(whole);
   } else {
