@@ -18,8 +18,8 @@ def _route(layout: Layout, statistics: tuple[Statistic, ...]) -> str:
         return "shuffle"
     if not statistics:
         return "broadcast"
-    passes = (Pass(layout.routing, statistics, is_second) for is_second in (False, True))
-    return "chain" if any(each.is_ordered for each in passes) else "tree"
+    first = Pass(layout.routing, statistics)
+    return "chain" if first.is_ordered or first.second.is_ordered else "tree"
 
 
 def _explanation(layout: Layout, route: str, x: Array, inferred: Inferred) -> dict[str, object]:

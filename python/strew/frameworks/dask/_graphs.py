@@ -76,3 +76,28 @@ def from_tasks(
     places = np.ndindex(*map(len, chunks))
     tasks = (Task((name, *place), function, settings, *arguments(*place)) for place in places)
     return as_array(name, tasks, chunks, dtype, inputs)
+
+
+class Tasks:
+    """The tasks of one call, with keys made unique by `token`, and the array that they give."""
+
+    def __init__(self, name: str, token: str, inputs: Sequence[Array]) -> None:
+        self._name, self._token, self._inputs = f"strew-{name}-{token}", token, inputs
+        self._tasks: list[Any] = []
+
+    def key(self, label: str, *numbers: int) -> Key:
+        """Return the key of a task that is no block of the result."""
+        return (f"strew-{label}-{self._token}", *numbers)
+
+    def add(self, key: Key, *call: Any) -> TaskRef:
+        """Add a task of a function and its arguments."""
+        self._tasks.append(Task(key, *call))
+        return TaskRef(key)
+
+    def add_result(self, place: Iterable[int], *call: Any) -> None:
+        """Add the task for the result's block at `place`."""
+        self.add((self._name, *place), *call)
+
+    def result(self, chunks: Chunks, dtype: DType) -> Array:
+        """Return the result, with all tasks so far."""
+        return as_array(self._name, self._tasks, chunks, dtype, self._inputs)

@@ -10,11 +10,11 @@ import numpy as np
 from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
 
-from strew._types import Array, DType, NumPyArray, Shape
+from strew._types import Array, NumPyArray, Shape
 from strew.frameworks.dask import _parcels, _passes, _rounds
 from strew.frameworks.dask._exchange import Packing, Received, exchange
 from strew.frameworks.dask._folds import Ordered
-from strew.frameworks.dask._graphs import Chunks, as_array, block, from_tasks
+from strew.frameworks.dask._graphs import Tasks, block, from_tasks
 from strew.frameworks.dask._layout import Layout
 from strew.frameworks.dask._passes import Pass
 from strew.frameworks.dask._statistics import Statistic, stack_type
@@ -53,7 +53,7 @@ def _starts(sizes: NumPyArray, first: int, count: int) -> NumPyArray:
     return np.resize((np.cumsum(sizes) - sizes)[first : first + count], count)
 
 
-class _Graph:
+class _Graph(Tasks):
     """The updates at their owners, and the tasks there. A place is that of a block of `x`."""
 
     def __init__(self, layout: Layout, statistics: tuple[Statistic, ...]) -> None:
@@ -62,30 +62,19 @@ class _Graph:
             layout, "strew-send-updates", _parcels.send_updates, layout.updates_of,
             len(layout.columns), layout.block_bytes, [layout.index, layout.updates],
         )  # fmt: skip
-        self._inputs, self._sizes = [self._received.array], None
+        inputs, self._sizes = [self._received.array], None
         operation = layout.routing.operation
         if operation.definition.direction == "scatter":
-            self._inputs.append(layout.x)
+            inputs.append(layout.x)
         if _parcels.finds_positions(operation):
             self._sizes = from_tasks(
                 "strew-count-ids", _size, lambda sender: layout.index_of(sender, 0)[1:],
                 ((1,) * len(layout.senders),), np.dtype(int), [layout.index], None,
             ).rechunk(-1, method="tasks")  # fmt: skip
-            self._inputs.append(self._sizes)
-        self._token = tokenize(layout.routing, layout.table_chunks, *self._inputs)
-        self._name = f"strew-{layout.routing.name}-{self._token}"
-        self._tasks: list[Task] = []
+            inputs.append(self._sizes)
+        token = tokenize(layout.routing, layout.table_chunks, *inputs)
+        super().__init__(layout.routing.name, token, inputs)
         self.places = list(np.ndindex(*map(len, layout.table_chunks)))
-
-    def add(self, label: str, numbers: Shape, *call: object) -> TaskRef:
-        self._tasks.append(task := Task((f"strew-{label}-{self._token}", *numbers), *call))
-        return TaskRef(task.key)
-
-    def add_result(self, place: Shape, *call: object) -> None:
-        self._tasks.append(Task((self._name, *place), *call))
-
-    def result(self, chunks: Chunks, dtype: DType) -> Array:
-        return as_array(self._name, self._tasks, chunks, dtype, self._inputs)
 
     def parcels(self, place: Shape, turn: int) -> object:
         layout = self.layout
@@ -104,13 +93,13 @@ class _Graph:
         label = "second-round" if own.is_second else "first-round"
         for turn in range(self.layout.rounds):
             arguments = own, states, *self.round(place, turn), *centres
-            states = self.add(label, (*place, turn), _rounds.take, *arguments)
+            states = self.add(self.key(label, *place, turn), _rounds.take, *arguments)
         return states
 
     def run_both(self, place: Shape) -> tuple[object, TaskRef, object]:
         """Add both passes, and return the first's states, the centres and the second's states."""
         firsts = self.run(self.first, place)
-        centres = self.add("centres", place, _passes.centres, self.first, firsts)
+        centres = self.add(self.key("centres", *place), _passes.centres, self.first, firsts)
         return firsts, centres, self.run(self.first.second, place, None, centres)
 
 
@@ -123,7 +112,9 @@ def scatter(layout: Layout, statistics: tuple[Statistic, ...]) -> Array:
         if last == 0 or fold.is_stateless:
             apply = _parcels.apply_updates, routing, fold.is_stateless
             for turn in range(last):
-                x = graph.add("round", (*place, turn), *apply, x, graph.parcels(place, turn))
+                x = graph.add(
+                    graph.key("round", *place, turn), *apply, x, graph.parcels(place, turn)
+                )
             graph.add_result(place, *apply, x, graph.parcels(place, last))
             continue
         takes_x = isinstance(fold, Ordered) and fold.operation.include_self

@@ -12,12 +12,11 @@ import numpy as np
 from dask.task_spec import Task, TaskRef
 from dask.tokenize import tokenize
 
-from strew._types import Array, DType
+from strew._types import Array
 from strew.frameworks.dask import _passes
 from strew.frameworks.dask._graphs import (
-    Chunks,
     Key,
-    as_array,
+    Tasks,
     block,
     chunk_bytes,
     from_tasks,
@@ -37,41 +36,25 @@ def pieces_of(layout: Layout) -> int:
     return min(rows, -(-layout.table_bytes // small_bytes()))
 
 
-class _Graph:
+class _Graph(Tasks):
     """The tasks of one call. Its methods return a reference for each column of blocks."""
 
     def __init__(self, layout: Layout, statistics: tuple[Statistic, ...]) -> None:
         self.layout, self.first = layout, Pass(layout.routing, statistics)
         self.senders, self.columns = range(len(layout.senders)), range(len(layout.columns))
-        self.inputs = [layout.index, layout.updates]
+        inputs = [layout.index, layout.updates]
         blocks = [[layout.updates_of(i, column) for column in self.columns] for i in self.senders]
         keys = [{ref.key for _, *refs in own for ref in refs} for own in blocks]
         ahead = blocks_ahead()
-        self._blocks, self._sources = blocks, Sources(self.inputs, keys, ahead)
+        self._blocks, self._sources = blocks, Sources(inputs, keys, ahead)
         homes = [
             [self._sources.home(ref.key) for _, *refs in own for ref in refs] for own in blocks
         ]
         if layout.routing.operation.definition.direction == "scatter":
-            self.inputs = [*self.inputs, layout.x]
-        self._token = tokenize(
-            layout.routing, layout.table_chunks, ahead, chunk_bytes(), homes, *self.inputs
-        )
-        self._name = f"strew-{layout.routing.name}-{self._token}"
-        self._tasks: list[Any] = []
+            inputs = [*inputs, layout.x]
+        token = tokenize(layout.routing, layout.table_chunks, ahead, chunk_bytes(), homes, *inputs)
+        super().__init__(layout.routing.name, token, inputs)
         self._copies: dict[Key, Key] = {}
-
-    def key(self, label: str, *numbers: int) -> Key:
-        return (f"strew-{label}-{self._token}", *numbers)
-
-    def add(self, key: Key, function: Callable[..., object], *arguments: object) -> TaskRef:
-        self._tasks.append(Task(key, function, *arguments))
-        return TaskRef(key)
-
-    def add_result(self, place: Iterable[int], *call: Any) -> None:
-        self.add((self._name, *place), *call)
-
-    def result(self, chunks: Chunks, dtype: DType) -> Array:
-        return as_array(self._name, self._tasks, chunks, dtype, self.inputs)
 
     def read_anew(self, label: str, awaited: Callable[[int], Iterable[Key]]) -> None:
         """Have the next pass make its own blocks, each after `awaited(an earlier sender)`."""
