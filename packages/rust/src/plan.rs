@@ -9,7 +9,8 @@ use crate::view::View;
 /// An index whose work is done once: copied, checked, and grouped by destination.
 ///
 /// Pass `&plan` for any call's index; the result is the same. A call is refused if its axis has
-/// another extent than the plan, or if it asks for another `negative` or `bounds`.
+/// another extent than the plan. It takes `bounds` from the plan, and `negative` if that was set,
+/// and is refused if it asks for others.
 #[derive(Debug)]
 pub struct Plan(*mut ffi::Plan);
 
