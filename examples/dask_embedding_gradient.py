@@ -15,8 +15,9 @@ from distributed import Client, LocalCluster
 
 import strew
 
-VOCABULARY, TOKENS, WIDTH = 640_000, 320_000, 256
-WORKERS, WORKER_BYTES = 2, 300_000_000
+VOCABULARY, TOKENS, WIDTH = 1_000_000, 320_000, 256
+# Python and its libraries can take half of that, and a worker pauses at four fifths.
+WORKERS, WORKER_BYTES = 2, 450_000_000
 ROWS = 8000
 
 

@@ -1,8 +1,10 @@
 """Worker processes on this machine, each with less memory than the data takes."""
 
+import importlib
 import os
 import runpy
 import signal
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -82,6 +84,14 @@ def test_zipf_indices_give_the_bits_of_one_machine(dtype, op, options):
         result = strew.scatter(*lazy, op, **options)
     assert any("p2p" in name for name in result.dask.layers)
     assert_same_bits(compute(result), strew.scatter(x, index, updates, op, **options))
+
+
+def test_the_workers_memory_is_not_spent_on_numba(client):
+    def loads_numba():
+        importlib.import_module("dask.array")
+        return "numba" in sys.modules
+
+    assert list(client.run(loads_numba).values()) == [False] * WORKERS
 
 
 def test_any_segment_call_at_any_chunking():
@@ -179,7 +189,7 @@ def test_the_graph_grows_with_the_blocks_and_not_with_their_pairs():
 
 def test_the_example_at_a_tenth_of_its_size(tmp_path, capsys):
     main = runpy.run_path(str(EXAMPLE))["main"]
-    main.__globals__.update(VOCABULARY=64_000, TOKENS=32_000)
+    main.__globals__.update(VOCABULARY=100_000, TOKENS=32_000)
     main(tmp_path)
     assert capsys.readouterr().out.endswith("True\n")
 

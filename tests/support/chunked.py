@@ -27,6 +27,9 @@ def local_client(workers, worker_bytes):
         # Or the cluster gives up on a killed worker whose successor is slow to start.
         "distributed.deploy.lost-worker-timeout": f"{PATIENCE}s",
         "distributed.worker.profile.enabled": False,
+        # Dask imports numbagg if it is installed. That leaves a small worker so little memory that
+        # it may pause for good.
+        "distributed.worker.preload": ["import sys\nsys.modules['numbagg'] = None"],
     }
     before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the cluster has stalled"))
     signal.setitimer(signal.ITIMER_REAL, 4 * PATIENCE, PATIENCE)
