@@ -128,6 +128,8 @@ std::int64_t bytes_ahead_for(std::int64_t first_cache, std::int64_t core_cache) 
 const std::int64_t kBytesAhead = bytes_ahead_for(first_cache_bytes(), core_cache_bytes());
 const std::int64_t kNearBytesAhead = kBytesAhead / 4;
 const std::int64_t kScanBytesAhead = kBytesAhead / 2;
+// A Zen 3, with 512 KiB, is faster without. A Zen 5 takes twice as long without.
+const std::int64_t kStretchBytesAhead = core_cache_bytes() < (1 << 20) ? 0 : kNearBytesAhead;
 const std::int64_t kMostPairsAhead = kBytesAhead / kLineBytes;
 
 }  // namespace cpu

@@ -23,9 +23,10 @@ extern const std::int64_t kMostPairsAhead;
 /// What that is at most on any processor, for the sizes of arrays.
 inline constexpr std::int64_t kRoomForPairsAhead = 256;
 
-/// A core reads this many distant stretches in turn faster than it reads one, and foresees them
-/// better than a prefetch would.
+/// A core reads this many distant stretches in turn faster than it reads one.
 inline constexpr int kStretchesAtOnce = 4;
+/// How far to prefetch in each of them. It is 0 on a core that foresees them better by itself.
+extern const std::int64_t kStretchBytesAhead;
 
 /// Where a tensor's lines are likely to be found.
 enum class Level : std::uint8_t { core_cache, shared_cache, memory };

@@ -241,6 +241,7 @@ std::int64_t largest(const std::byte* indices, std::int64_t count) {
 #pragma GCC unroll 4
     for (int s = 0; s < kStretchesAtOnce; ++s) {
       const std::byte* line = indices + (s * length + i) * sizeof(Index);
+      __builtin_prefetch(line + kStretchBytesAhead);
       auto lanes = load<Index, Index, kWidth>(line);
 #pragma GCC unroll 4
       for (std::int64_t at = kVectorBytes; at < kLineBytes; at += kVectorBytes)

@@ -14,6 +14,8 @@ namespace strew::cpu::segments {
 namespace {
 
 constexpr std::int64_t kScratchPerStatistic = 32;
+// What the ids and the data take of a core's cache as they pass through.
+constexpr std::int64_t kStreamBytes = 512 << 10;
 
 bool has_no_other_way(const Problem& problem) {
   return !problem.statistics.empty() || problem.offsets;
@@ -176,7 +178,10 @@ class Planner {
     if (steps_ < 2 * threads_ * segments_) return false;
     // Routing a narrow term to its owner costs as much as folding it into a table that is near.
     const std::int64_t ordered = segments_ * ordered_slot_;
-    const bool is_far = folds_ < threads_ ? ordered > cache_ / 4 : row_ >= 16 && ordered > cache_;
+    // Single terms leave it more of a large cache, since their streams take no more of that.
+    const std::int64_t near =
+        std::max(cache_ / 4, schedule_.columns == 1 ? cache_ - kStreamBytes : 0);
+    const bool is_far = folds_ < threads_ ? ordered > near : row_ >= 16 && ordered > cache_;
     if (has_powers_ || is_far || (ordered > 0 && row_ >= 2 * kLineBytes)) return false;
     return segments_ * busy_slot_ <= std::max(cache_, shared_cache_ / 4 / threads_);
   }

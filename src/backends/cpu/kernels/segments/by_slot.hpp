@@ -51,34 +51,40 @@ class BySlot {
   static constexpr Bits kIdentity = Bits{1} << (8 * sizeof(Bits) - 1);
   static constexpr bool kWatches =
       std::is_same_v<Combine, Add> ? std::is_floating_point_v<State> : std::is_integral_v<State>;
-  static constexpr int kWatched = kLanes<Bits> < kGroup ? kLanes<Bits> : kGroup;
-  using Hits = decltype(Lanes<Bits, kWatched>{} == 0);
+  // Notes which lanes have held the identity, in groups of so many terms.
+  template <int Group>
+  struct Hits {
+    static constexpr int kN = kLanes<Bits> < Group ? kLanes<Bits> : Group;
+    decltype(Lanes<Bits, kN>{} == 0) lanes{};
+
+    [[nodiscard]] STREW_INLINE bool any() const {
+      bool found = false;
+#pragma GCC unroll 16
+      for (int lane = 0; lane < kN; ++lane) found |= lanes[lane] != 0;
+      return found;
+    }
+  };
 
   STREW_INLINE static bool is_identity(const std::byte* stored) {
     if constexpr (kIs16BitFloat<Stored>) return read_as<std::uint16_t>(stored) == 0x8000;
     return kWatches && read_as<Bits>(stored) == kIdentity;
   }
 
-  STREW_INLINE static bool any_hit(const Hits hits) {
-    bool found = false;
-#pragma GCC unroll 8
-    for (int lane = 0; lane < kWatched; ++lane) found |= hits[lane] != 0;
-    return found;
-  }
-
   // Returns a group of `Term`s, and notes any identity among them. Floats pass through `room`,
   // which the compiler keeps in a vector, and so leave the loads to the states.
-  STREW_INLINE static const std::byte* group_at(const std::byte* stored, Term (&room)[kGroup],
-                                                Hits& hits) {
+  template <int Group>
+  STREW_INLINE static const std::byte* group_at(const std::byte* stored, Term (&room)[Group],
+                                                Hits<Group>& hits) {
+    constexpr int kN = Hits<Group>::kN;
     if constexpr (std::is_same_v<Term, float>) {
 #pragma GCC unroll 2
-      for (int j = 0; j < kGroup; j += kWatched)
-        write_at(room + j, load<Term, Stored, kWatched>(stored + j * sizeof(Stored)));
+      for (int j = 0; j < Group; j += kN)
+        write_at(room + j, load<Term, Stored, kN>(stored + j * sizeof(Stored)));
       stored = reinterpret_cast<const std::byte*>(room);
     }
 #pragma GCC unroll 4
-    for (int j = 0; kWatches && j < kGroup; j += kWatched)
-      hits |= read_as<Lanes<Bits, kWatched>>(stored + j * sizeof(Bits)) == kIdentity;
+    for (int j = 0; kWatches && j < Group; j += kN)
+      hits.lanes |= read_as<Lanes<Bits, kN>>(stored + j * sizeof(Bits)) == kIdentity;
     return stored;
   }
 
@@ -96,7 +102,7 @@ class BySlot {
   [[gnu::noinline]] static Streamed all_singles(std::byte* states, std::uint64_t slots,
                                                 const IdSpan ids, const std::byte* terms,
                                                 const Upcoming upcoming) {
-    Hits hits{};
+    Hits<kGroup> hits;
     const auto take_group = [&](std::int64_t i) __attribute__((always_inline)) {
       std::uint64_t at[kGroup];
 #pragma GCC unroll 8
@@ -114,10 +120,10 @@ class BySlot {
     };
     std::int64_t i = 0;
     for (; i + kGroup <= ids.count && take_group(i); i += kGroup) {
-      prefetch_sequence(ids.data + i * sizeof(Index));
+      __builtin_prefetch(ids.data + i * sizeof(Index) + kScanBytesAhead);
       __builtin_prefetch(upcoming.first + i * upcoming.stride);
     }
-    bool met_identity = any_hit(hits);
+    bool met_identity = hits.any();
     for (; i < ids.count; ++i) {
       const std::uint64_t slot = id_at<Index>(ids, i);
       if (slot >= slots) break;
@@ -166,7 +172,7 @@ class BySlot {
     std::uint32_t slots[kRound + 2 * kLag];
     std::uint32_t steps[kRound + 2 * kLag];
     Selector<Index> selector(range);
-    Hits hits{};
+    Hits<kIdsAtOnce> hits;
     bool met_identity = false;
     std::int64_t listed = 0;
     std::int64_t done = 0;
@@ -175,15 +181,12 @@ class BySlot {
       if (!selector.template all_fit<kTurn>(ids.data + first * sizeof(Index))) [[unlikely]]
         return false;
 #pragma GCC unroll 4
-      for (std::int64_t j = 0; j < kTurn; j += kGroup) {
+      for (std::int64_t j = 0; j < kTurn; j += kIdsAtOnce) {
         const std::int64_t i = first + j;
-        Term room[kGroup];
+        Term room[kIdsAtOnce];
         const std::byte* group = nullptr;
-        __builtin_prefetch(ids.data + i * sizeof(Index) + kScanBytesAhead);
-        if (Row::kIsSingle) {
-          __builtin_prefetch(upcoming.first + i * upcoming.stride);
-          group = group_at(terms.first + i * sizeof(Stored), room, hits);
-        }
+        prefetch_ids<Index, Row::kIsSingle>(ids, i, upcoming);
+        if (Row::kIsSingle) group = group_at(terms.first + i * sizeof(Stored), room, hits);
         listed += selector.template take<true, kCarries>(slots + listed, steps + listed,
                                                          ids.data + i * sizeof(Index), i, group);
       }
@@ -238,7 +241,7 @@ class BySlot {
       done = 0;
     }
     for (; done < listed; ++done) fold.template operator()<1>(0);
-    return {i, met_identity || any_hit(hits)};
+    return {i, met_identity || hits.any()};
   }
 
   template <bool Cold, class Row>

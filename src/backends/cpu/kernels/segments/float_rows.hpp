@@ -9,13 +9,16 @@
 
 namespace strew::cpu::STREW_ISA::segment_kernels::float_rows {
 
-// Each reducer holds the states of this many columns. `at` counts elements from the first slot.
-constexpr int kN = kLanes<float> < kLookupLanes ? kLanes<float> : kLookupLanes;
-constexpr int kWide = kLanes<double> < kN ? kLanes<double> : kN;
-constexpr int kHalves = kN / kWide;
-using Words = Lanes<std::int32_t, kN>;
+// Each reducer holds the states of `N` columns. `at` counts elements from the first slot.
 
+template <int N>
+using Words = Lanes<std::int32_t, N>;
+
+/// `N` doubles, in as many vectors as that takes.
+template <int N>
 struct Halves {
+  static constexpr int kWide = kLanes<double> < N ? kLanes<double> : N;
+  static constexpr int kHalves = N / kWide;
   Doubles<kWide> lanes[kHalves];
 
   STREW_INLINE void read(const std::byte* table, std::int64_t at) {
@@ -26,35 +29,37 @@ struct Halves {
 #pragma GCC unroll 2
     for (int h = 0; h < kHalves; ++h) write_at(table + (at + h * kWide) * sizeof(double), lanes[h]);
   }
+  STREW_INLINE static Doubles<kWide> half_of(const std::byte* floats, int half) {
+    return load_doubles<float, kWide>(floats + sizeof(float) * half * kWide);
+  }
 };
 
-STREW_INLINE Doubles<kWide> half_of(const std::byte* floats, int half) {
-  return load_doubles<float, kWide>(floats + sizeof(float) * half * kWide);
+template <int N>
+STREW_INLINE Words<N> keys_of(const std::byte* floats, const KeyRule& rule) {
+  return bits_as<Words<N>>(Keys<std::uint32_t>::key_of<N>(floats, rule));
 }
 
-STREW_INLINE Words keys_of(const std::byte* floats, const KeyRule& rule) {
-  return bits_as<Words>(Keys<std::uint32_t>::key_of<kN>(floats, rule));
-}
-
+template <int N>
 struct Sum {
   static constexpr int kMostVectors = 4;
-  Halves sums;
+  Halves<N> sums;
 
   STREW_INLINE void read(const RowTables& tables, std::int64_t at) { sums.read(tables.states, at); }
   STREW_INLINE void take(const RowTables& /*tables*/, const std::byte* x, std::uint32_t /*step*/) {
 #pragma GCC unroll 2
-    for (int h = 0; h < kHalves; ++h) sums.lanes[h] += half_of(x, h);
+    for (int h = 0; h < Halves<N>::kHalves; ++h) sums.lanes[h] += Halves<N>::half_of(x, h);
   }
   STREW_INLINE void write(const RowTables& tables, std::int64_t at) const {
     sums.write(tables.states, at);
   }
 };
 
+template <int N>
 struct Deviations {
   static constexpr int kMostVectors = 2;
-  Halves centers;
-  Halves sums;
-  Halves squares;
+  Halves<N> centers;
+  Halves<N> sums;
+  Halves<N> squares;
 
   STREW_INLINE void read(const RowTables& tables, std::int64_t at) {
     centers.read(tables.centers, at);
@@ -63,8 +68,8 @@ struct Deviations {
   }
   STREW_INLINE void take(const RowTables& /*tables*/, const std::byte* x, std::uint32_t /*step*/) {
 #pragma GCC unroll 2
-    for (int h = 0; h < kHalves; ++h) {
-      const Doubles<kWide> deviation = half_of(x, h) - centers.lanes[h];
+    for (int h = 0; h < Halves<N>::kHalves; ++h) {
+      const auto deviation = Halves<N>::half_of(x, h) - centers.lanes[h];
       sums.lanes[h] += deviation;
       squares.lanes[h] += deviation * deviation;
     }
@@ -75,46 +80,42 @@ struct Deviations {
   }
 };
 
+template <int N>
 struct Greatest {
   static constexpr int kMostVectors = 8;
-  Words best;
+  Words<N> best;
 
   STREW_INLINE void read(const RowTables& tables, std::int64_t at) {
-    best = lanes_at<std::int32_t, kN>(tables.states, at);
+    best = lanes_at<std::int32_t, N>(tables.states, at);
   }
   STREW_INLINE void take(const RowTables& tables, const std::byte* x, std::uint32_t /*step*/) {
-    best = IntegerExtreme<true>{}(best, keys_of(x, tables.rule));
+    best = IntegerExtreme<true>{}(best, keys_of<N>(x, tables.rule));
   }
   STREW_INLINE void write(const RowTables& tables, std::int64_t at) const {
     write_at(tables.states + at * sizeof(std::int32_t), best);
   }
 };
 
+template <int N>
 struct Rank {
   static constexpr int kMostVectors = 8;
-  using Each = std::make_integer_sequence<int, kN>;
-  Words best;
-  Words low;
+  using Each = std::make_integer_sequence<int, N>;
+  Words<N> best;
+  Words<N> low;
 
-  template <int Odd, int... I>
-  STREW_INLINE static Words unzip(const std::byte* ranks,
-                                  std::integer_sequence<int, I...> /*lanes*/) {
-    return __builtin_shufflevector(read_as<Words>(ranks), read_as<Words>(ranks + sizeof(Words)),
-                                   (2 * I + Odd)...);
-  }
   STREW_INLINE void read(const RowTables& tables, std::int64_t at) {
-    low = unzip<0>(tables.states + at * sizeof(std::int64_t), Each{});
-    best = unzip<1>(tables.states + at * sizeof(std::int64_t), Each{});
+    low = unzip<0, N>(tables.states + at * sizeof(std::int64_t));
+    best = unzip<1, N>(tables.states + at * sizeof(std::int64_t));
   }
   STREW_INLINE void take(const RowTables& tables, const std::byte* x, std::uint32_t step) {
-    const Words key = keys_of(x, tables.rule);
-    low = key > best ? splat<kN>(static_cast<std::int32_t>(~step)) : low;
+    const Words<N> key = keys_of<N>(x, tables.rule);
+    low = key > best ? splat<N>(static_cast<std::int32_t>(~step)) : low;
     best = IntegerExtreme<true>{}(best, key);
   }
   STREW_INLINE void write(const RowTables& tables, std::int64_t at) const {
     std::byte* ranks = tables.states + at * sizeof(std::int64_t);
-    write_at(ranks, zip<0, kN>(low, best, Each{}));
-    write_at(ranks + sizeof(Words), zip<kN / 2, kN>(low, best, Each{}));
+    write_at(ranks, zip<0, N>(low, best, Each{}));
+    write_at(ranks + sizeof(Words<N>), zip<N / 2, N>(low, best, Each{}));
   }
 };
 
@@ -142,8 +143,12 @@ STREW_INLINE void fold_tile(const Row tile, const RowTables& tables, std::int64_
   for (int v = 0; v < kVectors; ++v) reducers[v].write(tables, at(v));
 }
 
-template <class Reducer>
+template <template <int> class Reducer, int N = kLanes<float>>
 void fold(const RowTables& given_tables, const Runs& given_runs, const ListedRows& given_data) {
+  if constexpr (N > kLookupLanes) {
+    if (given_data.width < N) return fold<Reducer, N / 2>(given_tables, given_runs, given_data);
+  }
+  constexpr int kMostVectors = N < kLanes<float> ? 2 : Reducer<N>::kMostVectors;
   const RowTables tables = given_tables;
   const Runs runs = given_runs;
   const ListedRows data = given_data;
@@ -151,9 +156,10 @@ void fold(const RowTables& given_tables, const Runs& given_runs, const ListedRow
   for (std::int64_t slot = 0; slot < runs.count; ++slot) {
     const std::int64_t first = start_of(runs, slot, data.count);
     const std::int64_t end = start_of(runs, slot + 1, data.count);
-    for_each_wide_tile<float, kN, Reducer::kMostVectors>(
+    for_each_wide_tile<float, N, kMostVectors>(
         data.width, [&](auto tile, std::int64_t offset) __attribute__((always_inline)) {
-          fold_tile<Reducer>(tile, tables, slot, offset / sizeof(float), data, first, end, ahead);
+          fold_tile<Reducer<N>>(tile, tables, slot, offset / sizeof(float), data, first, end,
+                                ahead);
         });
   }
 }

@@ -1,12 +1,18 @@
 #pragma once
 
+#include "backends/cpu/kernels/checked_sum.hpp"
 #include "backends/cpu/kernels/segments/tile.hpp"
 
-// From ids to slots and runs, and back.
+// From ids to lists of slots.
 
 namespace strew::cpu::STREW_ISA::segment_kernels {
 
-#ifdef __AVX2__
+#ifdef __AVX512F__
+template <class Vector>
+STREW_INLINE unsigned signs_of(Vector lanes) {
+  return _mm512_movepi32_mask(bits_as<__m512i>(lanes));
+}
+#elif defined(__AVX2__)
 // Where id i of eight lies among the lanes. Those of 64 bits are packed half by half.
 template <class Index>
 constexpr int lane_of(int i) {
@@ -30,13 +36,14 @@ struct LaneLists {
 
 template <class Vector>
 STREW_INLINE unsigned signs_of(Vector lanes) {
-  if constexpr (sizeof(lanes[0]) == 4) return _mm256_movemask_ps(bits_as<__m256>(lanes));
-  return _mm256_movemask_pd(bits_as<__m256d>(lanes));
+  return _mm256_movemask_ps(bits_as<__m256>(lanes));
 }
 #endif
 
-/// Picks the ids of a range from eight at a time. It is free of branches, since with two threads
-/// each keeps an unpredictable half.
+inline constexpr int kIdsAtOnce = kVectorBytes == 64 ? 16 : 8;
+
+/// Picks the ids of a range from `kIdsAtOnce` at a time. It is free of branches, since with two
+/// threads each keeps an unpredictable half.
 template <class Index>
 class Selector {
  public:
@@ -56,7 +63,7 @@ class Selector {
   }
 
 #ifdef __AVX2__
-  /// Whether each of `Count` ids, a multiple of eight, names a segment.
+  /// Whether each of `Count` ids, a multiple of `kIdsAtOnce`, names a segment.
   template <std::int64_t Count>
   STREW_INLINE bool all_fit(const std::byte* ids) const {
     // The largest of each 32 bits, where the high half of a wider id may only be 0.
@@ -68,23 +75,36 @@ class Selector {
       const auto words = read_as<Words>(ids + at);
       largest = words > largest ? words : largest;
     }
-    return signs_of(largest == limits) == 0xFFU;
+    return signs_of(largest != limits) == 0;
   }
 
-  /// As `take_one`, for eight. It writes eight entries of each list. With `Carries`, the second
-  /// list gets each step's entry of the eight `words` in place of its number.
+  /// As `take_one`, for `kIdsAtOnce`. It writes that many entries of each list. With `Carries`,
+  /// the second list gets each step's entry of the `words` in place of its number.
   template <bool AllFit = false, bool Carries = false>
   STREW_INLINE std::int64_t take(std::uint32_t* slots, std::uint32_t* steps, const std::byte* ids,
                                  std::int64_t first_step, const std::byte* words = nullptr) {
-    static constexpr LaneLists<Index> kLists;
     Ids id = half<0>(ids);
-    if constexpr (sizeof(Index) == 8) misread_ |= half<1>(ids) ^ id >> 31;
-    if constexpr (!AllFit) id += id >> 31 & static_cast<std::int32_t>(range_.wrap);
-    any_ |= id;
-    largest_ = id > largest_ ? id : largest_;
+    if constexpr (!AllFit) {
+      if constexpr (sizeof(Index) == 8) misread_ |= half<1>(ids) ^ id >> 31;
+      id += id >> 31 & static_cast<std::int32_t>(range_.wrap);
+      any_ |= id;
+      largest_ = id > largest_ ? id : largest_;
+    }
     const Words slot = bits_as<Words>(id) - static_cast<std::uint32_t>(range_.first);
-    const unsigned kept =
-        signs_of(slot <= static_cast<std::uint32_t>(range_.end - range_.first - 1));
+    const auto last_slot = static_cast<std::uint32_t>(range_.end - range_.first - 1);
+#ifdef __AVX512F__
+    const __mmask16 kept =
+        _mm512_cmple_epu32_mask(bits_as<__m512i>(slot), bits_as<__m512i>(splat<16>(last_slot)));
+    const auto list = [kept](std::uint32_t* to, Words lanes) __attribute__((always_inline)) {
+      // With zeros in the other lanes, Zen 4 and 5 would wait for the register's last value.
+      const auto all = bits_as<__m512i>(lanes);
+      write_at(to, _mm512_mask_compress_epi32(all, kept, all));
+    };
+    list(slots, slot);
+    list(steps, Carries ? read_as<Words>(words) : steps_from(first_step));
+#else
+    static constexpr LaneLists<Index> kLists;
+    const unsigned kept = signs_of(slot <= last_slot);
     const __m256i lanes =
         _mm256_cvtepu8_epi32(_mm_cvtsi64_si128(read_as<std::int64_t>(kLists.lanes[kept])));
     write_at(slots, _mm256_permutevar8x32_epi32(bits_as<__m256i>(slot), lanes));
@@ -95,16 +115,19 @@ class Selector {
     } else {
       write_at(steps, numbers + static_cast<std::uint32_t>(first_step));
     }
+#endif
     return __builtin_popcount(kept);
   }
 
-  /// As `take`, for eight ids that all fit a range of every segment.
+  /// As `take`, for ids that all fit a range of every segment.
   STREW_INLINE static void take_all(std::uint32_t* slots, std::uint32_t* steps,
                                     const std::byte* ids, std::int64_t first_step) {
-    const Ids id = half<0>(ids);
-    write_at(slots,
-             sizeof(Index) == 4 ? id : __builtin_shufflevector(id, id, 0, 1, 4, 5, 2, 3, 6, 7));
-    write_at(steps, Words{0, 1, 2, 3, 4, 5, 6, 7} + static_cast<std::uint32_t>(first_step));
+    Ids id = half<0>(ids);
+#ifndef __AVX512F__
+    if constexpr (sizeof(Index) == 8) id = __builtin_shufflevector(id, id, 0, 1, 4, 5, 2, 3, 6, 7);
+#endif
+    write_at(slots, id);
+    write_at(steps, steps_from(first_step));
   }
 
   [[nodiscard]] STREW_INLINE Selection found(std::int64_t count) const {
@@ -114,15 +137,24 @@ class Selector {
   }
 
  private:
-  using Ids = Lanes<std::int32_t, 8>;
-  using Words = Lanes<std::uint32_t, 8>;
+  using Ids = Lanes<std::int32_t, kIdsAtOnce>;
+  using Words = Lanes<std::uint32_t, kIdsAtOnce>;
+
+  STREW_INLINE static Words steps_from(std::int64_t first) {
+    return make_lanes<std::uint32_t, kIdsAtOnce>([](std::uint32_t lane) { return lane; }) +
+           static_cast<std::uint32_t>(first);
+  }
 
   // The low or the high 32 bits of each id.
   template <int High>
   STREW_INLINE static Ids half(const std::byte* ids) {
     if constexpr (sizeof(Index) == 4) return read_as<Ids>(ids);
+#ifdef __AVX512F__
+    return unzip<High, kIdsAtOnce>(ids);
+#else
     return bits_as<Ids>(_mm256_shuffle_ps(read_as<__m256>(ids), read_as<__m256>(ids + sizeof(Ids)),
                                           High != 0 ? 0xDD : 0x88));
+#endif
   }
 
   Ids any_{};
@@ -171,6 +203,16 @@ class Selector {
   bool has_beyond_ = false;
 };
 
+/// For a loop that takes `kIdsAtOnce` ids from the `i`th on.
+template <class Index, bool WithUpcoming = true>
+STREW_INLINE void prefetch_ids(const IdSpan& ids, std::int64_t i, const Upcoming& upcoming) {
+#pragma GCC unroll 2
+  for (std::int64_t j = 0; j < kIdsAtOnce; j += 8) {
+    __builtin_prefetch(ids.data + (i + j) * sizeof(Index) + kScanBytesAhead);
+    if (WithUpcoming) __builtin_prefetch(upcoming.first + (i + j) * upcoming.stride);
+  }
+}
+
 template <class Index>
 Selection select(std::uint32_t* slots, std::uint32_t* steps, const IdSpan& given,
                  const SelectedRange& range, const Upcoming upcoming) {
@@ -185,138 +227,22 @@ Selection select(std::uint32_t* slots, std::uint32_t* steps, const IdSpan& given
          selector.template all_fit<kAtOnce>(ids.data + i * sizeof(Index));
        kept = i += kAtOnce) {
 #pragma GCC unroll 4
-    for (std::int64_t j = 0; j < kAtOnce; j += 8) {
-      const std::byte* eight = ids.data + (i + j) * sizeof(Index);
-      __builtin_prefetch(eight + kScanBytesAhead);
-      __builtin_prefetch(upcoming.first + (i + j) * upcoming.stride);
-      selector.take_all(slots + i + j, steps + i + j, eight, ids.first_step + i + j);
+    for (std::int64_t at = 0; at < kAtOnce; at += kIdsAtOnce) {
+      const std::int64_t j = i + at;
+      prefetch_ids<Index>(ids, j, upcoming);
+      selector.take_all(slots + j, steps + j, ids.data + j * sizeof(Index), ids.first_step + j);
     }
   }
-  for (; i + 8 <= ids.count; i += 8) {
-    const std::byte* eight = ids.data + i * sizeof(Index);
-    __builtin_prefetch(eight + kScanBytesAhead);
-    __builtin_prefetch(upcoming.first + i * upcoming.stride);
-    kept += selector.take(slots + kept, steps + kept, eight, ids.first_step + i);
+  for (; i + kIdsAtOnce <= ids.count; i += kIdsAtOnce) {
+    prefetch_ids<Index>(ids, i, upcoming);
+    kept +=
+        selector.take(slots + kept, steps + kept, ids.data + i * sizeof(Index), ids.first_step + i);
   }
   for (; i < ids.count; ++i) {
     kept += selector.take_one(slots + kept, steps + kept, ids.data + i * sizeof(Index),
                               ids.first_step + i);
   }
   return selector.found(kept);
-}
-
-/// Notes where runs begin in some ids, which must ascend from `previous` to `last`.
-template <class Index>
-struct RunFinder {
-  static constexpr std::int64_t kAtOnce = 64;
-
-  std::int64_t previous;
-  std::int64_t last;
-
-  STREW_INLINE bool take_one(std::int64_t* offsets, const IdSpan& ids, std::int64_t i) {
-    const std::int64_t id = read_as<Index>(ids.data + i * sizeof(Index));
-    if (id < previous || id > last || id < 0) return false;
-    while (previous < id) offsets[++previous] = ids.first_step + i;
-    return true;
-  }
-
-  /// Takes `kAtOnce`, after at least one other.
-  STREW_INLINE bool take(std::int64_t* offsets, const IdSpan& ids, std::int64_t i) {
-    std::uint64_t changes = find_changes(ids.data + i * sizeof(Index));
-    for (; changes != 0; changes &= changes - 1) {
-      if (!take_one(offsets, ids, i + __builtin_ctzll(changes))) return false;
-    }
-    return true;
-  }
-
- private:
-  // One bit for each id, set where it differs from the one before it.
-  STREW_INLINE static std::uint64_t find_changes(const std::byte* ids) {
-    std::uint64_t same = 0;
-#ifdef __AVX2__
-    const auto equal = [ids](int vector) __attribute__((always_inline)) {
-      using Vector = Lanes<Index, 32 / sizeof(Index)>;
-      const std::byte* at = ids + vector * sizeof(Vector);
-      return bits_as<__m256i>(read_as<Vector>(at) == read_as<Vector>(at - sizeof(Index)));
-    };
-    // Eight flags of 32 bits. Those of wider ids are packed half by half.
-    const auto eight = [&](int i) __attribute__((always_inline)) {
-      if constexpr (sizeof(Index) == 4) return equal(i);
-      return _mm256_packs_epi32(equal(2 * i), equal(2 * i + 1));
-    };
-#pragma GCC unroll 2
-    for (int half = 0; half < 2; ++half) {
-      const int i = 4 * half;
-      __m256i bytes = _mm256_packs_epi16(_mm256_packs_epi32(eight(i), eight(i + 1)),
-                                         _mm256_packs_epi32(eight(i + 2), eight(i + 3)));
-      bytes = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-      if constexpr (sizeof(Index) == 8)
-        bytes = _mm256_shufflehi_epi16(_mm256_shufflelo_epi16(bytes, 0xD8), 0xD8);
-      same |= std::uint64_t{static_cast<std::uint32_t>(_mm256_movemask_epi8(bytes))} << 32 * half;
-    }
-#else
-#pragma GCC unroll 8
-    for (int i = 0; i < kAtOnce; ++i) {
-      const std::byte* at = ids + i * sizeof(Index);
-      same |= std::uint64_t{read_as<Index>(at) == read_as<Index>(at - sizeof(Index))} << i;
-    }
-#endif
-    return ~same;
-  }
-};
-
-template <class Index>
-bool find_runs(std::int64_t* offsets, const IdSpan& given, std::int64_t previous,
-               std::int64_t last) {
-  using Finder = RunFinder<Index>;
-  const IdSpan ids = given;
-  Finder rest{previous, last};
-  if (ids.count > 0 && !rest.take_one(offsets, ids, 0)) return false;
-
-  // Each stretch writes only the entries after the last id of the one before it.
-  const std::int64_t length =
-      (ids.count - 1) / kStretchesAtOnce / Finder::kAtOnce * Finder::kAtOnce;
-  Finder finders[kStretchesAtOnce];
-  for (int s = 0; s < kStretchesAtOnce && length > 0; ++s) {
-    finders[s] = {rest.previous, read_as<Index>(ids.data + (s + 1) * length * sizeof(Index))};
-    if (finders[s].last < rest.previous || finders[s].last > last) return false;
-    rest.previous = finders[s].last;
-  }
-  for (std::int64_t i = 1; i <= length; i += Finder::kAtOnce) {
-    for (int s = 0; s < kStretchesAtOnce; ++s) {
-      Finder finder = finders[s];
-      if (!finder.take(offsets, ids, s * length + i)) return false;
-      finders[s] = finder;
-    }
-  }
-  for (int s = 0; s < kStretchesAtOnce && length > 0; ++s) {
-    if (finders[s].previous != finders[s].last) return false;
-  }
-
-  std::int64_t i = 1 + kStretchesAtOnce * length;
-  for (; i + Finder::kAtOnce <= ids.count; i += Finder::kAtOnce) {
-    if (!rest.take(offsets, ids, i)) return false;
-  }
-  for (; i < ids.count; ++i) {
-    if (!rest.take_one(offsets, ids, i)) return false;
-  }
-  return rest.previous == last;
-}
-
-// Each run may write past its end, where the next one overwrites it.
-inline void list_slots(std::uint32_t* slots, const Runs& given, std::int64_t count) {
-  constexpr int kN = kLanes<std::uint32_t>;
-  const Runs runs = given;
-  std::int64_t i = 0;
-  for (std::int64_t slot = 0; slot < runs.count; ++slot) {
-    const std::int64_t end = lesser(runs.offsets[slot + 1] - runs.first, count);
-    const auto lanes = splat<kN>(static_cast<std::uint32_t>(slot));
-    do {
-      write_at(slots + i, lanes);
-      i += kN;
-    } while (i < end);
-    i = greater<std::int64_t>(end, 0);
-  }
 }
 
 }  // namespace strew::cpu::STREW_ISA::segment_kernels

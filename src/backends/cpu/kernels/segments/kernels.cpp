@@ -10,6 +10,7 @@
 #include "backends/cpu/kernels/segments/means.hpp"
 #include "backends/cpu/kernels/segments/moves.hpp"
 #include "backends/cpu/kernels/segments/power.hpp"
+#include "backends/cpu/kernels/segments/runs.hpp"
 
 namespace strew::cpu::STREW_ISA {
 

@@ -65,13 +65,14 @@ class SinglesByRun {
       std::int64_t starts[kGroup + 1];
       std::int64_t longest = 0;
       starts[0] = start_of(runs, slot, count);
-#pragma GCC unroll 8
+#pragma GCC unroll 16
       for (int j = 0; j < kGroup; ++j) {
         starts[j + 1] = start_of(runs, slot + j + 1, count);
         longest = greater(longest, starts[j + 1] - starts[j]);
       }
       // A run far longer than the others ends alone, and no lane may read past the data.
-      std::int64_t steps = lesser(longest, (starts[kGroup] - starts[0]) / 4 + 4) + kPiece - 1;
+      std::int64_t steps =
+          lesser(longest, (starts[kGroup] - starts[0]) / (kGroup / 2) + 4) + kPiece - 1;
       steps = steps > kMostAbreast ? 0 : lesser(steps, count - starts[kGroup - 1]) & -kPiece;
       NextGroup next(data + starts[kGroup] * kSize, (starts[kGroup] - starts[0]) * kSize);
       fold_abreast(states + slot * kSize, data, starts, steps, map, next);
@@ -90,8 +91,8 @@ class SinglesByRun {
  private:
   static constexpr std::int64_t kSize = sizeof(State);
   static constexpr int kWide = kLanes<State>;
-  static constexpr int kGroup = 8;
-  static constexpr int kN = kWide < kGroup ? kWide : kGroup;
+  static constexpr int kGroup = kWide > 8 ? kWide : 8;
+  static constexpr int kN = kWide;
   // The elements in 16 bytes, within which shuffles are cheap.
   static constexpr int kPiece = 16 / kSize;
   static constexpr State kIdentity = std::is_same_v<Combine, Mul> ? State{1}
@@ -202,6 +203,7 @@ class SinglesByRun {
     Lanes<Length, kN> taken{};
     for (std::int64_t step = 0; step < steps; step += kPiece, taken += kPiece) {
       next.ask();
+      if (kGroup > 8) next.ask();
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
         Vector columns[kPiece];

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "backends/cpu/kernels/lanes.hpp"
 #include "backends/cpu/kernels/prefetch.hpp"
 #include "backends/cpu/kernels/segments/kernels.hpp"
@@ -15,6 +17,16 @@ STREW_INLINE T lesser(T a, T b) {
 template <class T>
 STREW_INLINE T greater(T a, T b) {
   return b > a ? b : a;
+}
+
+/// The even or the odd ones of `2 * N` words.
+template <int Odd, int N>
+STREW_INLINE Lanes<std::int32_t, N> unzip(const std::byte* words) {
+  using Half = Lanes<std::int32_t, N>;
+  return [=]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
+    return __builtin_shufflevector(read_as<Half>(words), read_as<Half>(words + sizeof(Half)),
+                                   (2 * I + Odd)...);
+  }(std::make_integer_sequence<int, N>{});
 }
 
 /// How many listed rows of so many bytes cover the latency of memory.
