@@ -19,6 +19,8 @@ struct Fold {
   FusedFold fused;
   // They take the data as it lies, and not `Terms`.
   bool reads_data;
+  // For `key_folds`.
+  KeyRule rule = {};
 };
 
 // The first offset that is `step` or more. It is usually near, and `*end` is one.
@@ -30,6 +32,13 @@ const std::int64_t* first_from(const std::int64_t* first, const std::int64_t* en
   return std::lower_bound(first, end, step);
 }
 
+// The end of a run cannot be predicted, which costs more than a few narrow rows do in memory.
+bool has_short_runs(const Batch& batch) {
+  const std::int64_t* offsets = batch.groups->offsets;
+  const std::int64_t steps = offsets[batch.segments.end] - offsets[batch.segments.begin];
+  return batch.width() > 1 && batch.width() <= 8 && steps < 4 * batch.segments.size();
+}
+
 // One pass over the steps, for some tables.
 class Pass {
  public:
@@ -37,7 +46,9 @@ class Pass {
       : batch_(batch),
         context_(batch.context),
         data_(batch.matrix(context_.layout.data)),
-        width_(batch.width()) {
+        width_(batch.width()),
+        goes_by_slot_(batch.groups == nullptr || has_short_runs(batch)),
+        needs_slots_(batch.groups != nullptr && goes_by_slot_) {
     for (const int number : tables) {
       const Table& table = batch.table(number);
       folds_.push_back(fold_for(number));
@@ -86,6 +97,8 @@ class Pass {
         const ListedRows rows = rows_for(fold, terms, all.part(some));
         if (fold.fused != nullptr) {
           fold_fused(fold, part.states, runs, rows, all.part(some));
+        } else if (goes_by_slot_) {
+          fold.kernels->by_slot(slot_table(fold, part.states), batch_.buffers.slots, rows);
         } else {
           fold.kernels->by_run(part.states.at(fold.table), runs, rows);
         }
@@ -105,12 +118,16 @@ class Pass {
                    : data_.is_dense(1) && (groups == nullptr || groups->order == nullptr);
     // A conversion to the states' own type rounds no more than widening does.
     if (!is_readable || (table.input != data_.dtype && table.input != table.state)) return fold;
-    if (groups != nullptr) fold.fused = fused_for(table);
+    if (!goes_by_slot_) fold.fused = fused_for(table);
+    if (goes_by_slot_ && table.of == Of::keys && width_ > 1 && !table.zeros_tie &&
+        table.input == data_.dtype &&
+        DTypeSet{DType::float32, DType::float64}.contains(data_.dtype))
+      return {number, kernels.key_folds[by_word(data_.dtype)], nullptr, true, table.key_rule()};
     fold.reads_data = fold.fused != nullptr;
     if (table.of != Of::values || table.skips_nan || fold.reads_data) return fold;
     fold.reads_data = table.input == data_.dtype && size_of(table.state) == size_of(data_.dtype);
     const TermFolds* widening = kernels.widening_folds(table.state, data_.dtype);
-    if (groups != nullptr || table.op != Op::add || widening == nullptr) return fold;
+    if (!goes_by_slot_ || table.op != Op::add || widening == nullptr) return fold;
     return {number, widening, nullptr, true};
   }
 
@@ -158,8 +175,8 @@ class Pass {
     return {data_.first + (steps.begin + ahead) * data_.unit, data_.unit};
   }
 
-  [[nodiscard]] SlotTable slot_table(const Fold& fold) const {
-    return {batch_.states.at(fold.table), batch_.is_cold};
+  [[nodiscard]] SlotTable slot_table(const Fold& fold, const States& states) const {
+    return {states.at(fold.table), batch_.is_cold, fold.rule};
   }
 
   // Returns whether it may have met the identity.
@@ -175,7 +192,7 @@ class Pass {
         const std::uint32_t* slots = buffers.slots + rows.begin;
         Terms terms(batch_, data_, landed.part(rows), slots);
         for (const Fold& fold : folds_)
-          met_identity |= fold.kernels->by_slot(slot_table(fold), slots,
+          met_identity |= fold.kernels->by_slot(slot_table(fold, batch_.states), slots,
                                                 rows_for(fold, terms, landed.part(rows)));
       });
     }
@@ -183,7 +200,7 @@ class Pass {
   }
 
   // Folds straight from the ids for as long as the kernels can, and returns how many steps that
-  // was. They all stop at the same step, but of rows only sums have a stream.
+  // was. They all stop at the same step, but products of rows have no stream.
   std::int64_t stream(const Ids& ids, Range steps, bool& met_identity) const {
     const auto multiplies = [&](const Fold& fold) {
       return batch_.table(fold.table).op == Op::mul;
@@ -198,8 +215,8 @@ class Pass {
       Terms terms(batch_, data_, consecutive(some), nullptr);
       Streamed done{};
       for (const Fold& fold : folds_) {
-        done = fold.kernels->stream[ids.kernel()](slot_table(fold), ids.span(some), range,
-                                                  rows_for(fold, terms, consecutive(some)),
+        done = fold.kernels->stream[ids.kernel()](slot_table(fold, batch_.states), ids.span(some),
+                                                  range, rows_for(fold, terms, consecutive(some)),
                                                   upcoming(some));
         met_identity |= done.met_identity;
       }
@@ -214,10 +231,12 @@ class Pass {
   const Context& context_;
   const Matrix data_;
   const std::int64_t width_;
+  // Each term is folded into its slot in memory, and not with the rest of its run in registers.
+  const bool goes_by_slot_;
   InlineVector<Fold, kMostTables> folds_;
   // Of the widest terms that pass through a buffer, or 0 if none do.
   std::int64_t term_width_ = 0;
-  bool needs_slots_ = false;
+  bool needs_slots_;
 };
 
 }  // namespace

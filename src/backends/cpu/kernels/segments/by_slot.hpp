@@ -16,14 +16,14 @@ class BySlot {
   static Streamed stream(const SlotTable& table, const IdSpan& ids, const SelectedRange& range,
                          const ListedRows& terms, const Upcoming upcoming) {
     const bool takes_all = !table.is_cold && range.end - range.first == range.segments;
-    return with_slot_row<State, Combine, Stored>(terms.width, [&]<class Row>(Row row) {
+    return with_slot_row<State, Stored>(combine_for(table), terms.width, [&]<class Row>(Row row) {
       if constexpr (Row::kIsSingle) {
         if (takes_all)
           return all_singles<Index>(table.states, range.end, ids, terms.first, upcoming);
         return (table.is_cold
                     ? in_range<Index, true, Row>
                     : in_range<Index, false, Row>)(row, table.states, ids, range, terms, upcoming);
-      } else if constexpr (std::is_same_v<Combine, Add>) {
+      } else if constexpr (std::is_same_v<Combine, Add> || kMaps<Combine>) {
         if (takes_all) return all_rows<Index>(row, table.states, range.end, ids, terms);
         // Rows have work enough to hide a prefetch that was not needed.
         return in_range<Index, true>(row, table.states, ids, range, terms, upcoming);
@@ -34,7 +34,7 @@ class BySlot {
   }
 
   static bool listed(const SlotTable& table, const std::uint32_t* slots, const ListedRows& terms) {
-    return with_slot_row<State, Combine, Stored>(terms.width, [&]<class Row>(Row row) {
+    return with_slot_row<State, Stored>(combine_for(table), terms.width, [&]<class Row>(Row row) {
       const bool is_cold = table.is_cold || (!Row::kIsSingle && terms.is_cold);
       return (is_cold ? listed_rows<true, Row> : listed_rows<false, Row>)(row, table.states, slots,
                                                                           terms);
@@ -49,8 +49,9 @@ class BySlot {
 
   // -0 and the lowest integer have the same bits.
   static constexpr Bits kIdentity = Bits{1} << (8 * sizeof(Bits) - 1);
-  static constexpr bool kWatches =
-      std::is_same_v<Combine, Add> ? std::is_floating_point_v<State> : std::is_integral_v<State>;
+  static constexpr bool kWatches = std::is_same_v<Combine, Add>
+                                       ? std::is_floating_point_v<State>
+                                       : std::is_integral_v<State> && !kMaps<Combine>;
   // Notes which lanes have held the identity, in groups of so many terms.
   template <int Group>
   struct Hits {
@@ -64,6 +65,14 @@ class BySlot {
       return found;
     }
   };
+
+  STREW_INLINE static Combine combine_for(const SlotTable& table) {
+    if constexpr (kMaps<Combine>) {
+      return {table.rule};
+    } else {
+      return {};
+    }
+  }
 
   STREW_INLINE static bool is_identity(const std::byte* stored) {
     if constexpr (kIs16BitFloat<Stored>) return read_as<std::uint16_t>(stored) == 0x8000;

@@ -24,11 +24,11 @@ constexpr TermFolds kFolds{{BySlot<State, Combine>::template stream<std::int32_t
                            BySlot<State, Combine>::listed,
                            ByRun<State, Combine>::run};
 
-template <class State, class Stored>
-constexpr TermFolds kWidening{{BySlot<State, Add, Stored>::template stream<std::int32_t>,
-                               BySlot<State, Add, Stored>::template stream<std::int64_t>},
-                              BySlot<State, Add, Stored>::listed,
-                              nullptr};
+template <class State, class Combine, class Stored = State>
+constexpr TermFolds kSlotFolds{{BySlot<State, Combine, Stored>::template stream<std::int32_t>,
+                                BySlot<State, Combine, Stored>::template stream<std::int64_t>},
+                               BySlot<State, Combine, Stored>::listed,
+                               nullptr};
 
 template <class Bits>
 void greatest_single_keys(const RowTables& tables, const Runs& runs, const ListedRows& data) {
@@ -38,10 +38,10 @@ void greatest_single_keys(const RowTables& tables, const Runs& runs, const Liste
 }
 
 const TermFolds* widening_folds(DType state, DType stored) {
-  if (state == DType::float64 && stored == DType::float32) return &kWidening<double, float>;
+  if (state == DType::float64 && stored == DType::float32) return &kSlotFolds<double, Add, float>;
   if (state != DType::float32) return nullptr;
-  if (stored == DType::float16) return &kWidening<float, Half>;
-  return stored == DType::bfloat16 ? &kWidening<float, BFloat16> : nullptr;
+  if (stored == DType::float16) return &kSlotFolds<float, Add, Half>;
+  return stored == DType::bfloat16 ? &kSlotFolds<float, Add, BFloat16> : nullptr;
 }
 
 const TermFolds& term_folds(Op op, DType state) {
@@ -59,6 +59,8 @@ const TermFolds& term_folds(Op op, DType state) {
 extern const SegmentKernels kSegmentKernels{
     .folds = term_folds,
     .widening_folds = widening_folds,
+    .key_folds = {&kSlotFolds<std::int32_t, Keys<std::uint32_t>::Greatest>,
+                  &kSlotFolds<std::int64_t, Keys<std::uint64_t>::Greatest>},
     .sum_rows = float_rows::fold<float_rows::Sum>,
     .sum_deviations = float_rows::fold<float_rows::Deviations>,
     .greatest_keys = float_rows::fold<float_rows::Greatest>,
@@ -70,7 +72,7 @@ extern const SegmentKernels kSegmentKernels{
     .find_runs = {find_runs<std::int32_t>, find_runs<std::int64_t>},
     .list_slots = list_slots,
     .gather = gather,
-    .repeat = repeat,
+    .repeat = repeat<>,
     .fill = fill,
     .count_from = count_from,
     .convert = converter,

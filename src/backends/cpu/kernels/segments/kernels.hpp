@@ -86,6 +86,8 @@ struct SelectedRange {
 struct SlotTable {
   std::byte* states;
   bool is_cold;
+  /// For `SegmentKernels::key_folds`.
+  KeyRule rule = {};
 };
 
 struct Streamed {
@@ -157,6 +159,8 @@ struct SegmentKernels {
   /// For a sum of terms that are stored in the next narrower float, and else null. It lacks
   /// `by_run`.
   const TermFolds* (*widening_folds)(DType state, DType stored);
+  /// For the greatest keys of rows of floats, which it reads as they lie. It lacks `by_run`.
+  const TermFolds* key_folds[2];
 
   // From float32 rows of `kLookupLanes` or more.
   /// In float64; the second also sums the squares.

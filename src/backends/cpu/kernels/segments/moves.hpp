@@ -69,12 +69,15 @@ STREW_INLINE void gather_narrow(std::byte* to, const ListedRows& rows) {
 inline void gather(std::byte* to, const ListedRows& rows) { gather_narrow(to, rows); }
 
 // Each row may write up to a vector past its end.
-inline void repeat(std::uint32_t* to, const std::uint32_t* from, std::int64_t count,
-                   std::int64_t width) {
-  constexpr int kN = kLanes<std::uint32_t>;
+template <int N = kLanes<std::uint32_t>>
+void repeat(std::uint32_t* to, const std::uint32_t* from, std::int64_t count, std::int64_t width) {
+  if constexpr (N > 4) {
+    if (width <= N / 2) return repeat<N / 2>(to, from, count, width);
+  }
   for (std::int64_t i = 0; i < count; ++i, to += width) {
-    const auto lanes = splat<kN>(from[i]);
-    for (std::int64_t column = 0; column < width; column += kN) write_at(to + column, lanes);
+    const auto lanes = splat<N>(from[i]);
+    write_at(to, lanes);
+    for (std::int64_t column = N; column < width; column += N) write_at(to + column, lanes);
   }
 }
 

@@ -139,7 +139,7 @@ bool find_runs(std::int64_t* offsets, const IdSpan& given, std::int64_t previous
 
 // Each run may write past its end, where the next one overwrites it.
 inline void list_slots(std::uint32_t* slots, const Runs& given, std::int64_t count) {
-  constexpr int kN = kLanes<std::uint32_t>;
+  constexpr int kN = kLanes<std::uint32_t> < 8 ? kLanes<std::uint32_t> : 8;
   const Runs runs = given;
   std::int64_t i = 0;
   for (std::int64_t slot = 0; slot < runs.count; ++slot) {

@@ -17,7 +17,8 @@ struct SlotRow {
   static constexpr bool kIsSingle = Width == 1;
   static constexpr bool kIsFixed = Width != kOtherWidth;
 
-  std::int64_t given_width;
+  [[no_unique_address]] Combine combine;
+  std::int64_t given_width = Width;
 
   [[nodiscard]] STREW_INLINE std::int64_t width() const { return kIsFixed ? Width : given_width; }
   [[nodiscard]] STREW_INLINE std::int64_t state_bytes() const { return width() * sizeof(State); }
@@ -44,7 +45,7 @@ struct SlotRow {
 
  private:
   template <int N>
-  STREW_INLINE static void take(std::byte* states, const std::byte* terms, std::int64_t column) {
+  STREW_INLINE void take(std::byte* states, const std::byte* terms, std::int64_t column) const {
     if constexpr (N > kLanes<State>) {
       take<N / 2>(states, terms, column);
       take<N / 2>(states, terms, column + N / 2);
@@ -52,9 +53,9 @@ struct SlotRow {
       std::byte* state = states + column * sizeof(State);
       const std::byte* term = terms + column * sizeof(Stored);
       if constexpr (std::is_same_v<State, double>) {
-        write_at(state, Combine{}(read_as<Doubles<N>>(state), load_doubles<Stored, N>(term)));
+        write_at(state, combine(read_as<Doubles<N>>(state), load_doubles<Stored, N>(term)));
       } else {
-        write_at(state, Combine{}(read_as<Lanes<State, N>>(state), load<State, Stored, N>(term)));
+        write_at(state, combine(read_as<Lanes<State, N>>(state), load<State, Stored, N>(term)));
       }
     }
   }
@@ -67,18 +68,25 @@ struct SlotRow {
   }
 };
 
+/// Whether `Combine` works out each term from the data as it goes. It is not for single elements,
+/// of which a map takes many at once.
+template <class Combine>
+inline constexpr bool kMaps = !std::is_empty_v<Combine>;
+
 /// Calls `visit(row)`. Points, vectors and colours are common enough for loops of their own.
-template <class State, class Combine, class Stored, class Visit>
-STREW_INLINE auto with_slot_row(std::int64_t width, Visit visit) {
-  if (width == 1) return visit(SlotRow<State, Combine, Stored, 1>{});
-  if constexpr (!kIs16BitFloat<Stored> && !std::is_same_v<Combine, Mul> &&
-                !std::is_unsigned_v<State>) {
-    if (width == 2) return visit(SlotRow<State, Combine, Stored, 2>{});
-    if (width == 3) return visit(SlotRow<State, Combine, Stored, 3>{});
-    if (width == 4) return visit(SlotRow<State, Combine, Stored, 4>{});
-    if (width == 8) return visit(SlotRow<State, Combine, Stored, 8>{});
+template <class State, class Stored, class Combine, class Visit>
+STREW_INLINE auto with_slot_row(const Combine& combine, std::int64_t width, Visit visit) {
+  if constexpr (!kMaps<Combine>) {
+    if (width == 1) return visit(SlotRow<State, Combine, Stored, 1>{combine});
   }
-  return visit(SlotRow<State, Combine, Stored, kOtherWidth>{width});
+  if constexpr (!kIs16BitFloat<Stored> && !std::is_same_v<Combine, Mul> &&
+                !std::is_unsigned_v<State> && !(kMaps<Combine> && sizeof(State) == 8)) {
+    if (width == 2) return visit(SlotRow<State, Combine, Stored, 2>{combine});
+    if (width == 3) return visit(SlotRow<State, Combine, Stored, 3>{combine});
+    if (width == 4) return visit(SlotRow<State, Combine, Stored, 4>{combine});
+    if (width == 8) return visit(SlotRow<State, Combine, Stored, 8>{combine});
+  }
+  return visit(SlotRow<State, Combine, Stored, kOtherWidth>{combine, width});
 }
 
 }  // namespace strew::cpu::STREW_ISA::segment_kernels
