@@ -61,6 +61,8 @@ STREW_INLINE Lanes<To, N> convert_lanes(Lanes<From, N> lanes) {
 #ifdef __AVX512F__
   } else if constexpr (std::is_same_v<From, std::uint16_t> && kIsWord<To, 4> && N == 16) {
     return bits_as<Lanes<To, N>>(_mm512_maskz_cvtepu16_epi32(0xFFFF, bits_as<__m256i>(lanes)));
+  } else if constexpr (std::is_same_v<From, std::int32_t> && kIsWord<To, 8> && N == 8) {
+    return bits_as<Lanes<To, N>>(_mm512_maskz_cvtepi32_epi64(0xFF, bits_as<__m256i>(lanes)));
 #endif
 #ifdef __aarch64__
     // g++ 12 would convert one lane at a time.

@@ -59,11 +59,11 @@ ListedRows Buffers::one_row(const std::byte* first, std::int64_t count) {
 }
 
 ListedRows Buffers::entries(std::byte* buffer, const Matrix& table, StepList rows,
-                            std::int64_t width) const {
+                            std::int64_t width, bool is_cold) const {
   if (width == 1 ? table.is_dense(1)
                  : width % kLookupLanes == 0 && table.has_contiguous_rows(width))
-    return in_place(table, rows, width, true);
-  return one_row(read(buffer, table, rows, width, true), rows.count * width);
+    return in_place(table, rows, width, is_cold);
+  return one_row(read(buffer, table, rows, width, is_cold), rows.count * width);
 }
 
 const std::byte* Buffers::read(std::byte* buffer, const Matrix& from, StepList rows,

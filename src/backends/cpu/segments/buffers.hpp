@@ -20,7 +20,7 @@ class Buffers {
   [[nodiscard]] static ListedRows one_row(const std::byte* first, std::int64_t count);
   /// The entries of a table for a `LookupMap`.
   [[nodiscard]] ListedRows entries(std::byte* buffer, const Matrix& table, StepList rows,
-                                   std::int64_t width) const;
+                                   std::int64_t width, bool is_cold) const;
   const std::byte* read(std::byte* buffer, const Matrix& from, StepList rows, std::int64_t width,
                         bool is_cold = false) const;
   static void write(const Matrix& to, StepList rows, std::int64_t width, const std::byte* from);

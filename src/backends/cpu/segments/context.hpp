@@ -21,6 +21,8 @@ struct Context {
   Counters* counters;
   /// The data fits a core's cache, so that prefetching it would only cost time.
   bool data_is_near;
+  /// The same of a table of doubles that a softmax looks up.
+  bool entries_are_near;
   /// Set by whoever meets an id that is refused. Nothing has then been written.
   mutable std::atomic<bool> refused{false};
   /// See `TermFolds`.

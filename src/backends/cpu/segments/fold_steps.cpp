@@ -19,7 +19,7 @@ struct Fold {
   FusedFold fused;
   // They take the data as it lies, and not `Terms`.
   bool reads_data;
-  // For `key_folds`.
+  // For those that work out keys.
   KeyRule rule = {};
 };
 
@@ -98,7 +98,8 @@ class Pass {
         if (fold.fused != nullptr) {
           fold_fused(fold, part.states, runs, rows, all.part(some));
         } else if (goes_by_slot_) {
-          fold.kernels->by_slot(slot_table(fold, part.states), batch_.buffers.slots, rows);
+          fold.kernels->by_slot(slot_table(fold, part.states, all.part(some).origin()),
+                                batch_.buffers.slots, rows);
         } else {
           fold.kernels->by_run(part.states.at(fold.table), runs, rows);
         }
@@ -119,10 +120,8 @@ class Pass {
     // A conversion to the states' own type rounds no more than widening does.
     if (!is_readable || (table.input != data_.dtype && table.input != table.state)) return fold;
     if (!goes_by_slot_) fold.fused = fused_for(table);
-    if (goes_by_slot_ && table.of == Of::keys && width_ > 1 && !table.zeros_tie &&
-        table.input == data_.dtype &&
-        DTypeSet{DType::float32, DType::float64}.contains(data_.dtype))
-      return {number, kernels.key_folds[by_word(data_.dtype)], nullptr, true, table.key_rule()};
+    if (const TermFolds* mapping = goes_by_slot_ ? mapping_folds_for(table) : nullptr)
+      return {number, mapping, nullptr, true, table.key_rule()};
     fold.reads_data = fold.fused != nullptr;
     if (table.of != Of::values || table.skips_nan || fold.reads_data) return fold;
     fold.reads_data = table.input == data_.dtype && size_of(table.state) == size_of(data_.dtype);
@@ -131,9 +130,20 @@ class Pass {
     return {number, widening, nullptr, true};
   }
 
+  [[nodiscard]] const TermFolds* mapping_folds_for(const Table& table) const {
+    const SegmentKernels& kernels = context_.kernels();
+    if (width_ == 1 || table.input != data_.dtype || table.zeros_tie ||
+        (data_.dtype != DType::float32 && data_.dtype != DType::float64))
+      return nullptr;
+    if (table.of == Of::keys) return kernels.key_folds[by_word(data_.dtype)];
+    // The last columns of a row take as long as a whole vector does.
+    return table.of == Of::ranks && (width_ % 4 == 0 || width_ >= 16) ? kernels.rank_folds
+                                                                      : nullptr;
+  }
+
   [[nodiscard]] FusedFold fused_for(const Table& table) const {
     const SegmentKernels& kernels = context_.kernels();
-    if (table.input != data_.dtype || table.zeros_tie) return nullptr;
+    if ((table.input != data_.dtype && table.of != Of::values) || table.zeros_tie) return nullptr;
     if (width_ == 1 && table.of == Of::keys && size_of(data_.dtype) >= 4)
       return kernels.greatest_single_keys[by_word(data_.dtype)];
     if (data_.dtype != DType::float32 || width_ < kLookupLanes) return nullptr;
@@ -163,8 +173,7 @@ class Pass {
     if (table.of == Of::squares) return;  // with the deviations, which come just before
     const bool has_center = table.of == Of::deviations;
     fold.fused({states.at(fold.table), has_center ? states.at(fold.table + 1) : nullptr,
-                has_center ? states.at(table.center) : nullptr, table.key_rule(),
-                static_cast<std::uint32_t>(steps.listed == nullptr ? steps.first : 0)},
+                has_center ? states.at(table.center) : nullptr, table.key_rule(), steps.origin()},
                runs, rows);
   }
 
@@ -175,8 +184,9 @@ class Pass {
     return {data_.first + (steps.begin + ahead) * data_.unit, data_.unit};
   }
 
-  [[nodiscard]] SlotTable slot_table(const Fold& fold, const States& states) const {
-    return {states.at(fold.table), batch_.is_cold, fold.rule};
+  [[nodiscard]] SlotTable slot_table(const Fold& fold, const States& states,
+                                     std::uint32_t first_step = 0) const {
+    return {states.at(fold.table), batch_.is_cold, fold.rule, first_step};
   }
 
   // Returns whether it may have met the identity.
@@ -192,8 +202,9 @@ class Pass {
         const std::uint32_t* slots = buffers.slots + rows.begin;
         Terms terms(batch_, data_, landed.part(rows), slots);
         for (const Fold& fold : folds_)
-          met_identity |= fold.kernels->by_slot(slot_table(fold, batch_.states), slots,
-                                                rows_for(fold, terms, landed.part(rows)));
+          met_identity |=
+              fold.kernels->by_slot(slot_table(fold, batch_.states, landed.part(rows).origin()),
+                                    slots, rows_for(fold, terms, landed.part(rows)));
       });
     }
     return met_identity;

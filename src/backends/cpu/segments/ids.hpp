@@ -37,6 +37,10 @@ struct StepList {
   std::int64_t first;
   std::int64_t count;
 
+  /// The step from which `Buffers::in_place` numbers them.
+  [[nodiscard]] std::uint32_t origin() const {
+    return listed == nullptr ? static_cast<std::uint32_t>(first) : 0;
+  }
   [[nodiscard]] StepList part(Range some) const {
     return {listed != nullptr ? listed + some.begin : nullptr, first + some.begin, some.size()};
   }

@@ -86,7 +86,13 @@ class SegmentJob final : public Job {
 
  private:
   [[nodiscard]] Context context() const {
-    return {problem_, layout_, recipe_, kernels_, counters_, schedule_.data_is_near};
+    return {problem_,
+            layout_,
+            recipe_,
+            kernels_,
+            counters_,
+            schedule_.data_is_near,
+            schedule_.entries_are_near};
   }
 
   const Problem& problem_;

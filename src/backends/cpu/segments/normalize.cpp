@@ -18,6 +18,7 @@ void normalize(const Context& context, const Buffers& buffers, const Window& win
   const DType rounded = shifts.dtype;
   // Floats of 16 bits have no maps of their own, and go by way of doubles.
   const bool is_narrow = size_of(rounded) < 4;
+  const bool is_cold = !context.entries_are_near;
   const Ids ids(context.ids());
 
   // Returns the results of the steps that land, in the type of `out`.
@@ -28,12 +29,12 @@ void normalize(const Context& context, const Buffers& buffers, const Window& win
       return buffers.convert(buffer, to, from, type, count);
     };
     const auto look_up = [&](LookupMap map, const std::byte* from, const Matrix& table) {
-      map(room, from, buffers.entries(buffers.centers, table, slots, width));
+      map(room, from, buffers.entries(buffers.centers, table, slots, width, is_cold));
       return room;
     };
     const auto combine = [&](BinaryMap map, const std::byte* from, DType type,
                              const Matrix& table) {
-      const std::byte* entries = buffers.read(buffers.centers, table, slots, width, true);
+      const std::byte* entries = buffers.read(buffers.centers, table, slots, width, is_cold);
       map(buffers.widened, as(DType::float64, buffers.widened, from, type),
           as(DType::float64, buffers.spare, entries, table.dtype), count);
       return buffers.widened;

@@ -49,6 +49,7 @@ class Planner {
   std::optional<Schedule> plan() {
     if ((forced_ == Strategy::unset && !is_worthwhile()) || !find_room()) return std::nullopt;
     schedule_.data_is_near = steps_ * row_ <= cache_;
+    schedule_.entries_are_near = segments_ * schedule_.columns * 8 <= cache_ / 2;
     if (threads_ > 1) cut_rows_for_threads();
     if (recipe_.tables.empty()) {
       schedule_.method = Method::by_step;
@@ -233,13 +234,16 @@ class Planner {
 }  // namespace
 
 bool Schedule::may_pay(const Problem& problem, const Options& options) {
-  constexpr std::int64_t kLeastPlainSteps = 1 << 14;
   const Strategy forced = options.tuning.strategy;
   if (forced != Strategy::unset) return forced == Strategy::tables || forced == Strategy::runs;
   const Reduction& reduction = problem.reduction;
+  // Keys repay a table sooner, since they spare each update the rules for NaN and -0.
+  const bool has_keys =
+      (reduction.op == Op::min || reduction.op == Op::max) && kFloats.contains(reduction.element);
+  const std::int64_t least_plain_steps = has_keys ? 1 << 10 : 1 << 14;
   return has_no_other_way(problem) ||
          (reduction.op != Op::set &&
-          (!reduction.is_stateless() || problem.count_of(problem.steps) >= kLeastPlainSteps));
+          (!reduction.is_stateless() || problem.count_of(problem.steps) >= least_plain_steps));
 }
 
 std::optional<Schedule> Schedule::of(const Problem& problem, const Layout& layout,

@@ -42,6 +42,7 @@ struct Schedule {
   std::int64_t windows = 1;
   /// See `Context`.
   bool data_is_near = false;
+  bool entries_are_near = false;
 
   /// Sorted ids are worth looking for, and there is room for their offsets.
   bool looks_for_runs = false;

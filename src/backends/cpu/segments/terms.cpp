@@ -144,8 +144,9 @@ const std::byte* Terms::deviations(const Table& table) {
 
 const std::byte* Terms::powers(const Table& table) {
   const DType rounded = batch_.table(table.center).state;
-  const ListedRows shifts = buffers_.entries(buffers_.spare, batch_.states.matrix(table.center),
-                                             {slots_, 0, steps_.count}, batch_.width());
+  const ListedRows shifts = buffers_.entries(
+      buffers_.spare, batch_.states.matrix(table.center), {slots_, 0, steps_.count}, batch_.width(),
+      batch_.groups == nullptr && !batch_.context.entries_are_near);
   kernels_.power[by_word(rounded)](buffers_.terms, input_as(table, rounded), shifts);
   return buffers_.convert(buffers_.widened, table.state, buffers_.terms, rounded, count_);
 }

@@ -68,7 +68,7 @@ class BySlot {
 
   STREW_INLINE static Combine combine_for(const SlotTable& table) {
     if constexpr (kMaps<Combine>) {
-      return {table.rule};
+      return Combine::of(table);
     } else {
       return {};
     }
@@ -155,8 +155,9 @@ class BySlot {
         break;
       if (is_identity(term)) [[unlikely]]
         met_identity = true;
-      row.template update<false, true>(states + slot * row.state_bytes(), term, nullptr,
-                                       term + kNearBytesAhead);
+      row.at_step(ids.first_step + i)
+          .template update<false, true>(states + slot * row.state_bytes(), term, nullptr,
+                                        term + kNearBytesAhead);
     }
     return {i, met_identity};
   }
@@ -224,7 +225,8 @@ class BySlot {
                                             : terms.first + steps[entry + distance] * term_unit;
           if (!Row::kIsSingle && is_identity(term)) [[unlikely]]
             met_identity = true;
-          row.template update<Cold, !Row::kIsSingle>(state, term, later, later_term);
+          row.at_step(ids.first_step + steps[entry])
+              .template update<Cold, !Row::kIsSingle>(state, term, later, later_term);
         }
       }
     };
@@ -264,9 +266,10 @@ class BySlot {
     for (std::int64_t i = 0; i < terms.count; ++i) {
       const std::byte* term = terms.first + terms.rows[i] * term_unit;
       met_identity |= is_identity(term);
-      row.template update<Cold, Cold && !Row::kIsSingle>(
-          states + slots[i] * unit, term, states + slots[i + ahead] * unit,
-          terms.first + terms.rows[i + ahead] * term_unit);
+      row.at_step(terms.rows[i])
+          .template update<Cold, Cold && !Row::kIsSingle>(
+              states + slots[i] * unit, term, states + slots[i + ahead] * unit,
+              terms.first + terms.rows[i + ahead] * term_unit);
     }
     return met_identity;
   }

@@ -6,6 +6,7 @@
 #include "backends/cpu/kernels/segments/by_slot.hpp"
 #include "backends/cpu/kernels/segments/float_rows.hpp"
 #include "backends/cpu/kernels/segments/ids.hpp"
+#include "backends/cpu/kernels/segments/key_folds.hpp"
 #include "backends/cpu/kernels/segments/maps.hpp"
 #include "backends/cpu/kernels/segments/means.hpp"
 #include "backends/cpu/kernels/segments/moves.hpp"
@@ -59,8 +60,9 @@ const TermFolds& term_folds(Op op, DType state) {
 extern const SegmentKernels kSegmentKernels{
     .folds = term_folds,
     .widening_folds = widening_folds,
-    .key_folds = {&kSlotFolds<std::int32_t, Keys<std::uint32_t>::Greatest>,
-                  &kSlotFolds<std::int64_t, Keys<std::uint64_t>::Greatest>},
+    .key_folds = {&kSlotFolds<std::int32_t, GreatestKey<std::uint32_t>>,
+                  &kSlotFolds<std::int64_t, GreatestKey<std::uint64_t>>},
+    .rank_folds = &kSlotFolds<std::int64_t, GreatestRank, std::int32_t>,
     .sum_rows = float_rows::fold<float_rows::Sum>,
     .sum_deviations = float_rows::fold<float_rows::Deviations>,
     .greatest_keys = float_rows::fold<float_rows::Greatest>,

@@ -86,8 +86,9 @@ struct SelectedRange {
 struct SlotTable {
   std::byte* states;
   bool is_cold;
-  /// For `SegmentKernels::key_folds`.
+  // For `key_folds` and `rank_folds`, as in `RowTables`.
   KeyRule rule = {};
+  std::uint32_t first_step = 0;
 };
 
 struct Streamed {
@@ -161,6 +162,8 @@ struct SegmentKernels {
   const TermFolds* (*widening_folds)(DType state, DType stored);
   /// For the greatest keys of rows of floats, which it reads as they lie. It lacks `by_run`.
   const TermFolds* key_folds[2];
+  /// The same for the greatest ranks of rows of float32.
+  const TermFolds* rank_folds;
 
   // From float32 rows of `kLookupLanes` or more.
   /// In float64; the second also sums the squares.

@@ -172,16 +172,6 @@ struct Keys {
     }
   };
 
-  /// Takes the keys of elements into their maximum.
-  struct Greatest {
-    KeyRule rule;
-
-    template <class V>
-    STREW_INLINE V operator()(V best, V elements) const {
-      return IntegerExtreme<true>{}(best, Of{rule}(elements));
-    }
-  };
-
   static void encode(std::byte* to, const ListedRows& from, const KeyRule& given) {
     const KeyRule rule = given;
     const auto body = [=]<int N>(const std::byte* source, std::int64_t i)

@@ -10,6 +10,11 @@ namespace strew::cpu::STREW_ISA::segment_kernels {
 
 inline constexpr int kOtherWidth = 0;
 
+/// Whether `Combine` works out each term from the data as it goes. It is not for single elements,
+/// of which a map takes many at once.
+template <class Combine>
+inline constexpr bool kMaps = !std::is_empty_v<Combine>;
+
 /// Folds a row of terms, `Stored` in the states' type or the next narrower float, into a row of
 /// states in memory. No two stores overlap, since the next step may load the same row at once.
 template <class State, class Combine, class Stored, int Width>
@@ -22,6 +27,13 @@ struct SlotRow {
 
   [[nodiscard]] STREW_INLINE std::int64_t width() const { return kIsFixed ? Width : given_width; }
   [[nodiscard]] STREW_INLINE std::int64_t state_bytes() const { return width() * sizeof(State); }
+
+  /// For the terms of one step, if they depend on its number.
+  [[nodiscard]] STREW_INLINE SlotRow at_step(std::int64_t step) const {
+    SlotRow row = *this;
+    if constexpr (requires { combine.step; }) row.combine.step += static_cast<std::uint32_t>(step);
+    return row;
+  }
 
   /// Asks for a later row of states, or of terms, line by line as it goes.
   template <bool AsksStates, bool AsksTerms>
@@ -54,6 +66,8 @@ struct SlotRow {
       const std::byte* term = terms + column * sizeof(Stored);
       if constexpr (std::is_same_v<State, double>) {
         write_at(state, combine(read_as<Doubles<N>>(state), load_doubles<Stored, N>(term)));
+      } else if constexpr (kMaps<Combine>) {
+        write_at(state, combine(read_as<Lanes<State, N>>(state), read_as<Lanes<Stored, N>>(term)));
       } else {
         write_at(state, combine(read_as<Lanes<State, N>>(state), load<State, Stored, N>(term)));
       }
@@ -67,11 +81,6 @@ struct SlotRow {
     if constexpr (N > 1) rest<N / 2>(states, terms, column + (width() & N));
   }
 };
-
-/// Whether `Combine` works out each term from the data as it goes. It is not for single elements,
-/// of which a map takes many at once.
-template <class Combine>
-inline constexpr bool kMaps = !std::is_empty_v<Combine>;
 
 /// Calls `visit(row)`. Points, vectors and colours are common enough for loops of their own.
 template <class State, class Stored, class Combine, class Visit>

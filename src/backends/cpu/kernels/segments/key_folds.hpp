@@ -1,0 +1,40 @@
+#pragma once
+
+#include "backends/cpu/kernels/segments/maps.hpp"
+
+// The `Combine`s of `BySlot` that take floats as they lie, and work out their keys on the way.
+
+namespace strew::cpu::STREW_ISA::segment_kernels {
+
+template <class Bits>
+struct GreatestKey {
+  typename Keys<Bits>::Of key_of;
+
+  STREW_INLINE static GreatestKey of(const SlotTable& table) { return {{table.rule}}; }
+
+  template <class V>
+  STREW_INLINE V operator()(V best, V elements) const {
+    return IntegerExtreme<true>{}(best, key_of(elements));
+  }
+};
+
+/// See `SegmentKernels::rank`. The steps ascend, so only a greater key has a greater rank.
+struct GreatestRank {
+  Keys<std::uint32_t>::Of key_of;
+  std::uint32_t step;
+
+  STREW_INLINE static GreatestRank of(const SlotTable& table) {
+    return {{table.rule}, table.first_step};
+  }
+
+  template <class Ranks, class Elements>
+  STREW_INLINE Ranks operator()(Ranks best, Elements elements) const {
+    constexpr int kN = sizeof(Ranks) / sizeof(std::int64_t);
+    const Ranks key = convert_lanes<std::int64_t, std::int32_t, kN>(key_of(elements)) << 32;
+    // The compiler would give one lane a branch, which no processor can predict.
+    if constexpr (kN == 1) return best ^ ((best ^ (key | ~step)) & -std::int64_t{key > best});
+    return key > best ? key | std::int64_t{~step} : best;
+  }
+};
+
+}  // namespace strew::cpu::STREW_ISA::segment_kernels
