@@ -12,6 +12,11 @@ namespace strew::cpu::segments {
 /// The most elements that a map takes at once, and the most columns of a `Window`.
 inline constexpr std::int64_t kBlockElements = 2048;
 
+/// The end of a run cannot be predicted. On rows this narrow, that costs more than it does to fold
+/// the terms of a shorter run than this one by one into memory.
+inline constexpr std::int64_t kNarrowColumns = 8;
+inline constexpr std::int64_t kShortRun = 4;
+
 /// What the threads of one run share.
 struct Context {
   const Problem& problem;

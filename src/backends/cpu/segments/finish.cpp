@@ -12,6 +12,8 @@ namespace {
 using Kind = Statistic::Kind;
 using Of = Table::Of;
 
+constexpr std::int64_t kLeastMarkedColumns = 12;
+
 double* doubles_in(std::byte* buffer) { return reinterpret_cast<double*>(buffer); }
 
 }  // namespace
@@ -48,7 +50,10 @@ bool Finisher::drop_needless_witness() {
   const std::span fill(old_.first, static_cast<std::size_t>(size_of(old_.dtype)));
   const bool gives_its_fill = is_integer_sum && old_.is_constant() &&
                               std::ranges::count(fill, std::byte{0}) == std::ssize(fill);
-  if (gives_its_fill || !has_identity({0, batch_.segments.size()})) {
+  // Runs tell the empty ones at less cost than a search of wide rows does.
+  const bool searches =
+      batch_.groups == nullptr || table.skips_nan || batch_.width() < kLeastMarkedColumns;
+  if (gives_its_fill || (searches && !has_identity({0, batch_.segments.size()}))) {
     witness_ = kNoTable;
     return true;
   }
@@ -182,22 +187,37 @@ const std::byte* Finisher::reached(Range slots) const {
   return buffers_.repeat(buffers_.spare, buffers_.flags, slots.size(), batch_.width() / width);
 }
 
+// Wide rows are better marked one by one than element by element.
+bool Finisher::marks_rows() const {
+  if (batch_.width() < kLeastMarkedColumns || !old_.is_constant() || witness_ == kNoTable)
+    return false;
+  // Every float has a key above the identity, unless it is skipped.
+  const Table& table = batch_.table(witness_);
+  const bool has_keys = table.of == Of::keys || table.of == Of::ranks;
+  return batch_.states.width(witness_) == 1 ||
+         (has_keys && kFloats.contains(table.input) && !table.skips_nan);
+}
+
 void Finisher::fill_empty_rows(Range slots) const {
-  const auto* marks = reinterpret_cast<std::uint32_t*>(batch_.states.at(witness_));
-  const auto empty = static_cast<std::uint32_t>(batch_.table(witness_).identity());
-  const std::byte* fill = nullptr;
-  for (std::int64_t slot = slots.begin; slot < slots.end; ++slot) {
-    if (marks[slot] != empty) continue;
-    if (fill == nullptr)
-      fill = buffers_.read(buffers_.packed, old_, consecutive({0, 1}), batch_.width());
-    Buffers::write(out_, consecutive({slot, slot + 1}), batch_.width(), fill);
-  }
+  const Matrix marks = batch_.states.matrix(witness_);
+  const std::uint64_t identity = batch_.table(witness_).identity();
+  std::int64_t count = 0;
+  const auto list = [&]<class Mark>(Mark empty) {
+    for (std::int64_t slot = slots.begin; slot < slots.end; ++slot) {
+      buffers_.steps[count] = static_cast<std::uint32_t>(slot);
+      count += read_as<Mark>(marks.from_row(slot).first) == empty ? 1 : 0;
+    }
+  };
+  size_of(marks.dtype) == 8 ? list(identity) : list(static_cast<std::uint32_t>(identity));
+  if (count == 0) return;
+  const StepList empty{buffers_.steps, 0, count};
+  Buffers::write(out_, empty, batch_.width(),
+                 buffers_.read(buffers_.packed, old_, empty, batch_.width()));
 }
 
 void Finisher::finish() const {
   const std::int64_t width = batch_.width();
-  const bool goes_by_row = width >= 16 && old_.is_constant() && witness_ != kNoTable &&
-                           batch_.states.width(witness_) == 1;
+  const bool goes_by_row = marks_rows();
   Range{0, batch_.segments.size()}.for_each_piece(rows_per_block(width), [&](Range slots) {
     const std::byte* values = results(slots);
     if (const std::byte* flags = goes_by_row ? nullptr : reached(slots)) {

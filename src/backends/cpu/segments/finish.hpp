@@ -22,6 +22,7 @@ class Finisher {
  private:
   [[nodiscard]] bool has_identity(Range slots) const;
   [[nodiscard]] std::byte* room(Range slots) const;
+  [[nodiscard]] bool marks_rows() const;
   void fill_empty_rows(Range slots) const;
   [[nodiscard]] const std::byte* results(Range slots) const;
   [[nodiscard]] const std::byte* folded(Range slots) const;

@@ -32,11 +32,11 @@ const std::int64_t* first_from(const std::int64_t* first, const std::int64_t* en
   return std::lower_bound(first, end, step);
 }
 
-// The end of a run cannot be predicted, which costs more than a few narrow rows do in memory.
 bool has_short_runs(const Batch& batch) {
   const std::int64_t* offsets = batch.groups->offsets;
   const std::int64_t steps = offsets[batch.segments.end] - offsets[batch.segments.begin];
-  return batch.width() > 1 && batch.width() <= 8 && steps < 4 * batch.segments.size();
+  return batch.width() > 1 && batch.width() <= kNarrowColumns &&
+         steps < kShortRun * batch.segments.size();
 }
 
 // One pass over the steps, for some tables.

@@ -152,7 +152,10 @@ class Planner {
     const std::int64_t tables = segments_ * busy_slot_;
     // Runs of single elements repay their bookkeeping only if they are several long.
     const bool is_forced = forced_ == Strategy::runs;
-    const std::int64_t shortest_run = schedule_.columns > 1 ? 1 : tables > cache_ ? 2 : 4;
+    std::int64_t shortest_run = schedule_.columns > 1 ? 1 : tables > cache_ ? 2 : 4;
+    // Short runs of narrow rows are folded by slot anyway, so they serve only to divide the work.
+    if (threads_ == 1 && tables <= cache_ && schedule_.columns <= kNarrowColumns)
+      shortest_run = kShortRun;
     const bool sorted_pays =
         is_forced || (steps_ >= shortest_run * segments_ && steps_ * schedule_.columns >= 2048);
     const bool is_wide = row_ >= kLineBytes;
