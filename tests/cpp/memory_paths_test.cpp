@@ -87,6 +87,18 @@ TEST(MemoryPaths, CopiesRowsOfAnyLengthAndAlignment) {
   }
 }
 
+TEST(MemoryPaths, RowsThatFollowEachOtherShareLinesPastTheCache) {
+  Ids ids(1000);
+  std::iota(ids.begin(), ids.end(), 0);
+  // These look consecutive by their ends alone.
+  std::reverse(ids.begin() + 10, ids.begin() + 20);
+  for (const std::int64_t width : {48, 64, 80, 112, 256}) {
+    for (const std::int64_t skew : {0, 8, 16, 48})
+      check_rows<std::uint8_t>({1000, width}, ids, Op::set, {.threads = 2, .tuning = kSmallCache},
+                               skew);
+  }
+}
+
 TEST(MemoryPaths, SmallValuesTravelWithTheirKeys) {
   const Ids ids = random_ids(9000, -20'000, 20'000);
   Options options{.threads = 3, .tuning = kSmallCache};
@@ -106,7 +118,10 @@ TEST(MemoryPaths, StreamsTakeRunsAndOddIndices) {
   for (const Negative negative : {Negative::from_end, Negative::drop, Negative::out_of_range}) {
     for (const Bounds bounds : {Bounds::drop, Bounds::clamp, Bounds::periodic}) {
       for (const std::int64_t width : {1, 2, 3, 4, 5, 8, 15, 47}) {
-        const Options options{.negative = negative, .bounds = bounds, .threads = 1};
+        const Options options{.negative = negative,
+                              .bounds = bounds,
+                              .threads = 1,
+                              .tuning = {.strategy = Strategy::split}};
         EXPECT_EQ(check_rows<float>({50, width}, ids, Op::add, options).kernel, "stream");
         EXPECT_EQ(check_rows<double>({50, width}, ids, Op::max, options).kernel, "stream");
       }

@@ -26,9 +26,9 @@ using Bytes = std::vector<std::byte>;
 
 enum class Function : std::uint8_t { reduce, scatter, softmax, pointers, extreme_with_arg };
 
-// Kernels that few cases would reach by chance: a mean of float32 rows, and a fold of single
-// elements.
-enum class Focus : std::uint8_t { none, mean_of_rows, singles };
+// Kernels that few cases would reach by chance: a mean of float32 rows, the extremes of float
+// rows with their positions, and a fold of single elements.
+enum class Focus : std::uint8_t { none, mean_of_rows, extremes_of_rows, singles };
 
 // Data of shape [outer, steps, width] and its ids, with one call on them. It is all in `memory`.
 class SegmentCase {
@@ -41,7 +41,7 @@ class SegmentCase {
       function_ = pick({Function::reduce, Function::reduce, Function::scatter});
       width_ = focus == Focus::singles
                    ? 1
-                   : pick<std::int64_t>({2, 3, 4, 7, 8, 13, 32, 33, 50, 200, 1030});
+                   : pick<std::int64_t>({2, 3, 4, 7, 8, 12, 13, 32, 33, 50, 200, 1030});
     }
     outer_ = function_ != Function::pointers && one_in(5) ? 3 : 1;
     steps_ =
@@ -126,6 +126,7 @@ class SegmentCase {
     if (function_ != Function::softmax && one_in(3))
       dtype = pick({int8, uint8, int16, int32, uint32, int64, uint64});
     if (focus_ == Focus::mean_of_rows) dtype = float32;
+    if (focus_ == Focus::extremes_of_rows) dtype = pick({float32, float32, float64});
     const MutableView data = tensor(dtype, {outer_, steps_, width_});
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
     const int rarity = pick({1, 3, 50, 1 << 30});
@@ -152,6 +153,10 @@ class SegmentCase {
 
   Op draw_op(std::initializer_list<Op> any) {
     if (focus_ == Focus::none) return pick(any);
+    if (focus_ == Focus::extremes_of_rows) {
+      return function_ == Function::reduce ? pick({Op::min, Op::max, Op::argmin, Op::argmax})
+                                           : pick({Op::min, Op::max});
+    }
     return focus_ == Focus::singles ? pick({Op::add, Op::mul, Op::min, Op::max}) : Op::mean;
   }
 
@@ -265,12 +270,16 @@ std::string first_difference(const SegmentCase& test, const std::list<Bytes>& ex
                 " of tensor ", std::distance(test.memory.begin(), actual), " differs");
 }
 
+Focus focus_of(std::uint64_t seed) {
+  if (seed % 13 == 5) return Focus::extremes_of_rows;
+  if (seed % 7 != 6) return Focus::none;
+  return seed % 4 < 2 ? Focus::singles : Focus::mean_of_rows;
+}
+
 TEST(SegmentProperty, EveryMethodGivesTheReferenceBits) {
   std::map<std::string, int> seen;
-  for (std::uint64_t seed = 0; seed < static_cast<std::uint64_t>(1400 * test_scale()); ++seed) {
-    SegmentCase test(seed, seed % 7 != 6  ? Focus::none
-                           : seed % 4 < 2 ? Focus::singles
-                                          : Focus::mean_of_rows);
+  for (std::uint64_t seed = 0; seed < static_cast<std::uint64_t>(1500 * test_scale()); ++seed) {
+    SegmentCase test(seed, focus_of(seed));
     const std::list<Bytes> original = test.memory;
     for (Request& request : test.requests) request.options.backend = Backend::reference;
     const auto refusal = run(test);

@@ -7,7 +7,10 @@
 #include <random>
 #include <vector>
 
+#include "backends/cpu/machine.hpp"
+#include "backends/cpu/segments/buffers.hpp"
 #include "spec/exp_log.hpp"
+#include "strew/names.hpp"
 #include "strew/strew.hpp"
 
 namespace strew {
@@ -103,6 +106,34 @@ TEST(ExpLog, AreWithinOneUlp) {
   }
   EXPECT_LT(worst_exp, 1);
   EXPECT_LT(worst_log, 1);
+}
+
+// The kernels take shorter series for floats, and must notice where those could round otherwise.
+TEST(ExpLog, ThePowersOfFloatsAreThoseOfDoublesRounded) {
+  constexpr float kHuge = std::numeric_limits<float>::infinity();
+  // The series of AVX-512 would round the first six wrongly.
+  const Floats odd{
+      -0x1.e1dbe2p-8F, -0x1.598f82p-6F, -0x1.71e81ep-6F, -0x1.71fc1p-6F, -0x1.741828p-6F,
+      -0x1.c02f76p-6F, -87.0F,          -87.4F,          -103.9F,        -104.1F,
+      -kHuge,          88.5F,           89.0F,           kHuge,          -0.0F};
+  Floats values(20'011);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] =
+        i % 1000 == 0 ? odd[i / 1000 % odd.size()] : -87 * std::pow(0.9995F, static_cast<float>(i));
+  }
+  const Floats zeros(values.size());
+  for (const Isa isa : available_isas()) {
+    for (const std::int64_t count : {std::ssize(values), std::ptrdiff_t{3}, std::ptrdiff_t{100}}) {
+      Floats powers(count);
+      cpu::kernels_for(isa).segments->power[0](
+          reinterpret_cast<std::byte*>(powers.data()),
+          reinterpret_cast<const std::byte*>(values.data()),
+          cpu::segments::Buffers::one_row(reinterpret_cast<const std::byte*>(zeros.data()), count));
+      for (std::int64_t i = 0; i < count; ++i)
+        ASSERT_EQ(powers[i], static_cast<float>(exponential(double{values[i]})))
+            << name_of(isa) << ' ' << values[i];
+    }
+  }
 }
 
 TEST(ExpLog, AreExactAtTheEnds) {

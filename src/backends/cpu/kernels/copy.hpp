@@ -125,37 +125,70 @@ struct CopyLongRow {
   }
 };
 
-// For rows of at least a line.
+// The narrowest store past the cache. The processor joins those that follow each other into lines.
+#ifdef __x86_64__
+constexpr std::int64_t kPastCacheBytes = 16;
+#else
+constexpr std::int64_t kPastCacheBytes = kLineBytes;
+#endif
+
+// For rows of at least a line. With `Adjoins`, they follow each other in multiples of
+// `kPastCacheBytes`, so that the lines which they share can pass the cache too.
+template <bool Adjoins>
 struct CopyRowPastCache {
   std::int64_t bytes;
 
   STREW_INLINE void operator()(const RowPair rows) const {
     const std::byte* later = bytes >= kLongCopyBytes ? rows.from + kBytesAhead : rows.later_from;
     std::int64_t done = -reinterpret_cast<std::intptr_t>(rows.to) & (kLineBytes - 1);
-    if (done > 0) copy_part_of_line(rows.to, rows.from, done);
+    if (done > 0) copy_part(rows.to, rows.from, done);
     prefetch_line(later);
     for (; done + kLineBytes <= bytes; done += kLineBytes) {
       prefetch_line(later + done + kLineBytes - 1);
       copy_line_past_cache(rows.to + done, rows.from + done);
     }
-    if (done < bytes) copy_part_of_line(rows.to + done, rows.from + done, bytes - done);
+    if (done < bytes) {
+      prefetch_line(later + bytes - 1);
+      copy_part(rows.to + done, rows.from + done, bytes - done);
+    }
+  }
+
+  STREW_INLINE static void copy_part(std::byte* to, const std::byte* from, std::int64_t part) {
+#ifdef __x86_64__
+    if constexpr (Adjoins) {
+      for (std::int64_t i = 0; i < part; i += kPastCacheBytes)
+        _mm_stream_si128(reinterpret_cast<__m128i*>(to + i), read_as<__m128i>(from + i));
+      return;
+    }
+#endif
+    copy_part_of_line(to, from, part);
   }
 };
 
 // A line that is written in part must be read, and reading it would undo a neighbour's gain.
-STREW_INLINE bool can_pass_cache(const Transfer& transfer, std::int64_t bytes) {
+// Returns false, with nothing copied, if that would be so of many.
+STREW_INLINE bool copy_past_cache(const Pairs& pairs, const Transfer& transfer,
+                                  std::int64_t bytes) {
   const auto misfit = reinterpret_cast<std::intptr_t>(transfer.to.base) | transfer.to.unit |
                       transfer.outer_window.to_stride | bytes;
-  return bytes >= kLongCopyBytes || (misfit & (kLineBytes - 1)) == 0;
+  const bool adjoin = transfer.to.unit == bytes && pairs.count > 0 &&
+                      pairs.to[pairs.count - 1] - pairs.to[0] == pairs.count - 1;
+  if (bytes >= kLongCopyBytes || (misfit & (kLineBytes - 1)) == 0) {
+    for_each_row(pairs, transfer, bytes, CopyRowPastCache<false>{bytes});
+  } else if (adjoin && bytes >= kLineBytes && (misfit & (kPastCacheBytes - 1)) == 0) {
+    for_each_row(pairs, transfer, bytes, CopyRowPastCache<true>{bytes});
+  } else {
+    return false;
+  }
+#ifdef __x86_64__
+  _mm_sfence();  // on x86, such stores are ordered by nothing else
+#endif
+  return true;
 }
 
 inline void copy_rows(const Pairs& pairs, const Transfer& transfer, std::int64_t bytes) {
-  if (transfer.to.bypasses_cache && can_pass_cache(transfer, bytes)) {
-    for_each_row(pairs, transfer, bytes, CopyRowPastCache{bytes});
-#ifdef __x86_64__
-    _mm_sfence();  // on x86, such stores are ordered by nothing else
-#endif
-  } else if (bytes <= kLineBytes && !(transfer.to.prefetch && transfer.from.prefetch)) {
+  if (transfer.to.bypasses_cache && copy_past_cache(pairs, transfer, bytes)) return;
+  if (bytes <= kLineBytes && !(transfer.to.prefetch && transfer.from.prefetch)) {
     with_short_copy(bytes, [&]<int N>(CopyShortRow<N> copy) {
       for_each_short_row<2 * N, 2 * N>(pairs, transfer, copy);
     });

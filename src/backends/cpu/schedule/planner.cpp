@@ -156,7 +156,10 @@ class Planner {
     if (nest_.reduction.op != Op::set || schedule_.fuses_copy) return false;
     const bool repeats = nest_.has_order() && call_.steps > nest_.dst_rows.count;
     if (repeats && schedule_.strategy != Strategy::last_writer) return false;
-    return (repeats ? nest_.dst_rows.count : call_.steps) * call_.window >= call_.shared_cache / 2;
+    // The result of a gather is written in sequence, and is likely to be read next.
+    const std::int64_t room =
+        call_.shared_cache / (problem_.direction == Direction::gather ? 1 : 2);
+    return (repeats ? nest_.dst_rows.count : call_.steps) * call_.window >= room;
   }
 
   [[nodiscard]] bool can_stream_rows() const {

@@ -55,16 +55,16 @@ STREW_INLINE void rough_exponentials(__m512d (&x)[Vectors]) {
       0x1.6a09e667f3bcdp0, 0x1.7a11473eb0187p0, 0x1.8ace5422aa0dbp0, 0x1.9c49182a3f090p0,
       0x1.ae89f995ad3adp0, 0x1.c199bdd85529cp0, 0x1.d5818dcfba487p0, 0x1.ea4afa2a490dap0};
   // A sum with this is rounded to sixteenths, which its lowest bits then hold.
-  const __m512d rounder = _mm512_set1_pd(0x1.8p48);
+  constexpr double kRounder = 0x1.8p48;
   __m512d scales[Vectors];
   __m512d series[Vectors];
 #pragma GCC unroll 8
   for (int v = 0; v < Vectors; ++v) {
-    const __m512d rounded = _mm512_fmadd_pd(x[v], _mm512_set1_pd(kLog2E), rounder);
-    const __m512d k = rounded - rounder;
+    const __m512d rounded = x[v] * kLog2E + kRounder;
+    const __m512d k = rounded - kRounder;
     const __m512d root = _mm512_permutex2var_pd(read_as<__m512d>(kRoots), bits_as<__m512i>(rounded),
                                                 read_as<__m512d>(kRoots + 8));
-    x[v] = _mm512_fnmadd_pd(k, _mm512_set1_pd(kLn2High + kLn2Low), x[v]);
+    x[v] -= k * (kLn2High + kLn2Low);
     scales[v] = _mm512_maskz_scalef_pd(0xFF, root, k);
     series[v] = _mm512_set1_pd(1.0 / 120);
   }
@@ -72,8 +72,7 @@ STREW_INLINE void rough_exponentials(__m512d (&x)[Vectors]) {
 #pragma GCC unroll 5
   for (const double factor : kFactors) {
 #pragma GCC unroll 8
-    for (int v = 0; v < Vectors; ++v)
-      series[v] = _mm512_fmadd_pd(series[v], x[v], _mm512_set1_pd(factor));
+    for (int v = 0; v < Vectors; ++v) series[v] = series[v] * x[v] + factor;
   }
 #pragma GCC unroll 8
   for (int v = 0; v < Vectors; ++v) x[v] = series[v] * scales[v];
