@@ -12,17 +12,17 @@ import argparse
 import functools
 import time
 import zlib
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import dask
 import dask.array as da
 import numpy as np
-from distributed import Client, LocalCluster, wait
+from distributed import Client, wait
 
 import strew
+from benchmarks.cluster import local_cluster
 from strew._types import NumPyArray
 
 _PARTS = ("groups", "shuffle", "memory")
@@ -45,22 +45,6 @@ def _parse() -> argparse.Namespace:
     add("--repeats", type=int, default=7, help="of each timed call")
     add("--chunk-size", default="128MiB", help="Dask's array.chunk-size")
     return parser.parse_args()
-
-
-@contextmanager
-def _cluster(workers: int, memory_limit: int | str = "auto") -> Iterator[Client]:
-    with (
-        LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            memory_limit=memory_limit,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-        ) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
 
 
 def _race(
@@ -202,13 +186,13 @@ def main() -> None:
     with dask.config.set({"array.chunk-size": arguments.chunk_size}):
         if "groups" in parts:
             _groups(arguments, None)
-            with _cluster(arguments.workers) as client:
+            with local_cluster(arguments.workers) as client:
                 _groups(arguments, client)
         if "shuffle" in parts:
-            with _cluster(arguments.workers) as client:
+            with local_cluster(arguments.workers) as client:
                 _shuffle(arguments, client)
         if "memory" in parts:
-            with _cluster(arguments.workers, arguments.worker_bytes) as client:
+            with local_cluster(arguments.workers, arguments.worker_bytes) as client:
                 _memory(arguments, client)
 
 

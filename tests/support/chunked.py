@@ -7,7 +7,7 @@ import dask
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from benchmarks.cluster import local_cluster
 from ml_dtypes import bfloat16
 
 import strew
@@ -27,25 +27,11 @@ def local_client(workers, worker_bytes):
         # Or the cluster gives up on a killed worker whose successor is slow to start.
         "distributed.deploy.lost-worker-timeout": f"{PATIENCE}s",
         "distributed.worker.profile.enabled": False,
-        # Dask imports numbagg if it is installed. That leaves a small worker so little memory that
-        # it may pause for good.
-        "distributed.worker.preload": ["import sys\nsys.modules['numbagg'] = None"],
     }
     before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail("the cluster has stalled"))
     signal.setitimer(signal.ITIMER_REAL, 4 * PATIENCE, PATIENCE)
     try:
-        with (
-            dask.config.set(settings),
-            LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                memory_limit=worker_bytes,
-                host="127.0.0.1",
-                dashboard_address="127.0.0.1:0",
-                scheduler_kwargs={"dashboard": False},
-            ) as cluster,
-            Client(cluster) as client,
-        ):
+        with dask.config.set(settings), local_cluster(workers, worker_bytes) as client:
             yield client
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
