@@ -14,6 +14,8 @@ else()
   message(FATAL_ERROR "STREW_SANITIZER is '${STREW_SANITIZER}', but must be address or thread")
 endif()
 
+# These only prepare calls, and touch no element.
+set(strew_unoptimised_layers strew_dialects strew_ops strew_shared)
 include(${CMAKE_CURRENT_LIST_DIR}/shared_headers.cmake)
 
 # Instrumented kernels take minutes to optimise, and most other files spend their time parsing.
@@ -25,9 +27,10 @@ function(strew_shorten_build)
     target_compile_definitions(strew_test_allocator PRIVATE STREW_UNDER_ASAN)
     target_compile_definitions(strew_allocation_tests PRIVATE STREW_UNDER_ASAN)
   endif()
-  foreach(target strew_baseline strew_verify ${tests})
+  foreach(target strew_baseline strew_verify ${strew_unoptimised_layers} ${tests})
     target_compile_options(${target} PRIVATE -O0)
   endforeach()
+  strew_share_headers(strew_verify HEADERS ${strew_own_headers} WITH ${strew_unoptimised_layers})
   set_target_properties(strew_digest PROPERTIES EXCLUDE_FROM_ALL ON)
   strew_share_headers(strew_tests HEADERS <random> <thread> <gtest/gtest.h> WITH ${tests})
 endfunction()

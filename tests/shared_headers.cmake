@@ -13,11 +13,13 @@ function(strew_share_headers owner)
   endforeach()
 endfunction()
 
-# The kernels have flags of their own, and so has the replay under a sanitizer.
+# The kernels have flags of their own, and so have the `strew_unoptimised_layers` of a sanitizer.
 function(strew_share_library_headers)
   get_property(layers GLOBAL PROPERTY STREW_LAYERS)
+  list(APPEND layers strew_shared)
   list(FILTER layers EXCLUDE REGEX "^strew_(base|baseline|avx.*|verify)$")
-  strew_share_headers(strew_base HEADERS ${strew_own_headers} WITH ${layers} strew_shared)
+  list(REMOVE_ITEM layers "" ${strew_unoptimised_layers})
+  strew_share_headers(strew_base HEADERS ${strew_own_headers} WITH ${layers})
 endfunction()
 cmake_language(DEFER CALL strew_share_library_headers)
 
