@@ -32,8 +32,10 @@ STREW_API Dims segment_shape(const View& data, const View& ids,
 ///
 /// `op` is any but `sub` and `div`. For `count`, `argmin` and `argmax`, `out` is int64. For the
 /// others `data` is converted to the dtype of `out`, which may be of its own kind or of a later one
-/// among bool, integers, floats and complex numbers: so a sum of uint8 need not wrap. `var`, `std`
-/// and `logsumexp` give real floats, which they work out in float64.
+/// among bool, integers, floats and complex numbers: so a sum of uint8 need not wrap. That dtype
+/// must hold every value of the data's, except that integers may be summed or multiplied in any
+/// integer type, and any arithmetic on them may be in float32 or wider. `var`, `std` and
+/// `logsumexp` give real floats, which they work out in float64.
 ///
 /// An empty segment gives `Options::fill_value`. By default that is 0, but 1 for `mul`, all bits
 /// set for `bit_and`, -inf for `logsumexp`, -1 for a position and NaT for a time.

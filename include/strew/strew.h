@@ -629,6 +629,8 @@ STREW_C_API strew_status strew_segment_shape(const strew_tensor* data, const str
  *
  * For `count`, `argmin` and `argmax`, `out` is int64. Otherwise `data` is converted to the type of
  * `out`, which may be of its kind or a later one among bool, integers, floats and complex numbers.
+ * That type must hold every value of the data's, except that integers may be summed or multiplied
+ * in any integer type, and any arithmetic on them may be in float32 or wider.
  * An empty segment gives the options' `fill_value`, in the type of `out`. By default that is 0, but
  * 1 for `mul`, all bits set for `and`, -inf for `logsumexp`, -1 for a position and NaT for a time.
  */

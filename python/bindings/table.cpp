@@ -66,10 +66,8 @@ nb::list describe_ops() {
   nb::list table;
   for (int number = 1; number <= kOpCount; ++number) {
     const auto op = static_cast<Op>(number);
-    const bool gives_fractions =
-        op == Op::mean || (is_composed(op) && !op_dtypes(op).contains(DType::int64));
-    table.append(
-        nb::make_tuple(to_python(name_of(op)), is_composed(op), gives_int64(op), gives_fractions));
+    table.append(nb::make_tuple(to_python(name_of(op)), is_composed(op), gives_int64(op),
+                                gives_fractions(op)));
   }
   return table;
 }

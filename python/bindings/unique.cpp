@@ -6,10 +6,12 @@
 #include "call/attributes.hpp"
 #include "call/running.hpp"
 #include "interpreter.hpp"
+#include "ops/segments/result_types.hpp"
 #include "ops/segments/unique_ids.hpp"
 #include "results.hpp"
 #include "runtime/passes.hpp"
 #include "strew/call.hpp"
+#include "strew/names.hpp"
 
 // The first half of `coalesce`, whose shapes depend on the data.
 
@@ -75,12 +77,18 @@ void check_data_converts(nb::handle data, nb::handle result) {
   check_conversion(input_view(data, "data").dtype, input_view(result, "out").dtype);
 }
 
+bool keeps_terms(nb::handle data, nb::handle result, const nb::str& op) {
+  return segments::keeps_terms(input_view(data, "data").dtype, input_view(result, "out").dtype,
+                               parse<Op>(op.c_str()));
+}
+
 }  // namespace
 
 void bind_unique(nb::module_& module) {
   module.def("unique", unique);
   module.def("unique_slots", unique_slots);
   module.def("check_data_converts", check_data_converts);
+  module.def("keeps_terms", keeps_terms);
 }
 
 }  // namespace strew::python

@@ -3,6 +3,7 @@
 #include "base/fail.hpp"
 #include "c_api/plan.hpp"
 #include "c_api/structs.hpp"
+#include "ops/segments/result_types.hpp"
 
 namespace strew::c_api {
 namespace {
@@ -141,6 +142,8 @@ void OwnedRequest::convert(const strew_request& given, Addresses addresses) {
   if (given.eps != nullptr) request_.eps = *given.eps;
   request_.bucket_size = given.bucket_size;
   const bool is_converted = request_.row->converts_data && addresses == Addresses::needed;
+  if (is_converted && request_.omits_x && request_.row->native)
+    segments::check_keeps_terms(request_.updates.dtype, request_.out.dtype, request_.op);
   const bool stacks_integers =
       request_.row->stacks_ops && request_.row->outputs == Outputs::positions;
   const bool is_dequantized = request_.cache_scale && !scatters;

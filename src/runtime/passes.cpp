@@ -6,6 +6,7 @@
 #include "base/fail.hpp"
 #include "base/layout.hpp"
 #include "base/scalars.hpp"
+#include "spec/op_table.hpp"
 
 namespace strew {
 namespace {
@@ -66,10 +67,15 @@ void cast(Program& program, const MutableView& out, const View& a) {
                    }});
 }
 
+bool converts(DType from, DType to) {
+  return kNumbersAndBool.contains(from) && kNumbersAndBool.contains(to) &&
+         kind_of(from) <= kind_of(to);
+}
+
 void check_conversion(DType from, DType to) {
   if (from == DType::time64 || to == DType::time64)
     fail_type("a time is not converted, to another unit or to or from numbers; cast data first");
-  if (kOpaque.contains(from) || kOpaque.contains(to) || kind_of(from) > kind_of(to)) {
+  if (!converts(from, to)) {
     fail_type("data has dtype ", from, ", which is not converted to a result of ", to,
               "; cast data first");
   }

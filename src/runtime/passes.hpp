@@ -23,8 +23,10 @@ void upload(Program& program, const MutableView& out, const Scalar& value);
 /// Converts each element, as `write_number` does. The two have one shape, and do not overlap.
 void cast(Program& program, const MutableView& out, const View& a);
 
-/// Throws `Error` unless numbers of type `from` may be converted to `to`: to any type of their
-/// kind, or of a later one among bool, integers, floats and complex numbers.
+/// Whether numbers of type `from` may be converted to `to`: to any type of their kind, or of a
+/// later one among bool, integers, floats and complex numbers.
+bool converts(DType from, DType to);
+/// Throws `Error` unless they may.
 void check_conversion(DType from, DType to);
 
 /// `data` if it has `dtype`, and otherwise a temporary with its converted values.

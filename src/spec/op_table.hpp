@@ -71,6 +71,11 @@ constexpr bool gives_int64(Op op) {
   return op == Op::count || op == Op::argmin || op == Op::argmax;
 }
 
+/// Whether its result on integers need not be one.
+constexpr bool gives_fractions(Op op) {
+  return op == Op::mean || (is_composed(op) && !op_dtypes(op).contains(DType::int64));
+}
+
 /// Every scatter takes the ops from 1 to this. The rest are for segments alone.
 inline constexpr int kScatterOpCount = static_cast<int>(Op::first) - 1;
 

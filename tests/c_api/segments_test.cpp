@@ -220,5 +220,17 @@ TEST(CSegmentReduce, ConvertTheDataToTheTypeOfOut) {
                       STREW_ERROR_TYPE, "float32, which is not converted to a result of int64"));
 }
 
+TEST(CSegmentReduce, RefuseAnOutThatWouldWrapTheData) {
+  const Indices data({2}, {300, -1});
+  const Indices ids({2}, {0, 0});
+  const Tensor<std::uint8_t> out({1}, {9});
+  EXPECT_TRUE(
+      refused(strew_segment_reduce(out, data, ids, STREW_OP_MAX, nullptr), STREW_ERROR_TYPE,
+              "segment_reduce: the result has dtype uint8, in which not all values of int64"));
+  EXPECT_TRUE(holds(out, {9}));
+  ASSERT_TRUE(ok(strew_segment_reduce(out, data, ids, STREW_OP_ADD, nullptr)));
+  EXPECT_TRUE(holds(out, {299 % 256}));
+}
+
 }  // namespace
 }  // namespace strew::c_test

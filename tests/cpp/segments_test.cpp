@@ -206,6 +206,21 @@ TEST(Segments, ARefusalNamesTheCallOnceAndWritesNothing) {
   EXPECT_EQ(out, (Floats{7, 7}));
 }
 
+TEST(Segments, AResultTooNarrowForTheDataIsRefused) {
+  const std::vector<double> data{1e300, -1e300};
+  const Ids ids{0, 0};
+  Floats out{7};
+  Ids distinct(1);
+  const std::string why =
+      ": the result has dtype float32, in which not all values of float64 fit; cast data first, or "
+      "use a wider result";
+  EXPECT_EQ(refusal([&] { segment_reduce(out, data, ids, Op::add); }), "segment_reduce" + why);
+  EXPECT_EQ(refusal([&] { segment_reduce_many({{{out, Op::max}}}, data, ids); }),
+            "segment_reduce" + why);
+  EXPECT_TRUE(refusal([&] { coalesce(distinct, out, data, UniqueIds(ids)); }).ends_with(why));
+  EXPECT_EQ(out, Floats{7});
+}
+
 TEST(Segments, TensorsOnTwoDevicesAreRefused) {
   Floats data{1, 2};
   const Ids ids{0, 0};

@@ -29,8 +29,9 @@ pub fn segment_shape<'a, T: Element>(
 ///
 /// The shape of `data` begins with that of `ids`, which need not be sorted. `out` holds `i64` for
 /// `Count`, `Argmin` and `Argmax`. Otherwise `data` is converted to the type of `out`, which may be
-/// of its own kind or of a later one among bool, integers, floats and complex numbers. As with
-/// `as`, a narrower type rounds or wraps each value before the fold.
+/// of its own kind or of a later one among bool, integers, floats and complex numbers. That type
+/// must hold every value of the data's, except that integers may be summed or multiplied in any
+/// integer type, and any arithmetic on them may be in `f32` or wider.
 ///
 /// An empty segment gives the options' fill value. By default that is 0, but 1 for `Mul`, all bits
 /// set for `And`, -inf for `Logsumexp` and -1 for a position.

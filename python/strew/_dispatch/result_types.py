@@ -8,7 +8,7 @@ import numpy as np
 from strew import _core
 from strew._arrays import ArrayAdapter, dtype_of, is_literal
 from strew._dispatch.arguments import Arguments
-from strew._dtypes import as_dtype, is_lossless
+from strew._dtypes import as_dtype
 from strew._table import FRACTION_OPS, INT64_OPS
 from strew._types import Array, ArrayLike, DType
 
@@ -52,16 +52,7 @@ def _check_held(adapter: ArrayAdapter, named: DType, data: DType) -> None:
 
 def _keeps_the_terms(data: DType, out: DType, op: object) -> bool:
     """Return whether converting each term to `out` loses no more than the reduction there does."""
-    if is_lossless(data, out):
-        return True
-    if data.kind not in "biu" or op not in _SUMS:
-        return False
-    # Wrapping commutes with sums and products, but not with a division.
-    return (
-        op not in FRACTION_OPS
-        if out.kind in "iu"
-        else out.itemsize >= np.dtype(np.float32).itemsize
-    )
+    return data == out or _core.keeps_terms(np.empty(0, data), np.empty(0, out), str(op))
 
 
 def result_type(

@@ -12,6 +12,7 @@
 #include "lowering/batching.hpp"
 #include "ops/segments/blockwise.hpp"
 #include "ops/segments/reduce.hpp"
+#include "ops/segments/result_types.hpp"
 #include "ops/segments/segments.hpp"
 #include "runtime/shapes.hpp"
 #include "spec/op_table.hpp"
@@ -140,6 +141,7 @@ Request request_for(const Operator& op_def, const MutableView& out, const View& 
 
 Request reduction_of(const MutableView& out, const View& data, const View& ids, Op op,
                      const Options& options) {
+  check_keeps_terms(data.dtype, out.dtype, op);
   return {.row = &kReduce,
           .out = out,
           .indices = ids,
@@ -205,7 +207,7 @@ Dims segment_shape(const View& data, const View& ids, std::optional<std::int64_t
 
 void segment_reduce(const MutableView& out, const View& data, const View& ids, Op op,
                     const Options& options) {
-  run_once(reduction_of(out, data, ids, op, options));
+  run_once(named(kReduce.name, [&] { return reduction_of(out, data, ids, op, options); }));
 }
 
 void segment_reduce_many(std::span<const SegmentResult> results, const View& data, const View& ids,
@@ -240,7 +242,7 @@ void coalesce(const MutableView& unique_ids, const MutableView& sums, const View
 
 Routine prepare_segment_reduce(const MutableView& out, const View& data, const View& ids, Op op,
                                const Options& options) {
-  return Call(reduction_of(out, data, ids, op, options));
+  return Call(named(kReduce.name, [&] { return reduction_of(out, data, ids, op, options); }));
 }
 
 Routine prepare_segment_reduce_many(std::span<const SegmentResult> results, const View& data,
