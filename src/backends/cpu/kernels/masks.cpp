@@ -8,8 +8,8 @@
 #include <immintrin.h>
 #endif
 
-// Built once per instruction set, with STREW_ISA naming it. Memory limits these kernels, so none
-// uses more than 32 bytes of a vector.
+// Built once per instruction set, with STREW_ISA naming it. Memory limits these kernels, so only
+// `blend` uses more than 32 bytes of a vector.
 
 namespace strew::cpu::STREW_ISA {
 namespace {
@@ -87,6 +87,19 @@ STREW_INLINE auto spread(std::uint32_t bits, std::integer_sequence<int, Lane...>
 template <int Size>
 void blend(std::byte* out, const std::byte* x, const std::byte* item, const std::uint64_t* words,
            std::int64_t count) {
+#ifdef __AVX512F__
+  // There the bits are a mask as they stand.
+  if constexpr (Size == 4 || Size == 8) {
+    using Item = std::conditional_t<Size == 4, std::int32_t, std::int64_t>;
+    const auto items = bits_as<__m512i>(splat<kLanes<Item>>(read_as<Item>(item)));
+    return for_each_group<Size, kLanes<Item>>(
+        words, count, [=](std::int64_t at, std::uint32_t bits) {
+          const auto old = read_as<__m512i>(x + at);
+          write_at(out + at, Size == 4 ? _mm512_mask_blend_epi32(bits, old, items)
+                                       : _mm512_mask_blend_epi64(bits, old, items));
+        });
+  }
+#endif
   constexpr std::make_integer_sequence<int, kWidest / (Size < 4 ? Size : 4)> kEachLane;
   using Vector = decltype(spread<Size>(0, kEachLane));
   std::byte repeated[kWidest];

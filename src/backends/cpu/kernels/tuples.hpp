@@ -47,7 +47,7 @@ class TupleReader {
     for (int c = 0; c < (Packed ? 1 : Depth); ++c) {
 #pragma GCC unroll 4
       for (std::int64_t byte = 0; byte < Steps * kStride; byte += kLineBytes)
-        prefetch_sequence(data_[c] + step * kStride + byte);
+        __builtin_prefetch(data_[c] + step * kStride + byte + kScanBytesAhead);
     }
   }
 
