@@ -47,11 +47,14 @@ bool stays_serial(const CallTraits& call) {
 
 // Partitioning wide rows repays itself, even on few threads, where it saves many trips to memory.
 Strategy for_cold_target(const CallTraits& call) {
-  if (!call.target_is_cold() || call.outer_size > 1 || call.row < 2 * kLineBytes) {
+  if (call.distribution != IndexDistribution::random || call.outer_size > 1 ||
+      call.row < 2 * kLineBytes) {
     return Strategy::unset;
   }
   const std::int64_t dst_rows = call.nest.dst_rows.count;
-  if (call.steps >= 4 * dst_rows) return Strategy::sort;
+  // A row that is visited only once also saves trips to the shared cache.
+  if (call.steps >= 4 * dst_rows && call.reach >= call.shared_cache / 4) return Strategy::sort;
+  if (!call.target_is_cold()) return Strategy::unset;
   return 2 * call.steps >= dst_rows && call.dst_rows_tile_a_copy() ? Strategy::partition
                                                                    : Strategy::unset;
 }

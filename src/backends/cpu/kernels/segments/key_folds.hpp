@@ -29,7 +29,8 @@ struct GreatestRank {
 
   template <class Ranks, class Elements>
   STREW_INLINE Ranks operator()(Ranks best, Elements elements) const {
-    constexpr int kN = sizeof(Ranks) / sizeof(std::int64_t);
+    constexpr int kBytes = sizeof(Ranks);
+    constexpr int kN = kLanes<std::int64_t, kBytes>;
     const Ranks key = convert_lanes<std::int64_t, std::int32_t, kN>(key_of(elements)) << 32;
     // The compiler would give one lane a branch, which no processor can predict.
     if constexpr (kN == 1) return best ^ ((best ^ (key | ~step)) & -std::int64_t{key > best});
