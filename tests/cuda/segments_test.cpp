@@ -281,7 +281,15 @@ const Test kConversion("segment_reductions_into_another_type_match", [] {
     options.nan = Nan::skip;
     constexpr Op kToIntegers[] = {Op::mean, Op::add, Op::max, Op::min, Op::mul, Op::bit_or};
     const Op op = kIntegers.contains(out.dtype) ? kToIntegers[seed % 6] : Op::mean;
-    segment_reduce(out, t.data, t.ids, is_float ? Op::set : op, options);
+    // A request narrows the data, as Python's `dtype` does, where `segment_reduce` would refuse.
+    Call({.row = &find_operator("segment_reduce"),
+          .out = out,
+          .indices = t.ids,
+          .updates = t.data,
+          .op = is_float ? Op::set : op,
+          .omits_x = true,
+          .options = options})
+        .run();
     return 0;
   });
 });

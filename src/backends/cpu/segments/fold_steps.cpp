@@ -211,7 +211,8 @@ class Pass {
   }
 
   // Folds straight from the ids for as long as the kernels can, and returns how many steps that
-  // was. They all stop at the same step, but products of rows have no stream.
+  // was. They all stop at the same step. Of rows, only sums and the folds that work out their own
+  // keys have a stream; the others must not come here.
   std::int64_t stream(const Ids& ids, Range steps, bool& met_identity) const {
     const auto multiplies = [&](const Fold& fold) {
       return batch_.table(fold.table).op == Op::mul;

@@ -82,7 +82,7 @@ struct SelectedRange {
   std::int64_t wrap = 0;
 };
 
-/// A dense table, whose rows have the type and the width of the terms.
+/// A dense table, whose rows have the width of the terms.
 struct SlotTable {
   std::byte* states;
   bool is_cold;
@@ -100,8 +100,8 @@ using TermStream = Streamed (*)(const SlotTable& table, const IdSpan& ids,
                                 const SelectedRange& range, const ListedRows& terms,
                                 Upcoming upcoming);
 
-/// Each folds terms into a table, in order. A float sum or a maximum by slot also tells if it may
-/// have met a row that begins with the identity; if none did, only empty segments now do.
+/// Each folds terms into a table, in order. A float sum or a maximum of `folds` by slot also tells
+/// if it may have met a row that begins with the identity; if none did, only empty segments now do.
 struct TermFolds {
   /// For consecutive terms, straight from their int32 or int64 ids. It may stop at any step,
   /// and does so before an id that names no segment.

@@ -16,7 +16,8 @@ template <class Combine>
 inline constexpr bool kMaps = !std::is_empty_v<Combine>;
 
 /// Folds a row of terms, `Stored` in the states' type or the next narrower float, into a row of
-/// states in memory. No two stores overlap, since the next step may load the same row at once.
+/// states in memory. With `kMaps`, `Stored` is the bits of the data instead. No two stores overlap,
+/// since the next step may load the same row at once.
 template <class State, class Combine, class Stored, int Width>
 struct SlotRow {
   static constexpr bool kIsSingle = Width == 1;
