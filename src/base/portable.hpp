@@ -19,8 +19,8 @@ template <class T>
 inline constexpr bool kIsVector = !std::is_class_v<T> && !std::is_array_v<T> &&
                                   !std::is_pointer_v<T> && requires(T lanes) { lanes[0]; };
 
-// With AVX-512, g++ takes a `memcpy` of a vector for one huge integer, whose lanes it can reach only
-// by way of the stack.
+// With AVX-512, g++ takes a `memcpy` of a vector for one huge integer, whose lanes it can reach
+// only by way of the stack.
 template <class Vector>
 struct [[gnu::packed, gnu::may_alias]] UnalignedVector {
   Vector lanes;
