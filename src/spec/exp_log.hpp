@@ -10,6 +10,7 @@
 
 namespace strew {
 
+inline constexpr double kLog2E = 0x1.71547652b82fep0;
 // ln 2 in two parts. The first has 32 bits, so its product with any exponent is exact.
 inline constexpr double kLn2High = 0x1.62e42feep-1;
 inline constexpr double kLn2Low = 0x1.a39ef35793c76p-33;
@@ -29,7 +30,7 @@ STREW_INLINE V exponential(V x) {
   x = x > 710.0 ? V{} + 710.0 : x;
 
   // x = k ln 2 + r, with |r| at most ln 2 / 2.
-  const V k = x * 0x1.71547652b82fep0 + kRounder - kRounder;
+  const V k = x * kLog2E + kRounder - kRounder;
   const V high = x - k * kLn2High;
   const V low = k * kLn2Low;
   const V r = high - low;

@@ -46,7 +46,7 @@ bool stays_serial(const CallTraits& call) {
 }
 
 // Partitioning wide rows repays itself, even on few threads, where it saves many trips to memory.
-Strategy for_cold_target(const CallTraits& call) {
+Strategy for_large_target(const CallTraits& call) {
   if (call.distribution != IndexDistribution::random || call.outer_size > 1 ||
       call.row < 2 * kLineBytes) {
     return Strategy::unset;
@@ -73,7 +73,7 @@ Strategy for_stateless(const CallTraits& call) {
   if (wide && call.indirect && call.reach > call.cache && can_use(call, Strategy::sort))
     return Strategy::sort;
   if (call.divides_well(call.best_split())) return Strategy::split;
-  if (const Strategy partitioning = for_cold_target(call); can_use(call, partitioning))
+  if (const Strategy partitioning = for_large_target(call); can_use(call, partitioning))
     return partitioning;
   if (stays_serial(call) && !call.indirect) return Strategy::split;
   // Reading an index is cheap beside a line of the window, so wide windows afford more scanners.
@@ -133,7 +133,7 @@ bool counts_on_distribution(const CallTraits& call, Strategy chosen) {
   }
   const bool may_stay_serial = chosen == Strategy::scan && call.window <= 4 * kLineBytes;
   const bool may_stream = call.outer_size == 1 && call.elements_wait_for_memory();
-  return may_stay_serial || may_stream || chosen == for_cold_target(call);
+  return may_stay_serial || may_stream || chosen == for_large_target(call);
 }
 
 }  // namespace strew::cpu

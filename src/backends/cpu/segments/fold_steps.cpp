@@ -119,9 +119,11 @@ class Pass {
                    : data_.is_dense(1) && (groups == nullptr || groups->order == nullptr);
     // A conversion to the states' own type rounds no more than widening does.
     if (!is_readable || (table.input != data_.dtype && table.input != table.state)) return fold;
-    if (!goes_by_slot_) fold.fused = fused_for(table);
-    if (const TermFolds* mapping = goes_by_slot_ ? mapping_folds_for(table) : nullptr)
+    if (!goes_by_slot_) {
+      fold.fused = fused_for(table);
+    } else if (const TermFolds* mapping = mapping_folds_for(table)) {
       return {number, mapping, nullptr, true, table.key_rule()};
+    }
     fold.reads_data = fold.fused != nullptr;
     if (table.of != Of::values || table.skips_nan || fold.reads_data) return fold;
     fold.reads_data = table.input == data_.dtype && size_of(table.state) == size_of(data_.dtype);

@@ -13,7 +13,6 @@
 namespace strew::cpu::STREW_ISA::segment_kernels {
 
 inline constexpr int kPowersAtOnce = kVectorBytes == 64 ? 64 : 4 * kLanes<double>;
-inline constexpr double kLog2E = 0x1.71547652b82fep0;
 
 // The power of a float is 0 below the first, and normal between the others.
 inline constexpr float kLeastNonzero = -104;
