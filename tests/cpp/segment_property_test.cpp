@@ -27,8 +27,8 @@ using Bytes = std::vector<std::byte>;
 enum class Function : std::uint8_t { reduce, scatter, softmax, pointers, extreme_with_arg };
 
 // Kernels that few cases would reach by chance: a mean of float32 rows, the extremes of float
-// rows with their positions, and a fold of single elements.
-enum class Focus : std::uint8_t { none, mean_of_rows, extremes_of_rows, singles };
+// rows with their positions, a fold of single elements, and the positions in long runs of those.
+enum class Focus : std::uint8_t { none, mean_of_rows, extremes_of_rows, singles, ranks_of_runs };
 
 // Data of shape [outer, steps, width] and its ids, with one call on them. It is all in `memory`.
 class SegmentCase {
@@ -43,11 +43,16 @@ class SegmentCase {
                    ? 1
                    : pick<std::int64_t>({2, 3, 4, 7, 8, 12, 13, 32, 33, 50, 200, 1030});
     }
+    if (focus == Focus::ranks_of_runs) {
+      function_ = Function::reduce;
+      width_ = 1;
+    }
     outer_ = function_ != Function::pointers && one_in(5) ? 3 : 1;
     steps_ =
         1 + below(pick<std::int64_t>({20, 600, 6000}) / std::min<std::int64_t>(width_, 200) + 4);
     segments_ =
         1 + below(std::max<std::int64_t>(2, 2 * steps_ / pick<std::int64_t>({1, 4, 30, 300})));
+    if (focus == Focus::ranks_of_runs) segments_ = 1 + below(1 + steps_ / 24);
     draw_ids();
     draw_data();
     draw_requests();
@@ -125,7 +130,7 @@ class SegmentCase {
     DType dtype = pick({float32, float32, float32, float64, float16, bfloat16});
     if (function_ != Function::softmax && one_in(3))
       dtype = pick({int8, uint8, int16, int32, uint32, int64, uint64});
-    if (focus_ == Focus::mean_of_rows) dtype = float32;
+    if (focus_ == Focus::mean_of_rows || focus_ == Focus::ranks_of_runs) dtype = float32;
     if (focus_ == Focus::extremes_of_rows) dtype = pick({float32, float32, float64});
     const MutableView data = tensor(dtype, {outer_, steps_, width_});
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -157,6 +162,7 @@ class SegmentCase {
       return function_ == Function::reduce ? pick({Op::min, Op::max, Op::argmin, Op::argmax})
                                            : pick({Op::min, Op::max});
     }
+    if (focus_ == Focus::ranks_of_runs) return pick({Op::argmin, Op::argmax});
     return focus_ == Focus::singles ? pick({Op::add, Op::mul, Op::min, Op::max}) : Op::mean;
   }
 
@@ -272,6 +278,7 @@ std::string first_difference(const SegmentCase& test, const std::list<Bytes>& ex
 
 Focus focus_of(std::uint64_t seed) {
   if (seed % 13 == 5) return Focus::extremes_of_rows;
+  if (seed % 31 == 7) return Focus::ranks_of_runs;
   if (seed % 7 != 6) return Focus::none;
   return seed % 4 < 2 ? Focus::singles : Focus::mean_of_rows;
 }
@@ -319,7 +326,7 @@ TEST(SegmentProperty, EveryMethodGivesTheReferenceBits) {
   EXPECT_GE(seen["refused"], enough);
   for (const Isa isa : available_isas()) {
     for (const char* method :
-         {"offsets", "planned", "sorted", "sort", "windows", "shares", "scan"}) {
+         {"offsets", "planned", "sorted", "stretches", "sort", "windows", "shares", "scan"}) {
       const std::string path = concat("terms/", method, " ", isa, " threaded");
       EXPECT_GE(seen[path], enough) << path;
     }

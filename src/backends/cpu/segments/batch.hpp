@@ -61,6 +61,8 @@ struct Batch {
   const Groups* groups = nullptr;
   /// The tables do not fit the cache.
   bool is_cold = false;
+  /// Its steps have been checked, and none lands elsewhere.
+  bool owns_steps = false;
 
   [[nodiscard]] std::int64_t width() const { return window.columns.size(); }
   [[nodiscard]] const Table& table(int number) const { return context.recipe.tables[number]; }

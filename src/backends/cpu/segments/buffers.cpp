@@ -85,14 +85,14 @@ const std::byte* Buffers::read(std::byte* buffer, const Matrix& from, StepList r
   return buffer;
 }
 
-void Buffers::write(const Matrix& to, StepList rows, std::int64_t width, const std::byte* from) {
-  const auto bytes = static_cast<std::size_t>(width * size_of(to.dtype));
+void Buffers::write(const Matrix& to, StepList rows, std::int64_t width,
+                    const std::byte* from) const {
+  const std::int64_t bytes = width * size_of(to.dtype);
   if (rows.listed == nullptr && to.is_dense(width)) {
     std::byte* first = to.from_row(rows.first).first;
-    if (first != from) std::memcpy(first, from, bytes * rows.count);
-  } else if (to.has_contiguous_rows(width) && bytes >= 32) {
-    for (std::int64_t i = 0; i < rows.count; ++i)
-      std::memcpy(row_at(to, rows, i), from + i * bytes, bytes);
+    if (first != from) std::memcpy(first, from, static_cast<std::size_t>(bytes * rows.count));
+  } else if (to.has_contiguous_rows(width)) {
+    kernels_.scatter(in_place(to, rows, bytes, false), from);
   } else {
     for_each_element(to, rows, width, [from]<class Bits>(std::byte* at, auto offset, Bits) {
       write_at(at, read_as<Bits>(from + offset));

@@ -23,7 +23,7 @@ class Buffers {
                                    std::int64_t width, bool is_cold) const;
   const std::byte* read(std::byte* buffer, const Matrix& from, StepList rows, std::int64_t width,
                         bool is_cold = false) const;
-  static void write(const Matrix& to, StepList rows, std::int64_t width, const std::byte* from);
+  void write(const Matrix& to, StepList rows, std::int64_t width, const std::byte* from) const;
 
   const std::byte* convert(std::byte* buffer, DType to, const std::byte* from, DType type,
                            std::int64_t count) const;

@@ -12,9 +12,19 @@ namespace {
 using Kind = Statistic::Kind;
 using Of = Table::Of;
 
-constexpr std::int64_t kLeastMarkedColumns = 12;
-
 double* doubles_in(std::byte* buffer) { return reinterpret_cast<double*>(buffer); }
+
+// Only -0s add up to -0, and only the lowest keys have that maximum. So unless a row of terms began
+// with the identity, a segment's first state has it only if the segment is empty.
+bool first_column_tells(const Batch& batch, const Table& table) {
+  if (!table.has_columns) return true;
+  if (table.skips_nan) return false;
+  // Every rank lies above the identity, and so does the key of every float.
+  if (table.of == Of::ranks || table.of == Of::best_steps) return true;
+  if (table.of == Of::keys && kFloats.contains(table.input)) return true;
+  return batch.groups == nullptr && !batch.context.met_identity && table.op != Op::mul &&
+         table.identity() != 0;
+}
 
 }  // namespace
 
@@ -34,8 +44,15 @@ Finisher::Finisher(const Batch& batch, std::size_t output)
       output_(batch.context.layout.outputs[output]),
       needs_(batch.context.recipe.ingredients[output]),
       out_(batch.matrix(output_.out).from_row(batch.segments.begin)),
-      old_(batch.matrix(output_.old).from_row(batch.segments.begin)),
-      witness_(needs_.witness) {}
+      old_(batch.matrix(output_.old).from_row(batch.segments.begin)) {
+  choose_witness(needs_.witness);
+}
+
+// Another thread may yet meet the identity, so the question is asked only once.
+void Finisher::choose_witness(int table) {
+  witness_ = table;
+  marks_rows_ = table != kNoTable && first_column_tells(batch_, batch_.table(table));
+}
 
 bool Finisher::has_identity(Range slots) const {
   const Table& table = batch_.table(witness_);
@@ -44,24 +61,25 @@ bool Finisher::has_identity(Range slots) const {
                                                  table.identity());
 }
 
-bool Finisher::drop_needless_witness() {
+bool Finisher::does_without_counts() {
   const Table& table = batch_.table(witness_);
   const bool is_integer_sum = table.identity() == 0;
   const std::span fill(old_.first, static_cast<std::size_t>(size_of(old_.dtype)));
   const bool gives_its_fill = is_integer_sum && old_.is_constant() &&
                               std::ranges::count(fill, std::byte{0}) == std::ssize(fill);
+  if (!gives_its_fill && marks_rows_) return true;
   // Runs tell the empty ones at less cost than a search of wide rows does.
   const bool searches =
-      batch_.groups == nullptr || table.skips_nan || batch_.width() < kLeastMarkedColumns;
+      batch_.groups == nullptr || table.skips_nan || batch_.width() <= kNarrowColumns;
   if (gives_its_fill || (searches && !has_identity({0, batch_.segments.size()}))) {
-    witness_ = kNoTable;
+    choose_witness(kNoTable);
     return true;
   }
   return false;
 }
 
 void Finisher::use_counts() {
-  if (needs_.counts != kNoTable) witness_ = needs_.counts;
+  if (needs_.counts != kNoTable) choose_witness(needs_.counts);
 }
 
 // The output itself, unless that may hold old values that are yet to be read.
@@ -169,7 +187,7 @@ const std::byte* Finisher::results(Range slots) const {
 const std::byte* Finisher::reached(Range slots) const {
   const int number = witness_ != kNoTable ? witness_ : needs_.main;
   const Table& table = batch_.table(number);
-  const std::int64_t width = batch_.states.width(number);
+  const std::int64_t width = marks_rows_ ? 1 : batch_.states.width(number);
   const std::int64_t count = slots.size() * width;
   const std::byte* start = nullptr;
   if (witness_ != kNoTable) {
@@ -182,24 +200,15 @@ const std::byte* Finisher::reached(Range slots) const {
                              buffers_.read(buffers_.packed, old_, consecutive(slots), width),
                              old_.dtype, count);
   }
-  kernels_.differ[by_word(table.state)](buffers_.flags, batch_.states.at(number, slots.begin),
-                                        start, count);
+  const std::byte* states =
+      buffers_.read(buffers_.centers, batch_.states.matrix(number), consecutive(slots), width);
+  kernels_.differ[by_word(table.state)](buffers_.flags, states, start, count);
   return buffers_.repeat(buffers_.spare, buffers_.flags, slots.size(), batch_.width() / width);
-}
-
-// Wide rows are better marked one by one than element by element.
-bool Finisher::marks_rows() const {
-  if (batch_.width() < kLeastMarkedColumns || !old_.is_constant() || witness_ == kNoTable)
-    return false;
-  // Every float has a key above the identity, unless it is skipped.
-  const Table& table = batch_.table(witness_);
-  const bool has_keys = table.of == Of::keys || table.of == Of::ranks;
-  return batch_.states.width(witness_) == 1 ||
-         (has_keys && kFloats.contains(table.input) && !table.skips_nan);
 }
 
 void Finisher::fill_empty_rows(Range slots) const {
   const Matrix marks = batch_.states.matrix(witness_);
+  if (marks.unit < kLineBytes / 2 && !has_identity(slots)) return;
   const std::uint64_t identity = batch_.table(witness_).identity();
   std::int64_t count = 0;
   const auto list = [&]<class Mark>(Mark empty) {
@@ -211,13 +220,14 @@ void Finisher::fill_empty_rows(Range slots) const {
   size_of(marks.dtype) == 8 ? list(identity) : list(static_cast<std::uint32_t>(identity));
   if (count == 0) return;
   const StepList empty{buffers_.steps, 0, count};
-  Buffers::write(out_, empty, batch_.width(),
+  buffers_.write(out_, empty, batch_.width(),
                  buffers_.read(buffers_.packed, old_, empty, batch_.width()));
 }
 
 void Finisher::finish() const {
   const std::int64_t width = batch_.width();
-  const bool goes_by_row = marks_rows();
+  // Rows are better marked one by one than element by element.
+  const bool goes_by_row = marks_rows_ && width > 1 && old_.is_constant();
   Range{0, batch_.segments.size()}.for_each_piece(rows_per_block(width), [&](Range slots) {
     const std::byte* values = results(slots);
     if (const std::byte* flags = goes_by_row ? nullptr : reached(slots)) {
@@ -227,7 +237,7 @@ void Finisher::finish() const {
       kernels_.choose[by_size(out_.dtype)](chosen, flags, values, old, elements(slots));
       values = chosen;
     }
-    Buffers::write(out_, consecutive(slots), width, values);
+    buffers_.write(out_, consecutive(slots), width, values);
     if (goes_by_row) fill_empty_rows(slots);
   });
 }

@@ -12,8 +12,9 @@ class Finisher {
  public:
   Finisher(const Batch& batch, std::size_t output);
 
-  /// Does so, and returns true, if no segment is empty or an empty one is right as it stands.
-  bool drop_needless_witness();
+  /// Whether the main table tells the empty segments, or there are none, or an empty one is right
+  /// as it stands. In the last two cases, `finish` then looks for none.
+  bool does_without_counts();
   /// Tells the empty segments by the recipe's counts, if it has any.
   void use_counts();
 
@@ -22,7 +23,7 @@ class Finisher {
  private:
   [[nodiscard]] bool has_identity(Range slots) const;
   [[nodiscard]] std::byte* room(Range slots) const;
-  [[nodiscard]] bool marks_rows() const;
+  void choose_witness(int table);
   void fill_empty_rows(Range slots) const;
   [[nodiscard]] const std::byte* results(Range slots) const;
   [[nodiscard]] const std::byte* folded(Range slots) const;
@@ -42,7 +43,9 @@ class Finisher {
   const Matrix out_;
   const Matrix old_;
   // The table whose identity marks the elements that keep the old value, if any.
-  int witness_;
+  int witness_ = kNoTable;
+  // Its first column has the identity only where the segment is empty, and so marks whole rows.
+  bool marks_rows_ = false;
 };
 
 }  // namespace strew::cpu::segments

@@ -11,6 +11,9 @@ namespace {
 
 using Of = Table::Of;
 
+// Most runs of so many single elements, on average, fill the widest vector.
+constexpr std::int64_t kLongRun = 24;
+
 // The kernels of one table.
 struct Fold {
   int table;
@@ -32,11 +35,15 @@ const std::int64_t* first_from(const std::int64_t* first, const std::int64_t* en
   return std::lower_bound(first, end, step);
 }
 
-bool has_short_runs(const Batch& batch) {
+// On average.
+bool runs_are_under(const Batch& batch, std::int64_t length) {
   const std::int64_t* offsets = batch.groups->offsets;
   const std::int64_t steps = offsets[batch.segments.end] - offsets[batch.segments.begin];
-  return batch.width() > 1 && batch.width() <= kNarrowColumns &&
-         steps < kShortRun * batch.segments.size();
+  return steps < length * batch.segments.size();
+}
+
+bool has_short_runs(const Batch& batch) {
+  return batch.width() > 1 && batch.width() <= kNarrowColumns && runs_are_under(batch, kShortRun);
 }
 
 // One pass over the steps, for some tables.
@@ -138,9 +145,8 @@ class Pass {
         (data_.dtype != DType::float32 && data_.dtype != DType::float64))
       return nullptr;
     if (table.of == Of::keys) return kernels.key_folds[by_word(data_.dtype)];
-    // The last columns of a row take as long as a whole vector does.
-    return table.of == Of::ranks && (width_ % 4 == 0 || width_ >= 16) ? kernels.rank_folds
-                                                                      : nullptr;
+    // A narrower row takes as long as a whole vector does.
+    return table.of == Of::ranks && width_ >= 4 ? kernels.rank_folds : nullptr;
   }
 
   [[nodiscard]] FusedFold fused_for(const Table& table) const {
@@ -148,7 +154,10 @@ class Pass {
     if ((table.input != data_.dtype && table.of != Of::values) || table.zeros_tie) return nullptr;
     if (width_ == 1 && table.of == Of::keys && size_of(data_.dtype) >= 4)
       return kernels.greatest_single_keys[by_word(data_.dtype)];
-    if (data_.dtype != DType::float32 || width_ < kLookupLanes) return nullptr;
+    if (data_.dtype != DType::float32) return nullptr;
+    if (width_ == 1 && table.of == Of::ranks && !runs_are_under(batch_, kLongRun))
+      return kernels.greatest_single_ranks;
+    if (width_ < kLookupLanes) return nullptr;
     if (table.of == Of::keys) return kernels.greatest_keys;
     if (table.of == Of::ranks) return kernels.greatest_ranks;
     if (table.skips_nan || table.state != DType::float64 || table.op != Op::add) return nullptr;
@@ -220,7 +229,11 @@ class Pass {
       return batch_.table(fold.table).op == Op::mul;
     };
     if (width_ > 1 && std::ranges::any_of(folds_, multiplies)) return 0;
-    const SelectedRange range{batch_.segments.begin, batch_.segments.end, context_.layout.segments};
+    const std::int64_t segments = context_.layout.segments;
+    const SelectedRange range{.first = batch_.segments.begin,
+                              .end = batch_.segments.end,
+                              .segments = segments,
+                              .takes_all = batch_.owns_steps || batch_.segments.size() == segments};
     const std::int64_t length =
         term_width_ == 0 && folds_.size() == 1 ? steps.size() : kBlockElements;
     std::int64_t next = steps.begin;

@@ -43,15 +43,29 @@ void for_each_landed(const IdSource& source, Range steps, Visit visit) {
 
 }  // namespace
 
-Range segments_of_part(const std::int64_t* offsets, std::int64_t segments, std::int64_t part,
-                       std::int64_t parts) {
+Range segments_of_part(FunctionRef<std::int64_t(std::int64_t)> offset_of, std::int64_t segments,
+                       std::int64_t part, std::int64_t parts) {
   const auto first_after = [&](std::int64_t work) {
-    const auto is_short = [&](std::int64_t segment) { return offsets[segment] + segment < work; };
+    const auto is_short = [&](std::int64_t segment) { return offset_of(segment) + segment < work; };
     const auto all = std::views::iota(std::int64_t{0}, segments);
     return static_cast<std::int64_t>(std::ranges::partition_point(all, is_short) - all.begin());
   };
-  const Range work = Range{offsets[0], offsets[segments] + segments}.part(part, parts);
+  const Range work = Range{offset_of(0), offset_of(segments) + segments}.part(part, parts);
   return {first_after(work.begin), first_after(work.end)};
+}
+
+bool are_sorted(const IdSource& source, const Workers& workers) {
+  const Ids ids(source);
+  if (ids.at(0) < 0 || ids.at(source.steps - 1) < 0) return false;
+  std::atomic<bool> ascend = true;
+  const std::int64_t parts = std::int64_t{workers.count()} * 2;
+  workers.run(parts, [&](int, std::int64_t part) {
+    const Range pairs = Range{0, source.steps - 1}.part(part, parts);
+    if (!source.kernels.segments->ascend[ids.kernel()](ids.span({pairs.begin, pairs.end + 1})))
+      ascend = false;
+  });
+  tally(source.counters, &Counters::steps_resolved, source.steps);
+  return ascend;
 }
 
 void check_ids(const IdSource& source, const Workers& workers) {

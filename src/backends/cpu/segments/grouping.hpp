@@ -17,8 +17,16 @@ struct Groups {
 };
 
 /// Part `part` of `parts` ranges of the segments, with equal work: one for each step and segment.
-Range segments_of_part(const std::int64_t* offsets, std::int64_t segments, std::int64_t part,
-                       std::int64_t parts);
+Range segments_of_part(FunctionRef<std::int64_t(std::int64_t segment)> offset_of,
+                       std::int64_t segments, std::int64_t part, std::int64_t parts);
+inline Range segments_of_part(const std::int64_t* offsets, std::int64_t segments, std::int64_t part,
+                              std::int64_t parts) {
+  return segments_of_part([=](std::int64_t segment) { return offsets[segment]; }, segments, part,
+                          parts);
+}
+
+/// Whether ids that are `Ids::is_plain` ascend, and all name a segment.
+bool are_sorted(const IdSource& source, const Workers& workers);
 
 /// Only sets `refused` if an id is refused.
 void check_ids(const IdSource& source, const Workers& workers);

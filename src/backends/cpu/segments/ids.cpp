@@ -2,12 +2,19 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "backends/cpu/pipeline/dropped.hpp"
 #include "backends/cpu/tally.hpp"
 #include "base/layout.hpp"
 
 namespace strew::cpu::segments {
+namespace {
+
+// Of a sample that tells the order.
+constexpr std::int64_t kProbes = 32;
+
+}  // namespace
 
 Ids::Ids(const IdSource& source)
     : source_(source),
@@ -62,7 +69,7 @@ StepList Ids::select(Range steps, Range segments, std::uint32_t* slots, std::uin
 bool Ids::look_sorted() const {
   if (!is_plain_) return false;
   const std::int64_t steps = source_.steps;
-  const std::int64_t probes = std::min<std::int64_t>(steps, 32);
+  const std::int64_t probes = std::min(steps, kProbes);
   std::int64_t previous = 0;
   for (std::int64_t probe = 0; probe < probes; ++probe) {
     const std::int64_t id = at(Range{0, steps}.sample(probe, probes));
@@ -70,6 +77,24 @@ bool Ids::look_sorted() const {
     previous = id;
   }
   return at(steps - 1) >= previous;
+}
+
+// In runs of that length, every other id equals the one half as far on.
+bool Ids::look_short(std::int64_t length) const {
+  const Range steps{0, source_.steps - length / 2};
+  const std::int64_t probes = std::min(steps.size(), kProbes);
+  std::int64_t equal = 0;
+  for (std::int64_t probe = 0; probe < probes; ++probe) {
+    const std::int64_t step = steps.sample(probe, probes);
+    equal += at(step) == at(step + length / 2) ? 1 : 0;
+  }
+  return 2 * equal <= probes;
+}
+
+std::int64_t Ids::start_of(std::int64_t segment, std::int64_t step) const {
+  const auto later = std::views::iota(step, source_.steps);
+  const auto is_before = [&](std::int64_t other) { return at(other) < segment; };
+  return step + (std::ranges::partition_point(later, is_before) - later.begin());
 }
 
 void Ids::choose_cuts(Range segments, std::int64_t width, std::span<std::int64_t> cuts) const {

@@ -75,6 +75,10 @@ class Ids {
 
   /// Whether a sample ascends.
   [[nodiscard]] bool look_sorted() const;
+  /// Of ids that ascend: whether a sample finds their runs no longer than `length`, an even number.
+  [[nodiscard]] bool look_short(std::int64_t length) const;
+  /// Of ids that ascend: the first step from `step` on whose segment is `segment` or a later one.
+  [[nodiscard]] std::int64_t start_of(std::int64_t segment, std::int64_t step = 0) const;
   /// Writes `cuts.size()` ascending segments, from the first to the end of `segments`, between
   /// which a sample says that there is equal work, for rows of `width`.
   void choose_cuts(Range segments, std::int64_t width, std::span<std::int64_t> cuts) const;

@@ -11,7 +11,9 @@
 namespace strew::cpu::segments {
 namespace {
 
-std::string_view kernel_name(Method method) {
+std::string_view kernel_name(Method method, Order order) {
+  if (order != Order::unsorted)
+    return order == Order::long_runs ? "terms/sorted" : "terms/stretches";
   switch (method) {
     case Method::offsets:
       return "terms/offsets";
@@ -51,14 +53,14 @@ class SegmentJob final : public Job {
 
   void describe(Explanation& explanation) const override {
     const Context probing = context();
-    const bool is_sorted = schedule_.looks_for_runs && Ids(probing.ids()).look_sorted();
-    const bool has_runs = is_sorted || schedule_.has_runs();
+    const Order order = schedule_.guess_order(Ids(probing.ids()));
+    const bool has_runs = order != Order::unsorted || schedule_.has_runs();
     explanation.backend = "cpu";
     explanation.isa = name_of(isa_);
     explanation.strategy = name_of(schedule_.method == Method::planned ? Strategy::planned
                                    : has_runs                          ? Strategy::runs
                                                                        : Strategy::tables);
-    explanation.kernel = is_sorted ? "terms/sorted" : kernel_name(schedule_.method);
+    explanation.kernel = kernel_name(schedule_.method, order);
     explanation.threads = schedule_.workers.count();
     explanation.row_elements = layout_.width;
   }

@@ -68,10 +68,11 @@ class Run {
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
   void run() const {
-    if (schedule_.looks_for_runs && Ids(context_.ids()).look_sorted() &&
-        find_runs(context_.ids(), workers_, offsets_)) {
+    const Order order = schedule_.guess_order(Ids(context_.ids()));
+    if (order == Order::long_runs && find_runs(context_.ids(), workers_, offsets_))
       return reduce_runs({offsets_});
-    }
+    if (order == Order::short_runs && are_sorted(context_.ids(), workers_))
+      return reduce_stretches();
     switch (schedule_.method) {
       case Method::offsets:
         copy_offsets(context_.problem.offsets.value(), layout_.steps, offsets_);
@@ -123,6 +124,8 @@ class Run {
             schedule_.is_cold};
   }
 
+  [[nodiscard]] Range all_steps() const { return {0, layout_.steps}; }
+
   // A sum of the result's own type can run in the output, once no refusal need leave that as it
   // was.
   [[nodiscard]] Batch in_output(Batch batch) const {
@@ -130,8 +133,8 @@ class Run {
     // A table of its own is aligned, which many terms for each segment repay.
     const bool saves_time =
         batch.is_cold || (batch.width() > 1 && layout_.steps < 8 * layout_.segments);
-    const bool may_write =
-        batch.groups != nullptr || (saves_time && context_.problem.out_is_disposable);
+    const bool may_write = batch.groups != nullptr || batch.owns_steps ||
+                           (saves_time && context_.problem.out_is_disposable);
     if (!may_write || !context_.problem.statistics.empty() || output.reduction.op != Op::add)
       return batch;
     const int main = context_.recipe.ingredients[0].main;
@@ -159,7 +162,8 @@ class Run {
   void reduce_by_id(int worker, std::int64_t window, Range pass, Range segments, std::int64_t copy,
                     std::int64_t owner = 0) const {
     const Buffers own = buffers(worker);
-    if (!segments.empty()) reduce(in_output(batch_by_id(own, window, pass, segments, copy, owner)));
+    if (segments.empty()) return;
+    reduce(in_output(batch_by_id(own, window, pass, segments, copy, owner)), all_steps());
   }
 
   void scan(std::int64_t window, Range pass) const {
@@ -192,8 +196,7 @@ class Run {
         if (center != kNoTable)
           batch.states.move(center, batch_by_id(own, window, all, all, 0).states.at(center));
       }
-      const Range steps{0, layout_.steps};
-      fold_steps(batch, some, stretch < 0 ? steps : steps.part(stretch, stretches));
+      fold_steps(batch, some, stretch < 0 ? all_steps() : all_steps().part(stretch, stretches));
     });
     if (stretches < 2) return;
     workers_.run(workers_.count(), [&](int worker, std::int64_t part) {
@@ -231,8 +234,26 @@ class Run {
         const std::int64_t* most = offsets + std::min(share.end, some.end + schedule_.batch_slots);
         some = {some.end,
                 std::lower_bound(first + 1, most, *first + schedule_.batch_steps) - offsets};
-        reduce(in_output({context_, own, window, some, tables, &groups}));
+        reduce(in_output({context_, own, window, some, tables, &groups}), all_steps());
       }
+    });
+  }
+
+  // Sorted ids give each batch a stretch of the steps, which it takes by id.
+  void reduce_stretches() const {
+    const Ids ids(context_.ids());
+    const auto start_of = [&](std::int64_t segment) { return ids.start_of(segment); };
+    const std::int64_t parts = parts_per_window();
+    workers_.run(schedule_.windows * parts, [&](int worker, std::int64_t task) {
+      const Window window = schedule_.window(layout_, task / parts);
+      const Range share = segments_of_part(start_of, layout_.segments, task % parts, parts);
+      const Buffers own = buffers(worker);
+      const States tables = states(batches_[worker], schedule_.batch_slots, window);
+      Range steps{0, ids.start_of(share.begin)};
+      share.for_each_piece(schedule_.batch_slots, [&](Range some) {
+        steps = {steps.end, ids.start_of(some.end, steps.end)};
+        reduce(in_output({context_, own, window, some, tables, nullptr, false, true}), steps);
+      });
     });
   }
 
@@ -240,7 +261,7 @@ class Run {
     const std::int64_t parts = parts_per_window();
     workers_.run(schedule_.windows * parts, [&](int worker, std::int64_t task) {
       normalize(context_, buffers(worker), schedule_.window(layout_, task / parts),
-                Range{0, layout_.steps}.part(task % parts, parts));
+                all_steps().part(task % parts, parts));
     });
   }
 

@@ -79,10 +79,10 @@ void normalize(const Context& context, const Buffers& buffers, const Window& win
       const std::byte* values = results(is_direct ? out.from_row(some.begin).first : buffers.terms,
                                         all.part(rows), buffers.slots + rows.begin);
       if (rows.size() < some.size()) {
-        Buffers::write(out, consecutive(some), width,
-                       buffers.read(buffers.spare, fill, consecutive(some), width));
+        buffers.write(out, consecutive(some), width,
+                      buffers.read(buffers.spare, fill, consecutive(some), width));
       }
-      Buffers::write(out, all.part(rows), width, values);
+      buffers.write(out, all.part(rows), width, values);
     });
   });
 }

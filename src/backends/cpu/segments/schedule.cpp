@@ -134,6 +134,13 @@ class Planner {
            row_ <= 8 * kLineBytes;
   }
 
+  // Finding where a run begins, and mistaking where it ends, takes as long as these steps do by id.
+  [[nodiscard]] std::int64_t short_run() const {
+    if (schedule_.columns == 1) return 6;
+    if (schedule_.columns <= kNarrowColumns) return schedule_.writes_means ? 4 : 8;
+    return schedule_.writes_means || row_ > 2 * kLineBytes ? 0 : 4;
+  }
+
   bool plan_runs() {
     // A batch's tables stay in the cache, and so does its data if a second pass will read it.
     schedule_.batch_slots =
@@ -150,27 +157,28 @@ class Planner {
     if (forced_ == Strategy::tables) return false;
 
     const std::int64_t tables = segments_ * busy_slot_;
-    // Runs of single elements repay their bookkeeping only if they are several long.
     const bool is_forced = forced_ == Strategy::runs;
-    std::int64_t shortest_run = schedule_.columns > 1 ? 1 : tables > cache_ ? 2 : 4;
-    // Short runs of narrow rows are folded by slot anyway, so they serve only to divide the work.
-    if (threads_ == 1 && tables <= cache_ && schedule_.columns <= kNarrowColumns)
-      shortest_run = kShortRun;
-    const bool sorted_pays =
-        is_forced || (steps_ >= shortest_run * segments_ && steps_ * schedule_.columns >= 2048);
+    schedule_.short_run = short_run();
+    // Short runs are folded by id anyway, so they serve only to divide the work.
+    schedule_.looks_for_short_runs = is_forced || threads_ > 1 || tables > cache_;
+    const bool is_large = steps_ * schedule_.columns >= 2048;
+    const bool runs_pay =
+        is_large && steps_ >= std::max<std::int64_t>(schedule_.short_run, 1) * segments_;
     const bool is_wide = row_ >= kLineBytes;
     if (const SortedSteps* plan = planned_runs(problem_, steps_, layout_.id_stride)) {
       schedule_.method = Method::planned;
-      if (is_forced || is_wide || (plan->order.empty() && sorted_pays)) return true;
+      if (is_forced || is_wide || (plan->order.empty() && runs_pay)) return true;
     }
-    schedule_.looks_for_runs = spare >= 0 && sorted_pays;
+    schedule_.looks_for_runs =
+        spare >= 0 && (is_forced || runs_pay || (is_large && schedule_.looks_for_short_runs));
     schedule_.method = Method::sort;
     schedule_.chunks = std::min(threads_, (spare - 4 * (steps_ + kListPadding)) / (4 * segments_));
     const bool sort_pays =
         is_wide
             ? tables > (folds_ > 1 || busy_slot_ > row_ ? 2 * threads_ * cache_ : shared_cache_ / 4)
             : busy_slot_ >= 2 * kLineBytes && tables > shared_cache_ / 2;
-    if (schedule_.chunks > 0 && (is_forced || (sorted_pays && means_repay_a_sort()) || sort_pays))
+    if (schedule_.chunks > 0 &&
+        (is_forced || sort_pays || (is_large && steps_ >= segments_ && means_repay_a_sort())))
       return true;
     schedule_.chunks = 0;
     return false;
@@ -247,6 +255,12 @@ bool Schedule::may_pay(const Problem& problem, const Options& options) {
   return has_no_other_way(problem) ||
          (reduction.op != Op::set &&
           (!reduction.is_stateless() || problem.count_of(problem.steps) >= least_plain_steps));
+}
+
+Order Schedule::guess_order(const Ids& ids) const {
+  if (!looks_for_runs || !ids.look_sorted()) return Order::unsorted;
+  if (!ids.look_short(short_run)) return Order::long_runs;
+  return looks_for_short_runs ? Order::short_runs : Order::unsorted;
 }
 
 std::optional<Schedule> Schedule::of(const Problem& problem, const Layout& layout,

@@ -19,6 +19,13 @@ enum class Method : std::uint8_t {
   by_step,  ///< the output has one row for each step, and each thread a stretch of those
 };
 
+/// What a sample of the ids says of their order.
+enum class Order : std::uint8_t {
+  unsorted,    ///< or of no interest
+  short_runs,  ///< too short to repay finding where each begins
+  long_runs,
+};
+
 /// Every decision about one problem, made from shapes and strides alone.
 struct Schedule {
   /// False if it is plain that `of` would give nothing. It spares a small scatter the `Layout`.
@@ -29,6 +36,7 @@ struct Schedule {
                                     const Options& options);
 
   [[nodiscard]] bool has_runs() const { return method <= Method::sort; }
+  [[nodiscard]] Order guess_order(const Ids& ids) const;
   [[nodiscard]] Window window(const Layout& layout, std::int64_t number) const {
     const std::int64_t strips = ceil_div(layout.width, columns);
     const std::int64_t first = number % strips * columns;
@@ -46,6 +54,9 @@ struct Schedule {
 
   /// Sorted ids are worth looking for, and there is room for their offsets.
   bool looks_for_runs = false;
+  /// Runs up to this long are folded faster by id, which for some calls is all the `method` does.
+  std::int64_t short_run = 0;
+  bool looks_for_short_runs = false;
   /// With runs: the most segments in a batch, and the steps after which it takes no more.
   std::int64_t batch_slots = 1;
   std::int64_t batch_steps = 1;

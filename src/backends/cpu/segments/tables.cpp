@@ -68,25 +68,6 @@ void write_run_lengths(const Batch& batch, int table) {
     counts[slot] = static_cast<std::uint32_t>(offsets[slot + 1] - offsets[slot]);
 }
 
-// Only -0s add up to -0, and only the lowest keys have that maximum. So unless a row of terms began
-// with the identity, a segment's first state tells whether it is empty, and stands in for its
-// count.
-bool mark_reached(const Batch& batch, const Ingredients& needs) {
-  const Table& table = batch.table(needs.main);
-  if (batch.groups != nullptr || batch.context.met_identity || table.op == Op::mul ||
-      table.identity() == 0 || batch.states.width(needs.counts) > 1) {
-    return false;
-  }
-  const Buffers& buffers = batch.buffers;
-  Range{0, batch.segments.size()}.for_each_piece(kBlockElements, [&](Range slots) {
-    batch.context.kernels().differ[by_word(table.state)](
-        batch.states.at(needs.counts, slots.begin),
-        buffers.read(buffers.packed, batch.states.matrix(needs.main), consecutive(slots), 1),
-        buffers.fill(buffers.spare, table.identity(), table.state, slots.size()), slots.size());
-  });
-  return true;
-}
-
 TableList tables_of(const Recipe& recipe, Phase phase) {
   TableList tables;
   for (int table = 0; table < std::ssize(recipe.tables); ++table) {
@@ -130,21 +111,19 @@ void reduce(const Batch& batch, FillTables fill) {
     const int counts = recipe.ingredients[output].counts;
     if (counts != kNoTable && batch.table(counts).phase == Phase::on_demand &&
         !counted.contains(counts)) {
-      if (finisher.drop_needless_witness()) {
+      if (finisher.does_without_counts()) {
         finisher.finish();
         continue;
       }
-      if (!mark_reached(batch, recipe.ingredients[output])) {
-        fill({counts});
-        counted.push_back(counts);
-      }
+      fill({counts});
+      counted.push_back(counts);
     }
     finisher.use_counts();
     finisher.finish();
   }
 }
 
-void reduce(const Batch& batch) {
+void reduce(const Batch& batch, Range steps) {
   reduce(batch, [&](const TableList& tables) {
     TableList folded;
     for (const int table : tables) {
@@ -155,7 +134,7 @@ void reduce(const Batch& batch) {
         folded.push_back(table);
       }
     }
-    if (!folded.empty()) fold_steps(batch, folded, {0, batch.context.layout.steps});
+    if (!folded.empty()) fold_steps(batch, folded, steps);
   });
 }
 

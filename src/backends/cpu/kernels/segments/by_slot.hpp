@@ -15,16 +15,17 @@ class BySlot {
   template <class Index>
   static Streamed stream(const SlotTable& table, const IdSpan& ids, const SelectedRange& range,
                          const ListedRows& terms, const Upcoming upcoming) {
-    const bool takes_all = !table.is_cold && range.end - range.first == range.segments;
+    const bool takes_all = !table.is_cold && range.takes_all;
     return with_slot_row<State, Stored>(combine_for(table), terms.width, [&]<class Row>(Row row) {
       if constexpr (Row::kIsSingle) {
-        if (takes_all)
+        // That loop has no time to subtract the first segment.
+        if (takes_all && range.first == 0)
           return all_singles<Index>(table.states, range.end, ids, terms.first, upcoming);
         return (table.is_cold
                     ? in_range<Index, true, Row>
                     : in_range<Index, false, Row>)(row, table.states, ids, range, terms, upcoming);
       } else if constexpr (std::is_same_v<Combine, Add> || kMaps<Combine>) {
-        if (takes_all) return all_rows<Index>(row, table.states, range.end, ids, terms);
+        if (takes_all) return all_rows<Index>(row, table.states, range, ids, terms);
         // Rows have work enough to hide a prefetch that was not needed.
         return in_range<Index, true>(row, table.states, ids, range, terms, upcoming);
       } else {
@@ -143,14 +144,16 @@ class BySlot {
   }
 
   template <class Index, class Row>
-  [[gnu::noinline]] static Streamed all_rows(const Row row, std::byte* states, std::uint64_t slots,
-                                             const IdSpan ids, const ListedRows terms) {
+  [[gnu::noinline]] static Streamed all_rows(const Row row, std::byte* states,
+                                             const SelectedRange range, const IdSpan ids,
+                                             const ListedRows terms) {
+    const std::uint64_t slots = range.end - range.first;
     bool met_identity = false;
     const std::byte* term = terms.first;
     std::int64_t i = 0;
 #pragma GCC unroll 2
     for (; i < ids.count; ++i, term += terms.unit) {
-      const std::uint64_t slot = id_at<Index>(ids, i);
+      const std::uint64_t slot = id_at<Index>(ids, i) - range.first;
       if (slot >= slots) [[unlikely]]
         break;
       if (is_identity(term)) [[unlikely]]

@@ -12,6 +12,7 @@
 #include "backends/cpu/kernels/segments/moves.hpp"
 #include "backends/cpu/kernels/segments/power.hpp"
 #include "backends/cpu/kernels/segments/runs.hpp"
+#include "backends/cpu/kernels/segments/single_ranks.hpp"
 
 namespace strew::cpu::STREW_ISA {
 
@@ -69,11 +70,14 @@ extern const SegmentKernels kSegmentKernels{
     .greatest_ranks = float_rows::fold<float_rows::Rank>,
     .greatest_single_keys = {greatest_single_keys<std::uint32_t>,
                              greatest_single_keys<std::uint64_t>},
+    .greatest_single_ranks = greatest_single_ranks,
     .mean_rows = mean_rows,
     .select = {select<std::int32_t>, select<std::int64_t>},
     .find_runs = {find_runs<std::int32_t>, find_runs<std::int64_t>},
+    .ascend = {ascend<std::int32_t>, ascend<std::int64_t>},
     .list_slots = list_slots,
     .gather = gather,
+    .scatter = scatter,
     .repeat = repeat<>,
     .fill = fill,
     .count_from = count_from,

@@ -80,6 +80,8 @@ struct SelectedRange {
   std::int64_t segments;
   /// For `select`: what to add to a negative id.
   std::int64_t wrap = 0;
+  /// For `stream`: no id should name another segment, and it stops at one that does.
+  bool takes_all = false;
 };
 
 /// A dense table, whose rows have the width of the terms.
@@ -175,6 +177,8 @@ struct SegmentKernels {
 
   /// From consecutive single elements.
   FusedFold greatest_single_keys[2];
+  /// The same from float32, for a rule with a gap. It is meant for runs that fill vectors.
+  FusedFold greatest_single_ranks;
   /// Writes the mean of each whole run of float32 rows of two or more, summed in float64. The
   /// list of rows may be null if they are consecutive.
   void (*mean_rows)(const MeanRows& means, const Runs& runs, const ListedRows& data);
@@ -186,11 +190,14 @@ struct SegmentKernels {
   /// other entry written, unless the ids ascend from the one to the other.
   bool (*find_runs[2])(std::int64_t* offsets, const IdSpan& ids, std::int64_t previous,
                        std::int64_t last);
+  /// Whether no id is less than the one before it.
+  bool (*ascend[2])(const IdSpan& ids);
   /// Lists the slot of each of `count` terms.
   void (*list_slots)(std::uint32_t* slots, const Runs& runs, std::int64_t count);
 
-  /// Copies rows whose `width` is in bytes to a dense array.
+  /// Copies rows whose `width` is in bytes to a dense array, or from one.
   void (*gather)(std::byte* to, const ListedRows& rows);
+  void (*scatter)(const ListedRows& rows, const std::byte* from);
   /// Repeats each of `count` words `width` times.
   void (*repeat)(std::uint32_t* to, const std::uint32_t* from, std::int64_t count,
                  std::int64_t width);

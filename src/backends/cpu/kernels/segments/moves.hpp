@@ -43,30 +43,40 @@ template <class Copy>
   }
 }
 
-// Rows of `N` bytes or more, but fewer than twice that, are two pieces that may overlap.
-template <int N = 1>
-STREW_INLINE void gather_narrow(std::byte* to, const ListedRows& rows) {
+// Calls `visit(copy)` with a way to copy rows of so many bytes. Those of `N` or more, but fewer
+// than twice that, are two pieces that may overlap.
+template <int N = 1, class Visit>
+STREW_INLINE void with_row_copy(std::int64_t bytes, Visit visit) {
   using Piece = Lanes<std::uint8_t, N>;
-  const std::int64_t last = rows.width - N;
+  const std::int64_t last = bytes - N;
   if (last == 0) {
-    gather_with(to, rows,
-                [](std::byte* row, const std::byte* from) { write_at(row, read_as<Piece>(from)); });
+    visit([](std::byte* row, const std::byte* from) { write_at(row, read_as<Piece>(from)); });
   } else if (last < N) {
-    gather_with(to, rows, [last](std::byte* row, const std::byte* from) {
+    visit([last](std::byte* row, const std::byte* from) {
       write_at(row, read_as<Piece>(from));
       write_at(row + last, read_as<Piece>(from + last));
     });
   } else if constexpr (N < kVectorBytes) {
-    gather_narrow<2 * N>(to, rows);
+    with_row_copy<2 * N>(bytes, visit);
   } else {
-    gather_with(to, rows, [last](std::byte* row, const std::byte* from) {
+    visit([last](std::byte* row, const std::byte* from) {
       for (std::int64_t at = 0; at < last; at += N) write_at(row + at, read_as<Piece>(from + at));
       write_at(row + last, read_as<Piece>(from + last));
     });
   }
 }
 
-inline void gather(std::byte* to, const ListedRows& rows) { gather_narrow(to, rows); }
+inline void gather(std::byte* to, const ListedRows& rows) {
+  with_row_copy(rows.width, [&](auto copy) { gather_with(to, rows, copy); });
+}
+
+inline void scatter(const ListedRows& given, const std::byte* from) {
+  with_row_copy(given.width, [rows = given, from](auto copy) {
+    auto* first = const_cast<std::byte*>(rows.first);
+    for (std::int64_t i = 0; i < rows.count; ++i)
+      copy(first + rows.rows[i] * rows.unit, from + i * rows.width);
+  });
+}
 
 // Each row may write up to a vector past its end.
 template <int N = kLanes<std::uint32_t>>

@@ -31,9 +31,18 @@ STREW_INLINE void with_entries(const ListedRows table, Body body) {
     return;
   }
   const std::int64_t ahead = rows_ahead(table.width * sizeof(T)) / 2;
+  const auto row_at = [&](std::int64_t row) { return table.first + table.rows[row] * table.unit; };
+  // Starting the inner loop would take as long as its one turn.
+  if (table.width == N) {
+    for (std::int64_t row = 0; row < table.count; ++row) {
+      __builtin_prefetch(row_at(row + ahead));
+      body.template operator()<N>(row * N, read_as<Lanes<T, N>>(row_at(row)));
+    }
+    return;
+  }
   for (std::int64_t row = 0; row < table.count; ++row) {
-    const std::byte* entries = table.first + table.rows[row] * table.unit;
-    const std::byte* later = table.first + table.rows[row + ahead] * table.unit;
+    const std::byte* entries = row_at(row);
+    const std::byte* later = row_at(row + ahead);
     std::int64_t c = 0;
     for (; c + N <= table.width; c += N, i += N) {
       __builtin_prefetch(later + c * sizeof(T));

@@ -137,6 +137,32 @@ bool find_runs(std::int64_t* offsets, const IdSpan& given, std::int64_t previous
   return rest.previous == last;
 }
 
+template <class Index>
+bool ascend(const IdSpan& given) {
+  constexpr int kN = kLanes<Index>;
+  constexpr std::int64_t kLine = kLineBytes / sizeof(Index);
+  using Vector = Lanes<Index, kN>;
+  const IdSpan ids = given;
+  const auto at = [&](std::int64_t i) { return ids.data + i * sizeof(Index); };
+  const std::int64_t length = (ids.count - 1) / kStretchesAtOnce / kLine * kLine;
+  Vector falls{};
+  for (std::int64_t line = 0; line < length; line += kLine) {
+#pragma GCC unroll 4
+    for (int s = 0; s < kStretchesAtOnce; ++s) {
+      const std::int64_t first = s * length + line;
+      __builtin_prefetch(at(first) + kStretchBytesAhead);
+#pragma GCC unroll 4
+      for (std::int64_t i = first; i < first + kLine; i += kN)
+        falls |= read_as<Vector>(at(i + 1)) < read_as<Vector>(at(i));
+    }
+  }
+  bool fell = false;
+  for (int lane = 0; lane < kN; ++lane) fell |= falls[lane] != 0;
+  for (std::int64_t i = kStretchesAtOnce * length; i + 1 < ids.count; ++i)
+    fell |= read_as<Index>(at(i + 1)) < read_as<Index>(at(i));
+  return !fell;
+}
+
 // Each run may write past its end, where the next one overwrites it.
 inline void list_slots(std::uint32_t* slots, const Runs& given, std::int64_t count) {
   constexpr int kN = kLanes<std::uint32_t> < 8 ? kLanes<std::uint32_t> : 8;
