@@ -18,9 +18,11 @@ class BySlot {
     const bool takes_all = !table.is_cold && range.takes_all;
     return with_slot_row<State, Stored>(combine_for(table), terms.width, [&]<class Row>(Row row) {
       if constexpr (Row::kIsSingle) {
-        // That loop has no time to subtract the first segment.
-        if (takes_all && range.first == 0)
-          return all_singles<Index>(table.states, range.end, ids, terms.first, upcoming);
+        // Subtracting the first segment would add a tenth to that loop.
+        if (takes_all)
+          return (range.first == 0
+                      ? all_singles<Index, true>
+                      : all_singles<Index, false>)(table.states, range, ids, terms.first, upcoming);
         return (table.is_cold
                     ? in_range<Index, true, Row>
                     : in_range<Index, false, Row>)(row, table.states, ids, range, terms, upcoming);
@@ -108,16 +110,18 @@ class BySlot {
   }
 
   // A group's ids are all read before its first store, so that no load waits on a guess.
-  template <class Index>
-  [[gnu::noinline]] static Streamed all_singles(std::byte* states, std::uint64_t slots,
+  template <class Index, bool FromZero>
+  [[gnu::noinline]] static Streamed all_singles(std::byte* states, const SelectedRange range,
                                                 const IdSpan ids, const std::byte* terms,
                                                 const Upcoming upcoming) {
+    const std::uint64_t first = FromZero ? 0 : range.first;
+    const std::uint64_t slots = range.end - first;
     Hits<kGroup> hits;
     const auto take_group = [&](std::int64_t i) __attribute__((always_inline)) {
       std::uint64_t at[kGroup];
 #pragma GCC unroll 8
       for (int j = 0; j < kGroup; ++j) {
-        at[j] = id_at<Index>(ids, i + j);
+        at[j] = id_at<Index>(ids, i + j) - first;
         if (at[j] >= slots) [[unlikely]]
           return false;
       }
@@ -135,7 +139,7 @@ class BySlot {
     }
     bool met_identity = hits.any();
     for (; i < ids.count; ++i) {
-      const std::uint64_t slot = id_at<Index>(ids, i);
+      const std::uint64_t slot = id_at<Index>(ids, i) - first;
       if (slot >= slots) break;
       update_one(states + slot * kSize, load<Term, Stored, 1>(terms + i * sizeof(Stored)));
       met_identity |= is_identity(terms + i * sizeof(Stored));
