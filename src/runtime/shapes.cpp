@@ -5,6 +5,7 @@
 
 #include "base/layout.hpp"
 #include "lowering/lower.hpp"
+#include "runtime/guess_size.hpp"
 #include "spec/planned_index.hpp"
 #include "strew/call.hpp"
 
@@ -65,10 +66,13 @@ SegmentAxes segments_of(const Request& request) {
   return axes;
 }
 
-void find_size(Request& request) {
-  if (request.size || !makes_table(request)) return;
+bool find_size(Request& request, bool may_guess) {
+  if (request.size || !makes_table(request)) return false;
   request.size = known_size(request, segments_of(request));
-  if (!request.size) request.size = request.row->count(request);
+  if (request.size) return false;
+  const std::optional<std::int64_t> guess = may_guess ? guess_size(request) : std::nullopt;
+  request.size = guess ? *guess : request.row->count(request);
+  return guess.has_value();
 }
 
 Dims table_shape(const Request& request) {

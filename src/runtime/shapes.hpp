@@ -24,8 +24,8 @@ const View& ids_of(const Request& request);
 SegmentAxes segments_of(const Request& request);
 
 /// Sets `request.size` if the operator needs one that only the values of the index can give. On a
-/// GPU that waits for the stream.
-void find_size(Request& request);
+/// GPU that waits for the stream. Returns whether the size came from `guess_size`.
+bool find_size(Request& request, bool may_guess = false);
 
 /// The shape of the data with one entry for each segment. Reads no data.
 Dims table_shape(const Request& request);

@@ -103,6 +103,20 @@ Verdict judge(const Problem& problem, const Dims& position) {
   return {outcome != IndexOutcome::inside, outcome != IndexOutcome::padding && !fits};
 }
 
+// Moves along `axis` for as long as the only index plainly fits, but not past the last step.
+void skip_fitting(const Problem& problem, int axis, Dims& position) {
+  const View& index = problem.components[0].index;
+  const AxisRule rule = problem.index_rule(0);
+  const std::byte* address = address_at(index, position);
+  std::int64_t step = position[axis];
+  for (const std::int64_t last = problem.values.extent(axis) - 1; step < last; ++step) {
+    const Index found = read_index(address, rule.dtype);
+    if (!found.valid || !window_fits(found.value, rule)) break;
+    address += index.strides[axis];
+  }
+  position[axis] = step;
+}
+
 // A step counts once, whether its own tuple or that of `rows` is at fault.
 IndexErrorCounts count_faults(const Problem& problem, const Problem* rows) {
   IndexErrorCounts errors;
@@ -119,7 +133,9 @@ IndexErrorCounts count_faults(const Problem& problem, const Problem* rows) {
   }
   const Dims shape = problem.values.loop_shape();
   Dims position = Dims::filled(shape.size(), 0);
+  const bool has_one_index = rows == nullptr && problem.components.size() == 1 && !varying.empty();
   do {
+    if (has_one_index) skip_fitting(problem, varying.back(), position);
     const Verdict own = judge(problem, position);
     const Verdict row = rows != nullptr ? judge(*rows, position) : Verdict{};
     if (own.is_skipped || row.is_skipped) errors.skipped += repeats;

@@ -9,6 +9,7 @@ import strew
 from strew._arrays import as_numpy
 from strew.dialects import torch as torch_dialect
 from strew.dialects import torch_scatter
+from support.misleading_ids import STEPS, misleading_ids
 
 CALLS = {
     "segment_reduce": lambda data, ids: strew.segment_reduce(data, ids, "mean", fill_value=7),
@@ -49,3 +50,12 @@ def test_autograd_learns_that_out_was_written():
     assert torch_scatter.scatter_max(torch.tensor([5.0]), torch.tensor([1]), out=out)[0] is out
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         loss.backward()
+
+
+@pytest.mark.parametrize("make", [torch.tensor, jnp.asarray])
+@pytest.mark.parametrize("name", ["segment_reduce", "segment_argmax", "scatter", "scatter_max"])
+def test_a_wrong_guess_at_the_size_leaves_no_stray_result(name, make):
+    data, ids = np.arange(STEPS, dtype=np.float32), misleading_ids(STEPS // 2)
+    actual = results_of(name, make(data), make(ids))
+    for result, expected in zip(actual, results_of(name, data, ids), strict=True):
+        assert as_numpy(result).tolist() == expected.tolist()

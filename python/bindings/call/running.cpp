@@ -71,6 +71,8 @@ void run_on_gpu(Program& program, nb::handle like) {
 
 }  // namespace
 
+bool is_explained() { return value_of(explaining_variable).is_valid(); }
+
 bool is_inspected() { return is_observer(value_of(explaining_variable)); }
 
 void execute(std::span<const Request> requests, nb::handle like) {
@@ -101,7 +103,7 @@ void execute(std::span<const Request> requests, nb::handle like) {
 }
 
 void execute(const Request& request, MaskedKey& masked) {
-  if (!value_of(explaining_variable).is_valid()) {
+  if (!is_explained()) {
     const View* largest = &request.x;
     for (const KeyPart& part : request.key) {
       if (element_count(part.index.shape) > element_count(largest->shape)) largest = &part.index;

@@ -18,6 +18,8 @@ void execute(std::span<const Request> requests, nb::handle like);
 /// The same, for a request whose key is `masked.coordinates()`.
 void execute(const Request& request, MaskedKey& masked);
 
+/// Whether the call is inside `explain` or `verify`.
+bool is_explained();
 /// Whether `execute` would only show the requests to `verify`, so that outputs need no memory.
 bool is_inspected();
 

@@ -182,7 +182,7 @@ torch_tensors::NewTensors::NewTensors(nb::handle like, nb::handle its_buffer,
       keeps_order_(request.row->direction == Direction::scatter && !request.omits_x) {}
 
 nb::object torch_tensors::NewTensors::add(const Dims& shape, bool holds_positions) {
-  nb::object& tensor = first_.is_valid() ? second_ : first_;
+  nb::object& tensor = holds_positions ? positions_ : values_;
   MutableView view = output_view(buffer_, "x");
   if (keeps_order_ && view.strides != row_major_strides(shape, view.dtype)) {
     tensor = call_python(torch->adapter.attr("empty_like"), like_);
@@ -200,8 +200,9 @@ nb::object torch_tensors::NewTensors::add(const Dims& shape, bool holds_position
 }
 
 nb::object torch_tensors::NewTensors::results(nb::handle out) const {
-  if (!out.is_none()) return first_.is_valid() ? nb::make_tuple(out, first_) : nb::borrow(out);
-  return second_.is_valid() ? nb::make_tuple(first_, second_) : first_;
+  const nb::handle first = out.is_none() ? nb::handle(values_) : out;
+  if (!first.is_valid()) return positions_;
+  return positions_.is_valid() ? nb::make_tuple(first, positions_) : nb::borrow(first);
 }
 
 void torch_tensors::note_write(nb::handle out) {

@@ -26,7 +26,8 @@ class NewTensors {
   /// They are row-major, but for a scatter into `like`, whose result keeps its memory order.
   NewTensors(nb::handle like, nb::handle its_buffer, const Request& request);
 
-  /// Makes an uninitialised tensor, of int64 or else of the dtype of `like`. Returns its buffer.
+  /// Makes an uninitialised tensor, of int64 or else of the dtype of `like`, in place of any
+  /// earlier one of that kind. Returns its buffer.
   nb::object add(const Dims& shape, bool holds_positions);
   /// The tensors, after a given `out` unless that is None: the only one, or else a pair.
   [[nodiscard]] nb::object results(nb::handle out) const;
@@ -35,8 +36,8 @@ class NewTensors {
   nb::handle like_;
   nb::handle buffer_;
   bool keeps_order_;
-  nb::object first_;
-  nb::object second_;
+  nb::object values_;
+  nb::object positions_;
 };
 
 /// Tells autograd that a tensor, or each of a tuple, has changed.

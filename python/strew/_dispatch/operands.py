@@ -158,7 +158,11 @@ class Operands:
             results.append(self._given)
             for array in self._given if isinstance(self._given, tuple) else results:
                 adapter_of(array).note_write(array)
-        for made, buffer in zip(self._results, filled[len(results) :], strict=True):
+        # A call that guessed too few segments has allocated its results twice.
+        buffers = filled[len(results) :]
+        for made, buffer in zip(
+            self._results[len(self._results) - len(buffers) :], buffers, strict=True
+        ):
             finish = self._adapter.from_numpy if made is None else self._adapter.finish
             results.append(finish(buffer if made is None else made, self._like))
         return results[0] if len(results) == 1 else tuple(results)
