@@ -26,6 +26,8 @@ struct Fold {
   KeyRule rule = {};
 };
 
+using Folds = InlineVector<Fold, kMostTables>;
+
 // The first offset that is `step` or more. It is usually near, and `*end` is one.
 const std::int64_t* first_from(const std::int64_t* first, const std::int64_t* end,
                                std::int64_t step) {
@@ -128,8 +130,9 @@ class Pass {
     if (!is_readable || (table.input != data_.dtype && table.input != table.state)) return fold;
     if (!goes_by_slot_) {
       fold.fused = fused_for(table);
-    } else if (const TermFolds* mapping = mapping_folds_for(table)) {
-      return {number, mapping, nullptr, true, table.key_rule()};
+    } else if (width_ >= (table.of == Of::ranks ? 4 : 2) && maps(table)) {
+      // The ranks of a narrower row take as long as a whole vector of them does.
+      return mapping_fold(number);
     }
     fold.reads_data = fold.fused != nullptr;
     if (table.of != Of::values || table.skips_nan || fold.reads_data) return fold;
@@ -139,14 +142,20 @@ class Pass {
     return {number, widening, nullptr, true};
   }
 
-  [[nodiscard]] const TermFolds* mapping_folds_for(const Table& table) const {
+  // Whether a fold by slot can work out the table's terms from the data as it goes.
+  [[nodiscard]] bool maps(const Table& table) const {
+    return (table.of == Of::keys || table.of == Of::ranks) && table.input == data_.dtype &&
+           !table.zeros_tie &&
+           (data_.dtype == DType::float32 ||
+            (data_.dtype == DType::float64 && table.of == Of::keys));
+  }
+
+  [[nodiscard]] Fold mapping_fold(int number) const {
+    const Table& table = batch_.table(number);
     const SegmentKernels& kernels = context_.kernels();
-    if (width_ == 1 || table.input != data_.dtype || table.zeros_tie ||
-        (data_.dtype != DType::float32 && data_.dtype != DType::float64))
-      return nullptr;
-    if (table.of == Of::keys) return kernels.key_folds[by_word(data_.dtype)];
-    // A narrower row takes as long as a whole vector does.
-    return table.of == Of::ranks && width_ >= 4 ? kernels.rank_folds : nullptr;
+    return {number,
+            table.of == Of::keys ? kernels.key_folds[by_word(data_.dtype)] : kernels.rank_folds,
+            nullptr, true, table.key_rule()};
   }
 
   [[nodiscard]] FusedFold fused_for(const Table& table) const {
@@ -188,10 +197,10 @@ class Pass {
                runs, rows);
   }
 
-  [[nodiscard]] Upcoming upcoming(Range steps) const {
+  [[nodiscard]] Upcoming upcoming(Range steps, const Fold& first) const {
     if (width_ > 1) return {data_.first, 0};
     // A map reads the next block all at once.
-    const std::int64_t ahead = folds_[0].reads_data ? kBlockElements / 4 : kBlockElements;
+    const std::int64_t ahead = first.reads_data ? kBlockElements / 4 : kBlockElements;
     return {data_.first + (steps.begin + ahead) * data_.unit, data_.unit};
   }
 
@@ -207,8 +216,8 @@ class Pass {
     bool met_identity = false;
     for (Range some{0, steps.begin}; some.end < steps.end && !context_.refused;) {
       some = {some.end, std::min(steps.end, some.end + kMostSelected)};
-      const StepList landed =
-          ids.select(some, batch_.segments, buffers.slots, buffers.steps, upcoming(some));
+      const StepList landed = ids.select(some, batch_.segments, buffers.slots, buffers.steps,
+                                         upcoming(some, folds_[0]));
       Range{0, landed.count}.for_each_piece(length, [&](Range rows) {
         const std::uint32_t* slots = buffers.slots + rows.begin;
         Terms terms(batch_, data_, landed.part(rows), slots);
@@ -234,17 +243,25 @@ class Pass {
                               .end = batch_.segments.end,
                               .segments = segments,
                               .takes_all = batch_.owns_steps || batch_.segments.size() == segments};
+    Folds folds = folds_;
+    // Single ranks have a stream of their own, but only for a batch that takes every step.
+    if (width_ == 1 && range.takes_all && !batch_.is_cold && data_.is_dense(1)) {
+      for (Fold& fold : folds) {
+        const Table& table = batch_.table(fold.table);
+        if (table.of == Of::ranks && maps(table)) fold = mapping_fold(fold.table);
+      }
+    }
     const std::int64_t length =
-        term_width_ == 0 && folds_.size() == 1 ? steps.size() : kBlockElements;
+        folds.size() == 1 && folds[0].reads_data ? steps.size() : kBlockElements;
     std::int64_t next = steps.begin;
     for (bool goes_on = true; goes_on && next < steps.end;) {
       const Range some{next, std::min(steps.end, next + length)};
       Terms terms(batch_, data_, consecutive(some), nullptr);
       Streamed done{};
-      for (const Fold& fold : folds_) {
+      for (const Fold& fold : folds) {
         done = fold.kernels->stream[ids.kernel()](slot_table(fold, batch_.states), ids.span(some),
                                                   range, rows_for(fold, terms, consecutive(some)),
-                                                  upcoming(some));
+                                                  upcoming(some, folds[0]));
         met_identity |= done.met_identity;
       }
       next += done.steps;
@@ -260,7 +277,7 @@ class Pass {
   const std::int64_t width_;
   // Each term is folded into its slot in memory, and not with the rest of its run in registers.
   const bool goes_by_slot_;
-  InlineVector<Fold, kMostTables> folds_;
+  Folds folds_;
   // Of the widest terms that pass through a buffer, or 0 if none do.
   std::int64_t term_width_ = 0;
   bool needs_slots_;

@@ -16,13 +16,16 @@ class BySlot {
   static Streamed stream(const SlotTable& table, const IdSpan& ids, const SelectedRange& range,
                          const ListedRows& terms, const Upcoming upcoming) {
     const bool takes_all = !table.is_cold && range.takes_all;
+    // Single keys come faster from a map, which has wider vectors to work with.
+    if constexpr (!kMaps<Combine> || sizeof(State) > sizeof(Stored)) {
+      // Subtracting the first segment would add a tenth to that loop.
+      if (takes_all && terms.width == 1)
+        return (range.first == 0
+                    ? all_singles<Index, true>
+                    : all_singles<Index, false>)(table, range, ids, terms.first, upcoming);
+    }
     return with_slot_row<State, Stored>(combine_for(table), terms.width, [&]<class Row>(Row row) {
       if constexpr (Row::kIsSingle) {
-        // Subtracting the first segment would add a tenth to that loop.
-        if (takes_all)
-          return (range.first == 0
-                      ? all_singles<Index, true>
-                      : all_singles<Index, false>)(table.states, range, ids, terms.first, upcoming);
         return (table.is_cold
                     ? in_range<Index, true, Row>
                     : in_range<Index, false, Row>)(row, table.states, ids, range, terms, upcoming);
@@ -109,11 +112,39 @@ class BySlot {
     return load<std::uint64_t, Index, 1>(ids.data + i * sizeof(Index));
   }
 
+  STREW_INLINE static void fold_group(const Combine& combine, std::byte* states,
+                                      const std::uint64_t (&slots)[kGroup], const std::byte* stored,
+                                      std::int64_t step, Hits<kGroup>& hits) {
+    if constexpr (kMaps<Combine>) {
+      constexpr int kN = kLanes<Stored> < kGroup ? kLanes<Stored> : kGroup;
+      State room[kGroup];
+#pragma GCC unroll 4
+      for (int j = 0; j < kGroup; j += kN)
+        combine.template write_terms<kN>(reinterpret_cast<std::byte*>(room + j),
+                                         stored + j * sizeof(Stored), step + j);
+      // Or the compiler would take each term from its vector, which is slower than loading it.
+      asm("" : "+m"(room));
+#pragma GCC unroll 8
+      for (int j = 0; j < kGroup; ++j) {
+        std::byte* state = states + slots[j] * kSize;
+        write_at(state, IntegerExtreme<true>{}(read_as<State>(state), room[j]));
+      }
+    } else {
+      Term room[kGroup];
+      const std::byte* group = group_at(stored, room, hits);
+#pragma GCC unroll 8
+      for (int j = 0; j < kGroup; ++j)
+        update_one(states + slots[j] * kSize, read_as<Term>(group + j * sizeof(Term)));
+    }
+  }
+
   // A group's ids are all read before its first store, so that no load waits on a guess.
   template <class Index, bool FromZero>
-  [[gnu::noinline]] static Streamed all_singles(std::byte* states, const SelectedRange range,
+  [[gnu::noinline]] static Streamed all_singles(const SlotTable& table, const SelectedRange range,
                                                 const IdSpan ids, const std::byte* terms,
                                                 const Upcoming upcoming) {
+    const SlotRow<State, Combine, Stored, 1> row{combine_for(table)};
+    std::byte* states = table.states;
     const std::uint64_t first = FromZero ? 0 : range.first;
     const std::uint64_t slots = range.end - first;
     Hits<kGroup> hits;
@@ -125,11 +156,7 @@ class BySlot {
         if (at[j] >= slots) [[unlikely]]
           return false;
       }
-      Term room[kGroup];
-      const std::byte* group = group_at(terms + i * sizeof(Stored), room, hits);
-#pragma GCC unroll 8
-      for (int j = 0; j < kGroup; ++j)
-        update_one(states + at[j] * kSize, read_as<Term>(group + j * sizeof(Term)));
+      fold_group(row.combine, states, at, terms + i * sizeof(Stored), ids.first_step + i, hits);
       return true;
     };
     std::int64_t i = 0;
@@ -141,8 +168,10 @@ class BySlot {
     for (; i < ids.count; ++i) {
       const std::uint64_t slot = id_at<Index>(ids, i) - first;
       if (slot >= slots) break;
-      update_one(states + slot * kSize, load<Term, Stored, 1>(terms + i * sizeof(Stored)));
-      met_identity |= is_identity(terms + i * sizeof(Stored));
+      const std::byte* term = terms + i * sizeof(Stored);
+      row.at_step(ids.first_step + i)
+          .template update<false, false>(states + slot * kSize, term, nullptr, nullptr);
+      met_identity |= is_identity(term);
     }
     return {i, met_identity};
   }

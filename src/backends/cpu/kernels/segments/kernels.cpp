@@ -88,7 +88,7 @@ extern const SegmentKernels kSegmentKernels{
     .from_keys = {Keys<std::uint8_t>::decode, Keys<std::uint16_t>::decode,
                   Keys<std::uint32_t>::decode, Keys<std::uint64_t>::decode},
     .tie_zeros = {tie_zeros<std::int32_t>, tie_zeros<std::int64_t>},
-    .rank = rank,
+    .rank = rank<>,
     .step_of_rank = step_of_rank,
     .contains = {contains<std::uint32_t>, contains<std::uint64_t>},
     .differ = {differ<std::uint32_t>, differ<std::uint64_t>},

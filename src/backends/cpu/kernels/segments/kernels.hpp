@@ -164,7 +164,8 @@ struct SegmentKernels {
   const TermFolds* (*widening_folds)(DType state, DType stored);
   /// For the greatest keys of rows of floats, which it reads as they lie. It lacks `by_run`.
   const TermFolds* key_folds[2];
-  /// The same for the greatest ranks of rows of float32.
+  /// The same for the greatest ranks of rows of float32. It also streams single elements, if it
+  /// `takes_all` into a table that is not cold.
   const TermFolds* rank_folds;
 
   // From float32 rows of `kLookupLanes` or more.

@@ -36,6 +36,15 @@ struct GreatestRank {
     if constexpr (kN == 1) return best ^ ((best ^ (key | ~step)) & -std::int64_t{key > best});
     return key > best ? key | std::int64_t{~step} : best;
   }
+
+  /// Writes the ranks of `N` single elements, of consecutive steps.
+  template <int N>
+  STREW_INLINE void write_terms(std::byte* to, const std::byte* from, std::int64_t first) const {
+    const auto steps = make_lanes<std::uint32_t, N>([](int lane) { return lane; }) +
+                       static_cast<std::uint32_t>(first);
+    write_ranks<N>(to, key_of(read_as<Lanes<std::int32_t, N>>(from)),
+                   bits_as<Lanes<std::int32_t, N>>(steps), true);
+  }
 };
 
 }  // namespace strew::cpu::STREW_ISA::segment_kernels

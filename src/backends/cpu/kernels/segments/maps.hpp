@@ -214,24 +214,31 @@ STREW_INLINE Lanes<std::int32_t, N> zip(Lanes<std::int32_t, N> low, Lanes<std::i
   return __builtin_shufflevector(low, high, (First + I / 2 + I % 2 * N)...);
 }
 
+template <int N>
+STREW_INLINE void write_ranks(std::byte* to, Lanes<std::int32_t, N> keys,
+                              Lanes<std::int32_t, N> steps, bool has_gap) {
+  constexpr std::make_integer_sequence<int, N> kEach;
+  const Lanes<std::int32_t, N> low = keys == INT32_MIN ? ~steps & (has_gap ? 0 : -1) : ~steps;
+  write_at(to, zip<0, N>(low, keys, kEach));
+  write_at(to + sizeof(low), zip<N / 2, N>(low, keys, kEach));
+}
+
 // Each row may read and write up to a vector past its end.
-inline void rank(std::byte* to, const std::byte* keys, const std::uint32_t* steps,
-                 std::int64_t rows, std::int64_t width, bool has_gap) {
-  constexpr int kN = kLanes<std::int32_t>;
-  using Words = Lanes<std::int32_t, kN>;
-  const std::int32_t kept = has_gap ? 0 : -1;
+template <int N = kLanes<std::int32_t>>
+void rank(std::byte* to, const std::byte* keys, const std::uint32_t* steps, std::int64_t rows,
+          std::int64_t width, bool has_gap) {
+  if constexpr (N > 4) {
+    if (width > 1 && width <= 4) return rank<4>(to, keys, steps, rows, width, has_gap);
+  }
+  using Words = Lanes<std::int32_t, N>;
   const auto write = [=](std::int64_t i, Words step) __attribute__((always_inline)) {
-    const auto key = lanes_at<std::int32_t, kN>(keys, i);
-    const Words low = key == INT32_MIN ? ~step & kept : ~step;
-    std::byte* target = to + i * sizeof(std::int64_t);
-    write_at(target, zip<0, kN>(low, key, std::make_integer_sequence<int, kN>{}));
-    write_at(target + sizeof(low),
-             zip<kN / 2, kN>(low, key, std::make_integer_sequence<int, kN>{}));
+    write_ranks<N>(to + i * sizeof(std::int64_t), lanes_at<std::int32_t, N>(keys, i), step,
+                   has_gap);
   };
-  for (std::int64_t i = 0; width == 1 && i < rows; i += kN) write(i, read_as<Words>(steps + i));
+  for (std::int64_t i = 0; width == 1 && i < rows; i += N) write(i, read_as<Words>(steps + i));
   for (std::int64_t row = 0; width > 1 && row < rows; ++row) {
-    const Words step = splat<kN>(static_cast<std::int32_t>(steps[row]));
-    for (std::int64_t c = 0; c < width; c += kN) write(row * width + c, step);
+    const Words step = splat<N>(static_cast<std::int32_t>(steps[row]));
+    for (std::int64_t c = 0; c < width; c += N) write(row * width + c, step);
   }
 }
 

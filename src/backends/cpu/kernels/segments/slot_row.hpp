@@ -10,8 +10,7 @@ namespace strew::cpu::STREW_ISA::segment_kernels {
 
 inline constexpr int kOtherWidth = 0;
 
-/// Whether `Combine` works out each term from the data as it goes. It is not for single elements,
-/// of which a map takes many at once.
+/// Whether `Combine` works out each term from the data as it goes.
 template <class Combine>
 inline constexpr bool kMaps = !std::is_empty_v<Combine>;
 
