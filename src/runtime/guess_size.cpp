@@ -5,7 +5,6 @@
 #include <functional>
 
 #include "base/layout.hpp"
-#include "runtime/shapes.hpp"
 
 namespace strew {
 namespace {
@@ -25,11 +24,10 @@ bool refuses_ids_beyond(const Request& request) {
 }
 
 // A call on no data need not look at its ids.
-bool is_mostly_ids(const Request& request) {
-  const View& ids = request.indices;
+bool is_mostly_ids(const View& ids, const View& data) {
   if (ids.rank() != 1 || ids.shape[0] < kLeastIds || ids.device != Device{} || ids.plan != nullptr)
     return false;
-  const std::int64_t elements = element_count(data_of(request).shape);
+  const std::int64_t elements = element_count(data.shape);
   return elements > 0 && elements / kWidestRow <= ids.shape[0];
 }
 
@@ -49,8 +47,8 @@ std::array<std::int64_t, kPieces> count_pieces(const Request& request, std::int6
 }  // namespace
 
 // The greatest id is the last of sorted ids, and comes up again and again among random ones.
-std::optional<std::int64_t> guess_size(const Request& request) {
-  if (!refuses_ids_beyond(request) || !is_mostly_ids(request)) return std::nullopt;
+std::optional<std::int64_t> guess_size(const Request& request, const View& data) {
+  if (!refuses_ids_beyond(request) || !is_mostly_ids(request.indices, data)) return std::nullopt;
   const auto counts = count_pieces(request, kShortPiece);
   const std::int64_t most = std::ranges::max(counts);
   const bool ascend = std::ranges::adjacent_find(counts, std::greater_equal{}) == counts.end();

@@ -53,8 +53,11 @@ void expand_offsets(const View& offsets, const DeviceBackend& backend, const Opt
   const std::int64_t end = checked_end(backend.download(offsets, copy, options.stream), "offsets");
   Options plain = options;
   plain.index_status = nullptr;
-  backend.expand_pointers(keep_indices(DType::int64, {end}, offsets.device, backend, options, plan),
-                          offsets, "offsets", plain);
+  // No data bounds the last offset yet, so a wild one shows only in the memory that it asks for.
+  const MutableView ids = named(concat("the offsets end at ", end), [&] {
+    return keep_indices(DType::int64, {end}, offsets.device, backend, options, plan);
+  });
+  backend.expand_pointers(ids, offsets, "offsets", plain);
   plan.is_from_offsets = true;
 }
 

@@ -70,7 +70,8 @@ bool find_size(Request& request, bool may_guess) {
   if (request.size || !makes_table(request)) return false;
   request.size = known_size(request, segments_of(request));
   if (request.size) return false;
-  const std::optional<std::int64_t> guess = may_guess ? guess_size(request) : std::nullopt;
+  const std::optional<std::int64_t> guess =
+      may_guess ? guess_size(request, data_of(request)) : std::nullopt;
   request.size = guess ? *guess : request.row->count(request);
   return guess.has_value();
 }

@@ -22,11 +22,9 @@ Ids random_ids(std::uint64_t end) {
 
 std::optional<std::int64_t> guess(const Ids& ids, Bounds bounds = Bounds::unset) {
   const View index(ids.data(), DType::int64, {std::ssize(ids)});
-  return guess_size({.row = &find_operator("segment_reduce"),
-                     .indices = index,
-                     .updates = index,
-                     .omits_x = true,
-                     .options = {.bounds = bounds}});
+  return guess_size(
+      {.row = &find_operator("segment_reduce"), .indices = index, .options = {.bounds = bounds}},
+      index);
 }
 
 TEST(GuessSize, TakesTheLastOfSortedIds) {

@@ -395,6 +395,12 @@ def test_offsets_must_end_where_the_data_does(name, rows):
         WITH_AXIS[name](np.ones((rows, 2)), strew.plan_from_offsets([0, 1, 4]))
 
 
+@pytest.mark.parametrize(("end", "error"), [(2**55, MemoryError), (2**62, ValueError)])
+def test_a_last_offset_beyond_all_memory_is_named(end, error):
+    with pytest.raises(error, match=f"plan_from_offsets: the offsets end at {end}: "):
+        strew.plan_from_offsets([0, end])
+
+
 @pytest.mark.parametrize("function", [strew.segment_softmax, strew.segment_log_softmax])
 def test_a_float16_softmax_can_work_in_float64(function, rng):
     data, ids = rng.normal(size=200).astype(np.float16), rng.integers(0, 7, 200)

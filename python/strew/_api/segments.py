@@ -44,7 +44,7 @@ def segment_reduce(
             None in `out` asks for a new array. If one op is refused, no result is written.
         axis: Where the axes of `ids` begin in `data`. The segments replace those axes.
         num_segments: By default the length of `out`, a plan's size, or the largest id plus 1,
-            which costs one more pass over the ids.
+            which may cost one more pass over the ids.
         dtype: The result's, to which `data` is converted. By default that of `out`, or else
             as in `np.sum`, `np.prod` and `np.mean`: bools and integers give 64-bit integers, and
             float64 for "mean", "var", "std" and "logsumexp". Floats are not converted to integers,

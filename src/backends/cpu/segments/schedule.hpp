@@ -26,7 +26,8 @@ enum class Order : std::uint8_t {
   long_runs,
 };
 
-/// Every decision about one problem, made from shapes and strides alone.
+/// Every decision about one problem, made from shapes and strides alone. Only `guess_order` reads
+/// ids.
 struct Schedule {
   /// False if it is plain that `of` would give nothing. It spares a small scatter the `Layout`.
   static bool may_pay(const Problem& problem, const Options& options);
@@ -54,8 +55,9 @@ struct Schedule {
 
   /// Sorted ids are worth looking for, and there is room for their offsets.
   bool looks_for_runs = false;
-  /// Runs up to this long are folded faster by id, which for some calls is all the `method` does.
+  /// Runs up to this long are folded faster by id.
   std::int64_t short_run = 0;
+  /// Even those are worth finding, since they divide the work among threads or batches.
   bool looks_for_short_runs = false;
   /// With runs: the most segments in a batch, and the steps after which it takes no more.
   std::int64_t batch_slots = 1;

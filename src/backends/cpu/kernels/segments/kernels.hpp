@@ -80,7 +80,7 @@ struct SelectedRange {
   std::int64_t segments;
   /// For `select`: what to add to a negative id.
   std::int64_t wrap = 0;
-  /// For `stream`: no id should name another segment, and it stops at one that does.
+  /// For `stream`: no id should name another segment, so it need not select them.
   bool takes_all = false;
 };
 
@@ -105,8 +105,9 @@ using TermStream = Streamed (*)(const SlotTable& table, const IdSpan& ids,
 /// Each folds terms into a table, in order. A float sum or a maximum of `folds` by slot also tells
 /// if it may have met a row that begins with the identity; if none did, only empty segments now do.
 struct TermFolds {
-  /// For consecutive terms, straight from their int32 or int64 ids. It may stop at any step,
-  /// and does so before an id that names no segment.
+  /// For consecutive terms, straight from their int32 or int64 ids. It may stop early, and does so
+  /// before an id that names no segment. Given the same ids, range and coldness, the streams of all
+  /// folds must stop at the same step.
   TermStream stream[2];
   /// Single terms must lie side by side.
   bool (*by_slot)(const SlotTable& table, const std::uint32_t* slots, const ListedRows& terms);
