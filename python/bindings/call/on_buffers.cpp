@@ -96,9 +96,10 @@ void read_tensors(const Arguments& buffers, Request& request) {
   }
 }
 
-bool set_size(Request& request, nb::handle size, bool may_guess) {
+bool set_size(Request& request, nb::handle size, bool may_repeat) {
   if (request.row->segment_axes == nullptr) return false;
   request.size = read_count(size, request.row->size_name);
+  const bool may_guess = may_repeat && !request.size && !is_explained();
   bool is_guess = false;
   while_reading(ids_of(request), [&] { is_guess = find_size(request, may_guess); });
   return is_guess;
@@ -138,8 +139,7 @@ Results run(Request& request, const Attributes& attributes, const Arguments& buf
       masked ? execute(request, *masked) : execute({&request, 1}, like);
       return results;
     };
-    const bool may_guess = attributes.size.is_none() && buffers.out.is_none() && !is_explained();
-    if (set_size(request, attributes.size, may_guess)) {
+    if (set_size(request, attributes.size, buffers.out.is_none())) {
       const Request before = request;
       try {
         return attempt();

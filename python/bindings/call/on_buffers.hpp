@@ -26,8 +26,9 @@ Arguments part_of(Arguments given, Py_ssize_t i);
 
 void read_tensors(const Arguments& buffers, Request& request);
 
-/// Returns whether the number of segments, if there is one, is only a guess.
-bool set_size(Request& request, nb::handle size, bool may_guess);
+/// Returns whether the number of segments, if there is one, is only a guess, which it makes only
+/// for a call that `may_repeat`.
+bool set_size(Request& request, nb::handle size, bool may_repeat);
 /// `size` may also be the whole shape of the result.
 Dims new_shape(const Request& request, nb::handle size, bool needs_shape);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "backends/cpu/segments/buffers.hpp"
 #include "backends/cpu/segments/context.hpp"
@@ -61,8 +62,8 @@ struct Batch {
   const Groups* groups = nullptr;
   /// The tables do not fit the cache.
   bool is_cold = false;
-  /// Its steps have been checked, and none lands elsewhere.
-  bool owns_steps = false;
+  /// If the ids are known to be sorted and valid: exactly the steps that land in it.
+  std::optional<Range> stretch = std::nullopt;
 
   [[nodiscard]] std::int64_t width() const { return window.columns.size(); }
   [[nodiscard]] const Table& table(int number) const { return context.recipe.tables[number]; }

@@ -239,10 +239,11 @@ class Pass {
     };
     if (width_ > 1 && std::ranges::any_of(folds_, multiplies)) return 0;
     const std::int64_t segments = context_.layout.segments;
-    const SelectedRange range{.first = batch_.segments.begin,
-                              .end = batch_.segments.end,
-                              .segments = segments,
-                              .takes_all = batch_.owns_steps || batch_.segments.size() == segments};
+    const SelectedRange range{
+        .first = batch_.segments.begin,
+        .end = batch_.segments.end,
+        .segments = segments,
+        .takes_all = batch_.stretch.has_value() || batch_.segments.size() == segments};
     Folds folds = folds_;
     // Single ranks have a stream of their own, but only for a batch that takes every step.
     if (width_ == 1 && range.takes_all && !batch_.is_cold && data_.is_dense(1)) {

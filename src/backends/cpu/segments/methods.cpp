@@ -133,7 +133,7 @@ class Run {
     // A table of its own is aligned, which many terms for each segment repay.
     const bool saves_time =
         batch.is_cold || (batch.width() > 1 && layout_.steps < 8 * layout_.segments);
-    const bool may_write = batch.groups != nullptr || batch.owns_steps ||
+    const bool may_write = batch.groups != nullptr || batch.stretch.has_value() ||
                            (saves_time && context_.problem.out_is_disposable);
     if (!may_write || !context_.problem.statistics.empty() || output.reduction.op != Op::add)
       return batch;
@@ -162,8 +162,7 @@ class Run {
   void reduce_by_id(int worker, std::int64_t window, Range pass, Range segments, std::int64_t copy,
                     std::int64_t owner = 0) const {
     const Buffers own = buffers(worker);
-    if (segments.empty()) return;
-    reduce(in_output(batch_by_id(own, window, pass, segments, copy, owner)), all_steps());
+    if (!segments.empty()) reduce(in_output(batch_by_id(own, window, pass, segments, copy, owner)));
   }
 
   void scan(std::int64_t window, Range pass) const {
@@ -219,22 +218,31 @@ class Run {
            [&](const TableList& tables) { fill_in_shares(window, tables); });
   }
 
-  void reduce_runs(const Groups& groups) const {
-    const std::int64_t* offsets = groups.offsets;
+  // Calls `visit(batch)` on each task's share of the segments. Its tables hold only `batch_slots`.
+  template <class Offsets, class Visit>
+  void for_each_share(Offsets offsets, Visit visit) const {
     const std::int64_t parts = parts_per_window();
     workers_.run(schedule_.windows * parts, [&](int worker, std::int64_t task) {
       const Window window = schedule_.window(layout_, task / parts);
       const Range share = segments_of_part(offsets, layout_.segments, task % parts, parts);
       const Buffers own = buffers(worker);
-      const States tables = states(batches_[worker], schedule_.batch_slots, window);
-      if (schedule_.writes_means && window.columns.size() > 1)
-        return write_means({context_, own, window, share, tables, &groups});
-      for (Range some{0, share.begin}; some.end < share.end;) {
-        const std::int64_t* first = offsets + some.end;
-        const std::int64_t* most = offsets + std::min(share.end, some.end + schedule_.batch_slots);
-        some = {some.end,
-                std::lower_bound(first + 1, most, *first + schedule_.batch_steps) - offsets};
-        reduce(in_output({context_, own, window, some, tables, &groups}), all_steps());
+      visit(Batch{context_, own, window, share,
+                  states(batches_[worker], schedule_.batch_slots, window)});
+    });
+  }
+
+  void reduce_runs(const Groups& groups) const {
+    const std::int64_t* offsets = groups.offsets;
+    for_each_share(offsets, [&](Batch batch) {
+      batch.groups = &groups;
+      if (schedule_.writes_means && batch.width() > 1) return write_means(batch);
+      const Range share = batch.segments;
+      for (std::int64_t next = share.begin; next < share.end; next = batch.segments.end) {
+        const std::int64_t* first = offsets + next;
+        const std::int64_t* most = offsets + std::min(share.end, next + schedule_.batch_slots);
+        batch.segments = {
+            next, std::lower_bound(first + 1, most, *first + schedule_.batch_steps) - offsets};
+        reduce(in_output(batch));
       }
     });
   }
@@ -243,16 +251,14 @@ class Run {
   void reduce_stretches() const {
     const Ids ids(context_.ids());
     const auto start_of = [&](std::int64_t segment) { return ids.start_of(segment); };
-    const std::int64_t parts = parts_per_window();
-    workers_.run(schedule_.windows * parts, [&](int worker, std::int64_t task) {
-      const Window window = schedule_.window(layout_, task / parts);
-      const Range share = segments_of_part(start_of, layout_.segments, task % parts, parts);
-      const Buffers own = buffers(worker);
-      const States tables = states(batches_[worker], schedule_.batch_slots, window);
+    for_each_share(start_of, [&](Batch batch) {
+      const Range share = batch.segments;
       Range steps{0, ids.start_of(share.begin)};
       share.for_each_piece(schedule_.batch_slots, [&](Range some) {
         steps = {steps.end, ids.start_of(some.end, steps.end)};
-        reduce(in_output({context_, own, window, some, tables, nullptr, false, true}), steps);
+        batch.segments = some;
+        batch.stretch = steps;
+        reduce(in_output(batch));
       });
     });
   }

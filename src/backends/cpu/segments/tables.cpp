@@ -123,7 +123,8 @@ void reduce(const Batch& batch, FillTables fill) {
   }
 }
 
-void reduce(const Batch& batch, Range steps) {
+void reduce(const Batch& batch) {
+  const Range steps = batch.stretch.value_or(Range{0, batch.context.layout.steps});
   reduce(batch, [&](const TableList& tables) {
     TableList folded;
     for (const int table : tables) {

@@ -17,7 +17,7 @@ using FillTables = FunctionRef<void(const TableList& tables)>;
 /// Fills the tables phase by phase, and then writes the batch's part of each output, unless an id
 /// is refused.
 void reduce(const Batch& batch, FillTables fill);
-/// The same on the calling thread. Without groups, no step outside `steps` may land in the batch.
-void reduce(const Batch& batch, Range steps);
+/// The same on the calling thread.
+void reduce(const Batch& batch);
 
 }  // namespace strew::cpu::segments
