@@ -17,6 +17,10 @@ class STREW_API Executor {
   /// Calls `task(context, i)` once for each i below `count`, and returns when all have returned.
   /// Tasks never throw or wait for each other, so any order on any threads is right.
   virtual void parallel_for(int count, Task task, void* context) noexcept = 0;
+
+  /// Whether its threads would begin at once, as those that spin do. Only then is it given tasks
+  /// that are too brief to repay waking a thread. It is asked before each such loop.
+  [[nodiscard]] virtual bool is_awake() noexcept { return false; }
 };
 
 }  // namespace strew

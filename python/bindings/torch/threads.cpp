@@ -44,6 +44,9 @@ class TorchThreads final : public Executor {
     parallel_for_(0, count, 1, range, &loop);
   }
 
+  // OpenMP's threads spin for milliseconds, and PyTorch gives them loops as brief itself.
+  [[nodiscard]] bool is_awake() noexcept override { return !is_forked; }
+
   [[nodiscard]] std::int64_t loops() const { return loops_; }
 
  private:

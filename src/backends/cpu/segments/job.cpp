@@ -76,7 +76,7 @@ class SegmentJob final : public Job {
     if (problem_.offsets) return check_pointers(*problem_.offsets, layout_.steps, "indptr");
     if (!problem_.can_refuse()) return;
     const Context checking = context();
-    check_ids(checking.ids(), schedule_.workers);
+    check_ids(checking.ids(), schedule_.workers.at_hand());
     if (checking.refused) refuse_indices(problem_);
   }
 

@@ -38,11 +38,8 @@ class Pieces {
 class Run {
  public:
   // The ids are either sorted or not, so the two ways share their scratch.
-  Run(const Context& context, const Schedule& schedule, Arena arena)
-      : context_(context),
-        layout_(context.layout),
-        schedule_(schedule),
-        workers_(schedule.workers) {
+  Run(const Context& context, const Schedule& schedule, const Workers& workers, Arena arena)
+      : context_(context), layout_(context.layout), schedule_(schedule), workers_(workers) {
     const auto states = [&](std::int64_t slots, std::int64_t owners) {
       return [&, slots, owners](Arena& one) {
         States(one, context.recipe, slots, schedule.columns, owners);
@@ -288,11 +285,11 @@ class Run {
 }  // namespace
 
 std::size_t scratch_bytes(const Context& context, const Schedule& schedule) {
-  return Run(context, schedule, {}).bytes();
+  return Run(context, schedule, schedule.workers, {}).bytes();
 }
 
 void run_method(const Context& context, const Schedule& schedule, std::byte* scratch) {
-  Run(context, schedule, Arena(scratch)).run();
+  Run(context, schedule, schedule.workers.at_hand(), Arena(scratch)).run();
 }
 
 }  // namespace strew::cpu::segments

@@ -113,9 +113,11 @@ class Planner {
         static_cast<double>(steps_) * (0.5 * folds_ + columns * per_element) +
         static_cast<double>(segments_ * busy_slot_) / 16;
     const std::int64_t limit = scratch_limit_of(options_);
-    schedule_.workers = {options_, static_cast<double>(schedule_.windows) * nanoseconds,
-                         limit / (2 * (worker_bytes_ + slot_))};
+    schedule_.workers =
+        Workers::for_free_parts(options_, static_cast<double>(schedule_.windows) * nanoseconds,
+                                limit / (2 * (worker_bytes_ + slot_)));
     threads_ = schedule_.workers.count();
+    sure_threads_ = schedule_.workers.worth_waking();
     const std::int64_t extra = problem_.statistics.empty() ? 0 : kScratchPerStatistic;
     const std::int64_t bound = kScratchPerStep * steps_ + extra * segments_ * schedule_.columns;
     const std::int64_t tile = std::max(cache_ - worker_bytes_, 2 * slot_);
@@ -128,8 +130,8 @@ class Planner {
   // a scan reads long rows faster.
   [[nodiscard]] bool means_repay_a_sort() const {
     if (!schedule_.writes_means || row_ < kLineBytes) return false;
-    if (segments_ * busy_slot_ > threads_ * cache_) return true;
-    if (threads_ == 1) return schedule_.data_is_near;
+    if (segments_ * busy_slot_ > sure_threads_ * cache_) return true;
+    if (sure_threads_ == 1) return schedule_.data_is_near;
     return schedule_.windows == 1 && segments_ >= 8 * threads_ && row_ >= 2 * kLineBytes &&
            row_ <= 8 * kLineBytes;
   }
@@ -160,7 +162,7 @@ class Planner {
     const bool is_forced = forced_ == Strategy::runs;
     schedule_.short_run = short_run();
     // Short runs are folded by id anyway, so they serve only to divide the work.
-    schedule_.looks_for_short_runs = is_forced || threads_ > 1 || tables > cache_;
+    schedule_.looks_for_short_runs = is_forced || sure_threads_ > 1 || tables > cache_;
     const bool is_large = steps_ * schedule_.columns >= 2048;
     const bool runs_pay =
         is_large && steps_ >= std::max<std::int64_t>(schedule_.short_run, 1) * segments_;
@@ -172,11 +174,12 @@ class Planner {
     schedule_.looks_for_runs =
         spare >= 0 && (is_forced || runs_pay || (is_large && schedule_.looks_for_short_runs));
     schedule_.method = Method::sort;
-    schedule_.chunks = std::min(threads_, (spare - 4 * (steps_ + kListPadding)) / (4 * segments_));
+    schedule_.chunks =
+        std::min(sure_threads_, (spare - 4 * (steps_ + kListPadding)) / (4 * segments_));
     const bool sort_pays =
-        is_wide
-            ? tables > (folds_ > 1 || busy_slot_ > row_ ? 2 * threads_ * cache_ : shared_cache_ / 4)
-            : busy_slot_ >= 2 * kLineBytes && tables > shared_cache_ / 2;
+        is_wide ? tables > (folds_ > 1 || busy_slot_ > row_ ? 2 * sure_threads_ * cache_
+                                                            : shared_cache_ / 4)
+                : busy_slot_ >= 2 * kLineBytes && tables > shared_cache_ / 2;
     if (schedule_.chunks > 0 &&
         (is_forced || sort_pays || (is_large && steps_ >= segments_ && means_repay_a_sort())))
       return true;
@@ -213,7 +216,7 @@ class Planner {
       return false;
     // Each thread of a scan reads every id, so beyond these, more would only add to the work.
     if (schedule_.method == Method::scan)
-      schedule_.owners = std::min(threads_, std::max<std::int64_t>(8, schedule_.columns));
+      schedule_.owners = std::min(sure_threads_, std::max<std::int64_t>(8, schedule_.columns));
     schedule_.is_cold = schedule_.pass_slots * busy_slot_ / schedule_.owners >
                         (busy_slot_ <= 16 ? shared_cache_ / 8 : cache_);
     return true;
@@ -230,6 +233,8 @@ class Planner {
   const std::int64_t segments_;
   Schedule schedule_;
   std::int64_t threads_ = 1;
+  // A way that adds work for each thread counts only on these.
+  std::int64_t sure_threads_ = 1;
   int folds_ = 0;
   bool has_powers_ = false;
   // In bytes: a row of the data; a slot of all tables, of those that are always filled, and of the

@@ -13,6 +13,8 @@ namespace {
 
 // Long enough to bridge the phases of one call, short enough not to starve a host's own pool.
 constexpr std::chrono::microseconds kSpinTime{100};
+// More jobs than one call has.
+constexpr int kBurstToWake = 8;
 
 template <class Condition>
 bool spin_until(Condition holds) {
@@ -38,21 +40,31 @@ class Pool final : public Executor {
   [[nodiscard]] int concurrency() const override { return helpers_ + 1; }
 
   void parallel_for(int count, Task task, void* context) noexcept override {
-    if (busy_.exchange(true, std::memory_order_acquire)) {
+    if (count < 2 || busy_.exchange(true, std::memory_order_acquire)) {
       for (int i = 0; i < count; ++i) task(context, i);
       return;
     }
     task_ = task;
     context_ = context;
-    unfinished_ = count;
-    unclaimed_ = count;
+    unfinished_ = count - 1;
+    unclaimed_ = count - 1;
     wake(count - 1);
+    // As in OpenMP, so that it meets the data that it last wrote.
+    task(context, 0);
     run_unclaimed();
     if (!spin_until([this] { return unfinished_ == 0; })) {
       std::unique_lock lock(mutex_);
       finished_.wait(lock, [this] { return unfinished_ == 0; });
     }
     busy_.store(false, std::memory_order_release);
+  }
+
+  // In a burst of brief calls, waking the threads once serves all that follow.
+  [[nodiscard]] bool is_awake() noexcept override {
+    if (sleepers_ < helpers_) return true;
+    const auto now = std::chrono::steady_clock::now();
+    if (now - last_asked_.exchange(now) > kSpinTime) burst_ = 0;
+    return ++burst_ > kBurstToWake;
   }
 
   void grow_to(int threads) {
@@ -79,7 +91,7 @@ class Pool final : public Executor {
     int left = unclaimed_;
     while (left > 0) {
       if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-      task_(context_, left - 1);
+      task_(context_, left);
       if (--unfinished_ == 0) {
         {
           const std::lock_guard lock(mutex_);
@@ -107,6 +119,8 @@ class Pool final : public Executor {
   std::atomic<int> sleepers_{0};
   std::atomic<int> unclaimed_{0};
   std::atomic<int> unfinished_{0};
+  std::atomic<int> burst_{0};
+  std::atomic<std::chrono::steady_clock::time_point> last_asked_;
   Task task_ = nullptr;
   void* context_ = nullptr;
   std::mutex mutex_;

@@ -20,7 +20,16 @@ class Workers {
   /// busy, and no more than `most`.
   Workers(const Options& options, double nanoseconds, std::int64_t most = kMostThreads);
 
+  /// For work that is no greater in parts than as a whole. It also counts threads that help only
+  /// if they are awake, so each run should go through `at_hand`.
+  static Workers for_free_parts(const Options& options, double nanoseconds,
+                                std::int64_t most = kMostThreads);
+
   [[nodiscard]] int count() const { return count_; }
+  /// Those that take part even if they have to be woken.
+  [[nodiscard]] int worth_waking() const { return worth_waking_; }
+  /// Those, and the others if they are awake now.
+  [[nodiscard]] Workers at_hand() const;
 
   /// Starts the threads, so that `run` need not allocate.
   void start() const;
@@ -32,8 +41,11 @@ class Workers {
  private:
   static constexpr int kMostThreads = 1024;
 
+  [[nodiscard]] Executor& executor() const;
+
   Executor* executor_ = nullptr;
   int count_ = 1;
+  int worth_waking_ = 1;
 };
 
 }  // namespace strew::cpu
