@@ -50,7 +50,8 @@ Buffers::Buffers(Arena& arena, const Layout& layout, const SegmentKernels& kerne
 ListedRows Buffers::in_place(const Matrix& from, StepList rows, std::int64_t width, bool is_cold) {
   if (rows.listed != nullptr)
     return {from.first, from.unit, rows.listed, rows.count, width, is_cold};
-  return {from.from_row(rows.first).first, from.unit, kRamp.data(), rows.count, width, is_cold};
+  return {
+      from.from_row(rows.first).first, from.unit, kRamp.data(), rows.count, width, is_cold, true};
 }
 
 ListedRows Buffers::one_row(const std::byte* first, std::int64_t count) {

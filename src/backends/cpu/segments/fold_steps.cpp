@@ -130,8 +130,7 @@ class Pass {
     if (!is_readable || (table.input != data_.dtype && table.input != table.state)) return fold;
     if (!goes_by_slot_) {
       fold.fused = fused_for(table);
-    } else if (width_ >= (table.of == Of::ranks ? 4 : 2) && maps(table)) {
-      // The ranks of a narrower row take as long as a whole vector of them does.
+    } else if (width_ > 1 && maps(table)) {
       return mapping_fold(number);
     }
     fold.reads_data = fold.fused != nullptr;

@@ -214,7 +214,7 @@ class BySlot {
     const std::int64_t unit = row.state_bytes();
     const std::int64_t term_unit = Row::kIsSingle ? sizeof(Stored) : terms.unit;
     const std::int64_t ahead =
-        lesser(Row::kIsFixed ? 3 * kMostPairsAhead / 16 : rows_ahead(unit), kLag);
+        lesser(Row::kIsNarrow ? 3 * kMostPairsAhead / 16 : rows_ahead(unit), kLag);
     std::uint32_t slots[kRound + 2 * kLag];
     std::uint32_t steps[kRound + 2 * kLag];
     Selector<Index> selector(range);
@@ -256,7 +256,7 @@ class BySlot {
         } else {
           const std::byte* term = terms.first + steps[entry] * term_unit;
           // Narrow rows share their lines with those of other threads, so all lines are read.
-          const std::byte* later_term = Row::kIsFixed
+          const std::byte* later_term = Row::kIsNarrow
                                             ? term + kBytesAhead
                                             : terms.first + steps[entry + distance] * term_unit;
           if (!Row::kIsSingle && is_identity(term)) [[unlikely]]
@@ -296,7 +296,7 @@ class BySlot {
                                             const std::uint32_t* slots, const ListedRows terms) {
     const std::int64_t unit = row.state_bytes();
     const std::int64_t term_unit = Row::kIsSingle ? sizeof(Stored) : terms.unit;
-    const std::int64_t ahead = rows_ahead(unit) / (Row::kIsFixed ? 2 : 1);
+    const std::int64_t ahead = rows_ahead(unit) / (Row::kIsNarrow ? 2 : 1);
     bool met_identity = false;
 #pragma GCC unroll 2
     for (std::int64_t i = 0; i < terms.count; ++i) {

@@ -24,6 +24,8 @@ struct ListedRows {
   std::int64_t width;
   /// They come from memory, not from a cache.
   bool is_cold = false;
+  /// The list is 0, 1, 2 and so on, so a kernel need not read it.
+  bool is_ramp = false;
 };
 
 /// Data that later steps will read, `stride` bytes a step.

@@ -18,6 +18,17 @@ struct GreatestKey {
   }
 };
 
+template <int N>
+STREW_INLINE Lanes<std::int64_t, N> in_high_halves(Lanes<std::int32_t, N> words) {
+  // The compiler would widen two lanes one by one.
+  if constexpr (N == 2) {
+    return bits_as<Lanes<std::int64_t, N>>(
+        __builtin_shufflevector(Lanes<std::int32_t, N>{}, words, 0, 2, 1, 3));
+  } else {
+    return convert_lanes<std::int64_t, std::int32_t, N>(words) << 32;
+  }
+}
+
 /// See `SegmentKernels::rank`. The steps ascend, so only a greater key has a greater rank.
 struct GreatestRank {
   Keys<std::uint32_t>::Of key_of;
@@ -31,7 +42,7 @@ struct GreatestRank {
   STREW_INLINE Ranks operator()(Ranks best, Elements elements) const {
     constexpr int kBytes = sizeof(Ranks);
     constexpr int kN = kLanes<std::int64_t, kBytes>;
-    const Ranks key = convert_lanes<std::int64_t, std::int32_t, kN>(key_of(elements)) << 32;
+    const Ranks key = in_high_halves<kN>(key_of(elements));
     // The compiler would give one lane a branch, which no processor can predict.
     if constexpr (kN == 1) return best ^ ((best ^ (key | ~step)) & -std::int64_t{key > best});
     return key > best ? key | std::int64_t{~step} : best;

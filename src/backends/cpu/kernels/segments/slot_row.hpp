@@ -21,6 +21,7 @@ template <class State, class Combine, class Stored, int Width>
 struct SlotRow {
   static constexpr bool kIsSingle = Width == 1;
   static constexpr bool kIsFixed = Width != kOtherWidth;
+  static constexpr bool kIsNarrow = kIsFixed && Width <= 8;
 
   [[no_unique_address]] Combine combine;
   std::int64_t given_width = Width;
@@ -51,7 +52,8 @@ struct SlotRow {
       for (std::int64_t at = 0; at < kLine; at += kLanes<State>)
         take<kLanes<State>>(states, terms, column + at);
     }
-    if (!kIsFixed || column < width()) prefetch(width() - 1);
+    if (kIsFixed && !kIsNarrow && column == 0) prefetch(0);
+    if (!kIsNarrow || column < width()) prefetch(width() - 1);
     if (column < width()) rest<kLine / 2>(states, terms, column);
   }
 
@@ -82,20 +84,30 @@ struct SlotRow {
   }
 };
 
-/// Calls `visit(row)`. Points, vectors and colours are common enough for loops of their own.
-template <class State, class Stored, class Combine, class Visit>
+/// Whether rows of this width have loops of their own, which take half the instructions. Float32
+/// data has the most, since it is the commonest.
+template <class State, class Combine, class Stored>
+consteval bool has_own_loops(int width) {
+  if (width == 1) return !kMaps<Combine>;
+  if (kIs16BitFloat<Stored> || std::is_same_v<Combine, Mul> || std::is_unsigned_v<State>)
+    return false;
+  if (kMaps<Combine> && sizeof(State) == 8) return sizeof(Stored) == 4 && width <= 4;
+  if (std::is_same_v<State, float>) return true;
+  const bool reads_float32 = kMaps<Combine> || std::is_same_v<Stored, float>;
+  return width <= (reads_float32 ? 8 : 4) || width == 8;
+}
+
+/// Calls `visit(row)`.
+template <class State, class Stored, int Width = 1, class Combine, class Visit>
 STREW_INLINE auto with_slot_row(const Combine& combine, std::int64_t width, Visit visit) {
-  if constexpr (!kMaps<Combine>) {
-    if (width == 1) return visit(SlotRow<State, Combine, Stored, 1>{combine});
+  if constexpr (Width > kLineBytes / sizeof(float)) {
+    return visit(SlotRow<State, Combine, Stored, kOtherWidth>{combine, width});
+  } else {
+    if constexpr (has_own_loops<State, Combine, Stored>(Width)) {
+      if (width == Width) return visit(SlotRow<State, Combine, Stored, Width>{combine});
+    }
+    return with_slot_row<State, Stored, Width + 1>(combine, width, visit);
   }
-  if constexpr (!kIs16BitFloat<Stored> && !std::is_same_v<Combine, Mul> &&
-                !std::is_unsigned_v<State> && !(kMaps<Combine> && sizeof(State) == 8)) {
-    if (width == 2) return visit(SlotRow<State, Combine, Stored, 2>{combine});
-    if (width == 3) return visit(SlotRow<State, Combine, Stored, 3>{combine});
-    if (width == 4) return visit(SlotRow<State, Combine, Stored, 4>{combine});
-    if (width == 8) return visit(SlotRow<State, Combine, Stored, 8>{combine});
-  }
-  return visit(SlotRow<State, Combine, Stored, kOtherWidth>{combine, width});
 }
 
 }  // namespace strew::cpu::STREW_ISA::segment_kernels
