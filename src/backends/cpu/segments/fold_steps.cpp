@@ -24,6 +24,8 @@ struct Fold {
   bool reads_data;
   // For those that work out keys.
   KeyRule rule = {};
+  // See `SlotTable::counts`.
+  std::uint32_t* counts = nullptr;
 };
 
 using Folds = InlineVector<Fold, kMostTables>;
@@ -205,7 +207,7 @@ class Pass {
 
   [[nodiscard]] SlotTable slot_table(const Fold& fold, const States& states,
                                      std::uint32_t first_step = 0) const {
-    return {states.at(fold.table), batch_.is_cold, fold.rule, first_step};
+    return {states.at(fold.table), batch_.is_cold, fold.rule, first_step, fold.counts};
   }
 
   // Returns whether it may have met the identity.
@@ -229,6 +231,25 @@ class Pass {
     return met_identity;
   }
 
+  // A mean's stream counts as it sums, so that the ids are checked and chosen only once.
+  [[nodiscard]] Folds with_counts_in_a_sum() const {
+    const auto* counts = std::ranges::find_if(folds_, [&](const Fold& fold) {
+      return batch_.table(fold.table).of == Of::ones && !batch_.table(fold.table).skips_nan;
+    });
+    const auto* sum = std::ranges::find_if(folds_, [&](const Fold& fold) {
+      return batch_.table(fold.table).op == Op::add &&
+             batch_.table(fold.table).state == DType::float64;
+    });
+    if (counts == folds_.end() || sum == folds_.end()) return folds_;
+    Folds folds;
+    for (const Fold& fold : folds_) {
+      if (&fold != counts) folds.push_back(fold);
+      if (&fold == sum)
+        folds.back().counts = reinterpret_cast<std::uint32_t*>(batch_.states.at(counts->table));
+    }
+    return folds;
+  }
+
   // Folds straight from the ids for as long as the kernels can, and returns how many steps that
   // was. They all stop at the same step. Of rows, only sums and the folds that work out their own
   // keys have a stream; the others must not come here.
@@ -243,7 +264,7 @@ class Pass {
         .end = batch_.segments.end,
         .segments = segments,
         .takes_all = batch_.stretch.has_value() || batch_.segments.size() == segments};
-    Folds folds = folds_;
+    Folds folds = with_counts_in_a_sum();
     // Single ranks have a stream of their own, but only for a batch that takes every step.
     if (width_ == 1 && range.takes_all && !batch_.is_cold && data_.is_dense(1)) {
       for (Fold& fold : folds) {

@@ -28,11 +28,11 @@ class BySlot {
       if constexpr (Row::kIsSingle) {
         return (table.is_cold
                     ? in_range<Index, true, Row>
-                    : in_range<Index, false, Row>)(row, table.states, ids, range, terms, upcoming);
+                    : in_range<Index, false, Row>)(row, table, ids, range, terms, upcoming);
       } else if constexpr (std::is_same_v<Combine, Add> || kMaps<Combine>) {
-        if (takes_all) return all_rows<Index>(row, table.states, range, ids, terms);
+        if (takes_all) return all_rows<Index>(row, table, range, ids, terms);
         // Rows have work enough to hide a prefetch that was not needed.
-        return in_range<Index, true>(row, table.states, ids, range, terms, upcoming);
+        return in_range<Index, true>(row, table, ids, range, terms, upcoming);
       } else {
         return Streamed{0, false};
       }
@@ -69,6 +69,23 @@ class BySlot {
 #pragma GCC unroll 16
       for (int lane = 0; lane < kN; ++lane) found |= lanes[lane] != 0;
       return found;
+    }
+  };
+
+  // See `SlotTable::counts`.
+  struct Counts {
+    std::uint32_t* first;
+
+    template <bool Asks = false, int N>
+    STREW_INLINE void add(const std::uint64_t (&slots)[N],
+                          const std::uint32_t* later = nullptr) const {
+      if (!std::is_same_v<State, double> || !std::is_same_v<Combine, Add> || first == nullptr)
+        return;
+#pragma GCC unroll 8
+      for (int j = 0; j < N; ++j) {
+        if (Asks) __builtin_prefetch(first + later[j]);
+        ++first[slots[j]];
+      }
     }
   };
 
@@ -145,6 +162,7 @@ class BySlot {
                                                 const Upcoming upcoming) {
     const SlotRow<State, Combine, Stored, 1> row{combine_for(table)};
     std::byte* states = table.states;
+    const Counts counts{table.counts};
     const std::uint64_t first = FromZero ? 0 : range.first;
     const std::uint64_t slots = range.end - first;
     Hits<kGroup> hits;
@@ -157,6 +175,7 @@ class BySlot {
           return false;
       }
       fold_group(row.combine, states, at, terms + i * sizeof(Stored), ids.first_step + i, hits);
+      counts.add(at);
       return true;
     };
     std::int64_t i = 0;
@@ -171,15 +190,18 @@ class BySlot {
       const std::byte* term = terms + i * sizeof(Stored);
       row.at_step(ids.first_step + i)
           .template update<false, false>(states + slot * kSize, term, nullptr, nullptr);
+      counts.add({slot});
       met_identity |= is_identity(term);
     }
     return {i, met_identity};
   }
 
   template <class Index, class Row>
-  [[gnu::noinline]] static Streamed all_rows(const Row row, std::byte* states,
+  [[gnu::noinline]] static Streamed all_rows(const Row row, const SlotTable& table,
                                              const SelectedRange range, const IdSpan ids,
                                              const ListedRows terms) {
+    std::byte* states = table.states;
+    const Counts counts{table.counts};
     const std::uint64_t slots = range.end - range.first;
     bool met_identity = false;
     const std::byte* term = terms.first;
@@ -194,6 +216,7 @@ class BySlot {
       row.at_step(ids.first_step + i)
           .template update<false, true>(states + slot * row.state_bytes(), term, nullptr,
                                         term + kNearBytesAhead);
+      counts.add({slot});
     }
     return {i, met_identity};
   }
@@ -202,19 +225,25 @@ class BySlot {
   // in one loop, in which the folding lags far enough to prefetch for. It keeps the pace at which
   // the last round chose, since following the choices themselves would be unpredictable.
   template <class Index, bool Cold, class Row>
-  [[gnu::noinline]] static Streamed in_range(const Row row, std::byte* states, const IdSpan ids,
-                                             const SelectedRange range, const ListedRows terms,
-                                             const Upcoming upcoming) {
-    constexpr std::int64_t kLag = 48;
+  [[gnu::noinline]] static Streamed in_range(const Row row, const SlotTable& table,
+                                             const IdSpan ids, const SelectedRange range,
+                                             const ListedRows terms, const Upcoming upcoming) {
+    // Single terms go so fast that many must be on their way to cover the latency of memory.
+    constexpr bool kLooksFar = Row::kIsSingle && Cold;
+    constexpr std::int64_t kLag = kLooksFar ? kRoomForPairsAhead / 2 : 48;
     constexpr std::int64_t kTurn = 4 * std::int64_t{kGroup};
     constexpr std::int64_t kRound = 96 * kTurn;
     constexpr int kAtOnce = Row::kIsFixed ? 4 : 1;
     // A term that fits the place of its step is listed there.
     constexpr bool kCarries = Row::kIsSingle && sizeof(Term) == sizeof(std::uint32_t);
+    std::byte* states = table.states;
+    const Counts counts{table.counts};
     const std::int64_t unit = row.state_bytes();
-    const std::int64_t term_unit = Row::kIsSingle ? sizeof(Stored) : terms.unit;
-    const std::int64_t ahead =
-        lesser(Row::kIsNarrow ? 3 * kMostPairsAhead / 16 : rows_ahead(unit), kLag);
+    [[maybe_unused]] const std::int64_t term_unit = Row::kIsSingle ? sizeof(Stored) : terms.unit;
+    const std::int64_t ahead = lesser(kLooksFar        ? kMostPairsAhead / 2
+                                      : Row::kIsNarrow ? 3 * kMostPairsAhead / 16
+                                                       : rows_ahead(unit),
+                                      kLag);
     std::uint32_t slots[kRound + 2 * kLag];
     std::uint32_t steps[kRound + 2 * kLag];
     Selector<Index> selector(range);
@@ -240,7 +269,7 @@ class BySlot {
     };
     // Folds `Count` entries from `done` on, and prefetches for those `distance` further on.
     const auto fold = [&]<int Count>(std::int64_t distance) __attribute__((always_inline)) {
-      std::int64_t slot[Count];
+      std::uint64_t slot[Count];
 #pragma GCC unroll 4
       for (int j = 0; j < Count; ++j) slot[j] = slots[done + j];
       Term carried[Count];
@@ -265,6 +294,7 @@ class BySlot {
               .template update<Cold, !Row::kIsSingle>(state, term, later, later_term);
         }
       }
+      counts.template add<Cold>(slot, slots + done + distance);
     };
     const auto fold_up_to = [&](std::int64_t end) __attribute__((always_inline)) {
       for (; done + kAtOnce <= end; done += kAtOnce) fold.template operator()<kAtOnce>(ahead);
@@ -287,6 +317,7 @@ class BySlot {
       listed -= done;
       done = 0;
     }
+    fold_up_to(listed - ahead);
     for (; done < listed; ++done) fold.template operator()<1>(0);
     return {i, met_identity || hits.any()};
   }

@@ -93,6 +93,8 @@ struct SlotTable {
   // For `key_folds` and `rank_folds`, as in `RowTables`.
   KeyRule rule = {};
   std::uint32_t first_step = 0;
+  /// For the `stream` of a sum in float64: if set, it also counts each slot's steps here.
+  std::uint32_t* counts = nullptr;
 };
 
 struct Streamed {

@@ -53,6 +53,9 @@ struct SlotRow {
         take<kLanes<State>>(states, terms, column + at);
     }
     if (kIsFixed && !kIsNarrow && column == 0) prefetch(0);
+    // Such a row of states often lies in two lines.
+    if (AsksStates && kIsNarrow && state_bytes() > 16 && kLineBytes % state_bytes() != 0)
+      __builtin_prefetch(later_states);
     if (!kIsNarrow || column < width()) prefetch(width() - 1);
     if (column < width()) rest<kLine / 2>(states, terms, column);
   }
