@@ -187,17 +187,21 @@ class Planner {
     return false;
   }
 
+  // Routing a narrow term to its owner costs as much as folding it into a table that is near.
+  [[nodiscard]] bool ordered_tables_repay_a_scan() const {
+    const std::int64_t bytes = segments_ * ordered_slot_;
+    const bool would_idle = folds_ < threads_;
+    if (schedule_.columns == 1)
+      return would_idle && bytes > std::max(cache_ / 4, cache_ - kStreamBytes);
+    if (would_idle) return row_ >= 2 * kLineBytes || bytes > 2 * first_cache_bytes();
+    return row_ >= kLineBytes / 2 || bytes > cache_ / 2;
+  }
+
   [[nodiscard]] bool shares_pay() const {
     if (segments_ * slot_ * threads_ > room_) return false;
     if (options_.tuning.eager_threads) return segments_ * busy_slot_ <= cache_;
     if (steps_ < 2 * threads_ * segments_) return false;
-    // Routing a narrow term to its owner costs as much as folding it into a table that is near.
-    const std::int64_t ordered = segments_ * ordered_slot_;
-    // Single terms leave it more of a large cache, since their streams take no more of that.
-    const std::int64_t near =
-        std::max(cache_ / 4, schedule_.columns == 1 ? cache_ - kStreamBytes : 0);
-    const bool is_far = folds_ < threads_ ? ordered > near : row_ >= 16 && ordered > cache_;
-    if (has_powers_ || is_far || (ordered > 0 && row_ >= 2 * kLineBytes)) return false;
+    if (has_powers_ || (ordered_slot_ > 0 && ordered_tables_repay_a_scan())) return false;
     return segments_ * busy_slot_ <= std::max(cache_, shared_cache_ / 4 / threads_);
   }
 
