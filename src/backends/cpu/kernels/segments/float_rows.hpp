@@ -120,7 +120,7 @@ struct Rank {
 };
 
 // Takes the tile's columns, from `column` on, of the run of rows from `first` up to `end`.
-template <class Reducer, class Row>
+template <class Reducer, bool InSequence, class Row>
 STREW_INLINE void fold_tile(const Row tile, const RowTables& tables, std::int64_t slot,
                             std::int64_t column, const ListedRows& data, std::int64_t first,
                             std::int64_t end, std::int64_t ahead) {
@@ -132,36 +132,40 @@ STREW_INLINE void fold_tile(const Row tile, const RowTables& tables, std::int64_
   Reducer reducers[kVectors];
 #pragma GCC unroll 8
   for (int v = 0; v < kVectors; ++v) reducers[v].read(tables, at(v));
-  for (std::int64_t i = first; i < end; ++i) {
-    if (data.is_cold) prefetch_listed(tile, columns, data, i, ahead);
-    const std::byte* row = columns + data.rows[i] * data.unit;
+  const auto take = [&](const std::byte* row, std::uint32_t entry) __attribute__((always_inline)) {
 #pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v)
-      reducers[v].take(tables, row + tile.offset(v), tables.first_step + data.rows[i]);
-  }
+      reducers[v].take(tables, row + tile.offset(v), tables.first_step + entry);
+  };
+  for_each_row<InSequence>(tile, columns, data, first, end, ahead, take);
 #pragma GCC unroll 8
   for (int v = 0; v < kVectors; ++v) reducers[v].write(tables, at(v));
 }
 
-template <template <int> class Reducer, int N = kLanes<float>>
-void fold(const RowTables& given_tables, const Runs& given_runs, const ListedRows& given_data) {
-  if constexpr (N > kLookupLanes) {
-    if (given_data.width < N) return fold<Reducer, N / 2>(given_tables, given_runs, given_data);
-  }
-  constexpr int kMostVectors = N < kLanes<float> ? 2 : Reducer<N>::kMostVectors;
-  const RowTables tables = given_tables;
-  const Runs runs = given_runs;
-  const ListedRows data = given_data;
+template <class Reducer, int N, int MostVectors, bool InSequence>
+[[gnu::noinline]] void fold_runs(const RowTables tables, const Runs runs, const ListedRows data) {
   const std::int64_t ahead = rows_ahead(data.width * sizeof(float));
   for (std::int64_t slot = 0; slot < runs.count; ++slot) {
     const std::int64_t first = start_of(runs, slot, data.count);
     const std::int64_t end = start_of(runs, slot + 1, data.count);
-    for_each_wide_tile<float, N, kMostVectors>(
+    for_each_wide_tile<float, N, MostVectors>(
         data.width, [&](auto tile, std::int64_t offset) __attribute__((always_inline)) {
-          fold_tile<Reducer<N>>(tile, tables, slot, offset / sizeof(float), data, first, end,
-                                ahead);
+          fold_tile<Reducer, InSequence>(tile, tables, slot, offset / sizeof(float), data, first,
+                                         end, ahead);
         });
   }
+}
+
+template <template <int> class Reducer, int N = kLanes<float>>
+void fold(const RowTables& tables, const Runs& runs, const ListedRows& data) {
+  if constexpr (N > kLookupLanes) {
+    if (data.width < N) return fold<Reducer, N / 2>(tables, runs, data);
+  }
+  constexpr int kMost = N < kLanes<float> ? 2 : Reducer<N>::kMostVectors;
+  const bool has_one_tile = data.width <= std::int64_t{kMost} * N;
+  if (has_one_tile && are_in_sequence(data, data.width * sizeof(float)))
+    return fold_runs<Reducer<N>, N, kMost, true>(tables, runs, data);
+  fold_runs<Reducer<N>, N, kMost, false>(tables, runs, data);
 }
 
 }  // namespace strew::cpu::STREW_ISA::segment_kernels::float_rows

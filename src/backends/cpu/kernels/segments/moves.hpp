@@ -26,6 +26,34 @@ STREW_INLINE void prefetch_listed(const Row& tile, const std::byte* columns, con
   tile.prefetch(columns + rows.rows[i + ahead] * rows.unit);
 }
 
+/// Whether a tile of so many bytes reads the rows as one stretch of memory.
+STREW_INLINE bool are_in_sequence(const ListedRows& rows, std::int64_t tile_bytes) {
+  return rows.is_ramp && rows.unit > 0 && rows.unit <= tile_bytes;
+}
+
+/// Calls `visit(the tile's columns, the entry of the list)` on the rows from `i` up to `end`. With
+/// `InSequence` it needs no list, and prefetches to the first-level cache.
+template <bool InSequence, class Row, class Visit>
+STREW_INLINE void for_each_row(const Row& tile, const std::byte* columns, const ListedRows& rows,
+                               std::int64_t i, std::int64_t end, std::int64_t ahead, Visit visit) {
+  if constexpr (InSequence) {
+    const std::int64_t bytes_ahead = kScanBytesAhead;
+    const std::byte* row = columns + i * rows.unit;
+#pragma GCC unroll 2
+    for (; i < end; ++i, row += rows.unit) {
+#pragma GCC unroll 8
+      for (std::int64_t at = 0; at < Row::kBytes; at += kLineBytes)
+        __builtin_prefetch(row + at + bytes_ahead);
+      visit(row, static_cast<std::uint32_t>(i));
+    }
+  } else {
+    for (; i < end; ++i) {
+      if (rows.is_cold) prefetch_listed(tile, columns, rows, i, ahead);
+      visit(columns + rows.rows[i] * rows.unit, rows.rows[i]);
+    }
+  }
+}
+
 template <class Copy>
 [[gnu::noinline]] void gather_with(std::byte* to, const ListedRows rows, Copy copy) {
   const std::int64_t ahead = rows_ahead(rows.width);
