@@ -27,8 +27,19 @@ using Bytes = std::vector<std::byte>;
 enum class Function : std::uint8_t { reduce, scatter, softmax, pointers, extreme_with_arg };
 
 // Kernels that few cases would reach by chance: a mean of float32 rows, the extremes of float
-// rows with their positions, a fold of single elements, and the positions in long runs of those.
-enum class Focus : std::uint8_t { none, mean_of_rows, extremes_of_rows, singles, ranks_of_runs };
+// rows with their positions, a fold of single elements, the positions in long runs of those, and
+// the loops for each narrow width.
+enum class Focus : std::uint8_t {
+  none,
+  mean_of_rows,
+  extremes_of_rows,
+  singles,
+  ranks_of_runs,
+  narrow_rows
+};
+
+constexpr std::uint64_t kNarrowWidths = 15;
+constexpr std::array kNarrowOps{Op::add, Op::mean, Op::max, Op::argmin};
 
 // Data of shape [outer, steps, width] and its ids, with one call on them. It is all in `memory`.
 class SegmentCase {
@@ -46,6 +57,11 @@ class SegmentCase {
     if (focus == Focus::ranks_of_runs) {
       function_ = Function::reduce;
       width_ = 1;
+    }
+    if (focus == Focus::narrow_rows) {
+      function_ = Function::reduce;
+      width_ = 2 + static_cast<std::int64_t>(seed % kNarrowWidths);
+      narrow_op_ = kNarrowOps[seed / kNarrowWidths % kNarrowOps.size()];
     }
     outer_ = function_ != Function::pointers && one_in(5) ? 3 : 1;
     steps_ =
@@ -132,6 +148,7 @@ class SegmentCase {
       dtype = pick({int8, uint8, int16, int32, uint32, int64, uint64});
     if (focus_ == Focus::mean_of_rows || focus_ == Focus::ranks_of_runs) dtype = float32;
     if (focus_ == Focus::extremes_of_rows) dtype = pick({float32, float32, float64});
+    if (focus_ == Focus::narrow_rows) dtype = float32;
     const MutableView data = tensor(dtype, {outer_, steps_, width_});
     constexpr double kInfinity = std::numeric_limits<double>::infinity();
     const int rarity = pick({1, 3, 50, 1 << 30});
@@ -162,6 +179,7 @@ class SegmentCase {
       return function_ == Function::reduce ? pick({Op::min, Op::max, Op::argmin, Op::argmax})
                                            : pick({Op::min, Op::max});
     }
+    if (focus_ == Focus::narrow_rows) return narrow_op_;
     if (focus_ == Focus::ranks_of_runs) return pick({Op::argmin, Op::argmax});
     return focus_ == Focus::singles ? pick({Op::add, Op::mul, Op::min, Op::max}) : Op::mean;
   }
@@ -239,6 +257,7 @@ class SegmentCase {
   std::mt19937_64 random_;
   Focus focus_;
   Function function_;
+  Op narrow_op_ = Op::unset;
   std::int64_t outer_;
   std::int64_t steps_;
   std::int64_t width_;
@@ -283,44 +302,56 @@ Focus focus_of(std::uint64_t seed) {
   return seed % 4 < 2 ? Focus::singles : Focus::mean_of_rows;
 }
 
-TEST(SegmentProperty, EveryMethodGivesTheReferenceBits) {
-  std::map<std::string, int> seen;
-  for (std::uint64_t seed = 0; seed < static_cast<std::uint64_t>(1500 * test_scale()); ++seed) {
-    SegmentCase test(seed, focus_of(seed));
-    const std::list<Bytes> original = test.memory;
-    for (Request& request : test.requests) request.options.backend = Backend::reference;
-    const auto refusal = run(test);
-    const std::list<Bytes> expected = test.memory;
-    ++seen[refusal ? "refused" : "accepted"];
+// Counts the paths that the case took in `seen`.
+void check_every_method(std::uint64_t seed, Focus focus, std::map<std::string, int>& seen) {
+  SegmentCase test(seed, focus);
+  const std::list<Bytes> original = test.memory;
+  for (Request& request : test.requests) request.options.backend = Backend::reference;
+  const auto refusal = run(test);
+  const std::list<Bytes> expected = test.memory;
+  ++seen[refusal ? "refused" : "accepted"];
 
-    for (const Isa isa : available_isas()) {
-      for (const int threads : {1, 2, 3}) {
-        for (const Strategy strategy : {Strategy::unset, Strategy::tables, Strategy::runs}) {
-          const std::size_t limit = seed % 5 == 1 ? 400 << 10 : kDefaultScratchLimit;
-          for (Request& request : test.requests) {
-            request.options.backend = Backend::unset;
-            request.options.threads = threads;
-            request.options.scratch_limit = limit;
-            request.out_is_disposable = !refusal && seed % 2 == 0;
-            request.options.tuning = {.isa = isa,
-                                      .strategy = strategy,
-                                      .eager_threads = true,
-                                      .cache_bytes = seed % 3 == 1 ? 2048 : 0};
-          }
-          const std::string context =
-              concat("seed ", seed, ", ", isa, ", ", threads, " threads, strategy ", strategy, ": ",
-                     test.requests[0].row->name, " ", test.requests[0].op);
-          restore(test, original);
-          ASSERT_EQ(run(test, static_cast<int>(seed % OddFloatMode::kCount)), refusal) << context;
-          ASSERT_TRUE(test.memory == expected) << context << first_difference(test, expected);
-          if (refusal) continue;
-          restore(test, original);
-          const Explanation explanation = Call(test.requests).explain();
-          ++seen[concat(explanation.kernel, " ", isa, explanation.threads > 1 ? " threaded" : "")];
+  for (const Isa isa : available_isas()) {
+    for (const int threads : {1, 2, 3}) {
+      for (const Strategy strategy : {Strategy::unset, Strategy::tables, Strategy::runs}) {
+        const std::size_t limit = seed % 5 == 1 ? 400 << 10 : kDefaultScratchLimit;
+        for (Request& request : test.requests) {
+          request.options.backend = Backend::unset;
+          request.options.threads = threads;
+          request.options.scratch_limit = limit;
+          request.out_is_disposable = !refusal && seed % 2 == 0;
+          request.options.tuning = {.isa = isa,
+                                    .strategy = strategy,
+                                    .eager_threads = true,
+                                    .cache_bytes = seed % 3 == 1 ? 2048 : 0};
         }
+        const std::string context =
+            concat("seed ", seed, ", ", isa, ", ", threads, " threads, strategy ", strategy, ": ",
+                   test.requests[0].row->name, " ", test.requests[0].op);
+        restore(test, original);
+        ASSERT_EQ(run(test, static_cast<int>(seed % OddFloatMode::kCount)), refusal) << context;
+        ASSERT_TRUE(test.memory == expected) << context << first_difference(test, expected);
+        if (refusal) continue;
+        restore(test, original);
+        const Explanation explanation = Call(test.requests).explain();
+        ++seen[concat(explanation.kernel, " ", isa, explanation.threads > 1 ? " threaded" : "")];
       }
     }
   }
+}
+
+TEST(SegmentProperty, EveryNarrowWidthGivesTheReferenceBits) {
+  std::map<std::string, int> seen;
+  const auto rounds = static_cast<std::uint64_t>(std::ceil(4 * test_scale()));
+  for (std::uint64_t seed = 0; seed < rounds * kNarrowWidths * kNarrowOps.size(); ++seed)
+    ASSERT_NO_FATAL_FAILURE(check_every_method(seed, Focus::narrow_rows, seen));
+  EXPECT_GT(seen["accepted"], 2 * seen["refused"]);
+}
+
+TEST(SegmentProperty, EveryMethodGivesTheReferenceBits) {
+  std::map<std::string, int> seen;
+  for (std::uint64_t seed = 0; seed < static_cast<std::uint64_t>(1500 * test_scale()); ++seed)
+    ASSERT_NO_FATAL_FAILURE(check_every_method(seed, focus_of(seed), seen));
 
   const int enough = test_scale() < 1 ? 1 : 10;
   EXPECT_GE(seen["refused"], enough);

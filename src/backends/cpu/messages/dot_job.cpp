@@ -37,8 +37,8 @@ class DotJob final : public EdgeJob {
     if (Ids(own.sources()).look_sorted()) whole.a.ahead = 0;
     if (Ids(own.targets()).look_sorted()) whole.b.ahead = 0;
 
-    workers_.run(parts(), [&](int, std::int64_t part) {
-      const Range share = Range{0, problem_.values.extent(0)}.part(part, parts());
+    for_each_part([&](std::int64_t part, std::int64_t parts) {
+      const Range share = Range{0, problem_.values.extent(0)}.part(part, parts);
       share.for_each_piece(kMostSelected, [&](Range edges) { write_block(whole, own, edges); });
     });
     if (own.refused) refuse_indices(problem_);

@@ -43,8 +43,8 @@ class FoldJob final : public EdgeJob {
     if (own.refused) refuse_indices(problem_);
 
     const MessageFold whole = fold_over(listed);
-    workers_.run(parts(), [&](int, std::int64_t part) {
-      const Range share = segments::segments_of_part(whole.runs.offsets, whole.end, part, parts());
+    for_each_part([&](std::int64_t part, std::int64_t parts) {
+      const Range share = segments::segments_of_part(whole.runs.offsets, whole.end, part, parts);
       MessageFold fold = whole;
       fold.first = share.begin;
       fold.end = share.end;

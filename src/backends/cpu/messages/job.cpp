@@ -44,8 +44,16 @@ EdgeJob::EdgeJob(const Problem& problem, const Options& options, std::int64_t ro
       cache_bytes_(core_cache_for(options)),
       shared_cache_bytes_(shared_cache_for(options)),
       width_(elements_per_row(problem.values)),
-      workers_(options, nanoseconds_for(rows_moved, width_ * size_of(problem.values.dtype))) {
-  workers_.start();
+      workers_(options, nanoseconds_for(rows_moved, width_ * size_of(problem.values.dtype))),
+      part_workers_(Workers::for_free_parts(
+          options, nanoseconds_for(rows_moved, width_ * size_of(problem.values.dtype)))) {
+  part_workers_.start();
+}
+
+void EdgeJob::for_each_part(FunctionRef<void(std::int64_t, std::int64_t)> task) const {
+  const Workers workers = part_workers_.at_hand();
+  const std::int64_t parts = workers.count() == 1 ? 1 : 2 * kPartsPerThread * workers.count();
+  workers.run(parts, [&](int /*worker*/, std::int64_t part) { task(part, parts); });
 }
 
 IndexErrorCounts EdgeJob::scan_index_errors(void* /*stream*/) const {
@@ -60,7 +68,7 @@ void EdgeJob::describe_as(Explanation& explanation, Strategy strategy,
   explanation.isa = name_of(isa_);
   explanation.strategy = name_of(strategy);
   explanation.kernel = kernel;
-  explanation.threads = workers_.count();
+  explanation.threads = part_workers_.count();
   explanation.row_elements = width_;
 }
 

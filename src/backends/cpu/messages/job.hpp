@@ -33,9 +33,8 @@ class EdgeJob : public Job {
   /// A table whose rows are read in no order.
   [[nodiscard]] NodeRows rows_of(const View& table) const;
   [[nodiscard]] GateRows gate_rows() const;
-  [[nodiscard]] std::int64_t parts() const {
-    return workers_.count() == 1 ? 1 : 2 * kPartsPerThread * workers_.count();
-  }
+  /// Calls `task(part, parts)` on each of as many parts as suit the threads at hand.
+  void for_each_part(FunctionRef<void(std::int64_t, std::int64_t)> task) const;
   void count_elements() const;
 
   const Problem& problem_;
@@ -46,6 +45,9 @@ class EdgeJob : public Job {
   const std::int64_t shared_cache_bytes_;
   const std::int64_t width_;
   const Workers workers_;
+
+ private:
+  const Workers part_workers_;
 };
 
 EdgeWeights weights_of(const View& scale);

@@ -49,8 +49,8 @@ class SingleJob final : public EdgeJob {
   void run(const Resources& resources, bool checked) const override {
     const Ends own = ends();
     const auto build_some = problem_.values.dtype == DType::float32 ? build<float> : build<double>;
-    workers_.run(parts(), [&](int, std::int64_t part) {
-      const Range share = Range{0, problem_.values.extent(0)}.part(part, parts());
+    for_each_part([&](std::int64_t part, std::int64_t parts) {
+      const Range share = Range{0, problem_.values.extent(0)}.part(part, parts);
       share.for_each_piece(kMostSelected, [&](Range edges) {
         segments::SelectedList rows;
         if (list_rows(own.sources(), edges, rows.data()))
