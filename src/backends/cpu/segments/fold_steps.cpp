@@ -167,10 +167,13 @@ class Pass {
     if (data_.dtype != DType::float32) return nullptr;
     if (width_ == 1 && table.of == Of::ranks && !runs_are_under(batch_, kLongRun))
       return kernels.greatest_single_ranks;
+    const bool sums_doubles =
+        !table.skips_nan && table.state == DType::float64 && table.op == Op::add;
+    if (width_ == 1 && sums_doubles && table.of == Of::values) return kernels.sum_singles;
     if (width_ < kLookupLanes) return nullptr;
     if (table.of == Of::keys) return kernels.greatest_keys;
     if (table.of == Of::ranks) return kernels.greatest_ranks;
-    if (table.skips_nan || table.state != DType::float64 || table.op != Op::add) return nullptr;
+    if (!sums_doubles) return nullptr;
     if (table.of == Of::values) return kernels.sum_rows;
     return table.of == Of::deviations || table.of == Of::squares ? kernels.sum_deviations : nullptr;
   }

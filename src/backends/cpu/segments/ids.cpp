@@ -79,10 +79,12 @@ bool Ids::look_sorted() const {
   return at(steps - 1) >= previous;
 }
 
-// In runs of that length, every other id equals the one half as far on.
+// In runs of that length, every other id equals the one half as far on. A long call repays a
+// closer look, since a mistake can double its time.
 bool Ids::look_short(std::int64_t length) const {
   const Range steps{0, source_.steps - length / 2};
-  const std::int64_t probes = std::min(steps.size(), kProbes);
+  const std::int64_t probes =
+      std::min(steps.size(), std::clamp(steps.size() >> 12U, kProbes, 8 * kProbes));
   std::int64_t equal = 0;
   for (std::int64_t probe = 0; probe < probes; ++probe) {
     const std::int64_t step = steps.sample(probe, probes);

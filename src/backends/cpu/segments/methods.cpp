@@ -218,7 +218,11 @@ class Run {
   // Calls `visit(batch)` on each task's share of the segments. Its tables hold only `batch_slots`.
   template <class Offsets, class Visit>
   void for_each_share(Offsets offsets, Visit visit) const {
-    const std::int64_t parts = parts_per_window();
+    std::int64_t parts = parts_per_window();
+    // Long runs of single elements go faster side by side than in parts of their own.
+    if (schedule_.columns == 1)
+      parts = std::clamp(layout_.segments / (2 * kChainsAtOnce), ceil_div(parts, kPartsPerThread),
+                         parts);
     workers_.run(schedule_.windows * parts, [&](int worker, std::int64_t task) {
       const Window window = schedule_.window(layout_, task / parts);
       const Range share = segments_of_part(offsets, layout_.segments, task % parts, parts);

@@ -138,7 +138,7 @@ class Planner {
 
   // Finding where a run begins, and mistaking where it ends, takes as long as these steps do by id.
   [[nodiscard]] std::int64_t short_run() const {
-    if (schedule_.columns == 1) return folds_ > 1 ? 4 : 6;
+    if (schedule_.columns == 1) return folds_ > 2 ? 4 : 6;
     if (schedule_.columns <= kNarrowColumns) return schedule_.writes_means ? 4 : 8;
     return schedule_.writes_means || row_ > 2 * kLineBytes ? 0 : 4;
   }

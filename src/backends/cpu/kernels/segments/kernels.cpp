@@ -39,6 +39,10 @@ void greatest_single_keys(const RowTables& tables, const Runs& runs, const Liste
   Singles::run(tables.states, runs, data, {tables.rule});
 }
 
+void sum_singles(const RowTables& tables, const Runs& runs, const ListedRows& data) {
+  SinglesByRun<double, Add, AsItIs, float>::run(tables.states, runs, data, {});
+}
+
 const TermFolds* widening_folds(DType state, DType stored) {
   if (state == DType::float64 && stored == DType::float32) return &kSlotFolds<double, Add, float>;
   if (state != DType::float32) return nullptr;
@@ -70,6 +74,7 @@ extern const SegmentKernels kSegmentKernels{
     .greatest_ranks = float_rows::fold<float_rows::Rank>,
     .greatest_single_keys = {greatest_single_keys<std::uint32_t>,
                              greatest_single_keys<std::uint64_t>},
+    .sum_singles = sum_singles,
     .greatest_single_ranks = greatest_single_ranks,
     .mean_rows = mean_rows,
     .select = {select<std::int32_t>, select<std::int64_t>},

@@ -15,6 +15,9 @@ namespace strew::cpu {
 /// Any list of slots or rows may be read this far past its end, for prefetching.
 inline constexpr std::int64_t kListPadding = 64;
 
+/// A core folds so many long runs of single floats in the time of one.
+inline constexpr int kChainsAtOnce = 4;
+
 /// Contiguous rows of `width` elements. Row i begins at `first + rows[i] * unit`.
 struct ListedRows {
   const std::byte* first;
@@ -183,6 +186,8 @@ struct SegmentKernels {
 
   /// From consecutive single elements.
   FusedFold greatest_single_keys[2];
+  /// The same for a sum of float32 in float64.
+  FusedFold sum_singles;
   /// The same from float32, for a rule with a gap. It is meant for runs that fill vectors.
   FusedFold greatest_single_ranks;
   /// Writes the mean of each whole run of float32 rows of two or more, summed in float64. The

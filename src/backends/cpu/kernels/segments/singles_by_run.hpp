@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backends/cpu/kernels/checked_sum.hpp"
+#include "backends/cpu/kernels/segments/chains.hpp"
 #include "backends/cpu/kernels/segments/tile.hpp"
 #include "spec/arithmetic.hpp"
 
@@ -49,9 +50,10 @@ class NextGroup {
   std::int64_t stride_;
 };
 
-/// Folds runs of consecutive single elements, which `Map` turns into terms of the same size. Lanes
-/// hold different runs, so no arithmetic is reordered, except that of integers.
-template <class State, class Combine, class Map>
+/// Folds runs of consecutive single elements, which `Map` turns into terms of the same size, or
+/// which are `Stored` as narrower floats. Lanes hold different runs, so no arithmetic is reordered,
+/// except that of integers.
+template <class State, class Combine, class Map, class Stored = State>
 class SinglesByRun {
  public:
   [[gnu::noinline]] static void run(std::byte* states, const Runs runs, const ListedRows& given,
@@ -60,6 +62,16 @@ class SinglesByRun {
     constexpr std::int64_t kMostAbreast = std::is_integral_v<State> ? 16 * kWide : INT32_MAX / 2;
     const std::byte* data = given.first;
     const std::int64_t count = given.count;
+    Chains<State, Combine, Stored> chains;
+    const auto fold_rest = [&](std::int64_t slot, std::int64_t i, std::int64_t end, NextGroup& next)
+                               __attribute__((always_inline)) {
+                                 std::byte* state = states + slot * sizeof(State);
+                                 if constexpr (!std::is_integral_v<State>) {
+                                   if (end - i >= kShortestChain)
+                                     return chains.add(state, data + i * kSize, end - i);
+                                 }
+                                 fold_run(state, data, i, end, map, next);
+                               };
     std::int64_t slot = 0;
     for (; slot + kGroup <= runs.count; slot += kGroup) {
       std::int64_t starts[kGroup + 1];
@@ -75,31 +87,35 @@ class SinglesByRun {
           lesser(longest, (starts[kGroup] - starts[0]) / (kGroup / 2) + 4) + kPiece - 1;
       steps = steps > kMostAbreast ? 0 : lesser(steps, count - starts[kGroup - 1]) & -kPiece;
       NextGroup next(data + starts[kGroup] * kSize, (starts[kGroup] - starts[0]) * kSize);
-      fold_abreast(states + slot * kSize, data, starts, steps, map, next);
+      fold_abreast(states + slot * sizeof(State), data, starts, steps, map, next);
       for (int j = 0; steps < longest && j < kGroup; ++j) {
         if (starts[j] + steps < starts[j + 1])
-          fold_run(states + (slot + j) * kSize, data, starts[j] + steps, starts[j + 1], map, next);
+          fold_rest(slot + j, starts[j] + steps, starts[j + 1], next);
       }
     }
     for (; slot < runs.count; ++slot) {
       const std::int64_t start = start_of(runs, slot, count);
       NextGroup next(data + start * kSize, 0);
-      fold_run(states + slot * kSize, data, start, start_of(runs, slot + 1, count), map, next);
+      fold_rest(slot, start, start_of(runs, slot + 1, count), next);
     }
+    if constexpr (!std::is_integral_v<State>) chains.finish();
   }
 
  private:
-  static constexpr std::int64_t kSize = sizeof(State);
-  static constexpr int kWide = kLanes<State>;
+  static constexpr std::int64_t kSize = sizeof(Stored);
+  // The processor overlaps shorter ones by itself.
+  static constexpr std::int64_t kShortestChain = 64;
+  static constexpr int kWide = kLanes<Stored>;
   static constexpr int kGroup = kWide > 8 ? kWide : 8;
   static constexpr int kN = kWide;
   // The elements in 16 bytes, within which shuffles are cheap.
   static constexpr int kPiece = 16 / kSize;
-  static constexpr State kIdentity = std::is_same_v<Combine, Mul> ? State{1}
-                                     : std::is_same_v<Combine, Add>
-                                         ? -State{}
-                                         : std::numeric_limits<State>::lowest();
-  using Vector = Lanes<State, kN>;
+  static constexpr Stored kIdentity = std::is_same_v<Combine, Mul> ? Stored{1}
+                                      : std::is_same_v<Combine, Add>
+                                          ? -Stored{}
+                                          : std::numeric_limits<Stored>::lowest();
+  using Vector = Lanes<Stored, kN>;
+  using States = Lanes<State, kLanes<State>>;
 
   static void fold_run(std::byte* state, const std::byte* data, std::int64_t i, std::int64_t end,
                        const Map map, NextGroup& given) {
@@ -128,15 +144,16 @@ class SinglesByRun {
         for (int lane = 0; lane < kWide; ++lane) running = Combine{}(running, State{lanes[lane]});
       }
     }
-    for (; i < end; ++i) running = Combine{}(running, map(read_as<State>(data + i * kSize)));
+    for (; i < end; ++i)
+      running = Combine{}(running, State{map(read_as<Stored>(data + i * kSize))});
     write_at(state, running);
   }
 
   // One piece of every `kPiece`th run, side by side.
   template <int N = kN>
-  STREW_INLINE static Lanes<State, N> pieces(const std::byte* data, const std::int64_t* starts) {
+  STREW_INLINE static Lanes<Stored, N> pieces(const std::byte* data, const std::int64_t* starts) {
     if constexpr (N == kPiece) {
-      return read_as<Lanes<State, N>>(data + *starts * kSize);
+      return read_as<Lanes<Stored, N>>(data + *starts * kSize);
     } else {
       return [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
         return __builtin_shufflevector(pieces<N / 2>(data, starts),
@@ -182,6 +199,22 @@ class SinglesByRun {
     }
   }
 
+  STREW_INLINE static void take(States* lanes, Vector terms) {
+    if constexpr (std::is_same_v<State, Stored>) {
+      *lanes = Combine{}(*lanes, terms);
+    } else {
+      [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
+        const Lanes<Stored, kN / 2> halves[] = {
+            __builtin_shufflevector(terms, terms, I...),
+            __builtin_shufflevector(terms, terms, (I + kN / 2)...)};
+        lanes[0] = Combine{}(
+            lanes[0], load_doubles<Stored, kN / 2>(reinterpret_cast<const std::byte*>(&halves[0])));
+        lanes[1] = Combine{}(
+            lanes[1], load_doubles<Stored, kN / 2>(reinterpret_cast<const std::byte*>(&halves[1])));
+      }(std::make_integer_sequence<int, kN / 2>{});
+    }
+  }
+
   // One run is a chain in which each term waits for the last, and whose end no processor can
   // predict. So a group of runs goes abreast, one in each lane, and a lane past the end of its run
   // takes the identity.
@@ -189,12 +222,16 @@ class SinglesByRun {
                                         const std::int64_t (&starts)[kGroup + 1],
                                         std::int64_t steps, const Map& map, NextGroup& next) {
     constexpr int kVectors = kGroup / kN;
+    // The vectors of states for one of terms.
+    constexpr int kParts = sizeof(State) / kSize;
     using Length = std::conditional_t<kSize == 4, std::int32_t, std::int64_t>;
-    Vector lanes[kVectors];
+    States lanes[kVectors * kParts];
     Lanes<Length, kN> lengths[kVectors];
 #pragma GCC unroll 4
+    for (int v = 0; v < kVectors * kParts; ++v)
+      lanes[v] = read_as<States>(states + v * sizeof(States));
+#pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) {
-      lanes[v] = read_as<Vector>(states + kSize * v * kN);
       lengths[v] = make_lanes<Length, kN>([&](int lane) {
         const int run = v * kN + lane;
         return static_cast<Length>(lesser(starts[run + 1] - starts[run], steps));
@@ -211,14 +248,22 @@ class SinglesByRun {
         const auto left = lengths[v] - taken;
 #pragma GCC unroll 4
         for (int k = 0; k < kPiece; ++k)
-          lanes[v] = Combine{}(lanes[v], left > k ? map(columns[k]) : splat<kN>(kIdentity));
+          take(lanes + v * kParts, left > k ? map(columns[k]) : splat<kN>(kIdentity));
       }
     }
     // Even the identity would change a signalling NaN that no term reaches.
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
-      std::byte* state = states + kSize * v * kN;
-      write_at(state, lengths[v] > 0 ? lanes[v] : read_as<Vector>(state));
+    for (int v = 0; v < kVectors * kParts; ++v) {
+      std::byte* state = states + v * sizeof(States);
+      if constexpr (kParts == 1) {
+        write_at(state, lengths[v] > 0 ? lanes[v] : read_as<States>(state));
+      } else {
+        using Starts = Lanes<std::int64_t, kLanes<State>>;
+        const std::int64_t* first = starts + v * kLanes<State>;
+        write_at(state, read_as<Starts>(first + 1) > read_as<Starts>(first)
+                            ? lanes[v]
+                            : read_as<States>(state));
+      }
     }
   }
 };
