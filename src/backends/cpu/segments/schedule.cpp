@@ -113,9 +113,12 @@ class Planner {
         static_cast<double>(steps_) * (0.5 * folds_ + columns * per_element) +
         static_cast<double>(segments_ * busy_slot_) / 16;
     const std::int64_t limit = scratch_limit_of(options_);
+    const double all = static_cast<double>(schedule_.windows) * nanoseconds;
+    const std::int64_t most = limit / (2 * (worker_bytes_ + slot_));
+    // Every thread of a softmax's last pass must fetch the tables from another's cache.
+    const bool shares_much = recipe_.tables.empty() && steps_ < 8 * segments_;
     schedule_.workers =
-        Workers::for_free_parts(options_, static_cast<double>(schedule_.windows) * nanoseconds,
-                                limit / (2 * (worker_bytes_ + slot_)));
+        shares_much ? Workers(options_, all, most) : Workers::for_free_parts(options_, all, most);
     threads_ = schedule_.workers.count();
     sure_threads_ = schedule_.workers.worth_waking();
     const std::int64_t extra = problem_.statistics.empty() ? 0 : kScratchPerStatistic;
