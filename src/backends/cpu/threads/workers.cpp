@@ -1,6 +1,7 @@
 #include "backends/cpu/threads/workers.hpp"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "backends/cpu/range.hpp"
@@ -61,13 +62,13 @@ void Workers::run(std::int64_t parts, FunctionRef<void(int, std::int64_t)> task)
   // Each begins with a share of its own, which its cache may hold from the last phase or call, and
   // then helps the others.
   const auto share = [&](int worker) { return Range{0, parts}.part(worker, workers); };
-  std::int64_t unclaimed[kMostThreads];
+  std::array<std::atomic<std::int64_t>, kMostThreads> unclaimed;
   for (int worker = 0; worker < workers; ++worker) unclaimed[worker] = share(worker).begin;
   auto claim_parts = [&](int worker) {
     const DefaultFloatMode mode;
     for (int turn = 0; turn < workers; ++turn) {
       const int owner = (worker + turn) % workers;
-      const std::atomic_ref next(unclaimed[owner]);
+      std::atomic<std::int64_t>& next = unclaimed[owner];
       for (const std::int64_t end = share(owner).end; next < end;) {
         if (const std::int64_t part = next++; part < end) task(worker, part);
       }
