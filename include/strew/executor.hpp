@@ -19,7 +19,7 @@ class STREW_API Executor {
   virtual void parallel_for(int count, Task task, void* context) noexcept = 0;
 
   /// Whether its threads would begin at once, as those that spin do. Only then is it given tasks
-  /// that are too brief to repay waking a thread. It is asked before each such loop.
+  /// that are too brief to repay waking a thread. Each run of a call may ask again.
   [[nodiscard]] virtual bool is_awake() noexcept { return false; }
 };
 

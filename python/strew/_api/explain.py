@@ -31,7 +31,7 @@ class Explanation:
         strategy: How it would divide the work. On Dask: "tree", "chain", "broadcast" or "shuffle".
         kernel: The kernel that each thread would run.
         isa: The instruction set.
-        threads: The threads it would use.
+        threads: The most threads it would use.
         row_elements: The elements per kernel row, once axes are merged.
         scratch_bytes: The temporary memory it would take.
         pieces: The pieces in which a chain on Dask passes on its table.

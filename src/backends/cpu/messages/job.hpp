@@ -44,6 +44,7 @@ class EdgeJob : public Job {
   const std::int64_t cache_bytes_;
   const std::int64_t shared_cache_bytes_;
   const std::int64_t width_;
+  /// For checking and listing the edges.
   const Workers workers_;
 
  private:

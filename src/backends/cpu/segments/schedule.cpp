@@ -120,7 +120,7 @@ class Planner {
     schedule_.workers =
         shares_much ? Workers(options_, all, most) : Workers::for_free_parts(options_, all, most);
     threads_ = schedule_.workers.count();
-    sure_threads_ = schedule_.workers.worth_waking();
+    worth_waking_ = schedule_.workers.worth_waking();
     const std::int64_t extra = problem_.statistics.empty() ? 0 : kScratchPerStatistic;
     const std::int64_t bound = kScratchPerStep * steps_ + extra * segments_ * schedule_.columns;
     const std::int64_t tile = std::max(cache_ - worker_bytes_, 2 * slot_);
@@ -133,8 +133,8 @@ class Planner {
   // a scan reads long rows faster.
   [[nodiscard]] bool means_repay_a_sort() const {
     if (!schedule_.writes_means || row_ < kLineBytes) return false;
-    if (segments_ * busy_slot_ > sure_threads_ * cache_) return true;
-    if (sure_threads_ == 1) return schedule_.data_is_near;
+    if (segments_ * busy_slot_ > worth_waking_ * cache_) return true;
+    if (worth_waking_ == 1) return schedule_.data_is_near;
     return schedule_.windows == 1 && segments_ >= 8 * threads_ && row_ >= 2 * kLineBytes &&
            row_ <= 8 * kLineBytes;
   }
@@ -165,7 +165,7 @@ class Planner {
     const bool is_forced = forced_ == Strategy::runs;
     schedule_.short_run = short_run();
     // Short runs are folded by id anyway, so they serve only to divide the work.
-    schedule_.looks_for_short_runs = is_forced || sure_threads_ > 1 || tables > cache_;
+    schedule_.looks_for_short_runs = is_forced || worth_waking_ > 1 || tables > cache_;
     const bool is_large = steps_ * schedule_.columns >= 2048;
     const bool runs_pay =
         is_large && steps_ >= std::max<std::int64_t>(schedule_.short_run, 1) * segments_;
@@ -178,9 +178,9 @@ class Planner {
         spare >= 0 && (is_forced || runs_pay || (is_large && schedule_.looks_for_short_runs));
     schedule_.method = Method::sort;
     schedule_.chunks =
-        std::min(sure_threads_, (spare - 4 * (steps_ + kListPadding)) / (4 * segments_));
+        std::min(worth_waking_, (spare - 4 * (steps_ + kListPadding)) / (4 * segments_));
     const bool sort_pays =
-        is_wide ? tables > (folds_ > 1 || busy_slot_ > row_ ? 2 * sure_threads_ * cache_
+        is_wide ? tables > (folds_ > 1 || busy_slot_ > row_ ? 2 * worth_waking_ * cache_
                                                             : shared_cache_ / 4)
                 : busy_slot_ >= 2 * kLineBytes && tables > shared_cache_ / 2;
     if (schedule_.chunks > 0 &&
@@ -223,7 +223,7 @@ class Planner {
       return false;
     // Each thread of a scan reads every id, so beyond these, more would only add to the work.
     if (schedule_.method == Method::scan)
-      schedule_.owners = std::min(sure_threads_, std::max<std::int64_t>(8, schedule_.columns));
+      schedule_.owners = std::min(worth_waking_, std::max<std::int64_t>(8, schedule_.columns));
     schedule_.is_cold = schedule_.pass_slots * busy_slot_ / schedule_.owners >
                         (busy_slot_ <= 16 ? shared_cache_ / 8 : cache_);
     return true;
@@ -240,8 +240,8 @@ class Planner {
   const std::int64_t segments_;
   Schedule schedule_;
   std::int64_t threads_ = 1;
-  // A way that adds work for each thread counts only on these.
-  std::int64_t sure_threads_ = 1;
+  // A method that adds work for each thread counts only on the threads worth waking.
+  std::int64_t worth_waking_ = 1;
   int folds_ = 0;
   bool has_powers_ = false;
   // In bytes: a row of the data; a slot of all tables, of those that are always filled, and of the

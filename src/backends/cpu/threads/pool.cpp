@@ -13,7 +13,7 @@ namespace {
 
 // Long enough to bridge the phases of one call, short enough not to starve a host's own pool.
 constexpr std::chrono::microseconds kSpinTime{100};
-// More jobs than one call has.
+// How often in a row `is_awake` says no. One call of several stages asks less often.
 constexpr int kBurstToWake = 8;
 
 template <class Condition>
@@ -49,7 +49,7 @@ class Pool final : public Executor {
     unfinished_ = count - 1;
     unclaimed_ = count - 1;
     wake(count - 1);
-    // As in OpenMP, so that it meets the data that it last wrote.
+    // The caller takes the first task, as in OpenMP, and so meets the same data in each loop.
     task(context, 0);
     run_unclaimed();
     if (!spin_until([this] { return unfinished_ == 0; })) {

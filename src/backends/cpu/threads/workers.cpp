@@ -59,8 +59,8 @@ void Workers::run(std::int64_t parts, FunctionRef<void(int, std::int64_t)> task)
     for (std::int64_t part = 0; part < parts; ++part) task(0, part);
     return;
   }
-  // Each begins with a share of its own, which its cache may hold from the last phase or call, and
-  // then helps the others.
+  // Each worker begins with its own share of the parts, which its cache may hold from the last
+  // phase or call, and then helps the others.
   const auto share = [&](int worker) { return Range{0, parts}.part(worker, workers); };
   std::array<std::atomic<std::int64_t>, kMostThreads> unclaimed;
   for (int worker = 0; worker < workers; ++worker) unclaimed[worker] = share(worker).begin;

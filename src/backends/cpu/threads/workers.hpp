@@ -26,9 +26,9 @@ class Workers {
                                 std::int64_t most = kMostThreads);
 
   [[nodiscard]] int count() const { return count_; }
-  /// Those that take part even if they have to be woken.
+  /// The threads that take part even if they have to be woken.
   [[nodiscard]] int worth_waking() const { return worth_waking_; }
-  /// Those, and the others if they are awake now.
+  /// All the threads if they are awake now, and else only the ones worth waking.
   [[nodiscard]] Workers at_hand() const;
 
   /// Starts the threads, so that `run` need not allocate.

@@ -186,10 +186,10 @@ struct SegmentKernels {
 
   /// From consecutive single elements.
   FusedFold greatest_single_keys[2];
-  /// The same for a sum of float32 in float64.
-  FusedFold sum_singles;
   /// The same from float32, for a rule with a gap. It is meant for runs that fill vectors.
   FusedFold greatest_single_ranks;
+  /// From consecutive single float32, in float64.
+  FusedFold sum_singles;
   /// Writes the mean of each whole run of float32 rows of two or more, summed in float64. The
   /// list of rows may be null if they are consecutive.
   void (*mean_rows)(const MeanRows& means, const Runs& runs, const ListedRows& data);

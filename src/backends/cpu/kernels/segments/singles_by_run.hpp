@@ -55,6 +55,8 @@ class NextGroup {
 /// except that of integers.
 template <class State, class Combine, class Map, class Stored = State>
 class SinglesByRun {
+  static_assert(std::is_integral_v<State> || std::is_same_v<Map, AsItIs>, "Chains takes no map");
+
  public:
   [[gnu::noinline]] static void run(std::byte* states, const Runs runs, const ListedRows& given,
                                     const Map map) {
